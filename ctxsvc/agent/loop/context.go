@@ -1,0 +1,33 @@
+package loop
+
+import (
+	"slices"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+)
+
+const (
+	contextSender = "runtime-context"
+	contextLead   = "Current runtime context. It replaces any earlier runtime context.\n\n"
+	noContext     = "The earlier runtime context no longer applies, and there is none now."
+)
+
+// withRuntimeContext adds the changeable facts to a step's input when they are
+// not what the model last saw.
+func withRuntimeContext(a *agent.Agent, input []*llm.Message, facts string) []*llm.Message {
+	shown, current := noContext, noContext
+	for _, m := range slices.Backward(a.Session().Surface().Messages) {
+		if m.Source.Plugin == contextSender {
+			shown = m.Text()
+			break
+		}
+	}
+	if facts != "" {
+		current = contextLead + facts
+	}
+	if current == shown {
+		return slices.Clone(input)
+	}
+	return append(slices.Clip(input), llm.NewText(llm.Source{Kind: llm.FromPlugin, Plugin: contextSender, Form: "snapshot"}, current))
+}

@@ -1,0 +1,145 @@
+// Package llm is the seam between agents and language models. Adapters register
+// provider routes; one call is one attempt.
+package llm
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+// Key is the service.
+const Key cordis.Key[*Service] = "llm"
+
+// Streaming wraps or replaces each attempt. It is scoped to the caller.
+const Streaming cordis.Waterfall[*Request, Stream] = "llm/stream"
+
+// The codes of the seam and of failed requests.
+const (
+	DuplicateAdapter      fault.Code = "DUPLICATE_ADAPTER"
+	NoAdapter             fault.Code = "NO_ADAPTER"
+	MissingCredential     fault.Code = "MISSING_CREDENTIAL"
+	InvalidCredential     fault.Code = "INVALID_CREDENTIAL"
+	UnsupportedEffort     fault.Code = "UNSUPPORTED_REASONING_EFFORT"
+	Auth                  fault.Code = "AUTH"
+	Quota                 fault.Code = "QUOTA"
+	RateLimit             fault.Code = "RATE_LIMIT"
+	InvalidRequest        fault.Code = "INVALID_REQUEST"
+	ContextWindowExceeded fault.Code = "CONTEXT_WINDOW_EXCEEDED"
+	Server                fault.Code = "SERVER"
+	Timeout               fault.Code = "TIMEOUT"
+	Cancelled             fault.Code = "ABORTED"
+	Transport             fault.Code = "TRANSPORT"
+	StreamClosed          fault.Code = "STREAM_CLOSED"
+	MalformedResponse     fault.Code = "MALFORMED_RESPONSE"
+	EmptyResponse         fault.Code = "EMPTY_RESPONSE"
+)
+
+// Config chooses a model and how it answers.
+type Config struct {
+	Provider        string   `json:"provider"`
+	Model           string   `json:"model"`
+	ReasoningEffort string   `json:"reasoningEffort,omitzero"`
+	Temperature     *float64 `json:"temperature,omitzero"`
+	MaxTokens       int      `json:"maxTokens,omitzero"`
+	Stop            []string `json:"stop,omitempty"`
+}
+
+// Tool is what a model is told about a tool.
+type Tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Parameters  json.RawMessage `json:"parameters"`
+}
+
+// Equal reports whether the two would be sent alike.
+func (t Tool) Equal(other Tool) bool {
+	return t.Name == other.Name && t.Description == other.Description && bytes.Equal(t.Parameters, other.Parameters)
+}
+
+// The purposes of requests that are not steps of a turn.
+const (
+	ForCompaction = "compaction"
+	ForTitle      = "session-title"
+)
+
+// Request is one call to a model. It never changes once it is sent.
+type Request struct {
+	Config    Config
+	System    string
+	Tools     []Tool
+	Messages  []*Message
+	SessionID string
+	Purpose   string
+}
+
+// Model is an entry of an adapter's catalogue. Unlisted models may work too.
+type Model struct {
+	ID            string   `json:"id"`
+	ContextWindow int      `json:"contextWindow,omitzero"`
+	Efforts       []string `json:"efforts,omitempty"`
+}
+
+// Adapter serves one provider route.
+type Adapter struct {
+	Provider string
+	Models   func() []Model
+	// Resolve takes one snapshot of the adapter's settings and does no I/O.
+	Resolve func(Config) (*Route, error)
+}
+
+// Route is an adapter, set up for one config.
+type Route struct {
+	Config        Config // with the adapter's defaults filled in
+	ContextWindow int
+	Retry         RetryPolicy
+	// Encode returns the body that Stream would send.
+	Encode func(*Request) []byte
+	Stream func(context.Context, *Request) Stream
+}
+
+// Service holds the adapters.
+type Service struct{ adapters cordis.Registry[Adapter] }
+
+// Plugin provides [Key].
+func Plugin() plugin.Definition {
+	return plugin.Simple("llm", func(c *cordis.Context) error { return Key.Provide(c, new(Service)) })
+}
+
+// Register adds an adapter as an effect of c.
+func (s *Service) Register(c *cordis.Context, adapter Adapter) error {
+	if err := s.adapters.Add(c.In(nil), "model provider", adapter.Provider, adapter); err != nil {
+		return DuplicateAdapter.Errorf("%w", err)
+	}
+	return nil
+}
+
+// Adapters lists the adapters in registration order.
+func (s *Service) Adapters() []Adapter { return s.adapters.View(nil) }
+
+// Resolve finds the adapter for config and fills in its defaults.
+func (s *Service) Resolve(config Config) (*Route, error) {
+	if config.Provider == "" || config.Model == "" {
+		return nil, fmt.Errorf("no model is selected (provider %q, model %q): set both in the agent-default-model row", config.Provider, config.Model)
+	}
+	if adapter, _, ok := s.adapters.Lookup(nil, config.Provider); ok {
+		return adapter.Resolve(config)
+	}
+	var known []string
+	for _, adapter := range s.Adapters() {
+		known = append(known, adapter.Provider)
+	}
+	return nil, NoAdapter.Errorf("no adapter serves provider %q (available: %s)", config.Provider, strings.Join(known, ", "))
+}
+
+// Call makes one attempt, passing through [Streaming] in c's scope. The error is
+// a listener's; the adapter's failures end the stream.
+func (r *Route) Call(ctx context.Context, c *cordis.Context, request *Request) (Stream, error) {
+	return Streaming.Run(ctx, c, request, func(ctx context.Context) (Stream, error) { return r.Stream(ctx, request), nil })
+}

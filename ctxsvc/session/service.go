@@ -1,0 +1,182 @@
+package session
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/google/uuid"
+
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+// Key is the service.
+const Key cordis.Key[*Service] = "sessions"
+
+// The notices of a session, scoped to whoever opened it. A failing Created
+// listener aborts the creation, and every Created is followed by a Disposed.
+const (
+	Created  cordis.Emit[*Session]  = "session/created"
+	Disposed cordis.Emit[*Session]  = "session/disposed"
+	Appended cordis.Emit[Appending] = "session/event"
+)
+
+// Appending is an event that was just committed.
+type Appending struct {
+	Session *Session
+	Event   Event
+}
+
+// The codes of sessions and their stores.
+const (
+	NotFound      fault.Code = "SESSION_NOT_FOUND"
+	NotLive       fault.Code = "SESSION_NOT_LIVE"
+	AlreadyExists fault.Code = "SESSION_ALREADY_EXISTS"
+	InvalidID     fault.Code = "SESSION_INVALID_ID"
+	Locked        fault.Code = "SESSION_LOCKED"
+	Corrupt       fault.Code = "SESSION_CORRUPT"
+	Unsupported   fault.Code = "SESSION_FORMAT_UNSUPPORTED"
+)
+
+// Service opens sessions and knows the live ones.
+type Service struct {
+	store Store
+	live  sync.Map // id to *Session
+}
+
+// Plugin provides [Key].
+func Plugin() plugin.Definition {
+	return plugin.Simple("session", func(c *cordis.Context) error {
+		return Key.Provide(c, &Service{store: StoreKey.Use(c)})
+	}, StoreKey)
+}
+
+// Store returns where the sessions are kept.
+func (s *Service) Store() Store { return s.store }
+
+// Get returns a published session, or nil.
+func (s *Service) Get(id string) *Session {
+	found, _ := s.live.Load(id)
+	session, _ := found.(*Session)
+	return session
+}
+
+// NewID returns a fresh session id.
+func NewID() string { return "session-" + uuid.NewString() }
+
+// CheckID refuses an id that could not be shown or stored as it is.
+func CheckID(id string) error {
+	if id == "" || len(id) > 128 || strings.ContainsFunc(id, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
+		return InvalidID.Errorf("session id %.140q must be 1 to 128 bytes of printable text", id)
+	}
+	return nil
+}
+
+// Create opens a new session as an effect of c, starting from a copy of seed.
+// It fills in the header's version, time and seed length, and its id if that is
+// empty. Nothing is stored until there is an event.
+func (s *Service) Create(c *cordis.Context, header Header, seed []Event) (*Session, error) {
+	chosen := header.ID != ""
+	if !chosen {
+		header.ID = NewID()
+	}
+	header.Version, header.CreatedAt, header.SeedLength = FormatVersion, time.Now().UnixMilli(), len(seed)
+	return s.open(c, header.ID, func(session *Session) error {
+		if chosen {
+			if _, err := s.store.Stat(header.ID); !errors.Is(err, NotFound) {
+				return errors.Join(AlreadyExists.Errorf("session %s already exists", header.ID), err)
+			}
+		}
+		session.header = header
+		return session.replay(seed)
+	})
+}
+
+// Resume opens a stored session as an effect of c, closing any turn that a
+// crash left open.
+func (s *Service) Resume(c *cordis.Context, id string) (*Session, error) {
+	return s.open(c, id, func(session *Session) error {
+		header, events, err := s.store.Read(id)
+		if err != nil {
+			return err
+		}
+		closing, err := Repair(events)
+		if err != nil {
+			return err
+		}
+		session.header, session.stored = header, len(events)
+		return session.replay(append(events, closing...))
+	})
+}
+
+// Inspect returns a session's log without opening it: as it is if the session is
+// live here, and otherwise as it would be after repair.
+func (s *Service) Inspect(id string) (Header, []Event, error) {
+	if session := s.Get(id); session != nil {
+		return session.header, session.Events(), nil
+	}
+	header, events, err := s.store.Read(id)
+	if err != nil {
+		return header, events, err
+	}
+	closing, err := Repair(events)
+	return header, slices.Concat(events, closing), err
+}
+
+func (s *Service) open(c *cordis.Context, id string, load func(*Session) error) (*Session, error) {
+	if err := CheckID(id); err != nil {
+		return nil, err
+	}
+	if s.Get(id) != nil {
+		return nil, AlreadyExists.Errorf("session %s is already open", id)
+	}
+	writer, err := s.store.Acquire(id)
+	if err != nil {
+		return nil, err
+	}
+	session := &Session{c: c, byType: map[string][]int{}}
+	if err := load(session); err != nil {
+		return nil, errors.Join(err, writer.Close())
+	}
+	session.writer = writer
+	if err := c.Defer("session "+id, session.close); err != nil {
+		return nil, err
+	}
+	if n := len(session.events); n > 0 && !EndSeed.Is(session.events[n-1]) {
+		err = session.Update(func(tx *Tx) error {
+			_, err := EndSeed.Add(tx, struct{}{})
+			tx.notices = nil // it is part of the seed, which is not announced
+			return err
+		})
+	}
+	return session, err
+}
+
+// Publish makes an open session known, for as long as c lives.
+func (s *Service) Publish(c *cordis.Context, session *Session) error {
+	s.live.Store(session.ID(), session)
+	err := c.Defer("live session", func() error {
+		err := session.Flush() // so that nobody finds it neither live nor stored
+		s.live.Delete(session.ID())
+		session.View(func(tx *Tx) { tx.After(func() { Disposed.Notify(session.c, session) }) })
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return Created.Emit(session.c, session)
+}
+
+func (s *Session) close() error {
+	s.View(func(tx *Tx) { tx.closed = true })
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	err := errors.Join(s.write(false), s.writer.Close())
+	s.writer = nil
+	return err
+}

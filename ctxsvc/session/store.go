@@ -1,0 +1,115 @@
+package session
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/dsh-go/dsh/runtime/cordis"
+)
+
+// StoreKey is the service that keeps logs between runs.
+const StoreKey cordis.Key[Store] = "sessionPersistence"
+
+// Store keeps logs. Many processes may share one.
+type Store interface {
+	// Acquire takes the lease on a session, which need not exist yet. It fails
+	// with [Locked] while anyone else holds it; a dead process holds none.
+	Acquire(id string) (Writer, error)
+	// Stat describes a stored session without reading its log.
+	Stat(id string) (Summary, error)
+	// Read returns a log as stored, less any torn tail, and never repairs it. If
+	// it fails with [Corrupt], the events before the damage are returned too.
+	Read(id string) (Header, []Event, error)
+	// List returns the matching sessions, the most recently written first.
+	List(Query) ([]Summary, error)
+}
+
+// Writer is the one holder of a session's lease. Its calls never overlap.
+type Writer interface {
+	// Append adds events, all or none, to a log whose stored part they must
+	// continue. The first call creates the session. On return they survive the
+	// death of the process; with sync, they and all before survive a power cut.
+	Append(header Header, events []Event, sync bool) error
+	// Delete removes the stored session.
+	Delete() error
+	// Close gives up the lease.
+	Close() error
+}
+
+// Query narrows a listing. Zero fields match everything.
+type Query struct {
+	Cwd      string
+	Parent   string // only sessions whose ParentSession is this
+	TopLevel bool   // leave out the sessions of subagents
+	Limit    int
+}
+
+// Summary is what is known of a stored session without reading its log.
+type Summary struct {
+	Header    Header `json:"header"`
+	UpdatedAt int64  `json:"updatedAt"` // Unix milliseconds
+	Title     string `json:"title,omitzero"`
+	Problem   string `json:"problem,omitzero"` // why it cannot be opened, if that is plain already
+}
+
+// writeDelay is how long an event may stay in memory when nobody flushes.
+const writeDelay = 200 * time.Millisecond
+
+type writeBehind struct {
+	timer *time.Timer // guarded by the session's lock; nil when no write is due
+
+	writing        sync.Mutex
+	writer         Writer // nil once the session is closed
+	stored, synced int    // lengths of the log
+	failing        bool
+}
+
+func (s *Session) scheduleWrite() {
+	if s.timer == nil {
+		s.timer = time.AfterFunc(writeDelay, func() {
+			s.writing.Lock()
+			defer s.writing.Unlock()
+			reported := s.failing
+			if err := s.write(false); err != nil && !reported {
+				s.c.Logger().Error("cannot store a session", "error", err)
+			}
+		})
+	}
+}
+
+// Flush returns when the log so far would survive the death of the process.
+func (s *Session) Flush() error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.write(false)
+}
+
+// Sync returns when the log so far would survive a power cut.
+func (s *Session) Sync() error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.write(true)
+}
+
+// write stores what is pending. After a failure it stays pending.
+func (s *Session) write(sync bool) error {
+	s.mu.Lock()
+	events := s.events
+	if s.timer != nil {
+		s.timer.Stop()
+		s.timer = nil
+	}
+	s.mu.Unlock()
+	if s.writer == nil || s.stored == len(events) && (!sync || s.synced == len(events)) {
+		return nil
+	}
+	err := s.writer.Append(s.header, events[s.stored:], sync)
+	if s.failing = err != nil; s.failing {
+		return fmt.Errorf("cannot store session %s: %w", s.ID(), err)
+	}
+	if s.stored = len(events); sync {
+		s.synced = s.stored
+	}
+	return nil
+}

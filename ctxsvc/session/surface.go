@@ -1,0 +1,114 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+)
+
+// Node is one message of the surface and the event that holds it.
+type Node struct {
+	Seq     int
+	Message *llm.Message
+}
+
+// Surface is the part of a log that the model sees. A copy is a snapshot: its
+// slices are only ever appended to or replaced. The zero value is empty.
+type Surface struct {
+	Nodes      []Node
+	Messages   []*llm.Message // those of Nodes, less empty assistant messages
+	Generation int            // how many replacements there have been
+}
+
+// Fold checks the next event of a log and applies it.
+func (s *Surface) Fold(e Event) error {
+	var payload any
+	var err error
+	switch {
+	case UserMessage.Is(e):
+		payload, err = UserMessage.Read(e)
+	case AssistantMessage.Is(e):
+		payload, err = AssistantMessage.Read(e)
+	case ToolResult.Is(e):
+		payload, err = ToolResult.Read(e)
+	}
+	if err != nil {
+		return err
+	}
+	return s.apply(e, payload)
+}
+
+func (s *Surface) apply(e Event, payload any) error {
+	if !onSurface(e.Type) {
+		if e.SurfaceOp != nil || e.Sources != nil {
+			return errors.New("only messages can be placed on the surface or cite sources")
+		}
+		return nil
+	}
+	node := Node{e.Seq, messageOf(payload)}
+	if node.Message == nil || e.SurfaceOp == nil {
+		return errors.New("the message or its surfaceOp is missing")
+	}
+	sorted := slices.Compact(slices.Sorted(slices.Values(e.Sources)))
+	if len(sorted) != len(e.Sources) || len(sorted) > 0 && (sorted[0] < 0 || sorted[len(sorted)-1] >= e.Seq) {
+		return errors.New("sources must be distinct, earlier events")
+	}
+	if e.SurfaceOp.Replace {
+		return s.replace(e, node, sorted)
+	}
+	s.push(node)
+	return nil
+}
+
+func messageOf(payload any) *llm.Message {
+	switch payload := payload.(type) {
+	case *llm.Message:
+		return payload
+	case Reply:
+		return payload.Message
+	case Result:
+		return payload.Message
+	}
+	return nil
+}
+
+func (s *Surface) push(node Node) {
+	s.Nodes = append(s.Nodes, node)
+	if node.Message.Role != llm.Assistant || len(node.Message.Content) > 0 {
+		s.Messages = append(s.Messages, node.Message)
+	}
+}
+
+func (s *Surface) replace(e Event, node Node, sortedSources []int) error {
+	position := func(seq int) int { return slices.IndexFunc(s.Nodes, func(n Node) bool { return n.Seq == seq }) }
+	first, last := position(e.SurfaceOp.Start), position(e.SurfaceOp.End)
+	if first < 0 || last < first {
+		return fmt.Errorf("events %d through %d are not a range of the surface", e.SurfaceOp.Start, e.SurfaceOp.End)
+	}
+	for _, shadowed := range s.Nodes[first : last+1] {
+		if _, cited := slices.BinarySearch(sortedSources, shadowed.Seq); !cited {
+			return fmt.Errorf("the replacement does not cite event %d, which it hides", shadowed.Seq)
+		}
+	}
+	if ToolResult.Is(e) && (first != last || !sameResult(s.Nodes[first].Message, node.Message)) {
+		return errors.New("a tool result may replace only the content of one tool result")
+	}
+	nodes := slices.Concat(s.Nodes[:first], []Node{node}, s.Nodes[last+1:])
+	*s = Surface{Generation: s.Generation + 1}
+	for _, node := range nodes {
+		s.push(node)
+	}
+	return nil
+}
+
+func sameResult(a, b *llm.Message) bool {
+	if a.ID != b.ID || len(a.Content) != 1 || len(b.Content) != 1 || a.Content[0].Type != llm.ToolResult {
+		return false
+	}
+	before, after := a.Content[0], b.Content[0]
+	before.Content, after.Content = nil, nil
+	return reflect.DeepEqual(before, after)
+}

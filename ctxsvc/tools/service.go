@@ -1,0 +1,124 @@
+package tools
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
+	"github.com/dsh-go/dsh/runtime/schema"
+)
+
+// Key is the service.
+const Key cordis.Key[*Service] = "tools"
+
+// Changed announces, without a scope, that a tool came or went.
+const Changed cordis.Emit[struct{}] = "tools/change"
+
+// Service holds the tools and runs calls.
+type Service struct {
+	c            *cordis.Context
+	validName    *regexp.Regexp
+	tools        cordis.Registry[*Tool]
+	restrictions cordis.Registry[Filter]
+	guards       cordis.Registry[Guard]
+}
+
+// Plugin provides [Key].
+func Plugin() plugin.Definition {
+	return plugin.Simple("tools", func(c *cordis.Context) error {
+		return Key.Provide(c, &Service{c: c, validName: regexp.MustCompile(`^[A-Za-z0-9_-]+$`)})
+	})
+}
+
+// maxNameLength is what model APIs accept. They refuse the whole request otherwise.
+const maxNameLength = 64
+
+// Register adds tools to c's scope, as effects of c.
+func (s *Service) Register(c *cordis.Context, tools ...Tool) error {
+	for _, tool := range tools {
+		if err := s.register(c, &tool); err != nil {
+			return fmt.Errorf("cannot register tool %q: %w", tool.Name, err)
+		}
+	}
+	return nil
+}
+
+func (s *Service) register(c *cordis.Context, tool *Tool) error {
+	if !s.validName.MatchString(tool.Name) || len(tool.Name) > maxNameLength {
+		return fmt.Errorf("a name is 1 to %d letters, digits, _ and -", maxNameLength)
+	}
+	var parametersErr, outputErr error
+	tool.parameters, parametersErr = schema.CompileObject(tool.Parameters)
+	tool.output, outputErr = schema.Compile(tool.Output)
+	if err := errors.Join(parametersErr, outputErr); err != nil {
+		return err
+	}
+	announce := func() error { Changed.Notify(s.c, struct{}{}); return nil }
+	_, err := c.Effect("tool "+tool.Name, func(c *cordis.Context) error {
+		return errors.Join(c.Defer("notice", announce), s.tools.Add(c, "tool", tool.Name, tool), announce())
+	})
+	return err
+}
+
+// Filter narrows the tools that a scope inherits.
+type Filter struct {
+	Allow []string `json:"allow,omitzero" doc:"if given, only these tools are kept"`
+	Deny  []string `json:"deny,omitzero"`
+}
+
+func (f Filter) admits(name string) bool {
+	return (f.Allow == nil || slices.Contains(f.Allow, name)) && !slices.Contains(f.Deny, name)
+}
+
+// Restrict hides inherited tools from c's scope, as an effect of c. Restrictions
+// intersect, and never touch the scope's own tools.
+func (s *Service) Restrict(c *cordis.Context, filter Filter) error {
+	if c.Scope() == nil || filter.Allow == nil && filter.Deny == nil {
+		return errors.New("a tool restriction needs a scoped context, and an allow or a deny list")
+	}
+	for _, name := range slices.Concat(filter.Allow, filter.Deny) {
+		if _, _, ok := s.tools.Lookup(c.Scope().Parent(), name); !ok {
+			return UnknownTool.Errorf("the tool restriction names %q, which is not an inherited tool", name)
+		}
+	}
+	return s.restrictions.Add(c, "tool restriction", "", filter)
+}
+
+// Guard adds a guard to c's scope, as an effect of c.
+func (s *Service) Guard(c *cordis.Context, guard Guard) error {
+	return s.guards.Add(c, "tool guard", "", guard)
+}
+
+// context is where a caller's tools and events are.
+func (s *Service) context(caller *agent.Agent) *cordis.Context {
+	if caller == nil {
+		return s.c
+	}
+	return caller.Context()
+}
+
+// Get returns the tool that a caller, which may be nil, knows by name, or nil.
+func (s *Service) Get(caller *agent.Agent, name string) *Tool {
+	scope := s.context(caller).Scope()
+	tool, from, _ := s.tools.Lookup(scope, name)
+	if from != scope && slices.ContainsFunc(s.restrictions.View(scope), func(f Filter) bool { return !f.admits(name) }) {
+		return nil
+	}
+	return tool
+}
+
+// List returns the tools that a caller, which may be nil, can use, by name.
+func (s *Service) List(caller *agent.Agent) []*Tool {
+	scope := s.context(caller).Scope()
+	tools := s.tools.View(scope)
+	if len(s.restrictions.View(scope)) > 0 {
+		tools = slices.DeleteFunc(tools, func(tool *Tool) bool { return s.Get(caller, tool.Name) == nil })
+	}
+	slices.SortFunc(tools, func(a, b *Tool) int { return strings.Compare(a.Name, b.Name) })
+	return tools
+}

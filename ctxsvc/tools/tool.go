@@ -1,0 +1,154 @@
+// Package tools is the registry of what models can call, and the guarded
+// pipeline that every call takes.
+package tools
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/abi"
+	"github.com/dsh-go/dsh/runtime/fault"
+	"github.com/dsh-go/dsh/runtime/schema"
+)
+
+// The codes of the pipeline. Tools add their own.
+const (
+	UnknownTool           fault.Code = "UNKNOWN_TOOL"
+	InvalidArgs           fault.Code = "INVALID_ARGS"
+	InvalidOutput         fault.Code = "INVALID_TOOL_OUTPUT"
+	Denied                fault.Code = "TOOL_DENIED"
+	Blocked               fault.Code = "TOOL_BLOCKED"
+	TimedOut              fault.Code = "TOOL_TIMEOUT"
+	Aborted               fault.Code = "ABORTED"
+	AbortedBeforeDispatch fault.Code = "ABORTED_BEFORE_DISPATCH"
+)
+
+// Tool is something that a model can call. The model is sent the first three
+// fields. Schemas lie within the subset of package schema.
+type Tool struct {
+	Name        string
+	Description string
+	Parameters  json.RawMessage
+	Output      json.RawMessage // the schema of the value
+
+	// Execute gets arguments that fit Parameters.
+	Execute func(context.Context, *Call) (Output, error)
+	// Render words a value that a listener put in the place of the tool's own.
+	// Without it the model is shown the value's JSON.
+	Render func(*Call, json.RawMessage) (string, error)
+	// Finalize may change the text of every outcome.
+	Finalize func(*Call, Result) string
+
+	// Concurrent says whether a call may overlap its neighbours. Nil means never.
+	Concurrent func(args json.RawMessage) bool
+	// ReadOnly promises no effect outside the session's own log, which then need
+	// not be synced to disk before the call.
+	ReadOnly bool
+	Timeout  time.Duration // zero for none
+
+	parameters, output *schema.Schema
+}
+
+// Always is the [Tool.Concurrent] of a tool that may always overlap.
+func Always(json.RawMessage) bool { return true }
+
+// Output is what a tool's body gives.
+type Output struct {
+	// Value is what programs get. A json.RawMessage is checked against the
+	// tool's output schema; a Go value is trusted to be what the schema describes.
+	Value any
+	Text  string // what the model gets
+	Meta  any    // logged, for display
+}
+
+// Define completes a tool from a typed function, deriving its schemas from A and
+// V (see [abi.SchemaOf] for the tags) unless it has them. A nil render shows the
+// model the value's JSON.
+func Define[A, V any](tool Tool, run func(context.Context, *Call, A) (V, error), render func(A, V) string) Tool {
+	if tool.Parameters == nil {
+		tool.Parameters = abi.ArgumentsOf[A]()
+	}
+	if tool.Output == nil {
+		tool.Output = abi.SchemaOf[V]()
+	}
+	if render == nil {
+		render = func(_ A, value V) string { return string(jsonx.Must(value)) }
+	}
+	tool.Execute = func(ctx context.Context, call *Call) (Output, error) {
+		args, err := jsonx.Decode[A](call.Args)
+		if err != nil {
+			return Output{}, InvalidArgs.Errorf("invalid arguments: %w", err)
+		}
+		value, err := run(ctx, call, args)
+		if err != nil {
+			return Output{}, err
+		}
+		return Output{Value: value, Text: render(args, value), Meta: call.Meta}, nil
+	}
+	tool.Render = func(call *Call, raw json.RawMessage) (string, error) {
+		args, argsErr := jsonx.Decode[A](call.Args)
+		value, valueErr := jsonx.Decode[V](raw)
+		return render(args, value), errors.Join(argsErr, valueErr)
+	}
+	return tool
+}
+
+// Call is one use of a tool.
+type Call struct {
+	ID     string
+	Name   string
+	Args   json.RawMessage // compact JSON, or the model's text if that is not JSON; never changed
+	Agent  *agent.Agent    // nil when no agent is calling
+	Parent *Call           // the call that this one is nested in
+	Tool   *Tool           // set by the pipeline; nil if the caller sees no such tool
+	Meta   any             // a body made by Define sets this to log it with its result
+
+	mu        sync.Mutex
+	contexts  []*llm.Message
+	concludes bool
+}
+
+// NewCall parses a model's arguments, of which none means {}.
+func NewCall(caller *agent.Agent, id, name, arguments string) *Call {
+	call := &Call{ID: id, Name: name, Agent: caller, Args: json.RawMessage(arguments)}
+	if compact, err := jsonx.Compact(call.Args); err == nil {
+		call.Args = compact
+	} else if len(bytes.TrimSpace(call.Args)) == 0 {
+		call.Args = json.RawMessage("{}")
+	}
+	return call
+}
+
+// Defer adds a message that follows the results of the call's step.
+func (c *Call) Defer(m *llm.Message) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.contexts = append(c.contexts, m)
+}
+
+// Conclude ends the caller's turn after this step, if the call succeeds.
+func (c *Call) Conclude() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.concludes = true
+}
+
+// Result is the outcome of a call.
+type Result struct {
+	Output
+	Err       error
+	Contexts  []*llm.Message // messages to follow the step's results
+	Concludes bool
+}
+
+// Failure is the result for err, worded for the model.
+func Failure(err error) Result {
+	return Result{Output: Output{Text: "Error: " + err.Error()}, Err: err}
+}

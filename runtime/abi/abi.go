@@ -1,0 +1,109 @@
+// Package abi is what a WASM guest and its host agree on. docs/plugins.md
+// describes it for other languages.
+package abi
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strconv"
+)
+
+// Version is the ABI that this package describes.
+const Version = 1
+
+// The two functions that a guest exports.
+const (
+	Describe = "dsh_describe" // config in, Manifest out; called first on every instance
+	Dispatch = "dsh_dispatch" // frames in, frames out; never blocks
+)
+
+// MaxFrameBytes bounds one frame in either direction.
+const MaxFrameBytes = 32 << 20
+
+// Method describes a call from a guest to the host.
+type Method[Request, Reply any] string
+
+// Stream is a [Method] whose reply follows any number of items.
+type Stream[Request, Item, Reply any] string
+
+// Hook describes something that a guest registers, and the call that the host
+// then makes to it.
+type Hook[Spec, Request, Reply any] string
+
+// None stands for a request or reply that carries nothing.
+type None struct{}
+
+// Sleep answers after the given number of milliseconds.
+const Sleep Method[int64, None] = "sleep"
+
+// Manifest says what a guest adds. It depends on the guest's config alone, and
+// Inject not even on that.
+type Manifest struct {
+	ABI           int            `json:"abi"`
+	Name          string         `json:"name"`
+	Inject        []string       `json:"inject,omitzero"`
+	Registrations []Registration `json:"registrations,omitzero"`
+	Error         string         `json:"error,omitzero"` // why the config was refused
+}
+
+// Registration is one use of a [Hook].
+type Registration struct {
+	Method  string          `json:"method"`
+	Payload json.RawMessage `json:"payload"`
+}
+
+// Kind says what a frame does.
+type Kind string
+
+// The kinds of frame. All but Call and Log carry the id of the call they concern.
+const (
+	Call   Kind = "call"
+	Item   Kind = "item"   // one item of a stream; host to guest only
+	OK     Kind = "ok"     // the body is the reply
+	Error  Kind = "error"  // the body is {code, message}
+	Cancel Kind = "cancel" // the caller has lost interest, but still expects an answer
+	Log    Kind = "log"    // the body is a string; guest to host only
+)
+
+// Frame is one message. It travels as the line "kind id ref name body", so that
+// routing it never means parsing its JSON body.
+type Frame struct {
+	Kind Kind
+	ID   uint64 // chosen by the caller
+	// Ref, in a call to the guest, is the index of the registration in the
+	// manifest. In a call to the host it is the id of the call being served.
+	Ref  uint64
+	Name string // the method of a call
+	Body []byte // JSON on one line
+}
+
+// Append adds the frame's line to a batch.
+func (f Frame) Append(batch []byte) []byte {
+	batch = append(append(batch, f.Kind...), ' ')
+	batch = append(strconv.AppendUint(batch, f.ID, 10), ' ')
+	batch = append(strconv.AppendUint(batch, f.Ref, 10), ' ')
+	if f.Name == "" {
+		f.Name = "-"
+	}
+	batch = append(append(batch, f.Name...), ' ')
+	return append(append(batch, f.Body...), '\n')
+}
+
+// Parse splits a batch into frames, whose bodies point into it.
+func Parse(batch []byte) ([]Frame, error) {
+	var frames []Frame
+	for line := range bytes.Lines(batch) {
+		fields := bytes.SplitN(bytes.TrimSuffix(line, []byte("\n")), []byte(" "), 5)
+		if len(fields) == 5 && len(line) <= MaxFrameBytes {
+			id, idErr := strconv.ParseUint(string(fields[1]), 10, 64)
+			ref, refErr := strconv.ParseUint(string(fields[2]), 10, 64)
+			if idErr == nil && refErr == nil {
+				frames = append(frames, Frame{Kind(fields[0]), id, ref, string(fields[3]), fields[4]})
+				continue
+			}
+		}
+		return nil, fmt.Errorf("frame %d is not a line of the form \"kind id ref name body\" within %d MiB: %.60q", len(frames)+1, MaxFrameBytes>>20, line)
+	}
+	return frames, nil
+}

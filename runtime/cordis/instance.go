@@ -1,0 +1,315 @@
+package cordis
+
+import (
+	"log/slog"
+	"slices"
+)
+
+// Plugin is a definition that can be mounted any number of times. Configuration
+// is whatever Apply closes over.
+type Plugin struct {
+	Name   string   // defaults to the parent's
+	Inject []string // services that must all exist for the plugin to run
+	Apply  func(*Context) error
+}
+
+// State is where an instance is in its lifecycle.
+type State string
+
+// The states of an instance.
+const (
+	Pending   State = "pending" // an injected service is missing
+	Loading   State = "loading"
+	Active    State = "active"
+	Unloading State = "unloading"
+	Failed    State = "failed" // Apply failed and was undone
+	Disposed  State = "disposed"
+)
+
+// Transition is one change of an instance's state.
+type Transition struct {
+	Instance *Instance
+	From, To State
+}
+
+// Transitioned announces every change of state, in order for each instance.
+const Transitioned Emit[Transition] = "internal/status"
+
+// Instance is one mounting of a plugin.
+type Instance struct {
+	tree   *tree
+	id     int64
+	plugin Plugin
+	parent *Context // nil for the root
+	needs  []*slot  // one for each injected service
+	mount  *Effect
+
+	state    State
+	err      error
+	run      *activation // nil unless loading, active or unloading
+	moving   bool        // a transition is owed or under way
+	driven   bool        // a goroutine is carrying it out
+	stopping bool
+}
+
+// activation is one run of a plugin's Apply, tied to the providers it saw.
+type activation struct {
+	instance *Instance
+	root     Effect
+	injected []*provision
+	provided []*provision
+	stale    bool // it has to be undone
+}
+
+func newActivation(in *Instance, injected []*provision) *activation {
+	run := &activation{instance: in, injected: injected}
+	run.root.run = run
+	return run
+}
+
+// Mount adds a child plugin as an effect of c. It returns at once; the plugin is
+// applied in the background whenever all that it injects exists.
+func (c *Context) Mount(plugin Plugin) (*Instance, error) {
+	t := c.tree()
+	if plugin.Name == "" {
+		plugin.Name = c.Instance().Name()
+	}
+	in := &Instance{tree: t, plugin: plugin, parent: c, state: Pending}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	mount, err := c.attach("plugin "+plugin.Name, func() error { in.Dispose(); return nil })
+	if err != nil {
+		return nil, err
+	}
+	t.serial++
+	in.id, in.mount = t.serial, mount
+	for _, service := range plugin.Inject {
+		s := c.slot(service)
+		s.watchers[in] = struct{}{}
+		in.needs = append(in.needs, s)
+	}
+	in.schedule()
+	return in, nil
+}
+
+// ID is 0 for the root and is never reused.
+func (in *Instance) ID() int64 { return in.id }
+
+// Name returns the plugin's name.
+func (in *Instance) Name() string { return in.plugin.Name }
+
+// Status is a snapshot of an instance.
+type Status struct {
+	State   State
+	Err     error    // why it is Failed
+	Missing []string // the injected services that do not exist
+}
+
+// Status describes the instance now.
+func (in *Instance) Status() Status {
+	in.tree.mu.Lock()
+	defer in.tree.mu.Unlock()
+	status := Status{State: in.state, Err: in.err}
+	for _, s := range in.needs {
+		if s.visible.Load() == nil {
+			status.Missing = append(status.Missing, s.service)
+		}
+	}
+	return status
+}
+
+// Effects lists what the instance has registered, oldest first.
+func (in *Instance) Effects() []EffectInfo {
+	in.tree.mu.Lock()
+	defer in.tree.mu.Unlock()
+	if in.run == nil {
+		return nil
+	}
+	return in.run.root.children()
+}
+
+// Wait returns once the instance is at rest, with its error if it failed.
+// Waiting for a service is not an error.
+func (in *Instance) Wait() error {
+	in.tree.mu.Lock()
+	defer in.tree.mu.Unlock()
+	in.await()
+	return in.err
+}
+
+// Restart undoes the plugin and applies it afresh, in the background.
+func (in *Instance) Restart() {
+	in.tree.mu.Lock()
+	defer in.tree.mu.Unlock()
+	if in.parent != nil {
+		in.invalidate()
+	}
+}
+
+// Dispose removes the instance for good and returns when its cleanup is done.
+// Code that the cleanup would wait for calls [Instance.Stop] instead.
+func (in *Instance) Dispose() {
+	in.tree.mu.Lock()
+	defer in.tree.mu.Unlock()
+	in.stopping = true
+	in.owe()
+	in.await()
+}
+
+// Stop begins disposal without waiting. It may be called from anywhere,
+// including the plugin's own Apply, undo functions and lifecycle listeners.
+func (in *Instance) Stop() {
+	in.tree.mu.Lock()
+	defer in.tree.mu.Unlock()
+	in.stopping = true
+	in.schedule()
+}
+
+func (in *Instance) logger() *slog.Logger { return in.tree.logger.With("plugin", in.Name()) }
+
+func (in *Instance) report(what string, err error) {
+	if err != nil {
+		in.logger().Error(what+" failed", "error", err)
+	}
+}
+
+// The methods below are called with the lock held.
+
+func (in *Instance) invalidate() {
+	if in.run != nil {
+		in.run.stale = true
+	}
+	in.err = nil
+	in.schedule()
+}
+
+func (in *Instance) owe() (newly bool) {
+	if in.moving || in.state == Disposed {
+		return false
+	}
+	in.moving = true
+	in.tree.moving++
+	return true
+}
+
+func (in *Instance) schedule() {
+	if in.owe() {
+		go func() {
+			in.tree.mu.Lock()
+			defer in.tree.mu.Unlock()
+			in.drive()
+		}()
+	}
+}
+
+// await takes over an owed transition rather than sleep until it is scheduled.
+func (in *Instance) await() {
+	for in.drive(); in.moving; in.drive() {
+		in.tree.changed.Wait()
+	}
+}
+
+// drive moves the instance until it matches its target, which may change at
+// every point where the lock is released.
+func (in *Instance) drive() {
+	if !in.moving || in.driven {
+		return
+	}
+	in.driven = true
+	for in.step() {
+	}
+	in.driven, in.moving = false, false
+	in.tree.moving--
+	in.tree.changed.Broadcast()
+}
+
+func (in *Instance) step() (moved bool) {
+	switch {
+	case in.run != nil:
+		if !in.run.stale && !in.stopping {
+			return false
+		}
+		in.unload(nil)
+	case in.stopping:
+		return in.remove()
+	case in.err != nil:
+		return in.enter(Failed)
+	case slices.ContainsFunc(in.needs, func(s *slot) bool { return s.visible.Load() == nil }) || !in.mount.open():
+		return in.enter(Pending)
+	default:
+		in.load()
+	}
+	return true
+}
+
+func (in *Instance) load() {
+	injected := make([]*provision, len(in.needs))
+	for i, s := range in.needs {
+		injected[i] = s.visible.Load()
+		injected[i].users++
+	}
+	run := newActivation(in, injected)
+	in.run = run
+	in.enter(Loading)
+	var err error
+	if !run.stale && !in.stopping {
+		c := *in.parent
+		c.owner = &run.root
+		in.tree.unlocked(func() { err = attempt(func() error { return in.plugin.Apply(&c) }) })
+	}
+	if err != nil || run.stale || in.stopping {
+		in.unload(err)
+		return
+	}
+	in.enter(Active)
+}
+
+// unload withdraws the plugin's services and lets their consumers finish before
+// it undoes anything that they might still use.
+func (in *Instance) unload(cause error) {
+	run := in.run
+	run.root.closing = true
+	in.enter(Unloading)
+	for _, p := range slices.Clone(run.provided) {
+		p.awaitUsers()
+	}
+	run.root.finish()
+	for _, p := range run.injected {
+		p.users--
+	}
+	in.run = nil
+	if !run.stale { // otherwise the failure may have been the lost provider's
+		in.err = cause
+	}
+	in.tree.changed.Broadcast()
+}
+
+func (in *Instance) remove() (moved bool) {
+	if !in.enter(Disposed) {
+		return false
+	}
+	for _, s := range in.needs {
+		delete(s.watchers, in)
+	}
+	if in.mount != nil && !in.mount.closing {
+		in.mount.detach()
+	}
+	return true
+}
+
+func (in *Instance) enter(to State) (moved bool) {
+	from := in.state
+	if from == to {
+		return false
+	}
+	in.state = to
+	if in.run != nil {
+		for _, p := range in.run.provided {
+			p.publish()
+		}
+	}
+	if in.parent != nil && Transitioned.Heard(in.parent) {
+		in.tree.unlocked(func() { Transitioned.Notify(in.parent, Transition{in, from, to}) })
+	}
+	return true
+}

@@ -1,0 +1,60 @@
+// Package plugin defines the native plugins that rows of a config can name.
+package plugin
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/abi"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/schema"
+)
+
+// Definition is a plugin that has yet to be given its config.
+type Definition struct {
+	Name   string
+	Inject []string
+	// Configure checks a config, which is nil when the row has none, and has no
+	// side effects.
+	Configure func(config json.RawMessage) (apply func(*cordis.Context) error, err error)
+	// Config describes the config, for reference pages.
+	Config func() (schema, defaults json.RawMessage)
+}
+
+// Validator is implemented by a config with rules that its tags cannot state.
+// Returning [schema.Violations] lets the error point at the right line.
+type Validator interface{ Validate() error }
+
+// Define makes a plugin whose config is decoded strictly over defaults. See
+// [abi.SchemaOf] for the struct tags.
+func Define[C any](name string, defaults C, apply func(*cordis.Context, C) error, inject ...fmt.Stringer) Definition {
+	return Definition{
+		Name:   name,
+		Inject: cordis.Names(inject...),
+		Configure: func(raw json.RawMessage) (func(*cordis.Context) error, error) {
+			config, err := Overlay(defaults, raw)
+			return func(c *cordis.Context) error { return apply(c, config) }, err
+		},
+		Config: func() (_, _ json.RawMessage) { return abi.SchemaOf[C](), jsonx.Must(defaults) },
+	}
+}
+
+// Simple makes a plugin that takes no config.
+func Simple(name string, apply func(*cordis.Context) error, inject ...fmt.Stringer) Definition {
+	return Define(name, struct{}{}, func(c *cordis.Context, _ struct{}) error { return apply(c) }, inject...)
+}
+
+// Overlay returns a copy of base with raw checked and laid over it. Objects
+// merge and lists replace.
+func Overlay[C any](base C, raw json.RawMessage) (config C, err error) {
+	if len(raw) == 0 {
+		config = base
+	} else if err = jsonx.Unmarshal(jsonx.Must(base), &config); err == nil {
+		err = schema.For[C]().Decode(raw, &config)
+	}
+	if validator, ok := any(&config).(Validator); ok && err == nil {
+		err = validator.Validate()
+	}
+	return config, err
+}
