@@ -1,0 +1,50 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/dsh-go/dsh/ctxsvc/tools"
+	"github.com/dsh-go/dsh/runtime/cordis"
+)
+
+// Escalation is embedded in the arguments of a tool that may ask to leave the
+// sandbox for one call.
+type Escalation struct {
+	Permissions   Mode   `json:"sandbox_permissions,omitzero" enum:"workspace-write,danger-full-access" doc:"Asks the user to run this one call in a wider sandbox mode. Use it only to repeat a call that the sandbox has just denied, once, with the narrowest mode that will do. A refusal is final. Needs justification."`
+	Justification string `json:"justification,omitzero" doc:"One sentence that tells the user why this call needs the wider mode. Give it only with sandbox_permissions."`
+}
+
+// Apply returns the policy that a call runs under: current, or the wider one
+// that it asks for, once a person has approved. After an error it must not run.
+func (e Escalation) Apply(ctx context.Context, c *cordis.Context, call *tools.Call, current Policy) (Policy, error) {
+	switch {
+	case e == Escalation{}:
+		return current, nil
+	case e.Permissions == "":
+		return current, tools.InvalidArgs.Errorf("justification is only valid together with sandbox_permissions")
+	case strings.TrimSpace(e.Justification) == "":
+		return current, tools.InvalidArgs.Errorf("sandbox_permissions requires a justification that is not blank")
+	case !e.Permissions.WiderThan(current.Mode):
+		return current, tools.InvalidArgs.Errorf("sandbox_permissions %q is not strictly wider than the current mode, %s: repeat the call without it", e.Permissions, current.Mode)
+	}
+	approver, ok := tools.ApproverKey.Get(c)
+	if !ok {
+		return current, tools.Denied.Errorf("escalating to %s needs approval, and there is nobody to ask", e.Permissions)
+	}
+	if err := approver.Approve(ctx, call, fmt.Sprintf("escalate sandbox to %s: %s", e.Permissions, e.Justification)); err != nil {
+		return current, err
+	}
+	current.Mode = e.Permissions
+	return current, nil
+}
+
+// DenialMarker is the line that tells a model that the sandbox refused something.
+func DenialMarker(mode Mode) string {
+	return fmt.Sprintf("[sandbox: file access denied under %s mode]", mode)
+}
+
+// EscalationHint is the line that follows [DenialMarker].
+const EscalationHint = "[sandbox: escalation available. If the task needs this access, repeat the same call once with " +
+	"sandbox_permissions (the narrowest mode that will do) and a justification; the user is then asked to approve it]"
