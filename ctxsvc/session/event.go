@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -127,4 +128,35 @@ func (t Type[T]) LastIn(tx *Tx) (data T, ok bool) {
 	}
 	data, err := t.Read(tx.Events()[seqs[len(seqs)-1]])
 	return data, err == nil
+}
+
+// CheckVersion refuses a format that this release does not read, saying whether
+// it is newer or older. what names the thing that has it.
+func CheckVersion(what string, found, known int) error {
+	switch {
+	case found > known:
+		return Unsupported.Errorf("%s has format %d, from a newer dsh (this one reads %d): upgrade dsh", what, found, known)
+	case found < known:
+		return Unsupported.Errorf("%s has format %d, which is older than this dsh reads (%d)", what, found, known)
+	}
+	return nil
+}
+
+// ParseHeader decodes a stored header. It looks at the version before the shape,
+// so that a newer log is not taken for a damaged one.
+func ParseHeader(what string, data []byte) (Header, error) {
+	header, err := jsonx.Decode[Header](data)
+	if err != nil {
+		versioned, _ := jsonx.Decode[struct {
+			Version int `json:"version"`
+		}](data)
+		header = Header{Version: versioned.Version}
+	}
+	if err := CheckVersion(what, header.Version, FormatVersion); err != nil {
+		return header, err
+	}
+	if err = cmp.Or(err, CheckID(header.ID)); err != nil {
+		return header, Corrupt.Errorf("%s has a damaged header: %v", what, err)
+	}
+	return header, nil
 }

@@ -53,6 +53,23 @@ type Summary struct {
 	Problem   string `json:"problem,omitzero"` // why it cannot be opened, if that is plain already
 }
 
+// Missing is a store's error for an id that it does not hold.
+func Missing(id string) error { return NotFound.Errorf("there is no session %.140q", id) }
+
+// CheckBatch is a store's check that events are consecutive and belong to the
+// session whose lease is held.
+func CheckBatch(leased string, header Header, events []Event) error {
+	if header.ID != leased {
+		return fmt.Errorf("the lease is on session %s, not %s", leased, header.ID)
+	}
+	for i := range events {
+		if events[i].Seq != events[0].Seq+i {
+			return fmt.Errorf("event %d does not follow event %d of session %s", events[i].Seq, events[i-1].Seq, leased)
+		}
+	}
+	return nil
+}
+
 // writeDelay is how long an event may stay in memory when nobody flushes.
 const writeDelay = 200 * time.Millisecond
 

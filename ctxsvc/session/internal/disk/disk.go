@@ -1,0 +1,78 @@
+// Package disk holds what the session stores share: locks, syncing and compression.
+package disk
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/dsh-go/dsh/ctxsvc/session"
+)
+
+// Lock is an exclusive flock. The kernel frees it when its process dies, and it
+// belongs to the open file, so it also keeps out the rest of the same process.
+type Lock struct{ file *os.File }
+
+// Lease locks a session, or fails with [session.Locked].
+func Lease(dir, id string) (*Lock, error) {
+	sum := sha256.Sum256([]byte(id))
+	lock, err := take(filepath.Join(dir, hex.EncodeToString(sum[:16])), syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, session.Locked.Errorf("session %s is in use by another dsh: wait for that one to finish, or fork the session", id)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot lock session %s: %w", id, err)
+	}
+	return lock, nil
+}
+
+// Await waits for the lock at path.
+func Await(path string) (*Lock, error) { return take(path, 0) }
+
+func take(path string, flags int) (*Lock, error) {
+	for {
+		file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+		if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(filepath.Dir(path), 0o700) == nil {
+			file, err = os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+		}
+		if err != nil {
+			return nil, err
+		}
+		var info syscall.Stat_t
+		if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|flags); err == nil {
+			err = syscall.Fstat(int(file.Fd()), &info)
+		}
+		if err == nil && info.Nlink > 0 { // otherwise its last holder removed it after we opened it
+			return &Lock{file}, nil
+		}
+		file.Close()
+		if err != nil && !errors.Is(err, syscall.EINTR) {
+			return nil, err
+		}
+	}
+}
+
+// Close frees the lock. Closing it again does nothing.
+func (l *Lock) Close() error {
+	file := l.file
+	if l.file = nil; file == nil {
+		return nil
+	}
+	_ = os.Remove(file.Name()) // a file that stays is harmless
+	// A child between fork and exec shares the lock, so closing is not enough.
+	return errors.Join(syscall.Flock(int(file.Fd()), syscall.LOCK_UN), file.Close())
+}
+
+// Sync makes a file or directory survive a power cut.
+func Sync(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Sync()
+}

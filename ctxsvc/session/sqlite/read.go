@@ -1,0 +1,191 @@
+package sqlite
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/dsh-go/dsh/ctxsvc/session"
+)
+
+// entry is a row of sessions.
+type entry struct {
+	session.Summary
+	key     int64
+	length  int
+	problem error
+}
+
+const entryColumns = `key, id, header, checksum, title, updated, length`
+
+func scanEntry(row interface{ Scan(...any) error }) (e entry, err error) {
+	var id string
+	var header []byte
+	var sum int64
+	if err := row.Scan(&e.key, &id, &header, &sum, &e.Title, &e.UpdatedAt, &e.length); err != nil {
+		return e, err
+	}
+	e.UpdatedAt /= 1e6
+	if sum != int64(checksum(0, header)) {
+		e.problem = session.Corrupt.Errorf("session %s is damaged: its header fails its checksum", id)
+	} else {
+		e.Header, e.problem = session.ParseHeader("session "+id, header)
+	}
+	if e.Header.ID = id; e.problem != nil {
+		e.Problem = e.problem.Error()
+	}
+	return e, nil
+}
+
+// view runs fn on one snapshot of the database.
+func (s *Store) view(fn func(*sql.Tx) error) error {
+	db, err := s.database()
+	if err != nil {
+		return err
+	}
+	tx, err := db.Begin()
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // nothing was written
+	return classify(fn(tx))
+}
+
+func find(tx *sql.Tx, id string) (entry, error) {
+	e, err := scanEntry(tx.QueryRow(`SELECT `+entryColumns+` FROM sessions WHERE id = ?`, id))
+	if errors.Is(err, sql.ErrNoRows) {
+		err = session.Missing(id)
+	}
+	return e, err
+}
+
+// Stat implements [session.Store].
+func (s *Store) Stat(id string) (session.Summary, error) {
+	var e entry
+	err := s.view(func(tx *sql.Tx) (err error) {
+		e, err = find(tx, id)
+		return err
+	})
+	return e.Summary, err
+}
+
+// filter is the end of a query on sessions, with the arguments of [filterArgs].
+const filter = `(:cwd = '' OR cwd = :cwd) AND (:parent = '' OR parent = :parent) AND NOT (:top AND origin = 'subagent')
+	ORDER BY updated DESC LIMIT :limit`
+
+func filterArgs(q session.Query) []any {
+	return []any{sql.Named("cwd", q.Cwd), sql.Named("parent", q.Parent), sql.Named("top", q.TopLevel), sql.Named("limit", cmp.Or(q.Limit, -1))}
+}
+
+// List implements [session.Store].
+func (s *Store) List(q session.Query) (list []session.Summary, err error) {
+	err = s.view(func(tx *sql.Tx) error {
+		rows, err := tx.Query(`SELECT `+entryColumns+` FROM sessions WHERE `+filter, filterArgs(q)...)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		for rows.Next() {
+			e, err := scanEntry(rows)
+			if err != nil {
+				return err
+			}
+			list = append(list, e.Summary)
+		}
+		return rows.Err()
+	})
+	return list, err
+}
+
+// Read implements [session.Store].
+func (s *Store) Read(id string) (header session.Header, events []session.Event, err error) {
+	err = s.view(func(tx *sql.Tx) error {
+		e, err := find(tx, id)
+		if header = e.Header; err != nil || errors.Is(e.problem, session.Unsupported) {
+			return cmp.Or(err, e.problem)
+		}
+		reader := newRunReader(tx)
+		defer reader.zstd.Close()
+		events, err = reader.read(make([]session.Event, 0, min(max(e.length, 0), 1<<20)+64), e.key, 0, 1<<32)
+		if err == nil && len(events) != e.length {
+			err = session.Corrupt.Errorf("it should have %d events", e.length)
+		}
+		if err = classify(err); errors.Is(err, session.Corrupt) {
+			return fmt.Errorf("session %s is damaged at event %d: %w", id, len(events), err)
+		}
+		return cmp.Or(err, e.problem)
+	})
+	return header, events, err
+}
+
+type runReader struct {
+	tx       *sql.Tx
+	zstd     *zstd.Decoder
+	payloads map[int64][]byte
+}
+
+func newRunReader(tx *sql.Tx) *runReader {
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)) // fails only on bad options
+	return &runReader{tx, decoder, map[int64][]byte{}}
+}
+
+// read appends a session's runs that start from seq from up to, but not at, to.
+func (r *runReader) read(events []session.Event, key, from, to int64) ([]session.Event, error) {
+	rows, err := r.tx.Query(`SELECT id, CAST(checksum AS INTEGER), CAST(coalesce(payload, 0) AS INTEGER), data FROM runs WHERE id >= ? AND id < ?`,
+		key<<32+from, key<<32+to)
+	if err != nil {
+		return events, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var id, sum, shared int64
+		var data sql.RawBytes
+		if err := rows.Scan(&id, &sum, &shared, &data); err != nil {
+			return events, err
+		}
+		seq := int(from) + len(events)
+		if id != key<<32+int64(seq) {
+			return events, session.Corrupt.Errorf("its record is missing")
+		} else if len(data) == 0 || sum != int64(checksum(seq, data)) {
+			return events, session.Corrupt.Errorf("its record fails its checksum")
+		}
+		payload, err := r.payload(shared)
+		if err != nil {
+			return events, err
+		}
+		var plain []byte
+		if data[0] == encodingPlain {
+			plain = bytes.Clone(data[1:])
+		} else {
+			plain, err = r.zstd.DecodeAll(data[1:], nil)
+		}
+		if err == nil {
+			events, err = decodeEvents(events, seq, plain, payload)
+		}
+		if err != nil {
+			return events, session.Corrupt.Errorf("%w", err)
+		}
+	}
+	return events, rows.Err()
+}
+
+func (r *runReader) payload(id int64) ([]byte, error) {
+	if data, ok := r.payloads[id]; ok || id == 0 {
+		return data, nil
+	}
+	var hash, data []byte
+	err := r.tx.QueryRow(`SELECT hash, data FROM payloads WHERE id = ?`, id).Scan(&hash, &data)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return nil, err
+	}
+	if sum := sha256.Sum256(data); !bytes.Equal(sum[:], hash) {
+		return nil, session.Corrupt.Errorf("its request header fails its checksum")
+	}
+	r.payloads[id] = data
+	return data, nil
+}
