@@ -1,0 +1,154 @@
+// Package linematch finds the lines of a text that match a regular expression in
+// ripgrep's syntax. Package regexp is some twenty times too slow for searching a
+// source tree, so this one skips ahead to literals that every match contains and
+// checks only those lines, with a DFA that it builds as it goes.
+package linematch
+
+import (
+	"bytes"
+	"errors"
+	"iter"
+	"regexp/syntax"
+	"slices"
+	"strings"
+)
+
+// Pattern is a compiled expression. It is safe to share.
+type Pattern struct {
+	program *syntax.Prog
+	needles []needle // every match holds one; nil if looking for them would not pay
+}
+
+// Compile parses an expression. Its \w, \d, \s and \b cover all of Unicode.
+func Compile(expression string) (*Pattern, error) {
+	translated, err := translate(expression)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := syntax.Parse(translated, syntax.Perl)
+	if err != nil {
+		if _, asWritten := syntax.Parse(expression, syntax.Perl); asWritten != nil {
+			err = asWritten // it quotes what the caller wrote
+		}
+		return nil, err
+	}
+	if namesLineFeed(tree) {
+		return nil, errors.New("a match cannot span lines, so the pattern cannot contain a line feed")
+	}
+	tree = tree.Simplify()
+	program, err := syntax.Compile(tree)
+	if err != nil {
+		return nil, err
+	}
+	return &Pattern{program, needlesFor(tree)}, nil
+}
+
+func namesLineFeed(tree *syntax.Regexp) bool {
+	return tree.Op == syntax.OpLiteral && slices.Contains(tree.Rune, '\n') || slices.ContainsFunc(tree.Sub, namesLineFeed)
+}
+
+// translate rewrites what ripgrep and package syntax read differently.
+func translate(expression string) (string, error) {
+	var out strings.Builder
+	inClass := false
+	for rest := expression; rest != ""; {
+		token := rest[:1]
+		switch {
+		case token == `\` && len(rest) > 1:
+			token = rest[:2]
+			if token == `\u` && len(rest) >= 6 && rest[2] != '{' {
+				rest = `\u{` + rest[2:6] + "}" + rest[6:]
+			}
+		case inClass && strings.HasPrefix(rest, "[:") && strings.Contains(rest, ":]"):
+			token = rest[:strings.Index(rest, ":]")+2]
+		case inClass && strings.HasPrefix(rest, "&&"):
+			return "", errors.New("intersecting character classes with && is not supported")
+		case inClass:
+			inClass = token != "]"
+		case token == "[":
+			inClass = true
+			token = rest[:len(rest)-len(strings.TrimPrefix(strings.TrimPrefix(rest[1:], "^"), "]"))]
+		}
+		out.WriteString(unicodeEscape(token, inClass))
+		rest = rest[len(token):]
+	}
+	return out.String(), nil
+}
+
+func unicodeEscape(token string, inClass bool) string {
+	var members string
+	switch token {
+	case `\u`:
+		return `\x`
+	case `\d`:
+		return `\p{Nd}`
+	case `\D`:
+		return `\P{Nd}`
+	case `\w`, `\W`:
+		members = `\pL\pM\p{Nd}\p{Pc}`
+	case `\s`, `\S`:
+		members = `\s\v\x85\pZ`
+	default:
+		return token
+	}
+	switch negated := token[1] < 'a'; {
+	case inClass && negated:
+		return token
+	case inClass:
+		return members
+	case negated:
+		return "[^" + members + "]"
+	}
+	return "[" + members + "]"
+}
+
+// Matcher runs a pattern. It learns as it works, and serves one goroutine.
+type Matcher struct {
+	dfa
+	needles []needle
+	next    []int // where each needle next occurs in the present text
+}
+
+// Matcher returns a new matcher for p.
+func (p *Pattern) Matcher() *Matcher {
+	m := &Matcher{dfa: dfa{program: p.program}, needles: p.needles, next: make([]int, len(p.needles))}
+	m.reset()
+	return m
+}
+
+// Lines yields the offset and content of each matching line, without its LF or
+// CRLF. The text must end with a line feed.
+func (m *Matcher) Lines(text []byte) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		for i := range m.next {
+			m.next[i] = -1
+		}
+		for from := 0; from < len(text); {
+			at := m.candidate(text, from)
+			if at == len(text) {
+				return
+			}
+			start := from + bytes.LastIndexByte(text[from:at], '\n') + 1
+			from = at + bytes.IndexByte(text[at:], '\n') + 1
+			if m.needles != nil && m.find(text[start:from]) == from-start {
+				continue
+			}
+			if !yield(start, bytes.TrimSuffix(text[start:from-1], []byte("\r"))) {
+				return
+			}
+		}
+	}
+}
+
+// candidate returns a place in the next line that may match, or len(text).
+func (m *Matcher) candidate(text []byte, from int) int {
+	if m.needles == nil {
+		return from + m.find(text[from:])
+	}
+	for i := range m.needles {
+		if m.next[i] < from {
+			m.next[i] = m.needles[i].find(text, from)
+		}
+	}
+	return slices.Min(m.next)
+}

@@ -1,0 +1,133 @@
+// Package local provides the files of this machine, held to the sandbox policy.
+//
+// The policy is checked on a path that has no links in it, and that path is then
+// opened one name at a time without following any. So a command that swaps a link
+// in meanwhile makes the call fail, and cannot redirect it.
+package local
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/dsh-go/dsh/ctxsvc/fs"
+	"github.com/dsh-go/dsh/ctxsvc/sandbox"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+type files struct {
+	locks [64]sync.Mutex // of updates, shared out by a hash of the target
+}
+
+// Plugin provides [fs.Key].
+func Plugin() plugin.Definition {
+	return plugin.Simple("fs-sandbox", func(c *cordis.Context) error { return fs.Key.Provide(c, new(files)) })
+}
+
+const maxLinks = 40
+
+func (*files) Resolve(cwd, path string) (fs.Target, error) {
+	if !filepath.IsAbs(path) {
+		path = cwd + "/" + path // filepath.Join would drop a link that .. follows
+	}
+	if len(path) >= unix.PathMax {
+		return fs.Target{}, fs.IOError.Errorf("the path is longer than the limit of %d bytes", unix.PathMax)
+	}
+	names := strings.Split(path, "/")
+	key, links, link := "/", 0, make([]byte, unix.PathMax)
+	for rest := names; len(rest) > 0; {
+		next := filepath.Join(key, rest[0])
+		if rest = rest[1:]; next == key {
+			continue
+		}
+		n, err := unix.Readlink(next, link)
+		if err != nil { // not a link, or a fault that opening it will report
+			key = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return fs.Target{}, fs.IOError.Errorf("%s: too many levels of symbolic links", path)
+		}
+		if link[0] == '/' {
+			key = "/"
+		}
+		rest = append(strings.Split(string(link[:n]), "/"), rest...)
+	}
+	if slices.Contains(names, "..") {
+		path = key
+	}
+	return fs.Target{Key: key, Path: filepath.Clean(path)}, nil
+}
+
+func (*files) Stat(path string) (fs.Info, error) {
+	var stat unix.Stat_t
+	if err := unix.Stat(path, &stat); err != nil {
+		return fs.Info{}, failure(path, err)
+	}
+	return infoOf(&stat), nil
+}
+
+func infoOf(stat *unix.Stat_t) fs.Info {
+	version := make([]byte, 0, 80)
+	for _, n := range []int64{int64(stat.Dev), int64(stat.Ino), stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()} {
+		version = append(strconv.AppendInt(version, n, 16), ':')
+	}
+	return fs.Info{IsDir: stat.Mode&unix.S_IFMT == unix.S_IFDIR, Size: stat.Size, Version: fs.Version(version)}
+}
+
+func (*files) List(policy sandbox.Policy, target fs.Target) ([]string, error) {
+	dir, err := newReader(policy).openDir(target)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	slices.Sort(names)
+	return names, failure(target.Path, err)
+}
+
+func (*files) Open(policy sandbox.Policy, target fs.Target) (io.ReadCloser, fs.Info, error) {
+	r := newReader(policy)
+	dir, name, err := r.openParent(target)
+	if err != nil {
+		return nil, fs.Info{}, err
+	}
+	defer dir.Close()
+	file, stat, err := r.openNamed(dir, name)
+	if err != nil {
+		return nil, fs.Info{}, failure(target.Path, err)
+	}
+	return file, infoOf(&stat), nil
+}
+
+// failure gives an error of the system a code, and names the path.
+func failure(path string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, os.ErrNotExist):
+		return &missing{path}
+	case errors.Is(err, unix.ENOTDIR):
+		return fs.NotDirectory.Errorf("%s: a part of the path is not a directory", path)
+	case errors.Is(err, os.ErrPermission):
+		return fs.PermissionDenied.Errorf("%s: %w", path, err)
+	}
+	code, _ := errors.AsType[fault.Code](err)
+	return cmp.Or(code, fs.IOError).Errorf("%s: %w", path, err)
+}
+
+// missing is worded only on demand, because most checks for optional files end in one.
+type missing struct{ path string }
+
+func (m *missing) Error() string { return m.path + ": not found" }
+func (*missing) Unwrap() error   { return fs.NotFound }

@@ -1,0 +1,136 @@
+package local
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"hash/crc32"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/dsh-go/dsh/ctxsvc/fs"
+	"github.com/dsh-go/dsh/ctxsvc/sandbox"
+)
+
+func (f *files) Update(ctx context.Context, policy sandbox.Policy, target fs.Target, guard fs.Guard, change fs.Change) (fs.Version, error) {
+	if !policy.CanWrite(target.Key) {
+		return "", fs.SandboxDenied.Errorf("cannot change %s\n%s\n%s", target.Path, sandbox.DenialMarker(policy.Mode), sandbox.EscalationHint)
+	}
+	lock := &f.locks[crc32.ChecksumIEEE([]byte(target.Key))%uint32(len(f.locks))]
+	lock.Lock()
+	defer lock.Unlock()
+	version, err := update(ctx, newReader(policy), target.Key, guard, change)
+	return version, failure(target.Path, err)
+}
+
+func errStale() error {
+	return fs.StaleVersion.Errorf("the file has changed since it was last read: read it again, then retry")
+}
+
+func errExists() error {
+	return fs.NotObserved.Errorf("the file exists and has not been read in this session: read it, then retry")
+}
+
+func update(ctx context.Context, r reader, path string, guard fs.Guard, change fs.Change) (fs.Version, error) {
+	var old io.Reader
+	var stat unix.Stat_t
+	dir, name, err := descend(path, false)
+	if err == nil {
+		defer dir.Close()
+		var file handle
+		if file, stat, err = r.openNamed(dir, name); err == nil {
+			defer file.Close()
+			lockOutOtherProcesses(file)
+			old = file
+		}
+	}
+	switch {
+	case err != nil && !errors.Is(err, unix.ENOENT):
+		return "", err
+	case guard.IfAbsent && old != nil:
+		return "", errExists()
+	case guard.IfVersion != "" && guard.IfVersion != infoOf(&stat).Version:
+		return "", errStale()
+	}
+	content, err := change(old, stat.Size)
+	switch {
+	case err != nil:
+		return "", err
+	case ctx.Err() != nil:
+		return "", fs.Aborted.Errorf("cancelled before anything was written")
+	case old != nil:
+		return replace(dir, name, content, &stat)
+	}
+	made, name, err := descend(path, true)
+	if err != nil {
+		return "", err
+	}
+	defer made.Close()
+	return replace(made, name, content, nil)
+}
+
+// lockOutOtherProcesses keeps another dsh from publishing between our last check
+// and our rename. Some other program may hold the lock for good, so it gives up.
+func lockOutOtherProcesses(file handle) {
+	for range 100 {
+		if err := unix.Flock(int(file), unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
+			return
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+// replace puts content in the place of old, which is nil for a new file.
+func replace(dir handle, name, content string, old *unix.Stat_t) (fs.Version, error) {
+	mode := uint32(0o666)
+	if old != nil {
+		mode = 0o600
+	}
+	draft := ".dsh-" + rand.Text() + ".tmp"
+	fd, err := dir.open(draft, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, mode)
+	if err != nil {
+		return "", err
+	}
+	file := os.NewFile(uintptr(fd), name)
+	defer file.Close()
+	defer unix.Unlinkat(int(dir), draft, 0) //nolint:errcheck // already gone after a rename
+	if _, err = file.WriteString(content); err == nil && old != nil {
+		if file.Chown(int(old.Uid), int(old.Gid)) != nil { // only root can keep another's ownership
+			_ = file.Chown(-1, int(old.Gid))
+		}
+		err = unix.Fchmod(int(fd), uint32(old.Mode)&0o7777) //nolint:unconvert // narrower on macOS
+	}
+	if err == nil {
+		err = file.Sync()
+	}
+	if err == nil {
+		err = publish(dir, draft, name, old)
+	}
+	var stat unix.Stat_t
+	if err == nil {
+		err = unix.Fstat(int(fd), &stat)
+	}
+	return infoOf(&stat).Version, err
+}
+
+func publish(dir handle, draft, name string, old *unix.Stat_t) error {
+	if old != nil {
+		if now, err := dir.stat(name); err != nil || infoOf(&now) != infoOf(old) {
+			return errStale()
+		}
+		return unix.Renameat(int(dir), draft, int(dir), name)
+	}
+	err := renameNew(int(dir), draft, name)
+	if errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) { // NFS and some FUSE mounts
+		if err = unix.Linkat(int(dir), draft, int(dir), name, 0); err == nil {
+			err = unix.Unlinkat(int(dir), draft, 0)
+		}
+	}
+	if errors.Is(err, unix.EEXIST) {
+		return errExists()
+	}
+	return err
+}
