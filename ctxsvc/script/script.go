@@ -1,0 +1,228 @@
+// Package script runs untrusted JavaScript in worker processes, so that a script
+// which spins or eats memory fails alone. A worker is this executable started
+// again: a program or test that runs scripts must call [ServeIfWorker] first.
+package script
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+	"time"
+
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+// The ways in which a script fails.
+const (
+	Syntax   fault.Code = "SYNTAX"    // it does not compile
+	Thrown   fault.Code = "EXCEPTION" // it threw, or recursed too deeply
+	Timeout  fault.Code = "TIMEOUT"
+	Memory   fault.Code = "OUT_OF_MEMORY"
+	Stuck    fault.Code = "STUCK"    // it awaits what nothing can settle
+	NotJSON  fault.Code = "NOT_JSON" // a value is not plain JSON, or is too large or deep
+	Aborted  fault.Code = "ABORTED"
+	Crashed  fault.Code = "WORKER_EXIT"
+	NoWorker fault.Code = "NO_WORKER" // no process could be started
+)
+
+// Job is a script and everything that it can reach.
+type Job struct {
+	// Name is the file name in errors.
+	Name string
+	// Source is the body of an async function.
+	Source string
+	// Globals are copied into the script.
+	Globals map[string]json.RawMessage
+	// Prelude, if set, is a function expression that runs first and may define
+	// globals. Its argument, which the script never sees, holds log(text) and the
+	// host functions. Each of those takes and gives one JSON value, and fails with
+	// an Error that has a code. They are called one at a time, in the script's order.
+	Prelude string
+	// Sync functions make the script wait.
+	Sync map[string]func(arg json.RawMessage) (json.RawMessage, error) `json:"-"`
+	// Async functions give the script a promise, and must not block.
+	Async map[string]func(arg json.RawMessage, reply Reply) `json:"-"`
+	// Log gets what the script writes to the console.
+	Log func(text string) `json:"-"`
+	Limits
+	// Seed, unless 0, makes Math.random repeatable.
+	Seed uint64
+	// Now, unless zero, is the time that Date reports throughout.
+	Now time.Time `json:",omitzero"`
+}
+
+// Limits bound a run. The zero value of a time limit is no limit.
+type Limits struct {
+	StretchMs  int64 // for computing without waiting for the host
+	BusyMs     int64 // for all stretches together
+	ValueBytes int   // for the result, and for each argument of a host function
+	LogBytes   int   // after which the log ends with a notice; a line counts 100 more than its length
+}
+
+// Reply settles an asynchronous call; a nil value is null. It may be called
+// once, from any goroutine, and does nothing after the run.
+type Reply func(value json.RawMessage, err error)
+
+// Script is a compiled job that holds a worker until it has run or is closed.
+type Script struct {
+	job  Job
+	pool *Pool
+
+	sending sync.Mutex // keeps a late reply from reaching the worker's next run
+	mu      sync.Mutex
+	worker  *process // nil once given up
+	killed  bool
+	held    int // the bytes of the arguments of unanswered calls
+}
+
+// Compile checks a job's syntax in a worker, and runs none of it.
+func (p *Pool) Compile(job Job) (*Script, error) {
+	order := order{Job: job}
+	for name := range job.Sync {
+		order.SyncNames = append(order.SyncNames, name)
+	}
+	for name := range job.Async {
+		order.AsyncNames = append(order.AsyncNames, name)
+	}
+	data, err := jsonx.Marshal(order)
+	if err != nil {
+		return nil, NotJSON.Errorf("a global of the script is not JSON: %w", err)
+	}
+	for {
+		worker, warm, err := p.take()
+		if err != nil {
+			return nil, NoWorker.Errorf("cannot start a process for the script: %w", err)
+		}
+		s := &Script{job: job, pool: p, worker: worker}
+		s.send(frame{kind: kindCompile, data: data})
+		switch answer, err := worker.read(); {
+		case err != nil:
+			if err = s.lost(); !warm { // a warm one may have died while idle
+				return nil, err
+			}
+		case answer.kind == kindEnd:
+			s.release(answer.id == reusable)
+			return nil, answer.err()
+		default:
+			return s, nil
+		}
+	}
+}
+
+// Run runs the script, once, and returns its result: nil if it returned nothing.
+// Ending ctx interrupts it, which a script cannot catch.
+func (s *Script) Run(ctx context.Context) (json.RawMessage, error) {
+	defer s.release(false) // in case a host function panics
+	worker := s.current()
+	if worker == nil || ctx.Err() != nil {
+		s.Close()
+		return nil, errAborted()
+	}
+	s.send(frame{kind: kindRun})
+	defer context.AfterFunc(ctx, func() { s.send(frame{kind: kindInterrupt}) })()
+	for {
+		f, err := worker.read()
+		if err != nil {
+			return nil, s.lost()
+		}
+		switch f.kind {
+		case kindLog:
+			if s.job.Log != nil {
+				s.job.Log(string(f.data))
+			}
+		case kindCall:
+			if err := s.call(f); err != nil {
+				return nil, err
+			}
+		default:
+			s.release(f.id == reusable)
+			if err := f.err(); err != nil || len(f.data) == 0 {
+				return nil, err
+			}
+			return f.data, nil
+		}
+	}
+}
+
+func (s *Script) call(f frame) error {
+	if call := s.job.Sync[f.name]; call != nil {
+		value, err := call(f.data)
+		s.send(outcome(kindReturn, f.id, value, err))
+		return nil
+	}
+	id, size := f.id, len(f.data) // the reply must not keep the argument alive
+	if s.hold(size) > s.pool.memoryMB<<20/2 {
+		return Memory.Errorf("the script's unanswered calls hold more than half of its %d MB of memory", s.pool.memoryMB)
+	}
+	s.job.Async[f.name](f.data, func(value json.RawMessage, err error) {
+		s.hold(-size)
+		s.send(outcome(kindSettle, id, value, err))
+	})
+	return nil
+}
+
+// Kill stops the script by force, from any goroutine. After the run it does nothing.
+func (s *Script) Kill() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.worker != nil {
+		s.killed = true
+		s.worker.kill()
+	}
+}
+
+// Close gives back the worker of a script that will not run. After Run it does nothing.
+func (s *Script) Close() { s.release(true) }
+
+func (s *Script) hold(bytes int) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.held += bytes
+	return s.held
+}
+
+func (s *Script) current() *process {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.worker
+}
+
+func (s *Script) send(f frame) {
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	if worker := s.current(); worker != nil {
+		_ = worker.write(f) // the reader finds out that a worker has died
+	}
+}
+
+func (s *Script) release(reuse bool) {
+	s.mu.Lock()
+	worker := s.worker
+	s.worker, reuse = nil, reuse && !s.killed
+	s.mu.Unlock()
+	switch {
+	case worker == nil:
+	case reuse:
+		s.sending.Lock()
+		defer s.sending.Unlock()
+		s.pool.put(worker)
+	default:
+		worker.stop()
+	}
+}
+
+// lost reaps a worker that has gone silent and says why it did.
+func (s *Script) lost() error {
+	worker := s.current()
+	if s.release(false); s.killed {
+		return errAborted()
+	}
+	return worker.postmortem(s.pool.memoryMB)
+}
+
+func errAborted() error { return Aborted.Errorf("the script was stopped") }
+
+func errMemory(memoryMB int) error {
+	return Memory.Errorf("the script ran out of memory: its limit is %d MB", memoryMB)
+}

@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/script"
+	"github.com/dsh-go/dsh/ctxsvc/workflow"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/schema"
+)
+
+const maxLabelChars = 48 // of a label taken from the prompt
+
+// call is an accepted agent() call.
+type call struct {
+	seq                  int
+	prompt, label, phase string
+	options              agent.Options
+	schema               json.RawMessage
+	reply                script.Reply
+}
+
+// agent accepts a call and queues it for a slot.
+func (r *run) agent(arg json.RawMessage, reply script.Reply) {
+	call, err := r.readCall(arg)
+	switch {
+	case r.ctx.Err() != nil:
+		reply(nil, errCancelled())
+	case err != nil:
+		reply(nil, err)
+	case int64(r.accepted) >= r.maxAgents:
+		reply(nil, workflow.AgentCap.Errorf("this run has reached its cap of %d agent() calls (maxTotalAgents)", r.maxAgents))
+	default:
+		r.accepted++
+		call.seq, call.reply = r.accepted, reply
+		r.enqueue(call)
+	}
+}
+
+func errCancelled() error { return workflow.Cancelled.Errorf("the workflow was cancelled") }
+
+func (r *run) readCall(arg json.RawMessage) (*call, error) {
+	given, err := jsonx.Decode[struct {
+		Prompt  string          `json:"prompt"`
+		Options json.RawMessage `json:"options"`
+	}](arg)
+	var options map[string]json.RawMessage
+	if err != nil || given.Options != nil && (given.Options[0] != '{' || jsonx.Unmarshal(given.Options, &options) != nil) {
+		return nil, workflow.InvalidArgument.Errorf("agent() options must be an object")
+	}
+	firstLine, _, _ := strings.Cut(given.Prompt, "\n")
+	c := &call{prompt: given.Prompt, label: text.Clip(strings.TrimSuffix(firstLine, "\r"), maxLabelChars), phase: r.phase}
+	fields := map[string]*string{"label": &c.label, "phase": &c.phase, "provider": &c.options.Provider, "model": &c.options.Model}
+	names := slices.Sorted(maps.Keys(options))
+	for _, name := range names {
+		if fields[name] == nil && name != "schema" {
+			return nil, unsupportedOption(name)
+		}
+	}
+	for _, name := range names {
+		if field := fields[name]; field != nil && (options[name][0] != '"' || jsonx.Unmarshal(options[name], field) != nil) {
+			return nil, workflow.InvalidArgument.Errorf("agent() option %q must be a string", name)
+		}
+	}
+	// A label outlives its prompt, so it must not share its memory.
+	c.label, c.phase = strings.Clone(text.Clip(c.label, maxTitleChars)), text.Clip(c.phase, maxTitleChars)
+	if raw := options["schema"]; raw != nil {
+		if !bytes.Equal(raw, r.lastSchema) { // the calls of a fan-out share one copy
+			if _, err := schema.CompileObject(raw); err != nil {
+				return nil, workflow.UnsupportedSchema.Errorf("agent() cannot use this schema: %w", err)
+			}
+			r.lastSchema = raw
+		}
+		c.schema = r.lastSchema
+	}
+	return c, nil
+}
+
+func unsupportedOption(name string) error {
+	problem := "is unknown"
+	if name == "effort" || name == "isolation" || name == "agentType" {
+		problem = "is known but not supported by this engine"
+	}
+	return workflow.UnsupportedOption.Errorf("agent() option %q %s (supported: label, phase, schema, provider, model)", text.Clip(name, 80), problem)
+}

@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/ctxsvc/workflow"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+// reporter sends a run's events one at a time. Each child that starts ends once,
+// and nothing follows the run's end.
+type reporter struct {
+	c       *cordis.Context // the parent's
+	runID   string
+	meta    wire.WorkflowMeta
+	observe func(workflow.Event)
+
+	mu       sync.Mutex
+	open     map[int]wire.WorkflowProgress // by seq
+	failures []wire.ChildFailure
+	ended    bool
+}
+
+func (r *reporter) start() {
+	r.open = map[int]wire.WorkflowProgress{}
+	r.report(wire.WorkflowStart, wire.WorkflowProgress{Name: r.meta.Name})
+}
+
+func (r *reporter) report(kind string, progress wire.WorkflowProgress) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.send(kind, progress)
+}
+
+func (r *reporter) childStarted(child wire.WorkflowProgress) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.open[child.Seq] = child
+	r.send(wire.WorkflowAgentStart, child)
+}
+
+func (r *reporter) childEnded(seq int, outcome string, cause *fault.Error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ended {
+		return
+	}
+	if cause != nil {
+		i := slices.IndexFunc(r.failures, func(f wire.ChildFailure) bool { return f.Cause.Code == cause.Code })
+		if i < 0 {
+			i, r.failures = len(r.failures), append(r.failures, wire.ChildFailure{Label: r.open[seq].Label, Cause: *cause})
+		}
+		r.failures[i].Count++
+	}
+	r.closeChild(seq, outcome, cause)
+}
+
+// end gives up on the children that are still open, and returns why others failed.
+func (r *reporter) end(result wire.WorkflowResult) []wire.ChildFailure {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, seq := range slices.Sorted(maps.Keys(r.open)) {
+		r.closeChild(seq, wire.Cancelled, nil)
+	}
+	r.send(wire.WorkflowEnd, wire.WorkflowProgress{StopReason: result.StopReason, Error: result.Error, AgentsStarted: result.AgentsStarted})
+	r.ended = true
+	return r.failures
+}
+
+func (r *reporter) closeChild(seq int, outcome string, cause *fault.Error) {
+	child := r.open[seq]
+	delete(r.open, seq)
+	child.Outcome, child.Cause = outcome, cause
+	r.send(wire.WorkflowAgentEnd, child)
+}
+
+func (r *reporter) send(kind string, progress wire.WorkflowProgress) {
+	if r.ended {
+		return
+	}
+	progress.RunID = r.runID
+	event := func() workflow.Event { // a copy, so that whoever changes it changes nothing else
+		e := workflow.Event{Kind: kind, Meta: r.meta, WorkflowProgress: progress}
+		if e.Meta.Phases = slices.Clone(e.Meta.Phases); e.Cause != nil {
+			e.Cause = new(*e.Cause)
+		}
+		return e
+	}
+	if r.observe != nil {
+		if _, err := guard(func() (any, error) { r.observe(event()); return nil, nil }); err != nil {
+			r.c.Logger().Warn("a workflow's observer failed", "event", kind, "error", err)
+		}
+	}
+	workflow.Progress(kind).Notify(r.c, event())
+}
