@@ -156,7 +156,7 @@ func ParseHeader(what string, data []byte) (Header, error) {
 		return header, err
 	}
 	if err = cmp.Or(err, CheckID(header.ID)); err != nil {
-		return header, Corrupt.Errorf("%s has a damaged header: %v", what, err)
+		return header, Corrupt.Errorf("%s has a damaged header: %w", what, err)
 	}
 	return header, nil
 }

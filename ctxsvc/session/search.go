@@ -1,14 +1,105 @@
 package session
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/text"
 )
+
+// Hit is a session that a search found, with the first event that holds the first term.
+type Hit struct {
+	Summary
+	Seq     int    `json:"seq"`
+	Snippet string `json:"snippet"`
+}
+
+const maxSearchBytes = 500
+
+// Terms splits a search at white space. Each term is in the form of [Words], and
+// matches wherever Words of a text contains it: at the start of a word.
+func Terms(search string) ([]string, error) {
+	if len(search) > maxSearchBytes {
+		return nil, fmt.Errorf("a search may be at most %d bytes long", maxSearchBytes)
+	}
+	var terms []string
+	for field := range strings.FieldsSeq(search) {
+		if term := Words(field); term != "" && !slices.Contains(terms, term) {
+			terms = append(terms, term)
+		}
+	}
+	if terms == nil {
+		return nil, fmt.Errorf("there is no word to search for in %q", search)
+	}
+	return terms, nil
+}
+
+// Scan searches by reading every log, in whatever extract finds in their events.
+// A damaged log is searched as far as it can be read.
+func Scan(store Store, search string, within Query, extract func(Event) string) (hits []Hit, err error) {
+	terms, err := Terms(search)
+	if err != nil {
+		return nil, err
+	}
+	limit := within.Limit
+	within.Limit = 0
+	list, err := store.List(within)
+	for _, summary := range list {
+		_, events, err := store.Read(summary.Header.ID)
+		if err != nil && !errors.Is(err, Corrupt) && !errors.Is(err, Unsupported) && !errors.Is(err, NotFound) {
+			return nil, err
+		}
+		hit, missing := Hit{Summary: summary}, slices.Clone(terms)
+		for i := 0; i < len(events) && len(missing) > 0; i++ {
+			content := extract(events[i])
+			words := Words(content)
+			if missing[0] == terms[0] && strings.Contains(words, terms[0]) {
+				hit.Seq, hit.Snippet = i, Snippet(content, terms[0])
+			}
+			missing = slices.DeleteFunc(missing, func(term string) bool { return strings.Contains(words, term) })
+		}
+		if len(missing) == 0 {
+			if hits = append(hits, hit); len(hits) == limit {
+				break
+			}
+		}
+	}
+	return hits, err
+}
+
+// Snippet returns one line of content around the first match of term.
+func Snippet(content, term string) string {
+	const before, length = 30, 120
+	// The match ends where the shortest start of content that holds it ends.
+	end := sort.Search(len(content), func(n int) bool { return strings.Contains(Words(content[:n]), term) })
+	start := end
+	for n := before + utf8.RuneCountInString(term); n > 0 && start > 0; n-- {
+		_, size := utf8.DecodeLastRuneInString(content[:start])
+		start -= size
+	}
+	if start > 0 {
+		content = "…" + content[start:]
+	}
+	return text.Line(content, length)
+}
+
+// TextWithOutput is [Text] that also takes in what tools returned.
+func TextWithOutput(e Event) string {
+	if ToolResult.Is(e) {
+		if result, _ := ToolResult.Read(e); result.Message != nil {
+			return textOf(result.Message.Content)
+		}
+	}
+	return Text(e)
+}
 
 // Text returns what a search looks at in an event: a title, a person's message,
 // or a reply with the arguments of its tool calls.
@@ -21,7 +112,7 @@ func Text(e Event) string {
 	}
 	switch {
 	case UserMessage.Is(e):
-		if message, _ := UserMessage.Read(e); message != nil && message.Source.Kind == "user" {
+		if message, _ := UserMessage.Read(e); message != nil && message.Source.Kind == llm.FromUser {
 			return textOf(message.Content)
 		}
 	case AssistantMessage.Is(e):
@@ -79,13 +170,13 @@ func TitleOf(e Event) (string, bool) {
 	return data.Title, err == nil
 }
 
-// Words returns the words of text in lower case, each after one space. In
+// Words returns the words of content in lower case, each after one space. In
 // scripts that are written without spaces, every character is a word.
-func Words(text string) string {
+func Words(content string) string {
 	var words strings.Builder
-	words.Grow(len(text) + 1)
+	words.Grow(len(content) + 1)
 	inWord := false
-	for _, r := range text {
+	for _, r := range content {
 		if !unicode.IsLetter(r) && !unicode.IsNumber(r) && (r < 0x300 || !unicode.IsMark(r)) {
 			inWord = false
 			continue

@@ -2,6 +2,7 @@ package session
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -41,6 +42,9 @@ const (
 	Locked        fault.Code = "SESSION_LOCKED"
 	Corrupt       fault.Code = "SESSION_CORRUPT"
 	Unsupported   fault.Code = "SESSION_FORMAT_UNSUPPORTED"
+
+	InvalidBoundary fault.Code = "INVALID_BOUNDARY"
+	OpenTurn        fault.Code = "OPEN_TURN"
 )
 
 // Service opens sessions and knows the live ones.
@@ -88,13 +92,23 @@ func (s *Service) Create(c *cordis.Context, header Header, seed []Event) (*Sessi
 	header.Version, header.CreatedAt, header.SeedLength = FormatVersion, time.Now().UnixMilli(), len(seed)
 	return s.open(c, header.ID, func(session *Session) error {
 		if chosen {
-			if _, err := s.store.Stat(header.ID); !errors.Is(err, NotFound) {
-				return errors.Join(AlreadyExists.Errorf("session %s already exists", header.ID), err)
+			if err := s.checkUnused(header.ID); err != nil {
+				return err
 			}
 		}
 		session.header = header
-		return session.replay(seed)
+		return session.replay(slices.Clone(seed))
 	})
+}
+
+func (s *Service) checkUnused(id string) error {
+	_, err := s.store.Stat(id)
+	if err == nil {
+		return AlreadyExists.Errorf("session %s already exists", id)
+	} else if errors.Is(err, NotFound) {
+		return nil
+	}
+	return err
 }
 
 // Resume opens a stored session as an effect of c, closing any turn that a
@@ -107,7 +121,7 @@ func (s *Service) Resume(c *cordis.Context, id string) (*Session, error) {
 		}
 		closing, err := Repair(events)
 		if err != nil {
-			return err
+			return fmt.Errorf("session %s is damaged: %w", id, err)
 		}
 		session.header, session.stored = header, len(events)
 		return session.replay(append(events, closing...))
@@ -115,17 +129,29 @@ func (s *Service) Resume(c *cordis.Context, id string) (*Session, error) {
 }
 
 // Inspect returns a session's log without opening it: as it is if the session is
-// live here, and otherwise as it would be after repair.
+// live here, and otherwise as it would be after repair. If it fails with
+// [Corrupt], the events before the damage are returned too.
 func (s *Service) Inspect(id string) (Header, []Event, error) {
 	if session := s.Get(id); session != nil {
 		return session.header, session.Events(), nil
 	}
-	header, events, err := s.store.Read(id)
+	header, events, err := s.Read(id)
 	if err != nil {
 		return header, events, err
 	}
 	closing, err := Repair(events)
-	return header, slices.Concat(events, closing), err
+	return header, append(events, closing...), err
+}
+
+// Read is [Store.Read] that also refuses a log with events of a newer version.
+func (s *Service) Read(id string) (Header, []Event, error) {
+	header, events, err := s.store.Read(id)
+	for _, e := range events {
+		if err := checkKnown(id, e); err != nil {
+			return header, nil, err
+		}
+	}
+	return header, events, err
 }
 
 func (s *Service) open(c *cordis.Context, id string, load func(*Session) error) (*Session, error) {

@@ -121,7 +121,7 @@ func (tx *Tx) add(eventType string, payload any, op *SurfaceOp, sources []int) (
 		e.Sources = slices.Clone(sources)
 	}
 	if err == nil {
-		err = s.surface.apply(e, payload)
+		err = s.surface.apply(e, payload, false)
 	}
 	if err != nil {
 		return 0, fmt.Errorf("cannot log %s: %w", eventType, err)
@@ -141,16 +141,10 @@ func (s *Session) index(e Event) {
 
 // replay takes over events that were logged before, without announcing them.
 func (s *Session) replay(events []Event) error {
-	s.events = slices.Grow(s.events, len(events)+16)
+	s.events = events[:0] // indexing writes each one back where it is
 	for i, e := range events {
-		if !e.Ignorable && !Required(e.Type) {
-			return Unsupported.Errorf("session %s holds an event of type %q, which this version of dsh does not know: upgrade dsh", s.ID(), e.Type)
-		}
-		if e.Seq != i {
-			return Corrupt.Errorf("session %s is damaged: event %d is numbered %d", s.ID(), i, e.Seq)
-		}
-		if err := s.surface.Fold(e); err != nil {
-			return Corrupt.Errorf("session %s is damaged at event %d (%s): %w", s.ID(), i, e.Type, err)
+		if err := s.surface.admit(s.ID(), i, e); err != nil {
+			return err
 		}
 		s.index(e)
 	}

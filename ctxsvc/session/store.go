@@ -23,6 +23,8 @@ type Store interface {
 	Read(id string) (Header, []Event, error)
 	// List returns the matching sessions, the most recently written first.
 	List(Query) ([]Summary, error)
+	// Search is List for the sessions whose [Text] holds all of text's [Terms].
+	Search(text string, within Query) ([]Hit, error)
 }
 
 // Writer is the one holder of a session's lease. Its calls never overlap.

@@ -24,7 +24,22 @@ type Surface struct {
 }
 
 // Fold checks the next event of a log and applies it.
-func (s *Surface) Fold(e Event) error {
+func (s *Surface) Fold(e Event) error { return s.fold(e, false) }
+
+// admit checks the nth event of a stored log and folds it into a surface of
+// which there are no snapshots.
+func (s *Surface) admit(id string, n int, e Event) error {
+	if err := checkKnown(id, e); err != nil {
+		return err
+	} else if e.Seq != n {
+		return damaged(id, n, e, fmt.Errorf("it is numbered %d", e.Seq))
+	} else if err := s.fold(e, true); err != nil {
+		return damaged(id, n, e, err)
+	}
+	return nil
+}
+
+func (s *Surface) fold(e Event, inPlace bool) error {
 	var payload any
 	var err error
 	switch {
@@ -38,10 +53,10 @@ func (s *Surface) Fold(e Event) error {
 	if err != nil {
 		return err
 	}
-	return s.apply(e, payload)
+	return s.apply(e, payload, inPlace)
 }
 
-func (s *Surface) apply(e Event, payload any) error {
+func (s *Surface) apply(e Event, payload any, inPlace bool) error {
 	if !onSurface(e.Type) {
 		if e.SurfaceOp != nil || e.Sources != nil {
 			return errors.New("only messages can be placed on the surface or cite sources")
@@ -52,12 +67,14 @@ func (s *Surface) apply(e Event, payload any) error {
 	if node.Message == nil || e.SurfaceOp == nil {
 		return errors.New("the message or its surfaceOp is missing")
 	}
-	sorted := slices.Compact(slices.Sorted(slices.Values(e.Sources)))
+	sorted := slices.Clone(e.Sources)
+	slices.Sort(sorted)
+	sorted = slices.Compact(sorted)
 	if len(sorted) != len(e.Sources) || len(sorted) > 0 && (sorted[0] < 0 || sorted[len(sorted)-1] >= e.Seq) {
 		return errors.New("sources must be distinct, earlier events")
 	}
 	if e.SurfaceOp.Replace {
-		return s.replace(e, node, sorted)
+		return s.replace(e, node, sorted, inPlace)
 	}
 	s.push(node)
 	return nil
@@ -75,14 +92,16 @@ func messageOf(payload any) *llm.Message {
 	return nil
 }
 
+func (n Node) visible() bool { return n.Message.Role != llm.Assistant || len(n.Message.Content) > 0 }
+
 func (s *Surface) push(node Node) {
 	s.Nodes = append(s.Nodes, node)
-	if node.Message.Role != llm.Assistant || len(node.Message.Content) > 0 {
+	if node.visible() {
 		s.Messages = append(s.Messages, node.Message)
 	}
 }
 
-func (s *Surface) replace(e Event, node Node, sortedSources []int) error {
+func (s *Surface) replace(e Event, node Node, sortedSources []int, inPlace bool) error {
 	position := func(seq int) int { return slices.IndexFunc(s.Nodes, func(n Node) bool { return n.Seq == seq }) }
 	first, last := position(e.SurfaceOp.Start), position(e.SurfaceOp.End)
 	if first < 0 || last < first {
@@ -96,8 +115,17 @@ func (s *Surface) replace(e Event, node Node, sortedSources []int) error {
 	if ToolResult.Is(e) && (first != last || !sameResult(s.Nodes[first].Message, node.Message)) {
 		return errors.New("a tool result may replace only the content of one tool result")
 	}
-	nodes := slices.Concat(s.Nodes[:first], []Node{node}, s.Nodes[last+1:])
-	*s = Surface{Generation: s.Generation + 1}
+	if !inPlace {
+		s.Nodes, s.Messages = slices.Clone(s.Nodes), slices.Clone(s.Messages)
+	}
+	s.Generation++
+	aligned := len(s.Nodes) == len(s.Messages) && node.visible()
+	nodes := slices.Replace(s.Nodes, first, last+1, node)
+	if aligned {
+		s.Nodes, s.Messages = nodes, slices.Replace(s.Messages, first, last+1, node.Message)
+		return nil
+	}
+	s.Nodes, s.Messages = nodes[:0], s.Messages[:0]
 	for _, node := range nodes {
 		s.push(node)
 	}

@@ -41,6 +41,7 @@ CREATE TABLE runs (
 	payload  INTEGER,             -- the one row of payloads that it uses
 	data     BLOB NOT NULL
 );
+CREATE INDEX runs_by_payload ON runs (payload) WHERE payload IS NOT NULL;
 CREATE TABLE payloads (id INTEGER PRIMARY KEY, hash BLOB NOT NULL UNIQUE, data BLOB NOT NULL);
 CREATE TABLE texts (
 	id      INTEGER PRIMARY KEY, -- grows by the size of words, so ids measure bytes
@@ -61,7 +62,7 @@ func (c connector) Driver() driver.Driver { return &sqlite3.SQLiteDriver{} }
 func (c connector) Connect(context.Context) (driver.Conn, error) { return c.Driver().Open(string(c)) }
 
 func open(path string) (*sql.DB, error) {
-	db := sql.OpenDB(connector("file:" + (&url.URL{Path: path}).EscapedPath() + "?mode=rw&_busy_timeout=60000&_synchronous=NORMAL"))
+	db := sql.OpenDB(connector("file:" + (&url.URL{Path: path}).EscapedPath() + "?mode=rw&_busy_timeout=60000&_synchronous=NORMAL&_secure_delete=true"))
 	db.SetMaxOpenConns(3)
 	if err := setUp(db, path); err != nil {
 		db.Close()

@@ -23,11 +23,11 @@ type entry struct {
 
 const entryColumns = `key, id, header, checksum, title, updated, length`
 
-func scanEntry(row interface{ Scan(...any) error }) (e entry, err error) {
+func scanEntry(row interface{ Scan(...any) error }, more ...any) (e entry, err error) {
 	var id string
 	var header []byte
 	var sum int64
-	if err := row.Scan(&e.key, &id, &header, &sum, &e.Title, &e.UpdatedAt, &e.length); err != nil {
+	if err := row.Scan(append([]any{&e.key, &id, &header, &sum, &e.Title, &e.UpdatedAt, &e.length}, more...)...); err != nil {
 		return e, err
 	}
 	e.UpdatedAt /= 1e6
@@ -109,9 +109,12 @@ func (s *Store) Read(id string) (header session.Header, events []session.Event, 
 		if header = e.Header; err != nil || errors.Is(e.problem, session.Unsupported) {
 			return cmp.Or(err, e.problem)
 		}
+		if e.problem != nil { // what a fork needs of the header is also in columns
+			_ = tx.QueryRow(`SELECT cwd, origin FROM sessions WHERE key = ?`, e.key).Scan(&header.Cwd, &header.Origin)
+		}
 		reader := newRunReader(tx)
 		defer reader.zstd.Close()
-		events, err = reader.read(make([]session.Event, 0, min(max(e.length, 0), 1<<20)+64), e.key, 0, 1<<32)
+		events, err = reader.read(make([]session.Event, 0, min(max(e.length, 0), 1<<20)+256), e.key, 0, 1<<32)
 		if err == nil && len(events) != e.length {
 			err = session.Corrupt.Errorf("it should have %d events", e.length)
 		}

@@ -1,5 +1,13 @@
 package sqlite
 
+import (
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"github.com/dsh-go/dsh/ctxsvc/session"
+)
+
 // Indexing costs far more than storing, so an append only stores its words. A
 // search scans the newest of them, and they are indexed a slice at a time once
 // there are more than a scan can cover in a few milliseconds.
@@ -18,20 +26,83 @@ func (tx *transaction) addTexts(key int64, texts []text) {
 	if len(texts) == 0 {
 		return
 	}
-	var indexed, last int64
-	tx.scan(`SELECT through, max(through, coalesce((SELECT max(id) FROM texts), 0)) FROM indexed`, nil, &indexed, &last)
+	indexed, last := tx.extent()
 	for _, t := range texts {
 		last += int64(len(t.words))
 		tx.exec(`INSERT INTO texts VALUES (?, ?, ?, ?)`, last, key, t.seq, t.words)
 	}
-	if last-indexed > maxUnindexedBytes {
-		through := last - maxUnindexedBytes + indexSliceBytes
-		tx.exec(`INSERT INTO text_index (docid, words) SELECT id, words FROM texts WHERE id > ? AND id <= ?`, indexed, through)
-		tx.exec(`UPDATE indexed SET through = ?`, through)
-	}
+	tx.indexDue = last-indexed > maxUnindexedBytes
+}
+
+// extent returns the last id of texts that is indexed, and the last that is used.
+func (tx *transaction) extent() (indexed, last int64) {
+	tx.scan(`SELECT through, max(through, coalesce((SELECT max(id) FROM texts), 0)) FROM indexed`, nil, &indexed, &last)
+	return indexed, last
+}
+
+func (tx *transaction) indexTexts() {
+	indexed, last := tx.extent()
+	through := max(indexed, last-maxUnindexedBytes+indexSliceBytes)
+	tx.exec(`INSERT INTO text_index (docid, words) SELECT id, words FROM texts WHERE id > ? AND id <= ?`, indexed, through)
+	tx.exec(`UPDATE indexed SET through = ?`, through)
 }
 
 func (tx *transaction) removeTexts(key int64) {
 	tx.exec(`DELETE FROM text_index WHERE docid IN (SELECT id FROM texts, indexed WHERE session = ? AND id <= through)`, key)
 	tx.exec(`DELETE FROM texts WHERE session = ?`, key)
+}
+
+// matching selects the session and seq of each text that holds the nth term.
+func matching(n int) string {
+	return fmt.Sprintf(`SELECT session, seq FROM texts WHERE id IN (SELECT docid FROM text_index WHERE words MATCH :phrase%d)
+		UNION ALL SELECT session, seq FROM texts WHERE id > (SELECT through FROM indexed) AND words GLOB :pattern%[1]d`, n)
+}
+
+// Search implements [session.Store].
+func (s *Store) Search(search string, within session.Query) (hits []session.Hit, err error) {
+	terms, err := session.Terms(search)
+	if err != nil {
+		return nil, err
+	}
+	var query strings.Builder
+	query.WriteString(`SELECT ` + entryColumns + `, seq FROM (SELECT session, min(seq) AS seq FROM (` + matching(0) + `) GROUP BY session)
+		CROSS JOIN sessions ON key = session WHERE `)
+	args := filterArgs(within)
+	for n, term := range terms { // terms hold only letters, digits and spaces, so they need no escaping
+		args = append(args, sql.Named(fmt.Sprint("phrase", n), `"`+term+`*"`), sql.Named(fmt.Sprint("pattern", n), "*"+term+"*"))
+		if n > 0 {
+			query.WriteString(`+key IN (SELECT session FROM (` + matching(n) + `)) AND `)
+		}
+	}
+	err = s.view(func(tx *sql.Tx) error {
+		rows, err := tx.Query(query.String()+filter, args...)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		reader := newRunReader(tx)
+		defer reader.zstd.Close()
+		for rows.Next() {
+			var seq int
+			e, err := scanEntry(rows, &seq)
+			if err != nil {
+				return err
+			}
+			hits = append(hits, session.Hit{Summary: e.Summary, Seq: seq, Snippet: session.Snippet(reader.text(e.key, seq), terms[0])})
+		}
+		return rows.Err()
+	})
+	return hits, err
+}
+
+// text returns the text of one event, or "" if that cannot be read.
+func (r *runReader) text(key int64, seq int) string {
+	var first int64
+	if r.tx.QueryRow(`SELECT max(id) - ?1 FROM runs WHERE id >= ?1 AND id <= ?1 + ?2`, key<<32, seq).Scan(&first) != nil {
+		return ""
+	}
+	if events, _ := r.read(nil, key, first, first+1); seq-int(first) < len(events) {
+		return session.Text(events[seq-int(first)])
+	}
+	return ""
 }

@@ -50,6 +50,7 @@ type Store struct {
 	committing sync.Mutex
 	statements map[string]*sql.Stmt
 	conn       *sql.Conn // the one that writes
+	indexDue   bool
 }
 
 // New returns the store at path, which is opened or created on first use.

@@ -90,6 +90,10 @@ func (s *Store) commit(b *batch) error {
 			member.err = s.insertAll(member) // one session's failure is not the others'
 		}
 	}
+	if s.indexDue {
+		s.indexDue = false
+		_ = s.transact((*transaction).indexTexts) // a failure only leaves more for a search to scan
+	}
 	return b.err
 }
 

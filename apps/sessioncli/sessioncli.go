@@ -1,0 +1,86 @@
+// Package sessioncli is `dsh session`: the commands that work on stored sessions.
+package sessioncli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/cordis"
+)
+
+// Command returns `dsh session`. boot starts the user's profile without a front
+// end and calls use with the root context.
+func Command(boot func(ctx context.Context, use func(*cordis.Context) error) error) *cobra.Command {
+	c := &cli{boot: boot}
+	root := &cobra.Command{
+		Use:   "session",
+		Short: "List, read, search, copy and check stored sessions",
+		Long:  "A session is the log of one conversation. These commands call no model and need no API key.",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
+	root.AddCommand(c.list(), c.show(), c.search(), c.fork(), c.export(), c.importLogs(), c.delete(), c.request(), c.verify())
+	return root
+}
+
+type cli struct {
+	boot func(context.Context, func(*cordis.Context) error) error
+	json bool
+
+	// These are set while a command runs.
+	root        *cordis.Context
+	sessions    *session.Service
+	in          io.Reader
+	out, errOut io.Writer
+}
+
+// runs makes cmd call run once the profile is up.
+func (c *cli) runs(cmd *cobra.Command, run func(args []string) error) *cobra.Command {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		cmd.SilenceUsage = true
+		return c.boot(cmd.Context(), func(root *cordis.Context) error {
+			sessions, ok := session.Key.Get(root)
+			if !ok {
+				return errors.New("this profile keeps no sessions: it needs the session row and a session store")
+			}
+			c.root, c.sessions, c.in, c.out, c.errOut = root, sessions, cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+			return run(args)
+		})
+	}
+	return cmd
+}
+
+// print writes value if JSON was asked for, and otherwise what plain returns.
+func (c *cli) print(value any, plain func() string) error {
+	if !c.json {
+		_, err := io.WriteString(c.out, text.Inert(plain()))
+		return err
+	}
+	data, err := jsonx.Marshal(value)
+	if err == nil {
+		_, err = c.out.Write(append(data, '\n'))
+	}
+	return err
+}
+
+func (c *cli) note(format string, args ...any) {
+	fmt.Fprintln(c.errOut, text.Inert(fmt.Sprintf(format, args...)))
+}
+
+// withPrefix gives use a stored log. If that is damaged, use gets the part
+// before the damage, and the damage is then returned.
+func (c *cli) withPrefix(id string, use func(session.Header, []session.Event) error) error {
+	header, events, err := c.sessions.Read(id)
+	if err != nil && len(events) == 0 {
+		return err
+	}
+	return errors.Join(use(header, events), err)
+}

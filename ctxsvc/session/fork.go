@@ -1,0 +1,130 @@
+package session
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+)
+
+// ForkOptions are the choices of [Service.Fork].
+type ForkOptions struct {
+	ID string // of the new session; a fresh one if empty
+	// Boundary is the seq of the last event to copy. If nil, that is the last of
+	// the log, or the end of the last good turn of a damaged log.
+	Boundary *int
+}
+
+// Forked describes a new fork.
+type Forked struct {
+	Header Header
+	Damage error // what is wrong with the source past the boundary, if anything
+}
+
+// Fork stores a new session that starts with the events of a live or stored
+// one. [Service.Resume] opens it. It keeps the source's origin and depth, so
+// that forking gains no authority.
+func (s *Service) Fork(source string, options ForkOptions) (Forked, error) {
+	header, events, damage := s.Inspect(source)
+	if damage != nil && !errors.Is(damage, Corrupt) {
+		return Forked{}, damage
+	}
+	good, err := Verify(header, events)
+	if errors.Is(err, Unsupported) {
+		return Forked{}, err
+	}
+	damage = cmp.Or(damage, err)
+	seed, err := cut(source, events[:good], options.Boundary, damage)
+	if err != nil {
+		return Forked{}, err
+	}
+	header.ID, header.CreatedAt = cmp.Or(options.ID, NewID()), time.Now().UnixMilli()
+	header.ParentSession, header.SeedLength = source, len(seed)
+	if len(seed) == 0 || !EndSeed.Is(seed[len(seed)-1]) {
+		seed = append(slices.Clip(seed), Event{Type: string(EndSeed), Seq: len(seed), Time: header.CreatedAt, Data: []byte("{}")})
+	}
+	return Forked{header, damage}, s.put(header, seed)
+}
+
+// cut returns the events through boundary, which must lie between turns.
+func cut(source string, good []Event, boundary *int, damage error) ([]Event, error) {
+	switch {
+	case boundary != nil && *boundary >= len(good) && damage != nil:
+		return nil, InvalidBoundary.Errorf("cannot fork at event %d: %w", *boundary, damage)
+	case boundary != nil && (*boundary < 0 || *boundary >= len(good)):
+		return nil, InvalidBoundary.Errorf("session %s has no event %d: its last is %d", source, *boundary, len(good)-1)
+	case boundary != nil:
+		good = good[:*boundary+1]
+	case damage != nil:
+		for len(good) > 0 && !TurnEnd.Is(good[len(good)-1]) {
+			good = good[:len(good)-1]
+		}
+		if len(good) == 0 {
+			return nil, Corrupt.Errorf("there is no good turn to fork from: %w", damage)
+		}
+	}
+	for _, e := range slices.Backward(good) {
+		if TurnEnd.Is(e) {
+			break
+		} else if TurnStart.Is(e) {
+			return nil, OpenTurn.Errorf("event %d of session %s is inside the turn that starts at event %d: fork between turns", len(good)-1, source, e.Seq)
+		}
+	}
+	return good, nil
+}
+
+// Import stores a log from elsewhere, if it passes [Verify]. Events that this
+// version does not know become ignorable, unless they would change the history.
+func (s *Service) Import(header Header, events []Event) error {
+	if len(events) == 0 {
+		return Corrupt.Errorf("session %s has no events", header.ID)
+	}
+	events = slices.Clone(events)
+	for i := range events {
+		e := &events[i]
+		// A file from anywhere must not be able to switch the sandbox off.
+		if (e.Type == "sandbox/mode" || e.Type == "permission/preset") && grantsFullAccess(*e) {
+			e.Type = "imported/" + e.Type
+		}
+		if !Required(e.Type) {
+			e.Ignorable = e.SurfaceOp == nil
+		}
+	}
+	if _, err := Verify(header, events); err != nil {
+		return err
+	}
+	return s.put(header, events)
+}
+
+func grantsFullAccess(e Event) bool {
+	const full = "danger-full-access"
+	fields, _ := Type[map[string]any](e.Type).Read(e)
+	return fields["mode"] == full || fields["preset"] == full
+}
+
+// put stores a whole new session.
+func (s *Service) put(header Header, events []Event) error {
+	if err := CheckID(header.ID); err != nil {
+		return err
+	}
+	writer, err := s.store.Acquire(header.ID)
+	if errors.Is(err, Locked) {
+		return AlreadyExists.Errorf("session %s already exists", header.ID)
+	} else if err != nil {
+		return err
+	}
+	defer writer.Close()
+	if err := s.checkUnused(header.ID); err != nil {
+		return err
+	}
+	return writer.Append(header, events, true)
+}
+
+// Delete removes a stored session. It fails with [Locked] while that is open anywhere.
+func (s *Service) Delete(id string) error {
+	writer, err := s.store.Acquire(id)
+	if err != nil {
+		return err
+	}
+	return errors.Join(writer.Delete(), writer.Close())
+}

@@ -1,0 +1,80 @@
+package jsonl
+
+import (
+	"bytes"
+	"io"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+const frameMagic = "\x28\xb5\x2f\xfd"
+
+// decompress returns the content of the frames before the first bad one, and
+// what can be read of a last one that is unfinished.
+func decompress(data []byte, limit int) (plain []byte, err error) {
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(limit))) // fails only on bad options
+	defer decoder.Close()
+	for len(data) > 0 {
+		size := frameSize(data)
+		if size == 0 {
+			break
+		}
+		frame, err := decoder.DecodeAll(data[:size], nil)
+		if err != nil {
+			return plain, err
+		} else if len(plain)+len(frame) > limit {
+			return plain, zstd.ErrDecoderSizeExceeded
+		}
+		plain, data = append(plain, frame...), data[size:]
+	}
+	if len(data) == 0 {
+		return plain, nil
+	}
+	// A damaged length also looks unfinished, but then whole frames follow.
+	for rest := data[1:]; ; rest = rest[1:] {
+		at := bytes.Index(rest, []byte(frameMagic))
+		if at < 0 {
+			break
+		}
+		if rest = rest[at:]; frameSize(rest) > 0 {
+			return plain, io.ErrUnexpectedEOF
+		}
+	}
+	// A power cut can leave zeros where the data was to go.
+	if data = bytes.TrimRight(data, "\x00"); !bytes.HasPrefix([]byte(frameMagic), data[:min(len(data), len(frameMagic))]) {
+		return plain, zstd.ErrMagicMismatch
+	}
+	if decoder.Reset(bytes.NewReader(data)) == nil {
+		tail, _ := io.ReadAll(io.LimitReader(decoder, int64(limit-len(plain)))) // it ends in an error, being unfinished
+		plain = append(plain, tail...)
+	}
+	return plain, errUnfinished
+}
+
+// frameSize returns the length of the whole frame that data starts with, or 0.
+// The library does not tell where frames end; the layout is in RFC 8878, 3.1.1.
+func frameSize(data []byte) int {
+	var header zstd.Header
+	if header.Decode(data) != nil || header.Skippable {
+		return 0
+	}
+	size := header.HeaderSize
+	for last := false; !last; {
+		if size+3 > len(data) {
+			return 0
+		}
+		block := int(data[size]) | int(data[size+1])<<8 | int(data[size+2])<<16
+		length := block >> 3
+		if repeated := block>>1&3 == 1; repeated {
+			length = 1
+		}
+		size, last = size+3+length, block&1 == 1
+	}
+	if header.HasCheckSum {
+		size += 4
+	}
+	if size > len(data) {
+		return 0
+	}
+	return size
+}
