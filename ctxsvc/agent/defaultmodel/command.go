@@ -1,0 +1,89 @@
+package defaultmodel
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/commands"
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+const usage = "[[provider/]model [effort] | effort <effort>]"
+
+// CommandPlugin registers /model.
+func CommandPlugin() plugin.Definition {
+	return plugin.Simple("command-model", func(c *cordis.Context) error {
+		models := llm.Key.Use(c)
+		return commands.Key.Use(c).Register(c, commands.Command{
+			Name:        "model",
+			Description: "Show or change this conversation's model and reasoning effort",
+			Usage:       usage,
+			Run: func(_ context.Context, a *agent.Agent, input string) (string, error) {
+				if input == "" {
+					return show(models, a.Selection()), nil
+				}
+				return choose(models, a, strings.Fields(input))
+			},
+		})
+	}, llm.Key, commands.Key)
+}
+
+func show(models *llm.Service, current llm.Config) string {
+	if route, err := models.Resolve(current); err == nil {
+		current = route.Config
+	}
+	lines := []string{"Model: " + describe(current), "Available:"}
+	for _, adapter := range models.Adapters() {
+		var listed []llm.Model
+		if adapter.Models != nil {
+			listed = adapter.Models()
+		}
+		if len(listed) == 0 {
+			listed = []llm.Model{{ID: "<model>"}}
+		}
+		for _, model := range listed {
+			lines = append(lines, fmt.Sprintf("  %s/%s", adapter.Provider, model.ID))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+func choose(models *llm.Service, a *agent.Agent, words []string) (_ string, err error) {
+	if len(words) > 2 || len(words) == 1 && words[0] == "effort" {
+		return "", errors.New("usage: /model " + usage)
+	}
+	current := a.Selection()
+	next := llm.Config{Provider: current.Provider, Model: current.Model}
+	if words[0] != "effort" {
+		if next.Provider, next.Model, err = models.ParseModel(words[0], current.Provider); err != nil {
+			return "", err
+		}
+	}
+	// An effort or output cap that was chosen for one model may not suit another.
+	if next.Provider == current.Provider && next.Model == current.Model {
+		next = current
+	}
+	if len(words) == 2 {
+		next.ReasoningEffort = words[1]
+	}
+	route, err := models.Resolve(next)
+	if err != nil {
+		return "", err
+	}
+	a.Select(agent.Options{Provider: next.Provider, Model: next.Model, ReasoningEffort: next.ReasoningEffort, MaxTokens: next.MaxTokens})
+	route.Config.ReasoningEffort = cmp.Or(a.Selection().ReasoningEffort, route.Config.ReasoningEffort)
+	return "Model: " + describe(route.Config), nil
+}
+
+func describe(config llm.Config) string {
+	if config.ReasoningEffort == "" {
+		return config.Provider + "/" + config.Model
+	}
+	return fmt.Sprintf("%s/%s (effort %s)", config.Provider, config.Model, config.ReasoningEffort)
+}

@@ -1,0 +1,206 @@
+package chat
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+// The limits of one reply, all far above what a model can write.
+const (
+	maxContentBytes = 32 << 20
+	maxStreamBytes  = 1 << 30
+	maxBlocks       = 4096
+)
+
+var errAbandoned = errors.New("the consumer has stopped")
+
+// decoder turns a response body into chunks. Deltas of one block that arrived
+// together become one chunk.
+type decoder struct {
+	body  io.Reader
+	yield func(llm.Chunk) bool
+	// sharedIndexes lets a new id and name start a new call at an index that is in
+	// use, because some servers give all their calls index 0, or none.
+	sharedIndexes bool
+
+	blocks          []*block
+	reasoning, text *block
+	calls           map[int]*block
+	unsent          *block // the block that has grown since its last delta
+	template        template
+	usage           *wireUsage
+	finishReason    string
+	content, read   int
+	abandoned       bool
+}
+
+type block struct {
+	index    int
+	kind     llm.BlockType
+	id, name string
+	content  strings.Builder
+	sent     int
+}
+
+// run yields every chunk but the last, and returns why the reply ended.
+func (d *decoder) run() (kind string, err error) {
+	err = readEvents(d, d.handle)
+	if d.flush(); err != nil {
+		return "", err
+	}
+	for _, b := range d.blocks {
+		whole := &llm.Block{Type: b.kind, Text: b.content.String()}
+		if b.kind == llm.ToolCall {
+			whole = &llm.Block{Type: b.kind, ID: b.id, Name: b.name, Arguments: b.content.String()}
+		}
+		d.emit(llm.Chunk{Type: llm.BlockEnd, Index: b.index, Block: whole})
+	}
+	if d.usage != nil {
+		d.emit(llm.Chunk{Type: llm.UsageReport, Usage: d.usage.usage()})
+	}
+	switch d.finishReason {
+	case "", "stop":
+		if len(d.blocks) == 0 {
+			return "", llm.EmptyResponse.Errorf("the model finished without saying anything")
+		}
+		return llm.Stop, nil
+	case "tool_calls":
+		return llm.ToolCalls, nil
+	case "length":
+		return llm.MaxTokens, nil
+	}
+	reason := text.Line(d.finishReason, 64)
+	return "", fault.Code(strings.ToUpper(reason)).Errorf("the model stopped early: %s", reason)
+}
+
+// Read hands over what has been decoded before it waits for more.
+func (d *decoder) Read(p []byte) (int, error) {
+	if d.flush(); d.abandoned {
+		return 0, errAbandoned
+	}
+	if d.read > maxStreamBytes {
+		return 0, llm.MalformedResponse.Errorf("the model's stream is over the limit of %d MiB", maxStreamBytes>>20)
+	}
+	n, err := d.body.Read(p[:min(len(p), readBytes)])
+	d.read += n
+	return n, err
+}
+
+func (d *decoder) handle(data []byte) error {
+	if more := d.template.match(data); len(more) > 0 {
+		d.grow(d.template.block, more)
+	} else if err := d.decode(data); err != nil {
+		return err
+	}
+	if d.content > maxContentBytes || len(d.blocks) > maxBlocks {
+		return llm.MalformedResponse.Errorf("the model's reply is over the limit of %d MiB or %d tool calls", maxContentBytes>>20, maxBlocks)
+	}
+	return nil
+}
+
+func (d *decoder) decode(data []byte) error {
+	var e event
+	if err := jsonx.Unmarshal(data, &e); err != nil {
+		return llm.MalformedResponse.Errorf("the model sent an event that is not a JSON completion chunk: %s", data)
+	}
+	if len(e.Error) > 0 && string(e.Error) != "null" {
+		return parseError(data).inStream()
+	}
+	d.usage = cmp.Or(e.Usage, d.usage)
+	d.template.block = nil
+	deltas := 0
+	add := func(b *block, f fragment) {
+		d.grow(b, f.text)
+		if deltas++; deltas == 1 && len(f.text) > 0 {
+			d.template.learn(data, f, b)
+		} else {
+			d.template.block = nil
+		}
+	}
+	for _, choice := range e.Choices {
+		reasoning := choice.Delta.ReasoningContent
+		if len(reasoning.text) == 0 {
+			reasoning = choice.Delta.Reasoning
+		}
+		if len(reasoning.text) > 0 {
+			d.reasoning = d.open(d.reasoning, llm.Reasoning)
+			add(d.reasoning, reasoning)
+		}
+		if len(choice.Delta.Content.text) > 0 {
+			d.text = d.open(d.text, llm.Text)
+			add(d.text, choice.Delta.Content)
+		}
+		for _, call := range choice.Delta.ToolCalls {
+			if len(d.blocks) <= maxBlocks {
+				add(d.call(call), call.Function.Arguments)
+			}
+		}
+		d.finishReason = cmp.Or(choice.FinishReason, d.finishReason)
+	}
+	return nil
+}
+
+// call returns the block of a tool call. Its first id and name are kept, since
+// later deltas may repeat them as null or empty.
+func (d *decoder) call(delta callDelta) *block {
+	b := d.calls[delta.Index]
+	if d.sharedIndexes && b != nil && b.id != "" && delta.ID != "" && delta.ID != b.id && delta.Function.Name != "" {
+		b = nil
+	}
+	if b = d.open(b, llm.ToolCall); d.calls == nil {
+		d.calls = map[int]*block{}
+	}
+	d.calls[delta.Index] = b
+	d.content -= len(b.id) + len(b.name)
+	b.id, b.name = cmp.Or(b.id, delta.ID), cmp.Or(b.name, delta.Function.Name)
+	d.content += len(b.id) + len(b.name)
+	return b
+}
+
+// open starts a block, unless b is one already.
+func (d *decoder) open(b *block, kind llm.BlockType) *block {
+	if b == nil {
+		b = &block{index: len(d.blocks), kind: kind}
+		d.blocks = append(d.blocks, b)
+		d.flush()
+		d.emit(llm.Chunk{Type: llm.BlockStart, Index: b.index, BlockType: kind})
+	}
+	return b
+}
+
+func (d *decoder) grow(b *block, more []byte) {
+	if d.unsent != b {
+		d.flush()
+	}
+	d.unsent = b
+	d.content += len(more)
+	b.content.Write(more)
+}
+
+func (d *decoder) flush() {
+	b := d.unsent
+	if b == nil {
+		return
+	}
+	more := b.content.String()[b.sent:]
+	d.unsent, b.sent = nil, b.content.Len()
+	switch b.kind {
+	case llm.ToolCall:
+		d.emit(llm.Chunk{Type: llm.ToolCallDelta, Index: b.index, ID: b.id, Name: b.name, ArgumentsDelta: more})
+	case llm.Reasoning:
+		d.emit(llm.Chunk{Type: llm.ReasoningDelta, Index: b.index, Text: more})
+	default:
+		d.emit(llm.Chunk{Type: llm.TextDelta, Index: b.index, Text: more})
+	}
+}
+
+func (d *decoder) emit(chunk llm.Chunk) {
+	d.abandoned = d.abandoned || !d.yield(chunk)
+}

@@ -1,0 +1,111 @@
+package chat
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+const maxErrorBytes = 64 << 10
+
+// What providers say, matched in lower case with _ and - as spaces.
+const (
+	quotaWording = `insufficient (\w+ )?(quota|balance|credits?|budget|funds)|exceeded your (\w+ )?quota|out of (quota|credits?|budget)` +
+		`|(quota|balance|credits?|budget|usage limit) ((is|are|was|has|have|been) )*(exceeded|exhausted|reached|depleted|insufficient|used up|too low)` +
+		`|(exceeded|exhausted|reached|used up) (\w+ ){0,3}(quota|balance|credits|budget|usage limit)`
+	overflowWording = `context (length|window|size) ((is|was|has|been|limit) )*(exceeded|overflow)|max(imum)? (\w+ )?context (length|window)` +
+		`|exceed(s|ed)? ([\w']+ ){0,4}context (length|window|size)|maximum model length` +
+		`|too (long|large) for (\w+ ){0,2}(model|context)|(prompt|input) (is )?too long`
+)
+
+// apiError is a provider's account of a failure.
+type apiError struct {
+	message string
+	detail  string // the code, type and message
+	status  int    // a numeric code, which llama.cpp and vLLM use for the HTTP status
+}
+
+// parseError reads {"error": {...}}, {"error": "..."}, or the inner object alone.
+func parseError(body []byte) apiError {
+	fields, _ := jsonx.Decode[map[string]any](body[:min(len(body), maxErrorBytes)]) // anything else says nothing
+	switch inner := fields["error"].(type) {
+	case map[string]any:
+		fields = inner
+	case string:
+		if fields["message"] == nil {
+			fields["message"] = inner
+		}
+	}
+	message, _ := fields["message"].(string)
+	status, _ := fields["code"].(float64)
+	detail := strings.ToLower(fmt.Sprintf("%v; %v; %s", fields["code"], fields["type"], message))
+	return apiError{message, strings.NewReplacer("_", " ", "-", " ").Replace(detail), int(status)}
+}
+
+func (e apiError) says(wording string) bool { return regexp.MustCompile(wording).MatchString(e.detail) }
+
+func (e apiError) code(status int) fault.Code {
+	switch {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return llm.Auth
+	case status == http.StatusRequestEntityTooLarge:
+		return llm.InvalidRequest
+	case e.says(quotaWording):
+		return llm.Quota
+	case status == http.StatusTooManyRequests:
+		return llm.RateLimit
+	case status == http.StatusBadRequest && e.says(overflowWording):
+		return llm.ContextWindowExceeded
+	case status == http.StatusBadRequest:
+		return llm.InvalidRequest
+	case status >= http.StatusInternalServerError:
+		return llm.Server
+	}
+	return fault.Code("HTTP_" + strconv.Itoa(status))
+}
+
+// inStream is the failure of a reply that began well. llama.cpp calls a context
+// that fills up on the way a server error, but repeating the request would not help.
+func (e apiError) inStream() error {
+	status := e.status
+	if e.says(overflowWording) {
+		status = http.StatusBadRequest
+	} else if status < http.StatusBadRequest || status > 599 {
+		status = http.StatusInternalServerError
+	}
+	return &llm.Failure{Code: e.code(status), Message: cmp.Or(e.message, "the server reported an error in the middle of its reply")}
+}
+
+// refusal is the failure of a response whose status is not a success.
+func refusal(response *http.Response, body io.Reader) error {
+	data, _ := io.ReadAll(io.LimitReader(body, maxErrorBytes)) // the status stands even if the body is cut
+	e, status := parseError(data), response.StatusCode
+	if target, err := response.Location(); err == nil && status < http.StatusBadRequest {
+		e.message = fmt.Sprintf("the server redirects to %s, which is not followed: change baseURL if you trust that address", target.Redacted())
+	}
+	return &llm.Failure{
+		Code:         e.code(status),
+		Message:      cmp.Or(e.message, fmt.Sprintf("%s answered HTTP %s", response.Request.URL.Redacted(), response.Status)),
+		Status:       status,
+		RetryAfterMs: retryAfter(response.Header.Get("Retry-After")),
+	}
+}
+
+func retryAfter(header string) (ms int64) {
+	if seconds, err := strconv.ParseFloat(header, 64); err == nil && seconds > 0 {
+		return int64(min(seconds, 1e9) * 1000)
+	}
+	if date, err := http.ParseTime(header); err == nil {
+		return max(time.Until(date).Milliseconds(), 0)
+	}
+	return 0
+}

@@ -1,0 +1,149 @@
+package yamlfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/dsh-go/dsh/runtime/schema"
+)
+
+// Document is one version of a file.
+type Document struct {
+	Values map[string]any // never nil
+
+	path   string
+	source []byte
+	tree   yaml.Node // zero if the file holds at most comments
+}
+
+func parse(path string, source []byte) (*Document, error) {
+	d := &Document{Values: map[string]any{}, path: path, source: source}
+	if len(source) == 0 {
+		return d, nil
+	}
+	// The parser keeps the carriage returns of comments, and would write them back as blank lines.
+	decoder := yaml.NewDecoder(bytes.NewReader(bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n"))))
+	err := decoder.Decode(&d.tree)
+	switch {
+	case errors.Is(err, io.EOF):
+		return d, nil
+	case err != nil:
+	case !errors.Is(decoder.Decode(new(yaml.Node)), io.EOF):
+		err = errors.New("it holds more than one YAML document: remove the --- line between them")
+	case d.root().Kind == yaml.MappingNode:
+		err = d.root().Decode(&d.Values)
+	case d.root().Tag != "!!null":
+		err = fmt.Errorf("line %d: expected `name: value` entries", d.root().Line)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "yaml: "))
+	}
+	return d, nil
+}
+
+func (d *Document) root() *yaml.Node { return d.tree.Content[0] }
+
+// Locate puts the file and line before an error about the value at a path. Each
+// of [schema.Violations] gets the line of its own key.
+func (d *Document) Locate(err error, at ...any) error {
+	violations, ok := errors.AsType[schema.Violations](err)
+	if !ok {
+		violations = schema.Violations{{Problem: "is invalid: " + err.Error()}}
+	}
+	located := make([]error, len(violations))
+	for i, violation := range violations {
+		violation.Path = slices.Concat(at, violation.Path)
+		located[i] = fmt.Errorf("%s:%d: %s", d.path, d.line(violation.Path), violation)
+	}
+	return errors.Join(located...)
+}
+
+// line follows path as far as the file has it.
+func (d *Document) line(path schema.Path) int {
+	if d.tree.IsZero() {
+		return 1
+	}
+	node, line := d.root(), d.root().Line
+	for _, step := range path {
+		if index, ok := step.(int); ok && node.Kind == yaml.SequenceNode && index < len(node.Content) {
+			node, line = node.Content[index], node.Content[index].Line
+		} else if i := find(node, step); i >= 0 {
+			node, line = node.Content[i+1], node.Content[i].Line
+		} else {
+			break
+		}
+	}
+	return line
+}
+
+func find(node *yaml.Node, key any) int {
+	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
+		if node.Content[i].Value == key {
+			return i
+		}
+	}
+	return -1
+}
+
+// render returns the file's text with Values in it, and its comments, order and
+// line ends as they were.
+func (d *Document) render() ([]byte, error) {
+	var out bytes.Buffer
+	if d.tree.IsZero() {
+		if comments := bytes.TrimSpace(d.source); len(comments) > 0 {
+			fmt.Fprintf(&out, "%s\n", bytes.ReplaceAll(comments, []byte("\r"), nil))
+		}
+		d.tree = yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
+	}
+	if err := assign(d.root(), d.Values); err != nil {
+		return nil, err
+	}
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(&d.tree), encoder.Close())
+	if bytes.Contains(d.source, []byte("\r\n")) {
+		return bytes.ReplaceAll(out.Bytes(), []byte("\n"), []byte("\r\n")), err
+	}
+	return out.Bytes(), err
+}
+
+// assign makes node hold value, touching only the parts that differ.
+func assign(node *yaml.Node, value any) error {
+	var held any
+	if !node.IsZero() && node.Decode(&held) == nil && reflect.DeepEqual(held, value) {
+		return nil
+	}
+	object, ok := value.(map[string]any)
+	if !ok || node.Kind != yaml.MappingNode {
+		old := *node
+		err := node.Encode(value)
+		node.Anchor, node.HeadComment, node.LineComment, node.FootComment = old.Anchor, old.HeadComment, old.LineComment, old.FootComment
+		return err
+	}
+	var entries []*yaml.Node
+	added := maps.Clone(object)
+	for entry := range slices.Chunk(node.Content, 2) {
+		if _, kept := object[entry[0].Value]; kept {
+			entries = append(entries, entry...)
+			delete(added, entry[0].Value)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(added)) {
+		entries = append(entries, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: name}, new(yaml.Node))
+	}
+	node.Content = entries
+	for entry := range slices.Chunk(entries, 2) {
+		if err := assign(entry[1], object[entry[0].Value]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
