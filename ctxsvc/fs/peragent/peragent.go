@@ -1,4 +1,5 @@
-// Package peragent keeps a plugin's own state for each live agent.
+// Package peragent helps a plugin follow each live agent: it keeps state for it,
+// tracks what its model has seen and adds to its steps.
 package peragent
 
 import (

@@ -20,7 +20,7 @@ import (
 )
 
 type config struct {
-	SampleOverCapGlobResults bool `json:"sampleOverCapGlobResults,omitzero" doc:"over the cap, show paths from each top-level entry in turn"`
+	SampleOverCapGlobResults bool `json:"sampleOverCapGlobResults" doc:"over the cap, show paths from each top-level entry in turn"`
 	GlobMaxResults           int  `json:"globMaxResults,omitzero" min:"1" doc:"paths shown"`
 	GrepMaxMatches           int  `json:"grepMaxMatches,omitzero" min:"1" doc:"lines shown"`
 	GrepMaxLineBytes         int  `json:"grepMaxLineBytes,omitzero" min:"1" doc:"bytes shown of one line"`

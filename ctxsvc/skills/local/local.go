@@ -1,0 +1,188 @@
+// Package local finds skills in the project's and the user's directories.
+package local
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/fs"
+	"github.com/dsh-go/dsh/ctxsvc/launch"
+	"github.com/dsh-go/dsh/ctxsvc/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/skills"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+const (
+	providerName = "filesystem"
+	maxFileBytes = 1 << 20
+	// Each step notices a change to the entries of a root, and any write by a tool.
+	// It looks at every skill's own file only if that was last done this long ago.
+	recheckAfter = 100 * time.Millisecond
+)
+
+type config struct {
+	CustomSkillDirs []string `json:"customSkillDirs,omitzero" doc:"more directories of skills"`
+}
+
+// root is a directory of skills.
+type root struct {
+	dir, source string
+	rank        int
+}
+
+// listing is what a root held when it was last looked at.
+type listing struct {
+	version fs.Version
+	checked time.Time
+	writes  int64
+	files   map[string]parsed // by path
+	skills  []*skills.Skill
+}
+
+// parsed is one version of a file. It has no skill if it is malformed.
+type parsed struct {
+	version fs.Version
+	skill   *skills.Skill
+}
+
+type finder struct {
+	c        *cordis.Context
+	files    fs.FS
+	policies sandbox.Policies
+	cwd      string
+	shared   []root // those that do not depend on the project
+	writes   atomic.Int64
+	listings sync.Map // root to *listing
+}
+
+// Plugin adds the provider to [skills.Key].
+func Plugin() plugin.Definition {
+	return plugin.Define("skill-filesystem", config{}, func(c *cordis.Context, config config) error {
+		info := launch.Key.Use(c)
+		f := &finder{c: c, files: fs.Key.Use(c), policies: sandbox.PolicyKey.Use(c), cwd: info.Cwd, shared: sharedRoots(info, config)}
+		return errors.Join(skills.Key.Use(c).Provide(c, providerName, f.list), fs.Observed.On(c, func(o fs.Observation) error {
+			if o.Wrote {
+				f.writes.Add(1)
+			}
+			return nil
+		}))
+	}, skills.Key, launch.Key, fs.Key, sandbox.PolicyKey)
+}
+
+func sharedRoots(info *launch.Info, config config) (roots []root) {
+	add := func(source string, rank int, dir string, below ...string) {
+		if dir == "" {
+			return
+		} else if !filepath.IsAbs(dir) {
+			dir = filepath.Join(info.Cwd, dir)
+		}
+		roots = append(roots, root{filepath.Join(dir, filepath.Join(below...)), source, rank})
+	}
+	for _, dir := range config.CustomSkillDirs {
+		add("custom", 300, dir)
+	}
+	add("user-dsh", 400, info.Home, "skills")
+	if dir := info.Env.Get("DSH_AGENTS_HOME"); dir != "" {
+		add("user-agents", 500, dir, "skills")
+	} else {
+		add("user-agents", 500, info.Env.Get("HOME"), ".agents", "skills")
+	}
+	add("bundled", 600, info.Env.Get("DSH_BUNDLED_SKILL_DIR"))
+	return roots
+}
+
+func (f *finder) list(a *agent.Agent) (found []*skills.Skill, err error) {
+	cwd := f.cwd
+	if a != nil {
+		cwd = cmp.Or(a.Cwd(), cwd)
+	}
+	project := fs.ProjectRoot(f.files, cwd, ".git")
+	own := []root{{filepath.Join(project, ".dsh/skills"), "project-dsh", 100}, {filepath.Join(project, ".agents/skills"), "project-agents", 200}}
+	for _, r := range append(own, f.shared...) {
+		inRoot, incomplete := f.look(a, r)
+		found, err = append(found, inRoot...), errors.Join(err, incomplete)
+	}
+	return found, err
+}
+
+func (f *finder) look(a *agent.Agent, r root) ([]*skills.Skill, error) {
+	info, _ := f.files.Stat(r.dir) // a root that cannot be reached is an empty one
+	last := new(listing)
+	if cached, ok := f.listings.Load(r); ok {
+		last = cached.(*listing)
+	}
+	writes := f.writes.Load()
+	if info.Version == last.version && (!info.IsDir || writes == last.writes && time.Since(last.checked) < recheckAfter) {
+		return last.skills, nil
+	}
+	now := &listing{version: info.Version, checked: time.Now(), writes: writes, files: map[string]parsed{}}
+	if info.IsDir {
+		if err := f.scan(a, r, last, now); errors.Is(err, fs.IOError) {
+			f.c.Logger().Warn("cannot tell which skills there are", "error", err)
+			return last.skills, err
+		} else if err != nil && now.version != last.version {
+			f.c.Logger().Warn("a directory of skills is left out", "error", err)
+		}
+	}
+	if f.listings.Store(r, now); !slices.Equal(now.skills, last.skills) {
+		skills.Changed.Notify(f.c, struct{}{})
+	}
+	return now.skills, nil
+}
+
+// scan fills now, reading only the files that have changed since last.
+func (f *finder) scan(a *agent.Agent, r root, last, now *listing) error {
+	target, err := f.files.Resolve("", r.dir)
+	if err != nil {
+		return err
+	}
+	names, err := f.files.List(f.policies.Resolve(a), target)
+	for _, name := range names {
+		path := filepath.Join(r.dir, name, "SKILL.md")
+		if strings.HasSuffix(name, ".md") {
+			path = filepath.Dir(path)
+		}
+		info, err := f.files.Stat(path)
+		if err != nil || name == ".system" {
+			continue
+		}
+		file := last.files[path]
+		if file.version != info.Version {
+			file = parsed{version: info.Version}
+			if file.skill, err = f.read(a, r, path); errors.Is(err, fs.IOError) {
+				return err
+			} else if err != nil {
+				f.c.Logger().Warn("a skill is left out", "error", err)
+			} else {
+				file.skill.Content = "" // Reload gives it
+			}
+		}
+		if now.files[path] = file; file.skill != nil {
+			now.skills = append(now.skills, file.skill)
+		}
+	}
+	return err
+}
+
+func (f *finder) read(a *agent.Agent, r root, path string) (*skills.Skill, error) {
+	content, err := fs.ReadUnasked(f.files, f.policies.Resolve(a), path, maxFileBytes)
+	if err != nil {
+		return nil, err
+	}
+	skill, err := parse(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	skill.Provider, skill.Source, skill.Rank, skill.Base = providerName, r.source, r.rank, filepath.Dir(path)
+	skill.Reload = func(a *agent.Agent) (*skills.Skill, error) { return f.read(a, r, path) }
+	return skill, nil
+}
