@@ -1,0 +1,127 @@
+// Package policy decides the sandbox policy of each call, and tells the model of it.
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/launch"
+	"github.com/dsh-go/dsh/ctxsvc/prompt"
+	"github.com/dsh-go/dsh/ctxsvc/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+type config struct {
+	Mode          sandbox.Mode `json:"mode,omitzero" enum:"read-only,workspace-write,danger-full-access" doc:"the mode of a session that has none of its own"`
+	WorkspaceRoot string       `json:"workspaceRoot,omitzero" doc:"the workspace of a call that has no session; the launch directory by default"`
+}
+
+type service struct {
+	config
+	info  *launch.Info
+	roots sync.Map // a writable directory as it was named, to where that first led
+}
+
+// Plugin provides [sandbox.PolicyKey].
+func Plugin() plugin.Definition {
+	return plugin.Define("sandbox-policy", config{Mode: sandbox.ReadOnly}, func(c *cordis.Context, config config) error {
+		s, prompts := &service{config: config, info: launch.Key.Use(c)}, prompt.Key.Use(c)
+		return errors.Join(
+			prompts.Context(c, prompt.Section{Name: "sandbox:policy", Order: 110, Compute: s.describe}),
+			prompts.Context(c, prompt.Section{Name: "subagent:delegation", Order: 120, Compute: describeDelegation}),
+			agent.Created.On(c, delegate),
+			sandbox.PolicyKey.Provide(c, s),
+		)
+	}, launch.Key, prompt.Key)
+}
+
+func (s *service) Mode(a *agent.Agent) sandbox.Mode {
+	if a != nil {
+		if own, ok := sandbox.ModeSet.Last(a.Session()); ok {
+			return own.Mode
+		}
+	}
+	return s.config.Mode
+}
+
+func (s *service) Resolve(a *agent.Agent) sandbox.Policy {
+	policy := sandbox.Policy{Mode: s.Mode(a), Workspace: s.workspace(a)}
+	for _, root := range []string{policy.Workspace, s.root("/tmp"), s.root(cmp.Or(s.info.Env.Get("TMPDIR"), "/tmp"))} {
+		// A command may have put a link in the place of a directory that it could rename.
+		if target, _ := s.follow(root); target == root && !slices.Contains(policy.Writable, root) {
+			policy.Writable = append(policy.Writable, root)
+		}
+	}
+	policy.Protected, policy.Hidden = s.guarded()
+	return policy
+}
+
+// workspace never gives a child more room than its parent has.
+func (s *service) workspace(a *agent.Agent) string {
+	if a == nil {
+		return s.root(s.WorkspaceRoot)
+	}
+	own := s.root(cmp.Or(a.Cwd(), s.WorkspaceRoot))
+	if a.Owner() != nil {
+		if parent := s.workspace(a.Owner()); !sandbox.Within(own, parent) {
+			return parent
+		}
+	}
+	return own
+}
+
+func (s *service) root(dir string) string {
+	root, ok := s.roots.Load(dir)
+	if !ok {
+		target, _ := s.follow(dir)
+		root, _ = s.roots.LoadOrStore(dir, target)
+	}
+	return root.(string)
+}
+
+// delegate hands a parent's own mode to a child that has yet to run.
+func delegate(a *agent.Agent) error {
+	if a.Owner() == nil {
+		return nil
+	}
+	parent, ok := sandbox.ModeSet.Last(a.Owner().Session())
+	return a.Session().Update(func(tx *session.Tx) error {
+		sinceSeed := func(eventType string) bool {
+			seqs := tx.Seqs(eventType)
+			return len(seqs) > 0 && seqs[len(seqs)-1] >= a.Session().Header().SeedLength
+		}
+		own, _ := sandbox.ModeSet.LastIn(tx)
+		if !ok || sinceSeed(string(session.TurnStart)) || sinceSeed(string(sandbox.ModeSet)) && !own.Mode.WiderThan(parent.Mode) {
+			return nil
+		}
+		_, err := sandbox.ModeSet.Add(tx, sandbox.ModeChange{Mode: parent.Mode, Source: "delegation"})
+		return err
+	})
+}
+
+func (s *service) describe(a *agent.Agent) string {
+	switch mode := s.Mode(a); mode {
+	case sandbox.FullAccess:
+		return "Sandbox mode: danger-full-access. Nothing limits which files your tools and commands read or change, so take care outside the workspace."
+	case sandbox.WorkspaceWrite:
+		return fmt.Sprintf("Sandbox mode: workspace-write. Your tools and commands can read files anywhere, but change them only in the workspace, %q, "+
+			"and the temporary directory. dsh's own secrets cannot be read, nor its home and plugins changed.", s.workspace(a))
+	default:
+		return "Sandbox mode: read-only. Your tools and commands can read files anywhere, except dsh's own secrets, but cannot change any, even temporary ones. " +
+			"If the task needs a change, try it all the same: the denial says what you can do next."
+	}
+}
+
+func describeDelegation(a *agent.Agent) string {
+	if a.Owner() == nil {
+		return ""
+	}
+	return "You are a delegated subagent. Your permissions were fixed when you were started and cannot be widened. " +
+		"If they keep you from something, do not retry it or work around it: do what you can, and report the limitation in your answer."
+}

@@ -1,0 +1,45 @@
+package bash
+
+import (
+	"os"
+	"sync"
+)
+
+// maxSpills bounds the disk that a long run can fill. The oldest file goes first.
+const maxSpills = 64
+
+// spills are the files that hold output too long to keep. They lie directly in
+// the temporary directory, since a command could swap a directory of ours there
+// for a link.
+type spills struct {
+	mu     sync.Mutex
+	paths  []string
+	closed bool
+}
+
+func (s *spills) create() (*os.File, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, os.ErrClosed
+	}
+	file, err := os.CreateTemp("", "dsh-output-*.log")
+	if err != nil {
+		return nil, err
+	}
+	if s.paths = append(s.paths, file.Name()); len(s.paths) > maxSpills {
+		os.Remove(s.paths[0])
+		s.paths = s.paths[1:]
+	}
+	return file, nil
+}
+
+func (s *spills) close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, path := range s.paths {
+		os.Remove(path)
+	}
+	s.closed = true
+	return nil
+}

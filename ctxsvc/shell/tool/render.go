@@ -1,0 +1,73 @@
+package tool
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/dsh-go/dsh/ctxsvc/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/shell"
+	"github.com/dsh-go/dsh/ctxsvc/subprocess"
+)
+
+func render(_ arguments, v value) string {
+	if v.Result == nil {
+		return "started background job " + v.JobID
+	}
+	markers := notes(*v.Result)
+	if v.TimedOut {
+		markers = append(markers, fmt.Sprintf("[timed out after %dms]", v.TimeoutMs))
+	}
+	if v.Signal != nil {
+		markers = append(markers, "[killed by "+detail(*v.Result)+"]")
+	} else if v.ExitCode != nil && *v.ExitCode != 0 {
+		markers = append(markers, "["+detail(*v.Result)+"]")
+	}
+	return lines(cmp.Or(streams(v.Stdout, v.Stderr), "(no output)"), markers...)
+}
+
+func detail(result shell.Result) string {
+	if result.Signal != nil {
+		return "signal: " + *result.Signal
+	}
+	return fmt.Sprint("exit code: ", *result.ExitCode)
+}
+
+func notes(result shell.Result) (notes []string) {
+	if result.Lingered {
+		notes = append(notes, "[a background process still held the output open after the command ended, and was killed: run what must go on as a background job]")
+	}
+	if result.Sandbox.Denied {
+		notes = append(notes, sandbox.DenialMarker(result.Sandbox.Mode), sandbox.EscalationHint)
+	}
+	return notes
+}
+
+func streams(stdout, stderr subprocess.Output) string {
+	if stderr == (subprocess.Output{}) {
+		return stream(stdout)
+	}
+	return lines(stream(stdout), "[stderr]", stream(stderr))
+}
+
+func stream(output subprocess.Output) string {
+	switch {
+	case !output.Truncated:
+		return output.Text
+	case output.SpillPath == "":
+		return lines(output.Text, "[output truncated to its end; the full output could not be kept]")
+	default:
+		return lines(output.Text, "[output truncated to its end; full output: "+output.SpillPath+"]")
+	}
+}
+
+// lines starts each of more on a line of its own.
+func lines(text string, more ...string) string {
+	for _, line := range more {
+		if text != "" && !strings.HasSuffix(text, "\n") {
+			text += "\n"
+		}
+		text += line
+	}
+	return text
+}

@@ -1,0 +1,18 @@
+//go:build !linux
+
+package local
+
+import (
+	"errors"
+	"os"
+)
+
+func executable() (string, error) { return os.Executable() }
+
+func becomeKeeper() error { return nil }
+
+func isolated([]int, func()) error { return errors.ErrUnsupported }
+
+// descendants finds none, since orphans cannot be adopted here. Only process
+// groups are signalled.
+func descendants() []process { return nil }

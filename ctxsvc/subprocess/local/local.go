@@ -1,0 +1,135 @@
+// Package local starts programs on this machine.
+//
+// It does not fork them itself. A keeper, which is this executable run again
+// with no environment, is their parent and adopts their orphans. When its
+// connection to dsh closes, for whatever reason, it kills them all.
+package local
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/launch"
+	"github.com/dsh-go/dsh/ctxsvc/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/subprocess"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+const defaultGrace = 3 * time.Second
+
+type service struct {
+	cwd     string
+	env     func() map[string]string
+	keepers *pool
+}
+
+// Plugin provides [subprocess.Key]. The program must call [ServeIfHelper].
+func Plugin() plugin.Definition {
+	return plugin.Simple("subprocess-local", func(c *cordis.Context) error {
+		info := launch.Key.Use(c)
+		s := &service{cwd: info.Cwd, keepers: newPool(), env: sync.OnceValue(func() map[string]string { return scrubbed(info) })}
+		return errors.Join(c.Defer("programs", s.keepers.close), subprocess.Key.Provide(c, s))
+	}, launch.Key)
+}
+
+// scrubbed is the environment that every program gets.
+func scrubbed(info *launch.Info) map[string]string {
+	env := info.Env.All(launch.FromProcess)
+	if !leadsIntoHome(info, filepath.Join(info.Cwd, ".env")) {
+		maps.Copy(env, info.Env.All(launch.FromProjectEnv))
+	}
+	maps.DeleteFunc(env, func(name, _ string) bool {
+		name = strings.ToUpper(name)
+		return strings.HasPrefix(name, "DSH_") ||
+			slices.ContainsFunc([]string{"KEY", "PASSWORD", "SECRET", "TOKEN"}, func(word string) bool { return strings.Contains(name, word) })
+	})
+	return env
+}
+
+// leadsIntoHome catches a project's .env that is really one of the home's files.
+func leadsIntoHome(info *launch.Info, path string) bool {
+	target, _ := filepath.EvalSymlinks(path)
+	return slices.ContainsFunc([]string{"", ".env", ".credentials.yaml", "secrets"}, func(name string) bool {
+		secret, err := filepath.EvalSymlinks(info.HomePath(name))
+		return err == nil && sandbox.Within(target, secret)
+	})
+}
+
+func (s *service) LookPath(name string) (string, error) {
+	return lookPath(name, s.cwd, s.env()["PATH"])
+}
+
+// lookPath passes over relative entries of PATH, which a repository could fill.
+func lookPath(name, dir, searchPath string) (string, error) {
+	dirs := filepath.SplitList(cmp.Or(searchPath, "/usr/local/bin:/usr/bin:/bin"))
+	if filepath.IsAbs(name) {
+		dirs = []string{"/"}
+	} else if strings.Contains(name, "/") {
+		dirs = []string{dir}
+	}
+	for _, dir := range slices.DeleteFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) }) {
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+			return path, nil
+		}
+	}
+	return "", subprocess.SpawnFailed.Errorf("cannot find an executable %q", name)
+}
+
+func (s *service) prepare(spec subprocess.Spec) (request, error) {
+	if len(spec.Argv) == 0 {
+		return request{}, subprocess.SpawnFailed.Errorf("no program was named")
+	}
+	dir := cmp.Or(spec.Dir, s.cwd)
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return request{}, subprocess.SpawnFailed.Errorf("the working directory %q does not exist or is not a directory", dir)
+	}
+	env := maps.Clone(s.env())
+	env["PWD"] = dir
+	maps.Copy(env, spec.Env)
+	var entries []string
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		entries = append(entries, name+"="+env[name])
+	}
+	if slices.ContainsFunc(slices.Concat(spec.Argv, entries), func(s string) bool { return strings.Contains(s, "\x00") }) {
+		return request{}, subprocess.SpawnFailed.Errorf("an argument or variable cannot hold a NUL character")
+	}
+	path, err := lookPath(spec.Argv[0], dir, env["PATH"])
+	return request{[]byte(path), []byte(dir), pack(spec.Argv), pack(entries), spec.Isolation.Enclosure != nil, spec.Isolation.Ruleset != nil}, err
+}
+
+func (s *service) Spawn(ctx context.Context, spec subprocess.Spec) (subprocess.Wait, error) {
+	request, err := s.prepare(spec)
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		return nil, err
+	}
+	streams, err := openStreams(spec)
+	if err != nil {
+		return nil, err
+	}
+	p, err := s.keepers.start(ctx, request, streams.far, spec.Isolation)
+	if streams.closeFar(); err != nil {
+		streams.close()
+		return nil, err
+	}
+	ctx, terminate := context.WithCancel(ctx)
+	forget := context.AfterFunc(s.keepers.closing, terminate)
+	wait := sync.OnceValues(func() (subprocess.Exit, error) {
+		defer terminate()
+		defer forget()
+		defer p.release()
+		defer streams.close()
+		return p.supervise(ctx, streams.drained, cmp.Or(spec.Grace, defaultGrace))
+	})
+	go func() { _, _ = wait() }()
+	return wait, nil
+}
