@@ -40,11 +40,12 @@ const Sleep Method[int64, None] = "sleep"
 // Manifest says what a guest adds. It depends on the guest's config alone, and
 // Inject not even on that.
 type Manifest struct {
-	ABI           int            `json:"abi"`
-	Name          string         `json:"name"`
-	Inject        []string       `json:"inject,omitzero"`
-	Registrations []Registration `json:"registrations,omitzero"`
-	Error         string         `json:"error,omitzero"` // why the config was refused
+	ABI           int             `json:"abi"`
+	Config        json.RawMessage `json:"config,omitzero"` // the schema that the host holds the config to
+	Name          string          `json:"name"`
+	Inject        []string        `json:"inject,omitzero"`
+	Registrations []Registration  `json:"registrations,omitzero"`
+	Error         string          `json:"error,omitzero"` // why the config was refused
 }
 
 // Registration is one use of a [Hook].
@@ -56,14 +57,13 @@ type Registration struct {
 // Kind says what a frame does.
 type Kind string
 
-// The kinds of frame. All but Call and Log carry the id of the call they concern.
+// The kinds of frame. Each carries the id of the call that it concerns.
 const (
 	Call   Kind = "call"
 	Item   Kind = "item"   // one item of a stream; host to guest only
 	OK     Kind = "ok"     // the body is the reply
 	Error  Kind = "error"  // the body is {code, message}
 	Cancel Kind = "cancel" // the caller has lost interest, but still expects an answer
-	Log    Kind = "log"    // the body is a string; guest to host only
 )
 
 // Frame is one message. It travels as the line "kind id ref name body", so that

@@ -67,15 +67,24 @@ func (c *Context) Isolate(service, realm string) *Context {
 	return &isolated
 }
 
-// Settle waits until no instance in the tree is loading or unloading. A plugin
-// must not call it from Apply or from an undo function.
+// Settle waits until no instance in the tree is loading or unloading, other than
+// c's own and its ancestors. Two plugins must not do so from Apply at once.
 func (c *Context) Settle() {
 	t := c.tree()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for t.moving > 0 {
+	for t.moving > c.movingAbove() {
 		t.changed.Wait()
 	}
+}
+
+func (c *Context) movingAbove() (n int) {
+	for ; c != nil; c = c.Instance().parent {
+		if c.Instance().moving {
+			n++
+		}
+	}
+	return n
 }
 
 // unlocked runs fn outside the lock, which the caller holds.

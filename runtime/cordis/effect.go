@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // ErrInactive is returned for a registration whose owner is being undone or is
@@ -18,7 +19,7 @@ type Effect struct {
 	undo  func() error
 
 	parent, prev, next, last *Effect // last is the newest child
-	replaces                 *Effect
+	replaces                 []*Effect
 	ties                     []*Effect // stand-ins for it under other owners
 	settingUp, closing, gone bool
 }
@@ -89,10 +90,10 @@ func (c *Context) Effect(label string, setup func(*Context) error) (*Effect, err
 	return c.Replace(nil, label, setup)
 }
 
-// Replace is [Context.Effect] for a new version of old. The new effect may reuse
-// the names that old holds in a [Registry] and takes each over in one step, so a
+// Replace is [Context.Effect] for a new version of the old effects. It may reuse
+// the names that they hold in a [Registry] and takes each over in one step, so a
 // reader never finds a name missing. The caller disposes whichever it drops.
-func (c *Context) Replace(old *Effect, label string, setup func(*Context) error) (*Effect, error) {
+func (c *Context) Replace(old []*Effect, label string, setup func(*Context) error) (*Effect, error) {
 	t := c.tree()
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -173,7 +174,7 @@ func (e *Effect) detach() {
 func (e *Effect) supersedes(other *Effect) bool {
 	for ; e != nil; e = e.parent {
 		for old := other; old != nil; old = old.parent {
-			if e.replaces == old {
+			if slices.Contains(e.replaces, old) {
 				return true
 			}
 		}

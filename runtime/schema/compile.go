@@ -46,9 +46,12 @@ func CompileObject(raw json.RawMessage) (*Schema, error) {
 	return s, err
 }
 
+// CompileConfig is [Compile] that also takes the keyword minimum.
+func CompileConfig(raw json.RawMessage) (*Schema, error) { return compile(raw, true) }
+
 // For compiles [abi.SchemaOf], with its min tags. It panics if T's tags are wrong.
 func For[T any]() *Schema {
-	s, err := compile(abi.SchemaOf[T](), true)
+	s, err := CompileConfig(abi.SchemaOf[T]())
 	if err != nil {
 		panic(err)
 	}

@@ -1,0 +1,133 @@
+package compose
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/schema"
+)
+
+// PatchFile is the name of the user's layer, in the home and in a profile's directory.
+const PatchFile = "cordis.patch.yml"
+
+// Profile says where the layers of one product are.
+type Profile struct {
+	Name    string
+	Shipped fs.FS    // holds bundles/<name>.yml and profiles/<name>/profile.yml; may be nil
+	Home    string   // may hold the same, and the user's patch files
+	Patches []string // further patch files, which must exist
+}
+
+// Layers is what a profile's files say.
+type Layers struct {
+	Bundles []Layer
+	User    []Layer
+	Files   []string // every file on disk that was looked for, even if reading failed
+}
+
+// Read reads all the layers, lowest first.
+func (p Profile) Read() (Layers, error) {
+	layers, err := p.ReadBundles()
+	optional := []string{filepath.Join(p.Home, "profiles", p.Name, PatchFile), filepath.Join(p.Home, PatchFile)}
+	files := slices.Concat(optional, p.Patches)
+	layers.Files = append(layers.Files, files...)
+	for i, file := range files {
+		layer, layerErr := readLayer(file, file)
+		if i >= len(optional) || !errors.Is(layerErr, fs.ErrNotExist) {
+			layers.User, err = append(layers.User, layer), errors.Join(err, layerErr)
+		}
+	}
+	return layers, err
+}
+
+func readLayer(label, file string) (Layer, error) {
+	data, err := text.ReadFile(file)
+	if err != nil {
+		return Layer{}, fmt.Errorf("cannot read a patch file: %w", err)
+	}
+	return ParseLayer(label, file, data)
+}
+
+// ReadBundles reads the bundles alone, so it works while a patch file is broken.
+func (p Profile) ReadBundles() (layers Layers, err error) {
+	if !plainName(p.Name) {
+		return layers, fmt.Errorf("%q cannot be the name of a profile", p.Name)
+	}
+	manifest := path.Join("profiles", p.Name, "profile.yml")
+	file := filepath.Join(p.Home, manifest)
+	layers.Files = append(layers.Files, file)
+	data, err := text.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		if data, err = p.shipped(manifest); err != nil {
+			return layers, fmt.Errorf("there is no profile %q: to make one, write `bundles: [base, headless]` to %s", p.Name, file)
+		}
+	}
+	if err != nil {
+		return layers, err
+	}
+	names, err := bundleNames(file, data)
+	for _, name := range names {
+		if err == nil {
+			err = p.readBundle(&layers, name)
+		}
+	}
+	return layers, err
+}
+
+func (p Profile) shipped(name string) ([]byte, error) {
+	if p.Shipped == nil {
+		return nil, fs.ErrNotExist
+	}
+	return fs.ReadFile(p.Shipped, name)
+}
+
+func bundleNames(file string, data []byte) ([]*Value, error) {
+	root, err := parse(file, data)
+	if err != nil {
+		return nil, err
+	}
+	if root == nil {
+		return nil, Place{File: file}.Errorf("the profile is empty: list its bundles, as in `bundles: [base, headless]`")
+	}
+	raw, err := root.JSON(nil)
+	if err != nil {
+		return nil, err
+	}
+	type manifest struct {
+		Bundles []string `json:"bundles"`
+	}
+	if err := schema.For[manifest]().Validate(raw); err != nil {
+		return nil, root.Blame("profile", err)
+	}
+	return root.get("bundles").items, nil
+}
+
+func (p Profile) readBundle(layers *Layers, entry *Value) (err error) {
+	name := shortName(strings.Trim(entry.text, `"`))
+	if !plainName(name) {
+		return entry.Errorf("%s cannot be the name of a bundle", entry.text)
+	}
+	var layer Layer
+	relative := path.Join("bundles", name+".yml")
+	if data, shippedErr := p.shipped(relative); shippedErr == nil {
+		layer, err = ParseLayer(name, relative, data)
+	} else {
+		file := filepath.Join(p.Home, relative)
+		layers.Files = append(layers.Files, file)
+		if layer, err = readLayer(name, file); errors.Is(err, fs.ErrNotExist) {
+			return entry.Errorf("there is no bundle %q: write its rows to %s", name, file)
+		}
+	}
+	layers.Bundles = append(layers.Bundles, layer)
+	return err
+}
+
+func plainName(name string) bool {
+	return !slices.Contains([]string{"", ".", "..", "node_modules"}, name) && !strings.ContainsAny(name, `/\`)
+}

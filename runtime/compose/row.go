@@ -1,0 +1,110 @@
+package compose
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/schema"
+)
+
+// GroupName is the name of a row whose config is a list of rows.
+const GroupName = "cordis:group"
+
+// Fields are the parts of a row that hold no expressions.
+type Fields struct {
+	ID       string         `json:"id,omitzero"`
+	Name     string         `json:"name,omitzero"`
+	Group    bool           `json:"group,omitzero"`
+	Inject   []string       `json:"inject,omitzero"`
+	Isolate  map[string]any `json:"isolate,omitzero"` // service to true, for a private realm, or a label
+	Optional bool           `json:"optional,omitzero"`
+	Grants   []string       `json:"grants,omitzero"`
+	Limits   Limits         `json:"limits,omitzero"`
+}
+
+// Limits bound a WASM plugin. Zero means the default.
+type Limits struct {
+	MemoryMb int `json:"memoryMb,omitzero" min:"1"`
+	TimeMs   int `json:"timeMs,omitzero" min:"1"`
+}
+
+// Row is one mounting of a plugin, or a group of rows.
+type Row struct {
+	Fields
+	Config    *Value // nil for a group
+	Disabled  *Value
+	Children  []*Row
+	Place     Place    // where it was inserted
+	Origin    string   // the layer that inserted it
+	PatchedBy []string // the layers that then changed it or a descendant
+	Fallback  bool     // it came from a [Layer] marked so
+
+	fields  *Value
+	parent  *Row
+	dropped []string // notes on config keys that a replacement did not restate
+}
+
+// Plugin returns the row's name without the reference's package prefix.
+func (r *Row) Plugin() string { return shortName(r.Name) }
+
+func shortName(name string) string { return strings.TrimPrefix(name, "@deepseek-ai/dsh-") }
+
+// Blame places an error about the row's config.
+func (r *Row) Blame(err error) error {
+	if r.Config == nil {
+		return r.Place.Errorf("config of row %s: %w", r.ID, err)
+	}
+	return r.Config.Blame("config of row "+r.ID, err)
+}
+
+// decode checks a row or a patch item and reads its plain fields.
+func (c *composer) decode(item *Value, alsoAllowed ...string) (fields Fields, err error) {
+	if item.kind != mapping {
+		return fields, item.Errorf("each entry must be a mapping, such as `- id: tool-ralph`")
+	}
+	if disabled := item.get("disabled"); !disabled.null() && disabled.kind != expression && !disabled.is("true") && !disabled.is("false") {
+		return fields, disabled.Errorf("disabled must be true, false or a !!js expression")
+	}
+	special := append([]string{"config", "disabled"}, alsoAllowed...)
+	known := slices.Concat([]string{"id", "name"}, special, []string{"group", "inject", "isolate", "optional", "grants", "limits"})
+	plain := &Value{Place: item.Place, kind: mapping}
+	for i, key := range item.keys {
+		if !slices.Contains(known, key) {
+			return fields, item.items[i].Errorf("%s is not a field of a row (known: %s): a plugin's own keys go under config", key, strings.Join(known, ", "))
+		}
+		if !slices.Contains(special, key) && !item.items[i].null() {
+			plain.keys, plain.items = append(plain.keys, key), append(plain.items, item.items[i])
+		}
+	}
+	raw, err := plain.JSON(nil)
+	if err != nil {
+		return fields, err
+	}
+	if err := c.schema.Decode(raw, &fields); err != nil {
+		return fields, item.Blame("row", err)
+	}
+	for _, service := range slices.Sorted(maps.Keys(fields.Isolate)) {
+		switch fields.Isolate[service].(type) {
+		case bool, string:
+		default:
+			return fields, item.Blame("row", schema.Violations{{Path: schema.Path{"isolate", service}, Problem: "must be true or a label"}})
+		}
+	}
+	return fields, nil
+}
+
+// anonymousID names a row that has no id after its content, so that it keeps
+// running through a reload that leaves it alone.
+func (c *composer) anonymousID(row *Row) string {
+	content, _ := row.fields.JSON(func(source string, _ Place) (json.RawMessage, error) { return jsonx.Must(source), nil })
+	id := fmt.Sprintf("%s#%.3x", row.Plugin(), sha256.Sum256(content))
+	for c.rows[id] != nil {
+		id += "+"
+	}
+	return id
+}

@@ -1,0 +1,248 @@
+package wasm
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/abi"
+)
+
+const (
+	maxModuleBytes = 128 << 20
+	spareModules   = 12 // how many modules that no file holds any more are kept
+)
+
+// Module is one version of a plugin's code. Its identity is its hash, and it
+// stays loadable whatever happens to the file that it came from.
+type Module struct {
+	Name string
+	Hash string // SHA-256, in hex
+	Path string // empty for an embedded module
+
+	stamp     string // the file's, if that can be trusted to reveal a change
+	manifests map[string]json.RawMessage
+	mu        sync.Mutex
+	read      func() ([]byte, error)
+}
+
+// Embedded returns a module that is part of the program. Manifests holds what it
+// describes itself as, by config; others are found out by running it.
+func Embedded(name, hash string, read func() ([]byte, error), manifests map[string]json.RawMessage) *Module {
+	return &Module{Name: name, Hash: hash, read: read, manifests: manifests}
+}
+
+// Hash returns the identity of a module's bytes.
+func Hash(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// NameOf returns the name of the module in a file.
+func NameOf(path string) string { return strings.TrimSuffix(filepath.Base(path), ".wasm") }
+
+func (m *Module) bytes() ([]byte, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.read()
+}
+
+func (m *Module) readWith(read func() ([]byte, error)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.read = read
+}
+
+func inMemory(data []byte) func() ([]byte, error) { return func() ([]byte, error) { return data, nil } }
+
+// store is a cache with a directory for each module, holding its bytes, its
+// manifests and its native code. When it cannot be written, things are only slower.
+type store struct {
+	dir string
+
+	mu        sync.Mutex
+	index     map[string]indexEntry // by path, the last module that was accepted from it
+	open      map[string]*Module    // the same, for this process
+	compiling sync.Map              // hash to *sync.Mutex
+}
+
+type indexEntry struct {
+	Stamp string `json:"stamp"`
+	Hash  string `json:"hash"`
+}
+
+func (s *store) path(m *Module, name ...string) string {
+	return filepath.Join(append([]string{s.dir, m.Hash}, name...)...)
+}
+
+// Open returns the module that a file holds now.
+func (h *Host) Open(path string) (*Module, error) {
+	// Without O_NONBLOCK, a FIFO with this name would hang the caller.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() > maxModuleBytes {
+		return nil, Unloadable.Errorf("it is not a regular file of at most %d MiB", maxModuleBytes>>20)
+	}
+	m := &Module{Name: NameOf(path), Path: path, stamp: stampOf(info)}
+	if known := h.store.lookup(m); known != nil {
+		return known, nil
+	}
+	data := make([]byte, info.Size())
+	if _, err := io.ReadFull(file, data); err != nil || !bytes.HasPrefix(data, []byte("\x00asm")) {
+		return nil, Unloadable.Errorf("it is not a WebAssembly module")
+	}
+	m.Hash, m.read = Hash(data), inMemory(data)
+	return m, nil
+}
+
+// stampOf lets a start skip hashing a file. It includes the change time, which
+// nobody can set, and is empty while another write could still get the same one.
+func stampOf(info os.FileInfo) string {
+	stat := info.Sys().(*syscall.Stat_t)
+	changed, tick := changeTime(stat), 15*time.Millisecond
+	if changed.Nanosecond() == 0 {
+		tick = 2 * time.Second
+	}
+	if time.Since(changed) < tick {
+		return ""
+	}
+	return fmt.Sprint(stat.Dev, stat.Ino, info.Size(), info.ModTime().UnixNano(), changed.UnixNano())
+}
+
+func (s *store) loadIndex() {
+	if s.index == nil {
+		s.index, s.open = map[string]indexEntry{}, map[string]*Module{}
+		if data, err := os.ReadFile(filepath.Join(s.dir, "index.json")); err == nil && (jsonx.Unmarshal(data, &s.index) != nil || s.index == nil) {
+			s.index = map[string]indexEntry{}
+		}
+	}
+}
+
+// lookup finds an unchanged file's module without reading the file.
+func (s *store) lookup(m *Module) *Module {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.loadIndex()
+	entry := s.index[m.Path]
+	if m.Hash = entry.Hash; m.stamp == "" || m.stamp != entry.Stamp {
+		return nil
+	}
+	if _, err := os.Stat(s.path(m, "module.wasm")); err != nil {
+		return nil
+	}
+	m.read = s.reader(m)
+	return m
+}
+
+// reader reads a module's stored bytes or, if those are gone or damaged, its file.
+func (s *store) reader(m *Module) func() ([]byte, error) {
+	return func() ([]byte, error) {
+		for _, path := range []string{s.path(m, "module.wasm"), m.Path} {
+			if data, err := os.ReadFile(path); err == nil && Hash(data) == m.Hash {
+				return data, nil
+			}
+		}
+		return nil, fmt.Errorf("its stored copy %s is missing or damaged", s.path(m, "module.wasm"))
+	}
+}
+
+// accept stores a module that has proved good.
+func (s *store) accept(m *Module) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m.Path == "" {
+		return
+	}
+	previous := s.open[m.Path]
+	s.open[m.Path] = m
+	if _, err := os.Stat(s.path(m, "module.wasm")); err != nil {
+		if data, err := m.bytes(); err != nil || s.write(s.path(m, "module.wasm"), data) != nil {
+			return
+		}
+		defer s.prune()
+	}
+	m.readWith(s.reader(m))
+	if entry := (indexEntry{m.stamp, m.Hash}); s.index[m.Path] != entry {
+		// The old version may yet have to take over again, so pruning must not take it.
+		if previous != nil && previous.Hash != m.Hash {
+			if data, err := previous.bytes(); err == nil {
+				previous.readWith(inMemory(data))
+			}
+		}
+		s.index[m.Path] = entry
+		_ = s.write(filepath.Join(s.dir, "index.json"), jsonx.Must(s.index))
+	}
+}
+
+func (s *store) write(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, data, 0o600)
+}
+
+// prune removes all but the newest of the stored modules that no file holds.
+func (s *store) prune() {
+	maps.DeleteFunc(s.index, func(path string, _ indexEntry) bool {
+		_, err := os.Stat(path)
+		return err != nil && s.open[path] == nil
+	})
+	held := map[string]bool{}
+	for _, entry := range s.index {
+		held[entry.Hash] = true
+	}
+	written := map[string]time.Time{}
+	entries, _ := os.ReadDir(s.dir)
+	for _, entry := range entries {
+		if info, err := os.Stat(filepath.Join(s.dir, entry.Name(), "module.wasm")); err == nil && !held[entry.Name()] {
+			written[entry.Name()] = info.ModTime()
+		}
+	}
+	newest := slices.SortedFunc(maps.Keys(written), func(a, b string) int { return written[b].Compare(written[a]) })
+	for _, hash := range newest[min(spareModules, len(newest)):] {
+		_ = os.RemoveAll(filepath.Join(s.dir, hash))
+	}
+}
+
+func (s *store) manifestPath(m *Module, config []byte) string {
+	return s.path(m, fmt.Sprintf("manifest-%d-%.32s.json", abi.Version, Hash(config)))
+}
+
+func (s *store) manifest(m *Module, config []byte) ([]byte, bool) {
+	if manifest, ok := m.manifests[string(config)]; ok {
+		return manifest, true
+	}
+	manifest, err := os.ReadFile(s.manifestPath(m, config))
+	return manifest, err == nil && json.Valid(manifest)
+}
+
+func (s *store) remember(m *Module, config, manifest []byte) {
+	_ = s.write(s.manifestPath(m, config), manifest)
+}
+
+// nativeDir is where wazero keeps a module's compiled code.
+func (s *store) nativeDir(m *Module) string { return s.path(m, "native") }
+
+// compiled reports whether loading native code will be quicker than interpreting.
+func (s *store) compiled(m *Module) bool {
+	_, err := os.Stat(filepath.Join(s.nativeDir(m), "complete"))
+	return err == nil
+}

@@ -1,0 +1,164 @@
+package wasm
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dsh-go/dsh/runtime/abi"
+)
+
+const (
+	freeCrashes = 3 // in a row, before calls are refused for a while
+	minBackoff  = 250 * time.Millisecond
+	maxBackoff  = 30 * time.Second
+)
+
+// Version is a module with a config and a policy. It has at most one instance
+// that takes new calls, made when one is needed.
+type Version struct {
+	Module   *Module
+	Manifest *abi.Manifest
+
+	host    *Host
+	config  json.RawMessage
+	policy  Policy
+	guest   *Guest
+	crashes atomic.Int64 // since the last answer
+
+	mu          sync.Mutex
+	caller      Caller
+	trial       *sandbox // left by Prepare
+	current     *instance
+	retired     bool
+	stopCompile context.CancelFunc
+	crashedAt   time.Time
+	lastCrash   error
+}
+
+// activate lets the version serve a row. If Prepare left an interpreted
+// instance, that serves until a compiled one is ready.
+func (v *Version) activate(guest *Guest, caller Caller) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.guest == nil {
+		v.guest = guest
+	}
+	v.caller, v.retired = caller, false
+	trial := v.trial
+	if v.trial = nil; trial == nil {
+		return
+	}
+	var err error
+	if v.current, err = v.start(trial); err == nil && trial.interpreted {
+		ctx, cancel := context.WithCancel(v.host.ctx)
+		v.stopCompile = cancel
+		_ = v.host.spawn(func() { v.compile(ctx) }) // if the host has shut down, there is no need
+	}
+}
+
+func (v *Version) compile(ctx context.Context) {
+	// A version that is replaced at once is not worth compiling, and the calls
+	// that were waiting for it go first.
+	select {
+	case <-time.After(200 * time.Millisecond):
+	case <-ctx.Done():
+		return
+	}
+	compiled, _, err := v.load(ctx, false)
+	if err != nil {
+		return // the interpreter carries on
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if ctx.Err() != nil {
+		compiled.close()
+		return
+	}
+	if v.current != nil {
+		v.current.drain()
+	}
+	v.current, _ = v.start(compiled)
+}
+
+// Discard frees the version once its calls in flight have finished.
+func (v *Version) Discard() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.stopCompile != nil {
+		v.stopCompile()
+	}
+	if v.trial != nil {
+		v.trial.close()
+	}
+	if v.current != nil {
+		v.current.drain()
+	}
+	v.trial, v.current, v.retired = nil, nil, true
+}
+
+func (v *Version) invoke(ctx context.Context, registration int, request []byte) ([]byte, error) {
+	if err := checkSize(request); err != nil {
+		return nil, err
+	}
+	wait, err := v.begin(ctx, registration, request)
+	if err != nil {
+		return nil, fmt.Errorf("plugin %s: %w", v.Module.Name, err)
+	}
+	return wait()
+}
+
+func (v *Version) begin(ctx context.Context, registration int, request []byte) (func() ([]byte, error), error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	in := v.current
+	if in == nil {
+		if wait := time.Until(v.crashedAt.Add(backoff(v.crashes.Load()))); wait > 0 {
+			return nil, BackingOff.Errorf("it keeps crashing, and is paused for another %s; the last failure was: %s", wait.Round(time.Millisecond), v.lastCrash)
+		}
+		s, _, err := v.load(v.host.ctx, false)
+		if err == nil {
+			in, err = v.start(s)
+		}
+		if err != nil {
+			v.noteCrash(err)
+			return nil, err
+		}
+	}
+	wait := in.begin(ctx, registration, v.Manifest.Registrations[registration].Method, request)
+	if v.retired { // the caller looked the registration up just before a swap
+		in.drain()
+	} else {
+		v.current = in
+	}
+	return wait, nil
+}
+
+func backoff(crashes int64) time.Duration {
+	if crashes <= freeCrashes {
+		return 0
+	}
+	return min(minBackoff<<min(crashes-freeCrashes-1, 10), maxBackoff)
+}
+
+// crashed makes way for a fresh instance and returns the error for the calls in flight.
+func (v *Version) crashed(in *instance, err error) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.current == in {
+		v.current = nil
+	}
+	v.noteCrash(err)
+	return fmt.Errorf("plugin %s: %w", v.Module.Name, err)
+}
+
+func (v *Version) noteCrash(err error) {
+	v.crashes.Add(1)
+	v.crashedAt, v.lastCrash = time.Now(), err
+	if v.host.ctx.Err() == nil {
+		v.guest.fail(v.caller.Context, err)
+	}
+}
