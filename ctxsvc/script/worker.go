@@ -62,7 +62,7 @@ func serve(memoryMB int) error {
 	defer runtime.KeepAlive(ballast)
 	heap := memoryMB<<20 + memoryMB<<20/8 + ballastBytes
 	debug.SetMemoryLimit(int64(heap) + 16<<20)
-	time.Now().Zone() // loads the time zone while files can be read
+	_ = time.Local.String() // loads the time zone while files can be read
 	if err := confine(uint64(heap) + overheadBytes); err != nil {
 		return err
 	}
