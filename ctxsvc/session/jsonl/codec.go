@@ -116,6 +116,7 @@ func decodeLines(name string, data []byte) (log Log, err error) {
 	number := 0
 	for line := range bytes.Lines(data) {
 		number++
+		whole := bytes.HasSuffix(line, []byte("\n"))
 		switch line = bytes.TrimSpace(line); {
 		case len(line) == 0:
 		case log.Header.ID == "":
@@ -128,7 +129,7 @@ func decodeLines(name string, data []byte) (log Log, err error) {
 					log.Torn = fmt.Errorf("line %d: %w", number, err)
 				}
 			}
-			if log.Torn != nil && typeOf(line) == string(session.TurnEnd) {
+			if log.Torn != nil && whole && typeOf(line) == string(session.TurnEnd) {
 				return log, session.Corrupt.Errorf("%s is damaged at event %d, %w", name, len(log.Events), log.Torn)
 			}
 		}

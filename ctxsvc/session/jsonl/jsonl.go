@@ -25,9 +25,9 @@ import (
 
 // Config is the row's config.
 type Config struct {
-	Root        string `json:"root" doc:"The directory of logs. A relative path starts at the dsh home."`
-	Compression string `json:"compression" enum:"zstd,none" doc:"How new logs are written. A log keeps the encoding that it has."`
-	PackChunks  bool   `json:"packChunks" doc:"Write a run of stream chunks as one line."`
+	Root        string `json:"root,omitempty" doc:"The directory of logs. A relative path starts at the dsh home."`
+	Compression string `json:"compression,omitempty" enum:"zstd,none" doc:"How new logs are written. A log keeps the encoding that it has."`
+	PackChunks  bool   `json:"packChunks,omitempty" doc:"Write a run of stream chunks as one line."`
 }
 
 // Plugin provides [session.StoreKey].
@@ -35,7 +35,7 @@ func Plugin() plugin.Definition {
 	defaults := Config{Root: "session-store/jsonl", Compression: "zstd", PackChunks: true}
 	return plugin.Define("session-persistence-jsonl", defaults, func(c *cordis.Context, config Config) error {
 		if !filepath.IsAbs(config.Root) {
-			config.Root = launch.Key.Use(c).HomePath(config.Root)
+			config.Root = launch.Key.Use(c).HomePath(cmp.Or(config.Root, defaults.Root))
 		}
 		return session.StoreKey.Provide(c, New(config))
 	}, launch.Key)

@@ -103,10 +103,11 @@ func setUp(db *sql.DB, path string) error {
 		return session.CheckVersion("it", version, schemaVersion)
 	case info.Mode().Perm()&0o077 != 0:
 		return errors.New("other users can open it: run chmod 600 on it")
-	case !empty:
-		return nil
 	}
-	_, err = db.Exec(fmt.Sprintf(`PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; PRAGMA application_id = %d; PRAGMA user_version = %d; %s COMMIT`,
+	if _, err := db.Exec(`PRAGMA journal_mode = WAL`); err != nil || !empty { // a restored backup may be in another mode
+		return err
+	}
+	_, err = db.Exec(fmt.Sprintf(`BEGIN IMMEDIATE; PRAGMA application_id = %d; PRAGMA user_version = %d; %s COMMIT`,
 		applicationID, schemaVersion, schema))
 	return err
 }

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -46,9 +47,9 @@ func checksum(seq int, data []byte) uint32 { return crc32.Update(uint32(seq), cr
 
 // encodeRun takes as many events as belong in one row. A run ends with its turn,
 // so that damage to it costs no earlier turn.
-func (s *Store) encodeRun(events []session.Event) (r run, rest []session.Event) {
+func (s *Store) encodeRun(events []session.Event, scratch *[]byte) (r run, rest []session.Event) {
 	r.seq = events[0].Seq
-	data := append(make([]byte, 0, 2048), encodingPlain)
+	data := append((*scratch)[:0], encodingPlain)
 	var last session.Event
 	for rest = events; len(rest) > 0 && len(data) < maxRunBytes && !session.TurnEnd.Is(last); rest = rest[1:] {
 		e := rest[0]
@@ -60,12 +61,12 @@ func (s *Store) encodeRun(events []session.Event) (r run, rest []session.Event) 
 		}
 		data, last = appendEvent(data, e, last, shared), e
 	}
-	if len(data) >= compressFrom {
+	if *scratch = data; len(data) >= compressFrom {
 		if packed := s.compress([]byte{encodingZstd}, data[1:]); len(packed) < len(data) {
 			data = packed
 		}
 	}
-	r.data, r.checksum = data, checksum(r.seq, data)
+	r.data, r.checksum = bytes.Clone(data), checksum(r.seq, data)
 	return r, rest
 }
 

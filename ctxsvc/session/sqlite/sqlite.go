@@ -3,6 +3,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"path/filepath"
@@ -17,7 +18,7 @@ import (
 
 // Config is the row's config.
 type Config struct {
-	Path string `json:"path" doc:"The database file. A relative path starts at the dsh home."`
+	Path string `json:"path,omitempty" doc:"The database file. A relative path starts at the dsh home."`
 }
 
 // Plugin provides [session.StoreKey].
@@ -25,7 +26,7 @@ func Plugin() plugin.Definition {
 	defaults := Config{Path: "session-store/sessions.db"}
 	return plugin.Define("session-persistence-sqlite", defaults, func(c *cordis.Context, config Config) error {
 		if !filepath.IsAbs(config.Path) {
-			config.Path = launch.Key.Use(c).HomePath(config.Path)
+			config.Path = launch.Key.Use(c).HomePath(cmp.Or(config.Path, defaults.Path))
 		}
 		store := New(config.Path)
 		if err := c.Defer("session database", store.Close); err != nil {

@@ -45,7 +45,7 @@ func (w *writer) Append(header session.Header, events []session.Event, sync bool
 	}
 	// This is what synchronous=FULL does, but it holds up no other session. Whatever
 	// has left the WAL was synced by the checkpoint that moved it.
-	if err := disk.Sync(w.store.path + "-wal"); !errors.Is(err, fs.ErrNotExist) {
+	if err := disk.Sync(w.store.path + "-wal"); len(events) > 0 || !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -55,15 +55,15 @@ func (s *Store) newBatch(header session.Header, events []session.Event) *batch {
 	b := &batch{header: header, from: events[0].Seq, to: events[0].Seq + len(events)}
 	for _, e := range events {
 		if title, ok := session.TitleOf(e); ok {
-			b.title = &title
+			b.title = new(title)
 		}
 		if words := session.Words(session.Text(e)); words != "" {
 			b.texts = append(b.texts, text{e.Seq, words})
 		}
 	}
-	for len(events) > 0 {
+	for scratch := make([]byte, 0, 2<<10); len(events) > 0; {
 		var r run
-		r, events = s.encodeRun(events)
+		r, events = s.encodeRun(events, &scratch)
 		b.runs = append(b.runs, r)
 	}
 	return b
@@ -109,13 +109,14 @@ func (tx *transaction) insert(b *batch) {
 	h, now := b.header, time.Now().UnixNano()
 	var key int64
 	var length int
-	if !tx.scan(`SELECT key, length FROM sessions WHERE id = ?`, []any{h.ID}, &key, &length) && b.from == 0 {
+	switch exists := tx.scan(`SELECT key, length FROM sessions WHERE id = ?`, []any{h.ID}, &key, &length); {
+	case !exists && b.from == 0:
 		header := jsonx.Must(h)
 		key = tx.exec(`INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, ?, ?, coalesce(?, ''), ?, ?)`,
 			h.ID, header, checksum(0, header), h.Cwd, h.ParentSession, h.Origin, b.title, now, b.to)
-	} else if length == b.from {
+	case length == b.from:
 		tx.exec(`UPDATE sessions SET title = coalesce(?, title), updated = ?, length = ? WHERE key = ?`, b.title, now, b.to, key)
-	} else if tx.err == nil {
+	case tx.err == nil:
 		tx.err = fmt.Errorf("event %d does not continue session %s, which has %d events", b.from, h.ID, length)
 	}
 	for _, r := range b.runs {

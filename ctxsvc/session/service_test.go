@@ -1,0 +1,216 @@
+package session_test
+
+import (
+	"errors"
+	"math"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/session/sessiontest"
+	"github.com/dsh-go/dsh/runtime/cordis"
+)
+
+const note session.Type[any] = "acme/note"
+
+// visit resumes a session, calls use and closes it again.
+func visit(t testing.TB, c *cordis.Context, sessions *session.Service, id string, use func(*session.Session)) {
+	t.Helper()
+	effect, err := c.Effect("visit", func(c *cordis.Context) error {
+		s, err := sessions.Resume(c, id)
+		if err == nil {
+			use(s)
+		}
+		return err
+	})
+	require.NoError(t, err)
+	effect.Dispose()
+}
+
+func TestEventsAreStoredWithoutAFlush(t *testing.T) {
+	c, sessions := boot(t, "sqlite", t.TempDir())
+	s, err := sessions.Create(c, session.Header{}, nil)
+	require.NoError(t, err)
+	require.NoError(t, s.Sync())
+	assert.Empty(t, listed(t, sessions.Store(), session.Query{}), "an unused session leaves no trace")
+	require.NoError(t, note.Append(s, 1))
+	assert.Eventually(t, func() bool {
+		_, err := sessions.Store().Stat(s.ID())
+		return err == nil
+	}, time.Minute, 20*time.Millisecond)
+}
+
+func TestNoticesComeInOrderAndInPairs(t *testing.T) {
+	c, sessions := boot(t, "sqlite", t.TempDir())
+	var seqs []int
+	var life []string
+	require.NoError(t, session.Appended.On(c, func(a session.Appending) error {
+		if seqs = append(seqs, a.Event.Seq); a.Event.Seq == 0 {
+			assert.NoError(t, note.Append(a.Session, "from a listener"))
+		}
+		return errors.New("contained")
+	}))
+	require.NoError(t, session.Created.On(c, func(*session.Session) error { life = append(life, "created"); return nil }))
+	require.NoError(t, session.Disposed.On(c, func(*session.Session) error { life = append(life, "disposed"); return nil }))
+	var s *session.Session
+	effect, err := c.Effect("agent", func(c *cordis.Context) (err error) {
+		if s, err = sessions.Create(c, session.Header{ID: "a"}, nil); err != nil {
+			return err
+		}
+		return sessions.Publish(c, s)
+	})
+	require.NoError(t, err)
+	var group sync.WaitGroup
+	for range 40 {
+		group.Go(func() { assert.NoError(t, errors.Join(note.Append(s, 1), s.Flush())) })
+	}
+	group.Wait()
+	require.Len(t, seqs, 41)
+	assert.IsIncreasing(t, seqs)
+	_, err = sessions.Resume(c, "a")
+	require.ErrorIs(t, err, session.AlreadyExists)
+	require.ErrorIs(t, sessions.Delete("a"), session.Locked)
+
+	effect.Dispose()
+	assert.Equal(t, []string{"created", "disposed"}, life)
+	assert.Nil(t, sessions.Get("a"))
+	require.ErrorIs(t, note.Append(s, 1), session.NotLive)
+	_, err = sessions.Create(c, session.Header{ID: "a"}, nil)
+	require.ErrorIs(t, err, session.AlreadyExists)
+	visit(t, c, sessions, "a", func(s *session.Session) { assert.Len(t, s.Events(), 42, "a plugin's events never stop a resume") })
+}
+
+func TestRefusedAppendChangesNothing(t *testing.T) {
+	c, sessions := boot(t, "sqlite", t.TempDir())
+	log := new(sessiontest.Log)
+	log.Ask("q")
+	log.Reply("a", "c")
+	log.Answer("c", "long output")
+	log.End()
+	s, err := sessions.Create(c, session.Header{}, log.Events)
+	require.NoError(t, err)
+	before, length := s.Surface(), len(s.Events())
+	first, result := before.Nodes[0].Seq, before.Nodes[2]
+	message, pruned := llm.NewText(llm.Source{Kind: llm.FromUser}, "x"), llm.NewToolResult("c", "short", false)
+	s.View(func(tx *session.Tx) {
+		refused := func(_ int, err error) { t.Helper(); assert.Error(t, err) }
+		refused(note.Add(tx, math.NaN()))
+		refused(note.Add(tx, 1, 0))
+		refused(session.UserMessage.Add(tx, nil))
+		refused(session.UserMessage.Add(tx, message, 1, 1))
+		refused(session.UserMessage.Add(tx, message, length))
+		refused(session.UserMessage.Replace(tx, message, result.Seq, first, []int{first, result.Seq}))
+		refused(session.UserMessage.Replace(tx, message, first, result.Seq, []int{first, result.Seq}))
+		refused(session.ToolResult.Replace(tx, session.Result{Message: pruned}, result.Seq, result.Seq, []int{result.Seq}))
+	})
+	assert.Len(t, s.Events(), length)
+	assert.Equal(t, before, s.Surface())
+
+	pruned.ID = result.Message.ID
+	require.NoError(t, s.Update(func(tx *session.Tx) error {
+		_, err := session.ToolResult.Replace(tx, session.Result{Message: pruned}, result.Seq, result.Seq, []int{result.Seq})
+		return err
+	}))
+	assert.Same(t, pruned, s.Surface().Messages[2])
+	assert.Same(t, result.Message, before.Messages[2], "a snapshot never changes")
+}
+
+func TestResumeRepairsOnce(t *testing.T) {
+	c, sessions := boot(t, "sqlite", t.TempDir())
+	log := new(sessiontest.Log)
+	log.Ask("q")
+	log.Reply("a", "done", "running", "waiting")
+	log.Answer("done", "ok")
+	call := log.Add("tool/call", session.Call{Step: log.Step, CallID: "running"})
+	sessiontest.Put(t, sessions.Store(), session.Header{ID: "a"}, log.Events)
+	_, inspected, err := sessions.Inspect("a")
+	require.NoError(t, err)
+	assert.Len(t, stored(t, sessions.Store(), "a"), len(log.Events), "readers never repair")
+
+	for range 2 {
+		visit(t, c, sessions, "a", func(*session.Session) {})
+	}
+	events := stored(t, sessions.Store(), "a")
+	assert.Equal(t, inspected, events[:len(events)-1])
+	added := events[len(log.Events):]
+	require.Len(t, added, 5)
+	running, _ := session.ToolResult.Read(added[0])
+	waiting, _ := session.ToolResult.Read(added[1])
+	end, _ := session.TurnEnd.Read(added[3])
+	assert.Equal(t, []any{session.ToolOutcomeUnknown, []int{call}}, []any{running.Error.Code, added[0].Sources})
+	assert.Equal(t, session.ToolNotStarted, waiting.Error.Code)
+	assert.Equal(t, session.Interrupted, end.Reason.Kind)
+}
+
+func TestUnknownRequiredEventIsRefusedAsNewer(t *testing.T) {
+	c, sessions := boot(t, "sqlite", t.TempDir())
+	log := turn("q", "a")
+	at := log.Add("future/thing", 1)
+	log.Events[at].Ignorable = false
+	sessiontest.Put(t, sessions.Store(), session.Header{ID: "a"}, log.Events)
+	_, err := sessions.Resume(c, "a")
+	require.ErrorIs(t, err, session.Unsupported)
+	_, err = sessions.Fork("a", session.ForkOptions{})
+	require.ErrorIs(t, err, session.Unsupported)
+
+	require.NoError(t, sessions.Import(session.Header{ID: "b"}, log.Events))
+	visit(t, c, sessions, "b", func(s *session.Session) { assert.True(t, s.Events()[at].Ignorable) })
+	log.Events[at].SurfaceOp = new(session.SurfaceOp)
+	require.ErrorIs(t, sessions.Import(session.Header{ID: "c"}, log.Events), session.Unsupported)
+}
+
+func TestImportCannotLiftTheSandbox(t *testing.T) {
+	_, sessions := boot(t, "sqlite", t.TempDir())
+	log := new(sessiontest.Log)
+	log.Add("sandbox/mode", map[string]string{"mode": "read-only"})
+	log.Add("sandbox/mode", map[string]string{"mode": "danger-full-access"})
+	require.NoError(t, sessions.Import(session.Header{ID: "a"}, log.Events))
+	events := stored(t, sessions.Store(), "a")
+	assert.Equal(t, []string{"sandbox/mode", "imported/sandbox/mode"}, []string{events[0].Type, events[1].Type})
+}
+
+func TestFork(t *testing.T) {
+	c, sessions := boot(t, "sqlite", t.TempDir())
+	log := turn("one", "a")
+	firstEnd := len(log.Events) - 1
+	log.Turn("two", "b")
+	source, err := sessions.Create(c, session.Header{ID: "a", Cwd: "/w", Origin: session.OriginSubagent, DelegationDepth: 2}, log.Events)
+	require.NoError(t, err)
+	require.NoError(t, sessions.Publish(c, source))
+
+	fork, err := sessions.Fork("a", session.ForkOptions{ID: "b", Boundary: &firstEnd})
+	require.NoError(t, err)
+	assert.Equal(t, session.Header{
+		ID: "b", CreatedAt: fork.Header.CreatedAt, Cwd: "/w", ParentSession: "a", SeedLength: firstEnd + 1, Origin: session.OriginSubagent, DelegationDepth: 2,
+	}, fork.Header)
+	visit(t, c, sessions, "b", func(s *session.Session) {
+		assert.Equal(t, log.Events[:firstEnd+1], s.Events()[:len(s.Events())-1])
+	})
+	fork, err = sessions.Fork("b", session.ForkOptions{})
+	require.NoError(t, err)
+	assert.Equal(t, stored(t, sessions.Store(), "b"), stored(t, sessions.Store(), fork.Header.ID))
+
+	require.NoError(t, session.TurnStart.Append(source, session.Turn{Turn: 3}))
+	for _, test := range []struct {
+		source  string
+		options session.ForkOptions
+		want    error
+	}{
+		{"nobody", session.ForkOptions{}, session.NotFound},
+		{"a", session.ForkOptions{}, session.OpenTurn},
+		{"b", session.ForkOptions{Boundary: new(1)}, session.OpenTurn},
+		{"b", session.ForkOptions{Boundary: new(-1)}, session.InvalidBoundary},
+		{"b", session.ForkOptions{Boundary: new(999)}, session.InvalidBoundary},
+		{"b", session.ForkOptions{ID: "a"}, session.AlreadyExists},
+		{"b", session.ForkOptions{ID: "b"}, session.AlreadyExists},
+		{"b", session.ForkOptions{ID: "x\ny"}, session.InvalidID},
+	} {
+		_, err := sessions.Fork(test.source, test.options)
+		assert.ErrorIs(t, err, test.want)
+	}
+}
