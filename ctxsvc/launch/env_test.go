@@ -1,0 +1,68 @@
+package launch_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/ctxsvc/launch"
+)
+
+func dirWith(t *testing.T, dotEnv string) string {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, ".env"), []byte(dotEnv), 0o600))
+	return dir
+}
+
+func read(t *testing.T, cwd, home string, inherited ...string) *launch.Env {
+	env, err := launch.ReadEnv(inherited, cwd, home, func(err error) { t.Errorf("warned: %v", err) })
+	require.NoError(t, err)
+	return env
+}
+
+func TestPrecedence(t *testing.T) {
+	env := read(t, dirWith(t, "A=project\nB=project\nD=\n"), dirWith(t, "A=user\nB=user\nC=user\nD=user\n"), "A=process", "C=")
+	for name, want := range map[string]launch.Source{"A": launch.FromProcess, "B": launch.FromProjectEnv, "C": launch.FromUserEnv, "D": launch.FromUserEnv, "E": ""} {
+		_, source := env.Lookup(name)
+		assert.Equal(t, want, source, name)
+	}
+	assert.Equal(t, map[string]string{"A": "process", "B": "project", "C": "user", "D": "user"}, env.All())
+	assert.Equal(t, map[string]string{"B": "project"}, env.All(launch.FromProjectEnv))
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	for _, content := range []string{
+		"KEY=值\n",
+		"\uFEFF# note\r\n\r\nexport KEY=\"值\" # why\r\n",
+		"\xff\xfeK\x00E\x00Y\x00=\x00\x3c\x50\r\x00\n\x00",
+	} {
+		assert.Equal(t, map[string]string{"KEY": "值"}, read(t, dirWith(t, content), t.TempDir()).All(), "%q", content)
+	}
+}
+
+func TestStartUpVariablesAreRefused(t *testing.T) {
+	for _, name := range []string{"DSH_HOME", "deepseek_base_url", "https_proxy", "PATH", "LD_PRELOAD", "BASH_ENV", "NODE_OPTIONS", "GIT_SSH_COMMAND", "GIT_CONFIG_COUNT", "SSL_CERT_FILE"} {
+		dir := dirWith(t, name+"=x\n")
+		_, err := launch.ReadEnv(nil, dir, t.TempDir(), nil)
+		assert.ErrorContains(t, err, filepath.Join(dir, ".env")+" sets "+name)
+	}
+	assert.Len(t, read(t, dirWith(t, "NODE_ENV=x\nMY_PATH=x\n"), t.TempDir()).All(), 2)
+}
+
+func TestABrokenFileWarnsWithoutQuotingIt(t *testing.T) {
+	var warning error
+	env, err := launch.ReadEnv(nil, dirWith(t, "KEY=\"hunter2\n"), dirWith(t, "B=user\n"), func(err error) { warning = err })
+	require.NoError(t, err)
+	require.ErrorContains(t, warning, ".env is ignored")
+	assert.NotContains(t, warning.Error(), "hunter2")
+	assert.Equal(t, map[string]string{"B": "user"}, env.All())
+}
+
+func TestParentsAndVirtualEnvironmentsAreNotRead(t *testing.T) {
+	cwd := filepath.Join(dirWith(t, "A=parent\n"), "project")
+	require.NoError(t, os.MkdirAll(filepath.Join(cwd, ".env"), 0o700))
+	assert.Empty(t, read(t, cwd, t.TempDir()).All())
+}
