@@ -38,6 +38,9 @@ func (r *run) addBuiltins() {
 	polyfill(prototype("Number"), "toLocaleString")
 	define(prototype("String"), "localeCompare", r.localeCompare())
 	define(global("JSON"), "parse", r.codec.parse)
+	arrays := newArrays(vm, r.codec.arrayProto)
+	define(arrays.proto, "fill", arrays.fill)
+	define(arrays.proto, "sort", arrays.sort)
 
 	console, write := vm.NewObject(), vm.ToValue(r.console)
 	for _, level := range []string{"log", "info", "warn", "error", "debug"} {

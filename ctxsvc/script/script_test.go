@@ -61,6 +61,11 @@ func TestResults(t *testing.T) {
 		{`const { promise, resolve } = Promise.withResolvers(); resolve(3); for await (const x of [promise]) return Object.groupBy([x], String)`, `{"3":[3]}`},
 		{`return [1234567.8915.toLocaleString(), (-1000).toLocaleString('en-US'), 0..toLocaleString(), 0.256.toLocaleString(undefined, { style: 'percent' }),
 		  1.005.toLocaleString('en', { style: 'currency', currency: 'USD' }), 0.00001.toLocaleString()].join(' ')`, `"1,234,567.892 -1,000 0 26% $1.01 0"`},
+		{`const a = new Array(3).fill(7); a.push(8); return [a, a.map(x => x + 1), Array(2).fill().map((_, i) => i), [1, 2].fill(0, 1), Array(0).fill(1), [, 1].fill(2)]`, `[[7,7,7,8],[8,8,8,9],[0,1],[1,0],[],[2,2]]`},
+		{`const a = Array.from({ length: 999 }, (_, i) => [i * 7919 % 10, i]), sorted = a.sort((x, y) => -(y[0] - x[0]))
+		  return sorted === a && a.length === 999 && a.every(([key, i], at) => !at || a[at - 1][0] < key || a[at - 1][0] === key && a[at - 1][1] < i)`, `true`},
+		{`const by = (a, b) => a - b, kept = [2, 1]; try { kept.sort(() => { throw 1 }) } catch {}
+		  try { Object.freeze(kept).sort(by) } catch (e) { return [e.name, kept, [10, 9].sort(), [3, undefined, , 1].sort(by).join(), [2, 1].sort(by.bind()), Object.seal([2, 1]).sort(by)] }`, `["TypeError",[2,1],[10,9],"1,3,,",[1,2],[1,2]]`},
 		{`return ['f10', 'f2', 'F1'].sort((a, b) => a.localeCompare(b, undefined, { numeric: true }))`, `["F1","f2","f10"]`},
 		{`return ['é'.localeCompare('e\u0301'), 'a'.localeCompare('B'), 'É'.localeCompare('e', 'en', { sensitivity: 'base' })]`, `[0,-1,0]`},
 		{`return [/(?<=a)(?<n>\d+)/.exec('a12').groups.n, '四a1'.match(/\p{L}+/u)[0], /a.b/s.test('a\nb')]`, `["12","四a",true]`},

@@ -10,10 +10,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/workflow/engine"
+	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/internal/modeltest"
 	"github.com/dsh-go/dsh/runtime/fault"
+	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
 func TestValues(t *testing.T) {
@@ -38,7 +42,7 @@ func TestValues(t *testing.T) {
 }
 
 func TestFatalErrorsPassThroughCombinators(t *testing.T) {
-	r := newRig(t, `{"maxTotalAgents":3,"maxItemsPerCall":4}`)
+	r := newRig(t, "maxTotalAgents: 3, maxItemsPerCall: 4")
 	for _, c := range [][3]string{
 		{`agent(1, { colour: 1 })`, "INVALID_ARGUMENT", "prompt"},
 		{`agent('x', null)`, "INVALID_ARGUMENT", "must be an object"},
@@ -75,8 +79,8 @@ func TestFatalErrorsPassThroughCombinators(t *testing.T) {
 
 func TestLimitsFailOnlyTheRun(t *testing.T) {
 	for _, c := range [][3]string{
-		{`{"syncTimeoutMs":200}`, `await agent('say'); for (;;);`, "syncTimeoutMs"},
-		{`{"maxMemoryMb":16,"syncTimeoutMs":60000}`, `new Array(2e8).fill(0)`, "maxMemoryMb"},
+		{"syncTimeoutMs: 200", `await agent('say'); for (;;);`, "syncTimeoutMs"},
+		{"maxMemoryMb: 16, syncTimeoutMs: 60000", `new Array(2e8).fill(0)`, "maxMemoryMb"},
 		{``, `await agent('say'); await new Promise(() => {})`, "nothing can settle"},
 		{``, `return parallel([() => {}])`, "result[0] is undefined [RESULT_UNSERIALIZABLE]"},
 	} {
@@ -167,7 +171,7 @@ func TestEventsAndFailures(t *testing.T) {
 }
 
 func TestSlotsAreGrantedInOrder(t *testing.T) {
-	r := newRig(t, `{"maxConcurrentAgents":1}`)
+	r := newRig(t, "maxConcurrentAgents: 1")
 	r.run(`await parallel([0, 1, 2, 3, 4].map(i => () => parallel([() => agent('say ' + i)])))`)
 	require.Len(t, r.requests, 5)
 	for i, request := range r.requests {
@@ -177,7 +181,7 @@ func TestSlotsAreGrantedInOrder(t *testing.T) {
 }
 
 func TestQueuedCallsHoldNoGoroutine(t *testing.T) {
-	r := newRig(t, `{"maxConcurrentAgents":4,"maxTotalAgents":5000,"maxItemsPerCall":5000,"syncTimeoutMs":60000}`)
+	r := newRig(t, "maxConcurrentAgents: 4, maxTotalAgents: 5000, maxItemsPerCall: 5000, syncTimeoutMs: 60000")
 	before := runtime.NumGoroutine()
 	result, _ := r.watch(t.Context(), `
 		const all = pipeline(Array(5000).fill(), (_, __, i) => agent('gated ' + i))
@@ -200,6 +204,23 @@ func TestPipelineHasNoBarrier(t *testing.T) {
 		}
 	})
 	assert.Equal(t, `["slow","fast"]`, string(result.Value))
+}
+
+func TestOneChildInProseSparesTheRest(t *testing.T) {
+	tree := dshtest.Boot(t, dshtest.Options{Plugins: []plugin.Definition{engine.Plugin()}, Model: func(request *modeltest.Request) modeltest.Reply {
+		if request.Mentions("item 3") {
+			return modeltest.Say("just words")
+		}
+		return modeltest.Use("structured_output", map[string]any{"ok": true})
+	}})
+	r := &rig{TB: t, engine: dshtest.Service(tree, workflow.Key), parent: tree.Agent()}
+	result, _ := r.run(`
+		const schema = { type: 'object', properties: { ok: { type: 'boolean' } } }
+		return pipeline([1, 2, 3, 4, 5], n => agent('item ' + n, { schema }), value => value && value.ok)`)
+	assert.Equal(t, `[true,true,null,true,true]`, string(result.Value), result.Error)
+	require.Len(t, result.Failures, 1)
+	assert.Equal(t, "item 3", result.Failures[0].Label)
+	assert.Equal(t, subagent.NoStructuredOutput, result.Failures[0].Cause.Code)
 }
 
 func TestConfigIsChecked(t *testing.T) {

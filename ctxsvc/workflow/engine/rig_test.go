@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -13,17 +12,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/agent/loop"
-	"github.com/dsh-go/dsh/ctxsvc/llm"
-	"github.com/dsh-go/dsh/ctxsvc/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/script"
-	"github.com/dsh-go/dsh/ctxsvc/session"
-	"github.com/dsh-go/dsh/ctxsvc/session/sqlite"
 	"github.com/dsh-go/dsh/ctxsvc/subagent"
-	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/workflow/engine"
+	"github.com/dsh-go/dsh/internal/dshtest"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -37,11 +31,10 @@ func TestMain(m *testing.M) {
 // rig is an engine whose children do what the first word of their prompt says.
 type rig struct {
 	testing.TB
-	c        *cordis.Context
-	instance *cordis.Instance
-	engine   workflow.Engine
-	parent   *agent.Agent
-	gate     chan struct{} // closing it lets "gated" and "deaf" children finish
+	tree   *dshtest.Tree
+	engine workflow.Engine
+	parent *agent.Agent
+	gate   chan struct{} // closing it lets "gated" and "deaf" children finish
 
 	mu         sync.Mutex
 	requests   []subagent.Request
@@ -49,28 +42,15 @@ type rig struct {
 }
 
 func newRig(t testing.TB, config string) *rig {
-	r := &rig{TB: t, c: cordis.New(nil), gate: make(chan struct{})}
-	store := sqlite.New(filepath.Join(t.TempDir(), "sessions.db"))
-	t.Cleanup(func() { r.c.Instance().Dispose(); require.NoError(t, store.Close()) })
-	require.NoError(t, session.StoreKey.Provide(r.c, store))
-	mount := func(definition plugin.Definition, config string) {
-		apply, err := definition.Configure([]byte(config))
-		require.NoError(t, err)
-		r.instance, err = r.c.Mount(cordis.Plugin{Name: definition.Name, Inject: definition.Inject, Apply: apply})
-		require.NoError(t, err)
-	}
-	for _, definition := range []plugin.Definition{session.Plugin(), agent.Plugin(), llm.Plugin(), tools.Plugin(), prompt.Plugin(), loop.Plugin(), subagent.Plugin()} {
-		mount(definition, "")
-	}
-	mount(engine.Plugin(), config)
-	r.c.Settle()
-	r.engine, _ = workflow.Key.Get(r.c)
-	subagents, _ := subagent.Key.Get(r.c)
-	require.NoError(t, subagents.Register(r.c, subagent.Provider{SubagentProvider: wire.SubagentProvider{Name: "spawn", OutputSchema: true}, Start: r.start}))
-	agents, _ := agent.Key.Get(r.c)
-	var err error
-	r.parent, err = agents.Start(r.c, agent.Spec{Header: session.Header{ID: "parent"}})
-	require.NoError(t, err)
+	r := &rig{TB: t, gate: make(chan struct{})}
+	provider := plugin.Simple("scripted", func(c *cordis.Context) error {
+		return subagent.Key.Use(c).Register(c, subagent.Provider{SubagentProvider: wire.SubagentProvider{Name: "scripted", OutputSchema: true}, Start: r.start})
+	}, subagent.Key)
+	r.tree = dshtest.Boot(t, dshtest.Options{
+		Plugins: []plugin.Definition{engine.Plugin(), provider},
+		Patch:   "- id: workflow-worker-thread\n  config: { provider: scripted, " + config + " }\n",
+	})
+	r.engine, r.parent = dshtest.Service(r.tree, workflow.Key), r.tree.Agent()
 	return r
 }
 

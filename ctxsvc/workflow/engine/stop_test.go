@@ -14,7 +14,7 @@ import (
 )
 
 func TestCancelStopsChildrenHoweverTheScriptResists(t *testing.T) {
-	r := newRig(t, `{"maxConcurrentAgents":1,"syncTimeoutMs":60000}`)
+	r := newRig(t, "maxConcurrentAgents: 1, syncTimeoutMs: 60000")
 	for _, rest := range []string{
 		`try { await child } catch {} log('after'); return agent('say')`,
 		`for (;;) try { for (;;); } catch {}`,
@@ -44,7 +44,7 @@ func TestCancelledBeforeTheStart(t *testing.T) {
 }
 
 func TestGraceGivesUpOnADeafChild(t *testing.T) {
-	r := newRig(t, `{"disposeGraceMs":0}`)
+	r := newRig(t, "disposeGraceMs: 0")
 	defer close(r.gate)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -60,7 +60,7 @@ func TestUnloadingLetsRunsFinish(t *testing.T) {
 	r := newRig(t, "")
 	result, _ := r.watch(t.Context(), `log('unload'); return agent('say still')`, func(line string) {
 		if line == "log unload" {
-			r.instance.Dispose()
+			assert.NoError(t, r.tree.Repatch("- id: workflow-worker-thread\n  disabled: true\n"))
 		}
 	})
 	assert.Equal(t, `"still"`, string(result.Value))
@@ -69,7 +69,7 @@ func TestUnloadingLetsRunsFinish(t *testing.T) {
 }
 
 func TestEventsPairUpWhereverARunStops(t *testing.T) {
-	r := newRig(t, `{"maxConcurrentAgents":3,"disposeGraceMs":60000}`)
+	r := newRig(t, "maxConcurrentAgents: 3, disposeGraceMs: 60000")
 	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		steps := []string{`agent('gated');`, `agent('say');`, `await agent('fail X');`, `await parallel([() => agent('say'), () => agent('say')]);`, `agent('break');`, `phase('p');`}
