@@ -63,8 +63,8 @@ func (c config) table() map[string]Preset {
 
 func (c config) Validate() error {
 	for _, name := range slices.Sorted(maps.Keys(c.Presets)) {
-		problem, preset := "", c.Presets[name]
-		switch {
+		var problem string
+		switch preset := c.Presets[name]; {
 		case name == Custom:
 			problem = "is a reserved name"
 		case !preset.Sandbox.WiderThan(""):
