@@ -36,10 +36,10 @@ func envOf(t testing.TB, variables ...string) *launch.Env {
 	return env
 }
 
-func connect(t testing.TB, url string, idle time.Duration, variables ...string) *llm.Route {
+func connect(t testing.TB, url string, idle time.Duration) *llm.Route {
 	c := cordis.New(nil)
 	t.Cleanup(c.Instance().Dispose)
-	require.NoError(t, launch.Key.Provide(c, &launch.Info{Env: envOf(t, variables...)}))
+	require.NoError(t, launch.Key.Provide(c, &launch.Info{Env: envOf(t)}))
 	client, err := NewClient(c)
 	require.NoError(t, err)
 	dialect := func(*llm.Request) Dialect { return Dialect{Replay: Verbatim} }

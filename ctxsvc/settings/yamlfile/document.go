@@ -128,22 +128,39 @@ func assign(node *yaml.Node, value any) error {
 		node.Anchor, node.HeadComment, node.LineComment, node.FootComment = old.Anchor, old.HeadComment, old.LineComment, old.FootComment
 		return err
 	}
+	if len(node.Content) == 0 {
+		node.Style = 0 // what is added to {} gets a line each
+	}
 	var entries []*yaml.Node
+	var orphaned string // the comment lines around removed keys, which may be about anything
 	added := maps.Clone(object)
 	for entry := range slices.Chunk(node.Content, 2) {
-		if _, kept := object[entry[0].Value]; kept {
-			entries = append(entries, entry...)
-			delete(added, entry[0].Value)
+		key := entry[0]
+		if _, kept := object[key.Value]; !kept {
+			orphaned = joinLines(orphaned, key.HeadComment, key.FootComment)
+			continue
 		}
+		key.HeadComment, orphaned = joinLines(orphaned, key.HeadComment), ""
+		entries = append(entries, entry...)
+		delete(added, key.Value)
 	}
 	for _, name := range slices.Sorted(maps.Keys(added)) {
 		entries = append(entries, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: name}, new(yaml.Node))
 	}
-	node.Content = entries
+	if node.Content = entries; len(entries) == 0 {
+		node.FootComment = joinLines(orphaned, node.FootComment)
+	} else {
+		last := entries[len(entries)-2]
+		last.FootComment = joinLines(last.FootComment, orphaned)
+	}
 	for entry := range slices.Chunk(entries, 2) {
 		if err := assign(entry[1], object[entry[0].Value]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func joinLines(lines ...string) string {
+	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
 }

@@ -1,0 +1,93 @@
+package retry_test
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/llm/retry"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/internal/modeltest"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+const quick = "backoff: {initialDelayMs: 1, maxDelayMs: 3, jitterRatio: 0}"
+
+func patch(policy string) string {
+	return "- {id: llm-deepseek, config: {retryPolicy: {" + policy + "}}}\n"
+}
+
+// boot fails the first requests with status.
+func boot(t *testing.T, policy string, status int, failures int32) *dshtest.Tree {
+	var seen atomic.Int32
+	return dshtest.Boot(t, dshtest.Options{Plugins: []plugin.Definition{retry.Plugin()}, Patch: patch(policy), Model: func(*modeltest.Request) modeltest.Reply {
+		if seen.Add(1) <= failures {
+			return modeltest.Reply{Status: status, Text: "outage"}
+		}
+		return modeltest.Say("done")
+	}})
+}
+
+func TestRetriesAreLoggedAndUnseenByTheModel(t *testing.T) {
+	tree := boot(t, quick, 503, 3)
+	a := tree.Agent()
+	require.Equal(t, session.Completed, tree.Ask(a, "go").Kind)
+	plans, started := dshtest.Logged(t, a.Session(), retry.Scheduled), dshtest.Logged(t, a.Session(), retry.Started)
+	require.Len(t, plans, 3)
+	for i, plan := range plans {
+		assert.Equal(t, retry.Attempt{ID: plans[0].ID, Step: session.Step{Turn: 1, Step: 1}, Retry: i + 1}, plan.Attempt)
+		assert.Equal(t, plan.Attempt, started[i])
+		assert.Equal(t, float64(i+1), plan.DelayMs)
+		assert.Equal(t, llm.Server, plan.Failure.Code)
+	}
+	assert.Equal(t, tree.Model.Requests()[0].Body, tree.Model.Requests()[3].Body)
+}
+
+func TestEachStepHasItsOwnBudget(t *testing.T) {
+	tree := boot(t, "maxRetries: 2, "+quick, 500, 5)
+	a := tree.Agent()
+	assert.Equal(t, llm.Server, tree.Ask(a, "one").Error.Code)
+	assert.Len(t, tree.Model.Requests(), 3)
+	assert.Equal(t, session.Completed, tree.Ask(a, "two").Kind)
+}
+
+func TestOtherCodesAreNotRetried(t *testing.T) {
+	tree := boot(t, quick, 401, 1)
+	assert.Equal(t, llm.Auth, tree.Ask(tree.Agent(), "go").Error.Code)
+}
+
+func TestAlwaysLetsLaterListenersTryFirst(t *testing.T) {
+	tree := boot(t, "mode: always, maxRetries: 0, "+quick, 401, 3)
+	var asked atomic.Int32
+	require.NoError(t, agent.RequestFailed.On(tree.Context, func(context.Context, agent.RequestFailure, cordis.Next[bool]) (bool, error) {
+		return asked.Add(1) == 1, nil
+	}))
+	a := tree.Agent()
+	assert.Equal(t, session.Completed, tree.Ask(a, "go").Kind)
+	assert.EqualValues(t, 3, asked.Load())
+	assert.Len(t, dshtest.Logged(t, a.Session(), retry.Started), 2)
+}
+
+func TestCancellingOrUnloadingEndsTheWait(t *testing.T) {
+	const slow = "backoff: {initialDelayMs: 3600000, maxDelayMs: 3600000}"
+	for _, ending := range []string{session.Aborted, session.Errored} {
+		tree := boot(t, slow, 500, 1)
+		a := tree.Agent()
+		require.NoError(t, a.Followup(dshtest.Human("go")))
+		dshtest.Eventually(t, func() bool { _, waiting := retry.Scheduled.Last(a.Session()); return waiting }, "the wait begins")
+		if ending == session.Aborted {
+			a.Cancel(session.Cause{Kind: agent.ByUser}, false)
+		} else {
+			require.NoError(t, tree.Repatch(patch(slow)+"- {id: llm-retry, disabled: true}\n"))
+		}
+		assert.Equal(t, ending, tree.Wait(a).Kind)
+		assert.Empty(t, dshtest.Logged(t, a.Session(), retry.Started))
+	}
+}
