@@ -18,7 +18,7 @@ import (
 const (
 	// ballastBytes are allocated and never touched. They cost no resident memory,
 	// and keep the collector from running constantly while the real heap is small.
-	ballastBytes = 24 << 20
+	ballastBytes = 20 << 20
 	// overheadBytes cover thread stacks and the runtime's own tables.
 	overheadBytes = 128 << 20
 	maxStackBytes = 128 << 20
