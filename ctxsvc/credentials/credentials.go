@@ -2,8 +2,6 @@
 package credentials
 
 import (
-	"maps"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -12,7 +10,6 @@ import (
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
-	"github.com/dsh-go/dsh/runtime/schema"
 )
 
 // Key is the service.
@@ -98,7 +95,7 @@ func lookup(env *launch.Env, stored, name string) (string, Source) {
 // Set stores a secret, unless the inherited environment would hide it.
 func (s *Service) Set(name, value string) error {
 	switch _, source := s.Lookup(name); {
-	case !IsName(name):
+	case !IsName(name) || isSection(name):
 		return Invalid.Errorf("the name of a credential %s", NameRule)
 	case strings.TrimSpace(value) == "":
 		return Invalid.Errorf("the value for %s is empty", name)
@@ -118,6 +115,10 @@ func (s *Service) edit(change func(refs map[string]any)) error {
 		if _, err := readRefs(document); err != nil {
 			return err
 		}
+		if isFlat(document) {
+			change(document.Values)
+			return nil
+		}
 		refs, ok := document.Values["refs"].(map[string]any)
 		if !ok {
 			refs = map[string]any{}
@@ -135,46 +136,4 @@ const NameRule = "must be the name of an environment variable, such as MY_API_KE
 func IsName(name string) bool {
 	const digits, letters = "0123456789", "_ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 	return name != "" && strings.Contains(letters, name[:1]) && strings.Trim(name, digits+letters) == ""
-}
-
-// readRefs checks the whole file. It does without a schema, whose reports quote
-// the values at fault.
-func readRefs(document *yamlfile.Document) (map[string]string, error) {
-	var found schema.Violations
-	refuse := func(problem string, at ...any) { found = append(found, schema.Violation{Path: at, Problem: problem}) }
-	entries := func(name string) map[string]any {
-		object, ok := document.Values[name].(map[string]any)
-		if !ok && document.Values[name] != nil {
-			refuse("must hold `name: value` entries", name)
-		}
-		return object
-	}
-	for _, name := range slices.Sorted(maps.Keys(document.Values)) {
-		if name != "version" && name != "refs" && name != "records" {
-			refuse("is not a known key: secrets go under refs", name)
-		}
-	}
-	if len(document.Values) > 0 && document.Values["version"] != 1 {
-		refuse("must be 1", "version")
-	}
-	refs, given := map[string]string{}, entries("refs")
-	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if refs[name], _ = given[name].(string); !IsName(name) {
-			refuse("has an entry whose key "+NameRule, "refs")
-		} else if refs[name] == "" {
-			refuse("must be a string that is not empty", "refs", name)
-		}
-	}
-	records := entries("records")
-	for _, name := range slices.Sorted(maps.Keys(records)) {
-		record, _ := records[name].(map[string]any)
-		owner, id, _ := strings.Cut(name, "/")
-		if owner == "" || id == "" || record["kind"] != "api-key" && record["kind"] != "grant" {
-			refuse("must be named <owner>/<id> and have the kind api-key or grant", "records", name)
-		}
-	}
-	if len(found) > 0 {
-		return nil, document.Locate(found)
-	}
-	return refs, nil
 }

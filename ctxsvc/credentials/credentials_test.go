@@ -37,7 +37,7 @@ func TestPrecedence(t *testing.T) {
 
 func TestInvalidFilesStopBootAndShowNoSecret(t *testing.T) {
 	for content, want := range map[string]string{
-		"KEY: hunter2\n":                             ":1: KEY is not a known key",
+		"version: 1\nKEY: hunter2\n":                 ":2: KEY is not a known key",
 		"version: 2\nrefs: {KEY: hunter2}\n":         ":1: version must be 1",
 		"version: 1\nrefs: hunter2\n":                ":2: refs must hold",
 		"version: 1\nrefs:\n  KEY: [hunter2]\n":      ":3: refs.KEY must be a string",
@@ -81,6 +81,18 @@ func TestSetAndUnset(t *testing.T) {
 	require.NoError(t, service.Unset("KEY"))
 	_, source := service.Lookup("KEY")
 	assert.Empty(t, source)
+}
+
+func TestAFlatFileIsReadAndStaysFlat(t *testing.T) {
+	home := t.TempDir()
+	path := write(t, home, credentials.FileName, "OLD: one\n")
+	service := dshtest.Service(dshtest.Boot(t, dshtest.Options{Home: home}), credentials.Key)
+	value, _ := service.Lookup("OLD")
+	assert.Equal(t, "one", value)
+	require.NoError(t, service.Set("NEW", "two"))
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Equal(t, "OLD: one\nNEW: two\n", string(content))
 }
 
 func TestLiveEdits(t *testing.T) {
