@@ -110,7 +110,9 @@ func (s *Service) List(a *agent.Agent) (list []*Skill, err error) {
 			all = append(all, candidate{skill, p.depth})
 		}
 	}
-	slices.SortStableFunc(all, func(a, b candidate) int { return cmp.Or(strings.Compare(a.Name, b.Name), b.depth-a.depth, a.Rank-b.Rank) })
+	slices.SortStableFunc(all, func(a, b candidate) int {
+		return cmp.Or(strings.Compare(a.Name, b.Name), b.depth-a.depth, a.Rank-b.Rank)
+	})
 	for _, c := range slices.CompactFunc(all, func(a, b candidate) bool { return a.Name == b.Name }) {
 		list = append(list, c.Skill)
 	}

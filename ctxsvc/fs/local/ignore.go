@@ -75,7 +75,7 @@ func parseRules(base, content string) (rules []rule) {
 		if !strings.HasSuffix(line, `\ `) {
 			line = strings.TrimRight(line, " \t")
 		}
-		if line == "" || line[0] == '#' {
+		if line == "" || line[0] == '#' || checkGlob(line) != nil {
 			continue
 		}
 		r := rule{base: base}

@@ -20,7 +20,7 @@ const (
 	chunkBytes   = 128 << 10
 	maxLineBytes = 16 << 20
 	// Each pair of braces multiplies the work of matching a glob.
-	maxBraces = 10
+	maxAlternatives = 1024
 )
 
 var (
@@ -29,8 +29,14 @@ var (
 )
 
 func checkGlob(glob string) error {
-	if !doublestar.ValidatePattern(glob) || strings.Count(glob, "{") > maxBraces {
-		return fs.InvalidPattern.Errorf("invalid glob %q: brackets and braces must be closed, with at most %d pairs of braces", glob, maxBraces)
+	alternatives := 1
+	for group := range strings.SplitSeq(glob, "{") {
+		if alternatives *= 1 + strings.Count(group, ","); alternatives > maxAlternatives {
+			return fs.InvalidPattern.Errorf("invalid glob: its braces allow more than %d alternatives", maxAlternatives)
+		}
+	}
+	if !doublestar.ValidatePattern(glob) {
+		return fs.InvalidPattern.Errorf("invalid glob %q: a bracket or brace is not closed", glob)
 	}
 	return nil
 }
@@ -55,7 +61,9 @@ func (*files) Glob(ctx context.Context, policy sandbox.Policy, query fs.Query) (
 		}
 	}
 	found, err := w.run(ctx)
-	slices.SortFunc(found.Items, func(a, b dated) int { return cmp.Or(cmp.Compare(a.modified, b.modified), strings.Compare(a.path, b.path)) })
+	slices.SortFunc(found.Items, func(a, b dated) int {
+		return cmp.Or(cmp.Compare(a.modified, b.modified), strings.Compare(a.path, b.path))
+	})
 	paths := make([]string, len(found.Items))
 	for i, file := range found.Items {
 		paths[i] = file.path

@@ -71,10 +71,10 @@ func isList(glob string) bool {
 func (t *toolset) renderGrep(_ grepArgs, g grepped) string {
 	total := len(g.Matches)
 	text := group(g.Matches[:min(total, t.GrepMaxMatches)], t.GrepMaxLineBytes)
-	switch {
-	case total == 0:
+	switch total {
+	case 0:
 		text = "No matches found"
-	case total == 1:
+	case 1:
 		text = "Found 1 match\n\n" + text
 	default:
 		text = fmt.Sprintf("Found %d matches\n\n%s", total, text)

@@ -45,7 +45,8 @@ func (t *toolset) editTool() tools.Tool {
 func (t *toolset) edit(ctx context.Context, call *tools.Call, args editArgs) (e edited, err error) {
 	if args.OldString == "" {
 		return e, tools.InvalidArgs.Errorf("old_string must not be empty: to create a file, use write")
-	} else if args.OldString == args.NewString {
+	}
+	if args.OldString == args.NewString {
 		return e, tools.InvalidArgs.Errorf("old_string and new_string must differ")
 	}
 	e.Path, err = t.update(ctx, call, args.FilePath, args.Escalation, fs.EditIntent, func(old io.Reader, size int64) (_ string, err error) {
@@ -75,6 +76,9 @@ func withLF(s string) string { return strings.ReplaceAll(s, "\r\n", "\n") }
 // between the two strings, so each line end that was there stays as it was. New
 // ones are of the kind that the file has most of.
 func replace(content, old, replacement string, all bool) (string, error) {
+	if rest, ok := strings.CutPrefix(old, bom); ok && rest != "" { // leave the mark out of the match
+		old, replacement = rest, strings.TrimPrefix(replacement, bom)
+	}
 	plain, old, replacement := withLF(content), withLF(old), withLF(replacement)
 	count := strings.Count(plain, old)
 	switch {

@@ -1,0 +1,94 @@
+package linematch
+
+import (
+	"math/rand/v2"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func matching(t *testing.T, expression, text string) (lines []string) {
+	pattern, err := Compile(expression)
+	require.NoError(t, err, expression)
+	for start, line := range pattern.Matcher().Lines([]byte(text)) {
+		require.True(t, strings.HasPrefix(text[start:], string(line)))
+		lines = append(lines, string(line))
+	}
+	return lines
+}
+
+func pick(r *rand.Rand, choices ...string) string { return choices[r.IntN(len(choices))] }
+
+func soup(r *rand.Rand, n int, choices ...string) string {
+	var out strings.Builder
+	for range n {
+		out.WriteString(pick(r, choices...))
+	}
+	return out.String()
+}
+
+func expression(r *rand.Rand, depth int) string {
+	if depth == 0 {
+		return pick(r, "a", "qz", "Q", "kZ", "zqa", " ", ".", `\w`, `\s`, `\W`, "[^a]", "[q-z]", "^", "$", `\b`, `\B`, "→", "")
+	}
+	a, b := expression(r, depth-1), expression(r, r.IntN(depth))
+	return pick(r, a+b, a+b, "(?:"+a+"|"+b+")", "("+a+")"+pick(r, "*", "+", "?", "{2}", "{0,2}")+b, "(?i:"+a+")"+b)
+}
+
+func TestAgreesWithPackageRegexp(t *testing.T) {
+	for seed := range uint64(1500) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		source := expression(r, r.IntN(4))
+		reference := regexp.MustCompile(source)
+		var text strings.Builder
+		var want []string
+		for range 30 {
+			line := soup(r, r.IntN(6), "a", "q", "z", "qz", "QZ", "k", "Kz", "Z", " ", "→", "\xff", "\r.")
+			if text.WriteString(line + pick(r, "\n", "\r\n")); reference.MatchString(line) {
+				want = append(want, line)
+			}
+		}
+		require.Equal(t, want, matching(t, source, text.String()), "seed %d: %s", seed, source)
+	}
+}
+
+func TestReadsPatternsAsRipgrepDoes(t *testing.T) {
+	const text = "größe\n变量 = ٣\nÉCOLE\n\u212Aelvin\na]b\n"
+	for source, want := range map[string][]string{
+		`^gr\w+e$`:           {"größe"},
+		`\bgr\b`:             nil,
+		`\b变量\b\s=\s\d`:      {"变量 = ٣"},
+		`(?i)école`:          {"ÉCOLE"},
+		`(?i)kelvin`:         {"\u212Aelvin"},
+		`\u00f6\u{df}`:       {"größe"},
+		`^[]\w]{3}$`:         {"a]b"},
+		`^[[:lower:]\d]\]\w`: {"a]b"},
+	} {
+		assert.Equal(t, want, matching(t, source, text), source)
+	}
+}
+
+func TestRefusesWhatItCannotMatch(t *testing.T) {
+	for source, problem := range map[string]string{
+		`(\w`: "missing closing ): `(\\w`", `a\nb`: "line feed", `(?<=a)b`: "invalid", `[a-z&&[^b]]`: "&&", `\`: "trailing backslash",
+	} {
+		_, err := Compile(source)
+		assert.ErrorContains(t, err, problem, source)
+	}
+}
+
+func TestForgetsStatesWithoutLosingItsPlace(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 0))
+	var text strings.Builder
+	var want []string
+	for range 300 {
+		line := soup(r, 60, "a", "b")
+		if text.WriteString(line + "\n"); line[len(line)-15] == 'a' {
+			want = append(want, line)
+		}
+	}
+	assert.Equal(t, want, matching(t, `[ac][ab]{14}$`, text.String()))
+}

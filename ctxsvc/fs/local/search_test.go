@@ -1,0 +1,100 @@
+package local
+
+import (
+	"context"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/ctxsvc/fs"
+)
+
+func (w world) query(root, glob string) fs.Query {
+	return fs.Query{Root: w.target(root), Label: root, Glob: glob, MaxBytes: 1 << 20}
+}
+
+func (w world) grep(root, glob, pattern string) (paths []string) {
+	found, err := w.Grep(w.t.Context(), w.policy, w.query(root, glob), pattern)
+	require.NoError(w.t, err)
+	assert.Empty(w.t, found.Skipped)
+	for _, match := range found.Items {
+		paths = append(paths, match.Path)
+	}
+	return paths
+}
+
+func TestGrepIgnoresWhatRipgrepDoes(t *testing.T) {
+	w := newWorld(t, map[string]string{
+		".gitignore":     "\uFEFF# note\r\n*.log  \r\n!keep.log\r\n/top\r\nbuild/\r\n\r\ngen/**\r\n!gen/kept\r\n!.github\r\n",
+		"sub/.gitignore": "!again.log\nlocal\n",
+		".ignore":        "vendored\n",
+	})
+	kept := []string{".github/ci", "gen/kept", "keep.log", "local", "nested/a.log", "sub/again.log", "sub/build", "sub/top"}
+	for _, name := range append([]string{"a.log", "top", "build/a", "gen/a", "sub/a.log", "sub/local", "nested/vendored", ".hidden", ".dir/a", "excluded"}, kept...) {
+		w.put(name, "needle\n")
+	}
+	assert.Contains(t, w.grep(".", "", "needle"), "a.log", ".gitignore counts only in a repository")
+	w.put(".git/info/exclude", "excluded\n# needle\n")
+	w.put("nested/.git", "gitdir: elsewhere\n")
+	w.put("binary", "needle\n\x00")
+	w.link("link", "keep.log")
+	assert.Equal(t, kept, w.grep(".", "", "needle"))
+	assert.Equal(t, []string{"sub/again.log", "sub/build", "sub/top"}, w.grep("sub", "", "needle"))
+	assert.Equal(t, []string{"build/a"}, w.grep("build", "", "needle"))
+	assert.Equal(t, []string{".hidden"}, w.grep(".hidden", "", "needle"))
+	assert.Equal(t, []string{".hidden", "sub/top", "top"}, w.grep(".", "{top,.hidden}", "needle"))
+}
+
+func TestGrepNumbersLinesAcrossChunks(t *testing.T) {
+	long := strings.Repeat("é", chunkBytes) + "hit"
+	w := newWorld(t, map[string]string{"a": "\uFEFFhit\r\n" + strings.Repeat("miss\r\n", 50_000) + long + "\nmiss\nlast hit"})
+	for _, root := range []string{".", "a"} {
+		found, err := w.Grep(t.Context(), w.policy, w.query(root, ""), "hit$")
+		require.NoError(t, err)
+		want := []fs.Match{{Path: "a", LineNumber: 1, Line: "hit"}, {Path: "a", LineNumber: 50_002, Line: long}, {Path: "a", LineNumber: 50_004, Line: "last hit"}}
+		assert.Equal(t, want, found.Items)
+	}
+}
+
+func TestSearchesAreBounded(t *testing.T) {
+	w := newWorld(t, map[string]string{"long": "hit\n" + strings.Repeat("x", maxLineBytes+1), "many/a": strings.Repeat("more\n", 100_000)})
+	found, err := w.Grep(t.Context(), w.policy, w.query(".", ""), "hit")
+	require.NoError(t, err)
+	assert.Len(t, found.Items, 1)
+	assert.Equal(t, []string{"long: " + errLongLine.Error()}, found.Skipped)
+	_, err = w.Grep(t.Context(), w.policy, w.query("many", ""), "more")
+	assert.ErrorIs(t, err, fs.SearchOverflow)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err = w.Glob(ctx, w.policy, w.query(".", "*"))
+	assert.ErrorIs(t, err, context.Canceled)
+}
+
+func TestGlobListsFilesByAge(t *testing.T) {
+	w := newWorld(t, map[string]string{".gitignore": "*.go\n", ".git/a.go": "", "dir.go/file": ""})
+	names := []string{"z.go", "pkg/src/b.go", ".hidden/a.go", "pkg/deep/src/c.go"}
+	for i, name := range names {
+		w.put(name, "")
+		require.NoError(t, os.Chtimes(w.at(name), time.Time{}, time.Unix(int64(i+1), 0)))
+	}
+	for query, want := range map[fs.Query][]string{
+		w.query(".", "*.go"):           names,
+		w.query(".", "**/*.{go,rs}"):   names,
+		w.query(".", "./*.go"):         {"z.go"},
+		w.query("pkg", "src/*.go"):     {"pkg/src/b.go"},
+		w.query("pkg", "pkg/src/*.go"): {"pkg/src/b.go"},
+		w.query("home", "*"):           {},
+	} {
+		found, err := w.Glob(t.Context(), w.policy, query)
+		require.NoError(t, err)
+		assert.Equal(t, want, found.Items, query.Glob)
+	}
+	for _, glob := range []string{"[a", strings.Repeat("{,}", 40)} {
+		_, err := w.Glob(t.Context(), w.policy, w.query(".", glob))
+		assert.ErrorIs(t, err, fs.InvalidPattern)
+	}
+}

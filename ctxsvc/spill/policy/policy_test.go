@@ -1,0 +1,73 @@
+package policy_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/ctxsvc/fs/filetest"
+	"github.com/dsh-go/dsh/ctxsvc/spill/local"
+	"github.com/dsh-go/dsh/ctxsvc/spill/policy"
+	"github.com/dsh-go/dsh/ctxsvc/tools"
+	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+func boot(t *testing.T, limit int) (w filetest.Workspace, long string) {
+	w = filetest.Boot(t, dshtest.Options{
+		Plugins: []plugin.Definition{local.Plugin(), policy.Plugin()},
+		Patch:   fmt.Sprintf("- {id: spill-policy, config: {maxInlineBytes: %d}}", limit),
+	})
+	long = "first\n" + strings.Repeat("长长长\n", 200) + "middle\n" + strings.Repeat("长长长\n", 200) + "last"
+	require.NoError(t, dshtest.Service(w.Tree, tools.Key).Register(w.Context, tools.Define(tools.Tool{Name: "talk"},
+		func(context.Context, *tools.Call, struct{}) (string, error) { return long, nil }, func(_ struct{}, s string) string { return s })))
+	return w, long
+}
+
+func TestALongResultIsSavedAndItsEndsAreShown(t *testing.T) {
+	w, long := boot(t, 600)
+	a := w.Agent()
+	text := w.Call(a, "talk", "{}").Text
+	assert.LessOrEqual(t, len(text), 600)
+	assert.True(t, utf8.ValidString(text))
+	parts := regexp.MustCompile(`(?s)^(first.*)\n\[\.\.\.\]\n(.*last)\n\n\(Omitted (\d+) bytes.* at (\S+-talk.txt)\. `).FindStringSubmatch(text)
+	require.NotNil(t, parts, text)
+	assert.Equal(t, fmt.Sprint(len(long)-len(parts[1])-len(parts[2])), parts[3])
+	path := parts[4]
+	assert.Equal(t, long, w.Content(path))
+	info, err := os.Stat(path)
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o600), info.Mode())
+	assert.Contains(t, w.Call(a, "read", `{"file_path":"`+path+`"}`).Text, "202: middle", "read is exempt")
+	assert.Contains(t, w.Call(a, "grep", `{"pattern":"middle","path":"`+path+`"}`).Text, "Line 202: middle")
+
+	nested := tools.NewCall(a, "nested", "talk", "{}")
+	nested.Parent = tools.NewCall(a, "outer", "run_code", "{}")
+	assert.Equal(t, long, dshtest.Service(w.Tree, tools.Key).Run(t.Context(), nested).Text)
+}
+
+func TestTheResultStaysIfTheNoticeCannotFit(t *testing.T) {
+	w, long := boot(t, 20)
+	assert.Equal(t, long, w.Call(w.Agent(), "talk", "{}").Text)
+}
+
+func TestOnlyOldSpillFilesAreRemoved(t *testing.T) {
+	w, _ := boot(t, 600)
+	old, recent, foreign := w.HomePath("spill/session-0123456789ab/ABCDEFGHIJKL-a.txt"), w.HomePath("spill/session-ba9876543210/ABCDEFGHIJKL-a.txt"), w.HomePath("spill/notes/a.txt")
+	for path, days := range map[string]int{old: 8, recent: 6, foreign: 8} {
+		w.Put(path, "")
+		require.NoError(t, os.Chtimes(path, time.Time{}, time.Now().AddDate(0, 0, -days)))
+	}
+	w.Call(w.Agent(), "talk", "{}")
+	assert.NoDirExists(t, w.HomePath("spill/session-0123456789ab"))
+	assert.FileExists(t, recent)
+	assert.FileExists(t, foreign)
+}
