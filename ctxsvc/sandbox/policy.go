@@ -73,12 +73,11 @@ func (p Policy) CanWrite(path string) bool {
 	return !p.Confined() || p.Mode == WorkspaceWrite && p.CanRead(path) && Within(path, p.Writable...) && !Within(path, p.Protected...)
 }
 
-// describesProcess matches the directories that hold a process's environment,
-// memory and open files.
+// describesProcess matches what shows a process's environment, memory or open files.
 func describesProcess(path string) bool {
 	rest, ok := strings.CutPrefix(path, "/proc/")
 	name, _, _ := strings.Cut(rest, "/")
-	return ok && name != "" && (name == "self" || name == "thread-self" || strings.Trim(name, "0123456789") == "")
+	return ok && name != "" && (name == "kcore" || name == "self" || name == "thread-self" || strings.Trim(name, "0123456789") == "")
 }
 
 // Within reports whether a clean path is one of roots or lies beneath one.

@@ -1,10 +1,10 @@
 package local
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -19,26 +19,35 @@ func backends() []backend {
 	return []backend{{"bubblewrap", openBubblewrap}, {"landlock", openLandlock}}
 }
 
-func openBubblewrap(ctx context.Context, _ *cordis.Context) (confine, error) {
+func openBubblewrap(_ *cordis.Context, probe prober) (confine, error) {
 	// PATH is not searched: it often holds directories that a confined agent can write.
 	places := []string{"/usr/bin/bwrap", "/usr/local/bin/bwrap", "/bin/bwrap", "/run/current-system/sw/bin/bwrap"}
 	at := slices.IndexFunc(places, func(path string) bool { return unix.Access(path, unix.X_OK) == nil })
 	if at < 0 {
 		return nil, errors.New("bwrap is not installed")
 	}
-	enclosure := func(m mounts) []string {
-		return slices.Concat(places[at:at+1], m.args(), []string{"--as-pid-1", "--"})
+	enclosure := func(m mounts, flags ...string) []string {
+		return slices.Concat(places[at:at+1], flags, m.args(), []string{"--as-pid-1", "--"})
 	}
-	if err := probe(ctx, append(enclosure(planMounts(sandbox.Policy{})), "/bin/sh", "-c", "")...); err != nil {
-		return nil, err
+	try := func(flags ...string) error {
+		return probe(append(enclosure(planMounts(sandbox.Policy{}), flags...), "/bin/sh", "-c", "")...)
 	}
+	// A mount point can be renamed from a namespace in which it is not one, so a
+	// command that could reach one must not make namespaces. This needs bwrap 0.8.
+	noNamespaces := []string{"--unshare-user", "--disable-userns"}
+	canForbid := sync.OnceValue(func() bool { return try(noNamespaces...) == nil })
 	return func(argv []string, policy sandbox.Policy) (sandbox.Confinement, error) {
+		confinement := sandbox.Confinement{Argv: argv, Enforcement: sandbox.Full, Denials: []string{"read-only file system"}}
+		var flags []string
+		if len(exposed(policy)) > 0 {
+			if flags = noNamespaces; !canForbid() {
+				flags, confinement.Enforcement = nil, sandbox.Partial
+			}
+		}
 		m := planMounts(policy)
-		return sandbox.Confinement{
-			Argv: argv, Isolation: subprocess.Isolation{Enclosure: enclosure(m), Version: m.version()},
-			Enforcement: sandbox.Full, Denials: []string{"read-only file system"},
-		}, nil
-	}, nil
+		confinement.Isolation = subprocess.Isolation{Enclosure: enclosure(m, flags...), Version: m.version()}
+		return confinement, nil
+	}, try()
 }
 
 // version changes when a path has been replaced, which leaves its mount stale or

@@ -164,7 +164,7 @@ func TestConfinesAWorkspaceThatHoldsCode(t *testing.T) {
 			"touch build/plugins/new.wasm", "mv build moved", "rm linked/plugins", "echo x > linked/target/b.wasm", "mkdir -p later/not/yet")
 		if backend == "bubblewrap" {
 			w.allowed("touch new deep/new build/new")
-			w.refused("umount patch.yml")
+			w.refused("umount patch.yml", "unshare --user true")
 		}
 		for range 2 { // as an editor saves it
 			w.write("work/patch.yml", "saved\n")
@@ -198,7 +198,7 @@ func TestConfinesAWorkspaceThatWasReplaced(t *testing.T) {
 // rerun runs tests of this package in another process.
 func rerun(pattern string, env ...string) *exec.Cmd {
 	cmd := exec.Command("/proc/self/exe", "-test.run", pattern)
-	cmd.Dir, cmd.Env = "/", append(env, "PATH=/usr/local/bin:/usr/bin:/bin")
+	cmd.Dir, cmd.Env = "/", append([]string{"PATH=/usr/local/bin:/usr/bin:/bin"}, env...)
 	return cmd
 }
 
@@ -245,7 +245,9 @@ func killHost(t *testing.T, w *world, mode sandbox.Mode) {
 	host := rerun("LifeOfTheHost", fmt.Sprintf("TEST_HOST=%s %s %s", w.backend, mode, w.root), "TMPDIR="+t.TempDir())
 	require.NoError(t, host.Start())
 	lines := bufio.NewScanner(alive)
-	assert.True(t, lines.Scan() && lines.Scan(), "both commands start")
+	for range 2 {
+		assert.True(t, lines.Scan(), "a command starts")
+	}
 	require.NoError(t, host.Process.Kill())
 	assert.Error(t, host.Wait())
 	held.Close()
@@ -276,11 +278,11 @@ func TestCustomRunner(t *testing.T) {
 }
 
 func BenchmarkCommand(b *testing.B) {
-	for _, backend := range []string{"bubblewrap", "landlock", "auto"} {
-		b.Run(backend, func(b *testing.B) {
-			mode := sandbox.WorkspaceWrite
-			if backend == "auto" {
-				mode = sandbox.FullAccess
+	for _, name := range []string{"bubblewrap", "landlock", "unconfined"} {
+		b.Run(name, func(b *testing.B) {
+			backend, mode := name, sandbox.WorkspaceWrite
+			if name == "unconfined" {
+				backend, mode = "auto", sandbox.FullAccess
 			}
 			w := newWorld(b, backend, mode, outsideTemp(b), "home")
 			for b.Loop() {

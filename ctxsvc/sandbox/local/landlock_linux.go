@@ -1,7 +1,6 @@
 package local
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -33,7 +32,7 @@ const (
 	scopeABI    = 6
 )
 
-func openLandlock(_ context.Context, c *cordis.Context) (confine, error) {
+func openLandlock(c *cordis.Context, _ prober) (confine, error) {
 	abi, err := landlock.LandlockGetABIVersion()
 	if err != nil {
 		return nil, fmt.Errorf("the kernel does not offer it: %w", err)

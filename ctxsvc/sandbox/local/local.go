@@ -38,7 +38,7 @@ type confine func(argv []string, policy sandbox.Policy) (sandbox.Confinement, er
 // backend is a way to confine, which open checks.
 type backend struct {
 	name string
-	open func(ctx context.Context, c *cordis.Context) (confine, error)
+	open func(*cordis.Context, prober) (confine, error)
 }
 
 type service struct{ chosen func() (confine, error) }
@@ -70,9 +70,8 @@ func (c config) choose(owner *cordis.Context) (confine, error) {
 		if c.Backend != "auto" && c.Backend != candidate.name {
 			continue
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), time.Duration(c.ProbeTimeoutMs)*time.Millisecond)
-		confine, err := candidate.open(ctx, owner)
-		if cancel(); err == nil {
+		confine, err := candidate.open(owner, c.probe)
+		if err == nil {
 			return confine, nil
 		}
 		reasons = append(reasons, candidate.name+": "+err.Error())
@@ -90,8 +89,12 @@ func (c config) custom(argv []string, policy sandbox.Policy) (sandbox.Confinemen
 	}, nil
 }
 
-// probe checks that a command succeeds.
-func probe(ctx context.Context, argv ...string) error {
+// prober checks that a command succeeds.
+type prober func(argv ...string) error
+
+func (c config) probe(argv ...string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(c.ProbeTimeoutMs)*time.Millisecond)
+	defer cancel()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Env, cmd.Dir, cmd.WaitDelay = []string{}, "/", time.Second
 	if output, err := cmd.CombinedOutput(); err != nil {

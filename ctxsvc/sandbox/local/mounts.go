@@ -38,15 +38,18 @@ func planMounts(policy sandbox.Policy) mounts {
 			m.pinParents(policy, root)
 		}
 	}
-	for _, path := range slices.Concat(policy.Protected, policy.Hidden) {
-		if policy.CanWrite(filepath.Dir(path)) {
-			m.protect(policy, path)
-		}
+	for _, path := range exposed(policy) {
+		m.protect(policy, path)
 	}
 	for _, path := range policy.Hidden {
 		m.hide(policy, path)
 	}
 	return m
+}
+
+// exposed lists the protected and hidden paths that lie in writable directories.
+func exposed(policy sandbox.Policy) []string {
+	return slices.DeleteFunc(slices.Concat(policy.Protected, policy.Hidden), func(path string) bool { return !policy.CanWrite(filepath.Dir(path)) })
 }
 
 // pinParents makes mount points of the directories above path, which keeps them

@@ -3,7 +3,6 @@
 package local
 
 import (
-	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -45,13 +44,13 @@ func seatbeltArgs(argv []string, policy sandbox.Policy) []string {
 	return slices.Concat(args, []string{"-p", strings.Join(profile, "\n"), "--"}, argv)
 }
 
-func openSeatbelt(ctx context.Context, _ *cordis.Context) (confine, error) {
+func openSeatbelt(_ *cordis.Context, probe prober) (confine, error) {
 	return func(argv []string, policy sandbox.Policy) (sandbox.Confinement, error) {
 		return sandbox.Confinement{
 			Argv: seatbeltArgs(argv, policy), Enforcement: sandbox.Full,
 			Denials: []string{"operation not permitted"}, RunnerFailures: []string{"sandbox-exec: "},
 		}, nil
-	}, probe(ctx, seatbeltArgs([]string{"/usr/bin/true"}, sandbox.Policy{})...)
+	}, probe(seatbeltArgs([]string{"/usr/bin/true"}, sandbox.Policy{})...)
 }
 
 func backends() []backend { return []backend{{"seatbelt", openSeatbelt}} }

@@ -15,14 +15,12 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/subprocess"
 )
 
-// retireAfter is how long a keeper is kept with nothing to run.
-const retireAfter = 30 * time.Second
-
 // pool has one keeper in each enclosure that is in use, and one outside.
 type pool struct {
-	closing  context.Context // ends when the provider unloads
-	shutDown context.CancelFunc
-	programs sync.WaitGroup
+	closing     context.Context // ends when the provider unloads
+	shutDown    context.CancelFunc
+	programs    sync.WaitGroup
+	retireAfter time.Duration // how long a keeper is kept with nothing to run
 
 	mu      sync.Mutex
 	serving map[string]*handle
@@ -39,7 +37,7 @@ type handle struct {
 }
 
 func newPool() *pool {
-	p := &pool{serving: map[string]*handle{}, living: map[*handle]struct{}{}}
+	p := &pool{retireAfter: 30 * time.Second, serving: map[string]*handle{}, living: map[*handle]struct{}{}}
 	p.closing, p.shutDown = context.WithCancel(context.Background())
 	return p
 }
@@ -84,7 +82,7 @@ func (p *pool) acquire(isolation subprocess.Isolation) (h *handle, release func(
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		h.users--
-		h.idle.Reset(retireAfter)
+		h.idle.Reset(p.retireAfter)
 		p.programs.Done()
 	}, nil
 }
@@ -116,7 +114,7 @@ func (p *pool) launch(key string, enclosure []string) (*handle, error) {
 	if err != nil {
 		return nil, errors.Join(err, control.Close())
 	}
-	h.idle = time.AfterFunc(retireAfter, func() {
+	h.idle = time.AfterFunc(p.retireAfter, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if h.users == 0 && p.serving[key] == h {

@@ -43,9 +43,7 @@ func (p *program) supervise(ctx context.Context, drained <-chan struct{}, grace 
 		p.signal(syscall.SIGKILL)
 		await(context.Background(), afterKill, exited, drained)
 	}
-	select {
-	case <-exited:
-	default: // it is stuck in the kernel, or belongs to another user
+	if !happened(exited) { // it is stuck in the kernel, or belongs to another user
 		exit.Code, exit.Signal = -1, "SIGKILL"
 		return exit, nil
 	}
@@ -68,8 +66,19 @@ func await(ctx context.Context, limit time.Duration, events ...<-chan struct{}) 
 		select {
 		case <-event:
 		case <-ctx.Done():
-			return false
+			if !happened(event) {
+				return false
+			}
 		}
 	}
 	return true
+}
+
+func happened(event <-chan struct{}) bool {
+	select {
+	case <-event:
+		return true
+	default:
+		return false
+	}
 }
