@@ -35,7 +35,7 @@ func queryFlags(cmd *cobra.Command, defaultLimit int) func() (session.Query, err
 func (c *cli) list() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
-		Short:   "List sessions, the most recently written first",
+		Short:   "List sessions, the most recently active first",
 		Example: "  dsh session list --cwd . -n 10",
 		Args:    cobra.NoArgs,
 	}

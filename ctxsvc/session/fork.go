@@ -40,9 +40,10 @@ func (s *Service) Fork(source string, options ForkOptions) (Forked, error) {
 	}
 	header.ID, header.CreatedAt = cmp.Or(options.ID, NewID()), time.Now().UnixMilli()
 	header.ParentSession, header.SeedLength = source, len(seed)
-	if len(seed) == 0 || !EndSeed.Is(seed[len(seed)-1]) {
-		seed = append(slices.Clip(seed), Event{Type: string(EndSeed), Seq: len(seed), Time: header.CreatedAt, Data: []byte("{}")})
+	if len(seed) > 0 && EndSeed.Is(seed[len(seed)-1]) { // one is enough, but its time makes the fork the latest session
+		seed = seed[:len(seed)-1]
 	}
+	seed = append(slices.Clip(seed), Event{Type: string(EndSeed), Seq: len(seed), Time: header.CreatedAt, Data: []byte("{}")})
 	return Forked{header, damage}, s.put(header, seed)
 }
 

@@ -193,7 +193,7 @@ func TestFork(t *testing.T) {
 	})
 	fork, err = sessions.Fork("b", session.ForkOptions{})
 	require.NoError(t, err)
-	assert.Equal(t, stored(t, sessions.Store(), "b"), stored(t, sessions.Store(), fork.Header.ID))
+	assert.Len(t, stored(t, sessions.Store(), fork.Header.ID), firstEnd+2, "one end of seed is enough")
 
 	require.NoError(t, session.TurnStart.Append(source, session.Turn{Turn: 3}))
 	for _, test := range []struct {

@@ -1,7 +1,9 @@
 package session
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,7 +23,7 @@ type Store interface {
 	// Read returns a log as stored, less any torn tail, and never repairs it. If
 	// it fails with [Corrupt], the events before the damage are returned too.
 	Read(id string) (Header, []Event, error)
-	// List returns the matching sessions, the most recently written first.
+	// List returns the matching sessions, the most recently active first.
 	List(Query) ([]Summary, error)
 	// Search is List for the sessions whose [Text] holds all of text's [Terms].
 	Search(text string, within Query) ([]Hit, error)
@@ -47,10 +49,23 @@ type Query struct {
 	Limit    int
 }
 
+// Apply filters, orders and cuts a listing, for a store that cannot do so itself.
+func (q Query) Apply(list []Summary) []Summary {
+	list = slices.DeleteFunc(list, func(s Summary) bool {
+		h := s.Header
+		return cmp.Or(q.Cwd, h.Cwd) != h.Cwd || cmp.Or(q.Parent, h.ParentSession) != h.ParentSession || q.TopLevel && h.Origin == OriginSubagent
+	})
+	slices.SortStableFunc(list, func(a, b Summary) int { return cmp.Compare(b.UpdatedAt, a.UpdatedAt) })
+	if q.Limit > 0 {
+		return list[:min(len(list), q.Limit)]
+	}
+	return list
+}
+
 // Summary is what is known of a stored session without reading its log.
 type Summary struct {
 	Header    Header `json:"header"`
-	UpdatedAt int64  `json:"updatedAt"` // Unix milliseconds
+	UpdatedAt int64  `json:"updatedAt"` // the time of the last event
 	Title     string `json:"title,omitzero"`
 	Problem   string `json:"problem,omitzero"` // why it cannot be opened, if that is plain already
 }

@@ -86,7 +86,7 @@ func TestStoreReturnsWhatWasAppended(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, header, gotHeader)
 			assert.Equal(t, events, got)
-			assert.Equal(t, id, listed(t, reader, session.Query{})[0])
+			assert.Contains(t, listed(t, reader, session.Query{}), id)
 		}
 		require.NoError(t, filepath.Walk(home, func(path string, info fs.FileInfo, err error) error {
 			assert.Zero(t, info.Mode().Perm()&0o077, "%s is private", path)
@@ -163,7 +163,7 @@ func TestStoreListsAndDeletes(t *testing.T) {
 		assert.Empty(t, listed(t, store, session.Query{}))
 		sessiontest.Put(t, store, session.Header{ID: "old", Cwd: "/x"}, log.Events)
 		sessiontest.Put(t, store, session.Header{ID: "child", Cwd: "/x", ParentSession: "old", Origin: session.OriginSubagent}, log.Events)
-		sessiontest.Put(t, store, session.Header{ID: "other", Cwd: "/y"}, log.Events)
+		sessiontest.Put(t, store, session.Header{ID: "other", Cwd: "/y"}, turn("needle", "a").Later(1).Events)
 		from := log.Add("session/title", map[string]string{"title": "first"})
 		log.Add("session/title", map[string]string{"title": "标题"})
 		sessiontest.Put(t, store, session.Header{ID: "old", Cwd: "/x"}, log.Events[from:])
@@ -175,7 +175,7 @@ func TestStoreListsAndDeletes(t *testing.T) {
 		assert.Equal(t, []string{"old"}, listed(t, store, session.Query{Limit: 1}))
 		summary, err := store.Stat("old")
 		require.NoError(t, err)
-		assert.Equal(t, "标题", summary.Title)
+		assert.Equal(t, []any{"标题", log.Events[from+1].Time}, []any{summary.Title, summary.UpdatedAt})
 
 		writer, err := store.Acquire("other")
 		require.NoError(t, err)
@@ -207,7 +207,7 @@ func TestStoreSearches(t *testing.T) {
 		tools.Answer("c", "output")
 		tools.Add("session/title", map[string]string{"title": "Überprüfung"})
 		sessiontest.Put(t, store, session.Header{ID: "zh", Cwd: "/zh"}, turn("请修复Go数据库连接池", "The POOL is fixed.").Events)
-		sessiontest.Put(t, store, session.Header{ID: "en"}, turn("Why is pool.Close slow?", strings.Repeat("padding ", 30)+"数据 NEAR 库").Events)
+		sessiontest.Put(t, store, session.Header{ID: "en"}, turn("Why is pool.Close slow?", strings.Repeat("padding ", 30)+"数据 NEAR 库").Later(1000).Events)
 		sessiontest.Put(t, store, session.Header{ID: "tools"}, tools.Events)
 		check := func() {
 			for text, want := range map[string][]string{

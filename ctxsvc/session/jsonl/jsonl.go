@@ -12,7 +12,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -97,17 +96,12 @@ func (s *Store) Stat(id string) (session.Summary, error) {
 	if err != nil {
 		return session.Summary{}, err
 	}
-	return summarize(id, path).Summary, nil
+	return summarize(id, path), nil
 }
 
-type entry struct {
-	session.Summary
-	written int64 // Unix nanoseconds
-}
-
-func summarize(id, path string) (e entry) {
+func summarize(id, path string) (e session.Summary) {
 	if info, err := os.Stat(path); err == nil {
-		e.written, e.UpdatedAt = info.ModTime().UnixNano(), info.ModTime().UnixMilli()
+		e.UpdatedAt = info.ModTime().UnixMilli()
 	}
 	title, _ := os.ReadFile(filepath.Join(filepath.Dir(path), titleFile)) // many have none
 	e.Title = string(title)
@@ -150,7 +144,7 @@ func (s *Store) List(q session.Query) ([]session.Summary, error) {
 	if err != nil {
 		return nil, err
 	}
-	var entries []entry
+	var list []session.Summary
 	for _, project := range projects {
 		dirs, err := os.ReadDir(project)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -158,21 +152,11 @@ func (s *Store) List(q session.Query) ([]session.Summary, error) {
 		}
 		for _, dir := range dirs {
 			for _, path := range logsIn(filepath.Join(project, dir.Name())) {
-				e := summarize(unescape(dir.Name()), path)
-				if h := e.Header; cmp.Or(q.Cwd, h.Cwd) == h.Cwd && cmp.Or(q.Parent, h.ParentSession) == h.ParentSession && (!q.TopLevel || h.Origin != session.OriginSubagent) {
-					entries = append(entries, e)
-				}
+				list = append(list, summarize(unescape(dir.Name()), path))
 			}
 		}
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(b.written, a.written) })
-	var list []session.Summary
-	for _, e := range entries {
-		if list = append(list, e.Summary); len(list) == q.Limit {
-			break
-		}
-	}
-	return list, nil
+	return q.Apply(list), nil
 }
 
 // Search implements [session.Store]. There is no index, so it reads the logs.

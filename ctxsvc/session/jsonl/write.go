@@ -46,7 +46,7 @@ func (w *writer) Append(header session.Header, events []session.Event, sync bool
 	}
 	w.length += len(events)
 	// The events are stored, so the aids to listing must not fail the append.
-	_ = os.Chtimes(w.path, time.Time{}, time.Now()) // finer than the kernel's own stamp
+	_ = os.Chtimes(w.path, time.Time{}, time.UnixMilli(events[len(events)-1].Time))
 	for _, e := range slices.Backward(events) {
 		if title, ok := session.TitleOf(e); ok {
 			_ = os.WriteFile(filepath.Join(filepath.Dir(w.path), titleFile), []byte(title), 0o600)

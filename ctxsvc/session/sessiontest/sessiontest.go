@@ -101,6 +101,14 @@ func (l *Log) End() {
 	l.Add("turn/end", session.TurnEnded{Turn: l.Step.Turn, Reason: session.Ending{Kind: session.Completed}})
 }
 
+// Later moves the whole log forward in time.
+func (l *Log) Later(ms int64) *Log {
+	for i := range l.Events {
+		l.Events[i].Time += ms
+	}
+	return l
+}
+
 // Turn logs a whole turn of one question and one answer.
 func (l *Log) Turn(question, answer string) *Log {
 	l.Ask(question)

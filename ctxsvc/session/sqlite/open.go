@@ -32,7 +32,7 @@ CREATE TABLE sessions (
 	parent   TEXT NOT NULL,
 	origin   TEXT NOT NULL,
 	title    TEXT NOT NULL,
-	updated  INTEGER NOT NULL, -- Unix nanoseconds
+	updated  INTEGER NOT NULL, -- the time of the last event
 	length   INTEGER NOT NULL
 );
 CREATE TABLE runs (

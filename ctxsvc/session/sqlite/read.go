@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"hash/crc32"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -21,7 +22,9 @@ type entry struct {
 	problem error
 }
 
-const entryColumns = `key, id, header, checksum, title, updated, length`
+// entryColumns are coerced, so that a damaged value fails one session and not a listing.
+const entryColumns = `key, coalesce(id, ''), header, CAST(coalesce(checksum, 0) AS INTEGER), coalesce(title, ''),
+	CAST(coalesce(updated, 0) AS INTEGER), CAST(coalesce(length, 0) AS INTEGER)`
 
 func scanEntry(row interface{ Scan(...any) error }, more ...any) (e entry, err error) {
 	var id string
@@ -30,8 +33,7 @@ func scanEntry(row interface{ Scan(...any) error }, more ...any) (e entry, err e
 	if err := row.Scan(append([]any{&e.key, &id, &header, &sum, &e.Title, &e.UpdatedAt, &e.length}, more...)...); err != nil {
 		return e, err
 	}
-	e.UpdatedAt /= 1e6
-	if sum != int64(checksum(0, header)) {
+	if sum != int64(crc32.ChecksumIEEE(header)) {
 		e.problem = session.Corrupt.Errorf("session %s is damaged: its header fails its checksum", id)
 	} else {
 		e.Header, e.problem = session.ParseHeader("session "+id, header)
@@ -60,6 +62,8 @@ func find(tx *sql.Tx, id string) (entry, error) {
 	e, err := scanEntry(tx.QueryRow(`SELECT `+entryColumns+` FROM sessions WHERE id = ?`, id))
 	if errors.Is(err, sql.ErrNoRows) {
 		err = session.Missing(id)
+	} else if err = classify(err); errors.Is(err, session.Corrupt) || err == nil && e.Header.ID != id {
+		err = session.Corrupt.Errorf("session %s is damaged: its entry cannot be read", id)
 	}
 	return e, err
 }
@@ -76,7 +80,7 @@ func (s *Store) Stat(id string) (session.Summary, error) {
 
 // filter is the end of a query on sessions, with the arguments of [filterArgs].
 const filter = `(:cwd = '' OR cwd = :cwd) AND (:parent = '' OR parent = :parent) AND NOT (:top AND origin = 'subagent')
-	ORDER BY updated DESC LIMIT :limit`
+	ORDER BY updated DESC, key DESC LIMIT :limit`
 
 func filterArgs(q session.Query) []any {
 	return []any{sql.Named("cwd", q.Cwd), sql.Named("parent", q.Parent), sql.Named("top", q.TopLevel), sql.Named("limit", cmp.Or(q.Limit, -1))}
@@ -99,7 +103,35 @@ func (s *Store) List(q session.Query) (list []session.Summary, err error) {
 		}
 		return rows.Err()
 	})
+	if errors.Is(err, session.Corrupt) {
+		return s.listOneByOne(q)
+	}
 	return list, err
+}
+
+// listOneByOne gets past an entry that SQLite itself cannot read, by taking the
+// ids from their index.
+func (s *Store) listOneByOne(q session.Query) (list []session.Summary, err error) {
+	err = s.view(func(tx *sql.Tx) error {
+		rows, err := tx.Query(`SELECT id FROM sessions ORDER BY id`)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		for rows.Next() {
+			var id string
+			if err := rows.Scan(&id); err != nil {
+				return err
+			}
+			e, err := find(tx, id)
+			if err != nil {
+				e.Summary = session.Summary{Header: session.Header{ID: id}, Problem: err.Error()}
+			}
+			list = append(list, e.Summary)
+		}
+		return rows.Err()
+	})
+	return q.Apply(list), err
 }
 
 // Read implements [session.Store].
@@ -114,7 +146,7 @@ func (s *Store) Read(id string) (header session.Header, events []session.Event, 
 		}
 		reader := newRunReader(tx)
 		defer reader.zstd.Close()
-		events, err = reader.read(make([]session.Event, 0, min(max(e.length, 0), 1<<20)+256), e.key, 0, 1<<32)
+		events, err = reader.read(make([]session.Event, 0, min(max(e.length, 0), 1<<20)+256), e, 0, 1<<32)
 		if err == nil && len(events) != e.length {
 			err = session.Corrupt.Errorf("it should have %d events", e.length)
 		}
@@ -129,18 +161,18 @@ func (s *Store) Read(id string) (header session.Header, events []session.Event, 
 type runReader struct {
 	tx       *sql.Tx
 	zstd     *zstd.Decoder
-	payloads map[int64][]byte
+	payloads map[int64]run
 }
 
 func newRunReader(tx *sql.Tx) *runReader {
 	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)) // fails only on bad options
-	return &runReader{tx, decoder, map[int64][]byte{}}
+	return &runReader{tx, decoder, map[int64]run{}}
 }
 
 // read appends a session's runs that start from seq from up to, but not at, to.
-func (r *runReader) read(events []session.Event, key, from, to int64) ([]session.Event, error) {
-	rows, err := r.tx.Query(`SELECT id, CAST(checksum AS INTEGER), CAST(coalesce(payload, 0) AS INTEGER), data FROM runs WHERE id >= ? AND id < ?`,
-		key<<32+from, key<<32+to)
+func (r *runReader) read(events []session.Event, e entry, from, to int64) ([]session.Event, error) {
+	rows, err := r.tx.Query(`SELECT id, CAST(coalesce(checksum, 0) AS INTEGER), CAST(coalesce(payload, 0) AS INTEGER), data
+		FROM runs WHERE id >= ? AND id < ?`, e.key<<32+from, e.key<<32+to)
 	if err != nil {
 		return events, err
 	}
@@ -152,14 +184,15 @@ func (r *runReader) read(events []session.Event, key, from, to int64) ([]session
 			return events, err
 		}
 		seq := int(from) + len(events)
-		if id != key<<32+int64(seq) {
+		if id != e.key<<32+int64(seq) {
 			return events, session.Corrupt.Errorf("its record is missing")
-		} else if len(data) == 0 || sum != int64(checksum(seq, data)) {
-			return events, session.Corrupt.Errorf("its record fails its checksum")
 		}
-		payload, err := r.payload(shared)
+		row, err := r.payload(shared)
 		if err != nil {
 			return events, err
+		}
+		if row.seq, row.data = seq, data; len(data) == 0 || sum != row.checksum(e.Header.ID) {
+			return events, session.Corrupt.Errorf("its record fails its checksum")
 		}
 		var plain []byte
 		if data[0] == encodingPlain {
@@ -168,7 +201,7 @@ func (r *runReader) read(events []session.Event, key, from, to int64) ([]session
 			plain, err = r.zstd.DecodeAll(data[1:], nil)
 		}
 		if err == nil {
-			events, err = decodeEvents(events, seq, plain, payload)
+			events, err = decodeEvents(events, seq, plain, row.payload)
 		}
 		if err != nil {
 			return events, session.Corrupt.Errorf("%w", err)
@@ -177,18 +210,18 @@ func (r *runReader) read(events []session.Event, key, from, to int64) ([]session
 	return events, rows.Err()
 }
 
-func (r *runReader) payload(id int64) ([]byte, error) {
-	if data, ok := r.payloads[id]; ok || id == 0 {
-		return data, nil
+// payload returns a run that has only its payload and that payload's hash.
+func (r *runReader) payload(id int64) (run, error) {
+	shared, ok := r.payloads[id]
+	if ok || id == 0 {
+		return shared, nil
 	}
-	var hash, data []byte
-	err := r.tx.QueryRow(`SELECT hash, data FROM payloads WHERE id = ?`, id).Scan(&hash, &data)
-	if err != nil && !errors.Is(err, sql.ErrNoRows) {
-		return nil, err
+	err := r.tx.QueryRow(`SELECT data FROM payloads WHERE id = ?`, id).Scan(&shared.payload)
+	if errors.Is(err, sql.ErrNoRows) {
+		err = session.Corrupt.Errorf("its request header is missing")
+	} else if err == nil {
+		shared.hash = sha256.Sum256(shared.payload)
+		r.payloads[id] = shared
 	}
-	if sum := sha256.Sum256(data); !bytes.Equal(sum[:], hash) {
-		return nil, session.Corrupt.Errorf("its request header fails its checksum")
-	}
-	r.payloads[id] = data
-	return data, nil
+	return shared, err
 }

@@ -15,11 +15,10 @@ import (
 // the changes from source to source, and its payload. Numbers are varints and
 // strings follow their lengths.
 type run struct {
-	seq      int
-	checksum uint32
-	data     []byte
-	payload  []byte // a request header, which many sessions repeat, kept apart
-	hash     [sha256.Size]byte
+	seq     int
+	data    []byte
+	payload []byte // a request header, which many sessions repeat, kept apart
+	hash    [sha256.Size]byte
 }
 
 const (
@@ -42,14 +41,22 @@ const (
 	shareFrom    = 1 << 10
 )
 
-// checksum covers a row's position too, so that a misplaced row is damage.
-func checksum(seq int, data []byte) uint32 { return crc32.Update(uint32(seq), crc32.IEEETable, data) }
+// checksum covers where a run belongs and which payload it uses, so that a row
+// that is intact but misplaced is damage too.
+func (r *run) checksum(id string) int64 {
+	sum := uint32(r.seq)
+	for _, part := range [][]byte{[]byte(id), r.hash[:], r.data} {
+		sum = crc32.Update(sum, crc32.IEEETable, part)
+	}
+	return int64(sum)
+}
 
 // encodeRun takes as many events as belong in one row. A run ends with its turn,
 // so that damage to it costs no earlier turn.
 func (s *Store) encodeRun(events []session.Event, scratch *[]byte) (r run, rest []session.Event) {
 	r.seq = events[0].Seq
-	data := append((*scratch)[:0], encodingPlain)
+	data := (*scratch)[:0]
+	data = append(data, encodingPlain)
 	var last session.Event
 	for rest = events; len(rest) > 0 && len(data) < maxRunBytes && !session.TurnEnd.Is(last); rest = rest[1:] {
 		e := rest[0]
@@ -66,7 +73,7 @@ func (s *Store) encodeRun(events []session.Event, scratch *[]byte) (r run, rest 
 			data = packed
 		}
 	}
-	r.data, r.checksum = bytes.Clone(data), checksum(r.seq, data)
+	r.data = bytes.Clone(data)
 	return r, rest
 }
 

@@ -88,7 +88,7 @@ func (s *Store) Search(search string, within session.Query) (hits []session.Hit,
 			if err != nil {
 				return err
 			}
-			hits = append(hits, session.Hit{Summary: e.Summary, Seq: seq, Snippet: session.Snippet(reader.text(e.key, seq), terms[0])})
+			hits = append(hits, session.Hit{Summary: e.Summary, Seq: seq, Snippet: session.Snippet(reader.text(e, seq), terms[0])})
 		}
 		return rows.Err()
 	})
@@ -96,12 +96,12 @@ func (s *Store) Search(search string, within session.Query) (hits []session.Hit,
 }
 
 // text returns the text of one event, or "" if that cannot be read.
-func (r *runReader) text(key int64, seq int) string {
+func (r *runReader) text(e entry, seq int) string {
 	var first int64
-	if r.tx.QueryRow(`SELECT max(id) - ?1 FROM runs WHERE id >= ?1 AND id <= ?1 + ?2`, key<<32, seq).Scan(&first) != nil {
+	if r.tx.QueryRow(`SELECT max(id) - ?1 FROM runs WHERE id >= ?1 AND id <= ?1 + ?2`, e.key<<32, seq).Scan(&first) != nil {
 		return ""
 	}
-	if events, _ := r.read(nil, key, first, first+1); seq-int(first) < len(events) {
+	if events, _ := r.read(nil, e, first, first+1); seq-int(first) < len(events) {
 		return session.Text(events[seq-int(first)])
 	}
 	return ""

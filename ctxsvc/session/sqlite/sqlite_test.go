@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"bytes"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -45,12 +46,13 @@ func TestDamageCostsOneSessionItsLaterTurns(t *testing.T) {
 	log.End()
 	secondRun := fmt.Sprintf(" WHERE id = (1 << 32) + %d", firstTurn)
 	for name, statement := range map[string]string{
-		"changed byte":   `UPDATE runs SET data = CAST(replace(hex(data), '0', '1') AS BLOB)` + secondRun,
-		"emptied":        `UPDATE runs SET data = x''` + secondRun,
-		"lost row":       `DELETE FROM runs` + secondRun,
-		"moved row":      `UPDATE runs SET id = id + 1` + secondRun,
-		"lost reference": `UPDATE runs SET payload = NULL` + secondRun,
-		"request header": `UPDATE payloads SET data = x'7b7d' WHERE id = 2`,
+		"changed byte":    `UPDATE runs SET data = CAST(replace(hex(data), '0', '1') AS BLOB)` + secondRun,
+		"emptied":         `UPDATE runs SET data = x''` + secondRun,
+		"lost row":        `DELETE FROM runs` + secondRun,
+		"moved row":       `UPDATE runs SET id = id + 1` + secondRun,
+		"lost reference":  `UPDATE runs SET payload = NULL` + secondRun,
+		"other reference": `UPDATE runs SET payload = 1` + secondRun,
+		"request header":  `UPDATE payloads SET data = x'7b7d' WHERE id = 2`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, sessions := sessiontest.Boot(t, t.TempDir(), Plugin(), nil)
@@ -87,6 +89,24 @@ func TestDamagedHeaderIsListedAndCanBeForked(t *testing.T) {
 	fork, err := sessions.Fork("a", session.ForkOptions{})
 	require.NoError(t, err)
 	assert.Equal(t, "/w", fork.Header.Cwd)
+}
+
+func TestListGetsPastAnEntryThatSQLiteCannotRead(t *testing.T) {
+	store := newStore(t)
+	for _, id := range []string{"hurt", "well"} {
+		sessiontest.Put(t, store, session.Header{ID: id}, new(sessiontest.Log).Turn("q", "a").Events)
+	}
+	require.NoError(t, store.Close())
+	data, err := os.ReadFile(store.path)
+	require.NoError(t, err)
+	data[bytes.Index(data, []byte(`hurt{"version"`))-3] = 0x7f // the length of the title
+	require.NoError(t, os.WriteFile(store.path, data, 0o600))
+	store = New(store.path)
+	defer store.Close()
+	list, err := store.List(session.Query{})
+	require.NoError(t, err)
+	require.Len(t, list, 2)
+	assert.Equal(t, []string{"", "session hurt is damaged: its entry cannot be read"}, []string{list[0].Problem, list[1].Problem})
 }
 
 func TestRequestHeaderIsStoredOnceAndMended(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
-	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/session/internal/disk"
@@ -23,6 +23,7 @@ type writer struct {
 type batch struct {
 	header   session.Header
 	from, to int
+	updated  int64
 	runs     []run
 	texts    []text
 	title    *string
@@ -52,7 +53,7 @@ func (w *writer) Append(header session.Header, events []session.Event, sync bool
 }
 
 func (s *Store) newBatch(header session.Header, events []session.Event) *batch {
-	b := &batch{header: header, from: events[0].Seq, to: events[0].Seq + len(events)}
+	b := &batch{header: header, from: events[0].Seq, to: events[0].Seq + len(events), updated: events[len(events)-1].Time}
 	for _, e := range events {
 		if title, ok := session.TitleOf(e); ok {
 			b.title = new(title)
@@ -106,21 +107,21 @@ func (s *Store) insertAll(group ...*batch) error {
 }
 
 func (tx *transaction) insert(b *batch) {
-	h, now := b.header, time.Now().UnixNano()
+	h := b.header
 	var key int64
 	var length int
 	switch exists := tx.scan(`SELECT key, length FROM sessions WHERE id = ?`, []any{h.ID}, &key, &length); {
 	case !exists && b.from == 0:
 		header := jsonx.Must(h)
 		key = tx.exec(`INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, ?, ?, coalesce(?, ''), ?, ?)`,
-			h.ID, header, checksum(0, header), h.Cwd, h.ParentSession, h.Origin, b.title, now, b.to)
+			h.ID, header, crc32.ChecksumIEEE(header), h.Cwd, h.ParentSession, h.Origin, b.title, b.updated, b.to)
 	case length == b.from:
-		tx.exec(`UPDATE sessions SET title = coalesce(?, title), updated = ?, length = ? WHERE key = ?`, b.title, now, b.to, key)
+		tx.exec(`UPDATE sessions SET title = coalesce(?, title), updated = ?, length = ? WHERE key = ?`, b.title, b.updated, b.to, key)
 	case tx.err == nil:
 		tx.err = fmt.Errorf("event %d does not continue session %s, which has %d events", b.from, h.ID, length)
 	}
 	for _, r := range b.runs {
-		tx.exec(`INSERT INTO runs VALUES (?, ?, ?, ?)`, key<<32|int64(r.seq), r.checksum, tx.share(r), r.data)
+		tx.exec(`INSERT INTO runs VALUES (?, ?, ?, ?)`, key<<32|int64(r.seq), r.checksum(h.ID), tx.share(r), r.data)
 	}
 	tx.addTexts(key, b.texts)
 }
