@@ -35,9 +35,8 @@ func (f *flag) UnmarshalYAML(node *yaml.Node) error {
 	return nil
 }
 
-// parse reads a file that has LF line ends.
 func parse(content string) (*skills.Skill, error) {
-	header, body, ok := split(content)
+	header, body, ok := split(strings.ReplaceAll(content, "\r", "\n"))
 	if !ok {
 		return nil, errors.New("it must begin with YAML front matter between two lines of ---")
 	}

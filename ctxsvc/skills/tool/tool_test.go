@@ -106,7 +106,7 @@ func TestLoadingByTheModelAndByAPerson(t *testing.T) {
 	require.NoError(t, a.Inject(llm.NewText(llm.Source{Kind: llm.FromPlugin}, "/manual")))
 	assert.Empty(t, w.Turn(a, "go", "skill-invocation"))
 
-	w.Put(".dsh/skills/auto/SKILL.md", skill("auto", "new"))
+	w.Put(".dsh/skills/auto/SKILL.md", strings.ReplaceAll(skill("auto", "new"), "\n", "\r"))
 	assert.Regexp(t, `(?s)^<skill_content name="auto">\n<skill_resources>.*/.dsh/skills/auto\n.*<skill_instructions>\nBODY of new\n</skill_instructions>`,
 		w.Call(a, "skill", `{"name":"auto"}`).Text)
 	for name, code := range map[string]error{"manual": skills.NotForModels, "other": skills.Unknown, "../auto": skills.InvalidName, "": skills.InvalidName} {

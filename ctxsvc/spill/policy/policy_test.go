@@ -14,12 +14,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/ctxsvc/fs/filetest"
+	"github.com/dsh-go/dsh/ctxsvc/shell/shelltest"
 	"github.com/dsh-go/dsh/ctxsvc/spill/local"
 	"github.com/dsh-go/dsh/ctxsvc/spill/policy"
+	processes "github.com/dsh-go/dsh/ctxsvc/subprocess/local"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/internal/dshtest"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
+
+func TestMain(m *testing.M) {
+	processes.ServeIfHelper()
+	m.Run()
+}
 
 func boot(t *testing.T, limit int) (w filetest.Workspace, long string) {
 	w = filetest.Boot(t, dshtest.Options{
@@ -52,6 +59,16 @@ func TestALongResultIsSavedAndItsEndsAreShown(t *testing.T) {
 	nested := tools.NewCall(a, "nested", "talk", "{}")
 	nested.Parent = tools.NewCall(a, "outer", "run_code", "{}")
 	assert.Equal(t, long, dshtest.Service(w.Tree, tools.Key).Run(t.Context(), nested).Text)
+}
+
+func TestAConfinedCommandCanReadWhatWasSaved(t *testing.T) {
+	tree := shelltest.Boot(t, dshtest.Options{
+		Plugins: []plugin.Definition{local.Plugin(), policy.Plugin()}, Patch: "- {id: spill-policy, config: {maxInlineBytes: 600}}",
+	})
+	a := tree.Agent()
+	path := regexp.MustCompile(`stored at (\S+)\. `).FindStringSubmatch(shelltest.Bash(t, tree, a, "seq 5000"))
+	require.NotNil(t, path)
+	assert.Contains(t, shelltest.Bash(t, tree, a, "grep -n '^2500$' "+path[1]), "2500:2500")
 }
 
 func TestTheResultStaysIfTheNoticeCannotFit(t *testing.T) {
