@@ -174,7 +174,7 @@ func TitleOf(e Event) (string, bool) {
 // scripts that are written without spaces, every character is a word.
 func Words(content string) string {
 	var words strings.Builder
-	words.Grow(len(content) + 1)
+	words.Grow(len(content))
 	inWord := false
 	for _, r := range content {
 		if !unicode.IsLetter(r) && !unicode.IsNumber(r) && (r < 0x300 || !unicode.IsMark(r)) {

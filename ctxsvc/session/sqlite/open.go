@@ -44,10 +44,9 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_payload ON runs (payload) WHERE payload IS NOT NULL;
 CREATE TABLE payloads (id INTEGER PRIMARY KEY, hash BLOB NOT NULL UNIQUE, data BLOB NOT NULL);
 CREATE TABLE texts (
-	id      INTEGER PRIMARY KEY, -- grows by the size of words, so ids measure bytes
-	session INTEGER NOT NULL,
-	seq     INTEGER NOT NULL,
-	words   TEXT NOT NULL
+	id    INTEGER PRIMARY KEY, -- the bytes of words ever stored << 26 | the session's key
+	seq   INTEGER NOT NULL,
+	words TEXT NOT NULL
 );
 CREATE VIRTUAL TABLE text_index USING fts4(content="texts", words, matchinfo=fts3);
 CREATE TABLE indexed (through INTEGER NOT NULL); -- the last id of texts that text_index holds

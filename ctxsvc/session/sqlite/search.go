@@ -16,6 +16,13 @@ const (
 	indexSliceBytes   = 128 << 10
 )
 
+// The id of a text holds its session's key, so that a search need not read the
+// texts that the index finds. The rest of it counts bytes.
+const (
+	keyBits = 26
+	keyMask = 1<<keyBits - 1
+)
+
 // text is the searchable words of one event.
 type text struct {
 	seq   int
@@ -27,35 +34,38 @@ func (tx *transaction) addTexts(key int64, texts []text) {
 		return
 	}
 	indexed, last := tx.extent()
+	if key > keyMask && tx.err == nil {
+		tx.err = fmt.Errorf("%s has had %d sessions, which is all that it can hold: give the store another path", tx.path, keyMask)
+	}
 	for _, t := range texts {
 		last += int64(len(t.words))
-		tx.exec(`INSERT INTO texts VALUES (?, ?, ?, ?)`, last, key, t.seq, t.words)
+		tx.exec(`INSERT INTO texts VALUES (?, ?, ?)`, last<<keyBits|key, t.seq, t.words)
 	}
 	tx.indexDue = last-indexed > maxUnindexedBytes
 }
 
-// extent returns the last id of texts that is indexed, and the last that is used.
+// extent returns how many bytes of words have been indexed, and how many stored.
 func (tx *transaction) extent() (indexed, last int64) {
 	tx.scan(`SELECT through, max(through, coalesce((SELECT max(id) FROM texts), 0)) FROM indexed`, nil, &indexed, &last)
-	return indexed, last
+	return indexed >> keyBits, last >> keyBits
 }
 
 func (tx *transaction) indexTexts() {
 	indexed, last := tx.extent()
-	through := max(indexed, last-maxUnindexedBytes+indexSliceBytes)
-	tx.exec(`INSERT INTO text_index (docid, words) SELECT id, words FROM texts WHERE id > ? AND id <= ?`, indexed, through)
+	through := max(indexed, last-maxUnindexedBytes+indexSliceBytes)<<keyBits | keyMask
+	tx.exec(`INSERT INTO text_index (docid, words) SELECT id, words FROM texts WHERE id > (SELECT through FROM indexed) AND id <= ?`, through)
 	tx.exec(`UPDATE indexed SET through = ?`, through)
 }
 
 func (tx *transaction) removeTexts(key int64) {
-	tx.exec(`DELETE FROM text_index WHERE docid IN (SELECT id FROM texts, indexed WHERE session = ? AND id <= through)`, key)
-	tx.exec(`DELETE FROM texts WHERE session = ?`, key)
+	tx.exec(`DELETE FROM text_index WHERE docid IN (SELECT id FROM texts, indexed WHERE id & ? = ? AND id <= through)`, keyMask, key)
+	tx.exec(`DELETE FROM texts WHERE id & ? = ?`, keyMask, key)
 }
 
-// matching selects the session and seq of each text that holds the nth term.
+// matching selects the id of each text that holds the nth term.
 func matching(n int) string {
-	return fmt.Sprintf(`SELECT session, seq FROM texts WHERE id IN (SELECT docid FROM text_index WHERE words MATCH :phrase%d)
-		UNION ALL SELECT session, seq FROM texts WHERE id > (SELECT through FROM indexed) AND words GLOB :pattern%[1]d`, n)
+	return fmt.Sprintf(`SELECT docid FROM text_index WHERE words MATCH :phrase%d
+		UNION ALL SELECT id FROM texts WHERE id > (SELECT through FROM indexed) AND words GLOB :pattern%[1]d`, n)
 }
 
 // Search implements [session.Store].
@@ -65,13 +75,13 @@ func (s *Store) Search(search string, within session.Query) (hits []session.Hit,
 		return nil, err
 	}
 	var query strings.Builder
-	query.WriteString(`SELECT ` + entryColumns + `, seq FROM (SELECT session, min(seq) AS seq FROM (` + matching(0) + `) GROUP BY session)
+	query.WriteString(`SELECT ` + entryColumns + `, first FROM (SELECT docid & :mask AS session, min(docid) AS first FROM (` + matching(0) + `) GROUP BY session)
 		CROSS JOIN sessions ON key = session WHERE `)
-	args := filterArgs(within)
+	args := append(filterArgs(within), sql.Named("mask", keyMask))
 	for n, term := range terms { // terms hold only letters, digits and spaces, so they need no escaping
 		args = append(args, sql.Named(fmt.Sprint("phrase", n), `"`+term+`*"`), sql.Named(fmt.Sprint("pattern", n), "*"+term+"*"))
 		if n > 0 {
-			query.WriteString(`+key IN (SELECT session FROM (` + matching(n) + `)) AND `)
+			query.WriteString(`+key IN (SELECT docid & :mask FROM (` + matching(n) + `)) AND `)
 		}
 	}
 	err = s.view(func(tx *sql.Tx) error {
@@ -83,9 +93,13 @@ func (s *Store) Search(search string, within session.Query) (hits []session.Hit,
 		reader := newRunReader(tx)
 		defer reader.zstd.Close()
 		for rows.Next() {
-			var seq int
-			e, err := scanEntry(rows, &seq)
+			var first int64
+			e, err := scanEntry(rows, &first)
 			if err != nil {
+				return err
+			}
+			var seq int
+			if err := tx.QueryRow(`SELECT seq FROM texts WHERE id = ?`, first).Scan(&seq); err != nil {
 				return err
 			}
 			hits = append(hits, session.Hit{Summary: e.Summary, Seq: seq, Snippet: session.Snippet(reader.text(e, seq), terms[0])})
