@@ -43,6 +43,7 @@ type Agent struct {
 	inbox       Inbox
 	turn        *Turn // nil while idle
 	turns       int
+	cancels     int
 	wakeAgain   bool // start another turn when this turn, or maintenance, ends
 	maintenance context.CancelCauseFunc
 	disposed    bool
@@ -145,7 +146,10 @@ func (a *Agent) Cancel(cause session.Cause, keepInbox bool) {
 
 // CancelIn is [Agent.Cancel] inside a critical section.
 func (a *Agent) CancelIn(tx *session.Tx, cause session.Cause, keepInbox bool) {
-	a.wakeAgain = false
+	if a.wakeAgain = false; cause.Kind != ByDisposal {
+		a.cancels++
+		a.owedChanged(tx)
+	}
 	if !keepInbox {
 		for _, queue := range []Queue{NextStep, NextTurn} {
 			_ = a.Splice(tx, queue, 0, len(*a.inbox.queue(queue))) // fails only once the session is closed
@@ -158,6 +162,9 @@ func (a *Agent) CancelIn(tx *session.Tx, cause session.Cause, keepInbox bool) {
 		a.maintenance(cause)
 	}
 }
+
+// Cancels counts the agent's cancellations, those that found it idle included.
+func (a *Agent) Cancels(*session.Tx) int { return a.cancels }
 
 // Maintain runs work on an idle agent and holds back new turns until it returns.
 func (a *Agent) Maintain(ctx context.Context, work func(context.Context) error) error {
@@ -177,7 +184,7 @@ func (a *Agent) Maintain(ctx context.Context, work func(context.Context) error) 
 		if a.maintenance = nil; a.wakeAgain {
 			_ = a.Wake(tx) // fails only once the session is closed
 		}
-		a.signal()
+		a.owedChanged(tx)
 	})
 	return work(ctx)
 }
@@ -195,6 +202,10 @@ const (
 // Owe adds n, which may be negative, to the work that the agent is owed.
 func (a *Agent) Owe(tx *session.Tx, kind Debt, n int) {
 	a.owed[kind] += n
+	a.owedChanged(tx)
+}
+
+func (a *Agent) owedChanged(tx *session.Tx) {
 	a.signal()
 	tx.After(func() { OwedChanged.Notify(a.Context(), a) })
 }
@@ -204,16 +215,15 @@ func (a *Agent) Owed(*session.Tx) map[Debt]int { return maps.Clone(a.owed) }
 
 // Settled reports whether the agent is idle and no child or goal round is left
 // to wake it.
-func (a *Agent) Settled(*session.Tx) bool {
-	return a.quiet() && (a.disposed || a.owed[OwedChild]+a.owed[OwedRound] == 0)
+func (a *Agent) Settled(tx *session.Tx) bool {
+	return a.Quiet(tx) && (a.disposed || a.owed[OwedChild]+a.owed[OwedRound] == 0)
 }
 
-func (a *Agent) quiet() bool { return a.turn == nil && a.maintenance == nil }
+// Quiet reports whether the agent is in neither a turn nor maintenance.
+func (a *Agent) Quiet(*session.Tx) bool { return a.turn == nil && a.maintenance == nil }
 
-// WhenIdle waits until the agent is in neither a turn nor maintenance.
-func (a *Agent) WhenIdle(ctx context.Context) error {
-	return a.await(ctx, func(*session.Tx) bool { return a.quiet() })
-}
+// WhenIdle waits until [Agent.Quiet].
+func (a *Agent) WhenIdle(ctx context.Context) error { return a.await(ctx, a.Quiet) }
 
 // WhenSettled waits until [Agent.Settled].
 func (a *Agent) WhenSettled(ctx context.Context) error { return a.await(ctx, a.Settled) }

@@ -14,7 +14,7 @@ const (
 	Disposed      cordis.Emit[*Agent]       = "agent/disposed"
 	SessionStart  cordis.Emit[Start]        = "agent/session-start"
 	StatusChanged cordis.Emit[StatusChange] = "agent/status"
-	OwedChanged   cordis.Emit[*Agent]       = "agent/owed"
+	OwedChanged   cordis.Emit[*Agent]       = "agent/owed" // a debt changed, maintenance ended or the agent was cancelled
 	Inserted      cordis.Emit[InboxChange]  = "agent/inbox/inserted"
 	Claimed       cordis.Emit[InboxChange]  = "agent/inbox/claimed"
 	Discarded     cordis.Emit[InboxChange]  = "agent/inbox/discarded"

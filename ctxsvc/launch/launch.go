@@ -4,8 +4,11 @@ package launch
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
+	"syscall"
 
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
@@ -20,6 +23,28 @@ const AppKey cordis.Key[App] = "app"
 // App is a front end. The launcher calls it once the tree has settled, with the
 // arguments that it did not take itself, and exits with the code that it returns.
 type App func(ctx context.Context, args []string) (exitCode int)
+
+// Signalled is why an app's context ended, when a signal ended it.
+type Signalled syscall.Signal
+
+func (s Signalled) Error() string { return "stopped by a signal (" + syscall.Signal(s).String() + ")" }
+
+// ExitCode is what a shell expects of work that this signal cut short.
+func (s Signalled) ExitCode() int { return 128 + int(s) }
+
+// ServerExitCode is the exit code of a server whose context has ended. SIGTERM is
+// the ordinary way to stop one.
+func ServerExitCode(ctx context.Context) int {
+	if signalled, ok := errors.AsType[Signalled](context.Cause(ctx)); ok && signalled != Signalled(syscall.SIGTERM) {
+		return signalled.ExitCode()
+	}
+	return 0
+}
+
+// Exit is the error of a command that has said all it has to, and wants this exit code.
+type Exit int
+
+func (e Exit) Error() string { return fmt.Sprint("exit code ", int(e)) }
 
 // Info describes this run of dsh.
 type Info struct {

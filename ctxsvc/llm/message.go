@@ -57,7 +57,7 @@ type Source struct {
 	Model    string `json:"model,omitzero"`
 	CallID   string `json:"callId,omitzero"`
 	// Extra holds the fields of other kinds, which are stored beside those above.
-	Extra map[string]json.RawMessage `json:",embed"`
+	Extra map[string]json.RawMessage `json:",embed"` //nolint:staticcheck // it does not know this option
 }
 
 // Message is one entry of a conversation. It never changes once it is shared.

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
@@ -43,6 +44,9 @@ const (
 	NoProvider            fault.Code = "NO_PROVIDER"
 	UnsupportedCapability fault.Code = "UNSUPPORTED_CAPABILITY"
 	DepthExceeded         fault.Code = "DEPTH_EXCEEDED"
+	Unauthorized          fault.Code = "UNAUTHORIZED"
+	NotResumable          fault.Code = "NOT_RESUMABLE"
+	ParentUnavailable     fault.Code = "PARENT_UNAVAILABLE"
 	NoStructuredOutput    fault.Code = "NO_STRUCTURED_OUTPUT"
 )
 
@@ -100,12 +104,21 @@ type Provider struct {
 	Seed func(parent *agent.Agent) []session.Event
 }
 
-// Service holds the providers.
-type Service struct{ providers cordis.Registry[*Provider] }
+// Service holds the providers and the continuable children that are in memory.
+type Service struct {
+	c             *cordis.Context
+	providers     cordis.Registry[*Provider]
+	contributions cordis.Registry[func(*agent.Agent) error]
+
+	mu     sync.Mutex
+	active map[string]*activation
+}
 
 // Plugin provides [Key].
 func Plugin() plugin.Definition {
-	return plugin.Simple("subagent", func(c *cordis.Context) error { return Key.Provide(c, new(Service)) })
+	return plugin.Simple("subagent", func(c *cordis.Context) error {
+		return Key.Provide(c, &Service{c: c, active: map[string]*activation{}})
+	}, agent.Key, session.Key, tools.Key, prompt.Key)
 }
 
 // ProviderKey is a service that exists while the named provider does, for

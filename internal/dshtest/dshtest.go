@@ -150,15 +150,17 @@ func moduleCache(t testing.TB) string {
 func (tree *Tree) Close() { tree.Instance().Dispose() }
 
 // Logs returns what has been logged so far.
-func (tree *Tree) Logs() string {
-	tree.logs.Lock()
-	defer tree.logs.Unlock()
-	return tree.logs.text.String()
-}
+func (tree *Tree) Logs() string { return tree.logs.String() }
 
 type lockedBuffer struct {
 	sync.Mutex
 	text bytes.Buffer
+}
+
+func (b *lockedBuffer) String() string {
+	b.Lock()
+	defer b.Unlock()
+	return b.text.String()
 }
 
 func (b *lockedBuffer) Write(p []byte) (int, error) {

@@ -9,7 +9,8 @@ import (
 
 // SchemaOf derives the JSON Schema of T. A struct is a closed object whose
 // fields are required unless tagged omitzero or omitempty. A field may also have
-// the tags doc:"what it means" and enum:"a,b"; and, in configs only, min:"1".
+// the tags doc:"what it means" and enum:"a,b"; type:"object" if it is raw JSON;
+// and, in configs only, min:"1".
 func SchemaOf[T any]() json.RawMessage { return schemaOf(reflect.TypeFor[T](), "", nil) }
 
 // ArgumentsOf is [SchemaOf] for a tool's arguments, whose root object is open.
@@ -26,6 +27,8 @@ func schemaOf(t reflect.Type, tag reflect.StructTag, enclosing []reflect.Type) [
 	var keywords []string
 	if constraints := constraintsOf(t, enclosing); constraints != "" {
 		keywords = append(keywords, constraints)
+	} else if kind := tag.Get("type"); kind != "" {
+		keywords = append(keywords, `"type":`+encode(kind))
 	}
 	if values := tag.Get("enum"); values != "" {
 		keywords = append(keywords, `"enum":`+encode(strings.Split(values, ",")))

@@ -33,7 +33,7 @@ type Layers struct {
 
 // Read reads all the layers, lowest first.
 func (p Profile) Read() (Layers, error) {
-	layers, err := p.ReadBundles()
+	layers, err := p.readBundles()
 	optional := []string{filepath.Join(p.Home, "profiles", p.Name, PatchFile), filepath.Join(p.Home, PatchFile)}
 	files := slices.Concat(optional, p.Patches)
 	layers.Files = append(layers.Files, files...)
@@ -54,8 +54,16 @@ func readLayer(label, file string) (Layer, error) {
 	return ParseLayer(label, file, data)
 }
 
-// ReadBundles reads the bundles alone, so it works while a patch file is broken.
-func (p Profile) ReadBundles() (layers Layers, err error) {
+// ComposeBundles composes the bundles alone, so it works while a patch file is broken.
+func (p Profile) ComposeBundles() (*Tree, error) {
+	layers, err := p.readBundles()
+	if err != nil {
+		return nil, err
+	}
+	return Compose(layers.Bundles...)
+}
+
+func (p Profile) readBundles() (layers Layers, err error) {
 	if !plainName(p.Name) {
 		return layers, fmt.Errorf("%q cannot be the name of a profile", p.Name)
 	}

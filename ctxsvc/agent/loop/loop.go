@@ -10,6 +10,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/settings"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -29,7 +30,7 @@ type loop struct {
 // Plugin provides [agent.LoopKey].
 func Plugin() plugin.Definition {
 	return plugin.Define("agent-loop", config{MaxParallelToolCalls: 10}, func(c *cordis.Context, base config) error {
-		l := &loop{func() (config, error) { return base, nil }, llm.Key.Use(c), tools.Key.Use(c), prompt.Key.Use(c)}
+		l := &loop{settings.Bind(c, "agent-loop", base), llm.Key.Use(c), tools.Key.Use(c), prompt.Key.Use(c)}
 		return errors.Join(
 			l.prompt.Variable(c, "provider", func(a *agent.Agent) string { return a.Selection().Provider }),
 			l.prompt.Variable(c, "model", func(a *agent.Agent) string { return a.Selection().Model }),

@@ -1,0 +1,73 @@
+package headless
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/dsh-go/dsh/apps/terminal"
+	"github.com/dsh-go/dsh/internal/text"
+)
+
+const help = `Usage: dsh --profile headless [flags] TASK...
+
+Gives the task to an agent in this directory, and prints its answer. The task is
+read from standard input if it is - or left out. One that starts with / is a
+command, such as "/goal make the tests pass".
+
+dsh waits for goal rounds and background subagents. It exits with 0 only if the
+last turn completed and any goal that it worked on is complete.
+
+Flags:
+`
+
+type flags struct {
+	model, effort, sessionID string
+	resumeLatest, json       bool
+	task                     string
+}
+
+// parse returns [pflag.ErrHelp] once it has printed the help.
+func parse(args []string, stdout io.Writer) (f flags, err error) {
+	set := pflag.NewFlagSet("headless", pflag.ContinueOnError)
+	set.StringVar(&f.model, "model", "", "use this `[PROVIDER/]MODEL`")
+	set.StringVar(&f.effort, "effort", "", "reason at this `LEVEL`, such as off, low, high or max")
+	set.StringVar(&f.sessionID, "session-id", "", "carry on the session with this `ID`, or start it")
+	set.BoolVar(&f.resumeLatest, "continue", false, "carry on the latest session of this directory")
+	set.BoolVar(&f.json, "json", false, "print the session's events, one on each line, instead of the answer")
+	set.Usage = func() { fmt.Fprint(stdout, help+set.FlagUsages()) }
+	set.SetOutput(io.Discard)
+	const prose = "\x00" // marks an argument such as "- fix this", which no flag can be
+	for i, arg := range args {
+		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "-") && strings.ContainsAny(name, " \n") {
+			args[i] = prose + arg
+		}
+	}
+	if err := set.Parse(args); err != nil {
+		return f, fmt.Errorf("%w (see dsh --profile headless --help; dsh's own flags go first)", err)
+	}
+	if f.task = strings.ReplaceAll(strings.Join(set.Args(), " "), prose, ""); f.resumeLatest && set.Changed("session-id") {
+		return f, errors.New("give --continue or --session-id, not both")
+	}
+	if set.Changed("session-id") && f.sessionID == "" {
+		return f, errors.New("--session-id needs an id")
+	}
+	return f, nil
+}
+
+func readTask(task string, stdin io.Reader) (string, error) {
+	if task == "-" || task == "" && !terminal.Is(stdin) {
+		data, err := text.Read(stdin)
+		if err != nil {
+			return "", fmt.Errorf("the task on standard input: %w", err)
+		}
+		task = strings.TrimSpace(strings.ReplaceAll(string(data), "\r\n", "\n"))
+	}
+	if strings.TrimSpace(task) == "" {
+		return "", errors.New(`there is no task: give one, as in dsh --profile headless "explain this repository"`)
+	}
+	return task, nil
+}

@@ -1,0 +1,117 @@
+package headless
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/goal"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/cordis"
+)
+
+// conclusion returns the last words in events, and how their last turn ended, if one did.
+func conclusion(events []session.Event) (answer string, ending *session.Ending) {
+	for _, e := range slices.Backward(events) {
+		if session.TurnEnd.Is(e) && ending == nil {
+			ended, _ := session.TurnEnd.Read(e)
+			ending = &ended.Reason
+		}
+		if session.AssistantMessage.Is(e) {
+			if reply, err := session.AssistantMessage.Read(e); err == nil && reply.Message.Text() != "" {
+				return reply.Message.Text(), ending
+			}
+		}
+	}
+	return "", ending
+}
+
+func failure(ending *session.Ending) error {
+	switch {
+	case ending == nil || ending.Kind == session.Completed:
+		return nil
+	case ending.Error != nil:
+		return ending.Error
+	case ending.Kind == session.MaxTokens:
+		return errors.New("max-tokens: the model ran out of output tokens before it had finished")
+	case ending.Kind == session.Blocked:
+		return errors.New("blocked: a plugin refused the step")
+	case ending.Cause != nil && ending.Cause.Kind == agent.ByDisposal:
+		return errors.New("aborted: a reload stopped a plugin that the agent needs; carry on with --continue")
+	}
+	return fmt.Errorf("%s: the turn did not finish", ending.Kind)
+}
+
+// unfinishedGoal fails a run that took goal rounds, or was promised them, without
+// completing the goal.
+func (r runner) unfinishedGoal(a *agent.Agent, from int) error {
+	events := a.Session().Events()[from:]
+	worked := slices.ContainsFunc(events, func(e session.Event) bool {
+		if !session.UserMessage.Is(e) {
+			return false
+		}
+		m, _ := session.UserMessage.Read(e)
+		_, isRound := goal.RoundOf(m)
+		return isRound
+	})
+	goals, ok := goal.Key.Get(r.c)
+	if !ok || !worked && !slices.ContainsFunc(events, goal.Logged.Is) {
+		return nil
+	}
+	view, err := goals.Get(a)
+	switch {
+	case view == nil || view.Phase == goal.Complete:
+		return err
+	case view.Phase == goal.Blocked && (worked || view.BlockedReason.Code != "model-reported") && !onlyEdited(events):
+		return fmt.Errorf("%s: the goal is blocked after %d rounds: %s", view.BlockedReason.Code, view.RoundsStarted, view.BlockedReason.Message)
+	case worked || view.Phase == goal.Active && !view.Armed && !onlyEdited(events):
+		return fmt.Errorf("goal-unfinished: the goal is %s after %d rounds; carry on with --continue \"/goal resume\"", view.Phase, view.RoundsStarted)
+	}
+	return nil
+}
+
+// onlyEdited reports whether events neither started nor stopped the goal.
+func onlyEdited(events []session.Event) bool {
+	return !slices.ContainsFunc(events, func(e session.Event) bool {
+		if !goal.Logged.Is(e) {
+			return false
+		}
+		change, _ := goal.Logged.Read(e)
+		return change.Operation != goal.Edit
+	})
+}
+
+// streamEvents prints each event of s from now on, until c is undone.
+func streamEvents(c *cordis.Context, s *session.Session, w io.Writer) error {
+	printed := len(s.Events())
+	more := make(chan struct{}, 1)
+	catchUp := func() {
+		var lines []byte
+		for _, e := range s.Events()[printed:] {
+			lines, printed = append(append(lines, jsonx.Must(e)...), '\n'), printed+1
+		}
+		_, _ = w.Write(lines) // a reader that has gone ends the process with SIGPIPE
+	}
+	return errors.Join(
+		session.Appended.On(c, func(session.Appending) error {
+			select {
+			case more <- struct{}{}:
+			default:
+			}
+			return nil
+		}),
+		c.Go("printing", func(ctx context.Context) {
+			for done := false; !done; catchUp() {
+				select {
+				case <-more:
+				case <-ctx.Done():
+					done = true
+				}
+			}
+		}),
+	)
+}

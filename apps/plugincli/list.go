@@ -1,0 +1,56 @@
+// Package plugincli is dsh plugin.
+package plugincli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/loader"
+)
+
+// Command returns dsh plugin.
+func Command(launcher apps.Launcher) *cobra.Command {
+	return apps.Group("plugin", "List and manage plugins", listCommand(launcher))
+}
+
+func listCommand(launcher apps.Launcher) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "Boot the profile and show the state of each row",
+		Long:  "Boot the profile and show each row's kind, state and hash, the services that it waits for, and its last error.\nThe exit code is 1 if the profile could not run.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return launcher.Inspect(cmd.Context(), func(c *cordis.Context, bootErr error) error {
+				rows := loader.Key.Use(c).Rows()
+				if asJSON {
+					fmt.Fprintf(cmd.OutOrStdout(), "%s\n", jsonx.Pretty(jsonx.Must(rows)))
+				} else if len(rows) > 0 {
+					printRows(cmd.OutOrStdout(), rows)
+				}
+				return bootErr
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func printRows(w io.Writer, rows []loader.RowStatus) {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	defer table.Flush()
+	fmt.Fprintln(table, "ROW\tKIND\tSTATE\tHASH\tWAITING FOR\tLAST ERROR")
+	cell := func(s string) string { return cmp.Or(text.Line(s, 300), "-") }
+	for _, row := range rows {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%.12s\t%s\t%s\n", cell(row.ID), row.Kind, row.State, cell(row.Hash), cell(strings.Join(row.Waiting, ",")), cell(row.Error))
+	}
+}

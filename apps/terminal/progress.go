@@ -1,0 +1,127 @@
+package terminal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/session/transcript"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/ctxsvc/workflow"
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/cordis"
+)
+
+type progress struct {
+	console *Console
+	agent   *agent.Agent
+	agents  *agent.Service
+	began   time.Time
+
+	mu     sync.Mutex
+	log    transcript.Transcript
+	said   string // the model's last words, which are shown only if more work follows
+	tokens int    // of the agent and its children
+}
+
+// Show prints what a does as it happens, until c is undone.
+func (console *Console) Show(c *cordis.Context, a *agent.Agent) error {
+	p := &progress{console: console, agent: a, began: time.Now()}
+	p.agents, _ = agent.Key.Get(c)
+	err := errors.Join(session.Appended.On(c, p.logged), c.Go("status line", p.tick))
+	for _, kind := range []string{wire.WorkflowPhaseSet, wire.WorkflowLog, wire.WorkflowAgentEnd} {
+		err = errors.Join(err, workflow.Progress(kind).On(c.In(a.Context().Scope()), p.workflow))
+	}
+	return err
+}
+
+func (p *progress) line(mark, content string) {
+	fmt.Fprintln(p.console, mark+text.Line(content, p.console.width()-len(mark)))
+}
+
+func (p *progress) logged(appended session.Appending) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if session.AssistantMessage.Is(appended.Event) {
+		if reply, _ := session.AssistantMessage.Read(appended.Event); reply.Usage != nil {
+			p.tokens += reply.Usage.Total()
+		}
+	}
+	if appended.Session == p.agent.Session() {
+		for _, index := range p.log.Add(appended.Event) {
+			p.item(p.log.Items[index])
+		}
+	}
+	return nil
+}
+
+func (p *progress) item(item transcript.Item) {
+	if p.said != "" && item.Kind != transcript.TurnEnd {
+		fmt.Fprintln(p.console, p.said)
+		p.said = ""
+	}
+	switch {
+	case item.Kind == transcript.Assistant:
+		p.said = strings.TrimSpace(item.Text)
+	case item.Kind == transcript.Tool && item.Pending:
+		p.line("● ", item.Name+" "+item.Input)
+	case item.Kind == transcript.Tool && item.Failed:
+		p.line("  ✗ ", item.Text)
+	case item.Kind == transcript.Retry:
+		p.line("↻ ", fmt.Sprintf("retrying after %s: %s", item.Code, item.Text))
+	case item.Kind == transcript.Compaction:
+		p.line("↻ ", "compacted the conversation")
+	case item.Kind == transcript.Context && strings.HasPrefix(item.Text, "<goal_round>"):
+		header, _, _ := strings.Cut(strings.TrimPrefix(item.Text, "<goal_round>"), "\n\n")
+		p.line("◆ ", header)
+	}
+}
+
+func (p *progress) workflow(event workflow.Event) error {
+	switch {
+	case event.Kind == wire.WorkflowPhaseSet:
+		p.line("  ▸ ", event.Phase)
+	case event.Kind == wire.WorkflowLog:
+		p.line("    ", event.Message)
+	case event.Outcome == wire.Completed:
+		p.line("    ✓ ", event.Label)
+	case event.Cause != nil:
+		p.line("    ✗ ", fmt.Sprintf("%s (%s: %s)", event.Label, event.Cause.Code, event.Cause.Message))
+	}
+	return nil
+}
+
+func (p *progress) tick(ctx context.Context) {
+	defer p.console.SetStatus("")
+	ticker := time.NewTicker(100 * time.Millisecond)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			p.console.SetStatus(p.status())
+		}
+	}
+}
+
+func (p *progress) status() string {
+	children := len(p.agents.All()) - 1
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	status := fmt.Sprintf("%s · %d tokens", time.Since(p.began).Round(time.Second), p.tokens)
+	if children > 0 {
+		status += fmt.Sprintf(" · %d working", children)
+	}
+	if reasoning, reply := p.log.Draft(); reasoning+reply != "" {
+		draft := cmp.Or(reply, reasoning)
+		status += " · " + strings.ToValidUTF8(draft[len(draft)-min(len(draft), max(0, p.console.width()-len(status)-5)):], "")
+	}
+	return status
+}

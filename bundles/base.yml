@@ -1,0 +1,101 @@
+# What every profile starts from. Order means nothing: a row runs once the services it needs exist.
+- insert:
+    # Settings and secrets
+    - {id: settings, name: settings-file}
+    - {id: credentials, name: credentials-local}
+
+    # Models
+    - {id: llm, name: llm}
+    - {id: llm-deepseek, name: llm-deepseek}
+    - {id: llm-openai, name: llm-openai}
+    - {id: llm-retry, name: llm-retry}
+    - id: agent-default-model
+      name: agent-default-model
+      config: {provider: deepseek-official, model: deepseek-v4-flash}
+    - {id: command-model, name: command-model}
+
+    # Sessions
+    - {id: session, name: session}
+    - {id: session-persistence-sqlite, name: session-persistence-sqlite}
+    - {id: session-persistence-jsonl, name: session-persistence-jsonl, disabled: true}
+    - {id: session-checkpoint-policy, name: session-checkpoint-policy}
+
+    # Agents
+    - {id: agent, name: agent}
+    - {id: agent-loop, name: agent-loop}
+    - {id: system-prompt, name: system-prompt}
+    - id: agent-instructions
+      name: agent-instructions
+      config: {maxBytes: 65536}
+    - {id: commands, name: commands}
+
+    # The tool pipeline
+    - {id: tools, name: tools}
+    - {id: timeout-policy, name: tool-call-timeout-policy}
+    - {id: spill-local, name: spill-local}
+    - id: spill-policy
+      name: spill-policy
+      config: {maxInlineBytes: 50000}
+    - {id: repeat-tool-reminder, name: repeat-tool-reminder}
+    - id: approval
+      name: user-approval
+      config:
+        policy: !!js "process.env.DSH_PERMISSION_MODE === 'danger-full-access' ? 'never' : 'ask'"
+    - {id: permission, name: permission-presets}
+
+    # Files and commands
+    - id: sandbox-policy
+      name: sandbox-policy
+      config:
+        mode: !!js process.env.DSH_PERMISSION_MODE || 'workspace-write'
+    - {id: sandbox, name: sandbox-local}
+    - {id: subprocess, name: subprocess-local}
+    - {id: shell-env, name: shell-env}
+    - id: bash-sandbox
+      name: bash-sandbox
+      config: {timeoutMs: 60000}
+    - {id: tool-bash, name: tool-bash}
+    - {id: fs-sandbox, name: fs-sandbox}
+    - {id: fs-observation-policy, name: fs-observation-policy}
+    - {id: tool-fs, name: tool-fs}
+    - {id: tool-fs-search, name: tool-fs-search}
+    - {id: jobs, name: jobs-local}
+    - {id: tool-jobs, name: tool-jobs}
+
+    # Working with a person
+    - {id: user-questions, name: user-questions}
+    - {id: tool-ask-user, name: tool-ask-user}
+    - {id: plan-mode, name: plan-mode}
+    - id: tool-todo
+      name: tool-todo
+      config: {allowParallelInProgress: true}
+    - {id: skill, name: skill}
+    - {id: skill-filesystem, name: skill-filesystem}
+    - {id: tool-skill, name: tool-skill}
+
+    # Subagents
+    - {id: subagent, name: subagent}
+    - {id: subagent-spawn-in-process, name: subagent-spawn-in-process}
+    - {id: subagent-fork-in-process, name: subagent-fork-in-process}
+    - id: tool-subagent
+      name: tool-subagent
+      config: {provider: spawn, toolName: subagent, backgroundMode: continuable}
+    - id: tool-subagent-fork
+      name: tool-subagent
+      config: {provider: fork, toolName: subagent_fork, backgroundMode: one-shot}
+    - {id: tool-subagent-control, name: tool-subagent-control}
+    - {id: tool-subagent-list-agents, name: tool-subagent-list-agents}
+    - {id: tool-subagent-report, name: tool-subagent-report}
+
+    # Workflows, Ralph and goals. The plugins without a native entry in cmd/dsh are WASM.
+    - id: workflow-worker-thread
+      name: workflow-worker-thread
+      config: {provider: spawn}
+    - {id: tool-workflow, name: tool-workflow}
+    - id: tool-ralph
+      name: tool-ralph
+      config: {subagentProvider: spawn, maxRounds: 64, roundCeiling: 256}
+    - {id: goal, name: goal}
+    - {id: goal-round-driver, name: goal-round-driver}
+    - {id: tool-goal, name: tool-goal}
+    - {id: command-goal, name: command-goal}

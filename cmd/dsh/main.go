@@ -1,0 +1,111 @@
+// Command dsh composes a profile's plugins, boots them and hands over to the
+// profile's front end.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dsh-go/dsh/apps/plugincli"
+	"github.com/dsh-go/dsh/apps/sessioncli"
+	"github.com/dsh-go/dsh/apps/toolcli"
+	"github.com/dsh-go/dsh/ctxsvc/launch"
+	"github.com/dsh-go/dsh/ctxsvc/script"
+	subprocess "github.com/dsh-go/dsh/ctxsvc/subprocess/local"
+	"github.com/dsh-go/dsh/internal/text"
+)
+
+const version = "0.1.0"
+
+func main() {
+	script.ServeIfWorker()
+	subprocess.ServeIfHelper()
+
+	l := &launcher{}
+	root := rootCommand(l)
+	root.SetArgs(separate(root, os.Args[1:]))
+	err := root.ExecuteContext(onSignals())
+	if code, ok := errors.AsType[launch.Exit](err); ok {
+		os.Exit(int(code))
+	} else if err != nil {
+		fmt.Fprintln(os.Stderr, "dsh:", text.Inert(err.Error()))
+		if signalled, ok := errors.AsType[launch.Signalled](err); ok {
+			os.Exit(signalled.ExitCode())
+		}
+		os.Exit(1)
+	}
+}
+
+func rootCommand(l *launcher) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "dsh --profile NAME [flags] [arguments for the profile]",
+		Short: "An agent harness made of hot-reloadable plugins",
+		Long: `dsh is an agent harness made of hot-reloadable plugins.
+
+A profile names the plugins to run. Its arguments follow dsh's own flags; try
+dsh --profile headless --help. Your files are in $DSH_HOME, or else ~/.dsh.`,
+		Example: `  dsh --profile headless "explain this repository"
+  dsh --profile headless --patch mine.yml --dump-config
+  dsh tool call grep '{"pattern": "TODO"}'`,
+		Version:       version,
+		Args:          cobra.ArbitraryArgs,
+		RunE:          l.runProfile,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	web := &cobra.Command{
+		Use:   "web [flags]",
+		Short: "Run the web profile",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if l.profile != "" {
+				return errors.New("dsh web is short for --profile web: give one or the other")
+			}
+			l.profile = "web"
+			return l.runProfile(cmd, args)
+		},
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&l.profile, "profile", "", "the profile `NAME`: headless, web, or one of yours; commands use headless")
+	flags.StringArrayVar(&l.patches, "patch", nil, "apply a patch `FILE` over the profile (repeatable)")
+	flags.StringArrayVar(&l.pluginDirs, "plugins", nil, "load and watch the .wasm files in `DIR` (repeatable)")
+	for _, cmd := range []*cobra.Command{root, web} {
+		cmd.Flags().BoolVar(&l.dump, "dump-config", false, "print the composed rows and where each came from, and run nothing")
+		cmd.Flags().BoolVar(&l.dumpDefault, "dump-default-config", false, "the same for the bundles alone, without your patches")
+	}
+	root.Flags().BoolP("version", "V", false, "print the version")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
+	})
+	root.AddCommand(web, plugincli.Command(l), toolcli.Command(l), sessioncli.Command(l.Boot))
+	return root
+}
+
+// separate puts -- where the launcher's flags end, so that the rest reaches the
+// profile untouched. It leaves the arguments of other commands alone.
+func separate(root *cobra.Command, args []string) []string {
+	chosen := false // whether a profile has been, which makes --help the profile's
+	for i := 0; i < len(args); i++ {
+		name, _, hasValue := strings.Cut(args[i], "=")
+		switch name {
+		case "--profile", "--patch", "--plugins":
+			if chosen = chosen || name == "--profile"; !hasValue {
+				i++
+			}
+		case "--dump-config", "--dump-default-config":
+		case "web":
+			chosen = true
+		default:
+			isCommand := slices.ContainsFunc(root.Commands(), func(cmd *cobra.Command) bool { return cmd.Name() == args[i] })
+			if !chosen || args[i] == "--" || isCommand {
+				return args
+			}
+			return slices.Insert(slices.Clone(args), i, "--")
+		}
+	}
+	return args
+}

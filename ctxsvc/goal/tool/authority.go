@@ -1,0 +1,77 @@
+package tool
+
+import (
+	"context"
+	"slices"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/goal"
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/tools"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+// The codes of the tools. The service's own pass through.
+const (
+	AgentRequired     fault.Code = "GOAL_TOOL_AGENT_REQUIRED"
+	DriverRequired    fault.Code = "GOAL_TOOL_DRIVER_REQUIRED"
+	AuthorityRequired fault.Code = "GOAL_TOOL_AUTHORITY_REQUIRED"
+	InvalidUpdate     fault.Code = "GOAL_TOOL_INVALID_UPDATE"
+	ResumePaused      fault.Code = "GOAL_TOOL_RESUME_PAUSED"
+	BlockThreshold    fault.Code = "GOAL_TOOL_BLOCK_THRESHOLD"
+)
+
+// authority is who is behind the open turn.
+type authority int
+
+const (
+	none  authority = iota
+	round           // the current round of the current goal
+	human           // a person, speaking to a top-level agent
+)
+
+func errNeedsHuman(action string) error {
+	return AuthorityRequired.Errorf("you can %s only in a turn in which a person has spoken to you", action)
+}
+
+func (t toolset) authorize(ctx context.Context, call *tools.Call) (view *goal.View, _ authority, err error) {
+	a := call.Agent
+	if a == nil {
+		return nil, none, AgentRequired.Errorf("goal tools need a calling agent")
+	}
+	input, open := turnInput(a)
+	if !open || agent.From(ctx) != a {
+		return nil, none, DriverRequired.Errorf("goal tools work only inside the calling agent's own turn")
+	}
+	if view, err = t.goals.Get(a); err != nil {
+		return nil, none, err
+	}
+	if a.Owner() == nil && slices.ContainsFunc(input, func(m *llm.Message) bool { return m.Source.Kind == llm.FromUser }) {
+		return view, human, nil
+	}
+	for _, m := range input {
+		if claimed, _ := goal.RoundOf(m); view != nil && claimed == (goal.Round{GoalID: view.ID, Revision: view.Revision, Round: view.RoundsStarted}) {
+			return view, round, nil
+		}
+	}
+	return view, none, nil
+}
+
+// turnInput reads the log, not the surface, since compaction takes no authority away.
+func turnInput(a *agent.Agent) (input []*llm.Message, open bool) {
+	a.Session().View(func(tx *session.Tx) {
+		var start int
+		if start, open = tx.OpenTurn(); !open {
+			return
+		}
+		seqs := tx.Seqs(string(session.UserMessage))
+		first, _ := slices.BinarySearch(seqs, start)
+		for _, seq := range seqs[first:] {
+			if m, err := session.UserMessage.Read(tx.Events()[seq]); err == nil {
+				input = append(input, m)
+			}
+		}
+	})
+	return input, open
+}

@@ -1,0 +1,161 @@
+package sdk
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/dsh-go/dsh/runtime/abi"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+// guest is the state of one instance: the calls that it serves and those it has made.
+type guest struct {
+	registry *Registry
+
+	mu      sync.Mutex
+	outbox  []byte
+	serial  uint64
+	serving map[uint64]context.CancelFunc
+	waiting map[uint64]*hostCall
+}
+
+type hostCall struct {
+	inbox []abi.Frame
+	ready chan struct{}
+}
+
+// origin says on whose behalf a host call is made.
+type origin struct {
+	guest *guest
+	call  uint64
+}
+
+type originKey struct{}
+
+func newGuest(registry *Registry) *guest {
+	return &guest{registry: registry, serving: map[uint64]context.CancelFunc{}, waiting: map[uint64]*hostCall{}}
+}
+
+func (g *guest) send(frame abi.Frame) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.outbox = frame.Append(g.outbox)
+}
+
+func (g *guest) flush() (batch []byte) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	batch, g.outbox = g.outbox, nil
+	return batch
+}
+
+func (g *guest) receive(frame abi.Frame) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch frame.Kind {
+	case abi.Call:
+		ctx, cancel := context.WithCancel(context.WithValue(context.Background(), originKey{}, origin{g, frame.ID}))
+		g.serving[frame.ID] = cancel
+		go g.serve(ctx, frame)
+	case abi.Cancel:
+		if cancel := g.serving[frame.ID]; cancel != nil {
+			cancel()
+		}
+	default:
+		if call := g.waiting[frame.ID]; call != nil {
+			if call.inbox = append(call.inbox, frame); len(call.ready) == 0 {
+				call.ready <- struct{}{}
+			}
+		}
+	}
+}
+
+func (g *guest) serve(ctx context.Context, call abi.Frame) {
+	answer := abi.Frame{Kind: abi.OK, ID: call.ID}
+	fail := func(err error) { answer.Kind, answer.Body = abi.Error, JSON(fault.From(err)) }
+	defer func() {
+		if value := recover(); value != nil {
+			fmt.Printf("panic: %v\n%s", value, debug.Stack())
+			fail(fault.Code("PLUGIN_PANIC").Errorf("the plugin panicked: %v", value))
+		}
+		g.send(answer)
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.serving[call.ID]()
+		delete(g.serving, call.ID)
+	}()
+	if reply, err := g.registry.handlers[call.Ref](ctx, call.Body); err != nil {
+		fail(err)
+	} else {
+		answer.Body = JSON(reply)
+	}
+}
+
+// Call calls the host and waits for its reply. Ending ctx asks the host to stop,
+// and Call returns once it has.
+func Call[Request, Reply any](ctx context.Context, method abi.Method[Request, Reply], request Request) (Reply, error) {
+	return Stream(ctx, abi.Stream[Request, abi.None, Reply](method), request, nil)
+}
+
+// Stream is [Call] for a method that sends items first. Unless it is nil, each
+// gets them in order, as many at a time as have arrived.
+func Stream[Request, Item, Reply any](ctx context.Context, method abi.Stream[Request, Item, Reply], request Request, each func([]Item)) (reply Reply, err error) {
+	from, ok := ctx.Value(originKey{}).(origin)
+	if !ok {
+		return reply, errors.New("a host call needs the context that a handler was given")
+	}
+	g, call := from.guest, &hostCall{ready: make(chan struct{}, 1)}
+	g.mu.Lock()
+	g.serial++
+	id := g.serial
+	g.waiting[id] = call
+	g.mu.Unlock()
+	g.send(abi.Frame{Kind: abi.Call, ID: id, Ref: from.call, Name: string(method), Body: JSON(request)})
+	defer context.AfterFunc(ctx, func() { g.send(abi.Frame{Kind: abi.Cancel, ID: id}) })()
+	for {
+		frames, answer := g.take(id, call)
+		if each != nil && len(frames) > 0 {
+			items := make([]Item, len(frames))
+			for i, frame := range frames {
+				err = errors.Join(err, json.Unmarshal(frame.Body, &items[i]))
+			}
+			each(items)
+		}
+		switch answer.Kind {
+		case abi.OK:
+			err = errors.Join(err, json.Unmarshal(answer.Body, &reply))
+			return reply, err
+		case abi.Error:
+			failure := new(fault.Error)
+			if err := json.Unmarshal(answer.Body, failure); err != nil {
+				return reply, err
+			}
+			return reply, failure
+		}
+	}
+}
+
+// take waits for frames, and returns the items and any answer among them.
+func (g *guest) take(id uint64, call *hostCall) (items []abi.Frame, answer abi.Frame) {
+	<-call.ready
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	items, call.inbox = call.inbox, nil
+	if last := len(items) - 1; last >= 0 && items[last].Kind != abi.Item {
+		delete(g.waiting, id)
+		return items[:last], items[last]
+	}
+	return items, answer
+}
+
+// Sleep waits without holding up the plugin's other calls. time.Sleep works too,
+// but may be a tenth of a second late and cannot be cancelled.
+func Sleep(ctx context.Context, d time.Duration) error {
+	_, err := Call(ctx, abi.Sleep, d.Milliseconds())
+	return err
+}

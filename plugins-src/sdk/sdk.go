@@ -1,0 +1,136 @@
+// Package sdk writes dsh plugins in Go. A plugin is a main package that calls
+// [Serve] from init, built with GOOS=wasip1 GOARCH=wasm -buildmode=c-shared.
+//
+// Each call from the host runs in a goroutine of its own, which may block on
+// [Call], [Stream] and [Sleep] for as long as it likes. What it prints is logged.
+package sdk
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/runtime/abi"
+)
+
+// Plugin is a guest with config C.
+type Plugin[C any] struct {
+	Name   string
+	Inject []string // the services whose methods it uses
+	// Defaults is the config, as far as the row does not set it. See
+	// [abi.SchemaOf] for the struct tags.
+	Defaults C
+	// Setup registers what the plugin adds. It runs for each new instance, cannot
+	// call the host, and must register the same things whenever the config is the same.
+	Setup func(*Registry, C) error
+}
+
+// Registry collects what a plugin adds.
+type Registry struct {
+	registrations []abi.Registration
+	handlers      []handler
+}
+
+type handler func(ctx context.Context, request []byte) (any, error)
+
+// describe sets the plugin up for a config.
+func (p Plugin[C]) describe(config []byte) (*Registry, abi.Manifest) {
+	r, manifest := new(Registry), abi.Manifest{ABI: abi.Version, Name: p.Name, Inject: p.Inject, Config: abi.SchemaOf[C]()}
+	err := json.Unmarshal(config, &p.Defaults)
+	if err == nil {
+		err = p.Setup(r, p.Defaults)
+	}
+	if manifest.Registrations = r.registrations; err != nil {
+		manifest.Error = err.Error()
+	}
+	return r, manifest
+}
+
+// Register uses a hook. The handler is nil for one that is never called back.
+func Register[Spec, Request, Reply any](r *Registry, hook abi.Hook[Spec, Request, Reply], spec Spec, handle func(context.Context, Request) (Reply, error)) {
+	r.registrations = append(r.registrations, abi.Registration{Method: string(hook), Payload: JSON(spec)})
+	r.handlers = append(r.handlers, func(ctx context.Context, body []byte) (any, error) {
+		var request Request
+		if err := json.Unmarshal(body, &request); err != nil {
+			return nil, err
+		}
+		return handle(ctx, request)
+	})
+}
+
+// Section adds a part of the system prompt. It needs the service systemPrompt.
+func Section(r *Registry, section wire.Section) { Register(r, wire.AddSection, section, nil) }
+
+// Tool adds a tool whose schemas come from A and V, unless it has them. A V with
+// a String method words itself for the model. It needs the service tools.
+func Tool[A, V any](r *Registry, tool wire.Tool, run func(context.Context, A) (V, error)) {
+	if tool.Parameters == nil {
+		tool.Parameters = abi.ArgumentsOf[A]()
+	}
+	if tool.Output == nil {
+		tool.Output = abi.SchemaOf[V]()
+	}
+	Register(r, wire.RegisterTool, tool, func(ctx context.Context, call wire.ToolCall) (output wire.ToolOutput, err error) {
+		var args A
+		if err := json.Unmarshal(call.Args, &args); err != nil {
+			return output, err
+		}
+		value, err := run(context.WithValue(ctx, nestedKey{}, call.Nested), args)
+		if err != nil {
+			return output, err
+		}
+		if worded, ok := any(value).(fmt.Stringer); ok {
+			output.Text = worded.String()
+		}
+		output.Value = JSON(value)
+		return output, nil
+	})
+}
+
+type nestedKey struct{}
+
+// Nested reports whether a program, not the model, made the tool call that ctx serves.
+func Nested(ctx context.Context) bool { return ctx.Value(nestedKey{}) == true }
+
+// JSON encodes plain data compactly, without escaping HTML. It panics on a value
+// that has no JSON form, which fails the call that is being served.
+func JSON(v any) json.RawMessage {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		panic(err)
+	}
+	return bytes.TrimSuffix(encoded.Bytes(), []byte("\n"))
+}
+
+// Pretty indents JSON by two spaces.
+func Pretty(data json.RawMessage) string {
+	var indented bytes.Buffer
+	if json.Indent(&indented, data, "", "  ") != nil {
+		return string(data)
+	}
+	return indented.String()
+}
+
+// Cut splits s after limit characters.
+func Cut(s string, limit int) (kept, rest string) {
+	if len(s) > limit {
+		for at := range s {
+			if limit--; limit < 0 {
+				return s[:at], s[at:]
+			}
+		}
+	}
+	return s, ""
+}
+
+// Count words a number of things, such as "1 round" or "2 rounds".
+func Count(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}

@@ -1,0 +1,56 @@
+// The workflow that every Ralph run executes. The model can change only args.
+const { objective, maxRounds, maxHandoffChars } = args
+
+const strings = { type: 'array', items: { type: 'string' } }
+const schema = {
+  type: 'object',
+  properties: {
+    status: { type: 'string', enum: ['continue', 'complete', 'blocked'] },
+    summary: { type: 'string' },
+    evidence: strings,
+    nextSteps: strings,
+    blocker: { type: 'string' },
+  },
+  required: ['status', 'summary', 'evidence', 'nextSteps', 'blocker'],
+  additionalProperties: false,
+}
+
+const prompt = (round, handoff) => `You are a fresh worker in a Ralph loop. You have neither the conversation that started it nor those of earlier workers. Do not call the ralph tool.
+
+Objective:
+${objective}
+
+This is round ${round} of at most ${maxRounds}.
+
+The shared workspace is the loop's memory, and it is the authority. Inspect it first and keep the work that is already there. Make concrete progress, verify it, and check what the handoff says against what you find.
+
+${handoff ? `Handoff from the previous round:\n${JSON.stringify(handoff)}` : 'This is the first round, so there is no handoff.'}
+
+End with a report, which is all that the next worker will be told. Keep it under ${maxHandoffChars} characters, always give a summary, and leave no list entry blank.
+- continue: work remains. Give at least one of nextSteps, and an empty blocker.
+- complete: the whole objective is met. Give at least one piece of evidence, no nextSteps, and an empty blocker.
+- blocked: only a person or an outside change can help. Say what is needed in blocker.`
+
+function checked(round, { status, summary, evidence, nextSteps, blocker }) {
+  const trim = text => text.trim()
+  const report = { status, summary: trim(summary), evidence: evidence.map(trim), nextSteps: nextSteps.map(trim), blocker: trim(blocker) }
+  const problem =
+    [report.summary, ...report.evidence, ...report.nextSteps].includes('') ? 'has a blank summary or list entry'
+    : (status === 'blocked') !== (report.blocker !== '') ? 'must name a blocker exactly when its status is blocked'
+    : status === 'continue' && nextSteps.length === 0 ? 'says continue but gives no next step'
+    : status === 'complete' && (evidence.length === 0 || nextSteps.length > 0) ? 'says complete, which needs evidence and no next steps'
+    : JSON.stringify(report).length > maxHandoffChars ? `is longer than maxHandoffChars (${maxHandoffChars})`
+    : ''
+  if (problem) throw `the report of round ${round} ${problem}`
+  return report
+}
+
+phase('Fresh-agent rounds')
+let report = null
+for (let round = 1; round <= maxRounds; round++) {
+  const answer = await agent(prompt(round, report), { label: `Ralph round ${round}`, schema })
+  if (answer === null) return { status: 'round-failed', roundsStarted: round, report }
+  report = checked(round, answer)
+  if (report.status !== 'continue') return { status: report.status, roundsStarted: round, report }
+}
+return { status: 'budget-limited', roundsStarted: maxRounds, report }

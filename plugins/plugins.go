@@ -1,0 +1,45 @@
+// Package plugins holds the built WASM plugins that ship in the binary. Their
+// sources are in plugins-src.
+package plugins
+
+import (
+	"embed"
+	"encoding/json"
+
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/loader"
+	"github.com/dsh-go/dsh/runtime/wasm"
+)
+
+//go:generate go run ./generate
+
+//go:embed *.wasm index.json
+var files embed.FS
+
+// Entry is what index.json knows of a module, so that a start need not read it.
+type Entry struct {
+	Name      string                     `json:"name"`
+	Hash      string                     `json:"hash"`
+	GoVersion string                     `json:"goVersion"`
+	Grants    []string                   `json:"grants"`
+	Manifests map[string]json.RawMessage `json:"manifests"` // by the configs that ship
+}
+
+// Index lists the modules.
+func Index() []Entry {
+	data, _ := files.ReadFile("index.json")
+	entries, err := jsonx.Decode[[]Entry](data)
+	if err != nil {
+		panic(err) // go generate wrote it
+	}
+	return entries
+}
+
+// Shipped returns the modules, for a loader.
+func Shipped() (shipped []loader.Shipped) {
+	for _, entry := range Index() {
+		read := func() ([]byte, error) { return files.ReadFile(entry.Name + ".wasm") }
+		shipped = append(shipped, loader.Shipped{Module: wasm.Embedded(entry.Name, entry.Hash, read, entry.Manifests), Grants: entry.Grants})
+	}
+	return shipped
+}
