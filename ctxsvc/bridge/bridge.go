@@ -11,13 +11,10 @@ import (
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/goal"
 	"github.com/dsh-go/dsh/ctxsvc/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/session"
-	"github.com/dsh-go/dsh/ctxsvc/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
-	"github.com/dsh-go/dsh/ctxsvc/workflow"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/wasm"
@@ -25,18 +22,19 @@ import (
 
 // Bindings returns the host API.
 func Bindings() []wasm.Binding {
-	open := func(service fmt.Stringer) wasm.Access { return wasm.Access{Service: service.String()} }
-	granted := func(service fmt.Stringer) wasm.Access {
-		return wasm.Access{Service: service.String(), Grant: service.String()}
-	}
-	return []wasm.Binding{
+	return append(workBindings(),
 		wasm.BindHook(wire.RegisterTool, open(tools.Key), registerTool),
 		wasm.BindHook(wire.AddSection, open(prompt.Key), addSection),
 		wasm.Bind(wire.AppendEvents, granted(session.Key), appendEvents),
-		wasm.Bind(wire.GetSubagentProvider, granted(subagent.Key), getSubagentProvider),
-		wasm.BindStream(wire.RunWorkflow, granted(workflow.Key), runWorkflow),
-		wasm.BindHook(wire.DriveGoals, granted(goal.Key), driveGoals),
-	}
+	)
+}
+
+// open is access for any guest that injects the service.
+func open(service fmt.Stringer) wasm.Access { return wasm.Access{Service: service.String()} }
+
+// granted is access that also takes a grant of the service's name.
+func granted(service fmt.Stringer) wasm.Access {
+	return wasm.Access{Service: service.String(), Grant: service.String()}
 }
 
 func registerTool(guest wasm.Caller, spec wire.Tool, call func(context.Context, wire.ToolCall) (wire.ToolOutput, error)) error {
@@ -87,27 +85,4 @@ func appendEvents(ctx context.Context, guest wasm.Caller, events []wire.Event) (
 		}
 		return nil
 	})
-}
-
-func getSubagentProvider(_ context.Context, guest wasm.Caller, name string) (wire.SubagentProvider, error) {
-	provider, err := subagent.Key.Use(guest.Context).Provider(name)
-	if err != nil {
-		return wire.SubagentProvider{}, err
-	}
-	return provider.SubagentProvider, nil
-}
-
-func runWorkflow(ctx context.Context, guest wasm.Caller, request wire.WorkflowRequest, send func(wire.WorkflowEvent)) (wire.WorkflowResult, error) {
-	parent, err := callingAgent(ctx)
-	if err != nil {
-		return wire.WorkflowResult{}, err
-	}
-	observe := func(event workflow.Event) {
-		send(wire.WorkflowEvent{Kind: event.Kind, Data: jsonx.Must(event.WorkflowProgress)})
-	}
-	return workflow.Key.Use(guest.Context).Run(ctx, workflow.Request{WorkflowRequest: request, Parent: parent, Observe: observe})
-}
-
-func driveGoals(guest wasm.Caller, _ abi.None, decide func(context.Context, wire.GoalQuestion) (wire.GoalDecision, error)) error {
-	return goal.Key.Use(guest.Context).Drive(guest.Context, decide)
 }
