@@ -34,6 +34,14 @@ type ToolOutput struct {
 	Text  string          `json:"text,omitzero" doc:"what the model sees; if left out, the value if it is a string, or else its JSON"`
 }
 
+// Shown returns what the model sees.
+func (o ToolOutput) Shown() string {
+	if o.Text == "" && (json.Unmarshal(o.Value, &o.Text) != nil || o.Text == "") {
+		return string(o.Value)
+	}
+	return o.Text
+}
+
 // AddSection adds a part of the system prompt. It needs the service systemPrompt.
 const AddSection abi.Hook[Section, abi.None, abi.None] = "systemPrompt.section"
 

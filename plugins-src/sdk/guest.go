@@ -16,6 +16,7 @@ import (
 // guest is the state of one instance: the calls that it serves and those it has made.
 type guest struct {
 	registry *Registry
+	deliver  func(abi.Frame) // takes the place of the outbox outside WebAssembly
 
 	mu      sync.Mutex
 	outbox  []byte
@@ -41,7 +42,20 @@ func newGuest(registry *Registry) *guest {
 	return &guest{registry: registry, serving: map[uint64]context.CancelFunc{}, waiting: map[uint64]*hostCall{}}
 }
 
+// Connect runs the plugin natively, for a host such as sdktest. Frames for the
+// plugin go to toGuest, and its own go to toHost, which must not block.
+func (p Plugin[C]) Connect(config []byte, toHost func(abi.Frame)) (_ abi.Manifest, toGuest func(abi.Frame)) {
+	registry, manifest := p.describe(config)
+	g := newGuest(registry)
+	g.deliver = toHost
+	return manifest, g.receive
+}
+
 func (g *guest) send(frame abi.Frame) {
+	if g.deliver != nil {
+		g.deliver(frame)
+		return
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.outbox = frame.Append(g.outbox)

@@ -1,0 +1,137 @@
+// Package sdktest runs a plugin natively under go test, with a host that the
+// test fakes. It checks neither grants nor schemas: dsh does that.
+package sdktest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"testing"
+
+	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/plugins-src/sdk"
+	"github.com/dsh-go/dsh/runtime/abi"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+// Host is a running plugin and the fakes that serve it.
+type Host struct {
+	Manifest abi.Manifest
+
+	t       testing.TB
+	toGuest func(abi.Frame)
+
+	mu      sync.Mutex
+	serial  uint64
+	fakes   map[string]fake
+	answers map[uint64]chan abi.Frame     // for calls to the plugin
+	cancels map[uint64]context.CancelFunc // for calls from it
+}
+
+type fake func(ctx context.Context, request []byte, send func(item []byte)) ([]byte, error)
+
+// Start sets the plugin up with a config in JSON, which may be empty, and fails
+// the test if the plugin refuses it. Sleeping takes no time until that is faked.
+func Start[C any](t testing.TB, plugin sdk.Plugin[C], config string) *Host {
+	t.Helper()
+	h := &Host{t: t, fakes: map[string]fake{}, answers: map[uint64]chan abi.Frame{}, cancels: map[uint64]context.CancelFunc{}}
+	if h.Manifest, h.toGuest = plugin.Connect([]byte(cmp.Or(config, "{}")), h.receive); h.Manifest.Error != "" {
+		t.Fatalf("%s refused its config: %s", plugin.Name, h.Manifest.Error)
+	}
+	Fake(h, abi.Sleep, func(context.Context, int64) (abi.None, error) { return abi.None{}, nil })
+	return h
+}
+
+// Tool calls a tool with arguments in JSON. The output's Text is what the model would see.
+func (h *Host) Tool(name, args string) (wire.ToolOutput, error) {
+	h.t.Helper()
+	output, err := Invoke(h.t.Context(), h, wire.RegisterTool, name, wire.ToolCall{Name: name, Args: json.RawMessage(args)})
+	output.Text = output.Shown()
+	return output, err
+}
+
+// Invoke calls what the plugin registered with a hook under a name, or with "",
+// the first thing that it registered with that hook.
+func Invoke[Spec, Request, Reply any](ctx context.Context, h *Host, hook abi.Hook[Spec, Request, Reply], name string, request Request) (reply Reply, _ error) {
+	h.t.Helper()
+	for i, registration := range h.Manifest.Registrations {
+		var spec struct{ Name string }
+		_ = json.Unmarshal(registration.Payload, &spec) // not every spec has a name
+		if registration.Method == string(hook) && (name == "" || name == spec.Name) {
+			body, err := h.call(ctx, abi.Frame{Kind: abi.Call, Ref: uint64(i), Name: string(hook), Body: sdk.JSON(request)})
+			if err == nil {
+				err = json.Unmarshal(body, &reply)
+			}
+			return reply, err
+		}
+	}
+	h.t.Fatalf("%s has no %s registration named %q", h.Manifest.Name, hook, name)
+	return reply, nil
+}
+
+func (h *Host) call(ctx context.Context, call abi.Frame) ([]byte, error) {
+	answers := make(chan abi.Frame, 1)
+	h.mu.Lock()
+	h.serial++
+	call.ID, h.answers[h.serial] = h.serial, answers
+	h.mu.Unlock()
+	h.toGuest(call)
+	defer context.AfterFunc(ctx, func() { h.toGuest(abi.Frame{Kind: abi.Cancel, ID: call.ID}) })()
+	answer := <-answers
+	if answer.Kind == abi.OK {
+		return answer.Body, nil
+	}
+	failure := new(fault.Error)
+	return nil, cmp.Or(json.Unmarshal(answer.Body, failure), error(failure))
+}
+
+// Fake says how the host answers a method. One that is not faked fails.
+func Fake[Request, Reply any](h *Host, method abi.Method[Request, Reply], serve func(context.Context, Request) (Reply, error)) {
+	FakeStream(h, abi.Stream[Request, abi.None, Reply](method), func(ctx context.Context, request Request, _ func(abi.None)) (Reply, error) {
+		return serve(ctx, request)
+	})
+}
+
+// FakeStream is [Fake] for a method that sends items before its reply.
+func FakeStream[Request, Item, Reply any](h *Host, method abi.Stream[Request, Item, Reply], serve func(context.Context, Request, func(Item)) (Reply, error)) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.fakes[string(method)] = func(ctx context.Context, body []byte, send func([]byte)) ([]byte, error) {
+		var request Request
+		if err := json.Unmarshal(body, &request); err != nil {
+			return nil, err
+		}
+		reply, err := serve(ctx, request, func(item Item) { send(sdk.JSON(item)) })
+		return sdk.JSON(reply), err
+	}
+}
+
+func (h *Host) receive(frame abi.Frame) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch frame.Kind {
+	case abi.Call:
+		ctx, cancel := context.WithCancel(h.t.Context())
+		h.cancels[frame.ID] = cancel
+		go h.serve(ctx, h.fakes[frame.Name], frame)
+	case abi.Cancel:
+		h.cancels[frame.ID]()
+	default:
+		h.answers[frame.ID] <- frame
+		delete(h.answers, frame.ID)
+	}
+}
+
+func (h *Host) serve(ctx context.Context, serve fake, call abi.Frame) {
+	reply, err := []byte(nil), fmt.Errorf("the test has no fake for %s: add one with sdktest.Fake", call.Name)
+	if serve != nil {
+		reply, err = serve(ctx, call.Body, func(item []byte) { h.toGuest(abi.Frame{Kind: abi.Item, ID: call.ID, Body: item}) })
+	}
+	if err != nil {
+		h.toGuest(abi.Frame{Kind: abi.Error, ID: call.ID, Body: sdk.JSON(fault.From(err))})
+		return
+	}
+	h.toGuest(abi.Frame{Kind: abi.OK, ID: call.ID, Body: reply})
+}
