@@ -25,6 +25,10 @@ func (t *Tree) Dump(w io.Writer) error {
 		}
 		root.Content = append(root.Content, node)
 	}
+	return encode(w, root)
+}
+
+func encode(w io.Writer, root *yaml.Node) error {
 	encoder := yaml.NewEncoder(w)
 	encoder.SetIndent(2)
 	if err := encoder.Encode(root); err != nil {

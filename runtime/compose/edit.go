@@ -1,0 +1,87 @@
+package compose
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"github.com/dsh-go/dsh/internal/text"
+)
+
+const lockWait = 10 * time.Second
+
+// Change sets or removes one thing in a row's patch entry.
+type Change struct {
+	// Path is a field, such as disabled, config, merge or grants, and then the
+	// keys below it. It is empty to remove the whole entry.
+	Path []string
+	// Value is YAML, which JSON also is, and may use !!js. It is empty to remove.
+	Value string
+}
+
+// EditPatch changes what a patch file says about one row, and keeps its comments
+// and everything else that it says. The file need not exist. Unless it is nil, check
+// sees the result first and can refuse it. After an error the file is as it was.
+func EditPatch(file, id string, check func(Layer) error, changes ...Change) error {
+	target := file
+	if resolved, err := filepath.EvalSymlinks(file); err == nil {
+		target = resolved // a link into someone's dotfiles stays a link
+	}
+	unlock, err := lockDir(filepath.Dir(target))
+	if err != nil {
+		return fmt.Errorf("cannot lock %s: %w", file, err)
+	}
+	defer unlock()
+	before, err := text.ReadFile(file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if _, err := ParseLayer(file, file, before); err != nil {
+		return err
+	}
+	after, err := rewrite(before, id, changes)
+	if err == nil {
+		err = checkEdit(file, after, check)
+	}
+	if err != nil {
+		return fmt.Errorf("%s is left as it was, because with the change:\n%w", file, err)
+	}
+	if bytes.Equal(before, after) {
+		return nil
+	}
+	return renameio.WriteFile(target, after, 0o600, renameio.WithTempDir(filepath.Dir(target)))
+}
+
+// lockDir locks the directory, since saving replaces the file itself.
+func lockDir(dir string) (unlock func(), err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
+	defer cancel()
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	_, err = lock.TryLockContext(ctx, 5*time.Millisecond)
+	return func() { _ = lock.Close() }, err
+}
+
+func checkEdit(file string, data []byte, check func(Layer) error) error {
+	if len(data) > text.MaxFileBytes {
+		return fmt.Errorf("it would pass the limit of %d MiB", text.MaxFileBytes>>20)
+	}
+	layer, err := ParseLayer(file, file, data)
+	if err == nil {
+		_, err = Compose(layer)
+	}
+	if err == nil && check != nil {
+		err = check(layer)
+	}
+	return err
+}

@@ -1,0 +1,204 @@
+package compose
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// draft is a patch file that is being changed.
+type draft struct {
+	list    *yaml.Node
+	changed bool
+}
+
+// rewrite applies changes to the text of a patch file, which has been parsed.
+func rewrite(source []byte, id string, changes []Change) ([]byte, error) {
+	// The parser would write the carriage returns of comments back as blank lines.
+	plain := strings.ReplaceAll(string(source), "\r\n", "\n")
+	document, preamble, err := listDocument(plain)
+	if err != nil {
+		return nil, err
+	}
+	d := draft{list: document.Content[0]}
+	for _, change := range changes {
+		if change.Value == "" {
+			d.unset(id, change.Path)
+		} else if err := d.set(id, change); err != nil {
+			return nil, err
+		}
+	}
+	if !d.changed {
+		return source, nil
+	}
+	out := bytes.NewBufferString(preamble)
+	if len(d.list.Content) == 0 { // and no [], which would break whatever is appended next
+		out.WriteString(strings.TrimLeft(comments(document)+"\n", "\n"))
+	} else {
+		d.list.Style = 0
+		document.FootComment, d.list.FootComment = joinLines(d.list.FootComment, document.FootComment), ""
+		if err := encode(out, document); err != nil {
+			return nil, err
+		}
+	}
+	if len(plain) < len(source) {
+		return bytes.ReplaceAll(out.Bytes(), []byte("\n"), []byte("\r\n")), nil
+	}
+	return out.Bytes(), nil
+}
+
+// listDocument finds the entries. A file with none gives its comments as the preamble.
+func listDocument(source string) (document *yaml.Node, preamble string, err error) {
+	lines := strings.Split(source, "\n")
+	for decoder := yaml.NewDecoder(strings.NewReader(source)); ; {
+		document = new(yaml.Node)
+		if err := decoder.Decode(document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, "", err
+		}
+		if entries := document.Content[0].Content; len(entries) > 0 {
+			keepBlankLines(entries[1:], lines)
+			return document, "", nil
+		}
+	}
+	var kept strings.Builder
+	for _, line := range lines {
+		if _, remark, ok := strings.Cut(line, "#"); ok {
+			kept.WriteString("#" + remark + "\n")
+		}
+	}
+	return &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.SequenceNode}}}, kept.String(), nil
+}
+
+// keepBlankLines puts back the line between two entries, which the parser drops.
+func keepBlankLines(entries []*yaml.Node, lines []string) {
+	for _, entry := range entries {
+		above := entry.Line - 2
+		if entry.HeadComment != "" {
+			above -= 1 + strings.Count(entry.HeadComment, "\n")
+		}
+		if above >= 0 && above < len(lines) && lines[above] == "" {
+			entry.HeadComment = "\n" + entry.HeadComment
+		}
+	}
+}
+
+func (d *draft) set(id string, change Change) error {
+	var parsed yaml.Node
+	if err := yaml.Unmarshal([]byte(change.Value), &parsed); err != nil || len(parsed.Content) == 0 || len(change.Path) == 0 {
+		return fmt.Errorf("%.80q is not a YAML value for %q: put text in double quotes", change.Value, strings.Join(change.Path, "."))
+	}
+	node := d.entry(id)
+	for i, name := range change.Path {
+		if find(node, name) < 0 {
+			node.Content = append(node.Content, stringNode(name), new(yaml.Node))
+		}
+		at := find(node, name)
+		key, value := node.Content[at], node.Content[at+1]
+		if i == len(change.Path)-1 {
+			replace(key, value, parsed.Content[0])
+		} else if value.Kind != yaml.MappingNode || len(value.Content) == 0 {
+			replace(key, value, &yaml.Node{Kind: yaml.MappingNode})
+		}
+		node = value
+	}
+	d.changed = true
+	return nil
+}
+
+// entry returns the entry that has the last word on a row, adding one if need be.
+func (d *draft) entry(id string) *yaml.Node {
+	for _, entry := range slices.Backward(d.list.Content) {
+		if !anyNode(entry, func(n *yaml.Node) bool { return n.Alias != nil || hasID(n, id) }) {
+			continue
+		}
+		// Changing a node that has an anchor would change its aliases too.
+		if patches(entry, id) && !anyNode(entry, func(n *yaml.Node) bool { return n.Alias != nil || n.Anchor != "" }) {
+			return entry
+		}
+		break
+	}
+	entry := &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{stringNode("id"), stringNode(id)}}
+	d.list.Content = append(d.list.Content, entry)
+	return entry
+}
+
+// unset removes a path from each of the row's entries, and then those that say nothing.
+func (d *draft) unset(id string, path []string) {
+	var kept []*yaml.Node
+	var orphaned string
+	for _, entry := range d.list.Content {
+		if patches(entry, id) && (len(path) == 0 || remove(entry, path, &entry.HeadComment)) {
+			if d.changed = true; len(path) == 0 || len(entry.Content) == 2 {
+				orphaned = joinLines(orphaned, strings.TrimSpace(comments(entry)))
+				continue
+			}
+		}
+		if orphaned != "" {
+			entry.HeadComment, orphaned = joinLines(orphaned, entry.HeadComment), ""
+		}
+		kept = append(kept, entry)
+	}
+	d.list.Content, d.list.FootComment = kept, joinLines(orphaned, d.list.FootComment)
+}
+
+// remove deletes a key and the mappings that this empties, and saves their comments.
+func remove(node *yaml.Node, path []string, saved *string) (removed bool) {
+	at := find(node, path[0])
+	if at < 0 || len(path) > 1 && (node.Content[at+1].Anchor != "" || !remove(node.Content[at+1], path[1:], saved)) {
+		return false
+	}
+	// An empty config still replaces the one below it.
+	if len(path) == 1 || len(node.Content[at+1].Content) == 0 && path[0] != "config" {
+		*saved = joinLines(*saved, comments(node.Content[at]), comments(node.Content[at+1]))
+		node.Content = slices.Delete(node.Content, at, at+2)
+	}
+	return true
+}
+
+// replace overwrites a value. Comments that lose their place move above its key.
+func replace(key, value, with *yaml.Node) {
+	if value.Kind == yaml.ScalarNode && with.Kind == yaml.ScalarNode {
+		with.LineComment, value.LineComment = value.LineComment, ""
+	}
+	key.HeadComment, key.LineComment = joinLines(key.HeadComment, key.LineComment, comments(value)), ""
+	*value = *with
+}
+
+func find(node *yaml.Node, key string) int {
+	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
+		if node.Content[i].Value == key {
+			return i
+		}
+	}
+	return -1
+}
+
+func hasID(node *yaml.Node, id string) bool {
+	at := find(node, "id")
+	return at >= 0 && node.Content[at+1].Value == id
+}
+
+func patches(entry *yaml.Node, id string) bool { return hasID(entry, id) && find(entry, "insert") < 0 }
+
+func anyNode(node *yaml.Node, test func(*yaml.Node) bool) bool {
+	return test(node) || slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return anyNode(child, test) })
+}
+
+func comments(node *yaml.Node) string {
+	lines := []string{node.HeadComment, node.LineComment}
+	for _, child := range node.Content {
+		lines = append(lines, comments(child))
+	}
+	return joinLines(append(lines, node.FootComment)...)
+}
+
+func joinLines(lines ...string) string {
+	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" }), "\n")
+}
