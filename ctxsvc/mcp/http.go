@@ -1,0 +1,67 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+func (s *server) endpoint() *url.URL {
+	endpoint, _ := url.Parse(s.URL) // Validate has parsed it
+	return endpoint
+}
+
+func (s *server) overHTTP(l *link) sdk.Transport {
+	return &sdk.StreamableClientTransport{Endpoint: s.URL, MaxEventSize: maxMessageBytes, MaxRetries: 2,
+		HTTPClient: &http.Client{Transport: courier{s, l}}}
+}
+
+// courier carries the requests of one connection.
+type courier struct {
+	server *server
+	link   *link
+}
+
+func (c courier) RoundTrip(request *http.Request) (*http.Response, error) {
+	if home := c.server.endpoint(); request.URL.Scheme != home.Scheme || request.URL.Host != home.Host {
+		return nil, errors.New("it redirects to another origin, which must not get its headers: put the new address in url")
+	}
+	ctx := request.Context()
+	switch request.Method { // the SDK would wait for these long after we have given up
+	case http.MethodGet:
+		ctx = c.link.life
+	case http.MethodDelete:
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		time.AfterFunc(farewell, cancel)
+	}
+	request = request.Clone(ctx)
+	for name, value := range c.server.Headers {
+		request.Header.Set(name, value)
+	}
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err == nil && !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
+		response.Body = &boundedBody{ReadCloser: response.Body}
+	}
+	return response, err
+}
+
+// boundedBody limits a plain response. The SDK limits only the events of a stream.
+type boundedBody struct {
+	io.ReadCloser
+	read int
+}
+
+func (b *boundedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if b.read += n; b.read > maxMessageBytes {
+		err = errTooLarge()
+	}
+	return n, err
+}

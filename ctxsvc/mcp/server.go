@@ -1,0 +1,219 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/dsh-go/dsh/ctxsvc/launch"
+	"github.com/dsh-go/dsh/ctxsvc/tools"
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/cordis"
+)
+
+const (
+	// handshakeVersion is the newest protocol that begins with initialize. It is tried
+	// first, because older servers exit or fall silent at any other opening.
+	handshakeVersion = "2025-11-25"
+	// minPatience leaves time for a command that first downloads its server.
+	minPatience = time.Minute
+	maxTools    = 2000
+)
+
+// server keeps one MCP server connected and its tools registered.
+type server struct {
+	Config
+	c        *cordis.Context
+	registry *tools.Service
+	info     *launch.Info
+
+	link    atomic.Pointer[link] // the latest; never nil once there are tools
+	offered []*cordis.Effect
+}
+
+// link is one connection.
+type link struct {
+	*sdk.ClientSession
+	life    context.Context // its cause says why the connection ended
+	end     context.CancelCauseFunc
+	changed chan struct{}
+}
+
+// keepConnected sends the outcome of its first attempt to started.
+func (s *server) keepConnected(ctx context.Context, started chan<- error) {
+	attempts, delay := 0, milliseconds(s.Reconnect.InitialDelayMs)
+	for {
+		l, err := s.connect(ctx)
+		if started != nil {
+			started <- err
+			started = nil
+		}
+		if err == nil {
+			began := time.Now()
+			if err = s.follow(l); ctx.Err() == nil {
+				s.warn("was lost", err)
+			}
+			if time.Since(began) > milliseconds(s.Reconnect.MaxDelayMs) {
+				attempts, delay = 0, milliseconds(s.Reconnect.InitialDelayMs)
+			}
+		}
+		if ctx.Err() != nil || !s.Reconnect.Enabled {
+			return
+		}
+		if attempts++; attempts > s.Reconnect.MaxAttempts {
+			s.withdraw()
+			s.warn(fmt.Sprintf("is given up after %d attempts to reconnect, and has no tools", s.Reconnect.MaxAttempts), err)
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(delay):
+			delay = min(2*delay, milliseconds(s.Reconnect.MaxDelayMs))
+		}
+	}
+}
+
+// connect returns a connection whose tools are registered.
+func (s *server) connect(ctx context.Context) (*link, error) {
+	l, err := s.open(ctx, handshakeVersion)
+	if isAnswer(err) {
+		if newer, err := s.open(ctx, ""); err == nil {
+			l = newer
+		}
+	}
+	if l == nil {
+		return nil, err
+	}
+	if err := s.refresh(l); err != nil {
+		l.close(err)
+		return nil, context.Cause(l.life)
+	}
+	return l, nil
+}
+
+func (s *server) patience() time.Duration { return max(minPatience, milliseconds(s.StartupTimeoutMs)) }
+
+func (s *server) open(ctx context.Context, version string) (_ *link, err error) {
+	l := &link{changed: make(chan struct{}, 1)}
+	l.life, l.end = context.WithCancelCause(ctx)
+	defer time.AfterFunc(s.patience(), func() { l.end(fmt.Errorf("no answer within %s", s.patience())) }).Stop()
+	client := sdk.NewClient(&sdk.Implementation{Name: "dsh", Version: s.info.Version}, &sdk.ClientOptions{
+		Capabilities: &sdk.ClientCapabilities{},
+		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) {
+			select {
+			case l.changed <- struct{}{}:
+			default:
+			}
+		},
+	})
+	transport := s.overHTTP(l)
+	if s.Transport == Stdio {
+		transport = &program{server: s, link: l}
+	}
+	if l.ClientSession, err = client.Connect(l.life, transport, &sdk.ClientSessionOptions{ProtocolVersion: version}); err != nil {
+		if l.life.Err() != nil {
+			err = context.Cause(l.life)
+		}
+		l.end(err)
+		return nil, err
+	}
+	go func() { l.end(errors.Join(l.Wait(), sdk.ErrConnectionClosed)) }()
+	return l, nil
+}
+
+func (l *link) close(why error) {
+	l.end(why) // first, because Close waits for the calls in flight
+	_ = l.Close()
+}
+
+// follow keeps up with the server's tools, and returns why the connection ended.
+func (s *server) follow(l *link) error {
+	defer l.close(nil)
+	for {
+		select {
+		case <-l.life.Done():
+			return context.Cause(l.life)
+		case <-l.changed:
+			if err := s.refresh(l); err != nil && l.life.Err() == nil {
+				s.warn("changed its tools, and the new ones cannot be used", err)
+			}
+		}
+	}
+}
+
+// refresh replaces the tools. A list that cannot be had leaves the old ones, and
+// one that cannot be registered leaves none.
+func (s *server) refresh(l *link) error {
+	listed, err := s.list(l)
+	if err != nil {
+		return fmt.Errorf("cannot list its tools: %w", err)
+	}
+	s.link.Store(l)
+	offered, err := s.c.Replace(s.offered, "tools", func(c *cordis.Context) error { return s.registry.Register(c, listed...) })
+	if s.withdraw(); err == nil {
+		s.offered = append(s.offered, offered)
+	}
+	return err
+}
+
+func (s *server) withdraw() {
+	for _, effect := range s.offered {
+		effect.Dispose()
+	}
+	s.offered = nil
+}
+
+func (s *server) list(l *link) (listed []tools.Tool, err error) {
+	if offers := l.InitializeResult().Capabilities; offers == nil || offers.Tools == nil {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(l.life, s.patience())
+	defer cancel()
+	names := map[string]bool{}
+	for cursor, pages := "", 1; ; pages++ {
+		page, err := l.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
+		if err != nil {
+			return nil, err
+		}
+		if pages > maxTools || len(listed)+len(page.Tools) > maxTools {
+			return nil, fmt.Errorf("the list has more than %d tools or pages", maxTools)
+		}
+		for _, tool := range page.Tools {
+			if names[tool.Name] {
+				return nil, fmt.Errorf("the name %q appears twice", tool.Name)
+			}
+			names[tool.Name], listed = true, append(listed, s.bridge(tool))
+		}
+		if cursor = page.NextCursor; cursor == "" {
+			return listed, nil
+		}
+	}
+}
+
+// explain words an error without the server's address, which may hold a key.
+func (s *server) explain(err error) string {
+	message := err.Error()
+	if s.URL != "" {
+		message = strings.ReplaceAll(message, s.endpoint().String(), s.endpoint().Host)
+	}
+	return text.Line(message, 2000)
+}
+
+func (s *server) warn(what string, err error) {
+	s.c.Logger().Warn(fmt.Sprintf("MCP server %q %s: %s", s.ServerName, what, s.explain(err)))
+}
+
+// isAnswer tells a server's own refusal from a failure to reach it, which the SDK
+// reports in the same form.
+func isAnswer(err error) bool {
+	const rejectedByTransport = -32005
+	answer, ok := errors.AsType[*jsonrpc.Error](err)
+	return ok && answer.Code != rejectedByTransport
+}

@@ -1,0 +1,125 @@
+package mcp
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/dsh-go/dsh/ctxsvc/subprocess"
+)
+
+const (
+	maxMessageBytes = 16 << 20
+	// farewell is how long a server gets to end its session.
+	farewell = time.Second
+)
+
+func errTooLarge() error {
+	return fmt.Errorf("it sent a message larger than the limit of %d MiB", maxMessageBytes>>20)
+}
+
+// program is the stdio transport. Unlike the SDK's it passes over the banners and
+// logs that servers print among their messages, and gives up on a write that a
+// hung server does not take.
+type program struct {
+	server *server
+	link   *link
+
+	conn    *subprocess.Conn
+	lines   *bufio.Scanner
+	chatter subprocess.Tail // what it printed besides messages
+	writing sync.Mutex
+}
+
+func (p *program) Connect(ctx context.Context) (_ sdk.Connection, err error) {
+	s := p.server
+	programs, ok := subprocess.Key.Get(s.c)
+	if !ok {
+		return nil, errors.New("this profile has no subprocess service")
+	}
+	dir := s.Cwd
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(s.info.Cwd, dir)
+	}
+	p.chatter.Limit = 1000
+	p.conn, err = subprocess.Dial(ctx, programs, subprocess.Spec{
+		Argv: append([]string{s.Command}, s.Args...), Dir: dir, Env: s.Env, Stderr: &p.chatter, Grace: farewell})
+	if err != nil {
+		return nil, err
+	}
+	p.lines = bufio.NewScanner(p.conn)
+	p.lines.Buffer(nil, maxMessageBytes)
+	return p, nil
+}
+
+func (p *program) Read(context.Context) (jsonrpc.Message, error) {
+	for p.lines.Scan() {
+		line := bytes.Clone(p.lines.Bytes())
+		if message, err := jsonrpc.DecodeMessage(line); err == nil {
+			return message, nil
+		}
+		_, _ = p.chatter.Write(append(line, '\n'))
+	}
+	if errors.Is(p.lines.Err(), bufio.ErrTooLong) {
+		return nil, p.lose(errTooLarge())
+	}
+	return nil, p.lose(p.postmortem())
+}
+
+func (p *program) Write(ctx context.Context, message jsonrpc.Message) error {
+	data, err := jsonrpc.EncodeMessage(message)
+	if err != nil {
+		return err
+	}
+	written := make(chan error, 1)
+	go func() {
+		p.writing.Lock()
+		defer p.writing.Unlock()
+		err := ctx.Err() // a call that was given up while it queued must not run later
+		if err == nil {
+			if _, err = p.conn.Write(append(data, '\n')); err != nil {
+				err = p.lose(p.postmortem())
+			}
+		}
+		written <- err
+	}()
+	select {
+	case err := <-written:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (p *program) lose(why error) error {
+	p.link.end(why)
+	return why
+}
+
+// postmortem stops a program that has closed a pipe, and says how it ended.
+func (p *program) postmortem() error {
+	_ = p.Close() // Wait has the same error
+	exit, err := p.conn.Wait()
+	if err != nil {
+		return err
+	}
+	ending := "its process ended with " + cmp.Or(exit.Signal, fmt.Sprint("exit code ", exit.Code))
+	if words := strings.TrimSpace(p.chatter.String()); words != "" {
+		ending += " after printing: " + words
+	}
+	return errors.New(ending)
+}
+
+func (p *program) Close() error { return p.conn.Close() }
+
+func (p *program) SessionID() string { return "" }

@@ -1,0 +1,129 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/dsh-go/dsh/ctxsvc/tools"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/schema"
+)
+
+const maxDescriptionChars = 16_000
+
+// publicName is the name that a model knows a server's tool by.
+func publicName(server, raw string) string {
+	name := "mcp__" + server + "__" + raw
+	safe := strings.Map(func(r rune) rune {
+		if r == '-' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return '_'
+	}, name)
+	if safe == name && len(name) <= 64 {
+		return name
+	}
+	sum := sha256.Sum256([]byte(server + "\x00" + raw))
+	return fmt.Sprintf("%.51s_%x", safe, sum[:6])
+}
+
+// value is what programs get from a call.
+type value struct {
+	Content    []sdk.Content `json:"content"`
+	Structured any           `json:"structuredContent,omitzero"`
+}
+
+func (s *server) bridge(remote *sdk.Tool) tools.Tool {
+	_, unsupported := schema.Compile(jsonx.Must(remote.OutputSchema))
+	structured, required := remote.OutputSchema, []string{"content", "structuredContent"}
+	if unsupported != nil {
+		structured = simplify(remote.OutputSchema)
+	}
+	if remote.OutputSchema == nil {
+		required = required[:1]
+	}
+	block := node{"type": "object", "properties": node{"type": node{"type": "string"}, "text": node{"type": "string"}}, "required": []string{"type"}}
+	name := remote.Name
+	return tools.Tool{
+		Name:        publicName(s.ServerName, name),
+		Description: text.Clip(cmp.Or(remote.Description, remote.Title), maxDescriptionChars),
+		Parameters:  jsonx.Must(simplifyArguments(remote.InputSchema)),
+		Output: jsonx.Must(node{"type": "object", "required": required,
+			"properties": node{"content": node{"type": "array", "items": block}, "structuredContent": structured}}),
+		Execute: func(ctx context.Context, call *tools.Call) (tools.Output, error) {
+			result, err := s.call(ctx, name, call.Args)
+			if err != nil {
+				return tools.Output{}, err
+			}
+			if result.IsError {
+				return tools.Output{}, ToolFailed.Errorf("%s", render(result))
+			}
+			output := tools.Output{Value: value{result.Content, result.StructuredContent}, Text: render(result)}
+			if unsupported == nil { // the pipeline checks raw JSON only
+				output.Value = json.RawMessage(jsonx.Must(output.Value))
+			}
+			return output, nil
+		},
+	}
+}
+
+func (s *server) call(caller context.Context, name string, args json.RawMessage) (*sdk.CallToolResult, error) {
+	l := s.link.Load()
+	if l.life.Err() != nil {
+		return nil, Unavailable.Errorf("MCP server %q is not connected, so the call was not made: %s", s.ServerName, s.explain(context.Cause(l.life)))
+	}
+	ctx, cancel := context.WithTimeout(caller, milliseconds(s.ToolCallTimeoutMs))
+	defer cancel()
+	defer context.AfterFunc(l.life, cancel)()
+	result, err := l.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: args})
+	switch {
+	case err == nil:
+		return result, nil
+	case caller.Err() != nil:
+		return nil, context.Cause(caller)
+	case l.life.Err() != nil:
+		return nil, Unavailable.Errorf("MCP server %q was lost during the call, which may have taken effect: %s", s.ServerName, s.explain(context.Cause(l.life)))
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return nil, tools.TimedOut.Errorf("MCP server %q timed out: %s gave no answer within %d ms", s.ServerName, name, s.ToolCallTimeoutMs)
+	case isAnswer(err):
+		return nil, ToolFailed.Errorf("MCP server %q refused the call: %s", s.ServerName, s.explain(err))
+	}
+	return nil, Unavailable.Errorf("the call to MCP server %q failed: %s", s.ServerName, s.explain(err))
+}
+
+func render(result *sdk.CallToolResult) string {
+	var parts []string
+	hasText := false
+	for _, block := range result.Content {
+		switch block := block.(type) {
+		case *sdk.TextContent:
+			parts, hasText = append(parts, block.Text), true
+		case *sdk.ImageContent:
+			parts = append(parts, fmt.Sprintf("[image not shown: %s, %d bytes]", block.MIMEType, len(block.Data)))
+		case *sdk.AudioContent:
+			parts = append(parts, fmt.Sprintf("[audio not shown: %s, %d bytes]", block.MIMEType, len(block.Data)))
+		case *sdk.ResourceLink:
+			parts = append(parts, fmt.Sprintf("[resource link: %s at %s]", block.Name, block.URI))
+		case *sdk.EmbeddedResource:
+			if resource := cmp.Or(block.Resource, &sdk.ResourceContents{}); resource.Text != "" {
+				parts = append(parts, fmt.Sprintf("[resource %s]\n%s", resource.URI, resource.Text))
+			} else {
+				parts = append(parts, fmt.Sprintf("[resource not shown: %s, %d bytes]", resource.URI, len(resource.Blob)))
+			}
+		default:
+			parts = append(parts, "[content of another kind not shown]")
+		}
+	}
+	if !hasText && result.StructuredContent != nil {
+		parts = append(parts, string(jsonx.Must(result.StructuredContent)))
+	}
+	return cmp.Or(strings.Join(parts, "\n"), "(no output)")
+}
