@@ -3,6 +3,7 @@
 package compose
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,7 +27,10 @@ func ParseLayer(label, file string, data []byte) (Layer, error) {
 		return Layer{Label: label}, err
 	}
 	if root.kind != list {
-		return Layer{}, root.Errorf("a patch file must be a list: start each entry with -")
+		return Layer{Label: label}, root.Errorf("a patch file must be a list: start each entry with -")
+	}
+	if len(root.items) > maxEntries {
+		return Layer{Label: label}, root.items[maxEntries].Errorf("a patch file holds at most %d entries: join those that have the same id", maxEntries)
 	}
 	return Layer{Label: label, items: root.items}, nil
 }
@@ -52,7 +56,9 @@ type composer struct {
 	schema   *schema.Schema
 	layer    Layer
 	warnings []string
+	errors   []error
 	idle     []idleConfig
+	twins    map[string]int // how many rows without an id have each content
 }
 
 // idleConfig is config that was given to a row which was disabled at the time.
@@ -61,22 +67,38 @@ type idleConfig struct {
 	at  Place
 }
 
-// Compose applies layers, lowest first, to an empty list.
+// Compose applies layers, lowest first, to an empty list. The error names every
+// bad entry; the tree then holds what the others make, and must not be run.
 func Compose(layers ...Layer) (*Tree, error) {
-	c := composer{rows: map[string]*Row{}, schema: schema.For[Fields]()}
+	c := composer{rows: map[string]*Row{}, twins: map[string]int{}, schema: schema.For[Fields]()}
 	for _, c.layer = range layers {
 		for _, item := range c.layer.items {
-			if err := c.apply(item); err != nil {
-				return nil, err
-			}
+			c.fail(c.apply(item))
 		}
 	}
 	for _, idle := range c.idle {
-		if idle.row.Disabled.is("true") {
-			c.warn(idle.at, "row %s stays disabled, so this config has no effect: add `disabled: false`", idle.row.ID)
+		if off := idle.row.disabledBy(); off != nil {
+			c.warn(idle.at, "row %s stays disabled, so this config has no effect: give %s `disabled: false`", idle.row.ID, off.ID)
 		}
 	}
-	return &Tree{c.top.Children, c.warnings}, nil
+	return &Tree{c.top.Children, c.warnings}, errors.Join(c.errors...)
+}
+
+// Find returns the rows that pass a test, at any depth.
+func (t *Tree) Find(test func(*Row) bool) (found []*Row) {
+	for _, row := range t.Rows {
+		if test(row) {
+			found = append(found, row)
+		}
+		found = append(found, (&Tree{Rows: row.Children}).Find(test)...)
+	}
+	return found
+}
+
+func (c *composer) fail(err error) {
+	if err != nil && len(c.errors) < maxErrors {
+		c.errors = append(c.errors, err)
+	}
 }
 
 func (c *composer) warn(at Place, format string, args ...any) {
@@ -84,6 +106,10 @@ func (c *composer) warn(at Place, format string, args ...any) {
 }
 
 func (c *composer) apply(item *Value) error {
+	if item.kind == mapping && item.get("id").null() && item.get("insert") == nil {
+		c.warn(item.Place, "skipped an entry with neither id nor insert")
+		return nil
+	}
 	fields, err := c.decode(item, "insert", "merge")
 	if err != nil {
 		return err
@@ -93,9 +119,7 @@ func (c *composer) apply(item *Value) error {
 		c.warn(item.Place, "only id counts beside insert: the other fields are ignored")
 	}
 	switch {
-	case fields.ID == "" && insert == nil:
-		c.warn(item.Place, "skipped an entry with neither id nor insert")
-	case fields.ID == "":
+	case fields.ID == "" && insert != nil:
 		return c.insert(&c.top, insert)
 	case row == nil:
 		c.warn(item.Place, "skipped: no row has the id %q (--dump-config lists them; a new row goes under insert)", fields.ID)
@@ -120,33 +144,41 @@ func (c *composer) insert(parent *Row, rows *Value) error {
 		return rows.Errorf("this must be a list of rows: start each with -")
 	}
 	for _, item := range rows.items {
-		row := &Row{Place: item.Place, Origin: c.layer.Label, Fallback: c.layer.Fallback, parent: parent}
-		if err := c.define(row, item); err != nil {
-			return err
-		}
-		if row.ID == "" {
-			row.ID = c.anonymousID(row)
-		}
-		switch other := c.rows[row.ID]; {
-		case other == nil:
-		case row.Fallback:
-			if other.Plugin() != row.Plugin() {
-				c.warn(row.Place, "not loaded: the id %s belongs to the row at %s; rename the file", row.ID, other.Place)
-			}
-			continue
-		case other.Fallback:
-			c.remove(other)
-		default:
-			return row.Place.Errorf("the id %q is already used at %s: give one of the rows another id", row.ID, other.Place)
-		}
-		c.rows[row.ID], parent.Children = row, append(parent.Children, row)
-		if row.Group {
-			if err := c.insert(row, item.get("config")); err != nil {
-				return err
-			}
-		}
+		c.fail(c.add(parent, item))
 	}
 	return nil
+}
+
+func (c *composer) add(parent *Row, item *Value) error {
+	row := &Row{Place: item.Place, Origin: c.layer.Label, Fallback: c.layer.Fallback, parent: parent}
+	if err := c.define(row, item); err != nil {
+		return err
+	}
+	if row.ID == "" {
+		row.ID = c.anonymousID(row)
+	}
+	switch other := c.rows[row.ID]; {
+	case other == nil:
+	case row.Fallback:
+		c.giveWay(row, other)
+		return nil
+	case other.Fallback:
+		c.giveWay(other, row)
+		other.parent.Children = slices.DeleteFunc(other.parent.Children, func(sibling *Row) bool { return sibling == other })
+	default:
+		return row.Place.Errorf("the id %q is already used at %s: give one of the rows another id", row.ID, other.Place)
+	}
+	c.rows[row.ID], parent.Children = row, append(parent.Children, row)
+	if row.Group {
+		return c.insert(row, item.get("config"))
+	}
+	return nil
+}
+
+func (c *composer) giveWay(fallback, to *Row) {
+	if to.Plugin() != fallback.Plugin() && to.Name != fallback.Place.File {
+		c.warn(fallback.Place, "not loaded: the id %s belongs to the row at %s; rename the file", to.ID, to.Place)
+	}
 }
 
 func (c *composer) define(row *Row, fields *Value) error {
@@ -167,12 +199,12 @@ func (c *composer) define(row *Row, fields *Value) error {
 	return nil
 }
 
-func (c *composer) remove(row *Row) {
-	for len(row.Children) > 0 {
-		c.remove(row.Children[0])
+func (c *composer) removeChildren(row *Row) {
+	for _, child := range row.Children {
+		c.removeChildren(child)
+		delete(c.rows, child.ID)
 	}
-	delete(c.rows, row.ID)
-	row.parent.Children = slices.DeleteFunc(row.parent.Children, func(sibling *Row) bool { return sibling == row })
+	row.Children = nil
 }
 
 func (c *composer) patch(row *Row, item *Value) error {
@@ -188,12 +220,12 @@ func (c *composer) patch(row *Row, item *Value) error {
 		}
 		fields = fields.with("config", fields.get("config").merged(merge))
 	}
-	if (config != nil || merge != nil) && row.Disabled.is("true") {
+	if (config != nil || merge != nil) && row.disabledBy() != nil {
 		c.idle = append(c.idle, idleConfig{row, item.Place})
 	}
-	if row.Config != nil {
-		lost := slices.DeleteFunc(slices.Clone(row.Config.keys), func(key string) bool { return fields.get("config").get(key) != nil })
-		if config != nil && len(lost) > 0 {
+	if row.Config != nil && config != nil {
+		kept := fields.get("config").index()
+		if lost := slices.DeleteFunc(slices.Clone(row.Config.keys), func(key string) bool { return kept[key] != nil }); len(lost) > 0 {
 			row.dropped = append(row.dropped, fmt.Sprintf("%s dropped %s (merge: keeps other keys)", config.Place, strings.Join(lost, ", ")))
 		}
 	}
@@ -203,9 +235,7 @@ func (c *composer) patch(row *Row, item *Value) error {
 	if err := c.define(row, fields); err != nil || !row.Group || config == nil {
 		return err
 	}
-	for len(row.Children) > 0 {
-		c.remove(row.Children[0])
-	}
+	c.removeChildren(row)
 	return c.insert(row, config)
 }
 

@@ -4,6 +4,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -58,7 +59,9 @@ func (r *Row) node() *yaml.Node {
 func (v *Value) node() *yaml.Node {
 	switch {
 	case v.kind == expression:
-		return &yaml.Node{Kind: yaml.ScalarNode, Tag: expressionTag, Value: v.text}
+		node := stringNode(v.text)
+		node.Tag = expressionTag
+		return node
 	case v.kind == scalar && v.text[0] == '"':
 		s, _ := jsonx.Decode[string]([]byte(v.text))
 		return stringNode(s)
@@ -79,5 +82,10 @@ func (v *Value) node() *yaml.Node {
 }
 
 func stringNode(s string) *yaml.Node {
-	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s}
+	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s}
+	// Left to itself, the encoder writes these in ways that read back differently.
+	if s == "<<" || strings.TrimLeftFunc(s, unicode.IsSpace) != s || strings.ContainsAny(s, "\u2028\u2029") || strings.HasSuffix(s, "\n\n") {
+		node.Style = yaml.DoubleQuotedStyle
+	}
+	return node
 }

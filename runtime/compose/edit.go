@@ -73,9 +73,6 @@ func lockDir(dir string) (unlock func(), err error) {
 }
 
 func checkEdit(file string, data []byte, check func(Layer) error) error {
-	if len(data) > text.MaxFileBytes {
-		return fmt.Errorf("it would pass the limit of %d MiB", text.MaxFileBytes>>20)
-	}
 	layer, err := ParseLayer(file, file, data)
 	if err == nil {
 		_, err = Compose(layer)

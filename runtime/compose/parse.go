@@ -5,7 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -14,12 +18,21 @@ import (
 
 const (
 	expressionTag = "!!js"
-	maxValues     = 200_000 // in one file, counting each use of an alias
-	maxDepth      = 100
+
+	// The limits of one file. Bytes and values count each use of an alias.
+	maxBytes   = 1 << 20
+	maxValues  = 100_000
+	maxDepth   = 100
+	maxEntries = 2000
+
+	maxErrors = 50 // that one composition reports
 )
 
 // parse reads a YAML file's one document, or returns nil if it has none.
 func parse(file string, data []byte) (*Value, error) {
+	if len(data) > maxBytes {
+		return nil, Place{File: file}.Errorf("the file is larger than the limit of %d MiB", maxBytes>>20)
+	}
 	var root *Value
 	reader := valueReader{file: file}
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
@@ -51,23 +64,36 @@ func syntaxError(file string, data []byte, err error) error {
 	if strings.Contains(problem, "cannot start any token") || strings.Contains(problem, "tab") {
 		remedy = "indent with spaces, not tabs, and quote a value that starts with @ or `"
 	}
-	for i, line := range strings.Split(string(data), "\n") {
-		if strings.TrimRight(line, " \r") == "[]" {
-			at.Line, remedy = i+1, "remove this [] line, which ends the list before the entries below it"
+	if strings.Contains(problem, "mapping values are not allowed") {
+		remedy = "line each key up with its neighbours, and quote a value that holds a colon and a space"
+	}
+	// The parser gives no line for some problems, and the wrong one for a stray [].
+	anchor, unknown := strings.CutPrefix(strings.TrimSuffix(problem, "' referenced"), "unknown anchor '")
+	for i, line := range slices.Backward(strings.Split(string(data), "\n")) {
+		switch code, _, _ := strings.Cut(line, "#"); {
+		case strings.TrimRight(code, " \t\r") == "[]":
+			at.Line, remedy = i+1, "remove this [] line: it is an empty list, and entries cannot be added to it"
+		case unknown && strings.Contains(code, "*"+anchor):
+			at.Line, remedy = i+1, "quote a value that starts with *"
+		case strings.Contains(problem, "UTF-8") && !utf8.ValidString(line),
+			strings.Contains(problem, "control characters") && strings.ContainsFunc(line, unprintable):
+			at.Line, remedy = i+1, "save the file as plain text in UTF-8"
 		}
 	}
 	return at.Errorf("not valid YAML (%s): %s", problem, remedy)
 }
 
+func unprintable(r rune) bool { return unicode.IsControl(r) && r != '\t' && r != '\r' }
+
 type valueReader struct {
-	file   string
-	values int
+	file          string
+	values, bytes int
 }
 
 func (r *valueReader) read(node *yaml.Node, depth int) (*Value, error) {
 	v := &Value{Place: Place{r.file, node.Line}}
-	if r.values++; r.values > maxValues || depth > maxDepth {
-		return nil, v.Errorf("the file holds more than %d values or nests deeper than %d", maxValues, maxDepth)
+	if r.values, r.bytes = r.values+1, r.bytes+len(node.Value); r.values > maxValues || r.bytes > maxBytes || depth > maxDepth {
+		return nil, v.Errorf("with its aliases written out, the file is past the limit of %d values, %d MiB or %d levels", maxValues, maxBytes>>20, maxDepth)
 	}
 	switch node.Kind {
 	case yaml.AliasNode:
@@ -98,11 +124,13 @@ func (v *Value) readScalar(node *yaml.Node) error {
 	case expressionTag:
 		v.kind, v.text = expression, node.Value
 		return nil
-	case "!!str", "!!timestamp":
+	case "!!str", "!!timestamp", "!!merge":
 	case "!!null":
 		decoded = nil
 	case "!!bool", "!!int", "!!float":
-		if err := node.Decode(&decoded); err != nil {
+		if decimal, err := strconv.ParseInt(node.Value, 10, 64); err == nil && tag == "!!int" {
+			decoded = decimal // the library would read 010 as eight
+		} else if err := node.Decode(&decoded); err != nil {
 			return v.Errorf("%w", err)
 		}
 	default:
@@ -120,6 +148,7 @@ func (r *valueReader) readMapping(v *Value, node *yaml.Node, depth int) (*Value,
 	v.kind = mapping
 	lines := map[string]int{}
 	add := func(key string, item *Value) {
+		r.bytes += len(key)
 		v.keys, v.items, lines[key] = append(v.keys, key), append(v.items, item), item.Line
 	}
 	var inherited []*Value
@@ -133,6 +162,8 @@ func (r *valueReader) readMapping(v *Value, node *yaml.Node, depth int) (*Value,
 		switch first, repeated := lines[key.Value]; {
 		case key.Kind != yaml.ScalarNode:
 			return nil, item.Errorf("a key must be plain text: quote a value that holds braces or brackets")
+		case key.Tag == expressionTag:
+			return nil, item.Errorf("quote an expression that holds a colon and a space")
 		case repeated:
 			return nil, item.Errorf("%s is already set on line %d: remove one, or start the second entry with -", key.Value, first)
 		case key.ShortTag() != "!!merge":
@@ -144,6 +175,9 @@ func (r *valueReader) readMapping(v *Value, node *yaml.Node, depth int) (*Value,
 		}
 	}
 	for _, source := range inherited {
+		if source.kind != mapping {
+			return nil, source.Errorf("<< takes a mapping, or a list of them, such as *defaults")
+		}
 		for i, key := range source.keys {
 			if _, own := lines[key]; !own {
 				add(key, source.items[i])

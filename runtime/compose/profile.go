@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -27,29 +28,38 @@ type Profile struct {
 // Layers is what a profile's files say.
 type Layers struct {
 	Bundles []Layer
-	User    []Layer
+	User    []Layer  // each labelled with its file, which need not exist
 	Files   []string // every file on disk that was looked for, even if reading failed
 }
 
-// Read reads all the layers, lowest first.
+// UserFiles returns the patch file of this profile and that of every profile, which wins.
+func (p Profile) UserFiles() (own, shared string) {
+	return filepath.Join(p.Home, "profiles", p.Name, PatchFile), filepath.Join(p.Home, PatchFile)
+}
+
+// Read reads all the layers, lowest first. One that cannot be read is empty.
 func (p Profile) Read() (Layers, error) {
 	layers, err := p.readBundles()
-	optional := []string{filepath.Join(p.Home, "profiles", p.Name, PatchFile), filepath.Join(p.Home, PatchFile)}
-	files := slices.Concat(optional, p.Patches)
+	own, shared := p.UserFiles()
+	files := append([]string{own, shared}, p.Patches...)
 	layers.Files = append(layers.Files, files...)
 	for i, file := range files {
 		layer, layerErr := readLayer(file, file)
-		if i >= len(optional) || !errors.Is(layerErr, fs.ErrNotExist) {
-			layers.User, err = append(layers.User, layer), errors.Join(err, layerErr)
+		if layers.User = append(layers.User, layer); i >= 2 || !errors.Is(layerErr, fs.ErrNotExist) {
+			err = errors.Join(err, layerErr)
 		}
 	}
 	return layers, err
 }
 
 func readLayer(label, file string) (Layer, error) {
+	// A reload would find a pipe empty, and silently drop what it had said.
+	if info, err := os.Stat(file); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
+		return Layer{Label: label}, fmt.Errorf("%s is a pipe, and a patch is read again at each reload: save it to a file", file)
+	}
 	data, err := text.ReadFile(file)
 	if err != nil {
-		return Layer{}, fmt.Errorf("cannot read a patch file: %w", err)
+		return Layer{Label: label}, fmt.Errorf("cannot read a patch file: %w", err)
 	}
 	return ParseLayer(label, file, data)
 }
@@ -81,9 +91,7 @@ func (p Profile) readBundles() (layers Layers, err error) {
 	}
 	names, err := bundleNames(file, data)
 	for _, name := range names {
-		if err == nil {
-			err = p.readBundle(&layers, name)
-		}
+		err = errors.Join(err, p.readBundle(&layers, name))
 	}
 	return layers, err
 }

@@ -54,6 +54,14 @@ func (r *Row) Plugin() string { return shortName(r.Name) }
 
 func shortName(name string) string { return strings.TrimPrefix(name, "@deepseek-ai/dsh-") }
 
+// disabledBy returns the row, or the group around it, that is switched off for certain.
+func (r *Row) disabledBy() *Row {
+	for r != nil && !r.Disabled.is("true") {
+		r = r.parent
+	}
+	return r
+}
+
 // Blame places an error about the row's config.
 func (r *Row) Blame(err error) error {
 	if r.Config == nil {
@@ -103,8 +111,8 @@ func (c *composer) decode(item *Value, alsoAllowed ...string) (fields Fields, er
 func (c *composer) anonymousID(row *Row) string {
 	content, _ := row.fields.JSON(func(source string, _ Place) (json.RawMessage, error) { return jsonx.Must(source), nil })
 	id := fmt.Sprintf("%s#%.3x", row.Plugin(), sha256.Sum256(content))
-	for c.rows[id] != nil {
-		id += "+"
+	if c.twins[id]++; c.twins[id] > 1 {
+		return fmt.Sprintf("%s-%d", id, c.twins[id])
 	}
 	return id
 }

@@ -63,6 +63,17 @@ func (v *Value) get(key string) *Value {
 	return nil
 }
 
+func (v *Value) index() map[string]*Value {
+	if v == nil {
+		return nil
+	}
+	byKey := make(map[string]*Value, len(v.keys))
+	for i, key := range v.keys {
+		byKey[key] = v.items[i]
+	}
+	return byKey
+}
+
 // with returns a mapping in which key has this value, or is gone if that is nil.
 func (v *Value) with(key string, item *Value) *Value {
 	changed := Value{Place: v.Place, kind: mapping, keys: slices.Clone(v.keys), items: slices.Clone(v.items)}
@@ -88,15 +99,28 @@ func (v *Value) merged(patch *Value) *Value {
 	if v == nil || v.kind != mapping {
 		v = &Value{Place: patch.Place, kind: mapping}
 	}
-	for i, key := range patch.keys {
-		v = v.with(key, v.get(key).merged(patch.items[i]))
+	result, changes := &Value{Place: v.Place, kind: mapping}, patch.index()
+	add := func(key string, item *Value) {
+		if item != nil {
+			result.keys, result.items = append(result.keys, key), append(result.items, item)
+		}
 	}
-	return v
+	for i, key := range v.keys {
+		item := v.items[i]
+		if change := changes[key]; change != nil {
+			item, changes[key] = item.merged(change), nil
+		}
+		add(key, item)
+	}
+	for _, key := range patch.keys {
+		add(key, (*Value)(nil).merged(changes[key]))
+	}
+	return result
 }
 
-// Equal compares content, not places.
+// Equal compares content, not places. The order of keys counts, since a plugin can see it.
 func (v *Value) Equal(other *Value) bool {
-	if v == nil || other == nil {
+	if v == nil || other == nil || v == other {
 		return v == other
 	}
 	return v.kind == other.kind && v.text == other.text && slices.Equal(v.keys, other.keys) && slices.EqualFunc(v.items, other.items, (*Value).Equal)
