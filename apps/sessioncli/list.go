@@ -21,7 +21,7 @@ func queryFlags(cmd *cobra.Command, defaultLimit int) func() (session.Query, err
 	flags.StringVar(&q.Cwd, "cwd", "", "only sessions that ran in this `directory`")
 	flags.StringVar(&q.Parent, "parent", "", "only the subagents and forks of the session with this `id`")
 	flags.IntVarP(&q.Limit, "limit", "n", defaultLimit, "at most this many; 0 for all")
-	all := flags.BoolP("all", "a", false, "include the sessions of subagents")
+	all := flags.BoolP("all", "a", false, "include the sessions of subagents and of dsh tool call")
 	return func() (_ session.Query, err error) {
 		if q.TopLevel = !*all && q.Parent == ""; q.Limit < 0 {
 			return q, errors.New("--limit cannot be negative")

@@ -20,12 +20,15 @@ type Header struct {
 	Cwd             string `json:"cwd,omitzero"`
 	ParentSession   string `json:"parentSession,omitzero"`
 	SeedLength      int    `json:"seedLength,omitzero"` // how many leading events were inherited
-	Origin          string `json:"origin,omitzero"`     // OriginSubagent for a delegated child
+	Origin          string `json:"origin,omitzero"`     // empty for a conversation with a person
 	DelegationDepth int    `json:"delegationDepth,omitzero"`
 }
 
-// OriginSubagent marks the session of a delegated child.
-const OriginSubagent = "subagent"
+// The origins of sessions that are not a person's conversations.
+const (
+	OriginSubagent = "subagent"  // a delegated child
+	OriginToolCall = "tool-call" // what a tool acts for when it is called by hand
+)
 
 // Event is one entry of a log. It never changes once committed.
 type Event struct {

@@ -11,6 +11,7 @@ import (
 // PastRequest is one attempt at a step, rebuilt from the log.
 type PastRequest struct {
 	Step
+	Seq     int // of the first event after it was sent
 	Request *llm.Request
 	// Answered is false when the log holds nothing of a reply, because the turn
 	// was cut short. Such a request may never have left.
@@ -28,12 +29,12 @@ func Requests(header Header, events []Event) iter.Seq2[PastRequest, error] {
 				yield(PastRequest{}, damaged(header.ID, i, e, err))
 				return
 			}
-			if made && r.preamble != nil && !yield(r.request(!TurnEnd.Is(e)), nil) {
+			if made && r.preamble != nil && !yield(r.request(i, !TurnEnd.Is(e)), nil) {
 				return
 			}
 		}
 		if r.due && r.preamble != nil {
-			yield(r.request(false), nil)
+			yield(r.request(len(events), false), nil)
 		}
 	}
 }
@@ -56,6 +57,7 @@ type rebuilder struct {
 	step      Step
 	due       bool // an attempt is about to start, or has yet to be answered
 	streaming bool
+	failed    bool // the last attempt of the open step has ended without a message
 }
 
 // fold reports whether e is the first trace of a request.
@@ -64,6 +66,8 @@ func (r *rebuilder) fold(e Event) (made bool, err error) {
 	case StepStart.Is(e):
 		r.step, err = StepStart.Read(e)
 		r.due, r.streaming = true, false
+	case StepEnd.Is(e):
+		r.failed = false
 	case e.Type == "llm/retry-started":
 		r.due, r.streaming = true, false
 	case RequestHeader.Is(e):
@@ -76,6 +80,7 @@ func (r *rebuilder) fold(e Event) (made bool, err error) {
 			var chunk Chunk
 			chunk, err = AssistantChunk.Read(e)
 			r.streaming = chunk.Chunk.Type != llm.Finish
+			r.failed = !r.streaming
 		}
 	case TurnEnd.Is(e):
 		// A request that fails logs a last chunk, so this error came before sending.
@@ -83,14 +88,18 @@ func (r *rebuilder) fold(e Event) (made bool, err error) {
 		end, err = TurnEnd.Read(e)
 		made, r.due = r.due && end.Reason.Kind != Errored, false
 	default:
-		r.due = r.due && !AssistantMessage.Is(e)
+		if AssistantMessage.Is(e) {
+			r.due, r.failed = false, false
+		} else if r.failed && e.SurfaceOp != nil { // only a further attempt has a use for it
+			r.due = true
+		}
 		err = r.surface.Fold(e)
 	}
 	return made, err
 }
 
-func (r *rebuilder) request(answered bool) PastRequest {
+func (r *rebuilder) request(seq int, answered bool) PastRequest {
 	p := r.preamble
 	request := &llm.Request{Config: p.Config, System: p.System, Tools: p.Tools, Messages: slices.Clip(r.surface.Messages), SessionID: r.id}
-	return PastRequest{r.step, request, answered}
+	return PastRequest{r.step, seq, request, answered}
 }

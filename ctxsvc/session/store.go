@@ -45,7 +45,7 @@ type Writer interface {
 type Query struct {
 	Cwd      string
 	Parent   string // only sessions whose ParentSession is this
-	TopLevel bool   // leave out the sessions of subagents
+	TopLevel bool   // leave out the sessions that have an Origin
 	Limit    int
 }
 
@@ -53,7 +53,7 @@ type Query struct {
 func (q Query) Apply(list []Summary) []Summary {
 	list = slices.DeleteFunc(list, func(s Summary) bool {
 		h := s.Header
-		return cmp.Or(q.Cwd, h.Cwd) != h.Cwd || cmp.Or(q.Parent, h.ParentSession) != h.ParentSession || q.TopLevel && h.Origin == OriginSubagent
+		return cmp.Or(q.Cwd, h.Cwd) != h.Cwd || cmp.Or(q.Parent, h.ParentSession) != h.ParentSession || q.TopLevel && h.Origin != ""
 	})
 	slices.SortStableFunc(list, func(a, b Summary) int { return cmp.Compare(b.UpdatedAt, a.UpdatedAt) })
 	if q.Limit > 0 {

@@ -87,6 +87,17 @@ func logsIn(dir string) (paths []string) {
 	return paths
 }
 
+// Path returns the file that holds a session's log, or that will.
+func (s *Store) Path(header session.Header) string {
+	dir := filepath.Join(s.config.Root, projectName(header.Cwd), escape(header.ID))
+	if found := logsIn(dir); len(found) > 0 {
+		return found[0]
+	} else if s.config.Compression == "none" {
+		return filepath.Join(dir, plainFile)
+	}
+	return filepath.Join(dir, compressedFile)
+}
+
 // locate returns the path of a session's log.
 func (s *Store) locate(id string) (string, error) {
 	projects, err := s.projects()

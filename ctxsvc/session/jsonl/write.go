@@ -75,16 +75,11 @@ func (w *writer) findEnd() error {
 }
 
 func (w *writer) create(header session.Header, events []session.Event) error {
-	root, name := w.store.config.Root, compressedFile
-	if w.store.config.Compression == "none" {
-		name = plainFile
-	}
-	project := filepath.Join(root, projectName(header.Cwd))
-	w.path = filepath.Join(project, escape(w.id), name)
+	w.path = w.store.Path(header)
 	if err := os.MkdirAll(filepath.Dir(w.path), 0o700); err != nil {
 		return err
 	}
-	if err := errors.Join(disk.Sync(root), disk.Sync(project)); err != nil {
+	if err := errors.Join(disk.Sync(w.store.config.Root), disk.Sync(filepath.Dir(filepath.Dir(w.path)))); err != nil {
 		return err
 	}
 	return w.store.publish(w.path, header, events)

@@ -16,21 +16,30 @@ import (
 // ends. Several runtimes may share a home.
 func Boot(t testing.TB, home string, store plugin.Definition, config []byte) (*cordis.Context, *session.Service) {
 	t.Helper()
-	root := cordis.New(slog.New(slog.DiscardHandler))
-	t.Cleanup(root.Instance().Dispose)
-	require.NoError(t, launch.Key.Provide(root, &launch.Info{Home: home}))
-	mount := func(definition plugin.Definition, config []byte) {
-		apply, err := definition.Configure(config)
-		require.NoError(t, err)
-		instance, err := root.Mount(cordis.Plugin{Name: definition.Name, Inject: definition.Inject, Apply: apply})
-		require.NoError(t, err)
-		require.NoError(t, instance.Wait())
-	}
-	mount(store, config)
-	mount(session.Plugin(), nil)
+	root := Root(t, home)
+	Mount(t, root, store, config)
+	Mount(t, root, session.Plugin(), nil)
 	sessions, ok := session.Key.Get(root)
 	require.True(t, ok)
 	return root, sessions
+}
+
+// Root returns an empty runtime that lasts until the test ends.
+func Root(t testing.TB, home string) *cordis.Context {
+	root := cordis.New(slog.New(slog.DiscardHandler))
+	t.Cleanup(root.Instance().Dispose)
+	require.NoError(t, launch.Key.Provide(root, &launch.Info{Home: home, Env: new(launch.Env)}))
+	return root
+}
+
+// Mount starts a plugin whose services are already there.
+func Mount(t testing.TB, root *cordis.Context, definition plugin.Definition, config []byte) {
+	t.Helper()
+	apply, err := definition.Configure(config)
+	require.NoError(t, err)
+	instance, err := root.Mount(cordis.Plugin{Name: definition.Name, Inject: definition.Inject, Apply: apply})
+	require.NoError(t, err)
+	require.NoError(t, instance.Wait())
 }
 
 // Put stores events as they are, in one append.

@@ -79,7 +79,7 @@ func (s *Store) Stat(id string) (session.Summary, error) {
 }
 
 // filter is the end of a query on sessions, with the arguments of [filterArgs].
-const filter = `(:cwd = '' OR cwd = :cwd) AND (:parent = '' OR parent = :parent) AND NOT (:top AND origin = 'subagent')
+const filter = `(:cwd = '' OR cwd = :cwd) AND (:parent = '' OR parent = :parent) AND NOT (:top AND origin != '')
 	ORDER BY updated DESC, key DESC LIMIT :limit`
 
 func filterArgs(q session.Query) []any {
@@ -187,12 +187,19 @@ func (r *runReader) read(events []session.Event, e entry, from, to int64) ([]ses
 		if id != e.key<<32+int64(seq) {
 			return events, session.Corrupt.Errorf("its record is missing")
 		}
-		row, err := r.payload(shared)
+		check := func(payload int64) (run, error) {
+			row, err := r.payload(payload)
+			if row.seq, row.data = seq, data; err == nil && (len(data) == 0 || sum != row.checksum(e.Header.ID)) {
+				err = session.Corrupt.Errorf("its record fails its checksum")
+			}
+			return row, err
+		}
+		row, err := check(shared)
+		if err != nil {
+			row, err = check(-shared) // the spare
+		}
 		if err != nil {
 			return events, err
-		}
-		if row.seq, row.data = seq, data; len(data) == 0 || sum != row.checksum(e.Header.ID) {
-			return events, session.Corrupt.Errorf("its record fails its checksum")
 		}
 		var plain []byte
 		if data[0] == encodingPlain {

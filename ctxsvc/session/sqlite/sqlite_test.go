@@ -52,7 +52,7 @@ func TestDamageCostsOneSessionItsLaterTurns(t *testing.T) {
 		"moved row":       `UPDATE runs SET id = id + 1` + secondRun,
 		"lost reference":  `UPDATE runs SET payload = NULL` + secondRun,
 		"other reference": `UPDATE runs SET payload = 1` + secondRun,
-		"request header":  `UPDATE payloads SET data = x'7b7d' WHERE id = 2`,
+		"request header":  `UPDATE payloads SET data = x'7b7d' WHERE abs(id) = 2`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, sessions := sessiontest.Boot(t, t.TempDir(), Plugin(), nil)
@@ -109,13 +109,17 @@ func TestListGetsPastAnEntryThatSQLiteCannotRead(t *testing.T) {
 	assert.Equal(t, []string{"", "session hurt is damaged: its entry cannot be read"}, []string{list[0].Problem, list[1].Problem})
 }
 
-func TestRequestHeaderIsStoredOnceAndMended(t *testing.T) {
+func TestSharedRequestHeaderHasASpareAndIsMended(t *testing.T) {
 	store, events := newStore(t), new(sessiontest.Log).Turn("q", "a").Events
 	sessiontest.Put(t, store, session.Header{ID: "a"}, events)
+	tamper(t, store.path, `UPDATE payloads SET data = x'00' WHERE id = 1`)
+	_, got, err := store.Read("a")
+	require.NoError(t, err)
+	assert.Equal(t, events, got)
 	tamper(t, store.path, `UPDATE payloads SET data = x'00'`)
 	sessiontest.Put(t, store, session.Header{ID: "b"}, events)
 	for _, id := range []string{"a", "b"} {
-		assert.Equal(t, 1, count(t, store, `SELECT count(*) FROM payloads`))
+		assert.Equal(t, 2, count(t, store, `SELECT count(*) FROM payloads`))
 		_, got, err := store.Read(id)
 		require.NoError(t, err)
 		assert.Equal(t, events, got)

@@ -126,7 +126,9 @@ func (tx *transaction) insert(b *batch) {
 	tx.addTexts(key, b.texts)
 }
 
-// share returns the row that holds a run's payload, mending a damaged one.
+// share returns the row that holds a run's payload, mending a damaged one. So that
+// one bad byte cannot stop every session that shares it, the row with the opposite
+// id holds a spare.
 func (tx *transaction) share(r run) *int64 {
 	if r.payload == nil {
 		return nil
@@ -137,6 +139,9 @@ func (tx *transaction) share(r run) *int64 {
 		id = tx.exec(`INSERT INTO payloads VALUES (NULL, ?, ?)`, r.hash[:], r.payload)
 	} else if !intact {
 		tx.exec(`UPDATE payloads SET data = ? WHERE id = ?`, r.payload, id)
+	}
+	if !intact {
+		tx.exec(`REPLACE INTO payloads VALUES (-?1, -?1, ?2)`, id, r.payload)
 	}
 	return &id
 }
@@ -151,7 +156,7 @@ func (w *writer) Delete() error {
 		}
 		tx.exec(`DELETE FROM sessions WHERE key = ?`, key)
 		tx.exec(`DELETE FROM runs WHERE id >= ? AND id < ?`, key<<32, (key+1)<<32)
-		tx.exec(`DELETE FROM payloads WHERE id NOT IN (SELECT payload FROM runs WHERE payload IS NOT NULL)`)
+		tx.exec(`DELETE FROM payloads WHERE abs(id) NOT IN (SELECT payload FROM runs WHERE payload IS NOT NULL)`)
 		tx.removeTexts(key)
 	})
 }
