@@ -30,6 +30,17 @@ type GoalQuestion struct {
 	RoundsStarted int  `json:"roundsStarted"`
 	Children      int  `json:"children" doc:"background subagents that are still working"`
 	Jobs          int  `json:"jobs" doc:"background commands that are still running"`
+	GoalAccount
+	Unchanged int `json:"unchanged,omitzero" doc:"how many rounds in a row have changed neither the workspace nor what the agent says and does"`
+}
+
+// GoalAccount is what a person has set for a goal, and how the goal stands against it.
+type GoalAccount struct {
+	TokenBudget int    `json:"tokenBudget,omitzero"`
+	Tokens      int    `json:"tokens,omitzero" doc:"spent while there was a budget, children included"`
+	Verify      string `json:"verify,omitzero" doc:"the check command"`
+	Check       *Check `json:"check,omitzero" doc:"its latest outcome"`
+	Verified    bool   `json:"verified,omitzero" doc:"the goal is complete, and the check passed"`
 }
 
 // GoalDecision starts a round, blocks the goal or, with neither field, waits.

@@ -12,13 +12,47 @@ import (
 // workflowEngine.
 const RunWorkflow abi.Stream[WorkflowRequest, WorkflowEvent, WorkflowResult] = "workflowEngine.run"
 
-// WorkflowRequest is a script to run.
+// WorkflowRequest is a script to run: given here, saved under a name, or that of
+// an earlier run.
 type WorkflowRequest struct {
-	Meta             json.RawMessage `json:"meta"`
-	Script           string          `json:"script"`
+	Meta             json.RawMessage `json:"meta,omitzero"`
+	Script           string          `json:"script,omitzero"`
+	Name             string          `json:"name,omitzero" doc:"a saved workflow, in place of meta and script"`
 	Args             json.RawMessage `json:"args,omitzero"`
 	SubagentProvider *string         `json:"subagentProvider,omitzero"`
 	MaxTotalAgents   *int64          `json:"maxTotalAgents,omitzero" doc:"may lower the engine's cap, never raise it"`
+	Resume           string          `json:"resume,omitzero" doc:"the id of a run to carry on, which supplies whatever is left out; only in a person's turn"`
+	Tool             string          `json:"tool,omitzero" doc:"the tool that resumes the run when it is given {resume: id}"`
+	Record           bool            `json:"record,omitzero" doc:"log the events in the caller's session instead of sending them; needs the grant sessions"`
+	Loop             *WorkflowLoop   `json:"loop,omitzero" doc:"gives the script the hooks of a loop"`
+}
+
+// WorkflowLoop is what a script that works in rounds is checked with.
+type WorkflowLoop struct {
+	Verify string `json:"verify,omitzero" doc:"the check command, unless a person gave the run another; needs the grant shell"`
+}
+
+// Check is the outcome of a user's check command.
+type Check struct {
+	Command string `json:"command"`
+	Passed  bool   `json:"passed"`
+	Ending  string `json:"ending" doc:"such as: exit code 1"`
+	Output  string `json:"output" doc:"the end of what it printed"`
+}
+
+// RegisterJob names a kind of background job. The guest is called with each job's
+// input, and answers with its output. It needs the grant jobs.
+const RegisterJob abi.Hook[string, json.RawMessage, string] = "jobs.register"
+
+// StartJob starts a job of a kind that the guest registered, for the calling
+// agent, and answers with its id. It needs the grant jobs.
+const StartJob abi.Method[Job, string] = "jobs.start"
+
+// Job is a background job to start.
+type Job struct {
+	Kind  string          `json:"kind"`
+	Label string          `json:"label"`
+	Input json.RawMessage `json:"input"`
 }
 
 // WorkflowMeta says what a workflow is. It is for display only.
@@ -45,6 +79,10 @@ const (
 	WorkflowAgentStart = "agent-start"
 	WorkflowAgentEnd   = "agent-end"
 	WorkflowEnd        = "end"
+
+	WorkflowResume = "resume"       // in place of start, when a run is carried on
+	WorkflowReused = "agent-reused" // in place of agent-start and agent-end, for a stored result
+	WorkflowRound  = "round"        // a loop finished a round
 )
 
 // The ways in which a run, or one of its children, ends.
@@ -53,11 +91,20 @@ const (
 	Errored   = "error"  // runs only
 	Failed    = "failed" // children only
 	Cancelled = "cancelled"
+	Halted    = "halted" // runs only: see the reasons
+)
+
+// The reasons for which a run halts or a goal is blocked, until a person resumes it.
+const (
+	HaltBudget  = "token-budget"
+	HaltQuota   = "quota"
+	HaltAuth    = "auth"
+	HaltStorage = "storage" // runs only: the journal cannot be written
 )
 
 // WorkflowEvent is something that happened in a run.
 type WorkflowEvent struct {
-	Kind string          `json:"kind" enum:"start,phase,log,agent-start,agent-end,end"`
+	Kind string          `json:"kind" enum:"start,resume,phase,log,agent-start,agent-end,agent-reused,round,end"`
 	Data json.RawMessage `json:"data" doc:"a WorkflowProgress"`
 }
 
@@ -75,16 +122,37 @@ type WorkflowProgress struct {
 	StopReason    string       `json:"stopReason,omitzero"`    // end
 	Error         string       `json:"error,omitzero"`         // end
 	AgentsStarted int          `json:"agentsStarted,omitzero"` // end
+	AgentsReused  int          `json:"agentsReused,omitzero"`  // end
+	Halt          string       `json:"halt,omitzero"`          // end
+	Resumable     bool         `json:"resumable,omitzero"`     // end
+	Tokens        int          `json:"tokens,omitzero"`        // resume, agent-end, end: the run's total so far
+	TokenBudget   int          `json:"tokenBudget,omitzero"`   // start, resume, agent-end, end
+	Verify        string       `json:"verify,omitzero"`        // start, resume
+	MaxAgents     int64        `json:"maxAgents,omitzero"`     // start, resume
+	Round         *Round       `json:"round,omitzero"`         // round
+}
+
+// Round is what came of one round of a loop.
+type Round struct {
+	Number int             `json:"number"`
+	Report json.RawMessage `json:"report"`
+	Check  *Check          `json:"check,omitzero" doc:"if the round claimed completion and the user gave a check command"`
+	Status string          `json:"status,omitzero" doc:"why the loop ends here, if it does"`
 }
 
 // WorkflowResult is how a run ended.
 type WorkflowResult struct {
 	RunID         string          `json:"runId"`
-	StopReason    string          `json:"stopReason" enum:"completed,error,cancelled"`
+	StopReason    string          `json:"stopReason" enum:"completed,error,cancelled,halted"`
 	Value         json.RawMessage `json:"value" doc:"null unless the run completed"`
 	Error         string          `json:"error,omitzero"`
 	AgentsStarted int             `json:"agentsStarted"`
 	Failures      []ChildFailure  `json:"failures,omitzero" doc:"why children gave null, one entry for each code"`
+	Name          string          `json:"name,omitzero"`
+	AgentsReused  int             `json:"agentsReused,omitzero" doc:"how many of agentsStarted had a stored result"`
+	Halt          string          `json:"halt,omitzero" enum:"token-budget,quota,auth,storage"`
+	Resumable     bool            `json:"resumable,omitzero" doc:"the run has a journal"`
+	Tokens        int             `json:"tokens,omitzero"`
 }
 
 // ChildFailure counts the children that failed with one code, and shows the first.

@@ -34,7 +34,8 @@ type Engine interface {
 	// Run returns once the run has settled and its children are gone. Ending ctx
 	// cancels it, with the context's cause as the reason. An error means that no
 	// run began, so no statement ran and no event was sent. Unloading the engine
-	// refuses new runs and lets the others finish.
+	// refuses new runs and lets the others finish. A budget and a check command
+	// come from ctx: see [ByPerson].
 	Run(ctx context.Context, request Request) (wire.WorkflowResult, error)
 }
 
@@ -42,6 +43,8 @@ type Engine interface {
 type Request struct {
 	wire.WorkflowRequest
 	Parent *agent.Agent
+	// File is where a person's script was read from, to be noted in the journal.
+	File string
 	// Observe, if set, gets the run's events one at a time, from start to end.
 	Observe func(Event)
 }
