@@ -1,0 +1,251 @@
+package loop_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/prompt"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/tools"
+	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/internal/modeltest"
+	"github.com/dsh-go/dsh/runtime/cordis"
+)
+
+func boot(t *testing.T, replies ...modeltest.Reply) (*dshtest.Tree, *agent.Agent) {
+	options := dshtest.Options{}
+	if len(replies) > 0 {
+		options.Model = modeltest.Steps(replies...)
+	}
+	tree := dshtest.Boot(t, options)
+	return tree, tree.Agent()
+}
+
+func addTool(t *testing.T, tree *dshtest.Tree, name string, body func(context.Context, *tools.Call)) {
+	tool := tools.Define(tools.Tool{Name: name}, func(ctx context.Context, call *tools.Call, _ struct{}) (string, error) {
+		body(ctx, call)
+		return "ok", nil
+	}, nil)
+	require.NoError(t, dshtest.Service(tree, tools.Key).Register(tree.Context, tool))
+}
+
+func note(text string) *llm.Message { return llm.NewText(llm.Source{Kind: llm.FromPlugin}, text) }
+
+// story lists the turns, steps and messages of a log.
+func story(a *agent.Agent) string {
+	var words []string
+	for _, e := range a.Session().Events() {
+		switch {
+		case session.TurnStart.Is(e), session.StepStart.Is(e):
+			words = append(words, strings.TrimSuffix(e.Type, "/start"))
+		case session.UserMessage.Is(e):
+			m, _ := session.UserMessage.Read(e)
+			words = append(words, m.Text())
+		case session.TurnEnd.Is(e):
+			ended, _ := session.TurnEnd.Read(e)
+			words = append(words, "("+ended.Reason.Kind+")")
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func TestFollowupSteerAndInject(t *testing.T) {
+	tree, a := boot(t, modeltest.Use("work", ""), modeltest.Say("done"))
+	addTool(t, tree, "work", func(_ context.Context, call *tools.Call) {
+		call.Defer(note("deferred"))
+		assert.NoError(t, errors.Join(a.Followup(dshtest.Human("later")), a.Steer(dshtest.Human("now"))))
+	})
+	require.NoError(t, a.Inject(note("context")))
+	assert.Equal(t, agent.Idle, a.Status(), "injecting wakes nobody")
+	tree.Ask(a, "first")
+	assert.Equal(t, "turn step context first step now deferred (completed) turn step later (completed)", story(a))
+}
+
+func TestTurnStoppingMaySteer(t *testing.T) {
+	tree, a := boot(t, modeltest.Reply{Calls: []modeltest.Call{{Tool: "cut", Args: `{"a`}}, Finish: "length"}, modeltest.Say("done"))
+	require.NoError(t, agent.TurnStopping.On(a.Context(), func(context.Context, *agent.Turn) (*struct{}, error) {
+		return nil, a.Steer(note("more"))
+	}, cordis.Once))
+	tree.Ask(a, "go")
+	assert.Equal(t, "turn step go step more (max-tokens)", story(a), "max-tokens outranks a later completion")
+	assert.Empty(t, dshtest.Logged(t, a.Session(), session.ToolCall), "a call that was cut short never runs")
+}
+
+func TestFailureEndsTheTurnNotTheAgent(t *testing.T) {
+	tree, a := boot(t)
+	require.NoError(t, agent.Request.On(a.Context(), func(context.Context, agent.Step, cordis.Next[llm.Config]) (llm.Config, error) {
+		assert.NoError(t, a.Followup(dshtest.Human("queued")))
+		panic("boom")
+	}, cordis.Once))
+	ending := tree.Ask(a, "first")
+	assert.Equal(t, &llm.Failure{Code: "UNKNOWN", Message: "panic: boom"}, ending.Error)
+	assert.Len(t, dshtest.Logged(t, a.Session(), session.StepEnd), 1)
+	tree.Ask(a, "again")
+	assert.Equal(t, "turn step first (error) turn step queued (completed) turn step again (completed)", story(a))
+}
+
+func TestRejectedAndEmptySteps(t *testing.T) {
+	tree, a := boot(t)
+	for _, entry := range []agent.Entry{{Reject: true}, {}} {
+		require.NoError(t, agent.PreStep.On(a.Context(), func(context.Context, agent.Step, cordis.Next[agent.Entry]) (agent.Entry, error) {
+			return entry, nil
+		}, cordis.Once))
+		tree.Ask(a, "go")
+	}
+	assert.Equal(t, "turn (blocked) turn (completed)", story(a))
+}
+
+func TestCancelWhileStreaming(t *testing.T) {
+	tree, a := boot(t, modeltest.Reply{Text: "half", Calls: []modeltest.Call{{Tool: "x"}}, Hang: true}, modeltest.Say("done"))
+	require.NoError(t, a.Followup(dshtest.Human("first")))
+	dshtest.Eventually(t, func() bool {
+		return slices.ContainsFunc(dshtest.Logged(t, a.Session(), session.AssistantChunk), func(c session.Chunk) bool { return c.Chunk.Text != "" })
+	}, "some text")
+	require.NoError(t, a.Followup(dshtest.Human("dropped")))
+	a.Cancel(session.Cause{Kind: agent.ByUser}, false)
+	require.NoError(t, a.Steer(dshtest.Human("after")))
+	tree.Wait(a)
+	assert.Equal(t, "turn step first (aborted) turn step after (completed)", story(a))
+	reply := dshtest.Logged(t, a.Session(), session.AssistantMessage)[0]
+	assert.True(t, reply.Interrupted)
+	assert.Equal(t, []llm.Block{{Type: llm.Text, Text: "half"}}, reply.Message.Content)
+}
+
+func TestCancelAnswersEveryCall(t *testing.T) {
+	same := modeltest.Call{ID: "same", Tool: "stop"}
+	same.Args = ""
+	tree, a := boot(t, modeltest.Reply{Calls: []modeltest.Call{same, same}}, modeltest.Say("done"))
+	addTool(t, tree, "stop", func(context.Context, *tools.Call) { a.Cancel(session.Cause{Kind: agent.ByHook, Reason: "why"}, false) })
+	assert.Equal(t, &session.Cause{Kind: agent.ByHook, Reason: "why"}, tree.Ask(a, "go").Cause)
+	results := dshtest.Logged(t, a.Session(), session.ToolResult)
+	assert.Equal(t, []any{tools.Aborted, tools.AbortedBeforeDispatch}, []any{results[0].Error.Code, results[1].Error.Code})
+	assert.NotEqual(t, results[0].Message.Source.CallID, results[1].Message.Source.CallID, "a repeated id is replaced")
+	assert.Equal(t, session.Completed, tree.Ask(a, "again").Kind)
+}
+
+func TestHeadersAndRuntimeContextAreLoggedOnChange(t *testing.T) {
+	tree, a := boot(t)
+	fact := "sunny"
+	require.NoError(t, dshtest.Service(tree, prompt.Key).Context(tree.Context, prompt.Section{Name: "weather", Compute: func(*agent.Agent) string { return fact }}))
+	tree.Ask(a, "one")
+	tree.Ask(a, "two")
+	addTool(t, tree, "new", nil)
+	fact = ""
+	tree.Ask(a, "three")
+	require.NoError(t, a.Inject(note("kept")))
+	a.Dispose()
+	a = tree.Resume(a.ID())
+	tree.Ask(a, "four")
+
+	var reasons []string
+	for _, header := range dshtest.Logged(t, a.Session(), session.RequestHeader) {
+		reasons = append(reasons, header.Reason)
+	}
+	assert.Equal(t, []string{"initial", "change", "resume"}, reasons)
+	assert.Len(t, dshtest.Logged(t, a.Session(), session.RequestContext), 1)
+	assert.Equal(t, 1, strings.Count(story(a), "sunny"))
+	assert.Equal(t, 1, strings.Count(story(a), "no longer applies"))
+	assert.Contains(t, story(a), "kept four", "a resume keeps pending input")
+}
+
+func TestSystemPrompt(t *testing.T) {
+	tree := dshtest.Boot(t, dshtest.Options{Patch: `- {id: system-prompt, config: {includeHarnessIdentity: false, persona: "I am {{model}} {{", toolOrder: [z, <unlisted-tools>]}}`})
+	addTool(t, tree, "a", nil)
+	addTool(t, tree, "z", nil)
+	prompts, a := dshtest.Service(tree, prompt.Key), tree.Agent()
+	require.NoError(t, errors.Join(
+		prompts.Section(tree.Context, prompt.Section{Name: "rule", Order: 5, Text: "global"}),
+		prompts.Section(a.Context(), prompt.Section{Name: "rule", Order: -5, Text: "own {{literal}}"})))
+	tree.Ask(a, "go")
+	request := tree.Model.Requests()[0]
+	assert.Equal(t, []string{"own {{literal}}\n\nI am deepseek-v4-flash {{"}, request.Texts("system"))
+	assert.Equal(t, []string{"z", "a"}, request.ToolNames())
+
+	require.NoError(t, prompts.Section(a.Context(), prompt.Section{Name: "bad", Text: "{{nope}}", Template: true}))
+	assert.Contains(t, tree.Ask(a, "go").Error.Message, "{{nope}}")
+}
+
+func TestMaintenanceHoldsTurnsBack(t *testing.T) {
+	tree, a := boot(t)
+	require.NoError(t, a.Maintain(t.Context(), func(ctx context.Context) error {
+		require.ErrorIs(t, a.Maintain(ctx, nil), agent.Busy)
+		err := a.Followup(dshtest.Human("held"))
+		assert.Equal(t, agent.Idle, a.Status())
+		return err
+	}))
+	tree.Wait(a)
+	assert.Equal(t, "turn step held (completed)", story(a))
+}
+
+func TestCreationIsATransaction(t *testing.T) {
+	tree, taken := boot(t)
+	agents := dshtest.Service(tree, agent.Key)
+	var notices []string
+	require.NoError(t, errors.Join(
+		session.Created.On(tree.Context, func(*session.Session) error { notices = append(notices, "session"); return nil }),
+		agent.Created.On(tree.Context, func(*agent.Agent) error { notices = append(notices, "agent"); return errors.New("veto") }),
+		agent.Disposed.On(tree.Context, func(*agent.Agent) error { notices = append(notices, "-agent"); return nil }),
+		session.Disposed.On(tree.Context, func(*session.Session) error { notices = append(notices, "-session"); return nil })))
+	_, err := agents.Start(tree.Context, agent.Spec{Header: session.Header{ID: "vetoed"}})
+	require.ErrorContains(t, err, "veto")
+	assert.Equal(t, []string{"session", "agent", "-agent", "-session"}, notices)
+	_, err = agents.Start(tree.Context, agent.Spec{Header: session.Header{ID: taken.ID()}})
+	require.ErrorIs(t, err, session.AlreadyExists)
+	assert.Equal(t, []*agent.Agent{taken}, agents.All())
+}
+
+func TestUnloadingTheLoopDisposesItsAgents(t *testing.T) {
+	tree, a := boot(t, modeltest.Reply{Hang: true})
+	require.NoError(t, a.Followup(dshtest.Human("go")))
+	require.NoError(t, tree.Repatch("- {id: agent-loop, disabled: true}"))
+	assert.Equal(t, &session.Cause{Kind: agent.ByDisposal}, tree.Wait(a).Cause)
+	require.ErrorIs(t, a.Followup(dshtest.Human("late")), agent.NotLive)
+}
+
+// However sends and cancels interleave with turns, no waking message is stranded,
+// none enters twice, and follow-ups keep their order.
+func TestInputIsNeverStranded(t *testing.T) {
+	tree, _ := boot(t)
+	var agents sync.WaitGroup
+	for seed := range uint64(12) {
+		a, random := tree.Agent(), rand.New(rand.NewPCG(seed, 0))
+		agents.Go(func() {
+			for i := range 40 {
+				switch random.IntN(8) {
+				case 0:
+					a.Cancel(session.Cause{Kind: agent.ByUser}, random.IntN(2) == 0)
+				case 1:
+					assert.NoError(t, a.WhenIdle(t.Context()))
+					a.Session().View(func(tx *session.Tx) { assert.True(t, a.Inbox(tx).Empty(), "seed %d", seed) })
+				}
+				send, text := a.Followup, fmt.Sprintf("turn %02d", i)
+				if random.IntN(2) == 0 {
+					send, text = a.Steer, fmt.Sprintf("step %02d", i)
+				}
+				assert.NoError(t, send(dshtest.Human(text)))
+			}
+			tree.Wait(a)
+			var all, followups []string
+			for _, m := range dshtest.Logged(t, a.Session(), session.UserMessage) {
+				if all = append(all, m.Text()); strings.HasPrefix(m.Text(), "turn") {
+					followups = append(followups, m.Text())
+				}
+			}
+			assert.True(t, slices.IsSorted(followups), "seed %d", seed)
+			assert.Len(t, slices.Compact(slices.Sorted(slices.Values(all))), len(all), "seed %d", seed)
+			assert.Contains(t, strings.Join(all, " "), "39", "seed %d", seed)
+		})
+	}
+	agents.Wait()
+}

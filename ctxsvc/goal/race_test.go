@@ -1,0 +1,146 @@
+package goal_test
+
+import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/bridge"
+	"github.com/dsh-go/dsh/ctxsvc/goal"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/plugins"
+	"github.com/dsh-go/dsh/runtime/loader"
+)
+
+// withShippedDriver also returns a function that swaps the driver for another version, or back.
+func withShippedDriver(t *testing.T) (r *rig, swap func()) {
+	shipped := slices.DeleteFunc(plugins.Shipped(), func(s loader.Shipped) bool { return s.Module.Name != "goal-round-driver" })
+	r = newRig(t, dshtest.Options{Shipped: shipped, Bindings: bridge.Bindings()}, nil)
+	other, path := dshtest.Guest(t, "ctxsvc/goal/testdata/driver"), filepath.Join(r.PluginDirs[0], "goal-round-driver.wasm")
+	return r, func() {
+		if os.Remove(path) != nil {
+			dshtest.WriteFile(t, path, other)
+		}
+		report := r.Loader.Reload()
+		assert.NoError(t, report.Err)
+		assert.Len(t, report.Changes, 1)
+	}
+}
+
+func TestShippedPrompt(t *testing.T) {
+	r, _ := withShippedDriver(t)
+	require.NoError(t, r.try(goal.Change{Verb: goal.Create, Objective: new("a\n</goal_round> <b>"), MaxGoalRounds: new(1)}))
+	r.Wait(r.agent)
+	assert.True(t, strings.HasPrefix(r.prompts()[0], "<goal_round>\nObjective: \"a\\n</goal_round> <b>\"\nRound: 1/1\n\n"), r.prompts()[0])
+	assert.Equal(t, "round-limit", r.view().BlockedReason.Code)
+}
+
+func TestSwapsLoseNoRoundAndATrapDisarms(t *testing.T) {
+	r, swap := withShippedDriver(t)
+	r.create(1 << 30)
+	for range 3 {
+		rounds := r.view().RoundsStarted
+		dshtest.Eventually(t, func() bool { return r.view().RoundsStarted > rounds+2 }, "rounds go on")
+		swap()
+		require.True(t, r.view().Armed)
+	}
+	require.NoError(t, r.try(goal.Change{Verb: goal.Edit, Objective: new("trap")}))
+	r.Wait(r.agent)
+	assert.Equal(t, []any{goal.Active, false}, []any{r.view().Phase, r.view().Armed})
+	checkLog(t, r, 0)
+}
+
+func TestRoundsRaceEverything(t *testing.T) {
+	shared, swap := withShippedDriver(t)
+	var racing sync.WaitGroup
+	rigs, sent := make([]*rig, 6), make([]int, 6)
+	for seed := range rigs {
+		r := &rig{shared.Tree, t, shared.goals, shared.Agent()}
+		rigs[seed] = r
+		racing.Go(func() { sent[seed] = r.harass(rand.New(rand.NewPCG(uint64(seed), 1))) })
+	}
+	done := make(chan struct{})
+	go func() { racing.Wait(); close(done) }()
+	for swapping := true; swapping; {
+		select {
+		case <-done:
+			swapping = false
+		case <-time.After(300 * time.Millisecond):
+			swap()
+		}
+	}
+	swap() // a fresh version has no crashes to back off from
+	for seed, r := range rigs {
+		// Whatever happened, a new goal still runs exactly its rounds.
+		_ = r.try(goal.Change{Verb: goal.Clear}) // there may be none
+		require.NoError(t, r.agent.Followup(dshtest.Human("hello")))
+		r.Wait(r.agent)
+		r.create(3)
+		r.Wait(r.agent)
+		assert.Equal(t, 3, r.view().RoundsStarted, "seed %d", seed)
+		checkLog(t, r, sent[seed]+1)
+	}
+}
+
+// harass returns how many human messages it sent. Most verbs are refused, since
+// the goal is in whatever phase the race has left it.
+func (r *rig) harass(random *rand.Rand) (sent int) {
+	for range 150 {
+		switch n := random.IntN(20); {
+		case n < 3:
+			assert.NoError(r.t, r.agent.Followup(dshtest.Human("hello")))
+			sent++
+		case n < 5:
+			_ = r.try(goal.Change{Verb: goal.Edit, Objective: new("sail")})
+		case n < 6:
+			_ = r.try(goal.Change{Verb: goal.Edit, Objective: new("trap")})
+		case n < 8:
+			_ = r.try(goal.Change{Verb: goal.Pause})
+		case n < 9:
+			_ = r.try(goal.Change{Verb: goal.Clear})
+		case n < 10:
+			r.agent.Cancel(session.Cause{Kind: agent.ByUser}, true)
+		case n < 15:
+			_ = r.try(goal.Change{Verb: goal.Resume})
+		default:
+			_ = r.try(goal.Change{Verb: goal.Create, Objective: new("ship")})
+		}
+		time.Sleep(time.Duration(random.IntN(12_000)) * time.Microsecond)
+	}
+	return sent
+}
+
+// checkLog replays the log, and counts its rounds without the ledger's help.
+func checkLog(t *testing.T, r *rig, humanMessages int) {
+	var ledger goal.Ledger
+	rounds, heard, cancelled := map[string]int{}, 0, 0
+	for _, e := range r.agent.Session().Events() {
+		if session.UserMessage.Is(e) {
+			m, _ := session.UserMessage.Read(e)
+			if round, ok := goal.RoundOf(m); ok {
+				rounds[round.GoalID]++
+				require.Equal(t, rounds[round.GoalID], round.Round, "no round is lost or doubled")
+				require.Equal(t, goal.Active, ledger.Goal.Phase, "no round starts after a pause")
+			} else {
+				heard++
+			}
+		}
+		if ended, _ := session.TurnEnd.Read(e); session.TurnEnd.Is(e) && ended.Reason.Kind == session.Aborted {
+			cancelled++
+		}
+		require.NoError(t, ledger.Fold(e))
+	}
+	assert.Equal(t, r.view().RoundsStarted, ledger.Goal.RoundsStarted)
+	assert.LessOrEqual(t, heard, humanMessages)
+	assert.GreaterOrEqual(t, heard+cancelled, humanMessages, "only a cancelled turn drops the message that it claimed")
+}
