@@ -3,6 +3,8 @@ package wasm
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -143,8 +145,18 @@ func register(caller Caller, to target, outgoing []*cordis.Effect) (a *attachmen
 }
 
 func (a *attachment) invoke(ctx context.Context, request []byte) ([]byte, error) {
-	to := a.target.Load()
-	return to.version.invoke(ctx, to.registration, request)
+	if err := checkSize(request); err != nil {
+		return nil, err
+	}
+	for {
+		to := a.target.Load()
+		wait, err := to.version.begin(ctx, to.registration, request, func() bool { return a.target.Load() != to })
+		if err == nil {
+			return wait()
+		} else if !errors.Is(err, errMoved) {
+			return nil, fmt.Errorf("plugin %s: %w", to.version.Module.Name, err)
+		}
+	}
 }
 
 // Notes returns the last lines that the guest printed, and its latest crash.

@@ -30,6 +30,11 @@ const (
 	Unloadable  fault.Code = "PLUGIN_UNLOADABLE"
 )
 
+const (
+	defaultMemoryMb = 256
+	defaultTime     = 10 * time.Second
+)
+
 // Policy is what a row allows its guest.
 type Policy struct {
 	Grants   []string
@@ -41,6 +46,7 @@ type Policy struct {
 type Host struct {
 	store    *store
 	bindings map[string]Binding
+	adapter  Adapter
 
 	ctx     context.Context // ends every instance; a caller's context never does
 	cancel  context.CancelCauseFunc
@@ -95,28 +101,45 @@ func (h *Host) Prepare(module *Module, config json.RawMessage, policy Policy, ho
 	if len(config) == 0 {
 		config = json.RawMessage("{}")
 	}
-	policy.MemoryMb, policy.Time = min(cmp.Or(policy.MemoryMb, 256), 4096), cmp.Or(policy.Time, 10*time.Second)
+	policy.MemoryMb, policy.Time = min(cmp.Or(policy.MemoryMb, defaultMemoryMb), 4095), cmp.Or(policy.Time, defaultTime)
 	v := &Version{Module: module, host: h, config: config, policy: policy}
 	manifest, cached := h.store.manifest(module, config)
-	var trial *sandbox
 	var err error
-	if !cached {
-		if trial, manifest, err = v.load(h.ctx, !h.store.compiled(module)); err != nil {
-			return nil, err
-		}
-	}
-	if err = v.adopt(manifest); v.Manifest != nil && !cached {
-		h.store.remember(module, config, manifest)
-	}
-	if trial != nil && (err != nil || !hot) {
-		trial.close()
+	if cached {
+		err = v.adopt(manifest)
 	} else {
-		v.trial = trial
+		err = v.try(hot)
 	}
 	if err == nil {
 		h.store.accept(module)
+	} else if v.Discard(); v.Manifest == nil {
+		return nil, err
 	}
 	return v, err
+}
+
+// try runs the module to get its manifest, and saves the outcome for later starts.
+func (v *Version) try(hot bool) error {
+	store, attempt := v.host.store, fmt.Sprintf("%s %d %s %t", v.config, v.policy.MemoryMb, v.policy.Time, v.host.adapter != nil)
+	if err := store.refusal(v.Module, attempt); err != nil {
+		return err
+	}
+	trial, manifest, err := v.load(v.host.ctx, !store.compiled(v.Module))
+	if err == nil {
+		// An adapted module keeps its state in its instance, which moving to compiled code would lose.
+		if hot && (trial.adapted == nil || !trial.interpreted) {
+			v.trial = trial
+		} else {
+			trial.close()
+		}
+		err = v.adopt(manifest)
+	}
+	if v.Manifest != nil {
+		store.remember(v.Module, v.config, manifest)
+	} else if v.host.ctx.Err() == nil {
+		store.refuse(v.Module, attempt, err)
+	}
+	return err
 }
 
 // adopt sets the manifest if it is well formed, and checks it against the row.

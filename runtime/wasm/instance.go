@@ -124,7 +124,7 @@ func (in *instance) nextBatch() (batch []byte, open bool, _ error) {
 }
 
 func (in *instance) dispatch(s *sandbox, batch []byte) error {
-	output, err := s.call(in.ctx, abi.Dispatch, batch)
+	output, err := s.dispatch(batch)
 	if err != nil {
 		return err
 	}
@@ -179,6 +179,7 @@ func (in *instance) receive(frame abi.Frame) error {
 func (in *instance) serve(ctx context.Context, call *hostCall, frame abi.Frame) {
 	defer close(call.done)
 	defer call.cancel()
+	var tooLarge error // guarded by the lock
 	reply, err := func() (_ []byte, err error) {
 		defer cordis.Recover(&err)
 		binding, err := in.version.binding(frame.Name)
@@ -191,19 +192,24 @@ func (in *instance) serve(ctx context.Context, call *hostCall, frame abi.Frame) 
 		return binding.serve(ctx, in.caller, frame.Body, func(item []byte) {
 			in.mu.Lock()
 			defer in.mu.Unlock()
-			in.send(abi.Frame{Kind: abi.Item, ID: frame.ID, Body: item})
+			if err := checkSize(item); err != nil {
+				tooLarge = err
+				call.cancel()
+			} else if in.ctx.Err() == nil {
+				in.send(abi.Frame{Kind: abi.Item, ID: frame.ID, Body: item})
+			}
 		})
 	}()
-	if err == nil {
-		err = checkSize(reply)
-	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	delete(in.hostCalls, frame.ID)
-	in.send(answer(frame.ID, reply, err))
+	in.send(answer(frame.ID, reply, cmp.Or(tooLarge, err)))
 }
 
 func answer(id uint64, reply []byte, err error) abi.Frame {
+	if err == nil {
+		err = checkSize(reply)
+	}
 	if err != nil {
 		return abi.Frame{Kind: abi.Error, ID: id, Body: jsonx.Must(fault.From(err))}
 	}

@@ -1,15 +1,14 @@
 package wasm
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
-	"sync"
+	"time"
 
 	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
@@ -19,104 +18,116 @@ import (
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
-const (
-	pagesPerMb     = 16
-	maxOutputBytes = 8 << 10 // of what a guest prints in one dispatch
-)
+const maxOutputBytes = 8 << 10 // of what a guest prints in one dispatch
 
 // sandbox is an instantiated module. It shares nothing with any other, so that
 // closing it frees all that it holds and can break nobody else.
 type sandbox struct {
-	plugin      *extism.Plugin
-	compiled    *extism.CompiledPlugin
-	cache       wazero.CompilationCache
-	policy      Policy
+	ctx         context.Context // ending it stops the guest
+	timeLimit   time.Duration
 	interpreted bool
-	printed     []byte
+	adapted     *Adapted // for a module without the dsh exports
+
+	cache    wazero.CompilationCache
+	compiled *extism.CompiledPlugin
+	plugin   *extism.Plugin
+	memories memories
+
+	exchange
+	printed  []byte
+	vars     map[string]string
+	varBytes int
 }
 
-// load instantiates the version's module and has it describe itself.
-func (v *Version) load(ctx context.Context, interpreted bool) (_ *sandbox, manifest []byte, _ error) {
-	data, err := v.Module.bytes()
-	if err != nil {
-		return nil, nil, Unloadable.Errorf("%w", err)
-	}
-	s := &sandbox{policy: v.policy, interpreted: interpreted}
+// load instantiates the version's module and has it describe itself. Ending ctx
+// abandons the compilation.
+func (v *Version) load(ctx context.Context, interpreted bool) (_ *sandbox, manifest []byte, err error) {
+	// A language's runtime has to start, perhaps on the interpreter, however tight the row's limit is.
+	s := &sandbox{ctx: v.host.ctx, timeLimit: max(v.policy.Time, min(20*v.policy.Time, defaultTime)), interpreted: interpreted,
+		memories: memories{limit: uint64(v.policy.MemoryMb) << 20}, vars: map[string]string{}}
 	if interpreted {
-		err = s.instantiate(ctx, data, wazero.NewRuntimeConfigInterpreter(), wazero.NewCompilationCache())
+		var metered []byte
+		if metered, err = v.Module.metered(); err == nil {
+			err = s.compile(ctx, metered, wazero.NewRuntimeConfigInterpreter(), "")
+		}
 	} else {
-		err = v.host.store.withNativeCache(v.Module, func(cache wazero.CompilationCache) error {
-			return s.instantiate(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), data, wazero.NewRuntimeConfig(), cache)
+		err = v.host.store.withNative(ctx, v.Module, func(metered []byte, dir string) error {
+			return s.compile(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), metered, wazero.NewRuntimeConfig(), dir)
 		})
 	}
 	if err != nil {
-		return nil, nil, Unloadable.Errorf("it cannot be loaded by this dsh (ABI %d): %w", abi.Version, err)
+		return nil, nil, unloadable(err)
 	}
-	if !s.plugin.FunctionExists(abi.Describe) || !s.plugin.FunctionExists(abi.Dispatch) {
-		err = Unloadable.Errorf("it does not export %s and %s (a Go plugin is built with -buildmode=c-shared)", abi.Describe, abi.Dispatch)
-	} else {
-		manifest, err = s.call(ctx, abi.Describe, v.config)
+	if err = s.instantiate(); err == nil {
+		manifest, err = s.describe(v)
 	}
 	if err != nil {
 		s.close()
 		return nil, nil, err
 	}
+	s.timeLimit = v.policy.Time
 	return s, manifest, nil
 }
 
-// withNativeCache compiles a module once however many want it. wazero takes a
-// damaged entry for an error, so a failure evicts the entry and tries again.
-func (s *store) withNativeCache(m *Module, use func(wazero.CompilationCache) error) error {
-	lock, _ := s.compiling.LoadOrStore(m.Hash, new(sync.Mutex))
-	lock.(*sync.Mutex).Lock()
-	defer lock.(*sync.Mutex).Unlock()
-	defer s.compiling.Delete(m.Hash)
-	dir := s.nativeDir(m)
-	cache, err := wazero.NewCompilationCacheWithDir(dir)
-	if err == nil {
-		if err = use(cache); err == nil {
-			if !s.compiled(m) {
-				_ = os.WriteFile(filepath.Join(dir, "complete"), nil, 0o600)
-			}
-			return nil
-		}
-	}
-	if errors.Is(err, context.Canceled) {
+func unloadable(err error) error {
+	return Unloadable.Errorf("it cannot be loaded by this dsh (ABI %d): %w", abi.Version, err)
+}
+
+func (s *sandbox) compile(ctx context.Context, metered []byte, engine wazero.RuntimeConfig, cacheDir string) (err error) {
+	if cacheDir == "" {
+		s.cache = wazero.NewCompilationCache()
+	} else if s.cache, err = wazero.NewCompilationCacheWithDir(cacheDir); err != nil {
 		return err
 	}
-	_ = os.RemoveAll(dir)
-	return use(wazero.NewCompilationCache())
+	defer func() {
+		if err != nil {
+			_ = s.cache.Close(ctx)
+		}
+	}()
+	defer cordis.Recover(&err)
+	s.compiled, err = extism.NewCompiledPlugin(ctx, extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: metered}}},
+		extism.PluginConfig{EnableWasi: true, RuntimeConfig: engine.WithCompilationCache(s.cache).WithDebugInfoEnabled(false)}, s.imports())
+	return err
 }
 
 // instantiate gives the guest a clock, randomness and somewhere to print, and no
 // files, network, environment or way to block.
-func (s *sandbox) instantiate(ctx context.Context, data []byte, engine wazero.RuntimeConfig, cache wazero.CompilationCache) (err error) {
-	defer func() {
-		if err != nil {
-			_ = cache.Close(ctx)
-		}
-	}()
-	defer cordis.Recover(&err)
-	manifest := extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: data}}}
-	compiled, err := extism.NewCompiledPlugin(ctx, manifest, extism.PluginConfig{
-		EnableWasi: true,
-		RuntimeConfig: engine.WithCompilationCache(cache).WithCloseOnContextDone(true).WithDebugInfoEnabled(false).
-			WithMemoryLimitPages(uint32(s.policy.MemoryMb * pagesPerMb)),
-	}, nil)
-	if err != nil {
+func (s *sandbox) instantiate() error {
+	// A start function runs before there is a plugin, and Extism calls no import without one.
+	ctx := context.WithValue(experimental.WithMemoryAllocator(s.ctx, &s.memories), extism.PluginCtxKey("plugin"), new(extism.Plugin))
+	err := s.limited(nil, func() (err error) {
+		s.plugin, err = s.compiled.Instance(ctx, extism.PluginInstanceConfig{
+			ModuleConfig: wazero.NewModuleConfig().WithSysWalltime().WithSysNanotime().WithRandSource(rand.Reader).WithStdout(s).WithStderr(s),
+		})
 		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, s.policy.Time) // for the module's start function
-	defer cancel()
-	s.plugin, err = compiled.Instance(ctx, extism.PluginInstanceConfig{
-		ModuleConfig: wazero.NewModuleConfig().WithSysWalltime().WithSysNanotime().WithRandSource(rand.Reader).WithStdout(s).WithStderr(s),
 	})
-	if s.compiled, s.cache = compiled, cache; err != nil {
-		_ = compiled.Close(ctx)
-		return err
+	if err != nil {
+		return cmp.Or(s.overLimit(err), unloadable(err))
 	}
-	s.plugin.SetLogger(func(_ extism.LogLevel, message string) { fmt.Fprintln(s, message) })
+	s.plugin.SetLogger(func(extism.LogLevel, string) {})
 	return nil
+}
+
+func (s *sandbox) describe(v *Version) ([]byte, error) {
+	described, dispatches := s.plugin.FunctionExists(abi.Describe), s.plugin.FunctionExists(abi.Dispatch)
+	switch {
+	case !described && !dispatches && v.host.adapter != nil:
+		return s.adapt(v.host.adapter, v.config), nil
+	case !described || !dispatches:
+		return nil, Unloadable.Errorf("it does not export %s and %s", abi.Describe, abi.Dispatch)
+	}
+	manifest, err := s.call(abi.Describe, v.config)
+	if errors.Is(err, Trapped) && s.plugin.FunctionExists("_start") {
+		return nil, Unloadable.Errorf("it is a program, not a library (a Go plugin is built with -buildmode=c-shared): %w", err)
+	}
+	return manifest, err
+}
+
+func (s *sandbox) dispatch(batch []byte) ([]byte, error) {
+	if s.adapted != nil {
+		return s.dispatchAdapted(batch)
+	}
+	return s.call(abi.Dispatch, batch)
 }
 
 // Write keeps the start of what the guest prints, which is where a panic says why.
@@ -131,31 +142,59 @@ func (s *sandbox) takePrinted() string {
 	return printed
 }
 
-// call runs an export within the time limit. After an error the sandbox is unusable.
-func (s *sandbox) call(ctx context.Context, export string, input []byte) (output []byte, err error) {
-	limited, cancel := context.WithTimeout(ctx, s.policy.Time)
-	defer cancel()
+func (s *sandbox) limited(input []byte, run func() error) (err error) {
 	defer cordis.Recover(&err)
-	status, output, err := s.plugin.CallWithContext(limited, export, input)
-	if err == nil && status == 0 {
-		return output, nil
+	defer func() { s.input = nil }()
+	s.exchange = exchange{deadline: time.Now().Add(s.timeLimit), input: input, blocks: s.blocks[:0]}
+	s.memories.exhausted = false
+	return run()
+}
+
+// call runs a dsh export. After an error the sandbox is unusable.
+func (s *sandbox) call(export string, input []byte) ([]byte, error) {
+	output, failure, err := s.run(export, input)
+	if failure != nil {
+		return nil, s.crash(failure)
 	}
-	if err == nil {
-		err = fmt.Errorf("%s returned %d", export, status)
-	}
-	printed := s.takePrinted()
+	return output, err
+}
+
+// run runs any export. A failure is the export's own word, and an error is a crash.
+func (s *sandbox) run(export string, input []byte) (output []byte, failure, err error) {
+	var status uint32
+	err = s.limited(input, func() (err error) {
+		status, output, err = s.plugin.CallWithContext(s.ctx, export, input)
+		return err
+	})
 	switch {
-	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	case limited.Err() != nil:
-		return nil, TimedOut.Errorf("it computed for over %d ms without a pause (the row's limits.timeMs)", s.policy.Time.Milliseconds())
-	case strings.Contains(printed, "out of memory") || strings.Contains(printed, "memory allocation of"):
-		return nil, OutOfMemory.Errorf("it needed more than %d MB of memory (the row's limits.memoryMb)", s.policy.MemoryMb)
+	case err != nil:
+		return nil, nil, s.crash(err)
+	case s.reported != "":
+		return nil, fmt.Errorf("%.4000s", s.reported), nil
+	case status != 0:
+		return nil, fmt.Errorf("%s returned %d", export, int32(status)), nil
 	}
-	return nil, Trapped.Errorf("it crashed: %.4000s", strings.TrimSpace(printed+"\n"+err.Error()))
+	return output, nil, nil
+}
+
+func (s *sandbox) crash(err error) error {
+	return cmp.Or(s.overLimit(err), Trapped.Errorf("it crashed: %.4000s", strings.TrimSpace(s.takePrinted()+"\n"+err.Error())))
+}
+
+func (s *sandbox) overLimit(err error) error {
+	switch {
+	case s.ctx.Err() != nil:
+		return context.Cause(s.ctx)
+	case errors.Is(err, errOverrun) || time.Until(s.deadline) < 0:
+		return TimedOut.Errorf("it computed for over %d ms without a pause (the row's limits.timeMs)", s.timeLimit.Milliseconds())
+	case s.memories.exhausted:
+		return OutOfMemory.Errorf("it needed more than %d MB of memory (the row's limits.memoryMb)", s.memories.limit>>20)
+	}
+	return nil
 }
 
 func (s *sandbox) close() {
 	_ = s.compiled.Close(context.Background())
 	_ = s.cache.Close(context.Background())
+	s.memories.unmap()
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -16,10 +17,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/abi"
+	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 const (
@@ -75,14 +75,17 @@ type store struct {
 	dir string
 
 	mu        sync.Mutex
-	index     map[string]indexEntry // by path, the last module that was accepted from it
-	open      map[string]*Module    // the same, for this process
+	index     map[string]indexEntry // by path, the last module that was tried from it
+	open      map[string]*Module    // by path, the last that this process accepted
 	compiling sync.Map              // hash to *sync.Mutex
 }
 
 type indexEntry struct {
 	Stamp string `json:"stamp"`
 	Hash  string `json:"hash"`
+	// A broken file is not run again until it, its row or dsh changes.
+	Attempt string       `json:"attempt,omitzero"`
+	Refusal *fault.Error `json:"refusal,omitzero"`
 }
 
 func (s *store) path(m *Module, name ...string) string {
@@ -142,15 +145,14 @@ func (s *store) lookup(m *Module) *Module {
 	defer s.mu.Unlock()
 	s.loadIndex()
 	entry := s.index[m.Path]
-	if m.Hash = entry.Hash; m.stamp == "" || m.stamp != entry.Stamp {
-		return nil
-	}
-	if _, err := os.Stat(s.path(m, "module.wasm")); err != nil {
+	if m.Hash = entry.Hash; m.stamp == "" || m.stamp != entry.Stamp || len(m.Hash) != 2*sha256.Size {
 		return nil
 	}
 	m.read = s.reader(m)
 	return m
 }
+
+var errNoCopy = errors.New("its file has changed, and its stored copy is missing or damaged")
 
 // reader reads a module's stored bytes or, if those are gone or damaged, its file.
 func (s *store) reader(m *Module) func() ([]byte, error) {
@@ -160,7 +162,7 @@ func (s *store) reader(m *Module) func() ([]byte, error) {
 				return data, nil
 			}
 		}
-		return nil, fmt.Errorf("its stored copy %s is missing or damaged", s.path(m, "module.wasm"))
+		return nil, fmt.Errorf("%w: %s", errNoCopy, s.path(m, "module.wasm"))
 	}
 }
 
@@ -171,32 +173,70 @@ func (s *store) accept(m *Module) {
 	if m.Path == "" {
 		return
 	}
-	previous := s.open[m.Path]
+	// The old version may yet have to take over again, so it is the last to be pruned.
+	if previous := s.open[m.Path]; previous != nil && previous.Hash != m.Hash {
+		_ = os.Chtimes(s.path(previous, "module.wasm"), time.Time{}, time.Now())
+	}
 	s.open[m.Path] = m
 	if _, err := os.Stat(s.path(m, "module.wasm")); err != nil {
-		if data, err := m.bytes(); err != nil || s.write(s.path(m, "module.wasm"), data) != nil {
+		if data, err := m.bytes(); err != nil || writeFile(s.path(m, "module.wasm"), data) != nil {
 			return
 		}
 		defer s.prune()
 	}
 	m.readWith(s.reader(m))
-	if entry := (indexEntry{m.stamp, m.Hash}); s.index[m.Path] != entry {
-		// The old version may yet have to take over again, so pruning must not take it.
-		if previous != nil && previous.Hash != m.Hash {
-			if data, err := previous.bytes(); err == nil {
-				previous.readWith(inMemory(data))
-			}
-		}
-		s.index[m.Path] = entry
-		_ = s.write(filepath.Join(s.dir, "index.json"), jsonx.Must(s.index))
+	if entry := s.index[m.Path]; entry.Stamp != m.stamp || entry.Hash != m.Hash {
+		s.record(m, indexEntry{})
 	}
 }
 
-func (s *store) write(path string, data []byte) error {
+func (s *store) record(m *Module, entry indexEntry) {
+	entry.Stamp, entry.Hash = m.stamp, m.Hash
+	s.index[m.Path] = entry
+	_ = writeFile(filepath.Join(s.dir, "index.json"), jsonx.Must(s.index))
+}
+
+// refusal returns why the same attempt failed before, if the file is untouched.
+func (s *store) refusal(m *Module, attempt string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if entry := s.index[m.Path]; entry.Refusal != nil && entry.Stamp == m.stamp && entry.Attempt == byThisProgram(attempt) {
+		return entry.Refusal
+	}
+	return nil
+}
+
+func (s *store) refuse(m *Module, attempt string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m.stamp != "" && !errors.Is(err, errNoCopy) {
+		s.record(m, indexEntry{Attempt: byThisProgram(attempt), Refusal: fault.From(err)})
+	}
+}
+
+func byThisProgram(attempt string) string {
+	program, _ := os.Executable()
+	if info, err := os.Stat(program); err == nil {
+		attempt += fmt.Sprint(info.Size(), info.ModTime().UnixNano())
+	}
+	return Hash([]byte(attempt))
+}
+
+// writeFile is atomic, but does not wait for the disk: whatever is read back is checked.
+func writeFile(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, data, 0o600)
+	file, err := os.CreateTemp(filepath.Dir(path), ".new-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
 }
 
 // prune removes all but the newest of the stored modules that no file holds.
@@ -208,6 +248,9 @@ func (s *store) prune() {
 	held := map[string]bool{}
 	for _, entry := range s.index {
 		held[entry.Hash] = true
+	}
+	for _, m := range s.open {
+		held[m.Hash] = true
 	}
 	written := map[string]time.Time{}
 	entries, _ := os.ReadDir(s.dir)
@@ -235,14 +278,5 @@ func (s *store) manifest(m *Module, config []byte) ([]byte, bool) {
 }
 
 func (s *store) remember(m *Module, config, manifest []byte) {
-	_ = s.write(s.manifestPath(m, config), manifest)
-}
-
-// nativeDir is where wazero keeps a module's compiled code.
-func (s *store) nativeDir(m *Module) string { return s.path(m, "native") }
-
-// compiled reports whether loading native code will be quicker than interpreting.
-func (s *store) compiled(m *Module) bool {
-	_, err := os.Stat(filepath.Join(s.nativeDir(m), "complete"))
-	return err == nil
+	_ = writeFile(s.manifestPath(m, config), manifest)
 }

@@ -3,6 +3,7 @@ package wasm
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -100,20 +101,15 @@ func (v *Version) Discard() {
 	v.trial, v.current, v.retired = nil, nil, true
 }
 
-func (v *Version) invoke(ctx context.Context, registration int, request []byte) ([]byte, error) {
-	if err := checkSize(request); err != nil {
-		return nil, err
-	}
-	wait, err := v.begin(ctx, registration, request)
-	if err != nil {
-		return nil, fmt.Errorf("plugin %s: %w", v.Module.Name, err)
-	}
-	return wait()
-}
+var errMoved = errors.New("another version has taken the registration over")
 
-func (v *Version) begin(ctx context.Context, registration int, request []byte) (func() ([]byte, error), error) {
+// begin sends a call, loading the module if need be, and returns the function that waits for it.
+func (v *Version) begin(ctx context.Context, registration int, request []byte, moved func() bool) (func() ([]byte, error), error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if moved() {
+		return nil, errMoved
+	}
 	in := v.current
 	if in == nil {
 		if wait := time.Until(v.crashedAt.Add(backoff(v.crashes.Load()))); wait > 0 {
@@ -129,7 +125,7 @@ func (v *Version) begin(ctx context.Context, registration int, request []byte) (
 		}
 	}
 	wait := in.begin(ctx, registration, v.Manifest.Registrations[registration].Method, request)
-	if v.retired { // the caller looked the registration up just before a swap
+	if v.retired { // the caller found the registration just before it was removed
 		in.drain()
 	} else {
 		v.current = in

@@ -1,0 +1,44 @@
+package wasm_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/runtime/wasm"
+)
+
+// BenchmarkCall echoes a text through a Go guest's typed tool.
+func BenchmarkCall(b *testing.B) {
+	for _, size := range []int{100, 10_000, 100_000, 1_000_000} {
+		b.Run(fmt.Sprint(size, "B"), func(b *testing.B) {
+			r, text := newRig(b, sharedCache(b), wasm.Policy{}).with(probe(b, 1)), strings.Repeat("x", size)
+			args := `{"text":"` + text + `"}`
+			r.expect("v1"+text, args)
+			b.SetBytes(int64(size))
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := r.call(args); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
+
+// BenchmarkFirstCall is what a run pays for a Go guest that an earlier run compiled.
+func BenchmarkFirstCall(b *testing.B) {
+	r := newRig(b, sharedCache(b), wasm.Policy{}).with(probe(b, 1))
+	r.expect("v1", "{}")
+	module, err := r.Open(r.path)
+	require.NoError(b, err)
+	b.ReportAllocs()
+	for b.Loop() {
+		version, err := r.Prepare(module, nil, r.policy, false)
+		require.NoError(b, err)
+		require.NoError(b, r.guest.Swap(version))
+		r.expect("v1", "{}")
+	}
+}

@@ -1,0 +1,158 @@
+package wasm
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	extism "github.com/extism/go-sdk"
+
+	"github.com/dsh-go/dsh/runtime/wasm/internal/meter"
+)
+
+const maxVarBytes = 1 << 20
+
+// redirected picks the Extism imports that a sandbox serves itself, or withholds.
+// The SDK's own log only at a level set for the whole process, allocate 10 KB
+// for each byte that they move, and let a guest overwrite the headers of blocks,
+// which can send their unmetered allocator into an endless loop.
+func redirected(module, name string) bool {
+	switch name {
+	case "alloc", "free", "reset", "load_u8", "store_u8", "store_u64", "input_set", "input_length", "input_load_u8", "input_load_u64",
+		"error_set", "var_get", "var_set", "get_log_level", "log_trace", "log_debug", "log_info", "log_warn", "log_error":
+		return module == "extism:host/env"
+	}
+	return false
+}
+
+// exchange is the state of the call that a sandbox is running.
+type exchange struct {
+	deadline time.Time
+	input    []byte
+	blocks   []block // those that the guest has allocated, in order
+	reported string  // by error_set
+}
+
+type block struct{ start, end uint64 }
+
+var errOverrun = errors.New("the time limit has passed")
+
+// imports returns the host functions. One that panics traps the guest.
+func (s *sandbox) imports() (functions []extism.HostFunction) {
+	define := func(name, signature string, run func(p *extism.CurrentPlugin, stack []uint64)) {
+		params, results, _ := strings.Cut(signature, ">")
+		function := extism.NewHostFunctionWithStack(name, func(_ context.Context, p *extism.CurrentPlugin, stack []uint64) { run(p, stack) },
+			valueTypes(params), valueTypes(results))
+		function.SetNamespace(meter.Namespace)
+		functions = append(functions, function)
+	}
+	define(meter.Refuel, ">i", func(_ *extism.CurrentPlugin, stack []uint64) {
+		if stack[0] = meter.Tank; s.ctx.Err() != nil || time.Until(s.deadline) < 0 {
+			panic(errOverrun)
+		}
+	})
+	define("input_length", ">I", func(_ *extism.CurrentPlugin, stack []uint64) { stack[0] = uint64(len(s.input)) })
+	define("input_load_u8", "I>i", func(_ *extism.CurrentPlugin, stack []uint64) { stack[0] = word(s.input, stack[0]) & 0xff })
+	define("input_load_u64", "I>I", func(_ *extism.CurrentPlugin, stack []uint64) { stack[0] = word(s.input, stack[0]) })
+	define("load_u8", "I>i", func(p *extism.CurrentPlugin, stack []uint64) {
+		b, _ := p.Memory().ReadByte(uint32(stack[0]))
+		stack[0] = uint64(b)
+	})
+	define("store_u8", "Ii>", func(p *extism.CurrentPlugin, stack []uint64) {
+		p.Memory().WriteByte(s.writable(stack[0], 1), byte(stack[1]))
+	})
+	define("store_u64", "II>", func(p *extism.CurrentPlugin, stack []uint64) {
+		p.Memory().WriteUint64Le(s.writable(stack[0], 8), stack[1])
+	})
+	define("alloc", "I>I", func(p *extism.CurrentPlugin, stack []uint64) { stack[0] = s.alloc(p, stack[0]) })
+	define("free", "I>", func(p *extism.CurrentPlugin, stack []uint64) { s.free(p, stack[0]) })
+	define("error_set", "I>", func(p *extism.CurrentPlugin, stack []uint64) { s.reported = must(p.ReadString(stack[0])) })
+	define("var_get", "I>I", func(p *extism.CurrentPlugin, stack []uint64) {
+		value := s.vars[s.take(p, stack[0])]
+		stack[0] = s.alloc(p, uint64(len(value)))
+		p.Memory().WriteString(uint32(stack[0]), value)
+	})
+	define("var_set", "II>", func(p *extism.CurrentPlugin, stack []uint64) { s.setVar(s.take(p, stack[0]), s.take(p, stack[1])) })
+	define("get_log_level", ">i", func(_ *extism.CurrentPlugin, stack []uint64) { stack[0] = 0 }) // trace
+	for _, level := range []string{"trace", "debug", "info", "warn", "error"} {
+		define("log_"+level, "I>", func(p *extism.CurrentPlugin, stack []uint64) { fmt.Fprintf(s, "%s: %s\n", level, s.take(p, stack[0])) })
+	}
+	return functions
+}
+
+// valueTypes reads i as i32 and I as i64.
+func valueTypes(letters string) (types []extism.ValueType) {
+	for _, letter := range letters {
+		if types = append(types, extism.ValueTypeI64); letter == 'i' {
+			types[len(types)-1] = extism.ValueTypeI32
+		}
+	}
+	return types
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// word reads eight bytes, which are zero past the end.
+func word(data []byte, at uint64) uint64 {
+	var padded [8]byte
+	copy(padded[:], data[min(at, uint64(len(data))):])
+	return binary.LittleEndian.Uint64(padded[:])
+}
+
+func (s *sandbox) findBlock(start uint64) (int, bool) {
+	return slices.BinarySearchFunc(s.blocks, start, func(b block, start uint64) int { return cmp.Compare(b.start, start) })
+}
+
+func (s *sandbox) alloc(p *extism.CurrentPlugin, size uint64) (start uint64) {
+	if size >= min(s.memories.limit, 1<<31) {
+		s.memories.exhausted = true
+	} else if start = must(p.Alloc(size)); start != 0 {
+		at, _ := s.findBlock(start)
+		s.blocks = slices.Insert(s.blocks, at, block{start, start + size})
+	}
+	return start
+}
+
+func (s *sandbox) free(p *extism.CurrentPlugin, start uint64) {
+	if at, found := s.findBlock(start); found {
+		s.blocks = slices.Delete(s.blocks, at, at+1)
+		must(0, p.Free(start))
+	}
+}
+
+// take reads a block that the guest hands over.
+func (s *sandbox) take(p *extism.CurrentPlugin, start uint64) string {
+	defer s.free(p, start)
+	return must(p.ReadString(start))
+}
+
+func (s *sandbox) writable(start, size uint64) uint32 {
+	if at, _ := s.findBlock(start + 1); at == 0 || start+size > s.blocks[at-1].end || start+size < start {
+		panic(errors.New("it wrote outside the blocks that it had allocated"))
+	}
+	return uint32(start)
+}
+
+func (s *sandbox) setVar(name, value string) {
+	if old, found := s.vars[name]; found {
+		s.varBytes -= len(name) + len(old)
+		delete(s.vars, name)
+	}
+	if value == "" {
+		return
+	}
+	if s.varBytes += len(name) + len(value); s.varBytes > maxVarBytes {
+		panic(fmt.Errorf("its variables hold over %d MiB", maxVarBytes>>20))
+	}
+	s.vars[name] = value
+}
