@@ -19,6 +19,16 @@
     - {id: session-persistence-sqlite, name: session-persistence-sqlite}
     - {id: session-persistence-jsonl, name: session-persistence-jsonl, disabled: true}
     - {id: session-checkpoint-policy, name: session-checkpoint-policy}
+    - {id: session-title, name: session-title}
+    - {id: session-title-llm, name: session-title-first-prompt-llm, disabled: true}
+
+    # Compaction
+    - {id: token-meter, name: token-meter}
+    - id: tool-result-pruner
+      name: compaction-tool-result-pruner
+      config: {thresholdChars: 8192, headChars: 4096, tailChars: 1024}
+    - {id: compaction-basic, name: compaction-basic}
+    - {id: command-compact, name: command-compact}
 
     # Agents
     - {id: agent, name: agent}

@@ -14,6 +14,7 @@ import (
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
@@ -93,7 +94,7 @@ func list(cmd *cobra.Command, all []*tools.Tool, asJSON bool) error {
 func call(ctx context.Context, c *cordis.Context, registry *tools.Service, name, arguments string) (result tools.Result, err error) {
 	var caller *agent.Agent
 	if _, ok := agent.LoopKey.Get(c); ok {
-		if caller, err = apps.StartAgent(c, agent.Spec{}); err != nil {
+		if caller, err = apps.StartAgent(c, agent.Spec{Header: session.Header{Origin: session.OriginToolCall}}); err != nil {
 			return result, err
 		}
 		defer caller.Dispose()

@@ -8,6 +8,8 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/approval"
 	"github.com/dsh-go/dsh/ctxsvc/approval/presets"
 	"github.com/dsh-go/dsh/ctxsvc/commands"
+	"github.com/dsh-go/dsh/ctxsvc/compaction"
+	"github.com/dsh-go/dsh/ctxsvc/compaction/meter"
 	"github.com/dsh-go/dsh/ctxsvc/credentials"
 	fslocal "github.com/dsh-go/dsh/ctxsvc/fs/local"
 	"github.com/dsh-go/dsh/ctxsvc/fs/observe"
@@ -23,6 +25,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/llm/deepseek"
 	"github.com/dsh-go/dsh/ctxsvc/llm/openai"
 	"github.com/dsh-go/dsh/ctxsvc/llm/retry"
+	"github.com/dsh-go/dsh/ctxsvc/mcp"
 	"github.com/dsh-go/dsh/ctxsvc/plan"
 	"github.com/dsh-go/dsh/ctxsvc/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/questions"
@@ -46,6 +49,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/subagent/inprocess"
 	subagenttool "github.com/dsh-go/dsh/ctxsvc/subagent/tool"
 	subprocesslocal "github.com/dsh-go/dsh/ctxsvc/subprocess/local"
+	"github.com/dsh-go/dsh/ctxsvc/title"
 	"github.com/dsh-go/dsh/ctxsvc/todo"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/ctxsvc/tools/repeat"
@@ -58,7 +62,8 @@ func nativePlugins() []plugin.Definition {
 	return []plugin.Definition{
 		settings.Plugin(), credentials.Plugin(),
 		llm.Plugin(), deepseek.Plugin(), openai.Plugin(), retry.Plugin(), defaultmodel.Plugin(), defaultmodel.CommandPlugin(),
-		session.Plugin(), sqlite.Plugin(), jsonl.Plugin(), checkpoint.Plugin(),
+		session.Plugin(), sqlite.Plugin(), jsonl.Plugin(), checkpoint.Plugin(), title.Plugin(), title.ModelPlugin(),
+		meter.Plugin(), compaction.Plugin(), compaction.PrunerPlugin(), compaction.CommandPlugin(),
 		agent.Plugin(), loop.Plugin(), prompt.Plugin(), instructions.Plugin(), commands.Plugin(),
 		tools.Plugin(), tools.TimeoutPlugin(), spilllocal.Plugin(), spillpolicy.Plugin(), repeat.Plugin(), approval.Plugin(), presets.Plugin(),
 		sandboxpolicy.Plugin(), sandboxlocal.Plugin(), subprocesslocal.Plugin(),
@@ -68,6 +73,7 @@ func nativePlugins() []plugin.Definition {
 		subagent.Plugin(), inprocess.SpawnPlugin(), inprocess.ForkPlugin(),
 		subagenttool.DelegatePlugin(), subagenttool.ControlPlugin(), subagenttool.ListPlugin(), subagenttool.ReportPlugin(),
 		engine.Plugin(), goal.Plugin(), goaltool.Plugin(), goalcommand.Plugin(),
+		mcp.Plugin(),
 		headless.Plugin(),
 	}
 }

@@ -29,6 +29,9 @@ const (
 	Request cordis.Waterfall[Step, llm.Config] = "agent/request"
 	// RequestFailed returns true to repeat a failed request.
 	RequestFailed cordis.Waterfall[RequestFailure, bool] = "agent/request-error"
+	// Remind gathers what the model must be told again when its history is rewritten
+	// between two attempts at a step. The step has no input.
+	Remind cordis.Waterfall[Step, []*llm.Message] = "agent/remind"
 	// TurnStopping is the last chance to steer. An answer skips later listeners.
 	TurnStopping cordis.Serial[*Turn, struct{}] = "agent/turn-stopping"
 	// TurnEnded runs after turn/end is logged and before the agent goes on.

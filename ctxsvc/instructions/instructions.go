@@ -67,7 +67,7 @@ func Plugin() plugin.Definition {
 			config.Home = filepath.Join(info.Cwd, config.Home)
 		}
 		l := &loader{config: config, c: c, files: fs.Key.Use(c), policies: sandbox.PolicyKey.Use(c)}
-		return errors.Join(l.agents.Attach(c), fs.Observed.On(c, l.touch), peragent.Amend(c, l.enter))
+		return errors.Join(l.agents.Attach(c), fs.Observed.On(c, l.touch), peragent.KeepInView(c, l.enter))
 	}, launch.Key, fs.Key, sandbox.PolicyKey)
 }
 

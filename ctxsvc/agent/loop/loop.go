@@ -66,18 +66,26 @@ func (l *loop) turn(ctx context.Context, turn *agent.Turn) error {
 	}
 }
 
-// enter logs the start of a step and its input, or else ends the turn.
-func (l *loop) enter(ctx context.Context, turn *agent.Turn, step agent.Step) (assembled prompt.Prompt, entered bool, err error) {
-	a := step.Agent
+func (l *loop) assemble(ctx context.Context, a *agent.Agent) (prompt.Prompt, error) {
 	var schemas []llm.Tool
 	for _, tool := range l.tools.List(a) {
 		schemas = append(schemas, llm.Tool{Name: tool.Name, Description: tool.Description, Parameters: tool.Parameters})
 	}
-	if assembled, err = l.prompt.Assemble(ctx, a, schemas); err != nil {
+	return l.prompt.Assemble(ctx, a, schemas)
+}
+
+// enter logs the start of a step and its input, or else ends the turn.
+func (l *loop) enter(ctx context.Context, turn *agent.Turn, step agent.Step) (assembled prompt.Prompt, entered bool, err error) {
+	a := step.Agent
+	generation := a.Session().Surface().Generation
+	if assembled, err = l.assemble(ctx, a); err != nil {
 		return assembled, false, err
 	}
-	entry, err := agent.PreStep.Run(ctx, a.Context(), step, func(context.Context) (agent.Entry, error) {
-		return agent.Entry{Messages: withRuntimeContext(a, step.Input, assembled.Context)}, nil
+	entry, err := agent.PreStep.Run(ctx, a.Context(), step, func(ctx context.Context) (_ agent.Entry, err error) {
+		if a.Session().Surface().Generation != generation { // a listener has compacted the history
+			assembled, err = l.assemble(ctx, a)
+		}
+		return agent.Entry{Messages: withRuntimeContext(a, step.Input, assembled.Context)}, err
 	})
 	if err != nil {
 		return assembled, false, err

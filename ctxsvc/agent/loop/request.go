@@ -39,7 +39,11 @@ func (l *loop) ask(ctx context.Context, step agent.Step, assembled prompt.Prompt
 			return logged.Message, reply.Reason.Kind, session.AssistantMessage.Append(a.Session(), logged, chunks...)
 		}
 		failure := agent.RequestFailure{Step: step, Route: route, Failure: reply.Failure()}
+		generation := a.Session().Surface().Generation
 		retry, err := agent.RequestFailed.Run(ctx, a.Context(), failure, func(context.Context) (bool, error) { return false, nil })
+		if err == nil && retry && a.Session().Surface().Generation != generation {
+			err = l.remind(ctx, step)
+		}
 		if err != nil || !retry || ctx.Err() != nil {
 			return nil, "", errors.Join(err, failure.Failure)
 		}

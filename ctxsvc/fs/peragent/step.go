@@ -2,6 +2,7 @@ package peragent
 
 import (
 	"context"
+	"errors"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
@@ -18,6 +19,18 @@ func Amend(c *cordis.Context, amend func(agent.Step, *agent.Entry), options ...c
 		}
 		return entry, err
 	}, options...)
+}
+
+// KeepInView is [Amend] for what the model must always see: amend also runs when a
+// compaction comes in the middle of a step.
+func KeepInView(c *cordis.Context, amend func(agent.Step, *agent.Entry), options ...cordis.Option) error {
+	remind := func(ctx context.Context, step agent.Step, next cordis.Next[[]*llm.Message]) ([]*llm.Message, error) {
+		messages, err := next(ctx)
+		entry := agent.Entry{Messages: messages}
+		amend(step, &entry)
+		return entry.Messages, err
+	}
+	return errors.Join(Amend(c, amend, options...), agent.Remind.On(c, remind, options...))
 }
 
 // Cursor follows what a model can see, at a cost that does not grow with it.

@@ -68,7 +68,7 @@ func Plugin() plugin.Definition {
 			ReadOnly:    true,
 		}, p.load, func(_ arguments, l loaded) string { return l.render() })
 		// The outermost listener has the last word, which is where an invoked skill belongs.
-		return errors.Join(p.agents.Attach(c), p.tools.Register(c, tool), peragent.Amend(c, p.enter, cordis.Prepend))
+		return errors.Join(p.agents.Attach(c), p.tools.Register(c, tool), peragent.KeepInView(c, p.enter, cordis.Prepend))
 	}, skills.Key, tools.Key)
 }
 
