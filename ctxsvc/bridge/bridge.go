@@ -3,29 +3,27 @@
 package bridge
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
+	"slices"
+	"sync"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/prompt"
-	"github.com/dsh-go/dsh/ctxsvc/session"
-	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
-	"github.com/dsh-go/dsh/internal/jsonx"
-	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-// Bindings returns the host API.
+// maxDepth stops guests that call themselves or one another without end.
+const maxDepth = 16
+
+// Bindings returns the host API, for one host.
 func Bindings() []wasm.Binding {
-	return append(workBindings(),
-		wasm.BindHook(wire.RegisterTool, open(tools.Key), registerTool),
-		wasm.BindHook(wire.AddSection, open(prompt.Key), addSection),
-		wasm.Bind(wire.AppendEvents, granted(session.Key), appendEvents),
+	rows := new(rows)
+	return slices.Concat(
+		grantBindings(), toolBindings(rows), agentBindings(rows), promptBindings(), sessionBindings(rows),
+		peerBindings(rows), stateBindings(), timerBindings(), fileBindings(), httpBindings(), workBindings(),
 	)
 }
 
@@ -37,30 +35,6 @@ func granted(service fmt.Stringer) wasm.Access {
 	return wasm.Access{Service: service.String(), Grant: service.String()}
 }
 
-func registerTool(guest wasm.Caller, spec wire.Tool, call func(context.Context, wire.ToolCall) (wire.ToolOutput, error)) error {
-	tool := tools.Tool{Name: spec.Name, Description: spec.Description, Parameters: spec.Parameters, Output: spec.Output,
-		Timeout: time.Duration(spec.TimeoutMs) * time.Millisecond}
-	if tool.Output == nil {
-		tool.Output = json.RawMessage("{}")
-	}
-	if spec.Concurrent {
-		tool.Concurrent = tools.Always
-	}
-	tool.Execute = func(ctx context.Context, c *tools.Call) (tools.Output, error) {
-		output, err := call(ctx, wire.ToolCall{Name: c.Name, Args: c.Args, Nested: c.Parent != nil})
-		if output.Text == "" {
-			plain, _ := jsonx.Decode[string](output.Value)
-			output.Text = cmp.Or(plain, string(output.Value))
-		}
-		return tools.Output{Value: output.Value, Text: output.Text}, err
-	}
-	return tools.Key.Use(guest.Context).Register(guest.Context, tool)
-}
-
-func addSection(guest wasm.Caller, spec wire.Section, _ func(context.Context, abi.None) (abi.None, error)) error {
-	return prompt.Key.Use(guest.Context).Section(guest.Context, prompt.Section{Name: spec.Name, Order: spec.Order, Text: spec.Text})
-}
-
 func callingAgent(ctx context.Context) (*agent.Agent, error) {
 	if a := agent.From(ctx); a != nil {
 		return a, nil
@@ -68,21 +42,40 @@ func callingAgent(ctx context.Context) (*agent.Agent, error) {
 	return nil, errors.New("this needs a calling agent, and there is none")
 }
 
-func appendEvents(ctx context.Context, guest wasm.Caller, events []wire.Event) (abi.None, error) {
-	a, err := callingAgent(ctx)
-	if err != nil {
-		return abi.None{}, err
+type depthKey struct{}
+
+func depthOf(ctx context.Context) int {
+	depth, _ := ctx.Value(depthKey{}).(int)
+	return depth
+}
+
+// deeper returns the context for a call that may lead back to a guest.
+func deeper(ctx context.Context) (context.Context, error) {
+	if depthOf(ctx) >= maxDepth {
+		return nil, wire.OverLimit.Errorf("plugins' calls and events are nested more than %d deep", maxDepth)
 	}
-	return abi.None{}, a.Session().Update(func(tx *session.Tx) error {
-		for _, event := range events {
-			name := guest.Module + "/" + event.Type
-			if event.Type == "" || session.Required(name) {
-				return wasm.Denied.Errorf("a plugin cannot log an event of type %q", name)
-			}
-			if _, err := session.Type[json.RawMessage](name).Add(tx, event.Data); err != nil {
-				return err
-			}
+	return context.WithValue(ctx, depthKey{}, depthOf(ctx)+1), nil
+}
+
+func isNull(value json.RawMessage) bool { return len(value) == 0 || string(value) == "null" }
+
+// turnstile bounds how many calls of one kind each module has under way.
+type turnstile struct {
+	width int
+	slots sync.Map // module name to chan struct{}
+}
+
+// gated makes each call of a method wait for its turn.
+func gated[Request, Reply any](t *turnstile, serve func(context.Context, wasm.Caller, Request) (Reply, error)) func(context.Context, wasm.Caller, Request) (Reply, error) {
+	return func(ctx context.Context, guest wasm.Caller, request Request) (none Reply, _ error) {
+		found, _ := t.slots.LoadOrStore(guest.Module, make(chan struct{}, t.width))
+		slots := found.(chan struct{})
+		select {
+		case slots <- struct{}{}:
+			defer func() { <-slots }()
+			return serve(ctx, guest, request)
+		case <-ctx.Done():
+			return none, context.Cause(ctx)
 		}
-		return nil
-	})
+	}
 }

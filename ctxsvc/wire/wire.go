@@ -8,6 +8,10 @@ import (
 	"github.com/dsh-go/dsh/runtime/abi"
 )
 
+// WantGrant says that the plugin would like a grant, for whoever installs it to
+// accept or refuse. It gives nothing by itself.
+const WantGrant abi.Hook[string, abi.None, abi.None] = "grants.want"
+
 // RegisterTool adds a tool. It needs the service tools.
 const RegisterTool abi.Hook[Tool, ToolCall, ToolOutput] = "tools.register"
 
@@ -23,9 +27,10 @@ type Tool struct {
 
 // ToolCall is one use of a tool.
 type ToolCall struct {
-	Name   string          `json:"name"`
-	Args   json.RawMessage `json:"args"`
-	Nested bool            `json:"nested,omitzero" doc:"a program made the call, not the model"`
+	Name    string          `json:"name"`
+	Args    json.RawMessage `json:"args"`
+	Nested  bool            `json:"nested,omitzero" doc:"a program made the call, not the model"`
+	Session string          `json:"session,omitzero" doc:"the id of the calling agent, if there is one"`
 }
 
 // ToolOutput is the result of a tool call that succeeded.
@@ -42,6 +47,33 @@ func (o ToolOutput) Shown() string {
 	return o.Text
 }
 
+// CallTool runs a tool for the calling agent, through every guard and policy. It
+// needs the service tools and the grant tool:NAME.
+const CallTool abi.Method[ToolRequest, ToolOutput] = "tools.call"
+
+// ToolRequest is a tool to run.
+type ToolRequest struct {
+	Name string          `json:"name"`
+	Args json.RawMessage `json:"args,omitzero"`
+}
+
+// RegisterCommand adds a slash command, which answers with text for the person
+// who typed it. It needs the service commands.
+const RegisterCommand abi.Hook[Command, CommandCall, string] = "commands.register"
+
+// Command describes a slash command.
+type Command struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Usage       string `json:"usage,omitzero" doc:"what may follow the name"`
+}
+
+// CommandCall is one use of a command.
+type CommandCall struct {
+	Input   string `json:"input" doc:"the rest of the line"`
+	Session string `json:"session"`
+}
+
 // AddSection adds a part of the system prompt. It needs the service systemPrompt.
 const AddSection abi.Hook[Section, abi.None, abi.None] = "systemPrompt.section"
 
@@ -52,6 +84,26 @@ type Section struct {
 	Text  string  `json:"text"`
 }
 
+// AddContext adds a fact that may change. Before each step the guest is given the
+// session's id and answers with the text. It needs the service systemPrompt.
+const AddContext abi.Hook[Context, string, string] = "systemPrompt.context"
+
+// Context is a part of the runtime context. Lower orders come first.
+type Context struct {
+	Name      string  `json:"name"`
+	Order     float64 `json:"order,omitzero"`
+	TimeoutMs int64   `json:"timeoutMs,omitzero" min:"1" doc:"how long an answer may take; 30 s if left out"`
+}
+
+// SendMessage queues a message from the plugin for the calling agent. It needs the grant messages.
+const SendMessage abi.Method[Note, abi.None] = "agents.send"
+
+// Note is a message from a plugin.
+type Note struct {
+	Text string `json:"text"`
+	Wake string `json:"wake,omitzero" enum:"step,turn" doc:"wake the agent for a step, or for a turn of its own; if left out, the message waits for the next step"`
+}
+
 // AppendEvents logs events in the calling agent's session, out of the model's
 // sight. It needs the service sessions.
 const AppendEvents abi.Method[[]Event, abi.None] = "sessions.append"
@@ -60,6 +112,16 @@ const AppendEvents abi.Method[[]Event, abi.None] = "sessions.append"
 type Event struct {
 	Type string          `json:"type"`
 	Data json.RawMessage `json:"data"`
+}
+
+// ReadEvents reads one page of the plugin's own events of one type from the
+// calling agent's session. It needs the service sessions.
+const ReadEvents abi.Method[EventQuery, []SessionEvent] = "sessions.read"
+
+// EventQuery asks for a page of events. An empty page is the end.
+type EventQuery struct {
+	Type string `json:"type" doc:"as it was given to sessions.append"`
+	From int    `json:"from,omitzero" doc:"the lowest seq"`
 }
 
 // GetSubagentProvider describes the provider with a name. It needs the service subagents.

@@ -110,8 +110,8 @@ func (g *guest) serve(ctx context.Context, call abi.Frame) {
 	}
 }
 
-// Call calls the host and waits for its reply. Ending ctx asks the host to stop,
-// and Call returns once it has.
+// Call calls the host, or another plugin's service, and waits for the reply.
+// Ending ctx asks the host to stop, and Call returns once it has.
 func Call[Request, Reply any](ctx context.Context, method abi.Method[Request, Reply], request Request) (Reply, error) {
 	return Stream(ctx, abi.Stream[Request, abi.None, Reply](method), request, nil)
 }
@@ -123,13 +123,14 @@ func Stream[Request, Item, Reply any](ctx context.Context, method abi.Stream[Req
 	if !ok {
 		return reply, errors.New("a host call needs the context that a handler was given")
 	}
+	name, body := route(string(method), JSON(request))
 	g, call := from.guest, &hostCall{ready: make(chan struct{}, 1)}
 	g.mu.Lock()
 	g.serial++
 	id := g.serial
 	g.waiting[id] = call
 	g.mu.Unlock()
-	g.send(abi.Frame{Kind: abi.Call, ID: id, Ref: from.call, Name: string(method), Body: JSON(request)})
+	g.send(abi.Frame{Kind: abi.Call, ID: id, Ref: from.call, Name: name, Body: body})
 	defer context.AfterFunc(ctx, func() { g.send(abi.Frame{Kind: abi.Cancel, ID: id}) })()
 	for {
 		frames, answer := g.take(id, call)

@@ -31,6 +31,7 @@ type Plugin[C any] struct {
 type Registry struct {
 	registrations []abi.Registration
 	handlers      []handler
+	provides      bool
 }
 
 type handler func(ctx context.Context, request []byte) (any, error)
@@ -41,6 +42,9 @@ func (p Plugin[C]) describe(config []byte) (*Registry, abi.Manifest) {
 	err := json.Unmarshal(config, &p.Defaults)
 	if err == nil {
 		err = p.Setup(r, p.Defaults)
+	}
+	if r.provides {
+		Register(r, wire.ProvideService, abi.None{}, nil)
 	}
 	if manifest.Registrations = r.registrations; err != nil {
 		manifest.Error = err.Error()
@@ -77,22 +81,31 @@ func Tool[A, V any](r *Registry, tool wire.Tool, run func(context.Context, A) (V
 		if err := json.Unmarshal(call.Args, &args); err != nil {
 			return output, err
 		}
-		value, err := run(context.WithValue(ctx, nestedKey{}, call.Nested), args)
+		value, err := run(context.WithValue(ctx, toolCallKey{}, call), args)
 		if err != nil {
 			return output, err
 		}
 		if worded, ok := any(value).(fmt.Stringer); ok {
 			output.Text = worded.String()
 		}
-		output.Value = JSON(value)
+		output.Value = encodeValue(value)
 		return output, nil
 	})
 }
 
-type nestedKey struct{}
+type toolCallKey struct{}
 
 // Nested reports whether a program, not the model, made the tool call that ctx serves.
-func Nested(ctx context.Context) bool { return ctx.Value(nestedKey{}) == true }
+func Nested(ctx context.Context) bool {
+	call, _ := ctx.Value(toolCallKey{}).(wire.ToolCall)
+	return call.Nested
+}
+
+// Session returns the id of the agent that made the tool call that ctx serves, or "".
+func Session(ctx context.Context) string {
+	call, _ := ctx.Value(toolCallKey{}).(wire.ToolCall)
+	return call.Session
+}
 
 // JSON encodes plain data compactly, without escaping HTML. It panics on a value
 // that has no JSON form, which fails the call that is being served.

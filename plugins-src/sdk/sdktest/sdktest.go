@@ -33,7 +33,8 @@ type Host struct {
 type fake func(ctx context.Context, request []byte, send func(item []byte)) ([]byte, error)
 
 // Start sets the plugin up with a config in JSON, which may be empty, and fails
-// the test if the plugin refuses it. Sleeping takes no time until that is faked.
+// the test if the plugin refuses it. Until they are faked, sleeping takes no time
+// and state is kept in memory.
 func Start[C any](t testing.TB, plugin sdk.Plugin[C], config string) *Host {
 	t.Helper()
 	h := &Host{t: t, fakes: map[string]fake{}, answers: map[uint64]chan abi.Frame{}, cancels: map[uint64]context.CancelFunc{}}
@@ -41,6 +42,7 @@ func Start[C any](t testing.TB, plugin sdk.Plugin[C], config string) *Host {
 		t.Fatalf("%s refused its config: %s", plugin.Name, h.Manifest.Error)
 	}
 	Fake(h, abi.Sleep, func(context.Context, int64) (abi.None, error) { return abi.None{}, nil })
+	fakeState(h)
 	return h
 }
 
@@ -87,7 +89,7 @@ func (h *Host) call(ctx context.Context, call abi.Frame) ([]byte, error) {
 	return nil, cmp.Or(json.Unmarshal(answer.Body, failure), error(failure))
 }
 
-// Fake says how the host answers a method. One that is not faked fails.
+// Fake says how the host, or another plugin, answers a method. One that is not faked fails.
 func Fake[Request, Reply any](h *Host, method abi.Method[Request, Reply], serve func(context.Context, Request) (Reply, error)) {
 	FakeStream(h, abi.Stream[Request, abi.None, Reply](method), func(ctx context.Context, request Request, _ func(abi.None)) (Reply, error) {
 		return serve(ctx, request)
@@ -113,6 +115,10 @@ func (h *Host) receive(frame abi.Frame) {
 	defer h.mu.Unlock()
 	switch frame.Kind {
 	case abi.Call:
+		var service wire.ServiceCall
+		if frame.Name == string(wire.CallService) && json.Unmarshal(frame.Body, &service) == nil {
+			frame.Name, frame.Body = service.Name, service.Request
+		}
 		ctx, cancel := context.WithCancel(h.t.Context())
 		h.cancels[frame.ID] = cancel
 		go h.serve(ctx, h.fakes[frame.Name], frame)

@@ -1,0 +1,106 @@
+package bridge
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/runtime/wasm"
+)
+
+const maxRedirects = 10
+
+type fetcher struct{ transport *http.Transport }
+
+func httpBindings() []wasm.Binding {
+	f := fetcher{&http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: dial, ForceAttemptHTTP2: true,
+		IdleConnTimeout: 30 * time.Second, MaxIdleConns: 32, MaxResponseHeaderBytes: 256 << 10}}
+	return []wasm.Binding{wasm.Bind(wire.Fetch, wasm.Access{}, gated(&turnstile{width: 16}, f.fetch))}
+}
+
+// dial keeps a name, whose owner can point it anywhere, away from this machine
+// and its link. Those are granted by address or as localhost.
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	var dialer net.Dialer
+	if host, _, _ := net.SplitHostPort(address); !strings.EqualFold(host, "localhost") && net.ParseIP(host) == nil {
+		dialer.Control = func(_, resolved string, _ syscall.RawConn) error { return refuseLocal(host, resolved) }
+	}
+	return dialer.DialContext(ctx, network, address)
+}
+
+func refuseLocal(host, resolved string) error {
+	if to, err := netip.ParseAddrPort(resolved); err != nil || !to.Addr().Unmap().IsGlobalUnicast() {
+		return wasm.Denied.Errorf("%s leads to the local address %s, which must be granted and asked for as such", host, resolved)
+	}
+	return nil
+}
+
+// parseHost reads the argument of an http grant.
+func parseHost(grant string) (host, port string, ok bool) {
+	u, err := url.Parse("//" + grant)
+	if err != nil || u.Host != grant {
+		return "", "", false
+	}
+	host = strings.ToLower(u.Hostname())
+	name, wild := strings.CutPrefix(host, "*.")
+	return host, u.Port(), name != "" && !strings.Contains(name, "*") && (!wild || strings.Contains(name, "."))
+}
+
+func checkURL(guest wasm.Caller, u *url.URL) error {
+	usual := map[string]string{"http": "80", "https": "443"}[u.Scheme]
+	if usual == "" || u.Hostname() == "" {
+		return wasm.BadMessage.Errorf("%.200q is not an http or https URL", u.Redacted())
+	}
+	name := strings.ToLower(u.Hostname())
+	if slices.ContainsFunc(grantsOf(guest, "http"), func(grant string) bool {
+		host, port, ok := parseHost(grant)
+		below := strings.HasPrefix(host, "*.") && strings.HasSuffix(name, host[1:]) && !strings.Contains(name, ":") && net.ParseIP(name) == nil
+		return ok && (host == name || below) && cmp.Or(port, usual) == cmp.Or(u.Port(), usual)
+	}) {
+		return nil
+	}
+	return needsGrant("a request to "+u.Host, "http:"+u.Host)
+}
+
+func (f fetcher) fetch(ctx context.Context, guest wasm.Caller, spec wire.HTTPRequest) (reply wire.HTTPResponse, _ error) {
+	request, err := http.NewRequestWithContext(ctx, spec.Method, spec.URL, bytes.NewReader(spec.Body))
+	if err != nil {
+		return reply, wasm.BadMessage.Errorf("%w", err)
+	}
+	if err := checkURL(guest, request.URL); err != nil {
+		return reply, err
+	}
+	for name, value := range spec.Headers {
+		request.Header.Set(name, value)
+	}
+	client := http.Client{Transport: f.transport, Timeout: timeoutOf(spec.TimeoutMs), CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		switch {
+		case len(via) > maxRedirects:
+			return wire.OverLimit.Errorf("there were over %d redirects", maxRedirects)
+		case via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https":
+			return errors.New("a redirect from https to http is not followed")
+		}
+		return checkURL(guest, next.URL)
+	}}
+	response, err := client.Do(request)
+	if err != nil {
+		return reply, err
+	}
+	defer response.Body.Close()
+	reply = wire.HTTPResponse{Status: response.StatusCode, Headers: map[string]string{}}
+	for name, values := range response.Header {
+		reply.Headers[strings.ToLower(name)] = strings.Join(values, ", ")
+	}
+	reply.Body, err = readBody(response.Body, "the response")
+	return reply, err
+}

@@ -1,0 +1,150 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/launch"
+	"github.com/dsh-go/dsh/ctxsvc/sandbox"
+	"github.com/dsh-go/dsh/runtime/wasm"
+)
+
+const maxPathBytes = 4096
+
+type purpose int
+
+const (
+	reading purpose = iota
+	writing
+	removing
+)
+
+// place is a name that a guest may use, in a directory that the caller must close.
+type place struct {
+	dir     *os.Root
+	name    string
+	secrets []string
+}
+
+// isSecret tells a hard link to one of dsh's secrets.
+func (p place) isSecret(info fs.FileInfo) bool {
+	return slices.ContainsFunc(p.secrets, func(path string) bool {
+		secret, err := os.Stat(path)
+		return err == nil && os.SameFile(info, secret)
+	})
+}
+
+func errOffLimits(path string) error {
+	return wasm.Denied.Errorf("%s belongs to dsh or to the system, and no grant opens it", path)
+}
+
+func errReplaced(path string) error {
+	return fmt.Errorf("%s was replaced while it was being opened", path)
+}
+
+func inUserHome(path string) bool { return path == "~" || strings.HasPrefix(path, "~/") }
+
+// locate judges a path by where it leads, then goes there without following a link.
+func locate(ctx context.Context, guest wasm.Caller, path string, why purpose) (place, error) {
+	policies, ok := sandbox.PolicyKey.Get(guest.Context)
+	if !ok {
+		return place{}, wasm.Denied.Errorf("plugins can reach files only while the sandbox-policy row says which ones are protected")
+	} else if path == "" || len(path) > maxPathBytes {
+		return place{}, wasm.BadMessage.Errorf("a path must have 1 to %d bytes", maxPathBytes)
+	}
+	policy, userHome := policies.Resolve(agent.From(ctx)), launch.Key.Use(guest.Context).Env.Get("HOME")
+	absolute := func(path string) string {
+		switch {
+		case filepath.IsAbs(path):
+			return filepath.Clean(path)
+		case inUserHome(path) && userHome != "":
+			return filepath.Join(userHome, path[1:])
+		}
+		return filepath.Join(policy.Workspace, path)
+	}
+	named, kind, dirs := absolute(path), "write", grantsOf(guest, "write")
+	target := resolve(named)
+	if why == reading {
+		kind, dirs = "read", append(dirs, grantsOf(guest, "read")...)
+	} else if why == removing { // a link, not what it leads to
+		target = filepath.Join(resolve(filepath.Dir(named)), filepath.Base(named))
+	}
+	for _, granted := range dirs {
+		// A cloned repository or an agent can put a link anywhere in the workspace,
+		// so a grant within it is taken as it is spelt.
+		dir, base := absolute(granted), policy.Workspace
+		if !sandbox.Within(dir, base) {
+			dir = resolve(dir)
+			base = dir
+		}
+		switch _, err := describeDir(granted); {
+		case err != nil || !sandbox.Within(target, dir):
+			continue
+		case sandbox.Within(target, policy.Protected...) || sandbox.Within(target, policy.Hidden...):
+			return place{}, errOffLimits(path)
+		case why != reading && policy.Mode == sandbox.ReadOnly && sandbox.Within(target, policy.Workspace):
+			return place{}, wasm.Denied.Errorf("%s is in the workspace, and the sandbox mode is read-only", path)
+		}
+		parent, name := filepath.Split(filepath.Clean("./" + target[len(base):]))
+		root, err := openDir(base, parent, why == writing)
+		return place{root, name, policy.Hidden}, err
+	}
+	// The advice is made of the guest's own words, lest it tell of files that the guest cannot see.
+	return place{}, needsGrant("reaching "+path+", or wherever a link in it leads,", kind+":"+filepath.Dir(path))
+}
+
+// resolve follows the links in as much of a clean, absolute path as exists.
+func resolve(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	} else if path == filepath.Dir(path) {
+		return path
+	}
+	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
+}
+
+func openDir(base, below string, create bool) (*os.Root, error) {
+	if create {
+		_ = os.MkdirAll(base, 0o777) // opening it says what is wrong
+	}
+	root, err := os.OpenRoot(base)
+	for name := range strings.SplitSeq(below, "/") {
+		if err == nil && name != "" {
+			root, err = descend(root, name, create)
+		}
+	}
+	return root, err
+}
+
+// descend trades a directory for one in it. A Root alone would follow a link that
+// stays inside it, which under a broad grant could lead to the home.
+func descend(parent *os.Root, name string, create bool) (*os.Root, error) {
+	defer parent.Close()
+	if create {
+		if err := parent.Mkdir(name, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+			return nil, err
+		}
+	}
+	info, err := parent.Lstat(name)
+	if err != nil {
+		return nil, err
+	} else if !info.IsDir() {
+		return nil, fmt.Errorf("%s is not a directory", name)
+	}
+	child, err := parent.OpenRoot(name)
+	if err != nil {
+		return nil, err
+	}
+	if opened, err := child.Stat("."); err != nil || !os.SameFile(info, opened) {
+		child.Close()
+		return nil, errReplaced(name)
+	}
+	return child, nil
+}

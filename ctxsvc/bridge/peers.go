@@ -1,0 +1,169 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/runtime/abi"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/wasm"
+)
+
+type handler = func(context.Context, json.RawMessage) (json.RawMessage, error)
+
+// peerBindings are for guests' own services and events.
+func peerBindings(rs *rows) []wasm.Binding {
+	return []wasm.Binding{
+		wasm.BindHook(wire.ProvideMethod, wasm.Access{}, rs.provideMethod),
+		wasm.BindHook(wire.ProvideService, wasm.Access{}, rs.provideService),
+		wasm.Bind(wire.CallService, wasm.Access{}, callService),
+		wasm.BindHook(wire.Listen, wasm.Access{}, rs.listen),
+		wasm.Bind(wire.Dispatch, wasm.Access{}, dispatch),
+		wasm.Bind(wire.Next, wasm.Access{}, runNext),
+	}
+}
+
+func serviceOf(guest wasm.Caller) string { return wire.PluginPrefix + guest.Module }
+
+// ownerOf returns the service that a guest's method or event belongs to.
+func ownerOf(name string) (string, error) {
+	owner, rest, _ := strings.Cut(name, "/")
+	if rest == "" || !strings.HasPrefix(owner, wire.PluginPrefix) {
+		return "", wasm.BadMessage.Errorf("%.80q is not of the form %sNAME/what", name, wire.PluginPrefix)
+	}
+	return owner, nil
+}
+
+func checkOwn(guest wasm.Caller, name string) error {
+	owner, err := ownerOf(name)
+	if err == nil && owner != serviceOf(guest) {
+		err = wasm.Denied.Errorf("%.80q is not this plugin's: the names of %s.wasm start with %s/", name, guest.Module, serviceOf(guest))
+	}
+	return err
+}
+
+func (rs *rows) provideMethod(guest wasm.Caller, method wire.Named, call handler) error {
+	r, err := rs.hold(guest.Context)
+	if err = cmp.Or(err, checkOwn(guest, method.Name)); err != nil {
+		return err
+	}
+	return r.methods.Add(guest.Context.In(nil), "method", method.Name, call)
+}
+
+// provideService is a registration of its own because it is the same in every
+// version, so consumers run on while the methods change.
+func (rs *rows) provideService(guest wasm.Caller, _ abi.None, _ func(context.Context, abi.None) (abi.None, error)) error {
+	r, err := rs.hold(guest.Context)
+	if err != nil {
+		return err
+	}
+	if r.service != nil { // the row's grants changed, and a service has room for one provider
+		r.service.Dispose()
+	}
+	r.service, err = guest.Context.Effect("service", func(c *cordis.Context) error { return cordis.Key[*row](serviceOf(guest)).Provide(c, r) })
+	return err
+}
+
+func callService(ctx context.Context, guest wasm.Caller, call wire.ServiceCall) (json.RawMessage, error) {
+	service, nameErr := ownerOf(call.Name)
+	ctx, err := deeper(ctx)
+	if err = cmp.Or(nameErr, err); err != nil {
+		return nil, err
+	}
+	provider, err := func() (_ *row, err error) {
+		defer cordis.Recover(&err)
+		return cordis.Key[*row](service).Use(guest.Context), nil
+	}()
+	if err != nil {
+		return nil, wasm.Denied.Errorf("%s needs the service %s, which the plugin does not inject", call.Name, service)
+	}
+	method, _, ok := provider.methods.Lookup(nil, call.Name)
+	if !ok {
+		return nil, wasm.BadMessage.Errorf("the service %s has no method %.80q", service, call.Name)
+	}
+	return method(ctx, call.Request)
+}
+
+// topics are a guest's event in each mode. The sender chooses, so a listener joins all.
+type topics struct {
+	emit      cordis.Emit[emission]
+	parallel  cordis.Parallel[json.RawMessage]
+	serial    cordis.Serial[json.RawMessage, json.RawMessage]
+	waterfall cordis.Waterfall[json.RawMessage, json.RawMessage]
+}
+
+type emission struct {
+	origin  context.Context
+	payload json.RawMessage
+}
+
+func topicsOf(event string) topics {
+	return topics{
+		cordis.Emit[emission](event + " emit"),
+		cordis.Parallel[json.RawMessage](event + " parallel"),
+		cordis.Serial[json.RawMessage, json.RawMessage](event + " serial"),
+		cordis.Waterfall[json.RawMessage, json.RawMessage](event + " waterfall"),
+	}
+}
+
+func (rs *rows) listen(guest wasm.Caller, spec wire.EventListener, call handler) error {
+	owner, err := ownerOf(spec.Name)
+	if err != nil {
+		return err
+	}
+	if grant := "events:" + owner; owner != serviceOf(guest) && !slices.Contains(guest.Grants, grant) {
+		return needsGrant("listening to "+spec.Name, grant)
+	}
+	l := listener[json.RawMessage, json.RawMessage]{guest, wire.Listener{Prepend: spec.Prepend, TimeoutMs: spec.TimeoutMs}, spec.Name, call}
+	notify, err := l.notifier(rs)
+	event := topicsOf(spec.Name)
+	return errors.Join(err,
+		event.emit.On(l.Context, func(e emission) error {
+			notify(e.origin, func() json.RawMessage { return e.payload })
+			return nil
+		}, l.options()...),
+		event.parallel.On(l.Context, func(ctx context.Context, payload json.RawMessage) error {
+			_, err := l.ask(ctx, payload)
+			return err
+		}, l.options()...),
+		event.serial.On(l.Context, func(ctx context.Context, payload json.RawMessage) (*json.RawMessage, error) {
+			answer, err := l.ask(ctx, payload)
+			if isNull(answer) {
+				return nil, err
+			}
+			return &answer, err
+		}, l.options()...),
+		event.waterfall.On(l.Context, l.around, l.options()...),
+	)
+}
+
+// maxPayloadBytes bounds what a queue of notices can hold on to.
+const maxPayloadBytes = 64 << 10
+
+func dispatch(ctx context.Context, guest wasm.Caller, d wire.Dispatching) (json.RawMessage, error) {
+	ctx, err := deeper(ctx)
+	if err = cmp.Or(checkOwn(guest, d.Name), err); err != nil {
+		return nil, err
+	}
+	switch event := topicsOf(d.Name); d.Mode {
+	case wire.Emit:
+		if len(d.Payload) > maxPayloadBytes {
+			return nil, wire.OverLimit.Errorf("the payload of an emitted event may have at most %d KiB", maxPayloadBytes>>10)
+		}
+		event.emit.Notify(guest.Context, emission{ctx, d.Payload})
+		return d.Default, nil
+	case wire.Parallel:
+		return d.Default, event.parallel.Run(ctx, guest.Context, d.Payload)
+	case wire.Serial, wire.Bail:
+		answer, err := event.serial.Run(ctx, guest.Context, d.Payload)
+		return *cmp.Or(answer, &d.Default), err
+	case wire.Waterfall:
+		return event.waterfall.Run(ctx, guest.Context, d.Payload, func(context.Context) (json.RawMessage, error) { return d.Default, nil })
+	}
+	return nil, wasm.BadMessage.Errorf("mode must be emit, parallel, serial, bail or waterfall, not %.40q", d.Mode)
+}

@@ -1,0 +1,96 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/runtime/abi"
+	"github.com/dsh-go/dsh/runtime/wasm"
+)
+
+// A page of events ends at whichever of these it reaches first.
+const (
+	pageEvents = 256
+	pageBytes  = 1 << 20
+)
+
+func sessionBindings(rs *rows) []wasm.Binding {
+	return []wasm.Binding{
+		wasm.Bind(wire.AppendEvents, granted(session.Key), appendEvents),
+		wasm.Bind(wire.ReadEvents, granted(session.Key), readEvents),
+		bindListener(wire.EventLogged, wasm.Access{Grant: sessionEvents}, true, rs.onEventLogged),
+	}
+}
+
+// ownType returns the type under which a guest's event is logged.
+func ownType(guest wasm.Caller, name string) (session.Type[json.RawMessage], error) {
+	full := guest.Module + "/" + name
+	if name == "" || session.Required(full) {
+		return "", wasm.Denied.Errorf("a plugin cannot have events of type %q", full)
+	}
+	return session.Type[json.RawMessage](full), nil
+}
+
+func appendEvents(ctx context.Context, guest wasm.Caller, events []wire.Event) (abi.None, error) {
+	a, err := callingAgent(ctx)
+	if err != nil {
+		return abi.None{}, err
+	}
+	return abi.None{}, a.Session().Update(func(tx *session.Tx) error {
+		for _, event := range events {
+			eventType, err := ownType(guest, event.Type)
+			if err == nil {
+				_, err = eventType.Add(tx, event.Data)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func readEvents(ctx context.Context, guest wasm.Caller, query wire.EventQuery) (page []wire.SessionEvent, _ error) {
+	a, agentErr := callingAgent(ctx)
+	eventType, err := ownType(guest, query.Type)
+	if err = cmp.Or(agentErr, err); err != nil {
+		return nil, err
+	}
+	a.Session().View(func(tx *session.Tx) {
+		seqs := tx.Seqs(string(eventType))
+		at, _ := slices.BinarySearch(seqs, query.From)
+		for size := 0; at < len(seqs) && len(page) < pageEvents && size < pageBytes; at++ {
+			e := tx.Events()[seqs[at]]
+			page, size = append(page, describeEvent(a.ID(), e)), size+len(e.Data)
+		}
+	})
+	return page, nil
+}
+
+func describeEvent(id string, e session.Event) wire.SessionEvent {
+	return wire.SessionEvent{Session: id, Type: e.Type, Seq: e.Seq, Time: e.Time, Data: e.Data}
+}
+
+func (rs *rows) onEventLogged(l listener[wire.SessionEvent, abi.None]) error {
+	notify, err := l.notifier(rs)
+	own := l.Module + "/"
+	return cmp.Or(err, session.Appended.On(l.Context, func(appended session.Appending) error {
+		e, id := appended.Event, appended.Session.ID()
+		onlyByName := session.AssistantChunk.Is(e) || strings.HasPrefix(e.Type, own)
+		if !l.hears(e.Type) || onlyByName && !slices.Contains(l.Only, e.Type) {
+			return nil
+		}
+		origin := context.Background()
+		if agents, ok := agent.Key.Get(l.Context); ok {
+			origin = agent.With(origin, agents.Get(id))
+		}
+		notify(origin, func() wire.SessionEvent { return describeEvent(id, e) })
+		return nil
+	}, l.options()...))
+}
