@@ -143,6 +143,7 @@ func TestTextStaysText(t *testing.T) {
 
 func TestDamagedSessionIsNamedAndForked(t *testing.T) {
 	s := start(t, dshtest.Options{})
+	s.SkipAudit()
 	log := new(sessiontest.Log).Turn("one", "a")
 	s.put(session.Header{ID: "well"}, log)
 	log.Ask("two")

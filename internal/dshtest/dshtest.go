@@ -57,13 +57,14 @@ type Options struct {
 	Shipped  []loader.Shipped // each gets a row too
 }
 
-// Tree is a booted runtime. It is disposed when the test ends.
+// Tree is a booted runtime. When the test ends it is disposed, and its logs must pass [Audit].
 type Tree struct {
 	*cordis.Context
 	*launch.Info
 	Loader *loader.Loader
 	Model  *modeltest.Server
 
+	auditor
 	t    testing.TB
 	logs lockedBuffer
 }
@@ -92,6 +93,7 @@ func TryBoot(t testing.TB, options Options) (*Tree, error) {
 	}
 	tree := &Tree{t: t, Model: modeltest.Start(t, options.Model)}
 	home, cwd := directory(t, options.Home), directory(t, options.Cwd)
+	tree.auditLater(t, home, tree.Model)
 	inherited := []string{"PATH=" + os.Getenv("PATH"), "DEEPSEEK_BASE_URL=" + tree.Model.URL, "DEEPSEEK_API_KEY=sk-test"}
 	env, err := launch.ReadEnv(append(inherited, options.Env...), cwd, home, func(err error) { t.Error(err) })
 	require.NoError(t, err)

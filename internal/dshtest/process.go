@@ -87,10 +87,11 @@ type World struct {
 	Env       []string
 	Model     *modeltest.Server
 
+	auditor
 	t testing.TB
 }
 
-// NewWorld makes a world that lasts until the test ends.
+// NewWorld makes a world that lasts until the test ends, when its logs must pass [Audit].
 func NewWorld(t testing.TB, model modeltest.Script) *World {
 	if model == nil {
 		model = modeltest.Steps(modeltest.Say("done"))
@@ -98,6 +99,7 @@ func NewWorld(t testing.TB, model modeltest.Script) *World {
 	w := &World{Home: directory(t, ""), Cwd: directory(t, ""), Model: modeltest.Start(t, model), t: t}
 	w.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(), "DSH_HOME=" + w.Home,
 		"DEEPSEEK_BASE_URL=" + w.Model.URL, "DEEPSEEK_API_KEY=sk-test"}
+	w.auditLater(t, w.Home, w.Model)
 	shared := moduleCache(t)
 	require.NoError(t, errors.Join(os.MkdirAll(shared, 0o700), os.Mkdir(filepath.Join(w.Home, "cache"), 0o700),
 		os.Symlink(shared, filepath.Join(w.Home, "cache", "wasm"))))

@@ -97,7 +97,7 @@ type gauge struct {
 	anchor              anchor
 }
 
-// anchor is the last reply that came with believable usage.
+// anchor is the last reply that came with usage.
 type anchor struct{ seq, reported, estimated int }
 
 func (g *gauge) measure(v view) Measurement {
@@ -114,9 +114,10 @@ func (g *gauge) measure(v view) Measurement {
 	}
 	g.moveAnchor(v)
 	g.LogRevision, g.TotalTokens = len(v.events), g.HeaderTokens+g.SurfaceTokens
-	// What one model counted says little about another.
-	if g.Reported = g.anchor.seq > g.routeSeq; g.Reported {
-		estimate, a := g.TotalTokens, g.anchor
+	// What one model counted says little about another, and some servers report zero
+	// or leave out what they had cached.
+	estimate, a := g.TotalTokens, g.anchor
+	if g.Reported = a.seq > g.routeSeq && a.reported >= a.estimated/2; g.Reported {
 		if g.TotalTokens += a.reported - a.estimated; a.reported < a.estimated {
 			// The excess that was estimated for compacted messages has gone with them.
 			g.TotalTokens = max(g.TotalTokens, estimate*a.reported/a.estimated)
@@ -153,10 +154,7 @@ func (g *gauge) moveAnchor(v view) {
 			return
 		}
 		if reply, err := replies.Read(v.events[seq]); err == nil && reply.Usage != nil {
-			// Some servers report zero, or leave out what they had cached.
-			if a := (anchor{seq, reply.Usage.Total(), g.estimateAt(v, seq)}); a.reported >= a.estimated/2 {
-				g.anchor = a
-			}
+			g.anchor = anchor{seq, reply.Usage.Total(), g.estimateAt(v, seq)}
 			return
 		}
 	}
