@@ -12,11 +12,29 @@ import (
 var (
 	describePlugin func(config []byte) (*Registry, abi.Manifest)
 	instance       *guest
+	spare          chan func() // to the goroutine that waits for the next call, if one does
 	runnable       = []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
 )
 
 // Serve makes p the plugin that this module exports. Call it from init.
 func Serve[C any](p Plugin[C]) { describePlugin = p.describe }
+
+// spawn runs work in a goroutine. It reuses one, because growing a new one's
+// stack takes longer than serving a small call.
+func spawn(work func()) {
+	if spare != nil {
+		spare <- work
+		spare = nil
+		return
+	}
+	go func() {
+		next := make(chan func(), 1)
+		for work(); spare == nil; work() {
+			spare, work = next, nil
+			work = <-next
+		}
+	}()
+}
 
 //go:wasmexport dsh_describe
 func describe() int32 {
