@@ -1,4 +1,3 @@
-// Package plugincli is dsh plugin.
 package plugincli
 
 import (
@@ -16,11 +15,6 @@ import (
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/loader"
 )
-
-// Command returns dsh plugin.
-func Command(launcher apps.Launcher) *cobra.Command {
-	return apps.Group("plugin", "List and manage plugins", listCommand(launcher))
-}
 
 func listCommand(launcher apps.Launcher) *cobra.Command {
 	var asJSON bool

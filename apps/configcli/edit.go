@@ -1,0 +1,134 @@
+package configcli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/compose"
+	"github.com/dsh-go/dsh/runtime/loader"
+)
+
+const whichFile = `A change goes to cordis.patch.yml in the home, or with --profile to that profile's own. It keeps
+the file's comments, is refused if the row would not accept it, and reaches a running dsh at once.`
+
+func setCommand(launcher apps.Launcher) *cobra.Command {
+	return &cobra.Command{
+		Use:   "set ROW KEY=VALUE...",
+		Short: "Set keys of a row's config, and keep its other keys",
+		Long: `Set keys of a row's config, and keep its other keys. Dots in KEY reach into mappings.
+VALUE is a number, true, false, null to remove the key, a [list], a {mapping}, "quoted text",
+or !!js and an expression. Anything else is text.
+
+` + whichFile,
+		Example: `  dsh config set tool-ralph maxRounds=20
+  dsh config set system-prompt 'persona=Answer in French.' --profile headless
+  dsh config set agent-default-model 'model=!!js process.env.MODEL'`,
+		Args: cobra.MinimumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var changes []compose.Change
+			for _, arg := range args[1:] {
+				key, value, ok := strings.Cut(arg, "=")
+				path := strings.Split("merge."+key, ".")
+				if !ok || slices.Contains(path, "") {
+					return fmt.Errorf("%q is not of the form KEY=VALUE, such as maxRounds=20", arg)
+				}
+				changes = append(changes, compose.Change{Path: path, Value: asYAML(value)})
+			}
+			return edit(cmd, launcher, args[0], changes...)
+		},
+	}
+}
+
+// asYAML quotes text, in which YAML would take a colon or a # for syntax.
+func asYAML(value string) string {
+	if expression, ok := strings.CutPrefix(value, "!!js "); ok {
+		return "!!js " + string(jsonx.Must(expression))
+	}
+	if json.Valid([]byte(value)) || strings.HasPrefix(value, "[") || strings.HasPrefix(value, "{") && !strings.HasPrefix(value, "{{") {
+		return value
+	}
+	return string(jsonx.Must(value))
+}
+
+func unsetCommand(launcher apps.Launcher) *cobra.Command {
+	return &cobra.Command{
+		Use:     "unset ROW KEY...",
+		Short:   "Take back what dsh config set did to keys of a row",
+		Long:    "Remove keys from the row's entries in your patch file.\n\n" + whichFile,
+		Example: "  dsh config unset tool-ralph maxRounds",
+		Args:    cobra.MinimumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var changes []compose.Change
+			for _, key := range args[1:] {
+				changes = append(changes, compose.Change{Path: strings.Split("merge."+key, ".")}, compose.Change{Path: strings.Split("config."+key, ".")})
+			}
+			return edit(cmd, launcher, args[0], changes...)
+		},
+	}
+}
+
+func switchCommand(launcher apps.Launcher, verb, state, disabled string) *cobra.Command {
+	return &cobra.Command{
+		Use:     verb + " ROW",
+		Short:   "Switch a row " + state,
+		Long:    "Switch a row, or a group of rows, " + state + ".\n\n" + whichFile,
+		Example: "  dsh config " + verb + " tool-ralph",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return edit(cmd, launcher, args[0], compose.Change{Path: []string{"disabled"}, Value: disabled})
+		},
+	}
+}
+
+// edit looks only at the row's own errors, so that broken rows can be mended one by one.
+func edit(cmd *cobra.Command, launcher apps.Launcher, id string, changes ...compose.Change) error {
+	info, options, err := launcher.Prepare()
+	if err != nil {
+		return err
+	}
+	defer options.Host.Close()
+	layers, err := options.Profile.Read()
+	if err != nil {
+		return err
+	}
+	own, file := options.Profile.UserFiles()
+	if cmd.Flags().Changed("profile") {
+		file = own
+	}
+	at := slices.IndexFunc(layers.User, func(layer compose.Layer) bool { return layer.Label == file })
+	var warnings []string
+	check := func(edited compose.Layer) error {
+		layers.User[at] = edited
+		checked := loader.Check(options, layers)
+		rows := checked.Tree.Find(func(row *compose.Row) bool { return row.ID == id })
+		if len(rows) == 0 {
+			return fmt.Errorf("profile %s has no row %q: dsh plugin list shows its rows", info.Profile, id)
+		}
+		warnings = checked.Tree.Warnings
+		for _, later := range layers.User[at+1:] {
+			if rows[0].Origin == later.Label {
+				return fmt.Errorf("row %s would not exist yet: it is inserted by the later layer %s, so change it there", id, later.Label)
+			} else if slices.Contains(rows[0].PatchedBy, later.Label) {
+				warnings = append(warnings, fmt.Sprintf("%s also patches row %s, and wins where the two differ", later.Label, id))
+			}
+		}
+		inside := (&compose.Tree{Rows: rows}).Find(func(*compose.Row) bool { return true })
+		return errors.Join(checked.Err, problems(checked, inside))
+	}
+	if err := compose.EditPatch(file, id, check, changes...); err != nil {
+		return err
+	}
+	for _, warning := range warnings {
+		slog.New(info.Stderr.(slog.Handler)).Warn(warning)
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "Saved %s.\n", file)
+	return nil
+}

@@ -1,0 +1,129 @@
+package plugincli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/terminal"
+	"github.com/dsh-go/dsh/ctxsvc/bridge"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/abi"
+	"github.com/dsh-go/dsh/runtime/loader"
+)
+
+func inspectCommand(launcher apps.Launcher) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "inspect FILE",
+		Short:   "Show what a .wasm file adds and asks for",
+		Long:    "Show what a .wasm file adds and asks for. It is run with no grants, only to describe itself, and is not installed.",
+		Example: "  dsh plugin inspect greet/greet.wasm",
+		Args:    cobra.ExactArgs(1),
+		RunE: withOptions(launcher, func(cmd *cobra.Command, options loader.Options, args []string) error {
+			return examine(cmd, options, args[0], nameOf(args[0]), func(c *candidate) error {
+				if asJSON {
+					return printJSON(cmd, map[string]any{"name": c.name, "hash": c.module.Hash, "bytes": len(c.data), "grants": c.wanted, "manifest": c.manifest})
+				}
+				c.show(cmd)
+				c.noteConfig(cmd)
+				return nil
+			})
+		}),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the whole manifest as JSON")
+	return cmd
+}
+
+func printJSON(cmd *cobra.Command, value any) error {
+	return terminal.Print(cmd.OutOrStdout(), string(jsonx.Pretty(jsonx.Must(value))))
+}
+
+// show keeps each of the plugin's own strings to a line, so that it cannot forge one of ours.
+func (c *candidate) show(cmd *cobra.Command) {
+	item := func(label, format string, args ...any) {
+		say(cmd, "  %-9s%s", label, text.Line(fmt.Sprintf(format, args...), 400))
+	}
+	say(cmd, "%s (ABI %d, %d KiB, %.12s)", c.name, c.manifest.ABI, len(c.data)>>10, c.module.Hash)
+	for _, registration := range c.manifest.Registrations {
+		spec, _ := jsonx.Decode[struct {
+			Name        string `json:"name"`
+			Description string `json:"description"`
+		}](registration.Payload)
+		summary := strings.TrimSuffix(spec.Name+": "+text.Line(spec.Description, 100), ": ")
+		item("adds", "%s %s", registration.Method, cmp.Or(summary, text.Line(string(registration.Payload), 100)))
+	}
+	item("injects", "%s", cmp.Or(strings.Join(c.manifest.Inject, ", "), "no services"))
+	config, _ := jsonx.Decode[struct {
+		Properties map[string]json.RawMessage `json:"properties"`
+	}](c.manifest.Config)
+	if len(config.Properties) > 0 {
+		item("config", "%s", strings.Join(slices.Sorted(maps.Keys(config.Properties)), ", "))
+	}
+	for _, grant := range c.wanted {
+		say(cmd, "  asks for %s", describeGrant(grant))
+	}
+	if len(c.wanted) == 0 {
+		say(cmd, "  asks for no grants")
+	}
+}
+
+// describeGrant never shortens, since the end of a path or host may change its meaning.
+func describeGrant(grant string) string {
+	meaning, _ := bridge.DescribeGrant(grant)
+	return strings.ReplaceAll(grant+": "+meaning, "\n", `\n`)
+}
+
+func (c *candidate) noteConfig(cmd *cobra.Command) {
+	if c.unready != nil {
+		say(cmd, "It needs config before it can start, which dsh config set %s KEY=VALUE gives it: %s", c.name, text.Line(c.unready.Error(), 1000))
+	}
+}
+
+func apiCommand(launcher apps.Launcher) *cobra.Command {
+	type method struct {
+		Kind    string                     `json:"kind"`
+		Service string                     `json:"service,omitzero"`
+		Grant   string                     `json:"grant,omitzero"`
+		Schemas map[string]json.RawMessage `json:"schemas"`
+	}
+	return &cobra.Command{
+		Use:   "api [METHOD...]",
+		Short: "Print the JSON Schemas of the host's API, for plugins in any language",
+		Long: `Print the JSON Schemas of the manifest and of each method, or only of the methods that you name.
+
+A method of kind "hook" is registered in the manifest with a spec; dsh then sends it requests and takes
+its replies. The plugin sends a request to a "call", or to a "stream", whose items come before the reply.
+To use a method, a plugin must inject its service, and the plugin's row must have its grant.`,
+		Example: "  dsh plugin api tools.register",
+		RunE: withOptions(launcher, func(cmd *cobra.Command, options loader.Options, names []string) error {
+			bindings, methods := options.Host.Bindings(), map[string]method{}
+			all := slices.Sorted(maps.Keys(bindings))
+			api := map[string]any{"abi": abi.Version, "methods": methods}
+			if len(names) == 0 {
+				names, api["manifest"] = all, abi.SchemaOf[abi.Manifest]()
+			}
+			for _, name := range names {
+				binding, ok := bindings[name]
+				if !ok {
+					return fmt.Errorf("there is no method %q: there are %s", name, strings.Join(all, ", "))
+				}
+				m := method{"call", binding.Service, binding.Grant, binding.Schemas()}
+				if m.Schemas["spec"] != nil {
+					m.Kind = "hook"
+				} else if m.Schemas["item"] != nil {
+					m.Kind = "stream"
+				}
+				methods[name] = m
+			}
+			return printJSON(cmd, api)
+		}),
+	}
+}

@@ -1,0 +1,112 @@
+package plugincli
+
+import (
+	"bytes"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dsh-go/dsh"
+	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/runtime/compose"
+	"github.com/dsh-go/dsh/runtime/loader"
+)
+
+//go:embed all:template
+var goTemplate embed.FS
+
+// placeholder is the name of the plugin in the templates.
+const placeholder = "greet"
+
+func newCommand(launcher apps.Launcher) *cobra.Command {
+	var language string
+	cmd := &cobra.Command{
+		Use:   "new NAME",
+		Short: "Make a project with one tool and a test, in ./NAME",
+		Long: `Make the directory ./NAME, holding a plugin with one tool, also called NAME, and a test.
+
+A Go project comes with a copy of the SDK, and builds offline with Go 1.26 or later.
+A Rust project needs cargo, the target wasm32-unknown-unknown and two crates.`,
+		Example: "  dsh plugin new greet\n  dsh plugin new word-count --lang rust",
+		Args:    cobra.ExactArgs(1),
+		RunE: withOptions(launcher, func(cmd *cobra.Command, options loader.Options, args []string) error {
+			name := args[0]
+			if err := checkNewName(options, name); err != nil {
+				return err
+			}
+			files, err := project(language, name)
+			if err == nil {
+				err = create(name, files)
+			}
+			if err == nil {
+				say(cmd, `Made ./%[1]s. Next:
+  dsh plugin add %[1]s    # build and install it; or dsh plugin dev %[1]s, to do so on each save
+  dsh tool call %[1]s '{"name": "Ada"}'`, name)
+			}
+			return err
+		}),
+	}
+	cmd.Flags().StringVar(&language, "lang", "go", "the `LANGUAGE`: go or rust")
+	return cmd
+}
+
+func checkNewName(options loader.Options, name string) error {
+	tree, _ := options.Profile.ComposeBundles() // a broken profile is no reason to refuse
+	if tree != nil && len(tree.Find(func(row *compose.Row) bool { return row.ID == name })) > 0 {
+		return fmt.Errorf("%s is the id of a row that the profile has already: choose another name", name)
+	}
+	return checkName(options, name)
+}
+
+// project returns the files of a new plugin, by path.
+func project(language, name string) (map[string][]byte, error) {
+	files := map[string][]byte{}
+	template := func(path string, data []byte) {
+		files[strings.TrimSuffix(path, ".txt")] = bytes.ReplaceAll(data, []byte(placeholder), []byte(name))
+	}
+	switch language {
+	case "rust":
+		return files, eachFile(dsh.RustExample, "plugins-src/examples/rust", template)
+	case "go":
+		files["dsh-sdk/go.mod"] = []byte("module github.com/dsh-go/dsh\n\ngo 1.26\n")
+		return files, errors.Join(eachFile(goTemplate, "template", template), eachFile(dsh.GoSDK, ".", func(path string, data []byte) {
+			if !strings.HasSuffix(path, "_test.go") && !strings.Contains(path, "testdata/") {
+				files["dsh-sdk/"+path] = data
+			}
+		}))
+	}
+	return nil, fmt.Errorf("--lang must be go or rust, not %q", language)
+}
+
+func eachFile(files fs.FS, dir string, use func(path string, data []byte)) error {
+	return fs.WalkDir(files, dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := fs.ReadFile(files, path)
+		use(strings.TrimPrefix(path, dir+"/"), data)
+		return err
+	})
+}
+
+// create makes a new directory with all of the files, or nothing.
+func create(dir string, files map[string][]byte) error {
+	if err := os.Mkdir(dir, 0o777); errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("./%s exists already, and is left as it is: choose another name", dir)
+	} else if err != nil {
+		return err
+	}
+	for path, data := range files {
+		path = filepath.Join(dir, path)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, data, 0o666)); err != nil {
+			return errors.Join(err, os.RemoveAll(dir))
+		}
+	}
+	return nil
+}
