@@ -1,0 +1,212 @@
+package main
+
+import (
+	"crypto/rand"
+	"database/sql"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/modeltest"
+)
+
+func sessionOutput(t *testing.T, p *dshtest.Process) string {
+	t.Helper()
+	require.Zero(t, p.Exit(), p.Errors())
+	return p.Output()
+}
+
+func assertSessionRefused(t *testing.T, p *dshtest.Process, wants ...string) {
+	t.Helper()
+	assert.Equal(t, 1, p.Exit())
+	for _, want := range wants {
+		assert.Contains(t, p.Errors(), want)
+	}
+}
+
+func countReplies(r *modeltest.Request) modeltest.Reply {
+	return modeltest.Reply{Text: fmt.Sprint(r.Step() + 1), Reasoning: "counting"}
+}
+
+func TestSessionIsCarriedOn(t *testing.T) {
+	for store, patch := range map[string]string{
+		"sqlite": "",
+		"jsonl":  "- {id: session-persistence-sqlite, disabled: true}\n- {id: session-persistence-jsonl, disabled: false}",
+	} {
+		t.Run(store, func(t *testing.T) {
+			w := dshtest.NewWorld(t, countReplies)
+			dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), patch)
+			assertSessionRefused(t, w.Headless("--continue", "hello"), "none to continue")
+			assert.Equal(t, "1\n", sessionOutput(t, w.Headless("--session-id", "mine", "修复 the parser")))
+			assert.Equal(t, "2\n", sessionOutput(t, w.Headless("--session-id", "mine", "again")))
+
+			sessionOutput(t, w.Run("tool", "call", "todo_write", `{"todos": []}`))
+			elsewhere := w.Command("--profile", "headless", "another directory")
+			elsewhere.Dir = t.TempDir()
+			assert.Equal(t, "1\n", sessionOutput(t, w.Launch(elsewhere)))
+			assert.Equal(t, "3\n", sessionOutput(t, w.Headless("--continue", "once more")))
+
+			requests := w.Model.Requests()
+			assert.Equal(t, requests[0].Messages, requests[3].Messages[:len(requests[0].Messages)], "resuming keeps the cache warm")
+			assert.Equal(t, string(requests[3].Body)+"\n", sessionOutput(t, w.Run("session", "request", "mine", "3")))
+			assert.Contains(t, sessionOutput(t, w.Run("session", "list")), "修复 the parser")
+			assert.Contains(t, sessionOutput(t, w.Run("session", "search", "修复")), "mine")
+		})
+	}
+}
+
+func TestSessionEventsAreStreamedAsJSON(t *testing.T) {
+	w := dshtest.NewWorld(t, nil)
+	var printed []session.Event
+	for line := range strings.Lines(sessionOutput(t, w.Headless("--json", "--session-id", "s", "hello"))) {
+		e, err := jsonx.Decode[session.Event]([]byte(line))
+		require.NoError(t, err, line)
+		printed = append(printed, e)
+	}
+	require.True(t, slices.ContainsFunc(printed, session.TurnStart.Is))
+	assert.Equal(t, storedLog(t, w, "s")[printed[0].Seq:], printed)
+}
+
+func TestSessionsOfEightProcessesShareAHome(t *testing.T) {
+	const processes, steps = 8, 15
+	var arrived atomic.Int64
+	all := make(chan struct{})
+	w := dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
+		if arrived.Add(1) == processes {
+			close(all)
+		}
+		select {
+		case <-all:
+		case <-r.Context.Done():
+		}
+		if r.Step() == steps {
+			return modeltest.Say("done")
+		}
+		return modeltest.Use("write", map[string]string{"file_path": fmt.Sprint(r.SessionID(), "-", r.Step()), "content": "x"})
+	})
+	var running []*dshtest.Process
+	for n := range processes {
+		running = append(running, w.Start("--profile", "headless", "--session-id", fmt.Sprint("s", n), "work"))
+	}
+	for _, p := range running {
+		assert.Equal(t, "done\n", sessionOutput(t, p))
+	}
+	assert.Len(t, w.Model.Requests(), processes*(steps+1)) // the audit finds each in its log
+	assert.Equal(t, "8 ok, 0 faulty\n", sessionOutput(t, w.Run("session", "verify")))
+}
+
+func TestSessionRefusesASecondWriterUntilTheFirstDies(t *testing.T) {
+	w := dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
+		return modeltest.Reply{Text: "ok", Hang: !r.Mentions("third")}
+	})
+	first := w.Start("--profile", "headless", "--session-id", "s", "first")
+	dshtest.Eventually(t, func() bool { return len(w.Model.Requests()) == 1 }, "the first writer is at work")
+	assertSessionRefused(t, w.Headless("--session-id", "s", "second"), "SESSION_LOCKED", "session s is in use")
+	assertSessionRefused(t, w.Run("session", "delete", "s"), "in use")
+	assert.Contains(t, sessionOutput(t, w.Run("session", "show", "s")), "first")
+	require.NoError(t, first.Process.Kill())
+	first.Exit()
+	assert.Equal(t, "ok\n", sessionOutput(t, w.Headless("--continue", "third")))
+	assert.False(t, w.Model.Requests()[1].Mentions("second"))
+}
+
+func TestSessionOnAFullDiskStopsBeforeTheNextSideEffect(t *testing.T) {
+	large := modeltest.Use("write", map[string]string{"file_path": "effect", "content": "x"})
+	var noise strings.Builder
+	for noise.Len() < 1<<20 {
+		noise.WriteString(rand.Text())
+	}
+	large.Text = noise.String()
+	w := dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
+		if r.Mentions("second") && !r.Mentions("third") {
+			return large
+		}
+		return modeltest.Say("ok")
+	})
+	sessionOutput(t, w.Headless("--session-id", "s", "first"))
+	before := storedLog(t, w, "s")
+
+	// A limit on the size of files fails writes as a full disk does, and needs no mount.
+	limited := exec.Command("sh", "-c", `ulimit -f 800; exec "$0" --profile headless --session-id s second`, dshtest.Binary(t))
+	limited.Dir, limited.Env = w.Cwd, w.Env
+	assertSessionRefused(t, w.Launch(limited), "cannot store session s")
+	assert.NoFileExists(t, filepath.Join(w.Cwd, "effect"))
+	assert.Len(t, w.Model.Requests(), 2)
+	assert.Equal(t, before, storedLog(t, w, "s")[:len(before)])
+	assert.Equal(t, "ok\n", sessionOutput(t, w.Headless("--session-id", "s", "third")))
+}
+
+func alterSessionDatabase(t *testing.T, w *dshtest.World, statement string) {
+	db, err := sql.Open("sqlite3", sessionDatabase(w))
+	require.NoError(t, err)
+	defer db.Close()
+	_, err = db.Exec(statement)
+	require.NoError(t, err)
+}
+
+func TestSessionDamageIsNamedContainedAndForkedAround(t *testing.T) {
+	w := dshtest.NewWorld(t, countReplies)
+	w.SkipAudit()
+	for _, id := range []string{"well", "hurt", "hurt"} {
+		sessionOutput(t, w.Headless("--session-id", id, "count"))
+	}
+	alterSessionDatabase(t, w, `UPDATE runs SET data = data || 'x' WHERE id = (SELECT max(id) FROM runs);
+		UPDATE payloads SET data = data || 'x' WHERE id = 1`)
+	assertSessionRefused(t, w.Headless("--session-id", "hurt", "count"), "SESSION_CORRUPT", "session hurt is damaged at event")
+	verify := w.Run("session", "verify")
+	assertSessionRefused(t, verify, "hurt")
+	assert.Contains(t, verify.Output(), "1 ok, 1 faulty")
+	assert.Equal(t, "2\n", sessionOutput(t, w.Headless("--session-id", "well", "count")))
+	sessionOutput(t, w.Run("session", "fork", "hurt", "--id", "mended"))
+	assert.Equal(t, "2\n", sessionOutput(t, w.Headless("--session-id", "mended", "count")))
+}
+
+func TestSessionFromANewerVersionIsRefusedAsSuch(t *testing.T) {
+	w := dshtest.NewWorld(t, nil)
+	w.SkipAudit()
+	sessionOutput(t, w.Headless("--session-id", "s", "hello"))
+	path := filepath.Join(w.Cwd, "newer.jsonl")
+	dshtest.WriteFile(t, path, strings.Replace(sessionOutput(t, w.Run("session", "export", "s")), `"version":0`, `"version":1`, 1))
+	assertSessionRefused(t, w.Run("session", "import", path), "from a newer dsh")
+	alterSessionDatabase(t, w, `PRAGMA user_version = 99`)
+	assertSessionRefused(t, w.Headless("--session-id", "s", "hello"), "SESSION_FORMAT_UNSUPPORTED", "upgrade dsh")
+}
+
+func TestSessionKeepsGoalInstructionsAndSkillsThroughCompaction(t *testing.T) {
+	work := modeltest.Use("todo_write", `{"todos": []}`)
+	full := work
+	full.PromptTokens = 900_000
+	overflow := modeltest.Reply{Status: 400, Text: "This model's maximum context length is 1000000 tokens."}
+	for cause, replies := range map[string][]modeltest.Reply{"pressure": {work, full}, "overflow": {work, overflow}} {
+		t.Run(cause, func(t *testing.T) {
+			var steps atomic.Int64
+			w := dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
+				if dshtest.IsSummary(r) {
+					return modeltest.Say("a summary that forgets everything")
+				} else if step := int(steps.Add(1)); step <= len(replies) {
+					return replies[step-1]
+				}
+				return modeltest.Reply{Hang: true}
+			})
+			dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), "- {id: compaction-basic, config: {retainTokens: 0, compactionRetries: 0}}")
+			dshtest.WriteFile(t, filepath.Join(w.Cwd, "AGENTS.md"), "Indent with tabs.")
+			dshtest.WriteFile(t, filepath.Join(w.Home, "skills", "release", "SKILL.md"), "---\nname: release\ndescription: Cuts a release\n---\nTag it.")
+			w.Start("--profile", "headless", "/goal reach 97% coverage")
+			dshtest.Eventually(t, func() bool { return len(w.Model.Requests()) == 4 }, "the step after the summary")
+			for _, kept := range []string{"forgets everything", "reach 97% coverage", "Indent with tabs.", "Cuts a release"} {
+				assert.True(t, w.Model.Requests()[3].Mentions(kept), kept)
+			}
+			assert.Contains(t, sessionOutput(t, w.Run("session", "list")), "reach 97% coverage")
+		})
+	}
+}
