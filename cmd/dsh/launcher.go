@@ -62,7 +62,7 @@ func (l *launcher) Prepare() (*launch.Info, loader.Options, error) {
 	info.PatchFiles = absolute(cwd, l.patches)
 	return info, loader.Options{
 		Profile: compose.Profile{Name: info.Profile, Shipped: dsh.Shipped, Home: home, Patches: info.PatchFiles},
-		Native:  nativePlugins(), Shipped: plugins.Shipped(), Host: wasm.NewHost(info.HomePath("cache", "wasm"), bridge.Bindings()...),
+		Native:  nativePlugins(), Shipped: plugins.Shipped(), Host: wasm.NewHost(info.HomePath("cache", "wasm"), bridge.Bindings()...).WithAdapter(bridge.Extism),
 		PluginDirs: info.PluginDirs, Env: env.All(), Cwd: cwd,
 	}, nil
 }
@@ -112,10 +112,7 @@ func (l *launcher) Inspect(ctx context.Context, use func(c *cordis.Context, boot
 	if err := errors.Join(root.Defer("plugin host", options.Host.Close), launch.Key.Provide(root, info)); err != nil {
 		return err
 	}
-	rows := loader.New(options)
-	err = rows.Boot(root)
-	info.PatchFiles = rows.Files()
-	return use(root, cmp.Or(err, context.Cause(ctx)))
+	return use(root, cmp.Or(loader.New(options).Boot(root), context.Cause(ctx)))
 }
 
 // Boot is Inspect for work that needs every required row.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dsh-go/dsh/apps/configcli"
 	"github.com/dsh-go/dsh/apps/plugincli"
 	"github.com/dsh-go/dsh/apps/sessioncli"
 	"github.com/dsh-go/dsh/apps/toolcli"
@@ -81,7 +82,7 @@ dsh --profile headless --help. Your files are in $DSH_HOME, or else ~/.dsh.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
-	root.AddCommand(web, plugincli.Command(l), toolcli.Command(l), sessioncli.Command(l.Boot))
+	root.AddCommand(web, plugincli.Command(l), configcli.Command(l), toolcli.Command(l), sessioncli.Command(l.Boot))
 	return root
 }
 

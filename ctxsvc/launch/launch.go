@@ -53,7 +53,7 @@ type Info struct {
 	Home       string   // absolute
 	Cwd        string   // the directory that dsh was started in
 	PluginDirs []string // every directory that code is loaded from
-	PatchFiles []string // every patch file that is applied, existing or not
+	PatchFiles []string // those given on the command line
 	Env        *Env
 
 	Stdin          io.Reader

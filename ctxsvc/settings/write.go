@@ -8,8 +8,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/dsh-go/dsh/ctxsvc/settings/yamlfile"
 	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/yamlfile"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
 

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/dsh-go/dsh/runtime/loader"
 )
 
 // maxLinks is the kernel's own limit for one path.
@@ -47,7 +49,11 @@ func (s *service) guarded() (protected, hidden []string) {
 	for _, dir := range s.info.PluginDirs {
 		guardDir(&protected, dir)
 	}
-	for _, file := range s.info.PatchFiles {
+	files := s.info.PatchFiles
+	if rows, ok := loader.Key.Get(s.c); ok { // a row may name a module anywhere
+		files = sorted(slices.Concat(files, rows.Files()))
+	}
+	for _, file := range files {
 		guard(&protected, file)
 	}
 	return sorted(protected), sorted(hidden)

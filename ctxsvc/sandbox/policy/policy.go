@@ -23,6 +23,7 @@ type config struct {
 }
 
 type service struct {
+	c *cordis.Context
 	config
 	info  *launch.Info
 	roots sync.Map // a writable directory as it was named, to where that first led
@@ -31,7 +32,7 @@ type service struct {
 // Plugin provides [sandbox.PolicyKey].
 func Plugin() plugin.Definition {
 	return plugin.Define("sandbox-policy", config{Mode: sandbox.ReadOnly}, func(c *cordis.Context, config config) error {
-		s, prompts := &service{config: config, info: launch.Key.Use(c)}, prompt.Key.Use(c)
+		s, prompts := &service{c: c, config: config, info: launch.Key.Use(c)}, prompt.Key.Use(c)
 		return errors.Join(
 			prompts.Context(c, prompt.Section{Name: "sandbox:policy", Order: 110, Compute: s.describe}),
 			prompts.Context(c, prompt.Section{Name: "subagent:delegation", Order: 120, Compute: describeDelegation}),

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/internal/dshtest"
+)
+
+const module = "github.com/dsh-go/dsh/"
+
+// eachSource visits the files that are part of the product, by their directory.
+func eachSource(t *testing.T, visit func(dir string, file *ast.File)) {
+	root := os.DirFS(dshtest.Root(t))
+	require.NoError(t, fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
+		forTests := entry.Name() == "testdata" || entry.Name() == "node_modules" || strings.HasSuffix(entry.Name(), "test")
+		if entry.IsDir() && (forTests || name != "." && entry.Name()[0] == '.') {
+			return fs.SkipDir
+		}
+		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+			return err
+		}
+		source, err := fs.ReadFile(root, name)
+		require.NoError(t, err)
+		file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ParseComments)
+		visit(path.Dir(name), file)
+		return err
+	}))
+}
+
+func within(dir string, tops ...string) bool {
+	return slices.ContainsFunc(tops, func(top string) bool { return dir == top || strings.HasPrefix(dir, top+"/") })
+}
+
+// forbidden says why the package in dir may not import another, or returns "".
+func forbidden(dir, imported string) string {
+	target, ours := strings.CutPrefix(imported, module)
+	standard := !strings.Contains(strings.Split(imported, "/")[0], ".")
+	inGuests := []string{"plugins-src", "ctxsvc/wire", "runtime/abi", "runtime/fault"}
+	rank := func(dir string, order ...string) int {
+		return slices.IndexFunc(order, func(top string) bool { return within(dir, top) })
+	}
+	layers := []string{"internal", "runtime", "ctxsvc", "apps", "cmd"}
+	definitions := []string{"ctxsvc/wire", "ctxsvc/llm", "ctxsvc/session", "ctxsvc/agent", "ctxsvc/tools"}
+	// These sit below a seam and are shared by its consumers.
+	shared := []string{"ctxsvc/session/transcript", "ctxsvc/agent/peragent", "ctxsvc/compaction/meter"}
+	switch parts := strings.Split(target, "/"); {
+	case dir == "runtime/cordis" && !standard:
+		return "the context uses the standard library only"
+	case within(dir, inGuests...) && (imported == "net/http" || !standard && !within(target, inGuests...)):
+		return "a guest imports only the SDK and wire"
+	case !ours || rank(dir, layers...) < 0:
+	case rank(target, layers...) > rank(dir, layers...):
+		return "imports point from cmd to apps to ctxsvc to runtime"
+	case slices.Contains(definitions, dir) && parts[0] == "ctxsvc" && !slices.Contains(definitions[:slices.Index(definitions, dir)], target):
+		return "definitions import in the order wire, llm, session, agent, tools"
+	case parts[0] == "ctxsvc" && len(parts) > 2 && !within(dir, "cmd", "ctxsvc/"+parts[1]) && !slices.Contains(shared, target):
+		// The JSONL store's codec is also the export format.
+		if dir != "apps/sessioncli" || target != "ctxsvc/session/jsonl" {
+			return "a consumer imports a definition, never a provider"
+		}
+	}
+	return ""
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	require.NotEmpty(t, forbidden("runtime/loader", module+"ctxsvc/agent"))
+	eachSource(t, func(dir string, file *ast.File) {
+		for _, spec := range file.Imports {
+			imported := strings.Trim(spec.Path.Value, `"`)
+			if why := forbidden(dir, imported); why != "" {
+				t.Errorf("%s imports %s: %s", dir, imported, why)
+			}
+		}
+	})
+}
+
+// Two runtimes must be able to live in one process. Guests are exempt: each is a
+// program of its own.
+func TestNoPackageState(t *testing.T) {
+	eachSource(t, func(dir string, file *ast.File) {
+		if within(dir, "plugins-src", "examples") {
+			return
+		}
+		for _, declaration := range file.Decls {
+			if function, ok := declaration.(*ast.FuncDecl); ok {
+				assert.False(t, function.Recv == nil && function.Name.Name == "init", "%s has an init function", dir)
+			} else if group := declaration.(*ast.GenDecl); group.Tok == token.VAR && !isEmbedded(group.Doc) {
+				for _, spec := range group.Specs {
+					value := spec.(*ast.ValueSpec)
+					name := value.Names[0].Name
+					assert.True(t, name == "_" || strings.HasPrefix(strings.ToLower(name), "err") || isEmbedded(value.Doc), "%s has the variable %s", dir, name)
+				}
+			}
+		}
+	})
+}
+
+func isEmbedded(doc *ast.CommentGroup) bool {
+	return doc != nil && slices.ContainsFunc(doc.List, func(c *ast.Comment) bool { return strings.HasPrefix(c.Text, "//go:embed") })
+}
