@@ -29,8 +29,17 @@ func (c *codec) encode(value goja.Value, limit int, root ...any) ([]byte, error)
 	if len(e.out) > limit {
 		e.path = root
 	}
-	return nil, NotJSON.Errorf("%s %s", cmp.Or(text.Clip(e.path.String(), 200), "the value"), problem)
+	err := NotJSON.Errorf("%s %s", cmp.Or(text.Clip(e.path.String(), 200), "the value"), problem)
+	if problem == e.tooLarge() {
+		return nil, oversized{err}
+	}
+	return nil, err
 }
+
+// oversized marks the error of a value that has nothing else wrong with it.
+type oversized struct{ error }
+
+func (o oversized) Unwrap() error { return o.error }
 
 // The methods of encoder return what is wrong, and leave path pointing at it.
 type encoder struct {

@@ -15,9 +15,10 @@ import (
 )
 
 const (
-	maxCallDepth = 10_000
-	compileMs    = 10_000
-	logLineCost  = 100
+	maxCallDepth   = 10_000
+	compileMs      = 10_000
+	logLineCost    = 100
+	outputLineCost = 16 // what the host needs to keep an empty line
 )
 
 // run is one script in its own VM, inside a worker.
@@ -26,6 +27,7 @@ type run struct {
 	vm     *goja.Runtime
 	codec  *codec
 	order  order
+	source source
 	limits Limits // those in force now
 
 	prelude *goja.Program
@@ -118,7 +120,8 @@ func check(err error) {
 
 func (r *run) compile(data []byte) (err error) {
 	if err = jsonx.Unmarshal(data, &r.order); err == nil {
-		r.program, err = compileBody(r.order.Name, r.order.Source)
+		r.source = source{name: r.order.Name, written: r.order.Source, body: r.order.Source, typed: r.order.TypeScript}
+		r.program, err = r.source.compile()
 	}
 	if err == nil && r.order.Prelude != "" {
 		r.prelude, err = r.worker.program(r.order.Prelude)
@@ -160,13 +163,28 @@ func (r *run) conclude() (value []byte, done bool, err error) {
 		err = r.enter(func() { failure = Thrown.Errorf("%s", r.describe(r.result.Result())) })
 	default:
 		if result := r.result.Result(); !goja.IsUndefined(result) {
-			err = r.enter(func() { value, failure = r.codec.encode(result, r.limits.ValueBytes, "result") })
+			err = r.enter(func() { value, failure = r.encodeResult(result) })
 		}
 	}
 	if err == nil {
 		err = failure
 	}
 	return value, true, err
+}
+
+func (r *run) encodeResult(result goja.Value) ([]byte, error) {
+	if r.limits.OutputBytes == 0 {
+		return r.codec.encode(result, r.limits.ValueBytes, "result")
+	}
+	value, err := r.codec.encode(result, r.limits.OutputBytes-r.logged, "result")
+	if _, ok := errors.AsType[oversized](err); ok {
+		err = r.errOutput()
+	}
+	return value, err
+}
+
+func (r *run) errOutput() error {
+	return OutputLimit.Errorf("the script's log and result are larger than the limit of %d bytes", r.limits.OutputBytes)
 }
 
 // host builds the prelude's argument.
@@ -234,10 +252,14 @@ func (r *run) newError(err error) *goja.Object {
 }
 
 func (r *run) log(line string) {
-	if r.logged > r.limits.LogBytes {
+	if r.limits.OutputBytes > 0 {
+		if r.logged += len(line) + outputLineCost; r.logged > r.limits.OutputBytes {
+			r.stop(r.errOutput())
+			return
+		}
+	} else if r.logged > r.limits.LogBytes {
 		return
-	}
-	if r.logged += len(line) + logLineCost; r.logged > r.limits.LogBytes {
+	} else if r.logged += len(line) + logLineCost; r.logged > r.limits.LogBytes {
 		line = fmt.Sprintf("[the log has reached its limit of %d bytes; the rest is dropped]", r.limits.LogBytes)
 	}
 	r.worker.send(frame{kind: kindLog, data: []byte(line)})

@@ -15,15 +15,16 @@ import (
 
 // The ways in which a script fails.
 const (
-	Syntax   fault.Code = "SYNTAX"    // it does not compile
-	Thrown   fault.Code = "EXCEPTION" // it threw, or recursed too deeply
-	Timeout  fault.Code = "TIMEOUT"
-	Memory   fault.Code = "OUT_OF_MEMORY"
-	Stuck    fault.Code = "STUCK"    // it awaits what nothing can settle
-	NotJSON  fault.Code = "NOT_JSON" // a value is not plain JSON, or is too large or deep
-	Aborted  fault.Code = "ABORTED"
-	Crashed  fault.Code = "WORKER_EXIT"
-	NoWorker fault.Code = "NO_WORKER" // no process could be started
+	Syntax      fault.Code = "SYNTAX"    // it does not compile
+	Thrown      fault.Code = "EXCEPTION" // it threw, or recursed too deeply
+	Timeout     fault.Code = "TIMEOUT"
+	Memory      fault.Code = "OUT_OF_MEMORY"
+	Stuck       fault.Code = "STUCK"        // it awaits what nothing can settle
+	NotJSON     fault.Code = "NOT_JSON"     // a value is not plain JSON, or is too large or deep
+	OutputLimit fault.Code = "OUTPUT_LIMIT" // it passed [Limits.OutputBytes]
+	Aborted     fault.Code = "ABORTED"
+	Crashed     fault.Code = "WORKER_EXIT"
+	NoWorker    fault.Code = "NO_WORKER" // no process could be started
 )
 
 // Job is a script and everything that it can reach.
@@ -32,6 +33,8 @@ type Job struct {
 	Name string
 	// Source is the body of an async function.
 	Source string
+	// TypeScript lets Source have types, which are stripped and not checked.
+	TypeScript bool
 	// Globals are copied into the script.
 	Globals map[string]json.RawMessage
 	// Prelude, if set, is a function expression that runs first and may define
@@ -58,6 +61,9 @@ type Limits struct {
 	BusyMs     int64 // for all stretches together
 	ValueBytes int   // for the result, and for each argument of a host function
 	LogBytes   int   // after which the log ends with a notice; a line counts 100 more than its length
+	// OutputBytes, if set, bounds the log and the result together in the place of
+	// their own limits, and passing it fails the run.
+	OutputBytes int
 }
 
 // Reply settles an asynchronous call; a nil value is null. It may be called

@@ -22,7 +22,9 @@ const Changed cordis.Emit[struct{}] = "tools/change"
 // Service holds the tools and runs calls.
 type Service struct {
 	c            *cordis.Context
+	config       Config
 	validName    *regexp.Regexp
+	modes        cordis.Registry[Mode]
 	tools        cordis.Registry[*Tool]
 	restrictions cordis.Registry[Filter]
 	guards       cordis.Registry[Guard]
@@ -30,8 +32,8 @@ type Service struct {
 
 // Plugin provides [Key].
 func Plugin() plugin.Definition {
-	return plugin.Simple("tools", func(c *cordis.Context) error {
-		return Key.Provide(c, &Service{c: c, validName: regexp.MustCompile(`^[A-Za-z0-9_-]+$`)})
+	return plugin.Define("tools", Config{Mode: Native, MaxParallelSubCalls: 10}, func(c *cordis.Context, config Config) error {
+		return Key.Provide(c, &Service{c: c, config: config, validName: regexp.MustCompile(`^[A-Za-z0-9_-]+$`)})
 	})
 }
 
@@ -41,6 +43,9 @@ const maxNameLength = 64
 // Register adds tools to c's scope, as effects of c.
 func (s *Service) Register(c *cordis.Context, tools ...Tool) error {
 	for _, tool := range tools {
+		if tool.Name == RunCode {
+			return fmt.Errorf("cannot register tool %q: the name is reserved", tool.Name)
+		}
 		if err := s.register(c, &tool); err != nil {
 			return fmt.Errorf("cannot register tool %q: %w", tool.Name, err)
 		}
@@ -58,6 +63,7 @@ func (s *Service) register(c *cordis.Context, tool *Tool) error {
 	if err := errors.Join(parametersErr, outputErr); err != nil {
 		return err
 	}
+	tool.Owner = c.Instance().Name()
 	announce := func() error { Changed.Notify(s.c, struct{}{}); return nil }
 	_, err := c.Effect("tool "+tool.Name, func(c *cordis.Context) error {
 		return errors.Join(c.Defer("notice", announce), s.tools.Add(c, "tool", tool.Name, tool), announce())
@@ -82,7 +88,7 @@ func (s *Service) Restrict(c *cordis.Context, filter Filter) error {
 		return errors.New("a tool restriction needs a scoped context, and an allow or a deny list")
 	}
 	for _, name := range slices.Concat(filter.Allow, filter.Deny) {
-		if _, _, ok := s.tools.Lookup(c.Scope().Parent(), name); !ok {
+		if _, _, ok := s.tools.Lookup(c.Scope().Parent(), name); !ok || name == RunCode {
 			return UnknownTool.Errorf("the tool restriction names %q, which is not an inherited tool", name)
 		}
 	}
@@ -106,7 +112,11 @@ func (s *Service) context(caller *agent.Agent) *cordis.Context {
 func (s *Service) Get(caller *agent.Agent, name string) *Tool {
 	scope := s.context(caller).Scope()
 	tool, from, _ := s.tools.Lookup(scope, name)
-	if from != scope && slices.ContainsFunc(s.restrictions.View(scope), func(f Filter) bool { return !f.admits(name) }) {
+	if name == RunCode {
+		if s.Config(caller).Mode == Native {
+			return nil
+		}
+	} else if from != scope && slices.ContainsFunc(s.restrictions.View(scope), func(f Filter) bool { return !f.admits(name) }) {
 		return nil
 	}
 	return tool
@@ -116,9 +126,8 @@ func (s *Service) Get(caller *agent.Agent, name string) *Tool {
 func (s *Service) List(caller *agent.Agent) []*Tool {
 	scope := s.context(caller).Scope()
 	tools := s.tools.View(scope)
-	if len(s.restrictions.View(scope)) > 0 {
-		tools = slices.DeleteFunc(tools, func(tool *Tool) bool { return s.Get(caller, tool.Name) == nil })
-	}
+	restricted := len(s.restrictions.View(scope)) > 0
+	tools = slices.DeleteFunc(tools, func(tool *Tool) bool { return (restricted || tool.Name == RunCode) && s.Get(caller, tool.Name) == nil })
 	slices.SortFunc(tools, func(a, b *Tool) int { return strings.Compare(a.Name, b.Name) })
 	return tools
 }

@@ -53,6 +53,8 @@ type Tool struct {
 	ReadOnly bool
 	Timeout  time.Duration // zero for none
 
+	Owner string // set by the registry: the row that registered it
+
 	parameters, output *schema.Schema
 }
 

@@ -67,8 +67,12 @@ func (l *loop) turn(ctx context.Context, turn *agent.Turn) error {
 }
 
 func (l *loop) assemble(ctx context.Context, a *agent.Agent) (prompt.Prompt, error) {
+	offered, err := l.tools.Offered(a)
+	if err != nil {
+		return prompt.Prompt{}, err
+	}
 	var schemas []llm.Tool
-	for _, tool := range l.tools.List(a) {
+	for _, tool := range offered {
 		schemas = append(schemas, llm.Tool{Name: tool.Name, Description: tool.Description, Parameters: tool.Parameters})
 	}
 	return l.prompt.Assemble(ctx, a, schemas)

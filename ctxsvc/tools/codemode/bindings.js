@@ -1,0 +1,24 @@
+// Turns the global tools from a list of names into an object of functions.
+host => {
+  class ToolCallError extends Error {}
+  ToolCallError.prototype.name = 'ToolCallError'
+
+  // In TypeScript, an optional argument that is undefined has not been given.
+  const given = args => args?.constructor === Object
+    ? Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined))
+    : args
+
+  const bound = Object.create(null)
+  for (const name of tools) {
+    bound[name] = async (args = {}) => {
+      const error = new ToolCallError() // made before any await, so that it has the program's line
+      try {
+        return await host.call({ name, args: given(args) })
+      } catch ({ code, message }) {
+        if (code === 'NOT_JSON') [code, message] = ['INVALID_ARGS', `the arguments must be plain JSON, but ${message}`]
+        throw Object.assign(error, { toolName: name, message }, code && code !== 'UNKNOWN' && { code })
+      }
+    }
+  }
+  Object.assign(globalThis, { tools: bound, ToolCallError })
+}
