@@ -1,0 +1,164 @@
+// Package mcpserver is dsh mcp, which offers the tools of WASM plugins to any MCP client.
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+
+	"github.com/google/uuid"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
+
+	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/launch"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/tools"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/loader"
+)
+
+// Command returns dsh mcp.
+func Command(launcher apps.Launcher) *cobra.Command {
+	return &cobra.Command{
+		Use:   "mcp",
+		Short: "Serve the WASM plugins' tools to an MCP client, on standard input and output",
+		Long: "Serve the tools of the WASM plugins to an MCP client, on standard input and output. The shell and file tools\n" +
+			"are not offered. When a plugin is added, rebuilt or removed, the client is told that the tools have changed.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return launcher.Boot(cmd.Context(), func(c *cordis.Context) error { return serve(cmd.Context(), c) })
+		},
+	}
+}
+
+type server struct {
+	c       *cordis.Context
+	life    context.Context
+	mcp     *sdk.Server
+	offered map[string]version
+
+	mu     sync.Mutex
+	caller *agent.Agent
+}
+
+// version differs after any reload of a tool, even one that keeps its schemas.
+type version struct {
+	tool   *tools.Tool
+	module string
+}
+
+func serve(ctx context.Context, c *cordis.Context) error {
+	if _, err := apps.Need(c, tools.Key); err != nil {
+		return err
+	}
+	s := &server{c: c, life: ctx, mcp: sdk.NewServer(&sdk.Implementation{Name: "dsh", Version: launch.Key.Use(c).Version},
+		&sdk.ServerOptions{Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}}})}
+	changed := make(chan struct{}, 1)
+	notify := func() error {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+		return nil
+	}
+	err := errors.Join(
+		tools.Changed.On(c, func(struct{}) error { return notify() }),
+		loader.Reloaded.On(c, func(loader.Report) error { return notify() }),
+	)
+	if err != nil {
+		return err
+	}
+	s.refresh()
+	ended := make(chan error, 1)
+	go func() { ended <- s.mcp.Run(ctx, &sdk.StdioTransport{}) }()
+	for {
+		select {
+		case <-changed:
+			s.refresh()
+		case err := <-ended:
+			if ctx.Err() != nil {
+				return launch.Exit(launch.ServerExitCode(ctx))
+			}
+			return err
+		}
+	}
+}
+
+// refresh brings the offer up to date. The SDK tells the client of each difference.
+func (s *server) refresh() {
+	modules := map[string]string{}
+	for _, row := range loader.Key.Use(s.c).Rows() {
+		if row.Kind == "wasm" {
+			modules[row.ID] = row.Hash
+		}
+	}
+	offered := map[string]version{}
+	if registry, ok := tools.Key.Get(s.c); ok {
+		for _, tool := range registry.List(nil) {
+			if module, ok := modules[tool.Owner]; ok {
+				if offered[tool.Name] = (version{tool, module}); offered[tool.Name] != s.offered[tool.Name] {
+					s.offer(tool)
+				}
+			}
+		}
+	}
+	for name := range s.offered {
+		if _, kept := offered[name]; !kept {
+			s.mcp.RemoveTools(name)
+		}
+	}
+	s.offered = offered
+}
+
+func (s *server) offer(tool *tools.Tool) {
+	spec := &sdk.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Parameters}
+	if output, _ := jsonx.Decode[map[string]any](tool.Output); output["type"] == "object" { // clients take no other
+		spec.OutputSchema = tool.Output
+	}
+	s.mcp.AddTool(spec, func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		result := s.call(ctx, tool.Name, request.Params.Arguments)
+		answer := &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: result.Text}}, IsError: result.Err != nil}
+		if result.Err == nil && spec.OutputSchema != nil {
+			answer.StructuredContent = result.Value
+		}
+		return answer, nil
+	})
+}
+
+func (s *server) call(ctx context.Context, name string, arguments json.RawMessage) tools.Result {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.life, cancel)()
+	registry, err := apps.Need(s.c, tools.Key)
+	if err != nil {
+		return tools.Failure(err)
+	}
+	caller, err := s.agent(registry)
+	if err != nil {
+		return tools.Failure(err)
+	}
+	if string(arguments) == "null" {
+		arguments = nil
+	}
+	return registry.Run(ctx, tools.NewCall(caller, uuid.NewString(), name, string(arguments)))
+}
+
+// agent returns whom the tools act for: an agent that takes no turn of its own, or
+// nil in a profile without agents.
+func (s *server) agent(registry *tools.Service) (_ *agent.Agent, err error) {
+	agents, ok := agent.Key.Get(s.c)
+	if _, canRun := agent.LoopKey.Get(s.c); !ok || !canRun {
+		return nil, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.caller == nil || agents.Get(s.caller.ID()) != s.caller { // a reload may have ended it
+		s.caller, err = apps.StartAgent(s.c, agent.Spec{Header: session.Header{Origin: session.OriginToolCall},
+			Setup: func(a *agent.Agent) error { return registry.SetMode(a.Context(), tools.Native) }})
+	}
+	return s.caller, err
+}
