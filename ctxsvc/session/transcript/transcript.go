@@ -67,17 +67,23 @@ type Transcript struct {
 
 // Of folds a whole log.
 func Of(events []session.Event) *Transcript {
-	settled := len(events) // the chunks before this are drafts that nobody will see
-	for settled > 0 && !session.StepEnd.Is(events[settled-1]) {
-		settled--
-	}
-	t := new(Transcript)
+	t, settled := new(Transcript), settledPart(events)
 	for i, e := range events {
 		if i >= settled || !session.AssistantChunk.Is(e) {
 			t.Add(e)
 		}
 	}
 	return t
+}
+
+// settledPart returns the length of the part of a log whose chunks are drafts that
+// nobody will see.
+func settledPart(events []session.Event) int {
+	n := len(events)
+	for n > 0 && !session.StepEnd.Is(events[n-1]) {
+		n--
+	}
+	return n
 }
 
 // Draft returns the reply that is streaming in. It is emptied when the reply

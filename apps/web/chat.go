@@ -1,0 +1,195 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/approval/presets"
+	"github.com/dsh-go/dsh/ctxsvc/commands"
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/title"
+)
+
+// ref names a session.
+type ref struct {
+	Session string `json:"session"`
+}
+
+// choice is what the pickers hold.
+type choice struct {
+	Provider string `json:"provider"`
+	Model    string `json:"model"`
+	Effort   string `json:"effort"`
+	Preset   string `json:"preset"`
+}
+
+func (c *choice) setModel(config llm.Config) {
+	c.Provider, c.Model, c.Effort = config.Provider, config.Model, config.ReasoningEffort
+}
+
+func optionsOf(config llm.Config) agent.Options {
+	return agent.Options{Provider: config.Provider, Model: config.Model, ReasoningEffort: config.ReasoningEffort, MaxTokens: config.MaxTokens}
+}
+
+type choosing struct {
+	ref
+	choice
+}
+
+// choose applies the parts of a choice that are not empty.
+func (s *server) choose(_ context.Context, in choosing) (none, error) {
+	return none{}, s.with(resume(in.Session), func(a *agent.Agent) error { return s.apply(a, in.choice) })
+}
+
+func (s *server) apply(a *agent.Agent, c choice) error {
+	if c.Model != "" || c.Effort != "" {
+		next := a.Selection()
+		if c.Model != "" && (c.Provider != next.Provider || c.Model != next.Model) {
+			next = llm.Config{Provider: c.Provider, Model: c.Model} // an effort or output cap may not suit another model
+		}
+		next.ReasoningEffort = cmp.Or(c.Effort, next.ReasoningEffort)
+		models, err := apps.Need(s.c(), llm.Key)
+		if err == nil {
+			_, err = models.Resolve(next)
+		}
+		if err != nil {
+			return err
+		}
+		a.Select(optionsOf(next))
+	}
+	if c.Preset == "" {
+		return nil
+	}
+	service, err := apps.Need(s.c(), presets.Key)
+	if err != nil {
+		return err
+	}
+	return service.Select(a, c.Preset)
+}
+
+type creating struct {
+	choice
+	Cwd string `json:"cwd"`
+}
+
+func (s *server) create(_ context.Context, in creating) (created ref, err error) {
+	cwd, err := s.workspace(in.Cwd)
+	if err != nil {
+		return created, err
+	}
+	err = s.with(agent.Spec{Header: session.Header{Cwd: cwd}}, func(a *agent.Agent) error {
+		created.Session = a.ID()
+		return s.apply(a, in.choice)
+	})
+	return created, err
+}
+
+func (s *server) workspace(dir string) (string, error) {
+	if dir = strings.TrimSpace(dir); dir == "~" || strings.HasPrefix(dir, "~/") {
+		dir = s.info().Env.Get("HOME") + dir[1:]
+	}
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(s.info().Cwd, dir)
+	}
+	if stat, err := os.Stat(dir); err != nil || !stat.IsDir() {
+		return "", fmt.Errorf("the workspace %s is not a directory", dir)
+	}
+	return filepath.Clean(dir), nil
+}
+
+type sending struct {
+	ref
+	Text  string `json:"text"`
+	Steer bool   `json:"steer"`
+}
+
+// send returns when a message is stored, or a command has ended.
+func (s *server) send(ctx context.Context, in sending) (none, error) {
+	if strings.TrimSpace(in.Text) == "" {
+		return none{}, errors.New("the message is empty")
+	}
+	return none{}, s.with(resume(in.Session), func(a *agent.Agent) (err error) {
+		if _, _, isCommand := commands.Parse(in.Text); isCommand {
+			ctx, done := s.agents.command(ctx, a.ID())
+			defer done()
+			_, err = apps.Submit(ctx, a, in.Text)
+		} else if in.Steer {
+			err = a.Steer(llm.NewText(llm.Source{Kind: llm.FromUser}, in.Text))
+		} else {
+			_, err = apps.Submit(ctx, a, in.Text)
+		}
+		return cmp.Or(err, a.Session().Flush())
+	})
+}
+
+// stop keeps what is queued, which the person typed and may still want.
+func (s *server) stop(_ context.Context, in ref) (none, error) {
+	s.agents.stopCommands(in.Session)
+	if a := s.agent(in.Session); a != nil {
+		a.Cancel(session.Cause{Kind: agent.ByUser}, true)
+	}
+	return none{}, nil
+}
+
+type unqueuing struct {
+	ref
+	ID    string `json:"id"`
+	Steer bool   `json:"steer"` // deliver it at the next step, rather than drop it
+}
+
+func (s *server) unqueue(_ context.Context, in unqueuing) (none, error) {
+	return none{}, s.with(resume(in.Session), func(a *agent.Agent) error {
+		return a.Session().Update(func(tx *session.Tx) error {
+			inbox := a.Inbox(tx)
+			for queue, messages := range map[agent.Queue][]*llm.Message{agent.NextTurn: inbox.NextTurn, agent.NextStep: inbox.NextStep} {
+				at := slices.IndexFunc(messages, func(m *llm.Message) bool { return m.ID == in.ID })
+				if at < 0 {
+					continue
+				}
+				if err := a.Splice(tx, queue, at, 1); err != nil || !in.Steer {
+					return err
+				}
+				return a.Send(tx, agent.NextStep, messages[at], true)
+			}
+			return errors.New("the agent has already taken that message")
+		})
+	})
+}
+
+type renaming struct {
+	ref
+	Title string `json:"title"`
+}
+
+func (s *server) rename(_ context.Context, in renaming) (none, error) {
+	titles, err := apps.Need(s.c(), title.Key)
+	if err != nil {
+		return none{}, err
+	}
+	return none{}, s.with(resume(in.Session), func(a *agent.Agent) error {
+		return cmp.Or(titles.Rename(a.Session(), in.Title), a.Session().Flush())
+	})
+}
+
+type forking struct {
+	ref
+	Seq int `json:"seq"` // of the last event to copy
+}
+
+func (s *server) fork(_ context.Context, in forking) (ref, error) {
+	sessions, err := apps.Need(s.c(), session.Key)
+	if err != nil {
+		return ref{}, err
+	}
+	fork, err := sessions.Fork(in.Session, session.ForkOptions{Boundary: &in.Seq})
+	return ref{fork.Header.ID}, cmp.Or(err, s.nudge("", true))
+}

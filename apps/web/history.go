@@ -1,0 +1,146 @@
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/session/jsonl"
+	"github.com/dsh-go/dsh/ctxsvc/session/transcript"
+	"github.com/dsh-go/dsh/internal/jsonx"
+)
+
+const (
+	maxHits    = 50
+	pageEvents = 200
+)
+
+// inspect gives as much of a damaged log as can be read.
+func (s *server) inspect(id string) (session.Header, []session.Event, error) {
+	sessions, err := apps.Need(s.c(), session.Key)
+	if err != nil {
+		return session.Header{}, nil, err
+	}
+	header, events, err := sessions.Inspect(id)
+	if errors.Is(err, session.Corrupt) && len(events) > 0 {
+		err = nil
+	}
+	return header, events, err
+}
+
+type document struct {
+	Text string `json:"text"`
+}
+
+func (s *server) search(_ context.Context, in document) ([]session.Hit, error) {
+	store, err := apps.Need(s.c(), session.StoreKey)
+	if err != nil {
+		return nil, err
+	}
+	return store.Search(in.Text, session.Query{TopLevel: true, Limit: maxHits})
+}
+
+type exporting struct {
+	ref
+	Markdown bool `json:"markdown"`
+}
+
+func (s *server) export(_ context.Context, in exporting) (document, error) {
+	header, events, err := s.inspect(in.Session)
+	if err != nil || in.Markdown {
+		return document{transcript.Of(events).Markdown(header)}, err
+	}
+	var log strings.Builder
+	err = jsonl.Encode(&log, header, events)
+	return document{log.String()}, err
+}
+
+type eventQuery struct {
+	ref
+	Text  string `json:"text"`
+	Start int    `json:"start"` // how many matches to skip
+}
+
+type eventPage struct {
+	Total int        `json:"total"`
+	Rows  []eventRow `json:"rows"`
+}
+
+type eventRow struct {
+	Seq     int    `json:"seq"`
+	Time    int64  `json:"time"`
+	Type    string `json:"type"`
+	Summary string `json:"summary"`
+}
+
+// events returns a page of the events whose type or data holds a text. Chunks are
+// left out, unless their type is asked for.
+func (s *server) events(_ context.Context, in eventQuery) (page eventPage, err error) {
+	_, events, err := s.inspect(in.Session)
+	wanted := strings.ToLower(strings.TrimSpace(in.Text))
+	encoded := bytes.TrimSuffix(jsonx.Must(wanted)[1:], []byte(`"`)) // as it would stand inside a string
+	for _, e := range events {
+		if session.AssistantChunk.Is(e) && wanted != e.Type {
+			continue
+		}
+		if !strings.Contains(e.Type, wanted) {
+			if data := bytes.ToLower(e.Data); !bytes.Contains(data, encoded) && !bytes.Contains(data, []byte(wanted)) {
+				continue
+			}
+		}
+		if page.Total++; page.Total > in.Start && len(page.Rows) < pageEvents {
+			page.Rows = append(page.Rows, eventRow{e.Seq, e.Time, e.Type, transcript.Summary(e)})
+		}
+	}
+	return page, err
+}
+
+type eventRef struct {
+	ref
+	Seq int `json:"seq"`
+}
+
+func (s *server) event(_ context.Context, in eventRef) (document, error) {
+	_, events, err := s.inspect(in.Session)
+	if in.Seq < 0 || in.Seq >= len(events) {
+		return document{}, cmp.Or(err, errors.New("there is no such event"))
+	}
+	return document{string(jsonx.Pretty(jsonx.Must(events[in.Seq])))}, nil
+}
+
+type stepRef struct {
+	ref
+	session.Step
+}
+
+// request returns the body of a step's last attempt, byte for byte.
+func (s *server) request(_ context.Context, in stepRef) (document, error) {
+	header, events, readErr := s.inspect(in.Session)
+	models, err := apps.Need(s.c(), llm.Key)
+	if err = cmp.Or(readErr, err); err != nil {
+		return document{}, err
+	}
+	var request *llm.Request
+	for past, err := range session.Requests(header, events) {
+		if past.Step == in.Step && err == nil {
+			request = past.Request
+		} else if request != nil {
+			break
+		} else if err != nil {
+			return document{}, err
+		}
+	}
+	if request == nil {
+		return document{}, errors.New("that step made no request")
+	}
+	route, err := models.Resolve(request.Config)
+	if err != nil {
+		return document{}, err
+	}
+	return document{string(route.Encode(request))}, nil
+}

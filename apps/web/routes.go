@@ -1,0 +1,88 @@
+package web
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"io"
+	"net/http"
+	"path"
+
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+//go:embed static/*.html static/*.css static/*.svg static/*.js static/vendor/*.js
+var static embed.FS
+
+const maxRequestBytes = 8 << 20
+
+// routes gives work that a person starts the context of the server, so that it
+// goes on when their tab closes.
+func (s *server) routes(ctx context.Context) http.Handler {
+	mux := http.NewServeMux()
+	for _, pattern := range []string{"/{$}", "/s/{id}", "/s/{id}/trajectory", "/plugins", "/plugins/{id}", "/settings"} {
+		mux.HandleFunc("GET "+pattern, servePage)
+	}
+	mux.HandleFunc("GET /static/", serveStatic)
+	mux.HandleFunc("GET /api/socket", s.serveSocket)
+	mux.HandleFunc("POST /api/install", s.serveInstall)
+	for name, handler := range map[string]http.HandlerFunc{
+		"ping":   method(ctx, func(context.Context, none) (none, error) { return none{}, nil }),
+		"create": method(ctx, s.create), "send": method(ctx, s.send), "stop": method(ctx, s.stop), "unqueue": method(ctx, s.unqueue),
+		"choose": method(ctx, s.choose), "fork": method(ctx, s.fork), "answer": method(ctx, s.answer),
+		"resume": method(ctx, s.resumeRun), "budget": method(ctx, s.setBudget), "kill": method(ctx, s.killJob), "rename": method(ctx, s.rename),
+		"search": method(ctx, s.search), "export": method(ctx, s.export), "item": method(ctx, s.item),
+		"events": method(ctx, s.events), "event": method(ctx, s.event), "request": method(ctx, s.request),
+		"setup": method(ctx, s.setup), "patch": method(ctx, s.patch), "tools": method(ctx, s.tools), "try": method(ctx, s.try),
+	} {
+		mux.Handle("POST /api/"+name, handler)
+	}
+	return mux
+}
+
+type none struct{}
+
+// method serves a function from JSON to JSON.
+func method[In, Out any](ctx context.Context, call func(context.Context, In) (Out, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var in In
+		var out Out
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+		if err == nil {
+			err = jsonx.Strict(body, &in)
+		}
+		if err == nil {
+			out, err = call(ctx, in)
+		}
+		reply(w, out, err)
+	}
+}
+
+func reply(w http.ResponseWriter, out any, err error) {
+	w.Header().Set("Content-Type", "application/json")
+	if err != nil {
+		w.WriteHeader(http.StatusBadRequest)
+		out = fault.From(err)
+	}
+	_, _ = w.Write(jsonx.Must(out))
+}
+
+func servePage(w http.ResponseWriter, r *http.Request) {
+	page, _ := static.ReadFile("static/index.html")
+	key, _ := r.Context().Value(grantedKey{}).(string)
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	_, _ = w.Write(bytes.Replace(page, []byte("{{key}}"), []byte(key), 1))
+}
+
+// serveStatic names the types itself, because the system's table may be wrong or missing.
+func serveStatic(w http.ResponseWriter, r *http.Request) {
+	file, err := static.ReadFile(r.URL.Path[1:])
+	kind, ok := map[string]string{".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}[path.Ext(r.URL.Path)]
+	if err != nil || !ok {
+		http.NotFound(w, r)
+		return
+	}
+	w.Header().Set("Content-Type", kind+"; charset=utf-8")
+	_, _ = w.Write(file)
+}

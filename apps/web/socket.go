@@ -1,0 +1,132 @@
+package web
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/dsh-go/dsh/internal/jsonx"
+)
+
+const (
+	socketProtocol = "dsh"
+	frameGap       = 30 * time.Millisecond // changes within it go out together
+	heartbeat      = 2 * time.Second       // also how soon a tab learns of what has no event
+	stallLimit     = time.Minute           // a tab that reads nothing for so long is dropped
+)
+
+// watch is what a tab is showing.
+type watch struct {
+	Session    string `json:"session"`
+	Visit      int    `json:"visit"` // changes when the tab drops its copy of the session
+	From       int    `json:"from"`  // the first item that it wants; -1 for the last page
+	Trajectory bool   `json:"trajectory"`
+	Plugins    bool   `json:"plugins"`
+}
+
+// frame is what has changed since the last one. An empty frame is a heartbeat.
+type frame struct {
+	Overview json.RawMessage `json:"overview,omitzero"`
+	Plugins  json.RawMessage `json:"plugins,omitzero"`
+	Session  *update         `json:"session,omitzero"`
+}
+
+// tab is one connection. Nothing is queued for it: each frame is worked out from
+// the logs when the last has been sent, so a slow tab just gets fewer.
+type tab struct {
+	wanted        atomic.Pointer[watch]
+	overviewStale atomic.Bool
+	woken         chan struct{}
+
+	overview, plugins latest
+	follower          *follower
+}
+
+func (t *tab) wake() {
+	select {
+	case t.woken <- struct{}{}:
+	default:
+	}
+}
+
+// latest remembers the last value of something that is sent whole.
+type latest []byte
+
+// changed returns v as JSON, or nil if it was the same last time.
+func (l *latest) changed(v any) json.RawMessage {
+	data := jsonx.Must(v)
+	if bytes.Equal(data, *l) {
+		return nil
+	}
+	*l = data
+	return data
+}
+
+func (s *server) serveSocket(w http.ResponseWriter, r *http.Request) {
+	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{socketProtocol}})
+	if err != nil {
+		return // it has answered
+	}
+	defer conn.CloseNow() //nolint:errcheck // there is nobody to tell
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	t := &tab{woken: make(chan struct{}, 1)}
+	t.wanted.Store(new(watch))
+	t.overviewStale.Store(true)
+	s.tabs.Store(t, none{})
+	defer s.tabs.Delete(t)
+	go func() { t.listen(ctx, conn); cancel() }()
+	for beat := time.Tick(heartbeat); ; {
+		select {
+		case <-t.woken:
+		case <-beat:
+			t.overviewStale.Store(true)
+		case <-ctx.Done():
+			return
+		}
+		began := time.Now()
+		data := jsonx.Must(s.nextFrame(t))
+		gap := frameGap + min(4*time.Since(began), 200*time.Millisecond) // costly frames come less often
+		limited, cancel := context.WithTimeout(ctx, stallLimit)
+		err := conn.Write(limited, websocket.MessageText, data)
+		if cancel(); err != nil {
+			return
+		}
+		time.Sleep(gap)
+	}
+}
+
+func (t *tab) listen(ctx context.Context, conn *websocket.Conn) {
+	for {
+		var wanted watch
+		if _, data, err := conn.Read(ctx); err != nil || jsonx.Strict(data, &wanted) != nil {
+			return
+		}
+		t.wanted.Store(&wanted)
+		t.wake()
+	}
+}
+
+func (s *server) nextFrame(t *tab) (f frame) {
+	wanted := t.wanted.Load()
+	if t.overviewStale.Swap(false) {
+		f.Overview = t.overview.changed(s.overview())
+	}
+	if wanted.Plugins {
+		f.Plugins = t.plugins.changed(s.plugins())
+	}
+	if wanted.Session == "" {
+		t.follower = nil
+		return f
+	}
+	if t.follower == nil || t.follower.id != wanted.Session || t.follower.visit != wanted.Visit {
+		t.follower = &follower{server: s, id: wanted.Session, visit: wanted.Visit}
+	}
+	f.Session = t.follower.next(*wanted)
+	return f
+}

@@ -1,0 +1,131 @@
+// The message box, with its pickers, command completion and meters.
+import { h } from './vendor/preact.js'
+import { act, call, report } from './api.js'
+import { followEnd } from './chat.js'
+import { count, duration, joined, tokens } from './format.js'
+import { t, word } from './i18n.js'
+import { go, redraw, sessionPath } from './state.js'
+import { button, icon, iconButton, meter, select } from './ui.js'
+
+/** What has been typed and not sent, by session. @type {Map<string, string>} */
+const unsent = new Map()
+/** The choices for the next new session. @type {Partial<Choice> & {cwd: string}} */
+const fresh = { cwd: '' }
+let highlighted = 0
+let dismissed = false
+
+/** @param {string} cwd */
+export const startIn = cwd => { fresh.cwd = cwd }
+
+/** @param {string} session @param {string} text */
+function type(session, text) {
+  unsent.set(session, text)
+  highlighted = 0
+  dismissed = false
+  redraw()
+}
+
+/** @param {string} session empty for a new one @param {boolean} steer */
+async function send(session, steer) {
+  const text = unsent.get(session) ?? ''
+  if (!text.trim()) return
+  type(session, '')
+  try {
+    if (!session) {
+      session = (await call('create', fresh)).session
+      delete fresh.preset // a wide permission is for the one session that it was chosen for
+      go(sessionPath(session))
+    }
+    followEnd()
+    await call('send', { session, text, steer })
+  } catch (error) {
+    report(error)
+    type(session, [text, unsent.get(session)].filter(Boolean).join('\n'))
+  }
+}
+
+/** @param {Overview} overview */
+export const workspacePicker = overview => h('label', { class: 'workspace' }, icon('folder'),
+  h('input', {
+    list: 'workspaces', value: fresh.cwd, placeholder: overview.cwd, spellcheck: false, 'aria-label': t('Workspace'), title: t('Workspace'),
+    oninput: event => startIn(event.currentTarget.value),
+  }),
+  h('datalist', { id: 'workspaces' }, [...new Set([overview.cwd, ...overview.sessions.map(s => s.header.cwd)])].map(value => h('option', { value }))))
+
+/** @param {Overview} overview @param {Status} [status] */
+export function composer(overview, session = '', status) {
+  const text = unsent.get(session) ?? ''
+  const busy = !!status?.running
+  const matches = dismissed || !/^\/\S*$/.test(text) ? [] : overview.commands.filter(({ name }) => name.startsWith(text.slice(1).toLowerCase()))
+  const stop = () => act('stop', { session })
+  /** @param {string} name */
+  const complete = name => type(session, `/${name} `)
+
+  /** @param {KeyboardEvent} event */
+  function onkeydown(event) {
+    const { key, shiftKey } = event, match = matches[highlighted]
+    if (event.isComposing || event.keyCode === 229) return // the key belongs to an input method
+    if (match && (key === 'ArrowDown' || key === 'ArrowUp')) highlighted = (highlighted + (key === 'ArrowUp' ? matches.length - 1 : 1)) % matches.length
+    else if (match && !shiftKey && (key === 'Tab' || key === 'Enter' && text !== `/${match.name}`)) complete(match.name)
+    else if (match && key === 'Escape') dismissed = true
+    else if (key === 'Escape' && busy) stop()
+    else if (key === 'Enter' && !shiftKey) send(session, busy && (event.ctrlKey || event.metaKey))
+    else return
+    event.preventDefault()
+    redraw()
+  }
+
+  return [
+    h('div', { class: 'composer', key: session },
+      matches.length > 0 && h('ul', { id: 'commands', role: 'listbox' }, matches.map(({ name, usage, description }, i) =>
+        h('li', { id: `command-${i}`, role: 'option', 'aria-selected': i === highlighted, onmousedown: event => (event.preventDefault(), complete(name)) },
+          h('code', null, `/${name}`), h('span', { class: 'clip' }, description), h('small', { class: 'clip wide' }, usage)))),
+      h('textarea', {
+        id: 'message', rows: Math.min(8, Math.max(2, text.split('\n').length)), value: text, ref: focusOnce, onkeydown, 'aria-label': t('Message'),
+        'aria-controls': 'commands', 'aria-activedescendant': matches.length ? `command-${highlighted}` : undefined,
+        placeholder: busy ? t('Enter queues a message, and Ctrl+Enter steers') : t('Ask for anything, or type / for commands'),
+        oninput: event => type(session, event.currentTarget.value),
+      }),
+      h('div', { class: 'line' },
+        h('div', { class: 'pickers grow' }, pickers(overview, session, status)),
+        busy && text.trim() && [button(t('Steer'), () => send(session, true)), button(t('Queue'), () => send(session, false))],
+        busy ? iconButton('stop', t('Stop'), stop, 'send') : iconButton('up', t('Send'), () => send(session, false), text.trim() ? 'send' : 'send idle'))),
+    status && gauges(status),
+  ]
+}
+
+/** A phone would cover the page with its keyboard. @param {HTMLElement | null} box */
+function focusOnce(box) {
+  if (!matchMedia('(pointer: coarse)').matches) queueMicrotask(() => box?.focus())
+}
+
+/** @param {Overview} overview @param {string} session @param {Status} [status] */
+function pickers({ models, presets, defaults }, session, status) {
+  const own = status?.choice ?? fresh
+  const { provider = '', model = '', effort } = own.model ? own : { ...defaults, effort: own.effort || defaults.effort }
+  const preset = own.preset || defaults.preset
+  const current = models.find(m => m.provider === provider && m.id === model)
+  const offered = current ? models : [...models, { provider, id: model }]
+  const manyProviders = new Set(offered.map(m => m.provider)).size > 1
+  /** @param {Partial<Choice>} choice */
+  const choose = async choice => {
+    await (session ? act('choose', { session, ...choice }) : Object.assign(fresh, choice))
+    redraw()
+  }
+  return [
+    select(t('Model'), String(current ? models.indexOf(current) : models.length), offered.map((m, i) => [String(i), manyProviders ? `${m.provider}/${m.id}` : m.id]),
+      i => choose({ provider: offered[+i].provider, model: offered[+i].id, effort: '' })),
+    current?.efforts && select(t('Effort'), effort || current.effort || '', current.efforts.map(name => [name, t('Effort: {0}', word(name))]), effort => choose({ effort })),
+    presets.length > 0 && h('span', { class: preset === 'danger-full-access' ? 'bad' : '' },
+      select(t('Permission'), preset, [...new Set([...presets, preset])].map(name => [name, word(name)]), preset => choose({ preset }))),
+  ]
+}
+
+/** @param {Status} status */
+function gauges({ usage, stats, context: { totalTokens, contextWindow } }) {
+  const latency = stats.requests > 0 && t('first token {0}', duration(stats.waitingMs / stats.requests))
+  const speed = stats.modelMs > 0 && t('{0} tokens/s', count(Math.round(1000 * usage.outputTokens / stats.modelMs)))
+  return h('div', { class: 'gauges line' },
+    h('span', { class: 'clip grow' }, joined(tokens(usage), latency, speed)),
+    contextWindow && [meter(totalTokens, contextWindow, t('Context')), t('Context {0} of {1}', count(totalTokens), count(contextWindow))])
+}

@@ -1,0 +1,53 @@
+// Numbers and times as people read them.
+import { language, t } from './i18n.js'
+
+const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 })
+
+/** @param {number} n */
+export const count = n => compact.format(n)
+
+/** @param {number} ms */
+export function duration(ms) {
+  if (ms < 1000) return `${Math.round(ms)} ms`
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`
+  const minutes = Math.floor(ms / 60_000)
+  return minutes < 60 ? `${minutes} min ${Math.floor(ms / 1000) % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`
+}
+
+/** @param {number} time */
+export const clock = time => new Date(time).toTimeString().slice(0, 8)
+
+/** @param {number} time */
+export function ago(time) {
+  const minutes = Math.floor((Date.now() - time) / 60_000)
+  if (minutes < 1) return t('now')
+  if (minutes < 60) return t('{0}m', minutes)
+  if (minutes < 24 * 60) return t('{0}h', Math.floor(minutes / 60))
+  return new Date(time).toLocaleDateString(language(), { month: 'short', day: 'numeric' })
+}
+
+/** @param {Usage} usage */
+export function tokens({ inputTokens, outputTokens, cacheReadTokens = 0, cacheWriteTokens = 0 }) {
+  const input = inputTokens + cacheReadTokens + cacheWriteTokens
+  return input + outputTokens ? t('{0} in · {1} out · {2}% cached', count(input), count(outputTokens), Math.round(100 * cacheReadTokens / (input || 1))) : ''
+}
+
+/** @param {{tokens?: number, tokenBudget?: number}} account */
+export const spending = ({ tokens = 0, tokenBudget }) =>
+  tokenBudget ? t('{0} of {1} tokens', count(tokens), count(tokenBudget)) : tokens ? t('{0} tokens', count(tokens)) : ''
+
+/** @param {string} path */
+export const baseName = path => path.split('/').findLast(Boolean) ?? path
+
+/** @param {(string | number | false | undefined)[]} parts */
+export const joined = (...parts) => parts.filter(Boolean).join(' · ')
+
+/** Returns the object that a text holds, if it holds one. @param {string} text @returns {Record<string, unknown> | undefined} */
+export function parseObject(text) {
+  try {
+    const value = JSON.parse(text)
+    return value && typeof value === 'object' ? value : undefined
+  } catch {
+    return undefined
+  }
+}

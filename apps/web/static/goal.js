@@ -1,0 +1,59 @@
+// The goal bar. Its buttons type /goal, so the log shows who changed what.
+import { h } from './vendor/preact.js'
+import { act } from './api.js'
+import { joined, spending } from './format.js'
+import { t, word } from './i18n.js'
+import { budgetField, checkResult } from './runs.js'
+import { badge, button, closeDialog, field, form, icon, iconButton, meter, openDialog } from './ui.js'
+
+/** @param {string} session @param {string} input */
+const command = (session, input) => act('send', { session, text: `/goal ${input}` })
+
+/** @param {Goal} goal */
+function standing({ armed, phase, verified, blockedReason }) {
+  if (armed) return badge(t('Running'), 'busy')
+  switch (phase) {
+    case 'active': return badge(t('Waiting to be resumed'), 'warn')
+    case 'paused': return badge(t('Paused'))
+    case 'blocked': return badge(word(blockedReason?.code ?? phase), 'bad')
+    case 'complete': return badge(verified ? t('Verified') : t('Reported complete'), 'good')
+  }
+}
+
+/** @param {string} session @param {Goal} goal */
+export function goalBar(session, goal) {
+  const { objective, phase, armed, roundsStarted, maxGoalRounds, blockedReason, check, tokens = 0, tokenBudget = Infinity } = goal
+  const spent = roundsStarted >= maxGoalRounds || tokens >= tokenBudget
+  return h('section', { class: 'strip goal', 'aria-label': t('Goal') },
+    h('div', { class: 'line' },
+      icon('target'), h('strong', { class: 'clip grow', title: objective }, objective), standing(goal),
+      armed ? button(t('Pause'), () => command(session, 'pause'))
+        : phase !== 'complete' && button(t('Resume'), () => spent ? edit(session, goal, true) : command(session, 'resume'), 'primary'),
+      phase !== 'complete' && iconButton('pencil', t('Edit the goal'), () => edit(session, goal, false)),
+      !armed && iconButton('close', t('Clear the goal'), () => command(session, 'clear'))),
+    h('div', { class: 'line muted' }, meter(roundsStarted, maxGoalRounds, t('Rounds')), joined(t('Round {0} of {1}', roundsStarted, maxGoalRounds), spending(goal))),
+    phase === 'blocked' && h('p', { class: 'muted' }, blockedReason?.message),
+    check && checkResult(check))
+}
+
+/** @param {string} session @param {Goal} goal @param {boolean} resume */
+function edit(session, { objective, maxGoalRounds, tokenBudget = 0, verify = '' }, resume) {
+  /** @param {(name: string) => string} value */
+  async function save(value) {
+    closeDialog()
+    const inputs = [
+      value('objective') !== objective && `edit ${value('objective')}`,
+      +value('rounds') !== maxGoalRounds && `rounds ${+value('rounds')}`,
+      +value('budget') !== tokenBudget && `budget ${+value('budget')}`,
+      value('verify') !== verify && `--verify '${value('verify').replaceAll("'", `'\\''`)}'`,
+      resume && 'resume',
+    ]
+    for (const input of inputs) if (input && !await command(session, input)) return
+  }
+  openDialog(t('Edit the goal'), () => form({ class: 'fields' }, save,
+    field(t('Objective'), h('textarea', { name: 'objective', rows: 3, required: true, defaultValue: objective })),
+    field(t('Rounds'), h('input', { name: 'rounds', type: 'number', min: 1, required: true, defaultValue: maxGoalRounds })),
+    budgetField(tokenBudget),
+    field(t('Check command'), h('input', { name: 'verify', defaultValue: verify, placeholder: 'make test' }), t('It must pass before the goal counts as complete.')),
+    h('button', { class: 'primary' }, resume ? t('Resume') : t('Save'))))
+}

@@ -1,0 +1,96 @@
+// The entries of a conversation.
+import { h } from './vendor/preact.js'
+import { act } from './api.js'
+import { clock, joined, parseObject, tokens } from './format.js'
+import { t, word } from './i18n.js'
+import { argumentList, code, diff, diffLines, markdown } from './markdown.js'
+import { showRequest } from './request.js'
+import { go, sessionPath } from './state.js'
+import { badge, button, copyButton, dot, fold, icon, iconButton, openDialog } from './ui.js'
+
+/** @param {string} text */
+const firstLine = text => text.slice(0, 300).trimStart().split('\n')[0]
+
+/** A folded line. @param {string} kind @param {import('./ui.js').Icon} symbol @param {string} name @param {string} about @param {() => Child} body */
+const row = (kind, symbol, name, about, body, open = false, /** @type {Child} */ extra = null) => fold({
+  class: `row ${kind}`,
+  open,
+  summary: [icon(symbol), h('strong', null, name), h('span', { class: 'clip grow' }, firstLine(about)), extra],
+  body: () => h('div', { class: 'inside' }, body()),
+})
+
+/** @param {Draft} draft */
+export const draftView = ({ reasoning, markdown: nodes }) => [
+  reasoning && row('reasoning', 'thought', t('Thinking'), reasoning.trimEnd().split('\n').at(-1) ?? '', () => h('p', { class: 'verbatim' }, reasoning)),
+  nodes && h('div', { class: 'assistant draft' }, markdown(nodes)),
+]
+
+/** @param {string} session @param {Item} item @param {boolean} child whether the session is a subagent's @returns {Child} */
+export function itemView(session, item, child) {
+  const { text = '', name = '', turn = 0, step } = item
+  const request = step && iconButton('braces', t('Show the request'), () => showRequest(session, turn, step), 'hover')
+  const more = item.clipped && button(t('Show all'), () => showWhole(session, item), 'plain')
+  const prose = () => [h('p', { class: 'verbatim' }, text), more]
+  switch (item.kind) {
+    case 'user':
+      return h('div', { class: 'user' }, prose())
+    case 'assistant':
+      return h('div', { class: 'assistant' }, markdown(item.markdown), h('div', { class: 'actions hover' }, copyButton(text), request))
+    case 'reasoning':
+      return row('reasoning', 'thought', t('Thought'), text, prose)
+    case 'context':
+      return name === 'goal' ? row('context', 'target', t('Goal round'), '', prose) : row('context', 'info', t('Context'), name, prose)
+    case 'compaction':
+      return row('compaction', 'info', t('Summary'), t('Earlier messages were summarised'), () => markdown(item.markdown))
+    case 'retry':
+      return row('retry', 'loop', t('Retrying'), text, prose, false, item.code && badge(item.code, 'warn'))
+    case 'command':
+      return row('command', 'terminal', `/${name}`, item.input ?? '', prose, item.failed || name !== 'goal' || !item.input, outcome(item))
+    case 'tool':
+      return toolRow(item, request, more)
+    case 'turn-end':
+      return turnEnd(session, item, child)
+  }
+}
+
+/** @param {Item} item */
+const outcome = ({ pending, failed, code }) => pending ? dot('busy', t('Running')) : failed && badge(code ?? t('Failed'), 'bad')
+
+/** @type {Map<string, import('./ui.js').Icon>} */
+const toolIcons = new Map([['bash', 'terminal'], ['read', 'file'], ['write', 'pencil'], ['edit', 'pencil'], ['grep', 'search'], ['glob', 'search'],
+  ['workflow', 'flow'], ['ralph', 'loop'], ['todo_write', 'list']])
+
+/** @param {Item} item @param {Child} request @param {Child} more */
+function toolRow(item, request, more) {
+  const { name = '', input = '', text, meta } = item
+  const values = parseObject(input)
+  const change = typeof meta?.diff === 'string' ? meta.diff : ''
+  const about = [values?.command, values?.file_path, values?.pattern, values?.description, values?.objective, Object(values?.meta).description,
+    ...Object.values(values ?? {}), meta?.path].find(value => typeof value === 'string') ?? ''
+  const lines = change ? diffLines(change) : []
+  /** @param {string} sign @param {string} kind */
+  const changed = (sign, kind) => h('span', { class: kind }, sign, lines.filter(line => line[0] === sign).length)
+  const body = () => change ? diff(change) : [values ? argumentList(values) : code(input), text && code(text), more]
+  return row(item.parent ? 'tool nested' : 'tool', toolIcons.get(name) ?? 'tool', name, about, body, lines.length > 0 && lines.length <= 24,
+    [request, change && h('span', { class: 'counts' }, changed('+', 'good'), ' ', changed('-', 'bad')), outcome(item)])
+}
+
+/** @param {string} session @param {Item} item @param {boolean} child */
+function turnEnd(session, { name = '', text, code, failed, usage, time, seq }, child) {
+  async function fork() {
+    const made = await act('fork', { session, seq })
+    if (made) go(sessionPath(made.session))
+  }
+  return h('div', { class: 'turn-end' },
+    name === 'error' && h('p', { class: 'problem' }, code && h('strong', null, code, ' '), text),
+    h('div', { class: 'line' },
+      failed && name !== 'error' && badge(word(name), 'warn'),
+      h('span', null, joined(clock(time), usage && tokens(usage))),
+      !child && iconButton('fork', t('Fork from here'), fork)))
+}
+
+/** @param {string} session @param {Item} item */
+async function showWhole(session, { at, name }) {
+  const whole = await act('item', { session, at })
+  if (whole) openDialog(name ?? t('Show all'), () => [whole.input && code(whole.input), whole.text && code(whole.text)])
+}

@@ -1,0 +1,91 @@
+// The frame of the page, and what works on all of it: links, keys and dropped files.
+import { h, render } from './vendor/preact.js'
+import { connect } from './api.js'
+import { afterDraw, newChatPage, sessionPage } from './chat.js'
+import { language, t } from './i18n.js'
+import { installAll, pluginsPage } from './plugins.js'
+import { settingsPage, theme } from './settings.js'
+import { sidebar } from './sidebar.js'
+import { changes, go, redraw, route, set, state } from './state.js'
+import { closeDialog, icon, iconButton } from './ui.js'
+
+let dragging = false
+
+/** @param {Overview} overview */
+function page(overview) {
+  switch (route().page) {
+    case 's': return sessionPage(overview)
+    case 'plugins': return pluginsPage(overview)
+    case 'settings': return settingsPage(overview)
+    default: return newChatPage(overview)
+  }
+}
+
+function app() {
+  const { overview, connection, dialog, toasts, menu } = state
+  return [
+    overview && sidebar(overview),
+    menu && h('div', { class: 'scrim', onclick: () => set({ menu: false }) }),
+    h('main', null,
+      connection === 'lost' && h('div', { class: 'banner', role: 'alert' }, t('The connection to dsh is lost. Reconnecting…')),
+      connection === 'signed-out' && h('div', { class: 'banner', role: 'alert' }, t('Signed out, because dsh has restarted. Open the link that it printed.')),
+      overview && page(overview)),
+    dialog && h('dialog', { 'aria-label': dialog.title, ref: element => void (element && !element.open && queueMicrotask(() => element.showModal())), onclose: closeDialog },
+      h('header', null, h('h2', null, dialog.title), iconButton('close', t('Close'), closeDialog)),
+      h('div', { class: 'body' }, dialog.body())),
+    h('div', { class: 'toasts', role: 'status' }, toasts.map(note =>
+      h('p', { class: note.failed ? 'failed' : '', onclick: () => set({ toasts: toasts.filter(other => other !== note) }) }, note.text))),
+    dragging && h('div', { class: 'dropping' }, icon('blocks'), t('Drop a .wasm file to load it')),
+  ]
+}
+
+changes.addEventListener('draw', () => {
+  const waiting = state.overview?.sessions.some(session => session.waiting)
+  document.title = (waiting ? '● ' : '') + (state.session?.status.title || 'dsh')
+  document.documentElement.lang = language()
+  document.documentElement.dataset.theme = theme()
+  render(app(), document.body)
+  afterDraw()
+})
+
+addEventListener('popstate', () => go(location.pathname))
+addEventListener('storage', redraw)
+
+addEventListener('click', event => {
+  const link = event.target instanceof Element && event.target.closest('a')
+  if (!link || link.target || link.download || event.metaKey || event.ctrlKey || event.shiftKey) return
+  event.preventDefault()
+  go(link.pathname)
+})
+
+addEventListener('keydown', event => {
+  const typing = event.target instanceof Element && event.target.matches('input, textarea, select')
+  /** @param {string} id */
+  const focus = id => queueMicrotask(() => document.getElementById(id)?.focus())
+  if (event.key === 'k' && (event.metaKey || event.ctrlKey)) {
+    set({ menu: true })
+    focus('search')
+  } else if (event.code === 'KeyN' && event.altKey && !event.ctrlKey) {
+    go('/')
+  } else if (event.key === '/' && !typing) {
+    focus('message')
+  } else {
+    if (event.key === 'Escape' && state.menu) set({ menu: false })
+    return
+  }
+  event.preventDefault()
+})
+
+for (const type of /** @type {const} */ (['dragover', 'dragleave', 'drop'])) {
+  addEventListener(type, event => {
+    if (!event.dataTransfer?.types.includes('Files')) return
+    event.preventDefault()
+    dragging = type === 'dragover'
+    if (type === 'drop') installAll([...event.dataTransfer.files])
+    redraw()
+  })
+}
+
+document.body.replaceChildren()
+go(location.pathname)
+connect()

@@ -1,0 +1,117 @@
+// A workflow as phases and a timeline, and Ralph as rounds.
+import { h } from './vendor/preact.js'
+import { act } from './api.js'
+import { clock, duration, joined, spending } from './format.js'
+import { t, word } from './i18n.js'
+import { code } from './markdown.js'
+import { sessionPath } from './state.js'
+import { badge, button, closeDialog, dot, field, fold, form, icon, memo, openDialog, rows } from './ui.js'
+
+/** @param {string | undefined} outcome @returns {import('./ui.js').Tone} */
+function toneOf(outcome) {
+  switch (outcome) {
+    case undefined: return 'busy'
+    case 'completed': case 'complete': case 'reused': return 'good'
+    case 'failed': case 'error': return 'bad'
+    case 'continue': return ''
+    default: return 'warn'
+  }
+}
+
+/** @param {string | undefined} outcome */
+const outcomeName = outcome => (outcome ? word(outcome) : t('Running'))
+
+/** @param {string} session @param {Run} run */
+export function runCard(session, run) {
+  const now = run.end ?? Date.now()
+  return memo(`run${run.at}`, [run, Math.floor(now / 1000)], () => {
+    const children = run.entries.filter(entry => entry.kind === 'child')
+    const logs = run.entries.filter(entry => entry.kind === 'log')
+    const last = children.at(-1)?.round
+    const outcome = run.halt ?? (run.outcome === 'completed' && last?.status || run.outcome)
+    /** @param {string} name */
+    const counted = name => children.filter(child => child.outcome === name).length
+    const failed = counted('failed'), reused = counted('reused')
+    const unfinished = outcome !== 'budget-limited' && (toneOf(outcome) !== 'good' || failed > 0)
+    return h('section', { class: run.ralph ? 'run ralph' : 'run workflow' },
+      h('header', { class: 'line' },
+        icon(run.ralph ? 'loop' : 'flow'), h('strong', { class: 'clip' }, run.ralph ? 'Ralph' : run.name),
+        badge(outcome === 'complete' ? (last?.check?.passed ? t('Verified') : t('Reported complete')) : outcomeName(outcome), toneOf(outcome)),
+        h('span', { class: 'muted grow facts' }, joined(
+          run.ralph ? t('Round {0} of {1}', children.length, run.maxAgents ?? '?') : t('{0} of {1} done', counted('completed') + reused, children.length),
+          failed && t('{0} failed', failed), reused && t('{0} reused', reused), spending(run), duration(now - run.start))),
+        !run.resumed && (!run.outcome || run.resumable && unfinished) && button(t('Budget'), () => askBudget(session, run), 'plain'),
+        run.resumed ? h('span', { class: 'muted' }, t('Resumed below')) : run.resumable && unfinished &&
+          button(t('Resume'), () => run.halt === 'token-budget' ? askBudget(session, run) : act('resume', { session, id: run.id, budget: 0 }), 'primary')),
+      run.error && h('p', { class: 'problem' }, run.error),
+      !run.resumed && (run.ralph ? children.map((child, i) => round(child, i, i === children.length - 1, now)) : timeline(run, now)),
+      logs.length > 0 && !run.resumed && fold({
+        class: 'row log', open: logs.length <= 5,
+        summary: [h('strong', null, t('Log')), h('span', { class: 'grow' }, logs.length)],
+        body: () => h('pre', null, logs.map(({ start, text }) => `${clock(start)}  ${text ?? ''}`).join('\n')),
+      }))
+  })
+}
+
+/** @param {number} budget */
+export const budgetField = budget =>
+  field(t('Token budget'), h('input', { name: 'budget', type: 'number', min: 0, defaultValue: budget || '' }), t('For all of the work, children included.'))
+
+/** @param {string} session @param {Run} run */
+const askBudget = (session, { id, outcome, tokenBudget = 0 }) => openDialog(t('Budget'), () =>
+  form({ class: 'fields' }, async value => (await act(outcome ? 'resume' : 'budget', { session, id, budget: +value('budget') })) && closeDialog(),
+    budgetField(tokenBudget), h('button', { class: 'primary' }, outcome ? t('Resume') : t('Save'))))
+
+/** @param {Run} run @param {number} now */
+function timeline(run, now) {
+  const lines = [...Map.groupBy(run.entries.filter(entry => entry.kind !== 'log'), entry => entry.phase ?? '')].flatMap(([phase, entries]) => {
+    const children = entries.filter(entry => entry.kind === 'child')
+    return [...phase ? [() => phaseLine(phase, children)] : [], ...children.map(child => () => childLine(child, run.start, now))]
+  })
+  return lines.length > 0 && rows({ count: lines.length, row: i => lines[i](), label: run.name })
+}
+
+/** @param {string} title @param {Entry[]} children */
+const phaseLine = (title, children) => h('div', { class: 'phase line' },
+  h('strong', { class: 'clip' }, title), h('span', { class: 'muted' }, `${children.filter(child => child.outcome).length}/${children.length}`))
+
+/** @param {Entry} child @param {number} began @param {number} now */
+function childLine({ text, session, start, end, outcome, cause }, began, now) {
+  /** @param {number} ms */
+  const share = ms => `${100 * ms / Math.max(1, now - began)}%`
+  const took = (end ?? now) - start
+  return h('a', { class: 'child', href: session && sessionPath(session), title: cause?.message },
+    dot(toneOf(outcome), outcomeName(outcome)), h('span', { class: 'clip' }, text),
+    h('span', { class: 'track' }, h('i', { class: toneOf(outcome), style: `left:${share(start - began)};width:${share(took)}` })),
+    h('span', { class: cause ? 'clip bad' : 'clip muted' }, cause?.code ?? (outcome === 'reused' ? word(outcome) : duration(took))))
+}
+
+/** @param {Entry} child @param {number} index @param {boolean} latest @param {number} now */
+function round({ session, start, end, outcome, cause, round }, index, latest, now) {
+  const { status, summary, evidence, nextSteps, blocker } = round?.report ?? {}
+  /** @param {string} title @param {string[] | undefined} lines */
+  const list = (title, lines) => !!lines?.length && [h('dt', null, title), h('dd', null, h('ul', null, lines.map(line => h('li', null, line))))]
+  return fold({
+    class: 'row round', open: latest,
+    summary: [
+      h('strong', null, t('Round {0}', index + 1)), h('span', { class: 'clip grow' }, summary ?? cause?.message),
+      round?.check ? checkBadge(round.check) : badge(outcomeName(status ?? outcome), toneOf(status ?? outcome)),
+    ],
+    body: () => h('div', { class: 'inside' },
+      h('dl', { class: 'handoff' }, summary && [h('dt', null, t('Summary')), h('dd', null, summary)],
+        list(t('Evidence'), evidence), list(t('Next steps'), nextSteps), blocker && [h('dt', null, t('Blocker')), h('dd', null, blocker)]),
+      round?.check && checkResult(round.check),
+      h('p', { class: 'muted' }, session && [h('a', { href: sessionPath(session) }, t('Open the worker’s session')), ' · '],
+        outcome === 'reused' ? word(outcome) : duration((end ?? now) - start))),
+  })
+}
+
+/** @param {Check} check */
+const checkBadge = ({ passed }) => (passed ? badge(t('Check passed'), 'good') : badge(t('Check failed'), 'bad'))
+
+/** @param {Check} check */
+export const checkResult = check => fold({
+  class: 'row check',
+  summary: [checkBadge(check), h('code', { class: 'clip grow' }, check.command), h('span', null, check.ending)],
+  body: () => code(check.output || t('It printed nothing.')),
+})

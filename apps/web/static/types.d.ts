@@ -1,0 +1,123 @@
+// What crosses between the server and the page. Each type mirrors the Go type of the same name.
+
+type Child = import('./vendor/preact.js').Child
+
+interface MarkdownNode { tag?: keyof HTMLElementTagNameMap; text?: string; arg?: string; children?: MarkdownNode[] }
+interface Usage { inputTokens: number; outputTokens: number; cacheReadTokens?: number; cacheWriteTokens?: number }
+interface Header { id: string; cwd?: string; parentSession?: string; origin?: string }
+interface Choice { provider: string; model: string; effort: string; preset: string }
+interface Placed<T> { at: number; value: T }
+
+interface Listed { header: Header; updatedAt: number; title?: string; problem?: string; running?: boolean; waiting?: boolean; snippet?: string }
+interface Reload { time: number; changes: string[]; error?: string }
+interface Overview {
+  version: string
+  cwd: string
+  sessions: Listed[]
+  problem?: string
+  models: { provider: string; id: string; efforts?: string[]; effort?: string; contextWindow?: number }[]
+  presets: string[]
+  defaults: Choice
+  commands: { name: string; usage: string; description: string }[]
+  needsKey: boolean
+  reloads: Reload[]
+}
+
+interface Item {
+  kind: 'user' | 'context' | 'reasoning' | 'assistant' | 'tool' | 'command' | 'retry' | 'compaction' | 'turn-end'
+  at: number; seq: number; time: number; turn?: number; step?: number
+  parent?: string; name?: string; input?: string; text?: string; code?: string
+  pending?: boolean; failed?: boolean; clipped?: boolean
+  meta?: { path?: unknown; diff?: unknown }
+  usage?: Usage
+  markdown?: MarkdownNode[]
+}
+interface Draft { reasoning?: string; markdown?: MarkdownNode[] }
+interface Span { lane: 'input' | 'model' | 'tool'; turn: number; step: number; seq: number; label: string; start: number; first?: number; end?: number; failed?: boolean }
+
+interface Check { command: string; passed: boolean; ending: string; output: string }
+interface Handoff { status?: string; summary?: string; evidence?: string[]; nextSteps?: string[]; blocker?: string }
+interface Entry {
+  kind: 'phase' | 'log' | 'child'
+  phase?: string; text?: string; session?: string; start: number; end?: number; outcome?: string
+  cause?: { code: string; message: string }
+  round?: { number: number; report: Handoff | null; check?: Check; status?: string }
+}
+interface RunHead {
+  at: number; id: string; name: string; ralph?: boolean; item: number; start: number; end?: number
+  outcome?: string; error?: string; halt?: string; resumable?: boolean; resumed?: boolean
+  maxAgents?: number; tokens?: number; tokenBudget?: number; verify?: string
+}
+interface Run extends RunHead { entries: Entry[] }
+
+interface Goal {
+  objective: string; phase: 'active' | 'paused' | 'blocked' | 'complete'; armed: boolean
+  roundsStarted: number; maxGoalRounds: number; blockedReason?: { code: string; message: string }
+  tokenBudget?: number; tokens?: number; verify?: string; check?: Check; verified?: boolean
+}
+interface Question {
+  id: string; question: string; header?: string; intent?: string; multiSelect?: boolean
+  options?: { label: string; description?: string }[]
+  markdown?: MarkdownNode[]
+}
+interface Answer { id: string; selected: string[]; custom?: string }
+interface Ask { id: string; approval?: { toolName: string; reason?: string; arguments?: unknown }; questions?: Question[] }
+interface Status {
+  header: Header; title: string; problem?: string; running: boolean; choice: Choice; plan: boolean
+  goal?: Goal
+  todos: { content: string; status: 'pending' | 'in_progress' | 'completed' }[]
+  queue: { id: string; text: string; steer: boolean }[]
+  jobs: { id: string; label: string }[]
+  asks: Ask[]
+  usage: Usage
+  stats: { requests: number; waitingMs: number; modelMs: number }
+  context: { totalTokens: number; contextWindow?: number }
+}
+
+interface Update {
+  visit: number; reset?: boolean; from: number; events: number
+  items?: Item[]; spans?: Placed<Span>[]; runs?: (RunHead & { changed: Placed<Entry>[] })[]; draft?: Draft; status?: Status
+}
+interface Frame { overview?: Overview; plugins?: PluginRow[]; session?: Update }
+
+/** The page's copy of a session. Its arrays have holes where a page has not been asked for. */
+interface Session { id: string; from: number; events: number; items: Item[]; spans: Span[]; runs: Run[]; draft: Draft; status: Status }
+
+interface PluginRow {
+  id: string; name: string; kind: 'native' | 'wasm'; state: string; origin: string; config: string
+  hash?: string; path?: string; error?: string
+  waitingFor?: string[]; patchedBy?: string[]; grants?: string[]; logs?: string[]
+  effects: { label: string; depth: number }[]
+}
+interface Schema { type?: string; description?: string; enum?: unknown[]; required?: string[]; properties?: Record<string, Schema> }
+interface Tool { name: string; description: string; parameters: Schema }
+interface EventRow { seq: number; time: number; type: string; summary: string }
+
+type Ref = { session: string }
+type Doc = { text: string }
+
+/** The request and the reply of each method. */
+interface Methods {
+  ping: [{}, {}]
+  create: [Partial<Choice> & { cwd: string }, Ref]
+  send: [Ref & { text: string; steer?: boolean }, {}]
+  stop: [Ref, {}]
+  unqueue: [Ref & { id: string; steer?: boolean }, {}]
+  choose: [Ref & Partial<Choice>, {}]
+  rename: [Ref & { title: string }, {}]
+  fork: [Ref & { seq: number }, Ref]
+  answer: [{ id: string; allow?: boolean; answers?: Answer[] }, {}]
+  resume: [Ref & { id: string; budget: number }, {}]
+  budget: [Ref & { id: string; budget: number }, {}]
+  kill: [Ref & { id: string }, {}]
+  search: [Doc, Listed[]]
+  export: [Ref & { markdown: boolean }, Doc]
+  item: [Ref & { at: number }, Pick<Item, 'input' | 'text'>]
+  events: [Ref & { text: string; start: number }, { total: number; rows: EventRow[] }]
+  event: [Ref & { seq: number }, Doc]
+  request: [Ref & { turn: number; step: number }, Doc]
+  setup: [{ key: string; baseURL?: string; model?: string }, {}]
+  patch: [{ id: string; disabled?: boolean; config?: string; grants?: string[] }, {}]
+  tools: [{}, Tool[]]
+  try: [{ name: string; arguments: string }, Doc]
+}

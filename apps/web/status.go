@@ -1,0 +1,122 @@
+package web
+
+import (
+	"slices"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/approval/presets"
+	"github.com/dsh-go/dsh/ctxsvc/compaction/meter"
+	"github.com/dsh-go/dsh/ctxsvc/goal"
+	"github.com/dsh-go/dsh/ctxsvc/jobs"
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/plan"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/session/transcript"
+	"github.com/dsh-go/dsh/ctxsvc/todo"
+	"github.com/dsh-go/dsh/internal/text"
+)
+
+// status is all about a session that is not a part of its history.
+type status struct {
+	Header  session.Header    `json:"header"`
+	Title   string            `json:"title"`
+	Problem string            `json:"problem,omitzero"`
+	Running bool              `json:"running"`
+	Choice  choice            `json:"choice"`
+	Plan    bool              `json:"plan"`
+	Goal    *goal.View        `json:"goal,omitzero"`
+	Todos   []todo.Item       `json:"todos"`
+	Queue   []queued          `json:"queue"`
+	Jobs    []jobs.Job        `json:"jobs"`
+	Asks    []*ask            `json:"asks"`
+	Usage   llm.Usage         `json:"usage"`
+	Stats   transcript.Stats  `json:"stats"`
+	Context meter.Measurement `json:"context"`
+}
+
+type queued struct {
+	ID    string `json:"id"`
+	Text  string `json:"text"`
+	Steer bool   `json:"steer"`
+}
+
+// gauge is what is read from the log only when that has grown by more than chunks.
+type gauge struct {
+	seen    int
+	choice  choice
+	plan    bool
+	context meter.Measurement
+}
+
+func (f *follower) measure() {
+	g, grown := &f.gauge, f.log[f.gauge.seen:]
+	if g.seen = len(f.log); !slices.ContainsFunc(grown, func(e session.Event) bool { return !session.AssistantChunk.Is(e) }) {
+		return
+	}
+	for _, e := range grown {
+		switch {
+		case session.RequestHeader.Is(e):
+			if change, _ := session.RequestHeader.Read(e); change.Header != nil {
+				g.choice.setModel(change.Header.Chosen())
+			}
+		case presets.Selected.Is(e):
+			selection, _ := presets.Selected.Read(e)
+			g.choice.Preset = selection.Preset
+		case plan.ModeSet.Is(e):
+			mode, _ := plan.ModeSet.Read(e)
+			g.plan = mode.Active
+		}
+	}
+	if service, ok := meter.Key.Get(f.c()); ok && f.live != nil {
+		g.context = service.Measure(f.live)
+	} else if f.live == nil {
+		g.context = meter.Stored(f.log)
+	}
+}
+
+func (f *follower) describe() status {
+	f.measure()
+	st := status{Header: f.header, Title: f.fold.Title, Choice: f.gauge.choice, Plan: f.gauge.plan, Goal: f.ledger.Goal, Todos: f.fold.Todos,
+		Asks: f.asks.of(f.id), Usage: f.fold.Usage, Stats: f.fold.Stats, Context: f.gauge.context}
+	if f.problem != nil {
+		st.Problem = f.problem.Error()
+	}
+	a := f.agent(f.id)
+	if a == nil {
+		if selection, ok := f.agents.remembered(f.id); ok {
+			st.Choice.setModel(selection)
+		}
+		return st
+	}
+	st.Choice.setModel(a.Selection())
+	a.Session().View(func(tx *session.Tx) {
+		inbox := a.Inbox(tx)
+		st.Running = !a.Quiet(tx)
+		for i, m := range slices.Concat(inbox.NextStep, inbox.NextTurn) {
+			if m.Source.Kind == llm.FromUser {
+				st.Queue = append(st.Queue, queued{m.ID, text.Clip(m.Text(), 300), i < len(inbox.NextStep)})
+			}
+		}
+	})
+	st.Running = st.Running || f.agents.commanding(f.id)
+	f.askServices(a, &st)
+	return st
+}
+
+// askServices fills in what only a live agent has.
+func (s *server) askServices(a *agent.Agent, st *status) {
+	if service, ok := presets.Key.Get(s.c()); ok {
+		st.Choice.Preset = service.Current(a)
+	}
+	if service, ok := plan.Key.Get(s.c()); ok {
+		_, st.Plan = service.Get(a)
+	}
+	if service, ok := goal.Key.Get(s.c()); ok {
+		if view, err := service.Get(a); err == nil {
+			st.Goal = view
+		}
+	}
+	if service, ok := jobs.Key.Get(s.c()); ok {
+		st.Jobs = slices.DeleteFunc(service.List(a), func(job jobs.Job) bool { return job.Status.Final() })
+	}
+}
