@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/ctxsvc/bridge"
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/loader"
 )
@@ -59,6 +60,11 @@ func problems(checked loader.Checked, rows []*compose.Row) error {
 	var all []error
 	for _, row := range rows {
 		all = append(all, checked.Problems[row.ID])
+		for _, grant := range row.Grants {
+			if _, err := bridge.DescribeGrant(grant); err != nil {
+				all = append(all, row.PlaceOf("grants").Errorf("row %s: %w", row.ID, err))
+			}
+		}
 	}
 	return errors.Join(all...)
 }

@@ -120,6 +120,9 @@ func edit(cmd *cobra.Command, launcher apps.Launcher, id string, changes ...comp
 				warnings = append(warnings, fmt.Sprintf("%s also patches row %s, and wins where the two differ", later.Label, id))
 			}
 		}
+		if off, _ := rows[0].Disabled.JSON(nil); string(off) == "true" {
+			return checked.Err
+		}
 		inside := (&compose.Tree{Rows: rows}).Find(func(*compose.Row) bool { return true })
 		return errors.Join(checked.Err, problems(checked, inside))
 	}

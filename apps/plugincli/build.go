@@ -34,7 +34,7 @@ The output is replaced in one step, and only by a good module, so it may be in a
 				return err
 			}
 			file := cmp.Or(output, filepath.Join(dir, nameOf(dir)+".wasm"))
-			if _, err := os.Stat(file); err == nil && filepath.Ext(file) != ".wasm" {
+			if exists(file) && filepath.Ext(file) != ".wasm" {
 				return fmt.Errorf("%s exists and is not a .wasm file, so it is left as it is: give -o a file such as %s.wasm", file, nameOf(dir))
 			}
 			return examine(cmd, options, dir, nameOf(file), func(c *candidate) error {

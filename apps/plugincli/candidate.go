@@ -78,7 +78,9 @@ func (c *candidate) open(file string) (err error) {
 	if err := c.try(nil); c.manifest == nil {
 		return err
 	}
-	c.wanted = bridge.Wanted(c.manifest)
+	installed := *c.manifest
+	installed.Name = c.name // the host knows a plugin by its file
+	c.wanted = bridge.Wanted(&installed)
 	for _, grant := range c.wanted {
 		if _, err := bridge.DescribeGrant(grant); err != nil {
 			return fmt.Errorf("it asks for a grant that cannot be given: %w", err)

@@ -78,7 +78,7 @@ func (c *candidate) show(cmd *cobra.Command) {
 // describeGrant never shortens, since the end of a path or host may change its meaning.
 func describeGrant(grant string) string {
 	meaning, _ := bridge.DescribeGrant(grant)
-	return strings.ReplaceAll(grant+": "+meaning, "\n", `\n`)
+	return grant + " (to " + meaning + ")"
 }
 
 func (c *candidate) noteConfig(cmd *cobra.Command) {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -130,7 +130,7 @@ If it replaced a shipped module, that comes back and keeps the row's config.`,
 		RunE: withOptions(launcher, func(cmd *cobra.Command, options loader.Options, args []string) error {
 			name := strings.TrimSuffix(args[0], ".wasm")
 			file := installedFile(options, name)
-			if _, err := os.Lstat(file); errors.Is(err, fs.ErrNotExist) || nameOf(file) != name {
+			if !exists(file) || nameOf(file) != name {
 				return fmt.Errorf("there is no %s.wasm in %s (dsh config disable switches any row off)", name, options.PluginDirs[0])
 			}
 			if _, err := rowsOf(options, name); err != nil {
@@ -152,6 +152,9 @@ func uninstall(cmd *cobra.Command, options loader.Options, name string) error {
 		return err
 	}
 	say(cmd, "Removed %s.", installedFile(options, name))
+	if state := filepath.Join(options.Profile.Home, "plugin-state", name+".json"); exists(state) {
+		say(cmd, "What it stored stays in %s, for the next plugin of that name.", state)
+	}
 	if replacement {
 		return setGrants(options, name, nil)
 	}

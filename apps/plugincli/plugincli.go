@@ -70,6 +70,11 @@ func installedFile(options loader.Options, name string) string {
 	return filepath.Join(options.PluginDirs[0], name+".wasm")
 }
 
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
 // save writes a module so that a watcher never sees half of it.
 func save(file string, data []byte) error {
 	dir := filepath.Dir(file)

@@ -54,6 +54,9 @@ func (r *Row) Plugin() string { return shortName(r.Name) }
 
 func shortName(name string) string { return strings.TrimPrefix(name, "@deepseek-ai/dsh-") }
 
+// PlaceOf returns where a field of the row was last set.
+func (r *Row) PlaceOf(field string) Place { return r.fields.locate(schema.Path{field}) }
+
 // disabledBy returns the row, or the group around it, that is switched off for certain.
 func (r *Row) disabledBy() *Row {
 	for r != nil && !r.Disabled.is("true") {

@@ -1,0 +1,112 @@
+package plugincli_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/internal/guestbuild"
+)
+
+// compile runs a command with no time limit, since the compiler's cache may be cold.
+func (w world) compile(cmd *exec.Cmd) {
+	w.t.Helper()
+	cmd.Env = w.Env
+	printed, err := cmd.CombinedOutput()
+	require.NoError(w.t, err, "%s", printed)
+}
+
+func TestNewRefusesBadNamesAndNeverOverwrites(t *testing.T) {
+	w := newWorld(t)
+	for _, name := range []string{"", ".", "../up", "a/b", "a b", "a.b", "9lives", `a"b`, "你好", strings.Repeat("a", 65)} {
+		w.refused("cannot be the name", "plugin", "new", name)
+	}
+	w.refused("the profile has already", "plugin", "new", "tool-ralph")
+	w.refused("built-in", "plugin", "new", "settings-file")
+	w.refused("go or rust", "plugin", "new", "x", "--lang", "cobol")
+	entries, err := os.ReadDir(w.Cwd)
+	require.NoError(t, err)
+	assert.Empty(t, entries)
+
+	dshtest.WriteFile(t, filepath.Join(w.Cwd, "mine", "main.go"), "precious")
+	w.refused("exists already", "plugin", "new", "mine")
+	w.refused("is not a .wasm file", "plugin", "build", "mine", "-o", "mine/main.go")
+	assert.Equal(t, "precious", w.read(w.Cwd, "mine", "main.go"))
+	w.refused("neither Go files nor a Cargo.toml", "plugin", "build")
+	w.refused("not a directory", "plugin", "dev", "nowhere")
+
+	w.Env = append(w.Env, "PATH=")
+	w.refused("install Go", "plugin", "build", "mine")
+}
+
+func TestDevDeliversToARunningDshAndSurvivesErrors(t *testing.T) {
+	w := newWorld(t)
+	cache, err := exec.Command("go", "env", "GOCACHE").Output()
+	require.NoError(t, err)
+	w.Env = append(w.Env, "GOCACHE="+strings.TrimSpace(string(cache)), "GOPROXY=off")
+	const name = "my-first_Tool"
+	w.ok("plugin", "new", name)
+	w.compile(w.Command("plugin", "build", name))
+	built, source := w.read(w.Cwd, name, name+".wasm"), w.read(w.Cwd, name, "main.go")
+
+	dshtest.WriteFile(t, filepath.Join(w.Home, "profiles", "idle", "profile.yml"), "bundles: [base]")
+	server, dev := w.Start("--profile", "idle"), w.Start("plugin", "dev", name)
+	await := func(printed func() string, want string) {
+		t.Helper()
+		dshtest.Eventually(t, func() bool { return strings.Contains(printed(), want) }, want)
+	}
+	await(server.Errors, "is running")
+	await(dev.Output, "Delivered")
+
+	dshtest.WriteFile(t, filepath.Join(w.Cwd, name, "main.go"), source+"\nvar _ = missing\n")
+	await(dev.Errors, "undefined: missing")
+	w.refused("undefined: missing", "plugin", "build", name)
+	assert.True(t, built == w.read(w.Cwd, name, name+".wasm") && built == w.read(w.Home, "plugins", name+".wasm"), "the last good build stays")
+
+	// The fix is in a directory that did not exist when watching began.
+	dshtest.WriteFile(t, filepath.Join(w.Cwd, name, "main.go"), strings.NewReplacer(`"Hello"`, "words.Hi", `"context"`, `"context"; "example.com/dsh-`+name+`/words"`).Replace(source))
+	dshtest.WriteFile(t, filepath.Join(w.Cwd, name, "words", "words.go"), "package words\nconst Hi = unknown\n")
+	await(dev.Errors, "undefined: unknown")
+	dshtest.WriteFile(t, filepath.Join(w.Cwd, name, "words", "words.go"), "package words\nconst Hi = `Ahoy`\n")
+	await(server.Errors, "updated "+name)
+	assert.Equal(t, "Ahoy, Ada!\n", w.ok("tool", "call", name, `{"name": "Ada"}`))
+	require.NoError(t, dev.Process.Signal(syscall.SIGTERM))
+	assert.Equal(t, 0, dev.Exit())
+}
+
+func TestRustProject(t *testing.T) {
+	w := newWorld(t)
+	w.ok("plugin", "new", "greet", "--lang", "rust")
+	example := filepath.Join(dshtest.Root(t), "plugins-src", "examples", "rust")
+	require.Equal(t, w.read(example, "src", "lib.rs"), w.read(w.Cwd, "greet", "src", "lib.rs"), "the template is the example")
+
+	const name = "say-hi_2"
+	w.ok("plugin", "new", name, "--lang", "rust")
+	cargo := func(args ...string) *exec.Cmd {
+		cmd := exec.Command("cargo", args...)
+		cmd.Dir = filepath.Join(w.Cwd, name)
+		return cmd
+	}
+	if os.Getenv("DSH_TEST_RUST") != "1" {
+		libraries, _ := exec.Command("rustc", "--print", "target-libdir", "--target", guestbuild.RustTarget).Output()
+		if _, err := os.Stat(strings.TrimSpace(string(libraries))); err != nil || cargo("fetch", "--offline").Run() != nil {
+			t.Skip("Rust's WebAssembly target or the crates are not at hand; DSH_TEST_RUST=1 insists")
+		}
+		t.Setenv("CARGO_NET_OFFLINE", "true")
+	}
+	cache, err := os.UserCacheDir()
+	require.NoError(t, err)
+	// Cargo needs its own settings, and the compiled crates are kept between runs.
+	w.Env = append(os.Environ(), "DSH_HOME="+w.Home, "CARGO_TARGET_DIR="+filepath.Join(cache, "dsh-tests", "cargo"))
+	w.compile(cargo("test", "--release"))
+	w.compile(w.Command("plugin", "add", name))
+	assert.Equal(t, "Hello, \"Ada\"\n李!\n", w.ok("tool", "call", name, `{"name": "\"Ada\"\n李"}`))
+	w.refused("name is empty", "tool", "call", name, `{"name": ""}`)
+}
