@@ -79,6 +79,8 @@ func DescribeGrant(grant string) (meaning string, err error) {
 		return "start subagents, which use tools and cost tokens, for the agent that it is serving", nil
 	case "goals":
 		return "see goals, and decide when and with what prompt they continue", nil
+	case "jobs":
+		return "run background jobs of its own for the agent that it is serving", nil
 	case "tool:*":
 		return "call every tool, and so do whatever an agent can", nil
 	}
@@ -101,7 +103,7 @@ func DescribeGrant(grant string) (meaning string, err error) {
 		return "send anything that it knows to " + what + ", and read the answers", nil
 	}
 	return "", fmt.Errorf("there is no grant %q (there are tool:NAME, events:tools, events:agent, events:session, events:plugin:NAME, "+
-		"messages, read:DIR, write:DIR, http:HOST, sessions, subagents, workflowEngine and goals)", grant)
+		"messages, read:DIR, write:DIR, http:HOST, sessions, subagents, workflowEngine, goals and jobs)", grant)
 }
 
 func describeDir(dir string) (string, error) {

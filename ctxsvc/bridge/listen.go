@@ -117,18 +117,18 @@ func runNext(ctx context.Context, guest wasm.Caller, _ abi.None) (json.RawMessag
 
 // notifier returns the function that queues a notice. Its payload is made only
 // when its turn comes; of the origin, only the agent and the depth count.
-func (l listener[P, R]) notifier(rs *rows) (func(origin context.Context, payload func() P), error) {
+func (l listener[P, R]) notifier(rs *rows) (func(origin context.Context, bytes int, payload func() P), error) {
 	r, err := rs.hold(l.Context)
-	return func(origin context.Context, payload func() P) {
+	return func(origin context.Context, bytes int, payload func() P) {
 		a, depth := agent.From(origin), depthOf(origin)
-		r.notices.add(l.Context, func(ctx context.Context) {
+		r.notices.add(l.Context, notice{bytes, func(ctx context.Context) {
 			err := func() (err error) {
 				defer cordis.Recover(&err)
 				_, err = l.ask(context.WithValue(agent.With(ctx, a), depthKey{}, depth), payload())
 				return err
 			}()
 			report(ctx, l.Caller, "listener of "+l.event, err)
-		})
+		}})
 	}, err
 }
 
@@ -138,7 +138,7 @@ func bindNotice[E, P any](rs *rows, hook abi.Hook[wire.Listener, P, abi.None], g
 		notify, err := l.notifier(rs)
 		return cmp.Or(err, event.On(l.Context, func(e E) error {
 			a, payload := convert(e)
-			notify(agent.With(context.Background(), a), func() P { return payload })
+			notify(agent.With(context.Background(), a), 0, func() P { return payload })
 			return nil
 		}, l.options()...))
 	})

@@ -124,7 +124,7 @@ func (rs *rows) listen(guest wasm.Caller, spec wire.EventListener, call handler)
 	event := topicsOf(spec.Name)
 	return errors.Join(err,
 		event.emit.On(l.Context, func(e emission) error {
-			notify(e.origin, func() json.RawMessage { return e.payload })
+			notify(e.origin, len(e.payload), func() json.RawMessage { return e.payload })
 			return nil
 		}, l.options()...),
 		event.parallel.On(l.Context, func(ctx context.Context, payload json.RawMessage) error {
@@ -142,9 +142,6 @@ func (rs *rows) listen(guest wasm.Caller, spec wire.EventListener, call handler)
 	)
 }
 
-// maxPayloadBytes bounds what a queue of notices can hold on to.
-const maxPayloadBytes = 64 << 10
-
 func dispatch(ctx context.Context, guest wasm.Caller, d wire.Dispatching) (json.RawMessage, error) {
 	ctx, err := deeper(ctx)
 	if err = cmp.Or(checkOwn(guest, d.Name), err); err != nil {
@@ -152,9 +149,6 @@ func dispatch(ctx context.Context, guest wasm.Caller, d wire.Dispatching) (json.
 	}
 	switch event := topicsOf(d.Name); d.Mode {
 	case wire.Emit:
-		if len(d.Payload) > maxPayloadBytes {
-			return nil, wire.OverLimit.Errorf("the payload of an emitted event may have at most %d KiB", maxPayloadBytes>>10)
-		}
 		event.emit.Notify(guest.Context, emission{ctx, d.Payload})
 		return d.Default, nil
 	case wire.Parallel:

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	maxNotices  = 4096            // waiting for one guest
-	noticeGrace = 3 * time.Second // for those still waiting when it unloads
+	maxNotices     = 4096            // waiting for one guest
+	maxNoticeBytes = 32 << 20        // likewise
+	noticeGrace    = 3 * time.Second // for those still waiting when it unloads
 )
 
 // row is what the registrations of one guest share, across swaps.
@@ -62,21 +63,28 @@ type notices struct {
 	cancel context.CancelFunc
 
 	mu      sync.Mutex
-	queue   []func(context.Context)
+	queue   []notice
+	bytes   int
 	drained chan struct{} // nil while nothing is being delivered
 	dropped int           // since the queue was last empty
 }
 
-func (n *notices) add(c *cordis.Context, deliver func(context.Context)) {
+type notice struct {
+	bytes   int // about how much memory it holds on to
+	deliver func(context.Context)
+}
+
+func (n *notices) add(c *cordis.Context, added notice) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if len(n.queue) >= maxNotices {
+	if len(n.queue) >= maxNotices || n.bytes >= maxNoticeBytes {
 		if n.dropped++; n.dropped == 1 {
-			c.Logger().Warn("the plugin is too far behind with its notices, so new ones are being dropped", "waiting", maxNotices)
+			c.Logger().Warn("the plugin is too far behind with its notices, so new ones are being dropped", "waiting", len(n.queue))
 		}
 		return
 	}
-	if n.queue = append(n.queue, deliver); n.drained == nil {
+	n.bytes += added.bytes
+	if n.queue = append(n.queue, added); n.drained == nil {
 		n.drained = make(chan struct{})
 		go func() {
 			for deliver := n.take(); deliver != nil; deliver = n.take() {
@@ -86,7 +94,7 @@ func (n *notices) add(c *cordis.Context, deliver func(context.Context)) {
 	}
 }
 
-func (n *notices) take() (deliver func(context.Context)) {
+func (n *notices) take() func(context.Context) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if len(n.queue) == 0 || n.ctx.Err() != nil {
@@ -94,8 +102,9 @@ func (n *notices) take() (deliver func(context.Context)) {
 		n.queue, n.drained, n.dropped = nil, nil, 0
 		return nil
 	}
-	deliver, n.queue[0], n.queue = n.queue[0], nil, n.queue[1:]
-	return deliver
+	first := n.queue[0]
+	n.queue[0], n.queue, n.bytes = notice{}, n.queue[1:], n.bytes-first.bytes
+	return first.deliver
 }
 
 // close lets the guest catch up, since a short run ends right after its last events.

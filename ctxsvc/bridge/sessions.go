@@ -90,7 +90,7 @@ func (rs *rows) onEventLogged(l listener[wire.SessionEvent, abi.None]) error {
 		if agents, ok := agent.Key.Get(l.Context); ok {
 			origin = agent.With(origin, agents.Get(id))
 		}
-		notify(origin, func() wire.SessionEvent { return describeEvent(id, e) })
+		notify(origin, len(e.Data), func() wire.SessionEvent { return describeEvent(id, e) })
 		return nil
 	}, l.options()...))
 }

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -150,12 +151,16 @@ func onExecute(l listener[wire.ToolUse, wire.ToolOutput]) error {
 			return next(ctx)
 		}
 		var inner tools.Output
+		var shown wire.ToolOutput
 		reply, err := l.around(ctx, describeCall(call), func(ctx context.Context) (_ wire.ToolOutput, err error) {
-			if inner, err = next(ctx); err != nil {
-				return wire.ToolOutput{}, err
+			if inner, err = next(ctx); err == nil {
+				shown, err = wireOutput(inner)
 			}
-			return wireOutput(inner)
+			return shown, err
 		})
+		if shown.Value != nil && bytes.Equal(reply.Value, shown.Value) && reply.Text == shown.Text {
+			return inner, err // native listeners may rely on the value's Go type
+		}
 		output := nativeOutput(reply)
 		output.Meta = inner.Meta
 		return output, err
@@ -187,7 +192,8 @@ func (rs *rows) onToolFinished(l listener[wire.ToolResult, abi.None]) error {
 	notify, err := l.notifier(rs)
 	return cmp.Or(err, tools.Finished.On(l.Context, func(outcome tools.Outcome) error {
 		if l.hears(outcome.Call.Name) {
-			notify(agent.With(context.Background(), outcome.Call.Agent), func() wire.ToolResult { return describeOutcome(outcome) })
+			origin := agent.With(context.Background(), outcome.Call.Agent)
+			notify(origin, len(outcome.Call.Args)+len(outcome.Result.Text), func() wire.ToolResult { return describeOutcome(outcome) })
 		}
 		return nil
 	}, l.options()...))
