@@ -1,0 +1,2 @@
+- insert:
+    - {id: filters, name: filters}

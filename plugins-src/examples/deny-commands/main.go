@@ -1,0 +1,54 @@
+// Command deny-commands is a guard that refuses shell commands that match a
+// pattern. It catches slips, and is no substitute for the sandbox.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+
+	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/plugins-src/sdk"
+)
+
+type config struct {
+	Patterns []string `json:"patterns,omitzero" doc:"regular expressions"`
+}
+
+func init() {
+	sdk.Serve(sdk.Plugin[config]{
+		Name:     "deny-commands",
+		Inject:   []string{"tools"},
+		Defaults: config{Patterns: []string{`\bgit\b.*\bpush\b.* (-f|--force)\b`, `\bgit\b.*\breset\b.* --hard\b`}},
+		Setup:    setup,
+	})
+}
+
+func main() {}
+
+func setup(r *sdk.Registry, c config) error {
+	var patterns []*regexp.Regexp
+	for _, source := range c.Patterns {
+		pattern, err := regexp.Compile(source)
+		if err != nil {
+			return err
+		}
+		patterns = append(patterns, pattern)
+	}
+	sdk.Register(r, wire.Guard, sdk.Only("bash"), func(_ context.Context, call wire.ToolUse) (objection string, _ error) {
+		// A map, because a struct would also take "COMMAND", which the tool ignores.
+		var args map[string]any
+		if err := json.Unmarshal(call.Args, &args); err != nil {
+			return "the arguments must be a JSON object", nil
+		}
+		command, _ := args["command"].(string)
+		for _, pattern := range patterns {
+			if found := pattern.FindString(command); found != "" {
+				return fmt.Sprintf("%q is not allowed here: ask the user to run it", found), nil
+			}
+		}
+		return "", nil
+	})
+	return nil
+}

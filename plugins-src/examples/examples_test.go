@@ -1,0 +1,85 @@
+package examples_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/ctxsvc/bridge"
+	"github.com/dsh-go/dsh/ctxsvc/commands"
+	"github.com/dsh-go/dsh/ctxsvc/script"
+	"github.com/dsh-go/dsh/ctxsvc/tools"
+	"github.com/dsh-go/dsh/ctxsvc/workflow/engine"
+	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/internal/modeltest"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+func TestMain(m *testing.M) {
+	script.ServeIfWorker()
+	os.Exit(m.Run())
+}
+
+// homeWith returns a home in which the examples have been dropped.
+func homeWith(t *testing.T, examples ...string) string {
+	home := t.TempDir()
+	for _, name := range examples {
+		dshtest.WriteFile(t, filepath.Join(home, "plugins", name+".wasm"), dshtest.Guest(t, "plugins-src/examples/"+name))
+	}
+	return home
+}
+
+func TestDenyCommands(t *testing.T) {
+	bash := plugin.Simple("bash", func(c *cordis.Context) error {
+		return tools.Key.Use(c).Register(c, tools.Define(tools.Tool{Name: "bash"}, func(context.Context, *tools.Call, struct{}) (bool, error) { return true, nil }, nil))
+	}, tools.Key)
+	tree := dshtest.Boot(t, dshtest.Options{Home: homeWith(t, "deny-commands"), Bindings: bridge.Bindings(), Plugins: []plugin.Definition{bash},
+		Patch: "- {id: deny-commands, grants: [events:tools]}"})
+	assert.NoError(t, tree.Call(nil, "bash", `{"command": "git push origin main"}`).Err)
+	denied := tree.Call(nil, "bash", `{"command": "git push --force", "COMMAND": "ls"}`)
+	assert.ErrorIs(t, denied.Err, tools.Denied)
+	assert.Contains(t, denied.Text, `"git push --force" is not allowed`)
+}
+
+func TestRememberUsesNotesAcrossARestart(t *testing.T) {
+	options := dshtest.Options{Home: homeWith(t, "notes", "remember"), Bindings: bridge.Bindings(), Patch: "- {id: notes, config: {keep: 2}}"}
+	tree := dshtest.Boot(t, options)
+	for _, fact := range []string{"It is Monday.", "Tabs, not spaces.", "The build needs Go."} {
+		require.NoError(t, tree.Call(nil, "remember", `{"fact": "`+fact+`"}`).Err)
+	}
+	tree.Close()
+
+	tree = dshtest.Boot(t, options)
+	a := tree.Agent()
+	tree.Ask(a, "hello")
+	assert.True(t, tree.Model.Requests()[0].Mentions("Remembered:\n- Tabs, not spaces.\n- The build needs Go."))
+	found, err := dshtest.Service(tree, commands.Key).Run(t.Context(), a, "/notes tabs")
+	require.NoError(t, err)
+	assert.Equal(t, "Remembered:\n- Tabs, not spaces.", found)
+}
+
+func TestWriteReviewRevisesUntilApproved(t *testing.T) {
+	model := func(r *modeltest.Request) modeltest.Reply {
+		switch {
+		case r.Mentions("Draft:\nlong draft"):
+			return modeltest.Use("structured_output", `{"approved": false, "problems": ["too long"]}`)
+		case r.Mentions("Draft:\nshort draft"):
+			return modeltest.Use("structured_output", `{"approved": true, "problems": []}`)
+		case r.Mentions("too long"):
+			return modeltest.Say("short draft")
+		}
+		return modeltest.Say("long draft")
+	}
+	const row = "- {id: write-review, grants: [workflowEngine], config: {maxRounds: "
+	tree := dshtest.Boot(t, dshtest.Options{Home: homeWith(t, "write-review"), Bindings: bridge.Bindings(), Model: model,
+		Plugins: []plugin.Definition{engine.Plugin()}, Patch: row + "3}}"})
+	run := func() string { return tree.Call(tree.Agent(), "write_review", `{"task": "A slogan."}`).Text }
+	assert.JSONEq(t, `{"approved": true, "rounds": 2, "draft": "short draft", "problems": []}`, run())
+	require.NoError(t, tree.Repatch(row+"1}}"))
+	assert.JSONEq(t, `{"approved": false, "rounds": 1, "draft": "long draft", "problems": ["too long"]}`, run())
+}
