@@ -15,7 +15,7 @@ import (
 // Past these limits, the rest of a schema allows any value.
 const (
 	maxSchemaDepth = 24
-	maxSchemaNodes = 2000
+	maxSchemaBytes = 100_000
 )
 
 type node = map[string]any
@@ -33,7 +33,7 @@ func simplifyArguments(root any) node {
 	delete(keywords, "nullable")
 	arguments := s.node(keywords, trail)
 	if arguments["properties"] == nil {
-		arguments["properties"] = node{}
+		arguments["type"], arguments["properties"] = "object", node{}
 	}
 	return arguments
 }
@@ -42,19 +42,34 @@ func simplifyArguments(root any) node {
 // reference followed on the way.
 type simplifier struct {
 	root  any
-	nodes int
+	bytes int // roughly, of the result
 }
 
-func (s *simplifier) exhausted(trail []string) bool {
-	s.nodes++
-	return len(trail) > maxSchemaDepth || s.nodes > maxSchemaNodes
+// affords counts a schema's own keywords, and not the schemas below it.
+func (s *simplifier) affords(keywords node) bool {
+	for name, value := range keywords {
+		if s.bytes > maxSchemaBytes {
+			break
+		}
+		switch name {
+		case "properties":
+			for property := range as[node](value) {
+				s.bytes += len(property) + len(`"":{},`)
+			}
+		case "items", "allOf", "anyOf", "oneOf", "$defs", "definitions":
+			s.bytes += len(name) + len(as[[]any](value))
+		default:
+			s.bytes += len(name) + len(jsonx.Must(value))
+		}
+	}
+	return s.bytes <= maxSchemaBytes
 }
 
 // flatten returns a copy of a schema with its $ref and allOf merged in.
 func (s *simplifier) flatten(value any, trail []string) (node, []string) {
 	own, _ := value.(node)
 	keywords := node{}
-	if trail = append(slices.Clip(trail), ""); s.exhausted(trail) {
+	if trail = append(slices.Clip(trail), ""); len(trail) > maxSchemaDepth || !s.affords(own) {
 		return keywords, trail
 	}
 	maps.Copy(keywords, own)

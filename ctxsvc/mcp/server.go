@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"regexp"
 	"sync/atomic"
 	"time"
 
@@ -197,11 +197,12 @@ func (s *server) list(l *link) (listed []tools.Tool, err error) {
 	}
 }
 
-// explain words an error without the server's address, which may hold a key.
+// explain words an error. Of an HTTP server's address, any other part of which may
+// be a key, it shows only the host.
 func (s *server) explain(err error) string {
 	message := err.Error()
-	if s.URL != "" {
-		message = strings.ReplaceAll(message, s.endpoint().String(), s.endpoint().Host)
+	if s.Transport == StreamableHTTP {
+		message = regexp.MustCompile(`(Get|Post|Delete) "(?:[^"\\]|\\.)*"`).ReplaceAllLiteralString(message, s.endpoint().Host)
 	}
 	return text.Line(message, 2000)
 }

@@ -7,7 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -15,6 +17,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/subprocess"
 )
 
@@ -22,6 +25,9 @@ const (
 	maxMessageBytes = 16 << 20
 	// farewell is how long a server gets to end its session.
 	farewell = time.Second
+	// lineageVariable names the servers that a process runs within. Without it, a
+	// patch whose server is dsh mcp, which reads the same patch, would never stop.
+	lineageVariable = "MCP_SERVER_LINEAGE"
 )
 
 func errTooLarge() error {
@@ -47,13 +53,19 @@ func (p *program) Connect(ctx context.Context) (_ sdk.Connection, err error) {
 	if !ok {
 		return nil, errors.New("this profile has no subprocess service")
 	}
+	lineage := strings.Fields(s.info.Env.All(launch.FromProcess)[lineageVariable])
+	if slices.Contains(lineage, s.ServerName) {
+		return nil, errors.New("this process was itself started as that server")
+	}
+	env := map[string]string{lineageVariable: strings.Join(append(lineage, s.ServerName), " ")}
+	maps.Copy(env, s.Env)
 	dir := s.Cwd
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(s.info.Cwd, dir)
 	}
 	p.chatter.Limit = 1000
 	p.conn, err = subprocess.Dial(ctx, programs, subprocess.Spec{
-		Argv: append([]string{s.Command}, s.Args...), Dir: dir, Env: s.Env, Stderr: &p.chatter, Grace: farewell})
+		Argv: append([]string{s.Command}, s.Args...), Dir: dir, Env: env, Stderr: &p.chatter, Grace: farewell})
 	if err != nil {
 		return nil, err
 	}

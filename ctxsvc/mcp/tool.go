@@ -41,23 +41,28 @@ type value struct {
 	Structured any           `json:"structuredContent,omitzero"`
 }
 
-func (s *server) bridge(remote *sdk.Tool) tools.Tool {
-	_, unsupported := schema.Compile(jsonx.Must(remote.OutputSchema))
-	structured, required := remote.OutputSchema, []string{"content", "structuredContent"}
-	if unsupported != nil {
-		structured = simplify(remote.OutputSchema)
-	}
-	if remote.OutputSchema == nil {
-		required = required[:1]
-	}
+// valueSchema describes a [value] whose structured content, if any, fits a schema.
+func valueSchema(structured any) json.RawMessage {
 	block := node{"type": "object", "properties": node{"type": node{"type": "string"}, "text": node{"type": "string"}}, "required": []string{"type"}}
+	properties, required := node{"content": node{"type": "array", "items": block}, "structuredContent": node{}}, []string{"content"}
+	if structured != nil {
+		properties["structuredContent"], required = structured, append(required, "structuredContent")
+	}
+	return jsonx.Must(node{"type": "object", "properties": properties, "required": required})
+}
+
+func (s *server) bridge(remote *sdk.Tool) tools.Tool {
+	outputSchema := valueSchema(remote.OutputSchema)
+	_, unsupported := schema.Compile(outputSchema)
+	if unsupported != nil {
+		outputSchema = valueSchema(simplify(remote.OutputSchema))
+	}
 	name := remote.Name
 	return tools.Tool{
 		Name:        publicName(s.ServerName, name),
 		Description: text.Clip(cmp.Or(remote.Description, remote.Title), maxDescriptionChars),
 		Parameters:  jsonx.Must(simplifyArguments(remote.InputSchema)),
-		Output: jsonx.Must(node{"type": "object", "required": required,
-			"properties": node{"content": node{"type": "array", "items": block}, "structuredContent": structured}}),
+		Output:      outputSchema,
 		Execute: func(ctx context.Context, call *tools.Call) (tools.Output, error) {
 			result, err := s.call(ctx, name, call.Args)
 			if err != nil {
