@@ -1,0 +1,87 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/coder/acp-go-sdk"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/approval"
+	"github.com/dsh-go/dsh/ctxsvc/questions"
+	"github.com/dsh-go/dsh/ctxsvc/session/transcript"
+	"github.com/dsh-go/dsh/internal/jsonx"
+)
+
+const (
+	allowOnce  acp.PermissionOptionId = "allow-once"
+	rejectOnce acp.PermissionOptionId = "reject-once"
+)
+
+// ask puts a call to the person. Any answer but the two options is a dismissal.
+func (t *thread) ask(ctx context.Context, about call, allow, reject string) (approval.Outcome, error) {
+	response, err := t.server.conn.RequestPermission(ctx, acp.RequestPermissionRequest{
+		SessionId: t.id,
+		ToolCall: acp.ToolCallUpdate{ToolCallId: about.ToolCallId, Title: acp.PatchSet(about.Title), Kind: acp.PatchSet(about.Kind),
+			Status: acp.PatchSet(acp.ToolCallStatusPending), RawInput: acp.PatchSet(about.RawInput),
+			Content: acp.PatchSet(about.Content), Locations: acp.PatchSet(about.Locations)},
+		Options: []acp.PermissionOption{
+			{OptionId: allowOnce, Kind: acp.PermissionOptionKindAllowOnce, Name: allow},
+			{OptionId: rejectOnce, Kind: acp.PermissionOptionKindRejectOnce, Name: reject},
+		},
+	})
+	switch chosen := cmp.Or(response.Outcome.Selected, new(acp.RequestPermissionOutcomeSelected)).OptionId; {
+	case err != nil:
+		return approval.Unavailable, err
+	case chosen == allowOnce:
+		return approval.AllowedOnce, nil
+	case chosen == rejectOnce:
+		return approval.Rejected, nil
+	}
+	return approval.Cancelled, nil
+}
+
+func (t *thread) approve(ctx context.Context, request approval.Request) (approval.Outcome, error) {
+	about := describe(transcript.Item{ID: request.ID, Name: request.ToolName, Input: string(request.Arguments)}, t.cwd)
+	shown, isShown := t.feed.pending(request.Agent, func(item transcript.Item) bool { return item.ID == request.CallID })
+	if isShown {
+		about.ToolCallId = shown.ToolCallId
+	}
+	if about.Kind != acp.ToolKindEdit { // a title is cut short, and few editors show rawInput
+		about.Content = append(about.Content, code("json", string(jsonx.Pretty(about.RawInput))))
+	}
+	if request.Reason != "" {
+		about.Content = append([]acp.ToolCallContent{code("", request.Reason)}, about.Content...)
+	}
+	outcome, err := t.ask(ctx, about, "Allow once", "Reject")
+	if outcome == approval.AllowedOnce && isShown && ctx.Err() == nil {
+		t.send(acp.UpdateToolCall(about.ToolCallId, acp.WithUpdateStatus(acp.ToolCallStatusInProgress)))
+	}
+	return outcome, err
+}
+
+// review has a plan approved as a call is. Other questions do not fit that form.
+func (s *server) review(ctx context.Context, a *agent.Agent, asked []questions.Question) ([]questions.Answer, error) {
+	question := asked[0]
+	if a == nil || len(asked) > 1 || question.Intent != questions.PlanReview || len(question.Options) != 2 {
+		return nil, questions.NoProvider.Errorf("the editor cannot show this question: ask it in your reply instead")
+	}
+	t, err := s.thread(acp.SessionId(a.ID()))
+	if err != nil {
+		return nil, questions.NoProvider.Errorf("%w", err)
+	}
+	about, ok := t.feed.pending(a, func(item transcript.Item) bool { return item.Name == "exit_plan_mode" })
+	if !ok {
+		about = describe(transcript.Item{ID: question.ID}, t.cwd)
+	}
+	about.Title, about.Content = question.Question, []acp.ToolCallContent{acp.ToolContent(acp.TextBlock(question.Detail))}
+	switch outcome, err := t.ask(ctx, about, question.Options[0].Label, question.Options[1].Label); {
+	case err != nil:
+		return nil, err
+	case outcome == approval.AllowedOnce:
+		return []questions.Answer{{ID: question.ID, Selected: []string{question.Options[0].Label}}}, nil
+	case outcome == approval.Rejected:
+		return []questions.Answer{{ID: question.ID, Selected: []string{question.Options[1].Label}}}, nil
+	}
+	return nil, questions.Cancelled.Errorf("the user dismissed the question")
+}

@@ -1,0 +1,107 @@
+package acp
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/coder/acp-go-sdk"
+
+	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/sdk/serve"
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+)
+
+// prompt lasts until no goal round or background subagent is left, so that the
+// editor shows the work as running and its stop button reaches all of it.
+func (t *thread) prompt(ctx context.Context, blocks []acp.ContentBlock) (acp.StopReason, error) {
+	line, err := textOf(blocks)
+	if err != nil {
+		return "", err
+	}
+	t.busy.Lock() // the connection has cancelled any earlier prompt
+	defer t.busy.Unlock()
+	a, err := t.agent(ctx)
+	if ctx.Err() != nil {
+		return acp.StopReasonCancelled, nil
+	} else if err != nil {
+		return "", err
+	}
+	t.feed.awaited.Store(true)
+	defer t.feed.awaited.Store(false)
+	before, _ := session.TurnEnd.Last(a.Session())
+	if _, err = apps.Submit(ctx, a, line); err == nil { // a command's output is in the log
+		err = a.WhenSettled(ctx)
+	}
+	cancelled := ctx.Err() != nil
+	if cancelled {
+		serve.Halt(a)
+	}
+	t.feed.catchUp(a)
+	t.offerCommands(a)
+	switch last, _ := session.TurnEnd.Last(a.Session()); {
+	case cancelled || t.closed.Load():
+		return acp.StopReasonCancelled, nil
+	case err != nil || last.Turn == before.Turn:
+		return acp.StopReasonEndTurn, err
+	default:
+		return stopReason(last.Reason)
+	}
+}
+
+func stopReason(ending session.Ending) (acp.StopReason, error) {
+	switch {
+	case ending.Kind == session.Completed:
+		return acp.StopReasonEndTurn, nil
+	case ending.Kind == session.MaxTokens:
+		return acp.StopReasonMaxTokens, nil
+	case ending.Kind == session.Blocked:
+		return acp.StopReasonRefusal, nil
+	case ending.Error != nil:
+		return "", ending.Error
+	case ending.Cause != nil && ending.Cause.Kind == agent.ByDisposal:
+		return "", agent.NotLive.Errorf("a reload stopped a plugin that the agent needs: send another prompt to carry on")
+	}
+	return acp.StopReasonCancelled, nil
+}
+
+// textOf joins a prompt's text and links in their order. The files that the editor
+// embedded follow them.
+func textOf(blocks []acp.ContentBlock) (string, error) {
+	var line, attached strings.Builder
+	for i, block := range blocks {
+		switch {
+		case block.Text != nil:
+			if i > 0 && blocks[i-1].Text != nil {
+				line.WriteString("\n")
+			}
+			line.WriteString(block.Text.Text)
+		case block.ResourceLink != nil:
+			fmt.Fprintf(&line, "[%s](%s)", block.ResourceLink.Name, block.ResourceLink.Uri)
+		case block.Resource != nil && block.Resource.Resource.TextResourceContents != nil:
+			file := block.Resource.Resource.TextResourceContents
+			fmt.Fprintf(&line, "<%s>", file.Uri)
+			fmt.Fprintf(&attached, "\n\nThe contents of <%s>:\n%s", file.Uri, fenced("", file.Text))
+		default:
+			return "", badParams.Errorf("prompt[%d] is not text, a link or a text resource: dsh takes no images, audio or binary files", i)
+		}
+	}
+	if strings.TrimSpace(line.String()) == "" {
+		return "", badParams.Errorf("the prompt is empty")
+	}
+	return line.String() + attached.String(), nil
+}
+
+// fenced makes content a Markdown code block that nothing in it can close.
+func fenced(language, content string) string {
+	longest, run := 2, 0
+	for _, b := range []byte(content) {
+		if run++; b != '`' {
+			run = 0
+		}
+		longest = max(longest, run)
+	}
+	fence := strings.Repeat("`", longest+1)
+	return fence + language + "\n" + strings.TrimSuffix(content, "\n") + "\n" + fence
+}

@@ -1,0 +1,181 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/coder/acp-go-sdk"
+
+	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/sdk/serve"
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/approval"
+	"github.com/dsh-go/dsh/ctxsvc/approval/presets"
+	"github.com/dsh-go/dsh/ctxsvc/commands"
+	"github.com/dsh-go/dsh/ctxsvc/mcp"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/skills"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/text"
+)
+
+// thread is a session that the editor has open. It outlives its agent, which a
+// reload may dispose.
+type thread struct {
+	server *server
+	place
+	tools []mcp.Config
+	feed  feed
+
+	busy    sync.Mutex // held by a prompt
+	opening sync.Mutex
+	current atomic.Pointer[agent.Agent]
+	closed  atomic.Bool
+	offered atomic.Value // the commands last sent, as JSON
+}
+
+// place is what the requests that open a session have in common.
+type place struct {
+	id         acp.SessionId
+	cwd        string
+	otherRoots []string
+	mcpServers []acp.McpServer
+}
+
+func (s *server) thread(id acp.SessionId) (*thread, error) {
+	if t, ok := s.threads.Load(id); ok {
+		return t.(*thread), nil
+	}
+	return nil, session.NotFound.Errorf("session %.140q is not open", id)
+}
+
+// reattach is attach for a session that must exist.
+func (s *server) reattach(ctx context.Context, p place, replay bool) (*acp.SessionModeState, error) {
+	if _, open := s.threads.Load(p.id); !open {
+		store, err := apps.Need(s.Context, session.StoreKey)
+		if err == nil {
+			_, err = store.Stat(string(p.id))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return s.attach(ctx, p, replay)
+}
+
+func (s *server) attach(ctx context.Context, p place, replay bool) (*acp.SessionModeState, error) {
+	tools, err := mcpConfigs(p.mcpServers, p.cwd)
+	if len(p.otherRoots) > 0 {
+		err = errors.New("additionalDirectories is not supported")
+	}
+	if err = cmp.Or(serve.CheckCwd(p.cwd), err); err != nil {
+		return nil, badParams.Errorf("%w", err)
+	}
+	if old, err := s.thread(p.id); err == nil {
+		if old.cwd != p.cwd {
+			return nil, badParams.Errorf("session %s is open in %s, not in %s", p.id, old.cwd, p.cwd)
+		}
+		old.close()
+	}
+	t := &thread{server: s, place: p, tools: tools}
+	t.feed = feed{send: t.send, cwd: p.cwd, calls: map[string]call{}}
+	a, err := t.agent(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t.feed.begin(a, replay)
+	s.threads.Store(p.id, t)
+	// ctx ends once the response is out. Until then an editor does not know the session.
+	context.AfterFunc(ctx, func() { t.offerCommands(a) })
+	return modesOf(a), nil
+}
+
+// agent returns the live agent, starting one if need be.
+func (t *thread) agent(ctx context.Context) (*agent.Agent, error) {
+	t.opening.Lock()
+	defer t.opening.Unlock()
+	if t.closed.Load() {
+		return nil, session.NotFound.Errorf("session %s has been closed", t.id)
+	} else if a := t.current.Load(); serve.Live(a) {
+		return a, nil
+	}
+	a, err := serve.Open(t.server.Context, agent.Spec{Header: session.Header{ID: string(t.id), Cwd: t.cwd},
+		Options: agent.Options{Provider: t.server.config.Provider, Model: t.server.config.Model}})
+	if err != nil {
+		return nil, err
+	}
+	err = errors.Join(
+		session.Appended.On(a.Context(), func(session.Appending) error { t.feed.catchUp(a); return nil }),
+		approval.Answer(a.Context(), t.approve),
+		mountAll(ctx, a, t.tools),
+	)
+	if err != nil {
+		a.Dispose()
+		return nil, err
+	}
+	t.current.Store(a)
+	return a, nil
+}
+
+func (t *thread) close() {
+	t.opening.Lock()
+	defer t.opening.Unlock()
+	t.closed.Store(true)
+	t.current.Load().Dispose()
+	t.server.threads.CompareAndDelete(t.id, t)
+}
+
+func (t *thread) send(update acp.SessionUpdate) {
+	_ = t.server.conn.SessionUpdate(context.Background(), acp.SessionNotification{SessionId: t.id, Update: update}) // see [serve.Link]
+}
+
+// offerCommands sends the commands and skills, if they have changed.
+func (t *thread) offerCommands(a *agent.Agent) {
+	list := []acp.AvailableCommand{}
+	add := func(name, description, hint string) {
+		command := acp.AvailableCommand{Name: name, Description: text.Line(description, 200)}
+		if hint != "" {
+			command.Input = &acp.AvailableCommandInput{Unstructured: &acp.UnstructuredCommandInput{Hint: hint}}
+		}
+		if !slices.ContainsFunc(list, func(other acp.AvailableCommand) bool { return other.Name == name }) {
+			list = append(list, command)
+		}
+	}
+	if service, ok := commands.Key.Get(a.Context()); ok {
+		for _, command := range service.List(a) {
+			add(command.Name, command.Description, command.Usage)
+		}
+	}
+	if service, ok := skills.Key.Get(a.Context()); ok {
+		found, _ := service.List(a) // those that could be read
+		for _, skill := range slices.DeleteFunc(found, func(skill *skills.Skill) bool { return skill.NotForUsers }) {
+			add(skill.Name, skill.Description, "[task]")
+		}
+	}
+	if now := string(jsonx.Must(list)); t.offered.Swap(now) != now {
+		t.send(acp.SessionUpdate{AvailableCommandsUpdate: &acp.SessionAvailableCommandsUpdate{AvailableCommands: list}})
+	}
+}
+
+// modesOf presents the permission presets as modes, or returns nil if there are none.
+func modesOf(a *agent.Agent) *acp.SessionModeState {
+	service, ok := presets.Key.Get(a.Context())
+	if !ok {
+		return nil
+	}
+	state, table := &acp.SessionModeState{CurrentModeId: acp.SessionModeId(service.Current(a))}, service.List()
+	if state.CurrentModeId == presets.Custom {
+		table[presets.Custom] = presets.Preset{Description: "Settings that match no preset"}
+	}
+	for _, name := range slices.Sorted(maps.Keys(table)) {
+		preset := table[name]
+		description := cmp.Or(preset.Description, "Sandbox: "+string(preset.Sandbox)+". Approval: "+string(preset.Approval)+".")
+		state.AvailableModes = append(state.AvailableModes, acp.SessionMode{Id: acp.SessionModeId(name), Name: cmp.Or(preset.Name, name), Description: &description})
+	}
+	return state
+}

@@ -1,0 +1,83 @@
+package sdk
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/sdk/serve"
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+)
+
+// serverName is what existing clients expect.
+const serverName = "deepseek-harness-sdk-runtime"
+
+type initializeParams struct {
+	Cwd       string `json:"cwd"`
+	Provider  string `json:"provider"`
+	Model     string `json:"model"`
+	MaxTokens *int   `json:"maxTokens"`
+}
+
+func (s *server) initialize(params initializeParams) (object, error) {
+	options := agent.Options{Provider: params.Provider, Model: params.Model}
+	if params.MaxTokens != nil {
+		if options.MaxTokens = *params.MaxTokens; options.MaxTokens < 1 {
+			return nil, errors.New("maxTokens must be a positive integer")
+		}
+	}
+	if options.Provider == "" || options.Model == "" {
+		return nil, errors.New("initialize needs a provider and a model")
+	}
+	models, err := apps.Need(s.Context, llm.Key)
+	if err == nil {
+		_, err = models.Resolve(llm.Config{Provider: options.Provider, Model: options.Model, MaxTokens: options.MaxTokens})
+	}
+	if err = errors.Join(err, serve.CheckCwd(params.Cwd)); err != nil {
+		return nil, err
+	}
+	s.cwd, s.options = params.Cwd, options
+	return object{"serverInfo": object{"name": serverName, "version": s.Version}}, nil
+}
+
+type sessionParams struct {
+	SessionID string `json:"sessionId"`
+}
+
+type promptParams struct {
+	sessionParams
+	ContentBlocks []llm.Block `json:"contentBlocks"`
+}
+
+func (s *server) prompt(params promptParams) (_ object, err error) {
+	message := llm.NewMessage(llm.User, llm.Source{Kind: llm.FromUser})
+	for i, block := range params.ContentBlocks {
+		if block.Type != llm.Text {
+			return nil, fmt.Errorf("contentBlocks[%d] has the type %.40q, and only text is supported", i, block.Type)
+		}
+		message.Content = append(message.Content, llm.Block{Type: llm.Text, Text: block.Text})
+	}
+	if strings.TrimSpace(message.Text()) == "" {
+		return nil, errors.New("contentBlocks holds no text")
+	}
+	a := s.agents[params.SessionID]
+	if !serve.Live(a) {
+		if a, err = serve.Open(s.Context, agent.Spec{Header: session.Header{ID: params.SessionID, Cwd: s.cwd}, Options: s.options}); err != nil {
+			return nil, err
+		}
+		s.agents[params.SessionID] = a
+	}
+	return object{"messageId": message.ID}, a.Followup(message)
+}
+
+func (s *server) cancel(params sessionParams) (object, error) {
+	a := s.agents[params.SessionID]
+	if a == nil {
+		return nil, session.NotFound.Errorf("this client has not prompted a session %.140q", params.SessionID)
+	}
+	serve.Halt(a)
+	return object{}, nil
+}

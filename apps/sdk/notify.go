@@ -1,0 +1,66 @@
+package sdk
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/subagent"
+	"github.com/dsh-go/dsh/internal/jsonx"
+)
+
+func (s *server) notify(method string, params object) {
+	s.send(&jsonrpc.Request{Method: method, Params: jsonx.Must(params)})
+}
+
+// listen tells the client of every session in the process.
+func (s *server) listen() error {
+	// Clients pass over the events of a child that they have not been told of, and
+	// a child logs its first before it is announced.
+	var children sync.Map
+	introduce := func(log *session.Session) error {
+		if parent := log.Header().ParentSession; parent != "" {
+			if _, known := children.LoadOrStore(log, nil); !known {
+				s.notify("subagent.started", object{"parentSessionId": parent, "childSessionId": log.ID()})
+			}
+		}
+		return nil
+	}
+	return errors.Join(
+		session.Created.On(s.Context, introduce),
+		session.Disposed.On(s.Context, func(log *session.Session) error {
+			children.Delete(log)
+			return nil
+		}),
+		session.Appended.On(s.Context, func(appended session.Appending) error {
+			defer s.notify("session.event", object{"sessionId": appended.Session.ID(), "event": appended.Event})
+			return introduce(appended.Session)
+		}),
+		agent.StatusChanged.On(s.Context, func(change agent.StatusChange) error {
+			s.notify("session.status", object{"sessionId": change.Agent.ID(), "status": change.Status})
+			return nil
+		}),
+		subagent.Ended.On(s.Context, s.finished),
+	)
+}
+
+func (s *server) finished(child subagent.Activity) error {
+	if !child.Local {
+		return nil
+	}
+	reason := child.Result.StopReason
+	params := object{"provider": child.Provider, "agentId": child.ChildID, "parentSessionId": child.Parent.ID(),
+		"childSessionId": child.ChildID, "status": "error", "stopReason": reason}
+	if reason == subagent.Completed || reason == subagent.MaxTokens && s.config.MaxTokensAsSuccess {
+		params["status"] = "ok"
+	}
+	if child.Result.Output != "" {
+		params["lastAssistantMessage"] = []llm.Block{{Type: llm.Text, Text: child.Result.Output}}
+	}
+	s.notify("subagent.finished", params)
+	return nil
+}

@@ -1,0 +1,88 @@
+// Package serve is what the front ends that serve one program on standard input
+// and output have in common.
+package serve
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/launch"
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/cordis"
+)
+
+// Limits say how far a client may fall behind in its reading.
+type Limits struct {
+	MaxBacklogBytes int `json:"maxBacklogBytes,omitzero" min:"1" doc:"how much output may be unread before agents wait for the client"`
+	StallTimeoutMs  int `json:"stallTimeoutMs,omitzero" min:"1" doc:"how long they wait before the client is given up"`
+}
+
+// DefaultLimits returns the limits of a row that sets none.
+func DefaultLimits() Limits { return Limits{MaxBacklogBytes: 16 << 20, StallTimeoutMs: 60_000} }
+
+// Link is the connection to the client.
+type Link struct {
+	// Context owns what is set up for the client, its agents included.
+	Context *cordis.Context
+	In      io.Reader
+	// Out takes whole frames from any goroutine. A failure to deliver them ends
+	// the connection, so writers need not handle it.
+	Out     io.Writer
+	Version string
+}
+
+// Provide makes run the front end. It returns when the client has finished or ctx ends.
+func Provide(c *cordis.Context, help string, limits Limits, run func(ctx context.Context, link Link) error) error {
+	info := launch.Key.Use(c)
+	return launch.AppKey.Provide(c, func(ctx context.Context, args []string) int {
+		var err error
+		switch {
+		case slices.Contains(args, "--help") || slices.Contains(args, "-h"):
+			fmt.Fprint(info.Stdout, help)
+		case len(args) > 0:
+			err = fmt.Errorf("the %s profile takes no arguments, such as %q", info.Profile, args[0])
+		default:
+			err = connect(ctx, c, info, limits, run)
+		}
+		if err != nil && ctx.Err() == nil {
+			fmt.Fprintln(info.Stderr, "dsh:", text.Inert(err.Error()))
+			return 1
+		}
+		return launch.ServerExitCode(ctx)
+	})
+}
+
+func connect(signalled context.Context, c *cordis.Context, info *launch.Info, limits Limits, run func(context.Context, Link) error) error {
+	// Left alone, a write to a client that has gone would end the process before its sessions are stored.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, end := context.WithCancelCause(signalled)
+	out := newOutbox(ctx, end, info.Stdout, limits)
+	link := Link{In: info.Stdin, Out: out, Version: info.Version}
+	connection, err := c.Effect("connection", func(c *cordis.Context) error {
+		link.Context = c
+		return c.Defer("serving", func() error {
+			end(errors.New("a reload changed or removed the front end's own row: start dsh again"))
+			return nil
+		})
+	})
+	if err != nil {
+		return err
+	}
+	err = run(ctx, link)
+	err = cmp.Or(err, context.Cause(ctx))
+	connection.Dispose()
+	if signalled.Err() != nil {
+		out.drain(time.Second)
+	} else if err == nil {
+		out.drain(out.patience)
+	}
+	return err
+}
