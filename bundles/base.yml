@@ -40,7 +40,11 @@
     - {id: commands, name: commands}
 
     # The tool pipeline
-    - {id: tools, name: tools}
+    - id: tools
+      name: tools
+      config:
+        mode: !!js process.env.DSH_TOOLS_MODE || 'native'
+    - {id: code-runtime, name: code-runtime-worker-thread}
     - {id: timeout-policy, name: tool-call-timeout-policy}
     - {id: spill-local, name: spill-local}
     - id: spill-policy

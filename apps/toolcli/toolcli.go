@@ -94,7 +94,8 @@ func list(cmd *cobra.Command, all []*tools.Tool, asJSON bool) error {
 func call(ctx context.Context, c *cordis.Context, registry *tools.Service, name, arguments string) (result tools.Result, err error) {
 	var caller *agent.Agent
 	if _, ok := agent.LoopKey.Get(c); ok {
-		if caller, err = apps.StartAgent(c, agent.Spec{Header: session.Header{Origin: session.OriginToolCall}}); err != nil {
+		direct := func(a *agent.Agent) error { return registry.SetMode(a.Context(), tools.Native) }
+		if caller, err = apps.StartAgent(c, agent.Spec{Header: session.Header{Origin: session.OriginToolCall}, Setup: direct}); err != nil {
 			return result, err
 		}
 		defer caller.Dispose()

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/apps/configcli"
+	"github.com/dsh-go/dsh/apps/doctor"
+	"github.com/dsh-go/dsh/apps/mcpserver"
 	"github.com/dsh-go/dsh/apps/plugincli"
 	"github.com/dsh-go/dsh/apps/sessioncli"
 	"github.com/dsh-go/dsh/apps/toolcli"
@@ -59,7 +61,7 @@ dsh --profile headless --help. Your files are in $DSH_HOME, or else ~/.dsh.`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	web := &cobra.Command{
+	webCommand := &cobra.Command{
 		Use:   "web [flags]",
 		Short: "Run the web profile",
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -74,7 +76,7 @@ dsh --profile headless --help. Your files are in $DSH_HOME, or else ~/.dsh.`,
 	flags.StringVar(&l.profile, "profile", "", "the profile `NAME`: headless, web, or one of yours; commands use headless")
 	flags.StringArrayVar(&l.patches, "patch", nil, "apply a patch `FILE` over the profile (repeatable)")
 	flags.StringArrayVar(&l.pluginDirs, "plugins", nil, "load and watch the .wasm files in `DIR` (repeatable)")
-	for _, cmd := range []*cobra.Command{root, web} {
+	for _, cmd := range []*cobra.Command{root, webCommand} {
 		cmd.Flags().BoolVar(&l.dump, "dump-config", false, "print the composed rows and where each came from, and run nothing")
 		cmd.Flags().BoolVar(&l.dumpDefault, "dump-default-config", false, "the same for the bundles alone, without your patches")
 	}
@@ -82,7 +84,7 @@ dsh --profile headless --help. Your files are in $DSH_HOME, or else ~/.dsh.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
-	root.AddCommand(web, plugincli.Command(l), configcli.Command(l), toolcli.Command(l), sessioncli.Command(l.Boot))
+	root.AddCommand(webCommand, plugincli.Command(l), configcli.Command(l), toolcli.Command(l), doctor.Command(l), mcpserver.Command(l), sessioncli.Command(l.Boot))
 	return root
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"github.com/dsh-go/dsh/apps/headless"
+	"github.com/dsh-go/dsh/apps/web"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/agent/defaultmodel"
 	"github.com/dsh-go/dsh/ctxsvc/agent/loop"
@@ -52,6 +53,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/title"
 	"github.com/dsh-go/dsh/ctxsvc/todo"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
+	"github.com/dsh-go/dsh/ctxsvc/tools/codemode"
 	"github.com/dsh-go/dsh/ctxsvc/tools/repeat"
 	"github.com/dsh-go/dsh/ctxsvc/workflow/engine"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -73,7 +75,7 @@ func nativePlugins() []plugin.Definition {
 		subagent.Plugin(), inprocess.SpawnPlugin(), inprocess.ForkPlugin(),
 		subagenttool.DelegatePlugin(), subagenttool.ControlPlugin(), subagenttool.ListPlugin(), subagenttool.ReportPlugin(),
 		engine.Plugin(), goal.Plugin(), goaltool.Plugin(), goalcommand.Plugin(),
-		mcp.Plugin(),
-		headless.Plugin(),
+		codemode.Plugin(), mcp.Plugin(),
+		headless.Plugin(), web.Plugin(),
 	}
 }
