@@ -53,6 +53,7 @@ func (c *cli) list() *cobra.Command {
 		}
 		return c.print(list, func() string {
 			var lines strings.Builder
+			lines.Grow(128 * len(list))
 			for _, summary := range list {
 				lines.WriteString(summaryLine(summary))
 			}

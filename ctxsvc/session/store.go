@@ -55,11 +55,16 @@ func (q Query) Apply(list []Summary) []Summary {
 		h := s.Header
 		return cmp.Or(q.Cwd, h.Cwd) != h.Cwd || cmp.Or(q.Parent, h.ParentSession) != h.ParentSession || q.TopLevel && h.Origin != ""
 	})
-	slices.SortStableFunc(list, func(a, b Summary) int { return cmp.Compare(b.UpdatedAt, a.UpdatedAt) })
+	SortByActivity(list)
 	if q.Limit > 0 {
 		return list[:min(len(list), q.Limit)]
 	}
 	return list
+}
+
+// SortByActivity puts the most recently active sessions first.
+func SortByActivity(list []Summary) {
+	slices.SortStableFunc(list, func(a, b Summary) int { return cmp.Compare(b.UpdatedAt, a.UpdatedAt) })
 }
 
 // Summary is what is known of a stored session without reading its log.

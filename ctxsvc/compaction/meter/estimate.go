@@ -25,7 +25,7 @@ func Estimate[T ~string | ~[]byte](text T) int {
 		kind := other
 		switch b := text[i]; {
 		case 'a' <= b && b <= 'z':
-			if kind, hundredths = lower, hundredths+23; last == digit {
+			if kind, hundredths = lower, hundredths+24; last == digit {
 				hundredths += 70
 			}
 		case 'A' <= b && b <= 'Z':
@@ -40,12 +40,12 @@ func Estimate[T ~string | ~[]byte](text T) int {
 			kind, hundredths = space, hundredths+5
 		case b < 0x80:
 			if hundredths += 25; last != other {
-				hundredths += 40
+				hundredths += 50
 			}
 		case b >= 0xf0: // emoji
 			hundredths += 200
 		case b >= 0xe0: // Chinese, Japanese, Korean, Indic scripts
-			hundredths += 65
+			hundredths += 68
 		case b >= 0xc0: // Cyrillic, Greek, Arabic, accented letters
 			hundredths += 36
 		}

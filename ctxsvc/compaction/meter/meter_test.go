@@ -22,6 +22,18 @@ func boot(t *testing.T, model modeltest.Script) (*dshtest.Tree, *agent.Agent, *m
 	return tree, tree.Agent(), dshtest.Service(tree, meter.Key)
 }
 
+// The counts are those of DeepSeek's tokenizer.
+func TestEstimateHoldsForProseChineseCodeAndJSON(t *testing.T) {
+	for text, tokens := range map[string]int{
+		"The session log is the only record of a conversation, so nothing that the model has seen may be missing from it.": 24,
+		"会话日志是对话的唯一记录，因此模型看到的任何内容都不能从中丢失。压缩只是隐藏旧的消息，并不会删除它们。":                                                              26,
+		"func (s *Store) Close() error {\n\tif s.db == nil {\n\t\treturn nil\n\t}\n\treturn s.db.Close()\n}\n":             28,
+		`{"id":48213,"tags":["a","b"],"price":19.99,"created":"2024-05-17T09:30:00Z","ok":true}`:                           40,
+	} {
+		assert.InEpsilon(t, tokens, meter.Estimate(text), 0.4, text)
+	}
+}
+
 func TestReportedUsageCorrectsTheEstimate(t *testing.T) {
 	tree, a, m := boot(t, modeltest.Steps(modeltest.Reply{Text: "a", PromptTokens: 5000}, modeltest.Reply{Text: "b", PromptTokens: 1}))
 	assert.Zero(t, m.Measure(a.Session()).TotalTokens)

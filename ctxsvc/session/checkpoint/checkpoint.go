@@ -37,6 +37,9 @@ func Plugin() plugin.Definition {
 }
 
 func beforeStep(ctx context.Context, step agent.Step, next cordis.Next[agent.Entry]) (agent.Entry, error) {
+	if step.Agent.Owner() != nil && step.Step == (session.Step{Turn: 1, Step: 1}) {
+		return next(ctx) // a new child has done nothing yet, and its request is about to commit its task
+	}
 	if err := step.Agent.Session().Flush(); err != nil {
 		return agent.Entry{}, err
 	}

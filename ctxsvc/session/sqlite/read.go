@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -78,9 +79,11 @@ func (s *Store) Stat(id string) (session.Summary, error) {
 	return e.Summary, err
 }
 
-// filter is the end of a query on sessions, with the arguments of [filterArgs].
-const filter = `(:cwd = '' OR cwd = :cwd) AND (:parent = '' OR parent = :parent) AND NOT (:top AND origin != '')
-	ORDER BY updated DESC, key DESC LIMIT :limit`
+// filter and latest end a query on sessions, with the arguments of [filterArgs].
+const (
+	filter = `(:cwd = '' OR cwd = :cwd) AND (:parent = '' OR parent = :parent) AND NOT (:top AND origin != '')`
+	latest = ` ORDER BY updated DESC, key DESC LIMIT :limit`
+)
 
 func filterArgs(q session.Query) []any {
 	return []any{sql.Named("cwd", q.Cwd), sql.Named("parent", q.Parent), sql.Named("top", q.TopLevel), sql.Named("limit", cmp.Or(q.Limit, -1))}
@@ -89,7 +92,13 @@ func filterArgs(q session.Query) []any {
 // List implements [session.Store].
 func (s *Store) List(q session.Query) (list []session.Summary, err error) {
 	err = s.view(func(tx *sql.Tx) error {
-		rows, err := tx.Query(`SELECT `+entryColumns+` FROM sessions WHERE `+filter, filterArgs(q)...)
+		order, size := latest, 0
+		if q.Limit == 0 { // this is nearly in order, and Go finishes the job far sooner than SQLite
+			order = ` ORDER BY key DESC LIMIT :limit`
+			_ = tx.QueryRow(`SELECT count(*) FROM sessions`).Scan(&size) // only a hint
+		}
+		list = slices.Grow(list, size)
+		rows, err := tx.Query(`SELECT `+entryColumns+` FROM sessions WHERE `+filter+order, filterArgs(q)...)
 		if err != nil {
 			return err
 		}
@@ -106,6 +115,7 @@ func (s *Store) List(q session.Query) (list []session.Summary, err error) {
 	if errors.Is(err, session.Corrupt) {
 		return s.listOneByOne(q)
 	}
+	session.SortByActivity(list)
 	return list, err
 }
 

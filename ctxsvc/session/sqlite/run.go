@@ -64,7 +64,7 @@ func (s *Store) encodeRun(events []session.Event, scratch *[]byte) (r run, rest 
 		if shared && r.payload != nil {
 			break
 		} else if shared {
-			r.payload, r.hash = e.Data, sha256.Sum256(e.Data)
+			r.payload, r.hash = e.Data, s.hash(e.Data)
 		}
 		data, last = appendEvent(data, e, last, shared), e
 	}
@@ -75,6 +75,16 @@ func (s *Store) encodeRun(events []session.Event, scratch *[]byte) (r run, rest 
 	}
 	r.data = bytes.Clone(data)
 	return r, rest
+}
+
+// hash remembers its last answer, since the children of a workflow repeat one header.
+func (s *Store) hash(payload []byte) [sha256.Size]byte {
+	last := s.hashed.Load()
+	if last == nil || !bytes.Equal(last.payload, payload) {
+		last = &run{payload: payload, hash: sha256.Sum256(payload)}
+		s.hashed.Store(last)
+	}
+	return last.hash
 }
 
 func appendEvent(data []byte, e, last session.Event, shared bool) []byte {

@@ -85,7 +85,7 @@ func (s *Store) Search(search string, within session.Query) (hits []session.Hit,
 		}
 	}
 	err = s.view(func(tx *sql.Tx) error {
-		rows, err := tx.Query(query.String()+filter, args...)
+		rows, err := tx.Query(query.String()+filter+latest, args...)
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/session"
@@ -40,6 +41,7 @@ func Plugin() plugin.Definition {
 type Store struct {
 	path     string
 	compress func(dst, src []byte) []byte
+	hashed   atomic.Pointer[run]
 
 	opening sync.Mutex
 	db      *sql.DB

@@ -3,7 +3,6 @@ package disk
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,14 +13,16 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/session"
 )
 
-// Lock is an exclusive flock. The kernel frees it when its process dies, and it
+// Lock is an exclusive lock on a file, or on a part of one. The kernel frees it when its process dies, and it
 // belongs to the open file, so it also keeps out the rest of the same process.
-type Lock struct{ file *os.File }
+type Lock struct {
+	file    *os.File
+	release func(*os.File) error
+}
 
 // Lease locks a session, or fails with [session.Locked].
 func Lease(dir, id string) (*Lock, error) {
-	sum := sha256.Sum256([]byte(id))
-	lock, err := take(filepath.Join(dir, hex.EncodeToString(sum[:16])), syscall.LOCK_NB)
+	lock, err := lease(dir, sha256.Sum256([]byte(id)))
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil, session.Locked.Errorf("session %s is in use by another dsh: wait for that one to finish, or fork the session", id)
 	} else if err != nil {
@@ -33,12 +34,22 @@ func Lease(dir, id string) (*Lock, error) {
 // Await waits for the lock at path.
 func Await(path string) (*Lock, error) { return take(path, 0) }
 
+func create(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(filepath.Dir(path), 0o700) == nil {
+		return os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	}
+	return file, err
+}
+
+// take locks a file of its own, which is removed with the lock.
 func take(path string, flags int) (*Lock, error) {
+	release := func(file *os.File) error {
+		_ = os.Remove(path) // a file that stays is harmless
+		return syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
+	}
 	for {
-		file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
-		if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(filepath.Dir(path), 0o700) == nil {
-			file, err = os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
-		}
+		file, err := create(path)
 		if err != nil {
 			return nil, err
 		}
@@ -47,7 +58,7 @@ func take(path string, flags int) (*Lock, error) {
 			err = syscall.Fstat(int(file.Fd()), &info)
 		}
 		if err == nil && info.Nlink > 0 { // otherwise its last holder removed it after we opened it
-			return &Lock{file}, nil
+			return &Lock{file, release}, nil
 		}
 		file.Close()
 		if err != nil && !errors.Is(err, syscall.EINTR) {
@@ -62,9 +73,8 @@ func (l *Lock) Close() error {
 	if l.file = nil; file == nil {
 		return nil
 	}
-	_ = os.Remove(file.Name()) // a file that stays is harmless
 	// A child between fork and exec shares the lock, so closing is not enough.
-	return errors.Join(syscall.Flock(int(file.Fd()), syscall.LOCK_UN), file.Close())
+	return errors.Join(l.release(file), file.Close())
 }
 
 // Sync makes a file or directory survive a power cut.
