@@ -32,11 +32,20 @@ type pass struct {
 }
 
 // refusal remembers a module that a row could not use, so that it is not tried
-// again until it or the row changes.
+// again until its file is written or the row changes.
 type refusal struct {
-	tried *entry
-	hash  string
-	err   error
+	tried  *entry
+	module *wasm.Module
+	err    error
+}
+
+func (p *pass) refusalOf(e *entry) error {
+	refused, found := p.refused[e.row.ID]
+	if found && refused.module.Hash == e.module.Hash && e.configured(refused.tried) &&
+		(e.module.Untouched(refused.module) || slices.Contains(p.retried, e.row.ID)) {
+		return refused.err
+	}
+	return nil
 }
 
 func (l *Loader) newPass(occasion occasion) *pass {
@@ -123,12 +132,10 @@ func (p *pass) resolve(e, initial, current *entry) error {
 	modules, first := p.candidates(e, initial)
 	for i, module := range modules {
 		e.module, e.tried, e.standby = module, module, i < len(modules)-1
-		refused := p.refused[e.row.ID]
-		err := refused.err
-		if refused.hash != module.Hash || !e.configured(refused.tried) {
-			if err = nil; !keep() {
-				err = e.resolveGuest(p.Loader, module, p.occasion != booting)
-			}
+		err := p.refusalOf(e)
+		// A guest that failed to mount tries again, since what it clashed with may have gone.
+		if err == nil && (current == nil || current.problem(false) != nil || !keep()) {
+			err = e.resolveGuest(p.Loader, module, p.occasion != booting)
 		}
 		if err == nil {
 			if e.passedOver = first; first != nil {
@@ -137,7 +144,7 @@ func (p *pass) resolve(e, initial, current *entry) error {
 			return nil
 		}
 		if first == nil {
-			first, p.refused[e.row.ID] = err, refusal{e, module.Hash, err}
+			first, p.refused[e.row.ID] = err, refusal{e, module, err}
 		}
 	}
 	e.module, e.standby = nil, false
@@ -185,7 +192,7 @@ func (p *pass) refuseFailedModules() (again bool) {
 	for _, e := range p.snapshot() {
 		err := cmp.Or(e.swapErr, e.problem(p.occasion == booting))
 		if err != nil && e.standby && !slices.Contains(p.retried, e.row.ID) {
-			p.refused[e.row.ID] = refusal{e, e.tried.Hash, fmt.Errorf("%s: %w", e.tried.Path, err)}
+			p.refused[e.row.ID] = refusal{e, e.tried, fmt.Errorf("%s: %w", e.tried.Path, err)}
 			p.retried, again = append(p.retried, e.row.ID), true
 		}
 	}

@@ -3,6 +3,7 @@ package wasm_test
 import (
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,7 +19,7 @@ func BenchmarkCall(b *testing.B) {
 			args := `{"text":"` + text + `"}`
 			r.expect("v1"+text, args)
 			b.SetBytes(int64(size))
-			b.ReportAllocs()
+			defer reportCPU(b)()
 			for b.Loop() {
 				if _, err := r.call(args); err != nil {
 					b.Fatal(err)
@@ -34,11 +35,23 @@ func BenchmarkFirstCall(b *testing.B) {
 	r.expect("v1", "{}")
 	module, err := r.Open(r.path)
 	require.NoError(b, err)
-	b.ReportAllocs()
+	defer reportCPU(b)()
 	for b.Loop() {
 		version, err := r.Prepare(module, nil, r.policy, false)
 		require.NoError(b, err)
 		require.NoError(b, r.guest.Swap(version))
 		r.expect("v1", "{}")
 	}
+}
+
+// reportCPU adds the process's CPU time, which a busy machine inflates less than wall time.
+func reportCPU(b *testing.B) (stop func()) {
+	used := func() int64 {
+		var usage syscall.Rusage
+		require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+		return usage.Utime.Nano() + usage.Stime.Nano()
+	}
+	b.ReportAllocs()
+	start := used()
+	return func() { b.ReportMetric(float64(used()-start)/float64(b.N), "cpu-ns/op") }
 }

@@ -110,11 +110,13 @@ func (h *Host) Prepare(module *Module, config json.RawMessage, policy Policy, ho
 	} else {
 		err = v.try(hot)
 	}
-	if err == nil {
-		h.store.accept(module)
-	} else if v.Discard(); v.Manifest == nil {
+	if err != nil {
+		v.Discard()
+	}
+	if v.Manifest == nil {
 		return nil, err
 	}
+	h.store.keep(module, err == nil)
 	return v, err
 }
 

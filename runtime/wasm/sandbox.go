@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"runtime"
 	"strings"
 	"time"
 
@@ -51,9 +50,7 @@ func (v *Version) load(ctx context.Context, interpreted bool) (_ *sandbox, manif
 			err = s.compile(ctx, metered, wazero.NewRuntimeConfigInterpreter(), "")
 		}
 	} else {
-		err = v.host.store.withNative(ctx, v.Module, func(metered []byte, dir string) error {
-			return s.compile(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), metered, wazero.NewRuntimeConfig(), dir)
-		})
+		err = v.host.store.compileNative(ctx, v.Module, s)
 	}
 	if err != nil {
 		return nil, nil, unloadable(err)

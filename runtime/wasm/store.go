@@ -1,20 +1,15 @@
 package wasm
 
 import (
-	"bytes"
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/dsh-go/dsh/internal/jsonx"
@@ -22,52 +17,7 @@ import (
 	"github.com/dsh-go/dsh/runtime/fault"
 )
 
-const (
-	maxModuleBytes = 128 << 20
-	spareModules   = 12 // how many modules that no file holds any more are kept
-)
-
-// Module is one version of a plugin's code. Its identity is its hash, and it
-// stays loadable whatever happens to the file that it came from.
-type Module struct {
-	Name string
-	Hash string // SHA-256, in hex
-	Path string // empty for an embedded module
-
-	stamp     string // the file's, if that can be trusted to reveal a change
-	manifests map[string]json.RawMessage
-	mu        sync.Mutex
-	read      func() ([]byte, error)
-}
-
-// Embedded returns a module that is part of the program. Manifests holds what it
-// describes itself as, by config; others are found out by running it.
-func Embedded(name, hash string, read func() ([]byte, error), manifests map[string]json.RawMessage) *Module {
-	return &Module{Name: name, Hash: hash, read: read, manifests: manifests}
-}
-
-// Hash returns the identity of a module's bytes.
-func Hash(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
-}
-
-// NameOf returns the name of the module in a file.
-func NameOf(path string) string { return strings.TrimSuffix(filepath.Base(path), ".wasm") }
-
-func (m *Module) bytes() ([]byte, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.read()
-}
-
-func (m *Module) readWith(read func() ([]byte, error)) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.read = read
-}
-
-func inMemory(data []byte) func() ([]byte, error) { return func() ([]byte, error) { return data, nil } }
+const spareModules = 12 // how many modules that no file holds any more are kept
 
 // store is a cache with a directory for each module, holding its bytes, its
 // manifests and its native code. When it cannot be written, things are only slower.
@@ -90,44 +40,6 @@ type indexEntry struct {
 
 func (s *store) path(m *Module, name ...string) string {
 	return filepath.Join(append([]string{s.dir, m.Hash}, name...)...)
-}
-
-// Open returns the module that a file holds now.
-func (h *Host) Open(path string) (*Module, error) {
-	// Without O_NONBLOCK, a FIFO with this name would hang the caller.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() || info.Size() > maxModuleBytes {
-		return nil, Unloadable.Errorf("it is not a regular file of at most %d MiB", maxModuleBytes>>20)
-	}
-	m := &Module{Name: NameOf(path), Path: path, stamp: stampOf(info)}
-	if known := h.store.lookup(m); known != nil {
-		return known, nil
-	}
-	data := make([]byte, info.Size())
-	if _, err := io.ReadFull(file, data); err != nil || !bytes.HasPrefix(data, []byte("\x00asm")) {
-		return nil, Unloadable.Errorf("it is not a WebAssembly module")
-	}
-	m.Hash, m.read = Hash(data), inMemory(data)
-	return m, nil
-}
-
-// stampOf lets a start skip hashing a file. It includes the change time, which
-// nobody can set, and is empty while another write could still get the same one.
-func stampOf(info os.FileInfo) string {
-	stat := info.Sys().(*syscall.Stat_t)
-	changed, tick := changeTime(stat), 15*time.Millisecond
-	if changed.Nanosecond() == 0 {
-		tick = 2 * time.Second
-	}
-	if time.Since(changed) < tick {
-		return ""
-	}
-	return fmt.Sprint(stat.Dev, stat.Ino, info.Size(), info.ModTime().UnixNano(), changed.UnixNano())
 }
 
 func (s *store) loadIndex() {
@@ -166,18 +78,20 @@ func (s *store) reader(m *Module) func() ([]byte, error) {
 	}
 }
 
-// accept stores a module that has proved good.
-func (s *store) accept(m *Module) {
+// keep stores a module that has described itself. Its row may not have accepted it.
+func (s *store) keep(m *Module, accepted bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if m.Path == "" {
 		return
 	}
-	// The old version may yet have to take over again, so it is the last to be pruned.
-	if previous := s.open[m.Path]; previous != nil && previous.Hash != m.Hash {
-		_ = os.Chtimes(s.path(previous, "module.wasm"), time.Time{}, time.Now())
+	if accepted {
+		// The old version may yet have to take over again, so it is the last to be pruned.
+		if previous := s.open[m.Path]; previous != nil && previous.Hash != m.Hash {
+			_ = os.Chtimes(s.path(previous, "module.wasm"), time.Time{}, time.Now())
+		}
+		s.open[m.Path] = m
 	}
-	s.open[m.Path] = m
 	if _, err := os.Stat(s.path(m, "module.wasm")); err != nil {
 		if data, err := m.bytes(); err != nil || writeFile(s.path(m, "module.wasm"), data) != nil {
 			return

@@ -193,12 +193,16 @@ func (r *rewriter) before(start int, insert func()) {
 	r.at = at
 }
 
-func (r *rewriter) charge(cost uint32) {
-	r.emitNumber(opGlobalGet, r.globals, opConst)
-	for ; cost >= 0x40; cost >>= 7 {
-		r.emit(byte(cost) | 0x80)
+func (r *rewriter) emitConst(n uint32) {
+	for r.emit(opConst); n >= 0x40; n >>= 7 {
+		r.emit(byte(n) | 0x80)
 	}
-	r.emit(byte(cost))
+	r.emit(byte(n))
+}
+
+func (r *rewriter) charge(cost uint32) {
+	r.emitNumber(opGlobalGet, r.globals)
+	r.emitConst(cost)
 	r.pay()
 }
 

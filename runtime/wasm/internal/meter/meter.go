@@ -8,9 +8,7 @@ package meter
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
-	"math"
 )
 
 // A rewritten module imports Refuel, of type () -> i32, from Namespace. It should
@@ -89,6 +87,25 @@ func Rewrite(module []byte, redirect func(module, name string) bool) (_ []byte, 
 		}
 	}
 	return r.out, nil
+}
+
+// Outline returns a module from [Rewrite] with a trap for each function's body.
+func Outline(metered []byte) []byte {
+	s := stream{in: metered, at: len(header)}
+	for s.at < len(s.in) {
+		if s.byte() != codeSection {
+			s.bytes()
+			continue
+		}
+		s.resized(func() {
+			functions := s.extend(0)
+			s.at = len(s.in)
+			s.drop()
+			s.emit(bytes.Repeat([]byte{3, 0, 0, opEnd}, int(functions))...)
+		})
+	}
+	s.flush()
+	return s.out
 }
 
 // split returns the sections by id. The only custom one that it keeps is the names.
@@ -218,53 +235,6 @@ func (r *rewriter) element() {
 	} else {
 		r.each(r.reference)
 	}
-}
-
-func (r *rewriter) data() {
-	const passive, explicit = 1, 2
-	flags := r.number()
-	if flags == explicit {
-		r.number()
-	}
-	if flags != passive {
-		r.expression()
-	}
-	r.bytes()
-}
-
-// mergeData joins neighbouring segments, if they all lie in order at fixed
-// addresses. Go's linker makes tens of thousands, which are slow to load.
-func (r *rewriter) mergeData() (merged bool) {
-	const maxGap = 64
-	type segment struct {
-		address []byte // the expression
-		content []byte
-	}
-	var segments []segment
-	s, end := stream{in: r.in}, int64(0)
-	for range s.count() {
-		from := s.at
-		if s.byte() != 0 || s.byte() != opConst {
-			return false
-		}
-		address := s.signed()
-		if s.byte() != opEnd || address < end || address > math.MaxInt32 {
-			return false
-		}
-		if len(segments) == 0 || address-end > maxGap {
-			segments, end = append(segments, segment{address: s.in[from:s.at]}), address
-		}
-		last, content := &segments[len(segments)-1], s.bytes()
-		last.content = append(append(last.content, make([]byte, address-end)...), content...)
-		end = address + int64(len(content))
-	}
-	r.at = s.at
-	r.drop()
-	r.emitNumber(uint32(len(segments)))
-	for _, segment := range segments {
-		r.out = append(binary.AppendUvarint(append(r.out, segment.address...), uint64(len(segment.content))), segment.content...)
-	}
-	return true
 }
 
 // functionNames keeps the names that stack traces show.

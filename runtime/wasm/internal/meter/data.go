@@ -1,0 +1,65 @@
+package meter
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+func (r *rewriter) data() {
+	const passive, explicit = 1, 2
+	flags := r.number()
+	if flags == explicit {
+		r.number()
+	}
+	if flags != passive {
+		r.expression()
+	}
+	r.bytes()
+}
+
+// mergeData joins neighbouring segments, if they all lie apart at fixed
+// addresses. Go's linker makes tens of thousands, which are slow to load.
+func (r *rewriter) mergeData() (merged bool) {
+	const maxGap = 1024
+	type segment struct {
+		address int64
+		content []byte
+	}
+	var segments, joined []segment
+	s := stream{in: r.in}
+	for range s.count() {
+		if s.byte() != 0 || s.byte() != opConst {
+			return false
+		}
+		address := s.signed()
+		if s.byte() != opEnd || address > math.MaxInt32 {
+			return false
+		}
+		segments = append(segments, segment{address, s.bytes()})
+	}
+	slices.SortFunc(segments, func(a, b segment) int { return cmp.Compare(a.address, b.address) })
+	end, padding := int64(0), int64(len(r.in)) // zeros may at most double the section
+	for _, next := range segments {
+		if next.address < end {
+			return false
+		}
+		if len(joined) == 0 || next.address-end > min(maxGap, padding) {
+			joined, end = append(joined, segment{address: next.address}), next.address
+		}
+		padding -= next.address - end
+		last := &joined[len(joined)-1]
+		last.content = append(append(last.content, make([]byte, next.address-end)...), next.content...)
+		end = next.address + int64(len(next.content))
+	}
+	r.at = s.at
+	r.drop()
+	r.emitNumber(uint32(len(joined)))
+	for _, segment := range joined {
+		r.emit(0)
+		r.emitConst(uint32(segment.address))
+		r.emitNumber(opEnd, uint32(len(segment.content)))
+		r.emit(segment.content...)
+	}
+	return true
+}

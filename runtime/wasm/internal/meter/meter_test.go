@@ -1,0 +1,110 @@
+package meter_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/tetratelabs/wazero"
+
+	"github.com/dsh-go/dsh/runtime/wasm/internal/meter"
+	"github.com/dsh-go/dsh/runtime/wasm/wasmtest"
+)
+
+func section(id byte, content string) string { return string([]byte{id, byte(len(content))}) + content }
+
+// module exports one function of type () -> i32, and has a table that holds it,
+// one global and the text "ab" at addresses 1 and 4.
+func module(code string) []byte {
+	return []byte("\x00asm\x01\x00\x00\x00" + section(1, "\x01\x60\x00\x01\x7f") + section(3, "\x01\x00") + section(4, "\x01\x70\x00\x01") +
+		section(5, "\x01\x01\x01\x01") + section(6, "\x01\x7f\x01\x41\x05\x0b") + section(7, "\x01\x01f\x00\x00") + section(9, "\x01\x00\x41\x00\x0b\x01\x00") +
+		section(10, "\x01"+string([]byte{byte(len(code) + 2)})+"\x00"+code+"\x0b") + section(11, "\x02\x00\x41\x04\x0b\x01b\x00\x41\x01\x0b\x01a"))
+}
+
+func rewrite(module []byte) ([]byte, error) {
+	return meter.Rewrite(module, func(string, string) bool { return false })
+}
+
+var errNoFuel = errors.New("no fuel")
+
+// run calls f, with a few tanks of fuel.
+func run(t *testing.T, module []byte) (result uint64, err error) {
+	runtime, tanks := wazero.NewRuntimeWithConfig(t.Context(), wazero.NewRuntimeConfigInterpreter().WithMemoryLimitPages(4)), 3
+	defer runtime.Close(t.Context())
+	_, err = runtime.NewHostModuleBuilder(meter.Namespace).NewFunctionBuilder().WithFunc(func(context.Context) int32 {
+		if tanks--; tanks < 0 {
+			panic(errNoFuel)
+		}
+		return meter.Tank
+	}).Export(meter.Refuel).Instantiate(t.Context())
+	require.NoError(t, err)
+	instance, err := runtime.Instantiate(t.Context(), module)
+	if err != nil || instance.ExportedFunction("f") == nil {
+		return 0, err
+	}
+	results, err := instance.ExportedFunction("f").Call(t.Context())
+	return append(results, 0)[0], err
+}
+
+func programs() map[string]string {
+	return map[string]string{
+		"merged data": "\x41\x01\x28\x00\x00",
+		"global":      "\x23\x00",
+		"bulk copy":   "\x41\x10\x41\x00\x23\x00\xfc\x0a\x00\x00\x41\x11\x28\x00\x00",
+		"countdown":   "\x03\x7f\x23\x00\x41\x01\x6b\x24\x00\x23\x00\x0d\x00\x41\x09\x0b",
+		"indirect":    "\x23\x00\x04\x7f\x41\x00\x24\x00\x41\x00\x11\x00\x00\x41\x02\x6a\x05\x41\x07\x0b",
+		"vector":      "\x41\x03\xfd\x11\x41\x04\xfd\x11\xfd\xae\x01\xfd\x1b\x03",
+		"floats":      "\x44\x03\x40\x0c\x00\x0b\x10\x45\x40\xfc\x02",
+		"table":       "\xd2\x00\x41\x02\xfc\x0f\x00\x1a\xfc\x10\x00",
+	}
+}
+
+func TestMeteringChangesNoResult(t *testing.T) {
+	for name, code := range programs() {
+		want, err := run(t, module(code))
+		require.NoError(t, err, name)
+		require.NotZero(t, want, name)
+		metered, err := rewrite(module(code))
+		require.NoError(t, err, name)
+		got, err := run(t, metered)
+		require.NoError(t, err, name)
+		assert.Equal(t, want, got, name)
+		_, err = run(t, meter.Outline(metered))
+		assert.ErrorContains(t, err, "unreachable", name)
+	}
+}
+
+func TestBulkWorkIsChargedByLength(t *testing.T) {
+	metered, err := rewrite(module("\x03\x40\x41\x00\x41\x00\x41\x80\x80\x04\xfc\x0b\x00" + // fill the page
+		"\x23\x00\x41\x01\x6a\x24\x00\x23\x00\x41\xe8\x07\x48\x0d\x00\x0b\x41\x00")) // a thousand times
+	require.NoError(t, err)
+	_, err = run(t, metered)
+	assert.ErrorIs(t, err, errNoFuel)
+}
+
+func TestTablesAreBounded(t *testing.T) {
+	metered, err := rewrite(module("\xd0\x70\x41\x80\x80\x80\x04\xfc\x0f\x00"))
+	require.NoError(t, err)
+	grown, err := run(t, metered)
+	require.NoError(t, err)
+	assert.EqualValues(t, -1, int32(grown))
+}
+
+// FuzzRewrite checks that whatever is accepted ends.
+func FuzzRewrite(f *testing.F) {
+	for _, code := range programs() {
+		f.Add(module(code))
+	}
+	f.Add(module(wasmtest.Loop + "\x00"))
+	f.Add(module("\x41\x00\x11\x00\x00"))
+	f.Add(append(wasmtest.Guest{}.Bytes(), section(0, "\x04name\x00\x02\x01m\x01\x04\x01\x06\x01p")...))
+	f.Fuzz(func(t *testing.T, module []byte) {
+		if metered, err := rewrite(module); err == nil {
+			require.NotEmpty(t, meter.Outline(metered))
+			defer func() { _ = recover() }() // the host recovers from wazero's panics too
+			_, _ = run(t, metered)
+		}
+	})
+}

@@ -1,0 +1,101 @@
+package wasm
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const maxModuleBytes = 128 << 20
+
+// Module is one version of a plugin's code. Its identity is its hash, and it
+// stays loadable whatever happens to the file that it came from.
+type Module struct {
+	Name string
+	Hash string // SHA-256, in hex
+	Path string // empty for an embedded module
+
+	stamp     string // the file's, if that can be trusted to reveal a change
+	manifests map[string]json.RawMessage
+	mu        sync.Mutex
+	read      func() ([]byte, error)
+}
+
+// Embedded returns a module that is part of the program. Manifests holds what it
+// describes itself as, by config; others are found out by running it.
+func Embedded(name, hash string, read func() ([]byte, error), manifests map[string]json.RawMessage) *Module {
+	return &Module{Name: name, Hash: hash, read: read, manifests: manifests}
+}
+
+// Hash returns the identity of a module's bytes.
+func Hash(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// NameOf returns the name of the module in a file.
+func NameOf(path string) string { return strings.TrimSuffix(filepath.Base(path), ".wasm") }
+
+// Untouched reports whether the module's file has not been written since other was read.
+func (m *Module) Untouched(other *Module) bool { return m.Hash == other.Hash && m.stamp == other.stamp }
+
+func (m *Module) bytes() ([]byte, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.read()
+}
+
+func (m *Module) readWith(read func() ([]byte, error)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.read = read
+}
+
+func inMemory(data []byte) func() ([]byte, error) { return func() ([]byte, error) { return data, nil } }
+
+// Open returns the module that a file holds now.
+func (h *Host) Open(path string) (*Module, error) {
+	// Without O_NONBLOCK, a FIFO with this name would hang the caller.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() > maxModuleBytes {
+		return nil, Unloadable.Errorf("it is not a regular file of at most %d MiB", maxModuleBytes>>20)
+	}
+	m := &Module{Name: NameOf(path), Path: path, stamp: stampOf(info)}
+	if known := h.store.lookup(m); known != nil {
+		return known, nil
+	}
+	data := make([]byte, info.Size())
+	if _, err := io.ReadFull(file, data); err != nil || !bytes.HasPrefix(data, []byte("\x00asm")) {
+		return nil, Unloadable.Errorf("it is not a WebAssembly module")
+	}
+	m.Hash, m.read = Hash(data), inMemory(data)
+	return m, nil
+}
+
+// stampOf lets a start skip hashing a file. It includes the change time, which
+// nobody can set, and is empty while another write could still get the same one.
+func stampOf(info os.FileInfo) string {
+	stat := info.Sys().(*syscall.Stat_t)
+	changed, tick := changeTime(stat), 15*time.Millisecond
+	if changed.Nanosecond() == 0 {
+		tick = 2 * time.Second
+	}
+	if time.Since(changed) < tick {
+		return ""
+	}
+	return fmt.Sprint(stat.Dev, stat.Ino, info.Size(), info.ModTime().UnixNano(), changed.UnixNano())
+}

@@ -1,0 +1,144 @@
+package wasm_test
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/runtime/wasm"
+	"github.com/dsh-go/dsh/runtime/wasm/wasmtest"
+)
+
+func TestACallInFlightFinishesOnTheOldVersion(t *testing.T) {
+	entered, release, answered := make(chan struct{}), make(chan struct{}), make(chan string)
+	r := newRig(t, sharedCache(t), wasm.Policy{}, method("hold", wasm.Access{}, func(context.Context) error {
+		close(entered)
+		<-release
+		return nil
+	})).with(probe(t, 1))
+	go func() {
+		answer, err := r.call(`{"do":"call","text":"hold"}`)
+		assert.NoError(t, err)
+		answered <- answer
+	}()
+	<-entered
+	r.with(tiny("v2").Bytes()).expect("v2", "{}")
+	close(release)
+	assert.Equal(t, "v1", <-answered)
+}
+
+func TestEachCallDuringSwapsSeesOneVersion(t *testing.T) {
+	const swaps, callers, callsPerSwap = 100, 4, 100
+	r := newRig(t, t.TempDir(), wasm.Policy{}).with(tiny(0).Bytes())
+	var swapped atomic.Int64
+	var calls sync.WaitGroup
+	turns := make(chan struct{}, callsPerSwap)
+	for range callers {
+		calls.Go(func() {
+			for range turns {
+				oldest := swapped.Load()
+				answer, err := r.call("{}")
+				seen, _ := strconv.ParseInt(answer, 10, 64)
+				if err != nil || seen < oldest || seen > swapped.Load()+1 {
+					t.Errorf("a call that began after swap %d gave %q, %v", oldest, answer, err)
+				}
+			}
+		})
+	}
+	for version := 1; version <= swaps; version++ {
+		for range callsPerSwap {
+			turns <- struct{}{}
+		}
+		assert.NoError(t, r.load(tiny(version).Bytes(), version%10 != 0))
+		swapped.Add(1)
+	}
+	close(turns)
+	calls.Wait()
+}
+
+func TestRowsWithTheSameBytesAreIndependent(t *testing.T) {
+	cache, a, b := t.TempDir(), tiny("a").Bytes(), tiny("b").Bytes()
+	first := newRig(t, cache, wasm.Policy{}).with(a)
+	firstTool := *first.tool.Load()
+	second := new(wasm.Guest)
+	version, err := first.prepare(false)
+	require.NoError(t, err)
+	require.NoError(t, second.Apply(first.root, version))
+	var calls sync.WaitGroup
+	calls.Go(func() { _, _ = first.call("{}") })
+	first.tool.Store(&firstTool)
+	first.expect("a", "{}")
+	calls.Wait()
+	version.Discard()
+	first.expect("a", "{}")
+	for _, answer := range []string{"a", "b", "a"} {
+		first.with(map[string][]byte{"a": a, "b": b}[answer]).expect(answer, "{}")
+	}
+}
+
+func TestAFreshDropMovesToCompiledCode(t *testing.T) {
+	cache := t.TempDir()
+	r := newRig(t, cache, wasm.Policy{})
+	require.NoError(t, r.load(tiny("same").Bytes(), true))
+	dshtest.Eventually(t, func() bool {
+		answer, err := r.call("{}")
+		assert.NoError(t, err)
+		assert.Equal(t, "same", answer)
+		sealed, _ := fs.Glob(os.DirFS(cache), "*/native*/checksum")
+		return len(sealed) > 0
+	}, "it compiles in the background")
+	r.expect("same", "{}")
+}
+
+type usage struct{ goroutines, descriptors, mappings, heapKB int }
+
+func measure() usage {
+	for range 3 { // native code is unmapped by finalizers
+		runtime.GC()
+	}
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	descriptors, _ := os.ReadDir("/dev/fd")
+	mappings, _ := os.ReadFile("/proc/self/maps")
+	return usage{runtime.NumGoroutine(), len(descriptors), strings.Count(string(mappings), "\n"), int(stats.HeapAlloc >> 10)}
+}
+
+func TestReloadsLeaveNothingBehind(t *testing.T) {
+	cache := t.TempDir()
+	r := newRig(t, cache, wasm.Policy{})
+	reload := func(n int) {
+		require.NoError(t, r.load(tiny(n).Bytes(), n%4 != 0))
+		bad := []wasmtest.Guest{{Import: "absent"}, {Start: wasmtest.Trap}, {Manifest: `{"abi":99}`}, {Manifest: `{"abi":1,"error":"no"}`}, {}}[n%5]
+		bad.Reply = strconv.Itoa(n)
+		require.Error(t, r.load(bad.Bytes(), true))
+		r.expect(strconv.Itoa(n), "{}")
+	}
+	for n := range 20 {
+		reload(n)
+	}
+	before := measure()
+	for n := range 200 {
+		reload(20 + n)
+	}
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		after := measure()
+		assert.LessOrEqual(t, after.goroutines, before.goroutines+3)
+		assert.LessOrEqual(t, after.descriptors, before.descriptors+2)
+		assert.LessOrEqual(t, after.mappings, before.mappings+60)
+		assert.LessOrEqual(t, after.heapKB, before.heapKB+1000)
+	}, dshtest.Patience/4, 50*time.Millisecond)
+	stored, err := os.ReadDir(cache)
+	require.NoError(t, err)
+	assert.Less(t, len(stored), 20)
+}
