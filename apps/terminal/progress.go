@@ -14,6 +14,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/session/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workflow"
+	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
@@ -28,6 +29,14 @@ type progress struct {
 	log    transcript.Transcript
 	said   string // the model's last words, which are shown only if more work follows
 	tokens int    // of the agent and its children
+	run    runProgress
+}
+
+// runProgress is how far the latest workflow has got.
+type runProgress struct {
+	phase, latest  string
+	done, reused   int
+	tokens, budget int
 }
 
 // Show prints what a does as it happens, until c is undone.
@@ -35,7 +44,7 @@ func (console *Console) Show(c *cordis.Context, a *agent.Agent) error {
 	p := &progress{console: console, agent: a, began: time.Now()}
 	p.agents, _ = agent.Key.Get(c)
 	err := errors.Join(session.Appended.On(c, p.logged), c.Go("status line", p.tick))
-	for _, kind := range []string{wire.WorkflowPhaseSet, wire.WorkflowLog, wire.WorkflowAgentEnd} {
+	for _, kind := range []string{wire.WorkflowPhaseSet, wire.WorkflowLog, wire.WorkflowAgentStart, wire.WorkflowAgentEnd, wire.WorkflowReused, wire.WorkflowRound, wire.WorkflowEnd} {
 		err = errors.Join(err, workflow.Progress(kind).On(c.In(a.Context().Scope()), p.workflow))
 	}
 	return err
@@ -84,7 +93,11 @@ func (p *progress) item(item transcript.Item) {
 }
 
 func (p *progress) workflow(event workflow.Event) error {
-	switch {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch p.run.add(event); {
+	case event.Round != nil:
+		p.round(*event.Round)
 	case event.Kind == wire.WorkflowPhaseSet:
 		p.line("  ▸ ", event.Phase)
 	case event.Kind == wire.WorkflowLog:
@@ -95,6 +108,47 @@ func (p *progress) workflow(event workflow.Event) error {
 		p.line("    ✗ ", fmt.Sprintf("%s (%s: %s)", event.Label, event.Cause.Code, event.Cause.Message))
 	}
 	return nil
+}
+
+func (p *progress) round(round wire.Round) {
+	report, _ := jsonx.Decode[map[string]any](round.Report)
+	p.line("      ", fmt.Sprintf("%v: %v", report["status"], report["summary"]))
+	if check := round.Check; check != nil && check.Passed {
+		p.line("    ✓ ", "check passed: "+check.Command)
+	} else if check != nil {
+		p.line("    ✗ ", fmt.Sprintf("check failed (%s): %s", check.Ending, cmp.Or(check.Output, check.Command)))
+	}
+}
+
+func (r *runProgress) add(event workflow.Event) {
+	switch event.Kind {
+	case wire.WorkflowPhaseSet:
+		r.phase = event.Phase
+	case wire.WorkflowAgentStart:
+		r.latest = event.Label
+	case wire.WorkflowAgentEnd:
+		r.done, r.tokens, r.budget = r.done+1, event.Tokens, event.TokenBudget
+	case wire.WorkflowReused:
+		r.reused++
+	case wire.WorkflowEnd:
+		*r = runProgress{}
+	}
+}
+
+func (r *runProgress) String() (status string) {
+	if r.budget > 0 {
+		status += fmt.Sprintf(" · %d%% of budget", 100*r.tokens/r.budget)
+	}
+	if r.done > 0 {
+		status += fmt.Sprintf(" · %d done", r.done)
+	}
+	if r.reused > 0 {
+		status += fmt.Sprintf(" · %d reused", r.reused)
+	}
+	if now := strings.Trim(r.phase+": "+r.latest, ": "); now != "" {
+		status += " · " + now
+	}
+	return status
 }
 
 func (p *progress) tick(ctx context.Context) {
@@ -119,6 +173,7 @@ func (p *progress) status() string {
 	if children > 0 {
 		status += fmt.Sprintf(" · %d working", children)
 	}
+	status += p.run.String()
 	if reasoning, reply := p.log.Draft(); reasoning+reply != "" {
 		draft := cmp.Or(reply, reasoning)
 		status += " · " + strings.ToValidUTF8(draft[len(draft)-min(len(draft), max(0, p.console.width()-len(status)-5)):], "")

@@ -29,7 +29,7 @@ type WorkflowRequest struct {
 
 // WorkflowLoop is what a script that works in rounds is checked with.
 type WorkflowLoop struct {
-	Verify string `json:"verify,omitzero" doc:"the check command, unless a person gave the run another; needs the grant shell"`
+	Verify string `json:"verify,omitzero" doc:"the check command, unless a person gave the run another; needs the grant tool:bash"`
 }
 
 // Check is the outcome of a user's check command.
@@ -40,13 +40,20 @@ type Check struct {
 	Output  string `json:"output" doc:"the end of what it printed"`
 }
 
-// RegisterJob names a kind of background job. The guest is called with each job's
-// input, and answers with its output. It needs the grant jobs.
-const RegisterJob abi.Hook[string, json.RawMessage, string] = "jobs.register"
+// RegisterJob names a kind of background job that runs a workflow. The guest is
+// called with each job's input, and answers with its output. It needs the service
+// workflowEngine.
+const RegisterJob abi.Hook[string, json.RawMessage, string] = "workflowEngine.registerJob"
 
-// StartJob starts a job of a kind that the guest registered, for the calling
-// agent, and answers with its id. It needs the grant jobs.
-const StartJob abi.Method[Job, string] = "jobs.start"
+// StartJob starts a job of a kind that the guest registered, for the calling agent.
+// It answers once the job's run has begun, and fails if the job does so first.
+const StartJob abi.Method[Job, StartedJob] = "workflowEngine.startJob"
+
+// StartedJob is a job and its run.
+type StartedJob struct {
+	JobID string `json:"jobId"`
+	RunID string `json:"runId"`
+}
 
 // Job is a background job to start.
 type Job struct {

@@ -52,7 +52,8 @@ type Run struct {
 	State     string `json:"state"` // a stop reason, or one of the states above
 	Halt      string `json:"halt,omitzero"`
 	Error     string `json:"error,omitzero"`
-	Stored    int    `json:"stored"` // children whose results a resume can reuse
+	Stored    int    `json:"stored"`          // children whose results a resume can reuse
+	Failed    bool   `json:"failed,omitzero"` // it has ended with children that a resume would try again
 	Tokens    int    `json:"tokens"`
 	Terms
 	Origin

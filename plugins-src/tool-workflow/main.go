@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/plugins-src/sdk"
+	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 //go:embed description.md
@@ -26,15 +28,20 @@ type config struct {
 }
 
 type arguments struct {
-	Meta   wire.WorkflowMeta `json:"meta" doc:"What the workflow is. It goes here, never in the script."`
-	Script string            `json:"script" doc:"The body of an async function, in plain JavaScript."`
-	Args   json.RawMessage   `json:"args,omitzero" type:"object" doc:"Input for the script, which reads it as args. Wrap a list or a scalar in a field."`
+	Meta       *wire.WorkflowMeta `json:"meta,omitzero" doc:"What the workflow is. A script needs it, here and never in the script."`
+	Script     string             `json:"script,omitzero" doc:"The body of an async function, in plain JavaScript."`
+	Args       json.RawMessage    `json:"args,omitzero" type:"object" doc:"Input for the script, which reads it as args. Wrap a list or a scalar in a field."`
+	Name       string             `json:"name,omitzero" doc:"A saved workflow to run, in place of meta and script."`
+	Resume     string             `json:"resume,omitzero" doc:"The id of an earlier run to carry on, if the user asks. Add script only to correct it."`
+	Background bool               `json:"run_in_background,omitzero" doc:"Return a job id at once. You are told when the job ends."`
 }
 
 type outcome struct {
 	RunID         string          `json:"runId"`
-	AgentsStarted int             `json:"agentsStarted"`
-	Result        json.RawMessage `json:"result"`
+	JobID         string          `json:"jobId,omitzero" doc:"for a run in the background, in place of what follows"`
+	AgentsStarted *int            `json:"agentsStarted,omitzero"`
+	AgentsReused  int             `json:"agentsReused,omitzero"`
+	Result        json.RawMessage `json:"result,omitzero"`
 	text          string
 }
 
@@ -48,6 +55,7 @@ func init() {
 		Setup: func(r *sdk.Registry, c config) error {
 			sdk.Section(r, wire.Section{Name: "tool:" + c.ToolName, Order: 115, Text: fmt.Sprintf(guidance, c.ToolName)})
 			sdk.Tool(r, wire.Tool{Name: c.ToolName, Description: strings.TrimSpace(description)}, c.run)
+			sdk.Register(r, wire.RegisterJob, c.ToolName, c.job)
 			return nil
 		},
 	})
@@ -56,21 +64,55 @@ func init() {
 func main() {}
 
 func (c config) run(ctx context.Context, a arguments) (outcome, error) {
-	run, err := sdk.Stream(ctx, wire.RunWorkflow, wire.WorkflowRequest{Meta: sdk.JSON(a.Meta), Script: a.Script, Args: a.Args}, recorder(ctx))
+	if a.Name == "" && a.Resume == "" && (a.Meta == nil || a.Script == "") {
+		return outcome{}, fault.Code("INVALID_ARGS").Errorf("invalid arguments: give both meta and script, or the name of a saved workflow, or a run to resume")
+	}
+	request := wire.WorkflowRequest{Script: a.Script, Args: a.Args, Name: a.Name, Resume: a.Resume, Tool: c.ToolName, Record: !sdk.Nested(ctx)}
+	label := cmp.Or(a.Name, a.Resume)
+	if a.Meta != nil {
+		request.Meta, label = sdk.JSON(a.Meta), a.Meta.Name
+	}
+	if !a.Background {
+		return c.execute(ctx, request)
+	}
+	started, err := sdk.Call(ctx, wire.StartJob, wire.Job{Kind: c.ToolName, Label: label, Input: sdk.JSON(request)})
+	return outcome{RunID: started.RunID, JobID: started.JobID, text: fmt.Sprintf("started background job %s (run %s)", started.JobID, started.RunID)}, err
+}
+
+func (c config) job(ctx context.Context, input json.RawMessage) (string, error) {
+	var request wire.WorkflowRequest
+	if err := json.Unmarshal(input, &request); err != nil {
+		return "", err
+	}
+	result, err := c.execute(ctx, request)
+	return result.text, err
+}
+
+func (c config) execute(ctx context.Context, request wire.WorkflowRequest) (outcome, error) {
+	run, err := sdk.Stream(ctx, wire.RunWorkflow, request, nil)
 	switch {
 	case err != nil:
 		return outcome{}, err
 	case run.StopReason == wire.Cancelled:
-		return outcome{}, fmt.Errorf("workflow %q was cancelled: %s", a.Meta.Name, run.Error)
+		return outcome{}, fmt.Errorf("workflow %q was cancelled: %s", run.Name, run.Error)
+	case run.StopReason == wire.Halted:
+		return outcome{}, fmt.Errorf("workflow %q halted (%s): %s", run.Name, run.Halt, run.Error)
 	case run.StopReason != wire.Completed:
-		return outcome{}, errors.New(fmt.Sprintf("workflow %q failed: %s", a.Meta.Name, run.Error) + failures(run))
+		return outcome{}, errors.New(fmt.Sprintf("workflow %q failed: %s", run.Name, run.Error) + failures(run))
 	}
 	value, omitted := sdk.Cut(sdk.Pretty(run.Value), c.MaxResultChars)
 	if omitted != "" {
 		value += fmt.Sprintf("\n… [truncated: %d more characters]", utf8.RuneCountInString(omitted))
 	}
-	text := fmt.Sprintf("workflow %q completed (%s).\nReturn value:\n%s%s", a.Meta.Name, sdk.Count(run.AgentsStarted, "agent"), value, failures(run))
-	return outcome{run.RunID, run.AgentsStarted, run.Value, text}, nil
+	agents := sdk.Count(run.AgentsStarted, "agent")
+	if request.Resume != "" {
+		agents += fmt.Sprintf(": %d reused, %d run now", run.AgentsReused, run.AgentsStarted-run.AgentsReused)
+	}
+	text := fmt.Sprintf("workflow %q completed (%s).\nReturn value:\n%s%s", run.Name, agents, value, failures(run))
+	if len(run.Failures) > 0 {
+		text += fmt.Sprintf("\nResuming run %s would try only those again.", run.RunID)
+	}
+	return outcome{RunID: run.RunID, AgentsStarted: &run.AgentsStarted, AgentsReused: run.AgentsReused, Result: run.Value, text: text}, nil
 }
 
 // failures says why children gave null, which the script cannot know.
@@ -81,26 +123,4 @@ func failures(run wire.WorkflowResult) string {
 		fmt.Fprintf(&text, "\n%s gave null with %s (first %q: %s)", sdk.Count(failure.Count, "agent"), failure.Cause.Code, failure.Label, message)
 	}
 	return text.String()
-}
-
-// recorder logs a top-level run in the caller's session, for front ends to show.
-// It gives up at the first failure, since a prefix is still a valid record.
-func recorder(ctx context.Context) func([]wire.WorkflowEvent) {
-	stopped := sdk.Nested(ctx)
-	return func(events []wire.WorkflowEvent) {
-		if stopped {
-			return
-		}
-		logged := make([]wire.Event, len(events))
-		for i, event := range events {
-			logged[i] = wire.Event{Type: event.Kind, Data: event.Data}
-			if event.Kind == wire.WorkflowStart || event.Kind == wire.WorkflowEnd {
-				logged[i].Type = "run-" + event.Kind
-			}
-		}
-		if _, err := sdk.Call(ctx, wire.AppendEvents, logged); err != nil {
-			fmt.Println("the rest of a workflow run will not be recorded:", err)
-			stopped = true
-		}
-	}
 }

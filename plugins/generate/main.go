@@ -40,7 +40,7 @@ func generate() error {
 	}
 	index := []plugins.Entry{
 		{Name: "tool-workflow", Grants: []string{"workflowEngine", "sessions"}},
-		{Name: "tool-ralph", Grants: []string{"workflowEngine", "subagents"}},
+		{Name: "tool-ralph", Grants: []string{"workflowEngine", "subagents", "sessions", "tool:bash"}},
 		{Name: "goal-round-driver", Grants: []string{"goals"}},
 	}
 	for i := range index {

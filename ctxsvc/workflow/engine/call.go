@@ -9,6 +9,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/script"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workflow"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
@@ -19,16 +20,16 @@ const maxLabelChars = 48 // of a label taken from the prompt
 
 // call is an accepted agent() call.
 type call struct {
+	step
 	seq                  int
 	prompt, label, phase string
 	options              agent.Options
 	schema               json.RawMessage
-	reply                script.Reply
 }
 
 // agent accepts a call and queues it for a slot.
 func (r *run) agent(arg json.RawMessage, reply script.Reply) {
-	call, err := r.readCall(arg)
+	call, options, err := r.readCall(arg)
 	switch {
 	case r.ctx.Err() != nil:
 		reply(nil, errCancelled())
@@ -38,21 +39,27 @@ func (r *run) agent(arg json.RawMessage, reply script.Reply) {
 		reply(nil, workflow.AgentCap.Errorf("this run has reached its cap of %d agent() calls (maxTotalAgents)", r.maxAgents))
 	default:
 		r.accepted++
-		call.seq, call.reply = r.accepted, reply
+		call.seq = r.accepted
+		if stored, ok := r.replay.begin(&call.step, reply, call.prompt, options); ok {
+			r.reused++
+			r.announce(wire.WorkflowReused, wire.WorkflowProgress{Seq: call.seq, Label: call.label, Phase: call.phase, ChildID: stored.ID})
+			return
+		}
 		r.enqueue(call)
 	}
 }
 
 func errCancelled() error { return workflow.Cancelled.Errorf("the workflow was cancelled") }
 
-func (r *run) readCall(arg json.RawMessage) (*call, error) {
+// readCall also returns the options as they were given, in order of name.
+func (r *run) readCall(arg json.RawMessage) (_ *call, sorted []any, _ error) {
 	given, err := jsonx.Decode[struct {
 		Prompt  string          `json:"prompt"`
 		Options json.RawMessage `json:"options"`
 	}](arg)
 	var options map[string]json.RawMessage
 	if err != nil || given.Options != nil && (given.Options[0] != '{' || jsonx.Unmarshal(given.Options, &options) != nil) {
-		return nil, workflow.InvalidArgument.Errorf("agent() options must be an object")
+		return nil, nil, workflow.InvalidArgument.Errorf("agent() options must be an object")
 	}
 	firstLine, _, _ := strings.Cut(given.Prompt, "\n")
 	c := &call{prompt: given.Prompt, label: text.Clip(strings.TrimSuffix(firstLine, "\r"), maxLabelChars), phase: r.phase}
@@ -60,12 +67,13 @@ func (r *run) readCall(arg json.RawMessage) (*call, error) {
 	names := slices.Sorted(maps.Keys(options))
 	for _, name := range names {
 		if fields[name] == nil && name != "schema" {
-			return nil, unsupportedOption(name)
+			return nil, nil, unsupportedOption(name)
 		}
+		sorted = append(sorted, name, options[name])
 	}
 	for _, name := range names {
 		if field := fields[name]; field != nil && (options[name][0] != '"' || jsonx.Unmarshal(options[name], field) != nil) {
-			return nil, workflow.InvalidArgument.Errorf("agent() option %q must be a string", name)
+			return nil, nil, workflow.InvalidArgument.Errorf("agent() option %q must be a string", name)
 		}
 	}
 	// A label outlives its prompt, so it must not share its memory.
@@ -73,13 +81,13 @@ func (r *run) readCall(arg json.RawMessage) (*call, error) {
 	if raw := options["schema"]; raw != nil {
 		if !bytes.Equal(raw, r.lastSchema) { // the calls of a fan-out share one copy
 			if _, err := schema.CompileObject(raw); err != nil {
-				return nil, workflow.UnsupportedSchema.Errorf("agent() cannot use this schema: %w", err)
+				return nil, nil, workflow.UnsupportedSchema.Errorf("agent() cannot use this schema: %w", err)
 			}
 			r.lastSchema = raw
 		}
 		c.schema = r.lastSchema
 	}
-	return c, nil
+	return c, sorted, nil
 }
 
 func unsupportedOption(name string) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workflow"
+	"github.com/dsh-go/dsh/ctxsvc/workflow/journal"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -25,22 +26,20 @@ func (r *run) enqueue(c *call) {
 	r.slots++
 	r.busy.Go(func() {
 		for ; c != nil; c = r.next() {
-			value, err := r.runChild(c)
-			if r.ctx.Err() != nil {
-				value, err = nil, errCancelled()
-			}
-			c.reply(value, err)
+			r.serve(c)
 		}
 	})
 }
 
-// next returns the call that has waited longest, or frees the slot.
+// next returns the call that has waited longest, or frees the slot. The last slot
+// to go ends a run that has halted.
 func (r *run) next() (c *call) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.queue) == 0 || r.ctx.Err() != nil {
-		r.queue = nil
-		r.slots--
+	if len(r.queue) == 0 || r.ctx.Err() != nil || r.halted != nil {
+		if r.queue, r.slots = nil, r.slots-1; r.slots == 0 && r.halted != nil {
+			r.interrupt(r.halted)
+		}
 		return nil
 	}
 	c, r.queue[0] = r.queue[0], nil
@@ -48,44 +47,71 @@ func (r *run) next() (c *call) {
 	return c
 }
 
-// runChild is where a call becomes a child. It returns what agent() gives, once
-// the child is gone.
-func (r *run) runChild(c *call) (json.RawMessage, error) {
-	child, err := guard(func() (*subagent.Run, error) {
+// serve answers a call, unless the run stops first: then the script hears no more.
+func (r *run) serve(c *call) {
+	if !r.admit() {
+		return
+	}
+	result, fatal := r.runChild(c)
+	if result.Cause != nil && (r.ctx.Err() != nil || r.haltFor(result.Cause)) {
+		return
+	}
+	r.conclude(&c.step, result, result.Value, fatal)
+}
+
+// conclude stores a step's result, and only then gives the script its value.
+func (r *run) conclude(s *step, result journal.Result, value json.RawMessage, fatal *fault.Error) {
+	if err := r.replay.store(s, result); err != nil {
+		r.halt(wire.HaltStorage, err)
+		return
+	}
+	r.replay.finish(s, value, fatal)
+}
+
+// runChild is where a call becomes a child. It returns once the child is gone,
+// with the error that agent() raises, if it raises one.
+func (r *run) runChild(c *call) (result journal.Result, fatal *fault.Error) {
+	result.Label, result.Phase = c.label, c.phase
+	child, err := r.meter.start(func() (*subagent.Run, error) {
 		if r.ctx.Err() != nil {
 			return nil, r.ctx.Err()
 		}
 		return r.subagents.Start(r.ctx, r.provider, subagent.Request{Prompt: c.prompt, Parent: r.parent, Options: c.options, OutputSchema: c.schema})
 	})
 	if err != nil {
-		return nil, workflow.AgentStart.Errorf("agent() could not start %q: %w", c.label, err)
+		result.Cause = fault.From(workflow.AgentStart.Errorf("agent() could not start %q: %w", c.label, err))
+		return result, result.Cause
 	}
+	defer r.meter.children.Delete(child.Agent)
 	dispose := sync.OnceFunc(func() { r.dispose(child) })
 	defer dispose()
-	if r.ctx.Err() != nil {
-		return nil, errCancelled()
+	if result.ID = child.ID; r.ctx.Err() != nil {
+		result.Cause = fault.From(errCancelled())
+		return result, nil
 	}
 	defer context.AfterFunc(r.ctx, dispose)()
 
 	r.events.childStarted(wire.WorkflowProgress{Seq: c.seq, Label: c.label, Phase: c.phase, ChildID: child.ID})
-	result, err := guard(child.Wait)
-	if err == nil && result.Structured != nil && !json.Valid(result.Structured) {
+	outcome, err := guard(child.Wait)
+	if child.Agent == nil { // its requests were made elsewhere
+		r.meter.charge(outcome.Tokens)
+	}
+	if err == nil && outcome.Structured != nil && !json.Valid(outcome.Structured) {
 		err = errors.New("its value is not JSON")
 	}
-	value, cause := c.value(result)
-	if err != nil {
-		err = workflow.AgentResult.Errorf("agent() lost the result of %q: %w", c.label, err)
-		value, cause = nil, fault.From(err)
+	if result.Value, result.Cause = c.value(outcome); err != nil {
+		fatal = fault.From(workflow.AgentResult.Errorf("agent() lost the result of %q: %w", c.label, err))
+		result.Value, result.Cause = nil, fatal
 	}
 	switch {
-	case cause == nil:
+	case result.Cause == nil:
 		r.events.childEnded(c.seq, wire.Completed, nil)
 	case r.ctx.Err() != nil:
 		r.events.childEnded(c.seq, wire.Cancelled, nil)
 	default:
-		r.events.childEnded(c.seq, wire.Failed, cause)
+		r.events.childEnded(c.seq, wire.Failed, result.Cause)
 	}
-	return value, err
+	return result, fatal
 }
 
 // value returns what the script gets from a child, or why it gets null.

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/dsh-go/dsh/ctxsvc/script"
+	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workflow"
@@ -29,6 +30,8 @@ type config struct {
 	SyncTimeoutMs       int64  `json:"syncTimeoutMs,omitzero" min:"1" doc:"How long a script may compute without waiting for a child."`
 	DisposeGraceMs      int64  `json:"disposeGraceMs,omitzero" min:"0" doc:"How long a run that is over waits for its script and children to stop."`
 	MaxMemoryMb         int    `json:"maxMemoryMb,omitzero" min:"1" doc:"The memory of one script."`
+	MaxDepth            int    `json:"maxDepth,omitzero" min:"0" doc:"How deeply workflow() may nest."`
+	TokenBudget         int    `json:"tokenBudget,omitzero" min:"0" doc:"The tokens that one run may spend, unless a person gives it a budget; 0 is no limit."`
 }
 
 type engine struct {
@@ -38,24 +41,27 @@ type engine struct {
 	pool       *script.Pool
 	metaSchema func() *schema.Schema
 	unloaded   atomic.Bool
+	store      session.Store
+	running    sync.Map // id to *run
 }
 
-// Plugin provides [workflow.Key]. The program must call [script.ServeIfWorker].
+// Plugin provides [workflow.Key] and [workflow.RunsKey]. The program must call
+// [script.ServeIfWorker].
 func Plugin() plugin.Definition {
-	defaults := config{Provider: "spawn", MaxTotalAgents: 1000, MaxItemsPerCall: 4096, SyncTimeoutMs: 5000, DisposeGraceMs: 5000, MaxMemoryMb: 512}
+	defaults := config{Provider: "spawn", MaxTotalAgents: 1000, MaxItemsPerCall: 4096, SyncTimeoutMs: 5000, DisposeGraceMs: 5000, MaxMemoryMb: 512, MaxDepth: 3}
 	return plugin.Define("workflow-worker-thread", defaults, func(c *cordis.Context, config config) error {
 		if config.MaxConcurrentAgents == 0 {
 			config.MaxConcurrentAgents = min(max(4*runtime.GOMAXPROCS(0), 8), 16)
 		}
 		e := &engine{
-			config: config, c: c, subagents: subagent.Key.Use(c),
+			config: config, c: c, subagents: subagent.Key.Use(c), store: session.StoreKey.Use(c),
 			pool: script.NewPool(config.MaxMemoryMb), metaSchema: sync.OnceValue(schema.For[wire.WorkflowMeta]),
 		}
 		if err := c.Defer("script workers", e.unload); err != nil {
 			return err
 		}
-		return workflow.Key.Provide(c, e)
-	}, subagent.Key)
+		return errors.Join(workflow.Key.Provide(c, e), workflow.RunsKey.Provide(c, e))
+	}, subagent.Key, session.StoreKey)
 }
 
 func (e *engine) unload() error {
@@ -71,13 +77,25 @@ func (e *engine) Run(ctx context.Context, request workflow.Request) (none wire.W
 	if request.Parent == nil {
 		return none, workflow.InvalidArgument.Errorf("a workflow needs an agent to own its children")
 	}
+	log, past, err := e.open(ctx, &request)
+	if err != nil {
+		return none, err
+	}
+	defer log.Close()
+	if request.Name != "" {
+		found, err := e.library(request.Parent).Find(request.Name)
+		if err != nil {
+			return none, err
+		}
+		request.Meta, request.Script = found.Meta, found.Script
+	}
 	meta, err := e.readMeta(request.Meta)
 	if err != nil {
 		return none, workflow.MetaInvalid.Errorf("invalid workflow meta: %w", err)
 	}
-	r := newRun(ctx, e, request, meta)
-	defer r.stopChildren()
-	compiled, err := e.pool.Compile(r.job(request.WorkflowRequest))
+	r := newRun(ctx, e, request, meta, log, past)
+	defer r.interrupt(nil)
+	compiled, err := e.pool.Compile(r.job(request.WorkflowRequest, past))
 	if err != nil {
 		return none, compileError(request.Script, err)
 	}
@@ -85,7 +103,12 @@ func (e *engine) Run(ctx context.Context, request workflow.Request) (none wire.W
 	if r.provider, r.maxAgents, err = e.policy(request.WorkflowRequest); err != nil {
 		return none, err
 	}
-	return r.execute(ctx, compiled), nil
+	if err := r.begin(ctx, request, past); err != nil {
+		return none, err
+	}
+	e.running.Store(log.ID(), r)
+	defer e.running.CompareAndDelete(log.ID(), r)
+	return r.execute(compiled), nil
 }
 
 // readMeta lists everything that is wrong with raw.

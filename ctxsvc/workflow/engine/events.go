@@ -18,16 +18,12 @@ type reporter struct {
 	runID   string
 	meta    wire.WorkflowMeta
 	observe func(workflow.Event)
+	meter   *meter
 
 	mu       sync.Mutex
 	open     map[int]wire.WorkflowProgress // by seq
 	failures []wire.ChildFailure
 	ended    bool
-}
-
-func (r *reporter) start() {
-	r.open = map[int]wire.WorkflowProgress{}
-	r.report(wire.WorkflowStart, wire.WorkflowProgress{Name: r.meta.Name})
 }
 
 func (r *reporter) report(kind string, progress wire.WorkflowProgress) {
@@ -59,16 +55,25 @@ func (r *reporter) childEnded(seq int, outcome string, cause *fault.Error) {
 	r.closeChild(seq, outcome, cause)
 }
 
-// end gives up on the children that are still open, and returns why others failed.
-func (r *reporter) end(result wire.WorkflowResult) []wire.ChildFailure {
+// failed returns why children have failed so far.
+func (r *reporter) failed() []wire.ChildFailure {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.failures)
+}
+
+// end gives up on the children that are still open.
+func (r *reporter) end(result wire.WorkflowResult) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, seq := range slices.Sorted(maps.Keys(r.open)) {
 		r.closeChild(seq, wire.Cancelled, nil)
 	}
-	r.send(wire.WorkflowEnd, wire.WorkflowProgress{StopReason: result.StopReason, Error: result.Error, AgentsStarted: result.AgentsStarted})
+	r.send(wire.WorkflowEnd, wire.WorkflowProgress{
+		StopReason: result.StopReason, Error: result.Error, Halt: result.Halt, Resumable: result.Resumable,
+		AgentsStarted: result.AgentsStarted, AgentsReused: result.AgentsReused,
+	})
 	r.ended = true
-	return r.failures
 }
 
 func (r *reporter) closeChild(seq int, outcome string, cause *fault.Error) {
@@ -83,10 +88,16 @@ func (r *reporter) send(kind string, progress wire.WorkflowProgress) {
 		return
 	}
 	progress.RunID = r.runID
+	if slices.Contains([]string{wire.WorkflowStart, wire.WorkflowResume, wire.WorkflowAgentEnd, wire.WorkflowEnd}, kind) {
+		progress.Tokens, progress.TokenBudget = r.meter.standing()
+	}
 	event := func() workflow.Event { // a copy, so that whoever changes it changes nothing else
 		e := workflow.Event{Kind: kind, Meta: r.meta, WorkflowProgress: progress}
 		if e.Meta.Phases = slices.Clone(e.Meta.Phases); e.Cause != nil {
 			e.Cause = new(*e.Cause)
+		}
+		if e.Round != nil {
+			e.Round = new(*e.Round)
 		}
 		return e
 	}

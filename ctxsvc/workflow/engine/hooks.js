@@ -1,5 +1,5 @@
 // The hooks of a workflow script.
-(host, { maxItemsPerCall }) => {
+(host, step, { maxItemsPerCall, maxDepth, loop }) => {
   let fatal // the errors that these hooks raised, which a script cannot forge
 
   // The error is made by the caller, before any await, so that it has the script's line.
@@ -30,12 +30,45 @@
     raise(error, code, message)
   }
 
+  const stored = (call, request) => step(call, request).catch(hostFailed.bind(null, new Error()))
+
+  function direct(call, request) {
+    try {
+      return call(request)
+    } catch (cause) {
+      hostFailed(new Error(), cause)
+    }
+  }
+
   if (!('args' in globalThis)) globalThis.args = undefined
 
   globalThis.agent = async (prompt, options) => {
     need(typeof prompt === 'string' && prompt !== '', 'agent() needs a non-empty string as its prompt')
-    const error = new Error()
-    return host.agent(options === undefined ? { prompt } : { prompt, options }).catch(hostFailed.bind(null, error))
+    return stored(host.agent, options === undefined ? { prompt } : { prompt, options })
+  }
+
+  // A nested workflow runs in this interpreter, so it shares the run's caps and journal.
+  const workflowAt = depth => async (name, input) => {
+    need(typeof name === 'string', 'workflow() needs the name of a saved workflow')
+    if (depth >= maxDepth) raise(new Error(), 'WORKFLOW_DEPTH', `workflow(${JSON.stringify(name)}) would nest deeper than maxDepth (${maxDepth})`)
+    const saved = direct(host.load, input === undefined ? { name } : { name, args: input })
+    let run
+    try {
+      run = (0, eval)(`(function (args, workflow) { return (async function () {${saved.script}\n})() })`)
+    } catch (error) {
+      raise(new Error(), 'SCRIPT_PARSE', `the saved workflow ${name} does not parse: ${error.message}`)
+    }
+    return run(saved.args, workflowAt(depth + 1))
+  }
+  globalThis.workflow = workflowAt(0)
+
+  if (loop) {
+    globalThis.loop = {
+      check: () => stored(host.check),
+      workspace: () => stored(host.workspace),
+      stop: () => stored(host.stop),
+      report: round => direct(host.round, round),
+    }
   }
 
   globalThis.parallel = async thunks => {
@@ -63,11 +96,7 @@
 
   globalThis.phase = title => {
     need(typeof title === 'string' && title !== '', 'phase() needs a non-empty string')
-    try {
-      host.phase(title)
-    } catch (cause) {
-      hostFailed(new Error(), cause)
-    }
+    direct(host.phase, title)
   }
 
   globalThis.log = message => {

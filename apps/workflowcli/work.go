@@ -1,0 +1,188 @@
+package workflowcli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/terminal"
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/launch"
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/tools"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/ctxsvc/workflow"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+// work is one run, under an agent that takes no turn of its own.
+type work struct {
+	cmd   *cobra.Command
+	c     *cordis.Context
+	terms workflow.Terms
+	model string
+	json  bool
+
+	cwd     string        // of a run that is resumed
+	options agent.Options // likewise
+
+	end wire.WorkflowProgress
+}
+
+func (w *work) workflow(ctx context.Context, request workflow.Request) error {
+	engine, err := apps.Need(w.c, workflow.Key)
+	if err != nil {
+		return err
+	}
+	var result wire.WorkflowResult
+	err = w.under("agent", func(parent *agent.Agent) (err error) {
+		request.Parent = parent
+		result, err = engine.Run(ctx, request)
+		return err
+	})
+	if err != nil {
+		return coded(err)
+	}
+	for _, failure := range result.Failures {
+		w.note("%s failed with %s (first %q: %s)", count(failure.Count, "agent"), failure.Cause.Code, failure.Label, text.Line(failure.Cause.Message, 200))
+	}
+	if w.json {
+		result.Value = jsonx.Must(result)
+	}
+	if w.json || result.StopReason == wire.Completed {
+		err = terminal.Print(w.cmd.OutOrStdout(), string(jsonx.Pretty(result.Value)))
+	}
+	if result.StopReason != wire.Completed {
+		return w.unfinished(ctx, cmp.Or(result.Halt, result.StopReason)+": "+result.Error)
+	}
+	if len(result.Failures) > 0 {
+		w.note("try only those again with: dsh workflow resume %s", result.RunID)
+	}
+	return err
+}
+
+// ralph calls the tool, whose plugin holds the loop's policy.
+func (w *work) ralph(ctx context.Context, arguments map[string]any) error {
+	registry, err := apps.Need(w.c, tools.Key)
+	if err != nil {
+		return err
+	}
+	var result tools.Result
+	err = w.under("round", func(parent *agent.Agent) error {
+		result = registry.Run(ctx, tools.NewCall(parent, "call", ralphTool, string(jsonx.Must(arguments))))
+		return result.Err
+	})
+	if err != nil && w.end.RunID == "" {
+		return errors.Join(coded(err), context.Cause(ctx))
+	} else if err != nil {
+		return w.unfinished(ctx, err.Error())
+	}
+	value := jsonx.Must(result.Value)
+	if w.json {
+		result.Text = string(jsonx.Pretty(value))
+	}
+	outcome, err := jsonx.Decode[struct {
+		Result struct {
+			Status string      `json:"status"`
+			Check  *wire.Check `json:"check"`
+		} `json:"result"`
+	}](value)
+	switch err = errors.Join(err, terminal.Print(w.cmd.OutOrStdout(), result.Text)); outcome.Result.Status {
+	case "complete":
+		if outcome.Result.Check == nil {
+			w.note("completion was reported, not verified: --verify COMMAND checks it")
+		}
+		return err
+	case "budget-limited":
+		return errors.New("budget-limited: the loop has used all its rounds; a new one would start from the workspace as it is now")
+	}
+	return w.unfinished(ctx, outcome.Result.Status+": the loop did not complete")
+}
+
+// under calls do with the parent of the run's children, and shows what they do.
+func (w *work) under(unit string, do func(parent *agent.Agent) error) error {
+	parent, err := apps.StartAgent(w.c, agent.Spec{Header: session.Header{Cwd: w.cwd, Origin: session.OriginToolCall}, Options: w.options})
+	if err != nil {
+		return err
+	}
+	defer parent.Dispose()
+	if w.model != "" {
+		var options agent.Options
+		models, _ := llm.Key.Get(w.c) // the loop injects it
+		if options.Provider, options.Model, err = models.ParseModel(w.model, parent.Selection().Provider); err != nil {
+			return err
+		}
+		parent.Select(options)
+	}
+	began := func(e workflow.Event) error { w.announce(e, unit); return nil }
+	c := parent.Context()
+	err = errors.Join(
+		workflow.Progress(wire.WorkflowStart).On(c, began),
+		workflow.Progress(wire.WorkflowResume).On(c, began),
+		workflow.Progress(wire.WorkflowEnd).On(c, func(e workflow.Event) error { w.summarize(e, unit); return nil }),
+	)
+	if console, ok := launch.Key.Use(w.c).Stderr.(*terminal.Console); ok && terminal.Is(console) {
+		err = errors.Join(err, console.Show(c.In(nil), parent))
+	}
+	if err != nil {
+		return err
+	}
+	return do(parent)
+}
+
+func (w *work) announce(e workflow.Event, unit string) {
+	limits := "at most " + count(int(e.MaxAgents), unit) + ", no token budget"
+	if e.TokenBudget > 0 {
+		limits = fmt.Sprintf("at most %s and %s", count(int(e.MaxAgents), unit), count(e.TokenBudget, "token"))
+	}
+	if e.Verify != "" {
+		limits += ", checked by: " + e.Verify
+	}
+	w.note("run %s of %s %ss: %s", e.RunID, text.Line(e.Name, 80), e.Kind, limits)
+}
+
+func (w *work) summarize(e workflow.Event, unit string) {
+	w.end = e.WorkflowProgress
+	w.note("%s (%d reused), %s", count(e.AgentsStarted, unit), e.AgentsReused, count(e.Tokens, "token"))
+}
+
+// unfinished is the error of a run that did not complete. It says how to go on.
+func (w *work) unfinished(ctx context.Context, why string) error {
+	if w.end.Resumable {
+		why += "\nCarry on with: dsh workflow resume " + w.end.RunID
+	}
+	if w.end.Halt == wire.HaltBudget {
+		why += " --budget TOKENS"
+	}
+	if signalled, ok := errors.AsType[launch.Signalled](context.Cause(ctx)); ok {
+		w.note("%s", why)
+		return launch.Exit(signalled.ExitCode())
+	}
+	return errors.New(why)
+}
+
+func (w *work) note(format string, args ...any) {
+	fmt.Fprintf(launch.Key.Use(w.c).Stderr, "dsh: "+format+"\n", args...)
+}
+
+func coded(err error) error {
+	if code := fault.CodeOf(err); code != fault.Unknown {
+		return fmt.Errorf("%s: %w", code, err)
+	}
+	return err
+}
+
+func count(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}

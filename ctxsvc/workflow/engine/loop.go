@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"encoding/json"
+
+	"github.com/dsh-go/dsh/ctxsvc/script"
+	"github.com/dsh-go/dsh/ctxsvc/verify"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/ctxsvc/workflow"
+	"github.com/dsh-go/dsh/ctxsvc/workflow/journal"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+// check is loop.check(): the outcome of the user's check command, or null without one.
+func (r *run) check(_ json.RawMessage, reply script.Reply) {
+	r.observe("check", reply, func() (any, error) {
+		if r.verify == "" {
+			return nil, nil
+		}
+		return verify.Check(r.ctx, r.parent, r.verify)
+	})
+}
+
+// workspace is loop.workspace(): a digest of the state of the workspace.
+func (r *run) workspace(_ json.RawMessage, reply script.Reply) {
+	r.observe("workspace", reply, func() (any, error) { return verify.Workspace(r.ctx, r.parent) })
+}
+
+// observe makes a step of a look at the world, so that a resume sees what was seen then.
+func (r *run) observe(name string, reply script.Reply, look func() (any, error)) {
+	s := new(step)
+	if _, stored := r.replay.begin(s, reply, name); stored {
+		return
+	}
+	r.busy.Go(func() {
+		switch seen, err := guard(look); {
+		case r.ctx.Err() != nil:
+		case err != nil:
+			r.conclude(s, journal.Result{Child: workflow.Child{Cause: fault.From(err)}}, nil, fault.From(err))
+		case seen == nil: // stored as a failure, so that a resume looks again
+			r.conclude(s, journal.Result{Child: workflow.Child{Cause: &fault.Error{Code: fault.Unknown}}}, nil, nil)
+		default:
+			value := jsonx.Must(seen)
+			r.conclude(s, journal.Result{Value: value}, value, nil)
+		}
+	})
+}
+
+// stop is loop.stop(): true the first time that the script gets here, and false
+// once the run has been resumed.
+func (r *run) stop(_ json.RawMessage, reply script.Reply) {
+	s := new(step)
+	if _, stored := r.replay.begin(s, reply, "stop"); !stored {
+		r.conclude(s, journal.Result{Value: jsonx.Must(false)}, jsonx.Must(true), nil)
+	}
+}
+
+// round is loop.report(round).
+func (r *run) round(arg json.RawMessage) (json.RawMessage, error) {
+	round, err := jsonx.Decode[wire.Round](arg)
+	if err != nil || round.Report == nil {
+		return nil, workflow.InvalidArgument.Errorf("loop.report() needs a number and a report")
+	}
+	if round.Number >= r.lastRound {
+		journal.Add(r.journal, journal.Rounded, round)
+	}
+	r.announce(wire.WorkflowRound, wire.WorkflowProgress{Round: &round})
+	return nil, nil
+}

@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/dsh-go/dsh/ctxsvc/script"
+	"github.com/dsh-go/dsh/ctxsvc/workflow/journal"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+// step is a call of the script whose result goes in the journal.
+type step struct {
+	key   string
+	reply script.Reply
+
+	place int // in the journal; 0 until it has one
+	ready bool
+	value json.RawMessage
+	err   *fault.Error
+}
+
+// replay gives the script its results in the order of the journal. A resumed
+// script thus takes the path that it took before, even where that depends on which
+// child finished first.
+type replay struct {
+	journal *journal.Journal
+	resumed bool
+
+	// These belong to the goroutine that runs the script.
+	stored map[string]journal.Result // those that no call has claimed
+	counts map[[12]byte]int
+
+	mu     sync.Mutex
+	placed []*step // undelivered, by place
+	// busy is set while a resumed script works on its last result, since it may
+	// yet make the call that comes next in the journal.
+	busy bool
+}
+
+// begin names a step by what it asks for and by how often that has been asked. If
+// it has a stored result, that is on its way to the script, and is returned.
+func (p *replay) begin(s *step, reply script.Reply, identity ...any) (journal.Result, bool) {
+	sum := sha256.Sum256(jsonx.Must(identity))
+	digest := [12]byte(sum[:])
+	p.counts[digest]++
+	s.key, s.reply = fmt.Sprintf("%x#%d", digest, p.counts[digest]), reply
+	result, found := p.stored[s.key]
+	if !found {
+		return result, false
+	}
+	delete(p.stored, s.key)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s.value, s.ready = result.Value, result.Cause == nil // a failure is tried again, in its old place
+	p.put(s, result.Place)
+	p.deliver()
+	return result, result.Cause == nil
+}
+
+func (p *replay) put(s *step, place int) {
+	at, _ := slices.BinarySearchFunc(p.placed, place, func(s *step, place int) int { return cmp.Compare(s.place, place) })
+	s.place, p.placed = place, slices.Insert(p.placed, at, s)
+}
+
+// store makes a step's result durable.
+func (p *replay) store(s *step, result journal.Result) error {
+	result.Key = s.key
+	p.mu.Lock()
+	if place := journal.Add(p.journal, journal.Finished, result); s.place == 0 {
+		p.put(s, place)
+	}
+	p.mu.Unlock()
+	return p.journal.Flush()
+}
+
+// finish lets the script have a step's outcome when its turn comes.
+func (p *replay) finish(s *step, value json.RawMessage, err *fault.Error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s.value, s.err, s.ready = value, err, true
+	p.deliver()
+}
+
+// idle is the script saying that it has done all it can with its last result.
+func (p *replay) idle(json.RawMessage) (json.RawMessage, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.busy = false
+	p.deliver()
+	return nil, nil
+}
+
+func (p *replay) deliver() {
+	for !p.busy && len(p.placed) > 0 && p.placed[0].ready {
+		s := p.placed[0]
+		p.placed[0], p.placed, p.busy = nil, p.placed[1:], p.resumed
+		if s.value == nil {
+			s.value = json.RawMessage("null")
+		}
+		s.reply(fmt.Appendf(nil, `[%q,%s,%s]`, s.key, s.value, jsonx.Must(s.err)), nil)
+	}
+}
+
+// seed returns the state that Math.random starts from after one step of this run.
+func (p *replay) seed(key json.RawMessage) (json.RawMessage, error) {
+	sum := sha256.Sum256(append([]byte(p.journal.ID()), key...))
+	var words [4]int32
+	_, err := binary.Decode(sum[:], binary.BigEndian, &words)
+	return jsonx.Must(words), err
+}
