@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -123,6 +124,20 @@ func FuzzCompose(f *testing.F) {
 			require.Regexp(t, `^error: (lower|upper)(:\d+)?: `, result)
 		}
 	})
+}
+
+func TestAnyTextSurvivesADump(t *testing.T) {
+	pieces := []string{"a", " ", "\n", "\r", "\t", "#", ":", "-", "'", `"`, `\`, "<<", "~", "1", "---", "?", "{", "é", "😀", "\x1b", "\u0085", "\u2028", "\ufeff"}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 1500 {
+		var text string
+		for range random.IntN(5) {
+			text += pieces[random.IntN(len(pieces))]
+		}
+		tree, err := composeText(fmt.Sprintf("- insert: [{name: a, config: {%+q: [%+[1]q, !!js %+[1]q]}}, {name: b, config: %+[1]q}]", text))
+		require.NoError(t, err)
+		requireLoadsBack(t, tree)
+	}
 }
 
 func repeat(n int, format string) string {

@@ -73,6 +73,10 @@ func syntaxError(file string, data []byte, err error) error {
 		switch code, _, _ := strings.Cut(line, "#"); {
 		case strings.TrimRight(code, " \t\r") == "[]":
 			at.Line, remedy = i+1, "remove this [] line: it is an empty list, and entries cannot be added to it"
+		case i+1 == at.Line && strings.HasPrefix(line, "```"):
+			remedy = "remove the ``` lines around the YAML"
+		case i < at.Line && (strings.Contains(code, ":\u00a0") || strings.HasPrefix(strings.TrimLeft(code, " -"), "\u00a0")):
+			at.Line, remedy = i+1, "replace the no-break spaces on this line with plain ones"
 		case unknown && strings.Contains(code, "*"+anchor):
 			at.Line, remedy = i+1, "quote a value that starts with *"
 		case strings.Contains(problem, "UTF-8") && !utf8.ValidString(line),
