@@ -1,0 +1,62 @@
+package markdown_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/dsh-go/dsh/apps/web/markdown"
+)
+
+// outline writes an element as tag[arg](content).
+func outline(nodes []markdown.Node) string {
+	var s strings.Builder
+	for _, n := range nodes {
+		content := n.Text + outline(n.Children)
+		if n.Tag != "" {
+			content = strings.TrimSuffix(n.Tag+"["+n.Arg+"]", "[]") + "(" + content + ")"
+		}
+		s.WriteString(content)
+	}
+	return s.String()
+}
+
+func TestParse(t *testing.T) {
+	var parser markdown.Parser
+	for source, want := range map[string]string{
+		"# A\n\n*b* `c` &amp; ~~d~~\ne":            "h1(A)p(em(b) code(c) & del(d)\ne)",
+		"a\r\nb  \r\nc":                            "p(a\nbbr()c)",
+		"这是**「重要」**的":                              "p(这是strong(「重要」)的)",
+		"snake_case_name and 2 * 3 * 4":            "p(snake_case_name and 2 * 3 * 4)",
+		"```Go title\nx < y\n":                     "pre[go](x < y\n)",
+		"3. a\n\n- [x] b":                          "ol[3](li(p(a)))ul(li[task completed](p(b)))",
+		"|a|\n|-:|\n|b|":                           "table(thead(tr(th[right](a)))tbody(tr(td[right](b))))",
+		"a <b onclick=x>c</b>":                     "p(a <b onclick=x>c</b>)",
+		"<script>\nalert(1)\n</script>":            "p[verbatim](<script>\nalert(1)\n</script>)",
+		"[a](https://x.test) <me@x.test>":          "p(a[https://x.test](a) a[mailto:me@x.test](me@x.test))",
+		"![a](https://x.test/p.png)":               "p(a[https://x.test/p.png](a))",
+		"[a](JavaScript:x) [b](java&#115;cript:x)": "p(a b)",
+		"[a](data:text/html,x) [b](/api) [c](//x.test) [d](file:///etc)": "p(a b c d)",
+	} {
+		assert.Equal(t, want, outline(parser.Parse(source)), source)
+	}
+}
+
+func TestTextPastTheLimitsIsShownAsWritten(t *testing.T) {
+	var parser markdown.Parser
+	for _, source := range []string{strings.Repeat("> ", 100) + "x", strings.Repeat("*a* ", 50_000)} {
+		assert.Equal(t, []markdown.Node{{Tag: "p", Arg: "verbatim", Text: source}}, parser.Parse(source))
+	}
+}
+
+func BenchmarkHostileText(b *testing.B) {
+	var parser markdown.Parser
+	for _, unit := range []string{"[", "[a](", "*a ", "*a_ ", ">", "- ", "`a``", "<a ", "|a", "a@"} {
+		b.Run(unit, func(b *testing.B) {
+			for b.Loop() {
+				parser.Parse(strings.Repeat(unit, 128_000/len(unit)))
+			}
+		})
+	}
+}

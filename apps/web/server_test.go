@@ -1,0 +1,179 @@
+package web_test
+
+import (
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/ctxsvc/session/jsonl"
+	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/modeltest"
+)
+
+type frame struct {
+	Session struct {
+		Items []struct {
+			At      int    `json:"at"`
+			Kind    string `json:"kind"`
+			Text    string `json:"text"`
+			Pending bool   `json:"pending"`
+		} `json:"items"`
+		Status struct {
+			Asks []struct {
+				ID string `json:"id"`
+			} `json:"asks"`
+		} `json:"status"`
+	} `json:"session"`
+}
+
+func decode(t testing.TB, data []byte) frame {
+	f, err := jsonx.Decode[frame](data)
+	require.NoError(t, err)
+	return f
+}
+
+func TestReconnectingMissesAndRepeatsNothing(t *testing.T) {
+	const steps = 30
+	turnstile := make(chan struct{}, steps)
+	c := serve(t, func(r *modeltest.Request) modeltest.Reply { <-turnstile; return longScript(steps)(r) }).signIn()
+	session := c.begin("go")
+	replies, pending := map[int]string{}, map[int]bool{}
+	for ended := false; !ended; {
+		tab := c.watch(object{"session": session, "from": 0})
+		for range 3 {
+			for range 2 {
+				select {
+				case turnstile <- struct{}{}:
+				default:
+				}
+			}
+			for _, item := range decode(t, tab.until(`"session"`)).Session.Items {
+				if pending[item.At] = item.Pending; item.Kind == "assistant" {
+					replies[item.At] = item.Text
+				}
+				ended = ended || item.Kind == "turn-end"
+			}
+			if ended {
+				break
+			}
+		}
+		require.NoError(t, tab.CloseNow())
+	}
+	var got, want []string
+	for at := range len(pending) {
+		assert.False(t, pending[at])
+		if text, ok := replies[at]; ok {
+			got, want = append(got, text), append(want, fmt.Sprint("Step ", len(want)))
+		}
+	}
+	assert.Len(t, got, steps)
+	assert.Equal(t, want, got)
+}
+
+func TestStalledTabHoldsNobodyUp(t *testing.T) {
+	c := serve(t, modeltest.Steps(modeltest.Say(strings.Repeat("a *b* ", 20_000)))).signIn()
+	session := c.call("create", object{})["session"].(string)
+	c.watch(object{"session": session, "from": 0}) // never read, so its buffers fill
+	tab := c.watch(object{"session": session, "from": -1})
+	for range 6 {
+		c.call("send", object{"session": session, "text": "more"})
+		tab.until(`"turn-end"`)
+	}
+	c.awaitEvents(session, "turn/end", 6)
+}
+
+func TestReloadsCostNoAgentAndNoQuestion(t *testing.T) {
+	s := serve(t, func(r *modeltest.Request) modeltest.Reply {
+		if r.Step()%2 == 0 {
+			return modeltest.Use("ask_user_question", object{"questions": []object{{"id": "q", "question": "Well?"}}})
+		}
+		return modeltest.Say("heard " + r.LastResult())
+	})
+	c := s.signIn()
+	session := c.begin("go")
+	tab := c.watch(object{"session": session, "from": 0})
+	awaitQuestion := func() string { return decode(t, tab.until(`"questions":[`)).Session.Status.Asks[0].ID }
+	answer := func(id, text string) {
+		c.call("answer", object{"id": id, "answers": []object{{"id": "q", "custom": text}}})
+		tab.until(`"turn-end"`)
+		assert.Contains(t, c.call("export", object{"session": session, "markdown": true})["text"], text)
+	}
+	id := awaitQuestion()
+	c.call("patch", object{"id": "web-app", "config": "idleMs: 500000"})
+	answer(id, "first answer")
+	assert.Contains(t, c.refusal("answer", object{"id": id}), "already answered")
+
+	// The store is below nearly everything.
+	c.call("patch", object{"id": "session-persistence-sqlite", "config": "{}"})
+	c.call("send", object{"session": session, "text": "again"})
+	answer(awaitQuestion(), "second answer")
+
+	dshtest.WriteFile(t, filepath.Join(s.Home, "cordis.patch.yml"), "- {id: web-app, disabled: true}\n")
+	assert.Equal(t, 1, s.process.Exit())
+	assert.Contains(t, s.process.Errors(), "its row (web-app) was disabled")
+}
+
+func TestRefusedEditsLeaveTheFilesAlone(t *testing.T) {
+	s := newSite(t, nil)
+	const mine = "# mine\n"
+	patchFile := filepath.Join(s.Home, "cordis.patch.yml")
+	dshtest.WriteFile(t, patchFile, mine)
+	c := s.start("--no-open").signIn()
+	for want, edit := range map[string]object{
+		"nonsense":        {"id": "tool-todo", "config": "nonsense: 1"},
+		"serves the page": {"id": "web-app", "disabled": true},
+		"skills":          {"id": "skill", "disabled": true},
+		"no row":          {"id": "absent", "disabled": true},
+	} {
+		assert.Contains(t, c.refusal("patch", edit), want)
+		assert.Equal(t, mine, readFile(t, patchFile))
+	}
+	for _, name := range []string{"", "../x.wasm", ".x.wasm", "x.txt", "tools.wasm"} {
+		assert.Equal(t, http.StatusBadRequest, c.post("install?name="+name, "\x00asm").status, name)
+	}
+	assert.Contains(t, c.post("install?name=x.wasm", "text").body, "not a WebAssembly module")
+	left, _ := filepath.Glob(filepath.Join(s.Home, "plugins", "*"))
+	assert.Empty(t, left)
+	assert.Contains(t, c.refusal("create", object{"cwd": "absent"}), "not a directory")
+	assert.Contains(t, c.refusal("send", object{"session": "absent", "text": "hi"}), "SESSION_NOT_FOUND")
+}
+
+func TestIdleAgentIsLetGoAndKeepsItsModel(t *testing.T) {
+	s := newSite(t, modeltest.Steps(modeltest.Say("hello")))
+	dshtest.WriteFile(t, filepath.Join(s.Home, "profiles", "web", "cordis.patch.yml"), "- {id: web-app, config: {idleMs: 1}}\n")
+	c := s.start("--no-open").signIn()
+	tab := c.watch(object{})
+	session := c.begin("first")
+	c.awaitEvents(session, "turn/end", 1)
+	c.call("choose", object{"session": session, "provider": "deepseek-official", "model": "deepseek-v4-pro"})
+	tab.until(session)
+	dshtest.Eventually(t, func() bool { return s.Headless("--session-id", session, "from elsewhere").Exit() == 0 }, "the lease")
+
+	c.call("send", object{"session": session, "text": "third"})
+	c.awaitEvents(session, "turn/end", 3)
+	last := slices.DeleteFunc(s.Model.Requests(), dshtest.IsTitle)[2]
+	assert.True(t, last.Mentions("from elsewhere"))
+	assert.Equal(t, "deepseek-v4-pro", last.Model)
+	log, err := jsonl.Decode("export", strings.NewReader(c.call("export", object{"session": session})["text"].(string)))
+	require.NoError(t, err)
+	assert.Equal(t, session, log.Header.ID)
+}
+
+func TestLocalServerGetsOnlyItsOwnKey(t *testing.T) {
+	c := serve(t, modeltest.Steps(modeltest.Say("hello"))).signIn()
+	assert.Contains(t, c.refusal("setup", object{"baseURL": "nowhere", "model": "m"}), "baseURL")
+	for key, want := range map[string]string{"local-key": "Bearer local-key", "": ""} {
+		c.call("setup", object{"baseURL": c.Model.URL, "model": "small", "key": key})
+		c.awaitEvents(c.begin("hi"), "turn/end", 1)
+		requests := slices.DeleteFunc(c.Model.Requests(), dshtest.IsTitle)
+		assert.Equal(t, "small", requests[len(requests)-1].Model)
+		assert.Equal(t, want, requests[len(requests)-1].Header.Get("Authorization"))
+	}
+}
