@@ -25,7 +25,7 @@ Serves JSON-RPC 2.0 on standard input and output, one message on each line. The
 methods are initialize, session/prompt, session/cancel and shutdown.
 `
 
-const maxFrameBytes = 64 << 20
+const maxFrameBytes = 16 << 20
 
 type config struct {
 	MaxTokensAsSuccess bool `json:"maxTokensAsSuccess,omitzero" doc:"report a subagent that ran out of tokens as ok"`

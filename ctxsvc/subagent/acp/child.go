@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/acp-go-sdk"
@@ -37,6 +38,7 @@ type child struct {
 	stderr        subprocess.Tail
 	wait          subprocess.Wait
 	terminate     func()
+	exited        atomic.Bool
 
 	idle      *time.Timer // nil until the prompt
 	received  int

@@ -23,7 +23,8 @@ func (p *provider) spawn(ctx context.Context, stop context.CancelCauseFunc, cwd 
 		return nil, errors.Join(err, input.Close())
 	}
 	defer stdout.Close()
-	c := &child{provider: p, ctx: ctx, stop: stop, input: input, output: output, lines: bufio.NewScanner(output), stderr: subprocess.Tail{Limit: 2000}}
+	c := &child{provider: p, ctx: ctx, stop: stop, input: input, output: output, stderr: subprocess.Tail{Limit: 2000}}
+	c.lines = bufio.NewScanner(c)
 	c.lines.Buffer(nil, maxFrameBytes)
 	var life context.Context
 	life, c.terminate = context.WithCancel(context.WithoutCancel(ctx))
@@ -38,13 +39,22 @@ func (p *provider) spawn(ctx context.Context, stop context.CancelCauseFunc, cwd 
 	context.AfterFunc(ctx, func() { c.interruptIn(lastWords) })
 	go func() { // a descendant may hold the pipes open
 		_, _ = c.wait()
-		c.interruptIn(ms(p.DisposeGraceMs))
+		c.exited.Store(true)
+		c.interruptIn(lastWords)
 	}()
 	return c, nil
 }
 
-// lastWords is how long a child that is being stopped has to take in the notice.
-const lastWords = 200 * time.Millisecond
+// lastWords is how long dsh listens to a child that is being stopped or has ended.
+const lastWords = time.Second
+
+// Read reads the child's output, all of which counts even after it has ended.
+func (c *child) Read(p []byte) (int, error) {
+	if c.exited.Load() && c.ctx.Err() == nil {
+		c.interruptIn(lastWords)
+	}
+	return c.output.Read(p)
+}
 
 func (c *child) interruptIn(d time.Duration) {
 	deadline := time.Now().Add(d)
