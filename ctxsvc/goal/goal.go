@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/budget"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -46,6 +47,8 @@ const (
 	InvalidEdit        fault.Code = "GOAL_INVALID_EDIT"
 	InvalidBlockReason fault.Code = "GOAL_INVALID_BLOCK_REASON"
 	InvalidTransition  fault.Code = "GOAL_INVALID_TRANSITION"
+	InvalidBudget      fault.Code = "GOAL_INVALID_BUDGET"
+	CheckFailed        fault.Code = "GOAL_CHECK_FAILED"
 )
 
 // The phases of a goal.
@@ -79,6 +82,7 @@ type Ref struct {
 // View is a goal as it is now.
 type View struct {
 	wire.Goal
+	wire.GoalAccount
 	RoundsStarted int   `json:"roundsStarted"`
 	CreatedAt     int64 `json:"createdAt"` // Unix milliseconds
 	UpdatedAt     int64 `json:"updatedAt"`
@@ -95,10 +99,16 @@ type Change struct {
 	Objective     *string       // Create, Edit
 	MaxGoalRounds *int          // Create, Edit
 	Blocker       *wire.Blocker // Block
+	// These are for Create and Edit, and only on a person's own word. Zero removes
+	// one. An edit of nothing else keeps the revision.
+	TokenBudget *int
+	Verify      *string
 }
 
 type config struct {
-	DefaultMaxGoalRounds int `json:"defaultMaxGoalRounds,omitzero" min:"1"`
+	DefaultMaxGoalRounds int    `json:"defaultMaxGoalRounds,omitzero" min:"1"`
+	TokenBudget          int    `json:"tokenBudget,omitzero" min:"0" doc:"the budget of a goal that is given none; 0 is no limit"`
+	Verify               string `json:"verify,omitzero" doc:"the check command of a goal that is given none"`
 }
 
 // Service keeps the goals of live agents.
@@ -112,7 +122,7 @@ type Service struct {
 
 // Plugin provides [Key].
 func Plugin() plugin.Definition {
-	return plugin.Define("goal", config{256}, func(c *cordis.Context, config config) error {
+	return plugin.Define("goal", config{DefaultMaxGoalRounds: 256}, func(c *cordis.Context, config config) error {
 		s := &Service{config: config, c: c, agents: agent.Key.Use(c)}
 		return errors.Join(
 			agent.PreStep.On(c, s.admit, cordis.Prepend),
@@ -122,6 +132,7 @@ func Plugin() plugin.Definition {
 				defer s.states.Delete(a)
 				return s.poke(a)
 			}),
+			budget.Meter(c, s.account),
 			Key.Provide(c, s),
 		)
 	}, agent.Key)
@@ -147,8 +158,9 @@ func (s *Service) Disarm(a *agent.Agent) error {
 // Change applies a verb and returns the new goal, which is nil after a clear. It
 // adds nothing to the model's context and cancels no turn.
 func (s *Service) Change(a *agent.Agent, change Change) (view *View, err error) {
-	if change.Verb == Create && change.MaxGoalRounds == nil {
-		change.MaxGoalRounds = &s.DefaultMaxGoalRounds
+	if change.Verb == Create {
+		change.MaxGoalRounds = cmp.Or(change.MaxGoalRounds, &s.DefaultMaxGoalRounds)
+		change.TokenBudget, change.Verify = cmp.Or(change.TokenBudget, &s.TokenBudget), cmp.Or(change.Verify, &s.Verify)
 	}
 	err = s.update(a, func(tx *session.Tx, st *state) error {
 		if err := st.change(tx, change); err != nil {
@@ -190,6 +202,10 @@ type state struct {
 	owing    bool // the agent has been told that it is owed a round
 	question *question
 	attempt  *attempt
+
+	budgeted  atomic.Bool // lets requests pass without the lock
+	progress  *progress
+	roundFrom int // where the latest round starts in the log
 }
 
 func (st *state) view() *View {
@@ -200,6 +216,9 @@ func (st *state) view() *View {
 	if view.Armed = st.armed; view.BlockedReason != nil {
 		view.BlockedReason = new(*view.BlockedReason)
 	}
+	if view.Check != nil {
+		view.Check = new(*view.Check)
+	}
 	return &view
 }
 
@@ -209,9 +228,27 @@ func (st *state) change(tx *session.Tx, change Change) error {
 		return err
 	}
 	ref := Ref{next.ID, next.Revision}
-	record := record{Kind: string(Logged), Version: 1, Operation: change.Verb}
-	if change.Verb == Clear {
-		record.Cleared, record.ClearedAt = &ref, &next.UpdatedAt
+	if st.Goal == nil || ref != st.Goal.Ref() {
+		err = st.log(tx, change.Verb, next)
+	}
+	if err == nil && (change.Verb == Create || change.Verb == Edit) {
+		err = st.setTerms(tx, change)
+	}
+	if err != nil {
+		return err
+	}
+	if change.Verb != Edit {
+		st.armed, st.progress = change.Verb == Create || change.Verb == Resume, &progress{round: next.RoundsStarted}
+	}
+	notice := Notice{st.agent, change.Verb, ref, st.view()}
+	tx.After(func() { Changed.Notify(st.agent.Context(), notice) })
+	return nil
+}
+
+func (st *state) log(tx *session.Tx, verb Verb, next View) error {
+	record := record{Kind: string(Logged), Version: 1, Operation: verb}
+	if verb == Clear {
+		record.Cleared, record.ClearedAt = new(next.Ref()), &next.UpdatedAt
 	} else {
 		record.Goal, record.RoundsStarted, record.CreatedAt, record.UpdatedAt = &next.Goal, &next.RoundsStarted, &next.CreatedAt, &next.UpdatedAt
 	}
@@ -219,20 +256,15 @@ func (st *state) change(tx *session.Tx, change Change) error {
 	if err == nil {
 		st.folded, err = seq+1, st.Fold(tx.Events()[seq])
 	}
-	if err != nil {
-		return err
-	}
-	if change.Verb != Edit {
-		st.armed = change.Verb == Create || change.Verb == Resume
-	}
-	notice := Notice{st.agent, change.Verb, ref, st.view()}
-	tx.After(func() { Changed.Notify(st.agent.Context(), notice) })
-	return nil
+	return err
 }
 
 // next checks a change and returns the goal that it leads to.
 func (st *state) next(change Change) (View, error) {
 	now := time.Now().UnixMilli()
+	if change.TokenBudget != nil && *change.TokenBudget < 0 {
+		return View{}, InvalidBudget.Errorf("a budget cannot be negative")
+	}
 	if change.Verb == Create {
 		next := View{Goal: wire.Goal{ID: "goal-" + uuid.NewString(), Revision: 1, Phase: Active}, CreatedAt: now, UpdatedAt: now}
 		change.Objective = cmp.Or(change.Objective, new(""))
@@ -249,12 +281,17 @@ func (st *state) next(change Change) (View, error) {
 		return View{}, StaleRevision.Errorf("that is not the current goal and revision: read the goal again")
 	case change.Verb == Resume && st.armed:
 		return View{}, InvalidTransition.Errorf("the goal is already running")
+	case change.Verb == Resume && budget.Check(st.Goal.Tokens, st.Goal.TokenBudget) != nil:
+		return View{}, InvalidTransition.Errorf("the goal has spent its budget of %d tokens, which only the user can raise, with /goal budget TOKENS", st.Goal.TokenBudget)
 	}
 	next, err := st.Goal.after(change.Verb)
 	if next.UpdatedAt = max(now, next.UpdatedAt); err != nil {
 		return next, err
 	}
 	if change.Verb == Edit && change.Objective == nil && change.MaxGoalRounds == nil {
+		if change.TokenBudget != nil || change.Verify != nil {
+			return *st.Goal, nil
+		}
 		return next, InvalidEdit.Errorf("an edit needs a new objective or a new round limit")
 	}
 	err = change.fill(&next.Goal)

@@ -66,6 +66,8 @@ func (l *Ledger) Fold(e session.Event) (err error) {
 	switch {
 	case Logged.Is(e):
 		err = l.foldRecord(e.Data)
+	case Accounted.Is(e), Spent.Is(e):
+		err = l.foldAccount(e)
 	case session.UserMessage.Is(e) && bytes.Contains(e.Data, []byte(`"`+sourceKind+`"`)):
 		m, _ := session.UserMessage.Read(e)
 		if round, claims := RoundOf(m); claims {
@@ -118,6 +120,7 @@ func (l *Ledger) foldRecord(data []byte) error {
 	if err = errors.Join(err, checkContent(got.Goal)); err != nil {
 		return err
 	}
+	got.GoalAccount = want.GoalAccount
 	if want.UpdatedAt = max(want.UpdatedAt, got.UpdatedAt); !reflect.DeepEqual(got, want) {
 		return fmt.Errorf("%s cannot lead to this goal", r.Operation)
 	}

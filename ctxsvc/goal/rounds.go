@@ -3,9 +3,11 @@ package goal
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/budget"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
@@ -71,6 +73,7 @@ func (st *state) catchUp(tx *session.Tx) error {
 	}
 	wasRound, unrelated := st.attempt != nil, !st.agent.Quiet(tx)
 	var rejected *Round
+	var failure llm.Failure
 	for _, e := range tx.Events()[st.folded:] {
 		if st.broken = st.Fold(e); st.broken != nil {
 			st.armed = false
@@ -81,6 +84,9 @@ func (st *state) catchUp(tx *session.Tx) error {
 			ended, _ := session.TurnEnd.Read(e)
 			kind := ended.Reason.Kind
 			unrelated = unrelated || kind == session.Aborted
+			if st.armed && ended.Reason.Error != nil {
+				failure = *ended.Reason.Error
+			}
 			st.armed = st.armed && kind != session.Errored && kind != session.MaxTokens
 			if st.attempt != nil && st.attempt.open {
 				rejected = &st.attempt.round
@@ -91,14 +97,16 @@ func (st *state) catchUp(tx *session.Tx) error {
 	cancelled := st.agent.Cancels(tx) != st.cancels
 	st.folded, st.cancels = len(tx.Events()), st.agent.Cancels(tx)
 	due, _ := st.nextRound()
-	switch {
+	switch halt := budget.Halt(failure.Code); {
+	case halt != "" && st.Goal != nil && st.Goal.Phase == Active:
+		return st.block(tx, halt, fmt.Sprintf("%s: %s", failure.Code, failure.Message))
 	case !st.armed:
 	case st.agent.Closing(tx), cancelled && unrelated && !wasRound:
 		st.armed = false
 	case cancelled:
 		return st.stop(tx, Change{Verb: Pause})
 	case rejected != nil && *rejected == due:
-		return st.stop(tx, Change{Verb: Block, Blocker: &wire.Blocker{Code: "prompt-rejected", Message: "A policy refused the round's prompt."}})
+		return st.block(tx, "prompt-rejected", "A policy refused the round's prompt.")
 	}
 	return nil
 }
@@ -107,6 +115,10 @@ func (st *state) catchUp(tx *session.Tx) error {
 func (st *state) stop(tx *session.Tx, change Change) error {
 	change.Ref, st.armed = st.Goal.Ref(), false
 	return st.change(tx, change)
+}
+
+func (st *state) block(tx *session.Tx, code, message string) error {
+	return st.stop(tx, Change{Verb: Block, Blocker: &wire.Blocker{Code: code, Message: message}})
 }
 
 // question is a decision that the driver has been asked for.
@@ -126,6 +138,7 @@ func (st *state) situation(tx *session.Tx) situation {
 // react keeps the agent's debt and the question to the driver in step with the state.
 func (s *Service) react(tx *session.Tx, st *state) {
 	a, driver := st.agent, s.driver.Load()
+	st.budgeted.Store(st.Goal != nil && st.Goal.TokenBudget > 0)
 	if owed := st.armed && driver != nil; owed != st.owing {
 		if st.owing = owed; owed {
 			a.Owe(tx, agent.OwedRound, 1)
@@ -144,8 +157,14 @@ func (s *Service) react(tx *session.Tx, st *state) {
 	if ready && st.question == nil {
 		ctx, cancel := context.WithCancel(context.Background())
 		st.question = &question{st.situation(tx), cancel}
-		about := st.question.about
-		go s.ask(ctx, st, *driver, wire.GoalQuestion{Goal: st.view().Goal, RoundsStarted: st.Goal.RoundsStarted, Children: about.children, Jobs: about.jobs})
+		view, about, progress, latest := st.view(), st.question.about, st.progress, tx.Events()[st.roundFrom:]
+		q := wire.GoalQuestion{Goal: view.Goal, GoalAccount: view.GoalAccount, RoundsStarted: view.RoundsStarted, Children: about.children, Jobs: about.jobs}
+		go func() {
+			if q.Children == 0 {
+				q.Unchanged = progress.after(ctx, a, q.RoundsStarted, latest)
+			}
+			s.ask(ctx, st, *driver, q)
+		}()
 	}
 }
 
@@ -196,11 +215,12 @@ func (st *state) obey(tx *session.Tx, decision wire.GoalDecision) error {
 	case decision.Prompt == "":
 		return nil
 	case !due:
-		return st.stop(tx, Change{Verb: Block, Blocker: &wire.Blocker{Code: "round-limit", Message: "The goal has used all its rounds."}})
+		return st.block(tx, "round-limit", "The goal has used all its rounds.")
 	}
+	st.roundFrom = len(tx.Events())
 	prompt := llm.NewText(round.source(), decision.Prompt)
 	if err := st.agent.Send(tx, agent.NextTurn, prompt, true); err != nil {
-		return st.stop(tx, Change{Verb: Block, Blocker: &wire.Blocker{Code: "queue-failed", Message: "The round could not be queued: " + err.Error()}})
+		return st.block(tx, "queue-failed", "The round could not be queued: "+err.Error())
 	}
 	st.attempt = &attempt{round: round, prompt: prompt, open: true}
 	return nil

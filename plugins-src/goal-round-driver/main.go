@@ -18,10 +18,11 @@ Round: %d/%d
 
 Keep working on this objective in this session. Trust the workspace, tool results and stored state as they are now over anything said earlier. Make real progress and verify it.
 Before you mark the goal complete, gather evidence for the whole objective and read the goal with get_goal. If work remains, leave the goal active and another round will follow. Report a blocker only as the guidance on goals allows.
-</goal_round>`
+%s</goal_round>`
 
 type config struct {
 	MaxJobWaitMs int64 `json:"maxJobWaitMs,omitzero" min:"0" doc:"how long a round waits for background commands, which may never end"`
+	StallRounds  *int  `json:"stallRounds,omitzero" min:"0" doc:"block after this many rounds that change nothing; 0 is never; by default 3 for a goal with a budget or a check"`
 }
 
 func init() {
@@ -47,9 +48,38 @@ func (c config) decide(ctx context.Context, q wire.GoalQuestion) (wire.GoalDecis
 			return wire.GoalDecision{}, err
 		}
 	}
-	if limit := q.Goal.MaxGoalRounds; q.RoundsStarted >= limit {
-		message := fmt.Sprintf("The goal is unfinished after its limit of %s.", sdk.Count(limit, "round"))
-		return wire.GoalDecision{Block: &wire.Blocker{Code: "round-limit", Message: message}}, nil
+	switch stallRounds := c.stallRounds(q); {
+	case q.RoundsStarted >= q.Goal.MaxGoalRounds:
+		return block("round-limit", "The goal is unfinished after its limit of %s.", sdk.Count(q.Goal.MaxGoalRounds, "round"))
+	case q.TokenBudget > 0 && q.Tokens >= q.TokenBudget:
+		return block(wire.HaltBudget, "The goal has used %d tokens of its budget of %d. Raise that with /goal budget TOKENS.", q.Tokens, q.TokenBudget)
+	case stallRounds > 0 && q.Unchanged >= stallRounds:
+		return block("stalled", "The last %s changed neither the workspace nor what the agent said and did.", sdk.Count(q.Unchanged, "round"))
 	}
-	return wire.GoalDecision{Prompt: fmt.Sprintf(prompt, sdk.JSON(q.Goal.Objective), q.RoundsStarted+1, q.Goal.MaxGoalRounds)}, nil
+	return wire.GoalDecision{Prompt: fmt.Sprintf(prompt, sdk.JSON(q.Goal.Objective), q.RoundsStarted+1, q.Goal.MaxGoalRounds, aboutCheck(q))}, nil
+}
+
+func (c config) stallRounds(q wire.GoalQuestion) int {
+	switch {
+	case c.StallRounds != nil:
+		return *c.StallRounds
+	case q.TokenBudget > 0 || q.Verify != "":
+		return 3
+	}
+	return 0
+}
+
+func block(code, format string, args ...any) (wire.GoalDecision, error) {
+	return wire.GoalDecision{Block: &wire.Blocker{Code: code, Message: fmt.Sprintf(format, args...)}}, nil
+}
+
+// aboutCheck quotes the command and its output, so that neither can end the prompt.
+func aboutCheck(q wire.GoalQuestion) (lines string) {
+	if q.Verify != "" {
+		lines = fmt.Sprintf("The goal can be completed only if the user's check passes: %s\n", sdk.JSON(q.Verify))
+	}
+	if q.Check != nil && !q.Check.Passed {
+		lines += fmt.Sprintf("It failed when completion was last claimed (%s), with this output: %s\n", q.Check.Ending, sdk.JSON(q.Check.Output))
+	}
+	return lines
 }

@@ -2,6 +2,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,7 @@ import (
 )
 
 const (
-	usage  = "[OBJECTIVE | edit OBJECTIVE | rounds N | pause | resume | clear]"
+	usage  = "[--budget TOKENS] [--verify 'COMMAND'] [OBJECTIVE | edit OBJECTIVE | rounds N | budget TOKENS | pause | resume | clear]"
 	noGoal = "This session has no goal.\nUsage: /goal " + usage
 )
 
@@ -36,9 +37,11 @@ func run(goals *goal.Service, a *agent.Agent, input string) (string, error) {
 	if err != nil || input == "" {
 		return describe(view), err
 	}
-	change := parse(input)
+	change, err := parse(input)
 	switch {
-	case change.Verb == goal.Edit && change.Objective == nil && change.MaxGoalRounds == nil:
+	case err != nil:
+		return "", err
+	case change == goal.Change{Verb: goal.Edit}:
 		return "", errors.New("say what the objective should be: /goal edit OBJECTIVE")
 	case view == nil && change.Verb == goal.Clear:
 		return "There is no goal to clear.", nil
@@ -61,18 +64,33 @@ func run(goals *goal.Service, a *agent.Agent, input string) (string, error) {
 	return describe(view), nil
 }
 
-// parse takes a control word only where it cannot be the start of an objective.
-func parse(input string) goal.Change {
+func parse(input string) (goal.Change, error) {
+	terms, rest, err := parseFlags(input)
+	change := goal.Change{Verb: goal.Edit}
+	if rest != "" {
+		change = parseWords(rest)
+	}
+	if err == nil && terms != (goal.Change{}) && change.Verb != goal.Create && change.Verb != goal.Edit {
+		err = fmt.Errorf("give the flags on their own first, then /goal %s", change.Verb)
+	}
+	change.TokenBudget, change.Verify = cmp.Or(change.TokenBudget, terms.TokenBudget), terms.Verify
+	return change, err
+}
+
+// parseWords takes a control word only where it cannot be the start of an objective.
+func parseWords(input string) goal.Change {
 	words := strings.Fields(input)
 	verb, rest := goal.Verb(strings.ToLower(words[0])), strings.TrimSpace(input[len(words[0]):])
-	rounds, err := strconv.Atoi(rest)
+	number, err := strconv.Atoi(rest)
 	switch {
 	case rest == "" && (verb == goal.Pause || verb == goal.Resume || verb == goal.Clear || verb == goal.Edit):
 		return goal.Change{Verb: verb}
 	case verb == goal.Edit:
 		return goal.Change{Verb: goal.Edit, Objective: &rest}
 	case verb == "rounds" && err == nil:
-		return goal.Change{Verb: goal.Edit, MaxGoalRounds: &rounds}
+		return goal.Change{Verb: goal.Edit, MaxGoalRounds: &number}
+	case verb == "budget" && err == nil:
+		return goal.Change{Verb: goal.Edit, TokenBudget: &number}
 	}
 	return goal.Change{Verb: goal.Create, Objective: &input}
 }
@@ -85,6 +103,9 @@ func describe(view *goal.View) string {
 	if view.RoundsStarted >= view.MaxGoalRounds {
 		resume = "/goal rounds N, then " + resume
 	}
+	if view.TokenBudget > 0 && view.Tokens >= view.TokenBudget {
+		resume = "/goal budget TOKENS, then " + resume
+	}
 	status, next := view.Phase+", disarmed", resume+", /goal edit OBJECTIVE, /goal clear"
 	switch {
 	case view.Armed:
@@ -94,7 +115,23 @@ func describe(view *goal.View) string {
 	case view.Phase == goal.Blocked:
 		status += fmt.Sprintf(" (%s): %s", view.BlockedReason.Code, view.BlockedReason.Message)
 	case view.Phase == goal.Complete:
-		next = "/goal OBJECTIVE, /goal clear"
+		status, next = "complete, as reported and not verified", "/goal OBJECTIVE, /goal clear"
+		if view.Verified {
+			status = "complete, verified by the check"
+		}
 	}
-	return fmt.Sprintf("Goal: %s\nStatus: %s\nRounds: %d/%d\nYou can use: %s", view.Objective, status, view.RoundsStarted, view.MaxGoalRounds, next)
+	return fmt.Sprintf("Goal: %s\nStatus: %s\nRounds: %d/%d%s\nYou can use: %s", view.Objective, status, view.RoundsStarted, view.MaxGoalRounds, describeTerms(view), next)
+}
+
+func describeTerms(view *goal.View) (lines string) {
+	if view.TokenBudget > 0 {
+		lines += fmt.Sprintf("\nTokens: %d/%d", view.Tokens, view.TokenBudget)
+	}
+	if view.Verify != "" {
+		lines += "\nCheck: " + view.Verify
+	}
+	if view.Check != nil {
+		lines += fmt.Sprintf(" (last time: %s)", view.Check.Ending)
+	}
+	return lines
 }

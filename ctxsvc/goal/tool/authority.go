@@ -2,12 +2,10 @@ package tool
 
 import (
 	"context"
-	"slices"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	turn "github.com/dsh-go/dsh/ctxsvc/agent/authority"
 	"github.com/dsh-go/dsh/ctxsvc/goal"
-	"github.com/dsh-go/dsh/ctxsvc/llm"
-	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -40,14 +38,14 @@ func (t toolset) authorize(ctx context.Context, call *tools.Call) (view *goal.Vi
 	if a == nil {
 		return nil, none, AgentRequired.Errorf("goal tools need a calling agent")
 	}
-	input, open := turnInput(a)
+	input, open := turn.TurnInput(a)
 	if !open || agent.From(ctx) != a {
 		return nil, none, DriverRequired.Errorf("goal tools work only inside the calling agent's own turn")
 	}
 	if view, err = t.goals.Get(a); err != nil {
 		return nil, none, err
 	}
-	if a.Owner() == nil && slices.ContainsFunc(input, func(m *llm.Message) bool { return m.Source.Kind == llm.FromUser }) {
+	if turn.Human(a) {
 		return view, human, nil
 	}
 	for _, m := range input {
@@ -56,22 +54,4 @@ func (t toolset) authorize(ctx context.Context, call *tools.Call) (view *goal.Vi
 		}
 	}
 	return view, none, nil
-}
-
-// turnInput reads the log, not the surface, since compaction takes no authority away.
-func turnInput(a *agent.Agent) (input []*llm.Message, open bool) {
-	a.Session().View(func(tx *session.Tx) {
-		var start int
-		if start, open = tx.OpenTurn(); !open {
-			return
-		}
-		seqs := tx.Seqs(string(session.UserMessage))
-		first, _ := slices.BinarySearch(seqs, start)
-		for _, seq := range seqs[first:] {
-			if m, err := session.UserMessage.Read(tx.Events()[seq]); err == nil {
-				input = append(input, m)
-			}
-		}
-	})
-	return input, open
 }

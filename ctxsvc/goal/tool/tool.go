@@ -79,6 +79,7 @@ type reply struct {
 
 type shown struct {
 	wire.Goal
+	wire.GoalAccount
 	RoundsStarted int `json:"roundsStarted"`
 }
 
@@ -87,9 +88,9 @@ func show(view *goal.View, err error) (reply, error) {
 	case view == nil:
 		return reply{}, err
 	case view.Armed:
-		return reply{&shown{view.Goal, view.RoundsStarted}, "armed"}, err
+		return reply{&shown{view.Goal, view.GoalAccount, view.RoundsStarted}, "armed"}, err
 	}
-	return reply{&shown{view.Goal, view.RoundsStarted}, "disarmed"}, err
+	return reply{&shown{view.Goal, view.GoalAccount, view.RoundsStarted}, "disarmed"}, err
 }
 
 func (t toolset) get(ctx context.Context, call *tools.Call, _ struct{}) (reply, error) {
@@ -165,7 +166,12 @@ func (t toolset) update(ctx context.Context, call *tools.Call, args updateArgs) 
 	case change.Verb == goal.Block && authority == round && view.RoundsStarted < t.BlockedAfterConsecutiveRounds:
 		return reply{}, BlockThreshold.Errorf("this is round %d, and a blocker may be reported from round %d: keep trying", view.RoundsStarted, t.BlockedAfterConsecutiveRounds)
 	}
-	if view, err = t.goals.Change(call.Agent, change); err == nil && authority == round {
+	if change.Verb == goal.Finish {
+		view, err = t.goals.Claim(ctx, call.Agent, change.Ref)
+	} else {
+		view, err = t.goals.Change(call.Agent, change)
+	}
+	if err == nil && authority == round {
 		call.Defer(closingNotice(view))
 	}
 	return show(view, err)
@@ -173,6 +179,9 @@ func (t toolset) update(ctx context.Context, call *tools.Call, args updateArgs) 
 
 func closingNotice(view *goal.View) *llm.Message {
 	state, content := "The goal is marked complete.", "the outcome, how it was verified, and where the results are"
+	if view.Verified {
+		state = "The goal is marked complete, and the user's check passed."
+	}
 	if view.BlockedReason != nil {
 		state, content = fmt.Sprintf("Blocked: %s", jsonx.Must(view.BlockedReason.Message)), "the progress so far, the obstacle, and what is needed to go on"
 	}
