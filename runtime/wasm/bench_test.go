@@ -55,3 +55,14 @@ func reportCPU(b *testing.B) (stop func()) {
 	start := used()
 	return func() { b.ReportMetric(float64(used()-start)/float64(b.N), "cpu-ns/op") }
 }
+
+// BenchmarkFreshDrop is the host's share of a reload, for a Go guest that it has never seen.
+func BenchmarkFreshDrop(b *testing.B) {
+	r, module := newRig(b, b.TempDir(), wasm.Policy{}), probe(b, 1)
+	defer reportCPU(b)()
+	for b.Loop() {
+		module = append(module, 0, 1, 0) // an empty custom section changes the hash
+		require.NoError(b, r.load(module, true))
+		r.expect("v1", "{}")
+	}
+}

@@ -17,7 +17,10 @@ import (
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
-const maxOutputBytes = 8 << 10 // of what a guest prints in one dispatch
+const (
+	maxOutputBytes = 8 << 10     // of what a guest prints in one dispatch
+	timePerMb      = time.Second // of input, on top of the time limit: a Go guest needs a quarter of it for JSON
+)
 
 // sandbox is an instantiated module. It shares nothing with any other, so that
 // closing it frees all that it holds and can break nobody else.
@@ -142,7 +145,8 @@ func (s *sandbox) takePrinted() string {
 func (s *sandbox) limited(input []byte, run func() error) (err error) {
 	defer cordis.Recover(&err)
 	defer func() { s.input = nil }()
-	s.exchange = exchange{deadline: time.Now().Add(s.timeLimit), input: input, blocks: s.blocks[:0]}
+	allowed := s.timeLimit + time.Duration(len(input)>>20)*timePerMb
+	s.exchange = exchange{deadline: time.Now().Add(allowed), input: input, blocks: s.blocks[:0]}
 	s.memories.exhausted = false
 	return run()
 }
