@@ -71,9 +71,10 @@ func locate(ctx context.Context, guest wasm.Caller, path string, why purpose) (p
 	}
 	named, kind, dirs := absolute(path), "write", grantsOf(guest, "write")
 	target := resolve(named)
-	if why == reading {
+	switch why {
+	case reading:
 		kind, dirs = "read", append(dirs, grantsOf(guest, "read")...)
-	} else if why == removing { // a link, not what it leads to
+	case removing: // a link, not what it leads to
 		target = filepath.Join(resolve(filepath.Dir(named)), filepath.Base(named))
 	}
 	for _, granted := range dirs {

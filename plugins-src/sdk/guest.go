@@ -61,13 +61,6 @@ func (g *guest) send(frame abi.Frame) {
 	g.outbox = frame.Append(g.outbox)
 }
 
-func (g *guest) flush() (batch []byte) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	batch, g.outbox = g.outbox, nil
-	return batch
-}
-
 func (g *guest) receive(frame abi.Frame) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
