@@ -1,0 +1,172 @@
+package engine_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/ctxsvc/workflow"
+	"github.com/dsh-go/dsh/ctxsvc/workflow/engine"
+	"github.com/dsh-go/dsh/ctxsvc/workflow/journal"
+	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/internal/modeltest"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+func modelRig(t *testing.T, model modeltest.Script) *rig {
+	tree := dshtest.Boot(t, dshtest.Options{Plugins: []plugin.Definition{engine.Plugin()}, Model: model})
+	return &rig{TB: t, tree: tree, engine: dshtest.Service(tree, workflow.Key), parent: tree.Agent()}
+}
+
+func (r *rig) resume(id, edited string) wire.WorkflowResult {
+	result, err := r.engine.Run(r.Context(), workflow.Request{Parent: r.parent, WorkflowRequest: wire.WorkflowRequest{Resume: id, Script: edited}})
+	require.NoError(r, err)
+	return result
+}
+
+func TestResumeRunsOnlyWhatFailed(t *testing.T) {
+	var mended atomic.Bool
+	r := modelRig(t, func(request *modeltest.Request) modeltest.Reply {
+		if request.Mentions("item 1 ") && !mended.Load() {
+			return modeltest.Reply{Status: 400}
+		}
+		return modeltest.Say("ok")
+	})
+	first, _ := r.run(`
+		const noise = () => ' ' + Date() + Date.now() + Math.random()
+		await pipeline([...Array(10).keys()], n => agent('item ' + n + noise()), ok => ok && agent('follow' + noise()))
+		return agent('summary')`)
+	require.Equal(t, 20, first.AgentsStarted, first.Error)
+	mended.Store(true)
+	second := r.resume(first.RunID, "")
+	assert.Equal(t, []int{21, 19}, []int{second.AgentsStarted, second.AgentsReused})
+	assert.Empty(t, second.Failures)
+	assert.Equal(t, 21, r.resume(first.RunID, "").AgentsReused)
+	assert.Len(t, r.tree.Model.Requests(), 22)
+}
+
+func TestResultsAreKeyedByPromptOptionsAndOccurrence(t *testing.T) {
+	r := newRig(t, "")
+	first, _ := r.run(`await agent('say a'); await agent('say a'); await agent('say b', { model: 'm', label: 'l' })`)
+	second := r.resume(first.RunID, `return [await agent('say b', { label: 'l', model: 'm' }), await agent('say b'), await parallel(Array(3).fill(() => agent('say a')))]`)
+	assert.JSONEq(t, `["b","b",["a","a","a"]]`, string(second.Value))
+	assert.Equal(t, 3, second.AgentsReused)
+	assert.Len(t, r.requests, 5)
+}
+
+func TestTimeAndChanceStayReal(t *testing.T) {
+	r := newRig(t, "")
+	source := `
+		const began = Date.now()
+		while (Date.now() < began + 5);
+		class Day extends Date {}
+		const draws = Array.from({ length: 2000 }, Math.random), mean = draws.reduce((a, b) => a + b) / 2000
+		await agent('say ' + Date.now())
+		return [draws[0], new Set(draws).size, Math.abs(mean - 0.5) < 0.05, Math.abs(new Date() - began) < 1e6, new Day() instanceof Date,
+			new Date(0).toISOString(), Date.UTC(1970), structuredClone(new Date(5)).getTime()]`
+	first, _ := r.run(source)
+	other, _ := r.run(source)
+	assert.Contains(t, string(first.Value), `,2000,true,true,true,"1970-01-01T00:00:00.000Z",0,5]`, first.Error)
+	assert.NotEqual(t, first.Value, other.Value)
+	again := r.resume(first.RunID, "")
+	assert.Equal(t, first.Value, again.Value)
+	assert.Equal(t, 1, again.AgentsReused)
+}
+
+func TestQuotaAndAuthHaltTheRun(t *testing.T) {
+	for code, halt := range map[string]string{"QUOTA": wire.HaltQuota, "AUTH": wire.HaltAuth, "MISSING_CREDENTIAL": wire.HaltAuth} {
+		r := newRig(t, "maxConcurrentAgents: 4")
+		result, _ := r.run(`await agent('say'); try { return await parallel(Array(900).fill(() => agent('fail ` + code + `'))) } catch { return 1 }`)
+		assert.Equal(t, []string{wire.Halted, halt}, []string{result.StopReason, result.Halt})
+		assert.LessOrEqual(t, len(r.requests), 5)
+		assert.Equal(t, 1, r.resume(result.RunID, `return agent('say')`).AgentsReused)
+	}
+}
+
+func TestBudgetCanBeRaisedWhileARunWorks(t *testing.T) {
+	r := modelRig(t, modeltest.Steps(modeltest.Reply{Text: "ok", PromptTokens: 90}))
+	runs := dshtest.Service(r.tree, workflow.RunsKey)
+	request := r.request(`await agent('a'); log('raise'); for (;;) await agent('b')`)
+	request.Observe = func(e workflow.Event) {
+		if e.Kind == wire.WorkflowLog {
+			assert.NoError(t, runs.SetBudget(e.RunID, 300))
+		}
+	}
+	result, err := r.engine.Run(workflow.ByPerson(t.Context(), workflow.Terms{TokenBudget: 1}), request)
+	require.NoError(t, err)
+	stored, err := runs.Get(result.RunID)
+	require.NoError(t, err)
+	assert.Equal(t, []any{wire.HaltBudget, 3, 300, 300}, []any{stored.Halt, stored.Stored, stored.Tokens, stored.TokenBudget})
+}
+
+func TestRunWithoutChildrenStoresNothing(t *testing.T) {
+	r := newRig(t, "")
+	result, _ := r.run(`return Date.now()`)
+	_, err := dshtest.Service(r.tree, workflow.RunsKey).Get(result.RunID)
+	assert.ErrorIs(t, err, workflow.RunNotFound)
+	assert.False(t, result.Resumable)
+}
+
+func TestJournalOfANewerVersionIsRefusedAndSpoilsNoOther(t *testing.T) {
+	r := newRig(t, "")
+	r.run(`return agent('say')`)
+	newer := journal.New(dshtest.Service(r.tree, session.StoreKey), "newer", r.tree.Cwd)
+	journal.Add(newer, journal.Began, journal.Beginning{Version: journal.Version + 1})
+	require.NoError(t, newer.Flush())
+	require.NoError(t, newer.Close())
+	_, err := r.engine.Run(t.Context(), workflow.Request{Parent: r.parent, WorkflowRequest: wire.WorkflowRequest{Resume: "newer"}})
+	assert.ErrorIs(t, err, session.Unsupported)
+	runs, err := dshtest.Service(r.tree, workflow.RunsKey).List("", 0)
+	require.NoError(t, err)
+	assert.ElementsMatch(t, []string{wire.Completed, workflow.Damaged}, []string{runs[0].State, runs[1].State})
+}
+
+func TestNestedWorkflowsShareTheCaps(t *testing.T) {
+	r := newRig(t, "maxTotalAgents: 2")
+	for name, source := range map[string]string{"echo": "return agent('say ' + args.word) // the end", "again": "return workflow('again')", "broken": "let = ="} {
+		dshtest.WriteFile(t, filepath.Join(r.tree.Home, "workflows", name+".js"), source)
+	}
+	result, _ := r.run(`return pipeline(['a', 'b'], word => workflow('echo', { word }))`)
+	assert.JSONEq(t, `["a","b"]`, string(result.Value), result.Error)
+	assert.Equal(t, 2, r.resume(result.RunID, "").AgentsReused)
+	for call, code := range map[string]string{`'echo', {}`: "AGENT_CAP", `'again'`: "WORKFLOW_DEPTH", `'none'`: "WORKFLOW_NOT_FOUND", `'broken'`: "SCRIPT_PARSE", `'echo', new Map()`: "INVALID_ARGUMENT"} {
+		result, _ = r.run(`return parallel(Array(3).fill(() => workflow(` + call + `)))`)
+		assert.Contains(t, result.Error, code)
+	}
+}
+
+func TestShippedWorkflows(t *testing.T) {
+	r := modelRig(t, func(request *modeltest.Request) modeltest.Reply {
+		var value string
+		switch {
+		case request.Mentions("List "):
+			value = `{"files":["a.go","b.go","c.go"]}`
+		case request.Mentions(" c.go"):
+			return modeltest.Reply{Status: 400}
+		case request.Mentions("Review the changes"):
+			value = `{"findings":[{"line":3,"problem":"p","scenario":"s"}]}`
+		case request.Mentions("prove it wrong"):
+			value = fmt.Sprintf(`{"refuted":%t,"evidence":"e"}`, request.Mentions("b.go"))
+		case request.Mentions("Make this change"):
+			return modeltest.Say("changed")
+		default:
+			value = fmt.Sprintf(`{"ok":%t,"detail":"d"}`, !request.Mentions("b.go"))
+		}
+		return modeltest.Use("structured_output", value)
+	})
+	for name, want := range map[string]string{
+		"review-changes": `{"confirmed":[{"file":"a.go","line":3,"problem":"p","scenario":"s","verdict":{"refuted":false,"evidence":"e"}}],
+			"refuted":1,"unchallenged":[],"unreviewed":["c.go"]}`,
+		"change-files": `{"done":["a.go"],"failed":[{"file":"b.go","detail":"d"},{"file":"c.go","detail":"an agent failed"}],"project":{"ok":true,"detail":"d"}}`,
+	} {
+		result, err := r.engine.Run(t.Context(), workflow.Request{Parent: r.parent, WorkflowRequest: wire.WorkflowRequest{Name: name, Args: []byte(`{"change":"rename"}`)}})
+		require.NoError(t, err)
+		assert.JSONEq(t, want, string(result.Value), result.Error)
+	}
+}
