@@ -92,7 +92,7 @@ func tinyTool(name, answer, dispatch string) []byte {
 func TestPluginsReloadUnderARunningAgent(t *testing.T) {
 	const patch = "- {id: probe, grants: [workflowEngine]}\n- {id: bad, limits: {timeMs: 200, memoryMb: 16}}\n"
 	p := newPuppet(t)
-	probe, file := dshtest.Guest(t, "runtime/wasm/testdata/probe", "version=1"), filepath.Join(p.Home, "plugins", "tiny.wasm")
+	probe, file := dshtest.Guest(t, "runtime/wasm/testdata/probe"), filepath.Join(p.Home, "plugins", "tiny.wasm")
 	dshtest.WriteFile(t, filepath.Join(p.Home, "cordis.patch.yml"), patch)
 	p.process = p.Start("--profile", "headless", "do as you are told")
 	assert.NotContains(t, p.await().ToolNames(), "tiny")

@@ -96,7 +96,7 @@ func (r *rig) natives() []plugin.Definition {
 	}
 	return []plugin.Definition{
 		plugin.Define("say", store{}, func(c *cordis.Context, config store) error { return run(c, config, config.Value) }),
-		plugin.Define("store", store{}, func(c *cordis.Context, config store) error { return storeKey.Provide(c, config) }),
+		plugin.Define("store", store{}, storeKey.Provide),
 		plugin.Define("reader", store{}, func(c *cordis.Context, config store) error {
 			return run(c, config, config.Value+" read "+storeKey.Use(c).Value)
 		}, storeKey),

@@ -15,7 +15,7 @@ import (
 func BenchmarkCall(b *testing.B) {
 	for _, size := range []int{100, 10_000, 100_000, 1_000_000} {
 		b.Run(fmt.Sprint(size, "B"), func(b *testing.B) {
-			r, text := newRig(b, sharedCache(b), wasm.Policy{}).with(probe(b, 1)), strings.Repeat("x", size)
+			r, text := newRig(b, sharedCache(b), wasm.Policy{}).with(probe(b)), strings.Repeat("x", size)
 			args := `{"text":"` + text + `"}`
 			r.expect("v1"+text, args)
 			b.SetBytes(int64(size))
@@ -31,7 +31,7 @@ func BenchmarkCall(b *testing.B) {
 
 // BenchmarkFirstCall is what a run pays for a Go guest that an earlier run compiled.
 func BenchmarkFirstCall(b *testing.B) {
-	r := newRig(b, sharedCache(b), wasm.Policy{}).with(probe(b, 1))
+	r := newRig(b, sharedCache(b), wasm.Policy{}).with(probe(b))
 	r.expect("v1", "{}")
 	module, err := r.Open(r.path)
 	require.NoError(b, err)
@@ -58,7 +58,7 @@ func reportCPU(b *testing.B) (stop func()) {
 
 // BenchmarkFreshDrop is the host's share of a reload, for a Go guest that it has never seen.
 func BenchmarkFreshDrop(b *testing.B) {
-	r, module := newRig(b, b.TempDir(), wasm.Policy{}), probe(b, 1)
+	r, module := newRig(b, b.TempDir(), wasm.Policy{}), probe(b)
 	defer reportCPU(b)()
 	for b.Loop() {
 		module = append(module, 0, 1, 0) // an empty custom section changes the hash

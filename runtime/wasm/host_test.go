@@ -106,7 +106,7 @@ func TestRepeatedCrashesBackOffUntilASwap(t *testing.T) {
 }
 
 func TestAGoGuestGetsAFreshInstanceAfterEachFailure(t *testing.T) {
-	r := newRig(t, sharedCache(t), wasm.Policy{MemoryMb: 32, Time: time.Minute}).with(probe(t, 1))
+	r := newRig(t, sharedCache(t), wasm.Policy{MemoryMb: 32, Time: time.Minute}).with(probe(t))
 	_, err := r.call(`{"do":"eat"}`)
 	require.ErrorIs(t, err, wasm.OutOfMemory)
 	r.expect("v1", "{}")
@@ -118,7 +118,7 @@ func TestAGoGuestGetsAFreshInstanceAfterEachFailure(t *testing.T) {
 }
 
 func TestTheTimeLimitCountsOnlyComputation(t *testing.T) {
-	r := newRig(t, sharedCache(t), wasm.Policy{Time: 500 * time.Millisecond}).with(probe(t, 1))
+	r := newRig(t, sharedCache(t), wasm.Policy{Time: 500 * time.Millisecond}).with(probe(t))
 	r.expect("v1", `{"do":"sleep","n":20}`)
 	r.expect("v1", `{"do":"nap","n":20}`)
 	for _, minute := range []string{`{"do":"sleep","n":1200}`, `{"do":"nap","n":60000}`} {
@@ -140,7 +140,7 @@ func TestAGuestReachesOnlyWhatItIsGiven(t *testing.T) {
 	r := newRig(t, sharedCache(t), wasm.Policy{Grants: []string{"given"}},
 		method("given", wasm.Access{Service: "tools", Grant: "given"}, allow), method("kept", wasm.Access{Grant: "vault"}, allow),
 		method("foreign", wasm.Access{Service: "sessions"}, allow), method("faulty", wasm.Access{}, func(context.Context) error { panic("oops") }),
-	).with(probe(t, 1))
+	).with(probe(t))
 	r.expect("v1", fmt.Sprintf(`{"do":"look","text":%q}`, r.path))
 	r.expect("v1", `{"do":"call","text":"given"}`)
 	for name, says := range map[string]string{"kept": "grants: [vault]", "foreign": "service sessions", "absent": "no method", "faulty": "oops"} {
@@ -150,7 +150,7 @@ func TestAGuestReachesOnlyWhatItIsGiven(t *testing.T) {
 }
 
 func TestPayloadsCrossWholeUpToTheLimit(t *testing.T) {
-	r := newRig(t, sharedCache(t), wasm.Policy{Time: time.Minute}).with(probe(t, 1))
+	r := newRig(t, sharedCache(t), wasm.Policy{Time: time.Minute}).with(probe(t))
 	for _, repeats := range []int{1, 2, 3, 4, 5, 6, 7, 8, 30_000} {
 		text := strings.Repeat("界\n ", repeats)
 		r.expect("v1"+text, fmt.Sprintf(`{"text":%q}`, text))

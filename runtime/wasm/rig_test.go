@@ -27,8 +27,8 @@ func tiny(answer any) wasmtest.Guest {
 	return wasmtest.Guest{Manifest: oneTool, Reply: fmt.Sprintf(`{"value":"%v"}`, answer)}
 }
 
-func probe(t testing.TB, version int) []byte {
-	return dshtest.Guest(t, "runtime/wasm/testdata/probe", fmt.Sprint("version=", version))
+func probe(t testing.TB) []byte {
+	return dshtest.Guest(t, "runtime/wasm/testdata/probe")
 }
 
 // sharedCache saves compiling the Go guest in each test.

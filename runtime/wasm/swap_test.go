@@ -26,7 +26,7 @@ func TestACallInFlightFinishesOnTheOldVersion(t *testing.T) {
 		close(entered)
 		<-release
 		return nil
-	})).with(probe(t, 1))
+	})).with(probe(t))
 	go func() {
 		answer, err := r.call(`{"do":"call","text":"hold"}`)
 		assert.NoError(t, err)

@@ -14,10 +14,7 @@ import (
 	"github.com/dsh-go/dsh/runtime/abi"
 )
 
-var (
-	version = "1" // set by the linker
-	kept    [][]byte
-)
+var kept [][]byte
 
 type arguments struct {
 	Do   string `json:"do,omitzero"`
@@ -62,7 +59,7 @@ func run(ctx context.Context, a arguments) (_ string, err error) {
 	case "look":
 		a.Text = strings.Join(look(a.Text), " ")
 	}
-	return "v" + version + a.Text, err
+	return "v1" + a.Text, err
 }
 
 // look lists what of the host's it can reach.
