@@ -59,7 +59,9 @@ func (run *doomedRun) answer(r *modeltest.Request) modeltest.Reply {
 	case r.SessionID() != run.session: // a child of the workflow
 		run.reached.Store(true)
 		reply.Calls = nil
-	case step > 8 || run.point == whileStreaming:
+	case step > 8: // it must not end before it is killed
+		reply.Hang = true
+	case run.point == whileStreaming:
 		reply.Hang = true
 		run.reached.Store(true)
 	case run.point == whileInTool:

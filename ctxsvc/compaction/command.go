@@ -29,7 +29,7 @@ func (s *Service) command(ctx context.Context, a *agent.Agent, input string) (st
 	use, _ := commands.Began.Last(a.Session())
 	summary, err := s.Compact(ctx, a, use.ID)
 	if summary == nil && err == nil {
-		return "There is nothing to compact yet.", nil
+		return "There is nothing to compact.", nil
 	} else if err != nil {
 		return "", err
 	}

@@ -24,6 +24,9 @@ import (
 // Key is the service.
 const Key cordis.Key[*Service] = "compaction"
 
+// sender is the source of the messages that compaction writes.
+const sender = "compact"
+
 // The ways in which a compaction fails.
 const (
 	Busy        fault.Code = "busy"        // the agent is in a turn, or is being compacted
@@ -124,7 +127,7 @@ func (s *Service) compact(ctx context.Context, a *agent.Agent, run Run, retain i
 	log := a.Session()
 	measured := s.meter.Measure(log)
 	end := cut(measured, retain)
-	if end == 0 {
+	if end == 0 || end == 1 && run.Turn == nil && measured.Surface.Nodes[0].Message.Source.Plugin == sender {
 		return nil, nil
 	}
 	run.ID = uuid.NewString()
@@ -172,7 +175,7 @@ func (run Run) commit(tx *session.Tx, summary *Summary) error {
 		return Changed.Errorf("the conversation changed while it was being summarised")
 	}
 	summary.ID, summary.CommandID = run.ID, run.CommandID
-	source := llm.Source{Kind: llm.FromPlugin, Plugin: "compact", Extra: map[string]json.RawMessage{"compactionId": jsonx.Must(run.ID)}}
+	source := llm.Source{Kind: llm.FromPlugin, Plugin: sender, Extra: map[string]json.RawMessage{"compactionId": jsonx.Must(run.ID)}}
 	message := llm.NewText(source, frame(llm.Join(summary.Summary, llm.Text)))
 	seq, err := Summarized.Add(tx, *summary)
 	if err == nil {

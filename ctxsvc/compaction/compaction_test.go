@@ -211,8 +211,12 @@ func TestLockLeftByACrashIsStale(t *testing.T) {
 	_, err := command(t, tree, a)
 	require.ErrorIs(t, err, compaction.Busy)
 	a.Dispose()
-	_, err = command(t, tree, tree.Resume(a.ID()))
-	require.NoError(t, err)
+	a = tree.Resume(a.ID())
+	for _, want := range []string{"Compacted", "nothing to compact"} {
+		output, err := command(t, tree, a)
+		require.NoError(t, err)
+		assert.Contains(t, output, want)
+	}
 }
 
 func TestBadConfigIsRefused(t *testing.T) {

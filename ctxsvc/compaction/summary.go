@@ -61,7 +61,7 @@ func (s *Service) summarize(ctx context.Context, a *agent.Agent, m meter.Measure
 				attempt.Messages = append(attempt.Messages, node.Message)
 			}
 		}
-		attempt.Messages = append(attempt.Messages, llm.NewText(llm.Source{Kind: llm.FromPlugin, Plugin: "compact"}, instruction))
+		attempt.Messages = append(attempt.Messages, llm.NewText(llm.Source{Kind: llm.FromPlugin, Plugin: sender}, instruction))
 		reply, err := ask(ctx, a.Context(), route, &attempt)
 		if err == nil {
 			return accept(reply, route.Config, shadowOf(nodes[:end], sum(m.Nodes[:end])))

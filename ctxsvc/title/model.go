@@ -76,8 +76,10 @@ func (w writer) write(ctx context.Context, models *llm.Service, n naming) (strin
 	for chunk := range chunks {
 		reply.Add(chunk)
 	}
-	if reply.Reason.Kind != llm.Stop {
-		return "", fmt.Errorf("the reply ended as %q: %v", reply.Reason.Kind, reply.Failure())
+	if failure := reply.Failure(); failure != nil {
+		return "", failure
+	} else if reply.Reason.Kind != llm.Stop {
+		return "", fmt.Errorf("the reply ended as %s", reply.Reason.Kind)
 	}
 	line, _, _ := strings.Cut(strings.TrimSpace(llm.Join(reply.Blocks(), llm.Text)), "\n")
 	return strings.Trim(line, "\"“”*# \r"), nil
