@@ -116,7 +116,7 @@ func TestAddInheritsNoGrantUnasked(t *testing.T) {
 	assert.Regexp(t, `id: x\n(  .*\n)*  grants: \[\]`, w.ok("web", "--dump-config"), "a grant in another profile is overridden")
 
 	w.refused("--yes", "plugin", "add", "x.wasm", "--name", "tool-ralph")
-	w.refused("would inherit subagents, workflowEngine", "plugin", "add", "x.wasm", "--name", "tool-ralph", "--grant=")
+	w.refused("as tool-ralph it would inherit", "plugin", "add", "x.wasm", "--name", "tool-ralph", "--grant=")
 	w.module("r.wasm", "ralph", "mine")
 	assert.Contains(t, w.ok("plugin", "add", "r.wasm", "--name", "tool-ralph", "--yes"), "inherits workflowEngine")
 	assert.Equal(t, "mine\n", w.ok("tool", "call", "ralph"))
