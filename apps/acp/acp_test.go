@@ -236,3 +236,34 @@ func TestARequestJustBeforeTheEndOfInputIsAnswered(t *testing.T) {
 	assert.Zero(t, p.Exit())
 	assert.Contains(t, p.Output(), "deepseek-harness-acp")
 }
+
+func TestSessionsAreListedInPages(t *testing.T) {
+	e := connect(t, dshtest.NewWorld(t, nil))
+	e.Check = nil // the schema is slow to check
+	var made, listed []string
+	for range 101 {
+		e.newSession()
+		e.prompt("/permission")
+		made, e.Seen = append(made, e.session), nil
+	}
+	params := object{}
+	for _, want := range []int{100, 1} {
+		page := e.Call("session/list", params)
+		require.Len(t, page.Get("result.sessions"), want)
+		for i := range want {
+			listed = append(listed, page.Text(fmt.Sprint("result.sessions.", i, ".sessionId")))
+		}
+		params["cursor"] = page.Get("result.nextCursor")
+	}
+	assert.Nil(t, params["cursor"])
+	assert.ElementsMatch(t, made, listed)
+}
+
+func TestADiffThatWasCutShortIsShownAsText(t *testing.T) {
+	w := dshtest.NewWorld(t, modeltest.Steps(modeltest.Use("read", object{"file_path": "a"}),
+		modeltest.Use("write", object{"file_path": "a", "content": strings.Repeat("a new line\n", 2000)}), modeltest.Say("ok")))
+	dshtest.WriteFile(t, filepath.Join(w.Cwd, "a"), "old\n")
+	e := open(t, w)
+	e.prompt("rewrite it")
+	assert.Regexp(t, "(?s)^```diff\n.*\n-old\n.*…\n```$", e.calls()[1].Text("content.0.content.text"))
+}

@@ -19,7 +19,8 @@ import (
 func mcpConfigs(servers []acp.McpServer, cwd string) (configs []mcp.Config, _ error) {
 	unfit := regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 	for i, server := range servers {
-		config, name := mcp.Defaults(), ""
+		var name string
+		config := mcp.Defaults()
 		switch {
 		case server.Stdio != nil:
 			name, config.Transport, config.Cwd, config.Env = server.Stdio.Name, mcp.Stdio, cwd, map[string]string{}

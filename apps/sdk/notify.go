@@ -22,23 +22,26 @@ func (s *server) listen() error {
 	// Clients pass over the events of a child that they have not been told of, and
 	// a child logs its first before it is announced.
 	var children sync.Map
-	introduce := func(log *session.Session) error {
+	introduce := func(log *session.Session) {
 		if parent := log.Header().ParentSession; parent != "" {
 			if _, known := children.LoadOrStore(log, nil); !known {
 				s.notify("subagent.started", object{"parentSessionId": parent, "childSessionId": log.ID()})
 			}
 		}
-		return nil
 	}
 	return errors.Join(
-		session.Created.On(s.Context, introduce),
+		session.Created.On(s.Context, func(log *session.Session) error {
+			introduce(log)
+			return nil
+		}),
 		session.Disposed.On(s.Context, func(log *session.Session) error {
 			children.Delete(log)
 			return nil
 		}),
 		session.Appended.On(s.Context, func(appended session.Appending) error {
-			defer s.notify("session.event", object{"sessionId": appended.Session.ID(), "event": appended.Event})
-			return introduce(appended.Session)
+			introduce(appended.Session)
+			s.notify("session.event", object{"sessionId": appended.Session.ID(), "event": appended.Event})
+			return nil
 		}),
 		agent.StatusChanged.On(s.Context, func(change agent.StatusChange) error {
 			s.notify("session.status", object{"sessionId": change.Agent.ID(), "status": change.Status})

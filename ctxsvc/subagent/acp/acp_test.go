@@ -195,3 +195,11 @@ func TestAnAgentOnTheOfficialTypeScriptLibrary(t *testing.T) {
 		assert.JSONEq(t, fmt.Sprintf(`{"prompt": [{"type": "text", "text": "你好"}], "cwd": %q, "outcome": {"outcome": "selected", "optionId": %q}}`, cwd, option), result.Output)
 	}
 }
+
+func TestAnEndlessAnswerIsCutOff(t *testing.T) {
+	tree := boot(t, shell(`open; yes "$(chunk "$(printf '%50000s' x)")"`))
+	result := delegate(t, tree, "work")
+	assert.Equal(t, acp.Flooded, result.Cause.Code)
+	assert.LessOrEqual(t, len(result.Output), 4<<20)
+	requireReaped(t, tree)
+}

@@ -27,6 +27,7 @@ const report = await client({ name: "editor" })
   })
   .connectWith(stream, async (agent) => {
     const hello = await agent.request(methods.agent.initialize, { protocolVersion: PROTOCOL_VERSION });
+    /** @type {import("@agentclientprotocol/sdk").NewSessionRequest} */
     const place = { cwd: process.cwd(), mcpServers: [] };
     const { sessionId } = await agent.request(session.new, place);
     const prompt = (/** @type {string} */ text) => agent.request(session.prompt, { sessionId, prompt: [{ type: "text", text }] });
