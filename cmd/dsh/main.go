@@ -17,6 +17,7 @@ import (
 	"github.com/dsh-go/dsh/apps/plugincli"
 	"github.com/dsh-go/dsh/apps/sessioncli"
 	"github.com/dsh-go/dsh/apps/toolcli"
+	"github.com/dsh-go/dsh/apps/workflowcli"
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/script"
 	subprocess "github.com/dsh-go/dsh/ctxsvc/subprocess/local"
@@ -73,7 +74,7 @@ dsh --profile headless --help. Your files are in $DSH_HOME, or else ~/.dsh.`,
 		},
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&l.profile, "profile", "", "the profile `NAME`: headless, web, or one of yours; commands use headless")
+	flags.StringVar(&l.profile, "profile", "", "the profile `NAME`: headless, web, acp, sdk or one of yours; commands use headless")
 	flags.StringArrayVar(&l.patches, "patch", nil, "apply a patch `FILE` over the profile (repeatable)")
 	flags.StringArrayVar(&l.pluginDirs, "plugins", nil, "load and watch the .wasm files in `DIR` (repeatable)")
 	for _, cmd := range []*cobra.Command{root, webCommand} {
@@ -85,6 +86,7 @@ dsh --profile headless --help. Your files are in $DSH_HOME, or else ~/.dsh.`,
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
 	root.AddCommand(webCommand, plugincli.Command(l), configcli.Command(l), toolcli.Command(l), doctor.Command(l), mcpserver.Command(l), sessioncli.Command(l.Boot))
+	root.AddCommand(workflowcli.Commands(l)...)
 	return root
 }
 

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"github.com/dsh-go/dsh/apps/acp"
 	"github.com/dsh-go/dsh/apps/headless"
+	"github.com/dsh-go/dsh/apps/sdk"
 	"github.com/dsh-go/dsh/apps/web"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/agent/defaultmodel"
@@ -47,6 +49,7 @@ import (
 	spilllocal "github.com/dsh-go/dsh/ctxsvc/spill/local"
 	spillpolicy "github.com/dsh-go/dsh/ctxsvc/spill/policy"
 	"github.com/dsh-go/dsh/ctxsvc/subagent"
+	subagentacp "github.com/dsh-go/dsh/ctxsvc/subagent/acp"
 	"github.com/dsh-go/dsh/ctxsvc/subagent/inprocess"
 	subagenttool "github.com/dsh-go/dsh/ctxsvc/subagent/tool"
 	subprocesslocal "github.com/dsh-go/dsh/ctxsvc/subprocess/local"
@@ -72,10 +75,10 @@ func nativePlugins() []plugin.Definition {
 		shell.EnvPlugin(), bash.SandboxPlugin(), bash.LocalPlugin(), shelltool.Plugin(), jobslocal.Plugin(), jobstool.Plugin(),
 		fslocal.Plugin(), observe.Plugin(), fstool.Plugin(), search.Plugin(),
 		questions.Plugin(), questionstool.Plugin(), plan.Plugin(), todo.Plugin(), skills.Plugin(), skillslocal.Plugin(), skillstool.Plugin(),
-		subagent.Plugin(), inprocess.SpawnPlugin(), inprocess.ForkPlugin(),
+		subagent.Plugin(), inprocess.SpawnPlugin(), inprocess.ForkPlugin(), subagentacp.Plugin(),
 		subagenttool.DelegatePlugin(), subagenttool.ControlPlugin(), subagenttool.ListPlugin(), subagenttool.ReportPlugin(),
 		engine.Plugin(), goal.Plugin(), goaltool.Plugin(), goalcommand.Plugin(),
 		codemode.Plugin(), mcp.Plugin(),
-		headless.Plugin(), web.Plugin(),
+		headless.Plugin(), web.Plugin(), acp.Plugin(), sdk.Plugin(),
 	}
 }

@@ -232,7 +232,7 @@ func TestAdmission(t *testing.T) {
 }
 
 func TestWhatStopsTheRounds(t *testing.T) {
-	for name, reply := range map[string]modeltest.Reply{"a provider error": {Status: 402, Text: "Insufficient Balance"}, "max-tokens": {Text: "a", Finish: "length"}} {
+	for name, reply := range map[string]modeltest.Reply{"a provider error": {Status: 400}, "max-tokens": {Text: "a", Finish: "length"}} {
 		t.Run(name+" disarms", func(t *testing.T) {
 			r := newRig(t, dshtest.Options{Model: modeltest.Steps(reply)}, alwaysGoOn)
 			r.create(9)

@@ -29,7 +29,7 @@ const (
 // Chunk is one piece of a streamed reply.
 type Chunk struct {
 	Type           ChunkType `json:"type"`
-	Index          int       `json:"index,omitzero"`
+	Index          int       `json:"index"`
 	BlockType      BlockType `json:"blockType,omitzero"`
 	Text           string    `json:"text,omitzero"`
 	ID             string    `json:"id,omitzero"`

@@ -52,7 +52,7 @@ func (l *loop) runTools(ctx context.Context, step agent.Step, message *llm.Messa
 func logResult(tx *session.Tx, step agent.Step, call *tools.Call, r tools.Result, callSeq int) error {
 	logged := session.Result{Step: step.Step, Message: llm.NewToolResult(call.ID, r.Text, r.Err != nil), Meta: r.Meta}
 	if code := fault.CodeOf(r.Err); code != fault.Unknown {
-		logged.Error = &session.ResultError{Code: code}
+		logged.Error = &session.ResultError{Name: "ToolError", Code: code}
 	}
 	_, err := session.ToolResult.Add(tx, logged, callSeq)
 	if err != nil && logged.Meta != nil { // a call must not go unanswered for want of its decoration
