@@ -50,15 +50,15 @@ func (w world) module(file, tool, answer string, wants ...string) {
 	dshtest.WriteFile(w.t, filepath.Join(w.Cwd, file), guest.Bytes())
 }
 
-func (w world) grants(id string) []string {
+func (w world) grantsOfX() []string {
 	rows, err := jsonx.Decode[[]loader.RowStatus]([]byte(w.ok("plugin", "list", "--json")))
 	require.NoError(w.t, err)
 	for _, row := range rows {
-		if row.ID == id {
+		if row.ID == "x" {
 			return row.Grants
 		}
 	}
-	require.FailNow(w.t, "no row "+id)
+	require.FailNow(w.t, "no row x")
 	return nil
 }
 
@@ -77,15 +77,15 @@ func TestAddNeverGrantsSilently(t *testing.T) {
 	assert.NoFileExists(t, filepath.Join(w.Home, "cordis.patch.yml"))
 
 	w.ok("plugin", "add", "x.wasm", "--yes")
-	assert.Equal(t, []string{"http:example.com", "read:docs"}, w.grants("x"))
+	assert.Equal(t, []string{"http:example.com", "read:docs"}, w.grantsOfX())
 	assert.Contains(t, w.ok("plugin", "add", "x.wasm", "--grant", "read:docs"), "Withdrew what the row was granted before: http:example.com")
-	assert.Equal(t, []string{"read:docs"}, w.grants("x"))
+	assert.Equal(t, []string{"read:docs"}, w.grantsOfX())
 
 	w.module("x.wasm", "x", "two", "read:docs")
 	w.refused("--yes", "plugin", "add", "x.wasm") // though the old version had that very grant
 	assert.Equal(t, "one\n", w.ok("tool", "call", "x"))
 	w.ok("plugin", "add", "x.wasm", "--grant=")
-	assert.Empty(t, w.grants("x"))
+	assert.Empty(t, w.grantsOfX())
 	assert.Equal(t, "two\n", w.ok("tool", "call", "x"))
 }
 
@@ -105,7 +105,7 @@ func TestAddAsksOnATerminal(t *testing.T) {
 		require.NoError(t, err)
 	}
 	require.Equal(t, 0, p.Exit())
-	assert.Equal(t, []string{"read:docs"}, w.grants("x"))
+	assert.Equal(t, []string{"read:docs"}, w.grantsOfX())
 }
 
 func TestAddInheritsNoGrantUnasked(t *testing.T) {

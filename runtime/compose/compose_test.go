@@ -75,11 +75,11 @@ func outcome(t testing.TB, sections [][2]string) string {
 	requireLoadsBack(t, tree)
 	untouched, _ := parseSections(sections)
 	require.Equal(t, untouched, layers, "composing changed its inputs")
-	result := dump(t, tree)
+	var warnings strings.Builder
 	for _, warning := range tree.Warnings {
-		result += "warning: " + warning + "\n"
+		fmt.Fprintln(&warnings, "warning:", warning)
 	}
-	return result
+	return dump(t, tree) + warnings.String()
 }
 
 func requireLoadsBack(t testing.TB, tree *Tree) {
@@ -130,11 +130,11 @@ func TestAnyTextSurvivesADump(t *testing.T) {
 	pieces := []string{"a", " ", "\n", "\r", "\t", "#", ":", "-", "'", `"`, `\`, "<<", "~", "1", "---", "?", "{", "é", "😀", "\x1b", "\u0085", "\u2028", "\ufeff"}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 1500 {
-		var text string
+		var text strings.Builder
 		for range random.IntN(5) {
-			text += pieces[random.IntN(len(pieces))]
+			text.WriteString(pieces[random.IntN(len(pieces))])
 		}
-		tree, err := composeText(fmt.Sprintf("- insert: [{name: a, config: {%+q: [%+[1]q, !!js %+[1]q]}}, {name: b, config: %+[1]q}]", text))
+		tree, err := composeText(fmt.Sprintf("- insert: [{name: a, config: {%+q: [%+[1]q, !!js %+[1]q]}}, {name: b, config: %+[1]q}]", text.String()))
 		require.NoError(t, err)
 		requireLoadsBack(t, tree)
 	}
@@ -149,13 +149,13 @@ func repeat(n int, format string) string {
 }
 
 func TestLimits(t *testing.T) {
-	laughs := "- &a0 [x, x]\n"
+	laughs := []byte("- &a0 [x, x]\n")
 	for i := range 60 {
-		laughs += fmt.Sprintf("- &a%d [*a%d, *a%[2]d]\n", i+1, i)
+		laughs = fmt.Appendf(laughs, "- &a%d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	for name, test := range map[string]struct{ source, want string }{
 		"size":          {strings.Repeat("# comment\n", 110_000), "limit of 1 MiB"},
-		"aliases":       {laughs, "past the limit"},
+		"aliases":       {string(laughs), "past the limit"},
 		"aliased text":  {"- &a " + strings.Repeat("x", 100_000) + "\n" + strings.Repeat("- *a\n", 1000), "past the limit"},
 		"aliased keys":  {"- &a {" + strings.Repeat("x", 1000) + ": 1}\n" + strings.Repeat("- *a\n", 1500), "past the limit"},
 		"cycle":         {"- &a [*a]", "past the limit"},
