@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/google/uuid"
@@ -58,16 +59,15 @@ func serve(ctx context.Context, c *cordis.Context) error {
 	s := &server{c: c, life: ctx, mcp: sdk.NewServer(&sdk.Implementation{Name: "dsh", Version: launch.Key.Use(c).Version},
 		&sdk.ServerOptions{Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}}})}
 	changed := make(chan struct{}, 1)
-	notify := func() error {
+	notify := func() {
 		select {
 		case changed <- struct{}{}:
 		default:
 		}
-		return nil
 	}
 	err := errors.Join(
-		tools.Changed.On(c, func(struct{}) error { return notify() }),
-		loader.Reloaded.On(c, func(loader.Report) error { return notify() }),
+		tools.Changed.On(c, func(struct{}) error { notify(); return nil }),
+		loader.Reloaded.On(c, func(loader.Report) error { notify(); return nil }),
 	)
 	if err != nil {
 		return err
@@ -82,8 +82,10 @@ func serve(ctx context.Context, c *cordis.Context) error {
 		case err := <-ended:
 			if ctx.Err() != nil {
 				return launch.Exit(launch.ServerExitCode(ctx))
+			} else if err != nil {
+				return fmt.Errorf("cannot go on talking to the MCP client (one JSON-RPC message a line): %w", err)
 			}
-			return err
+			return nil
 		}
 	}
 }

@@ -64,9 +64,10 @@ func (s *Service) register(c *cordis.Context, tool *Tool) error {
 		return err
 	}
 	tool.Owner = c.Instance().Name()
-	announce := func() error { Changed.Notify(s.c, struct{}{}); return nil }
+	announce := func() { Changed.Notify(s.c, struct{}{}) }
 	_, err := c.Effect("tool "+tool.Name, func(c *cordis.Context) error {
-		return errors.Join(c.Defer("notice", announce), s.tools.Add(c, "tool", tool.Name, tool), announce())
+		defer announce()
+		return errors.Join(c.Defer("notice", func() error { announce(); return nil }), s.tools.Add(c, "tool", tool.Name, tool))
 	})
 	return err
 }
