@@ -3,6 +3,7 @@ package session
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/internal/jsonx"
@@ -21,6 +22,9 @@ const (
 		"Repeat it only if that is harmless; otherwise check the current state or ask the user first."
 )
 
+// Recovery is what a running tool call wants its result to add if dsh dies before it ends.
+const Recovery Type[string] = "tool/recovery"
+
 // Repair returns the events that close a turn which a crash left open, so that
 // every tool call has a result. A log with no open turn needs none.
 func Repair(events []Event) ([]Event, error) {
@@ -37,7 +41,7 @@ func Repair(events []Event) ([]Event, error) {
 		e := Event{Type: string(ToolResult), SurfaceOp: new(SurfaceOp)}
 		text, cause := notStartedText, ResultError{"ToolNotStartedError", ToolNotStarted}
 		if seq, started := open.started[id]; started {
-			text, cause, e.Sources = unknownText, ResultError{"ToolOutcomeUnknownError", ToolOutcomeUnknown}, []int{seq}
+			text, cause, e.Sources = strings.TrimSpace(unknownText+" "+open.recovery), ResultError{"ToolOutcomeUnknownError", ToolOutcomeUnknown}, []int{seq}
 		}
 		message := llm.NewToolResult(id, text, true)
 		message.ID = fmt.Sprintf("interrupted-tool-result-%s-%d", id, len(events)+len(closing))
@@ -54,6 +58,7 @@ type openTurn struct {
 	Step       // zero where none is open
 	unanswered []string
 	started    map[string]int
+	recovery   string
 }
 
 func findOpenTurn(events []Event) (open openTurn, err error) {
@@ -88,11 +93,14 @@ func (open *openTurn) fold(e Event) error {
 				open.unanswered = append(open.unanswered, block.ID)
 			}
 		}
+	case Recovery.Is(e):
+		open.recovery, _ = Recovery.Read(e) // the result is sound without it
 	case ToolCall.Is(e):
 		call, err := ToolCall.Read(e)
 		open.started[call.CallID] = e.Seq
 		return err
 	case ToolResult.Is(e) && e.SurfaceOp != nil && !e.SurfaceOp.Replace:
+		open.recovery = ""
 		result, err := ToolResult.Read(e)
 		if err != nil || result.Message == nil {
 			return err
