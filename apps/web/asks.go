@@ -17,9 +17,10 @@ import (
 // ask is an approval or a set of questions. It waits until somebody answers, in any
 // tab, whether or not one is open now.
 type ask struct {
-	ID        string            `json:"id"`
-	Approval  *approval.Request `json:"approval,omitzero"`
-	Questions []question        `json:"questions,omitzero"`
+	ID        string             `json:"id"`
+	Approval  *approval.Question `json:"approval,omitzero"`
+	Arguments string             `json:"arguments,omitzero"` // of the call to approve, as the model wrote them
+	Questions []question         `json:"questions,omitzero"`
 
 	session  string
 	answered chan answer
@@ -90,7 +91,7 @@ func (s *server) answer(_ context.Context, in answer) (none, error) {
 }
 
 func (s *server) approve(ctx context.Context, request approval.Request) (approval.Outcome, error) {
-	switch given, err := s.put(ctx, request.Agent, &ask{Approval: &request}); {
+	switch given, err := s.put(ctx, request.Agent, &ask{Approval: &request.Question, Arguments: string(request.Arguments)}); {
 	case err != nil:
 		return approval.Cancelled, nil
 	case given.Allow:

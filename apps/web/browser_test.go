@@ -178,20 +178,26 @@ func testWorkflow(t *testing.T, browser *rod.Browser) {
 }
 
 func testRalph(t *testing.T, browser *rod.Browser) {
-	s := serve(t, func(r *modeltest.Request) modeltest.Reply {
+	var s *site
+	s = newSite(t, func(r *modeltest.Request) modeltest.Reply {
 		switch {
 		case r.Mentions("This is round 1"):
 			return worker("continue", "Made a start")
 		case r.Mentions("This is round 2"):
+			return worker("complete", "Claimed too much")
+		case r.Mentions("This is round 3"):
+			assert.NoError(t, os.WriteFile(filepath.Join(s.Cwd, "done"), nil, 0o600))
 			return worker("complete", "Finished it")
 		}
 		return modeltest.Steps(modeltest.Use("ralph", object{"objective": "Do it", "maxRounds": 5}), modeltest.Say("over"))(r)
 	})
-	p := s.open(browser)
+	dshtest.WriteFile(t, filepath.Join(s.Home, "cordis.patch.yml"), "- {id: tool-ralph, merge: {verify: test -f done}}\n")
+	p := s.start("--no-open").open(browser)
 	p.say("go")
-	p.see(".ralph header", "Reported complete")
-	p.see(".ralph header", "Round 2 of 5")
-	p.see(".handoff", "The tests pass")
+	p.see(".ralph header", "Verified")
+	p.see(".ralph header", "Round 3 of 5")
+	assert.Equal(t, []string{"Continue", "Check failed", "Check passed"}, p.texts(".round > summary .badge"))
+	p.see(".check", "test -f done")
 	p.click(".round summary", "Made a start")
 	p.see(".handoff li", `Go on from "Made a start"`)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 	"strings"
 
 	"github.com/dsh-go/dsh/apps"
@@ -59,19 +60,20 @@ type draft struct {
 	Markdown  []markdown.Node `json:"markdown,omitzero"`
 }
 
-// follower is one tab's view of one session. It never opens the session, so
-// looking takes no lease and starts nothing.
+// follower is one tab's view of one session. It never opens the session, so looking
+// starts nothing.
 type follower struct {
 	*server
 	id       string
 	visit    int
 	markdown markdown.Parser
 
-	header  session.Header
-	log     []session.Event
-	live    *session.Session // whose log that is; nil if it came from the store
-	stamp   int64            // of the stored log when it was read
-	problem error
+	header    session.Header
+	log       []session.Event
+	live      *session.Session // whose log that is; nil if it came from the store
+	stamp     int64            // of the stored log when it was read
+	problem   error
+	elsewhere bool // another process is in a turn of it
 
 	fold   *transcript.Activity
 	ledger goal.Ledger
@@ -92,16 +94,31 @@ func (f *follower) read() (continues bool) {
 	}
 	if live := sessions.Get(f.id); live != nil {
 		continues = live == f.live
-		f.header, f.log, f.live, f.problem, f.stamp = live.Header(), live.Events(), live, nil, 0
+		f.header, f.log, f.live, f.problem, f.stamp, f.elsewhere = live.Header(), live.Events(), live, nil, 0, false
 		return continues
 	}
 	summary, _ := sessions.Store().Stat(f.id) // reading gives the same error
-	if f.live == nil && f.fold != nil && f.stamp == summary.UpdatedAt {
+	if f.live == nil && f.fold != nil && f.stamp == summary.UpdatedAt && (!f.elsewhere || f.leased(sessions)) {
 		return true
 	}
-	f.header, f.log, f.problem = sessions.Inspect(f.id)
+	f.header, f.log, f.problem = sessions.Read(f.id)
 	f.live, f.stamp = nil, summary.UpdatedAt
+	// A turn that is open in the store was cut short, unless another process is in it.
+	closing, _ := session.Repair(f.log)
+	if f.elsewhere = len(closing) > 0 && f.leased(sessions); !f.elsewhere {
+		f.log = append(f.log, closing...)
+	}
 	return false
+}
+
+func (f *follower) leased(sessions *session.Service) bool {
+	f.agents.starting.Lock() // so that the trial cannot make our own resume fail
+	defer f.agents.starting.Unlock()
+	lease, err := sessions.Store().Acquire(f.id)
+	if err == nil {
+		err = lease.Close()
+	}
+	return errors.Is(err, session.Locked)
 }
 
 func (f *follower) next(wanted watch) *update {
@@ -113,12 +130,12 @@ func (f *follower) next(wanted watch) *update {
 	for _, e := range f.log[f.fold.Folded:] {
 		_ = f.ledger.Fold(e) // the goal service reports a damaged history when it is used
 	}
-	if f.fold.CatchUp(f.log); f.live == nil && u.Reset {
+	if f.fold.CatchUp(f.log); f.live == nil && !f.elsewhere && u.Reset {
 		f.fold.Interrupt(0)
 	}
 	had := f.from
 	if u.Reset {
-		had = len(f.fold.Items)
+		had = math.MaxInt
 	}
 	if wanted.From >= 0 {
 		f.from = min(wanted.From, len(f.fold.Items))

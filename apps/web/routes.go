@@ -27,17 +27,29 @@ func (s *server) routes(ctx context.Context) http.Handler {
 	mux.HandleFunc("GET /static/", serveStatic)
 	mux.HandleFunc("GET /api/socket", s.serveSocket)
 	mux.HandleFunc("POST /api/install", s.serveInstall)
-	for name, handler := range map[string]http.HandlerFunc{
-		"ping":   method(ctx, func(context.Context, none) (none, error) { return none{}, nil }),
-		"create": method(ctx, s.create), "send": method(ctx, s.send), "stop": method(ctx, s.stop), "unqueue": method(ctx, s.unqueue),
-		"choose": method(ctx, s.choose), "fork": method(ctx, s.fork), "answer": method(ctx, s.answer),
-		"resume": method(ctx, s.resumeRun), "budget": method(ctx, s.setBudget), "kill": method(ctx, s.killJob), "rename": method(ctx, s.rename),
-		"search": method(ctx, s.search), "export": method(ctx, s.export), "item": method(ctx, s.item),
-		"events": method(ctx, s.events), "event": method(ctx, s.event), "request": method(ctx, s.request),
-		"setup": method(ctx, s.setup), "patch": method(ctx, s.patch), "tools": method(ctx, s.tools), "try": method(ctx, s.try),
-	} {
-		mux.Handle("POST /api/"+name, handler)
-	}
+	mux.Handle("POST /api/ping", method(ctx, func(context.Context, none) (none, error) { return none{}, nil }))
+	mux.Handle("POST /api/create", method(ctx, s.create))
+	mux.Handle("POST /api/send", method(ctx, s.send))
+	mux.Handle("POST /api/stop", method(ctx, s.stop))
+	mux.Handle("POST /api/unqueue", method(ctx, s.unqueue))
+	mux.Handle("POST /api/choose", method(ctx, s.choose))
+	mux.Handle("POST /api/rename", method(ctx, s.rename))
+	mux.Handle("POST /api/fork", method(ctx, s.fork))
+	mux.Handle("POST /api/answer", method(ctx, s.answer))
+	mux.Handle("POST /api/resume", method(ctx, s.resumeRun))
+	mux.Handle("POST /api/budget", method(ctx, s.setBudget))
+	mux.Handle("POST /api/goal", method(ctx, s.editGoal))
+	mux.Handle("POST /api/kill", method(ctx, s.killJob))
+	mux.Handle("POST /api/search", method(ctx, s.search))
+	mux.Handle("POST /api/export", method(ctx, s.export))
+	mux.Handle("POST /api/item", method(ctx, s.item))
+	mux.Handle("POST /api/events", method(ctx, s.events))
+	mux.Handle("POST /api/event", method(ctx, s.event))
+	mux.Handle("POST /api/request", method(ctx, s.request))
+	mux.Handle("POST /api/setup", method(ctx, s.setup))
+	mux.Handle("POST /api/patch", method(ctx, s.patch))
+	mux.Handle("POST /api/tools", method(ctx, s.tools))
+	mux.Handle("POST /api/try", method(ctx, s.try))
 	return mux
 }
 

@@ -112,6 +112,7 @@ func TestReloadsCostNoAgentAndNoQuestion(t *testing.T) {
 
 	// The store is below nearly everything.
 	c.call("patch", object{"id": "session-persistence-sqlite", "config": "{}"})
+	tab.until("updated session-persistence-sqlite")
 	c.call("send", object{"session": session, "text": "again"})
 	answer(awaitQuestion(), "second answer")
 
@@ -164,6 +165,26 @@ func TestIdleAgentIsLetGoAndKeepsItsModel(t *testing.T) {
 	log, err := jsonl.Decode("export", strings.NewReader(c.call("export", object{"session": session})["text"].(string)))
 	require.NoError(t, err)
 	assert.Equal(t, session, log.Header.ID)
+}
+
+func TestSessionOfAnotherProcess(t *testing.T) {
+	s := serve(t, modeltest.Steps(modeltest.Reply{Text: "so far", Hang: true}))
+	other := s.Start("--profile", "headless", "--session-id", "theirs", "go")
+	c := s.signIn()
+	tab := c.watch(object{"session": "theirs", "from": 0})
+	assert.NotContains(t, string(tab.until(`"elsewhere":true`)), "interrupted")
+	assert.Contains(t, c.refusal("send", object{"session": "theirs", "text": "hi"}), "SESSION_LOCKED")
+	require.NoError(t, other.Process.Kill())
+	tab.until(`"name":"interrupted"`)
+}
+
+func TestQueueIsShownAfterARestart(t *testing.T) {
+	s := serve(t, modeltest.Steps(modeltest.Reply{Text: "so far", Hang: true}))
+	c := s.signIn()
+	session := c.begin("go")
+	c.call("send", object{"session": session, "text": "later"})
+	s.kill()
+	s.start("--no-open").signIn().watch(object{"session": session, "from": 0}).until(`"text":"later","steer":false`)
 }
 
 func TestLocalServerGetsOnlyItsOwnKey(t *testing.T) {

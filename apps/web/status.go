@@ -18,20 +18,21 @@ import (
 
 // status is all about a session that is not a part of its history.
 type status struct {
-	Header  session.Header    `json:"header"`
-	Title   string            `json:"title"`
-	Problem string            `json:"problem,omitzero"`
-	Running bool              `json:"running"`
-	Choice  choice            `json:"choice"`
-	Plan    bool              `json:"plan"`
-	Goal    *goal.View        `json:"goal,omitzero"`
-	Todos   []todo.Item       `json:"todos"`
-	Queue   []queued          `json:"queue"`
-	Jobs    []jobs.Job        `json:"jobs"`
-	Asks    []*ask            `json:"asks"`
-	Usage   llm.Usage         `json:"usage"`
-	Stats   transcript.Stats  `json:"stats"`
-	Context meter.Measurement `json:"context"`
+	Header    session.Header    `json:"header"`
+	Title     string            `json:"title"`
+	Problem   string            `json:"problem,omitzero"`
+	Elsewhere bool              `json:"elsewhere,omitzero"`
+	Running   bool              `json:"running"`
+	Choice    choice            `json:"choice"`
+	Plan      bool              `json:"plan"`
+	Goal      *goal.View        `json:"goal,omitzero"`
+	Todos     []todo.Item       `json:"todos"`
+	Queue     []queued          `json:"queue"`
+	Jobs      []jobs.Job        `json:"jobs"`
+	Asks      []*ask            `json:"asks"`
+	Usage     llm.Usage         `json:"usage"`
+	Stats     transcript.Stats  `json:"stats"`
+	Context   meter.Measurement `json:"context"`
 }
 
 type queued struct {
@@ -45,6 +46,7 @@ type gauge struct {
 	seen    int
 	choice  choice
 	plan    bool
+	inbox   agent.Inbox
 	context meter.Measurement
 }
 
@@ -59,6 +61,8 @@ func (f *follower) measure() {
 			if change, _ := session.RequestHeader.Read(e); change.Header != nil {
 				g.choice.setModel(change.Header.Chosen())
 			}
+		case agent.Spliced.Is(e) && e.Seq >= f.header.SeedLength:
+			g.splice(e)
 		case presets.Selected.Is(e):
 			selection, _ := presets.Selected.Read(e)
 			g.choice.Preset = selection.Preset
@@ -74,10 +78,31 @@ func (f *follower) measure() {
 	}
 }
 
+// splice follows the inbox, which outlasts its agent.
+func (g *gauge) splice(e session.Event) {
+	s, _ := agent.Spliced.Read(e)
+	queue := &g.inbox.NextStep
+	if s.Target == agent.NextTurn {
+		queue = &g.inbox.NextTurn
+	}
+	if s.Start >= 0 && s.Removed >= 0 && s.Start <= len(*queue)-s.Removed {
+		*queue = slices.Replace(*queue, s.Start, s.Start+s.Removed, s.Inserted...)
+	}
+}
+
+func (g *gauge) queue() (queue []queued) {
+	for i, m := range slices.Concat(g.inbox.NextStep, g.inbox.NextTurn) {
+		if m != nil && m.Source.Kind == llm.FromUser {
+			queue = append(queue, queued{m.ID, text.Clip(m.Text(), 300), i < len(g.inbox.NextStep)})
+		}
+	}
+	return queue
+}
+
 func (f *follower) describe() status {
 	f.measure()
 	st := status{Header: f.header, Title: f.fold.Title, Choice: f.gauge.choice, Plan: f.gauge.plan, Goal: f.ledger.Goal, Todos: f.fold.Todos,
-		Asks: f.asks.of(f.id), Usage: f.fold.Usage, Stats: f.fold.Stats, Context: f.gauge.context}
+		Elsewhere: f.elsewhere, Queue: f.gauge.queue(), Asks: f.asks.of(f.id), Usage: f.fold.Usage, Stats: f.fold.Stats, Context: f.gauge.context}
 	if f.problem != nil {
 		st.Problem = f.problem.Error()
 	}
@@ -89,15 +114,7 @@ func (f *follower) describe() status {
 		return st
 	}
 	st.Choice.setModel(a.Selection())
-	a.Session().View(func(tx *session.Tx) {
-		inbox := a.Inbox(tx)
-		st.Running = !a.Quiet(tx)
-		for i, m := range slices.Concat(inbox.NextStep, inbox.NextTurn) {
-			if m.Source.Kind == llm.FromUser {
-				st.Queue = append(st.Queue, queued{m.ID, text.Clip(m.Text(), 300), i < len(inbox.NextStep)})
-			}
-		}
-	})
+	a.Session().View(func(tx *session.Tx) { st.Running = !a.Quiet(tx) })
 	st.Running = st.Running || f.agents.commanding(f.id)
 	f.askServices(a, &st)
 	return st

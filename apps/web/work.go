@@ -1,10 +1,12 @@
 package web
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/goal"
 	"github.com/dsh-go/dsh/ctxsvc/jobs"
 	"github.com/dsh-go/dsh/ctxsvc/workflow"
 )
@@ -29,6 +31,30 @@ func (s *server) setBudget(_ context.Context, in workRef) (none, error) {
 		return none{}, err
 	}
 	return none{}, runs.SetBudget(in.ID, in.Budget)
+}
+
+// goalEdit changes the fields that it has.
+type goalEdit struct {
+	ref
+	Objective *string `json:"objective"`
+	Rounds    *int    `json:"rounds"`
+	Budget    *int    `json:"budget"`
+	Verify    *string `json:"verify"`
+}
+
+func (s *server) editGoal(_ context.Context, in goalEdit) (none, error) {
+	goals, err := apps.Need(s.c(), goal.Key)
+	if err != nil {
+		return none{}, err
+	}
+	return none{}, s.with(resume(in.Session), func(a *agent.Agent) error {
+		view, err := goals.Get(a)
+		if view == nil {
+			return cmp.Or(err, goal.NotFound.Errorf("there is no goal"))
+		}
+		_, err = goals.Change(a, goal.Change{Verb: goal.Edit, Ref: view.Ref(), Objective: in.Objective, MaxGoalRounds: in.Rounds, TokenBudget: in.Budget, Verify: in.Verify})
+		return cmp.Or(err, a.Session().Flush())
+	})
 }
 
 func (s *server) killJob(_ context.Context, in workRef) (none, error) {

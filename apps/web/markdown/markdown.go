@@ -61,6 +61,9 @@ func (d *document) children(parent ast.Node, depth int) (nodes []Node) {
 	for n := parent.FirstChild(); n != nil; n = n.NextSibling() {
 		node := d.element(n)
 		node.Children = d.children(n, depth+1)
+		if n.Kind() == gfm.KindTableHeader {
+			node.Children = []Node{{Tag: "tr", Children: node.Children}}
+		}
 		nodes = append(nodes, node)
 		if text, ok := n.(*ast.Text); ok && text.HardLineBreak() {
 			nodes = append(nodes, Node{Tag: "br"})
@@ -139,7 +142,7 @@ func plainTag(kind ast.NodeKind) string {
 
 func cell(n *gfm.TableCell) Node {
 	node := Node{Tag: "td", Arg: n.Alignment.String()}
-	if row := n.Parent(); row.Kind() == gfm.KindTableHeader || row.Parent().Kind() == gfm.KindTableHeader {
+	if n.Parent().Kind() == gfm.KindTableHeader {
 		node.Tag = "th"
 	}
 	return node

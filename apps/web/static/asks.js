@@ -2,18 +2,19 @@
 // for the message box can never answer one.
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
+import { parseObject } from './format.js'
 import { t } from './i18n.js'
 import { argumentList, markdown } from './markdown.js'
 import { button, form, icon, memo } from './ui.js'
 
 /** @param {Ask[]} open */
-export const asks = open => open.map(({ id, approval, questions = [] }) => memo(id, [], () =>
-  approval ? approvalCard(id, approval) : questions[0].intent === 'plan-review' ? planReview(id, questions[0]) : questionsCard(id, questions)))
+export const asks = open => open.map(({ id, approval, arguments: input = '{}', questions = [] }) => memo(id, [], () =>
+  approval ? approvalCard(id, approval, input) : questions[0].intent === 'plan-review' ? planReview(id, questions[0]) : questionsCard(id, questions)))
 
-/** @param {string} id @param {NonNullable<Ask['approval']>} request */
-const approvalCard = (id, { toolName, reason, arguments: values }) => h('section', { class: 'ask approval', role: 'alert' },
+/** @param {string} id @param {NonNullable<Ask['approval']>} request @param {string} input */
+const approvalCard = (id, { toolName, reason }, input) => h('section', { class: 'ask approval', role: 'alert' },
   h('h3', null, icon('shield'), t('Allow {0} to run?', toolName)),
-  h('div', { class: 'content' }, reason && h('p', null, reason), argumentList(Object(values))),
+  h('div', { class: 'content' }, reason && h('p', null, reason), argumentList(parseObject(input) ?? { input })),
   h('footer', null, button(t('Reject'), () => act('answer', { id })), button(t('Allow once'), () => act('answer', { id, allow: true }), 'primary')))
 
 /** @param {string} id @param {Question} question */

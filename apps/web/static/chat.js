@@ -41,6 +41,7 @@ export function sessionPage(overview) {
         h('a', { href: path, 'aria-current': chat && 'page' }, t('Chat')),
         h('a', { href: `${path}/trajectory`, 'aria-current': !chat && 'page' }, t('Trajectory'))),
       iconButton('download', t('Export'), () => offerExport(session.id))),
+    session.status.elsewhere && h('div', { class: 'banner' }, t('Another dsh is running this session.')),
     problem && h('div', { class: 'banner', role: 'alert' }, problem),
     chat ? [history(session), header.id && dock(overview, session)] : trajectory(session),
   ]
@@ -138,7 +139,7 @@ function dock(overview, { id: session, status }) {
         dot('busy', t('Running')), h('code', null, id), h('span', { class: 'clip grow' }, label), button(t('Stop'), () => act('kill', { session, id }), 'plain'))),
       queue.map(({ id, text, steer }) => h('div', { key: id, class: 'strip line queued' },
         badge(steer ? t('Next step') : t('Queued')), h('span', { class: 'clip grow' }, text),
-        (!steer || !status.running) && button(t('Send now'), () => act('unqueue', { session, id, steer: true }), 'plain'),
+        (!steer || !status.running) && button(status.running ? t('Steer') : t('Send now'), () => act('unqueue', { session, id, steer: true }), 'plain'),
         iconButton('close', t('Remove'), () => act('unqueue', { session, id })))),
       overview.needsKey && h('a', { class: 'strip line', href: '/settings' }, dot('warn', ''), t('Connect a model'))),
     header.origin === 'subagent' ? h('p', { class: 'empty' }, t('Only its parent can write to a subagent.')) : composer(overview, session, status)))

@@ -94,9 +94,12 @@ export function composer(overview, session = '', status) {
   ]
 }
 
-/** A phone would cover the page with its keyboard. @param {HTMLElement | null} box */
+/**
+ * A key that is being asked for must not land in a message, and a phone would cover the page with its keyboard.
+ * @param {HTMLElement | null} box
+ */
 function focusOnce(box) {
-  if (!matchMedia('(pointer: coarse)').matches) queueMicrotask(() => box?.focus())
+  if (!matchMedia('(pointer: coarse)').matches) queueMicrotask(() => box && (document.getElementById('key') ?? box).focus())
 }
 
 /** @param {Overview} overview @param {string} session @param {Status} [status] */
@@ -116,9 +119,8 @@ function pickers({ models, presets, defaults }, session, status) {
     select(t('Model'), String(current ? models.indexOf(current) : models.length), offered.map((m, i) => [String(i), manyProviders ? `${m.provider}/${m.id}` : m.id]),
       i => choose({ provider: offered[+i].provider, model: offered[+i].id, effort: '' })),
     current?.efforts && select(t('Effort'), effort || current.effort || '', current.efforts.map(name => [name, t('Effort: {0}', word(name))]), effort => choose({ effort })),
-    presets.length > 0 && h('span', { class: preset === 'danger-full-access' ? 'bad' : '' },
-      select(t('Permission'), preset, [...new Set([...presets, preset])].map(name => [name, word(name)]), preset => choose({ preset }))),
-  ]
+    presets.length > 0 && select(t('Permission'), preset, [...new Set([...presets, preset])].map(name => [name, word(name)]), preset => choose({ preset })),
+  ].map((picker, i, all) => picker && h('span', { class: i === all.length - 1 && preset === 'danger-full-access' ? 'bad' : '' }, picker, icon('chevron')))
 }
 
 /** @param {Status} status */

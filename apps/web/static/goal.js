@@ -1,4 +1,4 @@
-// The goal bar. Its buttons type /goal, so the log shows who changed what.
+// The goal bar.
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
 import { joined, spending } from './format.js'
@@ -40,15 +40,15 @@ export function goalBar(session, goal) {
 function edit(session, { objective, maxGoalRounds, tokenBudget = 0, verify = '' }, resume) {
   /** @param {(name: string) => string} value */
   async function save(value) {
+    /** @type {<T>(now: T, before: T) => T | undefined} */
+    const changed = (now, before) => (now === before ? undefined : now)
+    const changes = {
+      objective: changed(value('objective'), objective), rounds: changed(+value('rounds'), maxGoalRounds),
+      budget: changed(+value('budget'), tokenBudget), verify: changed(value('verify'), verify),
+    }
+    if (Object.values(changes).some(change => change !== undefined) && !await act('goal', { session, ...changes })) return
     closeDialog()
-    const inputs = [
-      value('objective') !== objective && `edit ${value('objective')}`,
-      +value('rounds') !== maxGoalRounds && `rounds ${+value('rounds')}`,
-      +value('budget') !== tokenBudget && `budget ${+value('budget')}`,
-      value('verify') !== verify && `--verify '${value('verify').replaceAll("'", `'\\''`)}'`,
-      resume && 'resume',
-    ]
-    for (const input of inputs) if (input && !await command(session, input)) return
+    if (resume) await command(session, 'resume')
   }
   openDialog(t('Edit the goal'), () => form({ class: 'fields' }, save,
     field(t('Objective'), h('textarea', { name: 'objective', rows: 3, required: true, defaultValue: objective })),

@@ -23,6 +23,8 @@ function page(overview) {
 
 function app() {
   const { overview, connection, dialog, toasts, menu } = state
+  const notes = h('div', { class: 'toasts', role: 'status' }, toasts.map(note =>
+    h('p', { class: note.failed ? 'failed' : '', onclick: () => set({ toasts: toasts.filter(other => other !== note) }) }, note.text)))
   return [
     overview && sidebar(overview),
     menu && h('div', { class: 'scrim', onclick: () => set({ menu: false }) }),
@@ -32,9 +34,8 @@ function app() {
       overview && page(overview)),
     dialog && h('dialog', { 'aria-label': dialog.title, ref: element => void (element && !element.open && queueMicrotask(() => element.showModal())), onclose: closeDialog },
       h('header', null, h('h2', null, dialog.title), iconButton('close', t('Close'), closeDialog)),
-      h('div', { class: 'body' }, dialog.body())),
-    h('div', { class: 'toasts', role: 'status' }, toasts.map(note =>
-      h('p', { class: note.failed ? 'failed' : '', onclick: () => set({ toasts: toasts.filter(other => other !== note) }) }, note.text))),
+      h('div', { class: 'body' }, dialog.body()), notes),
+    !dialog && notes,
     dragging && h('div', { class: 'dropping' }, icon('blocks'), t('Drop a .wasm file to load it')),
   ]
 }

@@ -1,7 +1,7 @@
 // The request that the model saw at a step.
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
-import { count, joined } from './format.js'
+import { joined } from './format.js'
 import { t } from './i18n.js'
 import { code } from './markdown.js'
 import { copyButton, fold, memo, openDialog } from './ui.js'
@@ -23,7 +23,7 @@ export async function showRequest(session, turn, step) {
   const { messages = [], tools = [], ...settings } = JSON.parse(body.text)
   openDialog(t('The request of turn {0}, step {1}', turn, step), () => memo('request', [body], () => h('div', { class: 'request' },
     h('div', { class: 'line muted' },
-      h('span', { class: 'grow' }, joined(t('{0} messages', messages.length), t('{0} tools', tools.length), `${count(new Blob([body.text]).size)} B`)),
+      h('span', { class: 'grow' }, joined(t('{0} messages', messages.length), t('{0} tools', tools.length), `${Math.ceil(new Blob([body.text]).size / 1000)} KB`)),
       copyButton(body.text)),
     part(t('Settings'), JSON.stringify(settings), () => json(settings)),
     part(t('Tools'), tools.map(tool => tool.function?.name).join(', '), () => json(tools)),

@@ -27,7 +27,7 @@ async function connect(value) {
 export function setupCard() {
   /** @param {string} label @param {boolean} isLocal */
   const tab = (label, isLocal) => h('button', { type: 'button', 'aria-pressed': local === isLocal, onclick: () => (local = isLocal, redraw()) }, label)
-  const key = h('input', { name: 'key', type: 'password', autocomplete: 'off', required: !local, placeholder: local ? '' : 'sk-…' })
+  const key = h('input', { id: 'key', name: 'key', type: 'password', autocomplete: 'off', required: !local, placeholder: local ? '' : 'sk-…' })
   return h('section', { class: 'card setup' },
     h('header', { class: 'line' }, h('h2', { class: 'grow' }, t('Connect a model')), h('div', { class: 'tabs' }, tab('DeepSeek', false), tab(t('Local server'), true))),
     form({ class: 'fields', key: `${local} ${saves}` }, connect,

@@ -1,12 +1,12 @@
 // Input, model and tool lanes over time, above the session's events.
 import { h } from './vendor/preact.js'
-import { act, call } from './api.js'
+import { act } from './api.js'
 import { clock, duration, joined } from './format.js'
 import { t, word } from './i18n.js'
 import { code } from './markdown.js'
 import { showRequest } from './request.js'
 import { redraw } from './state.js'
-import { icon, memo, openDialog, rows, thenRedraw } from './ui.js'
+import { icon, memo, openDialog, rows } from './ui.js'
 
 const lanes = /** @type {const} */ (['input', 'model', 'tool'])
 const pageEvents = 200
@@ -16,17 +16,17 @@ let zoom = 0
 let list = { session: '', text: '', events: -1, total: 0, loading: false, rows: /** @type {EventRow[]} */ ([]) }
 
 /** @param {number} start */
-function load(start) {
+async function load(start) {
   const into = list
   if (into.loading) return
   into.loading = true
-  thenRedraw(call('events', { session: into.session, text: into.text, start }).then(async page => {
-    into.total = page.total
-    page.rows.forEach((row, i) => { into.rows[start + i] = row })
-    redraw()
-    await new Promise(done => setTimeout(done, 100)) // a busy session must not keep the server searching
-    into.loading = false
-  }))
+  const page = await act('events', { session: into.session, text: into.text, start })
+  Object.assign(into, page ? { total: page.total } : { events: -1 })
+  page?.rows.forEach((row, i) => { into.rows[start + i] = row })
+  redraw()
+  await new Promise(done => setTimeout(done, page ? 100 : 3000)) // a busy session must not keep the server searching
+  into.loading = false
+  redraw()
 }
 
 /** @param {string} session @param {string} text */

@@ -1,10 +1,10 @@
 // A form that calls a tool, made from the tool's schema.
 import { h } from './vendor/preact.js'
-import { call, messageOf } from './api.js'
+import { act, call, messageOf } from './api.js'
 import { t } from './i18n.js'
 import { code } from './markdown.js'
 import { redraw, state } from './state.js'
-import { field, form, select, thenRedraw } from './ui.js'
+import { field, form, select } from './ui.js'
 
 /** @type {Tool[]} */
 let tools = []
@@ -18,7 +18,7 @@ let trial
 export function toolForm(wanted) {
   if (fetchedFor !== state.plugins) {
     fetchedFor = state.plugins
-    thenRedraw(call('tools', {}).then(list => { tools = list }))
+    act('tools', {}).then(list => (tools = list ?? tools, redraw()))
   }
   const offered = tools.filter(wanted), tool = offered.find(({ name }) => name === chosen) ?? offered[0]
   if (!tool) return

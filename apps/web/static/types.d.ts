@@ -61,9 +61,9 @@ interface Question {
   markdown?: MarkdownNode[]
 }
 interface Answer { id: string; selected: string[]; custom?: string }
-interface Ask { id: string; approval?: { toolName: string; reason?: string; arguments?: unknown }; questions?: Question[] }
+interface Ask { id: string; approval?: { toolName: string; reason?: string }; arguments?: string; questions?: Question[] }
 interface Status {
-  header: Header; title: string; problem?: string; running: boolean; choice: Choice; plan: boolean
+  header: Header; title: string; problem?: string; elsewhere?: boolean; running: boolean; choice: Choice; plan: boolean
   goal?: Goal
   todos: { content: string; status: 'pending' | 'in_progress' | 'completed' }[]
   queue: { id: string; text: string; steer: boolean }[]
@@ -109,6 +109,7 @@ interface Methods {
   answer: [{ id: string; allow?: boolean; answers?: Answer[] }, {}]
   resume: [Ref & { id: string; budget: number }, {}]
   budget: [Ref & { id: string; budget: number }, {}]
+  goal: [Ref & { objective?: string; rounds?: number; budget?: number; verify?: string }, {}]
   kill: [Ref & { id: string }, {}]
   search: [Doc, Listed[]]
   export: [Ref & { markdown: boolean }, Doc]

@@ -2,7 +2,7 @@
 import { Component, h } from './vendor/preact.js'
 import { report } from './api.js'
 import { language, t } from './i18n.js'
-import { redraw, set, toast } from './state.js'
+import { set, toast } from './state.js'
 
 const icons = {
   plus: 'M12 5v14M5 12h14',
@@ -141,6 +141,3 @@ class Rows extends Component {
 
 /** A list of one-line rows, of which only those in view exist. @param {Rows['props'] & {key?: unknown}} props */
 export const rows = props => h(Rows, props)
-
-/** Runs work, and draws the page again when it is over. @param {Promise<unknown>} work */
-export const thenRedraw = work => work.catch(report).finally(redraw)

@@ -6,6 +6,7 @@ export const chinese = {
   'Address': '地址',
   'Allow once': '允许一次',
   'Allow {0} to run?': '允许运行 {0} 吗？',
+  'Another dsh is running this session.': '另一个 dsh 进程正在运行此会话。',
   'Answer': '回答',
   'API key': 'API 密钥',
   'API key, if it needs one': 'API 密钥（如需要）',
