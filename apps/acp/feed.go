@@ -10,9 +10,9 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/approval/presets"
 	"github.com/dsh-go/dsh/ctxsvc/goal"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/presets"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/session/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/todo"

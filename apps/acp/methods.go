@@ -11,7 +11,7 @@ import (
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/sdk/serve"
-	"github.com/dsh-go/dsh/ctxsvc/approval/presets"
+	"github.com/dsh-go/dsh/ctxsvc/presets"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/runtime/fault"
 )

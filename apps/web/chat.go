@@ -12,9 +12,9 @@ import (
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/approval/presets"
 	"github.com/dsh-go/dsh/ctxsvc/commands"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/presets"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/title"
 )

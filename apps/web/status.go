@@ -4,12 +4,12 @@ import (
 	"slices"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/approval/presets"
 	"github.com/dsh-go/dsh/ctxsvc/compaction/meter"
 	"github.com/dsh-go/dsh/ctxsvc/goal"
 	"github.com/dsh-go/dsh/ctxsvc/jobs"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/plan"
+	"github.com/dsh-go/dsh/ctxsvc/presets"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/session/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/todo"

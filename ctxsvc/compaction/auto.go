@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/agent/peragent"
 	"github.com/dsh-go/dsh/ctxsvc/compaction/meter"
-	"github.com/dsh-go/dsh/ctxsvc/fs/peragent"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/runtime/cordis"

@@ -11,8 +11,8 @@ import (
 	"sync"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/agent/peragent"
 	"github.com/dsh-go/dsh/ctxsvc/fs"
-	"github.com/dsh-go/dsh/ctxsvc/fs/peragent"
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"

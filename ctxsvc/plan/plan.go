@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/agent/peragent"
 	"github.com/dsh-go/dsh/ctxsvc/commands"
-	"github.com/dsh-go/dsh/ctxsvc/fs/peragent"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/session"

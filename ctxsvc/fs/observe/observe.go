@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/dsh-go/dsh/ctxsvc/agent/peragent"
 	"github.com/dsh-go/dsh/ctxsvc/fs"
-	"github.com/dsh-go/dsh/ctxsvc/fs/peragent"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )

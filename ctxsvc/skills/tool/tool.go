@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/fs/peragent"
+	"github.com/dsh-go/dsh/ctxsvc/agent/peragent"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/skills"
 	"github.com/dsh-go/dsh/ctxsvc/tools"

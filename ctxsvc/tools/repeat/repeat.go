@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/fs/peragent"
+	"github.com/dsh-go/dsh/ctxsvc/agent/peragent"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/internal/jsonx"

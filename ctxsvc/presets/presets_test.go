@@ -10,8 +10,8 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/approval"
-	"github.com/dsh-go/dsh/ctxsvc/approval/presets"
 	"github.com/dsh-go/dsh/ctxsvc/commands"
+	"github.com/dsh-go/dsh/ctxsvc/presets"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox/policy"
 	"github.com/dsh-go/dsh/ctxsvc/session"
