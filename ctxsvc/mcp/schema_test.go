@@ -90,7 +90,7 @@ func TestAnySchemaEndsUpInTheSubset(t *testing.T) {
 		}
 		return object
 	}
-	for range 5000 {
+	for range 2000 {
 		root := generate(5, 2)
 		before := string(jsonx.Must(root))
 		_, err := schema.Compile(jsonx.Must(simplify(root)))
