@@ -1,64 +1,143 @@
 package web_test
 
 import (
+	"bytes"
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/go-rod/rod/lib/proto"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/session/jsonl"
+	"github.com/dsh-go/dsh/ctxsvc/session/sessiontest"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/internal/dshtest"
 	"github.com/dsh-go/dsh/internal/modeltest"
 )
 
-// BenchmarkOpen loads the URL of a stored session in Chromium, and then scrolls it.
-func BenchmarkOpen(b *testing.B) {
-	fanOut := func(r *modeltest.Request) modeltest.Reply {
-		if r.Mentions("child") || r.Step() > 0 {
-			return modeltest.Say("done")
-		}
-		return modeltest.Use("workflow", object{"meta": object{"name": "wide", "description": "Fans out"},
-			"script": "await parallel(Array.from({length: 1000}, (_, i) => () => agent('child ' + i))); return 1"})
+// manySteps has a streamed reply of 20 words and a tool result of 1 KB in each step.
+func manySteps(n int) *sessiontest.Log {
+	log := new(sessiontest.Log)
+	log.Ask("go")
+	for i := range n {
+		id := fmt.Sprint("call-", i)
+		log.Reply(strings.Repeat("Now **read** the `next` file. ", 4), id)
+		log.Answer(id, strings.Repeat("a line of a file\n", 60))
+		log.NextStep()
+		log.Sent = nil
 	}
-	for _, bench := range []struct {
-		name, scroller string
-		script         modeltest.Script
-	}{{"2000 steps", "#history", longScript(2000)}, {"1000 children", ".run .rows", fanOut}} {
-		b.Run(bench.name, func(b *testing.B) {
-			s := serve(b, bench.script)
-			c := s.signIn()
-			session := c.begin("go")
-			tab := c.watch(object{"session": session, "from": -1})
-			for ended := false; !ended; { // it may take longer than one wait allows
-				ended = strings.Contains(string(tab.until("")), `"turn-end"`)
-			}
-			s.kill()
-			p := s.start("--no-open").open(startBrowser(b))
-			_, err := p.EvalOnNewDocument(`window.shown = new Promise(done => new MutationObserver(() => {
-				if (document.querySelector('.turn-end')) requestAnimationFrame(() => done(performance.now()))
-			}).observe(document, { childList: true, subtree: true }))`)
-			require.NoError(b, err)
-			measure := func(script string) float64 {
-				value, err := strconv.ParseFloat(p.eval(script), 64)
-				require.NoError(b, err)
-				return value
-			}
-			var total float64
-			for b.Loop() {
-				require.NoError(b, p.Navigate(s.origin+"/s/"+session))
-				require.NoError(b, p.WaitLoad())
-				total += measure(`() => shown`)
-			}
-			b.ReportMetric(total/float64(b.N), "ms-to-shown")
-			b.ReportMetric(measure(`() => performance.getEntries().reduce((sum, e) => sum + (e.transferSize ?? 0), 0) / 1000`), "KB-loaded")
-			b.ReportMetric(measure(fmt.Sprintf(`async () => {
-				const list = document.querySelector(%q), frames = [], step = list.scrollTop ? -100 : 100
-				for (let last = performance.now(); frames.length < 200; last += frames.at(-1)) {
-					list.scrollTop += step
-					frames.push(await new Promise(requestAnimationFrame) - last)
+	log.Reply("done")
+	log.End()
+	return log
+}
+
+func manyChildren(n int) *sessiontest.Log {
+	log := new(sessiontest.Log)
+	log.Ask("go")
+	log.Add("tool-workflow/run-start", wire.WorkflowProgress{RunID: "r", Name: "wide"})
+	for i := range n {
+		child := wire.WorkflowProgress{RunID: "r", Seq: i + 1, Label: fmt.Sprint("child ", i), Phase: fmt.Sprint("Phase ", i/100), ChildID: session.NewID()}
+		log.Add("tool-workflow/agent-start", child)
+		child.Outcome = wire.Completed
+		log.Add("tool-workflow/agent-end", child)
+	}
+	log.Add("tool-workflow/run-end", wire.WorkflowProgress{RunID: "r", StopReason: wire.Completed})
+	log.Reply("done")
+	log.End()
+	return log
+}
+
+func BenchmarkOpen2000Steps(b *testing.B)    { benchmarkOpen(b, manySteps(2000), "#history") }
+func BenchmarkOpen1000Children(b *testing.B) { benchmarkOpen(b, manyChildren(1000), ".run .rows") }
+
+// benchmarkOpen loads the URL of a stored session in Chromium, and then scrolls it.
+func benchmarkOpen(b *testing.B, log *sessiontest.Log, scroller string) {
+	s := newSite(b, nil)
+	var exported bytes.Buffer
+	require.NoError(b, jsonl.Encode(&exported, session.Header{ID: "big", Cwd: s.Cwd, CreatedAt: 1}, log.Events))
+	dshtest.WriteFile(b, filepath.Join(s.Cwd, "big.jsonl"), exported.Bytes())
+	require.Zero(b, s.Run("session", "import", "big.jsonl").Exit())
+	p := s.start("--no-open").open(startBrowser(b))
+	_, err := p.EvalOnNewDocument(`window.shown = new Promise(done => new MutationObserver(() => {
+		if (document.querySelector('.turn-end')) requestAnimationFrame(() => done(performance.now()))
+	}).observe(document, { childList: true, subtree: true }))`)
+	require.NoError(b, err)
+	require.NoError(b, proto.PerformanceEnable{TimeDomain: proto.PerformanceEnableTimeDomainThreadTicks}.Call(p))
+	measure := func(script string, args ...any) float64 {
+		value, err := strconv.ParseFloat(p.eval(script, args...), 64)
+		require.NoError(b, err)
+		return value
+	}
+	var shown, busy float64
+	for b.Loop() {
+		before := p.busyMs()
+		require.NoError(b, p.Navigate(s.origin+"/s/big"))
+		shown += measure(`() => shown`)
+		busy += p.busyMs() - before
+	}
+	b.ReportMetric(shown/float64(b.N), "ms-to-shown")
+	b.ReportMetric(busy/float64(b.N), "page-cpu-ms")
+	b.ReportMetric(measure(`() => performance.getEntries().reduce((sum, e) => sum + (e.transferSize ?? 0), 0) / 1000`), "KB-loaded")
+	const frames = 200
+	before := p.busyMs()
+	b.ReportMetric(measure(`async (selector, count) => {
+		const list = document.querySelector(selector), frames = [], step = list.scrollTop ? -100 : 100
+		for (let last = performance.now(); frames.length < count; last += frames.at(-1)) {
+			list.scrollTop += step
+			frames.push(await new Promise(requestAnimationFrame) - last)
+		}
+		return frames.sort((a, b) => a - b)[count * 0.95]
+	}`, scroller, frames), "p95-frame-ms")
+	b.ReportMetric((p.busyMs()-before)/frames, "frame-cpu-ms")
+	s.kill()
+	b.ReportMetric(s.cpuMs()/float64(b.N), "server-cpu-ms")
+}
+
+// busyMs returns the processor time that the page's main thread has used.
+func (p page) busyMs() float64 {
+	result, err := proto.PerformanceGetMetrics{}.Call(p)
+	require.NoError(p.t, err)
+	for _, metric := range result.Metrics {
+		if metric.Name == "ThreadTime" {
+			return metric.Value * 1000
+		}
+	}
+	return 0
+}
+
+// cpuMs returns the processor time of a server that has ended.
+func (s *site) cpuMs() float64 {
+	return float64((s.process.ProcessState.UserTime() + s.process.ProcessState.SystemTime()).Milliseconds())
+}
+
+func BenchmarkTurn(b *testing.B) {
+	for _, name := range []string{"no tab", "stalled tab"} {
+		b.Run(name, func(b *testing.B) {
+			c := serve(b, func(r *modeltest.Request) modeltest.Reply {
+				if r.Step() < 6 {
+					return modeltest.Say(strings.Repeat("a *b* ", 20_000)) // enough to fill a socket
 				}
-				return frames.sort((a, b) => a - b)[190]
-			}`, bench.scroller)), "ms-p95-frame")
+				return modeltest.Say("done")
+			}).signIn()
+			id, turns := c.call("create", object{})["session"].(string), 0
+			if name == "stalled tab" {
+				c.watch(object{"session": id, "from": 0})
+			}
+			turn := func() {
+				turns++
+				c.call("send", object{"session": id, "text": "more"})
+				dshtest.Eventually(b, func() bool { return len(c.Model.Requests()) > turns }, "the request")
+			}
+			for range 8 {
+				turn()
+			}
+			for b.Loop() {
+				turn()
+			}
 		})
 	}
 }
