@@ -72,15 +72,12 @@ func benchmarkOpen(b *testing.B, log *sessiontest.Log, scroller string) {
 		require.NoError(b, err)
 		return value
 	}
-	var shown, busy float64
+	var shown float64
 	for b.Loop() {
-		before := p.busyMs()
 		require.NoError(b, p.Navigate(s.origin+"/s/big"))
 		shown += measure(`() => shown`)
-		busy += p.busyMs() - before
 	}
 	b.ReportMetric(shown/float64(b.N), "ms-to-shown")
-	b.ReportMetric(busy/float64(b.N), "page-cpu-ms")
 	b.ReportMetric(measure(`() => performance.getEntries().reduce((sum, e) => sum + (e.transferSize ?? 0), 0) / 1000`), "KB-loaded")
 	const frames = 200
 	before := p.busyMs()

@@ -90,7 +90,7 @@ func testBusy(t *testing.T, browser *rod.Browser) {
 	s := serve(t, func(r *modeltest.Request) modeltest.Reply {
 		switch r.Step() {
 		case 0:
-			<-release
+			await(r, release)
 			return modeltest.Use("glob", object{"pattern": "*"})
 		case 1:
 			return modeltest.Say(fmt.Sprint("steered: ", r.Mentions("turn left"), ", queued: ", r.Mentions("afterwards")))
@@ -103,7 +103,7 @@ func testBusy(t *testing.T, browser *rod.Browser) {
 	p.say("afterwards")
 	p.see(".queued", "afterwards")
 	p.fill("#message", "turn left")
-	p.click("button", "Steer")
+	p.click(".composer button", "Steer")
 	p.see(".queued", "Next step")
 	close(release)
 	p.see(".assistant", "steered: true, queued: false")
@@ -270,7 +270,9 @@ func testPlugin(t *testing.T, browser *rod.Browser) {
 
 	dshtest.WriteFile(t, module, v2)
 	p.see(".facts", wasm.Hash(v2))
-	p.see(".toasts", "updated greeter")
+	p.click(".top a", "Plugins")
+	p.see(".reloads", "updated greeter")
+	p.click(".plugins a", "greeter")
 	p.drop("greeter.wasm", v1[:100])
 	p.see(".toasts .failed", "goes on serving")
 	assert.Equal(t, wasm.Hash(v2), wasm.Hash([]byte(readFile(t, module))))
@@ -324,12 +326,12 @@ func testLongSession(t *testing.T, browser *rod.Browser) {
 	const steps = 100
 	s := serve(t, longScript(steps))
 	c := s.signIn()
-	c.awaitEvents(c.begin("go"), "turn/end", 1)
+	c.awaitTurns(c.begin("go"), 1)
 	p := s.open(browser)
 	p.click(".session", "")
 	p.see(".turn-end", "")
 	assert.Less(t, len(p.texts(".assistant")), steps/2)
-	dshtest.Eventually(t, func() bool {
+	p.until(func() bool {
 		return p.eval(`() => { document.getElementById('history').scrollTop = 0; return !!document.querySelector('.user') }`) == "true"
 	}, "the first message")
 	var want []string

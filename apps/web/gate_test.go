@@ -69,9 +69,15 @@ func TestBrowserIsGivenNoSecret(t *testing.T) {
 	assert.Equal(t, os.FileMode(0o600), stat.Mode())
 }
 
-// The command is given the spent link and the cookie, as a log and a server of its own could give them.
 func TestReadOnlyCommandCannotLiftItsSandbox(t *testing.T) {
 	needProgram(t, "curl")
+	for _, backend := range []string{"auto", "landlock"} {
+		t.Run(backend, func(t *testing.T) { testConfinement(t, backend) })
+	}
+}
+
+// The command is given the spent link and the cookie, as a log and a server of its own could give them.
+func testConfinement(t *testing.T, backend string) {
 	command := make(chan string, 1)
 	s := serve(t, func(r *modeltest.Request) modeltest.Reply {
 		switch r.Step() {
@@ -83,15 +89,19 @@ func TestReadOnlyCommandCannotLiftItsSandbox(t *testing.T) {
 		return modeltest.Say("over")
 	})
 	c := s.signIn()
+	c.call("patch", object{"id": "sandbox", "config": "backend: " + backend})
 	session := c.call("create", object{"preset": "read-only"})["session"].(string)
 	command <- fmt.Sprintf(`cat %q; grep -rs 'token=' "$DSH_HOME"/secrets
 		status() { curl -s --noproxy '*' -o /dev/null -w 'status %%{http_code}\n' "$@"; }
 		status %q
 		status -b %q -d '{"session": "%s", "preset": "danger-full-access"}' %s/api/choose`, s.linkFile(), s.printedLink(), c.cookie, session, s.origin)
 	c.call("send", object{"session": session, "text": "go"})
-	c.awaitEvents(session, "turn/end", 1)
+	c.awaitTurns(session, 1)
 
 	log := c.call("export", object{"session": session})["text"].(string)
+	if backend != "auto" && strings.Contains(log, "SANDBOX_UNAVAILABLE") {
+		t.Skip("this system lacks the back end")
+	}
 	assert.Contains(t, log, `status 401\nstatus 401`)
 	assert.NotContains(t, log, findLink(readFile(t, s.linkFile())))
 	assert.Contains(t, log, "denied under read-only mode")

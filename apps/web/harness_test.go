@@ -137,11 +137,11 @@ func (c *client) begin(text string) (session string) {
 	return session
 }
 
-// awaitEvents waits until a session has n events that match.
-func (c *client) awaitEvents(session, match string, n int) {
+// awaitTurns waits until n turns of a session have ended.
+func (c *client) awaitTurns(session string, n int) {
 	dshtest.Eventually(c.t, func() bool {
-		return c.call("events", object{"session": session, "text": match})["total"].(float64) >= float64(n)
-	}, match)
+		return c.call("events", object{"session": session, "text": "turn/end"})["total"].(float64) >= float64(n)
+	}, "the end of a turn")
 }
 
 type socket struct {
@@ -179,6 +179,14 @@ func needProgram(t testing.TB, name string) string {
 	}
 	require.NoError(t, err)
 	return path
+}
+
+// await holds a reply back, but not past the end of its request.
+func await(r *modeltest.Request, release <-chan struct{}) {
+	select {
+	case <-release:
+	case <-r.Context.Done():
+	}
 }
 
 // worker answers for a child that must give a report.

@@ -127,12 +127,14 @@ func (s *server) request(_ context.Context, in stepRef) (document, error) {
 	}
 	var request *llm.Request
 	for past, err := range session.Requests(header, events) {
-		if past.Step == in.Step && err == nil {
-			request = past.Request
-		} else if request != nil {
+		if request != nil && past.Step != in.Step {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return document{}, err
+		}
+		if past.Step == in.Step {
+			request = past.Request
 		}
 	}
 	if request == nil {

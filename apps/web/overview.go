@@ -17,6 +17,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/settings"
+	"github.com/dsh-go/dsh/ctxsvc/title"
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
@@ -107,6 +108,9 @@ func (s *server) list() (sessions []listed, err error) {
 		entry := listed{Summary: summary}
 		if a := s.agent(summary.Header.ID); a != nil {
 			entry.Running, entry.Waiting = a.Status() == agent.Running, len(s.asks.of(a.ID())) > 0
+			if named, ok := title.Logged.Last(a.Session()); ok { // the store may not have it yet
+				entry.Title = named.Title
+			}
 		}
 		sessions = append(sessions, entry)
 	}

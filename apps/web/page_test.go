@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/go-rod/rod"
 	"github.com/go-rod/rod/lib/input"
@@ -81,13 +82,21 @@ func (p page) eval(script string, args ...any) string {
 	return result.Value.String()
 }
 
+// until polls less often than dshtest does, because asking a browser is costly.
+func (p page) until(condition func() bool, what string) {
+	p.t.Helper()
+	if !condition() {
+		require.Eventually(p.t, condition, dshtest.Patience, 40*time.Millisecond, what)
+	}
+}
+
 const findScript = `(selector, text) => [...document.querySelectorAll(selector)].find(e => (e.textContent + e.ariaLabel).includes(text))`
 
 // see waits for an element whose text or label holds text.
 func (p page) see(selector, text string) *rod.Element {
 	p.t.Helper()
 	var found *rod.Element
-	dshtest.Eventually(p.t, func() bool {
+	p.until(func() bool {
 		found, _ = p.Sleeper(rod.NotFoundSleeper).ElementByJS(rod.Eval(`(s, t) => (`+findScript+`)(s, t) ?? null`, selector, text))
 		return found != nil
 	}, selector+" with "+text)
@@ -96,7 +105,7 @@ func (p page) see(selector, text string) *rod.Element {
 
 func (p page) gone(selector string) {
 	p.t.Helper()
-	dshtest.Eventually(p.t, func() bool { return p.eval(`s => !document.querySelector(s)`, selector) == "true" }, "the end of "+selector)
+	p.until(func() bool { return p.eval(`s => !document.querySelector(s)`, selector) == "true" }, "the end of "+selector)
 }
 
 func (p page) texts(selector string) []string {
@@ -106,7 +115,7 @@ func (p page) texts(selector string) []string {
 // click finds and clicks in one step, so that a redraw cannot come between.
 func (p page) click(selector, text string) {
 	p.t.Helper()
-	dshtest.Eventually(p.t, func() bool {
+	p.until(func() bool {
 		return p.eval(`(s, t) => { const e = (`+findScript+`)(s, t); e?.click(); return !!e }`, selector, text) == "true"
 	}, selector+" with "+text)
 }

@@ -255,7 +255,7 @@ func (s *server) try(ctx context.Context, in trial) (document, error) {
 	defer caller.Dispose()
 	result := registry.Run(context.WithValue(ctx, trialKey{}, none{}), tools.NewCall(caller, "call", in.Name, in.Arguments))
 	if code := fault.CodeOf(result.Err); code != fault.Unknown {
-		return document{}, fmt.Errorf("%s: %w", code, result.Err)
+		return document{}, fmt.Errorf("%s: %w", string(code), result.Err)
 	}
 	return document{result.Text}, result.Err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/questions"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/settings"
+	"github.com/dsh-go/dsh/ctxsvc/title"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/loader"
 )
@@ -53,7 +54,7 @@ func (s *server) attach(c *cordis.Context, config config) error {
 		c.Defer("browser app", func() error { mounted.gone.Store(new(time.Now())); return nil }),
 		approval.Answer(c, s.approve),
 		session.Appended.On(c, func(e session.Appending) error {
-			return s.nudge(e.Session.ID(), e.Event.Type == "session/title" && e.Session.Header().Origin == "")
+			return s.nudge(e.Session.ID(), title.Logged.Is(e.Event) && e.Session.Header().Origin == "")
 		}),
 		agent.StatusChanged.On(c, func(change agent.StatusChange) error { return agentChanged(change.Agent) }),
 		agent.OwedChanged.On(c, func(a *agent.Agent) error { return s.nudge(a.ID(), false) }),

@@ -42,7 +42,7 @@ func decode(t testing.TB, data []byte) frame {
 func TestReconnectingMissesAndRepeatsNothing(t *testing.T) {
 	const steps = 30
 	turnstile := make(chan struct{}, steps)
-	c := serve(t, func(r *modeltest.Request) modeltest.Reply { <-turnstile; return longScript(steps)(r) }).signIn()
+	c := serve(t, func(r *modeltest.Request) modeltest.Reply { await(r, turnstile); return longScript(steps)(r) }).signIn()
 	session := c.begin("go")
 	replies, pending := map[int]string{}, map[int]bool{}
 	for ended := false; !ended; {
@@ -86,7 +86,7 @@ func TestStalledTabHoldsNobodyUp(t *testing.T) {
 		c.call("send", object{"session": session, "text": "more"})
 		tab.until(`"turn-end"`)
 	}
-	c.awaitEvents(session, "turn/end", 6)
+	c.awaitTurns(session, 6)
 }
 
 func TestReloadsCostNoAgentAndNoQuestion(t *testing.T) {
@@ -147,18 +147,16 @@ func TestRefusedEditsLeaveTheFilesAlone(t *testing.T) {
 }
 
 func TestIdleAgentIsLetGoAndKeepsItsModel(t *testing.T) {
-	s := newSite(t, modeltest.Steps(modeltest.Say("hello")))
-	dshtest.WriteFile(t, filepath.Join(s.Home, "profiles", "web", "cordis.patch.yml"), "- {id: web-app, config: {idleMs: 1}}\n")
-	c := s.start("--no-open").signIn()
-	tab := c.watch(object{})
+	s := serve(t, modeltest.Steps(modeltest.Say("hello")))
+	c := s.signIn()
 	session := c.begin("first")
-	c.awaitEvents(session, "turn/end", 1)
+	c.awaitTurns(session, 1)
 	c.call("choose", object{"session": session, "provider": "deepseek-official", "model": "deepseek-v4-pro"})
-	tab.until(session)
+	c.call("patch", object{"id": "web-app", "config": "idleMs: 1"})
 	dshtest.Eventually(t, func() bool { return s.Headless("--session-id", session, "from elsewhere").Exit() == 0 }, "the lease")
 
 	c.call("send", object{"session": session, "text": "third"})
-	c.awaitEvents(session, "turn/end", 3)
+	c.awaitTurns(session, 3)
 	last := slices.DeleteFunc(s.Model.Requests(), dshtest.IsTitle)[2]
 	assert.True(t, last.Mentions("from elsewhere"))
 	assert.Equal(t, "deepseek-v4-pro", last.Model)
@@ -192,7 +190,7 @@ func TestLocalServerGetsOnlyItsOwnKey(t *testing.T) {
 	assert.Contains(t, c.refusal("setup", object{"baseURL": "nowhere", "model": "m"}), "baseURL")
 	for key, want := range map[string]string{"local-key": "Bearer local-key", "": ""} {
 		c.call("setup", object{"baseURL": c.Model.URL, "model": "small", "key": key})
-		c.awaitEvents(c.begin("hi"), "turn/end", 1)
+		c.awaitTurns(c.begin("hi"), 1)
 		requests := slices.DeleteFunc(c.Model.Requests(), dshtest.IsTitle)
 		assert.Equal(t, "small", requests[len(requests)-1].Model)
 		assert.Equal(t, want, requests[len(requests)-1].Header.Get("Authorization"))
