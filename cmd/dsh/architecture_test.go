@@ -66,7 +66,7 @@ func forbidden(dir, imported string) string {
 		return "definitions import in the order wire, llm, session, agent, tools"
 	case parts[0] == "ctxsvc" && len(parts) > 2 && !within(dir, "cmd", "ctxsvc/"+parts[1]) && !slices.Contains(shared, target):
 		// The JSONL store's codec is also the export format.
-		if dir != "apps/sessioncli" || target != "ctxsvc/session/jsonl" {
+		if !within(dir, "apps") || target != "ctxsvc/session/jsonl" {
 			return "a consumer imports a definition, never a provider"
 		}
 	}

@@ -68,7 +68,7 @@ func (g *guest) receive(frame abi.Frame) {
 	case abi.Call:
 		ctx, cancel := context.WithCancel(context.WithValue(context.Background(), originKey{}, origin{g, frame.ID}))
 		g.serving[frame.ID] = cancel
-		go g.serve(ctx, frame)
+		spawn(func() { g.serve(ctx, frame) })
 	case abi.Cancel:
 		if cancel := g.serving[frame.ID]; cancel != nil {
 			cancel()

@@ -1,4 +1,4 @@
-// Package abi is what a WASM guest and its host agree on. docs/plugins.md
+// Package abi is what a WASM guest and its host agree on. docs/abi.md
 // describes it for other languages.
 package abi
 

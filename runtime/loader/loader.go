@@ -173,6 +173,9 @@ func (l *Loader) Reload() Report {
 		pass.warn("the change was refused, and the last good configuration stays in force:\n%v", err)
 	}
 	report := Report{changes(before, l.snapshot()), err}
+	if state := l.c.Instance().Status().State; state == cordis.Unloading || state == cordis.Disposed {
+		return report // rows that wait for services which are being withdrawn are no news
+	}
 	if len(report.Changes) > 0 {
 		l.c.Logger().Info("reloaded: " + strings.Join(report.Changes, ", "))
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/wasm"
 	"github.com/dsh-go/dsh/runtime/wasm/wasmtest"
 )
@@ -220,4 +221,19 @@ func TestABrokenFileIsNotRunAgainUntilSomethingChanges(t *testing.T) {
 	}
 	start(wasm.Policy{MemoryMb: 512})
 	assert.Equal(t, 3, runs)
+}
+
+func TestGuestThatFallsBehindFails(t *testing.T) {
+	item := strings.Repeat("x", 30<<20)
+	flood := wasm.BindStream(abi.Stream[abi.None, string, abi.None]("flood"), wasm.Access{},
+		func(ctx context.Context, _ wasm.Caller, _ abi.None, send func(string)) (abi.None, error) {
+			for ctx.Err() == nil {
+				send(item)
+			}
+			return abi.None{}, nil
+		})
+	r := newRig(t, sharedCache(t), wasm.Policy{MemoryMb: 2048}, flood).with(probe(t))
+	_, err := r.call(`{"do": "call", "text": "flood"}`)
+	require.ErrorContains(t, err, "behind in reading its messages")
+	r.expect("v1", "{}")
 }

@@ -16,6 +16,7 @@ import (
 
 const (
 	maxBatchBytes = 64 << 10               // more frames than this wait for the next dispatch
+	maxBacklog    = 256 << 20              // bytes that the guest has yet to take
 	maxHostCalls  = 10_000                 // open at once, for one instance
 	tickEvery     = 100 * time.Millisecond // lets the timers of open handlers fire
 	cancelGrace   = time.Second            // for a guest to answer once nothing holds it up
@@ -32,6 +33,7 @@ type instance struct {
 
 	mu        sync.Mutex
 	queue     []abi.Frame
+	backlog   int // the size of the queue; once over the limit, frames are dropped and the instance fails
 	serial    uint64
 	calls     map[uint64]*invocation // to the guest
 	hostCalls map[uint64]*hostCall   // from it
@@ -64,9 +66,13 @@ func (v *Version) start(s *sandbox) (*instance, error) {
 
 // send enqueues a frame. The caller holds the lock.
 func (in *instance) send(frame abi.Frame) {
-	in.queue = append(in.queue, frame)
+	if in.backlog <= maxBacklog {
+		in.queue, in.backlog = append(in.queue, frame), in.backlog+footprint(frame)
+	}
 	in.poke()
 }
+
+func footprint(frame abi.Frame) int { return len(frame.Body) + 100 }
 
 func (in *instance) poke() {
 	select {
@@ -94,13 +100,15 @@ func (in *instance) pump(s *sandbox) error {
 		case <-tick.C:
 		}
 		batch, open, err := in.nextBatch()
-		if err != nil {
+		switch {
+		case errors.Is(err, errDrained):
 			return err
-		}
-		if len(batch) == 0 && !open {
+		case err == nil && len(batch) == 0 && !open:
 			continue
+		case err == nil:
+			err = in.dispatch(s, batch)
 		}
-		if err := in.dispatch(s, batch); err != nil {
+		if err != nil {
 			return in.version.crashed(in, err)
 		}
 		tick.Reset(tickEvery)
@@ -113,8 +121,12 @@ func (in *instance) nextBatch() (batch []byte, open bool, _ error) {
 	if in.draining && len(in.calls) == 0 {
 		return nil, false, errDrained
 	}
+	if in.backlog > maxBacklog {
+		in.queue = nil
+		return nil, false, OutOfMemory.Errorf("it fell over %d MiB behind in reading its messages", maxBacklog>>20)
+	}
 	for len(in.queue) > 0 && len(batch) < maxBatchBytes {
-		batch = in.queue[0].Append(batch)
+		batch, in.backlog = in.queue[0].Append(batch), in.backlog-footprint(in.queue[0])
 		in.queue[0], in.queue = abi.Frame{}, in.queue[1:]
 	}
 	if len(in.queue) > 0 {
