@@ -183,6 +183,13 @@ func (s *Server) Requests() []*Request {
 	return slices.Clone(s.requests)
 }
 
+// Forget drops the requests so far, for a test that measures memory.
+func (s *Server) Forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.requests = nil
+}
+
 type object = map[string]any
 
 func (reply Reply) send(w http.ResponseWriter, r *Request, n int) {

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/launch"
+	"github.com/dsh-go/dsh/ctxsvc/script"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	subprocess "github.com/dsh-go/dsh/ctxsvc/subprocess/local"
+	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/internal/modeltest"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/loader"
+	"github.com/dsh-go/dsh/runtime/wasm/wasmtest"
+)
+
+var soakFor = flag.Duration("soak", 0, "how long TestSoak runs; it is skipped without this")
+
+func TestMain(m *testing.M) {
+	script.ServeIfWorker()
+	subprocess.ServeIfHelper()
+	m.Run()
+}
+
+// level is what a long-lived process must not accumulate.
+type level struct{ goroutines, descriptors, children, heapKiB int }
+
+func measure() (l level) {
+	time.Sleep(2 * time.Second) // for what is already ending
+	runtime.GC()
+	runtime.GC()
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	descriptors, _ := os.ReadDir("/proc/self/fd")
+	processes, _ := filepath.Glob("/proc/[0-9]*/status")
+	for _, path := range processes {
+		if status, _ := os.ReadFile(path); strings.Contains(string(status), fmt.Sprintf("PPid:\t%d\n", os.Getpid())) {
+			l.children++
+		}
+	}
+	return level{runtime.NumGoroutine(), len(descriptors), l.children, int(memory.HeapAlloc >> 10)}
+}
+
+func soakModel(r *modeltest.Request) modeltest.Reply {
+	if r.Step() > 1 || r.Mentions("LEAF") {
+		return modeltest.Say("done")
+	}
+	choices := []modeltest.Reply{
+		{Status: 500}, {Status: 400}, {Text: "and then", Hang: true},
+		modeltest.Use("bash", `{"command": "echo hi; sleep 0.05", "description": "d"}`),
+		modeltest.Use("bash", `{"command": "sleep 60", "description": "d", "run_in_background": true}`),
+		modeltest.Use("subagent", `{"description": "d", "prompt": "LEAF"}`),
+		modeltest.Use("create_goal", `{"objective": "o", "max_goal_rounds": 2}`),
+		modeltest.Use("dropped", ""),
+		callWorkflow("return await parallel([1, 2, 3].map(() => () => agent('LEAF')))"),
+	}
+	return choices[rand.IntN(len(choices))]
+}
+
+// TestSoak runs the whole headless tree under reloads, cancels and provider errors:
+//
+//	go test ./cmd/dsh -run Soak -v -soak 10m -timeout 15m
+func TestSoak(t *testing.T) {
+	if *soakFor == 0 || runtime.GOOS != "linux" {
+		t.Skip("it needs -soak, and Linux")
+	}
+	w := dshtest.NewWorld(t, soakModel)
+	w.SkipAudit()
+	t.Chdir(w.Cwd)
+	for _, entry := range w.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		t.Setenv(name, value)
+	}
+	info, options, err := new(launcher).Prepare()
+	require.NoError(t, err)
+	root, rows := cordis.New(nil), loader.New(options)
+	defer root.Instance().Dispose()
+	require.NoError(t, errors.Join(root.Defer("host", options.Host.Close), launch.Key.Provide(root, info), rows.Boot(root), rows.Watch()))
+
+	tasks := 0
+	churn := func(d time.Duration) level {
+		for end := time.Now().Add(d); time.Now().Before(end); w.Model.Forget() {
+			var running sync.WaitGroup
+			for range 4 {
+				tasks++
+				running.Go(func() { soakTask(t, root) })
+			}
+			guest := wasmtest.Guest{Reply: fmt.Sprintf(`{"value":%d}`, tasks), Dispatch: []string{"", "", wasmtest.Trap}[rand.IntN(3)],
+				Manifest: `{"abi":1,"name":"d","inject":["tools"],"registrations":[{"method":"tools.register","payload":{"name":"dropped","description":"","parameters":{"type":"object"}}}]}`}.Bytes()
+			dshtest.WriteFile(t, filepath.Join(info.PluginDirs[0], "d.wasm"), guest[:len(guest)-rand.IntN(2)])
+			dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), []string{"[", "[]",
+				fmt.Sprintf("- {id: workflow-worker-thread, merge: {maxTotalAgents: %d}}", 10+tasks), fmt.Sprintf("- {id: llm-deepseek, config: {maxTokens: %d}}", tasks),
+			}[rand.IntN(4)])
+			running.Wait()
+		}
+		return measure()
+	}
+	before := churn(*soakFor / 5)
+	after := churn(*soakFor * 4 / 5)
+	t.Logf("%d tasks; after a fifth of the time %+v; at the end %+v", tasks, before, after)
+	assert.LessOrEqual(t, after.goroutines, before.goroutines+30)
+	assert.LessOrEqual(t, after.descriptors, before.descriptors+30)
+	assert.LessOrEqual(t, after.children, before.children+4)
+	assert.LessOrEqual(t, after.heapKiB, before.heapKiB+8<<10)
+}
+
+func soakTask(t *testing.T, root *cordis.Context) {
+	a, err := apps.StartAgent(root, agent.Spec{})
+	if !assert.NoError(t, err) {
+		return
+	}
+	defer a.Dispose()
+	assert.NoError(t, a.Followup(dshtest.Human("go")))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Duration(rand.IntN(800))*time.Millisecond)
+	defer cancel()
+	if a.WhenSettled(ctx) != nil {
+		a.Cancel(session.Cause{Kind: agent.ByUser}, false)
+	}
+}
