@@ -16,8 +16,17 @@ type Escalation struct {
 	Justification string `json:"justification,omitzero" doc:"One sentence that tells the user why this call needs the wider mode. Give it only with sandbox_permissions."`
 }
 
-// Apply returns the policy that a call runs under: current, or the wider one
-// that it asks for, once a person has approved. After an error it must not run.
+// Resolve returns the policy that a call runs under. Its paths are those after the
+// approval, which may take long.
+func (e Escalation) Resolve(ctx context.Context, c *cordis.Context, call *tools.Call, policies Policies) (Policy, error) {
+	approved, err := e.Apply(ctx, c, call, Policy{Mode: policies.Mode(call.Agent)})
+	policy := policies.Resolve(call.Agent)
+	policy.Mode = approved.Mode
+	return policy, err
+}
+
+// Apply returns current, or the wider policy that a call asks for, once a person
+// has approved. After an error the call must not run.
 func (e Escalation) Apply(ctx context.Context, c *cordis.Context, call *tools.Call, current Policy) (Policy, error) {
 	switch {
 	case e == Escalation{}:

@@ -60,6 +60,8 @@ type Isolation struct {
 	Version   string
 	// Ruleset is a Landlock ruleset. The caller closes it.
 	Ruleset *os.File
+	// FrozenAttributes, with a Ruleset, forbids changing any file's mode, owner or times.
+	FrozenAttributes bool
 }
 
 // Exit is how a program ended.

@@ -98,12 +98,12 @@ func (*files) List(policy sandbox.Policy, target fs.Target) ([]string, error) {
 
 func (*files) Open(policy sandbox.Policy, target fs.Target) (io.ReadCloser, fs.Info, error) {
 	r := newReader(policy)
-	dir, name, err := r.openParent(target)
+	dir, _, err := r.openParent(target)
 	if err != nil {
 		return nil, fs.Info{}, err
 	}
 	defer dir.Close()
-	file, stat, err := r.openNamed(dir, name)
+	file, stat, err := r.openNamed(dir, target.Key)
 	if err != nil {
 		return nil, fs.Info{}, failure(target.Path, err)
 	}

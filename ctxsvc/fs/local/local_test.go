@@ -111,6 +111,25 @@ func TestSecretsCannotBeReadByAnyRoute(t *testing.T) {
 	assert.ErrorIs(t, err, fs.SandboxDenied)
 }
 
+func TestASecondMountOfTheHomeIsNoRoute(t *testing.T) {
+	w := newWorld(t, map[string]string{"secrets/token": "the project's own"})
+	var stat unix.Stat_t
+	require.NoError(t, unix.Stat(w.at("home/secrets/token"), &stat))
+	assert.True(t, newReader(w.policy).isHidden("/mounted/again/Secrets/token", &stat))
+	_, err := w.read(w.target("secrets/token"))
+	assert.NoError(t, err)
+}
+
+func TestOwnDatabaseIsNeverOpened(t *testing.T) {
+	w := newWorld(t, map[string]string{"home/store/a.db": "text\n", "home/store/a.db-shm": "text\n", "home/store/a.txt": "text\n"})
+	w.policy.Mode, w.policy.Hidden = sandbox.FullAccess, []string{w.at("home/store")}
+	_, err := w.read(w.target("home/store/a.db"))
+	assert.ErrorIs(t, err, fs.NotText)
+	found, err := w.Grep(t.Context(), w.policy, fs.Query{Root: w.target("home/store"), MaxBytes: 1000}, "text")
+	require.NoError(t, err)
+	assert.Equal(t, fs.Found[fs.Match]{Items: []fs.Match{{Path: "a.txt", LineNumber: 1, Line: "text"}}}, found)
+}
+
 func TestWritesStayInsideThePolicy(t *testing.T) {
 	w := newWorld(t, nil)
 	w.link("out", "../outside")

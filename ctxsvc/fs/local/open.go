@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -80,8 +81,13 @@ func descend(path string, create bool) (dir handle, name string, err error) {
 // reader opens what a policy lets an agent read.
 type reader struct {
 	policy sandbox.Policy
-	// secrets lists the hidden files, so that hard links to them can be told.
-	secrets func() map[inode]bool
+	hidden []hiddenTree
+}
+
+// hiddenTree tells the files under a hidden path when they are reached by another.
+type hiddenTree struct {
+	name   string
+	inodes func() map[inode]bool
 }
 
 type inode struct{ device, number int64 }
@@ -89,22 +95,42 @@ type inode struct{ device, number int64 }
 func inodeOf(stat *unix.Stat_t) inode { return inode{int64(stat.Dev), int64(stat.Ino)} }
 
 func newReader(policy sandbox.Policy) reader {
-	return reader{policy, sync.OnceValue(func() map[inode]bool {
-		secrets := map[inode]bool{}
-		for _, root := range policy.Hidden {
+	r := reader{policy: policy}
+	if !policy.Confined() {
+		return r
+	}
+	for _, root := range policy.Hidden {
+		r.hidden = append(r.hidden, hiddenTree{strings.ToLower(filepath.Base(root)), sync.OnceValue(func() map[inode]bool {
+			inodes := map[inode]bool{}
 			_ = filepath.WalkDir(root, func(path string, _ os.DirEntry, _ error) error {
 				if stat, err := handle(unix.AT_FDCWD).stat(path); err == nil {
-					secrets[inodeOf(&stat)] = true
+					inodes[inodeOf(&stat)] = true
 				}
 				return nil
 			})
-		}
-		return secrets
-	})}
+			return inodes
+		})})
+	}
+	return r
+}
+
+// isHidden catches a hard link to a hidden file, and a second mount of a directory
+// above one. The latter keeps the hidden path's last name, so few files cost a walk.
+func (r reader) isHidden(path string, stat *unix.Stat_t) bool {
+	path = strings.ToLower(path) // some file systems ignore case
+	return slices.ContainsFunc(r.hidden, func(tree hiddenTree) bool {
+		return (stat.Nlink > 1 || strings.Contains(path, tree.name)) && tree.inodes()[inodeOf(stat)]
+	})
+}
+
+// isOwnDatabase matches what must not be opened in any mode: closing it again would
+// release the locks that SQLite holds on it for this process.
+func (r reader) isOwnDatabase(path string) bool {
+	return strings.HasSuffix(strings.TrimSuffix(path, "-shm"), ".db") && sandbox.Within(path, r.policy.Hidden...)
 }
 
 func (r reader) denial() error {
-	return fs.SandboxDenied.Errorf("this holds secrets of dsh or of a process, which agents may not read\n%s", sandbox.DenialMarker(r.policy.Mode))
+	return fs.SandboxDenied.Errorf("this holds secrets or stored conversations of dsh, or the state of a process, which agents may not read\n%s", sandbox.DenialMarker(r.policy.Mode))
 }
 
 func (r reader) openParent(target fs.Target) (dir handle, name string, err error) {
@@ -127,26 +153,29 @@ func (r reader) openDir(target fs.Target) (*os.File, error) {
 
 // openNamed is openListed for an entry of unknown kind. Merely opening a device or
 // a pipe can have effects, so it looks first.
-func (r reader) openNamed(dir handle, name string) (handle, unix.Stat_t, error) {
-	stat, err := dir.stat(name)
+func (r reader) openNamed(dir handle, path string) (handle, unix.Stat_t, error) {
+	stat, err := dir.stat(filepath.Base(path))
 	if err == nil {
 		err = checkRegular(&stat)
 	}
 	if err != nil {
 		return -1, stat, err
 	}
-	return r.openListed(dir, name)
+	return r.openListed(dir, path)
 }
 
-// openListed opens a regular file, and checks what it got.
-func (r reader) openListed(dir handle, name string) (file handle, stat unix.Stat_t, err error) {
-	if file, err = dir.open(name, unix.O_RDONLY|unix.O_NONBLOCK, 0); err != nil {
+// openListed opens the regular file at path, which is in dir, and checks what it got.
+func (r reader) openListed(dir handle, path string) (file handle, stat unix.Stat_t, err error) {
+	if r.isOwnDatabase(path) {
+		return -1, stat, fs.NotText.Errorf("%w: a database of dsh's own", errBinary)
+	}
+	if file, err = dir.open(filepath.Base(path), unix.O_RDONLY|unix.O_NONBLOCK, 0); err != nil {
 		return -1, stat, err
 	}
 	if err = unix.Fstat(int(file), &stat); err == nil {
 		err = checkRegular(&stat)
 	}
-	if err == nil && r.policy.Confined() && r.secrets()[inodeOf(&stat)] {
+	if err == nil && r.isHidden(path, &stat) {
 		err = r.denial()
 	}
 	if err != nil {

@@ -106,7 +106,7 @@ type scanner struct {
 }
 
 func (s *scanner) visit(ctx context.Context, e entry) ([]fs.Match, error) {
-	file, stat, err := s.walk.openListed(e.parent.handle, e.name)
+	file, stat, err := s.walk.openListed(e.parent.handle, e.path)
 	if err != nil {
 		return nil, err
 	}

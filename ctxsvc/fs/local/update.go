@@ -41,7 +41,7 @@ func update(ctx context.Context, r reader, path string, guard fs.Guard, change f
 	if err == nil {
 		defer dir.Close()
 		var file handle
-		if file, stat, err = r.openNamed(dir, name); err == nil {
+		if file, stat, err = r.openNamed(dir, path); err == nil {
 			defer file.Close()
 			lockOutOtherProcesses(file)
 			old = file

@@ -70,7 +70,7 @@ func (t *toolset) write(ctx context.Context, call *tools.Call, args writeArgs) (
 // update is what write and edit share. It returns the path to show.
 func (t *toolset) update(ctx context.Context, call *tools.Call, path string, escalation sandbox.Escalation,
 	intent cordis.Waterfall[fs.Access, fs.Guard], change fs.Change) (string, error) {
-	policy, err := escalation.Apply(ctx, t.c, call, t.policies.Resolve(call.Agent))
+	policy, err := escalation.Resolve(ctx, t.c, call, t.policies)
 	if err != nil {
 		return "", err
 	}

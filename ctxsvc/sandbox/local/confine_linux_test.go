@@ -50,7 +50,7 @@ func outsideTemp(t testing.TB) string {
 
 func newWorld(t testing.TB, backend string, mode sandbox.Mode, root, home string) *world {
 	w := &world{t: t, backend: backend, root: root}
-	for _, name := range []string{".credentials.yaml.bak", "secrets/token"} {
+	for _, name := range []string{".credentials.yaml.bak", "secrets/token", "session-store/old", "sessions/old", "plugin-state/a.json"} {
 		w.write(home+"/"+name, "# "+secret+"\n")
 	}
 	w.write(home+"/.credentials.yaml", "version: 1\nrefs: {VALUE: "+secret+"}\n")
@@ -112,9 +112,7 @@ func TestConfinesWrites(t *testing.T) {
 		w = newWorld(t, backend, sandbox.ReadOnly, outsideTemp(t), "home")
 		w.allowed("cat old.txt > /dev/null")
 		w.refused("echo x >> old.txt", "touch new", "mktemp", "mktemp -p /dev/shm", "cat ../home/.env")
-		if backend == "bubblewrap" {
-			w.refused("chmod 0 old.txt")
-		}
+		w.refused("chmod 0 old.txt", "chmod 644 ../home/.env", "chown $UID old.txt", "touch -d 2001-01-01 old.txt")
 	})
 }
 
@@ -126,7 +124,7 @@ func TestConfinesSecrets(t *testing.T) {
 		w.allowed("cat $DSH_HOME/skills/a.md", "cat /proc/self/environ")
 		w.refused("cat ../home/.env", "cat ../home/.credentials.yaml", "cat ../home/.credentials.yaml.bak", "cat ../home/secrets/token",
 			"ln -s ../home/.env soft && cat soft", "ln ../home/.env hard && cat hard", "cat ../outside/linked", "cat /proc/self/root$DSH_HOME/.env",
-			"printenv VALUE", "printenv DEEPSEEK_API_KEY")
+			"cat ../home/session-store/old", "cat ../home/sessions/old", "cat ../home/plugin-state/a.json", "printenv VALUE", "printenv DEEPSEEK_API_KEY")
 		for _, pid := range []string{fmt.Sprint(os.Getpid()), "$PPID"} {
 			w.refused("cat /proc/"+pid+"/environ", "exec 3< /proc/"+pid+"/mem", "cat /proc/"+pid+"/root$DSH_HOME/.env")
 		}
@@ -159,7 +157,8 @@ func TestConfinesAWorkspaceThatHoldsCode(t *testing.T) {
 		require.NoError(t, os.Symlink("target", filepath.Join(w.Cwd, "linked/plugins")))
 		w.PatchFiles, w.PluginDirs = []string{"patch.yml"}, []string{"build/plugins", "linked/plugins", "later/not/yet"}
 		w.allowed("echo x >> old.txt", "echo b > src/b.txt && mv src/b.txt src/c.txt", "cat patch.yml", "echo x > later/other.txt")
-		w.refused("cat deep/home/.env", "echo x > deep/home/settings.yaml", "echo x > deep/home/skills/a.md", "mkdir deep/home/new",
+		w.refused("cat deep/home/.env", "cat deep/home/session-store/old", "mkdir -p deep/home/cache/new",
+			"echo x > deep/home/settings.yaml", "echo x > deep/home/skills/a.md", "mkdir deep/home/new",
 			"mv deep/home deep/moved", "mv deep moved", "echo x > patch.yml", "mv old.txt patch.yml", "rm patch.yml", "ln patch.yml src/hard",
 			"touch build/plugins/new.wasm", "mv build moved", "rm linked/plugins", "echo x > linked/target/b.wasm", "mkdir -p later/not/yet")
 		if backend == "bubblewrap" {

@@ -68,7 +68,7 @@ func openLandlock(c *cordis.Context, _ prober) (confine, error) {
 		if err != nil {
 			return confinement, err
 		}
-		confinement.Isolation = subprocess.Isolation{Ruleset: os.NewFile(uintptr(fd), "ruleset")}
+		confinement.Isolation = subprocess.Isolation{Ruleset: os.NewFile(uintptr(fd), "ruleset"), FrozenAttributes: policy.Mode == sandbox.ReadOnly}
 		if err = (ruleset{fd, attr.HandledAccessFS}).allowPolicy(policy, guarded); err != nil {
 			confinement.Close()
 		}

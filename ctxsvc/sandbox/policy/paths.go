@@ -15,10 +15,10 @@ const maxLinks = 40
 
 // guarded lists what a confined agent must not write, and what it must not read.
 // The links on the way to either are protected too, or they could be redirected.
-func (s *service) guarded() (protected, hidden []string) {
+func (s *service) guarded(r *resolver) (protected, hidden []string) {
 	protected = []string{"/proc", "/sys"}
 	guard := func(list *[]string, path string) (target string) {
-		target, links := s.follow(path)
+		target, links := r.follow(path)
 		protected = append(protected, links...)
 		*list = append(*list, target)
 		return target
@@ -26,7 +26,7 @@ func (s *service) guarded() (protected, hidden []string) {
 	// What a link in one of these directories leads to is loaded as if it lay there.
 	guardDir := func(list *[]string, path string) (dir string, entries []fs.DirEntry) {
 		dir = guard(list, path)
-		entries, _ = os.ReadDir(dir)
+		entries = r.list(dir)
 		for _, entry := range entries {
 			if entry.Type() == fs.ModeSymlink {
 				guard(list, filepath.Join(dir, entry.Name()))
@@ -36,13 +36,15 @@ func (s *service) guarded() (protected, hidden []string) {
 	}
 	home, entries := guardDir(&protected, s.info.Home)
 	guardDir(&hidden, filepath.Join(home, "secrets"))
-	secrets := []string{".credentials.yaml", ".env"}
+	guard(&protected, filepath.Join(home, "cache", "wasm")) // native code, which people link to another disk
+	// Conversations hold whatever any session has read. The reference keeps its own in sessions.
+	private := []string{".credentials.yaml", ".env", "plugin-state", "session-store", "sessions"}
 	for _, entry := range entries { // backups, and files that are about to replace them
 		if name := entry.Name(); strings.Contains(name, ".credentials.yaml") || strings.Contains(name, ".env") {
-			secrets = append(secrets, name)
+			private = append(private, name)
 		}
 	}
-	for _, name := range sorted(secrets) {
+	for _, name := range sorted(private) {
 		hidden = append(hidden, filepath.Join(home, name))
 		guard(&hidden, filepath.Join(home, name))
 	}
@@ -64,23 +66,75 @@ func sorted(list []string) []string {
 	return slices.Compact(list)
 }
 
-// follow returns where a path leads, whether or not that exists, and the links on the way.
-func (s *service) follow(path string) (target string, links []string) {
-	if !filepath.IsAbs(path) {
-		path = s.info.Cwd + "/" + path
+// resolver follows the paths of one policy. They share most of their steps, so it
+// asks the system about each only once. Nothing is kept for the next policy.
+type resolver struct {
+	cwd    string
+	links  map[string]string        // where a path leads; empty if it is no link
+	listed map[string][]fs.DirEntry // the directories whose entries are all known
+}
+
+func (s *service) newResolver() *resolver {
+	return &resolver{s.info.Cwd, map[string]string{}, map[string][]fs.DirEntry{}}
+}
+
+// entry says what is known of a path from its directory's listing.
+func (r *resolver) entry(path string) (absent, notLink bool) {
+	at := strings.LastIndexByte(path, '/')
+	entries, listed := r.listed[path[:at]]
+	for _, entry := range entries {
+		if strings.EqualFold(entry.Name(), path[at+1:]) { // as some file systems would match it
+			return false, entry.Name() == path[at+1:] && entry.Type() != fs.ModeSymlink
+		}
 	}
-	target = "/"
-	for rest := strings.Split(path, "/"); len(rest) > 0; {
-		next := filepath.Join(target, rest[0])
-		rest = rest[1:]
-		to, err := os.Readlink(next)
-		if err != nil || len(links) == maxLinks {
-			target = next
-			continue
+	return listed, listed
+}
+
+func (r *resolver) list(dir string) []fs.DirEntry {
+	if absent, _ := r.entry(dir); absent {
+		return nil
+	}
+	entries, err := os.ReadDir(dir)
+	if err == nil {
+		r.listed[dir] = entries
+	}
+	return entries
+}
+
+func (r *resolver) readlink(path string) string {
+	to, known := r.links[path]
+	if !known {
+		if absent, notLink := r.entry(path); absent {
+			r.listed[path] = nil
+		} else if !notLink {
+			to, _ = os.Readlink(path)
 		}
-		if links, rest = append(links, next), append(strings.Split(to, "/"), rest...); filepath.IsAbs(to) {
-			target = "/"
+		r.links[path] = to
+	}
+	return to
+}
+
+// follow returns where a path leads, whether or not that exists, and the links on the way.
+func (r *resolver) follow(path string) (target string, links []string) {
+	if !filepath.IsAbs(path) {
+		path = r.cwd + "/" + path
+	}
+	for name := ""; path != ""; {
+		switch name, path, _ = strings.Cut(path, "/"); name {
+		case "", ".":
+		case "..":
+			target = target[:max(strings.LastIndexByte(target, '/'), 0)]
+		default:
+			next := target + "/" + name
+			if to := r.readlink(next); to == "" || len(links) == maxLinks {
+				target = next
+			} else if links, path = append(links, next), to+"/"+path; filepath.IsAbs(to) {
+				target = ""
+			}
 		}
+	}
+	if target == "" {
+		return "/", links
 	}
 	return target, links
 }

@@ -52,14 +52,14 @@ func (s *service) Mode(a *agent.Agent) sandbox.Mode {
 }
 
 func (s *service) Resolve(a *agent.Agent) sandbox.Policy {
-	policy := sandbox.Policy{Mode: s.Mode(a), Workspace: s.workspace(a)}
+	policy, r := sandbox.Policy{Mode: s.Mode(a), Workspace: s.workspace(a)}, s.newResolver()
 	for _, root := range []string{policy.Workspace, s.root("/tmp"), s.root(cmp.Or(s.info.Env.Get("TMPDIR"), "/tmp"))} {
 		// A command may have put a link in the place of a directory that it could rename.
-		if target, _ := s.follow(root); target == root && !slices.Contains(policy.Writable, root) {
+		if target, _ := r.follow(root); target == root && !slices.Contains(policy.Writable, root) {
 			policy.Writable = append(policy.Writable, root)
 		}
 	}
-	policy.Protected, policy.Hidden = s.guarded()
+	policy.Protected, policy.Hidden = s.guarded(r)
 	return policy
 }
 
@@ -80,7 +80,7 @@ func (s *service) workspace(a *agent.Agent) string {
 func (s *service) root(dir string) string {
 	root, ok := s.roots.Load(dir)
 	if !ok {
-		target, _ := s.follow(dir)
+		target, _ := s.newResolver().follow(dir)
 		root, _ = s.roots.LoadOrStore(dir, target)
 	}
 	return root.(string)
@@ -112,9 +112,9 @@ func (s *service) describe(a *agent.Agent) string {
 		return "Sandbox mode: danger-full-access. Nothing limits which files your tools and commands read or change, so take care outside the workspace."
 	case sandbox.WorkspaceWrite:
 		return fmt.Sprintf("Sandbox mode: workspace-write. Your tools and commands can read files anywhere, but change them only in the workspace, %q, "+
-			"and the temporary directory. dsh's own secrets cannot be read, nor its home and plugins changed.", s.workspace(a))
+			"and the temporary directory. dsh's own secrets and stored conversations cannot be read, nor its home and plugins changed.", s.workspace(a))
 	default:
-		return "Sandbox mode: read-only. Your tools and commands can read files anywhere, except dsh's own secrets, but cannot change any, even temporary ones. " +
+		return "Sandbox mode: read-only. Your tools and commands can read files anywhere, except dsh's own secrets and stored conversations, but cannot change any, even temporary ones. " +
 			"If the task needs a change, try it all the same: the denial says what you can do next."
 	}
 }

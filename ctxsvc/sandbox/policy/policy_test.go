@@ -18,7 +18,7 @@ import (
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
-func boot(t *testing.T, options dshtest.Options) (*dshtest.Tree, sandbox.Policies) {
+func boot(t testing.TB, options dshtest.Options) (*dshtest.Tree, sandbox.Policies) {
 	options.Plugins, options.Model = []plugin.Definition{policy.Plugin(), approval.Plugin()}, modeltest.Steps(modeltest.Say("ok"))
 	tree := dshtest.Boot(t, options)
 	return tree, dshtest.Service(tree, sandbox.PolicyKey)
@@ -33,6 +33,10 @@ func TestPaths(t *testing.T) {
 	require.NoError(t, os.Symlink("../settings", work+"/dotfiles/settings.yaml"))
 	require.NoError(t, os.Symlink("loop", work+"/dotfiles/loop"))
 	_, policies := boot(t, dshtest.Options{Cwd: work, Home: work + "/home"})
+	assert.NotContains(t, policies.Resolve(nil).Protected, work+"/compiled")
+	require.NoError(t, os.MkdirAll(work+"/dotfiles/cache", 0o700))
+	require.NoError(t, os.RemoveAll(work+"/dotfiles/cache/wasm"))
+	require.NoError(t, os.Symlink("../../compiled", work+"/dotfiles/cache/wasm"))
 	p := policies.Resolve(nil)
 	assert.False(t, p.CanWrite(work+"/a"), "the default is read-only")
 
@@ -41,12 +45,21 @@ func TestPaths(t *testing.T) {
 		work + "/a": {true, true}, work + "/dotfiles-2/a": {true, true}, work + "/.env": {true, true},
 		work + "/dotfiles/plugins/a.wasm": {true, false}, work + "/settings": {true, false}, work + "/home": {true, false},
 		work + "/dotfiles/.env": {}, work + "/dotfiles/secrets/a/b": {}, work + "/keys": {},
+		work + "/dotfiles/session-store/sessions.db": {}, work + "/dotfiles/sessions/a": {}, work + "/dotfiles/plugin-state/a.json": {},
+		work + "/dotfiles/spill/a": {true, false}, work + "/compiled/a": {true, false},
 		"/etc/hosts": {true, false}, "/tmpx": {true, false}, "/proc/cpuinfo": {true, false}, "/proc/1/task/1/environ": {}, "/proc/self/mem": {},
 	} {
 		assert.Equal(t, want, [2]bool{p.CanRead(path), p.CanWrite(path)}, path)
 	}
 	p.Mode = sandbox.FullAccess
 	assert.True(t, p.CanRead(work+"/keys") && p.CanWrite("/etc/hosts"))
+}
+
+func BenchmarkResolve(b *testing.B) {
+	_, policies := boot(b, dshtest.Options{})
+	for b.Loop() {
+		policies.Resolve(nil)
+	}
 }
 
 func TestContextIsSentOnlyOnChange(t *testing.T) {

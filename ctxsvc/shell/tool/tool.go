@@ -150,13 +150,9 @@ func (b *bash) run(ctx context.Context, call *tools.Call, args arguments) (_ val
 		if !ok {
 			return value{}, sandbox.Unavailable.Errorf("the command was not run, because there is no sandbox policy")
 		}
-		// The paths are resolved after the approval, which may take long.
-		approved, err := args.Apply(ctx, b.c, call, sandbox.Policy{Mode: policies.Mode(call.Agent)})
-		if err != nil {
+		if request.Policy, err = args.Resolve(ctx, b.c, call, policies); err != nil {
 			return value{}, err
 		}
-		request.Policy = policies.Resolve(call.Agent)
-		request.Policy.Mode = approved.Mode
 	}
 	if args.InBackground {
 		job, err := b.startJob(call, request)

@@ -126,7 +126,7 @@ func (k *keeper) start(fds []int) {
 	}
 	if !r.Enclosed && !r.Landlock {
 		fork()
-	} else if err := isolated(fds[maxFiles-1:], fork); err != nil {
+	} else if err := isolated(fds[maxFiles-1:], r.FrozenAttributes, fork); err != nil {
 		reply.IsolationError = err.Error()
 	}
 	if _ = l.send(reply); reply != (started{}) {

@@ -27,16 +27,19 @@ func becomeKeeper() error {
 
 // isolated runs fork on a thread that is restricted for good and then discarded.
 // Restrictions pass to children, so no further program is needed to apply them.
-func isolated(rulesets []int, fork func()) error {
+func isolated(rulesets []int, frozenAttributes bool, fork func()) error {
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread()
 		if unix.Gettid() == unix.Getpid() { // the main thread cannot be discarded
 			defer runtime.UnlockOSThread()
-			done <- isolated(rulesets, fork)
+			done <- isolated(rulesets, frozenAttributes, fork)
 			return
 		}
 		err := restrictThread(rulesets)
+		if err == nil && frozenAttributes {
+			err = freezeAttributes()
+		}
 		if err == nil {
 			fork()
 		}

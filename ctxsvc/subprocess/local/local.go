@@ -104,7 +104,10 @@ func (s *service) prepare(spec subprocess.Spec) (request, error) {
 		return request{}, subprocess.SpawnFailed.Errorf("an argument or variable cannot hold a NUL character")
 	}
 	path, err := lookPath(spec.Argv[0], dir, env["PATH"])
-	return request{[]byte(path), []byte(dir), pack(spec.Argv), pack(entries), spec.Isolation.Enclosure != nil, spec.Isolation.Ruleset != nil}, err
+	return request{
+		Path: []byte(path), Dir: []byte(dir), Argv: pack(spec.Argv), Env: pack(entries),
+		Enclosed: spec.Isolation.Enclosure != nil, Landlock: spec.Isolation.Ruleset != nil, FrozenAttributes: spec.Isolation.FrozenAttributes,
+	}, err
 }
 
 func (s *service) Spawn(ctx context.Context, spec subprocess.Spec) (subprocess.Wait, error) {

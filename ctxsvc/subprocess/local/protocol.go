@@ -29,7 +29,7 @@ type request struct {
 	Path, Dir []byte
 	Argv, Env []byte
 
-	Enclosed, Landlock bool
+	Enclosed, Landlock, FrozenAttributes bool
 }
 
 type started struct {
