@@ -11,6 +11,7 @@ import (
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/budget"
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
@@ -52,6 +53,9 @@ func (w *work) workflow(ctx context.Context, request workflow.Request) error {
 		return coded(err)
 	}
 	for _, failure := range result.Failures {
+		if budget.Halt(failure.Cause.Code) != "" {
+			continue // the halt says it
+		}
 		w.note("%s failed with %s (first %q: %s)", count(failure.Count, "agent"), failure.Cause.Code, failure.Label, text.Line(failure.Cause.Message, 200))
 	}
 	if w.json {

@@ -66,7 +66,9 @@ other is a name from dsh workflow list. The exit code is 0 only if it completes.
 }
 
 func isFile(argument string) bool {
-	return argument == "" || strings.Contains(argument, "/") || strings.HasSuffix(strings.ToLower(argument), "js") && filepath.Ext(argument) != ""
+	_, err := os.Stat(argument)
+	extension := filepath.Ext(argument)
+	return argument == "" || strings.Contains(argument, "/") || extension == ".js" || extension != "" && err == nil
 }
 
 func readArgs(given string, stdin io.Reader) (_ json.RawMessage, err error) {

@@ -70,7 +70,7 @@ func runWorkflow(ctx context.Context, guest wasm.Caller, request wire.WorkflowRe
 		}
 		if !noted && (event.Kind == wire.WorkflowAgentStart || event.Kind == wire.WorkflowResume) { // it has a journal by now
 			noted = true
-			if err := errors.Join(session.Type[string]("tool/recovery").Append(parent.Session(), howToResume(event.RunID, request.Tool)), parent.Session().Flush()); err != nil {
+			if err := errors.Join(session.Recovery.Append(parent.Session(), howToResume(event.RunID, request.Tool)), parent.Session().Flush()); err != nil {
 				guest.Context.Logger().Warn("cannot note the id of a run", "error", err)
 			}
 		}
