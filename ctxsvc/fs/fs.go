@@ -50,6 +50,8 @@ type FS interface {
 	// Update atomically replaces or creates a file, and its directory. Checking
 	// the guard, calling change and writing are one critical section.
 	Update(ctx context.Context, policy sandbox.Policy, file Target, guard Guard, change Change) (Version, error)
+	// DiffBasisMaxBytes is the size from which old content is not worth fetching to show a change.
+	DiffBasisMaxBytes() int
 }
 
 // Target is a resolved path.
@@ -112,6 +114,14 @@ func Cwd(a *agent.Agent, policy sandbox.Policy) string {
 		return policy.Workspace
 	}
 	return a.Cwd()
+}
+
+// Abs makes a path from a config absolute, starting from dir.
+func Abs(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
 }
 
 // ProjectRoot returns the nearest directory, from cwd upwards, that holds one of

@@ -31,7 +31,7 @@ type Query struct {
 	// Label stands for the root in the paths that are found. It may be empty.
 	Label string
 	// Glob, if not empty, selects files: by name if it has no slash, and otherwise
-	// by their path below the root, with or without the label.
+	// by their path below the root, with or without the label. A leading ! inverts it.
 	Glob string
 	// MaxBytes bounds the results. More is a SearchOverflow.
 	MaxBytes int

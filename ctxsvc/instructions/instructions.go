@@ -63,9 +63,7 @@ func Plugin() plugin.Definition {
 			return nil
 		}
 		info := launch.Key.Use(c)
-		if config.Home = cmp.Or(config.Home, info.Home); !filepath.IsAbs(config.Home) {
-			config.Home = filepath.Join(info.Cwd, config.Home)
-		}
+		config.Home = fs.Abs(info.Cwd, cmp.Or(config.Home, info.Home))
 		l := &loader{config: config, c: c, files: fs.Key.Use(c), policies: sandbox.PolicyKey.Use(c)}
 		return errors.Join(l.agents.Attach(c), fs.Observed.On(c, l.touch), peragent.KeepInView(c, l.enter))
 	}, launch.Key, fs.Key, sandbox.PolicyKey)
@@ -136,10 +134,7 @@ func (v *view) catchUp(a *agent.Agent) {
 			v.awaited = ""
 		}
 		for _, c := range changesOf(m) {
-			path := c.Path
-			if !filepath.IsAbs(path) {
-				path = filepath.Join(a.Cwd(), path)
-			}
+			path := fs.Abs(a.Cwd(), c.Path)
 			if v.shown[path] = c; c.Action == remove {
 				delete(v.shown, path)
 			} else if c.Scope != userScope {

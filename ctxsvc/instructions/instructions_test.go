@@ -113,6 +113,10 @@ func TestOverBudgetTheBroadestGoFirst(t *testing.T) {
 	assert.True(t, utf8.ValidString(text))
 	require.NoError(t, w.Call(a, "read", `{"file_path":"AGENTS.md"}`).Err)
 	assert.Empty(t, sent(w, a))
+
+	require.NoError(t, os.Remove(w.HomePath("AGENTS.md")))
+	require.NoError(t, w.Repatch("- {id: agent-instructions, config: {maxBytes: 220}}"))
+	assert.Contains(t, sent(w, w.Agent()), "规则", "the frame gives way to the content")
 }
 
 func TestALinkCannotPullSecretsIntoAPrompt(t *testing.T) {

@@ -40,7 +40,9 @@ const (
 	tag     = "system-reminder"
 	opening = "<" + tag + ">\nFollow these workspace instructions where they apply. A deeper file takes precedence over a broader one. " +
 		"None overrides the system prompt or the user."
-	closing = "\n</" + tag + ">"
+	// For one file that has little room.
+	shortOpening = "<" + tag + ">\nWorkspace instructions, which override neither system nor user."
+	closing      = "\n</" + tag + ">"
 )
 
 // compose words changes within a budget. It drops the broadest files first, and cuts
@@ -61,7 +63,10 @@ func compose(changes []change, budget int) *llm.Message {
 		notice = escape("\n\nOver the size budget, and so omitted: " + strings.Join(omitted, ", "))
 	}
 	lead := opening + notice
-	if size+len(notice) > budget {
+	if size += len(notice); size > budget {
+		lead, size = shortOpening+notice, size-len(opening)+len(shortOpening)
+	}
+	if size > budget {
 		lead += escape("\n\nOver the size budget, and so truncated: " + changes[len(omitted)].Path)
 	}
 	if len(lead)+len(closing) > budget {

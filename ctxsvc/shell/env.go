@@ -1,11 +1,13 @@
 package shell
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/fs"
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -28,8 +30,12 @@ type logFiles interface{ Path(session.Header) string }
 
 // EnvPlugin provides [EnvKey].
 func EnvPlugin() plugin.Definition {
-	return plugin.Simple("shell-env", func(c *cordis.Context) error {
-		env, home := new(Env), launch.Key.Use(c).Home
+	type config struct {
+		Home string `json:"dshHome,omitzero" doc:"what commands get as DSH_HOME, if not the home itself"`
+	}
+	return plugin.Define("shell-env", config{}, func(c *cordis.Context, config config) error {
+		info := launch.Key.Use(c)
+		env, home := new(Env), fs.Abs(info.Cwd, cmp.Or(config.Home, info.Home))
 		return errors.Join(
 			env.Register(c, "DSH_HOME", func(*agent.Agent) string { return home }),
 			env.Register(c, "DSH_SHELL", func(*agent.Agent) string { return "1" }),

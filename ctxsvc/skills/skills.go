@@ -61,7 +61,10 @@ type Service struct {
 
 // Plugin provides [Key].
 func Plugin() plugin.Definition {
-	return plugin.Simple("skill", func(c *cordis.Context) error { return Key.Provide(c, &Service{c: c}) })
+	type config struct {
+		CollectCacheMaxEntries int `json:"collectCacheMaxEntries,omitzero" doc:"has no effect: each provider keeps its own cache"`
+	}
+	return plugin.Define("skill", config{}, func(c *cordis.Context, _ config) error { return Key.Provide(c, &Service{c: c}) })
 }
 
 // CheckName refuses a name that is not in kebab-case.

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/fs"
 	"github.com/dsh-go/dsh/ctxsvc/fs/local"
 	"github.com/dsh-go/dsh/ctxsvc/fs/observe"
 	"github.com/dsh-go/dsh/ctxsvc/fs/search"
@@ -38,12 +39,7 @@ func Boot(t testing.TB, options dshtest.Options) Workspace {
 }
 
 // At makes a path absolute.
-func (w Workspace) At(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(w.Cwd, path)
-}
+func (w Workspace) At(path string) string { return fs.Abs(w.Cwd, path) }
 
 // Put writes a file as another program would.
 func (w Workspace) Put(path, content string) {

@@ -25,14 +25,24 @@ import (
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
+type config struct {
+	DiffBasis int    `json:"diffBasisMaxBytes,omitzero" min:"1" doc:"the size from which write does not report the old content"`
+	Cwd       string `json:"cwd,omitzero" doc:"has no effect: a call with no session starts from the workspaceRoot of sandbox-policy"`
+}
+
 type files struct {
+	config
 	locks [64]sync.Mutex // of updates, shared out by a hash of the target
 }
 
 // Plugin provides [fs.Key].
 func Plugin() plugin.Definition {
-	return plugin.Simple("fs-sandbox", func(c *cordis.Context) error { return fs.Key.Provide(c, new(files)) })
+	return plugin.Define("fs-sandbox", config{DiffBasis: 10 << 20}, func(c *cordis.Context, config config) error {
+		return fs.Key.Provide(c, &files{config: config})
+	})
 }
+
+func (f *files) DiffBasisMaxBytes() int { return f.DiffBasis }
 
 const maxLinks = 40
 

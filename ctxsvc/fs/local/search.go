@@ -14,6 +14,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/fs"
 	"github.com/dsh-go/dsh/ctxsvc/fs/local/linematch"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
+	"github.com/dsh-go/dsh/internal/text"
 )
 
 const (
@@ -41,9 +42,12 @@ func checkGlob(glob string) error {
 	return nil
 }
 
-func (*files) Glob(ctx context.Context, policy sandbox.Policy, query fs.Query) (fs.Found[string], error) {
+func (f *files) Glob(ctx context.Context, policy sandbox.Policy, query fs.Query) (fs.Found[string], error) {
 	if err := checkGlob(query.Glob); err != nil {
 		return fs.Found[string]{}, err
+	}
+	if info, err := f.Stat(query.Root.Key); err == nil && !info.IsDir && policy.CanRead(query.Root.Key) {
+		return fs.Found[string]{Items: []string{query.Label}}, nil
 	}
 	type dated struct {
 		path     string
@@ -87,7 +91,7 @@ func (f *files) Grep(ctx context.Context, policy sandbox.Policy, query fs.Query,
 			return found, err
 		}
 		defer file.Close()
-		if found.Items, err = newScanner().scan(ctx, file, query.Root.Key, -1); errors.Is(err, errBinary) || errors.Is(err, errLongLine) {
+		if found.Items, err = newScanner().scan(ctx, file, query.Root.Key, -1); errors.Is(err, errLongLine) {
 			found.Skipped, err = []string{query.Label + ": " + err.Error()}, nil
 		}
 		return found, err
@@ -96,6 +100,10 @@ func (f *files) Grep(ctx context.Context, policy sandbox.Policy, query fs.Query,
 	found, err = w.run(ctx)
 	slices.SortFunc(found.Items, func(a, b fs.Match) int { return cmp.Or(strings.Compare(a.Path, b.Path), a.LineNumber-b.LineNumber) })
 	return found, err
+}
+
+func isUTF16(start []byte) bool {
+	return bytes.HasPrefix(start, []byte("\xff\xfe")) || bytes.HasPrefix(start, []byte("\xfe\xff"))
 }
 
 // scanner searches one file after another.
@@ -115,6 +123,7 @@ func (s *scanner) visit(ctx context.Context, e entry) ([]fs.Match, error) {
 }
 
 // scan searches a file in chunks of whole lines. Knowing its size saves a read.
+// A file that the caller named is searched even if it is binary.
 func (s *scanner) scan(ctx context.Context, file io.Reader, path string, size int64) (matches []fs.Match, err error) {
 	number, held, label := 1, 0, ""
 	for ended := false; !ended && ctx.Err() == nil; {
@@ -129,7 +138,14 @@ func (s *scanner) scan(ctx context.Context, file io.Reader, path string, size in
 			return matches, err
 		}
 		fresh := s.buffer[held : held+n]
-		if bytes.IndexByte(fresh, 0) >= 0 {
+		if number == 1 && held == 0 && isUTF16(fresh) {
+			decoded, err := text.Read(io.MultiReader(bytes.NewReader(fresh), file))
+			if err != nil {
+				return nil, err
+			}
+			return s.scan(ctx, bytes.NewReader(decoded), path, -1)
+		}
+		if path != s.walk.Root.Key && bytes.IndexByte(fresh, 0) >= 0 {
 			return nil, errBinary
 		}
 		whole := 0

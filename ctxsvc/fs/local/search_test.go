@@ -47,11 +47,14 @@ func TestGrepIgnoresWhatRipgrepDoes(t *testing.T) {
 	assert.Equal(t, []string{"build/a"}, w.grep("build", "", "needle"))
 	assert.Equal(t, []string{".hidden"}, w.grep(".hidden", "", "needle"))
 	assert.Equal(t, []string{".hidden", "sub/top", "top"}, w.grep(".", "{top,.hidden}", "needle"))
+	assert.Equal(t, []string{".dir/a", "build/a", "gen/a", "sub/build"}, w.grep(".", "{.dir,build,a}", "needle"))
 }
 
 func TestGrepNumbersLinesAcrossChunks(t *testing.T) {
 	long := strings.Repeat("é", chunkBytes) + "hit"
 	w := newWorld(t, map[string]string{"a": "\uFEFFhit\r\n" + strings.Repeat("miss\r\n", 50_000) + long + "\nmiss\nlast hit"})
+	w.put("../outside/wide", "\xff\xfe-\x00\n\x00h\x00i\x00t\x00\r\x00\n\x00")
+	assert.Equal(t, []string{"../outside/wide"}, w.grep("../outside", "", "^hit$"))
 	for _, root := range []string{".", "a"} {
 		found, err := w.Grep(t.Context(), w.policy, w.query(root, ""), "hit$")
 		require.NoError(t, err)
@@ -87,6 +90,10 @@ func TestGlobListsFilesByAge(t *testing.T) {
 		w.query(".", "./*.go"):         {"z.go"},
 		w.query("pkg", "src/*.go"):     {"pkg/src/b.go"},
 		w.query("pkg", "pkg/src/*.go"): {"pkg/src/b.go"},
+		w.query(".", "/*.go"):          {"z.go"},
+		w.query("pkg", "!deep"):        {"pkg/src/b.go"},
+		w.query("pkg", "!b.*"):         {"pkg/deep/src/c.go"},
+		w.query("z.go", "*"):           {"z.go"},
 		w.query("home", "*"):           {},
 	} {
 		found, err := w.Glob(t.Context(), w.policy, query)

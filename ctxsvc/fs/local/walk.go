@@ -151,17 +151,19 @@ func (w *walk[T]) wants(e entry) bool {
 	case ".git", ".svn", ".hg", ".bzr", ".jj", ".sl":
 		return false
 	}
-	if !e.isDir && w.Glob != "" {
-		return w.selects(e) && w.policy.CanRead(e.path)
+	if glob, inverted := strings.CutPrefix(w.Glob, "!"); glob != "" && (!e.isDir || w.ignoring || inverted) {
+		if selected := w.selects(glob, e); selected || !e.isDir {
+			return selected != inverted && w.policy.CanRead(e.path)
+		}
 	}
 	return w.policy.CanRead(e.path) && (!w.ignoring || !e.parent.ignores.hide(e))
 }
 
-func (w *walk[T]) selects(e entry) bool {
-	if !strings.Contains(w.Glob, "/") {
-		return matchGlob(w.Glob, e.name)
+func (w *walk[T]) selects(glob string, e entry) bool {
+	if !strings.Contains(glob, "/") {
+		return matchGlob(glob, e.name)
 	}
-	glob := strings.TrimPrefix(w.Glob, "./")
+	glob = strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/")
 	return matchGlob(glob, w.below(e.path)) || w.Label != "" && matchGlob(glob, w.label(e.path))
 }
 

@@ -39,8 +39,10 @@ func (t *toolset) glob(ctx context.Context, call *tools.Call, args globArgs) (gl
 		return globbed{}, tools.InvalidArgs.Errorf("pattern must not be blank")
 	}
 	if filepath.IsAbs(args.Pattern) {
-		args.Path, args.Pattern = doublestar.SplitPattern(args.Pattern)
-		args.Pattern = "./" + args.Pattern
+		dir, rest := doublestar.SplitPattern(args.Pattern)
+		if _, err := t.files.Stat(dir); err == nil && dir != "/" {
+			args.Path, args.Pattern = dir, "/"+rest
+		} // otherwise the slash only anchors it, as in a .gitignore
 	}
 	query, found, err := search(ctx, t, call, args.Path, args.Pattern, t.files.Glob)
 	g := globbed{Root: query.Label, Paths: found.Items, skipped: found.Skipped}

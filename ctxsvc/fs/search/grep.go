@@ -39,7 +39,7 @@ func (t *toolset) grep(ctx context.Context, call *tools.Call, args grepArgs) (gr
 	if args.Pattern == "" {
 		return grepped{}, tools.InvalidArgs.Errorf("pattern must not be empty")
 	}
-	if strings.HasPrefix(args.Include, "!") || isList(args.Include) {
+	if strings.HasPrefix(args.Include, "!") || isList(args.Include) || args.Include != "" && strings.TrimSpace(args.Include) == "" {
 		return grepped{}, tools.InvalidArgs.Errorf("include must be one positive glob, not a list or a negation: write alternatives as *.{js,jsx}")
 	}
 	_, found, err := search(ctx, t, call, args.Path, args.Include, func(ctx context.Context, policy sandbox.Policy, query fs.Query) (fs.Found[fs.Match], error) {

@@ -26,6 +26,10 @@ type config struct {
 	GrepMaxLineBytes         int  `json:"grepMaxLineBytes,omitzero" min:"1" doc:"bytes shown of one line"`
 	RawOutputMaxBytes        int  `json:"rawOutputMaxBytes,omitzero" min:"1" doc:"a search that finds more fails"`
 	TimeoutMs                int  `json:"timeoutMs,omitzero" min:"1"`
+
+	GraceMs            int `json:"graceMs,omitzero" doc:"has no effect: no program is run"`
+	StderrMaxBytes     int `json:"stderrMaxBytes,omitzero" doc:"has no effect: no program is run"`
+	SearchMetaMaxBytes int `json:"searchMetaMaxBytes,omitzero" doc:"has no effect: only the text of a result is logged"`
 }
 
 type toolset struct {
@@ -55,7 +59,7 @@ func Plugin() plugin.Definition {
 }
 
 // search runs find under the caller's policy and the time limit. Paths inside the
-// working directory come out relative to it.
+// working directory come out relative to it, and others as the caller spelt them.
 func search[T any](ctx context.Context, t *toolset, call *tools.Call, path, glob string,
 	find func(context.Context, sandbox.Policy, fs.Query) (fs.Found[T], error)) (query fs.Query, found fs.Found[T], err error) {
 	policy := t.policies.Resolve(call.Agent)
@@ -66,6 +70,8 @@ func search[T any](ctx context.Context, t *toolset, call *tools.Call, path, glob
 	query.Label = query.Root.Path
 	if inside, err := filepath.Rel(fs.Cwd(call.Agent, policy), query.Label); err == nil && filepath.IsLocal(inside) {
 		query.Label = inside
+	} else if plain, _ := fs.Locate(t.files, call.Agent, policy, filepath.Clean(path)); plain.Key == query.Root.Key {
+		query.Label = filepath.Clean(path)
 	}
 	limited, cancel := context.WithTimeout(ctx, time.Duration(t.TimeoutMs)*time.Millisecond)
 	defer cancel()

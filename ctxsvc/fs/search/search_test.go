@@ -27,7 +27,10 @@ func TestResultsAndRefusals(t *testing.T) {
 	assert.Equal(t, "Found 3 matches\n\nnotes.md\nLine 1: needle 3\n\npkg/a.go\nLine 2: needle 1\nLine 3: needle 2", w.Call(a, "grep", `{"pattern":"need+le"}`).Text)
 	assert.JSONEq(t, `{"matches":[{"path":"notes.md","lineNumber":1,"line":"needle 3"}]}`,
 		string(jsonx.Must(w.Call(a, "grep", `{"pattern":"needle","include":"*.{md,txt}"}`).Value)))
-	assert.Contains(t, w.Call(a, "grep", `{"pattern":"needle","path":"blob"}`).Text, "blob: it is a binary file")
+	assert.Contains(t, w.Call(a, "grep", `{"pattern":"needle","path":"blob"}`).Text, "Line 1: needle")
+	assert.Equal(t, "pkg/a.go", w.Call(a, "glob", `{"pattern":"/pkg/*.go"}`).Text)
+	w.Put("../beside/b.go", "")
+	assert.Equal(t, "../beside/b.go", w.Call(a, "glob", `{"pattern":"*","path":"../beside"}`).Text)
 	assert.Equal(t, "No matches found", w.Call(a, "grep", `{"pattern":"hay"}`).Text)
 	assert.Equal(t, "No files found", w.Call(a, "glob", `{"pattern":"*.rs"}`).Text)
 	assert.JSONEq(t, `{"root":".","paths":["pkg/a.go"]}`, string(jsonx.Must(w.Call(a, "glob", `{"pattern":"*.go"}`).Value)))

@@ -117,9 +117,7 @@ func (t *toolset) fill(w *window, limit int, file io.Reader, size int64) error {
 }
 
 func (t *toolset) clip(raw []byte) string {
-	if rest, ended := bytes.CutSuffix(raw, []byte("\n")); ended {
-		raw = bytes.TrimSuffix(rest, []byte("\r"))
-	}
+	raw = bytes.TrimSuffix(bytes.TrimSuffix(raw, []byte("\n")), []byte("\r"))
 	if len(raw) <= t.ReadMaxLineLength {
 		return string(raw)
 	}

@@ -17,7 +17,6 @@ type config struct {
 	ReadMaxLineLength int `json:"readMaxLineLength,omitzero" min:"1" doc:"characters shown of one line"`
 	ReadMaxBytes      int `json:"readMaxBytes,omitzero" min:"1" doc:"bytes of text in one read"`
 	ReadStreamMinSize int `json:"readStreamMinSize,omitzero" min:"1" doc:"has no effect: every read streams"`
-	DiffBasisMaxBytes int `json:"diffBasisMaxBytes,omitzero" min:"1" doc:"the size from which write does not report the old content"`
 }
 
 type toolset struct {
@@ -38,8 +37,7 @@ const (
 
 // Plugin registers the tools and their prompt sections.
 func Plugin() plugin.Definition {
-	defaults := config{ReadLimit: 2000, ReadMaxLineLength: 2000, ReadMaxBytes: 50 << 10, DiffBasisMaxBytes: 10 << 20}
-	defaults.ReadStreamMinSize = 10 << 20
+	defaults := config{ReadLimit: 2000, ReadMaxLineLength: 2000, ReadMaxBytes: 50 << 10, ReadStreamMinSize: 10 << 20}
 	return plugin.Define("tool-fs", defaults, func(c *cordis.Context, config config) error {
 		t := &toolset{config, c, fs.Key.Use(c), sandbox.PolicyKey.Use(c)}
 		registry, prompts := tools.Key.Use(c), prompt.Key.Use(c)

@@ -52,7 +52,7 @@ func (t *toolset) write(ctx context.Context, call *tools.Call, args writeArgs) (
 		if old == nil {
 			return w.After, nil
 		}
-		if w.Operation = "update"; max(int(size), len(w.After)) < t.DiffBasisMaxBytes {
+		if w.Operation = "update"; max(int(size), len(w.After)) < t.files.DiffBasisMaxBytes() {
 			if before, err := readText(old, size); err == nil { // what is replaced need not be text
 				w.Before = &before
 			}

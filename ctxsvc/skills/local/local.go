@@ -22,22 +22,11 @@ import (
 )
 
 const (
-	providerName = "filesystem"
 	maxFileBytes = 1 << 20
 	// Each step notices a change to the entries of a root, and any write by a tool.
 	// It looks at every skill's own file only if that was last done this long ago.
 	recheckAfter = 100 * time.Millisecond
 )
-
-type config struct {
-	CustomSkillDirs []string `json:"customSkillDirs,omitzero" doc:"more directories of skills"`
-}
-
-// root is a directory of skills.
-type root struct {
-	dir, source string
-	rank        int
-}
 
 // listing is what a root held when it was last looked at.
 type listing struct {
@@ -55,21 +44,22 @@ type parsed struct {
 }
 
 type finder struct {
+	config
 	c        *cordis.Context
 	files    fs.FS
 	policies sandbox.Policies
 	cwd      string
-	shared   []root // those that do not depend on the project
+	shared   []root
 	writes   atomic.Int64
 	listings sync.Map // root to *listing
 }
 
 // Plugin adds the provider to [skills.Key].
 func Plugin() plugin.Definition {
-	return plugin.Define("skill-filesystem", config{}, func(c *cordis.Context, config config) error {
+	return plugin.Define("skill-filesystem", config{ProviderName: "filesystem", IncludeDefaultRoots: true}, func(c *cordis.Context, config config) error {
 		info := launch.Key.Use(c)
-		f := &finder{c: c, files: fs.Key.Use(c), policies: sandbox.PolicyKey.Use(c), cwd: info.Cwd, shared: sharedRoots(info, config)}
-		return errors.Join(skills.Key.Use(c).Provide(c, providerName, f.list), fs.Observed.On(c, func(o fs.Observation) error {
+		f := &finder{config: config, c: c, files: fs.Key.Use(c), policies: sandbox.PolicyKey.Use(c), cwd: info.Cwd, shared: config.sharedRoots(info)}
+		return errors.Join(skills.Key.Use(c).Provide(c, f.ProviderName, f.list), fs.Observed.On(c, func(o fs.Observation) error {
 			if o.Wrote {
 				f.writes.Add(1)
 			}
@@ -78,35 +68,16 @@ func Plugin() plugin.Definition {
 	}, skills.Key, launch.Key, fs.Key, sandbox.PolicyKey)
 }
 
-func sharedRoots(info *launch.Info, config config) (roots []root) {
-	add := func(source string, rank int, dir string, below ...string) {
-		if dir == "" {
-			return
-		} else if !filepath.IsAbs(dir) {
-			dir = filepath.Join(info.Cwd, dir)
-		}
-		roots = append(roots, root{filepath.Join(dir, filepath.Join(below...)), source, rank})
-	}
-	for _, dir := range config.CustomSkillDirs {
-		add("custom", 300, dir)
-	}
-	add("user-dsh", 400, info.Home, "skills")
-	if dir := info.Env.Get("DSH_AGENTS_HOME"); dir != "" {
-		add("user-agents", 500, dir, "skills")
-	} else {
-		add("user-agents", 500, info.Env.Get("HOME"), ".agents", "skills")
-	}
-	add("bundled", 600, info.Env.Get("DSH_BUNDLED_SKILL_DIR"))
-	return roots
-}
-
 func (f *finder) list(a *agent.Agent) (found []*skills.Skill, err error) {
 	cwd := f.cwd
 	if a != nil {
 		cwd = cmp.Or(a.Cwd(), cwd)
 	}
-	project := fs.ProjectRoot(f.files, cwd, ".git")
-	own := []root{{filepath.Join(project, ".dsh/skills"), "project-dsh", 100}, {filepath.Join(project, ".agents/skills"), "project-agents", 200}}
+	var own []root
+	if f.IncludeDefaultRoots {
+		project := fs.ProjectRoot(f.files, cwd, ".git")
+		own = []root{{filepath.Join(project, ".dsh/skills"), "project-dsh", 100}, {filepath.Join(project, ".agents/skills"), "project-agents", 200}}
+	}
 	for _, r := range append(own, f.shared...) {
 		inRoot, incomplete := f.look(a, r)
 		found, err = append(found, inRoot...), errors.Join(err, incomplete)
@@ -182,7 +153,7 @@ func (f *finder) read(a *agent.Agent, r root, path string) (*skills.Skill, error
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	skill.Provider, skill.Source, skill.Rank, skill.Base = providerName, r.source, r.rank, filepath.Dir(path)
+	skill.Provider, skill.Source, skill.Rank, skill.Base = f.ProviderName, r.source, r.rank, filepath.Dir(path)
 	skill.Reload = func(a *agent.Agent) (*skills.Skill, error) { return f.read(a, r, path) }
 	return skill, nil
 }

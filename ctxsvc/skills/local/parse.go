@@ -13,8 +13,8 @@ import (
 type frontMatter struct {
 	Name          string         `yaml:"name"`
 	Description   string         `yaml:"description"`
-	WhenToUse     string         `yaml:"whenToUse"`
-	Metadata      map[string]any `yaml:"metadata"`
+	WhenToUse     any            `yaml:"whenToUse"`
+	Metadata      any            `yaml:"metadata"`
 	NotForModels  flag           `yaml:"disable-model-invocation"`
 	UserInvocable flag           `yaml:"user-invocable"`
 	Others        map[string]any `yaml:",inline"`
@@ -53,8 +53,11 @@ func parse(content string) (*skills.Skill, error) {
 	if front.Name == "" || strings.TrimSpace(front.Description) == "" {
 		return nil, errors.New("its front matter needs a name and a description")
 	}
+	// Other agents give these two other shapes, which is no reason to lose the skill.
+	whenToUse, _ := front.WhenToUse.(string)
+	metadata, _ := front.Metadata.(map[string]any)
 	return &skills.Skill{
-		Name: front.Name, Description: front.Description, WhenToUse: front.WhenToUse, Metadata: front.Metadata,
+		Name: front.Name, Description: front.Description, WhenToUse: whenToUse, Metadata: metadata,
 		NotForModels: bool(front.NotForModels), NotForUsers: !bool(front.UserInvocable), Content: strings.TrimSpace(body),
 	}, skills.CheckName(front.Name)
 }

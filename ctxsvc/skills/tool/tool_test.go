@@ -113,3 +113,16 @@ func TestLoadingByTheModelAndByAPerson(t *testing.T) {
 		assert.ErrorIs(t, w.Call(a, "skill", `{"name":"`+name+`"}`).Err, code, name)
 	}
 }
+
+func TestConfiguredRoots(t *testing.T) {
+	w := boot(t)
+	w.Put(".dsh/skills/project.md", skill("project", "x", "metadata: text\nwhenToUse: [a]\n"))
+	for name, dir := range map[string]string{"home": "h/skills", "agents": "a/skills", "bundled": "b"} {
+		w.Put(dir+"/"+name+".md", skill(name, "x"))
+	}
+	const dirs = "- {id: skill-filesystem, config: {dshHome: h, agentsHome: a, bundledSkillDir: b, watch: false"
+	require.NoError(t, w.Repatch(dirs+"}}"))
+	assert.Contains(t, catalog(w, w.Agent()), ">\n- agents: x\n- bundled: x\n- home: x\n- project: x\n<")
+	require.NoError(t, w.Repatch(dirs+", includeDefaultRoots: false}}"))
+	assert.Contains(t, catalog(w, w.Agent()), ">\n- bundled: x\n<")
+}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
@@ -22,8 +23,10 @@ import (
 const name = "repeat-tool-reminder"
 
 type config struct {
-	Thresholds            []int `json:"thresholds,omitzero" doc:"the lengths of a run of equal calls at which to remind"`
-	ArgumentsPreviewChars int   `json:"argumentsPreviewChars,omitzero" min:"1" doc:"how much of the arguments a reminder quotes"`
+	Thresholds            []int    `json:"thresholds,omitzero" doc:"the lengths of a run of equal calls at which to remind"`
+	ArgumentsPreviewChars int      `json:"argumentsPreviewChars,omitzero" min:"1" doc:"how much of the arguments a reminder quotes"`
+	Include               []string `json:"include,omitzero" doc:"the tools whose calls count, with * for any text; all by default"`
+	Exclude               []string `json:"exclude,omitzero" doc:"tools whose calls neither count nor end a run"`
 }
 
 func (c config) Validate() error {
@@ -31,6 +34,11 @@ func (c config) Validate() error {
 		return schema.Violations{{Path: schema.Path{"thresholds"}, Problem: "must list one or more numbers, each at least 2"}}
 	}
 	return nil
+}
+
+func (c config) counts(tool string) bool {
+	matches := func(pattern string) bool { ok, _ := path.Match(pattern, tool); return ok }
+	return (len(c.Include) == 0 || slices.ContainsFunc(c.Include, matches)) && !slices.ContainsFunc(c.Exclude, matches)
 }
 
 // streak is a run of equal calls.
@@ -47,7 +55,7 @@ type reminder struct {
 
 // Plugin adds the reminders. It never blocks a call.
 func Plugin() plugin.Definition {
-	return plugin.Define(name, config{[]int{3, 5, 8}, 500}, func(c *cordis.Context, config config) error {
+	return plugin.Define(name, config{Thresholds: []int{3, 5, 8}, ArgumentsPreviewChars: 500}, func(c *cordis.Context, config config) error {
 		r := &reminder{config: config}
 		return errors.Join(r.streaks.Attach(c), tools.PostExecute.On(c, r.review, cordis.Prepend), agent.Claimed.On(c, r.forgive))
 	})
@@ -65,7 +73,7 @@ func (r *reminder) forgive(change agent.InboxChange) error {
 
 func (r *reminder) review(ctx context.Context, o tools.Outcome, next cordis.Next[tools.Review]) (tools.Review, error) {
 	review, err := next(ctx)
-	if o.Call.Agent == nil || o.Call.Parent != nil {
+	if o.Call.Agent == nil || o.Call.Parent != nil || !r.counts(o.Call.Name) {
 		return review, err
 	}
 	s, unlock := r.streaks.Lock(o.Call.Agent)

@@ -29,3 +29,13 @@ func TestRemindsAtEachThresholdOfARun(t *testing.T) {
 	assert.Equal(t, []int{3}, reminded(ab, ab, ab))
 	assert.ErrorContains(t, tree.Repatch("- {id: repeat-tool-reminder, config: {thresholds: [1]}}"), "at least 2")
 }
+
+func TestOtherToolsNeitherCountNorEndARun(t *testing.T) {
+	for _, config := range []string{"{exclude: ['todo_*']}", "{include: [read]}"} {
+		tree := dshtest.Boot(t, dshtest.Options{Plugins: []plugin.Definition{repeat.Plugin()}, Patch: "- {id: repeat-tool-reminder, config: " + config + "}"})
+		a := tree.Agent()
+		for i, tool := range []string{"read", "todo_write", "todo_write", "todo_write", "read", "read"} {
+			assert.Equal(t, i == 5, len(tree.Call(a, tool, "{}").Contexts) > 0, "%s: call %d", config, i)
+		}
+	}
+}

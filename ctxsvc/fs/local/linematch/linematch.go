@@ -80,6 +80,11 @@ func unicodeEscape(token string, inClass bool) string {
 	switch token {
 	case `\u`:
 		return `\x`
+	case `\<`, `\>`: // the start and the end of a word
+		if inClass {
+			return token
+		}
+		return `\b`
 	case `\d`:
 		return `\p{Nd}`
 	case `\D`:

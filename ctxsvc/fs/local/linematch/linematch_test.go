@@ -59,6 +59,7 @@ func TestReadsPatternsAsRipgrepDoes(t *testing.T) {
 	const text = "größe\n变量 = ٣\nÉCOLE\n\u212Aelvin\na]b\n"
 	for source, want := range map[string][]string{
 		`^gr\w+e$`:           {"größe"},
+		`\<größe\>`:          {"größe"},
 		`\bgr\b`:             nil,
 		`\b变量\b\s=\s\d`:      {"变量 = ٣"},
 		`(?i)école`:          {"ÉCOLE"},
