@@ -1,20 +1,12 @@
 package launch
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
-
-	"github.com/joho/godotenv"
-
-	"github.com/dsh-go/dsh/internal/text"
 )
 
 // Source is where a variable's value came from.
@@ -75,22 +67,7 @@ func (e *Env) set(name, value string, source Source) {
 	}
 }
 
-func readDotEnv(path string) (map[string]string, error) {
-	data, err := text.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EISDIR) { // a directory is a Python environment
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	values, err := godotenv.Parse(bytes.NewReader(data))
-	if err != nil {
-		// The parser's own message quotes the rest of the file, secrets included.
-		return nil, fmt.Errorf("%s is ignored: each line must be NAME=value, with its quotes closed", path)
-	}
-	return values, nil
-}
-
-const startupOnly = `(?i)^((DSH|XDG|DYLD|BASH_FUNC|GIT_CONFIG)_.*|DEEPSEEK_(SEARCH_)?BASE_URL|OPENAI_BASE_URL|PATH|HOME|USERPROFILE|SHELL|TMPDIR` +
+const startupOnly = `(?i)^((DSH|XDG|DYLD|BASH_FUNC|GIT_CONFIG)_.*|DEEPSEEK_(SEARCH_)?BASE_URL|PATH|HOME|USERPROFILE|SHELL|TMPDIR` +
 	`|EDITOR|VISUAL|PAGER|BROWSER|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE` +
 	`|LD_(PRELOAD|LIBRARY_PATH|AUDIT)|BASH_ENV|ENV|SHELLOPTS|BASHOPTS|NODE_(OPTIONS|PATH|EXTRA_CA_CERTS|TLS_REJECT_UNAUTHORIZED)` +
 	`|PYTHON(PATH|HOME|STARTUP)|PERL5?(OPT|LIB)|RUBY(OPT|LIB)|_?(JDK_)?JAVA_(TOOL_)?OPTIONS|CLASSPATH` +

@@ -54,11 +54,23 @@ func TestStartUpVariablesAreRefused(t *testing.T) {
 
 func TestABrokenFileWarnsWithoutQuotingIt(t *testing.T) {
 	var warning error
-	env, err := launch.ReadEnv(nil, dirWith(t, "KEY=\"hunter2\n"), dirWith(t, "B=user\n"), func(err error) { warning = err })
+	env, err := launch.ReadEnv(nil, dirWith(t, "A='two\nlines'\nKEY=\"hunter2\njust words\nC=kept"), dirWith(t, "B=user\n"), func(err error) { warning = err })
 	require.NoError(t, err)
-	require.ErrorContains(t, warning, ".env is ignored")
+	require.ErrorContains(t, warning, ".env:3: ")
 	assert.NotContains(t, warning.Error(), "hunter2")
-	assert.Equal(t, map[string]string{"B": "user"}, env.All())
+	assert.Equal(t, map[string]string{"A": "two\nlines", "B": "user", "C": "kept"}, env.All())
+}
+
+func TestValuesAreLiteral(t *testing.T) {
+	env := read(t, dirWith(t, `A=pa$WORD ${B} # why
+my-b = "x\n$A\d#"
+C='x\n'
+D=
+E={"k": "v"}
+OPENAI_BASE_URL=http://localhost
+`), t.TempDir())
+	want := map[string]string{"A": "pa$WORD ${B}", "my-b": "x\n$A\\d#", "C": `x\n`, "D": "", "E": `{"k": "v"}`, "OPENAI_BASE_URL": "http://localhost"}
+	assert.Equal(t, want, env.All())
 }
 
 func TestParentsAndVirtualEnvironmentsAreNotRead(t *testing.T) {

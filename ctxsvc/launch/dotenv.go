@@ -1,0 +1,42 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/dsh-go/dsh/internal/text"
+)
+
+// assignment is the grammar of Node's .env files. The Go libraries follow Ruby's,
+// which would take the $ in a password for a variable.
+const assignment = `^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*` +
+	`(?:"([^"]*)"[ \t]*|'([^']*)'[ \t]*|\x60([^\x60]*)\x60[ \t]*|([^\s"'\x60#][^\n#]*)?)(?:#.*)?(?:\n|$)`
+
+// readDotEnv returns what it could read even beside an error, which never quotes
+// the file, since that holds secrets.
+func readDotEnv(path string) (map[string]string, error) {
+	data, err := text.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EISDIR) { // a directory is a Python environment
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	values, pattern := map[string]string{}, regexp.MustCompile(assignment)
+	for rest, number := strings.ReplaceAll(string(data), "\r\n", "\n"), 1; rest != ""; {
+		if match := pattern.FindStringSubmatch(rest); match != nil {
+			values[match[1]] = strings.ReplaceAll(match[2], `\n`, "\n") + match[3] + match[4] + strings.TrimSpace(match[5])
+			rest, number = rest[len(match[0]):], number+strings.Count(match[0], "\n")
+			continue
+		}
+		line, after, _ := strings.Cut(rest, "\n")
+		if line = strings.TrimSpace(line); err == nil && line != "" && line[0] != '#' {
+			err = fmt.Errorf("%s:%d: lines such as this one are ignored: write NAME=value, with any quotes closed", path, number)
+		}
+		rest, number = after, number+1
+	}
+	return values, err
+}
