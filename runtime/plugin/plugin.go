@@ -2,6 +2,7 @@
 package plugin
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 
@@ -46,15 +47,38 @@ func Simple(name string, apply func(*cordis.Context) error, inject ...fmt.String
 }
 
 // Overlay returns a copy of base with raw checked and laid over it. Objects
-// merge and lists replace.
+// merge, lists replace, and a key whose value is null counts as left out.
 func Overlay[C any](base C, raw json.RawMessage) (config C, err error) {
 	if len(raw) == 0 {
 		config = base
 	} else if err = jsonx.Unmarshal(jsonx.Must(base), &config); err == nil {
-		err = schema.For[C]().Decode(raw, &config)
+		err = schema.For[C]().Decode(WithoutNulls(raw), &config)
 	}
 	if validator, ok := any(&config).(Validator); ok && err == nil {
 		err = validator.Validate()
 	}
 	return config, err
+}
+
+// WithoutNulls drops the keys of a config, at any depth, that have no value, as a
+// YAML key has once the lines under it are commented out.
+func WithoutNulls(raw json.RawMessage) json.RawMessage {
+	if !bytes.Contains(raw, []byte("null")) {
+		return raw
+	}
+	if object, err := jsonx.Decode[map[string]json.RawMessage](raw); err == nil && object != nil {
+		for key, value := range object {
+			if object[key] = WithoutNulls(value); string(value) == "null" {
+				delete(object, key)
+			}
+		}
+		return jsonx.Must(object)
+	}
+	if list, err := jsonx.Decode[[]json.RawMessage](raw); err == nil && list != nil {
+		for i, item := range list {
+			list[i] = WithoutNulls(item)
+		}
+		return jsonx.Must(list)
+	}
+	return raw
 }
