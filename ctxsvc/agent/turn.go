@@ -28,6 +28,9 @@ type Turn struct {
 	Agent  *Agent
 	Number int
 	Input  []*llm.Message // what the first step claimed
+	// Truncated is set by the loop once a step has run out of output tokens, after
+	// which the turn cannot end as completed.
+	Truncated bool
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc

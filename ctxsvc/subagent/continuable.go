@@ -62,7 +62,6 @@ func (s *Service) StartContinuable(providerName string, request Request) (childI
 	if err = cmp.Or(provider.Check(request), err); err != nil {
 		return "", err
 	}
-	spec.Header.ID = session.NewID()
 	act, _ := s.claim(spec.Header.ID)
 	return act.id, s.activate(act, providerName, spec, Task(request.Parent, request.Prompt))
 }
@@ -152,7 +151,7 @@ func (s *Service) settle(act *activation, activity Activity, from int) {
 	err := parent.Session().Update(func(tx *session.Tx) error {
 		defer parent.Owe(tx, agent.OwedChild, -1)
 		defer s.release(act)
-		if parent.Closing(tx) {
+		if parent.Closing(tx) || !act.closing { // what tore the child down comes to the parent next
 			return parent.Splice(tx, agent.NextStep, len(parent.Inbox(tx).NextStep), 0, notice)
 		}
 		return parent.Send(tx, agent.NextStep, notice, true)

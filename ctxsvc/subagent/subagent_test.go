@@ -43,6 +43,8 @@ func obey(r *modeltest.Request) modeltest.Reply {
 		return modeltest.Say("got " + r.LastResult())
 	case order == "hang":
 		return modeltest.Reply{Text: "so far", Hang: true}
+	case order == "ramble":
+		return modeltest.Reply{Text: "on and on", Finish: "length"}
 	case order == "fail":
 		return modeltest.Reply{Status: 402, Text: "Insufficient Balance"}
 	case order == "call":
@@ -141,6 +143,10 @@ func TestStructuredOutput(t *testing.T) {
 	assert.Nil(t, result.Structured, "a blocked call commits nothing")
 	assert.Equal(t, subagent.NoStructuredOutput, result.Cause.Code)
 	assert.Len(t, r.Model.Requests(), 4, "it is reminded once")
+
+	request.Prompt = "ramble"
+	assert.Equal(t, subagent.MaxTokens, r.oneShot("spawn", request).StopReason)
+	assert.Len(t, r.Model.Requests(), 5, "a reminder cannot save a child that ran out of tokens")
 }
 
 func TestDelegationTool(t *testing.T) {
@@ -210,6 +216,17 @@ func TestLineageAndTeardown(t *testing.T) {
 	assert.Empty(t, dshtest.Service(r.Tree, agent.Key).All())
 	assert.Len(t, r.Model.Requests(), 3, "a teardown wakes nobody")
 	assert.NotContains(t, r.Logs(), "level=")
+}
+
+func TestAChildThatIsTornDownFirstWakesNobody(t *testing.T) {
+	r := newRig(t, "", continuable)
+	id := r.background(r.parent, "hang")
+	r.awaitHanging(1)
+	dshtest.Service(r.Tree, agent.Key).Get(id).Dispose() // as unloading the loop does, newest first
+	require.NoError(t, r.parent.WhenSettled(t.Context()))
+	assert.Len(t, r.Model.Requests(), 1)
+	r.Ask(r.parent, "news?")
+	assert.Contains(t, r.heard()[0], "was stopped", "the notice waits for the next turn")
 }
 
 // Follow-ups that race with settling are each delivered once, by one activation at a time.

@@ -20,6 +20,12 @@ type config struct {
 	MaxParallelToolCalls int `json:"maxParallelToolCalls,omitzero" min:"1"`
 }
 
+// rowConfig adds what the settings cannot change.
+type rowConfig struct {
+	config
+	Agents []standing `json:"agents,omitzero" doc:"agents to start with the loop, each idle until a plugin gives it input"`
+}
+
 type loop struct {
 	config func() (config, error)
 	llm    *llm.Service
@@ -29,20 +35,20 @@ type loop struct {
 
 // Plugin provides [agent.LoopKey].
 func Plugin() plugin.Definition {
-	return plugin.Define("agent-loop", config{MaxParallelToolCalls: 10}, func(c *cordis.Context, base config) error {
-		l := &loop{settings.Bind(c, "agent-loop", base), llm.Key.Use(c), tools.Key.Use(c), prompt.Key.Use(c)}
+	return plugin.Define("agent-loop", rowConfig{config: config{MaxParallelToolCalls: 10}}, func(c *cordis.Context, row rowConfig) error {
+		l := &loop{settings.Bind(c, "agent-loop", row.config), llm.Key.Use(c), tools.Key.Use(c), prompt.Key.Use(c)}
 		return errors.Join(
 			l.prompt.Variable(c, "provider", func(a *agent.Agent) string { return a.Selection().Provider }),
 			l.prompt.Variable(c, "model", func(a *agent.Agent) string { return a.Selection().Model }),
 			l.prompt.Variable(c, "cwd", (*agent.Agent).Cwd),
 			agent.LoopKey.Provide(c, &agent.Loop{Context: c, Run: l.turn}),
+			keep(c, row.Agents),
 		)
 	}, agent.Key, llm.Key, tools.Key, prompt.Key)
 }
 
 func (l *loop) turn(ctx context.Context, turn *agent.Turn) error {
 	step := agent.Step{Agent: turn.Agent, Step: session.Step{Turn: turn.Number, Step: 1}, Input: turn.Input}
-	ending := session.Completed
 	for ; ; step.Step.Step++ {
 		assembled, entered, err := l.enter(ctx, turn, step)
 		if err != nil || !entered {
@@ -52,11 +58,9 @@ func (l *loop) turn(ctx context.Context, turn *agent.Turn) error {
 		if err != nil {
 			return err
 		}
-		if outcome == truncated {
-			ending = session.MaxTokens
-		}
+		turn.Truncated = turn.Truncated || outcome == truncated
 		if outcome != continuing {
-			if finished, err := finish(ctx, turn, ending); finished || err != nil {
+			if finished, err := finish(ctx, turn); finished || err != nil {
 				return err
 			}
 		}
@@ -145,7 +149,7 @@ func (l *loop) step(ctx context.Context, step agent.Step, assembled prompt.Promp
 }
 
 // finish ends the turn unless there is input for another step.
-func finish(ctx context.Context, turn *agent.Turn, ending string) (finished bool, err error) {
+func finish(ctx context.Context, turn *agent.Turn) (finished bool, err error) {
 	a := turn.Agent
 	var steered bool
 	a.Session().View(func(tx *session.Tx) { steered = len(a.Inbox(tx).NextStep) > 0 })
@@ -154,5 +158,8 @@ func finish(ctx context.Context, turn *agent.Turn, ending string) (finished bool
 			return false, err
 		}
 	}
-	return turn.Finish(ending)
+	if turn.Truncated {
+		return turn.Finish(session.MaxTokens)
+	}
+	return turn.Finish(session.Completed)
 }

@@ -249,3 +249,21 @@ func TestInputIsNeverStranded(t *testing.T) {
 	}
 	agents.Wait()
 }
+
+func TestConfiguredAgentsLiveWithTheLoop(t *testing.T) {
+	const patch = `- id: agent-loop
+  config:
+    maxParallelToolCalls: %d
+    agents:
+      - {id: desk, sessionId: desk, provider: deepseek-official, model: deepseek-v4-pro}
+      - {id: lost, resumeSessionId: nowhere}`
+	tree := dshtest.Boot(t, dshtest.Options{Patch: fmt.Sprintf(patch, 1)})
+	agents := dshtest.Service(tree, agent.Key)
+	require.Len(t, agents.All(), 1)
+	assert.Contains(t, tree.Logs(), "agent=lost")
+	tree.Ask(agents.Get("desk"), "hello")
+	assert.Equal(t, "deepseek-v4-pro", tree.Model.Requests()[0].Model)
+
+	require.NoError(t, tree.Repatch(fmt.Sprintf(patch, 2)))
+	assert.Equal(t, "turn step hello (completed)", story(agents.Get("desk")), "a reload carries the session on")
+}

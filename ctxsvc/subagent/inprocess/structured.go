@@ -85,7 +85,7 @@ func (s *structuredOutput) remind(_ context.Context, turn *agent.Turn) (*struct{
 	var waiting bool // for children of its own, whose answers will start another turn
 	turn.Agent.Session().View(func(tx *session.Tx) { waiting = turn.Agent.Owed(tx)[agent.OwedChild] > 0 })
 	s.mu.Lock()
-	due := s.value == nil && !s.reminded && !waiting
+	due := s.value == nil && !s.reminded && !waiting && !turn.Truncated
 	s.reminded = s.reminded || due
 	s.mu.Unlock()
 	if !due {

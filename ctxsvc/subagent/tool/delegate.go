@@ -123,9 +123,9 @@ func (d delegator) register(c *cordis.Context) error {
 func render(_ delegation, result delegated) string {
 	switch {
 	case result.JobID != "":
-		return "Started background job " + result.JobID + "."
+		return "started background job " + result.JobID
 	case result.SubagentID != "":
-		return "Started background subagent " + result.SubagentID + "."
+		return "started subagent " + result.SubagentID
 	}
 	return result.Output
 }
