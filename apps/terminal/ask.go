@@ -60,13 +60,13 @@ func (p *person) ask(ctx context.Context, prompt string) (string, error) {
 	defer p.console.hold(prompt)()
 	select {
 	case line, ok := <-p.lines():
-		if !ok {
-			return "", io.EOF
+		if ok {
+			return strings.TrimSpace(line), nil
 		}
-		return strings.TrimSpace(line), nil
 	case <-ctx.Done():
-		return "", context.Cause(ctx)
 	}
+	fmt.Fprintln(p.console.file) // in place of the Enter that was not pressed
+	return "", cmp.Or(context.Cause(ctx), io.EOF)
 }
 
 func (p *person) approve(ctx context.Context, request approval.Request) (approval.Outcome, error) {
