@@ -179,7 +179,7 @@ func (w *work) note(format string, args ...any) {
 
 func coded(err error) error {
 	if code := fault.CodeOf(err); code != fault.Unknown {
-		return fmt.Errorf("%s: %w", code, err)
+		return fmt.Errorf("%s: %w", string(code), err)
 	}
 	return err
 }

@@ -132,11 +132,12 @@ func (l *Ledger) foldRecord(data []byte) error {
 
 // expect returns what verb leads to, taking from got only what the verb may choose.
 func (l *Ledger) expect(verb Verb, got View) (want View, err error) {
-	if verb != Create {
+	switch {
+	case verb != Create:
 		want, err = l.Goal.after(verb)
-	} else if got.ID == "" || got.CreatedAt < 0 || slices.Contains(l.ids, got.ID) || l.Goal != nil && l.Goal.Phase != Complete {
+	case got.ID == "" || got.CreatedAt < 0 || slices.Contains(l.ids, got.ID) || l.Goal != nil && l.Goal.Phase != Complete:
 		err = errors.New("the new goal reuses an id or replaces an unfinished goal")
-	} else {
+	default:
 		want = View{Goal: wire.Goal{ID: got.ID, Revision: 1, Phase: Active}, CreatedAt: got.CreatedAt, UpdatedAt: got.CreatedAt}
 	}
 	switch verb {

@@ -122,7 +122,7 @@ func (r *run) halt(reason string, cause error) {
 func (r *run) haltFor(cause *fault.Error) bool {
 	reason := budget.Halt(cause.Code)
 	if reason != "" {
-		r.halt(reason, fmt.Errorf("%s: %w", cause.Code, cause))
+		r.halt(reason, fmt.Errorf("%s: %w", string(cause.Code), cause))
 	}
 	return reason != ""
 }
