@@ -79,10 +79,14 @@ func TestRoundsRaceEverything(t *testing.T) {
 			swap()
 		}
 	}
+	for _, r := range rigs {
+		for r.view() != nil {
+			_ = r.try(goal.Change{Verb: goal.Clear}) // a round may have just changed the revision
+		}
+	}
 	swap() // a fresh version has no crashes to back off from
 	for seed, r := range rigs {
 		// Whatever happened, a new goal still runs exactly its rounds.
-		_ = r.try(goal.Change{Verb: goal.Clear}) // there may be none
 		require.NoError(t, r.agent.Followup(dshtest.Human("hello")))
 		r.Wait(r.agent)
 		r.create(3)
