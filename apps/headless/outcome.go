@@ -12,6 +12,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 // conclusion returns the last words in events, and how their last turn ended, if one did.
@@ -34,6 +35,8 @@ func failure(ending *session.Ending) error {
 	switch {
 	case ending == nil || ending.Kind == session.Completed:
 		return nil
+	case ending.Error != nil && ending.Error.Code == fault.Unknown:
+		return fmt.Errorf("%s: %w", fault.Unknown, ending.Error)
 	case ending.Error != nil:
 		return ending.Error
 	case ending.Kind == session.MaxTokens:

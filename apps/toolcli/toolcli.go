@@ -94,15 +94,24 @@ func list(cmd *cobra.Command, all []*tools.Tool, asJSON bool) error {
 func call(ctx context.Context, c *cordis.Context, registry *tools.Service, name, arguments string) (result tools.Result, err error) {
 	var caller *agent.Agent
 	if _, ok := agent.LoopKey.Get(c); ok {
-		direct := func(a *agent.Agent) error { return registry.SetMode(a.Context(), tools.Native) }
+		direct := func(a *agent.Agent) error { return registry.SetMode(a.Context(), tools.Both) }
 		if caller, err = apps.StartAgent(c, agent.Spec{Header: session.Header{Origin: session.OriginToolCall}, Setup: direct}); err != nil {
 			return result, err
 		}
-		defer caller.Dispose()
+		defer dismiss(c, caller)
 	}
 	result = registry.Run(ctx, tools.NewCall(caller, "call", name, arguments))
 	if code := fault.CodeOf(result.Err); code != fault.Unknown {
 		return result, errors.Join(fmt.Errorf("%s: %w", code, result.Err), context.Cause(ctx))
 	}
 	return result, errors.Join(result.Err, context.Cause(ctx))
+}
+
+func dismiss(c *cordis.Context, caller *agent.Agent) {
+	var owed map[agent.Debt]int
+	caller.Session().View(func(tx *session.Tx) { owed = caller.Owed(tx) })
+	if owed[agent.OwedChild]+owed[agent.OwedJob] > 0 {
+		c.Logger().Warn(`the work that the call left in the background ends with this command: pass "run_in_background": false to wait for it`)
+	}
+	caller.Dispose()
 }

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -12,8 +14,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/internal/dshtest"
 	"github.com/dsh-go/dsh/internal/modeltest"
+	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
 func callWorkflow(script string) modeltest.Reply {
@@ -66,6 +71,9 @@ func TestHeadlessExitCodeTellsTheTruth(t *testing.T) {
 		assert.Contains(t, p.Errors(), "dsh: "+want)
 		assert.NotContains(t, p.Errors(), "\x1b")
 	}
+	w := dshtest.NewWorld(t, nil)
+	dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), "- {id: system-prompt, config: {persona: '{{nope}}'}}")
+	assert.Regexp(t, `^dsh: UNKNOWN: .*nope`, w.Headless("go").Errors())
 }
 
 func TestGoalAcrossARestart(t *testing.T) {
@@ -171,6 +179,9 @@ func TestToolAndPluginCommandsNeedNoKey(t *testing.T) {
 	p = w.Run("tool", "call", "read")
 	assert.Equal(t, 1, p.Exit())
 	assert.Contains(t, p.Errors(), "INVALID_ARGS")
+	assert.Contains(t, w.Run("tool", "call", "run_code", `{"code": "return 6 * 7", "description": "d"}`).Output(), "42")
+	p = w.Run("tool", "call", "bash", `{"command": "sleep 600", "description": "d", "run_in_background": true}`)
+	assert.Contains(t, p.Errors(), "ends with this command")
 
 	dshtest.WriteFile(t, filepath.Join(w.Home, "plugins", "junk.wasm"), "not a module")
 	dshtest.WriteFile(t, filepath.Join(w.Cwd, "off.yml"), "- {id: workflow-worker-thread, disabled: true}")
@@ -178,4 +189,39 @@ func TestToolAndPluginCommandsNeedNoKey(t *testing.T) {
 	assert.Equal(t, 1, p.Exit(), "the profile could not run")
 	assert.Regexp(t, `(?m)^tool-workflow +wasm +pending +[0-9a-f]{12} +workflowEngine`, p.Output())
 	assert.Regexp(t, `(?m)^junk +wasm +failed .*junk.wasm`, p.Output())
+}
+
+// Whatever plugin keeps state for an agent must let go of it, or a server grows with each one.
+func TestDisposedAgentsAreCollected(t *testing.T) {
+	child := `{"description": "d", "prompt": "CHILD", "run_in_background": true}`
+	parent := modeltest.Steps(modeltest.Use("read", `{"file_path": "AGENTS.md"}`), modeltest.Use("subagent", child), modeltest.Use("subagent_fork", child),
+		modeltest.Use("todo_write", `{"todos": []}`), modeltest.Use("create_goal", `{"objective": "ship", "max_goal_rounds": 1}`), modeltest.Say("done"))
+	w := dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
+		if r.Mentions("PARENT") {
+			return parent(r)
+		}
+		return relayResult(r, modeltest.Use("get_goal", ""))
+	})
+	dshtest.WriteFile(t, filepath.Join(w.Cwd, "AGENTS.md"), "Be brief.")
+	dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), "- {id: goal-round-driver, disabled: true}")
+	t.Chdir(w.Cwd)
+	for _, entry := range w.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		t.Setenv(name, value)
+	}
+	var created, collected atomic.Int32
+	require.NoError(t, new(launcher).Boot(t.Context(), func(c *cordis.Context) error {
+		require.NoError(t, agent.Created.On(c, func(a *agent.Agent) error {
+			created.Add(1)
+			runtime.AddCleanup(a.Session(), func(struct{}) { collected.Add(1) }, struct{}{})
+			return nil
+		}))
+		a, err := apps.StartAgent(c, agent.Spec{})
+		require.NoError(t, err)
+		require.NoError(t, errors.Join(a.Followup(dshtest.Human("PARENT")), a.WhenSettled(t.Context())))
+		a.Dispose()
+		require.EqualValues(t, 3, created.Load())
+		dshtest.Eventually(t, func() bool { runtime.GC(); return collected.Load() == 3 }, "the sessions to be collected")
+		return nil
+	}))
 }
