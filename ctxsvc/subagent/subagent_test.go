@@ -189,6 +189,13 @@ func TestReportThenNoticeThenColdResume(t *testing.T) {
 	assert.Contains(t, revived.ToolNames(), "report")
 }
 
+func TestTheResultEndsWithTheIDAndThePromptCanBeTheLabel(t *testing.T) {
+	r := newRig(t, "", continuable)
+	words := strings.Fields(r.Call(r.parent, "subagent", `{"description": " ", "prompt": "count them"}`).Text)
+	r.heard()
+	assert.Equal(t, words[len(words)-1]+" [ready] — count them", r.Call(r.parent, "list_agents", "").Text)
+}
+
 func TestInterruptKeepsParkedMessages(t *testing.T) {
 	r := newRig(t, "", continuable)
 	id := r.background(r.parent, "hang")

@@ -15,6 +15,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -32,6 +33,7 @@ const (
 	guidance            = "Start independent %s delegations together, in one message, and keep working while they run: you are told when each settles. " +
 		"Set run_in_background to false only when your very next action needs the answer."
 	providerManaged = `"provider-managed"`
+	maxLabelChars   = 48 // of a label taken from the prompt
 )
 
 type config struct {
@@ -132,13 +134,13 @@ func render(_ delegation, result delegated) string {
 
 func (d delegator) run(ctx context.Context, call *tools.Call, args delegation) (delegated, error) {
 	request := d.request()
-	request.Parent, request.Label, request.Prompt = call.Agent, strings.TrimSpace(args.Description), args.Prompt
+	request.Parent, request.Label, request.Prompt = call.Agent, cmp.Or(strings.TrimSpace(args.Description), text.Line(args.Prompt, maxLabelChars)), args.Prompt
 	background := *cmp.Or(args.RunInBackground, new(d.EnableRunInBackground && d.BackgroundMode == subagent.Continuable))
 	switch {
 	case call.Agent == nil:
 		return delegated{}, errNoAgent(call)
-	case request.Label == "" || strings.TrimSpace(args.Prompt) == "":
-		return delegated{}, tools.InvalidArgs.Errorf("description and prompt must not be blank")
+	case strings.TrimSpace(args.Prompt) == "":
+		return delegated{}, tools.InvalidArgs.Errorf("prompt must not be blank")
 	case !background:
 		run, err := d.subagents.Start(ctx, d.Provider, request)
 		if err != nil {
