@@ -40,6 +40,11 @@ func Wanted(manifest *abi.Manifest) (grants []string) {
 			grants = append(grants, binding.Grant)
 		}
 	}
+	for _, service := range manifest.Inject {
+		if strings.HasPrefix(service, wire.PluginPrefix) {
+			grants = append(grants, service)
+		}
+	}
 	for _, registration := range manifest.Registrations { // a bad payload is refused when the row starts
 		switch registration.Method {
 		case string(wire.WantGrant):
@@ -88,6 +93,8 @@ func DescribeGrant(grant string) (meaning string, err error) {
 	case what == "":
 	case kind == "tool":
 		return "call the tool " + what, nil
+	case kind == "plugin":
+		return "use the service of the plugin " + what + ", which acts with its own grants", nil
 	case kind == "events" && strings.HasPrefix(what, wire.PluginPrefix):
 		return "hear and answer the events of the plugin " + strings.TrimPrefix(what, wire.PluginPrefix), nil
 	case kind == "read":
@@ -102,7 +109,7 @@ func DescribeGrant(grant string) (meaning string, err error) {
 		}
 		return "send anything that it knows to " + what + ", and read the answers", nil
 	}
-	return "", fmt.Errorf("there is no grant %q (there are tool:NAME, events:tools, events:agent, events:session, events:plugin:NAME, "+
+	return "", fmt.Errorf("there is no grant %q (there are tool:NAME, plugin:NAME, events:tools, events:agent, events:session, events:plugin:NAME, "+
 		"messages, read:DIR, write:DIR, http:HOST, sessions, subagents, workflowEngine, goals and jobs)", grant)
 }
 

@@ -82,6 +82,10 @@ func callService(ctx context.Context, guest wasm.Caller, call wire.ServiceCall) 
 	if err != nil {
 		return nil, wasm.Denied.Errorf("%s needs the service %s, which the plugin does not inject", call.Name, service)
 	}
+	// The provider serves with its own grants and state.
+	if !slices.Contains(guest.Grants, service) {
+		return nil, needsGrant("calling "+call.Name, service)
+	}
 	method, _, ok := provider.methods.Lookup(nil, call.Name)
 	if !ok {
 		return nil, wasm.BadMessage.Errorf("the service %s has no method %.80q", service, call.Name)

@@ -13,15 +13,18 @@ import (
 
 func TestAServiceOutlivesASwap(t *testing.T) {
 	rows := func(grants, method, reply string) string {
-		return fmt.Sprintf(`- {id: probe, inject: ["plugin:maker"]}
+		return fmt.Sprintf(`- {id: probe, inject: ["plugin:maker"], grants: ["plugin:maker"]}
+- {id: deputy, inject: ["plugin:maker"], config: {tool: deputy}}
 - {id: stranger, config: {tool: stranger}}
 - {id: maker, grants: [%s], config: {tool: maker, add: [{on: services.method, with: {name: "plugin:maker/%s"}, reply: %s}, {on: services.provide}]}}`, grants, method, reply)
 	}
-	p := bootProbes(t, dshtest.Options{Patch: rows("", "old", "1")}, "probe", "maker", "stranger")
+	p := bootProbes(t, dshtest.Options{Patch: rows("", "old", "1")}, "probe", "maker", "stranger", "deputy")
 	assert.Equal(t, "1", p.ok("plugin:maker/old", "question"))
 	assert.Equal(t, []string{`"question"`}, p.heard("services.method"))
 	_, err := p.via("stranger", "plugin:maker/old", 0)
 	assert.ErrorContains(t, err, "does not inject")
+	_, err = p.via("deputy", "plugin:maker/old", 0)
+	assert.ErrorContains(t, err, `grants: ["plugin:maker"]`)
 
 	registered := func() *tools.Tool { return dshtest.Service(p.Tree, tools.Key).Get(nil, "host") }
 	before := registered()

@@ -24,11 +24,11 @@ import (
 )
 
 func toolBindings(rs *rows) []wasm.Binding {
-	listening := wasm.Access{Grant: toolEvents}
+	listening := wasm.Access{Grant: toolEvents, Vetoes: true}
 	return []wasm.Binding{
 		wasm.BindHook(wire.RegisterTool, open(tools.Key), registerTool),
 		wasm.Bind(wire.CallTool, open(tools.Key), callTool),
-		bindListener(wire.Guard, wasm.Access{Service: tools.Key.String(), Grant: toolEvents}, true, guard),
+		bindListener(wire.Guard, wasm.Access{Service: tools.Key.String(), Grant: toolEvents, Vetoes: true}, true, guard),
 		bindListener(wire.PreExecute, listening, true, onPreExecute),
 		bindListener(wire.Execute, listening, true, onExecute),
 		bindListener(wire.PostExecute, listening, true, onPostExecute),
@@ -41,7 +41,10 @@ type servingKey struct{}
 
 func registerTool(guest wasm.Caller, spec wire.Tool, call func(context.Context, wire.ToolCall) (wire.ToolOutput, error)) error {
 	tool := tools.Tool{Name: spec.Name, Description: spec.Description, Parameters: spec.Parameters, Output: spec.Output,
-		Timeout: time.Duration(spec.TimeoutMs) * time.Millisecond}
+		Timeout: time.Duration(min(spec.TimeoutMs, 1<<40)) * time.Millisecond}
+	if len(guest.Grants) == 0 && (tool.Timeout <= 0 || tool.Timeout > maxTimeout) {
+		tool.Timeout = maxTimeout // it has nothing to wait for, and must not hold an agent for ever
+	}
 	if tool.Output == nil {
 		tool.Output = json.RawMessage("{}")
 	}

@@ -17,7 +17,7 @@ const (
 	ProvideMethod abi.Hook[Named, json.RawMessage, json.RawMessage] = "services.method"
 	// ProvideService lets other guests inject the service. It comes last in a manifest.
 	ProvideService abi.Hook[abi.None, abi.None, abi.None] = "services.provide"
-	// CallService calls a method of a service that the guest injects.
+	// CallService calls a method of a service that the guest injects. It needs the grant plugin:NAME.
 	CallService abi.Method[ServiceCall, json.RawMessage] = "services.call"
 )
 

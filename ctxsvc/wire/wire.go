@@ -25,7 +25,7 @@ type Tool struct {
 	TimeoutMs   int64           `json:"timeoutMs,omitzero"`
 }
 
-// ToolCall is one use of a tool.
+// ToolCall is one use of a tool. The SDK relies on no object coming before Args.
 type ToolCall struct {
 	Name    string          `json:"name"`
 	Args    json.RawMessage `json:"args"`
@@ -92,7 +92,7 @@ const AddContext abi.Hook[Context, string, string] = "systemPrompt.context"
 type Context struct {
 	Name      string  `json:"name"`
 	Order     float64 `json:"order,omitzero"`
-	TimeoutMs int64   `json:"timeoutMs,omitzero" min:"1" doc:"how long an answer may take; 30 s if left out"`
+	TimeoutMs int64   `json:"timeoutMs,omitzero" min:"1" doc:"how long an answer may take, within the 30 s that all of a plugin's parts share"`
 }
 
 // SendMessage queues a message from the plugin for the calling agent. It needs the grant messages.

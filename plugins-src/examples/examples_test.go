@@ -47,7 +47,7 @@ func TestDenyCommands(t *testing.T) {
 }
 
 func TestRememberUsesNotesAcrossARestart(t *testing.T) {
-	options := dshtest.Options{Home: homeWith(t, "notes", "remember"), Bindings: bridge.Bindings(), Patch: "- {id: notes, config: {keep: 2}}"}
+	options := dshtest.Options{Home: homeWith(t, "notes", "remember"), Bindings: bridge.Bindings(), Patch: "- {id: notes, config: {keep: 2}}\n- {id: remember, grants: [plugin:notes]}"}
 	tree := dshtest.Boot(t, options)
 	for _, fact := range []string{"It is Monday.", "Tabs, not spaces.", "The build needs Go."} {
 		require.NoError(t, tree.Call(nil, "remember", `{"fact": "`+fact+`"}`).Err)

@@ -99,7 +99,7 @@ func (g *guest) serve(ctx context.Context, call abi.Frame) {
 	if reply, err := g.registry.handlers[call.Ref](ctx, call.Body); err != nil {
 		fail(err)
 	} else {
-		answer.Body = JSON(reply)
+		answer.Body = reply
 	}
 }
 

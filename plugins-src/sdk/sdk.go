@@ -34,7 +34,7 @@ type Registry struct {
 	provides      bool
 }
 
-type handler func(ctx context.Context, request []byte) (any, error)
+type handler func(ctx context.Context, request []byte) (reply []byte, _ error)
 
 // describe sets the plugin up for a config.
 func (p Plugin[C]) describe(config []byte) (*Registry, abi.Manifest) {
@@ -54,58 +54,26 @@ func (p Plugin[C]) describe(config []byte) (*Registry, abi.Manifest) {
 
 // Register uses a hook. The handler is nil for one that is never called back.
 func Register[Spec, Request, Reply any](r *Registry, hook abi.Hook[Spec, Request, Reply], spec Spec, handle func(context.Context, Request) (Reply, error)) {
-	r.registrations = append(r.registrations, abi.Registration{Method: string(hook), Payload: JSON(spec)})
-	r.handlers = append(r.handlers, func(ctx context.Context, body []byte) (any, error) {
+	r.add(string(hook), spec, func(ctx context.Context, body []byte) ([]byte, error) {
 		var request Request
 		if err := json.Unmarshal(body, &request); err != nil {
 			return nil, err
 		}
-		return handle(ctx, request)
+		reply, err := handle(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		return JSON(reply), nil
 	})
+}
+
+func (r *Registry) add(hook string, spec any, handle handler) {
+	r.registrations = append(r.registrations, abi.Registration{Method: hook, Payload: JSON(spec)})
+	r.handlers = append(r.handlers, handle)
 }
 
 // Section adds a part of the system prompt. It needs the service systemPrompt.
 func Section(r *Registry, section wire.Section) { Register(r, wire.AddSection, section, nil) }
-
-// Tool adds a tool whose schemas come from A and V, unless it has them. A V with
-// a String method words itself for the model. It needs the service tools.
-func Tool[A, V any](r *Registry, tool wire.Tool, run func(context.Context, A) (V, error)) {
-	if tool.Parameters == nil {
-		tool.Parameters = abi.ArgumentsOf[A]()
-	}
-	if tool.Output == nil {
-		tool.Output = abi.SchemaOf[V]()
-	}
-	Register(r, wire.RegisterTool, tool, func(ctx context.Context, call wire.ToolCall) (output wire.ToolOutput, err error) {
-		var args A
-		if err := json.Unmarshal(call.Args, &args); err != nil {
-			return output, err
-		}
-		value, err := run(context.WithValue(ctx, toolCallKey{}, call), args)
-		if err != nil {
-			return output, err
-		}
-		if worded, ok := any(value).(fmt.Stringer); ok {
-			output.Text = worded.String()
-		}
-		output.Value = encodeValue(value)
-		return output, nil
-	})
-}
-
-type toolCallKey struct{}
-
-// Nested reports whether a program, not the model, made the tool call that ctx serves.
-func Nested(ctx context.Context) bool {
-	call, _ := ctx.Value(toolCallKey{}).(wire.ToolCall)
-	return call.Nested
-}
-
-// Session returns the id of the agent that made the tool call that ctx serves, or "".
-func Session(ctx context.Context) string {
-	call, _ := ctx.Value(toolCallKey{}).(wire.ToolCall)
-	return call.Session
-}
 
 // JSON encodes plain data compactly, without escaping HTML. It panics on a value
 // that has no JSON form, which fails the call that is being served.

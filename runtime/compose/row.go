@@ -57,6 +57,11 @@ func shortName(name string) string { return strings.TrimPrefix(name, "@deepseek-
 // PlaceOf returns where a field of the row was last set.
 func (r *Row) PlaceOf(field string) Place { return r.fields.locate(schema.Path{field}) }
 
+// OptionalByDefault reports whether the row is optional only because it is a dropped-in file's.
+func (r *Row) OptionalByDefault() bool {
+	return r.Fallback && r.Optional && r.PlaceOf("optional") == r.Place
+}
+
 // disabledBy returns the row, or the group around it, that is switched off for certain.
 func (r *Row) disabledBy() *Row {
 	for r != nil && !r.Disabled.is("true") {

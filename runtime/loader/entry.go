@@ -20,6 +20,7 @@ import (
 type entry struct {
 	row *compose.Row
 	inherited
+	policy bool // a dropped-in file that is required because of its grants
 
 	module     *wasm.Module // nil for a native plugin
 	tried      *wasm.Module // the module that it was planned with

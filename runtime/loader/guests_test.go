@@ -37,6 +37,17 @@ func TestADroppedFileNeverStopsBoot(t *testing.T) {
 	assert.Equal(t, logged, r.logged(), "nothing is said twice")
 }
 
+func TestADroppedPolicyIsRequiredUnlessItsRowSaysOtherwise(t *testing.T) {
+	r := newRig(t)
+	r.write("plugins/guard.wasm", "junk")
+	r.write("extra.yml", "- {id: guard, grants: [veto]}")
+	require.ErrorContains(t, r.tryBoot(), "row guard is granted the right to enforce a policy")
+	for _, fields := range []string{"grants: [veto], optional: true", "grants: [veto], disabled: true", "grants: [other]"} {
+		r.write("extra.yml", "- {id: guard, "+fields+"}")
+		require.NoError(t, r.tryBoot(), fields)
+	}
+}
+
 func TestABadVersionLeavesTheLastGoodOneServing(t *testing.T) {
 	r := newRig(t)
 	r.write("plugins/other.wasm", guest("other", "other"))

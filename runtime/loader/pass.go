@@ -90,9 +90,14 @@ func (p *pass) load(layers compose.Layers) error {
 
 func audit(entries []*entry, pendingCounts bool) (err error) {
 	for _, e := range entries {
-		if !e.optional {
-			err = errors.Join(err, e.problem(pendingCounts))
+		if e.optional {
+			continue
 		}
+		problem := e.problem(pendingCounts)
+		if problem != nil && e.policy {
+			problem = fmt.Errorf("%w\nrow %s is granted the right to enforce a policy, so it is required: mend or remove the plugin, or mark the row `optional: true`", problem, e.row.ID)
+		}
+		err = errors.Join(err, problem)
 	}
 	return err
 }
@@ -109,6 +114,9 @@ func (p *pass) plan(rows []*compose.Row, outer inherited, initial, current map[s
 		}
 		if e.err == nil && !e.disabled {
 			e.err = p.resolve(e, initial[row.ID], current[row.ID])
+		}
+		if len(row.Grants) > 0 && row.OptionalByDefault() && p.options.Host != nil && p.options.Host.Polices(row.Grants) {
+			e.optional, e.policy = false, true
 		}
 		entries = append(entries, e)
 	}

@@ -30,6 +30,7 @@ type store struct {
 const (
 	storeKey cordis.Key[store]                  = "store"
 	answer   abi.Hook[string, abi.None, string] = "answer"
+	veto     abi.Hook[string, abi.None, string] = "veto"
 )
 
 // rig is a home with one bundle, whose plugins write what they do in a journal.
@@ -138,7 +139,8 @@ func guest(name string, reply any, inject ...string) string {
 }
 
 func (r *rig) tryBoot() error {
-	host := wasm.NewHost(r.path("cache"), wasm.BindHook(answer, wasm.Access{}, r.register))
+	host := wasm.NewHost(r.path("cache"), wasm.BindHook(answer, wasm.Access{}, r.register),
+		wasm.BindHook(veto, wasm.Access{Grant: "veto", Vetoes: true}, r.register))
 	r.Loader = loader.New(loader.Options{Profile: compose.Profile{Name: "p", Home: r.home, Patches: []string{r.path("extra.yml")}},
 		Native: r.natives(), Host: host, Shipped: r.shipped, PluginDirs: []string{r.path("plugins"), r.path("more")},
 		Env: map[string]string{"WORD": "hello"}, Cwd: "/here"})

@@ -24,6 +24,7 @@ type Caller struct {
 type Access struct {
 	Service string // it must inject this
 	Grant   string // its row must grant this
+	Vetoes  bool   // it can forbid things, so running without a guest that has the grant is not safe
 }
 
 // Binding exposes one method or hook to guests.

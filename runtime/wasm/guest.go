@@ -92,13 +92,12 @@ func (g *Guest) attach(v *Version) error {
 	caller := Caller{Context: g.c, Module: v.Module.Name, Grants: v.policy.Grants}
 	v.activate(g, caller)
 	keys := make([]string, len(v.Manifest.Registrations))
-	attached := make(map[string]*attachment, len(keys))
+	attached, repeats := make(map[string]*attachment, len(keys)), map[string]int{}
 	for i, registration := range v.Manifest.Registrations {
 		// A registration's closure holds the grants, so new grants make it a new one.
-		keys[i] = strings.Join(v.policy.Grants, ",") + " " + registration.Method + " " + string(registration.Payload)
-		for _, repeated := attached[keys[i]]; repeated; _, repeated = attached[keys[i]] {
-			keys[i] += "+"
-		}
+		key := strings.Join(v.policy.Grants, ",") + " " + registration.Method + " " + string(registration.Payload)
+		repeats[key]++
+		keys[i] = fmt.Sprint(repeats[key], " ", key)
 		attached[keys[i]] = g.attached[keys[i]]
 	}
 	var outgoing, added []*cordis.Effect

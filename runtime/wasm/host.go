@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +34,9 @@ const (
 const (
 	defaultMemoryMb = 256
 	defaultTime     = 10 * time.Second
+
+	maxManifestBytes = 4 << 20
+	maxRegistrations = 2000
 )
 
 // Policy is what a row allows its guest.
@@ -67,6 +71,16 @@ func NewHost(dir string, bindings ...Binding) *Host {
 
 // Bindings returns the host API, by name.
 func (h *Host) Bindings() map[string]Binding { return maps.Clone(h.bindings) }
+
+// Polices reports whether any of the grants is for a binding that can veto.
+func (h *Host) Polices(grants []string) bool {
+	for _, binding := range h.bindings {
+		if binding.Vetoes && slices.Contains(grants, binding.Grant) {
+			return true
+		}
+	}
+	return false
+}
 
 // Close fails the calls in flight and frees every instance.
 func (h *Host) Close() error {
@@ -146,6 +160,9 @@ func (v *Version) try(hot bool) error {
 
 // adopt sets the manifest if it is well formed, and checks it against the row.
 func (v *Version) adopt(raw []byte) error {
+	if len(raw) > maxManifestBytes {
+		return Unloadable.Errorf("its manifest is over %d MiB", maxManifestBytes>>20)
+	}
 	header, _ := jsonx.Decode[struct {
 		ABI int `json:"abi"`
 	}](raw)
@@ -155,6 +172,9 @@ func (v *Version) adopt(raw []byte) error {
 	var manifest abi.Manifest
 	if err := jsonx.Strict(raw, &manifest); err != nil || header.ABI == 0 {
 		return Unloadable.Errorf("%s gave no manifest of the form {\"abi\": %d, \"name\": …}: %w", abi.Describe, abi.Version, cmp.Or(err, errors.New("abi is missing")))
+	}
+	if len(manifest.Registrations)+len(manifest.Inject) > maxRegistrations {
+		return Unloadable.Errorf("its manifest lists over %d registrations and services", maxRegistrations)
 	}
 	v.Manifest = &manifest
 	if manifest.Config != nil {

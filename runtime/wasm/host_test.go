@@ -36,6 +36,7 @@ func TestBadModulesAreRefusedWithTheReason(t *testing.T) {
 		"no exports":     {good[:8], wasm.Unloadable, "does not export dsh_describe"},
 		"endless start":  {wasmtest.Guest{Start: wasmtest.Loop}.Bytes(), wasm.TimedOut, "limits.timeMs"},
 		"tail call":      {wasmtest.Guest{Dispatch: "\x12\x09"}.Bytes(), wasm.Unloadable, "instruction 0x12"},
+		"huge manifest":  {wasmtest.Guest{Manifest: `{"abi":1,"inject":[` + strings.Repeat(`"",`, 2000) + `""]}`}.Bytes(), wasm.Unloadable, "over 2000"},
 		"sets its fuel":  {wasmtest.Guest{Dispatch: "\x41\x01\x24\x02"}.Bytes(), wasm.Unloadable, "global 2"},
 	} {
 		t.Run(name, func(t *testing.T) {

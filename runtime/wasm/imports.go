@@ -23,8 +23,8 @@ const maxVarBytes = 1 << 20
 // which can send their unmetered allocator into an endless loop.
 func redirected(module, name string) bool {
 	switch name {
-	case "alloc", "free", "reset", "load_u8", "store_u8", "store_u64", "input_set", "input_length", "input_load_u8", "input_load_u64",
-		"error_set", "var_get", "var_set", "get_log_level", "log_trace", "log_debug", "log_info", "log_warn", "log_error":
+	case "alloc", "free", "reset", "load_u8", "store_u8", "store_u64", "input_set", "input_offset", "input_length", "input_load_u8", "input_load_u64",
+		"output_set", "http_request", "error_set", "var_get", "var_set", "get_log_level", "log_trace", "log_debug", "log_info", "log_warn", "log_error":
 		return module == "extism:host/env"
 	}
 	return false
@@ -32,10 +32,12 @@ func redirected(module, name string) bool {
 
 // exchange is the state of the call that a sandbox is running.
 type exchange struct {
-	deadline time.Time
-	input    []byte
-	blocks   []block // those that the guest has allocated, in order
-	reported string  // by error_set
+	deadline  time.Time
+	input     []byte
+	blocks    []block // those that the guest has allocated, in order
+	inputCopy uint64  // its block, once the guest has asked for one
+	output    block
+	reported  string // by error_set
 }
 
 type block struct{ start, end uint64 }
@@ -46,17 +48,24 @@ var errOverrun = errors.New("the time limit has passed")
 func (s *sandbox) imports() (functions []extism.HostFunction) {
 	define := func(name, signature string, run func(p *extism.CurrentPlugin, stack []uint64)) {
 		params, results, _ := strings.Cut(signature, ">")
-		function := extism.NewHostFunctionWithStack(name, func(_ context.Context, p *extism.CurrentPlugin, stack []uint64) { run(p, stack) },
-			valueTypes(params), valueTypes(results))
+		function := extism.NewHostFunctionWithStack(name, func(ctx context.Context, p *extism.CurrentPlugin, stack []uint64) {
+			s.callContext = ctx
+			run(p, stack)
+		}, valueTypes(params), valueTypes(results))
 		function.SetNamespace(meter.Namespace)
 		functions = append(functions, function)
 	}
 	define(meter.Refuel, ">i", func(_ *extism.CurrentPlugin, stack []uint64) {
-		if stack[0] = meter.Tank; s.ctx.Err() != nil || time.Until(s.deadline) < 0 {
-			panic(errOverrun)
-		}
+		s.stopIfOverdue()
+		stack[0] = meter.Tank
 	})
 	define("input_length", ">I", func(_ *extism.CurrentPlugin, stack []uint64) { stack[0] = uint64(len(s.input)) })
+	define("input_offset", ">I", func(p *extism.CurrentPlugin, stack []uint64) {
+		if s.inputCopy == 0 {
+			s.inputCopy = s.put(p, string(s.input))
+		}
+		stack[0] = s.inputCopy
+	})
 	define("input_load_u8", "I>i", func(_ *extism.CurrentPlugin, stack []uint64) { stack[0] = word(s.input, stack[0]) & 0xff })
 	define("input_load_u64", "I>I", func(_ *extism.CurrentPlugin, stack []uint64) { stack[0] = word(s.input, stack[0]) })
 	define("load_u8", "I>i", func(p *extism.CurrentPlugin, stack []uint64) {
@@ -71,12 +80,12 @@ func (s *sandbox) imports() (functions []extism.HostFunction) {
 	})
 	define("alloc", "I>I", func(p *extism.CurrentPlugin, stack []uint64) { stack[0] = s.alloc(p, stack[0]) })
 	define("free", "I>", func(p *extism.CurrentPlugin, stack []uint64) { s.free(p, stack[0]) })
-	define("error_set", "I>", func(p *extism.CurrentPlugin, stack []uint64) { s.reported = must(p.ReadString(stack[0])) })
-	define("var_get", "I>I", func(p *extism.CurrentPlugin, stack []uint64) {
-		value := s.vars[s.take(p, stack[0])]
-		stack[0] = s.alloc(p, uint64(len(value)))
-		p.Memory().WriteString(uint32(stack[0]), value)
+	define("output_set", "II>", func(_ *extism.CurrentPlugin, stack []uint64) { s.output = block{stack[0], stack[0] + stack[1]} })
+	define("http_request", "II>I", func(*extism.CurrentPlugin, []uint64) {
+		panic(errors.New("dsh does not serve Extism's http_request: a plugin uses the host call http.fetch, with the grant http:HOST"))
 	})
+	define("error_set", "I>", func(p *extism.CurrentPlugin, stack []uint64) { s.reported = must(p.ReadString(stack[0])) })
+	define("var_get", "I>I", func(p *extism.CurrentPlugin, stack []uint64) { stack[0] = s.put(p, s.vars[s.take(p, stack[0])]) })
 	define("var_set", "II>", func(p *extism.CurrentPlugin, stack []uint64) { s.setVar(s.take(p, stack[0]), s.take(p, stack[1])) })
 	define("get_log_level", ">i", func(_ *extism.CurrentPlugin, stack []uint64) { stack[0] = 0 }) // trace
 	for _, level := range []string{"trace", "debug", "info", "warn", "error"} {
@@ -130,10 +139,24 @@ func (s *sandbox) free(p *extism.CurrentPlugin, start uint64) {
 	}
 }
 
+// put hands the guest a block.
+func (s *sandbox) put(p *extism.CurrentPlugin, content string) (start uint64) {
+	if start = s.alloc(p, uint64(len(content))); start != 0 {
+		p.Memory().WriteString(uint32(start), content)
+	}
+	return start
+}
+
 // take reads a block that the guest hands over.
 func (s *sandbox) take(p *extism.CurrentPlugin, start uint64) string {
 	defer s.free(p, start)
 	return must(p.ReadString(start))
+}
+
+// takeOutput copies what the guest named with output_set.
+func (s *sandbox) takeOutput() []byte {
+	output, _ := s.plugin.Memory().Read(uint32(s.output.start), uint32(s.output.end-s.output.start))
+	return slices.Clone(output)
 }
 
 func (s *sandbox) writable(start, size uint64) uint32 {

@@ -1,6 +1,7 @@
 package wasm
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -18,6 +19,8 @@ const (
 	maxBatchBytes = 64 << 10               // more frames than this wait for the next dispatch
 	maxBacklog    = 256 << 20              // bytes that the guest has yet to take
 	maxHostCalls  = 10_000                 // open at once, for one instance
+	maxHeldBytes  = 128 << 20              // in the requests of those
+	maxFrames     = 10 * maxHostCalls      // from one dispatch
 	tickEvery     = 100 * time.Millisecond // lets the timers of open handlers fire
 	cancelGrace   = time.Second            // for a guest to answer once nothing holds it up
 )
@@ -37,6 +40,7 @@ type instance struct {
 	serial    uint64
 	calls     map[uint64]*invocation // to the guest
 	hostCalls map[uint64]*hostCall   // from it
+	held      int                    // the size of their requests
 	draining  bool                   // end when the last call does
 }
 
@@ -143,6 +147,9 @@ func (in *instance) dispatch(s *sandbox, batch []byte) error {
 	if printed := s.takePrinted(); printed != "" {
 		in.version.guest.log(in.caller.Context, printed)
 	}
+	if bytes.Count(output, []byte("\n")) > maxFrames {
+		return BadMessage.Errorf("it sent over %d frames at once", maxFrames)
+	}
 	frames, err := abi.Parse(output)
 	if err != nil {
 		return BadMessage.Errorf("%w", err)
@@ -176,9 +183,13 @@ func (in *instance) receive(frame abi.Frame) error {
 		if call.parent != nil {
 			ctx = call.parent.ctx
 		} else if frame.Ref != 0 {
-			in.send(answer(frame.ID, nil, BadMessage.Errorf("the call that %s was made for has ended", frame.Name)))
+			in.send(answer(frame.ID, nil, BadMessage.Errorf("the call that %.80s was made for has ended", frame.Name)))
 			return nil
 		}
+		if in.held += len(frame.Name) + len(frame.Body); in.held > maxHeldBytes {
+			return OutOfMemory.Errorf("its open host calls hold over %d MiB", maxHeldBytes>>20)
+		}
+		frame.Body = bytes.Clone(frame.Body) // or it would keep the whole batch
 		ctx, call.cancel = context.WithCancel(ctx)
 		in.hostCalls[frame.ID] = call
 		go in.serve(ctx, call, frame)
@@ -215,6 +226,7 @@ func (in *instance) serve(ctx context.Context, call *hostCall, frame abi.Frame) 
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	delete(in.hostCalls, frame.ID)
+	in.held -= len(frame.Name) + len(frame.Body)
 	in.send(answer(frame.ID, reply, cmp.Or(tooLarge, err)))
 }
 

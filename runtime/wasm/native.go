@@ -22,7 +22,7 @@ import (
 
 // The files beside wazero's in a module's directory of native code.
 const (
-	nativeDir   = "native-3" // the number changes when metering does
+	nativeDir   = "native-4" // the number changes when metering does
 	outlineFile = "outline.wasm"
 	sealFile    = "checksum"
 )

@@ -30,10 +30,12 @@ type sandbox struct {
 	interpreted bool
 	adapted     *Adapted // for a module without the dsh exports
 
-	cache    wazero.CompilationCache
-	compiled *extism.CompiledPlugin
-	plugin   *extism.Plugin
-	memories memories
+	cache       wazero.CompilationCache
+	compiled    *extism.CompiledPlugin
+	plugin      *extism.Plugin
+	memories    memories
+	callContext context.Context // what a host function was last given
+	direct      *direct         // once a module with the dsh exports has described itself
 
 	exchange
 	printed  []byte
@@ -97,7 +99,7 @@ func (s *sandbox) instantiate() error {
 	ctx := context.WithValue(experimental.WithMemoryAllocator(s.ctx, &s.memories), extism.PluginCtxKey("plugin"), new(extism.Plugin))
 	err := s.limited(nil, func() (err error) {
 		s.plugin, err = s.compiled.Instance(ctx, extism.PluginInstanceConfig{
-			ModuleConfig: wazero.NewModuleConfig().WithSysWalltime().WithSysNanotime().WithRandSource(rand.Reader).WithStdout(s).WithStderr(s),
+			ModuleConfig: wazero.NewModuleConfig().WithSysWalltime().WithSysNanotime().WithRandSource(s).WithStdout(s).WithStderr(s),
 		})
 		return err
 	})
@@ -120,6 +122,9 @@ func (s *sandbox) describe(v *Version) ([]byte, error) {
 	if errors.Is(err, Trapped) && s.plugin.FunctionExists("_start") {
 		return nil, Unloadable.Errorf("it is a program, not a library (a Go plugin is built with -buildmode=c-shared): %w", err)
 	}
+	if len(manifest) > 0 {
+		s.direct = newDirect(s.callContext, s.plugin)
+	}
 	return manifest, err
 }
 
@@ -130,8 +135,21 @@ func (s *sandbox) dispatch(batch []byte) ([]byte, error) {
 	return s.call(abi.Dispatch, batch)
 }
 
+// Read gives the guest randomness, of which it may ask for a memory's worth at a time.
+func (s *sandbox) Read(p []byte) (int, error) {
+	s.stopIfOverdue()
+	return rand.Read(p[:min(len(p), 1<<20)])
+}
+
+func (s *sandbox) stopIfOverdue() {
+	if s.ctx.Err() != nil || time.Until(s.deadline) < 0 {
+		panic(errOverrun)
+	}
+}
+
 // Write keeps the start of what the guest prints, which is where a panic says why.
 func (s *sandbox) Write(p []byte) (int, error) {
+	s.stopIfOverdue() // one fd_write can list millions of parts
 	s.printed = append(s.printed, p[:min(len(p), maxOutputBytes-len(s.printed))]...)
 	return len(p), nil
 }
@@ -164,7 +182,11 @@ func (s *sandbox) call(export string, input []byte) ([]byte, error) {
 func (s *sandbox) run(export string, input []byte) (output []byte, failure, err error) {
 	var status uint32
 	err = s.limited(input, func() (err error) {
-		status, output, err = s.plugin.CallWithContext(s.ctx, export, input)
+		if s.direct != nil {
+			status, err = s.direct.call()
+		} else {
+			status, _, err = s.plugin.CallWithContext(s.ctx, export, nil) // the imports serve the input
+		}
 		return err
 	})
 	switch {
@@ -175,7 +197,7 @@ func (s *sandbox) run(export string, input []byte) (output []byte, failure, err 
 	case status != 0:
 		return nil, fmt.Errorf("%s returned %d", export, int32(status)), nil
 	}
-	return output, nil, nil
+	return s.takeOutput(), nil, nil
 }
 
 func (s *sandbox) crash(err error) error {

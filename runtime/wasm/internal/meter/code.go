@@ -30,8 +30,8 @@ func (r *rewriter) body() {
 		locals += uint64(r.number())
 		r.valueType()
 	})
-	if locals > maxLocals {
-		refuse("a function has over %d locals", maxLocals)
+	if r.locals += locals; locals > maxLocals || r.locals > maxModuleLocals {
+		refuse("it has over %d locals in one function, or %d in all", maxLocals, maxModuleLocals)
 	}
 	r.stepCost = 1 + (size+uint32(locals))/bytesPerUnit
 	r.charge(r.stepCost)

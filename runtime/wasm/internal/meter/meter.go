@@ -23,7 +23,10 @@ const (
 const (
 	maxTables       = 4
 	maxTableEntries = 1 << 20
-	maxLocals       = 50_000
+	maxLocals       = 50_000  // in one function
+	maxModuleLocals = 4 << 20 // in all of them
+	maxParams       = 1000
+	maxResults      = 64
 )
 
 const header = "\x00asm\x01\x00\x00\x00"
@@ -50,6 +53,7 @@ type rewriter struct {
 	redirect func(module, name string) bool
 
 	types, imports, globals uint32 // how many the original has
+	locals                  uint64 // in the functions so far
 	importsEscape           bool   // an indirect call could reach an import
 	stepCost                uint32 // of one pass through the current function
 	shortLength             bool   // the last instruction pushed a small constant
@@ -131,8 +135,8 @@ func (r *rewriter) section(id byte, segmentsAreNamed bool) {
 		r.types = r.extend(1)
 		for range r.types {
 			r.expect(0x60)
-			r.each(r.valueType)
-			r.each(r.valueType)
+			r.valueTypes(maxParams)
+			r.valueTypes(maxResults)
 		}
 		r.emit(0x60, 0, 1, i32)
 	case importSection:
@@ -172,6 +176,16 @@ func (r *rewriter) section(id byte, segmentsAreNamed bool) {
 		r.functionNames()
 	default:
 		r.at = len(r.in)
+	}
+}
+
+func (r *rewriter) valueTypes(limit uint32) {
+	count := r.count()
+	if count > limit {
+		refuse("a function may have at most %d parameters and %d results", maxParams, maxResults)
+	}
+	for range count {
+		r.valueType()
 	}
 }
 

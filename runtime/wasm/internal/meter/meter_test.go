@@ -2,7 +2,9 @@ package meter_test
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,11 +18,11 @@ import (
 func section(id byte, content string) string { return string([]byte{id, byte(len(content))}) + content }
 
 // module exports one function of type () -> i32, and has a table that holds it,
-// one global and the text "ab" at addresses 1 and 4.
+// one global, one local and the text "ab" at addresses 1 and 4.
 func module(code string) []byte {
 	return []byte("\x00asm\x01\x00\x00\x00" + section(1, "\x01\x60\x00\x01\x7f") + section(3, "\x01\x00") + section(4, "\x01\x70\x00\x01") +
 		section(5, "\x01\x01\x01\x01") + section(6, "\x01\x7f\x01\x41\x05\x0b") + section(7, "\x01\x01f\x00\x00") + section(9, "\x01\x00\x41\x00\x0b\x01\x00") +
-		section(10, "\x01"+string([]byte{byte(len(code) + 2)})+"\x00"+code+"\x0b") + section(11, "\x02\x00\x41\x04\x0b\x01b\x00\x41\x01\x0b\x01a"))
+		section(10, "\x01"+string([]byte{byte(len(code) + 4)})+"\x01\x01\x7f"+code+"\x0b") + section(11, "\x02\x00\x41\x04\x0b\x01b\x00\x41\x01\x0b\x01a"))
 }
 
 func rewrite(module []byte) ([]byte, error) {
@@ -57,7 +59,11 @@ func programs() map[string]string {
 		"indirect":    "\x23\x00\x04\x7f\x41\x00\x24\x00\x41\x00\x11\x00\x00\x41\x02\x6a\x05\x41\x07\x0b",
 		"vector":      "\x41\x03\xfd\x11\x41\x04\xfd\x11\xfd\xae\x01\xfd\x1b\x03",
 		"floats":      "\x44\x03\x40\x0c\x00\x0b\x10\x45\x40\xfc\x02",
-		"table":       "\xd2\x00\x41\x02\xfc\x0f\x00\x1a\xfc\x10\x00",
+		"jumps": "\x03\x40\x02\x40\x02\x40\x02\x40\x20\x00\x0e\x03\x00\x01\x02\x02\x0b" + // switch on the local
+			"\x41\x02\x21\x00\x0c\x02\x0b" + // 0: go on to 2
+			"\x23\x00\x20\x00\x6a\x0f\x0b" + // 1: return the global plus the local
+			"\x41\x09\x24\x00\x41\x01\x21\x00\x0c\x00\x0b\x00", // 2: set the global, go back to 1
+		"table": "\xd2\x00\x41\x02\xfc\x0f\x00\x1a\xfc\x10\x00",
 	}
 }
 
@@ -90,6 +96,20 @@ func TestTablesAreBounded(t *testing.T) {
 	grown, err := run(t, metered)
 	require.NoError(t, err)
 	assert.EqualValues(t, -1, int32(grown))
+}
+
+func TestWhatWouldSwellInTheCompilerIsRefused(t *testing.T) {
+	long := func(id byte, content string) string {
+		return string(binary.AppendUvarint([]byte{id}, uint64(len(content)))) + content
+	}
+	const manyLocals = "\x06\x01\xd0\x86\x03\x7f\x0b" // a body of 7 bytes with 50,000
+	for says, content := range map[string]string{
+		"locals":  long(10, "\x64"+strings.Repeat(manyLocals, 100)),
+		"results": long(1, "\x01\x60\x00\x7f"+strings.Repeat("\x7f", 127)),
+	} {
+		_, err := rewrite([]byte("\x00asm\x01\x00\x00\x00" + content))
+		assert.ErrorContains(t, err, says)
+	}
 }
 
 // FuzzRewrite checks that whatever is accepted ends.
