@@ -119,8 +119,9 @@ func (r *resolver) follow(path string) (target string, links []string) {
 	if !filepath.IsAbs(path) {
 		path = r.cwd + "/" + path
 	}
-	for name := ""; path != ""; {
-		switch name, path, _ = strings.Cut(path, "/"); name {
+	for path != "" {
+		name, rest, _ := strings.Cut(path, "/")
+		switch path = rest; name {
 		case "", ".":
 		case "..":
 			target = target[:max(strings.LastIndexByte(target, '/'), 0)]
