@@ -21,6 +21,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/subagent/inprocess"
 	"github.com/dsh-go/dsh/ctxsvc/subagent/tool"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/dshtest"
 	"github.com/dsh-go/dsh/internal/modeltest"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -164,6 +165,15 @@ func TestDelegationTool(t *testing.T) {
 
 	require.NoError(t, r.Repatch("- {id: tool-subagent, config: {provider: fork}}\n- {id: subagent-fork-in-process, disabled: true}"))
 	require.ErrorIs(t, delegate("hi", "").Err, tools.UnknownTool, "the tool goes with its provider")
+}
+
+func TestARowWhoseToolCannotBeMadeFails(t *testing.T) {
+	r := newRig(t, "", continuable)
+	require.NoError(t, r.subagents.Register(r.Context, subagent.Provider{SubagentProvider: wire.SubagentProvider{Name: "plain"}}))
+	for config, want := range map[string]string{"provider: fork": "already registered", "provider: plain, toolName: other": "depthLimit"} {
+		err := r.Repatch("- {id: tool-subagent, config: {provider: spawn}}\n- insert: [{id: second, name: tool-subagent, config: {" + config + "}}]")
+		require.ErrorContains(t, err, want)
+	}
 }
 
 func TestReportThenNoticeThenColdResume(t *testing.T) {

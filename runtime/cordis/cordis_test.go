@@ -253,3 +253,23 @@ func TestTie(t *testing.T) {
 	owner.Dispose()
 	assert.Empty(t, root.Instance().Effects())
 }
+
+func TestFailAfterApply(t *testing.T) {
+	root, broken := cordis.New(nil), errors.New("broken")
+	var own *cordis.Context
+	undone := 0
+	in, err := root.Mount(cordis.Plugin{Apply: func(c *cordis.Context) error {
+		own = c
+		return c.Defer("count", func() error { undone++; return nil })
+	}})
+	require.NoError(t, errors.Join(err, in.Wait()))
+	first := own
+	first.Fail(broken)
+	require.ErrorIs(t, in.Wait(), broken)
+	assert.Equal(t, []any{cordis.Failed, 1}, []any{in.Status().State, undone})
+
+	in.Restart()
+	require.NoError(t, in.Wait())
+	first.Fail(broken)
+	require.NoError(t, in.Wait(), "an earlier activation cannot fail a later one")
+}

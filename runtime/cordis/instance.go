@@ -58,7 +58,8 @@ type activation struct {
 	root     Effect
 	injected []*provision
 	provided []*provision
-	stale    bool // it has to be undone
+	stale    bool  // it has to be undone
+	failure  error // the same, and why it is then Failed
 }
 
 func newActivation(in *Instance, injected []*provision) *activation {
@@ -165,6 +166,18 @@ func (in *Instance) Stop() {
 	in.schedule()
 }
 
+// Fail undoes c's plugin in the background and leaves it as if Apply had returned
+// err, for a fault that comes to light later. It may be called from anywhere.
+func (c *Context) Fail(err error) {
+	run := c.owner.run
+	run.instance.tree.mu.Lock()
+	defer run.instance.tree.mu.Unlock()
+	if run.instance.parent != nil && run.failure == nil {
+		run.failure = err
+		run.instance.schedule()
+	}
+}
+
 func (in *Instance) logger() *slog.Logger { return in.tree.logger.With("plugin", in.Name()) }
 
 func (in *Instance) report(what string, err error) {
@@ -226,10 +239,10 @@ func (in *Instance) drive() {
 func (in *Instance) step() (moved bool) {
 	switch {
 	case in.run != nil:
-		if !in.run.stale && !in.stopping {
+		if !in.run.stale && !in.stopping && in.run.failure == nil {
 			return false
 		}
-		in.unload(nil)
+		in.unload(in.run.failure)
 	case in.stopping:
 		return in.remove()
 	case in.err != nil:

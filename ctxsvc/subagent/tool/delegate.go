@@ -77,7 +77,13 @@ func DelegatePlugin() plugin.Definition {
 	defaults := config{ToolName: "subagent", EnableRunInBackground: true, BackgroundMode: subagent.OneShot, MaxDepth: json.RawMessage("3")}
 	return plugin.Define("tool-subagent", defaults, func(c *cordis.Context, config config) error {
 		d := delegator{config, c, subagent.Key.Use(c)}
-		_, err := c.Mount(cordis.Plugin{Inject: cordis.Names(subagent.ProviderKey(config.Provider)), Apply: d.register})
+		_, err := c.Mount(cordis.Plugin{Inject: cordis.Names(subagent.ProviderKey(config.Provider)), Apply: func(inner *cordis.Context) error {
+			err := d.register(inner)
+			if err != nil {
+				c.Fail(err) // only the row's own state reaches the user
+			}
+			return err
+		}})
 		return err
 	}, subagent.Key, tools.Key, prompt.Key)
 }
