@@ -292,7 +292,7 @@ func (st *state) next(change Change) (View, error) {
 		if change.TokenBudget != nil || change.Verify != nil {
 			return *st.Goal, nil
 		}
-		return next, InvalidEdit.Errorf("an edit needs a new objective or a new round limit")
+		return next, InvalidEdit.Errorf("an edit needs a new objective or a new round limit (maxGoalRounds)")
 	}
 	err = change.fill(&next.Goal)
 	return next, err

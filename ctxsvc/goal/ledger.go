@@ -164,7 +164,7 @@ func (v View) after(verb Verb) (View, error) {
 	case Resume:
 		v.Phase, allowed = Active, from != Complete
 		if allowed && v.RoundsStarted >= v.MaxGoalRounds {
-			return v, InvalidTransition.Errorf("the goal has used all %d of its rounds: raise the limit to resume it", v.MaxGoalRounds)
+			return v, InvalidTransition.Errorf("the goal has used all %d of its rounds: raise maxGoalRounds to resume it", v.MaxGoalRounds)
 		}
 	}
 	if !allowed {
@@ -182,7 +182,7 @@ func checkContent(goal wire.Goal) error {
 	case !trimmed(goal.Objective):
 		return InvalidObjective.Errorf("the objective must not be blank")
 	case goal.MaxGoalRounds < 1 || goal.MaxGoalRounds >= 1<<53:
-		return InvalidMaxRounds.Errorf("the round limit must be a positive integer")
+		return InvalidMaxRounds.Errorf("the round limit (maxGoalRounds) must be a positive integer")
 	case goal.Phase == Blocked && (blocker == nil || !trimmed(blocker.Message) || !kebabCase(blocker.Code)):
 		return InvalidBlockReason.Errorf("a blocker needs a message and a kebab-case code")
 	}
