@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/google/uuid"
@@ -17,6 +18,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
+	"github.com/dsh-go/dsh/ctxsvc/workflow"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/loader"
@@ -24,22 +26,29 @@ import (
 
 // Command returns dsh mcp.
 func Command(launcher apps.Launcher) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "mcp",
-		Short: "Serve the WASM plugins' tools to an MCP client, on standard input and output",
-		Long: "Serve the tools of the WASM plugins to an MCP client, on standard input and output. The shell and file tools\n" +
-			"are not offered. When a plugin is added, rebuilt or removed, the client is told that the tools have changed.",
+		Short: "Serve your WASM plugins' tools to an MCP client, on standard input and output",
+		Long: `Serve the tools of your WASM plugins to an MCP client, on standard input and output.
+When a plugin is added, rebuilt or removed, the client is told that the tools have changed.
+
+The shell and file tools are never offered. Nor, without --agents, are workflow, ralph
+and the tools of any other plugin with the workflowEngine grant: their agents spend your
+API key, and run commands and edit files in this directory without the client asking you.`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return launcher.Boot(cmd.Context(), func(c *cordis.Context) error { return serve(cmd.Context(), c) })
-		},
 	}
+	agents := cmd.Flags().Bool("agents", false, "also offer the tools that start agents, such as workflow and ralph")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return launcher.Boot(cmd.Context(), func(c *cordis.Context) error { return serve(cmd.Context(), c, *agents) })
+	}
+	return cmd
 }
 
 type server struct {
 	c       *cordis.Context
 	life    context.Context
 	mcp     *sdk.Server
+	agents  bool // offer the tools that can start them
 	offered map[string]version
 
 	mu     sync.Mutex
@@ -52,11 +61,11 @@ type version struct {
 	module string
 }
 
-func serve(ctx context.Context, c *cordis.Context) error {
+func serve(ctx context.Context, c *cordis.Context, agents bool) error {
 	if _, err := apps.Need(c, tools.Key); err != nil {
 		return err
 	}
-	s := &server{c: c, life: ctx, mcp: sdk.NewServer(&sdk.Implementation{Name: "dsh", Version: launch.Key.Use(c).Version},
+	s := &server{c: c, life: ctx, agents: agents, mcp: sdk.NewServer(&sdk.Implementation{Name: "dsh", Version: launch.Key.Use(c).Version},
 		&sdk.ServerOptions{Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}}})}
 	changed := make(chan struct{}, 1)
 	notify := func() {
@@ -94,7 +103,7 @@ func serve(ctx context.Context, c *cordis.Context) error {
 func (s *server) refresh() {
 	modules := map[string]string{}
 	for _, row := range loader.Key.Use(s.c).Rows() {
-		if row.Kind == "wasm" {
+		if row.Kind == "wasm" && (s.agents || !slices.Contains(row.Grants, string(workflow.Key))) {
 			modules[row.ID] = row.Hash
 		}
 	}

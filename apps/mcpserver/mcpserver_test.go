@@ -66,7 +66,7 @@ func TestServesPluginsAcrossReloads(t *testing.T) {
 	}
 	ada := map[string]any{"name": "Ada"}
 
-	assert.Equal(t, []string{"greet", "ralph", "workflow"}, names())
+	assert.Equal(t, []string{"greet"}, names())
 	_, err = client.CallTool(t.Context(), &sdk.CallToolParams{Name: "bash", Arguments: map[string]any{"command": "true"}})
 	assert.ErrorContains(t, err, "unknown tool")
 	assert.Equal(t, map[string]any{"text": "Hello, Ada"}, greet(ada).StructuredContent)
@@ -84,6 +84,17 @@ func TestServesPluginsAcrossReloads(t *testing.T) {
 		_, err := jsonrpc.DecodeMessage([]byte(line))
 		assert.NoError(t, err, line)
 	}
+}
+
+func TestToolsThatStartAgentsAreOfferedOnRequest(t *testing.T) {
+	transport := &sdk.CommandTransport{Command: dshtest.NewWorld(t, nil).Command("mcp", "--agents")}
+	client, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(), transport, nil)
+	require.NoError(t, err)
+	defer client.Close()
+	list, err := client.ListTools(t.Context(), nil)
+	require.NoError(t, err)
+	require.Len(t, list.Tools, 2)
+	assert.Equal(t, []string{"ralph", "workflow"}, []string{list.Tools[0].Name, list.Tools[1].Name})
 }
 
 func TestStopsOnASignal(t *testing.T) {
