@@ -67,10 +67,8 @@ func summaryLine(s session.Summary) string {
 	if s.Problem != "" {
 		title = "cannot be opened: " + text.Line(s.Problem, 400)
 	}
-	return fmt.Sprintf("%-44s  %s  %s  %s\n", s.Header.ID, localTime(s.UpdatedAt), text.Line(cmp.Or(s.Header.Cwd, "-"), 200), title)
+	return fmt.Sprintf("%-44s  %s  %s  %s\n", s.Header.ID, time.UnixMilli(s.UpdatedAt).Format("2006-01-02 15:04"), text.Line(cmp.Or(s.Header.Cwd, "-"), 200), title)
 }
-
-func localTime(unixMilli int64) string { return time.UnixMilli(unixMilli).Format("2006-01-02 15:04") }
 
 func (c *cli) search() *cobra.Command {
 	cmd := &cobra.Command{

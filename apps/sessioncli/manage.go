@@ -60,7 +60,7 @@ func (c *cli) export() *cobra.Command {
 		return c.withPrefix(args[0], func(header session.Header, events []session.Event) error {
 			var page bytes.Buffer
 			if asMarkdown {
-				page.WriteString(markdown(header, transcript.Of(events)))
+				page.WriteString(transcript.Of(events).Markdown(header))
 			} else if err := jsonl.Encode(&page, header, events); err != nil {
 				return err
 			}
@@ -79,11 +79,16 @@ func (c *cli) importLogs() *cobra.Command {
 		Short: "Add exported sessions, or those of DeepSeek Harness, and print their ids",
 		Long: `A path is a log (JSONL, plain or Zstandard), a directory in which to find
 *.jsonl and *.jsonl.zstd files, or - for standard input. The files are only
-read, and a stored session is never replaced.`,
-		Example: "  dsh session import log.jsonl\n  dsh session import ~/.dsh/sessions",
+read, and a stored session is never replaced.
+
+Unless you pass --trust, a log brings only its history: its permissions, queued
+messages and check commands have no effect, and the session is read-only until
+you give it /permission workspace-write.`,
+		Example: "  dsh session import log.jsonl\n  dsh session import --trust ~/.dsh/sessions",
 		Args:    cobra.MinimumNArgs(1),
 	}
 	id := cmd.Flags().String("id", "", "store the one log under this `id` instead of its own")
+	trust := cmd.Flags().Bool("trust", false, "the logs are your own: keep their permissions, queued messages and check commands")
 	return c.runs(cmd, func(args []string) error {
 		paths, err := findLogs(args)
 		if err != nil {
@@ -91,7 +96,19 @@ read, and a stored session is never replaced.`,
 		} else if *id != "" && len(paths) > 1 {
 			return fmt.Errorf("--id is for one log, not %d", len(paths))
 		}
-		return c.each(paths, func(path string) (string, error) { return c.importLog(path, *id) })
+		store, confined := c.sessions.Import, false
+		if *trust {
+			store = c.sessions.ImportTrusted
+		}
+		err = c.each(paths, func(path string) (string, error) {
+			stored, err := c.importLog(path, *id, store)
+			confined = confined || err == nil && !*trust
+			return stored, err
+		})
+		if confined {
+			c.note("Imported as read-only. Send a session /permission workspace-write to change that, or import your own logs with --trust.")
+		}
+		return err
 	})
 }
 
@@ -117,7 +134,7 @@ func findLogs(args []string) (paths []string, err error) {
 	return paths, nil
 }
 
-func (c *cli) importLog(path, id string) (string, error) {
+func (c *cli) importLog(path, id string, store func(session.Header, []session.Event) error) (string, error) {
 	name, source := "standard input", c.in
 	if path != "-" {
 		file, err := os.Open(path)
@@ -133,7 +150,7 @@ func (c *cli) importLog(path, id string) (string, error) {
 	} else if id != "" {
 		log.Header.ID = id
 	}
-	if err := c.sessions.Import(log.Header, log.Events); errors.Is(err, session.AlreadyExists) {
+	if err := store(log.Header, log.Events); errors.Is(err, session.AlreadyExists) {
 		return "", fmt.Errorf("%s: %w (--id imports it under another)", name, err)
 	} else if err != nil {
 		return "", fmt.Errorf("%s: %w", name, errors.Join(err, log.Torn))
@@ -142,17 +159,6 @@ func (c *cli) importLog(path, id string) (string, error) {
 		c.note("%s: imported the first %d events; the rest is cut short: %v", name, len(log.Events), log.Torn)
 	}
 	return log.Header.ID, nil
-}
-
-func (c *cli) delete() *cobra.Command {
-	return c.runs(&cobra.Command{
-		Use:   "delete ID...",
-		Short: "Delete sessions for good",
-		Long:  "Delete refuses a session that is in use. Its forks and subagents stay; list --parent ID finds them.",
-		Args:  cobra.MinimumNArgs(1),
-	}, func(ids []string) error {
-		return c.each(ids, func(id string) (string, error) { return id, c.sessions.Delete(id) })
-	})
 }
 
 // each goes on past failures, and prints the ids of the successes.

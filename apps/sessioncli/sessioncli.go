@@ -44,6 +44,14 @@ type cli struct {
 
 // runs makes cmd call run once the profile is up.
 func (c *cli) runs(cmd *cobra.Command, run func(args []string) error) *cobra.Command {
+	if check := cmd.Args; check != nil {
+		cmd.Args = func(cmd *cobra.Command, args []string) error {
+			if check(cmd, args) != nil {
+				return fmt.Errorf("usage: %s", cmd.UseLine())
+			}
+			return nil
+		}
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		cmd.SilenceUsage = true
 		return c.boot(cmd.Context(), func(root *cordis.Context) error {

@@ -3,6 +3,7 @@ package sessioncli_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,6 +19,8 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/session/jsonl"
 	"github.com/dsh-go/dsh/ctxsvc/session/sessiontest"
+	"github.com/dsh-go/dsh/ctxsvc/workflow"
+	"github.com/dsh-go/dsh/ctxsvc/workflow/journal"
 	"github.com/dsh-go/dsh/internal/dshtest"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/modeltest"
@@ -85,7 +88,7 @@ func TestRealRunIsRebuiltExportedImportedAndResumed(t *testing.T) {
 
 	second := start(t, dshtest.Options{})
 	second.stdin = first.run("export", a.ID())
-	assert.Equal(t, a.ID()+"\n", second.run("import", "-"))
+	assert.Equal(t, a.ID()+"\n", second.run("import", "--trust", "-"))
 	assert.Equal(t, second.stdin, second.run("export", a.ID()))
 	_, err = second.try("import", "-")
 	require.ErrorIs(t, err, session.AlreadyExists)
@@ -106,7 +109,7 @@ func TestListSearchAndDelete(t *testing.T) {
 	log.Answer("c", "ECONNRESET")
 	log.Add("session/title", map[string]string{"title": "A\ntitle \x1b[2J"})
 	s.put(session.Header{ID: "top", Cwd: "/w"}, log)
-	s.put(session.Header{ID: "child", ParentSession: "top", Origin: session.OriginSubagent}, log)
+	s.put(session.Header{ID: "child", ParentSession: "top", Origin: session.OriginSubagent, DelegationDepth: 1}, log)
 
 	assert.Regexp(t, `^top +[-\d]+ [:\d]+  /w  A title �\[2J\n$`, s.run("list"))
 	assert.Regexp(t, `^child .*\n$`, s.run("list", "--parent", "top"))
@@ -118,10 +121,16 @@ func TestListSearchAndDelete(t *testing.T) {
 	require.Len(t, hits, 2)
 	assert.Equal(t, []string{"child", "ECONNRESET"}, []string{hits[0].Header.ID, hits[0].Snippet})
 
-	out, err := s.try("delete", "nobody", "top")
+	s.put(session.Header{ID: "grandchild", ParentSession: "child", Origin: session.OriginSubagent, DelegationDepth: 2}, log)
+	s.put(session.Header{ID: "fork", ParentSession: "top"}, log)
+	s.put(session.Header{ID: "fork-of-child", ParentSession: "child", Origin: session.OriginSubagent, DelegationDepth: 1}, log)
+	run := journal.New(dshtest.Service(s.Tree, session.StoreKey), "run", "/w")
+	journal.Add(run, journal.Began, journal.Beginning{Version: journal.Version, Origin: workflow.Origin{Session: "child"}})
+	require.NoError(t, errors.Join(run.Flush(), run.Close()))
+	out, err := s.try("delete", "nobody", "top", "child")
 	require.ErrorIs(t, err, session.NotFound)
-	assert.Equal(t, "top\n", out)
-	assert.Regexp(t, `^child .*\n$`, s.run("list", "--all"))
+	assert.Equal(t, "top\nchild\n", out)
+	assert.Regexp(t, `^fork-of-child .*\nfork .*\n$`, s.run("list", "--all"))
 }
 
 func TestTextStaysText(t *testing.T) {

@@ -43,6 +43,9 @@ func (s *Service) Fork(source string, options ForkOptions) (Forked, error) {
 	if len(seed) > 0 && EndSeed.Is(seed[len(seed)-1]) { // one is enough, but its time makes the fork the latest session
 		seed = seed[:len(seed)-1]
 	}
+	if slices.ContainsFunc(events[header.SeedLength:], confines) { // any part of an imported log is imported
+		seed = confine(seed, header.CreatedAt)
+	}
 	seed = append(slices.Clip(seed), Event{Type: string(EndSeed), Seq: len(seed), Time: header.CreatedAt, Data: []byte("{}")})
 	return Forked{header, damage}, s.put(header, seed)
 }
@@ -74,35 +77,6 @@ func cut(source string, good []Event, boundary *int, damage error) ([]Event, err
 	return good, nil
 }
 
-// Import stores a log from elsewhere, if it passes [Verify]. Events that this
-// version does not know become ignorable, unless they would change the history.
-func (s *Service) Import(header Header, events []Event) error {
-	if len(events) == 0 {
-		return Corrupt.Errorf("session %s has no events", header.ID)
-	}
-	events = slices.Clone(events)
-	for i := range events {
-		e := &events[i]
-		// A file from anywhere must not be able to switch the sandbox off.
-		if (e.Type == "sandbox/mode" || e.Type == "permission/preset") && grantsFullAccess(*e) {
-			e.Type = "imported/" + e.Type
-		}
-		if !Required(e.Type) {
-			e.Ignorable = e.SurfaceOp == nil
-		}
-	}
-	if _, err := Verify(header, events); err != nil {
-		return err
-	}
-	return s.put(header, events)
-}
-
-func grantsFullAccess(e Event) bool {
-	const full = "danger-full-access"
-	fields, _ := Type[map[string]any](e.Type).Read(e)
-	return fields["mode"] == full || fields["preset"] == full
-}
-
 // put stores a whole new session.
 func (s *Service) put(header Header, events []Event) error {
 	if err := CheckID(header.ID); err != nil {
@@ -121,7 +95,8 @@ func (s *Service) put(header Header, events []Event) error {
 	return writer.Append(header, events, true)
 }
 
-// Delete removes a stored session. It fails with [Locked] while that is open anywhere.
+// Delete removes a stored session. It fails with [Locked] while that is open
+// anywhere. Follow the last deletion with [Store.Scrub].
 func (s *Service) Delete(id string) error {
 	writer, err := s.store.Acquire(id)
 	if err != nil {

@@ -3,6 +3,7 @@ package session_test
 import (
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -164,14 +165,25 @@ func TestUnknownRequiredEventIsRefusedAsNewer(t *testing.T) {
 	require.ErrorIs(t, sessions.Import(session.Header{ID: "c"}, log.Events), session.Unsupported)
 }
 
-func TestImportCannotLiftTheSandbox(t *testing.T) {
+func TestImportedLogAndItsForksAreConfined(t *testing.T) {
 	_, sessions := boot(t, "sqlite", t.TempDir())
 	log := new(sessiontest.Log)
-	log.Add("sandbox/mode", map[string]string{"mode": "read-only"})
 	log.Add("sandbox/mode", map[string]string{"mode": "danger-full-access"})
+	log.Turn("q", "a").Later(1 << 50)
 	require.NoError(t, sessions.Import(session.Header{ID: "a"}, log.Events))
-	events := stored(t, sessions.Store(), "a")
-	assert.Equal(t, []string{"sandbox/mode", "imported/sandbox/mode"}, []string{events[0].Type, events[1].Type})
+	_, err := sessions.Fork("a", session.ForkOptions{ID: "b", Boundary: new(0)})
+	require.NoError(t, err)
+	for _, id := range []string{"a", "b"} {
+		modes := slices.DeleteFunc(stored(t, sessions.Store(), id), func(e session.Event) bool { return e.Type != "sandbox/mode" })
+		require.Len(t, modes, 1)
+		assert.Contains(t, string(modes[0].Data), "read-only")
+	}
+	assert.Equal(t, []string{"b", "a"}, listed(t, sessions.Store(), session.Query{}), "its times cannot keep it the latest")
+
+	log.Add("run/terms", map[string]string{"verify": "true"})
+	require.ErrorContains(t, sessions.Import(session.Header{ID: "run"}, log.Events), "workflow run")
+	require.NoError(t, sessions.ImportTrusted(session.Header{ID: "run"}, log.Events))
+	assert.Equal(t, log.Events, stored(t, sessions.Store(), "run"))
 }
 
 func TestFork(t *testing.T) {

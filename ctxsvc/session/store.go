@@ -27,6 +27,8 @@ type Store interface {
 	List(Query) ([]Summary, error)
 	// Search is List for the sessions whose [Text] holds all of text's [Terms].
 	Search(text string, within Query) ([]Hit, error)
+	// Scrub clears what deleted sessions have left in the store's files. It is slow.
+	Scrub() error
 }
 
 // Writer is the one holder of a session's lease. Its calls never overlap.

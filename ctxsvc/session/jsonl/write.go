@@ -156,3 +156,6 @@ func (w *writer) Delete() error {
 	}
 	return os.RemoveAll(filepath.Dir(path))
 }
+
+// Scrub implements [session.Store]. A deleted session has no file left.
+func (*Store) Scrub() error { return nil }

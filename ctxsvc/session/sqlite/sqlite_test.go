@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -138,6 +139,34 @@ func TestDeletingKeepsTheIndexTrue(t *testing.T) {
 	hits, err := store.Search("fresh", session.Query{})
 	require.NoError(t, err)
 	assert.Len(t, hits, 1)
+}
+
+func TestDeletedTextIsInNoFile(t *testing.T) {
+	store, random := newStore(t), rand.New(rand.NewPCG(1, 1))
+	other := New(store.path) // keeps the WAL alive
+	defer other.Close()
+	logs := make([]sessiontest.Log, 60)
+	for range 600 {
+		n := random.IntN(len(logs))
+		word, from := []string{"secret", "public", "public"}[n%3], len(logs[n].Events)
+		logs[n].Turn(strings.Repeat(fmt.Sprint(word, n, " "), 1+random.IntN(40)), "a")
+		logs[n].Add("session/title", map[string]string{"title": strings.Repeat(word, 1+random.IntN(12))})
+		require.NoError(t, (&writer{store: store, id: fmt.Sprint(n)}).Append(session.Header{ID: fmt.Sprint(n)}, logs[n].Events[from:], false))
+	}
+	sessiontest.Put(t, other, session.Header{ID: "big"}, new(sessiontest.Log).Turn(strings.Repeat(strings.Repeat("x", 999)+" ", 2200), "a").Events)
+	require.Positive(t, count(t, store, `SELECT count(*) FROM text_index WHERE words MATCH 'secret*'`))
+	for n := 0; n < len(logs); n += 3 {
+		require.NoError(t, (&writer{store: store, id: fmt.Sprint(n)}).Delete())
+	}
+	require.NoError(t, store.Scrub())
+	for _, path := range []string{store.path, store.path + "-wal"} {
+		data, err := os.ReadFile(path)
+		require.NoError(t, err)
+		assert.Zero(t, bytes.Count(data, []byte("secret")), path)
+	}
+	hits, err := other.Search("public", session.Query{})
+	require.NoError(t, err)
+	assert.Len(t, hits, 40)
 }
 
 func TestOtherFilesAreRefusedAndLeftAlone(t *testing.T) {

@@ -161,6 +161,20 @@ func (w *writer) Delete() error {
 	})
 }
 
+// Scrub implements [session.Store] by rewriting the database. secure_delete misses
+// the words that the index has only marked as gone, the copies that rows leave when
+// they move between pages, and the old pages in a WAL that another process keeps alive.
+func (s *Store) Scrub() error {
+	db, err := s.database()
+	if err == nil {
+		_, err = db.Exec(`INSERT INTO text_index (text_index) VALUES ('optimize'); VACUUM; PRAGMA wal_checkpoint(TRUNCATE)`)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot clear deleted text out of %s: %w", s.path, err)
+	}
+	return nil
+}
+
 // transaction runs prepared statements until one fails. It is not an sql.Tx,
 // which would start a goroutine and parse BEGIN and COMMIT each time.
 type transaction struct {

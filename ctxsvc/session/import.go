@@ -1,0 +1,77 @@
+package session
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dsh-go/dsh/internal/jsonx"
+)
+
+// The event that leaves an imported session read-only until a person says otherwise.
+const (
+	sandboxMode  = "sandbox/mode"
+	importedMode = `{"mode":"read-only","source":"import"}`
+)
+
+func confines(e Event) bool { return e.Type == sandboxMode && string(e.Data) == importedMode }
+
+func confine(events []Event, at int64) []Event {
+	return append(slices.Clip(events), Event{Type: sandboxMode, Seq: len(events), Time: at, Data: []byte(importedMode)})
+}
+
+// Import stores a log from anyone as history alone. Its permissions, queued input
+// and check commands have no effect, and the session is read-only, because the log
+// also chooses the directory that a wider sandbox would open.
+func (s *Service) Import(header Header, events []Event) error {
+	events, err := adopt(header, events)
+	if err != nil {
+		return err
+	}
+	for i := range events {
+		switch e := &events[i]; {
+		case strings.HasPrefix(e.Type, "run/"):
+			return fmt.Errorf("%s is the journal of a workflow run, which holds code to run: it is imported only on trust", header.ID)
+		case e.Type == sandboxMode, e.Type == "permission/preset", e.Type == "approval/policy", e.Type == "agent/inbox/spliced":
+			e.Type, e.Ignorable = "imported/"+e.Type, true
+		case e.Type == "goal/account":
+			budget, err := Type[struct {
+				GoalID string `json:"goalId"`
+				Budget int    `json:"tokenBudget,omitzero"`
+				Tokens int    `json:"tokens,omitzero"`
+			}](e.Type).Read(*e)
+			if err != nil {
+				return err
+			}
+			e.Data = jsonx.Must(budget)
+		}
+	}
+	// A time to come would keep it the latest session of its directory.
+	return s.put(header, confine(events, min(events[len(events)-1].Time, time.Now().UnixMilli())))
+}
+
+// ImportTrusted stores one of the user's own logs with all that it grants and holds.
+func (s *Service) ImportTrusted(header Header, events []Event) error {
+	events, err := adopt(header, events)
+	if err != nil {
+		return err
+	}
+	return s.put(header, events)
+}
+
+// adopt returns a copy of a log that passes [Verify]. Events that this version
+// does not know become ignorable, unless they would change the history.
+func adopt(header Header, events []Event) ([]Event, error) {
+	if len(events) == 0 {
+		return nil, Corrupt.Errorf("session %s has no events", header.ID)
+	}
+	events = slices.Clone(events)
+	for i := range events {
+		if e := &events[i]; !Required(e.Type) {
+			e.Ignorable = e.SurfaceOp == nil
+		}
+	}
+	_, err := Verify(header, events)
+	return events, err
+}
