@@ -45,7 +45,7 @@ func (r runner) main(ctx context.Context, args []string) int {
 		return 0
 	}
 	if code := fault.CodeOf(err); code != fault.Unknown {
-		err = fmt.Errorf("%s: %w", code, err)
+		err = fmt.Errorf("%w: %w", code, err)
 	}
 	fmt.Fprintln(r.Stderr, "dsh:", err)
 	if signalled, ok := errors.AsType[launch.Signalled](err); ok {

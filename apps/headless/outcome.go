@@ -36,7 +36,7 @@ func failure(ending *session.Ending) error {
 	case ending == nil || ending.Kind == session.Completed:
 		return nil
 	case ending.Error != nil && ending.Error.Code == fault.Unknown:
-		return fmt.Errorf("%s: %w", fault.Unknown, ending.Error)
+		return fmt.Errorf("%w: %w", fault.Unknown, ending.Error)
 	case ending.Error != nil:
 		return ending.Error
 	case ending.Kind == session.MaxTokens:

@@ -112,7 +112,7 @@ func pose(question questions.Question) string {
 
 func read(question questions.Question, line string) questions.Answer {
 	answer := questions.Answer{ID: question.ID}
-	for _, word := range strings.Fields(strings.ReplaceAll(line, ",", " ")) {
+	for word := range strings.FieldsSeq(strings.ReplaceAll(line, ",", " ")) {
 		n, err := strconv.Atoi(word)
 		if err != nil || n < 1 || n > len(question.Options) || len(answer.Selected) > 0 && !question.MultiSelect {
 			return questions.Answer{ID: question.ID, Custom: line}

@@ -102,7 +102,7 @@ func call(ctx context.Context, c *cordis.Context, registry *tools.Service, name,
 	}
 	result = registry.Run(ctx, tools.NewCall(caller, "call", name, arguments))
 	if code := fault.CodeOf(result.Err); code != fault.Unknown {
-		return result, errors.Join(fmt.Errorf("%s: %w", code, result.Err), context.Cause(ctx))
+		return result, errors.Join(fmt.Errorf("%w: %w", code, result.Err), context.Cause(ctx))
 	}
 	return result, errors.Join(result.Err, context.Cause(ctx))
 }

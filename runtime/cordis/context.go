@@ -102,7 +102,7 @@ type PanicError struct {
 
 func (e *PanicError) Error() string { return fmt.Sprint("panic: ", e.Value) }
 
-// Recover, when deferred, turns a panic into a [PanicError] in *err.
+// Recover turns a panic into a [PanicError] in *err, if it is deferred.
 func Recover(err *error) {
 	if value := recover(); value != nil {
 		*err = &PanicError{value, debug.Stack()}

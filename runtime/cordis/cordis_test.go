@@ -136,7 +136,7 @@ func TestUnloadWaitsForSetupCleanupAndWork(t *testing.T) {
 		root, release := cordis.New(nil), make(chan struct{})
 		var ended sync.WaitGroup
 		ended.Add(3)
-		slow := func() error { <-release; ended.Done(); return nil }
+		slow := func() error { <-release; ended.Done(); return nil } //nolint:unparam // it is an undo function too
 		require.NoError(t, root.Go("work", func(ctx context.Context) { <-ctx.Done(); ended.Done() }))
 		cleaning, err := root.Effect("cleaning", func(c *cordis.Context) error { return c.Defer("slow", slow) })
 		require.NoError(t, err)
