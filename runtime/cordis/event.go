@@ -191,16 +191,24 @@ func (e Waterfall[P, R]) On(c *Context, fn func(context.Context, P, Next[R]) (R,
 
 // Run returns what the outermost listener returns.
 func (e Waterfall[P, R]) Run(ctx context.Context, c *Context, payload P, fallback Next[R]) (R, error) {
-	return descend(ctx, listeners[func(context.Context, P, Next[R]) (R, error)](c, string(e)), payload, fallback)
+	entries := listeners[func(context.Context, P, Next[R]) (R, error)](c, string(e))
+	return (&descent[P, R]{entries, payload, fallback}).from(ctx, 0)
 }
 
-func descend[P, R any](ctx context.Context, rest []*entry[*listener[func(context.Context, P, Next[R]) (R, error)]], payload P, fallback Next[R]) (_ R, err error) {
+// descent is one dispatch of a waterfall. Sharing it keeps each listener's next small.
+type descent[P, R any] struct {
+	entries  []*entry[*listener[func(context.Context, P, Next[R]) (R, error)]]
+	payload  P
+	fallback Next[R]
+}
+
+func (d *descent[P, R]) from(ctx context.Context, first int) (_ R, err error) {
 	defer Recover(&err)
-	for i, l := range rest {
+	for i, l := range d.entries[first:] {
 		if l.value.claim() {
-			inner := rest[i+1:]
-			return l.value.fn(ctx, payload, func(ctx context.Context) (R, error) { return descend(ctx, inner, payload, fallback) })
+			inner := first + i + 1
+			return l.value.fn(ctx, d.payload, func(ctx context.Context) (R, error) { return d.from(ctx, inner) })
 		}
 	}
-	return fallback(ctx)
+	return d.fallback(ctx)
 }
