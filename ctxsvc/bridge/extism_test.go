@@ -73,6 +73,7 @@ func TestExtismModulesBecomeTools(t *testing.T) {
 		{module: "hello_haskell", config: `"config":{"greeting":"Howdy"},"tools":[{"export":"testing","name":"t","description":"","input":"who"}]`,
 			args: `"who":"Ada"`, says: []string{"Howdy, Ada"}},
 		{module: "std_command", config: `"tools":[{"export":"_start","name":"t","description":"","input":"who"}]`, args: `"who":"Ada"`, says: []string{"Ada", "Ada"}},
+		{module: "input_offset", config: `"tools":[{"export":"input_offset_length","name":"t","description":"","input":"text"}]`, args: `"text":"hello"`, says: []string{"^\x05"}},
 		{module: "fail", config: runTest, says: slices.Repeat([]string{"Some error message"}, 6), fails: true},
 		{module: "hello", config: `"tools":[{"export":"run_test","name":"t","description":"","output":"json"}]`, says: []string{"did not give JSON"}, fails: true},
 		{module: "sleep", config: `"config":{"duration":"60"},` + runTest, says: []string{"over 200 ms", "over 200 ms"}, fails: true},

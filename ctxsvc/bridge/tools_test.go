@@ -122,3 +122,10 @@ func TestTheLastNoticesArriveBeforeShutdown(t *testing.T) {
 	p.Close()
 	assert.Len(t, p.heard("tools/result"), 5)
 }
+
+func TestAToolWithNoGrantsCannotRunForEver(t *testing.T) {
+	p := bootProbe(t, `- {id: probe, config: {add: [{on: tools.register, with: {name: slow, description: "", parameters: {type: object}, timeoutMs: 86400000}}]}}`)
+	for _, name := range []string{"host", "slow"} {
+		assert.Equal(t, 10*time.Minute, dshtest.Service(p.Tree, tools.Key).Get(nil, name).Timeout)
+	}
+}

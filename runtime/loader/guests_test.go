@@ -83,6 +83,17 @@ func TestAGuestThatLostAClashMountsOnceItIsOver(t *testing.T) {
 	assert.Equal(t, "b", r.ask("same"))
 }
 
+func TestTheFirstFileByNameWinsAClashAtBoot(t *testing.T) {
+	r := newRig(t)
+	for _, name := range []string{"c", "a", "b"} {
+		r.write("plugins/"+name+".wasm", guest("same", name))
+	}
+	for range 20 {
+		assert.Equal(t, "a", r.boot().ask("same"))
+		r.root.Instance().Dispose()
+	}
+}
+
 func TestAFileReplacesAShippedModuleUntilItGoes(t *testing.T) {
 	r, module := newRig(t, `{id: row, name: builtin}`), []byte(guest("g", "shipped"))
 	r.shipped = []loader.Shipped{{Grants: []string{"keys"},

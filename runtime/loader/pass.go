@@ -225,11 +225,14 @@ func (p *pass) reconcile(entries []*entry) {
 		}
 	}
 	p.c.Settle()
-	// Dropped-in plugins come last, so that they lose any clash of names.
+	// Dropped-in plugins come last, so that they lose any clash of names, and one
+	// at a time, so that the winner and the order of listeners are the same in each run.
 	for _, dropped := range []bool{false, true} {
 		for _, e := range entries {
 			if e.row.Fallback == dropped && e.instance == nil && e.err == nil && !e.disabled {
-				e.mount(p.c)
+				if e.mount(p.c); dropped {
+					p.c.Settle()
+				}
 			}
 		}
 		p.c.Settle()

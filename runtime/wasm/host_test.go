@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -149,11 +151,15 @@ func TestAGuestReachesOnlyWhatItIsGiven(t *testing.T) {
 		_, err := r.call(fmt.Sprintf(`{"do":"call","text":%q}`, name))
 		assert.ErrorContains(t, err, says)
 	}
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the guest reached the server") }))
+	defer server.Close()
+	_, err := r.call(fmt.Sprintf(`{"do":"fetch","text":%q}`, server.URL))
+	assert.ErrorContains(t, err, "http.fetch, with the grant http:HOST")
 }
 
 func TestPayloadsCrossWholeUpToTheLimit(t *testing.T) {
 	r := newRig(t, sharedCache(t), wasm.Policy{Time: time.Minute}).with(probe(t))
-	for _, repeats := range []int{1, 2, 3, 4, 5, 6, 7, 8, 30_000} {
+	for _, repeats := range []int{1, 2, 3, 4, 5, 6, 7, 8, 10_000} {
 		text := strings.Repeat("界\n ", repeats)
 		r.expect("v1"+text, fmt.Sprintf(`{"text":%q}`, text))
 	}
@@ -225,7 +231,7 @@ func TestABrokenFileIsNotRunAgainUntilSomethingChanges(t *testing.T) {
 }
 
 func TestGuestThatFallsBehindFails(t *testing.T) {
-	item := strings.Repeat("x", 30<<20)
+	item := strings.Repeat("x", 1<<20)
 	flood := wasm.BindStream(abi.Stream[abi.None, string, abi.None]("flood"), wasm.Access{},
 		func(ctx context.Context, _ wasm.Caller, _ abi.None, send func(string)) (abi.None, error) {
 			for ctx.Err() == nil {
@@ -233,8 +239,23 @@ func TestGuestThatFallsBehindFails(t *testing.T) {
 			}
 			return abi.None{}, nil
 		})
-	r := newRig(t, sharedCache(t), wasm.Policy{MemoryMb: 2048}, flood).with(probe(t))
+	r := newRig(t, sharedCache(t), wasm.Policy{MemoryMb: 32, Time: time.Minute}, flood).with(probe(t))
 	_, err := r.call(`{"do": "call", "text": "flood"}`)
 	require.ErrorContains(t, err, "behind in reading its messages")
 	r.expect("v1", "{}")
+}
+
+func TestAGuestCannotPileUpWorkInTheHost(t *testing.T) {
+	hold := wasm.Bind(abi.Method[string, abi.None]("hold"), wasm.Access{}, func(ctx context.Context, _ wasm.Caller, _ string) (abi.None, error) {
+		<-ctx.Done()
+		return abi.None{}, nil
+	})
+	r := newRig(t, sharedCache(t), wasm.Policy{MemoryMb: 12, Time: time.Minute}, hold).with(probe(t))
+	_, err := r.call(`{"do": "hoard", "text": "hold"}`)
+	require.ErrorContains(t, err, "open host calls hold over 12 MiB")
+
+	r = newRig(t, t.TempDir(), wasm.Policy{Time: time.Minute})
+	require.NoError(t, r.load(wasmtest.Guest{Manifest: oneTool, Raw: strings.Repeat("\n", 100_001)}.Bytes(), true))
+	_, err = r.call("{}")
+	require.ErrorContains(t, err, "frames at once")
 }

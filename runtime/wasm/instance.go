@@ -17,9 +17,7 @@ import (
 
 const (
 	maxBatchBytes = 64 << 10               // more frames than this wait for the next dispatch
-	maxBacklog    = 256 << 20              // bytes that the guest has yet to take
 	maxHostCalls  = 10_000                 // open at once, for one instance
-	maxHeldBytes  = 128 << 20              // in the requests of those
 	maxFrames     = 10 * maxHostCalls      // from one dispatch
 	tickEvery     = 100 * time.Millisecond // lets the timers of open handlers fire
 	cancelGrace   = time.Second            // for a guest to answer once nothing holds it up
@@ -33,6 +31,8 @@ type instance struct {
 	ctx     context.Context // ends when the instance does, with the reason
 	cancel  context.CancelCauseFunc
 	wake    chan struct{}
+	// allowance is how many bytes the host holds for the guest, in its queue and again in its open host calls.
+	allowance int
 
 	mu        sync.Mutex
 	queue     []abi.Frame
@@ -57,6 +57,7 @@ type hostCall struct {
 
 func (v *Version) start(s *sandbox) (*instance, error) {
 	in := &instance{version: v, caller: v.caller, wake: make(chan struct{}, 1), calls: map[uint64]*invocation{}, hostCalls: map[uint64]*hostCall{}}
+	in.allowance = v.policy.MemoryMb << 20
 	in.ctx, in.cancel = context.WithCancelCause(v.host.ctx)
 	err := v.host.spawn(func() {
 		defer s.close()
@@ -70,7 +71,7 @@ func (v *Version) start(s *sandbox) (*instance, error) {
 
 // send enqueues a frame. The caller holds the lock.
 func (in *instance) send(frame abi.Frame) {
-	if in.backlog <= maxBacklog {
+	if in.backlog <= in.allowance {
 		in.queue, in.backlog = append(in.queue, frame), in.backlog+footprint(frame)
 	}
 	in.poke()
@@ -125,9 +126,9 @@ func (in *instance) nextBatch() (batch []byte, open bool, _ error) {
 	if in.draining && len(in.calls) == 0 {
 		return nil, false, errDrained
 	}
-	if in.backlog > maxBacklog {
+	if in.backlog > in.allowance {
 		in.queue = nil
-		return nil, false, OutOfMemory.Errorf("it fell over %d MiB behind in reading its messages", maxBacklog>>20)
+		return nil, false, OutOfMemory.Errorf("it fell over %d MiB behind in reading its messages (the row's limits.memoryMb)", in.allowance>>20)
 	}
 	for len(in.queue) > 0 && len(batch) < maxBatchBytes {
 		batch, in.backlog = in.queue[0].Append(batch), in.backlog-footprint(in.queue[0])
@@ -186,8 +187,8 @@ func (in *instance) receive(frame abi.Frame) error {
 			in.send(answer(frame.ID, nil, BadMessage.Errorf("the call that %.80s was made for has ended", frame.Name)))
 			return nil
 		}
-		if in.held += len(frame.Name) + len(frame.Body); in.held > maxHeldBytes {
-			return OutOfMemory.Errorf("its open host calls hold over %d MiB", maxHeldBytes>>20)
+		if in.held += len(frame.Name) + len(frame.Body); in.held > in.allowance {
+			return OutOfMemory.Errorf("its open host calls hold over %d MiB (the row's limits.memoryMb)", in.allowance>>20)
 		}
 		frame.Body = bytes.Clone(frame.Body) // or it would keep the whole batch
 		ctx, call.cancel = context.WithCancel(ctx)

@@ -17,7 +17,12 @@ import (
 	"github.com/dsh-go/dsh/runtime/fault"
 )
 
-const spareModules = 12 // how many modules that no file holds any more are kept
+// Of the modules that no file holds any more, this many small ones are kept, and as
+// many large ones, which take seconds to compile.
+const (
+	spareModules = 12
+	largeModule  = 1 << 20
+)
 
 // store is a cache with a directory for each module, holding its bytes, its
 // manifests and its native code. When it cannot be written, things are only slower.
@@ -100,6 +105,7 @@ func (s *store) keep(m *Module, accepted bool) {
 	}
 	m.readWith(s.reader(m))
 	if entry := s.index[m.Path]; entry.Stamp != m.stamp || entry.Hash != m.Hash {
+		_ = os.Chtimes(s.path(m, "module.wasm"), time.Time{}, time.Now())
 		s.record(m, indexEntry{})
 	}
 }
@@ -166,16 +172,20 @@ func (s *store) prune() {
 	for _, m := range s.open {
 		held[m.Hash] = true
 	}
-	written := map[string]time.Time{}
+	written := map[string]os.FileInfo{}
 	entries, _ := os.ReadDir(s.dir)
 	for _, entry := range entries {
 		if info, err := os.Stat(filepath.Join(s.dir, entry.Name(), "module.wasm")); err == nil && !held[entry.Name()] {
-			written[entry.Name()] = info.ModTime()
+			written[entry.Name()] = info
 		}
 	}
-	newest := slices.SortedFunc(maps.Keys(written), func(a, b string) int { return written[b].Compare(written[a]) })
-	for _, hash := range newest[min(spareModules, len(newest)):] {
-		_ = os.RemoveAll(filepath.Join(s.dir, hash))
+	newest := slices.SortedFunc(maps.Keys(written), func(a, b string) int { return written[b].ModTime().Compare(written[a].ModTime()) })
+	kept := map[bool]int{}
+	for _, hash := range newest {
+		large := written[hash].Size() >= largeModule
+		if kept[large]++; kept[large] > spareModules {
+			_ = os.RemoveAll(filepath.Join(s.dir, hash))
+		}
 	}
 }
 

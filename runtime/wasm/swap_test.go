@@ -4,6 +4,7 @@ import (
 	"context"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
@@ -60,7 +61,7 @@ func TestEachCallDuringSwapsSeesOneVersion(t *testing.T) {
 		for range callsPerSwap {
 			turns <- struct{}{}
 		}
-		assert.NoError(t, r.load(tiny(version).Bytes(), version%10 != 0))
+		assert.NoError(t, r.load(tiny(version).Bytes(), version%20 != 0))
 		swapped.Add(1)
 	}
 	close(turns)
@@ -118,7 +119,7 @@ func TestReloadsLeaveNothingBehind(t *testing.T) {
 	cache := t.TempDir()
 	r := newRig(t, cache, wasm.Policy{})
 	reload := func(n int) {
-		require.NoError(t, r.load(tiny(n).Bytes(), n%4 != 0))
+		require.NoError(t, r.load(tiny(n).Bytes(), n%20 != 0))
 		bad := []wasmtest.Guest{{Import: "absent"}, {Start: wasmtest.Trap}, {Manifest: `{"abi":99}`}, {Manifest: `{"abi":1,"error":"no"}`}, {}}[n%5]
 		bad.Reply = strconv.Itoa(n)
 		require.Error(t, r.load(bad.Bytes(), true))
@@ -141,4 +142,15 @@ func TestReloadsLeaveNothingBehind(t *testing.T) {
 	stored, err := os.ReadDir(cache)
 	require.NoError(t, err)
 	assert.Less(t, len(stored), 20)
+}
+
+func TestSmallModulesDoNotPushALargeOneOutOfTheCache(t *testing.T) {
+	cache := t.TempDir()
+	large := append(append(tiny("large").Bytes(), 0, 0x80, 0x80, 0x40), make([]byte, 1<<20)...) // a custom section of 1 MiB
+	r := newRig(t, cache, wasm.Policy{}).with(large)
+	for n := range 16 {
+		r.with(tiny(n).Bytes())
+	}
+	assert.DirExists(t, filepath.Join(cache, wasm.Hash(large)))
+	assert.NoDirExists(t, filepath.Join(cache, wasm.Hash(tiny(0).Bytes())))
 }

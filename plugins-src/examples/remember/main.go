@@ -1,4 +1,5 @@
 // Command remember gives the model a memory, on the service of the example notes.
+// Its row needs the grant plugin:notes.
 package main
 
 import (

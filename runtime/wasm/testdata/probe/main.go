@@ -53,9 +53,16 @@ func run(ctx context.Context, a arguments) (_ string, err error) {
 	case "call":
 		_, err = sdk.Call(ctx, abi.Method[abi.None, abi.None](a.Text), abi.None{})
 		a.Text = ""
+	case "hoard":
+		for err == nil {
+			go func() { _, _ = sdk.Call(ctx, abi.Method[string, abi.None](a.Text), strings.Repeat("x", 128<<10)) }()
+			err = sdk.Sleep(ctx, 0)
+		}
 	case "workflow":
 		_, err = sdk.Stream(ctx, wire.RunWorkflow, wire.WorkflowRequest{Meta: []byte(`{"name":"probe","description":"Waits."}`), Script: a.Text}, nil)
 		a.Text = ""
+	case "fetch":
+		fetch(a.Text)
 	case "look":
 		a.Text = strings.Join(look(a.Text), " ")
 	}
