@@ -61,8 +61,10 @@ func (st *state) setTerms(tx *session.Tx, change Change) error {
 
 // account charges a goal for the requests of its agent and of all that agent's
 // descendants, and refuses them once the budget is spent. A person can still talk
-// to an agent whose goal has stopped.
+// to an agent whose goal has stopped. Until one does, the children that it left at
+// work stay within its budget, however it ended.
 func (s *Service) account(a *agent.Agent) (charge func(int), refusal error) {
+	child := a.Owner() != nil
 	for a.Owner() != nil {
 		a = a.Owner()
 	}
@@ -72,7 +74,12 @@ func (s *Service) account(a *agent.Agent) (charge func(int), refusal error) {
 	human := authority.Human(a)
 	_ = s.update(a, func(tx *session.Tx, st *state) error { // a goal that cannot be read is disarmed
 		goal := st.Goal
-		if goal == nil || human && !st.armed || goal.Phase != Active && (goal.Phase != Blocked || goal.BlockedReason.Code != wire.HaltBudget) {
+		if goal == nil || human && !st.armed {
+			st.unheard = false
+			return nil
+		}
+		open := goal.Phase == Active || goal.Phase == Blocked && goal.BlockedReason.Code == wire.HaltBudget
+		if !open && (!child || !st.unheard) {
 			return nil
 		}
 		charge = func(tokens int) { s.charge(a, goal.ID, tokens) }
@@ -100,7 +107,10 @@ func (s *Service) Claim(ctx context.Context, a *agent.Agent, ref Ref) (view *Vie
 	var command string
 	err = s.update(a, func(_ *session.Tx, st *state) error {
 		next, err := st.next(finish)
-		command = next.Verify
+		// Otherwise a model could trade a spent budget for a new goal that has none.
+		if command = next.Verify; err == nil && command == "" && !st.armed && budget.Check(next.Tokens, next.TokenBudget) != nil {
+			return InvalidTransition.Errorf("the goal has spent its budget, so only the user can go on with it (/goal budget TOKENS) or end it (/goal clear)")
+		}
 		return err
 	})
 	var check *wire.Check

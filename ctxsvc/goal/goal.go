@@ -204,6 +204,7 @@ type state struct {
 	attempt  *attempt
 
 	budgeted  atomic.Bool // lets requests pass without the lock
+	unheard   bool        // no person has spoken since it was last armed and then stopped
 	progress  *progress
 	roundFrom int // where the latest round starts in the log
 }
@@ -239,6 +240,7 @@ func (st *state) change(tx *session.Tx, change Change) error {
 	}
 	if change.Verb != Edit {
 		st.armed, st.progress = change.Verb == Create || change.Verb == Resume, &progress{round: next.RoundsStarted}
+		st.unheard = st.unheard || st.armed
 	}
 	notice := Notice{st.agent, change.Verb, ref, st.view()}
 	tx.After(func() { Changed.Notify(st.agent.Context(), notice) })

@@ -1,0 +1,51 @@
+package goal_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/ctxsvc/budget"
+	"github.com/dsh-go/dsh/ctxsvc/goal"
+	"github.com/dsh-go/dsh/ctxsvc/subagent"
+	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/internal/modeltest"
+)
+
+func budgetRig(t *testing.T) *rig {
+	r := newRig(t, dshtest.Options{Model: modeltest.Steps(modeltest.Reply{Text: "ok", PromptTokens: 90})}, nil)
+	require.NoError(t, r.try(goal.Change{Verb: goal.Create, Objective: new("ship"), TokenBudget: new(50)}))
+	return r
+}
+
+// delegate runs a child, and returns why it failed.
+func (r *rig) delegate() error {
+	child, err := dshtest.Service(r.Tree, subagent.Key).Start(r.t.Context(), "spawn", subagent.Request{Prompt: "help", Parent: r.agent})
+	require.NoError(r.t, err)
+	result, err := child.Wait()
+	require.NoError(r.t, err)
+	require.NoError(r.t, child.Dispose())
+	if result.Cause == nil {
+		return nil
+	}
+	return result.Cause
+}
+
+func TestModelCannotCompleteAGoalToShedItsSpentBudget(t *testing.T) {
+	r := budgetRig(t)
+	require.NoError(t, r.delegate())
+	require.ErrorIs(t, r.delegate(), budget.Spent)
+	_, err := r.goals.Claim(t.Context(), r.agent, r.view().Ref())
+	assert.ErrorContains(t, err, "only the user")
+}
+
+func TestChildrenLeftAtWorkStayWithinTheBudget(t *testing.T) {
+	r := budgetRig(t)
+	_, err := r.goals.Claim(t.Context(), r.agent, r.view().Ref())
+	require.NoError(t, err)
+	require.NoError(t, r.delegate())
+	require.ErrorIs(t, r.delegate(), budget.Spent)
+	r.Ask(r.agent, "something else now")
+	assert.NoError(t, r.delegate())
+}
