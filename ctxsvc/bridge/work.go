@@ -3,7 +3,6 @@ package bridge
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -111,10 +110,10 @@ func recorder(guest wasm.Caller, log *session.Session) func(workflow.Event) {
 type beganKey struct{}
 
 type jobKinds struct {
-	work cordis.Registry[func(context.Context, json.RawMessage) (string, error)]
+	work cordis.Registry[func(context.Context, wire.WorkflowRequest) (string, error)]
 }
 
-func (k *jobKinds) register(guest wasm.Caller, kind string, work func(context.Context, json.RawMessage) (string, error)) error {
+func (k *jobKinds) register(guest wasm.Caller, kind string, work func(context.Context, wire.WorkflowRequest) (string, error)) error {
 	return k.work.Add(guest.Context, "kind of job", guest.Module+"/"+kind, work)
 }
 

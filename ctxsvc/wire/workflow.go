@@ -41,9 +41,9 @@ type Check struct {
 }
 
 // RegisterJob names a kind of background job that runs a workflow. The guest is
-// called with each job's input, and answers with its output. It needs the service
+// called with each job's request, and answers with its output. It needs the service
 // workflowEngine.
-const RegisterJob abi.Hook[string, json.RawMessage, string] = "workflowEngine.registerJob"
+const RegisterJob abi.Hook[string, WorkflowRequest, string] = "workflowEngine.registerJob"
 
 // StartJob starts a job of a kind that the guest registered, for the calling agent.
 // It answers once the job's run has begun, and fails if the job does so first.
@@ -59,7 +59,7 @@ type StartedJob struct {
 type Job struct {
 	Kind  string          `json:"kind"`
 	Label string          `json:"label"`
-	Input json.RawMessage `json:"input"`
+	Input WorkflowRequest `json:"input"`
 }
 
 // WorkflowMeta says what a workflow is. It is for display only.

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -71,15 +70,11 @@ func (c config) run(ctx context.Context, a arguments) (outcome, error) {
 	if !a.Background {
 		return c.execute(ctx, request)
 	}
-	started, err := sdk.Call(ctx, wire.StartJob, wire.Job{Kind: "ralph", Label: cmp.Or(a.Resume, a.Objective), Input: sdk.JSON(request)})
+	started, err := sdk.Call(ctx, wire.StartJob, wire.Job{Kind: "ralph", Label: cmp.Or(a.Resume, a.Objective), Input: request})
 	return outcome{RunID: started.RunID, JobID: started.JobID, text: fmt.Sprintf("started background job %s (run %s)", started.JobID, started.RunID)}, err
 }
 
-func (c config) job(ctx context.Context, input json.RawMessage) (string, error) {
-	var request wire.WorkflowRequest
-	if err := json.Unmarshal(input, &request); err != nil {
-		return "", err
-	}
+func (c config) job(ctx context.Context, request wire.WorkflowRequest) (string, error) {
 	result, err := c.execute(ctx, request)
 	return result.text, err
 }

@@ -75,15 +75,11 @@ func (c config) run(ctx context.Context, a arguments) (outcome, error) {
 	if !a.Background {
 		return c.execute(ctx, request)
 	}
-	started, err := sdk.Call(ctx, wire.StartJob, wire.Job{Kind: c.ToolName, Label: label, Input: sdk.JSON(request)})
+	started, err := sdk.Call(ctx, wire.StartJob, wire.Job{Kind: c.ToolName, Label: label, Input: request})
 	return outcome{RunID: started.RunID, JobID: started.JobID, text: fmt.Sprintf("started background job %s (run %s)", started.JobID, started.RunID)}, err
 }
 
-func (c config) job(ctx context.Context, input json.RawMessage) (string, error) {
-	var request wire.WorkflowRequest
-	if err := json.Unmarshal(input, &request); err != nil {
-		return "", err
-	}
+func (c config) job(ctx context.Context, request wire.WorkflowRequest) (string, error) {
 	result, err := c.execute(ctx, request)
 	return result.text, err
 }
