@@ -55,7 +55,7 @@ func inspects(cmd *cobra.Command, launcher apps.Launcher, look func(c *cordis.Co
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return launcher.Boot(cmd.Context(), func(c *cordis.Context) error {
 			var shown strings.Builder
-			table := tabwriter.NewWriter(&shown, 0, 0, 2, ' ', 0)
+			table := tabwriter.NewWriter(&shown, 0, 0, 2, ' ', tabwriter.StripEscape)
 			found, err := look(c, args, table)
 			if err = errors.Join(err, table.Flush()); err != nil {
 				return err
@@ -107,7 +107,8 @@ func show(launcher apps.Launcher) *cobra.Command {
 			if fileErr != nil {
 				return nil, errors.Join(err, fileErr)
 			}
-			fmt.Fprintf(table, "export const meta = %s\n\n%s", jsonx.Pretty(file.Meta), strings.TrimLeft(file.Script, ";\n"))
+			// The escapes keep the script's tabs from being taken for columns.
+			fmt.Fprintf(table, "export const meta = %s\n\n\xff%s\xff", jsonx.Pretty(file.Meta), strings.TrimLeft(file.Script, ";\n"))
 			return map[string]any{"meta": file.Meta, "script": file.Script}, nil
 		}
 		describe(table, run)

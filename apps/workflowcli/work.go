@@ -1,7 +1,6 @@
 package workflowcli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,8 +63,13 @@ func (w *work) workflow(ctx context.Context, request workflow.Request) error {
 	if w.json || result.StopReason == wire.Completed {
 		err = terminal.Print(w.cmd.OutOrStdout(), string(jsonx.Pretty(result.Value)))
 	}
-	if result.StopReason != wire.Completed {
-		return w.unfinished(ctx, cmp.Or(result.Halt, result.StopReason)+": "+result.Error)
+	switch {
+	case result.StopReason == wire.Errored && result.AgentsStarted == 0: // there is nothing to carry on
+		return errors.New(result.Error)
+	case result.Halt != "":
+		return w.unfinished(ctx, result.Halt+": "+result.Error)
+	case result.StopReason != wire.Completed:
+		return w.unfinished(ctx, result.Error)
 	}
 	if len(result.Failures) > 0 {
 		w.note("try only those again with: dsh workflow resume %s", result.RunID)

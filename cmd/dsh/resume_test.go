@@ -185,6 +185,9 @@ func TestVerifySendsAFalseClaimBack(t *testing.T) {
 	assert.Contains(t, p.Output(), "stalled after 5 rounds")
 	dshtest.WriteFile(t, filepath.Join(w.Cwd, "done"), "by hand")
 	requireExit(t, w.Run("workflow", "resume", "--last"), 0, "6 rounds (5 reused)")
+	p = w.Run("workflow", "resume", "--last", "--verify", "test -f other")
+	requireExit(t, p, 1, "(6 reused)")
+	assert.Contains(t, p.Output(), "The check failed (exit code 1): test -f other", "a pass of one command is none of another")
 }
 
 func TestRalphWithRealProgressIsNotStalledAndResumesPastABlocker(t *testing.T) {
@@ -199,6 +202,13 @@ func TestRalphWithRealProgressIsNotStalledAndResumesPastABlocker(t *testing.T) {
 	})
 	requireExit(t, w.Run("ralph", "work", "--max-rounds", "8"), 1, "blocked", "7 rounds")
 	requireExit(t, w.Run("workflow", "resume", "--last"), 1, "budget-limited", "8 rounds (7 reused)")
+}
+
+func TestShowPrintsASavedScriptAsItIs(t *testing.T) {
+	const script = "if (args) {\n\treturn 'a\tb'\n}"
+	w := dshtest.NewWorld(t, nil)
+	dshtest.WriteFile(t, filepath.Join(w.Home, "workflows", "tabs.js"), script)
+	assert.Contains(t, w.Run("workflow", "show", "tabs").Output(), script)
 }
 
 func TestLongWorkHasStrictFlags(t *testing.T) {
@@ -218,6 +228,9 @@ func TestLongWorkHasStrictFlags(t *testing.T) {
 	} {
 		requireExit(t, w.Run(strings.Fields(line)...), 1, want)
 	}
+	p := w.Run("workflow", "run", "change-files")
+	requireExit(t, p, 1, "args.change")
+	assert.NotContains(t, p.Errors(), "resume")
 	assert.Empty(t, w.Model.Requests())
 }
 

@@ -83,11 +83,12 @@ func (e *engine) Run(ctx context.Context, request workflow.Request) (none wire.W
 	}
 	defer log.Close()
 	if request.Name != "" {
-		found, err := e.library(request.Parent).Find(request.Name)
-		if err != nil {
+		switch found, err := e.library(request.Parent).Find(request.Name); {
+		case err == nil:
+			request.Meta, request.Script = found.Meta, found.Script
+		case request.Script == "" || !errors.Is(err, workflow.NotSaved): // a resume has the journal's copy
 			return none, err
 		}
-		request.Meta, request.Script = found.Meta, found.Script
 	}
 	meta, err := e.readMeta(request.Meta)
 	if err != nil {

@@ -196,6 +196,19 @@ func TestQueuedCallsHoldNoGoroutine(t *testing.T) {
 	assert.Equal(t, 4, r.peak)
 }
 
+func TestWideFanOutsFitInLittleMemory(t *testing.T) {
+	r := newRig(t, "maxMemoryMb: 24, maxTotalAgents: 5000, maxItemsPerCall: 5000, syncTimeoutMs: 60000")
+	result, _ := r.run(`
+		const replies = await parallel(Array.from({ length: 2500 }, (_, i) => () => pipeline([2 * i, 2 * i + 1], n => agent('say ' + n))))
+		return replies.flat().filter((reply, i) => reply === String(i)).length`)
+	assert.Equal(t, "5000", string(result.Value), result.Error)
+}
+
+func TestFanOutPastTheDefaultCapFailsAtOnce(t *testing.T) {
+	result, _ := newRig(t, "syncTimeoutMs: 60000").run(`return parallel(Array(2000).fill(() => agent('gated')))`)
+	assert.Contains(t, result.Error, "AGENT_CAP")
+}
+
 func TestPipelineHasNoBarrier(t *testing.T) {
 	r := newRig(t, "")
 	result, _ := r.watch(t.Context(), `return pipeline(['gated slow', 'say fast'], p => agent(p), reply => (log(reply), reply))`, func(line string) {

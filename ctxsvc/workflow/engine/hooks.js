@@ -1,5 +1,5 @@
 // The hooks of a workflow script.
-(host, step, { maxItemsPerCall, maxDepth, loop }) => {
+(host, replay, { maxItemsPerCall, maxDepth, loop }) => {
   let fatal // the errors that these hooks raised, which a script cannot forge
 
   // The error is made by the caller, before any await, so that it has the script's line.
@@ -20,17 +20,51 @@
     return Array.from(list)
   }
 
-  function nullUnlessFatal(error) {
-    if (fatal?.has(error)) throw error
-    return null
-  }
-
   function hostFailed(error, { code, message }) {
     if (code === 'NOT_JSON') raise(error, 'INVALID_ARGUMENT', `the arguments must be plain JSON, but ${message}`)
     raise(error, code, message)
   }
 
-  const stored = (call, request) => step(call, request).catch(hostFailed.bind(null, new Error()))
+  // A pending promise costs kilobytes here. So a call makes as few as it can, and a
+  // fan-out begins no more items while this many calls are unanswered. That is more
+  // than the default cap on agents, and far more than can run at once.
+  const maxUnanswered = 1024
+  let unanswered = 0
+  const held = [] // the fan-outs that have items left to begin
+
+  async function stored(call, request) {
+    const error = new Error()
+    unanswered++
+    try {
+      replay.beforeCall()
+      return replay.receive(await call(request))
+    } catch (cause) {
+      hostFailed(error, cause)
+    } finally {
+      unanswered--
+      while (held.length > 0 && unanswered < maxUnanswered) held.shift()()
+    }
+  }
+
+  // Replaces each of items with what the stages make of it.
+  const fanOut = (items, stages) => new Promise((resolve, reject) => {
+    let begun = 0, finished = 0
+    async function pass(item, index) {
+      try {
+        for (let i = 0; i < stages.length; i++) items[index] = await (0, stages[i])(items[index], item, index)
+      } catch (error) {
+        if (fatal?.has(error)) return reject(error)
+        items[index] = null
+      }
+      if (++finished === items.length) resolve(items)
+    }
+    function begin() {
+      while (begun < items.length && unanswered < maxUnanswered) pass(items[begun], begun++)
+      if (begun < items.length) held.push(begin)
+    }
+    if (items.length === 0) resolve(items)
+    begin()
+  })
 
   function direct(call, request) {
     try {
@@ -42,10 +76,10 @@
 
   if (!('args' in globalThis)) globalThis.args = undefined
 
-  globalThis.agent = async (prompt, options) => {
-    need(typeof prompt === 'string' && prompt !== '', 'agent() needs a non-empty string as its prompt')
-    return stored(host.agent, options === undefined ? { prompt } : { prompt, options })
-  }
+  const refuse = async message => need(false, message)
+  globalThis.agent = (prompt, options) => typeof prompt === 'string' && prompt !== ''
+    ? stored(host.agent, options === undefined ? { prompt } : { prompt, options })
+    : refuse('agent() needs a non-empty string as its prompt')
 
   // A nested workflow runs in this interpreter, so it shares the run's caps and journal.
   const workflowAt = depth => async (name, input) => {
@@ -75,7 +109,7 @@
     thunks = needList('parallel', thunks, 'functions')
     const bad = thunks.findIndex(thunk => typeof thunk !== 'function')
     need(bad < 0, `parallel() item ${bad} is not a function: write () => agent(...), not agent(...)`)
-    return Promise.all(thunks.map(thunk => new Promise(resolve => resolve(thunk())).catch(nullUnlessFatal)))
+    return fanOut(thunks, [thunk => thunk()])
   }
 
   globalThis.pipeline = async (items, ...stages) => {
@@ -83,15 +117,7 @@
     need(stages.length > 0, 'pipeline() needs at least one stage')
     const bad = stages.findIndex(stage => typeof stage !== 'function')
     need(bad < 0, `pipeline() stage ${bad} is not a function`)
-    return Promise.all(items.map(async (item, index) => {
-      let value = item
-      try {
-        for (const stage of stages) value = await stage(value, item, index)
-        return value
-      } catch (error) {
-        return nullUnlessFatal(error)
-      }
-    }))
+    return fanOut(items, stages)
   }
 
   globalThis.phase = title => {

@@ -14,7 +14,13 @@ import (
 
 // check is loop.check(): the outcome of the user's check command, or null without one.
 func (r *run) check(_ json.RawMessage, reply script.Reply) {
-	r.observe("check", reply, func() (any, error) {
+	// An old failure stands, since the next round was told of it. An old pass says
+	// nothing about another command.
+	passedAnother := func(stored json.RawMessage) bool {
+		check, _ := jsonx.Decode[wire.Check](stored)
+		return check.Passed && check.Command != r.verify
+	}
+	r.observe("check", &step{outdated: passedAnother}, reply, func() (any, error) {
 		if r.verify == "" {
 			return nil, nil
 		}
@@ -24,12 +30,11 @@ func (r *run) check(_ json.RawMessage, reply script.Reply) {
 
 // workspace is loop.workspace(): a digest of the state of the workspace.
 func (r *run) workspace(_ json.RawMessage, reply script.Reply) {
-	r.observe("workspace", reply, func() (any, error) { return verify.Workspace(r.ctx, r.parent) })
+	r.observe("workspace", new(step), reply, func() (any, error) { return verify.Workspace(r.ctx, r.parent) })
 }
 
 // observe makes a step of a look at the world, so that a resume sees what was seen then.
-func (r *run) observe(name string, reply script.Reply, look func() (any, error)) {
-	s := new(step)
+func (r *run) observe(name string, s *step, reply script.Reply, look func() (any, error)) {
 	if _, stored := r.replay.begin(s, reply, name); stored {
 		return
 	}

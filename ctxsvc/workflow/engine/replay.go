@@ -19,6 +19,8 @@ import (
 type step struct {
 	key   string
 	reply script.Reply
+	// outdated, if set, picks out stored values that no longer hold.
+	outdated func(json.RawMessage) bool
 
 	place int // in the journal; 0 until it has one
 	ready bool
@@ -58,10 +60,11 @@ func (p *replay) begin(s *step, reply script.Reply, identity ...any) (journal.Re
 	delete(p.stored, s.key)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s.value, s.ready = result.Value, result.Cause == nil // a failure is tried again, in its old place
+	usable := result.Cause == nil && (s.outdated == nil || !s.outdated(result.Value))
+	s.value, s.ready = result.Value, usable // any other is tried again, in its old place
 	p.put(s, result.Place)
 	p.deliver()
-	return result, result.Cause == nil
+	return result, usable
 }
 
 func (p *replay) put(s *step, place int) {

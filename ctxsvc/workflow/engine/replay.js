@@ -49,15 +49,17 @@
   const rest = () => resumed && host.echo().then(() => host.idle())
   rest()
 
-  // Returns the function that makes a call whose result is stored.
-  return (call, request) => {
-    if (unstored.length) host.clock(unstored.splice(0))
-    return call(request).then(([key, value, error]) => {
+  // These go around each call whose result is stored.
+  return {
+    beforeCall() {
+      if (unstored.length) host.clock(unstored.splice(0))
+    },
+    receive([key, value, error]) {
       after = key
       random = undefined
       rest()
       if (error) throw error
       return value
-    })
+    },
   }
 }

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -58,6 +59,24 @@ func TestResultsAreKeyedByPromptOptionsAndOccurrence(t *testing.T) {
 	assert.JSONEq(t, `["b","b",["a","a","a"]]`, string(second.Value))
 	assert.Equal(t, 3, second.AgentsReused)
 	assert.Len(t, r.requests, 5)
+}
+
+func TestItemsThatBeganLateAreReused(t *testing.T) {
+	r := newRig(t, "maxTotalAgents: 1100, syncTimeoutMs: 60000")
+	first, _ := r.run(`return pipeline(Array(1100).fill(), () => agent('say ' + Math.random() + Date.now()))`)
+	second := r.resume(first.RunID, "")
+	assert.Equal(t, 1100, second.AgentsReused, second.Error)
+	assert.Equal(t, first.Value, second.Value)
+}
+
+func TestResumeOutlivesItsSavedWorkflow(t *testing.T) {
+	r := newRig(t, "")
+	file := filepath.Join(r.tree.Home, "workflows", "brief.js")
+	dshtest.WriteFile(t, file, `return agent('say kept')`)
+	first, err := r.engine.Run(t.Context(), workflow.Request{Parent: r.parent, WorkflowRequest: wire.WorkflowRequest{Name: "brief"}})
+	require.NoError(t, err)
+	require.NoError(t, os.Remove(file))
+	assert.Equal(t, `"kept"`, string(r.resume(first.RunID, "").Value))
 }
 
 func TestTimeAndChanceStayReal(t *testing.T) {
@@ -168,5 +187,8 @@ func TestShippedWorkflows(t *testing.T) {
 		result, err := r.engine.Run(t.Context(), workflow.Request{Parent: r.parent, WorkflowRequest: wire.WorkflowRequest{Name: name, Args: []byte(`{"change":"rename"}`)}})
 		require.NoError(t, err)
 		assert.JSONEq(t, want, string(result.Value), result.Error)
+		result, err = r.engine.Run(t.Context(), workflow.Request{Parent: r.parent, WorkflowRequest: wire.WorkflowRequest{Name: name, Args: []byte(`{"change":"rename","files":"a.go"}`)}})
+		require.NoError(t, err)
+		assert.Contains(t, result.Error, "must be a list")
 	}
 }

@@ -6,6 +6,7 @@ export const meta = {
 
 const { change } = args ?? {}
 if (typeof change !== 'string' || !change.trim()) throw new Error('args.change must say what to change')
+if (args.files && !Array.isArray(args.files)) throw new Error('args.files must be a list of paths')
 const object = properties => ({ type: 'object', properties, required: Object.keys(properties) })
 const verdict = object({ ok: { type: 'boolean' }, detail: { type: 'string' } })
 

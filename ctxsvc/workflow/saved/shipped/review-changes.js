@@ -5,6 +5,7 @@ export const meta = {
 }
 
 const { base = 'HEAD', focus = 'bugs, security holes and lost data' } = args ?? {}
+if (args?.files && !Array.isArray(args.files)) throw new Error('args.files must be a list of paths')
 const object = properties => ({ type: 'object', properties, required: Object.keys(properties) })
 const string = { type: 'string' }
 const finding = object({ line: { type: 'integer' }, problem: string, scenario: string })
