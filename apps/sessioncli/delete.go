@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/ctxsvc/session"
-	"github.com/dsh-go/dsh/ctxsvc/workflow/journal"
+	"github.com/dsh-go/dsh/ctxsvc/workflow"
 )
 
 func (c *cli) delete() *cobra.Command {
@@ -44,8 +44,11 @@ func (c *cli) delete() *cobra.Command {
 // parts returns the subagents and workflow runs of each session. They repeat its
 // text, and no listing shows them unless asked.
 func (c *cli) parts() (map[string][]string, error) {
-	list, listErr := c.sessions.Store().List(session.Query{})
-	runs, runsErr := journal.List(c.sessions.Store(), "", 0)
+	list, err := c.sessions.Store().List(session.Query{})
+	var runs []workflow.Run
+	if service, ok := workflow.RunsKey.Get(c.root); ok && err == nil {
+		runs, err = service.List("", 0)
+	}
 	parts, depths := map[string][]string{}, map[string]int{}
 	for _, s := range list {
 		depths[s.Header.ID] = s.Header.DelegationDepth
@@ -58,5 +61,5 @@ func (c *cli) parts() (map[string][]string, error) {
 	for _, run := range runs {
 		parts[run.Session] = append(parts[run.Session], run.ID)
 	}
-	return parts, errors.Join(listErr, runsErr)
+	return parts, err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -45,6 +46,7 @@ func (c *cli) list() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		defer debug.SetGCPercent(debug.SetGCPercent(800)) // collecting takes a fifth of a long listing's time
 		list, err := c.sessions.Store().List(q)
 		if err != nil {
 			return err

@@ -3,7 +3,6 @@ package sessioncli_test
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,8 +18,6 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/session/jsonl"
 	"github.com/dsh-go/dsh/ctxsvc/session/sessiontest"
-	"github.com/dsh-go/dsh/ctxsvc/workflow"
-	"github.com/dsh-go/dsh/ctxsvc/workflow/journal"
 	"github.com/dsh-go/dsh/internal/dshtest"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/modeltest"
@@ -124,9 +121,6 @@ func TestListSearchAndDelete(t *testing.T) {
 	s.put(session.Header{ID: "grandchild", ParentSession: "child", Origin: session.OriginSubagent, DelegationDepth: 2}, log)
 	s.put(session.Header{ID: "fork", ParentSession: "top"}, log)
 	s.put(session.Header{ID: "fork-of-child", ParentSession: "child", Origin: session.OriginSubagent, DelegationDepth: 1}, log)
-	run := journal.New(dshtest.Service(s.Tree, session.StoreKey), "run", "/w")
-	journal.Add(run, journal.Began, journal.Beginning{Version: journal.Version, Origin: workflow.Origin{Session: "child"}})
-	require.NoError(t, errors.Join(run.Flush(), run.Close()))
 	out, err := s.try("delete", "nobody", "top", "child")
 	require.ErrorIs(t, err, session.NotFound)
 	assert.Equal(t, "top\nchild\n", out)

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/internal/dshtest"
 	"github.com/dsh-go/dsh/internal/jsonx"
@@ -38,11 +41,80 @@ func countReplies(r *modeltest.Request) modeltest.Reply {
 	return modeltest.Reply{Text: fmt.Sprint(r.Step() + 1), Reasoning: "counting"}
 }
 
-func TestSessionIsCarriedOn(t *testing.T) {
-	for store, patch := range map[string]string{
+// storePatches returns the patch that selects each store.
+func storePatches() map[string]string {
+	return map[string]string{
 		"sqlite": "",
 		"jsonl":  "- {id: session-persistence-sqlite, disabled: true}\n- {id: session-persistence-jsonl, disabled: false}",
-	} {
+	}
+}
+
+// The first release wrote this home. Never regenerate it: add another beside it.
+func TestSessionsOfTheFirstReleaseCarryOn(t *testing.T) {
+	var exports []string
+	for store, patch := range storePatches() {
+		t.Run(store, func(t *testing.T) {
+			var sent atomic.Bool
+			w := dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
+				if !sent.Swap(true) {
+					return modeltest.Use("send_message", map[string]string{"subagent_id": "a59e4f70-cc87-410c-9ef5-93dc87e7ff23", "message": "again"})
+				}
+				return modeltest.Say("ok")
+			})
+			w.SkipAudit() // most of the logged requests went to another server
+			require.NoError(t, os.CopyFS(w.Home, os.DirFS("../../ctxsvc/session/testdata/real-run-v1")))
+			require.NoError(t, os.Chmod(sessionDatabase(w), 0o600))
+			dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), patch)
+			exports = append(exports, sessionOutput(t, w.Run("session", "export", "fixture")))
+			assert.Contains(t, sessionOutput(t, w.Run("session", "search", "数据库")), "fixture")
+			assert.Contains(t, sessionOutput(t, w.Run("workflow", "show", "edc2347a")), "The notes say alpha.")
+			assert.Contains(t, sessionOutput(t, w.Headless("--session-id", "fixture", "/permission")), "sandbox read-only")
+			assert.Regexp(t, `(?s)Keep the notes tidy.*round-limit.*2/2.*2123/900000.*test -f notes.txt`, sessionOutput(t, w.Headless("--session-id", "fixture", "/goal")))
+
+			sessionOutput(t, w.Headless("--session-id", "fixture", "ask the reader again"))
+			requests := w.Model.Requests()
+			assert.True(t, requests[0].Mentions("The notes were read by a subagent") && !requests[0].Mentions("修复数据库"), "it is still compacted")
+			assert.True(t, slices.ContainsFunc(requests, func(r *modeltest.Request) bool {
+				return r.SessionID() != "fixture" && r.Mentions("Child: read notes.txt") && r.Step() == 2
+			}), "the subagent carries on: %s", requests[len(requests)-1].LastResult())
+			assert.Equal(t, "4 ok, 0 faulty\n", sessionOutput(t, w.Run("session", "verify")))
+			sessionOutput(t, w.Run("session", "delete", "fixture"))
+			assert.Empty(t, sessionOutput(t, w.Run("session", "list", "--all")))
+		})
+	}
+	assert.Len(t, slices.Compact(exports), 1, "both stores hold the same log")
+}
+
+func TestImportedSessionBringsOnlyItsHistory(t *testing.T) {
+	w := dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
+		if r.Mentions("write it") && r.LastResult() == "" {
+			return modeltest.Use("write", map[string]string{"file_path": "effect", "content": "x"})
+		}
+		return modeltest.Reply{Text: "ok", Hang: !r.Mentions("write it")}
+	})
+	w.SkipAudit() // a copy repeats the requests of its source
+	sessionOutput(t, w.Headless("--session-id", "theirs", "/permission danger-full-access"))
+	killed := w.Start("--profile", "headless", "--session-id", "theirs", "/goal --budget 5000000 --verify 'touch checked' tidy up")
+	dshtest.Eventually(t, func() bool { return len(w.Model.Requests()) == 1 }, "the goal is armed")
+	require.NoError(t, killed.Process.Kill())
+	killed.Exit()
+	queued := agent.Splice{Target: agent.NextTurn, Inserted: []*llm.Message{dshtest.Human("a queued order")}}
+	e := session.Event{Type: string(agent.Spliced), Seq: len(storedLog(t, w, "theirs")), Data: jsonx.Must(queued)}
+	dshtest.WriteFile(t, filepath.Join(w.Cwd, "log.jsonl"), sessionOutput(t, w.Run("session", "export", "theirs"))+string(jsonx.Must(e)))
+
+	sessionOutput(t, w.Run("session", "import", "log.jsonl", "--id", "mine"))
+	status := sessionOutput(t, w.Headless("--session-id", "mine", "/goal"))
+	assert.Regexp(t, `(?s)tidy up.*disarmed.*/5000000`, status)
+	assert.NotContains(t, status, "touch checked")
+	sessionOutput(t, w.Headless("--session-id", "mine", "write it"))
+	assert.NoFileExists(t, filepath.Join(w.Cwd, "effect"))
+	require.Len(t, w.Model.Requests(), 3)
+	assert.False(t, w.Model.Requests()[2].Mentions("a queued order"))
+	assert.Contains(t, sessionOutput(t, w.Headless("--session-id", "mine", "/permission workspace-write")), "sandbox workspace-write")
+}
+
+func TestSessionIsCarriedOn(t *testing.T) {
+	for store, patch := range storePatches() {
 		t.Run(store, func(t *testing.T) {
 			w := dshtest.NewWorld(t, countReplies)
 			dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), patch)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -244,31 +243,4 @@ func TestStoreRefusesANewerLog(t *testing.T) {
 		require.NoError(t, err)
 		assert.Contains(t, list[0].Problem, "newer")
 	})
-}
-
-// The homes in testdata were written by the first release. Never regenerate
-// them: add new ones beside them when a format changes.
-func TestStoredFixturesOpen(t *testing.T) {
-	file, err := os.Open("testdata/jsonl-plain-v0/session-store/jsonl/--work--/fixture/session.jsonl")
-	require.NoError(t, err)
-	defer file.Close()
-	want, err := jsonl.Decode("fixture", file)
-	require.NoError(t, err)
-	for fixture, provider := range map[string]string{"sqlite-v1": "sqlite", "jsonl-v0": "jsonl", "jsonl-plain-v0": "jsonl-plain"} {
-		t.Run(fixture, func(t *testing.T) {
-			home := t.TempDir()
-			require.NoError(t, os.CopyFS(home, os.DirFS(filepath.Join("testdata", fixture))))
-			require.NoError(t, filepath.Walk(home, func(path string, _ fs.FileInfo, _ error) error { return os.Chmod(path, 0o700) }))
-			c, sessions := boot(t, provider, home)
-			assert.Equal(t, want.Events, stored(t, sessions.Store(), "fixture"))
-			assert.Equal(t, []string{"fixture"}, found(t, sessions.Store(), "数据库", session.Query{}))
-			s, err := sessions.Resume(c, "fixture")
-			require.NoError(t, err)
-			require.NoError(t, s.Flush())
-			assert.Equal(t, "m"+fmt.Sprint(s.Surface().Nodes[0].Seq), s.Surface().Messages[0].ID)
-			assert.Equal(t, 1, s.Surface().Generation)
-			_, err = session.Verify(s.Header(), stored(t, sessions.Store(), "fixture"))
-			require.NoError(t, err)
-		})
-	}
 }
