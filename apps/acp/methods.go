@@ -10,7 +10,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/dsh-go/dsh/apps"
-	"github.com/dsh-go/dsh/apps/sdk/serve"
+	"github.com/dsh-go/dsh/apps/serve"
 	"github.com/dsh-go/dsh/ctxsvc/presets"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -85,7 +85,7 @@ func (s *server) Cancel(_ context.Context, r acp.CancelNotification) error {
 	if t, err := s.thread(r.SessionId); err == nil && t.busy.TryLock() {
 		defer t.busy.Unlock()
 		if a := t.current.Load(); a != nil {
-			serve.Halt(a)
+			serve.Halt(a, false)
 		}
 	}
 	return nil

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/apps"
-	"github.com/dsh-go/dsh/apps/sdk/serve"
+	"github.com/dsh-go/dsh/apps/serve"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
@@ -78,6 +78,6 @@ func (s *server) cancel(params sessionParams) (object, error) {
 	if a == nil {
 		return nil, session.NotFound.Errorf("this client has not prompted a session %.140q", params.SessionID)
 	}
-	serve.Halt(a)
+	serve.Halt(a, false)
 	return object{}, nil
 }

@@ -67,14 +67,14 @@ func Live(a *agent.Agent) (live bool) {
 // haltLimit outlasts the grace periods of a child in another process.
 const haltLimit = 15 * time.Second
 
-// Halt stops an agent's turn, goal rounds and background subagents, and returns
+// Halt stops an agent's turn, goal rounds, background subagents and runs, and returns
 // when they have stopped. The subagents' notices wait for the next prompt instead
 // of waking the agent. Background commands go on.
-func Halt(a *agent.Agent) {
+func Halt(a *agent.Agent, keepInbox bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), haltLimit)
 	defer cancel()
 	byUser := session.Cause{Kind: agent.ByUser}
-	for keepInbox := false; ctx.Err() == nil; keepInbox = true {
+	for ; ctx.Err() == nil; keepInbox = true {
 		a.Cancel(byUser, keepInbox)
 		if a.WhenIdle(ctx) != nil || !Live(a) {
 			return
@@ -107,7 +107,7 @@ func stopChildren(ctx context.Context, a *agent.Agent) {
 	defer watching.Dispose()
 	if service, ok := jobs.Key.Get(a.Context()); ok {
 		for _, job := range service.List(a) {
-			if job.Kind == "subagent" {
+			if job.Kind != "bash" {
 				_, _ = service.Kill(a, job.ID, "the user cancelled") // it may have ended
 			}
 		}
