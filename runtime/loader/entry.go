@@ -12,6 +12,7 @@ import (
 
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
@@ -137,7 +138,7 @@ func (e *entry) resolveGuest(l *Loader, module *wasm.Module, hot bool) (err erro
 		if err != nil {
 			return nil, err
 		}
-		version, err := host.Prepare(module, config, policy, hot)
+		version, err := host.Prepare(module, plugin.WithoutNulls(config), policy, hot)
 		return version, e.blameModule(module, err)
 	}
 	var version *wasm.Version
