@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-rod/rod"
 	"github.com/go-rod/rod/lib/proto"
 	"github.com/stretchr/testify/require"
 
@@ -61,7 +62,8 @@ func benchmarkOpen(b *testing.B, log *sessiontest.Log, scroller string) {
 	require.NoError(b, jsonl.Encode(&exported, session.Header{ID: "big", Cwd: s.Cwd, CreatedAt: 1}, log.Events))
 	dshtest.WriteFile(b, filepath.Join(s.Cwd, "big.jsonl"), exported.Bytes())
 	require.Zero(b, s.Run("session", "import", "big.jsonl").Exit())
-	p := s.start("--no-open").open(startBrowser(b))
+	browser := startBrowser(b)
+	p := s.start("--no-open").open(browser)
 	_, err := p.EvalOnNewDocument(`window.shown = new Promise(done => new MutationObserver(() => {
 		if (document.querySelector('.turn-end')) requestAnimationFrame(() => done(performance.now()))
 	}).observe(document, { childList: true, subtree: true }))`)
@@ -72,13 +74,24 @@ func benchmarkOpen(b *testing.B, log *sessiontest.Log, scroller string) {
 		require.NoError(b, err)
 		return value
 	}
-	var shown float64
+	shown, began := 0.0, browserMs(b, browser)
 	for b.Loop() {
 		require.NoError(b, p.Navigate(s.origin+"/s/big"))
 		shown += measure(`() => shown`)
 	}
+	b.ReportMetric((browserMs(b, browser)-began)/float64(b.N), "browser-cpu-ms")
 	b.ReportMetric(shown/float64(b.N), "ms-to-shown")
 	b.ReportMetric(measure(`() => performance.getEntries().reduce((sum, e) => sum + (e.transferSize ?? 0), 0) / 1000`), "KB-loaded")
+	b.ReportMetric(measure(`async () => {
+		const until = async selector => { while (!document.querySelector(selector)) await new Promise(requestAnimationFrame) }
+		document.querySelector('a.nav').click()
+		await until('.welcome')
+		await new Promise(done => setTimeout(done, 500)) // as a person would
+		const began = performance.now()
+		document.querySelector('a.session').click()
+		await until('.turn-end')
+		return performance.now() - began
+	}`), "ms-from-sidebar")
 	const frames = 200
 	before := p.busyMs()
 	b.ReportMetric(measure(`async (selector, count) => {
@@ -91,7 +104,17 @@ func benchmarkOpen(b *testing.B, log *sessiontest.Log, scroller string) {
 	}`, scroller, frames), "p95-frame-ms")
 	b.ReportMetric((p.busyMs()-before)/frames, "frame-cpu-ms")
 	s.kill()
-	b.ReportMetric(s.cpuMs()/float64(b.N), "server-cpu-ms")
+	b.ReportMetric(s.cpuMs()/float64(b.N+1), "server-cpu-ms")
+}
+
+// browserMs returns the processor time that all of Chromium's processes have used.
+func browserMs(b *testing.B, browser *rod.Browser) (ms float64) {
+	result, err := proto.SystemInfoGetProcessInfo{}.Call(browser)
+	require.NoError(b, err)
+	for _, process := range result.ProcessInfo {
+		ms += process.CPUTime * 1000
+	}
+	return ms
 }
 
 // busyMs returns the processor time that the page's main thread has used.

@@ -68,7 +68,7 @@ func testChat(t *testing.T, browser *rod.Browser) {
 	p.see(".lane.tool .span", "")
 	assert.Len(t, p.texts(".lane.model .span"), 2)
 	p.fill(".toolbar [type=search]", "todo/write")
-	p.see(".toolbar", "1 events")
+	p.until(func() bool { return slices.Equal(p.texts(".event code"), []string{"todo/write"}) }, "the one match")
 	p.click(".event", "todo/write")
 	p.see("dialog pre", "in_progress")
 	p.press(input.Escape)

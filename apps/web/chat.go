@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/serve"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/commands"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
@@ -135,7 +136,7 @@ func (s *server) send(ctx context.Context, in sending) (none, error) {
 func (s *server) stop(_ context.Context, in ref) (none, error) {
 	s.agents.stopCommands(in.Session)
 	if a := s.agent(in.Session); a != nil {
-		a.Cancel(session.Cause{Kind: agent.ByUser}, true)
+		serve.Halt(a, true)
 	}
 	return none{}, nil
 }

@@ -122,6 +122,7 @@ func (f *follower) leased(sessions *session.Service) bool {
 }
 
 func (f *follower) next(wanted watch) *update {
+	first := f.fold == nil
 	u := &update{Visit: f.visit, Reset: !f.read()}
 	if u.Reset {
 		f.fold, f.ledger, f.gauge = new(transcript.Activity), goal.Ledger{}, gauge{}
@@ -153,6 +154,10 @@ func (f *follower) next(wanted watch) *update {
 	}
 	reasoning, reply := f.fold.Draft()
 	u.Draft = f.draft.changed(draft{tail(reasoning), f.markdown.Parse(reply)})
+	// The first frame does not wait for the meter.
+	if f.measure(); !first {
+		f.weigh()
+	}
 	u.Status = f.status.changed(f.describe())
 	u.From, u.Events, f.sent = f.from, len(f.log), len(f.log)
 	return u

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"html"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -49,14 +50,31 @@ type gate struct {
 	token string
 }
 
-func newGate(info *launch.Info, f flags, port int) (*gate, error) {
-	g := &gate{info: info, port: port, origin: "http://" + net.JoinHostPort(f.host, strconv.Itoa(port)),
-		hosts: append([]string{f.host, "localhost", "127.0.0.1", "::1"}, f.trusted...), cookie: rand.Text(), key: rand.Text()}
+// newGate puts the address in the link, and not a name such as localhost, which may
+// also stand for an address where something else listens.
+func newGate(info *launch.Info, f flags, address *net.TCPAddr) (*gate, error) {
+	g := &gate{info: info, port: address.Port, origin: "http://" + address.String(), cookie: rand.Text(), key: rand.Text(),
+		hosts: append([]string{f.host, address.IP.String(), "localhost", "127.0.0.1", "::1"}, f.trusted...)}
 	link, err := g.newLink()
-	if err == nil {
-		fmt.Fprintln(info.Stdout, "dsh web:", link)
+	if err != nil {
+		return nil, err
 	}
-	return g, err
+	if isFile(info.Stdout) {
+		link = g.origin + " (confined commands can read this file, so the link that signs in is in " + g.linkFile() + ")"
+	}
+	fmt.Fprintln(info.Stdout, "dsh web:", link)
+	return g, nil
+}
+
+// isFile reports whether what is written stays where others can read it, as it
+// does not in a pipe or a terminal.
+func isFile(output io.Writer) bool {
+	file, ok := output.(*os.File)
+	if !ok {
+		return false
+	}
+	stat, err := file.Stat()
+	return err == nil && stat.Mode().IsRegular()
 }
 
 // linkFile is where confined commands cannot look.

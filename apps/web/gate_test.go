@@ -17,15 +17,16 @@ import (
 )
 
 func TestEveryRouteIsGuarded(t *testing.T) {
-	s := newSite(t, nil).start("--no-open", "--trusted-host", "proxy.test:8443")
+	s := newSite(t, nil).start("--no-open", "--host", "localhost", "--trusted-host", "proxy.test:8443")
 	link := s.printedLink()
+	assert.NotContains(t, link, "localhost", "the name may also lead to another server")
 	assert.Equal(t, link, findLink(readFile(t, s.linkFile())))
 	assert.Equal(t, http.StatusUnauthorized, s.request("GET", link, "", "Sec-Purpose", "prefetch").status)
 	c := s.signIn()
 	assert.Equal(t, http.StatusUnauthorized, s.request("GET", link, "").status, "a link works once")
 	assert.NotContains(t, s.process.Output(), findLink(readFile(t, s.linkFile())), "output that is no terminal gets no second link")
 
-	for _, path := range []string{"/", "/?token=", "/s/x", "/plugins", "/static/main.js", "/nothing", "/api/socket", "/api/ping", "/api/install"} {
+	for _, path := range []string{"/", "/?token=", "/s/x", "/plugins", "/static/x/main.js", "/nothing", "/api/socket", "/api/ping", "/api/install"} {
 		for _, method := range []string{"GET", "POST"} {
 			assert.Equal(t, http.StatusUnauthorized, s.request(method, s.origin+path, "{}", "X-Dsh-Key", c.key).status, "%s without the cookie", path)
 			if strings.HasPrefix(path, "/api/") { // all that a server on another port can learn
@@ -50,6 +51,19 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 	require.NoError(t, s.process.Process.Signal(syscall.SIGTERM))
 	assert.Zero(t, s.process.Exit())
 	assert.NoFileExists(t, s.linkFile())
+}
+
+func TestLinkIsNotWrittenToAFile(t *testing.T) {
+	s := newSite(t, nil)
+	log, err := os.Create(filepath.Join(s.Cwd, "nohup.out"))
+	require.NoError(t, err)
+	defer log.Close()
+	cmd := s.Command("web", "--port", "0", "--no-open")
+	cmd.Stdout = log
+	s.Launch(cmd)
+	dshtest.Eventually(t, func() bool { return strings.HasSuffix(readFile(t, log.Name()), "\n") }, "the address")
+	assert.Regexp(t, `http://127.0.0.1:\d+ .*secrets/web-\d+.html`, readFile(t, log.Name()))
+	assert.NotContains(t, readFile(t, log.Name()), "token")
 }
 
 func TestBrowserIsGivenNoSecret(t *testing.T) {

@@ -1,12 +1,15 @@
 package web
 
 import (
-	"bytes"
 	"context"
+	"crypto/rand"
 	"embed"
+	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"path"
+	"strings"
 
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -21,10 +24,11 @@ const maxRequestBytes = 8 << 20
 // goes on when their tab closes.
 func (s *server) routes(ctx context.Context) http.Handler {
 	mux := http.NewServeMux()
+	servePage := pageServer()
 	for _, pattern := range []string{"/{$}", "/s/{id}", "/s/{id}/trajectory", "/plugins", "/plugins/{id}", "/settings"} {
 		mux.HandleFunc("GET "+pattern, servePage)
 	}
-	mux.HandleFunc("GET /static/", serveStatic)
+	mux.HandleFunc("GET /static/{launch}/{file...}", serveStatic)
 	mux.HandleFunc("GET /api/socket", s.serveSocket)
 	mux.HandleFunc("POST /api/install", s.serveInstall)
 	mux.Handle("POST /api/ping", method(ctx, func(context.Context, none) (none, error) { return none{}, nil }))
@@ -80,21 +84,33 @@ func reply(w http.ResponseWriter, out any, err error) {
 	_, _ = w.Write(jsonx.Must(out))
 }
 
-func servePage(w http.ResponseWriter, r *http.Request) {
-	page, _ := static.ReadFile("static/index.html")
-	key, _ := r.Context().Value(grantedKey{}).(string)
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	_, _ = w.Write(bytes.Replace(page, []byte("{{key}}"), []byte(key), 1))
+// pageServer gives the app's files an address that is new at each launch, so that
+// a browser may keep them, and names every module, so that it asks for all at once.
+func pageServer() http.HandlerFunc {
+	var preloads strings.Builder
+	modules, _ := fs.Glob(static, "static/*.js")
+	for _, module := range append(modules, "static/vendor/preact.js") {
+		fmt.Fprintf(&preloads, "<link rel=\"modulepreload\" href=\"/%s\">\n", module)
+	}
+	index, _ := static.ReadFile("static/index.html")
+	page := strings.Replace(string(index), "</head>", preloads.String()+"</head>", 1)
+	page = strings.ReplaceAll(page, "/static/", "/static/"+rand.Text()+"/")
+	return func(w http.ResponseWriter, r *http.Request) {
+		key, _ := r.Context().Value(grantedKey{}).(string)
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		_, _ = io.WriteString(w, strings.Replace(page, "{{key}}", key, 1))
+	}
 }
 
 // serveStatic names the types itself, because the system's table may be wrong or missing.
 func serveStatic(w http.ResponseWriter, r *http.Request) {
-	file, err := static.ReadFile(r.URL.Path[1:])
+	file, err := static.ReadFile("static/" + r.PathValue("file"))
 	kind, ok := map[string]string{".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}[path.Ext(r.URL.Path)]
 	if err != nil || !ok {
 		http.NotFound(w, r)
 		return
 	}
+	w.Header().Set("Cache-Control", "private, max-age=86400, immutable")
 	w.Header().Set("Content-Type", kind+"; charset=utf-8")
 	_, _ = w.Write(file)
 }

@@ -196,3 +196,50 @@ func TestLocalServerGetsOnlyItsOwnKey(t *testing.T) {
 		assert.Equal(t, want, requests[len(requests)-1].Header.Get("Authorization"))
 	}
 }
+
+func TestStopEndsBackgroundWorkAndWakesNobody(t *testing.T) {
+	for name, call := range map[string]modeltest.Reply{
+		"subagent": modeltest.Use("subagent", object{"description": "Look", "prompt": "child work", "run_in_background": true}),
+		"workflow": modeltest.Use("workflow", object{"meta": object{"name": "long", "description": "Looks"}, "run_in_background": true,
+			"script": `await agent('child work'); await agent('child work again')`}),
+	} {
+		t.Run(name, func(t *testing.T) {
+			began, ended := make(chan struct{}, 9), make(chan struct{}, 9)
+			c := serve(t, func(r *modeltest.Request) modeltest.Reply {
+				if !r.Mentions("delegate it") {
+					began <- struct{}{}
+					await(r, nil)
+					ended <- struct{}{}
+				}
+				return modeltest.Steps(call, modeltest.Say("it is under way"))(r)
+			}).signIn()
+			session := c.begin("delegate it")
+			tab := c.watch(object{"session": session, "from": 0})
+			tab.until(`"owed":true`)
+			dshtest.Eventually(t, func() bool { return len(began) > 0 }, "the child's request")
+			c.call("stop", object{"session": session})
+			dshtest.Eventually(t, func() bool { return len(ended) > 0 }, "the end of the child's request")
+			tab.until(`"running":false,"choice"`)
+			assert.Len(t, began, 1)
+			assert.EqualValues(t, 1, c.call("events", object{"session": session, "text": "turn/start"})["total"])
+		})
+	}
+}
+
+func TestStopEndsTheGoalsRoundsAndKeepsTheQueue(t *testing.T) {
+	c := serve(t, modeltest.Steps(modeltest.Reply{Text: "half a round", Hang: true})).signIn()
+	session := c.begin("/goal Ship it")
+	c.watch(object{"session": session, "from": 0}).until("half a round")
+	c.call("send", object{"session": session, "text": "later"})
+	c.call("stop", object{"session": session})
+	shown := string(c.watch(object{"session": session, "from": 0}).until(`"status"`))
+	assert.Contains(t, shown, `"running":false,"choice"`)
+	assert.Contains(t, shown, `"text":"later","steer":false`)
+	assert.NotContains(t, shown, `"armed":true`)
+}
+
+func TestStoredSessionGetsItsContextMeter(t *testing.T) {
+	s := serve(t, modeltest.Steps(modeltest.Say("hello")))
+	require.Zero(t, s.Headless("--session-id", "stored", "go").Exit())
+	s.signIn().watch(object{"session": "stored", "from": -1}).until(`"reported":true`)
+}

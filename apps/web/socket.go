@@ -126,6 +126,7 @@ func (s *server) nextFrame(t *tab) (f frame) {
 	}
 	if t.follower == nil || t.follower.id != wanted.Session || t.follower.visit != wanted.Visit {
 		t.follower = &follower{server: s, id: wanted.Session, visit: wanted.Visit}
+		t.wake() // for what the first frame leaves out
 	}
 	f.Session = t.follower.next(*wanted)
 	return f

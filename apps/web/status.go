@@ -23,6 +23,7 @@ type status struct {
 	Problem   string            `json:"problem,omitzero"`
 	Elsewhere bool              `json:"elsewhere,omitzero"`
 	Running   bool              `json:"running"`
+	Owed      bool              `json:"owed,omitzero"` // a child or a goal round is yet to wake it
 	Choice    choice            `json:"choice"`
 	Plan      bool              `json:"plan"`
 	Goal      *goal.View        `json:"goal,omitzero"`
@@ -48,6 +49,8 @@ type gauge struct {
 	plan    bool
 	inbox   agent.Inbox
 	context meter.Measurement
+
+	unweighed bool // the log has grown since context was measured
 }
 
 func (f *follower) measure() {
@@ -71,11 +74,18 @@ func (f *follower) measure() {
 			g.plan = mode.Active
 		}
 	}
-	if service, ok := meter.Key.Get(f.c()); ok && f.live != nil {
+	g.unweighed = true
+}
+
+// weigh measures the context, which for a stored log costs as much as folding it.
+func (f *follower) weigh() {
+	g := &f.gauge
+	if service, ok := meter.Key.Get(f.c()); ok && g.unweighed && f.live != nil {
 		g.context = service.Measure(f.live)
-	} else if f.live == nil {
+	} else if g.unweighed && f.live == nil {
 		g.context = meter.Stored(f.log)
 	}
+	g.unweighed = false
 }
 
 // splice follows the inbox, which outlasts its agent.
@@ -100,7 +110,6 @@ func (g *gauge) queue() (queue []queued) {
 }
 
 func (f *follower) describe() status {
-	f.measure()
 	st := status{Header: f.header, Title: f.fold.Title, Choice: f.gauge.choice, Plan: f.gauge.plan, Goal: f.ledger.Goal, Todos: f.fold.Todos,
 		Elsewhere: f.elsewhere, Queue: f.gauge.queue(), Asks: f.asks.of(f.id), Usage: f.fold.Usage, Stats: f.fold.Stats, Context: f.gauge.context}
 	if f.problem != nil {
@@ -114,7 +123,7 @@ func (f *follower) describe() status {
 		return st
 	}
 	st.Choice.setModel(a.Selection())
-	a.Session().View(func(tx *session.Tx) { st.Running = !a.Quiet(tx) })
+	a.Session().View(func(tx *session.Tx) { st.Running, st.Owed = !a.Quiet(tx), a.Quiet(tx) && !a.Settled(tx) })
 	st.Running = st.Running || f.agents.commanding(f.id)
 	f.askServices(a, &st)
 	return st

@@ -101,7 +101,7 @@ func (s *server) run(ctx context.Context, args []string) error {
 		return err
 	}
 	defer listener.Close()
-	gate, err := newGate(s.info(), f, listener.Addr().(*net.TCPAddr).Port)
+	gate, err := newGate(s.info(), f, listener.Addr().(*net.TCPAddr))
 	if err != nil {
 		return err
 	}

@@ -110,13 +110,14 @@ function history(session) {
   const runs = Map.groupBy(session.runs.filter(Boolean), run => run.item)
   /** @param {number} at */
   const cards = at => runs.get(at)?.map(run => runCard(session.id, run)) ?? []
-  const child = session.status.header.origin === 'subagent'
+  const { header, running, owed } = session.status, child = header.origin === 'subagent'
   return h('div', { id: 'history', key: session.id, tabindex: 0, role: 'region', 'aria-label': t('Chat'), onscroll, onclick },
     h('div', { class: 'column' },
       session.from > 0 ? button(t('Show earlier'), earlier, 'plain earlier') : cards(-1),
       session.items.slice(session.from).flatMap(item => [memo(item.at, [item], () => itemView(session.id, item, child)), ...cards(item.at)]),
       memo('draft', [session.draft], () => draftView(session.draft)),
-      session.status.running && !session.status.asks.length && h('p', { class: 'working' }, dot('busy', t('Running')), t('Working…'))))
+      (running || owed) && !session.status.asks.length &&
+        h('p', { class: 'working' }, dot('busy', t('Running')), running ? t('Working…') : t('Working in the background…'))))
 }
 
 /** All that sits between the conversation and the bottom of the page. @param {Overview} overview @param {Session} session */

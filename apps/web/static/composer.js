@@ -68,7 +68,7 @@ export function composer(overview, session = '', status) {
     if (match && (key === 'ArrowDown' || key === 'ArrowUp')) highlighted = (highlighted + (key === 'ArrowUp' ? matches.length - 1 : 1)) % matches.length
     else if (match && !shiftKey && (key === 'Tab' || key === 'Enter' && text !== `/${match.name}`)) complete(match.name)
     else if (match && key === 'Escape') dismissed = true
-    else if (key === 'Escape' && busy) stop()
+    else if (key === 'Escape' && (busy || status?.owed)) stop()
     else if (key === 'Enter' && !shiftKey) send(session, busy && (event.ctrlKey || event.metaKey))
     else return
     event.preventDefault()
@@ -89,7 +89,7 @@ export function composer(overview, session = '', status) {
       h('div', { class: 'line' },
         h('div', { class: 'pickers grow' }, pickers(overview, session, status)),
         busy && text.trim() && [button(t('Steer'), () => send(session, true)), button(t('Queue'), () => send(session, false))],
-        busy ? iconButton('stop', t('Stop'), stop, 'send') : iconButton('up', t('Send'), () => send(session, false), text.trim() ? 'send' : 'send idle'))),
+        busy || status?.owed && !text.trim() ? iconButton('stop', t('Stop'), stop, 'send') : iconButton('up', t('Send'), () => send(session, false), text.trim() ? 'send' : 'send idle'))),
     status && gauges(status),
   ]
 }

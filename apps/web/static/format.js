@@ -1,10 +1,11 @@
 // Numbers and times as people read them.
 import { language, t } from './i18n.js'
 
-const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 })
-
-/** @param {number} n */
-export const count = n => compact.format(n)
+/** Intl would do this, but its tables take longer to load than the page to draw. @param {number} n */
+export function count(n) {
+  const [size, unit] = n >= 999_950_000 ? [1e9, 'B'] : n >= 999_950 ? [1e6, 'M'] : n >= 1000 ? [1e3, 'K'] : [1, '']
+  return +(n / size).toFixed(1) + unit
+}
 
 /** @param {number} ms */
 export function duration(ms) {

@@ -66,7 +66,7 @@ function toolRow(item, request, more) {
   const values = parseObject(input)
   const change = typeof meta?.diff === 'string' ? meta.diff : ''
   const about = [values?.command, values?.file_path, values?.pattern, values?.description, values?.objective, Object(values?.meta).description,
-    ...Object.values(values ?? {}), meta?.path].find(value => typeof value === 'string') ?? ''
+    Object(values?.questions)[0]?.question, ...Object.values(values ?? {}), meta?.path].find(value => typeof value === 'string') ?? ''
   const lines = change ? diffLines(change) : []
   /** @param {string} sign @param {string} kind */
   const changed = (sign, kind) => h('span', { class: kind }, sign, lines.filter(line => line[0] === sign).length)

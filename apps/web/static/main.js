@@ -1,6 +1,5 @@
 // The frame of the page, and what works on all of it: links, keys and dropped files.
 import { h, render } from './vendor/preact.js'
-import { connect } from './api.js'
 import { afterDraw, newChatPage, sessionPage } from './chat.js'
 import { language, t } from './i18n.js'
 import { installAll, pluginsPage } from './plugins.js'
@@ -54,7 +53,7 @@ addEventListener('storage', redraw)
 
 addEventListener('click', event => {
   const link = event.target instanceof Element && event.target.closest('a')
-  if (!link || link.target || link.download || event.metaKey || event.ctrlKey || event.shiftKey) return
+  if (!link || !link.href || link.target || link.download || event.metaKey || event.ctrlKey || event.shiftKey) return
   event.preventDefault()
   go(link.pathname)
 })
@@ -88,5 +87,4 @@ for (const type of /** @type {const} */ (['dragover', 'dragleave', 'drop'])) {
 }
 
 document.body.replaceChildren()
-go(location.pathname)
-connect()
+redraw()

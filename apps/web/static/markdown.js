@@ -65,7 +65,7 @@ export const diff = text =>
 const argumentLanguages = new Map([['command', 'bash'], ['script', 'js'], ['code', 'js']])
 
 /** Shows the characters that would hide or reorder text, so that what is approved is what is read. @param {string} text */
-const revealed = text => text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, c => `\\u{${c.codePointAt(0)?.toString(16)}}`)
+export const revealed = text => text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, c => `\\u{${c.codePointAt(0)?.toString(16)}}`)
 
 /** A call's arguments, with strings as they will be used. @param {object} values */
 export const argumentList = values => h('dl', { class: 'arguments' }, Object.entries(values).map(([name, value]) => [

@@ -19,7 +19,7 @@ const part = (name, about, body, open = false) => fold({
 export async function showRequest(session, turn, step) {
   const body = await act('request', { session, turn, step })
   if (!body) return
-  /** @type {{messages?: {role: string, content?: unknown}[], tools?: {function?: {name: string}}[]}} */
+  /** @type {{messages?: {role: string, content?: unknown, tool_calls?: {function?: {name: string}}[]}[], tools?: {function?: {name: string}}[]}} */
   const { messages = [], tools = [], ...settings } = JSON.parse(body.text)
   openDialog(t('The request of turn {0}, step {1}', turn, step), () => memo('request', [body], () => h('div', { class: 'request' },
     h('div', { class: 'line muted' },
@@ -29,7 +29,7 @@ export async function showRequest(session, turn, step) {
     part(t('Tools'), tools.map(tool => tool.function?.name).join(', '), () => json(tools)),
     messages.map(({ role, content, ...rest }, i) => {
       const text = typeof content === 'string' ? content : JSON.stringify(content ?? undefined) ?? ''
-      return part(role, text || JSON.stringify(rest), () => [text && code(text), Object.keys(rest).length > 0 && json(rest)], i === messages.length - 1)
+      return part(role, text || rest.tool_calls?.map(call => call.function?.name).join(', ') || JSON.stringify(rest), () => [text && code(text), Object.keys(rest).length > 0 && json(rest)], i === messages.length - 1)
     }),
     part(t('Exact body'), '', () => code(body.text)))))
 }

@@ -3,7 +3,7 @@ import { h } from './vendor/preact.js'
 import { act } from './api.js'
 import { language, t } from './i18n.js'
 import { topBar } from './sidebar.js'
-import { redraw, toast } from './state.js'
+import { redraw, state, toast } from './state.js'
 import { field, form, select } from './ui.js'
 
 export const theme = () => localStorage.getItem('theme') ?? 'system'
@@ -30,6 +30,7 @@ export function setupCard() {
   const key = h('input', { id: 'key', name: 'key', type: 'password', autocomplete: 'off', required: !local, placeholder: local ? '' : 'sk-…' })
   return h('section', { class: 'card setup' },
     h('header', { class: 'line' }, h('h2', { class: 'grow' }, t('Connect a model')), h('div', { class: 'tabs' }, tab('DeepSeek', false), tab(t('Local server'), true))),
+    state.overview?.needsKey === false && h('p', { class: 'muted' }, t('New sessions use {0}.', `${state.overview.defaults.provider}/${state.overview.defaults.model}`)),
     form({ class: 'fields', key: `${local} ${saves}` }, connect,
       local && [
         field(t('Address'), h('input', { name: 'baseURL', type: 'url', required: true, defaultValue: 'http://127.0.0.1:11434/v1' }), t('Ollama, llama.cpp, vLLM or another OpenAI-compatible server.')),

@@ -27,7 +27,7 @@ export const topBar = (...children) =>
 export function sidebar(overview) {
   const { page, session } = route()
   return h('aside', { class: state.menu ? 'sidebar out' : 'sidebar' },
-    h('div', { class: 'brand' }, h('img', { src: '/static/icon.svg', alt: '' }), 'dsh'),
+    h('div', { class: 'brand' }, h('img', { src: import.meta.resolve('./icon.svg'), alt: '' }), 'dsh'),
     h('a', { class: 'nav', href: '/', title: 'Alt+N', 'aria-current': page === '' && 'page' }, icon('plus'), t('New session')),
     h('label', { class: 'search' }, icon('search'),
       h('input', { id: 'search', type: 'search', placeholder: t('Search'), 'aria-label': t('Search'), title: 'Ctrl+K', oninput: event => search(event.currentTarget.value) })),

@@ -61,9 +61,9 @@ export function trajectory({ id, spans, events }) {
       h('label', { class: 'search grow' }, icon('search'), h('input', {
         type: 'search', value: list.text, placeholder: t('Search the events'), 'aria-label': t('Search the events'), oninput: event => search(id, event.currentTarget.value),
       })),
-      h('span', { class: 'muted' }, t('{0} events', list.total)),
+      h('span', { class: 'muted' }, t('Events: {0}', list.total)),
       h('input', { type: 'range', min: 0, max: 8, value: zoom, 'aria-label': t('Zoom'), title: t('Zoom'), oninput: event => (zoom = +event.currentTarget.value, redraw()) })),
-    rows({ key: list.text, count: list.total, row: eventLine, label: t('{0} events', list.total) }))
+    rows({ key: list.text, count: list.total, row: eventLine, label: t('Events: {0}', list.total) }))
 }
 
 /** Lays the spans out with the idle time between turns left out. @param {string} session @param {Span[]} spans */

@@ -63,7 +63,7 @@ interface Question {
 interface Answer { id: string; selected: string[]; custom?: string }
 interface Ask { id: string; approval?: { toolName: string; reason?: string }; arguments?: string; questions?: Question[] }
 interface Status {
-  header: Header; title: string; problem?: string; elsewhere?: boolean; running: boolean; choice: Choice; plan: boolean
+  header: Header; title: string; problem?: string; elsewhere?: boolean; running: boolean; owed?: boolean; choice: Choice; plan: boolean
   goal?: Goal
   todos: { content: string; status: 'pending' | 'in_progress' | 'completed' }[]
   queue: { id: string; text: string; steer: boolean }[]
