@@ -43,7 +43,7 @@ func within(dir string, tops ...string) bool {
 }
 
 // forbidden says why the package in dir may not import another, or returns "".
-func forbidden(dir, imported string) string {
+func forbidden(dir, imported string, hasPlugins map[string]bool) string {
 	target, ours := strings.CutPrefix(imported, module)
 	standard := !strings.Contains(strings.Split(imported, "/")[0], ".")
 	inGuests := []string{"plugins-src", "ctxsvc/wire", "runtime/abi", "runtime/fault"}
@@ -52,8 +52,6 @@ func forbidden(dir, imported string) string {
 	}
 	layers := []string{"internal", "runtime", "ctxsvc", "apps", "cmd"}
 	definitions := []string{"ctxsvc/wire", "ctxsvc/llm", "ctxsvc/session", "ctxsvc/agent", "ctxsvc/tools"}
-	// These sit below a seam and are shared by its consumers.
-	shared := []string{"ctxsvc/session/transcript", "ctxsvc/agent/peragent", "ctxsvc/compaction/meter"}
 	switch parts := strings.Split(target, "/"); {
 	case dir == "runtime/cordis" && !standard:
 		return "the context uses the standard library only"
@@ -64,9 +62,9 @@ func forbidden(dir, imported string) string {
 		return "imports point from cmd to apps to ctxsvc to runtime"
 	case slices.Contains(definitions, dir) && parts[0] == "ctxsvc" && !slices.Contains(definitions[:slices.Index(definitions, dir)], target):
 		return "definitions import in the order wire, llm, session, agent, tools"
-	case parts[0] == "ctxsvc" && len(parts) > 2 && !within(dir, "cmd", "ctxsvc/"+parts[1]) && !slices.Contains(shared, target):
-		// The JSONL store's codec is also the export format.
-		if !within(dir, "apps") || target != "ctxsvc/session/jsonl" {
+	case parts[0] == "ctxsvc" && len(parts) > 2 && !within(dir, "cmd", "ctxsvc/"+parts[1]) && hasPlugins[target]:
+		// The meter is its own definition, and the JSONL store's codec is the export format.
+		if !within(dir, "apps") || !within(target, "ctxsvc/compaction/meter", "ctxsvc/session/jsonl") {
 			return "a consumer imports a definition, never a provider"
 		}
 	}
@@ -74,11 +72,17 @@ func forbidden(dir, imported string) string {
 }
 
 func TestImportsPointOneWay(t *testing.T) {
-	require.NotEmpty(t, forbidden("runtime/loader", module+"ctxsvc/agent"))
+	hasPlugins := map[string]bool{}
+	eachSource(t, func(dir string, file *ast.File) {
+		isPlugin := func(spec *ast.ImportSpec) bool { return spec.Path.Value == `"`+module+`runtime/plugin"` }
+		hasPlugins[dir] = hasPlugins[dir] || slices.ContainsFunc(file.Imports, isPlugin)
+	})
+	require.NotEmpty(t, forbidden("runtime/loader", module+"ctxsvc/agent", hasPlugins))
+	require.NotEmpty(t, forbidden("ctxsvc/goal", module+"ctxsvc/session/sqlite", hasPlugins))
 	eachSource(t, func(dir string, file *ast.File) {
 		for _, spec := range file.Imports {
 			imported := strings.Trim(spec.Path.Value, `"`)
-			if why := forbidden(dir, imported); why != "" {
+			if why := forbidden(dir, imported, hasPlugins); why != "" {
 				t.Errorf("%s imports %s: %s", dir, imported, why)
 			}
 		}

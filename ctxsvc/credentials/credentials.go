@@ -6,10 +6,10 @@ import (
 	"sync/atomic"
 
 	"github.com/dsh-go/dsh/ctxsvc/launch"
-	"github.com/dsh-go/dsh/internal/yamlfile"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
+	"github.com/dsh-go/dsh/runtime/yamlfile"
 )
 
 // Key is the service.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dsh-go/dsh/internal/yamlfile"
 	"github.com/dsh-go/dsh/runtime/schema"
+	"github.com/dsh-go/dsh/runtime/yamlfile"
 )
 
 // isFlat reports whether the file has only `NAME: secret` lines, which is the one

@@ -11,9 +11,9 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/internal/jsonx"
-	"github.com/dsh-go/dsh/internal/yamlfile"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
+	"github.com/dsh-go/dsh/runtime/yamlfile"
 )
 
 // Key is the service.
