@@ -74,6 +74,7 @@ func benchmarkOpen(b *testing.B, log *sessiontest.Log, scroller string) {
 		require.NoError(b, err)
 		return value
 	}
+	firstLoad := measure(`() => performance.getEntries().reduce((sum, e) => sum + (e.transferSize ?? 0), 0) / 1000`)
 	shown, began := 0.0, browserMs(b, browser)
 	for b.Loop() {
 		require.NoError(b, p.Navigate(s.origin+"/s/big"))
@@ -81,7 +82,7 @@ func benchmarkOpen(b *testing.B, log *sessiontest.Log, scroller string) {
 	}
 	b.ReportMetric((browserMs(b, browser)-began)/float64(b.N), "browser-cpu-ms")
 	b.ReportMetric(shown/float64(b.N), "ms-to-shown")
-	b.ReportMetric(measure(`() => performance.getEntries().reduce((sum, e) => sum + (e.transferSize ?? 0), 0) / 1000`), "KB-loaded")
+	b.ReportMetric(firstLoad, "KB-first-load")
 	b.ReportMetric(measure(`async () => {
 		const until = async selector => { while (!document.querySelector(selector)) await new Promise(requestAnimationFrame) }
 		document.querySelector('a.nav').click()

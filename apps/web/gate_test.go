@@ -93,7 +93,7 @@ func TestReadOnlyCommandCannotLiftItsSandbox(t *testing.T) {
 // The command is given the spent link and the cookie, as a log and a server of its own could give them.
 func testConfinement(t *testing.T, backend string) {
 	command := make(chan string, 1)
-	s := serve(t, func(r *modeltest.Request) modeltest.Reply {
+	s := newSite(t, func(r *modeltest.Request) modeltest.Reply {
 		switch r.Step() {
 		case 0:
 			return modeltest.Use("bash", object{"command": <-command, "description": "Try the API"})
@@ -102,10 +102,13 @@ func testConfinement(t *testing.T, backend string) {
 		}
 		return modeltest.Say("over")
 	})
-	c := s.signIn()
+	user := t.TempDir()
+	dshtest.WriteFile(t, filepath.Join(user, ".config/chromium/Default/storage"), "what the browser saved")
+	s.Env = append(s.Env, "HOME="+user)
+	c := s.start("--no-open").signIn()
 	c.call("patch", object{"id": "sandbox", "config": "backend: " + backend})
 	session := c.call("create", object{"preset": "read-only"})["session"].(string)
-	command <- fmt.Sprintf(`cat %q; grep -rs 'token=' "$DSH_HOME"/secrets
+	command <- fmt.Sprintf(`cat %q ~/.config/chromium/Default/storage; grep -rs 'token=' "$DSH_HOME"/secrets
 		status() { curl -s --noproxy '*' -o /dev/null -w 'status %%{http_code}\n' "$@"; }
 		status %q
 		status -b %q -d '{"session": "%s", "preset": "danger-full-access"}' %s/api/choose`, s.linkFile(), s.printedLink(), c.cookie, session, s.origin)
@@ -118,6 +121,7 @@ func testConfinement(t *testing.T, backend string) {
 	}
 	assert.Contains(t, log, `status 401\nstatus 401`)
 	assert.NotContains(t, log, findLink(readFile(t, s.linkFile())))
+	assert.NotContains(t, log, "what the browser saved")
 	assert.Contains(t, log, "denied under read-only mode")
 	assert.NoFileExists(t, filepath.Join(s.Cwd, "escaped"))
 }

@@ -58,7 +58,31 @@ func (s *service) guarded(r *resolver) (protected, hidden []string) {
 	for _, file := range files {
 		guard(&protected, file)
 	}
-	return sorted(protected), sorted(hidden)
+	profiles, links := s.browserProfiles()
+	return sorted(append(protected, links...)), sorted(append(hidden, profiles...))
+}
+
+// findBrowserProfiles returns the directories in which browsers keep cookies and
+// storage, the browser app's among them, and the links on the way to them.
+func (s *service) findBrowserProfiles() (profiles, links []string) {
+	home, r := s.info.Env.Get("HOME"), s.newResolver()
+	var paths []string
+	for _, name := range []string{".mozilla", "snap/chromium", "snap/firefox", ".var/app/org.mozilla.firefox",
+		".var/app/org.chromium.Chromium", ".var/app/com.google.Chrome", "Library/Safari", "Library/Cookies", "Library/Containers/com.apple.Safari"} {
+		paths = append(paths, filepath.Join(home, name))
+	}
+	for _, config := range []string{filepath.Join(home, ".config"), s.info.Env.Get("XDG_CONFIG_HOME"), filepath.Join(home, "Library/Application Support")} {
+		for _, name := range []string{"chromium", "Chromium", "google-chrome", "Google/Chrome", "microsoft-edge", "Microsoft Edge", "BraveSoftware", "mozilla", "Firefox"} {
+			paths = append(paths, filepath.Join(config, name))
+		}
+	}
+	for _, path := range paths {
+		if stat, err := os.Stat(path); err == nil && stat.IsDir() && filepath.IsAbs(path) {
+			target, through := r.follow(path)
+			profiles, links = append(profiles, target), append(links, through...)
+		}
+	}
+	return profiles, links
 }
 
 func sorted(list []string) []string {

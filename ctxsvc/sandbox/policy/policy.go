@@ -27,12 +27,15 @@ type service struct {
 	config
 	info  *launch.Info
 	roots sync.Map // a writable directory as it was named, to where that first led
+
+	browserProfiles func() (profiles, links []string) // as they were at the first call
 }
 
 // Plugin provides [sandbox.PolicyKey].
 func Plugin() plugin.Definition {
 	return plugin.Define("sandbox-policy", config{Mode: sandbox.ReadOnly}, func(c *cordis.Context, config config) error {
 		s, prompts := &service{c: c, config: config, info: launch.Key.Use(c)}, prompt.Key.Use(c)
+		s.browserProfiles = sync.OnceValues(s.findBrowserProfiles)
 		return errors.Join(
 			prompts.Context(c, prompt.Section{Name: "sandbox:policy", Order: 110, Compute: s.describe}),
 			prompts.Context(c, prompt.Section{Name: "subagent:delegation", Order: 120, Compute: describeDelegation}),

@@ -55,6 +55,23 @@ func TestPaths(t *testing.T) {
 	assert.True(t, p.CanRead(work+"/keys") && p.CanWrite("/etc/hosts"))
 }
 
+func TestBrowserProfilesAreHidden(t *testing.T) {
+	home, err := filepath.EvalSymlinks(t.TempDir())
+	require.NoError(t, err)
+	for _, dir := range []string{".config/chromium", "xdg/google-chrome", "moved"} {
+		require.NoError(t, os.MkdirAll(filepath.Join(home, dir), 0o700))
+	}
+	require.NoError(t, os.Symlink("moved", home+"/.mozilla"))
+	_, policies := boot(t, dshtest.Options{Env: []string{"HOME=" + home, "XDG_CONFIG_HOME=" + home + "/xdg"}})
+	p := policies.Resolve(nil)
+	for _, file := range []string{".config/chromium/Default/Cookies", "xdg/google-chrome/Default/Cookies", "moved/firefox/cookies.sqlite"} {
+		assert.False(t, p.CanRead(filepath.Join(home, file)), file)
+	}
+	assert.True(t, p.CanRead(home+"/.config/git/config"))
+	assert.Contains(t, p.Protected, home+"/.mozilla")
+	assert.NotContains(t, p.Hidden, home+"/.config/BraveSoftware", "it does not exist")
+}
+
 func BenchmarkResolve(b *testing.B) {
 	_, policies := boot(b, dshtest.Options{})
 	for b.Loop() {
