@@ -86,7 +86,9 @@ func CheckID(id string) error {
 // empty. Nothing is stored until there is an event.
 func (s *Service) Create(c *cordis.Context, header Header, seed []Event) (*Session, error) {
 	chosen := header.ID != ""
-	if !chosen {
+	if !chosen && header.Origin == OriginSubagent {
+		header.ID = uuid.NewString() // shorter, since a model has to repeat it
+	} else if !chosen {
 		header.ID = NewID()
 	}
 	header.Version, header.CreatedAt, header.SeedLength = FormatVersion, time.Now().UnixMilli(), len(seed)

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/uuid"
-
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/prompt"
@@ -61,7 +59,7 @@ func ChildSpec(c *cordis.Context, provider *Provider, mode string, request Reque
 	}
 	descriptor := Descriptor{DescriptorVersion, mode, provider.Name, request.Label, options.Provider, options.Model, request.Persona, request.ToolFilter}
 	return agent.Spec{
-		Header:  session.Header{ID: uuid.NewString(), Cwd: parent.Cwd(), ParentSession: parent.ID(), Origin: session.OriginSubagent, DelegationDepth: depth},
+		Header:  session.Header{Cwd: parent.Cwd(), ParentSession: parent.ID(), Origin: session.OriginSubagent, DelegationDepth: depth},
 		Seed:    provider.Seed(parent),
 		Options: options,
 		Owner:   parent,

@@ -62,6 +62,7 @@ func (s *Service) StartContinuable(providerName string, request Request) (childI
 	if err = cmp.Or(provider.Check(request), err); err != nil {
 		return "", err
 	}
+	spec.Header.ID = uuid.NewString()
 	act, _ := s.claim(spec.Header.ID)
 	return act.id, s.activate(act, providerName, spec, Task(request.Parent, request.Prompt))
 }
