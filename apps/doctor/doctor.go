@@ -19,7 +19,6 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/shell"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
-	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/loader"
 )
 
@@ -139,7 +138,7 @@ func checkModel(ctx context.Context, c *cordis.Context) (string, error) {
 		reply.Add(chunk)
 	}
 	if failure := reply.Failure(); failure != nil {
-		return "", fmt.Errorf("%s: %w", fault.CodeOf(failure), failure)
+		return "", fmt.Errorf("%s: %w", string(failure.Code), failure)
 	}
 	return fmt.Sprintf("%s/%s answers, so the key and the endpoint work", options.Provider, options.Model), nil
 }

@@ -25,14 +25,6 @@ func callWorkflow(script string) modeltest.Reply {
 	return modeltest.Use("workflow", map[string]any{"meta": map[string]string{"name": "test", "description": "A test"}, "script": script})
 }
 
-func ralphReport(status string) modeltest.Reply {
-	report := map[string]any{"status": status, "summary": " tidy ", "evidence": []string{"checked"}, "nextSteps": []string{}, "blocker": ""}
-	if status == "continue" {
-		report["nextSteps"] = []string{"more"}
-	}
-	return modeltest.Use("structured_output", report)
-}
-
 // relayResult makes one call, and then answers with its result.
 func relayResult(r *modeltest.Request, call modeltest.Reply) modeltest.Reply {
 	if r.Step() == 0 {
@@ -123,7 +115,7 @@ func TestFiftyAgentsShareOneInstanceOfEachGuest(t *testing.T) {
 			return callWorkflow("return await agent('LEAF')")
 		case r.Mentions("OBJECTIVE"):
 			assert.Contains(t, r.LastResult(), `"leaf"`)
-			return ralphReport("complete")
+			return workerReport("complete", " tidy ")
 		case r.Mentions("WORKER"):
 			return relayResult(r, modeltest.Use("ralph", `{"objective": "OBJECTIVE"}`))
 		}
@@ -154,7 +146,7 @@ func TestShippedGuestsSwapInTheMiddleOfARun(t *testing.T) {
 			return callWorkflow("return await agent('LEAF')")
 		case r.Mentions("OBJECTIVE"):
 			assert.Contains(t, r.LastResult(), `"leaf"`)
-			return ralphReport("complete")
+			return workerReport("complete", " tidy ")
 		case r.Mentions("Round: 2/2"):
 			return modeltest.Say(r.LastResult())
 		case r.Mentions("Round: 1/2") && r.Step() == 2:

@@ -30,9 +30,10 @@ func promptPart(r *modeltest.Request, pattern string) string {
 
 func workerReport(status, summary string) modeltest.Reply {
 	report := map[string]any{"status": status, "summary": summary, "evidence": []string{"looked"}, "nextSteps": []string{}, "blocker": ""}
-	if status == "continue" {
+	switch status {
+	case "continue":
 		report["nextSteps"] = []string{"go on"}
-	} else if status == "blocked" {
+	case "blocked":
 		report["blocker"] = "no key"
 	}
 	return modeltest.Use("structured_output", report)

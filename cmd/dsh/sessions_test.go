@@ -55,7 +55,7 @@ func TestSessionsOfTheFirstReleaseCarryOn(t *testing.T) {
 	for store, patch := range storePatches() {
 		t.Run(store, func(t *testing.T) {
 			var sent atomic.Bool
-			w := dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
+			w := dshtest.NewWorld(t, func(*modeltest.Request) modeltest.Reply {
 				if !sent.Swap(true) {
 					return modeltest.Use("send_message", map[string]string{"subagent_id": "a59e4f70-cc87-410c-9ef5-93dc87e7ff23", "message": "again"})
 				}
