@@ -88,7 +88,7 @@ func TestDotEnvRules(t *testing.T) {
 	dshtest.WriteFile(t, filepath.Join(w.Cwd, ".env"), "A=\"open\nKEY=hunter2\n")
 	p := w.Headless("go")
 	configOutput(t, p)
-	assert.Contains(t, p.Errors(), ".env is ignored")
+	assert.Contains(t, p.Errors(), ".env:1: lines such as this one are ignored")
 	assert.NotContains(t, p.Errors(), "hunter2")
 }
 
