@@ -1,6 +1,7 @@
 package goal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -175,7 +176,7 @@ func (s *Service) ask(ctx context.Context, st *state, driver Driver, q wire.Goal
 	decision, err := func() (_ wire.GoalDecision, err error) {
 		defer cordis.Recover(&err)
 		// A finished round is stored before the next is reserved.
-		if err := st.agent.Session().Flush(); err != nil {
+		if err := cmp.Or(st.agent.Session().Flush(), ctx.Err()); err != nil {
 			return wire.GoalDecision{}, err
 		}
 		return driver(ctx, q)

@@ -136,6 +136,9 @@ func (w *World) Launch(cmd *exec.Cmd) *Process {
 	if cmd.Stderr == nil {
 		cmd.Stderr = &p.stderr
 	}
+	// The race detector cannot see through a process that the script runs after what
+	// the test has done so far. The server's lock shows it.
+	w.Model.Requests()
 	require.NoError(w.t, cmd.Start())
 	w.t.Cleanup(func() {
 		_ = cmd.Process.Kill() // it has usually ended

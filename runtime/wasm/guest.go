@@ -147,9 +147,12 @@ func (a *attachment) invoke(ctx context.Context, request []byte) ([]byte, error)
 	if err := checkSize(request); err != nil {
 		return nil, err
 	}
+	// A call that is cancelled while it waits for the module must not run after all.
+	live := ctx.Err() == nil
+	abandoned := func() bool { return live && ctx.Err() != nil }
 	for {
 		to := a.target.Load()
-		wait, err := to.version.begin(ctx, to.registration, request, func() bool { return a.target.Load() != to })
+		wait, err := to.version.begin(ctx, to.registration, request, func() bool { return a.target.Load() != to }, abandoned)
 		if err == nil {
 			return wait()
 		} else if !errors.Is(err, errMoved) {

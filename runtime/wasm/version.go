@@ -104,7 +104,7 @@ func (v *Version) Discard() {
 var errMoved = errors.New("another version has taken the registration over")
 
 // begin sends a call, loading the module if need be, and returns the function that waits for it.
-func (v *Version) begin(ctx context.Context, registration int, request []byte, moved func() bool) (func() ([]byte, error), error) {
+func (v *Version) begin(ctx context.Context, registration int, request []byte, moved, abandoned func() bool) (func() ([]byte, error), error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if moved() {
@@ -124,7 +124,10 @@ func (v *Version) begin(ctx context.Context, registration int, request []byte, m
 			return nil, err
 		}
 	}
-	wait := in.begin(ctx, registration, v.Manifest.Registrations[registration].Method, request)
+	wait := func() ([]byte, error) { return nil, context.Cause(ctx) }
+	if !abandoned() {
+		wait = in.begin(ctx, registration, v.Manifest.Registrations[registration].Method, request)
+	}
 	if v.retired { // the caller found the registration just before it was removed
 		in.drain()
 	} else {
