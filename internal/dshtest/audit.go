@@ -90,26 +90,31 @@ func auditSession(store session.Store, id string, models *llm.Service, bodies []
 	if err != nil || len(bodies) == 0 {
 		return err
 	}
-	var previous session.PastRequest
-	matched := 0
+	var previous []byte
+	previousSeq := 0
 	// The log may hold more: what a fork inherited, and what never reached this server.
+	// It also gives the order, since a cancelled request can arrive after the next one.
 	for past, err := range session.Requests(header, events) {
 		if err != nil {
 			return err
 		}
 		route, err := models.Resolve(past.Request.Config)
-		if err != nil || !bytes.Equal(route.Encode(past.Request), bodies[matched]) {
+		if err != nil {
 			continue
 		}
-		if matched > 0 && !extends(bodies[matched], bodies[matched-1]) && !rewrites(events, previous.Seq, past.Seq) {
-			return fmt.Errorf("request %d does not extend the one before, and no new header or compaction is logged", matched+1)
+		rebuilt := route.Encode(past.Request)
+		at := slices.IndexFunc(bodies, func(body []byte) bool { return bytes.Equal(body, rebuilt) })
+		if at < 0 {
+			continue
 		}
-		if previous, matched = past, matched+1; matched == len(bodies) {
+		if previous != nil && !extends(rebuilt, previous) && !rewrites(events, previousSeq, past.Seq) {
+			return fmt.Errorf("the request at event %d does not extend the one before, and no new header or compaction is logged", past.Seq)
+		}
+		if previous, previousSeq, bodies = rebuilt, past.Seq, slices.Delete(bodies, at, at+1); len(bodies) == 0 {
 			return nil
 		}
 	}
-	body := bodies[matched]
-	return fmt.Errorf("request %d cannot be rebuilt from the log; it ends its messages with %s", matched+1, tail(body))
+	return fmt.Errorf("%d requests cannot be rebuilt from the log; the first ends its messages with %s", len(bodies), tail(bodies[0]))
 }
 
 func split(body []byte) (messages, tools []byte) {
