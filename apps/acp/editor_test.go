@@ -49,12 +49,12 @@ var protocol = sync.OnceValues(func() (*jsonschema.Resolved, error) {
 // editor is a client that holds every frame against the schema.
 type editor struct {
 	*clienttest.Client
-	t       *testing.T
+	t       testing.TB
 	w       *dshtest.World
 	session string
 }
 
-func connect(t *testing.T, w *dshtest.World) *editor {
+func connect(t testing.TB, w *dshtest.World) *editor {
 	schema, err := protocol()
 	require.NoError(t, err)
 	e := &editor{Client: clienttest.Start(t, w, "--profile", "acp"), t: t, w: w}
@@ -70,7 +70,7 @@ func connect(t *testing.T, w *dshtest.World) *editor {
 }
 
 // open connects and starts a session.
-func open(t *testing.T, w *dshtest.World) *editor {
+func open(t testing.TB, w *dshtest.World) *editor {
 	e := connect(t, w)
 	e.newSession()
 	return e

@@ -24,7 +24,7 @@ import (
 const greeter = "apps/mcpserver/testdata/greeter"
 
 // world has the greeter installed, and its next version beside the workspace.
-func world(t *testing.T) (w *dshtest.World, installed, rebuilt string) {
+func world(t testing.TB) (w *dshtest.World, installed, rebuilt string) {
 	w = dshtest.NewWorld(t, nil)
 	installed, rebuilt = filepath.Join(w.Home, "plugins", "greeter.wasm"), filepath.Join(w.Cwd, "next")
 	dshtest.WriteFile(t, installed, dshtest.Guest(t, greeter))

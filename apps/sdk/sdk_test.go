@@ -18,7 +18,7 @@ import (
 
 type object = clienttest.Object
 
-func start(t *testing.T, w *dshtest.World) *clienttest.Client {
+func start(t testing.TB, w *dshtest.World) *clienttest.Client {
 	c := clienttest.Start(t, w, "--profile", "sdk")
 	hello := c.Call("initialize", object{"cwd": w.Cwd, "provider": "deepseek-official", "model": "deepseek-v4-pro", "maxTokens": 777})
 	require.Equal(t, "deepseek-harness-sdk-runtime", hello.Text("result.serverInfo.name"), hello)

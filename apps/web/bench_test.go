@@ -1,12 +1,16 @@
 package web_test
 
 import (
+	"bufio"
 	"bytes"
 	"fmt"
+	"net/http"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-rod/rod"
 	"github.com/go-rod/rod/lib/proto"
@@ -161,4 +165,64 @@ func BenchmarkTurn(b *testing.B) {
 			}
 		})
 	}
+}
+
+// BenchmarkFirstPage runs from starting dsh web until the link has given the page.
+func BenchmarkFirstPage(b *testing.B) {
+	s := newSite(b, nil)
+	s.Run("--version")
+	used := 0.0
+	for b.Loop() {
+		cmd := s.Command("web", "--port", "0", "--no-open")
+		printed, err := cmd.StdoutPipe()
+		require.NoError(b, err)
+		s.process = s.Launch(cmd)
+		line, err := bufio.NewReader(printed).ReadString('\n')
+		require.NoError(b, err)
+		require.Equal(b, http.StatusOK, s.request("GET", findLink(line), "").status)
+		b.StopTimer()
+		s.kill()
+		used += s.cpuMs()
+		b.StartTimer()
+	}
+	b.ReportMetric(used/float64(b.N), "cpu-ms")
+}
+
+// BenchmarkIdleMemory reports the resident memory of a server with a tab open: at
+// first, and at rest after ten sessions of 30 steps. It needs Linux.
+func BenchmarkIdleMemory(b *testing.B) {
+	for b.Loop() {
+		s := newSite(b, longScript(30))
+		evict(b, dshtest.Binary(b))
+		c := s.start("--no-open").signIn()
+		c.watch(object{}).until(`"overview"`)
+		b.ReportMetric(c.residentMiB("VmRSS"), "fresh-MiB")
+		for range 10 {
+			id := c.begin("go")
+			tab := c.watch(object{"session": id, "from": -1})
+			tab.until(`"turn-end"`)
+			require.NoError(b, tab.CloseNow())
+		}
+		b.ReportMetric(c.residentMiB("VmRSS"), "loaded-MiB")
+		time.Sleep(15 * time.Second)
+		b.ReportMetric(c.residentMiB("VmRSS"), "idle-MiB")
+		b.ReportMetric(c.residentMiB("RssAnon"), "idle-anon-MiB")
+		s.kill()
+	}
+}
+
+// evict drops a file from the page cache. While a binary is there as it was just
+// written, far more of it counts as resident.
+func evict(b *testing.B, path string) {
+	if output, err := exec.Command("dd", "of="+path, "oflag=nocache", "conv=notrunc,fdatasync", "count=0").CombinedOutput(); err != nil {
+		b.Logf("the binary stays in the page cache: %s", output)
+	}
+}
+
+func (s *site) residentMiB(field string) float64 {
+	_, rest, _ := strings.Cut(readFile(s.t, fmt.Sprintf("/proc/%d/status", s.process.Process.Pid)), field+":")
+	var kiB float64
+	_, err := fmt.Sscan(rest, &kiB)
+	require.NoError(s.t, err)
+	return kiB / 1024
 }

@@ -46,6 +46,9 @@ func serve(quirk string) error {
 	case "modern":
 		options.SupportedProtocolVersions = sdk.SupportedProtocolVersions()[:1]
 	}
+	if count, ok := strings.CutPrefix(quirk, "tools-"); ok {
+		return serveMany(count)
+	}
 	server := newServer(options)
 	server.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
 		return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {

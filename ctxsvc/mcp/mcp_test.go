@@ -34,16 +34,16 @@ const (
 
 type rig struct {
 	*dshtest.Tree
-	t *testing.T
+	t testing.TB
 }
 
-func self(t *testing.T) string {
+func self(t testing.TB) string {
 	path, err := os.Executable()
 	require.NoError(t, err)
 	return path
 }
 
-func stdio(t *testing.T, quirk, more string) string {
+func stdio(t testing.TB, quirk, more string) string {
 	return fmt.Sprintf("serverName: s, transport: stdio, command: %q, args: [%s, %s], %s", self(t), serveFlag, quirk, more)
 }
 
@@ -51,14 +51,14 @@ func overHTTP(url, more string) string {
 	return fmt.Sprintf("serverName: s, transport: streamable-http, url: %q, %s", url, more)
 }
 
-func tryBoot(t *testing.T, config string, options dshtest.Options) (rig, error) {
+func tryBoot(t testing.TB, config string, options dshtest.Options) (rig, error) {
 	options.Plugins = []plugin.Definition{local.Plugin(), mcp.Plugin()}
 	options.Patch = "- {id: mcp-client, config: {" + config + "}}\n" + options.Patch
 	tree, err := dshtest.TryBoot(t, options)
 	return rig{tree, t}, err
 }
 
-func boot(t *testing.T, config string) rig {
+func boot(t testing.TB, config string) rig {
 	r, err := tryBoot(t, config, dshtest.Options{})
 	require.NoError(t, err)
 	return r
