@@ -147,7 +147,7 @@ func ReadUnasked(files FS, policy sandbox.Policy, path string, maxBytes int64) (
 	if err != nil {
 		return "", err
 	}
-	policy.Mode = sandbox.ReadOnly
+	policy.Mode, policy.Readable = sandbox.ReadOnly, nil // what it reads may be kept for other agents
 	file, info, err := files.Open(policy, target)
 	if err != nil {
 		return "", err

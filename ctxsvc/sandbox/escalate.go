@@ -16,37 +16,35 @@ type Escalation struct {
 	Justification string `json:"justification,omitzero" doc:"One sentence that tells the user why this call needs the wider mode. Give it only with sandbox_permissions."`
 }
 
-// Resolve returns the policy that a call runs under. Its paths are those after the
-// approval, which may take long.
+// Resolve returns the policy that a call runs under: the agent's own, or the wider
+// one that the call asks for, once a person has approved. After an error the call
+// must not run.
 func (e Escalation) Resolve(ctx context.Context, c *cordis.Context, call *tools.Call, policies Policies) (Policy, error) {
-	approved, err := e.Apply(ctx, c, call, Policy{Mode: policies.Mode(call.Agent)})
-	policy := policies.Resolve(call.Agent)
-	policy.Mode = approved.Mode
-	return policy, err
+	if e == (Escalation{}) {
+		return policies.Resolve(call.Agent), nil
+	}
+	if err := e.approve(ctx, c, call, policies.Mode(call.Agent)); err != nil {
+		return Policy{}, err
+	}
+	policy := policies.Resolve(call.Agent) // only now, since the approval may have taken long
+	policy.Mode = e.Permissions
+	return policy, nil
 }
 
-// Apply returns current, or the wider policy that a call asks for, once a person
-// has approved. After an error the call must not run.
-func (e Escalation) Apply(ctx context.Context, c *cordis.Context, call *tools.Call, current Policy) (Policy, error) {
+func (e Escalation) approve(ctx context.Context, c *cordis.Context, call *tools.Call, current Mode) error {
 	switch {
-	case e == Escalation{}:
-		return current, nil
 	case e.Permissions == "":
-		return current, tools.InvalidArgs.Errorf("justification is only valid together with sandbox_permissions")
+		return tools.InvalidArgs.Errorf("justification is only valid together with sandbox_permissions")
 	case strings.TrimSpace(e.Justification) == "":
-		return current, tools.InvalidArgs.Errorf("sandbox_permissions requires a justification that is not blank")
-	case !e.Permissions.WiderThan(current.Mode):
-		return current, tools.InvalidArgs.Errorf("sandbox_permissions %q is not strictly wider than the current mode, %s: repeat the call without it", e.Permissions, current.Mode)
+		return tools.InvalidArgs.Errorf("sandbox_permissions requires a justification that is not blank")
+	case !e.Permissions.WiderThan(current):
+		return tools.InvalidArgs.Errorf("sandbox_permissions %q is not strictly wider than the current mode, %s: repeat the call without it", e.Permissions, current)
 	}
 	approver, ok := tools.ApproverKey.Get(c)
 	if !ok {
-		return current, tools.Denied.Errorf("escalating to %s needs approval, and there is nobody to ask", e.Permissions)
+		return tools.Denied.Errorf("escalating to %s needs approval, and there is nobody to ask", e.Permissions)
 	}
-	if err := approver.Approve(ctx, call, fmt.Sprintf("escalate sandbox to %s: %s", e.Permissions, e.Justification)); err != nil {
-		return current, err
-	}
-	current.Mode = e.Permissions
-	return current, nil
+	return approver.Approve(ctx, call, fmt.Sprintf("escalate sandbox to %s: %s", e.Permissions, e.Justification))
 }
 
 // DenialMarker is the line that tells a model that the sandbox refused something.

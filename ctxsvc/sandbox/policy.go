@@ -3,8 +3,6 @@
 package sandbox
 
 import (
-	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -58,19 +56,29 @@ type Policy struct {
 	Writable  []string // the workspace and the temporary areas
 	Protected []string // never written while confined, even inside Writable
 	Hidden    []string // neither read nor written while confined
+	Readable  []string // the agent's own directories inside Hidden, which it may read
 }
+
+// Guarded lists the paths that are never written while confined.
+func (p Policy) Guarded() []string { return slices.Concat(p.Protected, p.Hidden) }
 
 // Confined reports whether the policy forbids anything.
 func (p Policy) Confined() bool { return p.Mode != FullAccess }
 
 // CanRead reports whether dsh may read a canonical path for the agent.
 func (p Policy) CanRead(path string) bool {
-	return !p.Confined() || !Within(path, p.Hidden...) && !describesProcess(path)
+	if !p.Confined() || Within(path, p.Readable...) {
+		return true
+	}
+	return !Within(path, p.Hidden...) && !describesProcess(path)
 }
 
 // CanWrite reports whether dsh may create or change a canonical path for the agent.
 func (p Policy) CanWrite(path string) bool {
-	return !p.Confined() || p.Mode == WorkspaceWrite && p.CanRead(path) && Within(path, p.Writable...) && !Within(path, p.Protected...)
+	if p.Mode != WorkspaceWrite {
+		return !p.Confined()
+	}
+	return Within(path, p.Writable...) && !Within(path, p.Protected...) && !Within(path, p.Hidden...) && !describesProcess(path)
 }
 
 // describesProcess matches what shows a process's environment, memory or open files.
@@ -78,16 +86,4 @@ func describesProcess(path string) bool {
 	rest, ok := strings.CutPrefix(path, "/proc/")
 	name, _, _ := strings.Cut(rest, "/")
 	return ok && name != "" && (name == "kcore" || name == "self" || name == "thread-self" || strings.Trim(name, "0123456789") == "")
-}
-
-// Within reports whether a clean path is one of roots or lies beneath one.
-func Within(path string, roots ...string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool {
-		root = strings.TrimSuffix(root, "/")
-		if len(path) < len(root) || len(path) > len(root) && path[len(root)] != filepath.Separator {
-			return false
-		}
-		head := path[:len(root)]
-		return head == root || runtime.GOOS == "darwin" && strings.EqualFold(head, root)
-	})
 }

@@ -12,6 +12,11 @@ const Key cordis.Key[Service] = "sandbox"
 // Unavailable is the code of a command that was not run, since it could not be confined.
 const Unavailable fault.Code = "SANDBOX_UNAVAILABLE"
 
+// NotRun returns the error of a command that could not be confined.
+func NotRun(mode Mode, cause error) error {
+	return Unavailable.Errorf("the command was not run, because the %s sandbox is unavailable: %w", mode, cause)
+}
+
 // Service confines commands.
 type Service interface {
 	// Confine says how to run argv under a policy, or fails with [Unavailable].

@@ -2,6 +2,8 @@
 package spill
 
 import (
+	"errors"
+	"os"
 	"unicode/utf8"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
@@ -11,14 +13,27 @@ import (
 // Key is the service.
 const Key cordis.Key[Store] = "spillStore"
 
-// Store saves texts.
+// Store keeps files for agents. Each is private to the conversation that it was made in.
 type Store interface {
-	// Save returns a path that the agent's tools can read. The name ends it.
-	Save(a *agent.Agent, name, text string) (path string, err error)
+	// Create returns a new file, at a path that ends with name and that the agent's tools can read.
+	Create(a *agent.Agent, name string) (*os.File, error)
+	// Dirs returns the directory that holds all the files, and those in it that an
+	// agent, which may be nil, may read. They need not exist.
+	Dirs(a *agent.Agent) (root string, own []string)
 }
 
-// Hint tells a model what to do with a saved text.
-const Hint = "Use read with offset and limit, or grep, on that path."
+// Save keeps a text, and returns the sentences that tell the agent's model where it is.
+func Save(store Store, a *agent.Agent, name, text string) (directions string, err error) {
+	file, err := store.Create(a, name)
+	if err != nil {
+		return "", err
+	}
+	_, err = file.WriteString(text)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(file.Name()))
+	}
+	return "The full result is stored at " + file.Name() + ". Use read with offset and limit, or grep, on that path.", nil
+}
 
 // Head returns the whole characters within the first n bytes of s.
 func Head(s string, n int) string {
@@ -26,13 +41,4 @@ func Head(s string, n int) string {
 		n--
 	}
 	return s[:min(n, len(s))]
-}
-
-// Tail returns the whole characters within the last n bytes of s.
-func Tail(s string, n int) string {
-	start := max(len(s)-n, 0)
-	for start < len(s) && !utf8.RuneStart(s[start]) {
-		start++
-	}
-	return s[start:]
 }

@@ -60,8 +60,9 @@ type Isolation struct {
 	Version   string
 	// Ruleset is a Landlock ruleset. The caller closes it.
 	Ruleset *os.File
-	// FrozenAttributes, with a Ruleset, forbids changing any file's mode, owner or times.
-	FrozenAttributes bool
+	// A ruleset does not govern a file's mode, owner, times or extended attributes.
+	// With one, those can be changed only beneath Writable, and not beneath Protected.
+	Writable, Protected []string
 }
 
 // Exit is how a program ended.

@@ -44,8 +44,6 @@ func Plugin() plugin.Definition {
 
 func (f *files) DiffBasisMaxBytes() int { return f.DiffBasis }
 
-const maxLinks = 40
-
 func (*files) Resolve(cwd, path string) (fs.Target, error) {
 	if !filepath.IsAbs(path) {
 		path = cwd + "/" + path // filepath.Join would drop a link that .. follows
@@ -53,27 +51,14 @@ func (*files) Resolve(cwd, path string) (fs.Target, error) {
 	if len(path) >= unix.PathMax {
 		return fs.Target{}, fs.IOError.Errorf("the path is longer than the limit of %d bytes", unix.PathMax)
 	}
-	names := strings.Split(path, "/")
-	key, links, link := "/", 0, make([]byte, unix.PathMax)
-	for rest := names; len(rest) > 0; {
-		next := filepath.Join(key, rest[0])
-		if rest = rest[1:]; next == key {
-			continue
-		}
-		n, err := unix.Readlink(next, link)
-		if err != nil { // not a link, or a fault that opening it will report
-			key = next
-			continue
-		}
-		if links++; links > maxLinks {
-			return fs.Target{}, fs.IOError.Errorf("%s: too many levels of symbolic links", path)
-		}
-		if link[0] == '/' {
-			key = "/"
-		}
-		rest = append(strings.Split(string(link[:n]), "/"), rest...)
+	key, links := sandbox.Follow(path, func(path string) string {
+		to, _ := os.Readlink(path) // not a link, or a fault that opening it will report
+		return to
+	})
+	if len(links) > sandbox.MaxLinks {
+		return fs.Target{}, fs.IOError.Errorf("%s: too many levels of symbolic links", path)
 	}
-	if slices.Contains(names, "..") {
+	if strings.Contains(path+"/", "/../") {
 		path = key
 	}
 	return fs.Target{Key: key, Path: filepath.Clean(path)}, nil

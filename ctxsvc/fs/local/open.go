@@ -117,6 +117,9 @@ func newReader(policy sandbox.Policy) reader {
 // isHidden catches a hard link to a hidden file, and a second mount of a directory
 // above one. The latter keeps the hidden path's last name, so few files cost a walk.
 func (r reader) isHidden(path string, stat *unix.Stat_t) bool {
+	if sandbox.Within(path, r.policy.Readable...) {
+		return false
+	}
 	path = strings.ToLower(path) // some file systems ignore case
 	return slices.ContainsFunc(r.hidden, func(tree hiddenTree) bool {
 		return (stat.Nlink > 1 || strings.Contains(path, tree.name)) && tree.inodes()[inodeOf(stat)]
@@ -125,8 +128,12 @@ func (r reader) isHidden(path string, stat *unix.Stat_t) bool {
 
 // isOwnDatabase matches what must not be opened in any mode: closing it again would
 // release the locks that SQLite holds on it for this process.
-func (r reader) isOwnDatabase(path string) bool {
-	return strings.HasSuffix(strings.TrimSuffix(path, "-shm"), ".db") && sandbox.Within(path, r.policy.Hidden...)
+func (r reader) isOwnDatabase(dir handle, path string) bool {
+	if !sandbox.Within(path, r.policy.Hidden...) {
+		return false
+	}
+	_, err := dir.stat(strings.TrimSuffix(filepath.Base(path), "-shm") + "-shm") // an open database has one
+	return err == nil
 }
 
 func (r reader) denial() error {
@@ -166,7 +173,7 @@ func (r reader) openNamed(dir handle, path string) (handle, unix.Stat_t, error) 
 
 // openListed opens the regular file at path, which is in dir, and checks what it got.
 func (r reader) openListed(dir handle, path string) (file handle, stat unix.Stat_t, err error) {
-	if r.isOwnDatabase(path) {
+	if r.isOwnDatabase(dir, path) {
 		return -1, stat, fs.NotText.Errorf("%w: a database of dsh's own", errBinary)
 	}
 	if file, err = dir.open(filepath.Base(path), unix.O_RDONLY|unix.O_NONBLOCK, 0); err != nil {

@@ -94,8 +94,8 @@ func (t *toolset) save(call *tools.Call, whole func() string) string {
 		return ""
 	}
 	if store, ok := spill.Key.Get(t.c); ok && call.Agent != nil {
-		if path, err := store.Save(call.Agent, call.Name+"-results.txt", whole()+"\n"); err == nil {
-			return " The full result is stored at " + path + ". " + spill.Hint
+		if directions, err := spill.Save(store, call.Agent, call.Name+"-results.txt", whole()+"\n"); err == nil {
+			return " " + directions
 		}
 	}
 	return " The full result could not be saved: narrow the search to see the rest."

@@ -10,51 +10,66 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/subprocess"
-	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
-// backends puts bubblewrap first because Landlock does not govern modes, owners
-// or times, and can protect a path only by freezing the directories above it.
-func backends() []backend {
-	return []backend{{"bubblewrap", openBubblewrap}, {"landlock", openLandlock}}
+// candidates puts bubblewrap first because Landlock can protect a path only by
+// freezing all the directories above it, and shows the machine's other processes.
+func candidates() []candidate {
+	return []candidate{{"bubblewrap", openBubblewrap}, {"landlock", openLandlock}}
 }
 
-func openBubblewrap(_ *cordis.Context, probe prober) (confine, error) {
+type bubblewrap struct {
+	path string
+	// noNamespaces returns the flags that forbid user namespaces, which need bwrap 0.8.
+	noNamespaces func() []string
+}
+
+func openBubblewrap(probe prober) (backend, error) {
 	// PATH is not searched: it often holds directories that a confined agent can write.
 	places := []string{"/usr/bin/bwrap", "/usr/local/bin/bwrap", "/bin/bwrap", "/run/current-system/sw/bin/bwrap"}
 	at := slices.IndexFunc(places, func(path string) bool { return unix.Access(path, unix.X_OK) == nil })
 	if at < 0 {
 		return nil, errors.New("bwrap is not installed")
 	}
-	enclosure := func(m mounts, flags ...string) []string {
-		return slices.Concat(places[at:at+1], flags, m.args(), []string{"--as-pid-1", "--"})
-	}
+	b := &bubblewrap{path: places[at]}
 	try := func(flags ...string) error {
-		return probe(append(enclosure(planMounts(sandbox.Policy{}), flags...), "/bin/sh", "-c", "")...)
+		return probe(append(b.enclosure(planMounts(sandbox.Policy{}), flags), "/bin/sh", "-c", "")...)
 	}
-	// A mount point can be renamed from a namespace in which it is not one, so a
-	// command that could reach one must not make namespaces. This needs bwrap 0.8.
-	noNamespaces := []string{"--unshare-user", "--disable-userns"}
-	canForbid := sync.OnceValue(func() bool { return try(noNamespaces...) == nil })
-	return func(argv []string, policy sandbox.Policy) (sandbox.Confinement, error) {
-		confinement := sandbox.Confinement{Argv: argv, Enforcement: sandbox.Full, Denials: []string{"read-only file system"}}
-		var flags []string
-		if len(exposed(policy)) > 0 {
-			if flags = noNamespaces; !canForbid() {
-				flags, confinement.Enforcement = nil, sandbox.Partial
-			}
+	b.noNamespaces = sync.OnceValue(func() []string {
+		if flags := []string{"--unshare-user", "--disable-userns"}; try(flags...) == nil {
+			return flags
 		}
-		m := planMounts(policy)
-		confinement.Isolation = subprocess.Isolation{Enclosure: enclosure(m, flags...), Version: m.version()}
-		return confinement, nil
-	}, try()
+		return nil
+	})
+	return b, try()
+}
+
+func (b *bubblewrap) enclosure(plan mountPlan, flags []string) []string {
+	return slices.Concat([]string{b.path}, flags, plan.args(), []string{"--as-pid-1", "--"})
+}
+
+func (*bubblewrap) freezes(policy sandbox.Policy, dir string) bool { return mountsFreeze(policy, dir) }
+
+func (b *bubblewrap) confine(argv []string, policy sandbox.Policy) (sandbox.Confinement, error) {
+	confinement := sandbox.Confinement{Argv: argv, Enforcement: sandbox.Full, Denials: []string{"read-only file system"}}
+	var flags []string
+	// A mount point can be renamed from a namespace in which it is not one, so a
+	// command that could reach one must not make namespaces.
+	if len(exposed(policy)) > 0 {
+		if flags = b.noNamespaces(); flags == nil {
+			confinement.Enforcement = sandbox.Partial
+		}
+	}
+	plan := planMounts(policy)
+	confinement.Isolation = subprocess.Isolation{Enclosure: b.enclosure(plan, flags), Version: plan.version()}
+	return confinement, nil
 }
 
 // version changes when a path has been replaced, which leaves its mount stale or
 // removes it. Inode numbers alone would not show that, being reused.
-func (m mounts) version() string {
+func (p mountPlan) version() string {
 	var version []byte
-	for _, path := range m.paths() {
+	for _, path := range p.paths() {
 		var stat unix.Statx_t
 		_ = unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_INO|unix.STATX_BTIME, &stat)
 		version = fmt.Appendln(version, stat.Dev_major, stat.Dev_minor, stat.Ino, stat.Btime.Sec, stat.Btime.Nsec)

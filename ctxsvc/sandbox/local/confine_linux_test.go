@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/shell/shelltest"
 	"github.com/dsh-go/dsh/ctxsvc/subprocess/local"
@@ -23,6 +24,9 @@ import (
 
 func TestMain(m *testing.M) {
 	local.ServeIfHelper()
+	if len(os.Args) == 3 && os.Args[1] == changeFlag {
+		changeEveryWay(os.Args[2])
+	}
 	m.Run()
 }
 
@@ -32,6 +36,7 @@ const secret = "s3cr3t"
 type world struct {
 	*dshtest.Tree
 	t             testing.TB
+	caller        *agent.Agent // of the commands; none at first
 	backend, root string
 }
 
@@ -49,6 +54,10 @@ func outsideTemp(t testing.TB) string {
 }
 
 func newWorld(t testing.TB, backend string, mode sandbox.Mode, root, home string) *world {
+	return newWorldWith(t, backend, mode, root, home, dshtest.Options{})
+}
+
+func newWorldWith(t testing.TB, backend string, mode sandbox.Mode, root, home string, options dshtest.Options) *world {
 	w := &world{t: t, backend: backend, root: root}
 	for _, name := range []string{".credentials.yaml.bak", "secrets/token", "session-store/old", "sessions/old", "plugin-state/a.json"} {
 		w.write(home+"/"+name, "# "+secret+"\n")
@@ -59,8 +68,9 @@ func newWorld(t testing.TB, backend string, mode sandbox.Mode, root, home string
 	w.write("work/old.txt", "old\n")
 	w.write("work/src/a.txt", "a\n")
 	w.write("outside/kept.txt", "kept\n")
-	w.Tree = shelltest.Boot(t, dshtest.Options{Home: filepath.Join(root, home), Cwd: filepath.Join(root, "work"),
-		Patch: fmt.Sprintf("- {id: sandbox-local, config: {backend: %s}}\n- {id: sandbox-policy, config: {mode: %s}}\n", backend, mode)})
+	options.Home, options.Cwd = filepath.Join(root, home), filepath.Join(root, "work")
+	options.Patch += fmt.Sprintf("\n- {id: sandbox-local, config: {backend: %s}}\n- {id: sandbox-policy, config: {mode: %s}}\n", backend, mode)
+	w.Tree = shelltest.Boot(t, options)
 	if _, err := dshtest.Service(w.Tree, sandbox.Key).Confine(nil, sandbox.Policy{}); err != nil {
 		t.Skip(err)
 	}
@@ -80,7 +90,7 @@ func (w *world) read(name string) string {
 	return string(data)
 }
 
-func (w *world) bash(command string) string { return shelltest.Bash(w.t, w.Tree, nil, command) }
+func (w *world) bash(command string) string { return shelltest.Bash(w.t, w.Tree, w.caller, command) }
 
 func (w *world) allowed(commands ...string) {
 	w.t.Helper()
@@ -121,6 +131,7 @@ func TestConfinesSecrets(t *testing.T) {
 		w := newWorld(t, backend, sandbox.WorkspaceWrite, outsideTemp(t), "home")
 		w.write("outside/linked", secret)
 		require.NoError(t, os.Symlink("../../outside/linked", w.HomePath("secrets", "link")))
+		w.allowed("cat ../outside/kept.txt")
 		w.allowed("cat $DSH_HOME/skills/a.md", "cat /proc/self/environ")
 		w.refused("cat ../home/.env", "cat ../home/.credentials.yaml", "cat ../home/.credentials.yaml.bak", "cat ../home/secrets/token",
 			"ln -s ../home/.env soft && cat soft", "ln ../home/.env hard && cat hard", "cat ../outside/linked", "cat /proc/self/root$DSH_HOME/.env",
@@ -136,14 +147,50 @@ func TestConfinesSecretsThatComeLater(t *testing.T) {
 	eachBackend(t, func(t *testing.T, backend string) {
 		w := newWorld(t, backend, sandbox.WorkspaceWrite, outsideTemp(t), "home")
 		require.NoError(t, os.RemoveAll(w.HomePath("secrets")))
-		a := w.Agent()
-		shelltest.Bash(t, w.Tree, a, "until [ -e go ]; do sleep 0.01; done; cat ../home/{.env,secrets/new}", "run_in_background", true)
-		w.write("home/.env", secret)
-		w.write("home/secrets/new", secret)
-		w.write("work/go", "")
-		output := w.Call(a, "job_output", `{"job_id":"bash-1","wait":true,"timeout_ms":120000}`).Text
+		w.write("outside/linked", "")
+		require.NoError(t, os.Symlink("../outside/linked", w.HomePath("linked.env")))
+		output := w.meanwhile("cat ../home/{.env,secrets/new} ../outside/linked", func() {
+			w.write("home/.env", secret)
+			w.write("home/secrets/new", secret)
+			w.write("outside/linked", secret)
+		})
 		assert.Contains(t, output, "exit code: 1")
 		assert.NotContains(t, output, secret)
+	})
+}
+
+// meanwhile returns the output of a command that began before a change, and acts after it.
+func (w *world) meanwhile(command string, change func()) string {
+	a := w.Agent()
+	shelltest.Bash(w.t, w.Tree, a, "until [ -e src/go ]; do sleep 0.01; done; "+command, "run_in_background", true)
+	change()
+	w.write("work/src/go", "")
+	return w.Call(a, "job_output", `{"job_id":"bash-1","wait":true,"timeout_ms":120000}`).Text
+}
+
+func TestConfinesAPatchThatIsSavedWhileACommandRuns(t *testing.T) {
+	eachBackend(t, func(t *testing.T, backend string) {
+		w := newWorld(t, backend, sandbox.WorkspaceWrite, outsideTemp(t), "home")
+		w.write("work/patch.yml", "patch\n")
+		w.PatchFiles = []string{"patch.yml"}
+		w.meanwhile("echo x > patch.yml; mv old.txt patch.yml; echo done > src/new.txt", func() { w.write("work/patch.yml", "saved\n") })
+		assert.Equal(t, "saved\n", w.read("work/patch.yml"))
+		assert.Equal(t, "done\n", w.read("work/src/new.txt"))
+		w.allowed("echo x >> old.txt")
+		assert.Equal(t, 1, strings.Count(w.Logs(), "cannot add or remove names at the top of the workspace"))
+	})
+}
+
+func TestConfinesAPatchInTheTemporaryDirectory(t *testing.T) {
+	eachBackend(t, func(t *testing.T, backend string) {
+		root := outsideTemp(t)
+		t.Setenv("TMPDIR", root+"/temp")
+		require.NoError(t, os.Mkdir(root+"/temp", 0o700))
+		w := newWorldWith(t, backend, sandbox.WorkspaceWrite, root, "home", dshtest.Options{Env: []string{"TMPDIR=" + root + "/temp"}})
+		w.write("temp/patch.yml", "patch\n")
+		w.PatchFiles = []string{root + "/temp/patch.yml"}
+		w.allowed("touch new", "f=$(mktemp) && chmod 644 $f && rm $f", "cat ../temp/patch.yml")
+		w.refused("echo x > ../temp/patch.yml")
 	})
 }
 
@@ -162,8 +209,8 @@ func TestConfinesAWorkspaceThatHoldsCode(t *testing.T) {
 			"mv deep/home deep/moved", "mv deep moved", "echo x > patch.yml", "mv old.txt patch.yml", "rm patch.yml", "ln patch.yml src/hard",
 			"touch build/plugins/new.wasm", "mv build moved", "rm linked/plugins", "echo x > linked/target/b.wasm", "mkdir -p later/not/yet")
 		if backend == "bubblewrap" {
-			w.allowed("touch new deep/new build/new")
-			w.refused("umount patch.yml", "unshare --user true")
+			w.allowed("touch deep/new build/new")
+			w.refused("umount build/plugins", "unshare --user true")
 		}
 		for range 2 { // as an editor saves it
 			w.write("work/patch.yml", "saved\n")
@@ -206,11 +253,9 @@ func TestWithoutRoot(t *testing.T) {
 		t.Skip("the other tests already run without root")
 	}
 	cmd := rerun("^TestConfines")
-	cmd.Args = append(cmd.Args, "-test.v")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", output)
-	t.Logf("%s", output)
 }
 
 func TestConfinesCommandsToTheLifeOfTheHost(t *testing.T) {

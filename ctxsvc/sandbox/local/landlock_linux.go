@@ -7,14 +7,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	landlock "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/subprocess"
-	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
 const (
@@ -32,48 +30,59 @@ const (
 	scopeABI    = 6
 )
 
-func openLandlock(c *cordis.Context, _ prober) (confine, error) {
+// sharedMemory is written like a temporary directory.
+const sharedMemory = "/dev/shm"
+
+type landlocked struct {
+	attr        landlock.RulesetAttr
+	enforcement sandbox.Enforcement
+}
+
+func openLandlock(prober) (backend, error) {
 	abi, err := landlock.LandlockGetABIVersion()
 	if err != nil {
 		return nil, fmt.Errorf("the kernel does not offer it: %w", err)
 	}
-	attr, enforcement := landlock.RulesetAttr{HandledAccessFS: governedAccess}, sandbox.Full
+	l := landlocked{landlock.RulesetAttr{HandledAccessFS: governedAccess}, sandbox.Full}
 	if abi < referABI {
-		attr.HandledAccessFS &^= landlock.AccessFSRefer
+		l.attr.HandledAccessFS &^= landlock.AccessFSRefer
 	}
 	if abi < truncateABI {
-		attr.HandledAccessFS &^= landlock.AccessFSTruncate
-		enforcement = sandbox.Partial
+		l.attr.HandledAccessFS &^= landlock.AccessFSTruncate
+		l.enforcement = sandbox.Partial
 	}
 	if abi >= scopeABI {
-		attr.Scoped = landlock.ScopeSignal // or a command could kill the process that is to kill it
+		l.attr.Scoped = landlock.ScopeSignal // or a command could kill the process that is to kill it
 	}
-	scratch := sync.OnceValues(func() (string, error) {
-		dir, err := os.MkdirTemp("", "dsh-")
-		if err != nil {
-			return "", err
+	return l, nil
+}
+
+func (landlocked) freezes(policy sandbox.Policy, dir string) bool {
+	return len(stepsToward(dir, policy.Guarded())) > 0
+}
+
+func (l landlocked) confine(argv []string, policy sandbox.Policy) (sandbox.Confinement, error) {
+	fd, err := landlock.LandlockCreateRuleset(&l.attr, 0)
+	if err != nil {
+		return sandbox.Confinement{}, err
+	}
+	rules := ruleset{fd, l.attr.HandledAccessFS}
+	isolation := subprocess.Isolation{Ruleset: os.NewFile(uintptr(fd), "ruleset")}
+	if policy.Mode == sandbox.WorkspaceWrite {
+		isolation.Writable = append([]string{sharedMemory}, policy.Writable...)
+		isolation.Protected = policy.Guarded()
+		if slices.Contains(policy.Writable, "/") {
+			isolation.Protected = append(isolation.Protected, "/dev")
 		}
-		return dir, c.Defer("temporary directory", func() error { return os.RemoveAll(dir) })
-	})
-	return func(argv []string, policy sandbox.Policy) (sandbox.Confinement, error) {
-		confinement := sandbox.Confinement{Argv: argv, Enforcement: enforcement, Denials: []string{"permission denied"}}
-		guarded := slices.Concat(policy.Protected, policy.Hidden)
-		// A temporary directory that holds something guarded takes no new files.
-		if temp, _ := filepath.EvalSymlinks(os.TempDir()); policy.CanWrite(temp) && len(stepsToward(temp, guarded)) > 0 {
-			if dir, err := scratch(); err == nil {
-				confinement.Env = map[string]string{"TMPDIR": dir}
-			}
-		}
-		fd, err := landlock.LandlockCreateRuleset(&attr, 0)
-		if err != nil {
-			return confinement, err
-		}
-		confinement.Isolation = subprocess.Isolation{Ruleset: os.NewFile(uintptr(fd), "ruleset"), FrozenAttributes: policy.Mode == sandbox.ReadOnly}
-		if err = (ruleset{fd, attr.HandledAccessFS}).allowPolicy(policy, guarded); err != nil {
-			confinement.Close()
-		}
-		return confinement, err
-	}, nil
+	}
+	err = rules.allowReading(policy)
+	for _, root := range isolation.Writable {
+		err = errors.Join(err, rules.allow(root, writeAccess, isolation.Protected))
+	}
+	if err != nil {
+		return sandbox.Confinement{}, errors.Join(err, isolation.Ruleset.Close())
+	}
+	return sandbox.Confinement{Argv: argv, Isolation: isolation, Enforcement: l.enforcement, Denials: []string{"permission denied"}}, nil
 }
 
 type ruleset struct {
@@ -81,21 +90,18 @@ type ruleset struct {
 	handled uint64
 }
 
-func (r ruleset) allowPolicy(policy sandbox.Policy, guarded []string) error {
+func (r ruleset) allowReading(policy sandbox.Policy) error {
 	// Disks would show every file, and terminals what the user types.
-	err := errors.Join(r.allow("/", readAccess, append([]string{"/dev"}, policy.Hidden...)), r.allow("/dev/shm", readAccess, policy.Hidden))
+	withheld := append([]string{"/dev"}, policy.Hidden...)
+	// The workspace may lie in a directory that cannot be listed.
+	err := errors.Join(r.allow("/", readAccess, withheld), r.allow(policy.Workspace, readAccess, withheld), r.allow(sharedMemory, readAccess, policy.Hidden))
+	for _, dir := range policy.Readable {
+		err = errors.Join(err, r.addRule(dir, readAccess))
+	}
 	for _, device := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
-		err = errors.Join(err, r.allow("/dev/"+device, fileAccess, nil))
+		err = errors.Join(err, r.addRule("/dev/"+device, fileAccess))
 	}
-	for _, root := range append([]string{"/dev/shm"}, policy.Writable...) {
-		if root == "/" {
-			guarded = append(guarded, "/dev")
-		}
-		if policy.Mode == sandbox.WorkspaceWrite {
-			err = errors.Join(err, r.allow(root, writeAccess, guarded))
-		}
-	}
-	return errors.Join(err, r.allow(policy.Workspace, readAccess, append([]string{"/dev"}, policy.Hidden...)))
+	return err
 }
 
 // allow grants access beneath path, but not beneath the exceptions. A rule covers

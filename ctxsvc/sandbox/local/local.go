@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -33,46 +35,85 @@ func (c config) Validate() error {
 	return nil
 }
 
-type confine func(argv []string, policy sandbox.Policy) (sandbox.Confinement, error)
-
-// backend is a way to confine, which open checks.
-type backend struct {
-	name string
-	open func(*cordis.Context, prober) (confine, error)
+// backend is a way to confine.
+type backend interface {
+	confine(argv []string, policy sandbox.Policy) (sandbox.Confinement, error)
+	// freezes reports whether a writable directory takes no new names, for the sake of
+	// something guarded in it.
+	freezes(policy sandbox.Policy, dir string) bool
 }
 
-type service struct{ chosen func() (confine, error) }
+// candidate is a back end that may work here.
+type candidate struct {
+	name string
+	open func(prober) (backend, error)
+}
+
+type service struct {
+	c       *cordis.Context
+	chosen  func() (backend, error)
+	temp    func() (string, error) // the temporary directory
+	scratch func() (string, error) // one of our own within it
+	warned  sync.Map               // the workspaces that were said to be frozen
+}
 
 // Plugin provides [sandbox.Key].
 func Plugin() plugin.Definition {
 	return plugin.Define("sandbox-local", config{Backend: "auto", ProbeTimeoutMs: 5000}, func(c *cordis.Context, config config) error {
-		return sandbox.Key.Provide(c, service{sync.OnceValues(func() (confine, error) { return config.choose(c) })})
+		s := &service{c: c, chosen: sync.OnceValues(config.choose)}
+		s.temp = sync.OnceValues(func() (string, error) { return filepath.EvalSymlinks(os.TempDir()) })
+		s.scratch = sync.OnceValues(s.makeScratch)
+		return sandbox.Key.Provide(c, s)
 	})
 }
 
-func (s service) Confine(argv []string, policy sandbox.Policy) (confinement sandbox.Confinement, err error) {
-	confine, err := s.chosen()
-	if err == nil {
-		confinement, err = confine(argv, policy)
-	}
+func (s *service) makeScratch() (string, error) {
+	temp, _ := s.temp()
+	dir, err := os.MkdirTemp(temp, "dsh-")
 	if err != nil {
-		err = sandbox.Unavailable.Errorf("the command was not run, because the %s sandbox is unavailable: %w", policy.Mode, err)
+		return "", err
 	}
-	return confinement, err
+	return dir, s.c.Defer("temporary directory", func() error { return os.RemoveAll(dir) })
 }
 
-func (c config) choose(owner *cordis.Context) (confine, error) {
+func (s *service) Confine(argv []string, policy sandbox.Policy) (sandbox.Confinement, error) {
+	chosen, err := s.chosen()
+	if err != nil {
+		return sandbox.Confinement{}, sandbox.NotRun(policy.Mode, err)
+	}
+	frozen := func(dir string) bool { return policy.CanWrite(dir) && chosen.freezes(policy, dir) }
+	if frozen(policy.Workspace) {
+		if _, said := s.warned.LoadOrStore(policy.Workspace, true); !said {
+			s.c.Logger().Warn("commands cannot add or remove names at the top of the workspace, because it holds a patch file, "+
+				"a plugin or data of dsh's own: move that out of it", "workspace", policy.Workspace)
+		}
+	}
+	var env map[string]string
+	if temp, err := s.temp(); err == nil && frozen(temp) {
+		if scratch, err := s.scratch(); err == nil {
+			env, policy.Writable = map[string]string{"TMPDIR": scratch}, append(slices.Clip(policy.Writable), scratch)
+		}
+	}
+	confinement, err := chosen.confine(argv, policy)
+	if err != nil {
+		return confinement, sandbox.NotRun(policy.Mode, err)
+	}
+	confinement.Env = env
+	return confinement, nil
+}
+
+func (c config) choose() (backend, error) {
 	if len(c.RunnerCommand) > 0 {
-		return c.custom, nil
+		return runner{c.RunnerCommand, c.RunnerFailureSignatures}, nil
 	}
 	var reasons []string
-	for _, candidate := range backends() {
+	for _, candidate := range candidates() {
 		if c.Backend != "auto" && c.Backend != candidate.name {
 			continue
 		}
-		confine, err := candidate.open(owner, c.probe)
+		opened, err := candidate.open(c.probe)
 		if err == nil {
-			return confine, nil
+			return opened, nil
 		}
 		reasons = append(reasons, candidate.name+": "+err.Error())
 	}
@@ -80,13 +121,6 @@ func (c config) choose(owner *cordis.Context) (confine, error) {
 		return nil, fmt.Errorf("this system has no %s back end", c.Backend)
 	}
 	return nil, errors.New(strings.Join(reasons, "; "))
-}
-
-func (c config) custom(argv []string, policy sandbox.Policy) (sandbox.Confinement, error) {
-	return sandbox.Confinement{
-		Argv:        slices.Concat(c.RunnerCommand, planMounts(policy).args(), []string{"--cap-drop", "ALL", "--die-with-parent", "--"}, argv),
-		Enforcement: sandbox.Full, Denials: []string{"read-only file system", "permission denied"}, RunnerFailures: c.RunnerFailureSignatures,
-	}, nil
 }
 
 // prober checks that a command succeeds.
@@ -101,4 +135,18 @@ func (c config) probe(argv ...string) error {
 		return fmt.Errorf("%w %s", err, text.Line(string(output), 300))
 	}
 	return nil
+}
+
+// runner is the user's own program, which takes bubblewrap's arguments.
+type runner struct{ command, failures []string }
+
+func (runner) freezes(policy sandbox.Policy, dir string) bool { return mountsFreeze(policy, dir) }
+
+func (r runner) confine(argv []string, policy sandbox.Policy) (sandbox.Confinement, error) {
+	return sandbox.Confinement{
+		Argv:           slices.Concat(r.command, planMounts(policy).args(), []string{"--cap-drop", "ALL", "--die-with-parent", "--"}, argv),
+		Enforcement:    sandbox.Full,
+		Denials:        []string{"read-only file system", "permission denied"},
+		RunnerFailures: r.failures,
+	}, nil
 }

@@ -15,131 +15,156 @@ type mount int
 
 const (
 	writable mount = iota + 1
-	readable
-	link     // a copy of a link, in an emptied directory
-	emptied  // an empty read-only directory
-	unopened // a file that cannot be opened
+	shown          // read-only, and simply left out if it has just gone
+	readOnly
+	link    // a copy of a link, in an emptied directory
+	emptied // an empty read-only directory
 	devices
 	processes
 )
 
-type mounts map[string]mount
+// mountPlan is a policy in bubblewrap's terms.
+//
+// A mount falls off when a program outside replaces what it covers, as an editor
+// does with a file. So files are never guarded by a mount of their own, but by one
+// on their directory.
+type mountPlan struct {
+	policy sandbox.Policy
+	mounts map[string]mount
+}
 
-func (m mounts) add(path string, kind mount) { m[path] = max(m[path], kind) }
-
-func planMounts(policy sandbox.Policy) mounts {
-	m := mounts{"/": readable, "/dev": devices, "/proc": processes}
+func planMounts(policy sandbox.Policy) mountPlan {
+	p := mountPlan{policy, map[string]mount{"/": readOnly, "/dev": devices, "/proc": processes}}
 	if policy.CanWrite("/") {
-		m["/"] = writable
+		p.mounts["/"] = writable
 	}
 	for _, root := range policy.Writable {
 		if policy.CanWrite(root) {
-			m.add(root, writable)
-			m.pinParents(policy, root)
+			p.add(root, writable)
+			p.pinParents(root)
 		}
 	}
 	for _, path := range exposed(policy) {
-		m.protect(policy, path)
+		p.protect(path)
 	}
 	for _, path := range policy.Hidden {
-		m.hide(policy, path)
+		p.hide(path)
 	}
-	return m
+	for _, path := range policy.Readable {
+		if isDir(path) {
+			p.add(path, shown)
+		}
+	}
+	return p
 }
+
+func (p mountPlan) add(path string, kind mount) { p.mounts[path] = max(p.mounts[path], kind) }
 
 // exposed lists the protected and hidden paths that lie in writable directories.
 func exposed(policy sandbox.Policy) []string {
-	return slices.DeleteFunc(slices.Concat(policy.Protected, policy.Hidden), func(path string) bool { return !policy.CanWrite(filepath.Dir(path)) })
+	return slices.DeleteFunc(policy.Guarded(), func(path string) bool { return !policy.CanWrite(filepath.Dir(path)) })
+}
+
+// mountsFreeze reports whether a writable directory is made read-only for the sake of something in it.
+func mountsFreeze(policy sandbox.Policy, dir string) bool {
+	return slices.ContainsFunc(exposed(policy), func(path string) bool { return nearestDir(path) == dir })
+}
+
+func isDir(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
+}
+
+// nearestDir returns path if it is a directory, and otherwise the nearest one above.
+func nearestDir(path string) string {
+	for path != "/" && !isDir(path) {
+		path = filepath.Dir(path)
+	}
+	return path
 }
 
 // pinParents makes mount points of the directories above path, which keeps them
 // from being renamed.
-func (m mounts) pinParents(policy sandbox.Policy, path string) {
-	for dir := filepath.Dir(path); dir != "/" && policy.CanWrite(dir); dir = filepath.Dir(dir) {
-		m.add(dir, writable)
+func (p mountPlan) pinParents(path string) {
+	for dir := filepath.Dir(path); dir != "/" && p.policy.CanWrite(dir); dir = filepath.Dir(dir) {
+		p.add(dir, writable)
 	}
 }
 
-// protect mounts path read-only. Nothing can be mounted on a link or on what does
-// not exist, so then the directory above takes no new or changed names.
-func (m mounts) protect(policy sandbox.Policy, path string) {
-	at := path
-	for at != "/" && !mountable(at) {
-		at = filepath.Dir(at)
-	}
-	m.add(at, readable)
-	m.pinParents(policy, at)
-	if at == path {
+// protect makes path read-only. Unless it is a directory, the one above takes no new
+// or changed names, though what else that holds stays writable.
+func (p mountPlan) protect(path string) {
+	dir := nearestDir(path)
+	p.add(dir, readOnly)
+	p.pinParents(dir)
+	if dir == path {
 		return
 	}
-	entries, _ := os.ReadDir(at)
-	for _, entry := range entries {
-		if sibling := filepath.Join(at, entry.Name()); entry.Type() != fs.ModeSymlink && policy.CanWrite(sibling) {
-			m.add(sibling, writable)
+	for _, entry := range p.entries(dir) {
+		if sibling := filepath.Join(dir, entry.Name()); entry.Type() != fs.ModeSymlink && p.policy.CanWrite(sibling) {
+			p.add(sibling, writable)
 		}
 	}
 }
 
-func mountable(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && info.Mode().Type() != fs.ModeSymlink
-}
-
-// hide rebuilds a protected directory without path. Covering the file alone would
-// not do, since the cover falls off when the file is replaced.
-func (m mounts) hide(policy sandbox.Policy, path string) {
+// hide covers a directory of another program. For anything else it rebuilds the
+// directory above without path.
+func (p mountPlan) hide(path string) {
 	dir := filepath.Dir(path)
-	if m[dir] == emptied || !policy.CanRead(dir) || !mountable(dir) {
+	if p.mounts[dir] == emptied || !p.policy.CanRead(dir) || !isDir(dir) {
 		return
 	}
-	if !sandbox.Within(dir, policy.Protected...) {
-		if info, err := os.Lstat(path); err == nil && info.IsDir() {
-			m.add(path, emptied)
-		} else if err == nil && info.Mode().IsRegular() {
-			m.add(path, unopened)
-		}
+	if !sandbox.Within(dir, p.policy.Protected...) && isDir(path) {
+		p.add(path, emptied)
 		return
 	}
-	m.add(dir, emptied)
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
+	p.add(dir, emptied)
+	for _, entry := range p.entries(dir) {
 		switch sibling := filepath.Join(dir, entry.Name()); {
-		case !policy.CanRead(sibling):
+		case !p.policy.CanRead(sibling):
 		case entry.Type() == fs.ModeSymlink:
-			m.add(sibling, link)
+			p.add(sibling, link)
+		case p.policy.CanWrite(sibling):
+			p.add(sibling, writable)
 		default:
-			m.add(sibling, readable)
+			p.add(sibling, shown)
 		}
 	}
+}
+
+// entries lists what a directory keeps when it is frozen or rebuilt. A temporary area
+// keeps nothing: it holds thousands of names, and commands get another in its place.
+func (p mountPlan) entries(dir string) []fs.DirEntry {
+	if dir != p.policy.Workspace && slices.Contains(p.policy.Writable, dir) && p.policy.CanWrite(dir) {
+		return nil
+	}
+	entries, _ := os.ReadDir(dir)
+	return entries
 }
 
 // paths puts each directory before what it holds.
-func (m mounts) paths() []string { return slices.Sorted(maps.Keys(m)) }
+func (p mountPlan) paths() []string { return slices.Sorted(maps.Keys(p.mounts)) }
 
-func (m mounts) args() []string {
+func (p mountPlan) args() []string {
 	args := []string{"--unshare-pid"}
 	var seal []string
-	for _, path := range m.paths() {
-		switch m[path] {
+	for _, path := range p.paths() {
+		switch p.mounts[path] {
 		case writable:
 			args = append(args, "--bind-try", path, path)
-		case readable:
-			if m[filepath.Dir(path)] == emptied { // if it has just gone, it is simply not shown
-				args = append(args, "--ro-bind-try", path, path)
-			} else {
-				args = append(args, "--ro-bind", path, path)
-			}
+		case shown:
+			args = append(args, "--ro-bind-try", path, path)
+		case readOnly:
+			args = append(args, "--ro-bind", path, path)
 		case link:
 			if target, err := os.Readlink(path); err == nil {
 				args = append(args, "--symlink", target, path)
 			}
 		case emptied:
 			args, seal = append(args, "--tmpfs", path), append(seal, "--remount-ro", path)
-		case unopened:
-			args = append(args, "--ro-bind", os.DevNull, path)
 		case devices:
 			args, seal = append(args, "--dev", path), append(seal, "--remount-ro", path)
-			if slices.Contains(slices.Collect(maps.Values(m)), writable) {
+			if p.policy.Mode == sandbox.WorkspaceWrite {
 				args = append(args, "--tmpfs", "/dev/shm")
 			}
 		case processes:

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
-	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
 // seatbeltArgs wraps argv in sandbox-exec. Paths are passed as parameters, so
@@ -32,7 +31,7 @@ func seatbeltArgs(argv []string, policy sandbox.Policy) []string {
 			rule("allow file-write*", "subpath", root)
 		}
 	}
-	for _, path := range slices.Concat(policy.Protected, policy.Hidden) {
+	for _, path := range policy.Guarded() {
 		rule("deny file-write* file-link", "subpath", path)
 		for dir := filepath.Dir(path); dir != "/" && policy.CanWrite(dir); dir = filepath.Dir(dir) {
 			rule("deny file-write-unlink file-write-create", "literal", dir) // renaming it would move the path
@@ -41,16 +40,25 @@ func seatbeltArgs(argv []string, policy sandbox.Policy) []string {
 	for _, path := range policy.Hidden {
 		rule("deny file-read*", "subpath", path)
 	}
+	for _, path := range policy.Readable {
+		rule("allow file-read*", "subpath", path)
+	}
 	return slices.Concat(args, []string{"-p", strings.Join(profile, "\n"), "--"}, argv)
 }
 
-func openSeatbelt(_ *cordis.Context, probe prober) (confine, error) {
-	return func(argv []string, policy sandbox.Policy) (sandbox.Confinement, error) {
-		return sandbox.Confinement{
-			Argv: seatbeltArgs(argv, policy), Enforcement: sandbox.Full,
-			Denials: []string{"operation not permitted"}, RunnerFailures: []string{"sandbox-exec: "},
-		}, nil
-	}, probe(seatbeltArgs([]string{"/usr/bin/true"}, sandbox.Policy{})...)
+type seatbelt struct{}
+
+func candidates() []candidate { return []candidate{{"seatbelt", openSeatbelt}} }
+
+func openSeatbelt(probe prober) (backend, error) {
+	return seatbelt{}, probe(seatbeltArgs([]string{"/usr/bin/true"}, sandbox.Policy{})...)
 }
 
-func backends() []backend { return []backend{{"seatbelt", openSeatbelt}} }
+func (seatbelt) freezes(sandbox.Policy, string) bool { return false }
+
+func (seatbelt) confine(argv []string, policy sandbox.Policy) (sandbox.Confinement, error) {
+	return sandbox.Confinement{
+		Argv: seatbeltArgs(argv, policy), Enforcement: sandbox.Full,
+		Denials: []string{"operation not permitted"}, RunnerFailures: []string{"sandbox-exec: "},
+	}, nil
+}

@@ -7,65 +7,135 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/spill"
 	"github.com/dsh-go/dsh/runtime/loader"
 )
 
-// maxLinks is the kernel's own limit for one path.
-const maxLinks = 40
+// What a session store may say of where it keeps its data.
+type (
+	storeInFiles interface{ Files() []string }
+	storeOfLogs  interface{ Path(session.Header) string }
+)
 
-// guarded lists what a confined agent must not write, and what it must not read.
-// The links on the way to either are protected too, or they could be redirected.
-func (s *service) guarded(r *resolver) (protected, hidden []string) {
-	protected = []string{"/proc", "/sys"}
-	guard := func(list *[]string, path string) (target string) {
-		target, links := r.follow(path)
-		protected = append(protected, links...)
-		*list = append(*list, target)
-		return target
+// survey gathers the guarded paths of one policy. They share most of their steps, so it
+// asks the system about each only once. Nothing is kept for the next policy.
+type survey struct {
+	cwd                         string
+	links                       map[string]string // where a path leads; empty if it is no link
+	protected, hidden, readable []string
+}
+
+func (s *service) newSurvey() *survey { return &survey{cwd: s.info.Cwd, links: map[string]string{}} }
+
+func (v *survey) follow(path string) (target string, links []string) {
+	if !filepath.IsAbs(path) {
+		path = v.cwd + "/" + path
 	}
-	// What a link in one of these directories leads to is loaded as if it lay there.
-	guardDir := func(list *[]string, path string) (dir string, entries []fs.DirEntry) {
-		dir = guard(list, path)
-		entries = r.list(dir)
-		for _, entry := range entries {
-			if entry.Type() == fs.ModeSymlink {
-				guard(list, filepath.Join(dir, entry.Name()))
-			}
+	return sandbox.Follow(path, func(path string) string {
+		to, known := v.links[path]
+		if !known {
+			to, _ = os.Readlink(path)
+			v.links[path] = to
 		}
-		return dir, entries
+		return to
+	})
+}
+
+// guard adds where a path leads to a list. The links on the way are protected, or
+// they could be redirected.
+func (v *survey) guard(list *[]string, path string) (target string) {
+	target, links := v.follow(path)
+	v.protected = append(v.protected, links...)
+	*list = append(*list, target)
+	return target
+}
+
+// guardDir also guards what the links in a directory lead to, which is loaded as if
+// it lay there.
+func (v *survey) guardDir(list *[]string, path string) (dir string, entries []fs.DirEntry) {
+	dir = v.guard(list, path)
+	entries, _ = os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.Type() == fs.ModeSymlink {
+			v.guard(list, filepath.Join(dir, entry.Name()))
+		}
 	}
-	home, entries := guardDir(&protected, s.info.Home)
-	guardDir(&hidden, filepath.Join(home, "secrets"))
-	guard(&protected, filepath.Join(home, "cache", "wasm")) // native code, which people link to another disk
+	return dir, entries
+}
+
+// hide hides where a path leads, unless that is hidden already.
+func (v *survey) hide(path string) {
+	if target, _ := v.follow(path); !sandbox.Within(target, v.hidden...) {
+		v.guard(&v.hidden, path)
+	}
+}
+
+// reveal opens a directory within a hidden one. Were it a link, it would open nothing.
+func (v *survey) reveal(dir string) {
+	parent, _ := v.follow(filepath.Dir(dir))
+	v.readable = append(v.readable, filepath.Join(parent, filepath.Base(dir)))
+}
+
+// guardHome protects the home, and hides its secrets.
+func (s *service) guardHome(v *survey) {
+	home, entries := v.guardDir(&v.protected, s.info.Home)
+	v.guardDir(&v.hidden, filepath.Join(home, "secrets"))
+	v.guard(&v.protected, filepath.Join(home, "cache", "wasm")) // native code, which people link to another disk
 	// Conversations hold whatever any session has read. The reference keeps its own in sessions.
-	private := []string{".credentials.yaml", ".env", "plugin-state", "session-store", "sessions"}
+	private := []string{".credentials.yaml", ".env", "plugin-state", "session-store", "sessions", "spill"}
 	for _, entry := range entries { // backups, and files that are about to replace them
 		if name := entry.Name(); strings.Contains(name, ".credentials.yaml") || strings.Contains(name, ".env") {
 			private = append(private, name)
 		}
 	}
-	for _, name := range sorted(private) {
-		hidden = append(hidden, filepath.Join(home, name))
-		guard(&hidden, filepath.Join(home, name))
+	for _, name := range private {
+		v.hidden = append(v.hidden, filepath.Join(home, name))
+		v.guard(&v.hidden, filepath.Join(home, name))
 	}
+}
+
+// guardCode protects the files that decide what dsh runs.
+func (s *service) guardCode(v *survey) {
 	for _, dir := range s.info.PluginDirs {
-		guardDir(&protected, dir)
+		v.guardDir(&v.protected, dir)
 	}
 	files := s.info.PatchFiles
 	if rows, ok := loader.Key.Get(s.c); ok { // a row may name a module anywhere
-		files = sorted(slices.Concat(files, rows.Files()))
+		files = slices.Concat(files, rows.Files())
 	}
 	for _, file := range files {
-		guard(&protected, file)
+		v.guard(&v.protected, file)
 	}
-	profiles, links := s.browserProfiles()
-	return sorted(append(protected, links...)), sorted(append(hidden, profiles...))
 }
 
-// findBrowserProfiles returns the directories in which browsers keep cookies and
-// storage, the browser app's among them, and the links on the way to them.
-func (s *service) findBrowserProfiles() (profiles, links []string) {
-	home, r := s.info.Env.Get("HOME"), s.newResolver()
+// guardConversations hides logs and saved results, wherever they are kept, but for
+// those of the agent, which may be nil.
+func (s *service) guardConversations(v *survey, a *agent.Agent) {
+	store, _ := session.StoreKey.Get(s.c)
+	if store, ok := store.(storeInFiles); ok {
+		for _, path := range store.Files() {
+			v.hide(path)
+		}
+	}
+	if store, ok := store.(storeOfLogs); ok && a != nil {
+		v.reveal(filepath.Dir(store.Path(a.Session().Header())))
+	}
+	if results, ok := spill.Key.Get(s.c); ok {
+		root, own := results.Dirs(a)
+		v.hide(root)
+		for _, dir := range own {
+			v.reveal(dir)
+		}
+	}
+}
+
+// findBrowserProfiles hides the directories in which browsers keep cookies and
+// storage, the browser app's among them.
+func (s *service) findBrowserProfiles() *survey {
+	home, v := s.info.Env.Get("HOME"), s.newSurvey()
 	var paths []string
 	for _, name := range []string{".mozilla", "snap/chromium", "snap/firefox", ".var/app/org.mozilla.firefox",
 		".var/app/org.chromium.Chromium", ".var/app/com.google.Chrome", "Library/Safari", "Library/Cookies", "Library/Containers/com.apple.Safari"} {
@@ -78,88 +148,15 @@ func (s *service) findBrowserProfiles() (profiles, links []string) {
 	}
 	for _, path := range paths {
 		if stat, err := os.Stat(path); err == nil && stat.IsDir() && filepath.IsAbs(path) {
-			target, through := r.follow(path)
-			profiles, links = append(profiles, target), append(links, through...)
+			v.guard(&v.hidden, path)
 		}
 	}
-	return profiles, links
+	return v
 }
 
-func sorted(list []string) []string {
-	slices.Sort(list)
-	return slices.Compact(list)
-}
-
-// resolver follows the paths of one policy. They share most of their steps, so it
-// asks the system about each only once. Nothing is kept for the next policy.
-type resolver struct {
-	cwd    string
-	links  map[string]string        // where a path leads; empty if it is no link
-	listed map[string][]fs.DirEntry // the directories whose entries are all known
-}
-
-func (s *service) newResolver() *resolver {
-	return &resolver{s.info.Cwd, map[string]string{}, map[string][]fs.DirEntry{}}
-}
-
-// entry says what is known of a path from its directory's listing.
-func (r *resolver) entry(path string) (absent, notLink bool) {
-	at := strings.LastIndexByte(path, '/')
-	entries, listed := r.listed[path[:at]]
-	for _, entry := range entries {
-		if strings.EqualFold(entry.Name(), path[at+1:]) { // as some file systems would match it
-			return false, entry.Name() == path[at+1:] && entry.Type() != fs.ModeSymlink
-		}
-	}
-	return listed, listed
-}
-
-func (r *resolver) list(dir string) []fs.DirEntry {
-	if absent, _ := r.entry(dir); absent {
-		return nil
-	}
-	entries, err := os.ReadDir(dir)
-	if err == nil {
-		r.listed[dir] = entries
-	}
-	return entries
-}
-
-func (r *resolver) readlink(path string) string {
-	to, known := r.links[path]
-	if !known {
-		if absent, notLink := r.entry(path); absent {
-			r.listed[path] = nil
-		} else if !notLink {
-			to, _ = os.Readlink(path)
-		}
-		r.links[path] = to
-	}
-	return to
-}
-
-// follow returns where a path leads, whether or not that exists, and the links on the way.
-func (r *resolver) follow(path string) (target string, links []string) {
-	if !filepath.IsAbs(path) {
-		path = r.cwd + "/" + path
-	}
-	for path != "" {
-		name, rest, _ := strings.Cut(path, "/")
-		switch path = rest; name {
-		case "", ".":
-		case "..":
-			target = target[:max(strings.LastIndexByte(target, '/'), 0)]
-		default:
-			next := target + "/" + name
-			if to := r.readlink(next); to == "" || len(links) == maxLinks {
-				target = next
-			} else if links, path = append(links, next), to+"/"+path; filepath.IsAbs(to) {
-				target = ""
-			}
-		}
-	}
-	if target == "" {
-		return "/", links
-	}
-	return target, links
+// union returns the paths of the lists, sorted, and each once.
+func union(lists ...[]string) []string {
+	all := slices.Concat(lists...)
+	slices.Sort(all)
+	return slices.Compact(all)
 }

@@ -28,14 +28,14 @@ type service struct {
 	info  *launch.Info
 	roots sync.Map // a writable directory as it was named, to where that first led
 
-	browserProfiles func() (profiles, links []string) // as they were at the first call
+	browserProfiles func() *survey // as they were at the first call
 }
 
 // Plugin provides [sandbox.PolicyKey].
 func Plugin() plugin.Definition {
 	return plugin.Define("sandbox-policy", config{Mode: sandbox.ReadOnly}, func(c *cordis.Context, config config) error {
 		s, prompts := &service{c: c, config: config, info: launch.Key.Use(c)}, prompt.Key.Use(c)
-		s.browserProfiles = sync.OnceValues(s.findBrowserProfiles)
+		s.browserProfiles = sync.OnceValue(s.findBrowserProfiles)
 		return errors.Join(
 			prompts.Context(c, prompt.Section{Name: "sandbox:policy", Order: 110, Compute: s.describe}),
 			prompts.Context(c, prompt.Section{Name: "subagent:delegation", Order: 120, Compute: describeDelegation}),
@@ -55,14 +55,19 @@ func (s *service) Mode(a *agent.Agent) sandbox.Mode {
 }
 
 func (s *service) Resolve(a *agent.Agent) sandbox.Policy {
-	policy, r := sandbox.Policy{Mode: s.Mode(a), Workspace: s.workspace(a)}, s.newResolver()
+	policy, v := sandbox.Policy{Mode: s.Mode(a), Workspace: s.workspace(a)}, s.newSurvey()
 	for _, root := range []string{policy.Workspace, s.root("/tmp"), s.root(cmp.Or(s.info.Env.Get("TMPDIR"), "/tmp"))} {
 		// A command may have put a link in the place of a directory that it could rename.
-		if target, _ := r.follow(root); target == root && !slices.Contains(policy.Writable, root) {
+		if target, _ := v.follow(root); target == root && !slices.Contains(policy.Writable, root) {
 			policy.Writable = append(policy.Writable, root)
 		}
 	}
-	policy.Protected, policy.Hidden = s.guarded(r)
+	s.guardHome(v)
+	s.guardCode(v)
+	s.guardConversations(v, a)
+	browsers := s.browserProfiles()
+	policy.Protected = union(v.protected, browsers.protected, []string{"/proc", "/sys"})
+	policy.Hidden, policy.Readable = union(v.hidden, browsers.hidden), v.readable
 	return policy
 }
 
@@ -83,7 +88,7 @@ func (s *service) workspace(a *agent.Agent) string {
 func (s *service) root(dir string) string {
 	root, ok := s.roots.Load(dir)
 	if !ok {
-		target, _ := s.newResolver().follow(dir)
+		target, _ := s.newSurvey().follow(dir)
 		root, _ = s.roots.LoadOrStore(dir, target)
 	}
 	return root.(string)
@@ -95,13 +100,18 @@ func delegate(a *agent.Agent) error {
 		return nil
 	}
 	parent, ok := sandbox.ModeSet.Last(a.Owner().Session())
+	if !ok {
+		return nil
+	}
 	return a.Session().Update(func(tx *session.Tx) error {
 		sinceSeed := func(eventType string) bool {
 			seqs := tx.Seqs(eventType)
 			return len(seqs) > 0 && seqs[len(seqs)-1] >= a.Session().Header().SeedLength
 		}
 		own, _ := sandbox.ModeSet.LastIn(tx)
-		if !ok || sinceSeed(string(session.TurnStart)) || sinceSeed(string(sandbox.ModeSet)) && !own.Mode.WiderThan(parent.Mode) {
+		hasRun := sinceSeed(string(session.TurnStart))
+		isNarrowed := sinceSeed(string(sandbox.ModeSet)) && !own.Mode.WiderThan(parent.Mode)
+		if hasRun || isNarrowed {
 			return nil
 		}
 		_, err := sandbox.ModeSet.Add(tx, sandbox.ModeChange{Mode: parent.Mode, Source: "delegation"})

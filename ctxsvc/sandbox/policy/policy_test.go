@@ -46,7 +46,7 @@ func TestPaths(t *testing.T) {
 		work + "/dotfiles/plugins/a.wasm": {true, false}, work + "/settings": {true, false}, work + "/home": {true, false},
 		work + "/dotfiles/.env": {}, work + "/dotfiles/secrets/a/b": {}, work + "/keys": {},
 		work + "/dotfiles/session-store/sessions.db": {}, work + "/dotfiles/sessions/a": {}, work + "/dotfiles/plugin-state/a.json": {},
-		work + "/dotfiles/spill/a": {true, false}, work + "/compiled/a": {true, false},
+		work + "/dotfiles/spill/a": {}, work + "/compiled/a": {true, false},
 		"/etc/hosts": {true, false}, "/tmpx": {true, false}, "/proc/cpuinfo": {true, false}, "/proc/1/task/1/environ": {}, "/proc/self/mem": {},
 	} {
 		assert.Equal(t, want, [2]bool{p.CanRead(path), p.CanWrite(path)}, path)

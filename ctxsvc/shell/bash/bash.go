@@ -6,12 +6,15 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/shell"
+	"github.com/dsh-go/dsh/ctxsvc/spill"
 	"github.com/dsh-go/dsh/ctxsvc/subprocess"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -33,6 +36,7 @@ func defaults() config {
 
 type service struct {
 	config
+	c        *cordis.Context
 	programs subprocess.Service
 	sandbox  sandbox.Service // nil if commands are not confined
 	spills   spills
@@ -53,7 +57,7 @@ func LocalPlugin() plugin.Definition {
 }
 
 func provide(c *cordis.Context, s *service) error {
-	s.programs = subprocess.Key.Use(c)
+	s.c, s.programs = c, subprocess.Key.Use(c)
 	return errors.Join(c.Defer("spill files", s.spills.close), shell.Key.Provide(c, s))
 }
 
@@ -80,34 +84,45 @@ func (s *service) Run(caller context.Context, request shell.Request) (shell.Resu
 	return result, err
 }
 
-func (s *service) Start(ctx context.Context, request shell.Request) (_ shell.Process, err error) {
-	p := &process{stdout: s.tail(), stderr: s.tail(), confinement: sandbox.Confinement{Argv: []string{"bash", "-c", "--", request.Command}}}
+func (s *service) Start(ctx context.Context, request shell.Request) (shell.Process, error) {
+	confinement, err := s.confine([]string{"bash", "-c", "--", request.Command}, request.Policy)
+	if err != nil {
+		return nil, err
+	}
+	defer confinement.Close()
+	p := &process{confinement: confinement, stdout: s.tail(ctx, "stdout.log"), stderr: s.tail(ctx, "stderr.log")}
 	if s.Confines() {
-		if p.mode = request.Policy.Mode; request.Policy.Confined() {
-			if p.confinement, err = s.sandbox.Confine(p.confinement.Argv, request.Policy); err != nil {
-				return nil, err
-			}
-			defer p.confinement.Close()
-		}
+		p.mode = request.Policy.Mode
 	}
 	spec := subprocess.Spec{
-		Argv: p.confinement.Argv, Isolation: p.confinement.Isolation, Dir: cmp.Or(request.Dir, s.Cwd),
-		Env:    map[string]string{"NO_COLOR": "1", "TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat"},
-		Stdout: p.stdout, Stderr: p.stderr, Grace: time.Duration(s.GraceMs) * time.Millisecond,
+		Argv:      confinement.Argv,
+		Isolation: confinement.Isolation,
+		Dir:       cmp.Or(request.Dir, s.Cwd),
+		Env:       map[string]string{"NO_COLOR": "1", "TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat"},
+		Stdout:    p.stdout,
+		Stderr:    p.stderr,
+		Grace:     time.Duration(s.GraceMs) * time.Millisecond,
 	}
-	maps.Copy(spec.Env, p.confinement.Env)
+	maps.Copy(spec.Env, confinement.Env)
 	maps.Copy(spec.Env, request.Env)
 	if request.Stdin != "" {
 		spec.Stdin = strings.NewReader(request.Stdin)
 	}
 	p.wait, err = s.programs.Spawn(ctx, spec)
-	if errors.Is(err, subprocess.IsolationFailed) || err != nil && spec.Argv[0] != "bash" && s.missing(spec.Argv[0]) {
-		err = sandbox.Unavailable.Errorf("the command was not run, because the %s sandbox is unavailable: %w", p.mode, err)
+	switch runner := spec.Argv[0]; {
+	case err == nil:
+		return p, nil
+	case errors.Is(err, subprocess.IsolationFailed), runner != "bash" && s.missing(runner):
+		return nil, sandbox.NotRun(p.mode, err)
 	}
-	if err != nil {
-		return nil, err
+	return nil, err
+}
+
+func (s *service) confine(argv []string, policy sandbox.Policy) (sandbox.Confinement, error) {
+	if !s.Confines() || !policy.Confined() {
+		return sandbox.Confinement{Argv: argv}, nil
 	}
-	return p, nil
+	return s.sandbox.Confine(argv, policy)
 }
 
 func (s *service) missing(program string) bool {
@@ -115,8 +130,16 @@ func (s *service) missing(program string) bool {
 	return err != nil
 }
 
-func (s *service) tail() *subprocess.Tail {
-	return &subprocess.Tail{Limit: s.MaxOutputBytes, Spill: s.spills.create, SpillLimit: s.MaxSpillBytes}
+// tail keeps the end of a stream. A long one is also saved whole, among the results of the
+// agent that ctx acts for, or else in the temporary directory.
+func (s *service) tail(ctx context.Context, name string) *subprocess.Tail {
+	create := func() (*os.File, error) {
+		if store, ok := spill.Key.Get(s.c); ok && agent.From(ctx) != nil {
+			return store.Create(agent.From(ctx), name)
+		}
+		return os.CreateTemp("", "dsh-*-"+name)
+	}
+	return &subprocess.Tail{Limit: s.MaxOutputBytes, SpillLimit: s.MaxSpillBytes, Spill: func() (*os.File, error) { return s.spills.add(create) }}
 }
 
 type process struct {

@@ -8,22 +8,20 @@ import (
 // maxSpills bounds the disk that a long run can fill. The oldest file goes first.
 const maxSpills = 64
 
-// spills are the files that hold output too long to keep. They lie directly in
-// the temporary directory, since a command could swap a directory of ours there
-// for a link.
+// spills are the files that hold output too long to keep. They go when the plugin does.
 type spills struct {
 	mu     sync.Mutex
 	paths  []string
 	closed bool
 }
 
-func (s *spills) create() (*os.File, error) {
+func (s *spills) add(create func() (*os.File, error)) (*os.File, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		return nil, os.ErrClosed
 	}
-	file, err := os.CreateTemp("", "dsh-output-*.log")
+	file, err := create()
 	if err != nil {
 		return nil, err
 	}

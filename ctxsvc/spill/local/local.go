@@ -1,8 +1,11 @@
-// Package local keeps spilt texts in files. They are in the home and not the
-// temporary directory, because a confined command may have one of its own.
+// Package local keeps saved results in files: <root>/session-<conversation>/<session>-<random>-<name>.
+//
+// A conversation is a session with its subagents, which hand each other paths. The
+// sandbox shows an agent the directory of its own, and of those that it was forked from.
 package local
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
@@ -10,78 +13,156 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/agent/peragent"
 	"github.com/dsh-go/dsh/ctxsvc/launch"
+	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/spill"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
+const (
+	dirPrefix = "session-"
+	anyTag    = "????????????"
+)
+
+// tag stands for a session's id in a name.
+func tag(id string) string {
+	hash := sha256.Sum256([]byte(id))
+	return fmt.Sprintf("%x", hash[:len(anyTag)/2])
+}
+
 type config struct {
-	Root        string `json:"root,omitzero" doc:"the default is spill in the home"`
+	Root        string `json:"root,omitzero" doc:"a directory for nothing else, since agents cannot read the rest of it; the default is spill in the home"`
 	MaxAgeHours int    `json:"maxAgeHours,omitzero" min:"1" doc:"older files are removed"`
 }
 
 type store struct {
-	config
+	c         *cordis.Context
+	root      string
+	maxAge    time.Duration
+	reserve   func() // makes a configured root
+	lineages  peragent.State[lineage]
 	sweptHour atomic.Int64
+}
+
+// lineage is the directories of an agent.
+type lineage struct {
+	written string
+	read    []string
 }
 
 // Plugin provides [spill.Key].
 func Plugin() plugin.Definition {
 	return plugin.Define("spill-local", config{MaxAgeHours: 7 * 24}, func(c *cordis.Context, config config) error {
-		if info := launch.Key.Use(c); config.Root == "" {
-			config.Root = info.HomePath("spill")
-		} else if !filepath.IsAbs(config.Root) {
-			config.Root = filepath.Join(info.Cwd, config.Root)
+		info := launch.Key.Use(c)
+		s := &store{c: c, root: cmp.Or(config.Root, info.HomePath("spill")), maxAge: time.Duration(config.MaxAgeHours) * time.Hour}
+		if !filepath.IsAbs(s.root) {
+			s.root = filepath.Join(info.Cwd, s.root)
 		}
-		return spill.Key.Provide(c, &store{config: config})
+		// To guard a missing directory, the sandbox would have to freeze the one above it.
+		s.reserve = sync.OnceFunc(func() {
+			if config.Root != "" {
+				_ = os.MkdirAll(s.root, 0o700) // Create says what is wrong
+			}
+		})
+		return errors.Join(s.lineages.Attach(c), session.Deleted.On(c, s.forget), spill.Key.Provide(c, s))
 	}, launch.Key)
 }
 
-func (s *store) Save(a *agent.Agent, name, text string) (string, error) {
-	if hour := time.Now().Unix() / 3600; s.sweptHour.Swap(hour) != hour {
-		s.sweep()
-	}
-	hash := sha256.Sum256([]byte(a.ID()))
-	dir := fmt.Sprintf("session-%x", hash[:6])
-	name = filepath.Join(dir, rand.Text()[:12]+"-"+filepath.Base(name))
-	if err := os.MkdirAll(filepath.Join(s.Root, dir), 0o700); err != nil {
-		return "", err
-	}
-	// A configured root may be one in which a confined command can plant links.
-	root, err := os.OpenRoot(s.Root)
-	if err != nil {
-		return "", err
-	}
-	defer root.Close()
-	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return "", err
-	}
-	_, err = file.WriteString(text)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return "", errors.Join(err, root.Remove(name))
-	}
-	return filepath.Join(s.Root, name), nil
-}
-
-// sweep removes old files, and the directories that this empties. What it cannot
-// remove is tried again next time.
-func (s *store) sweep() {
-	root, err := os.OpenRoot(s.Root)
-	if err != nil {
-		return
-	}
-	defer root.Close()
-	paths, _ := fs.Glob(root.FS(), "session-????????????/????????????-*")
-	for _, path := range paths {
-		if info, err := root.Lstat(path); err == nil && time.Since(info.ModTime()).Hours() > float64(s.MaxAgeHours) {
-			_ = root.Remove(path)
-			_ = root.Remove(filepath.Dir(path))
+func (s *store) Dirs(a *agent.Agent) (root string, own []string) {
+	s.reserve()
+	if a != nil {
+		for _, dir := range s.lineage(a).read {
+			own = append(own, filepath.Join(s.root, dir))
 		}
 	}
+	return s.root, own
+}
+
+func (s *store) lineage(a *agent.Agent) lineage {
+	known, unlock := s.lineages.Lock(a)
+	defer unlock()
+	if known.read != nil {
+		return *known
+	}
+	for header := a.Session().Header(); header.ID != ""; header = s.header(header.ParentSession) {
+		dir := dirPrefix + tag(header.ID)
+		if slices.Contains(known.read, dir) { // an imported log can name any parent
+			break
+		}
+		known.read = append(known.read, dir)
+		if known.written == "" && header.Origin != session.OriginSubagent {
+			known.written = dir
+		}
+	}
+	known.written = cmp.Or(known.written, known.read[0])
+	return *known
+}
+
+// header returns that of a live or stored session, or else none.
+func (s *store) header(id string) session.Header {
+	sessions, ok := session.Key.Get(s.c)
+	if !ok || id == "" {
+		return session.Header{}
+	}
+	if live := sessions.Get(id); live != nil {
+		return live.Header()
+	}
+	stored, _ := sessions.Store().Stat(id) // the files of a deleted session went with it
+	return stored.Header
+}
+
+func (s *store) Create(a *agent.Agent, name string) (*os.File, error) {
+	if hour := time.Now().Unix() / 3600; s.sweptHour.Swap(hour) != hour {
+		// What cannot be removed is tried again next time.
+		_ = s.remove(anyTag, anyTag, func(file fs.FileInfo) bool { return time.Since(file.ModTime()) > s.maxAge })
+	}
+	dir := s.lineage(a).written
+	if err := os.MkdirAll(filepath.Join(s.root, dir), 0o700); err != nil {
+		return nil, err
+	}
+	// A configured root may be one in which another program can plant links.
+	root, err := os.OpenRoot(s.root)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	name = tag(a.ID()) + "-" + rand.Text()[:10] + "-" + filepath.Base(name)
+	return root.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+}
+
+// forget removes the files of a conversation, or those that a subagent added to one.
+func (s *store) forget(id string) error {
+	all := func(fs.FileInfo) bool { return true }
+	if err := errors.Join(s.remove(tag(id), anyTag, all), s.remove(anyTag, tag(id), all)); err != nil {
+		return fmt.Errorf("cannot remove the saved results of session %s: %w", id, err)
+	}
+	return nil
+}
+
+// remove removes the chosen files of those that have two tags, and the directories
+// that this empties.
+func (s *store) remove(conversation, maker string, chosen func(fs.FileInfo) bool) error {
+	root, err := os.OpenRoot(s.root)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer root.Close()
+	paths, err := fs.Glob(root.FS(), dirPrefix+conversation+"/"+maker+"-*")
+	for _, path := range paths {
+		if file, missing := root.Lstat(path); missing == nil && chosen(file) {
+			err = errors.Join(err, root.Remove(path))
+			_ = root.Remove(filepath.Dir(path)) // fails unless it is empty
+		}
+	}
+	return err
 }

@@ -4,6 +4,7 @@ package policy
 import (
 	"context"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/dsh-go/dsh/ctxsvc/spill"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
@@ -43,19 +44,28 @@ func shorten(c *cordis.Context, call *tools.Call, text string, limit int) string
 	if !ok {
 		return text
 	}
-	path, err := store.Save(call.Agent, call.Name+".txt", text)
+	directions, err := spill.Save(store, call.Agent, call.Name+".txt", text)
 	if err != nil {
 		c.Logger().Warn("cannot save a long tool result, so it is sent whole", "tool", call.Name, "error", err)
 		return text
 	}
 	const gap = "\n[...]\n"
 	notice := func(omitted int) string {
-		return fmt.Sprintf("\n\n(Omitted %d bytes. The full result is stored at %s. %s)", omitted, path, spill.Hint)
+		return fmt.Sprintf("\n\n(Omitted %d bytes. %s)", omitted, directions)
 	}
 	room := limit - len(gap) - len(notice(len(text)))
 	if room < 0 {
 		return text
 	}
-	head, tail := spill.Head(text, room-room/2), spill.Tail(text, room/2)
+	head, tail := spill.Head(text, room-room/2), lastBytes(text, room/2)
 	return head + gap + tail + notice(len(text)-len(head)-len(tail))
+}
+
+// lastBytes returns the whole characters within the last n bytes of s.
+func lastBytes(s string, n int) string {
+	start := max(len(s)-n, 0)
+	for start < len(s) && !utf8.RuneStart(s[start]) {
+		start++
+	}
+	return s[start:]
 }

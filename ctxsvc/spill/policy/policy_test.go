@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -13,7 +14,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/fs"
 	"github.com/dsh-go/dsh/ctxsvc/fs/filetest"
+	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/shell/shelltest"
 	"github.com/dsh-go/dsh/ctxsvc/spill/local"
 	"github.com/dsh-go/dsh/ctxsvc/spill/policy"
@@ -87,4 +91,47 @@ func TestOnlyOldSpillFilesAreRemoved(t *testing.T) {
 	assert.NoDirExists(t, w.HomePath("spill/session-0123456789ab"))
 	assert.FileExists(t, recent)
 	assert.FileExists(t, foreign)
+}
+
+func TestSavedResultsBelongToTheirConversation(t *testing.T) {
+	w, _ := boot(t, 600)
+	save := func(a *agent.Agent) string {
+		return regexp.MustCompile(`stored at (\S+)\. `).FindStringSubmatch(w.Call(a, "talk", "{}").Text)[1]
+	}
+	read := func(a *agent.Agent, path string) error { return w.Call(a, "read", `{"file_path":"`+path+`"}`).Err }
+	subagentOf := func(parent *agent.Agent) *agent.Agent {
+		return w.Start(agent.Spec{Owner: parent, Header: session.Header{ParentSession: parent.ID(), Origin: session.OriginSubagent}})
+	}
+	sessions := dshtest.Service(w.Tree, session.Key)
+	forkOf := func(id string) string {
+		forked, err := sessions.Fork(id, session.ForkOptions{})
+		require.NoError(t, err)
+		return forked.Header.ID
+	}
+	parent, stranger := w.Agent(), w.Agent()
+	w.Ask(parent, "hello")
+	child := subagentOf(parent)
+	w.Ask(child, "hello")
+	fork := w.Resume(forkOf(forkOf(parent.ID()))) // the one between them is only stored
+	parents, childs, forks, strangers := save(parent), save(child), save(fork), save(stranger)
+	for _, path := range []string{parents, childs} {
+		for _, a := range []*agent.Agent{parent, child, fork, subagentOf(fork)} {
+			assert.NoError(t, read(a, path))
+		}
+		assert.ErrorIs(t, read(stranger, path), fs.SandboxDenied)
+		assert.ErrorIs(t, read(nil, path), fs.SandboxDenied)
+	}
+	assert.ErrorIs(t, read(parent, forks), fs.SandboxDenied)
+	assert.Equal(t, "No matches found", w.Call(stranger, "grep", `{"pattern":"middle","path":"`+w.Home+`"}`).Text)
+
+	w.SkipAudit()
+	child.Dispose()
+	require.NoError(t, sessions.Delete(child.ID()))
+	assert.NoFileExists(t, childs)
+	assert.FileExists(t, parents)
+	parent.Dispose()
+	require.NoError(t, sessions.Delete(parent.ID()))
+	assert.NoDirExists(t, filepath.Dir(parents))
+	assert.FileExists(t, forks)
+	assert.FileExists(t, strangers)
 }

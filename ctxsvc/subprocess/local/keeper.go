@@ -96,29 +96,41 @@ func (k *keeper) sweep() {
 }
 
 func (k *keeper) start(fds []int) {
-	l, err := newLine(os.NewFile(uintptr(fds[0]), "line"))
 	defer func() {
-		for _, fd := range fds[1:] {
+		for _, fd := range fds[stdinFile:] {
 			syscall.Close(fd)
 		}
 	}()
+	l, err := newLine(os.NewFile(uintptr(fds[lineFile]), "line"))
 	if err != nil {
 		return
 	}
 	var r request
 	// Files are dropped in transit if there are too many open here.
-	if len(fds) < maxFiles-1 || l.receive(&r) != nil || r.Landlock != (len(fds) == maxFiles) {
+	if len(fds) <= stderrFile || l.receive(&r) != nil || r.Landlock != (len(fds) > rulesetFile) {
 		l.Close()
 		return
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	var pid int
-	var reply started
+	pid, reply := r.fork(fds)
+	_ = l.send(reply) // if dsh has stopped listening, relay kills the program
+	if reply != (started{}) {
+		l.Close()
+		return
+	}
+	k.running[pid] = l
+	go k.relay(pid, l)
+}
+
+func (r request) fork(fds []int) (pid int, reply started) {
 	fork := func() {
-		pid, err = syscall.ForkExec(string(r.Path), unpack(r.Argv), &syscall.ProcAttr{
-			Dir: string(r.Dir), Env: unpack(r.Env), Files: []uintptr{uintptr(fds[1]), uintptr(fds[2]), uintptr(fds[3])},
-			Sys: &syscall.SysProcAttr{Setsid: true},
+		var err error
+		pid, err = syscall.ForkExec(string(r.Path), r.Argv.unpack(), &syscall.ProcAttr{
+			Dir:   string(r.Dir),
+			Env:   r.Env.unpack(),
+			Files: []uintptr{uintptr(fds[stdinFile]), uintptr(fds[stdoutFile]), uintptr(fds[stderrFile])},
+			Sys:   &syscall.SysProcAttr{Setsid: true},
 		})
 		if err != nil {
 			reply.Error = err.Error()
@@ -126,15 +138,10 @@ func (k *keeper) start(fds []int) {
 	}
 	if !r.Enclosed && !r.Landlock {
 		fork()
-	} else if err := isolated(fds[maxFiles-1:], r.FrozenAttributes, fork); err != nil {
+	} else if err := r.isolate(fds, fork); err != nil {
 		reply.IsolationError = err.Error()
 	}
-	if _ = l.send(reply); reply != (started{}) {
-		l.Close()
-		return
-	}
-	k.running[pid] = l
-	go k.relay(pid, l)
+	return pid, reply
 }
 
 // relay passes on signals. A program whose line closes while it runs is killed.
@@ -161,10 +168,12 @@ func signalAll(leader int, sessions map[int]bool, signal syscall.Signal) {
 	_ = syscall.Kill(-leader, signal)
 	family := map[int]bool{}
 	for _, p := range all {
-		if sessions[p.session] || family[p.parent] {
-			if family[p.pid], sessions[p.session] = true, true; p.group != leader {
-				_ = syscall.Kill(p.pid, signal)
-			}
+		if !sessions[p.session] && !family[p.parent] {
+			continue
+		}
+		family[p.pid], sessions[p.session] = true, true
+		if p.group != leader {
+			_ = syscall.Kill(p.pid, signal)
 		}
 	}
 }

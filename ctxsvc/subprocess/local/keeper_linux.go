@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"runtime"
 	"strconv"
 
-	landlock "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 )
 
@@ -23,48 +21,6 @@ func becomeKeeper() error {
 		// A program must not reach the keeper's memory, which has more rights than it.
 		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
 	)
-}
-
-// isolated runs fork on a thread that is restricted for good and then discarded.
-// Restrictions pass to children, so no further program is needed to apply them.
-func isolated(rulesets []int, frozenAttributes bool, fork func()) error {
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		if unix.Gettid() == unix.Getpid() { // the main thread cannot be discarded
-			defer runtime.UnlockOSThread()
-			done <- isolated(rulesets, frozenAttributes, fork)
-			return
-		}
-		err := restrictThread(rulesets)
-		if err == nil && frozenAttributes {
-			err = freezeAttributes()
-		}
-		if err == nil {
-			fork()
-		}
-		done <- err
-	}()
-	return <-done
-}
-
-// keptCapabilities let root work on files that others own, as it is used to.
-// The rest could undo mounts, open devices or inspect other processes.
-const keptCapabilities = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_FSETID |
-	1<<unix.CAP_KILL | 1<<unix.CAP_SETGID | 1<<unix.CAP_SETUID | 1<<unix.CAP_NET_BIND_SERVICE
-
-func restrictThread(rulesets []int) error {
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	var held [2]unix.CapUserData
-	if err := unix.Capget(&header, &held[0]); err != nil {
-		return err
-	}
-	kept := [2]unix.CapUserData{{Effective: held[0].Effective & keptCapabilities, Permitted: held[0].Permitted & keptCapabilities}}
-	err := errors.Join(unix.Capset(&header, &kept[0]), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
-	for _, ruleset := range rulesets {
-		err = errors.Join(err, landlock.LandlockRestrictSelf(ruleset, 0))
-	}
-	return err
 }
 
 // descendants lists the processes below this one, each after its parent.

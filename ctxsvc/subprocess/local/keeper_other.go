@@ -11,7 +11,7 @@ func executable() (string, error) { return os.Executable() }
 
 func becomeKeeper() error { return nil }
 
-func isolated([]int, bool, func()) error { return errors.ErrUnsupported }
+func (request) isolate([]int, func()) error { return errors.ErrUnsupported }
 
 // descendants finds none, since orphans cannot be adopted here. Only process
 // groups are signalled.

@@ -106,7 +106,8 @@ func (s *service) prepare(spec subprocess.Spec) (request, error) {
 	path, err := lookPath(spec.Argv[0], dir, env["PATH"])
 	return request{
 		Path: []byte(path), Dir: []byte(dir), Argv: pack(spec.Argv), Env: pack(entries),
-		Enclosed: spec.Isolation.Enclosure != nil, Landlock: spec.Isolation.Ruleset != nil, FrozenAttributes: spec.Isolation.FrozenAttributes,
+		Enclosed: spec.Isolation.Enclosure != nil, Landlock: spec.Isolation.Ruleset != nil,
+		Writable: pack(spec.Isolation.Writable), Protected: pack(spec.Isolation.Protected),
 	}, err
 }
 

@@ -21,15 +21,25 @@ import (
 const (
 	keeperFlag = "--keep-programs"
 	controlFD  = 3
-	maxFiles   = 5
+)
+
+// The files that start a program, in the order in which they are sent.
+const (
+	lineFile = iota
+	stdinFile
+	stdoutFile
+	stderrFile
+	rulesetFile
+	maxFiles
 )
 
 // request holds bytes, since paths and variables need not be UTF-8.
 type request struct {
 	Path, Dir []byte
-	Argv, Env []byte
+	Argv, Env packed
 
-	Enclosed, Landlock, FrozenAttributes bool
+	Enclosed, Landlock  bool
+	Writable, Protected packed
 }
 
 type started struct {
@@ -37,8 +47,20 @@ type started struct {
 	IsolationError string
 }
 
-func pack(list []string) []byte     { return []byte(strings.Join(list, "\x00")) }
-func unpack(packed []byte) []string { return strings.Split(string(packed), "\x00") }
+// packed is a list of strings, each followed by a NUL.
+type packed []byte
+
+func pack(list []string) (p packed) {
+	for _, s := range list {
+		p = append(append(p, s...), 0)
+	}
+	return p
+}
+
+func (p packed) unpack() []string {
+	list := strings.Split(string(p), "\x00")
+	return list[:len(list)-1]
+}
 
 // line carries JSON values, one to a line.
 type line struct {

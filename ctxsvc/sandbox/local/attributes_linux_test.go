@@ -1,0 +1,115 @@
+package local_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/dsh-go/dsh/ctxsvc/sandbox"
+)
+
+const changeFlag = "--change-attributes"
+
+// changeEveryWay is a program that tries each system call on a file. It prints the
+// outcome of each and the attributes that the file then has.
+func changeEveryWay(path string) {
+	fd, _ := unix.Open(path, unix.O_RDONLY, 0)
+	dir, _ := unix.Open(filepath.Dir(path), unix.O_PATH, 0)
+	name, user := filepath.Base(path), os.Getuid()
+	report := func(call string, err error) {
+		var stat unix.Stat_t
+		value := make([]byte, 10)
+		size, _ := unix.Getxattr(path, "user.note", value)
+		_ = unix.Stat(path, &stat)
+		fmt.Printf("%s: %v %o %d %s\n", call, err, stat.Mode, stat.Mtim.Nano(), value[:max(size, 0)])
+	}
+	report("utimensat", unix.UtimesNanoAt(dir, name, []unix.Timespec{{Sec: 1}, {Sec: 2, Nsec: 3}}, 0))
+	report("futimes", unix.Futimes(fd, []unix.Timeval{{Sec: 1}, {Sec: 4, Usec: 5}}))
+	report("fchmod", unix.Fchmod(fd, 0o640))
+	report("fchmodat", unix.Fchmodat(dir, name, 0o660, 0))
+	report("lchmod", unix.Chmod(fmt.Sprint("/proc/self/fd/", fd), 0o664))
+	report("fchown", unix.Fchown(fd, user, -1))
+	report("fchownat", unix.Fchownat(fd, "", user, -1, unix.AT_EMPTY_PATH))
+	report("setxattr", unix.Setxattr(path, "user.note", []byte("one"), 0))
+	report("removexattr", unix.Removexattr(path, "user.note"))
+	report("lsetxattr", unix.Lsetxattr(path, "user.note", []byte("two"), unix.XATTR_CREATE))
+	report("lremovexattr", unix.Lremovexattr(path, "user.note"))
+	report("fsetxattr", unix.Fsetxattr(fd, "user.note", nil, 0))
+	report("fremovexattr", unix.Fremovexattr(fd, "user.note"))
+	if runtime.GOARCH == "amd64" {
+		text, _ := unix.BytePtrFromString(path)
+		for _, call := range [][3]uintptr{{90, 0o600}, {92, uintptr(user), ^uintptr(0)}, {94, uintptr(user), ^uintptr(0)}} {
+			_, _, errno := unix.Syscall(call[0], uintptr(unsafe.Pointer(text)), call[1], call[2])
+			report(fmt.Sprint("call ", call[0]), errno)
+		}
+		for _, number := range []uintptr{132, 235} { // utime and utimes
+			_, _, errno := unix.Syscall(number, uintptr(unsafe.Pointer(text)), uintptr(unsafe.Pointer(&[4]int64{6, 7, 8, 9})), 0)
+			report(fmt.Sprint("call ", number), errno)
+		}
+	}
+	syscall.Exit(0)
+}
+
+// changer returns a command that runs changeEveryWay.
+func (w *world) changer() string {
+	self, err := os.ReadFile("/proc/self/exe")
+	require.NoError(w.t, err)
+	syscall.ForkLock.RLock() // a child that inherited the open file would keep it from being run
+	defer syscall.ForkLock.RUnlock()
+	require.NoError(w.t, os.WriteFile(filepath.Join(w.root, "changer"), self, 0o700))
+	return "../changer " + changeFlag + " "
+}
+
+func changeTime(t *testing.T, path string) unix.Timespec {
+	var stat unix.Stat_t
+	require.NoError(t, unix.Lstat(path, &stat))
+	return stat.Ctim
+}
+
+func TestConfinesAttributes(t *testing.T) {
+	eachBackend(t, func(t *testing.T, backend string) {
+		w := newWorld(t, backend, sandbox.WorkspaceWrite, outsideTemp(t), "home")
+		w.write("work/plugins/a.wasm", "code")
+		w.write("work/src/twin.txt", "a\n")
+		w.PluginDirs = []string{"plugins"}
+		changer := w.changer()
+		unconfined := rerun("")
+		unconfined.Args = []string{"changer", changeFlag, w.Cwd + "/src/twin.txt"}
+		want, err := unconfined.Output()
+		require.NoError(t, err)
+		assert.Equal(t, string(want), w.bash(changer+"src/a.txt"))
+
+		w.allowed("cd src && ln -s ../../outside/kept.txt out && touch -h out && chown -h $UID out", "touch /dev/null", "chmod 700 . src/ $PWD/src",
+			"cd src && cp -a a.txt copy && mkdir x && tar cf - a.txt out | tar xpf - -C x")
+		assert.Contains(t, w.bash("chmod 600 ../outside/kept.txt"), sandbox.DenialMarker(sandbox.WorkspaceWrite))
+		for _, name := range []string{"../outside/kept.txt", "../outside", "../home/.env", "../home/skills/a.md", "plugins/a.wasm", "src/out"} {
+			target, err := filepath.EvalSymlinks(filepath.Join(w.Cwd, name))
+			require.NoError(t, err)
+			before := changeTime(t, target)
+			output := w.bash(changer + name)
+			assert.Equal(t, strings.Count(string(want), "\n"), strings.Count(output, "\n"), output)
+			w.refused("touch "+name, "chmod 777 "+name, "chmod 777 /proc/self/cwd/"+name, "chattr +d "+name)
+			assert.Equal(t, before, changeTime(t, target), "%s: %s", name, output)
+		}
+	})
+}
+
+func TestAnotherUserGainsNoRightsFromTheSupervisor(t *testing.T) {
+	if os.Getuid() != 0 {
+		t.Skip("only root's commands can become another user")
+	}
+	w := newWorld(t, "landlock", sandbox.WorkspaceWrite, outsideTemp(t), "home")
+	const asNobody = "setpriv --reuid 65534 --regid 65534 --clear-groups "
+	w.allowed("touch theirs && chown 65534 theirs", asNobody+"chmod 600 theirs")
+	w.refused(asNobody+"chmod 666 old.txt", asNobody+"chown 65534 old.txt")
+	w.allowed("chmod 640 old.txt")
+}
