@@ -4,8 +4,9 @@ import (
 	"bufio"
 	"encoding/binary"
 	"io"
-	"os"
+	"slices"
 
+	"github.com/dsh-go/dsh/ctxsvc/script/internal/js"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
 
@@ -32,8 +33,8 @@ const (
 
 // order is a job as a worker gets it.
 type order struct {
-	Job
-	SyncNames, AsyncNames []string
+	Program js.Program
+	Limits  Limits
 }
 
 // frame is a message between the host and a worker.
@@ -44,48 +45,66 @@ type frame struct {
 	data []byte
 }
 
-// outcome holds a value, or a code as its name and a message as its data.
-func outcome(kind byte, id uint32, value []byte, err error) frame {
+// outcomeFrame holds a value, or a code as its name and a message as its data.
+func outcomeFrame(kind byte, id uint32, value []byte, err error) frame {
 	if err != nil {
 		return frame{kind, id, string(fault.CodeOf(err)), []byte(err.Error())}
 	}
 	return frame{kind, id, "", value}
 }
 
-func (f frame) err() error {
-	if f.name == "" {
-		return nil
+func (f frame) outcome() (value []byte, err error) {
+	switch {
+	case f.name != "":
+		return nil, &fault.Error{Code: fault.Code(f.name), Message: string(f.data)}
+	case len(f.data) == 0:
+		return nil, nil
 	}
-	return &fault.Error{Code: fault.Code(f.name), Message: string(f.data)}
+	return f.data, nil
+}
+
+// header comes before a frame's name and data.
+type header struct {
+	Kind                   byte
+	ID, NameSize, DataSize uint32
 }
 
 // link is one end of the pipes between the host and a worker.
 type link struct {
 	in  *bufio.Reader
-	out *os.File
+	out io.WriteCloser
 }
 
-const headerSize = 1 + 4 + 4 + 4
-
 func (l link) write(f frame) error {
-	b := append(make([]byte, 0, headerSize+len(f.name)+len(f.data)), f.kind)
-	b = binary.LittleEndian.AppendUint32(b, f.id)
-	b = binary.LittleEndian.AppendUint32(b, uint32(len(f.name)))
-	b = binary.LittleEndian.AppendUint32(b, uint32(len(f.data)))
-	_, err := l.out.Write(append(append(b, f.name...), f.data...)) // one Write is never interleaved with another
+	prefix, _ := binary.Append(nil, binary.LittleEndian, header{f.kind, f.id, uint32(len(f.name)), uint32(len(f.data))})
+	_, err := l.out.Write(slices.Concat(prefix, []byte(f.name), f.data)) // one Write is never interleaved with another
 	return err
 }
 
 func (l link) read() (frame, error) {
-	var header [headerSize]byte
-	if _, err := io.ReadFull(l.in, header[:]); err != nil {
+	var h header
+	if err := binary.Read(l.in, binary.LittleEndian, &h); err != nil {
 		return frame{}, err
 	}
-	if header[0] > kindEnd { // text from a program that is no worker
+	if h.Kind > kindEnd { // text from a program that is no worker
 		return frame{}, io.ErrUnexpectedEOF
 	}
-	field := func(i int) uint32 { return binary.LittleEndian.Uint32(header[1+4*i:]) }
-	body := make([]byte, int(field(1))+int(field(2)))
-	_, err := io.ReadFull(l.in, body)
-	return frame{header[0], field(0), string(body[:field(1)]), body[field(1):]}, err
+	body, err := readExactly(l.in, int64(h.NameSize)+int64(h.DataSize))
+	if err != nil {
+		return frame{}, err
+	}
+	return frame{h.Kind, h.ID, string(body[:h.NameSize]), body[h.NameSize:]}, nil
+}
+
+// readExactly takes a large size on trust only as the bytes arrive.
+func readExactly(r io.Reader, size int64) ([]byte, error) {
+	const trusted = 1 << 20
+	var data []byte
+	for have := int64(0); have < size; have = int64(len(data)) {
+		data = append(data, make([]byte, min(size-have, max(have, trusted)))...)
+		if _, err := io.ReadFull(r, data[have:]); err != nil {
+			return nil, err
+		}
+	}
+	return data, nil
 }

@@ -6,21 +6,24 @@ package script
 import (
 	"context"
 	"encoding/json"
+	"maps"
+	"slices"
 	"sync"
-	"time"
 
+	"github.com/dsh-go/dsh/ctxsvc/script/internal/js"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 // The ways in which a script fails.
 const (
-	Syntax      fault.Code = "SYNTAX"    // it does not compile
-	Thrown      fault.Code = "EXCEPTION" // it threw, or recursed too deeply
+	Syntax  = js.Syntax  // it does not compile
+	Thrown  = js.Thrown  // it threw, or recursed too deeply
+	Stuck   = js.Stuck   // it awaits what nothing can settle
+	NotJSON = js.NotJSON // a value is not plain JSON, or is too large or deep
+
 	Timeout     fault.Code = "TIMEOUT"
 	Memory      fault.Code = "OUT_OF_MEMORY"
-	Stuck       fault.Code = "STUCK"        // it awaits what nothing can settle
-	NotJSON     fault.Code = "NOT_JSON"     // a value is not plain JSON, or is too large or deep
 	OutputLimit fault.Code = "OUTPUT_LIMIT" // it passed [Limits.OutputBytes]
 	Aborted     fault.Code = "ABORTED"
 	Crashed     fault.Code = "WORKER_EXIT"
@@ -43,16 +46,12 @@ type Job struct {
 	// an Error that has a code. They are called one at a time, in the script's order.
 	Prelude string
 	// Sync functions make the script wait.
-	Sync map[string]func(arg json.RawMessage) (json.RawMessage, error) `json:"-"`
+	Sync map[string]func(arg json.RawMessage) (json.RawMessage, error)
 	// Async functions give the script a promise, and must not block.
-	Async map[string]func(arg json.RawMessage, reply Reply) `json:"-"`
+	Async map[string]func(arg json.RawMessage, reply Reply)
 	// Log gets what the script writes to the console.
-	Log func(text string) `json:"-"`
+	Log func(text string)
 	Limits
-	// Seed, unless 0, makes Math.random repeatable.
-	Seed uint64
-	// Now, unless zero, is the time that Date reports throughout.
-	Now time.Time `json:",omitzero"`
 }
 
 // Limits bound a run. The zero value of a time limit is no limit.
@@ -84,14 +83,10 @@ type Script struct {
 
 // Compile checks a job's syntax in a worker, and runs none of it.
 func (p *Pool) Compile(job Job) (*Script, error) {
-	order := order{Job: job}
-	for name := range job.Sync {
-		order.SyncNames = append(order.SyncNames, name)
-	}
-	for name := range job.Async {
-		order.AsyncNames = append(order.AsyncNames, name)
-	}
-	data, err := jsonx.Marshal(order)
+	data, err := jsonx.Marshal(order{Limits: job.Limits, Program: js.Program{
+		Name: job.Name, Source: job.Source, TypeScript: job.TypeScript, Globals: job.Globals, Prelude: job.Prelude,
+		Sync: slices.Collect(maps.Keys(job.Sync)), Async: slices.Collect(maps.Keys(job.Async)), MaxArgBytes: job.ValueBytes,
+	}})
 	if err != nil {
 		return nil, NotJSON.Errorf("a global of the script is not JSON: %w", err)
 	}
@@ -104,12 +99,14 @@ func (p *Pool) Compile(job Job) (*Script, error) {
 		s.send(frame{kind: kindCompile, data: data})
 		switch answer, err := worker.read(); {
 		case err != nil:
-			if err = s.lost(); !warm { // a warm one may have died while idle
-				return nil, err
+			death := s.lost()
+			if !warm { // a warm one may have died while idle, so try another
+				return nil, death
 			}
 		case answer.kind == kindEnd:
 			s.release(answer.id == reusable)
-			return nil, answer.err()
+			_, err := answer.outcome()
+			return nil, err
 		default:
 			return s, nil
 		}
@@ -143,10 +140,7 @@ func (s *Script) Run(ctx context.Context) (json.RawMessage, error) {
 			}
 		default:
 			s.release(f.id == reusable)
-			if err := f.err(); err != nil || len(f.data) == 0 {
-				return nil, err
-			}
-			return f.data, nil
+			return f.outcome()
 		}
 	}
 }
@@ -154,16 +148,20 @@ func (s *Script) Run(ctx context.Context) (json.RawMessage, error) {
 func (s *Script) call(f frame) error {
 	if call := s.job.Sync[f.name]; call != nil {
 		value, err := call(f.data)
-		s.send(outcome(kindReturn, f.id, value, err))
+		s.send(outcomeFrame(kindReturn, f.id, value, err))
 		return nil
+	}
+	call := s.job.Async[f.name]
+	if call == nil {
+		return Crashed.Errorf("the script's process called %.80q, which it was not given", f.name)
 	}
 	id, size := f.id, len(f.data) // the reply must not keep the argument alive
 	if s.hold(size) > s.pool.memoryMB<<20/2 {
 		return Memory.Errorf("the script's unanswered calls hold more than half of its %d MB of memory", s.pool.memoryMB)
 	}
-	s.job.Async[f.name](f.data, func(value json.RawMessage, err error) {
+	call(f.data, func(value json.RawMessage, err error) {
 		s.hold(-size)
-		s.send(outcome(kindSettle, id, value, err))
+		s.send(outcomeFrame(kindSettle, id, value, err))
 	})
 	return nil
 }
@@ -205,7 +203,8 @@ func (s *Script) send(f frame) {
 func (s *Script) release(reuse bool) {
 	s.mu.Lock()
 	worker := s.worker
-	s.worker, reuse = nil, reuse && !s.killed
+	reuse = reuse && !s.killed
+	s.worker = nil
 	s.mu.Unlock()
 	switch {
 	case worker == nil:
@@ -221,7 +220,8 @@ func (s *Script) release(reuse bool) {
 // lost reaps a worker that has gone silent and says why it did.
 func (s *Script) lost() error {
 	worker := s.current()
-	if s.release(false); s.killed {
+	s.release(false)
+	if s.killed {
 		return errAborted()
 	}
 	return worker.postmortem(s.pool.memoryMB)

@@ -1,7 +1,7 @@
 package script
 
 import (
-	"runtime/metrics"
+	"errors"
 	"sync"
 	"time"
 )
@@ -13,45 +13,58 @@ const (
 	patience = 8
 )
 
-// watch enforces the limits on one stretch of a run, until the returned
-// function is called.
-func (r *run) watch() (finish func()) {
-	var (
-		mu       sync.Mutex
-		timer    *time.Timer
-		finished bool
-		ignored  int
-	)
-	began, before, limits := time.Now(), r.busy, r.limits
-	mu.Lock()
-	defer mu.Unlock()
-	timer = time.AfterFunc(tick, func() {
-		mu.Lock()
-		defer mu.Unlock()
-		if finished {
-			return
-		}
-		r.checkMemory()
+// watch holds one stretch of computing to the limits on time and memory.
+func (r *run) watch(limits Limits, stretch func() error) error {
+	began, before, ignored := time.Now(), r.busy, 0
+	stopTicking := every(tick, func() {
+		r.worker.checkMemory()
 		if err := limits.overrun(time.Since(began), before); err != nil {
 			r.stop(err)
 		}
-		if err := r.stopped(); err != nil {
-			if ignored++; ignored > patience {
-				r.worker.quit(err)
+		if reason := r.stopped(); reason != nil {
+			ignored++
+			if ignored > patience {
+				r.worker.quit(reason)
 			}
 		}
-		timer.Reset(tick)
+	})
+	err := stretch()
+	stopTicking()
+
+	r.worker.checkMemory()
+	r.busy += time.Since(began)
+	if err := limits.overrun(0, r.busy); err != nil { // many stretches, each shorter than a tick
+		r.stop(err)
+	}
+	if reason := r.stopped(); reason != nil && !errors.Is(err, Timeout) { // that one also says where
+		return reason
+	}
+	return err
+}
+
+// every calls fn at intervals until stop has returned. Unlike a ticker it needs no
+// goroutine, and most stretches end before the first call.
+func every(interval time.Duration, fn func()) (stop func()) {
+	var (
+		mu      sync.Mutex
+		timer   *time.Timer
+		stopped bool
+	)
+	mu.Lock()
+	defer mu.Unlock()
+	timer = time.AfterFunc(interval, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if !stopped {
+			fn()
+			timer.Reset(interval)
+		}
 	})
 	return func() {
 		mu.Lock()
 		defer mu.Unlock()
-		finished = true
+		stopped = true
 		timer.Stop()
-		r.checkMemory()
-		r.busy += time.Since(began)
-		if err := (Limits{BusyMs: limits.BusyMs}).overrun(0, r.busy); err != nil { // many stretches, each shorter than a tick
-			r.stop(err)
-		}
 	}
 }
 
@@ -63,17 +76,4 @@ func (l Limits) overrun(stretch, before time.Duration) error {
 		return Timeout.Errorf("the script timed out: it computed for %d ms in all", l.BusyMs)
 	}
 	return nil
-}
-
-func (r *run) checkMemory() {
-	if liveBytes() > r.worker.memoryMB<<20 {
-		r.worker.quit(errMemory(r.worker.memoryMB))
-	}
-}
-
-// liveBytes is what the last collection could not free.
-func liveBytes() int {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(sample)
-	return int(sample[0].Value.Uint64()) - ballastBytes
 }

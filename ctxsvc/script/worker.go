@@ -12,148 +12,115 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/dop251/goja"
-)
-
-const (
-	// ballastBytes are allocated and never touched. They cost no resident memory,
-	// and keep the collector from running constantly while the real heap is small.
-	ballastBytes = 20 << 20
-	// overheadBytes cover thread stacks and the runtime's own tables.
-	overheadBytes = 128 << 20
-	maxStackBytes = 128 << 20
-	// maxWarmBytes is the largest heap with which a worker serves another run.
-	maxWarmBytes = 32 << 20
+	"github.com/dsh-go/dsh/ctxsvc/script/internal/js"
 )
 
 // ServeIfWorker returns at once in an ordinary process. In a worker it serves
 // scripts until the parent is gone, and never returns.
 func ServeIfWorker() {
-	if len(os.Args) != 2 || os.Args[0] != workerName {
+	if len(os.Args) < 2 || os.Args[0] != workerName {
 		return
 	}
-	memoryMB, err := strconv.Atoi(os.Args[1])
-	if err == nil {
-		err = serve(memoryMB)
+	w, err := becomeWorker(os.Args[1:])
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
 	}
-	fmt.Fprintln(os.Stderr, err)
-	os.Exit(1)
+	go w.listen()
+	w.work()
 }
 
 // worker is the state of a worker process that outlasts its runs.
 type worker struct {
 	link
 	memoryMB int
-	programs map[string]*goja.Program
+	ballast  []byte
+	preludes js.Cache
 	current  atomic.Pointer[run]
-	returns  chan frame
-
-	// The inbox has no bound, so that the host can write however busy the script is.
-	mu      sync.Mutex
-	inbox   []frame
-	arrived chan struct{}
+	inbox    inbox
+	returns  chan frame // the outcomes of synchronous calls
 }
 
-func serve(memoryMB int) error {
+func becomeWorker(args []string) (*worker, error) {
+	memoryMB, err := strconv.Atoi(args[0])
+	if err != nil {
+		return nil, err
+	}
+	if len(args) > 1 {
+		_ = os.Setenv("TZ", args[1]) // it was one already
+	}
+	_ = time.Local.String()                           // loads the time zone while files can be read
 	runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0))) // the script and the collector
-	debug.SetMaxStack(maxStackBytes)
-	debug.SetGCPercent(-1) // the ballast alone is no reason to collect
-	ballast := make([]byte, ballastBytes)
-	defer runtime.KeepAlive(ballast)
-	heap := memoryMB<<20 + memoryMB<<20/8 + ballastBytes
-	debug.SetMemoryLimit(int64(heap) + 16<<20)
-	_ = time.Local.String() // loads the time zone while files can be read
-	if err := confine(uint64(heap) + overheadBytes); err != nil {
-		return err
+	w := &worker{memoryMB: memoryMB, preludes: js.Cache{}, inbox: inbox{arrived: make(chan struct{}, 1)}, returns: make(chan frame, 1)}
+	if err := confine(w.sizeHeap()); err != nil {
+		return nil, err
 	}
-	debug.SetGCPercent(100)
-	if err := syscall.SetNonblock(0, true); err != nil { // the poller hands frames over without waking a thread
-		return err
-	}
-	w := &worker{
-		link:     link{bufio.NewReader(os.NewFile(0, "host")), os.Stdout},
-		memoryMB: memoryMB,
-		programs: map[string]*goja.Program{},
-		returns:  make(chan frame, 1),
-		arrived:  make(chan struct{}, 1),
-	}
-	go w.listen()
-	w.work()
-	return nil
+	debug.SetGCPercent(gcPercent)
+	err = syscall.SetNonblock(0, true) // the poller hands frames over without waking a thread
+	w.link = link{bufio.NewReader(os.NewFile(0, "host")), os.Stdout}
+	return w, err
 }
 
 // listen ends the process when the pipe closes, as it does however the parent dies.
 func (w *worker) listen() {
 	for {
 		f, err := w.read()
-		switch {
-		case err != nil:
+		if err != nil {
 			os.Exit(0)
-		case f.kind == kindReturn:
-			w.returns <- f
-			continue
-		case f.kind == kindInterrupt:
-			if r := w.current.Load(); r != nil {
-				r.stop(errAborted())
-			}
 		}
-		w.mu.Lock()
-		w.inbox = append(w.inbox, f)
-		w.mu.Unlock()
-		select {
-		case w.arrived <- struct{}{}:
-		default:
+		if r := w.current.Load(); r != nil && f.kind == kindInterrupt {
+			r.stop(errAborted())
+		}
+		if f.kind == kindReturn {
+			w.returns <- f
+		} else {
+			w.inbox.put(f)
 		}
 	}
 }
 
 func (w *worker) work() {
-	fresh := newRun(w)
-	for range w.arrived {
-		w.mu.Lock()
-		frames := w.inbox
-		w.inbox = nil
-		w.mu.Unlock()
-		for _, f := range frames {
-			if f.kind == kindCompile {
-				if fresh == nil {
-					fresh = newRun(w) // the last script was compiled and never run
-				}
-				w.current.Store(fresh)
-				fresh = nil
+	var spare *run // made while the host is busy with the last result
+	for {
+		if spare == nil && w.current.Load() == nil {
+			spare = newRun(w)
+		}
+		switch f, r := w.inbox.take(), w.current.Load(); {
+		case f.kind == kindCompile:
+			if spare == nil { // the last script was compiled and never run
+				spare = newRun(w)
 			}
-			r := w.current.Load()
-			if r == nil {
-				continue // meant for a run that has ended
-			}
-			if value, done, err := r.handle(f); done {
-				w.current.Store(nil)
+			w.begin(spare, f.data)
+			spare = nil
+		case r != nil: // or else it was meant for a run that has ended
+			if value, done, err := r.advance(f); done {
 				w.end(value, err)
-				fresh = newRun(w) // while the host is busy with the result
 			}
 		}
 	}
 }
 
-// program compiles the host's own JavaScript once for all runs.
-func (w *worker) program(source string) (_ *goja.Program, err error) {
-	if w.programs[source] == nil {
-		w.programs[source], err = goja.Compile("host", source, true)
+func (w *worker) begin(r *run, order []byte) {
+	w.current.Store(r)
+	if err := r.compile(order); err != nil {
+		w.end(nil, err)
+	} else {
+		w.send(frame{kind: kindReady})
 	}
-	return w.programs[source], err
 }
 
 func (w *worker) end(value []byte, err error) {
+	w.current.Store(nil)
 	state := reusable
-	if liveBytes() > min(maxWarmBytes, w.memoryMB<<20/2) {
+	if w.bloated() {
 		state = spent
 	}
-	w.send(outcome(kindEnd, state, value, err))
+	w.send(outcomeFrame(kindEnd, state, value, err))
 }
 
 // quit reports a run that cannot be stopped in any other way.
 func (w *worker) quit(err error) {
-	w.send(outcome(kindEnd, spent, nil, err))
+	w.send(outcomeFrame(kindEnd, spent, nil, err))
 	os.Exit(0)
 }
 
@@ -161,4 +128,35 @@ func (w *worker) send(f frame) {
 	if w.write(f) != nil {
 		os.Exit(0)
 	}
+}
+
+// inbox is a queue with no bound, so that the host can write however busy the script is.
+type inbox struct {
+	mu      sync.Mutex
+	frames  []frame
+	arrived chan struct{}
+}
+
+func (q *inbox) put(f frame) {
+	q.mu.Lock()
+	q.frames = append(q.frames, f)
+	q.mu.Unlock()
+	select {
+	case q.arrived <- struct{}{}:
+	default:
+	}
+}
+
+// take waits for a frame.
+func (q *inbox) take() (f frame) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for len(q.frames) == 0 {
+		q.mu.Unlock()
+		<-q.arrived
+		q.mu.Lock()
+	}
+	f, q.frames[0] = q.frames[0], frame{}
+	q.frames = q.frames[1:]
+	return f
 }

@@ -1,4 +1,4 @@
-package script
+package js
 
 import (
 	"bytes"
@@ -41,7 +41,7 @@ func (c *codec) decode(data []byte) goja.Value {
 	if len(data) == 0 {
 		return goja.Null()
 	}
-	d := decoder{vm: c.vm, in: jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))}
+	d := decoder{vm: c.vm, in: jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true)), names: map[string]string{}}
 	if value, err := d.value(); err == nil {
 		if _, err := d.in.ReadToken(); errors.Is(err, io.EOF) {
 			return value
@@ -53,7 +53,8 @@ func (c *codec) decode(data []byte) goja.Value {
 type decoder struct {
 	vm    *goja.Runtime
 	in    *jsontext.Decoder
-	items []any // the elements of all open arrays
+	items []any             // the elements of all open arrays
+	names map[string]string // lets records share their keys
 }
 
 func (d *decoder) value() (goja.Value, error) {
@@ -79,18 +80,33 @@ func (d *decoder) value() (goja.Value, error) {
 
 func (d *decoder) object() (goja.Value, error) {
 	object := d.vm.NewObject()
-	for {
-		token, err := d.in.ReadToken()
-		if err != nil || token.Kind() == '}' {
-			return object, err
+	for d.in.PeekKind() != '}' {
+		name, err := d.name()
+		if err != nil {
+			return nil, err
 		}
-		name := token.String()
 		value, err := d.value()
 		if err != nil {
 			return nil, err
 		}
 		check(object.DefineDataProperty(name, value, goja.FLAG_TRUE, goja.FLAG_TRUE, goja.FLAG_TRUE))
 	}
+	_, err := d.in.ReadToken()
+	return object, err
+}
+
+func (d *decoder) name() (string, error) {
+	const maxShared = 256
+	quoted, err := d.in.ReadValue()
+	if name, ok := d.names[string(quoted)]; ok || err != nil {
+		return name, err
+	}
+	unquoted, err := jsontext.AppendUnquote(nil, quoted)
+	name := string(unquoted)
+	if len(d.names) < maxShared {
+		d.names[string(quoted)] = name
+	}
+	return name, err
 }
 
 func (d *decoder) array() (goja.Value, error) {

@@ -1,4 +1,4 @@
-package script
+package js
 
 import (
 	"cmp"
@@ -31,15 +31,15 @@ func (c *codec) encode(value goja.Value, limit int, root ...any) ([]byte, error)
 	}
 	err := NotJSON.Errorf("%s %s", cmp.Or(text.Clip(e.path.String(), 200), "the value"), problem)
 	if problem == e.tooLarge() {
-		return nil, oversized{err}
+		return nil, Oversized{err}
 	}
 	return nil, err
 }
 
-// oversized marks the error of a value that has nothing else wrong with it.
-type oversized struct{ error }
+// Oversized is the error of a value that is too large, and has nothing else wrong with it.
+type Oversized struct{ error }
 
-func (o oversized) Unwrap() error { return o.error }
+func (o Oversized) Unwrap() error { return o.error }
 
 // The methods of encoder return what is wrong, and leave path pointing at it.
 type encoder struct {

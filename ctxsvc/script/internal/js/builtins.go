@@ -1,0 +1,126 @@
+package js
+
+import (
+	_ "embed"
+	"strings"
+
+	"github.com/dop251/goja"
+	"golang.org/x/text/collate"
+	"golang.org/x/text/language"
+)
+
+//go:embed polyfills.js
+var polyfills string
+
+type native = func(goja.FunctionCall) goja.Value
+
+// addBuiltins adds what scripts commonly use and goja lacks or does slowly.
+func (vm *VM) addBuiltins() {
+	runtime := vm.runtime
+	global := func(name string) *goja.Object { return runtime.Get(name).ToObject(runtime) }
+	prototype := func(name string) *goja.Object { return global(name).Get("prototype").ToObject(runtime) }
+	define := func(owner *goja.Object, name string, value any) {
+		check(owner.DefineDataProperty(name, runtime.ToValue(value), goja.FLAG_TRUE, goja.FLAG_TRUE, goja.FLAG_FALSE))
+	}
+
+	var loaded *goja.Object
+	polyfill := func(owner *goja.Object, name, implementation string) {
+		define(owner, name, func(call goja.FunctionCall) goja.Value {
+			if loaded == nil {
+				loaded = vm.invoke(must(vm.cache.compile(polyfills))).ToObject(runtime)
+			}
+			function, _ := goja.AssertFunction(loaded.Get(implementation))
+			return must(function(call.This, call.Arguments...))
+		})
+	}
+	polyfill(runtime.GlobalObject(), "structuredClone", "structuredClone")
+	polyfill(global("Array"), "fromAsync", "fromAsync")
+	polyfill(prototype("Number"), "toLocaleString", "formatNumber")
+	polyfill(prototype("Date"), "toLocaleString", "formatDateAndTime")
+	polyfill(prototype("Date"), "toLocaleDateString", "formatDate")
+	polyfill(prototype("Date"), "toLocaleTimeString", "formatTime")
+	define(prototype("String"), "localeCompare", vm.localeCompare())
+	define(global("JSON"), "parse", vm.codec.parse)
+	arrays := newArrays(runtime, vm.codec.arrayProto)
+	define(arrays.proto, "fill", arrays.fill)
+	define(arrays.proto, "sort", arrays.sort)
+
+	console, write := runtime.NewObject(), runtime.ToValue(vm.console)
+	for _, level := range []string{"log", "info", "warn", "error", "debug"} {
+		check(console.Set(level, write))
+	}
+	define(runtime.GlobalObject(), "console", console)
+}
+
+func (vm *VM) console(call goja.FunctionCall) goja.Value {
+	parts := make([]string, len(call.Arguments))
+	for i, arg := range call.Arguments {
+		parts[i] = vm.format(arg)
+	}
+	vm.host.Log(strings.Join(parts, " "))
+	return goja.Undefined()
+}
+
+// format shows data as JSON and anything else as its string.
+func (vm *VM) format(value goja.Value) string {
+	shown := "[a value that cannot be shown]"
+	_ = vm.runtime.Try(func() {
+		if object, ok := value.(*goja.Object); ok && (object.ClassName() == "Object" || object.ClassName() == "Array") {
+			json, err := vm.codec.stringify(nil, value)
+			if err == nil && (json.String() != "{}" || object.Prototype() == vm.codec.objectProto) {
+				value = json
+			}
+		}
+		shown = value.String()
+	})
+	return shown
+}
+
+// collation is the arguments of localeCompare that choose an order.
+type collation struct {
+	locale, sensitivity string
+	numeric             bool
+}
+
+// localeCompare honours the locale and options, which goja's ignores.
+func (vm *VM) localeCompare() native {
+	collators := map[collation]*collate.Collator{}
+	return func(call goja.FunctionCall) goja.Value {
+		wanted := readCollation(call.Argument(1), call.Argument(2))
+		if collators[wanted] == nil {
+			collators[wanted] = wanted.collator()
+		}
+		return vm.runtime.ToValue(collators[wanted].CompareString(call.This.String(), call.Argument(0).String()))
+	}
+}
+
+func readCollation(locale, options goja.Value) (c collation) {
+	if !goja.IsUndefined(locale) {
+		c.locale, _, _ = strings.Cut(locale.String(), ",")
+	}
+	if options, ok := options.(*goja.Object); ok {
+		if numeric := options.Get("numeric"); numeric != nil {
+			c.numeric = numeric.ToBoolean()
+		}
+		if sensitivity := options.Get("sensitivity"); sensitivity != nil {
+			c.sensitivity = sensitivity.String()
+		}
+	}
+	return c
+}
+
+func (c collation) collator() *collate.Collator {
+	var options []collate.Option
+	if c.numeric {
+		options = append(options, collate.Numeric)
+	}
+	switch c.sensitivity {
+	case "base":
+		options = append(options, collate.Loose)
+	case "accent":
+		options = append(options, collate.IgnoreCase)
+	case "case":
+		options = append(options, collate.IgnoreDiacritics)
+	}
+	return collate.New(language.Make(c.locale), options...)
+}
