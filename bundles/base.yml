@@ -33,7 +33,10 @@
     # Agents
     - {id: agent, name: agent}
     - {id: agent-loop, name: agent-loop}
-    - {id: system-prompt, name: system-prompt}
+    - id: system-prompt
+      name: system-prompt
+      config:
+        persona: You are a coding agent powered by the {{model}} model. Your working directory is {{cwd}}.
     - id: agent-instructions
       name: agent-instructions
       config: {maxBytes: 65536}
