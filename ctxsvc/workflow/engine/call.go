@@ -45,24 +45,20 @@ func (r *run) agent(arg json.RawMessage, reply script.Reply) {
 			r.announce(wire.WorkflowReused, wire.WorkflowProgress{Seq: call.seq, Label: call.label, Phase: call.phase, ChildID: stored.ID})
 			return
 		}
-		r.enqueue(call)
+		r.slots.enqueue(call)
 	}
 }
 
 func errCancelled() error { return workflow.Cancelled.Errorf("the workflow was cancelled") }
 
-// readCall also returns the options as they were given, in order of name.
+// readCall also returns the options as they were given: name and value, in order of name.
 func (r *run) readCall(arg json.RawMessage) (_ *call, sorted []any, _ error) {
-	given, err := jsonx.Decode[struct {
-		Prompt  string          `json:"prompt"`
-		Options json.RawMessage `json:"options"`
-	}](arg)
-	var options map[string]json.RawMessage
-	if err != nil || given.Options != nil && (given.Options[0] != '{' || jsonx.Unmarshal(given.Options, &options) != nil) {
-		return nil, nil, workflow.InvalidArgument.Errorf("agent() options must be an object")
+	prompt, options, err := splitCall(arg)
+	if err != nil {
+		return nil, nil, err
 	}
-	firstLine, _, _ := strings.Cut(given.Prompt, "\n")
-	c := &call{prompt: given.Prompt, label: text.Clip(strings.TrimSuffix(firstLine, "\r"), maxLabelChars), phase: r.phase}
+	firstLine, _, _ := strings.Cut(prompt, "\n")
+	c := &call{prompt: prompt, label: text.Clip(strings.TrimSuffix(firstLine, "\r"), maxLabelChars), phase: r.phase}
 	fields := map[string]*string{"label": &c.label, "phase": &c.phase, "provider": &c.options.Provider, "model": &c.options.Model}
 	names := slices.Sorted(maps.Keys(options))
 	for _, name := range names {
@@ -72,22 +68,44 @@ func (r *run) readCall(arg json.RawMessage) (_ *call, sorted []any, _ error) {
 		sorted = append(sorted, name, options[name])
 	}
 	for _, name := range names {
-		if field := fields[name]; field != nil && (options[name][0] != '"' || jsonx.Unmarshal(options[name], field) != nil) {
+		if field := fields[name]; field != nil && !decodesAs('"', options[name], field) {
 			return nil, nil, workflow.InvalidArgument.Errorf("agent() option %q must be a string", name)
 		}
 	}
-	// A label outlives its prompt, so it must not share its memory.
-	c.label, c.phase = strings.Clone(text.Clip(c.label, maxTitleChars)), text.Clip(c.phase, maxTitleChars)
-	if raw := options["schema"]; raw != nil {
-		if !bytes.Equal(raw, r.lastSchema) { // the calls of a fan-out share one copy
-			if _, err := schema.CompileObject(raw); err != nil {
-				return nil, nil, workflow.UnsupportedSchema.Errorf("agent() cannot use this schema: %w", err)
-			}
-			r.lastSchema = raw
-		}
-		c.schema = r.lastSchema
+	c.label = strings.Clone(text.Clip(c.label, maxTitleChars)) // it outlives the prompt, so it must not share its memory
+	c.phase = text.Clip(c.phase, maxTitleChars)
+	c.schema, err = r.checkSchema(options["schema"])
+	return c, sorted, err
+}
+
+func splitCall(arg json.RawMessage) (prompt string, options map[string]json.RawMessage, _ error) {
+	given, err := jsonx.Decode[struct {
+		Prompt  string          `json:"prompt"`
+		Options json.RawMessage `json:"options"`
+	}](arg)
+	if err != nil || given.Options != nil && !decodesAs('{', given.Options, &options) {
+		return "", nil, workflow.InvalidArgument.Errorf("agent() options must be an object")
 	}
-	return c, sorted, nil
+	return given.Prompt, options, nil
+}
+
+// decodesAs looks at the first byte too, because null decodes as anything.
+func decodesAs(first byte, raw json.RawMessage, target any) bool {
+	return raw[0] == first && jsonx.Unmarshal(raw, target) == nil
+}
+
+// checkSchema lets the calls of a fan-out share one check and one copy.
+func (r *run) checkSchema(raw json.RawMessage) (json.RawMessage, error) {
+	if raw == nil {
+		return nil, nil
+	}
+	if !bytes.Equal(raw, r.lastSchema) {
+		if _, err := schema.CompileObject(raw); err != nil {
+			return nil, workflow.UnsupportedSchema.Errorf("agent() cannot use this schema: %w", err)
+		}
+		r.lastSchema = raw
+	}
+	return r.lastSchema, nil
 }
 
 func unsupportedOption(name string) error {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"sync"
 
+	"github.com/dsh-go/dsh/ctxsvc/budget"
 	"github.com/dsh-go/dsh/ctxsvc/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workflow"
@@ -14,38 +16,6 @@ import (
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
-
-// enqueue gives a call a free slot, or a place in the queue. Only slots have goroutines.
-func (r *run) enqueue(c *call) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.slots == r.MaxConcurrentAgents {
-		r.queue = append(r.queue, c)
-		return
-	}
-	r.slots++
-	r.busy.Go(func() {
-		for ; c != nil; c = r.next() {
-			r.serve(c)
-		}
-	})
-}
-
-// next returns the call that has waited longest, or frees the slot. The last slot
-// to go ends a run that has halted.
-func (r *run) next() (c *call) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.queue) == 0 || r.ctx.Err() != nil || r.halted != nil {
-		if r.queue, r.slots = nil, r.slots-1; r.slots == 0 && r.halted != nil {
-			r.interrupt(r.halted)
-		}
-		return nil
-	}
-	c, r.queue[0] = r.queue[0], nil
-	r.queue = r.queue[1:]
-	return c
-}
 
 // serve answers a call, unless the run stops first: then the script hears no more.
 func (r *run) serve(c *call) {
@@ -59,10 +29,32 @@ func (r *run) serve(c *call) {
 	r.conclude(&c.step, result, result.Value, fatal)
 }
 
+// admit reports whether a child may start. The first stores the journal.
+func (r *run) admit() bool {
+	if !r.journal.Stored() {
+		if err := r.journal.Flush(); err != nil {
+			r.slots.halt(wire.HaltStorage, err)
+		}
+	}
+	if err := budget.Check(r.meter.standing()); err != nil {
+		r.haltFor(fault.From(err))
+	}
+	return !r.slots.isHalted()
+}
+
+// haltFor halts the run if other children would fail as one has.
+func (r *run) haltFor(cause *fault.Error) bool {
+	reason := budget.Halt(cause.Code)
+	if reason != "" {
+		r.slots.halt(reason, fmt.Errorf("%s: %w", string(cause.Code), cause))
+	}
+	return reason != ""
+}
+
 // conclude stores a step's result, and only then gives the script its value.
 func (r *run) conclude(s *step, result journal.Result, value json.RawMessage, fatal *fault.Error) {
 	if err := r.replay.store(s, result); err != nil {
-		r.halt(wire.HaltStorage, err)
+		r.slots.halt(wire.HaltStorage, err)
 		return
 	}
 	r.replay.finish(s, value, fatal)
@@ -76,32 +68,28 @@ func (r *run) runChild(c *call) (result journal.Result, fatal *fault.Error) {
 		if r.ctx.Err() != nil {
 			return nil, r.ctx.Err()
 		}
-		return r.subagents.Start(r.ctx, r.provider, subagent.Request{Prompt: c.prompt, Parent: r.parent, Options: c.options, OutputSchema: c.schema})
+		return r.engine.subagents.Start(r.ctx, r.provider, subagent.Request{Prompt: c.prompt, Parent: r.request.Parent, Options: c.options, OutputSchema: c.schema})
 	})
 	if err != nil {
 		result.Cause = fault.From(workflow.AgentStart.Errorf("agent() could not start %q: %w", c.label, err))
 		return result, result.Cause
 	}
-	defer r.meter.children.Delete(child.Agent)
+	result.ID = child.ID
+	defer r.meter.forget(child)
 	dispose := sync.OnceFunc(func() { r.dispose(child) })
 	defer dispose()
-	if result.ID = child.ID; r.ctx.Err() != nil {
+	if r.ctx.Err() != nil { // it is never announced
 		result.Cause = fault.From(errCancelled())
 		return result, nil
 	}
 	defer context.AfterFunc(r.ctx, dispose)()
 
 	r.events.childStarted(wire.WorkflowProgress{Seq: c.seq, Label: c.label, Phase: c.phase, ChildID: child.ID})
-	outcome, err := guard(child.Wait)
-	if child.Agent == nil { // its requests were made elsewhere
-		r.meter.charge(outcome.Tokens)
-	}
-	if err == nil && outcome.Structured != nil && !json.Valid(outcome.Structured) {
-		err = errors.New("its value is not JSON")
-	}
-	if result.Value, result.Cause = c.value(outcome); err != nil {
+	if outcome, err := r.await(child); err != nil {
 		fatal = fault.From(workflow.AgentResult.Errorf("agent() lost the result of %q: %w", c.label, err))
-		result.Value, result.Cause = nil, fatal
+		result.Cause = fatal
+	} else {
+		result.Value, result.Cause = c.value(outcome)
 	}
 	switch {
 	case result.Cause == nil:
@@ -112,6 +100,17 @@ func (r *run) runChild(c *call) (result journal.Result, fatal *fault.Error) {
 		r.events.childEnded(c.seq, wire.Failed, result.Cause)
 	}
 	return result, fatal
+}
+
+func (r *run) await(child *subagent.Run) (subagent.Result, error) {
+	outcome, err := guard(child.Wait)
+	if child.Agent == nil { // its requests were made elsewhere
+		r.meter.charge(outcome.Tokens)
+	}
+	if err == nil && outcome.Structured != nil && !json.Valid(outcome.Structured) {
+		err = errors.New("its value is not JSON")
+	}
+	return outcome, err
 }
 
 // value returns what the script gets from a child, or why it gets null.
@@ -131,7 +130,7 @@ func (c *call) value(result subagent.Result) (json.RawMessage, *fault.Error) {
 
 func (r *run) dispose(child *subagent.Run) {
 	if _, err := guard(func() (any, error) { return nil, child.Dispose() }); err != nil {
-		r.c.Logger().Warn("a workflow's child did not stop cleanly", "child", child.ID, "error", err)
+		r.engine.c.Logger().Warn("a workflow's child did not stop cleanly", "child", child.ID, "error", err)
 	}
 }
 

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"fmt"
 	"runtime"
 	"strings"
@@ -207,6 +208,29 @@ func TestWideFanOutsFitInLittleMemory(t *testing.T) {
 func TestFanOutPastTheDefaultCapFailsAtOnce(t *testing.T) {
 	result, _ := newRig(t, "syncTimeoutMs: 60000").run(`return parallel(Array(2000).fill(() => agent('gated')))`)
 	assert.Contains(t, result.Error, "AGENT_CAP")
+}
+
+func TestABareFloodOfCallsMeetsTheCapAndNotTheMemoryLimit(t *testing.T) {
+	r := newRig(t, "maxMemoryMb: 64, maxTotalAgents: 3, syncTimeoutMs: 60000")
+	result, _ := r.run(`return Promise.all(Array.from({ length: 1e6 }, () => agent('gated')))`)
+	assert.Contains(t, result.Error, "(maxTotalAgents) [AGENT_CAP]")
+	result, _ = r.run(`return (await Promise.allSettled(Array.from({ length: 5 }, () => agent('say')))).map(call => call.reason?.code ?? 'ok')`)
+	assert.Equal(t, `["ok","ok","ok","AGENT_CAP","AGENT_CAP"]`, string(result.Value), result.Error)
+}
+
+func TestAFanOutFillsEverySlot(t *testing.T) {
+	r := newRig(t, "maxConcurrentAgents: 1100, maxTotalAgents: 1100, syncTimeoutMs: 60000")
+	ctx, cancel := context.WithTimeout(t.Context(), dshtest.Patience)
+	defer cancel()
+	started := 0
+	result, _ := r.watch(ctx, `await parallel(Array(1100).fill(() => agent('gated')))`, func(line string) {
+		if line == "agent-start gated" {
+			if started++; started == 1100 {
+				close(r.gate)
+			}
+		}
+	})
+	assert.Empty(t, result.Error)
 }
 
 func TestPipelineHasNoBarrier(t *testing.T) {

@@ -48,7 +48,8 @@ func (r *reporter) childEnded(seq int, outcome string, cause *fault.Error) {
 	if cause != nil {
 		i := slices.IndexFunc(r.failures, func(f wire.ChildFailure) bool { return f.Cause.Code == cause.Code })
 		if i < 0 {
-			i, r.failures = len(r.failures), append(r.failures, wire.ChildFailure{Label: r.open[seq].Label, Cause: *cause})
+			i = len(r.failures)
+			r.failures = append(r.failures, wire.ChildFailure{Label: r.open[seq].Label, Cause: *cause})
 		}
 		r.failures[i].Count++
 	}
@@ -88,23 +89,33 @@ func (r *reporter) send(kind string, progress wire.WorkflowProgress) {
 		return
 	}
 	progress.RunID = r.runID
-	if slices.Contains([]string{wire.WorkflowStart, wire.WorkflowResume, wire.WorkflowAgentEnd, wire.WorkflowEnd}, kind) {
+	switch kind {
+	case wire.WorkflowStart, wire.WorkflowResume, wire.WorkflowAgentEnd, wire.WorkflowEnd:
 		progress.Tokens, progress.TokenBudget = r.meter.standing()
 	}
-	event := func() workflow.Event { // a copy, so that whoever changes it changes nothing else
-		e := workflow.Event{Kind: kind, Meta: r.meta, WorkflowProgress: progress}
-		if e.Meta.Phases = slices.Clone(e.Meta.Phases); e.Cause != nil {
-			e.Cause = new(*e.Cause)
-		}
-		if e.Round != nil {
-			e.Round = new(*e.Round)
-		}
-		return e
+	event := workflow.Event{Kind: kind, Meta: r.meta, WorkflowProgress: progress}
+	if err := r.tellObserver(event); err != nil {
+		r.c.Logger().Warn("a workflow's observer failed", "event", kind, "error", err)
 	}
+	workflow.Progress(kind).Notify(r.c, detached(event))
+}
+
+func (r *reporter) tellObserver(event workflow.Event) (err error) {
+	defer cordis.Recover(&err)
 	if r.observe != nil {
-		if _, err := guard(func() (any, error) { r.observe(event()); return nil, nil }); err != nil {
-			r.c.Logger().Warn("a workflow's observer failed", "event", kind, "error", err)
-		}
+		r.observe(detached(event))
 	}
-	workflow.Progress(kind).Notify(r.c, event())
+	return nil
+}
+
+// detached copies an event, so that whoever changes it changes nothing else.
+func detached(e workflow.Event) workflow.Event {
+	e.Meta.Phases = slices.Clone(e.Meta.Phases)
+	if e.Cause != nil {
+		e.Cause = new(*e.Cause)
+	}
+	if e.Round != nil {
+		e.Round = new(*e.Round)
+	}
+	return e
 }

@@ -24,13 +24,13 @@ func (r *run) check(_ json.RawMessage, reply script.Reply) {
 		if r.verify == "" {
 			return nil, nil
 		}
-		return verify.Check(r.ctx, r.parent, r.verify)
+		return verify.Check(r.ctx, r.request.Parent, r.verify)
 	})
 }
 
 // workspace is loop.workspace(): a digest of the state of the workspace.
 func (r *run) workspace(_ json.RawMessage, reply script.Reply) {
-	r.observe("workspace", new(step), reply, func() (any, error) { return verify.Workspace(r.ctx, r.parent) })
+	r.observe("workspace", new(step), reply, func() (any, error) { return verify.Workspace(r.ctx, r.request.Parent) })
 }
 
 // observe makes a step of a look at the world, so that a resume sees what was seen then.
@@ -67,7 +67,7 @@ func (r *run) round(arg json.RawMessage) (json.RawMessage, error) {
 	if err != nil || round.Report == nil {
 		return nil, workflow.InvalidArgument.Errorf("loop.report() needs a number and a report")
 	}
-	if round.Number >= r.lastRound {
+	if last := r.past.LastRound; last == nil || round.Number >= last.Number { // or else it is being replayed
 		journal.Add(r.journal, journal.Rounded, round)
 	}
 	r.announce(wire.WorkflowRound, wire.WorkflowProgress{Round: &round})

@@ -1,16 +1,13 @@
 package engine
 
 import (
-	"fmt"
 	"sync"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/budget"
 	"github.com/dsh-go/dsh/ctxsvc/subagent"
-	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workflow/journal"
 	"github.com/dsh-go/dsh/runtime/cordis"
-	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 // meter counts what a run's children and their descendants spend.
@@ -41,12 +38,16 @@ func (m *meter) start(start func() (*subagent.Run, error)) (*subagent.Run, error
 	return child, err
 }
 
+func (m *meter) forget(child *subagent.Run) { m.children.Delete(child.Agent) }
+
 func (m *meter) close() {
-	if m.listen.Do(func() {}); m.listening != nil {
+	m.listen.Do(func() {}) // a late start must not begin to listen
+	if m.listening != nil {
 		m.listening.Dispose()
 	}
 }
 
+// account is a [budget.Account] for the parent's descendants.
 func (m *meter) account(a *agent.Agent) (func(int), error) {
 	for a != nil && a.Owner() != m.parent {
 		a = a.Owner()
@@ -96,48 +97,4 @@ func (m *meter) setBudget(tokens int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.budget = tokens
-}
-
-// halt is why a run starts no more children. Those at work may finish, so that
-// what they have cost is not lost.
-type halt struct {
-	reason string
-	cause  error
-}
-
-func (h *halt) Error() string { return h.cause.Error() }
-
-func (r *run) halt(reason string, cause error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.halted == nil {
-		r.halted = &halt{reason, cause}
-	}
-	if r.slots == 0 {
-		r.interrupt(r.halted)
-	}
-}
-
-// haltFor halts the run if other children would fail as one has.
-func (r *run) haltFor(cause *fault.Error) bool {
-	reason := budget.Halt(cause.Code)
-	if reason != "" {
-		r.halt(reason, fmt.Errorf("%s: %w", string(cause.Code), cause))
-	}
-	return reason != ""
-}
-
-// admit reports whether a child may start. The first stores the journal.
-func (r *run) admit() bool {
-	if !r.journal.Stored() {
-		if err := r.journal.Flush(); err != nil {
-			r.halt(wire.HaltStorage, err)
-		}
-	}
-	if err := budget.Check(r.meter.standing()); err != nil {
-		r.haltFor(fault.From(err))
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.halted == nil
 }

@@ -32,8 +32,9 @@ type step struct {
 // script thus takes the path that it took before, even where that depends on which
 // child finished first.
 type replay struct {
-	journal *journal.Journal
-	resumed bool
+	journal  *journal.Journal
+	resumed  bool
+	readings []json.RawMessage // of the clock, in earlier runs
 
 	// These belong to the goroutine that runs the script.
 	stored map[string]journal.Result // those that no call has claimed
@@ -44,6 +45,10 @@ type replay struct {
 	// busy is set while a resumed script works on its last result, since it may
 	// yet make the call that comes next in the journal.
 	busy bool
+}
+
+func newReplay(log *journal.Journal, past *journal.History, resumed bool) *replay {
+	return &replay{journal: log, resumed: resumed, busy: resumed, readings: past.Clock, stored: past.Results, counts: map[[12]byte]int{}}
 }
 
 // begin names a step by what it asks for and by how often that has been asked. If
@@ -69,14 +74,16 @@ func (p *replay) begin(s *step, reply script.Reply, identity ...any) (journal.Re
 
 func (p *replay) put(s *step, place int) {
 	at, _ := slices.BinarySearchFunc(p.placed, place, func(s *step, place int) int { return cmp.Compare(s.place, place) })
-	s.place, p.placed = place, slices.Insert(p.placed, at, s)
+	s.place = place
+	p.placed = slices.Insert(p.placed, at, s)
 }
 
 // store makes a step's result durable.
 func (p *replay) store(s *step, result journal.Result) error {
 	result.Key = s.key
 	p.mu.Lock()
-	if place := journal.Add(p.journal, journal.Finished, result); s.place == 0 {
+	place := journal.Add(p.journal, journal.Finished, result)
+	if s.place == 0 { // a retried step keeps its old one
 		p.put(s, place)
 	}
 	p.mu.Unlock()
@@ -103,7 +110,9 @@ func (p *replay) idle(json.RawMessage) (json.RawMessage, error) {
 func (p *replay) deliver() {
 	for !p.busy && len(p.placed) > 0 && p.placed[0].ready {
 		s := p.placed[0]
-		p.placed[0], p.placed, p.busy = nil, p.placed[1:], p.resumed
+		p.placed[0] = nil
+		p.placed = p.placed[1:]
+		p.busy = p.resumed
 		if s.value == nil {
 			s.value = json.RawMessage("null")
 		}
@@ -117,4 +126,15 @@ func (p *replay) seed(key json.RawMessage) (json.RawMessage, error) {
 	var words [4]int32
 	_, err := binary.Decode(sum[:], binary.BigEndian, &words)
 	return jsonx.Must(words), err
+}
+
+// storeReadings notes what the script has read from the clock.
+func (p *replay) storeReadings(arg json.RawMessage) (json.RawMessage, error) {
+	readings, err := jsonx.Decode[[]json.RawMessage](arg)
+	journal.Add(p.journal, journal.Clocked, readings)
+	return nil, err
+}
+
+func (p *replay) storedReadings(json.RawMessage) (json.RawMessage, error) {
+	return jsonx.Marshal(append([]json.RawMessage{}, p.readings...)) // an array, even if there are none
 }

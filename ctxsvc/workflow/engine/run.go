@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"cmp"
 	"context"
-	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,34 +15,24 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/workflow/journal"
-	"github.com/dsh-go/dsh/internal/jsonx"
-	"github.com/dsh-go/dsh/internal/text"
-)
-
-//go:embed hooks.js
-var hooks string
-
-//go:embed replay.js
-var replayHooks string
-
-const (
-	maxValueBytes = 32 << 20
-	maxLogBytes   = 8 << 20
-	maxPhases     = 10_000 // later ones take effect unannounced
-	maxTitleChars = 1000
 )
 
 // run is one workflow, from its start event to its end event.
 type run struct {
-	*engine
-	events    *reporter
-	parent    *agent.Agent
+	engine    *engine
+	request   workflow.Request
+	name      string
 	provider  string
 	maxAgents int64
 	verify    string // the check command
-	journal   *journal.Journal
-	replay    *replay
-	meter     *meter
+
+	journal *journal.Journal
+	past    *journal.History // what it held when the run began
+	replay  *replay
+	meter   *meter
+	events  *reporter
+	slots   *slots
+	busy    sync.WaitGroup // the goroutines that work for the script
 
 	// scriptCtx ends when the run is cancelled or halts.
 	scriptCtx context.Context
@@ -55,51 +45,46 @@ type run struct {
 	phase      string
 	phases     int
 	accepted   int
-	lastRound  int // the latest in the journal when the run resumed
 	reused     int
 	lastSchema json.RawMessage
-
-	mu     sync.Mutex
-	queue  []*call
-	slots  int // in use
-	busy   sync.WaitGroup
-	halted *halt
 }
 
 func newRun(ctx context.Context, e *engine, request workflow.Request, meta wire.WorkflowMeta, log *journal.Journal, past *journal.History) *run {
-	r := &run{engine: e, parent: request.Parent, journal: log}
-	resumed := request.Resume != ""
-	r.replay = &replay{journal: log, resumed: resumed, busy: resumed, stored: past.Results, counts: map[[12]byte]int{}}
-	r.meter = &meter{journal: log, parent: r.parent, tokens: past.Tokens}
-	r.events = &reporter{c: r.parent.Context(), runID: log.ID(), meta: meta, observe: request.Observe, meter: r.meter, open: map[int]wire.WorkflowProgress{}}
+	r := &run{engine: e, request: request, name: meta.Name, journal: log, past: past}
+	r.replay = newReplay(log, past, request.Resume != "")
+	r.meter = &meter{journal: log, parent: request.Parent, tokens: past.Tokens}
+	r.events = &reporter{c: request.Parent.Context(), runID: log.ID(), meta: meta, observe: request.Observe, meter: r.meter, open: map[int]wire.WorkflowProgress{}}
 	r.scriptCtx, r.interrupt = context.WithCancelCause(ctx)
 	r.ctx, r.stopChildren = context.WithCancel(r.scriptCtx)
+	r.slots = &slots{limit: e.MaxConcurrentAgents, ctx: r.ctx, busy: &r.busy, serve: r.serve, interrupt: r.interrupt}
 	return r
 }
 
-func (r *run) job(request wire.WorkflowRequest, past *journal.History) script.Job {
-	job := script.Job{
-		Name:   "workflow:" + text.Line(r.events.meta.Name, maxTitleChars),
-		Source: request.Script,
-		Prelude: fmt.Sprintf("host => (%s)(host, (%s)(host, %t), { maxItemsPerCall: %d, maxDepth: %d, loop: %t })",
-			hooks, replayHooks, r.replay.resumed, r.MaxItemsPerCall, r.MaxDepth, request.Loop != nil),
-		Sync: map[string]func(json.RawMessage) (json.RawMessage, error){
-			"phase": r.setPhase, "load": r.load, "round": r.round, "idle": r.replay.idle, "seed": r.replay.seed, "clock": r.clock,
-			"readings": func(json.RawMessage) (json.RawMessage, error) {
-				return jsonx.Marshal(append([]json.RawMessage{}, past.Clock...))
-			},
-		},
-		Async: map[string]func(json.RawMessage, script.Reply){
-			"agent": r.agent, "check": r.check, "workspace": r.workspace, "stop": r.stop,
-			"echo": func(_ json.RawMessage, reply script.Reply) { reply(nil, nil) },
-		},
-		Log:    func(message string) { r.announce(wire.WorkflowLog, wire.WorkflowProgress{Message: message}) },
-		Limits: script.Limits{StretchMs: r.SyncTimeoutMs, ValueBytes: maxValueBytes, LogBytes: maxLogBytes},
+// begin settles the run's terms and opens its journal. That of a run which a model
+// starts is not stored until there is a child.
+func (r *run) begin(ctx context.Context) error {
+	request := r.request
+	terms, byPerson := workflow.Person(ctx)
+	if terms.TokenBudget < 0 || terms.Verify != "" && request.Loop == nil {
+		return workflow.InvalidArgument.Errorf("a budget must be positive, and only a loop such as Ralph takes a check command")
 	}
-	if len(request.Args) > 0 {
-		job.Globals = map[string]json.RawMessage{"args": request.Args}
+	r.meter.setBudget(cmp.Or(terms.TokenBudget, r.past.TokenBudget, r.engine.TokenBudget))
+	if request.Loop != nil {
+		r.verify = cmp.Or(terms.Verify, r.past.Verify, request.Loop.Verify)
 	}
-	return job
+	model := request.Parent.Selection()
+	origin := workflow.Origin{
+		Session: cmp.Or(r.past.Session, request.Parent.ID()), File: request.File, Request: request.WorkflowRequest,
+		Model: agent.Options{Provider: model.Provider, Model: model.Model, ReasoningEffort: model.ReasoningEffort, MaxTokens: model.MaxTokens},
+	}
+	journal.Add(r.journal, journal.Began, journal.Beginning{Version: journal.Version, Name: r.name, Origin: origin})
+	if terms != (workflow.Terms{}) {
+		journal.Add(r.journal, journal.Agreed, terms)
+	}
+	if byPerson || r.replay.resumed {
+		return r.journal.Flush()
+	}
+	return nil
 }
 
 // execute interrupts the script as soon as the run is cancelled, rather than failing
@@ -107,8 +92,11 @@ func (r *run) job(request wire.WorkflowRequest, past *journal.History) script.Jo
 func (r *run) execute(compiled *script.Script) wire.WorkflowResult {
 	expired := make(chan struct{})
 	startGrace := sync.OnceValue(func() *time.Timer {
-		grace := time.Duration(min(r.DisposeGraceMs, math.MaxInt32)) * time.Millisecond
-		return time.AfterFunc(grace, func() { compiled.Kill(); close(expired) })
+		grace := time.Duration(min(r.engine.DisposeGraceMs, math.MaxInt32)) * time.Millisecond
+		return time.AfterFunc(grace, func() {
+			compiled.Kill()
+			close(expired)
+		})
 	})
 	defer context.AfterFunc(r.scriptCtx, func() { startGrace() })()
 
@@ -116,33 +104,26 @@ func (r *run) execute(compiled *script.Script) wire.WorkflowResult {
 	if r.replay.resumed {
 		kind = wire.WorkflowResume
 	}
-	r.events.report(kind, wire.WorkflowProgress{Name: r.events.meta.Name, Verify: r.verify, MaxAgents: r.maxAgents})
+	r.events.report(kind, wire.WorkflowProgress{Name: r.name, Verify: r.verify, MaxAgents: r.maxAgents})
 	result := r.result(compiled.Run(r.scriptCtx))
 
 	r.stopChildren()
 	defer startGrace().Stop()
 	gone := make(chan struct{})
-	go func() { r.busy.Wait(); close(gone) }()
+	go func() {
+		r.busy.Wait()
+		close(gone)
+	}()
 	select {
 	case <-gone:
 	case <-expired:
 	}
-	r.meter.close()
-	result.Tokens, _ = r.meter.standing()
-	result.Failures = r.events.failed()
-	if result.Resumable = r.journal.Stored(); result.Resumable {
-		journal.Add(r.journal, journal.Ended, result)
-	}
-	if err := r.journal.Close(); err != nil {
-		r.c.Logger().Error("the end of a run was not stored", "error", err)
-	}
-	r.events.end(result)
-	return result
+	return r.end(result)
 }
 
 func (r *run) result(value json.RawMessage, err error) wire.WorkflowResult {
 	result := wire.WorkflowResult{
-		RunID: r.events.runID, Name: r.events.meta.Name, StopReason: wire.Errored, Value: json.RawMessage("null"), AgentsStarted: r.accepted, AgentsReused: r.reused,
+		RunID: r.journal.ID(), Name: r.name, StopReason: wire.Errored, Value: json.RawMessage("null"), AgentsStarted: r.accepted, AgentsReused: r.reused,
 	}
 	cause := context.Cause(r.scriptCtx)
 	switch halt, halted := errors.AsType[*halt](cause); {
@@ -158,46 +139,26 @@ func (r *run) result(value json.RawMessage, err error) wire.WorkflowResult {
 		result.Error = "maxMemoryMb: " + err.Error()
 	case err != nil:
 		result.Error = err.Error()
+	case value == nil:
+		result.StopReason = wire.Completed
 	default:
-		if result.StopReason = wire.Completed; value != nil {
-			result.Value = value
-		}
+		result.StopReason, result.Value = wire.Completed, value
 	}
 	return result
 }
 
-func (r *run) setPhase(arg json.RawMessage) (json.RawMessage, error) {
-	title, err := jsonx.Decode[string](arg)
-	r.phase = text.Clip(title, maxTitleChars)
-	if r.phases++; r.phases <= maxPhases {
-		r.announce(wire.WorkflowPhaseSet, wire.WorkflowProgress{Phase: r.phase})
+// end adds what the children came to, and then stores and announces the result.
+func (r *run) end(result wire.WorkflowResult) wire.WorkflowResult {
+	r.meter.close()
+	result.Tokens, _ = r.meter.standing()
+	result.Failures = r.events.failed()
+	result.Resumable = r.journal.Stored()
+	if result.Resumable {
+		journal.Add(r.journal, journal.Ended, result)
 	}
-	return nil, err
-}
-
-// load returns a saved script for workflow(), with a copy of its arguments.
-func (r *run) load(arg json.RawMessage) (json.RawMessage, error) {
-	nested, err := jsonx.Decode[wire.WorkflowRequest](arg)
-	if err != nil {
-		return nil, err
+	if err := r.journal.Close(); err != nil {
+		r.engine.c.Logger().Error("the end of a run was not stored", "error", err)
 	}
-	found, err := r.library(r.parent).Find(nested.Name)
-	if err != nil {
-		return nil, workflow.NotSaved.Errorf("%w", err)
-	}
-	nested.Script = found.Script
-	return jsonx.Marshal(nested)
-}
-
-func (r *run) clock(arg json.RawMessage) (json.RawMessage, error) {
-	readings, err := jsonx.Decode[[]json.RawMessage](arg)
-	journal.Add(r.journal, journal.Clocked, readings)
-	return nil, err
-}
-
-// announce reports what the script says, unless the run has been cancelled.
-func (r *run) announce(kind string, progress wire.WorkflowProgress) {
-	if r.ctx.Err() == nil {
-		r.events.report(kind, progress)
-	}
+	r.events.end(result)
+	return result
 }

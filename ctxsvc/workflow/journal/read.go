@@ -19,8 +19,9 @@ type History struct {
 	Results map[string]Result // the latest for each key
 	Clock   []json.RawMessage
 
-	header session.Header
-	length int
+	header  session.Header
+	length  int
+	version int
 }
 
 // Get describes the run with this id, or the only one whose id starts so.
@@ -75,56 +76,77 @@ func resolve(store session.Store, id string) (string, error) {
 	return stored[0].Header.ID, nil
 }
 
-func read(store session.Store, id string) (*History, error) {
+func read(store session.Store, id string) (history *History, _ error) {
 	header, events, err := store.Read(id)
-	h := &History{Run: workflow.Run{ID: id, Cwd: header.Cwd, CreatedAt: header.CreatedAt}, Results: map[string]Result{}, header: header, length: len(events)}
-	for i := 0; i < len(events) && err == nil; i++ {
-		err = h.fold(events[i])
+	if err == nil {
+		history, err = replay(header, events)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the journal of run %s: %w", id, err)
 	}
+	return history, nil
+}
+
+func replay(header session.Header, events []session.Event) (*History, error) {
+	if len(events) == 0 || !Began.Is(events[0]) {
+		return nil, session.Corrupt.Errorf("it does not start with %s", Began)
+	}
+	h := &History{Run: workflow.Run{ID: header.ID, Cwd: header.Cwd, CreatedAt: header.CreatedAt}, Results: map[string]Result{}, header: header, length: len(events)}
+	for _, e := range events {
+		err := h.fold(e)
+		// A newer version explains a record that cannot be read.
+		if err = cmp.Or(session.CheckVersion("it", h.version, Version), err); err != nil {
+			return nil, err
+		}
+	}
 	return h, nil
 }
 
-func (h *History) fold(e session.Event) (err error) {
-	switch h.UpdatedAt = e.Time; {
-	case Began.Is(e):
-		began, err := Began.Read(e)
-		h.Name, h.Origin, h.State, h.Halt, h.Error, h.Value = began.Name, began.Origin, workflow.Interrupted, "", "", nil
-		return cmp.Or(session.CheckVersion("it", began.Version, Version), err)
-	case Agreed.Is(e):
-		var terms workflow.Terms
-		terms, err = Agreed.Read(e)
-		h.TokenBudget, h.Verify = cmp.Or(terms.TokenBudget, h.TokenBudget), cmp.Or(terms.Verify, h.Verify)
-	case Finished.Is(e):
-		var result Result
-		result, err = Finished.Read(e)
-		result.Place = cmp.Or(h.Results[result.Key].Place, e.Seq)
-		if h.Results[result.Key] = result; result.ID != "" {
-			if h.Children = append(h.Children, result.Child); result.Cause == nil {
-				h.Stored++
-			}
-		}
-	case Clocked.Is(e):
-		var readings []json.RawMessage
-		readings, err = Clocked.Read(e)
-		h.Clock = append(h.Clock, readings...)
-	case Spent.Is(e):
-		var tokens int
-		tokens, err = Spent.Read(e)
-		h.Tokens += tokens
-	case Rounded.Is(e):
-		var round wire.Round
-		round, err = Rounded.Read(e)
-		h.LastRound = &round
-	case Ended.Is(e):
-		var end wire.WorkflowResult
-		end, err = Ended.Read(e)
-		h.Failed = len(end.Failures) > 0
-		if h.State, h.Halt, h.Error = end.StopReason, end.Halt, end.Error; end.StopReason == wire.Completed {
-			h.Value = end.Value
-		}
+func (h *History) fold(e session.Event) error {
+	h.UpdatedAt = e.Time
+	return cmp.Or(
+		when(e, Began, h.began),
+		when(e, Agreed, func(terms workflow.Terms) {
+			h.TokenBudget, h.Verify = cmp.Or(terms.TokenBudget, h.TokenBudget), cmp.Or(terms.Verify, h.Verify)
+		}),
+		when(e, Finished, func(result Result) { h.finished(result, e.Seq) }),
+		when(e, Clocked, func(readings []json.RawMessage) { h.Clock = append(h.Clock, readings...) }),
+		when(e, Spent, func(tokens int) { h.Tokens += tokens }),
+		when(e, Rounded, func(round wire.Round) { h.LastRound = &round }),
+		when(e, Ended, h.ended),
+	)
+}
+
+// when applies a record if it is of this kind.
+func when[T any](e session.Event, kind session.Type[T], apply func(T)) error {
+	if !kind.Is(e) {
+		return nil
 	}
+	record, err := kind.Read(e)
+	apply(record)
 	return err
+}
+
+func (h *History) began(b Beginning) {
+	h.version, h.Name, h.Origin = b.Version, b.Name, b.Origin
+	h.State, h.Halt, h.Error, h.Value = workflow.Interrupted, "", "", nil // until it ends
+}
+
+func (h *History) finished(result Result, seq int) {
+	result.Place = cmp.Or(h.Results[result.Key].Place, seq)
+	h.Results[result.Key] = result
+	if result.ID == "" { // no child: a check, or a start that failed
+		return
+	}
+	h.Children = append(h.Children, result.Child)
+	if result.Cause == nil {
+		h.Stored++
+	}
+}
+
+func (h *History) ended(end wire.WorkflowResult) {
+	h.State, h.Halt, h.Error, h.Failed = end.StopReason, end.Halt, end.Error, len(end.Failures) > 0
+	if end.StopReason == wire.Completed {
+		h.Value = end.Value
+	}
 }

@@ -20,9 +20,8 @@ import (
 var shipped embed.FS
 
 const (
-	extension = ".js"
-	// Shipped is the place of the workflows that come with dsh.
-	Shipped = "shipped"
+	extension    = ".js"
+	shippedPlace = "shipped"
 )
 
 // Workflow is a saved script.
@@ -47,15 +46,17 @@ func (l Library) visit(use func(place string, files fs.FS) bool) {
 		dir := filepath.Join(project, ".dsh", "workflows")
 		if root, err := os.OpenRoot(dir + "/."); err == nil {
 			done := use(dir, root.FS())
-			if root.Close(); done {
+			root.Close()
+			if done {
 				return
 			}
 		}
 	}
-	if dir := filepath.Join(l.Home, "workflows"); l.Home == "" || !use(dir, os.DirFS(dir)) {
-		files, _ := fs.Sub(shipped, Shipped)
-		use(Shipped, files)
+	if dir := filepath.Join(l.Home, "workflows"); l.Home != "" && use(dir, os.DirFS(dir)) {
+		return
 	}
+	files, _ := fs.Sub(shipped, shippedPlace)
+	use(shippedPlace, files)
 }
 
 func repositoryRoot(cwd string) string {
@@ -92,13 +93,15 @@ func (l Library) List() (all []Workflow) {
 	l.visit(func(place string, files fs.FS) bool {
 		names, _ := fs.Glob(files, "[^.]*"+extension) // the pattern is good
 		for _, name := range names {
-			if !seen[name] {
-				w, err := load(place, files, name)
-				if err != nil {
-					w.Description = err.Error()
-				}
-				seen[name], all = true, append(all, w)
+			if seen[name] {
+				continue
 			}
+			seen[name] = true
+			w, err := load(place, files, name)
+			if err != nil {
+				w.Description = err.Error()
+			}
+			all = append(all, w)
 		}
 		return false
 	})
