@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/session/search"
 	"github.com/dsh-go/dsh/internal/text"
 )
 
@@ -91,7 +92,7 @@ with it. Chinese, Japanese, Korean and Thai text is found anywhere in a sentence
 		}
 		var hits []session.Hit
 		if words := strings.Join(args, " "); *toolOutput {
-			hits, err = session.Scan(c.sessions.Store(), words, q, session.TextWithOutput)
+			hits, err = search.Scan(c.sessions.Store(), words, q, search.TextWithOutput)
 		} else {
 			hits, err = c.sessions.Store().Search(words, q)
 		}

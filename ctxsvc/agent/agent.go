@@ -1,10 +1,13 @@
 // Package agent defines agents: a session, an inbox and a scope, which a loop
 // plugin drives one turn at a time.
+//
+// Input goes into the [Inbox] and wakes the agent, which begins a [Turn] and has
+// the [Loop] run it. Plugins shape the turn through the events of events.go. All of
+// an agent's state is guarded by its session's lock.
 package agent
 
 import (
 	"context"
-	"maps"
 
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
@@ -36,16 +39,16 @@ type Agent struct {
 	life    *cordis.Scope // everything, in teardown order
 	loop    *Loop
 	owner   *Agent
+	// cache lets the adapter encode only what each request adds to the last.
+	cache llm.Cache
 
 	// Guarded by the session's lock.
 	selection   llm.Config
-	preamble    *session.Preamble // the last that this agent logged
 	inbox       Inbox
-	turn        *Turn // nil while idle
-	turns       int
+	turn        *Turn                   // nil while idle
+	maintenance context.CancelCauseFunc // nil unless Maintain is at work
+	wakeAgain   bool                    // start a turn when this turn, or maintenance, ends
 	cancels     int
-	wakeAgain   bool // start another turn when this turn, or maintenance, ends
-	maintenance context.CancelCauseFunc
 	disposed    bool
 	owed        map[Debt]int
 	changed     chan struct{} // closed at the next change; nil while nobody waits
@@ -88,46 +91,15 @@ func (a *Agent) StatusIn(*session.Tx) Status {
 // Closing reports whether the agent's teardown has begun.
 func (a *Agent) Closing(*session.Tx) bool { return a.disposed }
 
-// Followup queues a message for a turn of its own, and wakes the agent.
-func (a *Agent) Followup(m *llm.Message) error { return a.send(NextTurn, m, true) }
-
-// Steer queues a message for the next step, and wakes the agent.
-func (a *Agent) Steer(m *llm.Message) error { return a.send(NextStep, m, true) }
-
-// Inject queues a message for the next step without waking the agent.
-func (a *Agent) Inject(m *llm.Message) error { return a.send(NextStep, m, false) }
-
-func (a *Agent) send(queue Queue, m *llm.Message, wake bool) error {
-	return a.session.Update(func(tx *session.Tx) error { return a.Send(tx, queue, m, wake) })
-}
-
-// Send queues a message and, if asked, wakes the agent.
-func (a *Agent) Send(tx *session.Tx, queue Queue, m *llm.Message, wake bool) error {
-	if a.disposed {
-		return NotLive.Errorf("agent %s has been disposed", a.ID())
-	}
-	// Input for a turn that can no longer take it gets the next one.
-	late := a.turn != nil && (a.turn.ended || a.turn.ctx.Err() != nil)
-	if wake && late {
-		queue = NextTurn
-	}
-	if err := a.Splice(tx, queue, len(*a.inbox.queue(queue)), 0, m); err != nil {
-		return err
-	}
-	if wake && (late || a.turn == nil) {
-		return a.Wake(tx)
-	}
-	return nil
-}
-
 // Wake starts a turn for the pending input: now if the agent is idle, and
 // otherwise after the present turn, however that ends.
 func (a *Agent) Wake(tx *session.Tx) error {
-	if a.turn != nil || a.maintenance != nil {
+	if !a.Quiet(tx) {
 		a.wakeAgain = true
 		return nil
 	}
-	if a.wakeAgain = false; a.disposed || a.inbox.Empty() {
+	a.wakeAgain = false
+	if a.disposed || a.inbox.Empty() {
 		return nil
 	}
 	a.announce(tx, Running)
@@ -146,7 +118,8 @@ func (a *Agent) Cancel(cause session.Cause, keepInbox bool) {
 
 // CancelIn is [Agent.Cancel] inside a critical section.
 func (a *Agent) CancelIn(tx *session.Tx, cause session.Cause, keepInbox bool) {
-	if a.wakeAgain = false; cause.Kind != ByDisposal {
+	a.wakeAgain = false
+	if cause.Kind != ByDisposal {
 		a.cancels++
 		a.owedChanged(tx)
 	}
@@ -170,8 +143,8 @@ func (a *Agent) Cancels(*session.Tx) int { return a.cancels }
 func (a *Agent) Maintain(ctx context.Context, work func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(With(ctx, a))
 	defer cancel(nil)
-	err := a.session.Update(func(*session.Tx) error {
-		if a.turn != nil || a.maintenance != nil || a.disposed {
+	err := a.session.Update(func(tx *session.Tx) error {
+		if !a.Quiet(tx) || a.disposed {
 			return Busy.Errorf("the agent is busy: try again when it is idle")
 		}
 		a.maintenance = cancel
@@ -181,81 +154,13 @@ func (a *Agent) Maintain(ctx context.Context, work func(context.Context) error) 
 		return err
 	}
 	defer a.session.View(func(tx *session.Tx) {
-		if a.maintenance = nil; a.wakeAgain {
+		a.maintenance = nil
+		if a.wakeAgain {
 			_ = a.Wake(tx) // fails only once the session is closed
 		}
 		a.owedChanged(tx)
 	})
 	return work(ctx)
-}
-
-// Debt is a kind of work that an idle agent may still be owed.
-type Debt string
-
-// The kinds of debt.
-const (
-	OwedChild Debt = "child" // a background subagent
-	OwedJob   Debt = "job"   // a background command, which need never end
-	OwedRound Debt = "round" // an armed goal
-)
-
-// Owe adds n, which may be negative, to the work that the agent is owed.
-func (a *Agent) Owe(tx *session.Tx, kind Debt, n int) {
-	a.owed[kind] += n
-	a.owedChanged(tx)
-}
-
-func (a *Agent) owedChanged(tx *session.Tx) {
-	a.signal()
-	tx.After(func() { OwedChanged.Notify(a.Context(), a) })
-}
-
-// Owed counts the work that the agent is owed.
-func (a *Agent) Owed(*session.Tx) map[Debt]int { return maps.Clone(a.owed) }
-
-// Settled reports whether the agent is idle and no child or goal round is left
-// to wake it.
-func (a *Agent) Settled(tx *session.Tx) bool {
-	return a.Quiet(tx) && (a.disposed || a.owed[OwedChild]+a.owed[OwedRound] == 0)
-}
-
-// Quiet reports whether the agent is in neither a turn nor maintenance.
-func (a *Agent) Quiet(*session.Tx) bool { return a.turn == nil && a.maintenance == nil }
-
-// WhenIdle waits until [Agent.Quiet].
-func (a *Agent) WhenIdle(ctx context.Context) error { return a.await(ctx, a.Quiet) }
-
-// WhenSettled waits until [Agent.Settled].
-func (a *Agent) WhenSettled(ctx context.Context) error { return a.await(ctx, a.Settled) }
-
-func (a *Agent) await(ctx context.Context, done func(*session.Tx) bool) error {
-	for {
-		var changed chan struct{}
-		a.session.View(func(tx *session.Tx) {
-			if done(tx) {
-				return
-			}
-			if a.changed == nil {
-				a.changed = make(chan struct{})
-			}
-			changed = a.changed
-		})
-		if changed == nil {
-			return nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-}
-
-func (a *Agent) signal() {
-	if a.changed != nil {
-		close(a.changed)
-		a.changed = nil
-	}
 }
 
 func (a *Agent) announce(tx *session.Tx, status Status) {

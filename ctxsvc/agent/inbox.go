@@ -49,13 +49,13 @@ type Splice struct {
 	Outcome  string         `json:"outcome,omitzero"` // canceled, unless a turn took the removed messages
 }
 
-// with returns the inbox after a splice, and what that removed.
-func (in Inbox) with(s Splice) (Inbox, []*llm.Message, error) {
+// With returns the inbox after a splice, and what that removed.
+func (in Inbox) With(s Splice) (next Inbox, removed []*llm.Message, err error) {
 	queue := in.queue(s.Target)
 	if s.Start < 0 || s.Removed < 0 || s.Start > len(*queue)-s.Removed {
 		return in, nil, fmt.Errorf("cannot remove %d messages at %d from a %s queue of %d", s.Removed, s.Start, s.Target, len(*queue))
 	}
-	removed := slices.Clip((*queue)[s.Start : s.Start+s.Removed])
+	removed = slices.Clip((*queue)[s.Start : s.Start+s.Removed])
 	*queue = slices.Concat((*queue)[:s.Start], (*queue)[s.Start+s.Removed:])
 	for i, m := range s.Inserted {
 		if m == nil || m.Source.Kind == "" || in.Has(m.ID) {
@@ -68,6 +68,38 @@ func (in Inbox) with(s Splice) (Inbox, []*llm.Message, error) {
 
 // Inbox returns the pending input. The caller must not change it.
 func (a *Agent) Inbox(*session.Tx) Inbox { return a.inbox }
+
+// Followup queues a message for a turn of its own, and wakes the agent.
+func (a *Agent) Followup(m *llm.Message) error { return a.send(NextTurn, m, true) }
+
+// Steer queues a message for the next step, and wakes the agent.
+func (a *Agent) Steer(m *llm.Message) error { return a.send(NextStep, m, true) }
+
+// Inject queues a message for the next step without waking the agent.
+func (a *Agent) Inject(m *llm.Message) error { return a.send(NextStep, m, false) }
+
+func (a *Agent) send(queue Queue, m *llm.Message, wake bool) error {
+	return a.session.Update(func(tx *session.Tx) error { return a.Send(tx, queue, m, wake) })
+}
+
+// Send queues a message and, if asked, wakes the agent.
+func (a *Agent) Send(tx *session.Tx, queue Queue, m *llm.Message, wake bool) error {
+	if a.disposed {
+		return NotLive.Errorf("agent %s has been disposed", a.ID())
+	}
+	// Input for a turn that can no longer take it gets the next one.
+	late := a.turn != nil && (a.turn.ended || a.turn.ctx.Err() != nil)
+	if wake && late {
+		queue = NextTurn
+	}
+	if err := a.Splice(tx, queue, len(*a.inbox.queue(queue)), 0, m); err != nil {
+		return err
+	}
+	if wake && (late || a.turn == nil) {
+		return a.Wake(tx)
+	}
+	return nil
+}
 
 // Splice discards the messages of a queue from start and inserts others there.
 func (a *Agent) Splice(tx *session.Tx, queue Queue, start, discard int, inserted ...*llm.Message) error {
@@ -87,7 +119,7 @@ func (a *Agent) splice(tx *session.Tx, s Splice, removal cordis.Emit[InboxChange
 	if s.Removed+len(s.Inserted) == 0 {
 		return nil, nil
 	}
-	inbox, removed, err := a.inbox.with(s)
+	inbox, removed, err := a.inbox.With(s)
 	if err == nil {
 		_, err = Spliced.Add(tx, s)
 	}
@@ -106,17 +138,16 @@ func (a *Agent) splice(tx *session.Tx, s Splice, removal cordis.Emit[InboxChange
 	return removed, nil
 }
 
-// restore rebuilds the inbox from the session's own events, so that a resumed
+// restoreInbox rebuilds the inbox from the session's own events, so that a resumed
 // agent keeps its pending input and a fork inherits none.
-func (a *Agent) restore(tx *session.Tx) error {
-	a.turns = len(tx.Seqs(string(session.TurnStart)))
+func (a *Agent) restoreInbox(tx *session.Tx) error {
 	for _, seq := range tx.Seqs(string(Spliced)) {
 		if seq < a.session.Header().SeedLength {
 			continue
 		}
 		s, err := Spliced.Read(tx.Events()[seq])
 		if err == nil {
-			a.inbox, _, err = a.inbox.with(s)
+			a.inbox, _, err = a.inbox.With(s)
 		}
 		if err != nil {
 			return session.Corrupt.Errorf("session %s is damaged at event %d: %w", a.ID(), seq, err)

@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"cmp"
+
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 )
@@ -25,8 +27,8 @@ func (a *Agent) Selection() (config llm.Config) {
 func (a *Agent) Select(options Options) {
 	a.session.View(func(tx *session.Tx) {
 		var logged llm.Config
-		if last, ok := session.RequestHeader.LastIn(tx); ok && last.Header != nil {
-			logged = last.Header.Chosen()
+		if last := tx.Preamble(); last != nil {
+			logged = last.Chosen()
 		}
 		if options == (Options{}) {
 			a.selection = logged
@@ -39,23 +41,23 @@ func (a *Agent) Select(options Options) {
 	})
 }
 
-// Preamble returns how the agent's last request began, or nil before its first.
-func (a *Agent) Preamble(*session.Tx) *session.Preamble { return a.preamble }
-
-// LogPreamble records how the next request begins, unless the last began alike.
-func (a *Agent) LogPreamble(tx *session.Tx, preamble *session.Preamble) error {
-	reason := "change"
-	switch {
-	case len(tx.Seqs(string(session.RequestHeader))) == 0:
-		reason = "initial"
-	case a.preamble == nil:
-		reason = "resume"
-	case a.preamble.Equal(preamble):
-		return nil
+// Choose is [Agent.Select] for a person's choice, in which what is left empty stays
+// as it is, though an effort or output cap does not pass to another model, which it
+// may not suit. It changes nothing unless an adapter accepts the result.
+func (a *Agent) Choose(models *llm.Service, wanted Options) (*llm.Route, error) {
+	current := a.Selection()
+	next := llm.Config{Provider: cmp.Or(wanted.Provider, current.Provider), Model: cmp.Or(wanted.Model, current.Model)}
+	if next.Provider == current.Provider && next.Model == current.Model {
+		next = current
 	}
-	_, err := session.RequestHeader.Add(tx, session.HeaderChange{Header: preamble, Reason: reason})
-	if err == nil {
-		a.preamble = preamble
+	next.ReasoningEffort = cmp.Or(wanted.ReasoningEffort, next.ReasoningEffort)
+	next.MaxTokens = cmp.Or(wanted.MaxTokens, next.MaxTokens)
+	if _, err := models.Resolve(next); err != nil {
+		return nil, err
 	}
-	return err
+	a.Select(Options{Provider: next.Provider, Model: next.Model, ReasoningEffort: next.ReasoningEffort, MaxTokens: next.MaxTokens})
+	return models.Resolve(a.Selection())
 }
+
+// RequestCache is for the requests of the agent's steps, one after another.
+func (a *Agent) RequestCache() *llm.Cache { return &a.cache }

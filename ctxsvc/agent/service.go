@@ -110,13 +110,15 @@ func (s *Service) build(c *cordis.Context, a *Agent, spec Spec) (err error) {
 		return err
 	}
 	a.Select(spec.Options)
-	if err = errors.Join(a.session.Update(a.restore), c.Defer("turn", a.stop)); err == nil && spec.Setup != nil {
-		err = spec.Setup(a)
+	if err := errors.Join(a.session.Update(a.restoreInbox), c.Defer("turn", a.stop)); err != nil {
+		return err
 	}
-	if err == nil {
-		err = s.sessions.Publish(outer, a.session)
+	if spec.Setup != nil {
+		if err := spec.Setup(a); err != nil {
+			return err
+		}
 	}
-	if err != nil {
+	if err := s.sessions.Publish(outer, a.session); err != nil {
 		return err
 	}
 	return s.publish(outer, a)

@@ -37,8 +37,9 @@ type Turn struct {
 	ended  bool
 }
 
+// beginTurn logs the start of a turn, which takes all the steering and one prompt.
 func (a *Agent) beginTurn(tx *session.Tx) (*Turn, error) {
-	turn := &Turn{Agent: a, Number: a.turns + 1}
+	turn := &Turn{Agent: a, Number: len(tx.Seqs(string(session.TurnStart))) + 1}
 	if _, err := session.TurnStart.Add(tx, session.Turn{Turn: turn.Number}); err != nil {
 		return nil, err
 	}
@@ -47,7 +48,7 @@ func (a *Agent) beginTurn(tx *session.Tx) (*Turn, error) {
 	prompt, _ := a.claim(tx, NextTurn, 1)
 	turn.Input = slices.Concat(steering, prompt)
 	turn.ctx, turn.cancel = context.WithCancelCause(With(context.Background(), a))
-	a.turn, a.turns, a.wakeAgain = turn, turn.Number, false
+	a.turn, a.wakeAgain = turn, false
 	return turn, nil
 }
 
@@ -70,7 +71,10 @@ func (t *Turn) Finish(kind string) (finished bool, err error) {
 		if len(a.inbox.NextStep) > 0 {
 			return nil
 		}
-		finished, a.wakeAgain = true, a.wakeAgain || len(a.inbox.NextTurn) > 0 && t.ctx.Err() == nil
+		finished = true
+		if len(a.inbox.NextTurn) > 0 && t.ctx.Err() == nil {
+			a.wakeAgain = true
+		}
 		return t.End(tx, session.Ending{Kind: kind})
 	})
 	return finished, err
@@ -83,43 +87,53 @@ func (t *Turn) End(tx *session.Tx, reason session.Ending) error {
 	return err
 }
 
+// run is the agent's goroutine. It lasts for as long as one turn follows another.
 func (a *Agent) run(turn *Turn) {
 	for turn != nil {
-		a.take(turn)
-		a.session.View(func(tx *session.Tx) {
-			turn.cancel(nil)
-			turn, a.turn = nil, nil
-			if a.wakeAgain && !a.disposed && !a.inbox.Empty() {
-				turn, _ = a.beginTurn(tx) // fails only once the session is closed
-			}
-			if turn == nil {
-				a.wakeAgain = false
-				a.announce(tx, Idle)
-			}
-		})
+		turn.close(turn.take())
+		if err := TurnEnded.Run(context.WithoutCancel(turn.ctx), a.Context(), turn); err != nil {
+			a.Context().Logger().Error("the end of a turn failed", "error", err)
+		}
+		a.session.View(func(tx *session.Tx) { turn = a.nextTurn(tx) })
 	}
 }
 
-func (a *Agent) take(turn *Turn) {
-	err := func() (err error) {
-		defer cordis.Recover(&err)
-		return a.loop.Run(turn.ctx, turn)
-	}()
+func (t *Turn) take() (err error) {
+	defer cordis.Recover(&err)
+	return t.Agent.loop.Run(t.ctx, t)
+}
+
+// close ends a turn that the loop has not, as cancelled or as failed with err.
+func (t *Turn) close(err error) {
+	a := t.Agent
 	a.session.View(func(tx *session.Tx) {
-		if turn.ended {
+		if t.ended {
 			return
 		}
-		if cause, cancelled := errors.AsType[session.Cause](context.Cause(turn.ctx)); cancelled {
-			_ = turn.End(tx, session.Ending{Kind: session.Aborted, Cause: &cause})
+		// The session outlives the turn, so logging its end cannot fail.
+		if cause, cancelled := errors.AsType[session.Cause](context.Cause(t.ctx)); cancelled {
+			_ = t.End(tx, session.Ending{Kind: session.Aborted, Cause: &cause})
 			return
 		}
 		if err == nil {
 			err = errors.New("the agent loop left its turn open")
 		}
-		tx.After(func() { Failed.Notify(a.Context(), Failure{a, turn.Number, err}) })
-		_ = turn.End(tx, session.Ending{Kind: session.Errored, Error: llm.FailureOf(err)})
+		tx.After(func() { Failed.Notify(a.Context(), Failure{a, t.Number, err}) })
+		_ = t.End(tx, session.Ending{Kind: session.Errored, Error: llm.FailureOf(err)})
 	})
-	if err := TurnEnded.Run(context.WithoutCancel(turn.ctx), a.Context(), turn); err != nil {
-		a.Context().Logger().Error("the end of a turn failed", "error", err)
+}
+
+// nextTurn leaves the turn that has ended and begins another, or else goes idle
+// and returns nil.
+func (a *Agent) nextTurn(tx *session.Tx) *Turn {
+	a.turn.cancel(nil)
+	a.turn = nil
+	if a.wakeAgain && !a.disposed && !a.inbox.Empty() {
+		if turn, err := a.beginTurn(tx); err == nil { // it fails only once the session is closed
+			return turn
+		}
 	}
+	a.wakeAgain = false
+	a.announce(tx, Idle)
+	return nil
 }

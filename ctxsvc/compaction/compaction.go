@@ -156,13 +156,7 @@ func (s *Service) compact(ctx context.Context, a *agent.Agent, run Run, retain i
 
 // begin takes the lock, which is a start with no end since the session was opened.
 func (run Run) begin(tx *session.Tx) error {
-	last := func(eventType string) int {
-		if seqs := tx.Seqs(eventType); len(seqs) > 0 {
-			return seqs[len(seqs)-1]
-		}
-		return -1
-	}
-	if last(string(Started)) > max(last(string(Ended)), last(string(session.EndSeed))) {
+	if tx.LastSeq(string(Started)) > max(tx.LastSeq(string(Ended)), tx.LastSeq(string(session.EndSeed))) {
 		return Busy.Errorf("the conversation is already being compacted")
 	}
 	_, err := Started.Add(tx, run)
@@ -196,7 +190,7 @@ func cut(m meter.Measurement, retain int) int {
 		end--
 	}
 	// What plugins added after a person's message is no reason to summarise their words.
-	for i := end; i > 0 && nodes[i].Message.Role == llm.User && !isResult(nodes[i].Message); i-- {
+	for i := end; i > 0 && nodes[i].Message.Role == llm.User && !nodes[i].Message.IsToolResult(); i-- {
 		if nodes[i].Message.Source.Kind == llm.FromUser {
 			return i
 		}
@@ -206,13 +200,11 @@ func cut(m meter.Measurement, retain int) int {
 
 // beforeCall moves a cut back until it parts no call from its result.
 func beforeCall(nodes []session.Node, end int) int {
-	for end > 0 && isResult(nodes[end].Message) {
+	for end > 0 && nodes[end].Message.IsToolResult() {
 		end--
 	}
 	return end
 }
-
-func isResult(m *llm.Message) bool { return len(m.Content) == 1 && m.Content[0].Type == llm.ToolResult }
 
 func sum(numbers []int) (total int) {
 	for _, n := range numbers {
@@ -223,12 +215,7 @@ func sum(numbers []int) (total int) {
 
 // preambleOf returns how the last logged request began, or nil if there was none.
 func preambleOf(a *agent.Agent) (preamble *session.Preamble) {
-	a.Session().View(func(tx *session.Tx) {
-		if preamble = a.Preamble(tx); preamble == nil {
-			change, _ := session.RequestHeader.LastIn(tx)
-			preamble = change.Header
-		}
-	})
+	a.Session().View(func(tx *session.Tx) { preamble = tx.Preamble() })
 	return preamble
 }
 

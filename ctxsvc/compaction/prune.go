@@ -42,7 +42,7 @@ func (p Pruner) Validate() error {
 func (p Pruner) Prune(s *session.Session) error {
 	return s.Update(func(tx *session.Tx) error {
 		for _, node := range tx.Surface().Nodes {
-			if !isResult(node.Message) {
+			if !node.Message.IsToolResult() {
 				continue
 			}
 			if content := p.shorten(node.Message.Content[0].Content); content != nil {

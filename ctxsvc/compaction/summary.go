@@ -57,7 +57,7 @@ func (s *Service) summarize(ctx context.Context, a *agent.Agent, m meter.Measure
 	for nodes := m.Surface.Nodes; ; {
 		attempt := request
 		for _, node := range nodes[:end] {
-			if node.Message.Role != llm.Assistant || len(node.Message.Content) > 0 {
+			if node.Visible() {
 				attempt.Messages = append(attempt.Messages, node.Message)
 			}
 		}
@@ -90,17 +90,10 @@ func ask(ctx context.Context, c *cordis.Context, route *llm.Route, request *llm.
 	policy := route.Retry
 	policy.Mode = ""
 	for retry := 1; ; retry++ {
-		chunks, err := route.Call(ctx, c, request)
-		if err != nil {
-			return nil, err
-		}
-		reply := new(llm.Reply)
-		for chunk := range chunks {
-			reply.Add(chunk)
-		}
-		failure := reply.Failure()
-		if failure == nil {
-			return reply, nil
+		reply, err := route.Complete(ctx, c, request)
+		failure, failed := errors.AsType[*llm.Failure](err)
+		if !failed {
+			return reply, err
 		}
 		delay, again := policy.Delay(failure, retry)
 		if !again {

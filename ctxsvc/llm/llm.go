@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -77,6 +78,14 @@ type Request struct {
 	Messages  []*Message
 	SessionID string
 	Purpose   string
+	Cache     *Cache // nil unless the request is one of a series
+}
+
+// Cache is where an adapter keeps work from one request of a conversation to the
+// next. It is only a hint: the adapter checks that what it finds there still holds.
+type Cache struct {
+	sync.Mutex
+	Value any
 }
 
 // Model is an entry of an adapter's catalogue. Unlisted models may work too.
@@ -142,4 +151,21 @@ func (s *Service) Resolve(config Config) (*Route, error) {
 // a listener's; the adapter's failures end the stream.
 func (r *Route) Call(ctx context.Context, c *cordis.Context, request *Request) (Stream, error) {
 	return Streaming.Run(ctx, c, request, func(ctx context.Context) (Stream, error) { return r.Stream(ctx, request), nil })
+}
+
+// Complete is [Route.Call] for a caller that wants only the whole reply. The error
+// is a listener's, or the [Failure] that ended the stream.
+func (r *Route) Complete(ctx context.Context, c *cordis.Context, request *Request) (*Reply, error) {
+	chunks, err := r.Call(ctx, c, request)
+	if err != nil {
+		return nil, err
+	}
+	reply := new(Reply)
+	for chunk := range chunks {
+		reply.Add(chunk)
+	}
+	if failure := reply.Failure(); failure != nil {
+		return nil, failure
+	}
+	return reply, nil
 }

@@ -3,7 +3,6 @@ package llm
 import (
 	"encoding/json"
 	"strings"
-	"sync/atomic"
 
 	"github.com/google/uuid"
 )
@@ -66,13 +65,6 @@ type Message struct {
 	Role    Role    `json:"role"`
 	Content []Block `json:"content"`
 	Source  Source  `json:"source"`
-
-	encoded atomic.Pointer[encoding]
-}
-
-type encoding struct {
-	format string
-	data   []byte
 }
 
 // NewMessage returns a message with a fresh id.
@@ -91,16 +83,8 @@ func NewToolResult(callID, text string, isError bool) *Message {
 	return NewMessage(User, Source{Kind: FromTool, CallID: callID}, result)
 }
 
-// Encoded remembers the message's last encoding, so that an adapter need not
-// encode the whole history again for each request.
-func (m *Message) Encoded(format string, encode func(*Message) []byte) []byte {
-	if last := m.encoded.Load(); last != nil && last.format == format {
-		return last.data
-	}
-	data := encode(m)
-	m.encoded.Store(&encoding{format, data})
-	return data
-}
+// IsToolResult reports whether the message is the answer to a tool call.
+func (m *Message) IsToolResult() bool { return len(m.Content) == 1 && m.Content[0].Type == ToolResult }
 
 // Text joins the message's text blocks.
 func (m *Message) Text() string { return Join(m.Content, Text) }

@@ -38,15 +38,17 @@ func (s *Service) Fork(source string, options ForkOptions) (Forked, error) {
 	if err != nil {
 		return Forked{}, err
 	}
-	header.ID, header.CreatedAt = cmp.Or(options.ID, NewID()), time.Now().UnixMilli()
+
+	now := time.Now().UnixMilli()
+	header.ID, header.CreatedAt = cmp.Or(options.ID, NewID()), now
 	header.ParentSession, header.SeedLength = source, len(seed)
 	if len(seed) > 0 && EndSeed.Is(seed[len(seed)-1]) { // one is enough, but its time makes the fork the latest session
 		seed = seed[:len(seed)-1]
 	}
 	if slices.ContainsFunc(events[header.SeedLength:], confines) { // any part of an imported log is imported
-		seed = confine(seed, header.CreatedAt)
+		seed = confine(seed, now)
 	}
-	seed = append(slices.Clip(seed), Event{Type: string(EndSeed), Seq: len(seed), Time: header.CreatedAt, Data: []byte("{}")})
+	seed = append(slices.Clip(seed), Event{Type: string(EndSeed), Seq: len(seed), Time: now, Data: []byte("{}")})
 	return Forked{header, damage}, s.put(header, seed)
 }
 
@@ -75,32 +77,4 @@ func cut(source string, good []Event, boundary *int, damage error) ([]Event, err
 		}
 	}
 	return good, nil
-}
-
-// put stores a whole new session.
-func (s *Service) put(header Header, events []Event) error {
-	if err := CheckID(header.ID); err != nil {
-		return err
-	}
-	writer, err := s.store.Acquire(header.ID)
-	if errors.Is(err, Locked) {
-		return AlreadyExists.Errorf("session %s already exists", header.ID)
-	} else if err != nil {
-		return err
-	}
-	defer writer.Close()
-	if err := s.checkUnused(header.ID); err != nil {
-		return err
-	}
-	return writer.Append(header, events, true)
-}
-
-// Delete removes a stored session. It fails with [Locked] while that is open
-// anywhere. Follow the last deletion with [Store.Scrub].
-func (s *Service) Delete(id string) error {
-	writer, err := s.store.Acquire(id)
-	if err != nil {
-		return err
-	}
-	return errors.Join(writer.Delete(), writer.Close())
 }

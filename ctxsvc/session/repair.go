@@ -29,39 +29,33 @@ const Recovery Type[string] = "tool/recovery"
 // every tool call has a result. A log with no open turn needs none.
 func Repair(events []Event) ([]Event, error) {
 	open, err := findOpenTurn(events)
-	if err != nil || open.Turn == 0 {
+	if err != nil || open.at.Turn == 0 {
 		return nil, err
 	}
 	var closing []Event
-	add := func(e Event, payload any) {
-		e.Seq, e.Time, e.Data = len(events)+len(closing), events[len(events)-1].Time, jsonx.Must(payload)
-		closing = append(closing, e)
-	}
 	for _, id := range open.unanswered {
-		e := Event{Type: string(ToolResult), SurfaceOp: new(SurfaceOp)}
-		text, cause := notStartedText, ResultError{"ToolNotStartedError", ToolNotStarted}
-		if seq, started := open.started[id]; started {
-			text, cause, e.Sources = strings.TrimSpace(unknownText+" "+open.recovery), ResultError{"ToolOutcomeUnknownError", ToolOutcomeUnknown}, []int{seq}
-		}
-		message := llm.NewToolResult(id, text, true)
-		message.ID = fmt.Sprintf("interrupted-tool-result-%s-%d", id, len(events)+len(closing))
-		add(e, Result{Step: open.Step, Message: message, Error: &cause})
+		closing = append(closing, open.resultFor(id, len(events)+len(closing)))
 	}
-	if open.Step.Step > 0 {
-		add(Event{Type: string(StepEnd)}, open.Step)
+	if open.at.Step > 0 {
+		closing = append(closing, Event{Type: string(StepEnd), Data: jsonx.Must(open.at)})
 	}
-	add(Event{Type: string(TurnEnd)}, TurnEnded{open.Turn, Ending{Kind: Interrupted}})
+	closing = append(closing, Event{Type: string(TurnEnd), Data: jsonx.Must(TurnEnded{open.at.Turn, Ending{Kind: Interrupted}})})
+	for i := range closing {
+		closing[i].Seq, closing[i].Time = len(events)+i, events[len(events)-1].Time
+	}
 	return closing, nil
 }
 
+// openTurn is what the end of a log leaves unfinished.
 type openTurn struct {
-	Step       // zero where none is open
-	unanswered []string
-	started    map[string]int
-	recovery   string
+	at         Step           // zero where no turn, or no step, is open
+	unanswered []string       // the ids of the step's calls that have no result
+	started    map[string]int // the seq at which each call was taken up
+	recovery   string         // the advice of the call that was running
 }
 
-func findOpenTurn(events []Event) (open openTurn, err error) {
+func findOpenTurn(events []Event) (*openTurn, error) {
+	open := &openTurn{started: map[string]int{}}
 	from := len(events) - 1
 	for from >= 0 && !TurnStart.Is(events[from]) && !TurnEnd.Is(events[from]) && !StepStart.Is(events[from]) {
 		from--
@@ -69,20 +63,36 @@ func findOpenTurn(events []Event) (open openTurn, err error) {
 	if from < 0 || TurnEnd.Is(events[from]) {
 		return open, nil
 	}
-	open.started = map[string]int{}
-	open.Step, err = StepStart.Read(events[from])
+	if err := events[from].decode(&open.at); err != nil {
+		return nil, err
+	}
 	for _, e := range events[from+1:] {
-		if err == nil {
-			err = open.fold(e)
+		if err := open.fold(e); err != nil {
+			return nil, err
 		}
 	}
-	return open, err
+	return open, nil
+}
+
+// resultFor returns the event, to go at seq, that answers a call for the dead process.
+func (open *openTurn) resultFor(callID string, seq int) Event {
+	e := Event{Type: string(ToolResult), SurfaceOp: new(SurfaceOp)}
+	text, cause := notStartedText, ResultError{"ToolNotStartedError", ToolNotStarted}
+	if callSeq, started := open.started[callID]; started {
+		text = strings.TrimSpace(unknownText + " " + open.recovery)
+		cause = ResultError{"ToolOutcomeUnknownError", ToolOutcomeUnknown}
+		e.Sources = []int{callSeq}
+	}
+	message := llm.NewToolResult(callID, text, true)
+	message.ID = fmt.Sprintf("interrupted-tool-result-%s-%d", callID, seq)
+	e.Data = jsonx.Must(Result{Step: open.at, Message: message, Error: &cause})
+	return e
 }
 
 func (open *openTurn) fold(e Event) error {
 	switch {
 	case StepEnd.Is(e):
-		open.Step.Step, open.unanswered = 0, nil
+		open.at.Step, open.unanswered = 0, nil
 	case AssistantMessage.Is(e):
 		reply, err := AssistantMessage.Read(e)
 		if err != nil || reply.Message == nil {

@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"errors"
 	"iter"
 	"slices"
 
@@ -24,16 +25,16 @@ func Requests(header Header, events []Event) iter.Seq2[PastRequest, error] {
 	return func(yield func(PastRequest, error) bool) {
 		r := rebuilder{id: header.ID}
 		for i, e := range events {
-			made, err := r.fold(e)
+			sent, err := r.fold(e)
 			if err != nil {
 				yield(PastRequest{}, damaged(header.ID, i, e, err))
 				return
 			}
-			if made && r.preamble != nil && !yield(r.request(i, !TurnEnd.Is(e)), nil) {
+			if sent && r.preamble != nil && !yield(r.request(i, !TurnEnd.Is(e)), nil) {
 				return
 			}
 		}
-		if r.due && r.preamble != nil {
+		if r.attempt == attemptDue && r.preamble != nil {
 			yield(r.request(len(events), false), nil)
 		}
 	}
@@ -43,59 +44,74 @@ func Requests(header Header, events []Event) iter.Seq2[PastRequest, error] {
 func Request(header Header, events []Event, n int) (*llm.Request, error) {
 	count := 0
 	for past, err := range Requests(header, events) {
-		if count++; count == n || err != nil {
+		count++
+		if count == n || err != nil {
 			return past.Request, err
 		}
 	}
 	return nil, NotFound.Errorf("session %s has no request %d: it made %d", header.ID, n, count)
 }
 
+// rebuilder follows a log as the loop wrote it. No event says that a request was
+// sent: one is due from the start of a step or a retry, and shows by its first chunk.
 type rebuilder struct {
-	id        string
-	surface   Surface
-	preamble  *Preamble
-	step      Step
-	due       bool // an attempt is about to start, or has yet to be answered
-	streaming bool
-	failed    bool // the last attempt of the open step has ended without a message
+	id       string
+	surface  Surface
+	preamble *Preamble
+	step     Step
+	attempt  attemptState
 }
 
+type attemptState int
+
+const (
+	attemptNone      attemptState = iota
+	attemptDue                    // about to start, or yet to be answered
+	attemptStreaming              // its chunks are arriving
+	attemptEnded                  // its last chunk is logged, but no message
+)
+
 // fold reports whether e is the first trace of a request.
-func (r *rebuilder) fold(e Event) (made bool, err error) {
+func (r *rebuilder) fold(e Event) (sent bool, err error) {
 	switch {
 	case StepStart.Is(e):
+		r.attempt = attemptDue
 		r.step, err = StepStart.Read(e)
-		r.due, r.streaming = true, false
-	case StepEnd.Is(e):
-		r.failed = false
 	case e.Type == "llm/retry-started":
-		r.due, r.streaming = true, false
+		r.attempt = attemptDue
 	case RequestHeader.Is(e):
-		var change HeaderChange
-		change, err = RequestHeader.Read(e)
+		change, err := RequestHeader.Read(e)
+		if change.Reason == HeaderLost {
+			err = errors.New("the store has lost its system prompt and tools")
+		}
 		r.preamble = change.Header
+		return false, err
 	case AssistantChunk.Is(e):
-		made, r.due, r.streaming = !r.streaming, false, true
+		sent = r.attempt != attemptStreaming
+		r.attempt = attemptStreaming
 		if bytes.Contains(e.Data, []byte(llm.Finish)) { // spares decoding nearly every chunk
 			var chunk Chunk
-			chunk, err = AssistantChunk.Read(e)
-			r.streaming = chunk.Chunk.Type != llm.Finish
-			r.failed = !r.streaming
+			if chunk, err = AssistantChunk.Read(e); chunk.Chunk.Type == llm.Finish {
+				r.attempt = attemptEnded
+			}
 		}
+	case StepEnd.Is(e) && r.attempt != attemptDue:
+		r.attempt = attemptNone
 	case TurnEnd.Is(e):
-		// A request that fails logs a last chunk, so this error came before sending.
-		var end TurnEnded
-		end, err = TurnEnd.Read(e)
-		made, r.due = r.due && end.Reason.Kind != Errored, false
+		// A request that fails logs a last chunk, so an error here came before sending.
+		end, err := TurnEnd.Read(e)
+		sent = r.attempt == attemptDue && end.Reason.Kind != Errored
+		r.attempt = attemptNone
+		return sent, err
 	default:
 		if AssistantMessage.Is(e) {
-			r.due, r.failed = false, false
-		} else if r.failed && e.SurfaceOp != nil { // only a further attempt has a use for it
-			r.due = true
+			r.attempt = attemptNone
+		} else if r.attempt == attemptEnded && e.SurfaceOp != nil { // only a further attempt has a use for it
+			r.attempt = attemptDue
 		}
 		err = r.surface.Fold(e)
 	}
-	return made, err
+	return sent, err
 }
 
 func (r *rebuilder) request(seq int, answered bool) PastRequest {

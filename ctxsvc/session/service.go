@@ -4,13 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/google/uuid"
 
+	"github.com/dsh-go/dsh/internal/memo"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -26,6 +25,10 @@ const (
 	Disposed cordis.Emit[*Session]  = "session/disposed"
 	Appended cordis.Emit[Appending] = "session/event"
 )
+
+// Deleted names a session that has left the store, so that plugins can remove what
+// they keep for it. It has no scope.
+const Deleted cordis.Emit[string] = "session/deleted"
 
 // Appending is an event that was just committed.
 type Appending struct {
@@ -49,14 +52,16 @@ const (
 
 // Service opens sessions and knows the live ones.
 type Service struct {
-	store Store
-	live  sync.Map // id to *Session
+	c       *cordis.Context
+	store   Store
+	live    sync.Map // id to *Session
+	headers memo.Recent[HeaderChange, encodedHeader]
 }
 
 // Plugin provides [Key].
 func Plugin() plugin.Definition {
 	return plugin.Simple("session", func(c *cordis.Context) error {
-		return Key.Provide(c, &Service{store: StoreKey.Use(c)})
+		return Key.Provide(c, &Service{c: c, store: StoreKey.Use(c)})
 	}, StoreKey)
 }
 
@@ -68,17 +73,6 @@ func (s *Service) Get(id string) *Session {
 	found, _ := s.live.Load(id)
 	session, _ := found.(*Session)
 	return session
-}
-
-// NewID returns a fresh session id.
-func NewID() string { return "session-" + uuid.NewString() }
-
-// CheckID refuses an id that could not be shown or stored as it is.
-func CheckID(id string) error {
-	if id == "" || len(id) > 128 || strings.ContainsFunc(id, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
-		return InvalidID.Errorf("session id %.140q must be 1 to 128 bytes of printable text", id)
-	}
-	return nil
 }
 
 // Create opens a new session as an effect of c, starting from a copy of seed.
@@ -156,6 +150,7 @@ func (s *Service) Read(id string) (Header, []Event, error) {
 	return header, events, err
 }
 
+// open takes the lease before load reads anything, so that what it reads stays true.
 func (s *Service) open(c *cordis.Context, id string, load func(*Session) error) (*Session, error) {
 	if err := CheckID(id); err != nil {
 		return nil, err
@@ -167,7 +162,7 @@ func (s *Service) open(c *cordis.Context, id string, load func(*Session) error) 
 	if err != nil {
 		return nil, err
 	}
-	session := &Session{c: c, byType: map[string][]int{}}
+	session := &Session{service: s, c: c, byType: map[string][]int{}, preambleSeq: -1}
 	if err := load(session); err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
@@ -200,11 +195,34 @@ func (s *Service) Publish(c *cordis.Context, session *Session) error {
 	return Created.Emit(session.c, session)
 }
 
-func (s *Session) close() error {
-	s.View(func(tx *Tx) { tx.closed = true })
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	err := errors.Join(s.write(false), s.writer.Close())
-	s.writer = nil
-	return err
+// put stores a whole new session.
+func (s *Service) put(header Header, events []Event) error {
+	if err := CheckID(header.ID); err != nil {
+		return err
+	}
+	writer, err := s.store.Acquire(header.ID)
+	if errors.Is(err, Locked) {
+		return AlreadyExists.Errorf("session %s already exists", header.ID)
+	} else if err != nil {
+		return err
+	}
+	defer writer.Close()
+	if err := s.checkUnused(header.ID); err != nil {
+		return err
+	}
+	return writer.Append(header, events, true)
+}
+
+// Delete removes a stored session. It fails with [Locked] while that is open
+// anywhere. Follow the last deletion with [Store.Scrub].
+func (s *Service) Delete(id string) error {
+	writer, err := s.store.Acquire(id)
+	if err != nil {
+		return err
+	}
+	defer writer.Close()
+	if err := writer.Delete(); err != nil {
+		return err
+	}
+	return Deleted.Emit(s.c, id)
 }

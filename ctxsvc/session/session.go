@@ -1,5 +1,9 @@
 // Package session keeps conversations as append-only logs. Whatever a model sees
 // can be rebuilt from its session's log.
+//
+// A [Session] is a live log of [Event] values, which are added under its lock
+// through a [Tx] and written behind to a [Store]. Its [Surface] is the part that
+// the model sees. The [Service] creates, resumes, forks and imports sessions.
 package session
 
 import (
@@ -8,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
@@ -16,16 +21,20 @@ import (
 // from the log, such as an agent's inbox or a goal, so a check of that state and
 // the event that depends on it can be one step.
 type Session struct {
-	header Header
-	c      *cordis.Context // where its events are announced
+	service  *Service
+	c        *cordis.Context // where its events are announced
+	header   Header
+	openedAt int // how many events it had when it was opened
 
-	mu        sync.Mutex
-	events    []Event
-	byType    map[string][]int
-	surface   Surface
-	closed    bool
-	notices   []func()
-	notifying bool
+	mu          sync.Mutex
+	events      []Event
+	byType      map[string][]int // the seqs of each type of event
+	surface     Surface
+	preamble    *Preamble // decoded from the event at preambleSeq
+	preambleSeq int
+	closed      bool
+	notices     []func() // what is due to run once the lock is free
+	notifying   bool     // some goroutine is running them
 
 	writeBehind
 }
@@ -60,7 +69,7 @@ func (s *Session) Update(fn func(tx *Tx) error) error {
 	return fn((*Tx)(s))
 }
 
-// View is [Session.Update] for a function that cannot fail.
+// View is [Session.Update] for a function that cannot fail. It may add events too.
 func (s *Session) View(fn func(tx *Tx)) {
 	s.mu.Lock()
 	defer s.unlock()
@@ -96,57 +105,94 @@ func (tx *Tx) Events() []Event { return slices.Clip(tx.events) }
 // Seqs returns where the events of one type are, in order.
 func (tx *Tx) Seqs(eventType string) []int { return slices.Clip(tx.byType[eventType]) }
 
+// LastSeq returns where the latest event of a type is, or -1.
+func (tx *Tx) LastSeq(eventType string) int {
+	seqs := tx.byType[eventType]
+	if len(seqs) == 0 {
+		return -1
+	}
+	return seqs[len(seqs)-1]
+}
+
 // Surface returns what the model would see now.
 func (tx *Tx) Surface() Surface {
-	return Surface{slices.Clip(tx.surface.Nodes), slices.Clip(tx.surface.Messages), tx.surface.Generation}
+	return Surface{Nodes: slices.Clip(tx.surface.Nodes), Messages: slices.Clip(tx.surface.Messages), Generation: tx.surface.Generation}
 }
 
 // OpenTurn returns the seq at which the open turn started, if one is open.
 func (tx *Tx) OpenTurn() (seq int, open bool) {
-	starts := tx.byType[string(TurnStart)]
-	if len(starts) == len(tx.byType[string(TurnEnd)]) {
-		return 0, false
+	if start := tx.LastSeq(string(TurnStart)); start > tx.LastSeq(string(TurnEnd)) {
+		return start, true
 	}
-	return starts[len(starts)-1], true
+	return 0, false
 }
 
-func (tx *Tx) add(eventType string, payload any, op *SurfaceOp, sources []int) (int, error) {
+// These are the bodies of the methods of [Type], which would otherwise be
+// compiled again for each type of payload.
+
+func (s *Session) append(eventType string, payload any, sources []int) error {
+	return s.Update(func(tx *Tx) error {
+		_, err := tx.add(eventType, payload, nil, sources)
+		return err
+	})
+}
+
+func (s *Session) decodeLast(eventType string, payload any) (ok bool) {
+	s.View(func(tx *Tx) { ok = tx.decodeLast(eventType, payload) })
+	return ok
+}
+
+func (tx *Tx) decodeLast(eventType string, payload any) bool {
+	seq := tx.LastSeq(eventType)
+	return seq >= 0 && tx.events[seq].decode(payload) == nil
+}
+
+func (tx *Tx) add(eventType string, payload any, op *SurfaceOp, sources []int) (seq int, err error) {
+	data, err := jsonx.Marshal(payload)
+	if err != nil {
+		return 0, fmt.Errorf("cannot log %s: %w", eventType, err)
+	}
+	if op == nil && onSurface(eventType) {
+		op = new(SurfaceOp)
+	}
+	e := Event{Type: eventType, Data: data, SurfaceOp: op, Ignorable: !Required(eventType)}
+	if len(sources) > 0 {
+		e.Sources = slices.Clone(sources)
+	}
+	return tx.commit(e, messageOf(payload))
+}
+
+// commit is the one way that a new event enters a log. If it refuses the event,
+// nothing has changed.
+func (tx *Tx) commit(e Event, message *llm.Message) (seq int, err error) {
 	s := (*Session)(tx)
 	if s.closed {
 		return 0, NotLive.Errorf("session %s is closed", s.ID())
 	}
-	data, err := jsonx.Marshal(payload)
-	e := Event{Type: eventType, Seq: len(s.events), Time: time.Now().UnixMilli(), Data: data, SurfaceOp: op, Ignorable: !Required(eventType)}
-	if len(sources) > 0 {
-		e.Sources = slices.Clone(sources)
+	e.Seq, e.Time = len(s.events), time.Now().UnixMilli()
+	if err := s.surface.apply(e, message); err != nil {
+		return 0, fmt.Errorf("cannot log %s: %w", e.Type, err)
 	}
-	if err == nil {
-		err = s.surface.apply(e, payload, false)
-	}
-	if err != nil {
-		return 0, fmt.Errorf("cannot log %s: %w", eventType, err)
-	}
-	s.index(e)
+	s.events = append(s.events, e)
+	s.byType[e.Type] = append(s.byType[e.Type], e.Seq)
 	s.scheduleWrite()
 	if Appended.Heard(s.c) {
-		tx.After(func() { Appended.Notify(s.c, Appending{s, e}) })
+		announced := Appending{s, e}
+		tx.After(func() { Appended.Notify(s.c, announced) })
 	}
 	return e.Seq, nil
 }
 
-func (s *Session) index(e Event) {
-	s.events = append(s.events, e)
-	s.byType[e.Type] = append(s.byType[e.Type], e.Seq)
-}
-
 // replay takes over events that were logged before, without announcing them.
 func (s *Session) replay(events []Event) error {
-	s.events = events[:0] // indexing writes each one back where it is
+	s.surface.private = true
+	defer func() { s.surface.private = false }()
 	for i, e := range events {
 		if err := s.surface.admit(s.ID(), i, e); err != nil {
 			return err
 		}
-		s.index(e)
+		s.byType[e.Type] = append(s.byType[e.Type], i)
 	}
+	s.events, s.openedAt = events, len(events)
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -21,14 +20,18 @@ type Store interface {
 	// Stat describes a stored session without reading its log.
 	Stat(id string) (Summary, error)
 	// Read returns a log as stored, less any torn tail, and never repairs it. If
-	// it fails with [Corrupt], the events before the damage are returned too.
+	// it fails with [Corrupt], the events that can be read, from the first on, are
+	// returned too.
 	Read(id string) (Header, []Event, error)
 	// List returns the matching sessions, the most recently active first.
 	List(Query) ([]Summary, error)
-	// Search is List for the sessions whose [Text] holds all of text's [Terms].
+	// Search is List for the sessions that hold all the words of text. Package
+	// search says what that means.
 	Search(text string, within Query) ([]Hit, error)
 	// Scrub clears what deleted sessions have left in the store's files. It is slow.
 	Scrub() error
+	// WriteDelay is how long an event may stay in memory when nobody flushes.
+	WriteDelay() time.Duration
 }
 
 // Writer is the one holder of a session's lease. Its calls never overlap.
@@ -43,6 +46,19 @@ type Writer interface {
 	Close() error
 }
 
+// Batching is the config that every store's row has.
+type Batching struct {
+	WriteBatchMaxDelayMs int32 `json:"writeBatchMaxDelayMs,omitzero" min:"1" doc:"How long an event may wait to be stored when no checkpoint comes."`
+}
+
+// DefaultBatching waits a fifth of a second.
+func DefaultBatching() Batching { return Batching{WriteBatchMaxDelayMs: 200} }
+
+// WriteDelay implements that method of [Store].
+func (b Batching) WriteDelay() time.Duration {
+	return time.Duration(b.WriteBatchMaxDelayMs) * time.Millisecond
+}
+
 // Query narrows a listing. Zero fields match everything.
 type Query struct {
 	Cwd      string
@@ -55,7 +71,7 @@ type Query struct {
 func (q Query) Apply(list []Summary) []Summary {
 	list = slices.DeleteFunc(list, func(s Summary) bool {
 		h := s.Header
-		return cmp.Or(q.Cwd, h.Cwd) != h.Cwd || cmp.Or(q.Parent, h.ParentSession) != h.ParentSession || q.TopLevel && h.Origin != ""
+		return q.Cwd != "" && h.Cwd != q.Cwd || q.Parent != "" && h.ParentSession != q.Parent || q.TopLevel && h.Origin != ""
 	})
 	SortByActivity(list)
 	if q.Limit > 0 {
@@ -77,6 +93,13 @@ type Summary struct {
 	Problem   string `json:"problem,omitzero"` // why it cannot be opened, if that is plain already
 }
 
+// Hit is a session that a search found, with the first event that holds the first term.
+type Hit struct {
+	Summary
+	Seq     int    `json:"seq"`
+	Snippet string `json:"snippet"`
+}
+
 // Missing is a store's error for an id that it does not hold.
 func Missing(id string) error { return NotFound.Errorf("there is no session %.140q", id) }
 
@@ -90,67 +113,6 @@ func CheckBatch(leased string, header Header, events []Event) error {
 		if events[i].Seq != events[0].Seq+i {
 			return fmt.Errorf("event %d does not follow event %d of session %s", events[i].Seq, events[i-1].Seq, leased)
 		}
-	}
-	return nil
-}
-
-// writeDelay is how long an event may stay in memory when nobody flushes.
-const writeDelay = 200 * time.Millisecond
-
-type writeBehind struct {
-	timer *time.Timer // guarded by the session's lock; nil when no write is due
-
-	writing        sync.Mutex
-	writer         Writer // nil once the session is closed
-	stored, synced int    // lengths of the log
-	failing        bool
-}
-
-func (s *Session) scheduleWrite() {
-	if s.timer == nil {
-		s.timer = time.AfterFunc(writeDelay, func() {
-			s.writing.Lock()
-			defer s.writing.Unlock()
-			reported := s.failing
-			if err := s.write(false); err != nil && !reported {
-				s.c.Logger().Error("cannot store a session", "error", err)
-			}
-		})
-	}
-}
-
-// Flush returns when the log so far would survive the death of the process.
-func (s *Session) Flush() error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	return s.write(false)
-}
-
-// Sync returns when the log so far would survive a power cut.
-func (s *Session) Sync() error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	return s.write(true)
-}
-
-// write stores what is pending. After a failure it stays pending.
-func (s *Session) write(sync bool) error {
-	s.mu.Lock()
-	events := s.events
-	if s.timer != nil {
-		s.timer.Stop()
-		s.timer = nil
-	}
-	s.mu.Unlock()
-	if s.writer == nil || s.stored == len(events) && (!sync || s.synced == len(events)) {
-		return nil
-	}
-	err := s.writer.Append(s.header, events[s.stored:], sync)
-	if s.failing = err != nil; s.failing {
-		return fmt.Errorf("cannot store session %s: %w", s.ID(), err)
-	}
-	if s.stored = len(events); sync {
-		s.synced = s.stored
 	}
 	return nil
 }

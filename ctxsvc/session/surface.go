@@ -21,25 +21,12 @@ type Surface struct {
 	Nodes      []Node
 	Messages   []*llm.Message // those of Nodes, less empty assistant messages
 	Generation int            // how many replacements there have been
+
+	private bool // there are no snapshots, so a replacement need not copy
 }
 
 // Fold checks the next event of a log and applies it.
-func (s *Surface) Fold(e Event) error { return s.fold(e, false) }
-
-// admit checks the nth event of a stored log and folds it into a surface of
-// which there are no snapshots.
-func (s *Surface) admit(id string, n int, e Event) error {
-	if err := checkKnown(id, e); err != nil {
-		return err
-	} else if e.Seq != n {
-		return damaged(id, n, e, fmt.Errorf("it is numbered %d", e.Seq))
-	} else if err := s.fold(e, true); err != nil {
-		return damaged(id, n, e, err)
-	}
-	return nil
-}
-
-func (s *Surface) fold(e Event, inPlace bool) error {
+func (s *Surface) Fold(e Event) error {
 	var payload any
 	var err error
 	switch {
@@ -53,30 +40,45 @@ func (s *Surface) fold(e Event, inPlace bool) error {
 	if err != nil {
 		return err
 	}
-	return s.apply(e, payload, inPlace)
+	return s.apply(e, messageOf(payload))
 }
 
-func (s *Surface) apply(e Event, payload any, inPlace bool) error {
+// admit is [Surface.Fold] for the nth event of the stored log of session id.
+func (s *Surface) admit(id string, n int, e Event) error {
+	if err := checkKnown(id, e); err != nil {
+		return err
+	}
+	if e.Seq != n {
+		return damaged(id, n, e, fmt.Errorf("it is numbered %d", e.Seq))
+	}
+	if err := s.Fold(e); err != nil {
+		return damaged(id, n, e, err)
+	}
+	return nil
+}
+
+// apply puts the message that e holds, if any, where e says.
+func (s *Surface) apply(e Event, message *llm.Message) error {
 	if !onSurface(e.Type) {
 		if e.SurfaceOp != nil || e.Sources != nil {
 			return errors.New("only messages can be placed on the surface or cite sources")
 		}
 		return nil
 	}
-	node := Node{e.Seq, messageOf(payload)}
-	if node.Message == nil || e.SurfaceOp == nil {
+	if message == nil || e.SurfaceOp == nil {
 		return errors.New("the message or its surfaceOp is missing")
 	}
-	sorted := slices.Clone(e.Sources)
-	slices.Sort(sorted)
-	sorted = slices.Compact(sorted)
-	if len(sorted) != len(e.Sources) || len(sorted) > 0 && (sorted[0] < 0 || sorted[len(sorted)-1] >= e.Seq) {
-		return errors.New("sources must be distinct, earlier events")
+	sources := slices.Clone(e.Sources)
+	slices.Sort(sources)
+	for i, source := range sources {
+		if source < 0 || source >= e.Seq || i > 0 && source == sources[i-1] {
+			return errors.New("sources must be distinct, earlier events")
+		}
 	}
 	if e.SurfaceOp.Replace {
-		return s.replace(e, node, sorted, inPlace)
+		return s.replace(e, Node{e.Seq, message}, sources)
 	}
-	s.push(node)
+	s.push(Node{e.Seq, message})
 	return nil
 }
 
@@ -92,16 +94,17 @@ func messageOf(payload any) *llm.Message {
 	return nil
 }
 
-func (n Node) visible() bool { return n.Message.Role != llm.Assistant || len(n.Message.Content) > 0 }
+// Visible reports whether the model is sent the message: an empty reply is left out.
+func (n Node) Visible() bool { return n.Message.Role != llm.Assistant || len(n.Message.Content) > 0 }
 
 func (s *Surface) push(node Node) {
 	s.Nodes = append(s.Nodes, node)
-	if node.visible() {
+	if node.Visible() {
 		s.Messages = append(s.Messages, node.Message)
 	}
 }
 
-func (s *Surface) replace(e Event, node Node, sortedSources []int, inPlace bool) error {
+func (s *Surface) replace(e Event, node Node, sortedSources []int) error {
 	position := func(seq int) int { return slices.IndexFunc(s.Nodes, func(n Node) bool { return n.Seq == seq }) }
 	first, last := position(e.SurfaceOp.Start), position(e.SurfaceOp.End)
 	if first < 0 || last < first {
@@ -115,13 +118,13 @@ func (s *Surface) replace(e Event, node Node, sortedSources []int, inPlace bool)
 	if ToolResult.Is(e) && (first != last || !sameResult(s.Nodes[first].Message, node.Message)) {
 		return errors.New("a tool result may replace only the content of one tool result")
 	}
-	if !inPlace {
+	if !s.private {
 		s.Nodes, s.Messages = slices.Clone(s.Nodes), slices.Clone(s.Messages)
 	}
 	s.Generation++
-	aligned := len(s.Nodes) == len(s.Messages) && node.visible()
+	allVisible := len(s.Nodes) == len(s.Messages) && node.Visible()
 	nodes := slices.Replace(s.Nodes, first, last+1, node)
-	if aligned {
+	if allVisible { // as is usual, and then a message has the position of its node
 		s.Nodes, s.Messages = nodes, slices.Replace(s.Messages, first, last+1, node.Message)
 		return nil
 	}
@@ -132,8 +135,9 @@ func (s *Surface) replace(e Event, node Node, sortedSources []int, inPlace bool)
 	return nil
 }
 
+// sameResult reports whether two tool results differ at most in their content.
 func sameResult(a, b *llm.Message) bool {
-	if a.ID != b.ID || len(a.Content) != 1 || len(b.Content) != 1 || a.Content[0].Type != llm.ToolResult {
+	if a.ID != b.ID || !a.IsToolResult() || !b.IsToolResult() {
 		return false
 	}
 	before, after := a.Content[0], b.Content[0]

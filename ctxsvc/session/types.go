@@ -1,10 +1,8 @@
 package session
 
 import (
-	"reflect"
-	"slices"
-
 	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
 
@@ -120,47 +118,13 @@ type ResultError struct {
 	Code fault.Code `json:"code"`
 }
 
-// Preamble is all of a request but its messages.
-type Preamble struct {
-	Config   llm.Config      `json:"config"`
-	Defaults AdapterDefaults `json:"adapterDefaults,omitzero"`
-	System   string          `json:"system,omitzero"`
-	Tools    []llm.Tool      `json:"tools,omitempty"`
-}
-
-// AdapterDefaults marks the parts of a config that the caller did not choose.
-type AdapterDefaults struct {
-	ReasoningEffort bool `json:"reasoningEffort,omitzero"`
-	MaxTokens       bool `json:"maxTokens,omitzero"`
-}
-
-// Chosen returns the config less what the adapter filled in.
-func (p *Preamble) Chosen() llm.Config {
-	config := p.Config
-	if p.Defaults.ReasoningEffort {
-		config.ReasoningEffort = ""
+// TitleOf returns the title that e gives its session, if it gives one.
+func TitleOf(e Event) (string, bool) {
+	if e.Type != "session/title" {
+		return "", false
 	}
-	if p.Defaults.MaxTokens {
-		config.MaxTokens = 0
-	}
-	return config
-}
-
-// Equal reports whether the two would start a request alike.
-func (p *Preamble) Equal(other *Preamble) bool {
-	return p.Defaults == other.Defaults && p.System == other.System &&
-		slices.EqualFunc(p.Tools, other.Tools, llm.Tool.Equal) && reflect.DeepEqual(p.Config, other.Config)
-}
-
-// HeaderChange logs the preamble of the requests that follow it.
-type HeaderChange struct {
-	Header *Preamble `json:"header"`
-	Reason string    `json:"reason"` // initial, resume or change
-}
-
-// Route logs which model the following requests go to.
-type Route struct {
-	Provider      string `json:"provider"`
-	Model         string `json:"model"`
-	ContextWindow int    `json:"contextWindow,omitzero"`
+	data, err := jsonx.Decode[struct {
+		Title string `json:"title"`
+	}](e.Data)
+	return data.Title, err == nil
 }

@@ -28,7 +28,7 @@ func Verify(header Header, events []Event) (good int, err error) {
 	if err := CheckVersion("session "+header.ID, header.Version, FormatVersion); err != nil {
 		return 0, err
 	}
-	var v verifier
+	v := verifier{surface: Surface{private: true}}
 	for i, e := range events {
 		if err := v.surface.admit(header.ID, i, e); err != nil {
 			return i, err
@@ -46,7 +46,7 @@ func Verify(header Header, events []Event) (good int, err error) {
 type verifier struct {
 	surface     Surface
 	open        Step // zero where none is open
-	last        Step
+	last        Step // the latest to have started
 	hasPreamble bool
 	unanswered  []string // the calls of the open step
 }
@@ -66,7 +66,8 @@ func (v *verifier) check(e Event) error {
 		return v.checkBracket(e)
 	case RequestHeader.Is(e):
 		change, err := RequestHeader.Read(e)
-		if v.hasPreamble = change.Header != nil; err == nil && !v.hasPreamble {
+		v.hasPreamble = change.Header != nil
+		if err == nil && !v.hasPreamble {
 			err = errors.New("it holds no header")
 		}
 		return err
@@ -89,7 +90,7 @@ func (v *verifier) check(e Event) error {
 		return cmp.Or(err, v.checkInside(call.Step))
 	case ToolResult.Is(e):
 		result, err := ToolResult.Read(e)
-		if content := result.Message.Content; len(content) != 1 || content[0].Type != llm.ToolResult || content[0].ToolCallID != result.Message.Source.CallID {
+		if m := result.Message; !m.IsToolResult() || m.Content[0].ToolCallID != m.Source.CallID {
 			return errors.New("it must hold one tool-result block, for the call that its source names")
 		}
 		return cmp.Or(err, v.checkInside(result.Step), v.checkMessage(llm.User))
@@ -97,27 +98,34 @@ func (v *verifier) check(e Event) error {
 	return nil
 }
 
+// checkBracket checks that turns and steps are numbered in order and nest.
 func (v *verifier) checkBracket(e Event) error {
 	at, err := Type[Step](e.Type).Read(e)
 	if err != nil {
 		return err
 	}
-	var due bool
 	was := v.open
+	betweenSteps := was.Turn > 0 && was.Step == 0
+	var inOrder bool
 	switch {
 	case TurnStart.Is(e):
-		due, v.open, v.last = was.Turn == 0 && at == Step{v.last.Turn + 1, 0}, at, at
+		inOrder = was.Turn == 0 && at == Step{Turn: v.last.Turn + 1}
+		v.open, v.last = at, at
 	case StepStart.Is(e):
-		due, v.open, v.last = was.Turn > 0 && was.Step == 0 && at == Step{was.Turn, v.last.Step + 1}, at, at
+		inOrder = betweenSteps && at == Step{was.Turn, v.last.Step + 1}
+		v.open, v.last = at, at
 	case StepEnd.Is(e):
-		due, v.open.Step = was.Step > 0 && at == was, 0
-	default:
-		due, v.open = was.Turn > 0 && was.Step == 0 && at == was, Step{}
+		inOrder = was.Step > 0 && at == was
+		v.open.Step = 0
+	case TurnEnd.Is(e):
+		inOrder = betweenSteps && at == was
+		v.open = Step{}
 		_, err = TurnEnd.Read(e)
 	}
-	if !due {
+	if !inOrder {
 		return fmt.Errorf("it is for %s, but comes in %s", describe(at), describe(was))
-	} else if len(v.unanswered) > 0 {
+	}
+	if len(v.unanswered) > 0 {
 		return fmt.Errorf("call %q has no result", v.unanswered[0])
 	}
 	return err
@@ -167,7 +175,7 @@ func (v *verifier) checkPairs() (err error) {
 // pair returns the calls that await a result after message. Providers accept
 // nothing but results while any does.
 func pair(unanswered []string, message *llm.Message) ([]string, error) {
-	if len(message.Content) == 1 && message.Content[0].Type == llm.ToolResult {
+	if message.IsToolResult() {
 		at := slices.Index(unanswered, message.Content[0].ToolCallID)
 		if at < 0 {
 			return nil, fmt.Errorf("the result for %q has no call", message.Content[0].ToolCallID)

@@ -67,18 +67,17 @@ func (w writer) write(ctx context.Context, models *llm.Service, n naming) (strin
 		return "", err
 	}
 	message := llm.NewText(llm.Source{Kind: llm.FromPlugin, Plugin: "session-title"}, string(jsonx.Must(clip(n.request, w.MaxInputBytes))))
-	chunks, err := route.Call(ctx, n.agent.Context(), &llm.Request{Config: route.Config, System: fmt.Sprintf(instruction, w.TargetWords, w.TargetCJK),
-		Messages: []*llm.Message{message}, SessionID: n.agent.ID(), Purpose: llm.ForTitle})
+	reply, err := route.Complete(ctx, n.agent.Context(), &llm.Request{
+		Config:    route.Config,
+		System:    fmt.Sprintf(instruction, w.TargetWords, w.TargetCJK),
+		Messages:  []*llm.Message{message},
+		SessionID: n.agent.ID(),
+		Purpose:   llm.ForTitle,
+	})
 	if err != nil {
 		return "", err
 	}
-	var reply llm.Reply
-	for chunk := range chunks {
-		reply.Add(chunk)
-	}
-	if failure := reply.Failure(); failure != nil {
-		return "", failure
-	} else if reply.Reason.Kind != llm.Stop {
+	if reply.Reason.Kind != llm.Stop {
 		return "", fmt.Errorf("the reply ended as %s", reply.Reason.Kind)
 	}
 	line, _, _ := strings.Cut(strings.TrimSpace(llm.Join(reply.Blocks(), llm.Text)), "\n")

@@ -93,6 +93,7 @@ func errNotStarted() error {
 	return AbortedBeforeDispatch.Errorf("the call was cancelled before it began")
 }
 
+// decide asks the policies, then a person if they say so, then the guards.
 func (s *Service) decide(ctx context.Context, call *Call) (err error) {
 	defer cordis.Recover(&err)
 	c := s.context(call.Agent)
@@ -121,22 +122,7 @@ func (s *Service) decide(ctx context.Context, call *Call) (err error) {
 
 func (s *Service) execute(caller context.Context, call *Call) Result {
 	output, err := Execute.Run(caller, s.context(call.Agent), call, func(ctx context.Context) (Output, error) {
-		if ctx != caller { // a wrapper's own signal does not free the body from the caller's
-			var cancel context.CancelCauseFunc
-			ctx, cancel = context.WithCancelCause(ctx)
-			defer cancel(nil)
-			defer context.AfterFunc(caller, func() { cancel(context.Cause(caller)) })()
-		}
-		if caller.Err() != nil {
-			return Output{}, errNotStarted()
-		}
-		if call.Tool == nil {
-			return Output{}, errUnknown(call)
-		}
-		if err := call.Tool.parameters.Validate(call.Args); err != nil {
-			return Output{}, InvalidArgs.Errorf("invalid arguments for %s: %w", call.Name, err)
-		}
-		return call.Tool.Execute(ctx, call)
+		return runBody(ctx, caller, call)
 	})
 	if err == nil {
 		err = checkValue(call, output.Value)
@@ -154,6 +140,26 @@ func (s *Service) execute(caller context.Context, call *Call) Result {
 	return result
 }
 
+// runBody runs the tool itself. ctx is what the listeners have made of caller.
+func runBody(ctx, caller context.Context, call *Call) (Output, error) {
+	if caller.Err() != nil {
+		return Output{}, errNotStarted()
+	}
+	if call.Tool == nil {
+		return Output{}, errUnknown(call)
+	}
+	if err := call.Tool.parameters.validate(call.Args); err != nil {
+		return Output{}, InvalidArgs.Errorf("invalid arguments for %s: %w", call.Name, err)
+	}
+	if ctx != caller { // a wrapper's own signal does not free the body from the caller's
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+		defer context.AfterFunc(caller, func() { cancel(context.Cause(caller)) })()
+	}
+	return call.Tool.Execute(ctx, call)
+}
+
 func errUnknown(call *Call) error { return UnknownTool.Errorf("there is no tool named %q", call.Name) }
 
 func checkValue(call *Call, value any) error {
@@ -165,13 +171,14 @@ func checkValue(call *Call, value any) error {
 		raw, isRaw = json.RawMessage("null"), true
 	}
 	if isRaw {
-		if err := call.Tool.output.Validate(raw); err != nil {
+		if err := call.Tool.output.validate(raw); err != nil {
 			return InvalidOutput.Errorf("%s gave a result that does not fit its own schema: %w", call.Name, err)
 		}
 	}
 	return nil
 }
 
+// finish takes every result, a refusal included, through the stages after the body.
 func (s *Service) finish(ctx context.Context, call *Call, result Result) Result {
 	if _, skip := errors.AsType[unreviewed](result.Err); !skip {
 		var err error

@@ -3,14 +3,12 @@ package tools
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
-	"github.com/dsh-go/dsh/runtime/schema"
 )
 
 // Key is the service.
@@ -23,7 +21,6 @@ const Changed cordis.Emit[struct{}] = "tools/change"
 type Service struct {
 	c            *cordis.Context
 	config       Config
-	validName    *regexp.Regexp
 	modes        cordis.Registry[Mode]
 	tools        cordis.Registry[*Tool]
 	restrictions cordis.Registry[Filter]
@@ -33,12 +30,15 @@ type Service struct {
 // Plugin provides [Key].
 func Plugin() plugin.Definition {
 	return plugin.Define("tools", Config{Mode: Native, MaxParallelSubCalls: 10}, func(c *cordis.Context, config Config) error {
-		return Key.Provide(c, &Service{c: c, config: config, validName: regexp.MustCompile(`^[A-Za-z0-9_-]+$`)})
+		return Key.Provide(c, &Service{c: c, config: config})
 	})
 }
 
-// maxNameLength is what model APIs accept. They refuse the whole request otherwise.
-const maxNameLength = 64
+// Model APIs refuse the whole request if a tool has any other name.
+const (
+	maxNameLength  = 64
+	nameCharacters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
+)
 
 // Register adds tools to c's scope, as effects of c.
 func (s *Service) Register(c *cordis.Context, tools ...Tool) error {
@@ -54,13 +54,10 @@ func (s *Service) Register(c *cordis.Context, tools ...Tool) error {
 }
 
 func (s *Service) register(c *cordis.Context, tool *Tool) error {
-	if !s.validName.MatchString(tool.Name) || len(tool.Name) > maxNameLength {
+	if tool.Name == "" || len(tool.Name) > maxNameLength || strings.Trim(tool.Name, nameCharacters) != "" {
 		return fmt.Errorf("a name is 1 to %d letters, digits, _ and -", maxNameLength)
 	}
-	var parametersErr, outputErr error
-	tool.parameters, parametersErr = schema.CompileObject(tool.Parameters)
-	tool.output, outputErr = schema.Compile(tool.Output)
-	if err := errors.Join(parametersErr, outputErr); err != nil {
+	if err := tool.prepareSchemas(); err != nil {
 		return err
 	}
 	tool.Owner = c.Instance().Name()
@@ -113,11 +110,13 @@ func (s *Service) context(caller *agent.Agent) *cordis.Context {
 func (s *Service) Get(caller *agent.Agent, name string) *Tool {
 	scope := s.context(caller).Scope()
 	tool, from, _ := s.tools.Lookup(scope, name)
+	var hidden bool
 	if name == RunCode {
-		if s.Config(caller).Mode == Native {
-			return nil
-		}
-	} else if from != scope && slices.ContainsFunc(s.restrictions.View(scope), func(f Filter) bool { return !f.admits(name) }) {
+		hidden = s.Config(caller).Mode == Native
+	} else if inherited := from != scope; inherited {
+		hidden = slices.ContainsFunc(s.restrictions.View(scope), func(f Filter) bool { return !f.admits(name) })
+	}
+	if hidden {
 		return nil
 	}
 	return tool
@@ -128,7 +127,10 @@ func (s *Service) List(caller *agent.Agent) []*Tool {
 	scope := s.context(caller).Scope()
 	tools := s.tools.View(scope)
 	restricted := len(s.restrictions.View(scope)) > 0
-	tools = slices.DeleteFunc(tools, func(tool *Tool) bool { return (restricted || tool.Name == RunCode) && s.Get(caller, tool.Name) == nil })
+	tools = slices.DeleteFunc(tools, func(tool *Tool) bool {
+		mayBeHidden := restricted || tool.Name == RunCode
+		return mayBeHidden && s.Get(caller, tool.Name) == nil
+	})
 	slices.SortFunc(tools, func(a, b *Tool) int { return strings.Compare(a.Name, b.Name) })
 	return tools
 }

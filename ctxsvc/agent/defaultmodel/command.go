@@ -1,7 +1,6 @@
 package defaultmodel
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,26 +57,19 @@ func choose(models *llm.Service, a *agent.Agent, words []string) (_ string, err 
 	if len(words) > 2 || len(words) == 1 && words[0] == "effort" {
 		return "", errors.New("usage: /model " + usage)
 	}
-	current := a.Selection()
-	next := llm.Config{Provider: current.Provider, Model: current.Model}
+	var wanted agent.Options
 	if words[0] != "effort" {
-		if next.Provider, next.Model, err = models.ParseModel(words[0], current.Provider); err != nil {
+		if wanted.Provider, wanted.Model, err = models.ParseModel(words[0], a.Selection().Provider); err != nil {
 			return "", err
 		}
 	}
-	// An effort or output cap that was chosen for one model may not suit another.
-	if next.Provider == current.Provider && next.Model == current.Model {
-		next = current
-	}
 	if len(words) == 2 {
-		next.ReasoningEffort = words[1]
+		wanted.ReasoningEffort = words[1]
 	}
-	route, err := models.Resolve(next)
+	route, err := a.Choose(models, wanted)
 	if err != nil {
 		return "", err
 	}
-	a.Select(agent.Options{Provider: next.Provider, Model: next.Model, ReasoningEffort: next.ReasoningEffort, MaxTokens: next.MaxTokens})
-	route.Config.ReasoningEffort = cmp.Or(a.Selection().ReasoningEffort, route.Config.ReasoningEffort)
 	return "Model: " + describe(route.Config), nil
 }
 

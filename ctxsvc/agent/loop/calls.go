@@ -13,52 +13,63 @@ import (
 
 // runTools runs the calls of a message. Each gets a logged result, whatever happens.
 func (l *loop) runTools(ctx context.Context, step agent.Step, message *llm.Message, limit int) (outcome, error) {
-	a := step.Agent
+	log := &callLog{step: step, calls: map[string]loggedCall{}, outcome: continuing}
 	calls := make(chan *tools.Call, len(message.Content))
-	arguments := map[*tools.Call]string{}
 	for _, block := range message.Content {
 		if block.Type == llm.ToolCall {
-			call := tools.NewCall(a, block.ID, block.Name, block.Arguments)
-			arguments[call] = block.Arguments
-			calls <- call
+			log.calls[block.ID] = loggedCall{arguments: block.Arguments}
+			calls <- tools.NewCall(step.Agent, block.ID, block.Name, block.Arguments)
 		}
 	}
-	if close(calls); len(calls) == 0 {
+	close(calls)
+	if len(calls) == 0 {
 		return answered, nil
 	}
-	result := continuing
-	seqs := map[*tools.Call]int{}
-	var failed error
-	log := func(fn func(*session.Tx) error) { failed = errors.Join(failed, a.Session().Update(fn)) }
-	l.tools.RunBatch(ctx, tools.Batch{
-		Calls: calls,
-		Limit: limit,
-		Begin: func(call *tools.Call) {
-			log(func(tx *session.Tx) (err error) {
-				seqs[call], err = session.ToolCall.Add(tx, session.Call{Step: step.Step, CallID: call.ID, Name: call.Name, Arguments: arguments[call]})
-				return err
-			})
-		},
-		End: func(call *tools.Call, r tools.Result) {
-			if r.Concludes {
-				result = answered
-			}
-			log(func(tx *session.Tx) error { return logResult(tx, step, call, r, seqs[call]) })
-		},
-	})
-	return result, errors.Join(failed, context.Cause(ctx))
+	l.tools.RunBatch(ctx, tools.Batch{Calls: calls, Limit: limit, Begin: log.begin, End: log.end})
+	return log.outcome, errors.Join(log.err, context.Cause(ctx))
 }
 
-func logResult(tx *session.Tx, step agent.Step, call *tools.Call, r tools.Result, callSeq int) error {
-	logged := session.Result{Step: step.Step, Message: llm.NewToolResult(call.ID, r.Text, r.Err != nil), Meta: r.Meta}
-	if code := fault.CodeOf(r.Err); code != fault.Unknown {
+// callLog writes the calls of one step, and their results, to the session.
+type callLog struct {
+	step    agent.Step
+	calls   map[string]loggedCall // by id
+	outcome outcome
+	err     error
+}
+
+type loggedCall struct {
+	arguments string // exactly as the model wrote them
+	seq       int    // of its tool/call event
+}
+
+func (l *callLog) update(fn func(*session.Tx) error) {
+	l.err = errors.Join(l.err, l.step.Agent.Session().Update(fn))
+}
+
+func (l *callLog) begin(call *tools.Call) {
+	logged := l.calls[call.ID]
+	l.update(func(tx *session.Tx) (err error) {
+		logged.seq, err = session.ToolCall.Add(tx, session.Call{Step: l.step.Step, CallID: call.ID, Name: call.Name, Arguments: logged.arguments})
+		return err
+	})
+	l.calls[call.ID] = logged
+}
+
+func (l *callLog) end(call *tools.Call, result tools.Result) {
+	if result.Concludes {
+		l.outcome = answered
+	}
+	logged := session.Result{Step: l.step.Step, Message: llm.NewToolResult(call.ID, result.Text, result.Err != nil), Meta: result.Meta}
+	if code := fault.CodeOf(result.Err); code != fault.Unknown {
 		logged.Error = &session.ResultError{Name: "ToolError", Code: code}
 	}
-	_, err := session.ToolResult.Add(tx, logged, callSeq)
-	if err != nil && logged.Meta != nil { // a call must not go unanswered for want of its decoration
-		logged.Meta = nil
-		_, err = session.ToolResult.Add(tx, logged, callSeq)
-	}
-	a := step.Agent
-	return errors.Join(err, a.Splice(tx, agent.NextStep, len(a.Inbox(tx).NextStep), 0, r.Contexts...))
+	a, callSeq := l.step.Agent, l.calls[call.ID].seq
+	l.update(func(tx *session.Tx) error {
+		_, err := session.ToolResult.Add(tx, logged, callSeq)
+		if err != nil && logged.Meta != nil { // a call must not go unanswered for want of its decoration
+			logged.Meta = nil
+			_, err = session.ToolResult.Add(tx, logged, callSeq)
+		}
+		return errors.Join(err, a.Splice(tx, agent.NextStep, len(a.Inbox(tx).NextStep), 0, result.Contexts...))
+	})
 }

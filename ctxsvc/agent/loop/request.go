@@ -16,95 +16,113 @@ import (
 
 // ask gets and logs the model's message for a step, in as many attempts as the
 // listeners allow.
-func (l *loop) ask(ctx context.Context, step agent.Step, assembled prompt.Prompt) (_ *llm.Message, reason string, _ error) {
-	a := step.Agent
+func (l *loop) ask(ctx context.Context, step agent.Step, assembled prompt.Prompt) (message *llm.Message, reason string, err error) {
 	for {
 		route, request, err := l.prepare(ctx, step, assembled)
 		if err != nil {
 			return nil, "", err
 		}
-		reply, chunks, err := stream(ctx, step, route, request)
-		cancelled := ctx.Err() != nil
-		source := llm.Source{Kind: llm.FromModel, Provider: route.Config.Provider, Model: route.Config.Model}
-		logged := session.Reply{Step: step.Step, Message: llm.NewMessage(llm.Assistant, source, content(reply, cancelled)...), Usage: reply.Usage}
+		reply, err := stream(ctx, step, route, request)
 		switch {
-		case cancelled:
-			if logged.Interrupted = true; len(logged.Message.Content) > 0 {
-				err = session.AssistantMessage.Append(a.Session(), logged, chunks...)
-			}
+		case ctx.Err() != nil:
+			_, err := reply.log(step, route, true)
 			return nil, "", errors.Join(context.Cause(ctx), err)
 		case err != nil:
 			return nil, "", err
 		case reply.Failure() == nil:
-			return logged.Message, reply.Reason.Kind, session.AssistantMessage.Append(a.Session(), logged, chunks...)
+			message, err := reply.log(step, route, false)
+			return message, reply.Reason.Kind, err
 		}
-		failure := agent.RequestFailure{Step: step, Route: route, Failure: reply.Failure()}
-		generation := a.Session().Surface().Generation
-		retry, err := agent.RequestFailed.Run(ctx, a.Context(), failure, func(context.Context) (bool, error) { return false, nil })
-		if err == nil && retry && a.Session().Surface().Generation != generation {
-			err = l.remind(ctx, step)
-		}
+		retry, err := l.shouldRetry(ctx, agent.RequestFailure{Step: step, Route: route, Failure: reply.Failure()})
 		if err != nil || !retry || ctx.Err() != nil {
-			return nil, "", errors.Join(err, failure.Failure)
+			return nil, "", errors.Join(err, reply.Failure())
 		}
 	}
+}
+
+// shouldRetry asks plugins whether a failed request is to be made again.
+func (l *loop) shouldRetry(ctx context.Context, failed agent.RequestFailure) (retry bool, err error) {
+	compacted := watchHistory(failed.Agent)
+	giveUp := func(context.Context) (bool, error) { return false, nil }
+	retry, err = agent.RequestFailed.Run(ctx, failed.Agent.Context(), failed, giveUp)
+	if err == nil && retry && compacted() {
+		err = l.remind(ctx, failed.Step)
+	}
+	return retry, err
 }
 
 // prepare builds a request from the log, first logging what the log lacks.
 func (l *loop) prepare(ctx context.Context, step agent.Step, assembled prompt.Prompt) (*llm.Route, *llm.Request, error) {
 	a := step.Agent
-	config, err := agent.Request.Run(ctx, a.Context(), step, func(context.Context) (llm.Config, error) { return a.Selection(), nil })
+	chosen, err := agent.Request.Run(ctx, a.Context(), step, func(context.Context) (llm.Config, error) { return a.Selection(), nil })
 	if err != nil {
 		return nil, nil, err
 	}
-	route, err := l.llm.Resolve(config)
+	route, err := l.llm.Resolve(chosen)
 	if err != nil {
 		return nil, nil, err
 	}
-	preamble := &session.Preamble{Config: route.Config, System: assembled.System, Tools: assembled.Tools, Defaults: session.AdapterDefaults{
-		ReasoningEffort: config.ReasoningEffort == "" && route.Config.ReasoningEffort != "",
-		MaxTokens:       config.MaxTokens == 0 && route.Config.MaxTokens != 0,
-	}}
-	request := &llm.Request{Config: route.Config, System: assembled.System, Tools: assembled.Tools, SessionID: a.ID()}
+	config := route.Config
+	defaults := session.AdapterDefaults{
+		ReasoningEffort: chosen.ReasoningEffort == "" && config.ReasoningEffort != "",
+		MaxTokens:       chosen.MaxTokens == 0 && config.MaxTokens != 0,
+	}
+	preamble := &session.Preamble{Config: config, Defaults: defaults, System: assembled.System, Tools: assembled.Tools}
+	request := &llm.Request{Config: config, System: assembled.System, Tools: assembled.Tools, SessionID: a.ID(), Cache: a.RequestCache()}
 	err = a.Session().Update(func(tx *session.Tx) error {
 		request.Messages = tx.Surface().Messages
-		if err := a.LogPreamble(tx, preamble); err != nil {
-			return err
-		}
-		current := session.Route{Provider: route.Config.Provider, Model: route.Config.Model, ContextWindow: route.ContextWindow}
-		if last, _ := session.RequestContext.LastIn(tx); last != current {
-			_, err = session.RequestContext.Add(tx, current)
-		}
-		return err
+		return tx.LogRequest(preamble, route.ContextWindow)
 	})
 	return route, request, err
 }
 
-func stream(ctx context.Context, step agent.Step, route *llm.Route, request *llm.Request) (reply *llm.Reply, seqs []int, err error) {
-	reply = new(llm.Reply)
+// streamed is as much of a reply as has arrived.
+type streamed struct {
+	llm.Reply
+	chunkSeqs []int
+}
+
+// stream makes one attempt and logs each chunk as it comes.
+func stream(ctx context.Context, step agent.Step, route *llm.Route, request *llm.Request) (*streamed, error) {
+	reply := new(streamed)
 	chunks, err := route.Call(ctx, step.Agent.Context(), request)
 	if err != nil {
-		return reply, nil, err
+		return reply, err
 	}
 	for chunk := range chunks {
-		err = step.Agent.Session().Update(func(tx *session.Tx) error {
+		err := step.Agent.Session().Update(func(tx *session.Tx) error {
 			seq, err := session.AssistantChunk.Add(tx, session.Chunk{Step: step.Step, Chunk: chunk})
-			seqs = append(seqs, seq)
+			if err == nil {
+				reply.chunkSeqs = append(reply.chunkSeqs, seq)
+			}
 			return err
 		})
-		if reply.Add(chunk); err != nil {
-			break
+		if err != nil {
+			return reply, err
 		}
+		reply.Add(chunk)
 	}
-	return reply, seqs, err
+	return reply, nil
+}
+
+// log makes the reply a message of the history, unless it was cancelled before it
+// said anything.
+func (r *streamed) log(step agent.Step, route *llm.Route, cancelled bool) (*llm.Message, error) {
+	source := llm.Source{Kind: llm.FromModel, Provider: route.Config.Provider, Model: route.Config.Model}
+	message := llm.NewMessage(llm.Assistant, source, r.content(cancelled)...)
+	if cancelled && len(message.Content) == 0 {
+		return message, nil
+	}
+	logged := session.Reply{Step: step.Step, Message: message, Usage: r.Usage, Interrupted: cancelled}
+	return message, session.AssistantMessage.Append(step.Agent.Session(), logged, r.chunkSeqs...)
 }
 
 // content is what is kept of a reply. Calls that were cut short are dropped, and
 // every other has an id of its own, since results are matched to calls by id.
-func content(reply *llm.Reply, cancelled bool) []llm.Block {
-	blocks := slices.DeleteFunc(reply.Blocks(), func(block llm.Block) bool {
+func (r *streamed) content(cancelled bool) []llm.Block {
+	blocks := slices.DeleteFunc(r.Blocks(), func(block llm.Block) bool {
 		if block.Type == llm.ToolCall {
-			return cancelled || reply.Reason.Kind == llm.MaxTokens
+			return cancelled || r.Reason.Kind == llm.MaxTokens
 		}
 		return cancelled && strings.TrimSpace(block.Text) == ""
 	})

@@ -19,8 +19,8 @@ type standing struct {
 	ResumeSessionID string `json:"resumeSessionId,omitzero" doc:"a session that must exist already"`
 }
 
-// keep starts the agents once the loop is visible, which is only after its own apply.
-func keep(c *cordis.Context, agents []standing) error {
+// startStanding starts the agents once the loop is visible, which is only after its own apply.
+func startStanding(c *cordis.Context, agents []standing) error {
 	if len(agents) == 0 {
 		return nil
 	}

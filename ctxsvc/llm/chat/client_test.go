@@ -238,6 +238,7 @@ func BenchmarkBodyOf1000Messages(b *testing.B) {
 		request.Messages = append(request.Messages, llm.NewText(llm.Source{}, strings.Repeat("m", 4000)))
 	}
 	var e encoder
+	request.Cache = new(llm.Cache)
 	e.pieces(request, Dialect{Replay: Verbatim})
 	for b.Loop() {
 		e.pieces(request, Dialect{Replay: Verbatim})

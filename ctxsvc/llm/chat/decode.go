@@ -24,21 +24,21 @@ var errAbandoned = errors.New("the consumer has stopped")
 // decoder turns a response body into chunks. Deltas of one block that arrived
 // together become one chunk.
 type decoder struct {
-	body  io.Reader
-	yield func(llm.Chunk) bool
-	// sharedIndexes lets a new id and name start a new call at an index that is in
-	// use, because some servers give all their calls index 0, or none.
-	sharedIndexes bool
+	body    io.Reader
+	yield   func(llm.Chunk) bool
+	dialect Dialect
 
 	blocks          []*block
 	reasoning, text *block
-	calls           map[int]*block
-	unsent          *block // the block that has grown since its last delta
+	calls           map[int]*block // by the server's index
+	unsent          *block         // the block that has grown since its last delta
 	template        template
 	usage           *wireUsage
 	finishReason    string
-	content, read   int
-	abandoned       bool
+
+	contentBytes, streamBytes int
+	ended                     bool // the body has no more to give
+	abandoned                 bool // the consumer wants no more
 }
 
 type block struct {
@@ -46,13 +46,18 @@ type block struct {
 	kind     llm.BlockType
 	id, name string
 	content  strings.Builder
-	sent     int
+	sent     int // how much of content has gone out in deltas
 }
 
 // run yields every chunk but the last, and returns why the reply ended.
 func (d *decoder) run() (kind string, err error) {
-	err = readEvents(d, d.handle)
-	if d.flush(); err != nil {
+	if d.dialect.Ollama {
+		err = d.readOllama()
+	} else {
+		err = readEvents(d, d.handle)
+	}
+	d.flush()
+	if err != nil {
 		return "", err
 	}
 	for _, b := range d.blocks {
@@ -82,14 +87,16 @@ func (d *decoder) run() (kind string, err error) {
 
 // Read hands over what has been decoded before it waits for more.
 func (d *decoder) Read(p []byte) (int, error) {
-	if d.flush(); d.abandoned {
+	d.flush()
+	if d.abandoned {
 		return 0, errAbandoned
 	}
-	if d.read > maxStreamBytes {
+	if d.streamBytes > maxStreamBytes {
 		return 0, llm.MalformedResponse.Errorf("the model's stream is over the limit of %d MiB", maxStreamBytes>>20)
 	}
 	n, err := d.body.Read(p[:min(len(p), readBytes)])
-	d.read += n
+	d.streamBytes += n
+	d.ended = err != nil
 	return n, err
 }
 
@@ -99,7 +106,11 @@ func (d *decoder) handle(data []byte) error {
 	} else if err := d.decode(data); err != nil {
 		return err
 	}
-	if d.content > maxContentBytes || len(d.blocks) > maxBlocks {
+	return d.checkSize()
+}
+
+func (d *decoder) checkSize() error {
+	if d.contentBytes > maxContentBytes || len(d.blocks) > maxBlocks {
 		return llm.MalformedResponse.Errorf("the model's reply is over the limit of %d MiB or %d tool calls", maxContentBytes>>20, maxBlocks)
 	}
 	return nil
@@ -118,7 +129,8 @@ func (d *decoder) decode(data []byte) error {
 	deltas := 0
 	add := func(b *block, f fragment) {
 		d.grow(b, f.text)
-		if deltas++; deltas == 1 && len(f.text) > 0 {
+		deltas++
+		if deltas == 1 && len(f.text) > 0 { // only an event with one fragment makes a template
 			d.template.learn(data, f, b)
 		} else {
 			d.template.block = nil
@@ -147,21 +159,26 @@ func (d *decoder) decode(data []byte) error {
 	return nil
 }
 
-// call returns the block of a tool call. Its first id and name are kept, since
-// later deltas may repeat them as null or empty.
+// call returns the block of the tool call that a delta belongs to.
 func (d *decoder) call(delta callDelta) *block {
 	b := d.calls[delta.Index]
-	if d.sharedIndexes && b != nil && b.id != "" && delta.ID != "" && delta.ID != b.id && delta.Function.Name != "" {
+	if d.dialect.SharedIndexes && b != nil && b.id != "" && delta.ID != "" && delta.ID != b.id && delta.Function.Name != "" {
 		b = nil
 	}
-	if b = d.open(b, llm.ToolCall); d.calls == nil {
+	b = d.open(b, llm.ToolCall)
+	if d.calls == nil {
 		d.calls = map[int]*block{}
 	}
 	d.calls[delta.Index] = b
-	d.content -= len(b.id) + len(b.name)
-	b.id, b.name = cmp.Or(b.id, delta.ID), cmp.Or(b.name, delta.Function.Name)
-	d.content += len(b.id) + len(b.name)
+	d.name(b, delta.ID, delta.Function.Name)
 	return b
+}
+
+// name keeps a call's first id and name, since later deltas may repeat them as null or empty.
+func (d *decoder) name(b *block, id, name string) {
+	d.contentBytes -= len(b.id) + len(b.name)
+	b.id, b.name = cmp.Or(b.id, id), cmp.Or(b.name, name)
+	d.contentBytes += len(b.id) + len(b.name)
 }
 
 // open starts a block, unless b is one already.
@@ -180,7 +197,7 @@ func (d *decoder) grow(b *block, more []byte) {
 		d.flush()
 	}
 	d.unsent = b
-	d.content += len(more)
+	d.contentBytes += len(more)
 	b.content.Write(more)
 }
 

@@ -104,7 +104,7 @@ func TestCallsThatShareAnIndex(t *testing.T) {
 		delta(`{"tool_calls":[{"id":"b","function":{"name":"y","arguments":"{}"}}]}`) + done
 	var o outcome
 	d := o.decoder(strings.NewReader(stream))
-	d.sharedIndexes = true
+	d.dialect.SharedIndexes = true
 	_, err := d.run()
 	require.NoError(t, err)
 	assert.Equal(t, []llm.Block{{Type: llm.ToolCall, ID: "a", Name: "x", Arguments: "{}"}, {Type: llm.ToolCall, ID: "b", Name: "y", Arguments: "{}"}}, o.reply.Blocks())

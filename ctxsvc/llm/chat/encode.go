@@ -4,31 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"sync"
 
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/internal/jsonx"
-)
-
-// Dialect is how one server's version of the protocol differs, for one request.
-type Dialect struct {
-	Thinking string // sent as thinking.type, if set
-	Effort   string // sent as reasoning_effort, if set
-	Replay   Replay
-}
-
-// Replay is how earlier assistant messages are sent back.
-type Replay string
-
-// The ways to replay. The last three are for servers that parse the arguments of
-// earlier calls and would refuse a whole conversation over one that is broken, so
-// there such arguments are sent as {}.
-const (
-	Verbatim           Replay = "verbatim"
-	VerbatimThinking   Replay = "verbatim-thinking" // reasoning_content beside all tool calls, even if empty
-	AsReasoningContent Replay = "reasoning_content"
-	AsReasoning        Replay = "reasoning"
-	WithoutReasoning   Replay = "none"
+	"github.com/dsh-go/dsh/internal/memo"
 )
 
 type wireOptions struct {
@@ -53,6 +32,10 @@ type wireMessage struct {
 	ReasoningContent *string    `json:"reasoning_content,omitzero"`
 	Reasoning        string     `json:"reasoning,omitzero"`
 	ToolCalls        []wireCall `json:"tool_calls,omitempty"`
+
+	// Only Ollama's own API has these.
+	Thinking string `json:"thinking,omitzero"`
+	ToolName string `json:"tool_name,omitzero"`
 }
 
 type wireCall struct {
@@ -63,7 +46,7 @@ type wireCall struct {
 
 type wireFunction struct {
 	Name      string `json:"name"`
-	Arguments string `json:"arguments"`
+	Arguments any    `json:"arguments"` // a string of JSON, or for Ollama the object itself
 }
 
 type wireTool struct {
@@ -72,30 +55,20 @@ type wireTool struct {
 }
 
 // encoder turns requests into bodies, encoding only what it has not seen before.
+// Agents share their prompts and tools, and each has a history of its own.
 type encoder struct {
-	systems recent[string]
-	tools   recent[[]llm.Tool]
+	systems memo.Recent[string, []byte]
+	tools   memo.Recent[[]llm.Tool, []byte]
 }
 
 // pieces returns the body in parts, most of which other requests share.
 func (e *encoder) pieces(request *llm.Request, dialect Dialect) [][]byte {
-	config := request.Config
-	options := wireOptions{Model: config.Model, Stream: true, Effort: dialect.Effort, Temperature: config.Temperature, MaxTokens: config.MaxTokens, Stop: config.Stop}
-	options.StreamOptions.IncludeUsage, options.Thinking.Type = true, dialect.Thinking
-	head := jsonx.Must(options)
-
-	pieces := make([][]byte, 1, len(request.Messages)+5)
-	pieces[0] = append(head[:len(head)-1], `,"messages":[`...)
+	options := dialect.options(request.Config)
+	pieces := [][]byte{append(options[:len(options)-1], `,"messages":[`...)}
 	if request.System != "" {
-		pieces = append(pieces, e.systems.get(request.System, func(a, b string) bool { return a == b }, encodeSystem))
+		pieces = append(pieces, e.systems.Get(request.System, func(a, b string) bool { return a == b }, encodeSystem))
 	}
-	for _, m := range request.Messages {
-		if m.Role == llm.Assistant {
-			pieces = append(pieces, m.Encoded(string(dialect.Replay), dialect.Replay.encode))
-		} else {
-			pieces = append(pieces, m.Encoded("chat", encodeUser))
-		}
-	}
+	pieces = append(pieces, encodeHistory(request, dialect)...)
 	if len(pieces) > 1 {
 		pieces[1] = pieces[1][1:] // each message starts with a comma
 	}
@@ -103,7 +76,49 @@ func (e *encoder) pieces(request *llm.Request, dialect Dialect) [][]byte {
 		return append(pieces, []byte("]}"))
 	}
 	sameTools := func(a, b []llm.Tool) bool { return slices.EqualFunc(a, b, llm.Tool.Equal) }
-	return append(pieces, []byte(`],"tools":`), e.tools.get(request.Tools, sameTools, encodeTools), []byte("}"))
+	return append(pieces, []byte(`],"tools":`), e.tools.Get(request.Tools, sameTools, encodeTools), []byte("}"))
+}
+
+// history is the encoding of a conversation's last request, which the next one extends.
+type history struct {
+	dialect  Dialect
+	messages []*llm.Message
+	pieces   [][]byte // only ever appended to, since a request may still be reading them
+}
+
+func encodeHistory(request *llm.Request, dialect Dialect) [][]byte {
+	cache := cmp.Or(request.Cache, new(llm.Cache))
+	cache.Lock()
+	defer cache.Unlock()
+	messages := request.Messages
+	h, ok := cache.Value.(*history)
+	if !ok || h.dialect != dialect || len(h.messages) > len(messages) || !slices.Equal(h.messages, messages[:len(h.messages)]) {
+		h = &history{dialect: dialect}
+		cache.Value = h
+	}
+	for i := len(h.messages); i < len(messages); i++ {
+		encoded := dialect.encode(messages[i], messages[:i])
+		if last := len(h.pieces) - 1; last >= 0 && len(h.pieces[last])+len(encoded) <= maxPieceBytes {
+			h.pieces[last] = append(h.pieces[last], encoded...)
+		} else {
+			h.pieces = append(h.pieces, encoded)
+		}
+	}
+	h.messages = messages
+	return slices.Clone(h.pieces)
+}
+
+// maxPieceBytes bounds what is copied when a history grows.
+const maxPieceBytes = 32 << 10
+
+func (d Dialect) options(config llm.Config) []byte {
+	if d.Ollama {
+		return jsonx.Must(newOllamaOptions(config, d))
+	}
+	options := wireOptions{Model: config.Model, Stream: true, Effort: d.Effort, Temperature: config.Temperature, MaxTokens: config.MaxTokens, Stop: config.Stop}
+	options.StreamOptions.IncludeUsage = true
+	options.Thinking.Type = d.Thinking
+	return jsonx.Must(options)
 }
 
 // encodeMessages returns the messages with a comma before each.
@@ -125,14 +140,21 @@ func encodeTools(tools []llm.Tool) []byte {
 	return jsonx.Must(wire)
 }
 
-// encodeUser puts results first, since nothing may come between them and their calls.
-func encodeUser(m *llm.Message) []byte {
+func (d Dialect) encode(m *llm.Message, earlier []*llm.Message) []byte {
+	if m.Role == llm.Assistant {
+		return encodeMessages(d.assistant(m))
+	}
+	// Results come first, since nothing may come between them and their calls.
 	var messages []wireMessage
 	for _, block := range m.Content {
-		if block.Type == llm.ToolResult {
-			content := cmp.Or(llm.Join(block.Content, llm.Text), "(no output)")
-			messages = append(messages, wireMessage{Role: "tool", ToolCallID: block.ToolCallID, Content: content})
+		if block.Type != llm.ToolResult {
+			continue
 		}
+		result := wireMessage{Role: "tool", ToolCallID: block.ToolCallID, Content: cmp.Or(llm.Join(block.Content, llm.Text), "(no output)")}
+		if d.Ollama {
+			result.ToolName = toolName(earlier, block.ToolCallID)
+		}
+		messages = append(messages, result)
 	}
 	if text := m.Text(); text != "" || len(messages) == 0 {
 		messages = append(messages, wireMessage{Role: "user", Content: text})
@@ -140,56 +162,34 @@ func encodeUser(m *llm.Message) []byte {
 	return encodeMessages(messages...)
 }
 
-func (r Replay) encode(m *llm.Message) []byte {
+func (d Dialect) assistant(m *llm.Message) wireMessage {
 	message := wireMessage{Role: "assistant", Content: m.Text()}
 	for _, block := range m.Content {
-		if block.Type != llm.ToolCall {
-			continue
+		if block.Type == llm.ToolCall {
+			message.ToolCalls = append(message.ToolCalls, wireCall{block.ID, "function", wireFunction{block.Name, d.arguments(block.Arguments)}})
 		}
-		if r != Verbatim && r != VerbatimThinking && !isObject(block.Arguments) {
-			block.Arguments = "{}"
-		}
-		message.ToolCalls = append(message.ToolCalls, wireCall{block.ID, "function", wireFunction{block.Name, block.Arguments}})
 	}
 	switch reasoning := llm.Join(m.Content, llm.Reasoning); {
-	case r == WithoutReasoning:
-	case r == AsReasoning:
+	case d.Replay == WithoutReasoning:
+	case d.Ollama:
+		message.Thinking = reasoning
+	case d.Replay == AsReasoning:
 		message.Reasoning = reasoning
-	case reasoning != "" || r == VerbatimThinking && len(message.ToolCalls) > 0:
+	case reasoning != "" || d.Replay == VerbatimThinking && len(message.ToolCalls) > 0:
 		message.ReasoningContent = &reasoning
 	}
-	return encodeMessages(message)
+	return message
 }
 
-func isObject(arguments string) bool {
-	object, err := jsonx.Decode[map[string]json.RawMessage]([]byte(arguments))
-	return err == nil && object != nil
-}
-
-// recent remembers the encodings of the last few values. Agents share theirs, and
-// comparing strings or bytes that share memory costs nothing.
-type recent[T any] struct {
-	mu      sync.Mutex
-	entries []remembered[T] // the last used is first
-}
-
-type remembered[T any] struct {
-	value   T
-	encoded []byte
-}
-
-const recentEntries = 16
-
-func (r *recent[T]) get(value T, equal func(a, b T) bool, encode func(T) []byte) []byte {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	entry := remembered[T]{value: value}
-	if i := slices.IndexFunc(r.entries, func(e remembered[T]) bool { return equal(e.value, value) }); i >= 0 {
-		entry.encoded = r.entries[i].encoded
-		r.entries = slices.Delete(r.entries, i, i+1)
-	} else {
-		entry.encoded = encode(value)
+func (d Dialect) arguments(written string) any {
+	if d.Replay == Verbatim || d.Replay == VerbatimThinking {
+		return written
 	}
-	r.entries = slices.Insert(r.entries[:min(len(r.entries), recentEntries-1)], 0, entry)
-	return entry.encoded
+	if object, err := jsonx.Decode[map[string]json.RawMessage]([]byte(written)); err != nil || object == nil {
+		written = "{}"
+	}
+	if d.Ollama {
+		return json.RawMessage(written)
+	}
+	return written
 }

@@ -2,6 +2,7 @@ package chat
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -44,12 +45,15 @@ type wireUsage struct {
 	} `json:"completion_tokens_details"`
 }
 
+// usage has no negative count, which would give tokens back to a budget.
 func (u *wireUsage) usage() *llm.Usage {
-	cached := u.CacheHit
-	if u.PromptDetails.Cached != nil {
-		cached = *u.PromptDetails.Cached
+	cached := max(*cmp.Or(u.PromptDetails.Cached, &u.CacheHit), 0)
+	return &llm.Usage{
+		InputTokens:     max(u.Prompt, cached) - cached,
+		OutputTokens:    max(u.Completion, 0),
+		CacheReadTokens: cached,
+		ReasoningTokens: max(u.CompletionDetails.Reasoning, 0),
 	}
-	return &llm.Usage{InputTokens: max(u.Prompt-cached, 0), OutputTokens: u.Completion, CacheReadTokens: cached, ReasoningTokens: u.CompletionDetails.Reasoning}
 }
 
 // fragment is a piece of a block, and where its JSON string is in the event.

@@ -23,7 +23,7 @@ const (
 		`|(quota|balance|credits?|budget|usage limit) ((is|are|was|has|have|been) )*(exceeded|exhausted|reached|depleted|insufficient|used up|too low)` +
 		`|(exceeded|exhausted|reached|used up) (\w+ ){0,3}(quota|balance|credits|budget|usage limit)`
 	overflowWording = `context (length|window|size) ((is|was|has|been|limit) )*(exceeded|overflow)|max(imum)? (\w+ )?context (length|window)` +
-		`|exceed(s|ed)? ([\w']+ ){0,4}context (length|window|size)|maximum model length` +
+		`|(exceed(s|ed)?|longer than) ([\w']+ ){0,4}context (length|window|size)|maximum model length` +
 		`|too (long|large) for (\w+ ){0,2}(model|context)|(prompt|input) (is )?too long`
 )
 
@@ -86,15 +86,21 @@ func (e apiError) inStream() error {
 }
 
 // refusal is the failure of a response whose status is not a success.
-func refusal(response *http.Response, body io.Reader) error {
+func refusal(response *http.Response, body io.Reader, dialect Dialect) error {
 	data, _ := io.ReadAll(io.LimitReader(body, maxErrorBytes)) // the status stands even if the body is cut
 	e, status := parseError(data), response.StatusCode
 	if target, err := response.Location(); err == nil && status < http.StatusBadRequest {
 		e.message = fmt.Sprintf("the server redirects to %s, which is not followed: change baseURL if you trust that address", target.Redacted())
 	}
+	if e.message == "" {
+		e.message = fmt.Sprintf("%s answered HTTP %s", response.Request.URL.Redacted(), response.Status)
+		if dialect.Ollama && status == http.StatusNotFound {
+			e.message += ": if that server does not have Ollama's own API, give its provider `protocol: openai`"
+		}
+	}
 	return &llm.Failure{
 		Code:         e.code(status),
-		Message:      cmp.Or(e.message, fmt.Sprintf("%s answered HTTP %s", response.Request.URL.Redacted(), response.Status)),
+		Message:      e.message,
 		Status:       status,
 		RetryAfterMs: retryAfter(response.Header.Get("Retry-After")),
 	}

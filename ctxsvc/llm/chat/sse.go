@@ -17,9 +17,7 @@ const (
 // readEvents passes the data of each server-sent event to handle, until [DONE].
 // The data is valid during the call only.
 func readEvents(r io.Reader, handle func(data []byte) error) error {
-	lines := bufio.NewScanner(r)
-	lines.Buffer(make([]byte, readBytes), maxEventBytes)
-	lines.Split(new(lineSplitter).split)
+	lines := newLineScanner(r)
 	var data []byte
 	for first := true; lines.Scan(); first = false {
 		line := lines.Bytes()
@@ -47,12 +45,24 @@ func readEvents(r io.Reader, handle func(data []byte) error) error {
 			data = append(append(data, value...), '\n')
 		}
 	}
+	return cutShort(lines, "[DONE] event")
+}
+
+func newLineScanner(r io.Reader) *bufio.Scanner {
+	lines := bufio.NewScanner(r)
+	lines.Buffer(make([]byte, readBytes), maxEventBytes)
+	lines.Split(new(lineSplitter).split)
+	return lines
+}
+
+// cutShort says why lines ran out before the reply's terminator.
+func cutShort(lines *bufio.Scanner, terminator string) error {
 	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
 		return errLongEvent()
 	} else if err != nil {
 		return err
 	}
-	return llm.StreamClosed.Errorf("the model's reply ended before its [DONE] event")
+	return llm.StreamClosed.Errorf("the model's reply ended before its %s", terminator)
 }
 
 func errLongEvent() error {

@@ -3,6 +3,7 @@ package openai
 import (
 	"errors"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -17,13 +18,23 @@ type Config struct {
 	chat.Patience
 	// Providers holds each [Provider] as it was given, so that it can be checked
 	// strictly and laid over the defaults for its name.
-	Providers map[string]any `json:"providers,omitzero" doc:"routes by name, each with baseURL, apiKeyEnv, models, defaultContextWindow, maxTokens and reasoningField"`
+	Providers map[string]any `json:"providers,omitzero" doc:"routes by name, each with baseURL, apiKeyEnv, models, defaultContextWindow, maxTokens, reasoningField and protocol"`
 }
 
 // Provider is the config of one route.
 type Provider struct {
 	chat.Server
 	ReasoningField chat.Replay `json:"reasoningField,omitzero" enum:"reasoning_content,reasoning,none" doc:"the field in which earlier reasoning is sent back"`
+	Protocol       string      `json:"protocol,omitzero" enum:"openai,ollama" doc:"ollama for the provider of that name and for any server on port 11434, else openai"`
+}
+
+// isOllama reports whether to use Ollama's own API for the provider of this name.
+func (p Provider) isOllama(name string) bool {
+	if p.Protocol != "" {
+		return p.Protocol == "ollama"
+	}
+	address, err := url.Parse(p.BaseURL)
+	return name == "ollama" || err == nil && address.Port() == "11434"
 }
 
 func defaultsFor(name string) Provider {

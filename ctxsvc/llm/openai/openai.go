@@ -1,5 +1,5 @@
 // Package openai is the adapter for servers that speak OpenAI's chat-completions
-// protocol, such as Ollama, llama.cpp and vLLM.
+// protocol, such as llama.cpp and vLLM, and for Ollama.
 package openai
 
 import (
@@ -116,15 +116,21 @@ func (a *adapter) resolve(call llm.Config) (*llm.Route, error) {
 	if err != nil {
 		return nil, err
 	}
-	dialect := chat.Dialect{Effort: call.ReasoningEffort, Replay: server.ReasoningField}
-	if dialect.Effort == "off" {
-		dialect.Effort = "none"
-	}
-	return a.client.Connect(server.Route(call, config.RetryPolicy), chat.Endpoint{
-		BaseURL:       server.BaseURL,
-		Key:           server.Key(a.c),
-		IdleTimeout:   config.IdleTimeout(),
-		Dialect:       func(*llm.Request) chat.Dialect { return dialect },
+	route := server.Route(call, config.RetryPolicy)
+	dialect := chat.Dialect{
+		Effort:        call.ReasoningEffort,
+		Replay:        server.ReasoningField,
 		SharedIndexes: true,
+		Ollama:        server.isOllama(call.Provider),
+		ContextWindow: route.ContextWindow,
+	}
+	if dialect.Effort == "off" {
+		dialect.Effort = chat.NoEffort
+	}
+	return a.client.Connect(route, chat.Endpoint{
+		BaseURL:     server.BaseURL,
+		Key:         server.Key(a.c),
+		IdleTimeout: config.IdleTimeout(),
+		Dialect:     func(*llm.Request) chat.Dialect { return dialect },
 	}), nil
 }

@@ -31,7 +31,7 @@ func ask(tree *dshtest.Tree, provider string) session.Ending {
 func TestReadyRoutesGetNoKeyAndNothingOfDeepSeeks(t *testing.T) {
 	for provider, field := range map[string]string{"ollama": "reasoning", "vllm": "reasoning", "llama.cpp": "reasoning_content"} {
 		server := modeltest.Start(t, modeltest.Steps(modeltest.Reply{Reasoning: "hm", Calls: []modeltest.Call{{Tool: "x", Args: "{cut"}}}, modeltest.Say("done")))
-		tree := boot(t, "llm-openai: {providers: {"+provider+": {baseURL: '"+server.URL+"/v1'}}}", "")
+		tree := boot(t, "llm-openai: {providers: {"+provider+": {protocol: openai, baseURL: '"+server.URL+"/v1'}}}", "")
 		require.Equal(t, session.Completed, ask(tree, provider).Kind)
 		sent := server.Requests()[1]
 		assert.Empty(t, sent.Header.Get("Authorization"))

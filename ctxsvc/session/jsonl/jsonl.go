@@ -12,12 +12,14 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/session/internal/disk"
+	"github.com/dsh-go/dsh/ctxsvc/session/search"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
@@ -27,11 +29,12 @@ type Config struct {
 	Root        string `json:"root,omitempty" doc:"The directory of logs. A relative path starts at the dsh home."`
 	Compression string `json:"compression,omitempty" enum:"zstd,none" doc:"How new logs are written. A log keeps the encoding that it has."`
 	PackChunks  bool   `json:"packChunks,omitempty" doc:"Write a run of stream chunks as one line."`
+	session.Batching
 }
 
 // Plugin provides [session.StoreKey].
 func Plugin() plugin.Definition {
-	defaults := Config{Root: "session-store/jsonl", Compression: "zstd", PackChunks: true}
+	defaults := Config{Root: "session-store/jsonl", Compression: "zstd", PackChunks: true, Batching: session.DefaultBatching()}
 	return plugin.Define("session-persistence-jsonl", defaults, func(c *cordis.Context, config Config) error {
 		if !filepath.IsAbs(config.Root) {
 			config.Root = launch.Key.Use(c).HomePath(cmp.Or(config.Root, defaults.Root))
@@ -48,6 +51,12 @@ type Store struct {
 
 // New returns a store, whose root is created on first use.
 func New(config Config) *Store { return &Store{config, disk.Compressor()} }
+
+// WriteDelay implements [session.Store].
+func (s *Store) WriteDelay() time.Duration { return s.config.WriteDelay() }
+
+// Files returns where the store keeps its data, for the sandbox to hide.
+func (s *Store) Files() []string { return []string{s.config.Root} }
 
 // Acquire implements [session.Store].
 func (s *Store) Acquire(id string) (session.Writer, error) {
@@ -99,21 +108,21 @@ func (s *Store) Stat(id string) (session.Summary, error) {
 	return summarize(id, path), nil
 }
 
-func summarize(id, path string) (e session.Summary) {
+func summarize(id, path string) (summary session.Summary) {
 	if info, err := os.Stat(path); err == nil {
-		e.UpdatedAt = info.ModTime().UnixMilli()
+		summary.UpdatedAt = info.ModTime().UnixMilli()
 	}
 	title, _ := os.ReadFile(filepath.Join(filepath.Dir(path), titleFile)) // many have none
-	e.Title = string(title)
+	summary.Title = string(title)
 	line, err := firstLine(path)
 	if err == nil {
-		e.Header, err = decodeHeader(describe(id, path), line)
+		summary.Header, err = decodeHeader(describe(id, path), line)
 	}
-	if err = cmp.Or(err, checkPlace(id, path, e.Header)); err != nil {
-		e.Problem = err.Error()
+	if err = cmp.Or(err, checkPlace(id, path, summary.Header)); err != nil {
+		summary.Problem = err.Error()
 	}
-	e.Header.ID = id
-	return e
+	summary.Header.ID = id
+	return summary
 }
 
 func firstLine(path string) ([]byte, error) {
@@ -161,5 +170,5 @@ func (s *Store) List(q session.Query) ([]session.Summary, error) {
 
 // Search implements [session.Store]. There is no index, so it reads the logs.
 func (s *Store) Search(text string, within session.Query) ([]session.Hit, error) {
-	return session.Scan(s, text, within, session.Text)
+	return search.Scan(s, text, within, search.Text)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/session/search"
 )
 
 // Indexing costs far more than storing, so an append only stores its words. A
@@ -69,8 +70,8 @@ func matching(n int) string {
 }
 
 // Search implements [session.Store].
-func (s *Store) Search(search string, within session.Query) (hits []session.Hit, err error) {
-	terms, err := session.Terms(search)
+func (s *Store) Search(words string, within session.Query) (hits []session.Hit, err error) {
+	terms, err := search.Terms(words)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +103,7 @@ func (s *Store) Search(search string, within session.Query) (hits []session.Hit,
 			if err := tx.QueryRow(`SELECT seq FROM texts WHERE id = ?`, first).Scan(&seq); err != nil {
 				return err
 			}
-			hits = append(hits, session.Hit{Summary: e.Summary, Seq: seq, Snippet: session.Snippet(reader.text(e, seq), terms[0])})
+			hits = append(hits, session.Hit{Summary: e.Summary, Seq: seq, Snippet: search.Snippet(reader.text(e, seq), terms[0])})
 		}
 		return rows.Err()
 	})
@@ -116,7 +117,7 @@ func (r *runReader) text(e entry, seq int) string {
 		return ""
 	}
 	if events, _ := r.read(nil, e, first, first+1); seq-int(first) < len(events) {
-		return session.Text(events[seq-int(first)])
+		return search.Text(events[seq-int(first)])
 	}
 	return ""
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/session"
@@ -92,6 +93,14 @@ func (s *Store) Close() error {
 		s.conn.Close()
 	}
 	return s.db.Close()
+}
+
+// WriteDelay implements [session.Store].
+func (s *Store) WriteDelay() time.Duration { return session.DefaultBatching().WriteDelay() }
+
+// Files returns where the store keeps its data, for the sandbox to hide.
+func (s *Store) Files() []string {
+	return []string{s.path, s.path + "-wal", s.path + "-shm", s.path + "-journal", s.path + "-locks", s.path + "-damaged"}
 }
 
 // Acquire implements [session.Store].

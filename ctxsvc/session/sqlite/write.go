@@ -10,6 +10,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/session/internal/disk"
+	"github.com/dsh-go/dsh/ctxsvc/session/search"
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
@@ -58,7 +59,7 @@ func (s *Store) newBatch(header session.Header, events []session.Event) *batch {
 		if title, ok := session.TitleOf(e); ok {
 			b.title = new(title)
 		}
-		if words := session.Words(session.Text(e)); words != "" {
+		if words := search.Words(search.Text(e)); words != "" {
 			b.texts = append(b.texts, text{e.Seq, words})
 		}
 	}

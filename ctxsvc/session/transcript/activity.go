@@ -5,6 +5,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/session/search"
 	"github.com/dsh-go/dsh/ctxsvc/todo"
 	"github.com/dsh-go/dsh/internal/text"
 )
@@ -150,7 +151,7 @@ func (a *Activity) endRequest(e session.Event, failed bool) {
 // Summary returns one line on what an event holds.
 func Summary(e session.Event) string {
 	const limit = 160
-	content := session.TextWithOutput(e)
+	content := search.TextWithOutput(e)
 	if session.UserMessage.Is(e) {
 		if message, _ := session.UserMessage.Read(e); message != nil {
 			content = llm.Join(message.Content, llm.Text)

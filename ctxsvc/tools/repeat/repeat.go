@@ -43,9 +43,9 @@ func (c config) counts(tool string) bool {
 
 // streak is a run of equal calls.
 type streak struct {
-	tool  string
-	args  []byte
-	count int
+	tool      string
+	canonical []byte // their arguments
+	count     int
 }
 
 type reminder struct {
@@ -78,13 +78,15 @@ func (r *reminder) review(ctx context.Context, o tools.Outcome, next cordis.Next
 	}
 	s, unlock := r.streaks.Lock(o.Call.Agent)
 	defer unlock()
-	if s.tool != o.Call.Name || !bytes.Equal(canonical(s.args), canonical(o.Call.Args)) {
-		*s = streak{tool: o.Call.Name, args: o.Call.Args}
+	args := canonical(o.Call.Args)
+	if s.tool != o.Call.Name || !bytes.Equal(s.canonical, args) {
+		*s = streak{tool: o.Call.Name, canonical: args}
 	}
-	if s.count++; slices.Contains(r.Thresholds, s.count) {
+	s.count++
+	if slices.Contains(r.Thresholds, s.count) {
 		notice := fmt.Sprintf("You have repeated the same tool call %d times in a row: %s %s\n"+
 			"Repeating it is unlikely to change the outcome. Study the last result, then try a different approach or different "+
-			"arguments, or finish and say what stands in the way.", s.count, s.tool, text.Clip(string(s.args), r.ArgumentsPreviewChars))
+			"arguments, or finish and say what stands in the way.", s.count, s.tool, text.Clip(string(o.Call.Args), r.ArgumentsPreviewChars))
 		review.Contexts = append(slices.Clip(review.Contexts), llm.NewText(llm.Source{Kind: llm.FromPlugin, Plugin: name, Form: "notice"}, notice))
 	}
 	return review, err

@@ -1,4 +1,6 @@
-package session
+// Package search is what every store means by a search: which text of a log counts,
+// how it splits into words, and what a hit shows.
+package search
 
 import (
 	"errors"
@@ -11,68 +13,75 @@ import (
 	"unicode/utf8"
 
 	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 )
-
-// Hit is a session that a search found, with the first event that holds the first term.
-type Hit struct {
-	Summary
-	Seq     int    `json:"seq"`
-	Snippet string `json:"snippet"`
-}
 
 const maxSearchBytes = 500
 
 // Terms splits a search at white space. Each term is in the form of [Words], and
 // matches wherever Words of a text contains it: at the start of a word.
-func Terms(search string) ([]string, error) {
-	if len(search) > maxSearchBytes {
+func Terms(query string) ([]string, error) {
+	if len(query) > maxSearchBytes {
 		return nil, fmt.Errorf("a search may be at most %d bytes long", maxSearchBytes)
 	}
 	var terms []string
-	for field := range strings.FieldsSeq(search) {
+	for field := range strings.FieldsSeq(query) {
 		if term := Words(field); term != "" && !slices.Contains(terms, term) {
 			terms = append(terms, term)
 		}
 	}
 	if terms == nil {
-		return nil, fmt.Errorf("there is no word to search for in %q", search)
+		return nil, fmt.Errorf("there is no word to search for in %q", query)
 	}
 	return terms, nil
 }
 
 // Scan searches by reading every log, in whatever extract finds in their events.
 // A damaged log is searched as far as it can be read.
-func Scan(store Store, search string, within Query, extract func(Event) string) (hits []Hit, err error) {
-	terms, err := Terms(search)
+func Scan(store session.Store, query string, within session.Query, extract func(session.Event) string) ([]session.Hit, error) {
+	terms, err := Terms(query)
 	if err != nil {
 		return nil, err
 	}
 	limit := within.Limit
 	within.Limit = 0
 	list, err := store.List(within)
+	if err != nil {
+		return nil, err
+	}
+	var hits []session.Hit
 	for _, summary := range list {
 		_, events, err := store.Read(summary.Header.ID)
-		if err != nil && !errors.Is(err, Corrupt) && !errors.Is(err, Unsupported) && !errors.Is(err, NotFound) {
+		if err != nil && !errors.Is(err, session.Corrupt) && !errors.Is(err, session.Unsupported) && !errors.Is(err, session.NotFound) {
 			return nil, err
 		}
-		hit, missing := Hit{Summary: summary}, slices.Clone(terms)
-		for i := 0; i < len(events) && len(missing) > 0; i++ {
-			content := extract(events[i])
-			words := Words(content)
-			if missing[0] == terms[0] && strings.Contains(words, terms[0]) {
-				hit.Seq, hit.Snippet = i, Snippet(content, terms[0])
-			}
-			missing = slices.DeleteFunc(missing, func(term string) bool { return strings.Contains(words, term) })
+		if hit, found := match(events, terms, extract); found {
+			hit.Summary = summary
+			hits = append(hits, hit)
 		}
-		if len(missing) == 0 {
-			if hits = append(hits, hit); len(hits) == limit {
-				break
-			}
+		if limit > 0 && len(hits) == limit {
+			break
 		}
 	}
-	return hits, err
+	return hits, nil
+}
+
+func match(events []session.Event, terms []string, extract func(session.Event) string) (hit session.Hit, found bool) {
+	missing := slices.Clone(terms)
+	for seq, e := range events {
+		content := extract(e)
+		words := Words(content)
+		if missing[0] == terms[0] && strings.Contains(words, terms[0]) {
+			hit.Seq, hit.Snippet = seq, Snippet(content, terms[0])
+		}
+		missing = slices.DeleteFunc(missing, func(term string) bool { return strings.Contains(words, term) })
+		if len(missing) == 0 {
+			return hit, true
+		}
+	}
+	return hit, false
 }
 
 // Snippet returns one line of content around the first match of term.
@@ -92,9 +101,9 @@ func Snippet(content, term string) string {
 }
 
 // TextWithOutput is [Text] that also takes in what tools returned.
-func TextWithOutput(e Event) string {
-	if ToolResult.Is(e) {
-		if result, _ := ToolResult.Read(e); result.Message != nil {
+func TextWithOutput(e session.Event) string {
+	if session.ToolResult.Is(e) {
+		if result, _ := session.ToolResult.Read(e); result.Message != nil {
 			return textOf(result.Message.Content)
 		}
 	}
@@ -103,20 +112,20 @@ func TextWithOutput(e Event) string {
 
 // Text returns what a search looks at in an event: a title, a person's message,
 // or a reply with the arguments of its tool calls.
-func Text(e Event) string {
-	if title, ok := TitleOf(e); ok {
+func Text(e session.Event) string {
+	if title, ok := session.TitleOf(e); ok {
 		return title
 	}
 	if e.SurfaceOp == nil || e.SurfaceOp.Replace {
 		return ""
 	}
 	switch {
-	case UserMessage.Is(e):
-		if message, _ := UserMessage.Read(e); message != nil && message.Source.Kind == llm.FromUser {
+	case session.UserMessage.Is(e):
+		if message, _ := session.UserMessage.Read(e); message != nil && message.Source.Kind == llm.FromUser {
 			return textOf(message.Content)
 		}
-	case AssistantMessage.Is(e):
-		if reply, _ := AssistantMessage.Read(e); reply.Message != nil {
+	case session.AssistantMessage.Is(e):
+		if reply, _ := session.AssistantMessage.Read(e); reply.Message != nil {
 			return textOf(reply.Message.Content)
 		}
 	}
@@ -157,17 +166,6 @@ func appendStrings(all []string, value any) []string {
 		}
 	}
 	return all
-}
-
-// TitleOf returns the title that e gives its session, if it gives one.
-func TitleOf(e Event) (string, bool) {
-	if e.Type != "session/title" {
-		return "", false
-	}
-	data, err := jsonx.Decode[struct {
-		Title string `json:"title"`
-	}](e.Data)
-	return data.Title, err == nil
 }
 
 // Words returns the words of content in lower case, each after one space. In
