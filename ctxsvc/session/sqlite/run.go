@@ -41,6 +41,9 @@ const (
 	shareFrom    = 1 << 10
 )
 
+// runID orders the rows of runs by session, and then by their first event.
+func runID(key int64, seq int) int64 { return key<<32 + int64(seq) }
+
 // checksum covers where a run belongs and which payload it uses, so that a row
 // that is intact but misplaced is damage too.
 func (r *run) checksum(id string) int64 {
@@ -55,8 +58,7 @@ func (r *run) checksum(id string) int64 {
 // so that damage to it costs no earlier turn.
 func (s *Store) encodeRun(events []session.Event, scratch *[]byte) (r run, rest []session.Event) {
 	r.seq = events[0].Seq
-	data := (*scratch)[:0]
-	data = append(data, encodingPlain)
+	data := append((*scratch)[:0], encodingPlain)
 	var last session.Event
 	for rest = events; len(rest) > 0 && len(data) < maxRunBytes && !session.TurnEnd.Is(last); rest = rest[1:] {
 		e := rest[0]
@@ -64,27 +66,18 @@ func (s *Store) encodeRun(events []session.Event, scratch *[]byte) (r run, rest 
 		if shared && r.payload != nil {
 			break
 		} else if shared {
-			r.payload, r.hash = e.Data, s.hash(e.Data)
+			r.payload, r.hash = e.Data, s.hashes.Get(e.Data, bytes.Equal, sha256.Sum256)
 		}
 		data, last = appendEvent(data, e, last, shared), e
 	}
-	if *scratch = data; len(data) >= compressFrom {
+	*scratch = data
+	if len(data) >= compressFrom {
 		if packed := s.compress([]byte{encodingZstd}, data[1:]); len(packed) < len(data) {
 			data = packed
 		}
 	}
 	r.data = bytes.Clone(data)
 	return r, rest
-}
-
-// hash remembers its last answer, since the children of a workflow repeat one header.
-func (s *Store) hash(payload []byte) [sha256.Size]byte {
-	last := s.hashed.Load()
-	if last == nil || !bytes.Equal(last.payload, payload) {
-		last = &run{payload: payload, hash: sha256.Sum256(payload)}
-		s.hashed.Store(last)
-	}
-	return last.hash
 }
 
 func appendEvent(data []byte, e, last session.Event, shared bool) []byte {

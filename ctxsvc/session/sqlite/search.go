@@ -30,19 +30,20 @@ type text struct {
 	words string
 }
 
-func (tx *transaction) addTexts(key int64, texts []text) {
+// addTexts reports whether it is time to index another slice.
+func (tx *transaction) addTexts(key int64, texts []text) (indexDue bool) {
 	if len(texts) == 0 {
-		return
+		return false
+	}
+	if key > keyMask {
+		tx.fail(fmt.Errorf("%s has had %d sessions, which is all that it can hold: give the store another path", tx.db.config.Path, keyMask))
 	}
 	indexed, last := tx.extent()
-	if key > keyMask && tx.err == nil {
-		tx.err = fmt.Errorf("%s has had %d sessions, which is all that it can hold: give the store another path", tx.path, keyMask)
-	}
 	for _, t := range texts {
 		last += int64(len(t.words))
 		tx.exec(`INSERT INTO texts VALUES (?, ?, ?)`, last<<keyBits|key, t.seq, t.words)
 	}
-	tx.indexDue = last-indexed > maxUnindexedBytes
+	return last-indexed > maxUnindexedBytes
 }
 
 // extent returns how many bytes of words have been indexed, and how many stored.
@@ -107,17 +108,20 @@ func (s *Store) Search(words string, within session.Query) (hits []session.Hit, 
 		}
 		return rows.Err()
 	})
+	if isLost(err) { // the logs may be whole where their index is not
+		return search.Scan(s, words, within, search.Text)
+	}
 	return hits, err
 }
 
 // text returns the text of one event, or "" if that cannot be read.
 func (r *runReader) text(e entry, seq int) string {
-	var first int64
-	if r.tx.QueryRow(`SELECT max(id) - ?1 FROM runs WHERE id >= ?1 AND id <= ?1 + ?2`, e.key<<32, seq).Scan(&first) != nil {
+	var first int
+	if r.tx.QueryRow(`SELECT max(id) - ?1 FROM runs WHERE id >= ?1 AND id <= ?1 + ?2`, runID(e.key, 0), seq).Scan(&first) != nil {
 		return ""
 	}
-	if events, _ := r.read(nil, e, first, first+1); seq-int(first) < len(events) {
-		return search.Text(events[seq-int(first)])
+	if events, _ := r.read(nil, e, first, runID(e.key, first+1)); seq-first < len(events) {
+		return search.Text(events[seq-first])
 	}
 	return ""
 }

@@ -4,33 +4,43 @@ package sqlite
 
 import (
 	"cmp"
-	"database/sql"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"log/slog"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/session/internal/disk"
+	"github.com/dsh-go/dsh/internal/memo"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
 // Config is the row's config.
 type Config struct {
-	Path string `json:"path,omitempty" doc:"The database file. A relative path starts at the dsh home."`
+	Path          string `json:"path,omitempty" doc:"The database file. A relative path starts at the dsh home."`
+	JournalMode   string `json:"journalMode,omitzero" enum:"wal,delete,truncate,persist" doc:"The others are slower than wal, which needs a local disk."`
+	BusyTimeoutMs int32  `json:"busyTimeoutMs,omitempty" min:"0" doc:"How long to wait for another process that is writing."`
+	session.Batching
+}
+
+const wal = "wal"
+
+func defaults() Config {
+	return Config{Path: "session-store/sessions.db", JournalMode: wal, BusyTimeoutMs: 60_000, Batching: session.DefaultBatching()}
 }
 
 // Plugin provides [session.StoreKey].
 func Plugin() plugin.Definition {
-	defaults := Config{Path: "session-store/sessions.db"}
-	return plugin.Define("session-persistence-sqlite", defaults, func(c *cordis.Context, config Config) error {
+	return plugin.Define("session-persistence-sqlite", defaults(), func(c *cordis.Context, config Config) error {
 		if !filepath.IsAbs(config.Path) {
-			config.Path = launch.Key.Use(c).HomePath(cmp.Or(config.Path, defaults.Path))
+			config.Path = launch.Key.Use(c).HomePath(cmp.Or(config.Path, defaults().Path))
 		}
-		store := New(config.Path)
+		store := newStore(config, c.Logger())
 		if err := c.Defer("session database", store.Close); err != nil {
 			return err
 		}
@@ -38,76 +48,112 @@ func Plugin() plugin.Definition {
 	}, launch.Key)
 }
 
-// Store is a [session.Store] in one SQLite file.
+// Store is a [session.Store] in one SQLite file. Its locks are taken in the order
+// in which they are listed.
 type Store struct {
-	path     string
+	config   Config
+	logger   *slog.Logger
 	compress func(dst, src []byte) []byte
-	hashed   atomic.Pointer[run]
+	hashes   memo.Recent[[]byte, [sha256.Size]byte]
+
+	committing sync.Mutex   // held by whoever writes
+	reading    sync.RWMutex // shared by those who read, so that nobody closes db under them
 
 	opening sync.Mutex
-	db      *sql.DB
+	db      *database  // nil until it is needed
+	inUse   *disk.Lock // shared with every other process that has the file open
 	closed  bool
 
 	queuing sync.Mutex
-	queue   []*batch
-
-	committing sync.Mutex
-	statements map[string]*sql.Stmt
-	conn       *sql.Conn // the one that writes
-	indexDue   bool
+	queue   []*batch // the appends that wait for committing
 }
 
 // New returns the store at path, which is opened or created on first use.
 func New(path string) *Store {
-	return &Store{path: path, compress: disk.Compressor()}
+	config := defaults()
+	config.Path = path
+	return newStore(config, slog.New(slog.DiscardHandler))
 }
 
-func (s *Store) database() (*sql.DB, error) {
+func newStore(config Config, logger *slog.Logger) *Store {
+	return &Store{config: config, logger: logger, compress: disk.Compressor()}
+}
+
+// WriteDelay implements [session.Store].
+func (s *Store) WriteDelay() time.Duration { return s.config.WriteDelay() }
+
+// Files returns where the store keeps its data, for the sandbox to hide.
+func (s *Store) Files() []string {
+	return append(databaseFiles(s.config.Path), s.lockDir(), s.damagedDir())
+}
+
+func databaseFiles(path string) []string {
+	return []string{path, path + "-wal", path + "-shm", path + "-journal"}
+}
+
+func (s *Store) lockDir() string    { return s.config.Path + "-locks" }
+func (s *Store) damagedDir() string { return s.config.Path + "-damaged" }
+
+// Acquire implements [session.Store].
+func (s *Store) Acquire(id string) (session.Writer, error) {
+	lease, err := disk.Lease(s.lockDir(), id)
+	if err != nil {
+		return nil, err
+	}
+	return &writer{Lock: lease, store: s, id: id}, nil
+}
+
+func (s *Store) database() (*database, error) {
 	s.opening.Lock()
 	defer s.opening.Unlock()
 	if s.closed {
 		return nil, errors.New("the session store is closed")
 	}
-	var err error
 	if s.db == nil {
-		s.db, err = open(s.path)
+		if err := s.open(); err != nil {
+			return nil, fmt.Errorf("cannot open the session store %s: %w", s.config.Path, classify(err))
+		}
 	}
-	return s.db, err
+	return s.db, nil
 }
 
-// Close closes the database.
+func (s *Store) open() error {
+	inUse, err := disk.Share(filepath.Join(s.lockDir(), "in-use"))
+	if err != nil {
+		return err
+	}
+	// One opens at a time, because SQLite does not wait for others when it changes
+	// to WAL, and because closing a file drops the process's locks on it.
+	turn, err := disk.Await(filepath.Join(s.lockDir(), "open"))
+	if err == nil {
+		defer turn.Close()
+		if s.db, err = openDatabase(s.config); isDamage(err) {
+			s.db, err = openDamaged(s.config, err)
+		}
+	}
+	if err != nil {
+		return errors.Join(err, inUse.Close())
+	}
+	s.inUse = inUse
+	return nil
+}
+
+// release closes the database, for someone who has kept out readers and writers.
+func (s *Store) release() error {
+	if s.db == nil {
+		return nil
+	}
+	err := errors.Join(s.db.close(), s.inUse.Close())
+	s.db, s.inUse = nil, nil
+	return err
+}
+
+// Close closes the database for good.
 func (s *Store) Close() error {
 	s.committing.Lock()
 	defer s.committing.Unlock()
-	s.opening.Lock()
-	defer s.opening.Unlock()
-	if s.closed = true; s.db == nil {
-		return nil
-	}
-	for _, statement := range s.statements {
-		if statement != nil {
-			statement.Close()
-		}
-	}
-	if s.conn != nil {
-		s.conn.Close()
-	}
-	return s.db.Close()
-}
-
-// WriteDelay implements [session.Store].
-func (s *Store) WriteDelay() time.Duration { return session.DefaultBatching().WriteDelay() }
-
-// Files returns where the store keeps its data, for the sandbox to hide.
-func (s *Store) Files() []string {
-	return []string{s.path, s.path + "-wal", s.path + "-shm", s.path + "-journal", s.path + "-locks", s.path + "-damaged"}
-}
-
-// Acquire implements [session.Store].
-func (s *Store) Acquire(id string) (session.Writer, error) {
-	lease, err := disk.Lease(s.path+"-locks", id)
-	if err != nil {
-		return nil, err
-	}
-	return &writer{lease, s, id}, nil
+	s.reading.Lock()
+	defer s.reading.Unlock()
+	s.closed = true
+	return s.release()
 }

@@ -20,14 +20,14 @@ import (
 
 // What every store must do is tested in package session.
 
-func newStore(t *testing.T) *Store {
+func tempStore(t *testing.T) *Store {
 	store := New(filepath.Join(t.TempDir(), "sessions.db"))
 	t.Cleanup(func() { assert.NoError(t, store.Close()) })
 	return store
 }
 
 func tamper(t *testing.T, path, statement string) {
-	db := sql.OpenDB(connector(path))
+	db := sql.OpenDB(&connector{dsn: path})
 	defer db.Close()
 	_, err := db.Exec(statement)
 	require.NoError(t, err)
@@ -53,14 +53,14 @@ func TestDamageCostsOneSessionItsLaterTurns(t *testing.T) {
 		"moved row":       `UPDATE runs SET id = id + 1` + secondRun,
 		"lost reference":  `UPDATE runs SET payload = NULL` + secondRun,
 		"other reference": `UPDATE runs SET payload = 1` + secondRun,
-		"request header":  `UPDATE payloads SET data = x'7b7d' WHERE abs(id) = 2`,
+		"request header":  `DELETE FROM payloads WHERE abs(id) = 2`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, sessions := sessiontest.Boot(t, t.TempDir(), Plugin(), nil)
 			store := sessions.Store().(*Store)
 			sessiontest.Put(t, store, session.Header{ID: "hurt"}, log.Events)
 			sessiontest.Put(t, store, session.Header{ID: "well"}, log.Events[:firstTurn])
-			tamper(t, store.path, statement)
+			tamper(t, store.config.Path, statement)
 
 			_, events, err := store.Read("hurt")
 			require.ErrorIs(t, err, session.Corrupt)
@@ -83,7 +83,7 @@ func TestDamagedHeaderIsListedAndCanBeForked(t *testing.T) {
 	_, sessions := sessiontest.Boot(t, t.TempDir(), Plugin(), nil)
 	store := sessions.Store().(*Store)
 	sessiontest.Put(t, store, session.Header{ID: "a", Cwd: "/w"}, new(sessiontest.Log).Turn("q", "a").Events)
-	tamper(t, store.path, `UPDATE sessions SET header = x'00'`)
+	tamper(t, store.config.Path, `UPDATE sessions SET header = x'00'`)
 	list, err := store.List(session.Query{})
 	require.NoError(t, err)
 	assert.Contains(t, list[0].Problem, "session a is damaged")
@@ -93,16 +93,16 @@ func TestDamagedHeaderIsListedAndCanBeForked(t *testing.T) {
 }
 
 func TestListGetsPastAnEntryThatSQLiteCannotRead(t *testing.T) {
-	store := newStore(t)
+	store := tempStore(t)
 	for _, id := range []string{"hurt", "well"} {
 		sessiontest.Put(t, store, session.Header{ID: id}, new(sessiontest.Log).Turn("q", "a").Events)
 	}
 	require.NoError(t, store.Close())
-	data, err := os.ReadFile(store.path)
+	data, err := os.ReadFile(store.config.Path)
 	require.NoError(t, err)
 	data[bytes.Index(data, []byte(`hurt{"version"`))-3] = 0x7f // the length of the title
-	require.NoError(t, os.WriteFile(store.path, data, 0o600))
-	store = New(store.path)
+	require.NoError(t, os.WriteFile(store.config.Path, data, 0o600))
+	store = New(store.config.Path)
 	defer store.Close()
 	list, err := store.List(session.Query{})
 	require.NoError(t, err)
@@ -111,13 +111,13 @@ func TestListGetsPastAnEntryThatSQLiteCannotRead(t *testing.T) {
 }
 
 func TestSharedRequestHeaderHasASpareAndIsMended(t *testing.T) {
-	store, events := newStore(t), new(sessiontest.Log).Turn("q", "a").Events
+	store, events := tempStore(t), new(sessiontest.Log).Turn("q", "a").Events
 	sessiontest.Put(t, store, session.Header{ID: "a"}, events)
-	tamper(t, store.path, `UPDATE payloads SET data = x'00' WHERE id = 1`)
+	tamper(t, store.config.Path, `UPDATE payloads SET data = x'00' WHERE id = 1`)
 	_, got, err := store.Read("a")
 	require.NoError(t, err)
 	assert.Equal(t, events, got)
-	tamper(t, store.path, `UPDATE payloads SET data = x'00'`)
+	tamper(t, store.config.Path, `UPDATE payloads SET data = x'00'`)
 	sessiontest.Put(t, store, session.Header{ID: "b"}, events)
 	for _, id := range []string{"a", "b"} {
 		assert.Equal(t, 2, count(t, store, `SELECT count(*) FROM payloads`))
@@ -130,7 +130,7 @@ func TestSharedRequestHeaderHasASpareAndIsMended(t *testing.T) {
 }
 
 func TestDeletingKeepsTheIndexTrue(t *testing.T) {
-	store, big := newStore(t), strings.Repeat(strings.Repeat("x", 999)+" ", 2200)
+	store, big := tempStore(t), strings.Repeat(strings.Repeat("x", 999)+" ", 2200)
 	sessiontest.Put(t, store, session.Header{ID: "a"}, new(sessiontest.Log).Turn("secret", "a").Turn(big, "a").Events)
 	require.Equal(t, 1, count(t, store, `SELECT count(*) FROM text_index WHERE words MATCH 'secret'`))
 	require.NoError(t, (&writer{store: store, id: "a"}).Delete())
@@ -142,8 +142,8 @@ func TestDeletingKeepsTheIndexTrue(t *testing.T) {
 }
 
 func TestDeletedTextIsInNoFile(t *testing.T) {
-	store, random := newStore(t), rand.New(rand.NewPCG(1, 1))
-	other := New(store.path) // keeps the WAL alive
+	store, random := tempStore(t), rand.New(rand.NewPCG(1, 1))
+	other := New(store.config.Path) // keeps the WAL alive
 	defer other.Close()
 	logs := make([]sessiontest.Log, 60)
 	for range 600 {
@@ -159,7 +159,7 @@ func TestDeletedTextIsInNoFile(t *testing.T) {
 		require.NoError(t, (&writer{store: store, id: fmt.Sprint(n)}).Delete())
 	}
 	require.NoError(t, store.Scrub())
-	for _, path := range []string{store.path, store.path + "-wal"} {
+	for _, path := range []string{store.config.Path, store.config.Path + "-wal"} {
 		data, err := os.ReadFile(path)
 		require.NoError(t, err)
 		assert.Zero(t, bytes.Count(data, []byte("secret")), path)
@@ -183,13 +183,13 @@ func TestOtherFilesAreRefusedAndLeftAlone(t *testing.T) {
 		},
 		"not a link": func(path string) { require.NoError(t, os.Symlink(path+".real", path)) },
 	} {
-		store := newStore(t)
-		prepare(store.path)
-		before, _ := os.ReadFile(store.path)
+		store := tempStore(t)
+		prepare(store.config.Path)
+		before, _ := os.ReadFile(store.config.Path)
 		_, err := store.List(session.Query{})
 		require.ErrorContains(t, err, want)
-		require.ErrorContains(t, err, store.path)
-		after, _ := os.ReadFile(store.path)
+		require.ErrorContains(t, err, store.config.Path)
+		after, _ := os.ReadFile(store.config.Path)
 		assert.Equal(t, before, after)
 	}
 }

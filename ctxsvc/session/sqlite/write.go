@@ -2,7 +2,6 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -18,12 +17,15 @@ type writer struct {
 	*disk.Lock
 	store *Store
 	id    string
+	// unsynced counts the events that the last append committed before its sync
+	// failed. Its caller takes them for unstored, and offers them again.
+	unsynced int
 }
 
 // batch is one append, made ready before it waits for its transaction.
 type batch struct {
 	header   session.Header
-	from, to int
+	from, to int // the length of the log before and after
 	updated  int64
 	runs     []run
 	texts    []text
@@ -37,19 +39,21 @@ func (w *writer) Append(header session.Header, events []session.Event, sync bool
 	if err := session.CheckBatch(w.id, header, events); err != nil {
 		return err
 	}
-	if len(events) > 0 {
-		if err := w.store.commit(w.store.newBatch(header, events)); err != nil {
+	if fresh := events[min(w.unsynced, len(events)):]; len(fresh) > 0 {
+		if err := w.store.commit(w.store.newBatch(header, fresh)); err != nil {
 			return err
 		}
 	}
-	if !sync {
-		return nil
+	if sync && w.store.config.JournalMode == wal {
+		// This is what synchronous=FULL does, but it holds up no other session. Whatever
+		// has left the WAL was synced by the checkpoint that moved it.
+		err := disk.Sync(w.store.config.Path + "-wal")
+		if unopened := len(events) == 0 && errors.Is(err, fs.ErrNotExist); err != nil && !unopened {
+			w.unsynced = max(w.unsynced, len(events))
+			return err
+		}
 	}
-	// This is what synchronous=FULL does, but it holds up no other session. Whatever
-	// has left the WAL was synced by the checkpoint that moved it.
-	if err := disk.Sync(w.store.path + "-wal"); len(events) > 0 || !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
+	w.unsynced = max(w.unsynced-len(events), 0)
 	return nil
 }
 
@@ -64,9 +68,8 @@ func (s *Store) newBatch(header session.Header, events []session.Event) *batch {
 		}
 	}
 	for scratch := make([]byte, 0, 2<<10); len(events) > 0; {
-		var r run
-		r, events = s.encodeRun(events, &scratch)
-		b.runs = append(b.runs, r)
+		r, rest := s.encodeRun(events, &scratch)
+		b.runs, events = append(b.runs, r), rest
 	}
 	return b
 }
@@ -88,28 +91,30 @@ func (s *Store) commit(b *batch) error {
 	s.queuing.Unlock()
 	err := s.insertAll(group...)
 	for _, member := range group {
-		if member.done, member.err = true, err; err != nil && len(group) > 1 {
-			member.err = s.insertAll(member) // one session's failure is not the others'
+		member.done, member.err = true, err
+		if err != nil && len(group) > 1 { // one session's failure is not the others'
+			member.err = s.insertAll(member)
 		}
-	}
-	if s.indexDue {
-		s.indexDue = false
-		_ = s.transact((*transaction).indexTexts) // a failure only leaves more for a search to scan
 	}
 	return b.err
 }
 
 func (s *Store) insertAll(group ...*batch) error {
-	return s.transact(func(tx *transaction) {
+	var indexDue bool
+	err := s.transact(func(tx *transaction) {
 		for _, b := range group {
-			tx.insert(b)
+			indexDue = tx.addTexts(tx.insert(b), b.texts) || indexDue
 		}
 	})
+	if err == nil && indexDue {
+		_ = s.transact((*transaction).indexTexts) // a failure only leaves more for a search to scan
+	}
+	return err
 }
 
-func (tx *transaction) insert(b *batch) {
+// insert stores the events of b and returns the key of their session.
+func (tx *transaction) insert(b *batch) (key int64) {
 	h := b.header
-	var key int64
 	var length int
 	switch exists := tx.scan(`SELECT key, length FROM sessions WHERE id = ?`, []any{h.ID}, &key, &length); {
 	case !exists && b.from == 0:
@@ -118,13 +123,15 @@ func (tx *transaction) insert(b *batch) {
 			h.ID, header, crc32.ChecksumIEEE(header), h.Cwd, h.ParentSession, h.Origin, b.title, b.updated, b.to)
 	case length == b.from:
 		tx.exec(`UPDATE sessions SET title = coalesce(?, title), updated = ?, length = ? WHERE key = ?`, b.title, b.updated, b.to, key)
-	case tx.err == nil:
-		tx.err = fmt.Errorf("event %d does not continue session %s, which has %d events", b.from, h.ID, length)
+	case length == cutShort:
+		tx.fail(errCutShort(h.ID))
+	default:
+		tx.fail(fmt.Errorf("event %d does not continue session %s, which has %d events", b.from, h.ID, length))
 	}
 	for _, r := range b.runs {
-		tx.exec(`INSERT INTO runs VALUES (?, ?, ?, ?)`, key<<32|int64(r.seq), r.checksum(h.ID), tx.share(r), r.data)
+		tx.exec(`INSERT INTO runs VALUES (?, ?, ?, ?)`, runID(key, r.seq), r.checksum(h.ID), tx.share(r), r.data)
 	}
-	tx.addTexts(key, b.texts)
+	return key
 }
 
 // share returns the row that holds a run's payload, mending a damaged one. So that
@@ -152,11 +159,11 @@ func (w *writer) Delete() error {
 	defer w.store.committing.Unlock()
 	return w.store.transact(func(tx *transaction) {
 		var key int64
-		if !tx.scan(`SELECT key FROM sessions WHERE id = ?`, []any{w.id}, &key) && tx.err == nil {
-			tx.err = session.Missing(w.id)
+		if !tx.scan(`SELECT key FROM sessions WHERE id = ?`, []any{w.id}, &key) {
+			tx.fail(session.Missing(w.id))
 		}
 		tx.exec(`DELETE FROM sessions WHERE key = ?`, key)
-		tx.exec(`DELETE FROM runs WHERE id >= ? AND id < ?`, key<<32, (key+1)<<32)
+		tx.exec(`DELETE FROM runs WHERE id >= ? AND id < ?`, runID(key, 0), runID(key+1, 0))
 		tx.exec(`DELETE FROM payloads WHERE abs(id) NOT IN (SELECT payload FROM runs WHERE payload IS NOT NULL)`)
 		tx.removeTexts(key)
 	})
@@ -164,69 +171,25 @@ func (w *writer) Delete() error {
 
 // Scrub implements [session.Store] by rewriting the database. secure_delete misses
 // the words that the index has only marked as gone, the copies that rows leave when
-// they move between pages, and the old pages in a WAL that another process keeps alive.
+// they move between pages, and the old pages in a journal that outlives its use.
 func (s *Store) Scrub() error {
-	db, err := s.database()
-	if err == nil {
-		_, err = db.Exec(`INSERT INTO text_index (text_index) VALUES ('optimize'); VACUUM; PRAGMA wal_checkpoint(TRUNCATE)`)
-	}
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	err := s.write(func(db *database) error {
+		if err := db.connectWriter(); err != nil {
+			return err
+		}
+		_, err := db.writer.ExecContext(context.Background(), `INSERT INTO text_index (text_index) VALUES ('optimize');
+			PRAGMA journal_size_limit = 0; VACUUM; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA journal_size_limit = -1`)
+		return err
+	})
 	if err != nil {
-		return fmt.Errorf("cannot clear deleted text out of %s: %w", s.path, err)
+		return fmt.Errorf("cannot clear deleted text out of %s: %w", s.config.Path, err)
 	}
 	return nil
 }
 
-// transaction runs prepared statements until one fails. It is not an sql.Tx,
-// which would start a goroutine and parse BEGIN and COMMIT each time.
-type transaction struct {
-	*Store
-	err error
-}
-
 // transact needs s.committing to be held.
 func (s *Store) transact(fn func(*transaction)) error {
-	db, err := s.database()
-	if err == nil && s.conn == nil {
-		s.conn, err = db.Conn(context.Background())
-		s.statements = map[string]*sql.Stmt{}
-	}
-	if err != nil {
-		return err
-	}
-	tx := &transaction{Store: s}
-	tx.exec(`BEGIN IMMEDIATE`)
-	fn(tx)
-	if tx.exec(`COMMIT`); tx.err != nil {
-		_, _ = s.conn.ExecContext(context.Background(), `ROLLBACK`) // fails if SQLite has done it already
-	}
-	return classify(tx.err)
-}
-
-func (tx *transaction) prepare(query string) *sql.Stmt {
-	if tx.err == nil && tx.statements[query] == nil {
-		tx.statements[query], tx.err = tx.conn.PrepareContext(context.Background(), query)
-	}
-	return tx.statements[query]
-}
-
-// exec returns the id of the row that the statement inserted.
-func (tx *transaction) exec(query string, args ...any) (id int64) {
-	if statement := tx.prepare(query); tx.err == nil {
-		var result sql.Result
-		if result, tx.err = statement.Exec(args...); tx.err == nil {
-			id, tx.err = result.LastInsertId()
-		}
-	}
-	return id
-}
-
-// scan reads the first row of a query and reports whether there was one.
-func (tx *transaction) scan(query string, args []any, into ...any) bool {
-	if statement := tx.prepare(query); tx.err == nil {
-		if tx.err = statement.QueryRow(args...).Scan(into...); errors.Is(tx.err, sql.ErrNoRows) {
-			tx.err = nil
-			return false
-		}
-	}
-	return tx.err == nil
+	return s.write(func(db *database) error { return db.transact(fn) })
 }

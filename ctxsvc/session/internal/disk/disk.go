@@ -13,8 +13,8 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/session"
 )
 
-// Lock is an exclusive lock on a file, or on a part of one. The kernel frees it when its process dies, and it
-// belongs to the open file, so it also keeps out the rest of the same process.
+// Lock is a lock on a file, or on a part of one. The kernel frees it when its process
+// dies, and it belongs to the open file, so it also keeps out the rest of the same process.
 type Lock struct {
 	file    *os.File
 	release func(*os.File) error
@@ -34,6 +34,29 @@ func Lease(dir, id string) (*Lock, error) {
 // Await waits for the lock at path.
 func Await(path string) (*Lock, error) { return take(path, 0) }
 
+// Share waits for a lock at path that any number may hold together.
+func Share(path string) (*Lock, error) { return flock(path, syscall.LOCK_SH) }
+
+// Exclude takes the lock of [Share] alone, or fails at once if anyone holds it.
+func Exclude(path string) (*Lock, error) { return flock(path, syscall.LOCK_EX|syscall.LOCK_NB) }
+
+func flock(path string, how int) (*Lock, error) {
+	file, err := create(path)
+	if err != nil {
+		return nil, err
+	}
+	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
+		err = syscall.Flock(int(file.Fd()), how)
+	}
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	return &Lock{file, unlock}, nil
+}
+
+func unlock(file *os.File) error { return syscall.Flock(int(file.Fd()), syscall.LOCK_UN) }
+
 func create(path string) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(filepath.Dir(path), 0o700) == nil {
@@ -44,24 +67,21 @@ func create(path string) (*os.File, error) {
 
 // take locks a file of its own, which is removed with the lock.
 func take(path string, flags int) (*Lock, error) {
-	release := func(file *os.File) error {
-		_ = os.Remove(path) // a file that stays is harmless
-		return syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
-	}
 	for {
-		file, err := create(path)
+		lock, err := flock(path, syscall.LOCK_EX|flags)
 		if err != nil {
 			return nil, err
 		}
 		var info syscall.Stat_t
-		if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|flags); err == nil {
-			err = syscall.Fstat(int(file.Fd()), &info)
+		if err = syscall.Fstat(int(lock.file.Fd()), &info); err == nil && info.Nlink > 0 {
+			lock.release = func(file *os.File) error {
+				_ = os.Remove(path) // a file that stays is harmless
+				return unlock(file)
+			}
+			return lock, nil
 		}
-		if err == nil && info.Nlink > 0 { // otherwise its last holder removed it after we opened it
-			return &Lock{file, release}, nil
-		}
-		file.Close()
-		if err != nil && !errors.Is(err, syscall.EINTR) {
+		lock.Close() // its last holder removed it after we opened it
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -70,9 +90,10 @@ func take(path string, flags int) (*Lock, error) {
 // Close frees the lock. Closing it again does nothing.
 func (l *Lock) Close() error {
 	file := l.file
-	if l.file = nil; file == nil {
+	if file == nil {
 		return nil
 	}
+	l.file = nil
 	// A child between fork and exec shares the lock, so closing is not enough.
 	return errors.Join(l.release(file), file.Close())
 }
