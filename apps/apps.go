@@ -1,20 +1,20 @@
-// Package apps holds what the front ends and the commands of the dsh program share.
+// Package apps holds what the front ends and the commands of the dsh program share:
+// how they start and end, open agents, pass a person's input on and ask them back.
 package apps
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/commands"
 	"github.com/dsh-go/dsh/ctxsvc/launch"
-	"github.com/dsh-go/dsh/ctxsvc/llm"
-	"github.com/dsh-go/dsh/ctxsvc/skills"
+	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/loader"
 )
 
@@ -39,6 +39,39 @@ func Group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	return group
 }
 
+// Provide makes run the front end of the profile. Its error goes to [Report].
+func Provide(c *cordis.Context, run func(ctx context.Context, args []string) error) error {
+	stderr := launch.Key.Use(c).Stderr
+	return launch.AppKey.Provide(c, func(ctx context.Context, args []string) int { return Report(stderr, run(ctx, args)) })
+}
+
+// Report prints the error that ends the program, and returns the exit code. A
+// [launch.Exit] has nothing to print.
+func Report(stderr io.Writer, err error) (exitCode int) {
+	if code, isExit := errors.AsType[launch.Exit](err); isExit || err == nil {
+		return int(code)
+	}
+	fmt.Fprintln(stderr, "dsh:", text.Inert(err.Error()))
+	if signalled, ok := errors.AsType[launch.Signalled](err); ok {
+		return signalled.ExitCode()
+	}
+	return 1
+}
+
+// ParseFlags parses a front end's arguments into a set that is named after its
+// command. Once it has printed the help, it returns a [launch.Exit].
+func ParseFlags(set *pflag.FlagSet, help string, args []string, stdout io.Writer) error {
+	set.Usage = func() { fmt.Fprint(stdout, help+set.FlagUsages()) }
+	set.SetOutput(io.Discard)
+	err := set.Parse(args)
+	if errors.Is(err, pflag.ErrHelp) {
+		return launch.Exit(0)
+	} else if err != nil {
+		return fmt.Errorf("%w (see %s --help; dsh's own flags go first)", err, set.Name())
+	}
+	return nil
+}
+
 // Need returns a service, or says that the profile lacks it.
 func Need[T any](c *cordis.Context, key cordis.Key[T]) (T, error) {
 	service, ok := key.Get(c)
@@ -48,44 +81,10 @@ func Need[T any](c *cordis.Context, key cordis.Key[T]) (T, error) {
 	return service, nil
 }
 
-// StartAgent starts a top-level agent in the launch directory, on the default model
-// unless spec names another.
-func StartAgent(c *cordis.Context, spec agent.Spec) (*agent.Agent, error) {
-	agents, agentsErr := Need(c, agent.Key)
-	defaults, defaultsErr := Need(c, agent.DefaultsKey)
-	info, infoErr := Need(c, launch.Key)
-	if err := errors.Join(agentsErr, defaultsErr, infoErr); err != nil {
-		return nil, err
+// Explain makes an error's message start with its code, if it has one. It passes nil on.
+func Explain(err error) error {
+	if code := fault.CodeOf(err); code != fault.Unknown {
+		return fmt.Errorf("%w: %w", code, err)
 	}
-	options, err := defaults()
-	if err != nil {
-		return nil, err
-	}
-	spec.Header.Cwd = cmp.Or(spec.Header.Cwd, info.Cwd)
-	a, err := agents.Start(c, spec)
-	if err == nil && a.Selection().Model == "" { // a resumed session keeps its own
-		a.Select(options)
-	}
-	return a, err
-}
-
-// Submit hands a person's line to an agent. One that starts with /name is run as a
-// command, whose output is returned, unless the name is a skill's.
-func Submit(ctx context.Context, a *agent.Agent, line string) (output string, err error) {
-	registry, ok := commands.Key.Get(a.Context())
-	if name, _, isCommand := commands.Parse(line); ok && isCommand {
-		if output, err = registry.Run(ctx, a, line); !errors.Is(err, commands.Unknown) || !isSkill(a, name) {
-			return output, err
-		}
-	}
-	return "", a.Followup(llm.NewText(llm.Source{Kind: llm.FromUser}, line))
-}
-
-func isSkill(a *agent.Agent, name string) bool {
-	service, ok := skills.Key.Get(a.Context())
-	if !ok {
-		return false
-	}
-	_, err := service.Load(a, name)
-	return err == nil
+	return err
 }

@@ -11,9 +11,9 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
+	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/serve"
 	"github.com/dsh-go/dsh/ctxsvc/launch"
-	"github.com/dsh-go/dsh/ctxsvc/questions"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 	"github.com/dsh-go/dsh/runtime/schema"
@@ -56,10 +56,7 @@ type server struct {
 }
 
 func (s *server) run(ctx context.Context) error {
-	_, err := s.Context.Mount(cordis.Plugin{Inject: cordis.Names(questions.Key), Apply: func(c *cordis.Context) error {
-		return questions.Key.Use(c).Register(c, s.review)
-	}})
-	if err != nil {
+	if err := apps.Attend(s.Context, s.approve, s.review); err != nil {
 		return err
 	}
 	in := &input{Reader: s.In, ready: make(chan struct{})}

@@ -41,7 +41,11 @@ func (t *thread) ask(ctx context.Context, about call, allow, reject string) (app
 	return approval.Cancelled, nil
 }
 
-func (t *thread) approve(ctx context.Context, request approval.Request) (approval.Outcome, error) {
+func (s *server) approve(ctx context.Context, request approval.Request) (approval.Outcome, error) {
+	t, err := s.thread(acp.SessionId(request.Agent.ID()))
+	if err != nil {
+		return approval.Unavailable, nil // the editor does not show this agent
+	}
 	about := describe(transcript.Item{ID: request.ID, Name: request.ToolName, Input: string(request.Arguments)}, t.cwd)
 	shown, isShown := t.feed.pending(request.Agent, func(item transcript.Item) bool { return item.ID == request.CallID })
 	if isShown {
@@ -75,13 +79,12 @@ func (s *server) review(ctx context.Context, a *agent.Agent, asked []questions.Q
 		about = describe(transcript.Item{ID: question.ID}, t.cwd)
 	}
 	about.Title, about.Content = question.Question, []acp.ToolCallContent{acp.ToolContent(acp.TextBlock(question.Detail))}
-	switch outcome, err := t.ask(ctx, about, question.Options[0].Label, question.Options[1].Label); {
-	case err != nil:
-		return nil, err
-	case outcome == approval.AllowedOnce:
+	outcome, err := t.ask(ctx, about, question.Options[0].Label, question.Options[1].Label)
+	switch outcome {
+	case approval.AllowedOnce:
 		return []questions.Answer{{ID: question.ID, Selected: []string{question.Options[0].Label}}}, nil
-	case outcome == approval.Rejected:
+	case approval.Rejected:
 		return []questions.Answer{{ID: question.ID, Selected: []string{question.Options[1].Label}}}, nil
 	}
-	return nil, questions.Cancelled.Errorf("the user dismissed the question")
+	return nil, err
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/dsh-go/dsh/apps"
-	"github.com/dsh-go/dsh/apps/serve"
 	"github.com/dsh-go/dsh/ctxsvc/presets"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -28,7 +27,7 @@ func refusal(err error) error {
 	case errors.Is(err, session.NotFound):
 		return acp.NewRequestError(-32002, err.Error(), nil)
 	}
-	return acp.NewRequestError(-32603, serve.Explain(err), map[string]fault.Code{"code": fault.CodeOf(err)})
+	return acp.NewRequestError(-32603, apps.Explain(err).Error(), map[string]fault.Code{"code": fault.CodeOf(err)})
 }
 
 func (s *server) Initialize(context.Context, acp.InitializeRequest) (acp.InitializeResponse, error) {
@@ -85,7 +84,7 @@ func (s *server) Cancel(_ context.Context, r acp.CancelNotification) error {
 	if t, err := s.thread(r.SessionId); err == nil && t.busy.TryLock() {
 		defer t.busy.Unlock()
 		if a := t.current.Load(); a != nil {
-			serve.Halt(a, false)
+			apps.Halt(a, false)
 		}
 	}
 	return nil

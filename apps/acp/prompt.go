@@ -8,7 +8,6 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/dsh-go/dsh/apps"
-	"github.com/dsh-go/dsh/apps/serve"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 )
@@ -36,7 +35,7 @@ func (t *thread) prompt(ctx context.Context, blocks []acp.ContentBlock) (acp.Sto
 	}
 	cancelled := ctx.Err() != nil
 	if cancelled {
-		serve.Halt(a, false)
+		apps.Halt(a, false)
 	}
 	t.feed.catchUp(a)
 	t.offerCommands(a)

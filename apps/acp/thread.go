@@ -14,14 +14,10 @@ import (
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/serve"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/approval"
-	"github.com/dsh-go/dsh/ctxsvc/commands"
 	"github.com/dsh-go/dsh/ctxsvc/mcp"
 	"github.com/dsh-go/dsh/ctxsvc/presets"
 	"github.com/dsh-go/dsh/ctxsvc/session"
-	"github.com/dsh-go/dsh/ctxsvc/skills"
 	"github.com/dsh-go/dsh/internal/jsonx"
-	"github.com/dsh-go/dsh/internal/text"
 )
 
 // thread is a session that the editor has open. It outlives its agent, which a
@@ -101,17 +97,14 @@ func (t *thread) agent(ctx context.Context) (*agent.Agent, error) {
 	defer t.opening.Unlock()
 	if t.closed.Load() {
 		return nil, session.NotFound.Errorf("session %s has been closed", t.id)
-	} else if a := t.current.Load(); serve.Live(a) {
-		return a, nil
 	}
-	a, err := serve.Open(t.server.Context, agent.Spec{Header: session.Header{ID: string(t.id), Cwd: t.cwd},
+	a, err := apps.Open(t.server.Context, agent.Spec{Header: session.Header{ID: string(t.id), Cwd: t.cwd},
 		Options: agent.Options{Provider: t.server.config.Provider, Model: t.server.config.Model}})
-	if err != nil {
-		return nil, err
+	if err != nil || a == t.current.Load() {
+		return a, err
 	}
 	err = errors.Join(
 		session.Appended.On(a.Context(), func(session.Appending) error { t.feed.catchUp(a); return nil }),
-		approval.Answer(a.Context(), t.approve),
 		mountAll(ctx, a, t.tools),
 	)
 	if err != nil {
@@ -137,25 +130,12 @@ func (t *thread) send(update acp.SessionUpdate) {
 // offerCommands sends the commands and skills, if they have changed.
 func (t *thread) offerCommands(a *agent.Agent) {
 	list := []acp.AvailableCommand{}
-	add := func(name, description, hint string) {
-		command := acp.AvailableCommand{Name: name, Description: text.Line(description, 200)}
-		if hint != "" {
-			command.Input = &acp.AvailableCommandInput{Unstructured: &acp.UnstructuredCommandInput{Hint: hint}}
+	for _, completion := range apps.Completions(a.Context(), a) {
+		command := acp.AvailableCommand{Name: completion.Name, Description: completion.Description}
+		if completion.Usage != "" {
+			command.Input = &acp.AvailableCommandInput{Unstructured: &acp.UnstructuredCommandInput{Hint: completion.Usage}}
 		}
-		if !slices.ContainsFunc(list, func(other acp.AvailableCommand) bool { return other.Name == name }) {
-			list = append(list, command)
-		}
-	}
-	if service, ok := commands.Key.Get(a.Context()); ok {
-		for _, command := range service.List(a) {
-			add(command.Name, command.Description, command.Usage)
-		}
-	}
-	if service, ok := skills.Key.Get(a.Context()); ok {
-		found, _ := service.List(a) // those that could be read
-		for _, skill := range slices.DeleteFunc(found, func(skill *skills.Skill) bool { return skill.NotForUsers }) {
-			add(skill.Name, skill.Description, "[task]")
-		}
+		list = append(list, command)
 	}
 	if now := string(jsonx.Must(list)); t.offered.Swap(now) != now {
 		t.send(acp.SessionUpdate{AvailableCommandsUpdate: &acp.SessionAvailableCommandsUpdate{AvailableCommands: list}})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/internal/text"
 )
@@ -30,29 +31,27 @@ type flags struct {
 	task                     string
 }
 
-// parse returns [pflag.ErrHelp] once it has printed the help.
 func parse(args []string, stdout io.Writer) (f flags, err error) {
-	set := pflag.NewFlagSet("headless", pflag.ContinueOnError)
+	set := pflag.NewFlagSet("dsh --profile headless", pflag.ContinueOnError)
 	set.StringVar(&f.model, "model", "", "use this `[PROVIDER/]MODEL`")
 	set.StringVar(&f.effort, "effort", "", "reason at this `LEVEL`, such as off, low, high or max")
 	set.StringVar(&f.sessionID, "session-id", "", "carry on the session with this `ID`, or start it")
 	set.BoolVar(&f.resumeLatest, "continue", false, "carry on the latest session of this directory")
 	set.BoolVar(&f.json, "json", false, "print the session's events, one on each line, instead of the answer")
-	set.Usage = func() { fmt.Fprint(stdout, help+set.FlagUsages()) }
-	set.SetOutput(io.Discard)
 	const prose = "\x00" // marks an argument such as "- fix this", which no flag can be
 	for i, arg := range args {
 		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "-") && strings.ContainsAny(name, " \n") {
 			args[i] = prose + arg
 		}
 	}
-	if err := set.Parse(args); err != nil {
-		return f, fmt.Errorf("%w (see dsh --profile headless --help; dsh's own flags go first)", err)
+	if err := apps.ParseFlags(set, help, args, stdout); err != nil {
+		return f, err
 	}
-	if f.task = strings.ReplaceAll(strings.Join(set.Args(), " "), prose, ""); f.resumeLatest && set.Changed("session-id") {
+	f.task = strings.ReplaceAll(strings.Join(set.Args(), " "), prose, "")
+	switch {
+	case set.Changed("session-id") && f.resumeLatest:
 		return f, errors.New("give --continue or --session-id, not both")
-	}
-	if set.Changed("session-id") && f.sessionID == "" {
+	case set.Changed("session-id") && f.sessionID == "":
 		return f, errors.New("--session-id needs an id")
 	}
 	return f, nil

@@ -5,9 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-
-	"github.com/spf13/pflag"
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/terminal"
@@ -16,7 +13,6 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/runtime/cordis"
-	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
@@ -29,7 +25,7 @@ type config struct {
 func Plugin() plugin.Definition {
 	return plugin.Define("headless-runner", config{}, func(c *cordis.Context, config config) error {
 		r := runner{c: c, Info: launch.Key.Use(c), config: config}
-		return launch.AppKey.Provide(c, r.main)
+		return apps.Provide(c, func(ctx context.Context, args []string) error { return apps.Explain(r.run(ctx, args)) })
 	}, launch.Key)
 }
 
@@ -37,21 +33,6 @@ type runner struct {
 	*launch.Info
 	c      *cordis.Context
 	config config
-}
-
-func (r runner) main(ctx context.Context, args []string) int {
-	err := r.run(ctx, args)
-	if err == nil || errors.Is(err, pflag.ErrHelp) {
-		return 0
-	}
-	if code := fault.CodeOf(err); code != fault.Unknown {
-		err = fmt.Errorf("%w: %w", code, err)
-	}
-	fmt.Fprintln(r.Stderr, "dsh:", err)
-	if signalled, ok := errors.AsType[launch.Signalled](err); ok {
-		return signalled.ExitCode()
-	}
-	return 1
 }
 
 func (r runner) run(ctx context.Context, args []string) error {
@@ -62,11 +43,19 @@ func (r runner) run(ctx context.Context, args []string) error {
 	if f.task, err = readTask(cmp.Or(f.task, r.config.Task), r.Stdin); err != nil {
 		return err
 	}
-	a, err := r.start(f)
+	a, err := r.open(f)
 	if err != nil {
 		return err
 	}
 	defer a.Dispose()
+	if err := r.chooseModel(a, f); err != nil {
+		return err
+	}
+	return r.work(ctx, a, f)
+}
+
+// work gives the agent its task, and prints the answer once the agent has been disposed.
+func (r runner) work(ctx context.Context, a *agent.Agent, f flags) error {
 	from := len(a.Session().Events())
 	watching, err := r.c.Effect("watching", func(c *cordis.Context) error { return r.watch(c, a, f) })
 	if err != nil {
@@ -89,48 +78,40 @@ func (r runner) run(ctx context.Context, args []string) error {
 	return cmp.Or(err, failure(ending), unfinished, unstored)
 }
 
-func (r runner) start(f flags) (*agent.Agent, error) {
-	spec, err := r.chooseSession(f)
+func (r runner) open(f flags) (*agent.Agent, error) {
+	if f.sessionID != "" {
+		return apps.Open(r.c, agent.Spec{Header: session.Header{ID: f.sessionID}})
+	} else if !f.resumeLatest {
+		return apps.StartAgent(r.c, agent.Spec{})
+	}
+	store, err := apps.Need(r.c, session.StoreKey)
 	if err != nil {
 		return nil, err
 	}
-	a, err := apps.StartAgent(r.c, spec)
-	if err != nil || f.model == "" && f.effort == "" {
-		return a, err
+	latest, err := store.List(session.Query{Cwd: r.Cwd, TopLevel: true, Limit: 1})
+	if err != nil || len(latest) == 0 {
+		return nil, cmp.Or(err, session.NotFound.Errorf("no session has been run in %s, so there is none to continue", r.Cwd))
+	}
+	return apps.StartAgent(r.c, agent.Spec{Header: latest[0].Header, Resume: true})
+}
+
+func (r runner) chooseModel(a *agent.Agent, f flags) (err error) {
+	if f.model == "" && f.effort == "" {
+		return nil
 	}
 	current := a.Selection()
 	options := agent.Options{Provider: current.Provider, Model: current.Model, ReasoningEffort: f.effort}
 	if f.model != "" {
 		models, _ := llm.Key.Get(r.c) // the loop injects it
 		if options.Provider, options.Model, err = models.ParseModel(f.model, current.Provider); err != nil {
-			a.Dispose()
-			return nil, err
+			return err
 		}
 	}
 	if options.Provider == current.Provider {
 		options.MaxTokens, options.ReasoningEffort = current.MaxTokens, cmp.Or(f.effort, current.ReasoningEffort)
 	}
 	a.Select(options)
-	return a, nil
-}
-
-func (r runner) chooseSession(f flags) (agent.Spec, error) {
-	if f.sessionID == "" && !f.resumeLatest {
-		return agent.Spec{}, nil
-	}
-	store, err := apps.Need(r.c, session.StoreKey)
-	if err != nil {
-		return agent.Spec{}, err
-	}
-	if !f.resumeLatest {
-		_, err := store.Stat(f.sessionID)
-		return agent.Spec{Header: session.Header{ID: f.sessionID}, Resume: !errors.Is(err, session.NotFound)}, nil
-	}
-	latest, err := store.List(session.Query{Cwd: r.Cwd, TopLevel: true, Limit: 1})
-	if err != nil || len(latest) == 0 {
-		return agent.Spec{}, cmp.Or(err, session.NotFound.Errorf("no session has been run in %s, so there is none to continue", r.Cwd))
-	}
-	return agent.Spec{Header: latest[0].Header, Resume: true}, nil
+	return nil
 }
 
 func (r runner) watch(c *cordis.Context, a *agent.Agent, f flags) (err error) {

@@ -1,17 +1,13 @@
 package headless
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/goal"
 	"github.com/dsh-go/dsh/ctxsvc/session"
-	"github.com/dsh-go/dsh/internal/jsonx"
-	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
 
@@ -86,35 +82,4 @@ func onlyEdited(events []session.Event) bool {
 		change, _ := goal.Logged.Read(e)
 		return change.Operation != goal.Edit
 	})
-}
-
-// streamEvents prints each event of s from now on, until c is undone.
-func streamEvents(c *cordis.Context, s *session.Session, w io.Writer) error {
-	printed := len(s.Events())
-	more := make(chan struct{}, 1)
-	catchUp := func() {
-		var lines []byte
-		for _, e := range s.Events()[printed:] {
-			lines, printed = append(append(lines, jsonx.Must(e)...), '\n'), printed+1
-		}
-		_, _ = w.Write(lines) // a reader that has gone ends the process with SIGPIPE
-	}
-	return errors.Join(
-		session.Appended.On(c, func(session.Appending) error {
-			select {
-			case more <- struct{}{}:
-			default:
-			}
-			return nil
-		}),
-		c.Go("printing", func(ctx context.Context) {
-			for done := false; !done; catchUp() {
-				select {
-				case <-more:
-				case <-ctx.Done():
-					done = true
-				}
-			}
-		}),
-	)
 }

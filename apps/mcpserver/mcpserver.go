@@ -9,17 +9,16 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/google/uuid"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/launch"
-	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/ctxsvc/workflow"
 	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/wake"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/loader"
 )
@@ -65,18 +64,13 @@ func serve(ctx context.Context, c *cordis.Context, agents bool) error {
 	if _, err := apps.Need(c, tools.Key); err != nil {
 		return err
 	}
-	s := &server{c: c, life: ctx, agents: agents, mcp: sdk.NewServer(&sdk.Implementation{Name: "dsh", Version: launch.Key.Use(c).Version},
-		&sdk.ServerOptions{Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}}})}
-	changed := make(chan struct{}, 1)
-	notify := func() {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
+	about := &sdk.Implementation{Name: "dsh", Version: launch.Key.Use(c).Version}
+	options := &sdk.ServerOptions{Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}}}
+	s := &server{c: c, life: ctx, agents: agents, mcp: sdk.NewServer(about, options)}
+	changed := wake.New()
 	err := errors.Join(
-		tools.Changed.On(c, func(struct{}) error { notify(); return nil }),
-		loader.Reloaded.On(c, func(loader.Report) error { notify(); return nil }),
+		tools.Changed.On(c, func(struct{}) error { changed.Send(); return nil }),
+		loader.Reloaded.On(c, func(loader.Report) error { changed.Send(); return nil }),
 	)
 	if err != nil {
 		return err
@@ -110,10 +104,13 @@ func (s *server) refresh() {
 	offered := map[string]version{}
 	if registry, ok := tools.Key.Get(s.c); ok {
 		for _, tool := range registry.List(nil) {
-			if module, ok := modules[tool.Owner]; ok {
-				if offered[tool.Name] = (version{tool, module}); offered[tool.Name] != s.offered[tool.Name] {
-					s.offer(tool)
-				}
+			module, ok := modules[tool.Owner]
+			if !ok {
+				continue
+			}
+			offered[tool.Name] = version{tool, module}
+			if offered[tool.Name] != s.offered[tool.Name] {
+				s.offer(tool)
 			}
 		}
 	}
@@ -144,32 +141,22 @@ func (s *server) call(ctx context.Context, name string, arguments json.RawMessag
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.life, cancel)()
-	registry, err := apps.Need(s.c, tools.Key)
-	if err != nil {
-		return tools.Failure(err)
-	}
-	caller, err := s.agent(registry)
+	caller, err := s.liveCaller()
 	if err != nil {
 		return tools.Failure(err)
 	}
 	if string(arguments) == "null" {
 		arguments = nil
 	}
-	return registry.Run(ctx, tools.NewCall(caller, uuid.NewString(), name, string(arguments)))
+	return apps.CallTool(ctx, s.c, caller, name, string(arguments))
 }
 
-// agent returns whom the tools act for: an agent that takes no turn of its own, or
-// nil in a profile without agents.
-func (s *server) agent(registry *tools.Service) (_ *agent.Agent, err error) {
-	agents, ok := agent.Key.Get(s.c)
-	if _, canRun := agent.LoopKey.Get(s.c); !ok || !canRun {
-		return nil, nil
-	}
+// liveCaller returns the one agent that the tools act for, unless a reload has ended it.
+func (s *server) liveCaller() (_ *agent.Agent, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.caller == nil || agents.Get(s.caller.ID()) != s.caller { // a reload may have ended it
-		s.caller, err = apps.StartAgent(s.c, agent.Spec{Header: session.Header{Origin: session.OriginToolCall},
-			Setup: func(a *agent.Agent) error { return registry.SetMode(a.Context(), tools.Native) }})
+	if s.caller == nil || apps.Live(s.c, s.caller.ID()) == nil {
+		s.caller, err = apps.StartCaller(s.c)
 	}
 	return s.caller, err
 }

@@ -52,7 +52,7 @@ type promptParams struct {
 	ContentBlocks []llm.Block `json:"contentBlocks"`
 }
 
-func (s *server) prompt(params promptParams) (_ object, err error) {
+func (s *server) prompt(params promptParams) (object, error) {
 	message := llm.NewMessage(llm.User, llm.Source{Kind: llm.FromUser})
 	for i, block := range params.ContentBlocks {
 		if block.Type != llm.Text {
@@ -63,13 +63,11 @@ func (s *server) prompt(params promptParams) (_ object, err error) {
 	if strings.TrimSpace(message.Text()) == "" {
 		return nil, errors.New("contentBlocks holds no text")
 	}
-	a := s.agents[params.SessionID]
-	if !serve.Live(a) {
-		if a, err = serve.Open(s.Context, agent.Spec{Header: session.Header{ID: params.SessionID, Cwd: s.cwd}, Options: s.options}); err != nil {
-			return nil, err
-		}
-		s.agents[params.SessionID] = a
+	a, err := apps.Open(s.Context, agent.Spec{Header: session.Header{ID: params.SessionID, Cwd: s.cwd}, Options: s.options})
+	if err != nil {
+		return nil, err
 	}
+	s.agents[params.SessionID] = a
 	return object{"messageId": message.ID}, a.Followup(message)
 }
 
@@ -78,6 +76,6 @@ func (s *server) cancel(params sessionParams) (object, error) {
 	if a == nil {
 		return nil, session.NotFound.Errorf("this client has not prompted a session %.140q", params.SessionID)
 	}
-	serve.Halt(a, false)
+	apps.Halt(a, false)
 	return object{}, nil
 }

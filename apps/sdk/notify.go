@@ -4,17 +4,14 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/subagent"
-	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
 func (s *server) notify(method string, params object) {
-	s.send(&jsonrpc.Request{Method: method, Params: jsonx.Must(params)})
+	send(s.Out, object{"method": method, "params": params})
 }
 
 // listen tells the client of every session in the process.

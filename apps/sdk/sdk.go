@@ -3,13 +3,9 @@
 package sdk
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/dsh-go/dsh/apps/serve"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
@@ -25,8 +21,6 @@ Serves JSON-RPC 2.0 on standard input and output, one message on each line. The
 methods are initialize, session/prompt, session/cancel and shutdown.
 `
 
-const maxFrameBytes = 16 << 20
-
 type config struct {
 	MaxTokensAsSuccess bool `json:"maxTokensAsSuccess,omitzero" doc:"report a subagent that ran out of tokens as ok"`
 	serve.Limits
@@ -41,7 +35,7 @@ func Plugin() plugin.Definition {
 				return err
 			}
 			done := make(chan error, 1)
-			go func() { done <- s.read() }() // a read cannot be interrupted
+			go func() { done <- answerRequests(s.In, s.Out, s.call) }() // a read cannot be interrupted
 			select {
 			case err := <-done:
 				return err
@@ -56,37 +50,13 @@ type server struct {
 	serve.Link
 	config config
 
-	// Only read's goroutine uses these.
+	// Only requests, which come one at a time, use these.
 	cwd     string
 	options agent.Options
 	agents  map[string]*agent.Agent
 }
 
-// read handles one request at a time, so prompts are queued in the order they were sent.
-func (s *server) read() error {
-	lines := bufio.NewScanner(s.In)
-	lines.Buffer(nil, maxFrameBytes)
-	for lines.Scan() {
-		message, _ := jsonrpc.DecodeMessage(lines.Bytes()) // the protocol ignores malformed lines
-		request, ok := message.(*jsonrpc.Request)
-		if !ok {
-			continue
-		}
-		result, err := s.call(request.Method, request.Params)
-		if request.IsCall() {
-			s.send(response(request.ID, result, err))
-		}
-		if request.Method == "shutdown" {
-			return nil
-		}
-	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("the client sent a line of more than %d MiB", maxFrameBytes>>20)
-	}
-	return lines.Err()
-}
-
-func (s *server) call(method string, params json.RawMessage) (any, error) {
+func (s *server) call(method string, params json.RawMessage) (object, error) {
 	switch method {
 	case "initialize":
 		return with(params, s.initialize)
@@ -94,13 +64,11 @@ func (s *server) call(method string, params json.RawMessage) (any, error) {
 		return with(params, s.prompt)
 	case "session/cancel":
 		return with(params, s.cancel)
-	case "shutdown":
+	case shutdown:
 		return object{}, nil
 	}
-	return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: fmt.Sprintf("there is no method %.80q", method)}
+	return nil, unknownMethod(method)
 }
-
-type object = map[string]any
 
 func with[P any](raw json.RawMessage, handle func(P) (object, error)) (object, error) {
 	params, err := jsonx.Decode[P](raw)
@@ -108,19 +76,4 @@ func with[P any](raw json.RawMessage, handle func(P) (object, error)) (object, e
 		return nil, fmt.Errorf("invalid params: %w", err)
 	}
 	return handle(params)
-}
-
-func response(id jsonrpc.ID, result any, err error) *jsonrpc.Response {
-	if err == nil {
-		return &jsonrpc.Response{ID: id, Result: jsonx.Must(result)}
-	}
-	if _, coded := errors.AsType[*jsonrpc.Error](err); !coded {
-		err = &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: serve.Explain(err)}
-	}
-	return &jsonrpc.Response{ID: id, Error: err}
-}
-
-func (s *server) send(message jsonrpc.Message) {
-	frame, _ := jsonrpc.EncodeMessage(message) // its parts are JSON already
-	_, _ = s.Out.Write(append(frame, '\n'))
 }

@@ -10,12 +10,13 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
 
+	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/ctxsvc/launch"
-	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
@@ -42,21 +43,17 @@ type Link struct {
 // Provide makes run the front end. It returns when the client has finished or ctx ends.
 func Provide(c *cordis.Context, help string, limits Limits, run func(ctx context.Context, link Link) error) error {
 	info := launch.Key.Use(c)
-	return launch.AppKey.Provide(c, func(ctx context.Context, args []string) int {
-		var err error
-		switch {
-		case slices.Contains(args, "--help") || slices.Contains(args, "-h"):
-			fmt.Fprint(info.Stdout, help)
-		case len(args) > 0:
-			err = fmt.Errorf("the %s profile takes no arguments, such as %q", info.Profile, args[0])
-		default:
-			err = connect(ctx, c, info, limits, run)
+	return apps.Provide(c, func(ctx context.Context, args []string) error {
+		if slices.Contains(args, "--help") || slices.Contains(args, "-h") {
+			_, err := fmt.Fprint(info.Stdout, help)
+			return err
+		} else if len(args) > 0 {
+			return fmt.Errorf("the %s profile takes no arguments, such as %q", info.Profile, args[0])
 		}
-		if err != nil && ctx.Err() == nil {
-			fmt.Fprintln(info.Stderr, "dsh:", text.Inert(err.Error()))
-			return 1
+		if err := connect(ctx, c, info, limits, run); ctx.Err() == nil {
+			return err
 		}
-		return launch.ServerExitCode(ctx)
+		return launch.Exit(launch.ServerExitCode(ctx))
 	})
 }
 
@@ -85,4 +82,12 @@ func connect(signalled context.Context, c *cordis.Context, info *launch.Info, li
 		out.drain(out.patience)
 	}
 	return err
+}
+
+// CheckCwd refuses a working directory that a client should not have sent.
+func CheckCwd(cwd string) error {
+	if info, err := os.Stat(cwd); !filepath.IsAbs(cwd) || err != nil || !info.IsDir() {
+		return fmt.Errorf("cwd must be the absolute path of a directory, and %.200q is not", cwd)
+	}
+	return nil
 }

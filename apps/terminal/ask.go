@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/approval"
 	"github.com/dsh-go/dsh/ctxsvc/questions"
@@ -37,12 +38,8 @@ func (console *Console) Attend(c *cordis.Context, input io.Reader) error {
 		}()
 		return lines
 	})}
-	if service, ok := questions.Key.Get(c); ok {
-		if err := service.Register(c, p.answer); err != nil {
-			return err
-		}
-	}
-	return approval.Answer(c, p.approve)
+	defer c.Settle() // so that the very first question finds us
+	return apps.Attend(c, p.approve, p.answer)
 }
 
 // ask returns io.EOF if the person has closed the input.
@@ -84,7 +81,7 @@ func (p *person) answer(ctx context.Context, _ *agent.Agent, asked []questions.Q
 	for _, question := range asked {
 		line, err := p.ask(ctx, pose(question))
 		if err != nil || line == "" {
-			return nil, cmp.Or(context.Cause(ctx), questions.Cancelled.Errorf("the user dismissed the question"))
+			return nil, context.Cause(ctx)
 		}
 		answers = append(answers, read(question, line))
 	}

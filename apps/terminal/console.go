@@ -4,12 +4,10 @@
 package terminal
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 
@@ -37,7 +35,8 @@ func Print(w io.Writer, result string) error {
 // it keeps a status line below them. It is also the [slog.Handler] of dsh.
 type Console struct {
 	*screen
-	attrs []slog.Attr
+	history *history
+	attrs   []slog.Attr
 }
 
 type screen struct {
@@ -49,12 +48,20 @@ type screen struct {
 }
 
 // NewConsole returns a console that writes to file.
-func NewConsole(file *os.File) *Console { return &Console{screen: &screen{file: file}} }
+func NewConsole(file *os.File) *Console {
+	return &Console{screen: &screen{file: file}, history: &history{lines: map[string][]string{}}}
+}
 
 // Fd lets [Is] see the file.
 func (s *screen) Fd() uintptr { return s.file.Fd() }
 
-const eraseLine = "\r\x1b[K"
+const (
+	eraseLine = "\r\x1b[K"
+	// The status line is dim, and must not wrap, or only its last row would be erased.
+	// Counting characters does not ensure that, since some take two columns.
+	beginStatus = "\x1b[?7l\x1b[2m"
+	endStatus   = "\x1b[0m\x1b[?7h"
+)
 
 // Write prints whole lines above the status line.
 func (s *screen) Write(p []byte) (int, error) {
@@ -77,7 +84,7 @@ func (s *screen) SetStatus(line string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if line != "" {
-		line = "\x1b[2m" + text.Line(line, s.width()-1) + "\x1b[0m"
+		line = beginStatus + text.Line(line, s.width()-1) + endStatus
 	}
 	if s.held == nil && line != s.status {
 		s.status = line
@@ -104,34 +111,4 @@ func (s *screen) hold(prompt string) (release func()) {
 		fmt.Fprint(s.file, s.held.String())
 		s.held = nil
 	}
-}
-
-// Enabled leaves out debugging.
-func (c *Console) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
-
-// WithGroup ignores groups.
-func (c *Console) WithGroup(string) slog.Handler { return c }
-
-// WithAttrs remembers attrs for each record.
-func (c *Console) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return &Console{c.screen, slices.Concat(c.attrs, attrs)}
-}
-
-// Handle prints "dsh: plugin: message: error (key=value)".
-func (c *Console) Handle(_ context.Context, record slog.Record) error {
-	prefix, line := "dsh: ", record.Message
-	record = record.Clone()
-	record.AddAttrs(c.attrs...)
-	for attr := range record.Attrs {
-		switch value := attr.Value.String(); {
-		case attr.Key == "error":
-			line += ": " + value
-		case attr.Key != "plugin":
-			line += fmt.Sprintf(" (%s=%s)", attr.Key, value)
-		case value != "root":
-			prefix += value + ": "
-		}
-	}
-	_, err := fmt.Fprintln(c, prefix+strings.ReplaceAll(line, "\n", "\n  "))
-	return err
 }

@@ -25,12 +25,15 @@ type seat struct {
 	unread string
 }
 
-func sit(t *testing.T, w *dshtest.World, task string) *seat {
+func sit(t *testing.T, w *dshtest.World, args ...string) *seat {
 	keyboard, terminal, err := pty.Open()
 	require.NoError(t, err)
 	t.Cleanup(func() { _, _ = terminal.Close(), keyboard.Close() })
-	cmd := w.Command("--profile", "headless", task)
+	cmd := w.Command(append([]string{"--profile", "headless"}, args...)...)
 	cmd.Stdin, cmd.Stderr, cmd.SysProcAttr = terminal, terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	if args[0] == "--json" {
+		cmd.Stdout = terminal
+	}
 	s := &seat{Process: w.Launch(cmd), t: t, keys: keyboard.WriteString}
 	go func() {
 		for buffer := make([]byte, 4096); ; {
@@ -113,4 +116,15 @@ func TestQuestionsAndPlanReview(t *testing.T) {
 	assert.Contains(t, requests[1].LastResult(), "好看")
 	assert.Contains(t, requests[2].LastResult(), "the ceiling too")
 	assert.NotContains(t, requests[3].LastResult(), "Error")
+}
+
+func TestEventsOnATerminalAreInert(t *testing.T) {
+	s := sit(t, dshtest.NewWorld(t, modeltest.Steps(modeltest.Say("a\u009b2Jb"))), "--json", "go")
+	assert.Contains(t, s.see("turn/end"), "a\uFFFD2Jb", "JSON leaves the one-character form of ESC [ as it is")
+}
+
+func TestStatusLineCannotWrap(t *testing.T) {
+	s := sit(t, dshtest.NewWorld(t, modeltest.Steps(modeltest.Reply{Text: "两列", Hang: true})), "go")
+	s.see("\x1b[?7l")
+	s.see("两列\x1b[0m\x1b[?7h")
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"text/tabwriter"
 
@@ -13,36 +14,21 @@ import (
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/llm"
-	"github.com/dsh-go/dsh/ctxsvc/session"
-	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
-	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 // Command returns dsh tool.
 func Command(launcher apps.Launcher) *cobra.Command {
 	var asJSON bool
-	withTools := func(use func(*cobra.Command, *cordis.Context, *tools.Service, []string) error) func(*cobra.Command, []string) error {
-		return func(cmd *cobra.Command, args []string) error {
-			return launcher.Boot(cmd.Context(), func(c *cordis.Context) error {
-				registry, err := apps.Need(c, tools.Key)
-				if err != nil {
-					return err
-				}
-				return use(cmd, c, registry, args)
-			})
-		}
-	}
 	listCommand := &cobra.Command{
 		Use:   "list",
 		Short: "List the tools that a model would be offered",
 		Args:  cobra.NoArgs,
-		RunE: withTools(func(cmd *cobra.Command, _ *cordis.Context, registry *tools.Service, _ []string) error {
-			return list(cmd, registry.List(nil), asJSON)
-		}),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return launcher.Boot(cmd.Context(), func(c *cordis.Context) error { return list(c, cmd.OutOrStdout(), asJSON) })
+		},
 	}
 	callCommand := &cobra.Command{
 		Use:   "call NAME ['JSON' | -]",
@@ -51,38 +37,24 @@ func Command(launcher apps.Launcher) *cobra.Command {
 			"read one from standard input. No API key is needed unless the tool starts agents.",
 		Example: `  dsh tool call workflow '{"meta": {"name": "sum", "description": "Adds"}, "script": "return 1 + 2"}'`,
 		Args:    cobra.RangeArgs(1, 2),
-		RunE: withTools(func(cmd *cobra.Command, c *cordis.Context, registry *tools.Service, args []string) error {
-			arguments := strings.Join(args[1:], "")
-			if arguments == "-" {
-				data, err := text.Read(cmd.InOrStdin())
-				if arguments = string(data); err != nil {
-					return fmt.Errorf("standard input: %w", err)
-				}
-			}
-			result, err := call(cmd.Context(), c, registry, args[0], arguments)
-			if err != nil {
-				return err
-			}
-			if asJSON {
-				result.Text = string(jsonx.Must(result.Value))
-			}
-			return terminal.Print(cmd.OutOrStdout(), result.Text)
-		}),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return launcher.Boot(cmd.Context(), func(c *cordis.Context) error { return call(c, cmd, args, asJSON) })
+		},
 	}
 	listCommand.Flags().BoolVar(&asJSON, "json", false, "print each tool's description and parameters as JSON")
 	callCommand.Flags().BoolVar(&asJSON, "json", false, "print the tool's value instead of the text that a model gets")
 	return apps.Group("tool", "List tools, and call one without a model", listCommand, callCommand)
 }
 
-func list(cmd *cobra.Command, all []*tools.Tool, asJSON bool) error {
-	if asJSON {
-		schemas := make([]llm.Tool, len(all))
-		for i, tool := range all {
-			schemas[i] = llm.Tool{Name: tool.Name, Description: tool.Description, Parameters: tool.Parameters}
-		}
-		return terminal.Print(cmd.OutOrStdout(), string(jsonx.Pretty(jsonx.Must(schemas))))
+func list(c *cordis.Context, stdout io.Writer, asJSON bool) error {
+	all, err := apps.ListTools(c)
+	if err != nil {
+		return err
 	}
-	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	if asJSON {
+		return terminal.Print(stdout, string(jsonx.Pretty(jsonx.Must(all))))
+	}
+	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
 	for _, tool := range all {
 		sentence, _, _ := strings.Cut(tool.Description, ". ")
 		fmt.Fprintf(table, "%s\t%s\n", tool.Name, text.Line(sentence, 100))
@@ -90,27 +62,34 @@ func list(cmd *cobra.Command, all []*tools.Tool, asJSON bool) error {
 	return table.Flush()
 }
 
-// call gives the tool an agent to act for, which takes no turn of its own.
-func call(ctx context.Context, c *cordis.Context, registry *tools.Service, name, arguments string) (result tools.Result, err error) {
-	var caller *agent.Agent
-	if _, ok := agent.LoopKey.Get(c); ok {
-		direct := func(a *agent.Agent) error { return registry.SetMode(a.Context(), tools.Both) }
-		if caller, err = apps.StartAgent(c, agent.Spec{Header: session.Header{Origin: session.OriginToolCall}, Setup: direct}); err != nil {
-			return result, err
+func call(c *cordis.Context, cmd *cobra.Command, args []string, asJSON bool) error {
+	name, arguments := args[0], strings.Join(args[1:], "")
+	if arguments == "-" {
+		data, err := text.Read(cmd.InOrStdin())
+		if err != nil {
+			return fmt.Errorf("standard input: %w", err)
 		}
-		defer dismiss(c, caller)
+		arguments = string(data)
 	}
-	result = registry.Run(ctx, tools.NewCall(caller, "call", name, arguments))
-	if code := fault.CodeOf(result.Err); code != fault.Unknown {
-		return result, errors.Join(fmt.Errorf("%w: %w", code, result.Err), context.Cause(ctx))
+	caller, err := apps.StartCaller(c)
+	if err != nil {
+		return err
 	}
-	return result, errors.Join(result.Err, context.Cause(ctx))
+	result := apps.CallTool(cmd.Context(), c, caller, name, arguments)
+	if caller != nil {
+		dismiss(c, caller)
+	}
+	if err := errors.Join(apps.Explain(result.Err), context.Cause(cmd.Context())); err != nil {
+		return err
+	}
+	if asJSON {
+		return terminal.Print(cmd.OutOrStdout(), string(jsonx.Must(result.Value)))
+	}
+	return terminal.Print(cmd.OutOrStdout(), result.Text)
 }
 
 func dismiss(c *cordis.Context, caller *agent.Agent) {
-	var owed map[agent.Debt]int
-	caller.Session().View(func(tx *session.Tx) { owed = caller.Owed(tx) })
-	if owed[agent.OwedChild]+owed[agent.OwedJob] > 0 {
+	if owed := apps.Owed(caller); owed[agent.OwedChild]+owed[agent.OwedJob] > 0 {
 		c.Logger().Warn(`the work that the call left in the background ends with this command: pass "run_in_background": false to wait for it`)
 	}
 	caller.Dispose()

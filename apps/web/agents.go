@@ -1,8 +1,8 @@
 package web
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -11,60 +11,63 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
-// keeper holds the agents that the app has started.
+// keeper holds the agents that the app has opened.
 type keeper struct {
-	starting sync.Mutex // held while one is started or let go
+	opening sync.Mutex // held while one is opened or let go
 
-	mu         sync.Mutex
-	kept       map[string]*kept
-	selections map[string]llm.Config // of those let go, since a choice is logged only with a request
+	mu   sync.Mutex
+	kept map[string]*kept // by session
 }
 
 type kept struct {
-	agent    *agent.Agent
-	used     time.Time
-	users    int
-	commands map[*context.CancelFunc]none
+	agent     *agent.Agent // nil once it has been let go
+	selection llm.Config   // its model at that time, since a choice is logged only with a request
+	used      time.Time
+	users     int
+	commands  []*context.CancelFunc // those that are running
 }
 
-func (k *keeper) remembered(id string) (selection llm.Config, ok bool) {
+// update calls change, under the lock, with a session's entry.
+func (k *keeper) update(id string, change func(*kept)) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	selection, ok = k.selections[id]
-	return selection, ok
-}
-
-func (k *keeper) commanding(id string) bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.kept[id] != nil && len(k.kept[id].commands) > 0
-}
-
-// command returns the context for a command to an agent in use, which stop ends.
-func (k *keeper) command(ctx context.Context, id string) (_ context.Context, done func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	commands := k.kept[id].commands
-	commands[&cancel] = none{}
-	return ctx, func() {
-		cancel()
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		delete(commands, &cancel)
+	if k.kept[id] == nil {
+		k.kept[id] = new(kept)
 	}
+	change(k.kept[id])
 }
 
-func (k *keeper) stopCommands(id string) {
+// get returns a copy of a session's entry, which is empty if there is none.
+func (k *keeper) get(id string) kept {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if held := k.kept[id]; held != nil {
-		for cancel := range held.commands {
-			(*cancel)()
+	return *cmp.Or(k.kept[id], new(kept))
+}
+
+func (k *keeper) unused() (unused []kept) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, held := range k.kept {
+		if held.agent != nil && held.users == 0 {
+			unused = append(unused, *held)
 		}
 	}
+	return unused
+}
+
+// runCommand gives a slash command a context that the stop button ends.
+func (k *keeper) runCommand(ctx context.Context, a *agent.Agent, line string) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	k.update(a.ID(), func(held *kept) { held.commands = append(held.commands, &cancel) })
+	defer k.update(a.ID(), func(held *kept) {
+		held.commands = slices.DeleteFunc(slices.Clone(held.commands), func(other *context.CancelFunc) bool { return other == &cancel })
+	})
+	_, err := apps.Submit(ctx, a, line) // its output is in the log
+	return err
 }
 
 // agent returns a live agent, or nil.
@@ -75,105 +78,56 @@ func (s *server) agent(id string) *agent.Agent {
 	return nil
 }
 
-// start ties the agent to the loop and not to our row, whose reload it then survives.
-func (s *server) start(spec agent.Spec) (*agent.Agent, error) {
-	loop, err := apps.Need(s.c(), agent.LoopKey)
-	if err != nil {
-		return nil, err
+// owner is what agents are tied to: the loop and not our row, whose reload they then survive.
+func (s *server) owner() *cordis.Context {
+	if loop, ok := agent.LoopKey.Get(s.c()); ok {
+		return loop.Context
 	}
-	return apps.StartAgent(loop.Context, spec)
+	return s.c() // starting an agent says what is missing
 }
 
-// with calls use with the agent that spec describes, starting it unless it is live.
-func (s *server) with(spec agent.Spec, use func(*agent.Agent) error) error {
-	a, held, err := s.hold(spec)
+// with calls use with a session's agent, resuming the session unless it is live.
+func (s *server) with(id string, use func(*agent.Agent) error) error {
+	return s.withSpec(agent.Spec{Header: session.Header{ID: id}, Resume: true}, use)
+}
+
+func (s *server) withSpec(spec agent.Spec, use func(*agent.Agent) error) error {
+	a, err := s.hold(spec)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		s.agents.mu.Lock()
-		held.users, held.used = held.users-1, time.Now()
-		s.agents.mu.Unlock()
-		_ = s.nudge("", true)
-	}()
+	defer s.overviewChanged()
+	defer s.agents.update(a.ID(), func(held *kept) { held.users, held.used = held.users-1, time.Now() })
 	return use(a)
 }
 
-func resume(id string) agent.Spec { return agent.Spec{Header: session.Header{ID: id}, Resume: true} }
-
-func (s *server) hold(spec agent.Spec) (a *agent.Agent, held *kept, err error) {
-	k, id := &s.agents, spec.Header.ID
-	k.starting.Lock()
-	defer k.starting.Unlock()
-	if a = s.agent(id); a != nil {
-		err = checkTopLevel(a.Session().Header())
-	} else {
-		selection, _ := k.remembered(id)
-		spec.Options = optionsOf(selection)
-		if store, ok := session.StoreKey.Get(s.c()); ok && spec.Resume {
-			summary, _ := store.Stat(id) // starting gives the same error
-			err = checkTopLevel(summary.Header)
-		}
-		if err == nil {
-			a, err = s.start(spec)
-		}
+func (s *server) hold(spec agent.Spec) (*agent.Agent, error) {
+	s.agents.opening.Lock()
+	defer s.agents.opening.Unlock()
+	spec.Options = optionsOf(s.agents.get(spec.Header.ID).selection)
+	a, err := apps.Open(s.owner(), spec)
+	if err == nil {
+		s.agents.update(a.ID(), func(held *kept) { held.agent, held.selection, held.users = a, llm.Config{}, held.users+1 })
 	}
-	if err != nil {
-		return nil, nil, err
-	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.kept == nil {
-		k.kept, k.selections = map[string]*kept{}, map[string]llm.Config{}
-	}
-	if held = k.kept[a.ID()]; held == nil {
-		held = &kept{commands: map[*context.CancelFunc]none{}}
-		k.kept[a.ID()] = held
-	}
-	delete(k.selections, id)
-	held.agent = a
-	held.users++
-	return a, held, nil
-}
-
-func checkTopLevel(header session.Header) error {
-	if header.Origin == session.OriginSubagent {
-		return errors.New("this is a subagent's session, which only its parent can write to")
-	}
-	return nil
+	return a, err
 }
 
 // releaseIdle lets go of the agents that have had no work and no viewer for a while.
 func (s *server) releaseIdle() {
-	k, limit := &s.agents, time.Duration(s.row.Load().IdleMs)*time.Millisecond
-	k.starting.Lock()
-	defer k.starting.Unlock()
-	var idle []*agent.Agent
-	k.mu.Lock()
-	var unused []*kept
-	for _, held := range k.kept {
-		if held.users == 0 {
-			unused = append(unused, held)
+	limit := time.Duration(s.row.Load().IdleMs) * time.Millisecond
+	s.agents.opening.Lock() // so nobody begins to use one
+	defer s.agents.opening.Unlock()
+	for _, unused := range s.agents.unused() {
+		a := unused.agent
+		if s.watched(a.ID()) || s.hasWork(a) {
+			s.agents.update(a.ID(), func(held *kept) { held.used = time.Now() })
+		} else if time.Since(unused.used) > limit {
+			selection := a.Selection()
+			s.agents.update(a.ID(), func(held *kept) { *held = kept{selection: selection} })
+			a.Dispose()
 		}
-	}
-	k.mu.Unlock()
-	for _, held := range unused { // nobody else touches these while starting is held
-		if s.watched(held.agent.ID()) || s.hasWork(held.agent) {
-			held.used = time.Now()
-		} else if time.Since(held.used) > limit {
-			idle = append(idle, held.agent)
-		}
-	}
-	for _, a := range idle {
-		selection := a.Selection()
-		k.mu.Lock()
-		delete(k.kept, a.ID())
-		k.selections[a.ID()] = selection
-		k.mu.Unlock()
-		a.Dispose()
 	}
 }
-
 func (s *server) hasWork(a *agent.Agent) (busy bool) {
 	a.Session().View(func(tx *session.Tx) { busy = !a.Settled(tx) || a.Owed(tx)[agent.OwedJob] > 0 })
 	agents, ok := agent.Key.Get(s.c())

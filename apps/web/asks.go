@@ -42,6 +42,12 @@ type asks struct {
 	open []*ask
 }
 
+func (a *asks) add(open *ask) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.open = append(a.open, open)
+}
+
 // of includes the questions that no agent asked, which every session shows.
 func (a *asks) of(sessionID string) []*ask {
 	a.mu.Lock()
@@ -62,17 +68,14 @@ func (a *asks) take(id string) *ask {
 }
 
 func (s *server) put(ctx context.Context, asker *agent.Agent, a *ask) (answer, error) {
-	if a.ID, a.answered = uuid.NewString(), make(chan answer, 1); asker != nil {
+	a.ID, a.answered = uuid.NewString(), make(chan answer, 1)
+	if asker != nil {
 		a.session = asker.ID()
 	}
-	s.asks.mu.Lock()
-	s.asks.open = append(s.asks.open, a)
-	s.asks.mu.Unlock()
-	_ = s.nudge("", true)
-	defer func() {
-		s.asks.take(a.ID)
-		_ = s.nudge("", true)
-	}()
+	s.asks.add(a)
+	s.overviewChanged()
+	defer s.overviewChanged()
+	defer s.asks.take(a.ID)
 	select {
 	case given := <-a.answered:
 		return given, nil
@@ -109,8 +112,5 @@ func (s *server) question(ctx context.Context, asker *agent.Agent, asked []quest
 		a.Questions = append(a.Questions, question{q, parser.Parse(q.Detail)})
 	}
 	given, err := s.put(ctx, asker, a)
-	if err == nil && len(given.Answers) == 0 {
-		err = questions.Cancelled.Errorf("the user dismissed the question")
-	}
 	return given.Answers, err
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/apps"
-	"github.com/dsh-go/dsh/apps/serve"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/commands"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
@@ -48,7 +47,7 @@ type choosing struct {
 
 // choose applies the parts of a choice that are not empty.
 func (s *server) choose(_ context.Context, in choosing) (none, error) {
-	return none{}, s.with(resume(in.Session), func(a *agent.Agent) error { return s.apply(a, in.choice) })
+	return none{}, s.with(in.Session, func(a *agent.Agent) error { return s.apply(a, in.choice) })
 }
 
 func (s *server) apply(a *agent.Agent, c choice) error {
@@ -82,16 +81,13 @@ type creating struct {
 	Cwd string `json:"cwd"`
 }
 
-func (s *server) create(_ context.Context, in creating) (created ref, err error) {
+func (s *server) create(_ context.Context, in creating) (ref, error) {
 	cwd, err := s.workspace(in.Cwd)
 	if err != nil {
-		return created, err
+		return ref{}, err
 	}
-	err = s.with(agent.Spec{Header: session.Header{Cwd: cwd}}, func(a *agent.Agent) error {
-		created.Session = a.ID()
-		return s.apply(a, in.choice)
-	})
-	return created, err
+	spec := agent.Spec{Header: session.Header{ID: session.NewID(), Cwd: cwd}}
+	return ref{spec.Header.ID}, s.withSpec(spec, func(a *agent.Agent) error { return s.apply(a, in.choice) })
 }
 
 func (s *server) workspace(dir string) (string, error) {
@@ -118,11 +114,9 @@ func (s *server) send(ctx context.Context, in sending) (none, error) {
 	if strings.TrimSpace(in.Text) == "" {
 		return none{}, errors.New("the message is empty")
 	}
-	return none{}, s.with(resume(in.Session), func(a *agent.Agent) (err error) {
+	return none{}, s.with(in.Session, func(a *agent.Agent) (err error) {
 		if _, _, isCommand := commands.Parse(in.Text); isCommand {
-			ctx, done := s.agents.command(ctx, a.ID())
-			defer done()
-			_, err = apps.Submit(ctx, a, in.Text)
+			err = s.agents.runCommand(ctx, a, in.Text)
 		} else if in.Steer {
 			err = a.Steer(llm.NewText(llm.Source{Kind: llm.FromUser}, in.Text))
 		} else {
@@ -134,9 +128,11 @@ func (s *server) send(ctx context.Context, in sending) (none, error) {
 
 // stop keeps what is queued, which the person typed and may still want.
 func (s *server) stop(_ context.Context, in ref) (none, error) {
-	s.agents.stopCommands(in.Session)
+	for _, cancel := range s.agents.get(in.Session).commands {
+		(*cancel)()
+	}
 	if a := s.agent(in.Session); a != nil {
-		serve.Halt(a, true)
+		apps.Halt(a, true)
 	}
 	return none{}, nil
 }
@@ -148,7 +144,7 @@ type unqueuing struct {
 }
 
 func (s *server) unqueue(_ context.Context, in unqueuing) (none, error) {
-	return none{}, s.with(resume(in.Session), func(a *agent.Agent) error {
+	return none{}, s.with(in.Session, func(a *agent.Agent) error {
 		return a.Session().Update(func(tx *session.Tx) error {
 			inbox := a.Inbox(tx)
 			for queue, messages := range map[agent.Queue][]*llm.Message{agent.NextTurn: inbox.NextTurn, agent.NextStep: inbox.NextStep} {
@@ -176,7 +172,7 @@ func (s *server) rename(_ context.Context, in renaming) (none, error) {
 	if err != nil {
 		return none{}, err
 	}
-	return none{}, s.with(resume(in.Session), func(a *agent.Agent) error {
+	return none{}, s.with(in.Session, func(a *agent.Agent) error {
 		return cmp.Or(titles.Rename(a.Session(), in.Title), a.Session().Flush())
 	})
 }
@@ -191,6 +187,7 @@ func (s *server) fork(_ context.Context, in forking) (ref, error) {
 	if err != nil {
 		return ref{}, err
 	}
+	defer s.overviewChanged()
 	fork, err := sessions.Fork(in.Session, session.ForkOptions{Boundary: &in.Seq})
-	return ref{fork.Header.ID}, cmp.Or(err, s.nudge("", true))
+	return ref{fork.Header.ID}, err
 }

@@ -1,16 +1,12 @@
 package web
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"math"
 	"strings"
 
-	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/web/markdown"
 	"github.com/dsh-go/dsh/ctxsvc/goal"
-	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/session/transcript"
 	"github.com/dsh-go/dsh/internal/text"
 )
@@ -60,113 +56,81 @@ type draft struct {
 	Markdown  []markdown.Node `json:"markdown,omitzero"`
 }
 
-// follower is one tab's view of one session. It never opens the session, so looking
-// starts nothing.
+// follower is one tab's view of one session.
 type follower struct {
-	*server
-	id       string
+	source
 	visit    int
 	markdown markdown.Parser
 
-	header    session.Header
-	log       []session.Event
-	live      *session.Session // whose log that is; nil if it came from the store
-	stamp     int64            // of the stored log when it was read
-	problem   error
-	elsewhere bool // another process is in a turn of it
+	folded
+	from int // the first item that the tab has
+}
 
-	fold   *transcript.Activity
+// folded is what has been made of the log, and how much of that the tab has. A revision
+// is the length that the log had.
+type folded struct {
+	fold   transcript.Activity
 	ledger goal.Ledger
 	gauge  gauge
 
-	from          int // the first item that the tab has
-	sent, spans   int // the revisions that it has
-	draft, status latest
-}
-
-// read takes the log from memory if it is live, and otherwise from the store if
-// that has changed. It reports whether what was folded before still stands.
-func (f *follower) read() (continues bool) {
-	sessions, err := apps.Need(f.c(), session.Key)
-	if err != nil {
-		f.problem, f.stamp = err, 0
-		return f.fold != nil
-	}
-	if live := sessions.Get(f.id); live != nil {
-		continues = live == f.live
-		f.header, f.log, f.live, f.problem, f.stamp, f.elsewhere = live.Header(), live.Events(), live, nil, 0, false
-		return continues
-	}
-	summary, _ := sessions.Store().Stat(f.id) // reading gives the same error
-	if f.live == nil && f.fold != nil && f.stamp == summary.UpdatedAt && (!f.elsewhere || f.leased(sessions)) {
-		return true
-	}
-	f.header, f.log, f.problem = sessions.Read(f.id)
-	f.live, f.stamp = nil, summary.UpdatedAt
-	// A turn that is open in the store was cut short, unless another process is in it.
-	closing, _ := session.Repair(f.log)
-	if f.elsewhere = len(closing) > 0 && f.leased(sessions); !f.elsewhere {
-		f.log = append(f.log, closing...)
-	}
-	return false
-}
-
-func (f *follower) leased(sessions *session.Service) bool {
-	f.agents.starting.Lock() // so that the trial cannot make our own resume fail
-	defer f.agents.starting.Unlock()
-	lease, err := sessions.Store().Acquire(f.id)
-	if err == nil {
-		err = lease.Close()
-	}
-	return errors.Is(err, session.Locked)
+	itemsRev, spansRev int
+	draft, status      lastSent
 }
 
 func (f *follower) next(wanted watch) *update {
-	first := f.fold == nil
+	first := !f.started
 	u := &update{Visit: f.visit, Reset: !f.read()}
-	if u.Reset {
-		f.fold, f.ledger, f.gauge = new(transcript.Activity), goal.Ledger{}, gauge{}
-		f.sent, f.spans, f.draft, f.status = 0, 0, nil, nil
-	}
-	for _, e := range f.log[f.fold.Folded:] {
-		_ = f.ledger.Fold(e) // the goal service reports a damaged history when it is used
-	}
-	if f.fold.CatchUp(f.log); f.live == nil && !f.elsewhere && u.Reset {
-		f.fold.Interrupt(0)
-	}
 	had := f.from
 	if u.Reset {
-		had = math.MaxInt
+		f.folded, had = folded{}, math.MaxInt
 	}
+	f.catchUp(u.Reset)
 	if wanted.From >= 0 {
 		f.from = min(wanted.From, len(f.fold.Items))
 	} else if u.Reset {
 		f.from = max(0, len(f.fold.Items)-pageItems)
 	}
-	for i := f.from; i < len(f.fold.Items); i++ {
-		if i < had || f.fold.Marks[i].Rev >= f.sent {
-			u.Items = append(u.Items, f.show(i))
-		}
-	}
-	u.Runs = f.runs(had)
+	u.From, u.Events, u.Items, u.Runs = f.from, len(f.log), f.items(had), f.runs(had)
+	f.itemsRev = len(f.log)
 	if wanted.Trajectory {
-		u.Spans, f.spans = since(f.fold.Spans, f.spans, func(s span) int { return s.Rev }), len(f.log)
+		u.Spans = since(f.fold.Spans, f.spansRev, func(s span) int { return s.Rev })
+		f.spansRev = len(f.log)
 	}
 	reasoning, reply := f.fold.Draft()
 	u.Draft = f.draft.changed(draft{tail(reasoning), f.markdown.Parse(reply)})
-	// The first frame does not wait for the meter.
-	if f.measure(); !first {
+	if !first { // the first frame does not wait for the meter
 		f.weigh()
 	}
 	u.Status = f.status.changed(f.describe())
-	u.From, u.Events, f.sent = f.from, len(f.log), len(f.log)
 	return u
+}
+
+func (f *follower) catchUp(fromStart bool) {
+	grown := f.log[f.fold.Folded:]
+	for _, e := range grown {
+		_ = f.ledger.Fold(e) // the goal service reports a damaged history when it is used
+		f.gauge.add(e, f.header)
+	}
+	f.fold.CatchUp(f.log)
+	if fromStart && f.live == nil && !f.elsewhere {
+		f.fold.Interrupt(0)
+	}
+}
+
+// items returns the changes to the tab's items, which began at had.
+func (f *follower) items(had int) (items []item) {
+	for i := f.from; i < len(f.fold.Items); i++ {
+		if i < had || f.fold.Marks[i].Rev >= f.itemsRev {
+			items = append(items, f.show(i))
+		}
+	}
+	return items
 }
 
 // runs returns the changes to the runs among the tab's items, which began at had.
 func (f *follower) runs(had int) (runs []run) {
 	for i, r := range f.fold.Runs {
-		rev := f.sent
+		rev := f.itemsRev
 		if max(r.Item, 0) < had {
 			rev = 0
 		}
@@ -200,18 +164,4 @@ func (f *follower) show(at int) item {
 
 func tail(s string) string {
 	return strings.ToValidUTF8(s[max(0, len(s)-previewChars):], "")
-}
-
-type itemRef struct {
-	ref
-	At int `json:"at"`
-}
-
-// item returns the whole of an item that was clipped.
-func (s *server) item(_ context.Context, in itemRef) (transcript.Item, error) {
-	_, events, err := s.inspect(in.Session)
-	if items := transcript.Of(events).Items; in.At >= 0 && in.At < len(items) {
-		return items[in.At], nil
-	}
-	return transcript.Item{}, errors.Join(err, errors.New("there is no such item"))
 }

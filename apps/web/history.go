@@ -60,6 +60,20 @@ func (s *server) export(_ context.Context, in exporting) (document, error) {
 	return document{log.String()}, err
 }
 
+type itemRef struct {
+	ref
+	At int `json:"at"`
+}
+
+// item returns the whole of an item that was clipped.
+func (s *server) item(_ context.Context, in itemRef) (transcript.Item, error) {
+	_, events, err := s.inspect(in.Session)
+	if items := transcript.Of(events).Items; in.At >= 0 && in.At < len(items) {
+		return items[in.At], nil
+	}
+	return transcript.Item{}, errors.Join(err, errors.New("there is no such item"))
+}
+
 type eventQuery struct {
 	ref
 	Text  string `json:"text"`

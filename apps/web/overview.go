@@ -2,44 +2,35 @@ package web
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/commands"
 	"github.com/dsh-go/dsh/ctxsvc/credentials"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/presets"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/session"
-	"github.com/dsh-go/dsh/ctxsvc/settings"
 	"github.com/dsh-go/dsh/ctxsvc/title"
-	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
-const (
-	maxListed     = 300 // older sessions are found by searching
-	deepSeek      = "deepseek-official"
-	localProvider = "local"
-	localKeyName  = "LOCAL_API_KEY"
-)
+// maxListed bounds the sidebar. Older sessions are found by searching.
+const maxListed = 300
 
 // overview is what every page shows.
 type overview struct {
-	Version  string    `json:"version"`
-	Cwd      string    `json:"cwd"`
-	Sessions []listed  `json:"sessions"`
-	Problem  string    `json:"problem,omitzero"`
-	Models   []model   `json:"models"`
-	Presets  []string  `json:"presets"`
-	Defaults choice    `json:"defaults"`
-	Commands []command `json:"commands"`
-	NeedsKey bool      `json:"needsKey"`
-	Reloads  []reload  `json:"reloads"`
+	Version  string            `json:"version"`
+	Cwd      string            `json:"cwd"`
+	Sessions []listed          `json:"sessions"`
+	Problem  string            `json:"problem,omitzero"`
+	Models   []model           `json:"models"`
+	Presets  []string          `json:"presets"`
+	Defaults choice            `json:"defaults"`
+	Commands []apps.Completion `json:"commands"`
+	NeedsKey bool              `json:"needsKey"`
+	Reloads  []reload          `json:"reloads"`
 }
 
 type listed struct {
@@ -54,15 +45,9 @@ type model struct {
 	Effort   string `json:"effort,omitzero"` // its default
 }
 
-type command struct {
-	Name        string `json:"name"`
-	Usage       string `json:"usage"`
-	Description string `json:"description"`
-}
-
 func (s *server) overview() overview {
 	c := s.c()
-	o := overview{Version: s.info().Version, Cwd: s.info().Cwd, Models: s.models(), Reloads: s.recentReloads()}
+	o := overview{Version: s.info().Version, Cwd: s.info().Cwd, Models: s.models(), Commands: apps.Completions(c, nil), Reloads: s.reloads.list()}
 	var err error
 	if o.Sessions, err = s.list(); err != nil {
 		o.Problem = err.Error()
@@ -74,16 +59,11 @@ func (s *server) overview() overview {
 	if service, ok := presets.Key.Get(c); ok {
 		table := service.List()
 		o.Presets = slices.SortedFunc(maps.Keys(table), func(a, b string) int {
-			return cmp.Or(width(table[a].Sandbox)-width(table[b].Sandbox), strings.Compare(a, b))
+			return cmp.Or(reach(table[a].Sandbox)-reach(table[b].Sandbox), strings.Compare(a, b))
 		})
 		o.Defaults.Preset = s.setting("permission", "defaultPreset")
 		if policies, ok := sandbox.PolicyKey.Get(c); ok && o.Defaults.Preset == "" {
 			o.Defaults.Preset = string(policies.Mode(nil))
-		}
-	}
-	if registry, ok := commands.Key.Get(c); ok {
-		for _, known := range registry.List(nil) {
-			o.Commands = append(o.Commands, command{known.Name, known.Usage, known.Description})
 		}
 	}
 	if secrets, ok := credentials.Key.Get(c); ok && o.Defaults.Provider == deepSeek {
@@ -93,7 +73,8 @@ func (s *server) overview() overview {
 	return o
 }
 
-func width(mode sandbox.Mode) int {
+// reach orders the modes by how much they allow.
+func reach(mode sandbox.Mode) int {
 	return slices.Index([]sandbox.Mode{sandbox.ReadOnly, sandbox.WorkspaceWrite, sandbox.FullAccess}, mode)
 }
 
@@ -135,57 +116,4 @@ func (s *server) models() (models []model) {
 		}
 	}
 	return models
-}
-
-// setting returns a string of a section of the settings, or "".
-func (s *server) setting(namespace, key string) string {
-	service, ok := settings.Key.Get(s.c())
-	if !ok {
-		return ""
-	}
-	view, _ := service.Read(namespace)
-	section, _ := jsonx.Decode[map[string]any](view.Value)
-	value, _ := section[key].(string)
-	return value
-}
-
-func (s *server) keyName() string {
-	return cmp.Or(s.setting("llm-deepseek", "apiKeyEnv"), "DEEPSEEK_API_KEY")
-}
-
-// setup is a DeepSeek key or, with an address, a server of the user's own.
-type setup struct {
-	Key     string `json:"key"`
-	BaseURL string `json:"baseURL"`
-	Model   string `json:"model"`
-}
-
-func (s *server) setup(_ context.Context, in setup) (none, error) {
-	defer s.nudge("", true) //nolint:errcheck // it never fails
-	in = setup{strings.TrimSpace(in.Key), strings.TrimSpace(in.BaseURL), strings.TrimSpace(in.Model)}
-	secrets, secretsErr := apps.Need(s.c(), credentials.Key)
-	sections, sectionsErr := apps.Need(s.c(), settings.Key)
-	switch err := errors.Join(secretsErr, sectionsErr); {
-	case err != nil:
-		return none{}, err
-	case in.BaseURL == "" && in.Key == "":
-		return none{}, errors.New("the key is empty")
-	case in.BaseURL == "":
-		return none{}, secrets.Set(s.keyName(), in.Key)
-	case in.Model == "":
-		return none{}, errors.New("name a model that the server has")
-	}
-	provider := map[string]any{"baseURL": in.BaseURL, "models": []any{map[string]any{"id": in.Model}}}
-	if in.Key != "" {
-		provider["apiKeyEnv"] = localKeyName
-	}
-	// The provider is replaced whole, so that an earlier server's key does not go to this one.
-	err := sections.Mutate("llm-openai", []settings.Change{{Path: []string{"providers", localProvider}, Value: provider}}, "")
-	if err == nil && in.Key != "" {
-		err = secrets.Set(localKeyName, in.Key)
-	}
-	if err != nil {
-		return none{}, err
-	}
-	return none{}, sections.Replace("agent-default-model", agent.Options{Provider: localProvider, Model: in.Model}, "")
 }

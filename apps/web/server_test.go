@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coder/websocket"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -242,4 +243,47 @@ func TestStoredSessionGetsItsContextMeter(t *testing.T) {
 	s := serve(t, modeltest.Steps(modeltest.Say("hello")))
 	require.Zero(t, s.Headless("--session-id", "stored", "go").Exit())
 	s.signIn().watch(object{"session": "stored", "from": -1}).until(`"reported":true`)
+}
+
+func TestToolIsTriedWhateverModeModelsAreIn(t *testing.T) {
+	s := newSite(t, nil)
+	s.Env = append(s.Env, "DSH_TOOLS_MODE=code")
+	dshtest.WriteFile(t, filepath.Join(s.Cwd, "a.txt"), "zebra")
+	tried := s.start("--no-open").signIn().call("try", object{"name": "read", "arguments": `{"file_path": "a.txt"}`})
+	assert.Contains(t, tried["text"], "zebra")
+}
+
+func TestPageGetsSkillsAndTheLogsOfNativeRows(t *testing.T) {
+	s := newSite(t, nil)
+	dshtest.WriteFile(t, filepath.Join(s.Home, "skills", "tidy", "SKILL.md"), "---\nname: tidy\ndescription: Tidies up\n---\nTidy up.")
+	dshtest.WriteFile(t, filepath.Join(s.Home, "cordis.patch.yml"),
+		"- insert: [{id: absent, name: mcp-client, config: {serverName: s, transport: stdio, command: no-such-name}}]")
+	c := s.start("--no-open").signIn()
+	first := string(c.watch(object{"plugins": true}).until(`"plugins"`))
+	assert.Regexp(t, `"logs":\["[\d:]+ MCP server \\"s\\" did not start`, first)
+	assert.Contains(t, string(c.watch(object{}).until(`"overview"`)), `{"name":"tidy","usage":"[task]","description":"Tidies up"}`)
+}
+
+// FuzzSocket sends a tab's messages, of which a bad one may cost that tab its connection and no more.
+func FuzzSocket(f *testing.F) {
+	f.Add(`{"session": "s", "from": 1, "trajectory": true}`, `{"session": "s", "from": -9223372036854775808, "visit": 1}`)
+	f.Add(`{"session": "s", "from": 9223372036854775807}`, `{"session": "../\u0000", "plugins": true}`)
+	f.Add(`{"session": "s", "from": -1}`, `[`)
+	s := serve(f, longScript(3))
+	require.Zero(f, s.Headless("--session-id", "s", "go").Exit())
+	signedIn := s.signIn()
+	f.Fuzz(func(t *testing.T, first, second string) {
+		c := &client{&site{t: t, origin: s.origin}, signedIn.cookie, signedIn.key}
+		tab := c.watch(object{})
+		for _, message := range []string{first, second} {
+			if tab.Write(t.Context(), websocket.MessageText, []byte(message)) != nil {
+				break
+			}
+			if _, frame, err := tab.Read(t.Context()); err == nil {
+				decode(t, frame)
+			}
+		}
+		c.call("ping", object{})
+		require.NotContains(t, s.process.Errors(), "panic")
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/wake"
 )
 
 const (
@@ -41,24 +42,17 @@ type frame struct {
 type tab struct {
 	wanted        atomic.Pointer[watch]
 	overviewStale atomic.Bool
-	woken         chan struct{}
+	woken         wake.Signal
 
-	overview, plugins latest
+	overview, plugins lastSent
 	follower          *follower
 }
 
-func (t *tab) wake() {
-	select {
-	case t.woken <- struct{}{}:
-	default:
-	}
-}
-
-// latest remembers the last value of something that is sent whole.
-type latest []byte
+// lastSent remembers the last value of something that is sent whole.
+type lastSent []byte
 
 // changed returns v as JSON, or nil if it was the same last time.
-func (l *latest) changed(v any) json.RawMessage {
+func (l *lastSent) changed(v any) json.RawMessage {
 	data := jsonx.Must(v)
 	if bytes.Equal(data, *l) {
 		return nil
@@ -75,7 +69,7 @@ func (s *server) serveSocket(w http.ResponseWriter, r *http.Request) {
 	defer conn.CloseNow() //nolint:errcheck // there is nobody to tell
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	t := &tab{woken: make(chan struct{}, 1)}
+	t := &tab{woken: wake.New()}
 	t.wanted.Store(new(watch))
 	t.overviewStale.Store(true)
 	s.tabs.Store(t, none{})
@@ -108,7 +102,7 @@ func (t *tab) listen(ctx context.Context, conn *websocket.Conn) {
 			return
 		}
 		t.wanted.Store(&wanted)
-		t.wake()
+		t.woken.Send()
 	}
 }
 
@@ -125,8 +119,8 @@ func (s *server) nextFrame(t *tab) (f frame) {
 		return f
 	}
 	if t.follower == nil || t.follower.id != wanted.Session || t.follower.visit != wanted.Visit {
-		t.follower = &follower{server: s, id: wanted.Session, visit: wanted.Visit}
-		t.wake() // for what the first frame leaves out
+		t.follower = &follower{source: source{server: s, id: wanted.Session}, visit: wanted.Visit}
+		t.woken.Send() // for what the first frame leaves out
 	}
 	f.Session = t.follower.next(*wanted)
 	return f

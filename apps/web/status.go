@@ -42,37 +42,32 @@ type queued struct {
 	Steer bool   `json:"steer"`
 }
 
-// gauge is what is read from the log only when that has grown by more than chunks.
+// gauge is the part of the status that the log gives and the transcript leaves out.
 type gauge struct {
-	seen    int
 	choice  choice
 	plan    bool
 	inbox   agent.Inbox
 	context meter.Measurement
 
-	unweighed bool // the log has grown since context was measured
+	unweighed bool // the log has grown by more than chunks since context was measured
 }
 
-func (f *follower) measure() {
-	g, grown := &f.gauge, f.log[f.gauge.seen:]
-	if g.seen = len(f.log); !slices.ContainsFunc(grown, func(e session.Event) bool { return !session.AssistantChunk.Is(e) }) {
+func (g *gauge) add(e session.Event, header session.Header) {
+	switch {
+	case session.AssistantChunk.Is(e):
 		return
-	}
-	for _, e := range grown {
-		switch {
-		case session.RequestHeader.Is(e):
-			if change, _ := session.RequestHeader.Read(e); change.Header != nil {
-				g.choice.setModel(change.Header.Chosen())
-			}
-		case agent.Spliced.Is(e) && e.Seq >= f.header.SeedLength:
-			g.splice(e)
-		case presets.Selected.Is(e):
-			selection, _ := presets.Selected.Read(e)
-			g.choice.Preset = selection.Preset
-		case plan.ModeSet.Is(e):
-			mode, _ := plan.ModeSet.Read(e)
-			g.plan = mode.Active
+	case session.RequestHeader.Is(e):
+		if change, _ := session.RequestHeader.Read(e); change.Header != nil {
+			g.choice.setModel(change.Header.Chosen())
 		}
+	case agent.Spliced.Is(e) && e.Seq >= header.SeedLength:
+		g.splice(e)
+	case presets.Selected.Is(e):
+		selection, _ := presets.Selected.Read(e)
+		g.choice.Preset = selection.Preset
+	case plan.ModeSet.Is(e):
+		mode, _ := plan.ModeSet.Read(e)
+		g.plan = mode.Active
 	}
 	g.unweighed = true
 }
@@ -115,16 +110,16 @@ func (f *follower) describe() status {
 	if f.problem != nil {
 		st.Problem = f.problem.Error()
 	}
-	a := f.agent(f.id)
+	a, held := f.agent(f.id), f.agents.get(f.id)
 	if a == nil {
-		if selection, ok := f.agents.remembered(f.id); ok {
-			st.Choice.setModel(selection)
+		if held.selection.Model != "" {
+			st.Choice.setModel(held.selection)
 		}
 		return st
 	}
 	st.Choice.setModel(a.Selection())
 	a.Session().View(func(tx *session.Tx) { st.Running, st.Owed = !a.Quiet(tx), a.Quiet(tx) && !a.Settled(tx) })
-	st.Running = st.Running || f.agents.commanding(f.id)
+	st.Running = st.Running || len(held.commands) > 0
 	f.askServices(a, &st)
 	return st
 }

@@ -13,12 +13,13 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
-const name = "web-app"
+const pluginName = "web-app"
 
 const help = `Usage: dsh web [flags]
 
@@ -37,9 +38,9 @@ type config struct {
 // Plugin provides [launch.AppKey]. The server, its agents and the open questions
 // belong to the program and not to the row, so that reloading the row costs none of them.
 func Plugin() plugin.Definition {
-	s := new(server)
-	return plugin.Define(name, config{IdleMs: 600_000}, func(c *cordis.Context, config config) error {
-		return errors.Join(s.attach(c, config), launch.AppKey.Provide(c, s.main))
+	s := &server{agents: keeper{kept: map[string]*kept{}}}
+	return plugin.Define(pluginName, config{IdleMs: 600_000}, func(c *cordis.Context, config config) error {
+		return errors.Join(s.attach(c, config), apps.Provide(c, s.run))
 	}, launch.Key)
 }
 
@@ -50,22 +51,16 @@ type flags struct {
 	noOpen  bool
 }
 
-// parse returns [pflag.ErrHelp] once it has printed the help.
 func parse(args []string, stdout io.Writer) (f flags, err error) {
-	set := pflag.NewFlagSet("web", pflag.ContinueOnError)
+	set := pflag.NewFlagSet("dsh web", pflag.ContinueOnError)
 	set.StringVar(&f.host, "host", "127.0.0.1", "listen on this one `ADDRESS`")
 	set.Uint16Var(&f.port, "port", 3080, "listen on this `PORT`; 0 takes any free one")
 	set.StringArrayVar(&f.trusted, "trusted-host", nil, "also answer to this `HOST[:PORT]`, such as a proxy's (repeatable)")
 	set.BoolVar(&f.noOpen, "no-open", false, "do not open a browser")
-	set.Usage = func() { fmt.Fprint(stdout, help+set.FlagUsages()) }
-	set.SetOutput(io.Discard)
-	if err = set.Parse(args); err == nil && set.NArg() > 0 {
-		err = fmt.Errorf("unexpected argument %q", set.Arg(0))
+	if err = apps.ParseFlags(set, help, args, stdout); err == nil && set.NArg() > 0 {
+		err = fmt.Errorf("unexpected argument %q (see dsh web --help)", set.Arg(0))
 	}
-	if err != nil {
-		return f, fmt.Errorf("%w (see dsh web --help; dsh's own flags go first)", err)
-	}
-	return f, nil
+	return f, err
 }
 
 func (f flags) listen() (*net.TCPListener, error) {
@@ -81,14 +76,6 @@ func (f flags) listen() (*net.TCPListener, error) {
 		return nil, fmt.Errorf("%w: choose another port with --port", err)
 	}
 	return listener, nil
-}
-
-func (s *server) main(ctx context.Context, args []string) int {
-	if err := s.run(ctx, args); err != nil && !errors.Is(err, pflag.ErrHelp) {
-		fmt.Fprintln(s.info().Stderr, "dsh:", err)
-		return 1
-	}
-	return launch.ServerExitCode(ctx)
 }
 
 func (s *server) run(ctx context.Context, args []string) error {
@@ -115,18 +102,24 @@ func (s *server) run(ctx context.Context, args []string) error {
 		BaseContext: func(net.Listener) context.Context { return ctx }}
 	defer site.Close()
 	go func() { stop(site.Serve(listener)) }()
+	return s.tend(ctx)
+}
+
+// tend does the server's housekeeping until it has to stop.
+func (s *server) tend(ctx context.Context) error {
 	for tick := time.Tick(time.Second); ; {
 		select {
 		case <-tick:
 		case <-ctx.Done():
 			if _, signalled := errors.AsType[launch.Signalled](context.Cause(ctx)); signalled {
-				return nil
+				return launch.Exit(launch.ServerExitCode(ctx))
 			}
 			return context.Cause(ctx)
 		}
 		if gone := s.row.Load().gone.Load(); gone != nil && time.Since(*gone) > rowGrace {
-			return errors.New("the server has stopped, because its row (" + name + ") was disabled or removed")
+			return errors.New("the server has stopped, because its row (" + pluginName + ") was disabled or removed")
 		}
 		s.releaseIdle()
+		s.memory.trimAtRest()
 	}
 }

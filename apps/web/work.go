@@ -19,7 +19,7 @@ type workRef struct {
 }
 
 func (s *server) resumeRun(ctx context.Context, in workRef) (none, error) {
-	return none{}, s.with(resume(in.Session), func(a *agent.Agent) error {
+	return none{}, s.with(in.Session, func(a *agent.Agent) error {
 		_, err := workflow.Resume(ctx, a, in.ID, workflow.Terms{TokenBudget: in.Budget})
 		return err
 	})
@@ -47,7 +47,7 @@ func (s *server) editGoal(_ context.Context, in goalEdit) (none, error) {
 	if err != nil {
 		return none{}, err
 	}
-	return none{}, s.with(resume(in.Session), func(a *agent.Agent) error {
+	return none{}, s.with(in.Session, func(a *agent.Agent) error {
 		view, err := goals.Get(a)
 		if view == nil {
 			return cmp.Or(err, goal.NotFound.Errorf("there is no goal"))
@@ -62,7 +62,7 @@ func (s *server) killJob(_ context.Context, in workRef) (none, error) {
 	if err != nil {
 		return none{}, err
 	}
-	return none{}, s.with(resume(in.Session), func(a *agent.Agent) error {
+	return none{}, s.with(in.Session, func(a *agent.Agent) error {
 		_, err := service.Kill(a, in.ID, "stopped by the user")
 		return err
 	})

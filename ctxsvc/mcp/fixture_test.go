@@ -72,7 +72,7 @@ func serve(quirk string) error {
 		return http.Serve(listener, sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server },
 			&sdk.StreamableHTTPOptions{JSONResponse: format == "json"}))
 	}
-	fmt.Print("Starting up...\r\n\n{\"level\": \"info\"}\n")
+	fmt.Print("Starting up...\r\n\n{\"level\": \"info\"}\n\uFEFF")
 	return server.Run(context.Background(), &sdk.StdioTransport{})
 }
 

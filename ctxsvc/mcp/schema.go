@@ -23,7 +23,7 @@ type node = map[string]any
 // simplify rewrites any JSON Schema into the subset that the registry checks and
 // model APIs accept. The result allows whatever the original does. What the subset
 // cannot say moves to descriptions, and is left for the server to check.
-func simplify(root any) node { return (&simplifier{root: root}).node(root, nil) }
+func simplify(root any) node { return (&simplifier{root: root}).convert(root, nil) }
 
 // simplifyArguments is simplify for a root that has to be a plain object.
 func simplifyArguments(root any) node {
@@ -31,7 +31,7 @@ func simplifyArguments(root any) node {
 	keywords, trail := s.flatten(root, []string{"#"})
 	keywords["type"] = "object"
 	delete(keywords, "nullable")
-	arguments := s.node(keywords, trail)
+	arguments := s.convert(keywords, trail)
 	if arguments["properties"] == nil {
 		arguments["type"], arguments["properties"] = "object", node{}
 	}
@@ -59,17 +59,25 @@ func (s *simplifier) affords(keywords node) bool {
 		case "items", "allOf", "anyOf", "oneOf", "$defs", "definitions":
 			s.bytes += len(name) + len(as[[]any](value))
 		default:
-			s.bytes += len(name) + len(jsonx.Must(value))
+			s.bytes += len(name) + sizeOf(value)
 		}
 	}
 	return s.bytes <= maxSchemaBytes
 }
 
+// sizeOf is about the length of a value's JSON.
+func sizeOf(value any) int {
+	if words, ok := value.(string); ok {
+		return len(words) + len(`""`)
+	}
+	return len(jsonx.Must(value))
+}
+
 // flatten returns a copy of a schema with its $ref and allOf merged in.
 func (s *simplifier) flatten(value any, trail []string) (node, []string) {
-	own, _ := value.(node)
-	keywords := node{}
-	if trail = append(slices.Clip(trail), ""); len(trail) > maxSchemaDepth || !s.affords(own) {
+	own, keywords := as[node](value), node{}
+	trail = append(slices.Clip(trail), "")
+	if len(trail) > maxSchemaDepth || !s.affords(own) {
 		return keywords, trail
 	}
 	maps.Copy(keywords, own)
@@ -127,7 +135,8 @@ func (s *simplifier) resolve(ref string) any {
 	return at
 }
 
-func (s *simplifier) node(value any, trail []string) node {
+// convert rewrites one schema and those below it.
+func (s *simplifier) convert(value any, trail []string) node {
 	rest, trail := s.flatten(value, trail) // each keyword is deleted once it has been expressed
 	out, kinds := node{}, kindsOf(rest)
 	switch {
@@ -143,9 +152,10 @@ func (s *simplifier) node(value any, trail []string) node {
 	for _, union := range []string{"anyOf", "oneOf"} {
 		var branches []node
 		for _, branch := range as[[]any](rest[union]) {
-			branches = append(branches, s.node(branch, trail))
+			branches = append(branches, s.convert(branch, trail))
 		}
-		switch delete(rest, union); {
+		delete(rest, union)
+		switch {
 		case len(out) == 0 && len(branches) == 1:
 			out = branches[0]
 		case len(out) == 0 && len(branches) > 1 && disjoint(branches):
@@ -189,31 +199,36 @@ func (s *simplifier) typed(kind string, rest node, trail []string) node {
 	case "array":
 		out["items"] = node{} // some APIs refuse an array without
 		if items, ok := rest["items"].(node); ok && rest["prefixItems"] == nil {
-			out["items"] = s.node(items, trail)
+			out["items"] = s.convert(items, trail)
 			delete(rest, "items")
 		}
 	default:
 		for _, name := range []string{"enum", "const"} {
-			if value, present := rest[name]; present && len(out) == 1 {
-				if _, err := schema.Compile(jsonx.Must(node{"type": kind, name: value})); err == nil {
-					out[name] = value
-					delete(rest, name)
-				}
+			if value, present := rest[name]; present && inSubset(node{"type": kind, name: value}) {
+				out[name] = value
+				delete(rest, name)
+				break
 			}
 		}
 	}
 	return out
 }
 
+func inSubset(keywords node) bool {
+	_, err := schema.Compile(jsonx.Must(keywords))
+	return err == nil
+}
+
 func (s *simplifier) object(out, rest node, trail []string) {
 	declared, properties := as[node](rest["properties"]), node{}
 	for _, name := range slices.Sorted(maps.Keys(declared)) { // so that the limits always fall in the same place
-		properties[name] = s.node(declared[name], trail)
+		properties[name] = s.convert(declared[name], trail)
 	}
 	var required []string
 	for _, name := range as[[]any](rest["required"]) {
 		if name, ok := name.(string); ok && !slices.Contains(required, name) {
-			if required = append(required, name); properties[name] == nil {
+			required = append(required, name)
+			if properties[name] == nil {
 				properties[name] = node{}
 			}
 		}
@@ -226,11 +241,13 @@ func (s *simplifier) object(out, rest node, trail []string) {
 	}
 	switch others := rest["additionalProperties"].(type) {
 	case bool:
-		if delete(rest, "additionalProperties"); rest["patternProperties"] == nil {
+		delete(rest, "additionalProperties")
+		if rest["patternProperties"] == nil {
 			out["additionalProperties"] = others
 		}
 	case node:
-		if rest["additionalProperties"] = s.node(others, trail); len(others) == 0 {
+		rest["additionalProperties"] = s.convert(others, trail)
+		if len(others) == 0 {
 			delete(rest, "additionalProperties")
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/internal/wake"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
@@ -42,7 +43,7 @@ type link struct {
 	*sdk.ClientSession
 	life    context.Context // its cause says why the connection ended
 	end     context.CancelCauseFunc
-	changed chan struct{}
+	changed wake.Signal // its tools have
 }
 
 // keepConnected sends the outcome of its first attempt to started.
@@ -66,7 +67,8 @@ func (s *server) keepConnected(ctx context.Context, started chan<- error) {
 		if ctx.Err() != nil || !s.Reconnect.Enabled {
 			return
 		}
-		if attempts++; attempts > s.Reconnect.MaxAttempts {
+		attempts++
+		if attempts > s.Reconnect.MaxAttempts {
 			s.withdraw()
 			s.warn(fmt.Sprintf("is given up after %d attempts to reconnect, and has no tools", s.Reconnect.MaxAttempts), err)
 			return
@@ -83,10 +85,8 @@ func (s *server) keepConnected(ctx context.Context, started chan<- error) {
 // connect returns a connection whose tools are registered.
 func (s *server) connect(ctx context.Context) (*link, error) {
 	l, err := s.open(ctx, handshakeVersion)
-	if isAnswer(err) {
-		if newer, err := s.open(ctx, ""); err == nil {
-			l = newer
-		}
+	if isAnswer(err) { // it may know only newer protocols
+		l, _ = s.open(ctx, "") // if not, the first refusal says more
 	}
 	if l == nil {
 		return nil, err
@@ -101,17 +101,12 @@ func (s *server) connect(ctx context.Context) (*link, error) {
 func (s *server) patience() time.Duration { return max(minPatience, milliseconds(s.StartupTimeoutMs)) }
 
 func (s *server) open(ctx context.Context, version string) (_ *link, err error) {
-	l := &link{changed: make(chan struct{}, 1)}
+	l := &link{changed: wake.New()}
 	l.life, l.end = context.WithCancelCause(ctx)
 	defer time.AfterFunc(s.patience(), func() { l.end(fmt.Errorf("no answer within %s", s.patience())) }).Stop()
 	client := sdk.NewClient(&sdk.Implementation{Name: "dsh", Version: s.info.Version}, &sdk.ClientOptions{
-		Capabilities: &sdk.ClientCapabilities{},
-		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) {
-			select {
-			case l.changed <- struct{}{}:
-			default:
-			}
-		},
+		Capabilities:           &sdk.ClientCapabilities{},
+		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { l.changed.Send() },
 	})
 	transport := s.overHTTP(l)
 	if s.Transport == Stdio {
@@ -157,7 +152,8 @@ func (s *server) refresh(l *link) error {
 	}
 	s.link.Store(l)
 	offered, err := s.c.Replace(s.offered, "tools", func(c *cordis.Context) error { return s.registry.Register(c, listed...) })
-	if s.withdraw(); err == nil {
+	s.withdraw()
+	if err == nil {
 		s.offered = append(s.offered, offered)
 	}
 	return err
@@ -189,7 +185,8 @@ func (s *server) list(l *link) (listed []tools.Tool, err error) {
 			if names[tool.Name] {
 				return nil, fmt.Errorf("the name %q appears twice", tool.Name)
 			}
-			names[tool.Name], listed = true, append(listed, s.bridge(tool))
+			names[tool.Name] = true
+			listed = append(listed, s.bridge(tool))
 		}
 		if cursor = page.NextCursor; cursor == "" {
 			return listed, nil

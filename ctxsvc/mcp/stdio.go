@@ -76,7 +76,7 @@ func (p *program) Connect(ctx context.Context) (_ sdk.Connection, err error) {
 
 func (p *program) Read(context.Context) (jsonrpc.Message, error) {
 	for p.lines.Scan() {
-		line := bytes.Clone(p.lines.Bytes())
+		line := bytes.TrimPrefix(bytes.Clone(p.lines.Bytes()), []byte("\uFEFF")) // as .NET writes before its first
 		if message, err := jsonrpc.DecodeMessage(line); err == nil {
 			return message, nil
 		}

@@ -41,28 +41,33 @@ type value struct {
 	Structured any           `json:"structuredContent,omitzero"`
 }
 
-// valueSchema describes a [value] whose structured content, if any, fits a schema.
-func valueSchema(structured any) json.RawMessage {
-	block := node{"type": "object", "properties": node{"type": node{"type": "string"}, "text": node{"type": "string"}}, "required": []string{"type"}}
-	properties, required := node{"content": node{"type": "array", "items": block}, "structuredContent": node{}}, []string{"content"}
-	if structured != nil {
-		properties["structuredContent"], required = structured, append(required, "structuredContent")
+// valueSchema describes a [value], given the schema of its structured content.
+func valueSchema(structured []byte, required string) json.RawMessage {
+	const content = `{"items":{"properties":{"text":{"type":"string"},"type":{"type":"string"}},"required":["type"],"type":"object"},"type":"array"}`
+	return fmt.Appendf(nil, `{"properties":{"content":%s,"structuredContent":%s},"required":%s,"type":"object"}`, content, structured, required)
+}
+
+// outputSchema also reports whether results can be held to it.
+func outputSchema(remote *sdk.Tool) (_ json.RawMessage, exact bool) {
+	if remote.OutputSchema == nil {
+		return valueSchema([]byte(`{}`), `["content"]`), false
 	}
-	return jsonx.Must(node{"type": "object", "properties": properties, "required": required})
+	const both = `["content","structuredContent"]`
+	declared := valueSchema(jsonx.Must(remote.OutputSchema), both)
+	if _, err := schema.Compile(declared); err == nil {
+		return declared, true
+	}
+	return valueSchema(jsonx.Must(simplify(remote.OutputSchema)), both), false
 }
 
 func (s *server) bridge(remote *sdk.Tool) tools.Tool {
-	outputSchema := valueSchema(remote.OutputSchema)
-	_, unsupported := schema.Compile(outputSchema)
-	if unsupported != nil {
-		outputSchema = valueSchema(simplify(remote.OutputSchema))
-	}
+	output, exact := outputSchema(remote)
 	name := remote.Name
 	return tools.Tool{
 		Name:        publicName(s.ServerName, name),
 		Description: text.Clip(cmp.Or(remote.Description, remote.Title), maxDescriptionChars),
 		Parameters:  jsonx.Must(simplifyArguments(remote.InputSchema)),
-		Output:      outputSchema,
+		Output:      output,
 		Execute: func(ctx context.Context, call *tools.Call) (tools.Output, error) {
 			result, err := s.call(ctx, name, call.Args)
 			if err != nil {
@@ -71,11 +76,11 @@ func (s *server) bridge(remote *sdk.Tool) tools.Tool {
 			if result.IsError {
 				return tools.Output{}, ToolFailed.Errorf("%s", render(result))
 			}
-			output := tools.Output{Value: value{result.Content, result.StructuredContent}, Text: render(result)}
-			if unsupported == nil { // the pipeline checks raw JSON only
-				output.Value = json.RawMessage(jsonx.Must(output.Value))
+			var answer any = value{result.Content, result.StructuredContent}
+			if exact { // the pipeline checks raw JSON only
+				answer = json.RawMessage(jsonx.Must(answer))
 			}
-			return output, nil
+			return tools.Output{Value: answer, Text: render(result)}, nil
 		},
 	}
 }

@@ -60,3 +60,27 @@ func BenchmarkHostileText(b *testing.B) {
 		})
 	}
 }
+
+// FuzzOnlyHarmlessElements holds the tree to what the page does with it: a tag becomes an
+// element, and the argument of a link its address.
+func FuzzOnlyHarmlessElements(f *testing.F) {
+	for _, seed := range []string{"[a](java\tscript:x) [b](<https://x.test/ a>) <javascript:x> www.x.test", "<script>a</script>\n\n<a onclick=x>",
+		"[r]: \x01javascript://x.test/%0aalert(1)\n\n![r] [s][r]", "|a|\n|:-|\n|`b`|\n\n1. [ ] c\n\n```\"><x\n"} {
+		f.Add(seed)
+	}
+	tags := strings.Fields("p h1 h2 h3 h4 h5 h6 blockquote em strong del code pre hr br a ol ul li table thead tbody tr th td")
+	var check func(*testing.T, []markdown.Node)
+	check = func(t *testing.T, nodes []markdown.Node) {
+		for _, n := range nodes {
+			if n.Tag != "" {
+				assert.Contains(t, tags, n.Tag)
+			}
+			if n.Tag == "a" {
+				assert.Regexp(t, `^(?i:https?://|mailto:)`, n.Arg)
+			}
+			check(t, n.Children)
+		}
+	}
+	var parser markdown.Parser
+	f.Fuzz(func(t *testing.T, source string) { check(t, parser.Parse(source)) })
+}

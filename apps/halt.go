@@ -1,0 +1,80 @@
+package apps
+
+import (
+	"context"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/jobs"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/internal/wake"
+	"github.com/dsh-go/dsh/runtime/cordis"
+)
+
+// haltLimit outlasts the grace periods of a child in another process.
+const haltLimit = 15 * time.Second
+
+// Halt stops an agent's turn, goal rounds, background subagents and runs, and returns
+// when they have stopped. The subagents' notices wait for the next prompt instead
+// of waking the agent. Background commands go on.
+func Halt(a *agent.Agent, keepInbox bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), haltLimit)
+	defer cancel()
+	byUser := session.Cause{Kind: agent.ByUser}
+	for ; ctx.Err() == nil; keepInbox = true {
+		a.Cancel(byUser, keepInbox)
+		if a.WhenIdle(ctx) != nil || isClosing(a) {
+			return
+		}
+		err := a.Maintain(ctx, func(context.Context) error {
+			stopChildren(a)
+			awaitChildren(ctx, a)
+			a.Cancel(byUser, true)
+			return nil
+		})
+		if err == nil { // otherwise a notice woke it first
+			return
+		}
+	}
+}
+
+func stopChildren(a *agent.Agent) {
+	if service, ok := jobs.Key.Get(a.Context()); ok {
+		for _, job := range service.List(a) {
+			if job.Kind != "bash" {
+				_, _ = service.Kill(a, job.ID, "the user cancelled") // it may have ended
+			}
+		}
+	}
+	if agents, ok := agent.Key.Get(a.Context()); ok {
+		for _, child := range agents.All() {
+			if child.Owner() == a {
+				go child.Dispose()
+			}
+		}
+	}
+}
+
+func awaitChildren(ctx context.Context, a *agent.Agent) {
+	changed := wake.New()
+	watching, err := a.Context().Effect("halting", func(c *cordis.Context) error {
+		return agent.OwedChanged.On(c, func(*agent.Agent) error { changed.Send(); return nil })
+	})
+	if err != nil {
+		return // it is being disposed, and its children with it
+	}
+	defer watching.Dispose()
+	for Owed(a)[agent.OwedChild] > 0 {
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Owed counts the work that an agent has left in the background.
+func Owed(a *agent.Agent) (owed map[agent.Debt]int) {
+	a.Session().View(func(tx *session.Tx) { owed = a.Owed(tx) })
+	return owed
+}

@@ -1,0 +1,48 @@
+package apps
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/tools"
+	"github.com/dsh-go/dsh/runtime/cordis"
+)
+
+// ListTools describes the tools that every agent has.
+func ListTools(c *cordis.Context) (list []llm.Tool, err error) {
+	registry, err := Need(c, tools.Key)
+	if err != nil {
+		return nil, err
+	}
+	for _, tool := range registry.List(nil) {
+		list = append(list, llm.Tool{Name: tool.Name, Description: tool.Description, Parameters: tool.Parameters})
+	}
+	return list, nil
+}
+
+// StartCaller starts an agent that takes no turn, for tools that are called by hand to
+// act for. It may call any tool directly, whatever the mode that models are in. In a
+// profile without agents it is nil, which [CallTool] accepts.
+func StartCaller(c *cordis.Context) (*agent.Agent, error) {
+	registry, err := Need(c, tools.Key)
+	if _, canRun := agent.LoopKey.Get(c); err != nil || !canRun {
+		return nil, err
+	}
+	return StartAgent(c, agent.Spec{
+		Header: session.Header{Origin: session.OriginToolCall},
+		Setup:  func(a *agent.Agent) error { return registry.SetMode(a.Context(), tools.Both) },
+	})
+}
+
+// CallTool takes a call through the same pipeline and sandbox as a model's.
+func CallTool(ctx context.Context, c *cordis.Context, caller *agent.Agent, name, arguments string) tools.Result {
+	registry, err := Need(c, tools.Key)
+	if err != nil {
+		return tools.Failure(err)
+	}
+	return registry.Run(ctx, tools.NewCall(caller, uuid.NewString(), name, arguments))
+}

@@ -1,0 +1,73 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/credentials"
+	"github.com/dsh-go/dsh/ctxsvc/settings"
+	"github.com/dsh-go/dsh/internal/jsonx"
+)
+
+const (
+	deepSeek      = "deepseek-official"
+	localProvider = "local"
+	localKeyName  = "LOCAL_API_KEY"
+)
+
+// setting returns a string of a section of the settings, or "".
+func (s *server) setting(namespace, key string) string {
+	service, ok := settings.Key.Get(s.c())
+	if !ok {
+		return ""
+	}
+	view, _ := service.Read(namespace)
+	section, _ := jsonx.Decode[map[string]any](view.Value)
+	value, _ := section[key].(string)
+	return value
+}
+
+func (s *server) keyName() string {
+	return cmp.Or(s.setting("llm-deepseek", "apiKeyEnv"), "DEEPSEEK_API_KEY")
+}
+
+// setup is a DeepSeek key or, with an address, a server of the user's own.
+type setup struct {
+	Key     string `json:"key"`
+	BaseURL string `json:"baseURL"`
+	Model   string `json:"model"`
+}
+
+func (s *server) setup(_ context.Context, in setup) (none, error) {
+	defer s.overviewChanged()
+	in = setup{strings.TrimSpace(in.Key), strings.TrimSpace(in.BaseURL), strings.TrimSpace(in.Model)}
+	secrets, secretsErr := apps.Need(s.c(), credentials.Key)
+	sections, sectionsErr := apps.Need(s.c(), settings.Key)
+	switch err := errors.Join(secretsErr, sectionsErr); {
+	case err != nil:
+		return none{}, err
+	case in.BaseURL == "" && in.Key == "":
+		return none{}, errors.New("the key is empty")
+	case in.BaseURL == "":
+		return none{}, secrets.Set(s.keyName(), in.Key)
+	case in.Model == "":
+		return none{}, errors.New("name a model that the server has")
+	}
+	provider := map[string]any{"baseURL": in.BaseURL, "models": []any{map[string]any{"id": in.Model}}}
+	if in.Key != "" {
+		provider["apiKeyEnv"] = localKeyName
+	}
+	// The provider is replaced whole, so that an earlier server's key does not go to this one.
+	err := sections.Mutate("llm-openai", []settings.Change{{Path: []string{"providers", localProvider}, Value: provider}}, "")
+	if err == nil && in.Key != "" {
+		err = secrets.Set(localKeyName, in.Key)
+	}
+	if err != nil {
+		return none{}, err
+	}
+	return none{}, sections.Replace("agent-default-model", agent.Options{Provider: localProvider, Model: in.Model}, "")
+}

@@ -1,0 +1,90 @@
+package mcp
+
+import (
+	"net/url"
+	"regexp"
+	"time"
+
+	"github.com/dsh-go/dsh/runtime/schema"
+)
+
+// The transports.
+const (
+	Stdio          = "stdio"
+	StreamableHTTP = "streamable-http"
+)
+
+// Config describes one server. Start from [Defaults].
+type Config struct {
+	ServerName string `json:"serverName" doc:"Names the server's tools: 1 to 32 letters, digits, _ and -."`
+	Transport  string `json:"transport" enum:"stdio,streamable-http"`
+
+	Command string            `json:"command,omitzero" doc:"stdio: the program. No shell is involved."`
+	Args    []string          `json:"args,omitzero"`
+	Env     map[string]string `json:"env,omitzero" doc:"stdio: added to an environment from which secrets are removed."`
+	Cwd     string            `json:"cwd,omitzero" doc:"stdio: the launch directory by default."`
+
+	URL     string            `json:"url,omitzero" doc:"streamable-http: the endpoint."`
+	Headers map[string]string `json:"headers,omitzero"`
+
+	ToolCallTimeoutMs  int64     `json:"toolCallTimeoutMs,omitzero" min:"1"`
+	StartupTimeoutMs   int64     `json:"startupTimeoutMs,omitzero" min:"1" doc:"How long loading waits for the tools. A slower server's arrive later."`
+	FailOnStartupError bool      `json:"failOnStartupError,omitzero" doc:"Fail, instead of loading with no tools."`
+	Reconnect          Reconnect `json:"reconnect,omitzero"`
+}
+
+// Reconnect says how a lost server is sought again. The delay doubles.
+type Reconnect struct {
+	Enabled        bool  `json:"enabled,omitzero"`
+	InitialDelayMs int64 `json:"initialDelayMs,omitzero" min:"1"`
+	MaxDelayMs     int64 `json:"maxDelayMs,omitzero" min:"1" doc:"Also how long a connection must last to reset the count."`
+	MaxAttempts    int   `json:"maxAttempts,omitzero" min:"1"`
+}
+
+// Defaults returns a config that lacks only the server's name and whereabouts.
+func Defaults() Config {
+	return Config{ToolCallTimeoutMs: 60_000, StartupTimeoutMs: 10_000,
+		Reconnect: Reconnect{Enabled: true, InitialDelayMs: 500, MaxDelayMs: 30_000, MaxAttempts: 10}}
+}
+
+// Validate checks that the config names a server and fits its transport.
+func (c Config) Validate() error {
+	var violations schema.Violations
+	refuse := func(wrong bool, problem string, path ...any) {
+		if wrong {
+			violations = append(violations, schema.Violation{Path: path, Problem: problem})
+		}
+	}
+	refuse(!regexp.MustCompile(`^[A-Za-z0-9_-]{1,32}$`).MatchString(c.ServerName), "must be 1 to 32 letters, digits, _ and -", "serverName")
+	refuse(c.Reconnect.InitialDelayMs > c.Reconnect.MaxDelayMs, "must not exceed maxDelayMs", "reconnect", "initialDelayMs")
+	misplaced := "does not go with transport " + c.Transport
+	switch c.Transport {
+	case Stdio:
+		refuse(c.Command == "", "is required with transport stdio", "command")
+		refuse(c.URL != "", misplaced, "url")
+		refuse(len(c.Headers) > 0, misplaced, "headers")
+	case StreamableHTTP:
+		endpoint, err := url.Parse(c.URL)
+		refuse(err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https", "must be an http or https address", "url")
+		refuse(c.Command != "", misplaced, "command")
+		refuse(len(c.Args) > 0, misplaced, "args")
+		refuse(len(c.Env) > 0, misplaced, "env")
+		refuse(c.Cwd != "", misplaced, "cwd")
+		for name, value := range c.Headers {
+			refuse(!validHeader(name, value), "is not a valid HTTP header", "headers", name)
+		}
+	default:
+		refuse(true, "must be stdio or streamable-http", "transport")
+	}
+	if len(violations) > 0 {
+		return violations
+	}
+	return nil
+}
+
+// validHeader follows RFC 9110: a name is a token, and a value has no control character but the tab.
+func validHeader(name, value string) bool {
+	return regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$").MatchString(name) && !regexp.MustCompile(`[\x00-\x08\x0a-\x1f\x7f]`).MatchString(value)
+}
+
+func milliseconds(n int64) time.Duration { return time.Duration(min(n, 1<<42)) * time.Millisecond }
