@@ -25,7 +25,8 @@ func queryFlags(cmd *cobra.Command, defaultLimit int) func() (session.Query, err
 	flags.IntVarP(&q.Limit, "limit", "n", defaultLimit, "at most this many; 0 for all")
 	all := flags.BoolP("all", "a", false, "include the sessions of subagents and of dsh tool call")
 	return func() (_ session.Query, err error) {
-		if q.TopLevel = !*all && q.Parent == ""; q.Limit < 0 {
+		q.TopLevel = !*all && q.Parent == ""
+		if q.Limit < 0 {
 			return q, errors.New("--limit cannot be negative")
 		} else if q.Cwd != "" {
 			q.Cwd, err = filepath.Abs(q.Cwd)
@@ -70,7 +71,8 @@ func summaryLine(s session.Summary) string {
 	if s.Problem != "" {
 		title = "cannot be opened: " + text.Line(s.Problem, 400)
 	}
-	return fmt.Sprintf("%-44s  %s  %s  %s\n", s.Header.ID, time.UnixMilli(s.UpdatedAt).Format("2006-01-02 15:04"), text.Line(cmp.Or(s.Header.Cwd, "-"), 200), title)
+	updated := time.UnixMilli(s.UpdatedAt).Format("2006-01-02 15:04")
+	return fmt.Sprintf("%-44s  %s  %s  %s\n", s.Header.ID, updated, text.Line(cmp.Or(s.Header.Cwd, "-"), 200), title)
 }
 
 func (c *cli) search() *cobra.Command {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -91,4 +92,19 @@ func (c *cli) withPrefix(id string, use func(session.Header, []session.Event) er
 		return err
 	}
 	return errors.Join(use(header, events), err)
+}
+
+// each goes on past failures, and prints the ids of the successes.
+func (c *cli) each(args []string, do func(arg string) (id string, err error)) error {
+	var done []string
+	var failures []error
+	for _, arg := range args {
+		if id, err := do(arg); err != nil {
+			failures = append(failures, err)
+		} else {
+			done = append(done, id)
+		}
+	}
+	printed := c.print(done, func() string { return strings.Join(append(done, ""), "\n") })
+	return errors.Join(append(failures, printed)...)
 }

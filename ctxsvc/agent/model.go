@@ -9,10 +9,10 @@ import (
 
 // Options choose an agent's model.
 type Options struct {
-	Provider        string `json:"provider,omitzero"`
-	Model           string `json:"model,omitzero"`
-	ReasoningEffort string `json:"reasoningEffort,omitzero"`
-	MaxTokens       int    `json:"maxTokens,omitzero" min:"1"`
+	Provider        string `json:"provider,omitzero" doc:"the route to a model server, such as deepseek-official or ollama"`
+	Model           string `json:"model,omitzero" doc:"the model's id at that provider"`
+	ReasoningEffort string `json:"reasoningEffort,omitzero" doc:"how hard the model thinks; the provider's choice by default"`
+	MaxTokens       int    `json:"maxTokens,omitzero" min:"1" doc:"the output cap of a reply, in tokens; the provider's choice by default"`
 }
 
 // Selection returns the config that the agent's next request starts from.

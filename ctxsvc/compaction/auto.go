@@ -6,43 +6,49 @@ import (
 	"fmt"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/agent/peragent"
 	"github.com/dsh-go/dsh/ctxsvc/compaction/meter"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
-// overflows counts the recoveries of one step.
+// overflows counts how often one step has overflowed the window.
 type overflows struct {
 	step  session.Step
 	count int
 }
 
+// automate compacts before a step that would fill the window, and after one that has.
 func (s *Service) automate() error {
-	var recoveries peragent.State[overflows]
-	beforeStep := func(ctx context.Context, step agent.Step, next cordis.Next[agent.Entry]) (agent.Entry, error) {
-		if err := s.relieve(ctx, step); err != nil && ctx.Err() == nil {
-			s.warn(step.Agent, err)
-		}
+	return errors.Join(s.overflows.Attach(s.c), agent.PreStep.On(s.c, s.beforeStep), agent.RequestFailed.On(s.c, s.afterFailure))
+}
+
+func (s *Service) beforeStep(ctx context.Context, step agent.Step, next cordis.Next[agent.Entry]) (agent.Entry, error) {
+	if err := s.relieve(ctx, step); err != nil && ctx.Err() == nil {
+		s.warn(step.Agent, err)
+	}
+	return next(ctx)
+}
+
+func (s *Service) afterFailure(ctx context.Context, failed agent.RequestFailure, next cordis.Next[bool]) (retry bool, err error) {
+	if failed.Failure.Code != llm.ContextWindowExceeded {
 		return next(ctx)
 	}
-	afterFailure := func(ctx context.Context, failed agent.RequestFailure, next cordis.Next[bool]) (bool, error) {
-		if failed.Failure.Code != llm.ContextWindowExceeded {
-			return next(ctx)
-		}
-		tried, unlock := recoveries.Lock(failed.Agent)
-		if tried.step != failed.Step.Step {
-			*tried = overflows{step: failed.Step.Step}
-		}
-		tried.count++
-		allowed := tried.count <= *s.config.policyFor(failed.Route.Config).MaxOverflowRetries
-		if unlock(); allowed && s.shrink(ctx, failed.Step) {
-			return true, nil
-		}
-		return next(ctx)
+	allowed := *s.config.policyFor(failed.Route.Config).MaxOverflowRetries
+	if s.countOverflow(failed.Step) <= allowed && s.shrink(ctx, failed.Step) {
+		return true, nil
 	}
-	return errors.Join(recoveries.Attach(s.c), agent.PreStep.On(s.c, beforeStep), agent.RequestFailed.On(s.c, afterFailure))
+	return next(ctx)
+}
+
+func (s *Service) countOverflow(step agent.Step) int {
+	seen, unlock := s.overflows.Lock(step.Agent)
+	defer unlock()
+	if seen.step != step.Step {
+		*seen = overflows{step: step.Step}
+	}
+	seen.count++
+	return seen.count
 }
 
 // relieve makes room before a step, if the window is nearly full.

@@ -28,10 +28,11 @@ func (s *Service) command(ctx context.Context, a *agent.Agent, input string) (st
 	}
 	use, _ := commands.Began.Last(a.Session())
 	summary, err := s.Compact(ctx, a, use.ID)
-	if summary == nil && err == nil {
-		return "There is nothing to compact.", nil
-	} else if err != nil {
+	if err != nil {
 		return "", err
+	}
+	if summary == nil {
+		return "There is nothing to compact.", nil
 	}
 	return fmt.Sprintf("Compacted %d messages (about %d tokens).", len(summary.Seqs), summary.Tokens), nil
 }

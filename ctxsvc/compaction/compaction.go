@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/agent/peragent"
 	"github.com/dsh-go/dsh/ctxsvc/compaction/meter"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
@@ -36,54 +37,6 @@ const (
 	Unstored    fault.Code = "persistence" // the summary is in use, but is not on disk
 )
 
-// The events of a compaction. A summary or a pruning comes directly before the
-// message that takes the place of its range.
-const (
-	Started    session.Type[Run]     = "compaction/start"
-	Ended      session.Type[Run]     = "compaction/end"
-	Summarized session.Type[Summary] = "compaction/summary"
-	Pruned     session.Type[Shadow]  = "compaction/prune"
-)
-
-// Run is one attempt at a summary.
-type Run struct {
-	ID        string `json:"compactionId"`
-	CommandID string `json:"sourceCommandId,omitzero"`
-	Turn      *int   `json:"turn"` // nil between turns
-	Error     string `json:"error,omitzero"`
-}
-
-// Shadow is the messages that a replacement hides.
-type Shadow struct {
-	Range struct {
-		Start int `json:"start"`
-		End   int `json:"end"`
-	} `json:"shadowedRange"`
-	Seqs   []int `json:"shadowedSeqs"`
-	Tokens int   `json:"shadowedTokenCount"`
-}
-
-func shadowOf(nodes []session.Node, tokens int) Shadow {
-	shadow := Shadow{Tokens: tokens}
-	for _, node := range nodes {
-		shadow.Seqs = append(shadow.Seqs, node.Seq)
-	}
-	shadow.Range.Start, shadow.Range.End = nodes[0].Seq, nodes[len(nodes)-1].Seq
-	return shadow
-}
-
-// Summary is what a model wrote in the place of some messages.
-type Summary struct {
-	ID        string      `json:"compactionId"`
-	CommandID string      `json:"sourceCommandId,omitzero"`
-	Summary   []llm.Block `json:"summary"`
-	Shadow
-	Provider  string     `json:"provider"`
-	Model     string     `json:"model"`
-	MaxTokens int        `json:"maxTokens,omitzero"`
-	Usage     *llm.Usage `json:"usage,omitzero"`
-}
-
 // Service summarises conversations.
 type Service struct {
 	c      *cordis.Context
@@ -91,13 +44,15 @@ type Service struct {
 	llm    *llm.Service
 	meter  *meter.Service
 	life   context.Context // ends when the plugin is unloaded
+
+	overflows peragent.State[overflows]
 }
 
 // Plugin provides [Key], and unless told not to, compacts by itself.
 func Plugin() plugin.Definition {
 	return plugin.Define("compaction-basic", defaults(), func(c *cordis.Context, config config) error {
 		life, unload := context.WithCancel(context.Background())
-		s := &Service{c, config, llm.Key.Use(c), meter.Key.Use(c), life}
+		s := &Service{c: c, config: config, llm: llm.Key.Use(c), meter: meter.Key.Use(c), life: life}
 		err := errors.Join(c.Defer("summary requests", func() error { unload(); return nil }), Key.Provide(c, s))
 		if err != nil || !config.Auto {
 			return err
@@ -127,7 +82,8 @@ func (s *Service) compact(ctx context.Context, a *agent.Agent, run Run, retain i
 	log := a.Session()
 	measured := s.meter.Measure(log)
 	end := cut(measured, retain)
-	if end == 0 || end == 1 && run.Turn == nil && measured.Surface.Nodes[0].Message.Source.Plugin == sender {
+	onlyASummary := end == 1 && measured.Surface.Nodes[0].Message.Source.Plugin == sender
+	if byHand := run.Turn == nil; end == 0 || byHand && onlyASummary {
 		return nil, nil
 	}
 	run.ID = uuid.NewString()
@@ -186,8 +142,9 @@ func (run Run) commit(tx *session.Tx, summary *Summary) error {
 func cut(m meter.Measurement, retain int) int {
 	nodes := m.Surface.Nodes
 	end := len(nodes)
-	for kept := 0; end > 0 && kept < max(retain, 1); kept += m.Nodes[end] {
+	for kept := 0; end > 0 && kept < max(retain, 1); {
 		end--
+		kept += m.Nodes[end]
 	}
 	// What plugins added after a person's message is no reason to summarise their words.
 	for i := end; i > 0 && nodes[i].Message.Role == llm.User && !nodes[i].Message.IsToolResult(); i-- {
@@ -204,13 +161,6 @@ func beforeCall(nodes []session.Node, end int) int {
 		end--
 	}
 	return end
-}
-
-func sum(numbers []int) (total int) {
-	for _, n := range numbers {
-		total += n
-	}
-	return total
 }
 
 // preambleOf returns how the last logged request began, or nil if there was none.

@@ -22,12 +22,12 @@ type policy struct {
 	CompactionRetries  *int     `json:"compactionRetries,omitzero" min:"0" doc:"further summaries, while the window is still too full"`
 	MaxOverflowRetries *int     `json:"maxOverflowRetries,omitzero" min:"0" doc:"how often a step that overflows is compacted and sent again"`
 	SummaryProvider    string   `json:"summarizationProvider,omitzero" doc:"who writes summaries, if not the session's own model"`
-	SummaryModel       string   `json:"summarizationModel,omitzero"`
+	SummaryModel       string   `json:"summarizationModel,omitzero" doc:"the model that writes them; give both or neither"`
 }
 
 type modelPolicy struct {
-	Provider string `json:"provider"`
-	Model    string `json:"model"`
+	Provider string `json:"provider" doc:"the provider that this policy is for"`
+	Model    string `json:"model" doc:"the model that this policy is for"`
 	policy
 }
 

@@ -26,7 +26,7 @@ type Pruner struct {
 
 // PrunerPlugin provides [PrunerKey].
 func PrunerPlugin() plugin.Definition {
-	return plugin.Define("compaction-tool-result-pruner", Pruner{8192, 4096, 1024}, PrunerKey.Provide)
+	return plugin.Define("compaction-tool-result-pruner", Pruner{ThresholdChars: 8192, HeadChars: 4096, TailChars: 1024}, PrunerKey.Provide)
 }
 
 // Validate implements [plugin.Validator].
@@ -74,19 +74,23 @@ func (p Pruner) shorten(content []llm.Block) (kept []llm.Block) {
 	if length <= p.ThresholdChars {
 		return nil
 	}
-	from, to := p.HeadChars, length-p.TailChars // what goes, counted from the start of each block
+	from, to := p.HeadChars, length-p.TailChars // what goes, counted from the start of the block at hand
 	for _, block := range content {
-		if block.Type == llm.Text {
-			runes, middle := []rune(block.Text), ""
-			if 0 <= from && from < len(runes) {
-				middle = marker
-			}
-			block.Text = string(runes[:min(max(from, 0), len(runes))]) + middle + string(runes[min(max(to, 0), len(runes)):])
-			if from, to = from-len(runes), to-len(runes); block.Text == "" {
-				continue
-			}
+		if block.Type != llm.Text {
+			kept = append(kept, block)
+			continue
 		}
-		kept = append(kept, block)
+		runes := []rune(block.Text)
+		within := func(at int) int { return min(max(at, 0), len(runes)) }
+		block.Text = string(runes[:within(from)])
+		if 0 <= from && from < len(runes) {
+			block.Text += marker
+		}
+		block.Text += string(runes[within(to):])
+		if block.Text != "" {
+			kept = append(kept, block)
+		}
+		from, to = from-len(runes), to-len(runes)
 	}
 	return kept
 }

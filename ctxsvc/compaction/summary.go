@@ -10,6 +10,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/compaction/meter"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
@@ -54,21 +55,27 @@ func (s *Service) summarize(ctx context.Context, a *agent.Agent, m meter.Measure
 		return nil, err
 	}
 	request.Config = route.Config
-	for nodes := m.Surface.Nodes; ; {
-		attempt := request
-		for _, node := range nodes[:end] {
-			if node.Visible() {
-				attempt.Messages = append(attempt.Messages, node.Message)
-			}
-		}
-		attempt.Messages = append(attempt.Messages, llm.NewText(llm.Source{Kind: llm.FromPlugin, Plugin: sender}, instruction))
-		reply, err := ask(ctx, a.Context(), route, &attempt)
+	for {
+		nodes := m.Surface.Nodes[:end]
+		reply, err := ask(ctx, a.Context(), route, withMessages(request, nodes))
 		if err == nil {
-			return accept(reply, route.Config, shadowOf(nodes[:end], sum(m.Nodes[:end])))
-		} else if end = beforeCall(nodes, end/2); end == 0 || !errors.Is(err, llm.ContextWindowExceeded) {
+			return accept(reply, route.Config, shadowOf(nodes, sum(m.Nodes[:end])))
+		}
+		end = beforeCall(nodes, end/2)
+		if end == 0 || !errors.Is(err, llm.ContextWindowExceeded) {
 			return nil, err
 		}
 	}
+}
+
+func withMessages(request llm.Request, nodes []session.Node) *llm.Request {
+	for _, node := range nodes {
+		if node.Visible() {
+			request.Messages = append(request.Messages, node.Message)
+		}
+	}
+	request.Messages = append(request.Messages, llm.NewText(llm.Source{Kind: llm.FromPlugin, Plugin: sender}, instruction))
+	return &request
 }
 
 func accept(reply *llm.Reply, config llm.Config, shadow Shadow) (*Summary, error) {
@@ -81,8 +88,14 @@ func accept(reply *llm.Reply, config llm.Config, shadow Shadow) (*Summary, error
 	case tokens >= shadow.Tokens:
 		return nil, fmt.Errorf("the summary, of about %d tokens, is no smaller than the %d that it would replace", tokens, shadow.Tokens)
 	}
-	return &Summary{Summary: []llm.Block{{Type: llm.Text, Text: text}}, Shadow: shadow,
-		Provider: config.Provider, Model: config.Model, MaxTokens: config.MaxTokens, Usage: reply.Usage}, nil
+	return &Summary{
+		Summary:   []llm.Block{{Type: llm.Text, Text: text}},
+		Shadow:    shadow,
+		Provider:  config.Provider,
+		Model:     config.Model,
+		MaxTokens: config.MaxTokens,
+		Usage:     reply.Usage,
+	}, nil
 }
 
 // ask repeats a failed request as the route's policy says, but never for ever.
@@ -105,4 +118,11 @@ func ask(ctx context.Context, c *cordis.Context, route *llm.Route, request *llm.
 			return nil, context.Cause(ctx)
 		}
 	}
+}
+
+func sum(numbers []int) (total int) {
+	for _, n := range numbers {
+		total += n
+	}
+	return total
 }

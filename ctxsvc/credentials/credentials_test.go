@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/ctxsvc/credentials"
+	"github.com/dsh-go/dsh/ctxsvc/session/sessiontest"
 	"github.com/dsh-go/dsh/internal/dshtest"
 )
 
@@ -103,4 +104,29 @@ func TestLiveEdits(t *testing.T) {
 	require.NoError(t, os.Rename(write(t, tree.Home, "next", "version: 2\n"), tree.HomePath(credentials.FileName)))
 	dshtest.Eventually(t, func() bool { return strings.Contains(tree.Logs(), "version must be 1") }, "a warning")
 	assert.Equal(t, "one", key())
+}
+
+// FuzzFile checks that a secret stored in any file that dsh starts with reads back
+// as it was given, and changes no other.
+func FuzzFile(f *testing.F) {
+	f.Add("# mine\nversion: 1\nrefs:\n  OLD: sk-1\nrecords: {a/b: {kind: grant}}\n", "sk-2")
+	f.Add("OLD: 'a b'\r\nNEW: x\r\n", "0123")
+	f.Fuzz(func(t *testing.T, content, secret string) {
+		home := t.TempDir()
+		write(t, home, credentials.FileName, content)
+		root := sessiontest.Root(t, home)
+		apply, err := credentials.Plugin().Configure([]byte(`{"watch": false}`))
+		require.NoError(t, err)
+		if apply(root) != nil {
+			return
+		}
+		service, _ := credentials.Key.Get(root)
+		old, _ := service.Lookup("OLD")
+		if service.Set("NEW", secret) == nil {
+			stored, _ := service.Lookup("NEW")
+			require.Equal(t, secret, stored)
+		}
+		kept, _ := service.Lookup("OLD")
+		require.Equal(t, old, kept)
+	})
 }

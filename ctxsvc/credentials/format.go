@@ -75,7 +75,8 @@ func (c *checker) section(file map[string]any, name string) map[string]any {
 func (c *checker) refs(given map[string]any, at ...any) map[string]string {
 	refs := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if refs[name], _ = given[name].(string); !IsName(name) {
+		refs[name], _ = given[name].(string)
+		if !IsName(name) {
 			c.refuse("has an entry whose key "+NameRule, at...)
 		} else if refs[name] == "" {
 			c.refuse("must be a string that is not empty", schema.Path(at).With(name)...)

@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/dsh-go/dsh/runtime/cordis"
-	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
@@ -20,27 +19,6 @@ const Key cordis.Key[*Service] = "llm"
 
 // Streaming wraps or replaces each attempt. It is scoped to the caller.
 const Streaming cordis.Waterfall[*Request, Stream] = "llm/stream"
-
-// The codes of the seam and of failed requests.
-const (
-	DuplicateAdapter      fault.Code = "DUPLICATE_ADAPTER"
-	NoAdapter             fault.Code = "NO_ADAPTER"
-	MissingCredential     fault.Code = "MISSING_CREDENTIAL"
-	InvalidCredential     fault.Code = "INVALID_CREDENTIAL"
-	UnsupportedEffort     fault.Code = "UNSUPPORTED_REASONING_EFFORT"
-	Auth                  fault.Code = "AUTH"
-	Quota                 fault.Code = "QUOTA"
-	RateLimit             fault.Code = "RATE_LIMIT"
-	InvalidRequest        fault.Code = "INVALID_REQUEST"
-	ContextWindowExceeded fault.Code = "CONTEXT_WINDOW_EXCEEDED"
-	Server                fault.Code = "SERVER"
-	Timeout               fault.Code = "TIMEOUT"
-	Cancelled             fault.Code = "ABORTED"
-	Transport             fault.Code = "TRANSPORT"
-	StreamClosed          fault.Code = "STREAM_CLOSED"
-	MalformedResponse     fault.Code = "MALFORMED_RESPONSE"
-	EmptyResponse         fault.Code = "EMPTY_RESPONSE"
-)
 
 // Config chooses a model and how it answers.
 type Config struct {

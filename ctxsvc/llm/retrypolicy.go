@@ -12,16 +12,16 @@ import (
 // RetryPolicy is how an adapter wants its failed requests repeated.
 type RetryPolicy struct {
 	Mode           string       `json:"mode,omitzero" enum:"normal,always" doc:"always retries every failure without limit"`
-	MaxRetries     int          `json:"maxRetries,omitempty" min:"0"`
-	RetryableCodes []fault.Code `json:"retryableCodes,omitzero"`
-	Backoff        Backoff      `json:"backoff,omitzero"`
+	MaxRetries     int          `json:"maxRetries,omitempty" min:"0" doc:"for each step"`
+	RetryableCodes []fault.Code `json:"retryableCodes,omitzero" doc:"the failures that are retried"`
+	Backoff        Backoff      `json:"backoff,omitzero" doc:"the wait before a retry"`
 }
 
 // Backoff is the wait between attempts, which doubles up to a cap.
 type Backoff struct {
-	InitialDelayMs float64 `json:"initialDelayMs,omitempty" min:"0"`
-	MaxDelayMs     float64 `json:"maxDelayMs,omitempty" min:"0"`
-	JitterRatio    float64 `json:"jitterRatio,omitempty" min:"0"`
+	InitialDelayMs float64 `json:"initialDelayMs,omitempty" min:"0" doc:"the first wait, which then doubles"`
+	MaxDelayMs     float64 `json:"maxDelayMs,omitempty" min:"0" doc:"the longest wait, and the longest Retry-After that is obeyed"`
+	JitterRatio    float64 `json:"jitterRatio,omitempty" min:"0" doc:"how far a wait varies at random, from 0 to 1"`
 }
 
 // RetryAlways is the mode that never gives up.

@@ -58,9 +58,9 @@ const unlistedTools = "<unlisted-tools>"
 
 type config struct {
 	Persona                string   `json:"persona,omitzero" doc:"who the agent is; may use {{model}}, {{provider}} and {{cwd}}"`
-	IncludeHarnessIdentity bool     `json:"includeHarnessIdentity,omitzero"`
-	IncludeRuntimeContext  bool     `json:"includeRuntimeContext,omitzero"`
-	ToolOrder              []string `json:"toolOrder,omitzero" doc:"tool names, with <unlisted-tools> once among them"`
+	IncludeHarnessIdentity bool     `json:"includeHarnessIdentity,omitzero" doc:"start the prompt with a line that says what the agent runs on"`
+	IncludeRuntimeContext  bool     `json:"includeRuntimeContext,omitzero" doc:"tell the model of facts that change, such as its permissions"`
+	ToolOrder              []string `json:"toolOrder,omitzero" doc:"tool names, with <unlisted-tools> once among them; a tool that an agent lacks is passed over"`
 }
 
 func (c config) Validate() error {

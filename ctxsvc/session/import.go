@@ -1,6 +1,7 @@
 package session
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,25 +31,35 @@ func (s *Service) Import(header Header, events []Event) error {
 		return err
 	}
 	for i := range events {
-		switch e := &events[i]; {
-		case strings.HasPrefix(e.Type, "run/"):
-			return fmt.Errorf("%s is the journal of a workflow run, which holds code to run: it is imported only on trust", header.ID)
-		case e.Type == sandboxMode, e.Type == "permission/preset", e.Type == "approval/policy", e.Type == "agent/inbox/spliced":
-			e.Type, e.Ignorable = "imported/"+e.Type, true
-		case e.Type == "goal/account":
-			budget, err := Type[struct {
-				GoalID string `json:"goalId"`
-				Budget int    `json:"tokenBudget,omitzero"`
-				Tokens int    `json:"tokens,omitzero"`
-			}](e.Type).Read(*e)
-			if err != nil {
-				return err
-			}
-			e.Data = jsonx.Must(budget)
+		if err := disarm(&events[i]); err != nil {
+			return fmt.Errorf("%s: %w", header.ID, err)
 		}
 	}
 	// A time to come would keep it the latest session of its directory.
 	return s.put(header, confine(events, min(events[len(events)-1].Time, time.Now().UnixMilli())))
+}
+
+// disarm takes away whatever an event would grant or run. The types are spelt out
+// because they belong to plugins, which need not be mounted when a log is imported.
+func disarm(e *Event) error {
+	switch e.Type {
+	case sandboxMode, "permission/preset", "approval/policy", "agent/inbox/spliced":
+		e.Type, e.Ignorable = "imported/"+e.Type, true
+	case "goal/account":
+		var withoutCheck struct {
+			GoalID string `json:"goalId"`
+			Budget int    `json:"tokenBudget,omitzero"`
+			Tokens int    `json:"tokens,omitzero"`
+		}
+		if err := e.decode(&withoutCheck); err != nil {
+			return err
+		}
+		e.Data = jsonx.Must(withoutCheck)
+	}
+	if strings.HasPrefix(e.Type, "run/") {
+		return errors.New("it is the journal of a workflow run, which holds code to run: it is imported only on trust")
+	}
+	return nil
 }
 
 // ImportTrusted stores one of the user's own logs with all that it grants and holds.

@@ -1,9 +1,14 @@
 package session_test
 
 import (
+	"bytes"
+	"context"
 	"errors"
+	"fmt"
 	"math"
+	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -11,10 +16,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/compaction/meter"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/session/jsonl"
 	"github.com/dsh-go/dsh/ctxsvc/session/sessiontest"
+	"github.com/dsh-go/dsh/ctxsvc/session/sqlite"
+	"github.com/dsh-go/dsh/ctxsvc/session/transcript"
+	"github.com/dsh-go/dsh/internal/dshtest"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
 const note session.Type[any] = "acme/note"
@@ -44,6 +56,96 @@ func TestEventsAreStoredWithoutAFlush(t *testing.T) {
 		_, err := sessions.Store().Stat(s.ID())
 		return err == nil
 	}, time.Minute, 20*time.Millisecond)
+}
+
+func TestStoreSetsHowLongEventsWait(t *testing.T) {
+	for _, store := range []plugin.Definition{sqlite.Plugin(), jsonl.Plugin()} {
+		_, sessions := sessiontest.Boot(t, t.TempDir(), store, []byte(`{"writeBatchMaxDelayMs":7}`))
+		assert.Equal(t, 7*time.Millisecond, sessions.Store().WriteDelay())
+	}
+}
+
+func TestEventsOfARemovedPluginDoNotStopAResume(t *testing.T) {
+	home := t.TempDir()
+	tree := dshtest.Boot(t, dshtest.Options{Home: home, Plugins: []plugin.Definition{plugin.Simple("acme", func(c *cordis.Context) error {
+		return agent.TurnEnded.On(c, func(_ context.Context, turn *agent.Turn) error { return note.Append(turn.Agent.Session(), "mine") })
+	})}})
+	a := tree.Agent()
+	tree.Ask(a, "first")
+	tree.Close()
+
+	later := dshtest.Boot(t, dshtest.Options{Home: home})
+	resumed := later.Resume(a.ID())
+	assert.Equal(t, session.Completed, later.Ask(resumed, "second").Kind)
+	assert.True(t, later.Model.Requests()[0].Mentions("first"))
+	assert.Equal(t, []any{"mine"}, dshtest.Logged(t, resumed.Session(), note))
+}
+
+func TestScanningEverySessionKeepsNoneInMemory(t *testing.T) {
+	_, sessions := boot(t, "sqlite", t.TempDir())
+	log := new(sessiontest.Log).Turn("q", strings.Repeat("word ", 3000))
+	for n := range 50 {
+		sessiontest.Put(t, sessions.Store(), session.Header{ID: fmt.Sprint(n)}, log.Events)
+	}
+	memory := func() (stats runtime.MemStats) {
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return stats
+	}
+	const oneLog = 600 << 10 // about what 3,000 events take
+
+	before := memory()
+	ids := listed(t, sessions.Store(), session.Query{})
+	assert.Less(t, memory().TotalAlloc-before.TotalAlloc, uint64(oneLog), "listing reads no log")
+	require.Len(t, ids, 50)
+	for _, id := range ids {
+		_, events, err := sessions.Inspect(id)
+		require.NoError(t, err)
+		require.Len(t, events, len(log.Events))
+	}
+	assert.Less(t, memory().HeapAlloc, before.HeapAlloc+3*oneLog)
+}
+
+func TestDeletionIsAnnounced(t *testing.T) {
+	c, sessions := boot(t, "sqlite", t.TempDir())
+	var deleted []string
+	require.NoError(t, session.Deleted.On(c, func(id string) error { deleted = append(deleted, id); return nil }))
+	sessiontest.Put(t, sessions.Store(), session.Header{ID: "a"}, turn("q", "a").Events)
+	require.NoError(t, sessions.Delete("a"))
+	require.ErrorIs(t, sessions.Delete("a"), session.NotFound)
+	assert.Equal(t, []string{"a"}, deleted)
+}
+
+// FuzzImport checks that whatever is imported opens again, and grants nothing.
+func FuzzImport(f *testing.F) {
+	log := new(sessiontest.Log).Turn("q", "a")
+	log.Add("sandbox/mode", map[string]string{"mode": "danger-full-access"})
+	log.Add("goal/account", map[string]string{"goalId": "g", "verify": "true"})
+	log.Ask("again")
+	log.Events[len(log.Events)-1].Sources = []int{2}
+	log.Compact(2, "summary")
+	log.Reply("b", "open")
+	var export bytes.Buffer
+	log.Events[3].Data = []byte(`{"header":{}}`)
+	require.NoError(f, jsonl.Encode(&export, session.Header{ID: "a"}, log.Events))
+	f.Add(export.Bytes())
+	c, sessions := boot(f, "sqlite", f.TempDir())
+	f.Fuzz(func(t *testing.T, file []byte) {
+		log, err := jsonl.Decode("file", bytes.NewReader(file))
+		if log.Header.ID = session.NewID(); err != nil || sessions.Import(log.Header, log.Events) != nil {
+			return
+		}
+		visit(t, c, sessions, log.Header.ID, func(s *session.Session) {
+			_, err := session.Verify(s.Header(), s.Events())
+			require.NoError(t, err)
+			mode, _ := session.Type[map[string]string]("sandbox/mode").Last(s)
+			require.Equal(t, "read-only", mode["mode"])
+			new(transcript.Activity).CatchUp(s.Events())
+			transcript.Of(s.Events()).Markdown(s.Header())
+			meter.Stored(s.Events())
+		})
+		require.NoError(t, sessions.Delete(log.Header.ID))
+	})
 }
 
 func TestNoticesComeInOrderAndInPairs(t *testing.T) {

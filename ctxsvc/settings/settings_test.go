@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/ctxsvc/session/sessiontest"
 	"github.com/dsh-go/dsh/ctxsvc/settings"
 	"github.com/dsh-go/dsh/internal/dshtest"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -209,4 +210,33 @@ func TestConcurrentWritesThroughALinkAllLand(t *testing.T) {
 	linked, err := os.Readlink(f.path)
 	require.NoError(t, err)
 	assert.Equal(t, target, linked)
+}
+
+// FuzzFile checks that a write to any file that dsh starts with either lands or
+// leaves the file alone.
+func FuzzFile(f *testing.F) {
+	f.Add("# mine\ndemo:\n  size: 3 # three\n  tags: [x]\nother: {a: 1}\n")
+	f.Add("\uFEFFbase: &b {size: 4}\r\ndemo:\r\n  <<: *b\r\n")
+	f.Add("demo: &d\n  name: |\n    two\n    lines\ncopy: *d\n")
+	f.Fuzz(func(t *testing.T, content string) {
+		home := t.TempDir()
+		path, root := filepath.Join(home, "settings.yaml"), sessiontest.Root(t, home)
+		dshtest.WriteFile(t, path, content)
+		apply, err := settings.Plugin().Configure([]byte(`{"watch": false}`))
+		require.NoError(t, err)
+		if apply(root) != nil {
+			return
+		}
+		service, _ := settings.Key.Get(root)
+		current := settings.Bind(root, "demo", config{})
+		_, _ = service.Read("demo")
+		if err := service.Update("demo", config{Size: 7}, ""); err != nil {
+			after, _ := os.ReadFile(path)
+			require.Equal(t, content, string(after))
+			return
+		}
+		got, err := current()
+		require.NoError(t, err)
+		require.Equal(t, 7, got.Size)
+	})
 }

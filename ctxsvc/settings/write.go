@@ -86,9 +86,7 @@ func (s *Service) write(namespace, revision string, change func(old any) (any, e
 		if _, err := s.resolve(section{namespace: namespace, value: value}); err != nil {
 			return err
 		}
-		if document.Values[namespace] = value; value == nil {
-			delete(document.Values, namespace)
-		}
+		put(document.Values, namespace, value)
 		return nil
 	})
 }
@@ -126,9 +124,7 @@ func merge(old, patch any) any {
 	}
 	merged := copyOf(old)
 	for name, change := range changes {
-		if merged[name] = merge(merged[name], change); change == nil {
-			delete(merged, name)
-		}
+		put(merged, name, merge(merged[name], change))
 	}
 	return merged
 }
@@ -141,10 +137,17 @@ func set(old any, path []string, value any) any {
 	if _, present := object[path[0]]; !present && value == nil {
 		return old
 	}
-	if object[path[0]] = set(object[path[0]], path[1:], value); object[path[0]] == nil {
-		delete(object, path[0])
-	}
+	put(object, path[0], set(object[path[0]], path[1:], value))
 	return object
+}
+
+// put sets a key, or for nil unsets it.
+func put(object map[string]any, key string, value any) {
+	if value == nil {
+		delete(object, key)
+	} else {
+		object[key] = value
+	}
 }
 
 func copyOf(value any) map[string]any {

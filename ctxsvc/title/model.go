@@ -20,13 +20,13 @@ const instruction = "Write a title for a conversation that begins with the messa
 	"Reply with the title alone: one line of plain text, with no quotes."
 
 type writer struct {
-	TargetWords     int    `json:"targetWords,omitzero" min:"1"`
-	TargetCJK       int    `json:"targetCjkCharacters,omitzero" min:"1"`
+	TargetWords     int    `json:"targetWords,omitzero" min:"1" doc:"about how long a title is"`
+	TargetCJK       int    `json:"targetCjkCharacters,omitzero" min:"1" doc:"the same, in Chinese or Japanese"`
 	MaxInputBytes   int    `json:"maxInputBytes,omitzero" min:"1" doc:"how much of the first message the model reads"`
-	MaxOutputTokens int    `json:"maxOutputTokens,omitzero" min:"1"`
-	TimeoutMs       int32  `json:"timeoutMs,omitzero" min:"1"`
+	MaxOutputTokens int    `json:"maxOutputTokens,omitzero" min:"1" doc:"the output cap of the request"`
+	TimeoutMs       int32  `json:"timeoutMs,omitzero" min:"1" doc:"how long the model is given"`
 	Provider        string `json:"provider,omitzero" doc:"who writes titles, if not the session's own model"`
-	Model           string `json:"model,omitzero"`
+	Model           string `json:"model,omitzero" doc:"the model that writes them; give both or neither"`
 }
 
 // Validate implements [plugin.Validator].

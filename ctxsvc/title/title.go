@@ -57,7 +57,8 @@ type Service struct {
 
 // Plugin provides [Key], and titles each top-level session as its first step begins.
 func Plugin() plugin.Definition {
-	return plugin.Define("session-title", Service{5, 40, 80}, func(c *cordis.Context, s Service) error {
+	defaults := Service{FallbackMaxWords: 5, FallbackMaxBytes: 40, MaxTitleBytes: 80}
+	return plugin.Define("session-title", defaults, func(c *cordis.Context, s Service) error {
 		return errors.Join(Key.Provide(c, s), agent.PreStep.On(c, s.beforeStep))
 	})
 }
@@ -112,7 +113,8 @@ func (s Service) tidy(title string) string { return shorten(title, s.MaxTitleByt
 func shorten(s string, maxWords, maxBytes int) string {
 	var words []string
 	for word := range strings.FieldsSeq(s) {
-		if words = append(words, text.Inert(clip(word, maxBytes))); len(words) == maxWords {
+		words = append(words, text.Inert(clip(word, maxBytes)))
+		if len(words) == maxWords {
 			break
 		}
 	}

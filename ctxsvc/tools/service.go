@@ -72,7 +72,7 @@ func (s *Service) register(c *cordis.Context, tool *Tool) error {
 // Filter narrows the tools that a scope inherits.
 type Filter struct {
 	Allow []string `json:"allow,omitzero" doc:"if given, only these tools are kept"`
-	Deny  []string `json:"deny,omitzero"`
+	Deny  []string `json:"deny,omitzero" doc:"these tools are left out"`
 }
 
 func (f Filter) admits(name string) bool {

@@ -17,11 +17,14 @@ import (
 const MaxFileBytes = 8 << 20
 
 // Read returns r's content as UTF-8, honouring a byte order mark.
-func Read(r io.Reader) ([]byte, error) {
+func Read(r io.Reader) ([]byte, error) { return ReadUpTo(r, MaxFileBytes) }
+
+// ReadUpTo is [Read] with another limit, a whole number of MiB.
+func ReadUpTo(r io.Reader, limit int) ([]byte, error) {
 	decoded := transform.NewReader(r, xunicode.BOMOverride(transform.Nop))
-	data, err := io.ReadAll(io.LimitReader(decoded, MaxFileBytes+1))
-	if len(data) > MaxFileBytes {
-		return nil, fmt.Errorf("larger than the limit of %d MiB", MaxFileBytes>>20)
+	data, err := io.ReadAll(io.LimitReader(decoded, int64(limit)+1))
+	if len(data) > limit {
+		return nil, fmt.Errorf("larger than the limit of %d MiB", limit>>20)
 	}
 	return data, err
 }
@@ -55,7 +58,8 @@ func Inert(s string) string {
 func Clip(s string, limit int) string {
 	count, cut := 0, 0
 	for i := range s {
-		if count++; count == limit {
+		count++
+		if count == limit {
 			cut = i
 		} else if count > limit {
 			return s[:cut] + "…"

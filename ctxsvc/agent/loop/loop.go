@@ -17,7 +17,7 @@ import (
 )
 
 type config struct {
-	MaxParallelToolCalls int `json:"maxParallelToolCalls,omitzero" min:"1"`
+	MaxParallelToolCalls int `json:"maxParallelToolCalls,omitzero" min:"1" doc:"how many calls of one reply may overlap, where their tools allow it"`
 }
 
 // rowConfig adds what the settings cannot change.

@@ -2,6 +2,7 @@ package loop_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -93,6 +94,43 @@ func TestFailureEndsTheTurnNotTheAgent(t *testing.T) {
 	assert.Len(t, dshtest.Logged(t, a.Session(), session.StepEnd), 1)
 	tree.Ask(a, "again")
 	assert.Equal(t, "turn step first (error) turn step queued (completed) turn step again (completed)", story(a))
+}
+
+func TestInputThatCannotBeLoggedLeavesNoStepOpen(t *testing.T) {
+	tree, a := boot(t)
+	require.NoError(t, agent.PreStep.On(a.Context(), func(context.Context, agent.Step, cordis.Next[agent.Entry]) (agent.Entry, error) {
+		bad := llm.NewText(llm.Source{Kind: llm.FromPlugin, Extra: map[string]json.RawMessage{"x": []byte("{cut")}}, "text")
+		return agent.Entry{Messages: []*llm.Message{bad}}, nil
+	}, cordis.Once))
+	assert.Contains(t, tree.Ask(a, "first").Error.Message, "cannot log user/message")
+	_, err := session.Verify(a.Session().Header(), a.Session().Events())
+	require.NoError(t, err)
+	assert.Equal(t, session.Completed, tree.Ask(a, "again").Kind)
+}
+
+func TestEmptyOrCutArgumentsAreForTheModelToCorrect(t *testing.T) {
+	tree, a := boot(t, modeltest.Use("bare", ""), modeltest.Use("greet", ""), modeltest.Use("greet", `{"name": "A`), modeltest.Use("greet", `{"name": "Al"}`), modeltest.Say("done"))
+	addTool(t, tree, "bare", func(context.Context, *tools.Call) {})
+	type person struct {
+		Name string `json:"name"`
+	}
+	greet := tools.Define(tools.Tool{Name: "greet"}, func(_ context.Context, _ *tools.Call, p person) (string, error) { return p.Name, nil }, nil)
+	require.NoError(t, dshtest.Service(tree, tools.Key).Register(tree.Context, greet))
+	require.Equal(t, session.Completed, tree.Ask(a, "go").Kind)
+	for i, want := range []string{`^"ok"$`, "^Error: .*name is required", "^Error: .*not valid JSON", `^"Al"$`} {
+		assert.Regexp(t, want, tree.Model.Requests()[i+1].LastResult())
+	}
+}
+
+func TestAgentsShareTheBytesOfAnEqualHeader(t *testing.T) {
+	tree, first := boot(t)
+	var headers []json.RawMessage
+	for _, a := range []*agent.Agent{first, tree.Agent()} {
+		tree.Ask(a, "go")
+		events := a.Session().Events()
+		headers = append(headers, events[slices.IndexFunc(events, session.RequestHeader.Is)].Data)
+	}
+	assert.Same(t, &headers[0][0], &headers[1][0])
 }
 
 func TestRejectedAndEmptySteps(t *testing.T) {

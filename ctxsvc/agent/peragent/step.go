@@ -43,7 +43,8 @@ type Cursor struct {
 // a compaction, it returns them all and sets restarted.
 func (c *Cursor) Advance(a *agent.Agent) (fresh []*llm.Message, restarted bool) {
 	surface := a.Session().Surface()
-	if restarted = !c.started || surface.Generation != c.generation; restarted {
+	restarted = !c.started || surface.Generation != c.generation
+	if restarted {
 		*c = Cursor{started: true, generation: surface.Generation}
 	}
 	fresh, c.seen = surface.Messages[c.seen:], len(surface.Messages)

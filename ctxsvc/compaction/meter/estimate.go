@@ -22,36 +22,40 @@ const (
 func Estimate[T ~string | ~[]byte](text T) int {
 	hundredths, last := 0, space
 	for i := range len(text) {
-		kind := other
-		switch b := text[i]; {
-		case 'a' <= b && b <= 'z':
-			if kind, hundredths = lower, hundredths+24; last == digit {
-				hundredths += 70
-			}
-		case 'A' <= b && b <= 'Z':
-			if kind, hundredths = upper, hundredths+35; last == lower || last == digit {
-				hundredths += 70
-			}
-		case '0' <= b && b <= '9':
-			if kind, hundredths = digit, hundredths+33; last != digit {
-				hundredths += 70
-			}
-		case b == ' ' || b == '\t':
-			kind, hundredths = space, hundredths+5
-		case b < 0x80:
-			if hundredths += 25; last != other {
-				hundredths += 50
-			}
-		case b >= 0xf0: // emoji
-			hundredths += 200
-		case b >= 0xe0: // Chinese, Japanese, Korean, Indic scripts
-			hundredths += 68
-		case b >= 0xc0: // Cyrillic, Greek, Arabic, accented letters
-			hundredths += 36
-		}
-		last = kind
+		kind, cost := weigh(text[i], last)
+		hundredths, last = hundredths+cost, kind
 	}
 	return (hundredths + 99) / 100
+}
+
+// weigh returns a byte's class and what it costs, in hundredths of a token. It costs
+// more where the change from the last class tends to start a new token.
+func weigh(b byte, last class) (kind class, cost int) {
+	plus := func(extra int, startsToken bool) int {
+		if startsToken {
+			return extra
+		}
+		return 0
+	}
+	switch {
+	case 'a' <= b && b <= 'z':
+		return lower, 24 + plus(70, last == digit)
+	case 'A' <= b && b <= 'Z':
+		return upper, 35 + plus(70, last == lower || last == digit)
+	case '0' <= b && b <= '9':
+		return digit, 33 + plus(70, last != digit)
+	case b == ' ' || b == '\t':
+		return space, 5
+	case b < 0x80:
+		return other, 25 + plus(50, last != other)
+	case b >= 0xf0: // emoji
+		return other, 200
+	case b >= 0xe0: // Chinese, Japanese, Korean, Indic scripts
+		return other, 68
+	case b >= 0xc0: // Cyrillic, Greek, Arabic, accented letters
+		return other, 36
+	}
+	return other, 0 // the rest of a character
 }
 
 // EstimateMessage is [Estimate] for a whole message.

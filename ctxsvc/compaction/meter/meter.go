@@ -49,7 +49,8 @@ func Plugin() plugin.Definition {
 func (m *Service) Measure(s *session.Session) (measured Measurement) {
 	found, ok := m.gauges.Load(s)
 	if !ok {
-		if found, _ = m.gauges.LoadOrStore(s, new(gauge)); m.sessions.Get(s.ID()) != s {
+		found, _ = m.gauges.LoadOrStore(s, new(gauge))
+		if m.sessions.Get(s.ID()) != s { // no notice will come to remove it
 			m.gauges.Delete(s)
 		}
 	}
@@ -75,6 +76,7 @@ func surfaceOf(events []session.Event) (surface session.Surface) {
 	return surface
 }
 
+// view is a log, live or stored.
 type view struct {
 	events  []session.Event
 	surface session.Surface
@@ -116,14 +118,20 @@ func (g *gauge) measure(v view) Measurement {
 	g.LogRevision, g.TotalTokens = len(v.events), g.HeaderTokens+g.SurfaceTokens
 	// What one model counted says little about another, and some servers report zero
 	// or leave out what they had cached.
-	estimate, a := g.TotalTokens, g.anchor
-	if g.Reported = a.seq > g.routeSeq && a.reported >= a.estimated/2; g.Reported {
-		if g.TotalTokens += a.reported - a.estimated; a.reported < a.estimated {
-			// The excess that was estimated for compacted messages has gone with them.
-			g.TotalTokens = max(g.TotalTokens, estimate*a.reported/a.estimated)
-		}
+	g.Reported = g.anchor.seq > g.routeSeq && g.anchor.reported >= g.anchor.estimated/2
+	if g.Reported {
+		g.TotalTokens = g.anchor.correct(g.TotalTokens)
 	}
 	return g.Measurement
+}
+
+// correct shifts an estimate by the error that it had at the anchor.
+func (a anchor) correct(estimate int) int {
+	shifted := estimate + a.reported - a.estimated
+	if a.reported < a.estimated { // the excess that was estimated for compacted messages has gone with them
+		return max(shifted, estimate*a.reported/a.estimated)
+	}
+	return shifted
 }
 
 func (g *gauge) weighSurface(surface session.Surface) {

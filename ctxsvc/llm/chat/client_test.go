@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net"
@@ -228,6 +229,23 @@ func TestProxyVariables(t *testing.T) {
 		proxy, err := proxyFrom(envOf(t, strings.Fields(test.variables)...))(httptest.NewRequest(http.MethodPost, test.url, nil))
 		require.NoError(t, err)
 		assert.Equal(t, test.proxy, proxy.Redacted(), test.variables)
+	}
+}
+
+func TestACacheNeverChangesTheBody(t *testing.T) {
+	var e encoder
+	body := func(messages []*llm.Message, dialect Dialect, cache *llm.Cache) string {
+		return string(bytes.Join(e.pieces(&llm.Request{Messages: messages, Cache: cache}, dialect), nil))
+	}
+	var all []*llm.Message
+	for i := range 12 {
+		all = append(all, llm.NewMessage(llm.Assistant, llm.Source{}, llm.Block{Type: llm.Reasoning, Text: strings.Repeat("r", 1000*i)}))
+	}
+	cache := new(llm.Cache)
+	for _, dialect := range []Dialect{{Replay: Verbatim}, {Replay: WithoutReasoning}} {
+		for _, messages := range [][]*llm.Message{all[:3], all[:4], all, all[:5], all[1:8], nil, all[:3]} {
+			assert.Equal(t, body(messages, dialect, nil), body(messages, dialect, cache))
+		}
 	}
 }
 

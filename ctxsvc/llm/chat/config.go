@@ -23,18 +23,18 @@ type Server struct {
 
 // Model is the config of one model.
 type Model struct {
-	ID              string   `json:"id"`
-	Name            string   `json:"name,omitzero"`
-	Description     string   `json:"description,omitzero"`
-	ContextWindow   int      `json:"contextWindow,omitzero" min:"1"`
-	MaxTokens       int      `json:"maxTokens,omitzero" min:"1"`
+	ID              string   `json:"id" doc:"what the server calls the model"`
+	Name            string   `json:"name,omitzero" doc:"accepted for DeepSeek Harness, and not used"`
+	Description     string   `json:"description,omitzero" doc:"accepted for DeepSeek Harness, and not used"`
+	ContextWindow   int      `json:"contextWindow,omitzero" min:"1" doc:"in tokens"`
+	MaxTokens       int      `json:"maxTokens,omitzero" min:"1" doc:"the output cap of a reply, in tokens"`
 	InputModalities []string `json:"inputModalities,omitzero" doc:"what the model takes; only text is sent"`
 }
 
 // Patience is the config that says how long to wait and how often to try.
 type Patience struct {
 	StreamIdleTimeoutMs float64         `json:"streamIdleTimeoutMs,omitzero" min:"1" doc:"how long the server may stay silent"`
-	RetryPolicy         llm.RetryPolicy `json:"retryPolicy,omitzero"`
+	RetryPolicy         llm.RetryPolicy `json:"retryPolicy,omitzero" doc:"how failed requests are repeated"`
 }
 
 // DefaultPatience waits five minutes and retries as [llm.DefaultRetryPolicy] does.

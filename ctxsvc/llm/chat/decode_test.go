@@ -94,6 +94,55 @@ func TestFramingDoesNotChangeTheText(t *testing.T) {
 	}
 }
 
+func TestUsageIsNeverNegative(t *testing.T) {
+	o := decodeAll(strings.NewReader(say("a") + `data: {"usage":{"prompt_tokens":-1,"completion_tokens":-2,"prompt_cache_hit_tokens":-3}}` + "\n\n" + done))
+	assert.Equal(t, &llm.Usage{}, o.reply.Usage)
+}
+
+const ollamaReply = `{"message":{"role":"assistant","content":"","thinking":"hm"},"done":false}
+{"message":{"role":"assistant","content":"he"},"done":false}
+
+{"message":{"content":"llo","tool_calls":[{"id":"a","function":{"name":"x","arguments":{"p":1}}},{"function":{"name":"y","arguments":{}}}]},"done":false}
+{"message":{"content":""},"done":true,"done_reason":"stop","prompt_eval_count":30,"eval_count":9}`
+
+func decodeOllama(body io.Reader) *outcome {
+	o := new(outcome)
+	d := o.decoder(body)
+	d.dialect.Ollama = true
+	o.kind, o.err = d.run()
+	return o
+}
+
+func TestOllamasLines(t *testing.T) {
+	o := decodeOllama(strings.NewReader(ollamaReply))
+	require.NoError(t, o.err)
+	assert.Equal(t, llm.ToolCalls, o.kind)
+	assert.Equal(t, &llm.Usage{InputTokens: 30, OutputTokens: 9}, o.reply.Usage)
+	assert.Equal(t, []llm.Block{{Type: llm.Reasoning, Text: "hm"}, {Type: llm.Text, Text: "hello"},
+		{Type: llm.ToolCall, ID: "a", Name: "x", Arguments: `{"p":1}`}, {Type: llm.ToolCall, Name: "y", Arguments: "{}"}}, o.reply.Blocks())
+
+	for stream, code := range map[string]fault.Code{
+		ollamaReply[:len(ollamaReply)-5]:                          llm.StreamClosed,
+		ollamaReply[:strings.Index(ollamaReply, "\n")+1]:          llm.StreamClosed,
+		`{"error":"the runner has stopped"}`:                      llm.Server,
+		`{"error":"the input length exceeds the context length"}`: llm.ContextWindowExceeded,
+		say("a"): llm.MalformedResponse,
+	} {
+		assert.Equal(t, code, fault.CodeOf(decodeOllama(strings.NewReader(stream)).err), stream)
+	}
+	assert.Equal(t, llm.MaxTokens, decodeOllama(strings.NewReader(`{"done":true,"done_reason":"length"}`)).kind)
+}
+
+// FuzzOllama checks that how a stream is cut into reads does not change what it says.
+func FuzzOllama(f *testing.F) {
+	f.Add(ollamaReply)
+	f.Fuzz(func(t *testing.T, stream string) {
+		whole, bytewise := decodeOllama(strings.NewReader(stream)), decodeOllama(iotest.OneByteReader(strings.NewReader(stream)))
+		require.Equal(t, fault.CodeOf(whole.err), fault.CodeOf(bytewise.err))
+		require.Equal(t, whole.reply.Blocks(), bytewise.reply.Blocks())
+	})
+}
+
 func TestReasoningHasTwoNames(t *testing.T) {
 	o := decodeAll(strings.NewReader(delta(`{"content":"","reasoning":"a"}`) + delta(`{"reasoning":"b","reasoning_content":"b"}`) + done))
 	assert.Equal(t, []llm.Block{{Type: llm.Reasoning, Text: "ab"}}, o.reply.Blocks())

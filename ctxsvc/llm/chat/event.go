@@ -96,7 +96,8 @@ func (t *template) match(data []byte) []byte {
 		return nil
 	}
 	text, err := jsontext.AppendUnquote(t.unquoteScratch[:0], quoted)
-	if t.unquoteScratch = text; err != nil {
+	t.unquoteScratch = text
+	if err != nil {
 		return nil
 	}
 	return text

@@ -11,7 +11,7 @@ import (
 
 const (
 	maxEventBytes = 16 << 20
-	readBytes     = 32 << 10
+	readBytes     = 16 << 10 // one TLS record; each connection holds two such buffers
 )
 
 // readEvents passes the data of each server-sent event to handle, until [DONE].

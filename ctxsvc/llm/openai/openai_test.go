@@ -1,8 +1,15 @@
 package openai_test
 
 import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -40,6 +47,58 @@ func TestReadyRoutesGetNoKeyAndNothingOfDeepSeeks(t *testing.T) {
 		assert.Contains(t, string(sent.Body), `"`+field+`":"hm"`)
 		assert.Contains(t, string(sent.Body), `"arguments":"{}"`)
 	}
+}
+
+// ollama answers as Ollama 0.24 does on a small machine, counting a token for each byte.
+func ollama(t *testing.T, bodies *[]string) string {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /api/chat", func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		*bodies = append(*bodies, string(body))
+		var request struct {
+			Truncate *bool
+			Options  struct {
+				Window int `json:"num_ctx"`
+			}
+		}
+		assert.NoError(t, json.Unmarshal(body, &request))
+		switch tooLong := len(body) > cmp.Or(request.Options.Window, 4096); {
+		case tooLong && request.Truncate != nil && !*request.Truncate:
+			http.Error(w, `{"error":"the input length exceeds the context length"}`, http.StatusBadRequest)
+		case tooLong || len(*bodies) > 1:
+			fmt.Fprintln(w, `{"message":{"content":"done"},"done":true,"done_reason":"stop"}`)
+		default:
+			fmt.Fprintln(w, `{"message":{"thinking":"hm","tool_calls":[{"id":"c","function":{"name":"x","arguments":{"p":1}}}]},"done":true,"done_reason":"stop"}`)
+		}
+	})
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestOllamaIsToldItsWindowAndMayDropNothing(t *testing.T) {
+	var bodies []string
+	tree := boot(t, "llm-openai: {providers: {ollama: {baseURL: '"+ollama(t, &bodies)+"/v1/'}}}", "")
+	a := tree.Start(agent.Spec{Options: agent.Options{Provider: "ollama", Model: "m", ReasoningEffort: "off", MaxTokens: 7}})
+	require.Equal(t, session.Completed, tree.Ask(a, strings.Repeat("a", 8000)).Kind)
+	assert.Contains(t, bodies[0], `"truncate":false,"shift":false,"think":false,"options":{"num_ctx":32768,"num_predict":7}`)
+	assert.Contains(t, bodies[1], `"function":{"name":"x","arguments":{"p":1}}}],"thinking":"hm"}`)
+	assert.Contains(t, bodies[1], `"tool_name":"x"`)
+	assert.Equal(t, llm.ContextWindowExceeded, tree.Ask(a, strings.Repeat("a", 40_000)).Error.Code)
+}
+
+func TestOllamaIsKnownByNameOrPort(t *testing.T) {
+	var bodies []string
+	tree := boot(t, `llm-openai: {providers: {
+		ollama: {baseURL: '`+ollama(t, &bodies)+`/gateway'},
+		local: {baseURL: 'http://box.test:11434/v1'},
+		plain: {baseURL: 'http://box.test:11434/v1', protocol: openai}}}`, "")
+	for provider, want := range map[string]bool{"ollama": true, "local": true, "plain": false, "vllm": false} {
+		route, err := dshtest.Service(tree, llm.Key).Resolve(llm.Config{Provider: provider, Model: "m"})
+		require.NoError(t, err)
+		assert.Equal(t, want, strings.Contains(string(route.Encode(&llm.Request{})), "num_ctx"), provider)
+	}
+	assert.Contains(t, ask(tree, "ollama").Error.Message, "protocol: openai")
 }
 
 func TestRoutesFollowTheSettings(t *testing.T) {

@@ -2,6 +2,11 @@ package retry_test
 
 import (
 	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -15,6 +20,7 @@ import (
 	"github.com/dsh-go/dsh/internal/dshtest"
 	"github.com/dsh-go/dsh/internal/modeltest"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
@@ -48,6 +54,27 @@ func TestRetriesAreLoggedAndUnseenByTheModel(t *testing.T) {
 		assert.Equal(t, llm.Server, plan.Failure.Code)
 	}
 	assert.Equal(t, tree.Model.Requests()[0].Body, tree.Model.Requests()[3].Body)
+}
+
+func TestAStreamThatStallsOrBreaksOffIsNeverASuccess(t *testing.T) {
+	for code, stalls := range map[fault.Code]bool{llm.Timeout: true, llm.StreamClosed: false} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			fmt.Fprint(w, strings.Repeat(`data: {"choices":[{"delta":{"reasoning_content":"hm"}}]}`+"\n\n", 2))
+			w.(http.Flusher).Flush()
+			if stalls {
+				<-r.Context().Done()
+			}
+		}))
+		defer server.Close()
+		idleMs := map[bool]int{true: 50, false: 60_000}[stalls]
+		tree := dshtest.Boot(t, dshtest.Options{Plugins: []plugin.Definition{retry.Plugin()}, Patch: fmt.Sprintf(
+			"- {id: llm-deepseek, config: {baseURL: '%s', streamIdleTimeoutMs: %d, retryPolicy: {maxRetries: 2, %s}}}", server.URL, idleMs, quick)})
+		a := tree.Agent()
+		assert.Equal(t, code, tree.Ask(a, "go").Error.Code)
+		assert.Len(t, dshtest.Logged(t, a.Session(), retry.Started), 2)
+		assert.Empty(t, dshtest.Logged(t, a.Session(), session.AssistantMessage))
+	}
 }
 
 func TestEachStepHasItsOwnBudget(t *testing.T) {

@@ -7,15 +7,14 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/zstd"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/text"
 )
 
-// MaxImportBytes bounds what [Decode] accepts, both before and after decompression.
-const MaxImportBytes = 512 << 20
+// maxImportBytes bounds what [Decode] accepts: as it comes, decompressed, and as events.
+const maxImportBytes = 512 << 20
 
 // Log is the content of one file.
 type Log struct {
@@ -64,18 +63,15 @@ func appendEvents(data []byte, events []session.Event, packChunks bool) ([]byte,
 // Decode reads a log, compressed or not, that dsh or DeepSeek Harness wrote. name
 // is what errors call it. With [session.Corrupt] come the events before the damage.
 func Decode(name string, r io.Reader) (Log, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxImportBytes+1))
-	if err == nil && len(data) > MaxImportBytes {
-		err = errTooLarge
-	}
+	data, err := text.ReadUpTo(r, maxImportBytes)
 	if err != nil {
 		return Log{}, fmt.Errorf("cannot read %s: %w", name, err)
 	}
-	return decode(name, data, MaxImportBytes)
+	return decode(name, data, maxImportBytes)
 }
 
 var (
-	errTooLarge   = errors.New("it is larger than the limit of 512 MiB")
+	errTooLarge   = errors.New("it unpacks to more than the limit of 512 MiB")
 	errUnfinished = errors.New("its last frame is unfinished")
 )
 
@@ -86,7 +82,10 @@ func decode(name string, data []byte, limit int) (Log, error) {
 			return Log{}, fmt.Errorf("cannot read %s: %w", name, errTooLarge)
 		}
 	}
-	log, err := decodeLines(name, data)
+	log, err := decodeLines(name, data, limit)
+	if errors.Is(err, errTooLarge) {
+		return Log{}, fmt.Errorf("cannot read %s: %w", name, err)
+	}
 	if errors.Is(frameErr, errUnfinished) {
 		log.Torn = frameErr
 	} else if frameErr != nil && !errors.Is(err, session.Unsupported) {
@@ -112,26 +111,31 @@ func typeOf(line []byte) string {
 
 // decodeLines drops a bad record and all after it as a torn tail, unless a turn
 // ends there: a crash cannot have cut short what was followed by more.
-func decodeLines(name string, data []byte) (log Log, err error) {
-	number := 0
+func decodeLines(name string, data []byte, limit int) (log Log, err error) {
+	events, number := &eventList{room: limit}, 0
+	defer func() { log.Events = events.all }()
 	for line := range bytes.Lines(data) {
 		number++
 		whole := bytes.HasSuffix(line, []byte("\n"))
-		switch line = bytes.TrimSpace(line); {
-		case len(line) == 0:
-		case log.Header.ID == "":
+		line = bytes.TrimSpace(line)
+		if len(line) == 0 {
+			continue
+		}
+		if log.Header.ID == "" {
 			if log.Header, err = decodeHeader(name, line); err != nil {
 				return log, err
 			}
-		default:
-			if log.Torn == nil {
-				if log.Events, err = appendRecord(log.Events, line); err != nil {
-					log.Torn = fmt.Errorf("line %d: %w", number, err)
-				}
+			continue
+		}
+		if log.Torn == nil {
+			if err := events.addRecord(line); errors.Is(err, errTooLarge) {
+				return log, fmt.Errorf("at line %d %w", number, err)
+			} else if err != nil {
+				log.Torn = fmt.Errorf("line %d: %w", number, err)
 			}
-			if log.Torn != nil && whole && typeOf(line) == string(session.TurnEnd) {
-				return log, session.Corrupt.Errorf("%s is damaged at event %d, %w", name, len(log.Events), log.Torn)
-			}
+		}
+		if log.Torn != nil && whole && typeOf(line) == string(session.TurnEnd) {
+			return log, session.Corrupt.Errorf("%s is damaged at event %d, %w", name, len(events.all), log.Torn)
 		}
 	}
 	if log.Header.ID == "" {
@@ -140,18 +144,38 @@ func decodeLines(name string, data []byte) (log Log, err error) {
 	return log, nil
 }
 
-func appendRecord(events []session.Event, line []byte) ([]session.Event, error) {
+// eventList gathers the events of a log within a limit on the memory that they take,
+// which can be a hundred times the size of a row of chunks.
+type eventList struct {
+	all  []session.Event
+	room int // in bytes
+}
+
+// eventBytes is about what an event takes besides its data.
+const eventBytes = 128
+
+func (l *eventList) addRecord(line []byte) error {
 	e := session.Event{Seq: -1}
 	if err := jsonx.Unmarshal(line, &e); err != nil {
-		return events, err
+		return err
 	}
 	switch {
 	case e.Seq == -1 && deltaType(e.Type) != "":
-		return unpack(events, line)
+		return l.unpack(line)
 	case e.Type == "" || e.Data == nil:
-		return events, errors.New("an event needs a type and data")
-	case e.Seq != len(events):
-		return events, fmt.Errorf("event %d is due, not %d", len(events), e.Seq)
+		return errors.New("an event needs a type and data")
 	}
-	return append(events, e), nil
+	return l.add(e)
+}
+
+func (l *eventList) add(e session.Event) error {
+	if e.Seq != len(l.all) {
+		return fmt.Errorf("event %d is due, not %d", len(l.all), e.Seq)
+	}
+	l.room -= eventBytes + len(e.Data) + 8*len(e.Sources)
+	if l.room < 0 {
+		return errTooLarge
+	}
+	l.all = append(l.all, e)
+	return nil
 }

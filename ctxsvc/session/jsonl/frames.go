@@ -30,18 +30,11 @@ func decompress(data []byte, limit int) (plain []byte, err error) {
 	if len(data) == 0 {
 		return plain, nil
 	}
-	// A damaged length also looks unfinished, but then whole frames follow.
-	for rest := data[1:]; ; rest = rest[1:] {
-		at := bytes.Index(rest, []byte(frameMagic))
-		if at < 0 {
-			break
-		}
-		if rest = rest[at:]; frameSize(rest) > 0 {
-			return plain, io.ErrUnexpectedEOF
-		}
+	if holdsFrame(data[1:]) { // a damaged length also looks unfinished, but then whole frames follow
+		return plain, io.ErrUnexpectedEOF
 	}
-	// A power cut can leave zeros where the data was to go.
-	if data = bytes.TrimRight(data, "\x00"); !bytes.HasPrefix([]byte(frameMagic), data[:min(len(data), len(frameMagic))]) {
+	data = bytes.TrimRight(data, "\x00") // a power cut can leave zeros where the data was to go
+	if !bytes.HasPrefix([]byte(frameMagic), data[:min(len(data), len(frameMagic))]) {
 		return plain, zstd.ErrMagicMismatch
 	}
 	if decoder.Reset(bytes.NewReader(data)) == nil {
@@ -49,6 +42,19 @@ func decompress(data []byte, limit int) (plain []byte, err error) {
 		plain = append(plain, tail...)
 	}
 	return plain, errUnfinished
+}
+
+func holdsFrame(data []byte) bool {
+	for {
+		at := bytes.Index(data, []byte(frameMagic))
+		if at < 0 {
+			return false
+		}
+		if frameSize(data[at:]) > 0 {
+			return true
+		}
+		data = data[at+1:]
+	}
 }
 
 // frameSize returns the length of the whole frame that data starts with, or 0.

@@ -2,6 +2,7 @@ package jsonl
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -80,7 +81,7 @@ func TestTornTailIsDroppedAndWrittenOver(t *testing.T) {
 	for _, compression := range []string{"zstd", "none"} {
 		store, path, data := write(t, compression, events)
 		for size := 150; size < len(data); size++ {
-			log, err := decode("log", data[:size], MaxImportBytes)
+			log, err := decode("log", data[:size], maxImportBytes)
 			require.NoError(t, err, "%s cut to %d", compression, size)
 			require.Equal(t, events[:len(log.Events)], append([]session.Event{}, log.Events...))
 		}
@@ -103,7 +104,7 @@ func TestFlippedBitIsNeverMisreadOrTakenForATornTail(t *testing.T) {
 	for at := range bytes.LastIndex(data, []byte(frameMagic)) {
 		flipped := bytes.Clone(data)
 		flipped[at] ^= 1 << (at % 8)
-		log, err := decode("log", flipped, MaxImportBytes)
+		log, err := decode("log", flipped, maxImportBytes)
 		if err == nil { // some bits of a frame mean nothing
 			require.Equal(t, events, log.Events, "byte %d", at)
 		}
@@ -139,6 +140,23 @@ func TestLayout(t *testing.T) {
 	require.NoError(t, os.Remove(path))
 	_, _, err = store.Read("a")
 	require.ErrorContains(t, err, "not where its header says")
+}
+
+func TestASmallFileCannotUnpackToAHugeLog(t *testing.T) {
+	const limit, pieces = 1 << 20, 1000
+	row := func(seq, n int) string {
+		return fmt.Sprintf(`{"type":"text-chunks","seq0":%d,"data":{"dt":[%s0],"texts":[%s""]}}`+"\n", seq, strings.Repeat("0,", n-2), strings.Repeat(`"",`, n-1))
+	}
+	header := `{"type":"session","version":0,"id":"a"}` + "\n"
+	many := header
+	for i := range 10 {
+		many += row(i*pieces, pieces)
+	}
+	for _, file := range []string{many, header + row(0, 100*pieces)} {
+		require.Less(t, len(file), limit)
+		_, err := decode("log", []byte(file), limit)
+		assert.Regexp(t, `cannot read log: at line \d+ it unpacks to more than the limit`, err)
+	}
 }
 
 func FuzzDecode(f *testing.F) {

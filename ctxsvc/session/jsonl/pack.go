@@ -3,7 +3,6 @@ package jsonl
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/llm"
@@ -67,7 +66,8 @@ func pack(events []session.Event) (row *packedRow, n int) {
 		if deltaType(row.Type) == "" || len(row.Data.ID)+len(row.Data.Name) > maxRepeatedBytes || !bytes.Equal(row.payload(piece), e.Data) {
 			break
 		}
-		if pieces = append(pieces, piece); n > 0 {
+		pieces = append(pieces, piece)
+		if n > 0 {
 			row.Data.Gaps = append(row.Data.Gaps, e.Time-events[n-1].Time)
 		}
 	}
@@ -89,22 +89,26 @@ func (r *packedRow) pieces() *[]string {
 // cannot unpack to a huge log.
 const maxRepeatedBytes = 512
 
-func unpack(events []session.Event, line []byte) ([]session.Event, error) {
+func (l *eventList) unpack(line []byte) error {
+	if bytes.Count(line, []byte(","))/2 > l.room/eventBytes { // each piece comes with two
+		return errTooLarge
+	}
 	row, err := jsonx.Decode[packedRow](line)
-	switch {
-	case err != nil:
-		return events, err
-	case row.Seq0 != len(events):
-		return events, fmt.Errorf("event %d is due, not %d", len(events), row.Seq0)
-	case len(*row.pieces()) != len(row.Data.Gaps)+1 || len(row.Data.ID)+len(row.Data.Name) > maxRepeatedBytes:
-		return events, errors.New("the row of chunks is malformed")
+	if err != nil {
+		return err
+	}
+	pieces := *row.pieces()
+	if len(pieces) != len(row.Data.Gaps)+1 || len(row.Data.ID)+len(row.Data.Name) > maxRepeatedBytes {
+		return errors.New("the row of chunks is malformed")
 	}
 	time := row.Time0
-	for i, piece := range *row.pieces() {
+	for i, piece := range pieces {
 		if i > 0 {
 			time += row.Data.Gaps[i-1]
 		}
-		events = append(events, session.Event{Type: string(session.AssistantChunk), Seq: len(events), Time: time, Data: row.payload(piece)})
+		if err := l.add(session.Event{Type: string(session.AssistantChunk), Seq: row.Seq0 + i, Time: time, Data: row.payload(piece)}); err != nil {
+			return err
+		}
 	}
-	return events, nil
+	return nil
 }

@@ -58,8 +58,9 @@ func (w *writer) Append(header session.Header, events []session.Event, sync bool
 
 // findEnd reads the stored log, if there is one, and rids it of a torn tail.
 func (w *writer) findEnd() error {
+	w.length = 0
 	path, err := w.store.locate(w.id)
-	if w.length = 0; errors.Is(err, session.NotFound) {
+	if errors.Is(err, session.NotFound) {
 		return nil
 	} else if err != nil {
 		return err
@@ -91,13 +92,15 @@ func (s *Store) publish(path string, header session.Header, events []session.Eve
 	if err != nil {
 		return err
 	}
-	temporary := path + ".tmp" // the lease makes the name ours
+	temporary := path + ".tmp" // the lease makes the name ours, so one that a crash left is written over
 	defer os.Remove(temporary)
 	if err := os.WriteFile(temporary, data, 0o600); err != nil {
 		return err
-	} else if err := disk.Sync(temporary); err != nil {
+	}
+	if err := disk.Sync(temporary); err != nil {
 		return err
-	} else if err := os.Rename(temporary, path); err != nil {
+	}
+	if err := os.Rename(temporary, path); err != nil {
 		return err
 	}
 	return disk.Sync(filepath.Dir(path))
@@ -150,8 +153,9 @@ func (s *Store) appendFrame(data []byte, path string, lines []byte) []byte {
 }
 
 func (w *writer) Delete() error {
+	w.path = ""
 	path, err := w.store.locate(w.id)
-	if w.path = ""; err != nil {
+	if err != nil {
 		return err
 	}
 	return os.RemoveAll(filepath.Dir(path))

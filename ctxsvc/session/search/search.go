@@ -175,11 +175,11 @@ func Words(content string) string {
 	words.Grow(len(content))
 	inWord := false
 	for _, r := range content {
-		if !unicode.IsLetter(r) && !unicode.IsNumber(r) && (r < 0x300 || !unicode.IsMark(r)) {
+		if !isWordRune(r) {
 			inWord = false
 			continue
 		}
-		alone := r >= 0xe00 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
+		alone := standsAlone(r)
 		if alone || !inWord {
 			words.WriteByte(' ')
 		}
@@ -187,4 +187,17 @@ func Words(content string) string {
 		inWord = !alone
 	}
 	return words.String()
+}
+
+// Each of these first rules out the common case, which spares it the tables.
+
+func isWordRune(r rune) bool {
+	const firstMark = 0x300
+	return unicode.IsLetter(r) || unicode.IsNumber(r) || r >= firstMark && unicode.IsMark(r)
+}
+
+func standsAlone(r rune) bool {
+	const firstThai = 0xe00
+	return r >= firstThai && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul,
+		unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
 }

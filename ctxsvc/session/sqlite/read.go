@@ -31,7 +31,10 @@ func scanEntry(row interface{ Scan(...any) error }, more ...any) (e entry, err e
 	}
 	if checksum != int64(crc32.ChecksumIEEE(header)) {
 		e.problem = session.Corrupt.Errorf("session %s is damaged: its header fails its checksum", id)
-	} else if e.Header, e.problem = session.ParseHeader("session "+id, header); e.problem == nil && e.length == cutShort {
+	} else {
+		e.Header, e.problem = session.ParseHeader("session "+id, header)
+	}
+	if e.problem == nil && e.length == cutShort {
 		e.problem = errCutShort(id)
 	}
 	e.Header.ID = id

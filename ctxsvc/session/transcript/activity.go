@@ -141,7 +141,8 @@ func (a *Activity) endRequest(e session.Event, failed bool) {
 	}
 	a.close(e, *a.request, failed)
 	s := &a.Spans[*a.request]
-	if s.Label, a.request = a.Model, nil; !failed {
+	s.Label, a.request = a.Model, nil
+	if !failed {
 		a.Stats.Requests++
 		a.Stats.WaitingMs += cmp.Or(s.First, s.End) - s.Start
 		a.Stats.ModelMs += s.End - s.Start

@@ -60,9 +60,9 @@ type Transcript struct {
 
 	turn            int
 	turnUsage       llm.Usage
-	pending         []int
-	changed         []int
-	reasoning, text strings.Builder
+	pending         []int           // the items that await their outcome
+	changed         []int           // the items that the event being added has touched
+	reasoning, text strings.Builder // the draft
 }
 
 // Of folds a whole log.
@@ -128,7 +128,7 @@ func (t *Transcript) Add(e session.Event) (changed []int) {
 			t.complete(t.Items[t.pending[0]].ID).Failed = true
 		}
 	case "llm/retry", "compaction/summary", "tool/code-dispatch-start", "tool/code-dispatch":
-		t.addAside(e)
+		t.addPluginEvent(e)
 	default:
 		if title, ok := session.TitleOf(e); ok {
 			t.Title = title
@@ -190,7 +190,8 @@ func (t *Transcript) dropDraft() {
 func (t *Transcript) addReply(e session.Event) {
 	t.dropDraft()
 	reply, _ := session.AssistantMessage.Read(e)
-	if t.count(reply.Usage); reply.Message == nil {
+	t.count(reply.Usage)
+	if reply.Message == nil {
 		return
 	}
 	for _, block := range reply.Message.Content {
@@ -218,8 +219,9 @@ func (t *Transcript) addResult(e session.Event) {
 	}
 }
 
-// aside is what is shown of the events whose types belong to providers.
-type aside struct {
+// pluginEvent is what is shown of the events whose types belong to plugins, which this
+// package does not import.
+type pluginEvent struct {
 	Failure   llm.Failure     `json:"failure"`
 	Summary   json.RawMessage `json:"summary"` // text or blocks
 	Usage     *llm.Usage      `json:"usage"`
@@ -231,8 +233,8 @@ type aside struct {
 	Content   json.RawMessage `json:"content"`
 }
 
-func (t *Transcript) addAside(e session.Event) {
-	switch data, _ := jsonx.Decode[aside](e.Data); e.Type {
+func (t *Transcript) addPluginEvent(e session.Event) {
+	switch data, _ := jsonx.Decode[pluginEvent](e.Data); e.Type {
 	case "llm/retry":
 		t.dropDraft()
 		t.push(e, Item{Kind: Retry, Text: data.Failure.Message, Code: data.Failure.Code})
@@ -272,11 +274,6 @@ func (t *Transcript) count(usage *llm.Usage) {
 	if usage == nil {
 		return
 	}
-	for _, total := range []*llm.Usage{&t.Usage, &t.turnUsage} {
-		total.InputTokens += usage.InputTokens
-		total.OutputTokens += usage.OutputTokens
-		total.CacheReadTokens += usage.CacheReadTokens
-		total.CacheWriteTokens += usage.CacheWriteTokens
-		total.ReasoningTokens += usage.ReasoningTokens
-	}
+	t.Usage.Add(*usage)
+	t.turnUsage.Add(*usage)
 }

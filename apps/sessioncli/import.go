@@ -1,7 +1,6 @@
 package sessioncli
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,65 +12,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/session/jsonl"
-	"github.com/dsh-go/dsh/ctxsvc/session/transcript"
 )
-
-func (c *cli) fork() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "fork ID",
-		Short: "Copy a session into a new one, and print its id",
-		Long: `Fork copies a session, or the start of it, and leaves the original as it is.
-A damaged session is copied through its last good turn.`,
-		Example: `  dsh --profile headless --session-id "$(dsh session fork ID)" "try another way"`,
-		Args:    cobra.ExactArgs(1),
-	}
-	var options session.ForkOptions
-	cmd.Flags().StringVar(&options.ID, "id", "", "the new session's `id` (default: a fresh one)")
-	at := cmd.Flags().Int("at", 0, "the last `event` to copy; show prints the one that ends each turn")
-	return c.runs(cmd, func(args []string) error {
-		if cmd.Flags().Changed("at") {
-			options.Boundary = at
-		}
-		fork, err := c.sessions.Fork(args[0], options)
-		if err != nil {
-			return err
-		} else if fork.Damage != nil {
-			c.note("Copied the first %d events: %v", fork.Header.SeedLength, fork.Damage)
-		}
-		return c.print(fork.Header, func() string { return fork.Header.ID + "\n" })
-	})
-}
-
-func (c *cli) export() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "export ID",
-		Short:   "Write a session as JSONL or Markdown",
-		Long:    "JSONL is the whole log, which import reads back. Markdown is the conversation, for people.",
-		Example: "  dsh session export ID > log.jsonl\n  dsh session export ID -o chat.md",
-		Args:    cobra.ExactArgs(1),
-	}
-	format := cmd.Flags().StringP("format", "f", "", "jsonl or markdown (default: markdown for a .md file, else jsonl)")
-	output := cmd.Flags().StringP("output", "o", "-", "the `file` to write")
-	return c.runs(cmd, func(args []string) error {
-		asMarkdown := *format == "markdown" || *format == "md" || *format == "" && strings.EqualFold(filepath.Ext(*output), ".md")
-		if !asMarkdown && *format != "" && *format != "jsonl" {
-			return fmt.Errorf("--format must be jsonl or markdown, not %q", *format)
-		}
-		return c.withPrefix(args[0], func(header session.Header, events []session.Event) error {
-			var page bytes.Buffer
-			if asMarkdown {
-				page.WriteString(transcript.Of(events).Markdown(header))
-			} else if err := jsonl.Encode(&page, header, events); err != nil {
-				return err
-			}
-			if *output != "-" {
-				return os.WriteFile(*output, page.Bytes(), 0o600)
-			}
-			_, err := page.WriteTo(c.out)
-			return err
-		})
-	})
-}
 
 func (c *cli) importLogs() *cobra.Command {
 	cmd := &cobra.Command{
@@ -159,19 +100,4 @@ func (c *cli) importLog(path, id string, store func(session.Header, []session.Ev
 		c.note("%s: imported the first %d events; the rest is cut short: %v", name, len(log.Events), log.Torn)
 	}
 	return log.Header.ID, nil
-}
-
-// each goes on past failures, and prints the ids of the successes.
-func (c *cli) each(args []string, do func(arg string) (id string, err error)) error {
-	var done []string
-	var failures []error
-	for _, arg := range args {
-		if id, err := do(arg); err != nil {
-			failures = append(failures, err)
-		} else {
-			done = append(done, id)
-		}
-	}
-	printed := c.print(done, func() string { return strings.Join(append(done, ""), "\n") })
-	return errors.Join(append(failures, printed)...)
 }
