@@ -5,12 +5,9 @@ package fs
 import (
 	"context"
 	"io"
-	"path/filepath"
-	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
-	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -37,7 +34,6 @@ const (
 
 // FS is a tree of files. A method that takes a policy enforces it.
 type FS interface {
-	Searcher
 	// Resolve follows the links in a path, which need not exist and, if
 	// relative, starts from cwd.
 	Resolve(cwd, path string) (Target, error)
@@ -50,6 +46,11 @@ type FS interface {
 	// Update atomically replaces or creates a file, and its directory. Checking
 	// the guard, calling change and writing are one critical section.
 	Update(ctx context.Context, policy sandbox.Policy, file Target, guard Guard, change Change) (Version, error)
+	// Glob finds files, hidden and ignored ones too, least recently changed first.
+	Glob(ctx context.Context, policy sandbox.Policy, query Query) (Found[string], error)
+	// Grep finds the lines that match a regular expression, in order of path. It
+	// leaves out binary files and, unless the glob names them, hidden and ignored ones.
+	Grep(ctx context.Context, policy sandbox.Policy, query Query, expression string) (Found[Match], error)
 	// DiffBasisMaxBytes is the size from which old content is not worth fetching to show a change.
 	DiffBasisMaxBytes() int
 }
@@ -98,64 +99,4 @@ type Observation struct {
 	Access
 	Version Version
 	Wrote   bool
-}
-
-// Locate resolves a path that an agent, which may be nil, gave to a tool.
-func Locate(files FS, a *agent.Agent, policy sandbox.Policy, path string) (Target, error) {
-	if strings.TrimSpace(path) == "" {
-		return Target{}, NotFound.Errorf("the path is blank")
-	}
-	return files.Resolve(Cwd(a, policy), path)
-}
-
-// Cwd returns where the relative paths of an agent, which may be nil, start.
-func Cwd(a *agent.Agent, policy sandbox.Policy) string {
-	if a == nil || a.Cwd() == "" {
-		return policy.Workspace
-	}
-	return a.Cwd()
-}
-
-// Abs makes a path from a config absolute, starting from dir.
-func Abs(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
-}
-
-// ProjectRoot returns the nearest directory, from cwd upwards, that holds one of
-// the markers, or else cwd.
-func ProjectRoot(files FS, cwd string, markers ...string) string {
-	for dir := cwd; ; dir = filepath.Dir(dir) {
-		for _, marker := range markers {
-			if _, err := files.Stat(filepath.Join(dir, marker)); err == nil {
-				return dir
-			}
-		}
-		if dir == filepath.Dir(dir) {
-			return cwd
-		}
-	}
-}
-
-// ReadUnasked reads a file that goes into a prompt though nobody named it, with LF
-// line ends. A cloned repository can link such a file to anything, so secrets are
-// out of its reach in every mode.
-func ReadUnasked(files FS, policy sandbox.Policy, path string, maxBytes int64) (string, error) {
-	target, err := files.Resolve("", path)
-	if err != nil {
-		return "", err
-	}
-	policy.Mode, policy.Readable = sandbox.ReadOnly, nil // what it reads may be kept for other agents
-	file, info, err := files.Open(policy, target)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	if info.Size > maxBytes {
-		return "", TooLarge.Errorf("%s is larger than %d bytes", path, maxBytes)
-	}
-	data, err := text.Read(file)
-	return strings.ToValidUTF8(strings.ReplaceAll(string(data), "\r\n", "\n"), "\uFFFD"), err
 }

@@ -1,11 +1,6 @@
 package fs
 
-import (
-	"context"
-
-	"github.com/dsh-go/dsh/ctxsvc/sandbox"
-	"github.com/dsh-go/dsh/runtime/fault"
-)
+import "github.com/dsh-go/dsh/runtime/fault"
 
 // The codes of searches.
 const (
@@ -15,17 +10,8 @@ const (
 	SearchAborted  fault.Code = "SEARCH_ABORTED"
 )
 
-// Searcher searches trees. It follows no link below the root, and passes over
-// version-control directories and whatever the policy hides.
-type Searcher interface {
-	// Glob finds files, hidden and ignored ones too, least recently changed first.
-	Glob(ctx context.Context, policy sandbox.Policy, query Query) (Found[string], error)
-	// Grep finds the lines that match a regular expression, in order of path. It
-	// leaves out binary files and, unless the glob names them, hidden and ignored ones.
-	Grep(ctx context.Context, policy sandbox.Policy, query Query, expression string) (Found[Match], error)
-}
-
-// Query says where to search.
+// Query says where to search. A search follows no link below the root, and passes
+// over version-control directories and whatever the policy hides.
 type Query struct {
 	Root Target
 	// Label stands for the root in the paths that are found. It may be empty.

@@ -31,7 +31,7 @@ type Workspace struct {
 // Boot adds the file plugins to options.
 func Boot(t testing.TB, options dshtest.Options) Workspace {
 	t.Helper()
-	options.Plugins = slices.Concat(options.Plugins, []plugin.Definition{policy.Plugin(), local.Plugin(), observe.Plugin(), tool.Plugin(), search.Plugin()})
+	options.Plugins = slices.Concat(options.Plugins, []plugin.Definition{policy.Plugin(), local.Plugin(), observe.Plugin(), tool.Plugin(), tool.EditorPlugin(), search.Plugin()})
 	options.Patch = "- {id: sandbox-policy, config: {mode: workspace-write}}\n" + options.Patch
 	w := Workspace{dshtest.Boot(t, options), t}
 	w.Put(".git/HEAD", "")

@@ -3,6 +3,7 @@ package local
 import (
 	"context"
 	"os"
+	"path"
 	"strings"
 	"testing"
 	"time"
@@ -104,4 +105,21 @@ func TestGlobListsFilesByAge(t *testing.T) {
 		_, err := w.Glob(t.Context(), w.policy, w.query(".", glob))
 		assert.ErrorIs(t, err, fs.InvalidPattern)
 	}
+}
+
+func FuzzIgnoreRules(f *testing.F) {
+	f.Add("# note\n*.log \n!/a/**\nb/\n\\#c\n{x,[y-z]}\\ ", "a/b.log", false)
+	f.Fuzz(func(t *testing.T, content, name string, isDir bool) {
+		file := path.Clean("/" + name)
+		if file == "/" {
+			return
+		}
+		hidden := func(content string) bool {
+			in := ignores{rules: [4][]rule{parseRules("/", content)}}
+			return in.hide(entry{name: path.Base(file), path: file, isDir: isDir})
+		}
+		assert.Equal(t, hidden(content), hidden("\n# a note\n"+content+"\n\n"))
+		assert.False(t, hidden(content+"\n!*"), "the last rule wins")
+		assert.True(t, hidden(content+"\n*"))
+	})
 }

@@ -74,7 +74,8 @@ func interleave(g globbed) []string {
 	for _, path := range g.Paths {
 		top, _, _ := strings.Cut(strings.TrimPrefix(path, strings.TrimSuffix(g.Root, "/")+"/"), "/")
 		round := taken[top]
-		if taken[top]++; round == len(rounds) {
+		taken[top]++
+		if round == len(rounds) {
 			rounds = append(rounds, nil)
 		}
 		rounds[round] = append(rounds[round], path)

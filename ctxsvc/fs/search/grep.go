@@ -92,7 +92,8 @@ func group(matches []fs.Match, maxLineBytes int) string {
 			out.WriteString("\n\n" + m.Path)
 		}
 		out.WriteString("\nLine " + strconv.Itoa(m.LineNumber) + ": ")
-		if out.WriteString(spill.Head(m.Line, maxLineBytes)); len(m.Line) > maxLineBytes {
+		out.WriteString(spill.Head(m.Line, maxLineBytes))
+		if len(m.Line) > maxLineBytes {
 			out.WriteString("... (line truncated)")
 		}
 	}

@@ -24,8 +24,8 @@ type config struct {
 	GlobMaxResults           int  `json:"globMaxResults,omitzero" min:"1" doc:"paths shown"`
 	GrepMaxMatches           int  `json:"grepMaxMatches,omitzero" min:"1" doc:"lines shown"`
 	GrepMaxLineBytes         int  `json:"grepMaxLineBytes,omitzero" min:"1" doc:"bytes shown of one line"`
-	RawOutputMaxBytes        int  `json:"rawOutputMaxBytes,omitzero" min:"1" doc:"a search that finds more fails"`
-	TimeoutMs                int  `json:"timeoutMs,omitzero" min:"1"`
+	RawOutputMaxBytes        int  `json:"rawOutputMaxBytes,omitzero" min:"1" doc:"a search that finds more bytes than this fails"`
+	TimeoutMs                int  `json:"timeoutMs,omitzero" min:"1" doc:"milliseconds after which a search is stopped"`
 
 	GraceMs            int `json:"graceMs,omitzero" doc:"has no effect: no program is run"`
 	StderrMaxBytes     int `json:"stderrMaxBytes,omitzero" doc:"has no effect: no program is run"`

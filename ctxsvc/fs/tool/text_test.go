@@ -52,7 +52,6 @@ func TestReplaceIsPlainReplacementButForLineEnds(t *testing.T) {
 }
 
 func TestAWindowIsTheSameHoweverTheFileArrives(t *testing.T) {
-	set := &toolset{config: config{ReadMaxLineLength: 4, ReadMaxBytes: 1000}}
 	for seed := range uint64(3000) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		content := soup(r, 30, "a", "é", "😀😀😀😀", "\n", "\r\n") + soup(r, 1, "", "", "\xe2\x82", "\xffa")
@@ -70,10 +69,28 @@ func TestAWindowIsTheSameHoweverTheFileArrives(t *testing.T) {
 				want.Lines = append(want.Lines, line{want.TotalLines, text})
 			}
 		}
-		if err := set.fill(&got, limit, &textReader{ctx: t.Context(), file: file}, 0); !utf8.ValidString(content) {
+		if err := got.fill(&textReader{ctx: t.Context(), file: file}, 0, bounds{lines: limit, bytes: 1000, lineChars: 4}); !utf8.ValidString(content) {
 			require.ErrorIs(t, err, fs.NotText, "seed %d", seed)
 		} else if require.NoError(t, err); content != "" {
 			require.Equal(t, want, got, "seed %d", seed)
 		}
 	}
+}
+
+func FuzzReplace(f *testing.F) {
+	f.Add("\uFEFFone\r\ntwo\nthree\r\n", "e\ntwo", "é\n\n2")
+	f.Fuzz(func(t *testing.T, content, old, replacement string) {
+		all := content + "|" + old + "|" + replacement
+		// A lone CR may come to stand before a line feed, and a leading mark is not matched.
+		if old == "" || !utf8.ValidString(all) || strings.Contains(withLF(all), "\r") || strings.HasPrefix(old, bom) {
+			return
+		}
+		got, err := replace(content, old, replacement, true)
+		if !strings.Contains(withLF(content), withLF(old)) {
+			require.ErrorIs(t, err, fs.EditNotFound)
+			return
+		}
+		require.NoError(t, err)
+		require.Equal(t, strings.ReplaceAll(withLF(content), withLF(old), withLF(replacement)), withLF(got))
+	})
 }

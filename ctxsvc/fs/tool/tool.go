@@ -1,4 +1,4 @@
-// Package tool gives models read, write and edit.
+// Package tool gives models read, write and edit, and str_replace_editor, which is all three in one.
 package tool
 
 import (
@@ -21,9 +21,7 @@ type config struct {
 
 type toolset struct {
 	config
-	c        *cordis.Context
-	files    fs.FS
-	policies sandbox.Policies
+	workspace
 }
 
 const (
@@ -39,7 +37,7 @@ const (
 func Plugin() plugin.Definition {
 	defaults := config{ReadLimit: 2000, ReadMaxLineLength: 2000, ReadMaxBytes: 50 << 10, ReadStreamMinSize: 10 << 20}
 	return plugin.Define("tool-fs", defaults, func(c *cordis.Context, config config) error {
-		t := &toolset{config, c, fs.Key.Use(c), sandbox.PolicyKey.Use(c)}
+		t := &toolset{config, newWorkspace(c)}
 		registry, prompts := tools.Key.Use(c), prompt.Key.Use(c)
 		return errors.Join(
 			registry.Register(c, t.readTool(), t.writeTool(), t.editTool()),
@@ -48,14 +46,6 @@ func Plugin() plugin.Definition {
 			prompts.Section(c, fs.Advice(registry, "edit", 102, editAdvice)),
 		)
 	}, fs.Key, sandbox.PolicyKey, tools.Key, prompt.Key)
-}
-
-// scope is where the events of a call go.
-func (t *toolset) scope(call *tools.Call) *cordis.Context {
-	if call.Agent == nil {
-		return t.c
-	}
-	return call.Agent.Context()
 }
 
 func envelope(path, content string) string {

@@ -150,3 +150,31 @@ func BenchmarkRead(b *testing.B) {
 		require.NoError(b, w.Call(a, "read", readIt).Err)
 	}
 }
+
+func TestStrReplaceEditor(t *testing.T) {
+	w := filetest.Boot(t, dshtest.Options{Patch: "- {id: tool-str-replace-editor, config: {maxOutputChars: 1000}}"})
+	a := w.Agent()
+	call := func(command, path, more string) tools.Result {
+		return w.Call(a, "str_replace_editor", fmt.Sprintf(`{"command":%q,"path":%q%s}`, command, w.At(path), more))
+	}
+	w.Put("a.txt", "\uFEFFone\r\ntwo\r\ntwo")
+	assert.ErrorIs(t, call("insert", "a.txt", `,"insert_line":0,"new_str":"x"`).Err, fs.NotObserved)
+	assert.Equal(t, w.At("a.txt")+" has 3 lines:\n     2  two\n", call("view", "a.txt", `,"view_range":[2,2]`).Text)
+	assert.ErrorIs(t, call("str_replace", "a.txt", `,"old_str":"two"`).Err, fs.AmbiguousEdit)
+	require.NoError(t, call("str_replace", "a.txt", `,"old_str":"one\ntwo","new_str":"1\n2"`).Err)
+	for _, after := range []int{3, 1, 0} {
+		require.NoError(t, call("insert", "a.txt", fmt.Sprintf(`,"insert_line":%d,"new_str":"after\n%[1]d"`, after)).Err)
+	}
+	assert.Equal(t, "\uFEFFafter\r\n0\r\n1\r\nafter\r\n1\r\n2\r\ntwo\r\nafter\r\n3", w.Content("a.txt"))
+	assert.ErrorContains(t, call("insert", "a.txt", `,"insert_line":10,"new_str":"x"`).Err, "from 0 to 9")
+	assert.ErrorContains(t, call("create", "a.txt", `,"file_text":""`).Err, "already exists")
+	assert.ErrorIs(t, call("create", w.HomePath("a"), `,"file_text":""`).Err, fs.SandboxDenied)
+	assert.ErrorIs(t, call("view", "a.txt", `,"view_range":[2,1]`).Err, tools.InvalidArgs)
+	assert.ErrorIs(t, w.Call(a, "str_replace_editor", `{"command":"view","path":"a.txt"}`).Err, tools.InvalidArgs)
+
+	require.NoError(t, call("create", "d/e/long.txt", `,"file_text":"`+strings.Repeat(`x\n`, 500)+`"`).Err)
+	assert.Contains(t, call("view", "d/e/long.txt", "").Text, "   100  x\n(Output capped by size. Use view_range [101, -1] to continue.)")
+	w.Put("node_modules/m", "")
+	_, listing, _ := strings.Cut(strings.ReplaceAll(call("view", ".", "").Text, w.Cwd, ""), "\n")
+	assert.Equal(t, "f\t/a.txt\nd\t/d\nd\t/d/e\n", listing)
+}

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"regexp/syntax"
 	"slices"
-	"unicode"
 	"unicode/utf8"
 )
 
@@ -17,26 +16,28 @@ const (
 	lineStart = row
 
 	// Past these the DFA forgets what it has learnt, which bounds its memory.
-	maxStates = 2048
-	maxWide   = 1 << 16
+	maxStates    = 2048
+	maxWideMoves = 1 << 18
 )
 
 type state struct {
 	threads  []uint32 // instructions that are waiting for the next character
 	previous rune     // stands for the kind of the last one: see kindOf
+	wide     []uint32 // its moves on characters other than ASCII, by class
 }
 
 type dfa struct {
-	program *syntax.Prog
-	table   []uint32            // moves on ASCII
-	wide    map[[2]int32]uint32 // moves on other characters
-	states  []state
-	known   map[string]uint32
+	program   *syntax.Prog
+	classes   *classes
+	table     []uint32 // the moves on ASCII
+	states    []state
+	known     map[string]uint32
+	wideMoves int // of all the states
 }
 
 func (d *dfa) reset() {
-	d.table, d.states = append(d.table[:0], make([]uint32, row)...), make([]state, 1)
-	d.wide, d.known = map[[2]int32]uint32{}, map[string]uint32{}
+	d.table = append(d.table[:0], make([]uint32, row)...)
+	d.states, d.known, d.wideMoves = make([]state, 1), map[string]uint32{}, 0
 	d.intern(state{previous: -1})
 }
 
@@ -44,21 +45,24 @@ func (d *dfa) reset() {
 func (d *dfa) find(text []byte) int {
 	at, now := 0, uint32(lineStart)
 	for {
-		if at, now = run(d.table, text, at, now); at == len(text) {
+		at, now = run(d.table, text, at, now)
+		at, now = d.runWide(text, at, now)
+		if at == len(text) {
 			return at
 		}
 		r, size := utf8.DecodeRune(text[at:])
 		if r == '\r' && text[at+1] == '\n' {
 			r, size = '\n', 2
 		}
-		if now = d.move(now, r); now == matched {
+		now = d.move(now, r)
+		if now == matched {
 			return at
 		}
 		at += size
 	}
 }
 
-// run follows known moves for as long as it can.
+// run follows known moves on ASCII for as long as it can.
 //
 //go:noinline
 func run(table []uint32, text []byte, at int, now uint32) (int, uint32) {
@@ -72,27 +76,45 @@ func run(table []uint32, text []byte, at int, now uint32) (int, uint32) {
 	return at, now
 }
 
-func (d *dfa) move(from uint32, r rune) (to uint32) {
-	narrow := r < utf8.RuneSelf && r != '\r' // find must see each CR, to tell whether it ends a line
-	if narrow {
-		to = d.table[from+uint32(r)]
-	} else {
-		to = d.wide[[2]int32{int32(from), r}]
+// runWide is run for the other characters.
+func (d *dfa) runWide(text []byte, at int, now uint32) (int, uint32) {
+	for at < len(text) && text[at] >= utf8.RuneSelf {
+		r, size := utf8.DecodeRune(text[at:])
+		class, moves := d.classes.known(r), d.states[now/row].wide
+		if int(class) >= len(moves) || moves[class] < row {
+			break
+		}
+		at, now = at+size, moves[class]
 	}
-	if to != unknown {
+	return at, now
+}
+
+// move returns the state after a character, which it learns if it has to.
+func (d *dfa) move(from uint32, r rune) uint32 {
+	if to := *d.slot(from, r); to != unknown {
 		return to
 	}
 	now := d.states[from/row]
-	if len(d.states) >= maxStates || len(d.wide) >= maxWide {
+	if len(d.states) >= maxStates || d.wideMoves >= maxWideMoves {
 		d.reset()
-		from = d.intern(now)
+		from = d.intern(state{threads: now.threads, previous: now.previous})
 	}
-	if to = d.advance(now, r); narrow {
-		d.table[from+uint32(r)] = to
-	} else {
-		d.wide[[2]int32{int32(from), r}] = to
-	}
+	to := d.advance(now, r)
+	*d.slot(from, r) = to
 	return to
+}
+
+// slot is where a move is kept, until the next state is added.
+func (d *dfa) slot(from uint32, r rune) *uint32 {
+	if r < utf8.RuneSelf && r != '\r' { // find must see each CR, to tell whether it ends a line
+		return &d.table[from+uint32(r)]
+	}
+	s, class := &d.states[from/row], int(d.classes.of(r))
+	if missing := class + 1 - len(s.wide); missing > 0 {
+		s.wide = append(s.wide, make([]uint32, missing)...)
+		d.wideMoves += missing
+	}
+	return &s.wide[class]
 }
 
 // advance runs the threads of a state, and a new one, over a character.
@@ -102,7 +124,8 @@ func (d *dfa) advance(now state, r rune) uint32 {
 	seen := make([]bool, len(d.program.Inst))
 	for pending := append(slices.Clone(now.threads), uint32(d.program.Start)); len(pending) > 0; {
 		pc := pending[len(pending)-1]
-		if pending = pending[:len(pending)-1]; seen[pc] {
+		pending = pending[:len(pending)-1]
+		if seen[pc] {
 			continue
 		}
 		seen[pc] = true
@@ -129,18 +152,6 @@ func (d *dfa) advance(now state, r rune) uint32 {
 	return d.intern(next)
 }
 
-// kindOf maps a character to one that [syntax.EmptyOpContext] takes for the edge
-// of the text, a letter or neither.
-func kindOf(r rune) rune {
-	switch {
-	case r == '\n':
-		return -1
-	case unicode.In(r, unicode.L, unicode.M, unicode.Nd, unicode.Pc):
-		return 'a'
-	}
-	return ' '
-}
-
 func (d *dfa) intern(s state) uint32 {
 	key := []byte{byte(s.previous)}
 	for _, pc := range s.threads {
@@ -149,7 +160,9 @@ func (d *dfa) intern(s state) uint32 {
 	id, ok := d.known[string(key)]
 	if !ok {
 		id = uint32(len(d.table))
-		d.known[string(key)], d.states, d.table = id, append(d.states, s), append(d.table, make([]uint32, row)...)
+		d.known[string(key)] = id
+		d.states = append(d.states, s)
+		d.table = append(d.table, make([]uint32, row)...)
 	}
 	return id
 }

@@ -10,7 +10,6 @@ import (
 	"iter"
 	"regexp/syntax"
 	"slices"
-	"strings"
 )
 
 // Pattern is a compiled expression. It is safe to share.
@@ -47,66 +46,6 @@ func namesLineFeed(tree *syntax.Regexp) bool {
 	return tree.Op == syntax.OpLiteral && slices.Contains(tree.Rune, '\n') || slices.ContainsFunc(tree.Sub, namesLineFeed)
 }
 
-// translate rewrites what ripgrep and package syntax read differently.
-func translate(expression string) (string, error) {
-	var out strings.Builder
-	inClass := false
-	for rest := expression; rest != ""; {
-		token := rest[:1]
-		switch {
-		case token == `\` && len(rest) > 1:
-			token = rest[:2]
-			if token == `\u` && len(rest) >= 6 && rest[2] != '{' {
-				rest = `\u{` + rest[2:6] + "}" + rest[6:]
-			}
-		case inClass && strings.HasPrefix(rest, "[:") && strings.Contains(rest, ":]"):
-			token = rest[:strings.Index(rest, ":]")+2]
-		case inClass && strings.HasPrefix(rest, "&&"):
-			return "", errors.New("intersecting character classes with && is not supported")
-		case inClass:
-			inClass = token != "]"
-		case token == "[":
-			inClass = true
-			token = rest[:len(rest)-len(strings.TrimPrefix(strings.TrimPrefix(rest[1:], "^"), "]"))]
-		}
-		out.WriteString(unicodeEscape(token, inClass))
-		rest = rest[len(token):]
-	}
-	return out.String(), nil
-}
-
-func unicodeEscape(token string, inClass bool) string {
-	var members string
-	switch token {
-	case `\u`:
-		return `\x`
-	case `\<`, `\>`: // the start and the end of a word
-		if inClass {
-			return token
-		}
-		return `\b`
-	case `\d`:
-		return `\p{Nd}`
-	case `\D`:
-		return `\P{Nd}`
-	case `\w`, `\W`:
-		members = `\pL\pM\p{Nd}\p{Pc}`
-	case `\s`, `\S`:
-		members = `\s\v\x85\pZ`
-	default:
-		return token
-	}
-	switch negated := token[1] < 'a'; {
-	case inClass && negated:
-		return token
-	case inClass:
-		return members
-	case negated:
-		return "[^" + members + "]"
-	}
-	return "[" + members + "]"
-}
-
 // Matcher runs a pattern. It learns as it works, and serves one goroutine.
 type Matcher struct {
 	dfa
@@ -116,7 +55,7 @@ type Matcher struct {
 
 // Matcher returns a new matcher for p.
 func (p *Pattern) Matcher() *Matcher {
-	m := &Matcher{dfa: dfa{program: p.program}, needles: p.needles, next: make([]int, len(p.needles))}
+	m := &Matcher{dfa: dfa{program: p.program, classes: newClasses(p.program)}, needles: p.needles, next: make([]int, len(p.needles))}
 	m.reset()
 	return m
 }

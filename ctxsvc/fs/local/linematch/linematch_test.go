@@ -1,10 +1,12 @@
 package linematch
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"regexp"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -92,4 +94,40 @@ func TestForgetsStatesWithoutLosingItsPlace(t *testing.T) {
 		}
 	}
 	assert.Equal(t, want, matching(t, `[ac][ab]{14}$`, text.String()))
+}
+
+func TestLearnsAScriptAtOnce(t *testing.T) {
+	pattern, err := Compile(`\w{31}`)
+	require.NoError(t, err)
+	var text []byte
+	for r := rune(0x4e00); r < 0x5e00; r += 2 {
+		text = fmt.Appendf(text, "%c%c\n", r, r+1)
+	}
+	matcher := pattern.Matcher()
+	for range matcher.Lines(text) {
+		t.Fatal("no line is that long")
+	}
+	assert.Less(t, matcher.wideMoves, 10)
+}
+
+func FuzzLines(f *testing.F) {
+	f.Add(`(?i)a+é|[^x-z]→$`, "xAÉ\r\nq→\n\xff\r.")
+	f.Add(`^(foo|ba[rz]){2}\p{Han}?.$`, "foobar变量\nbazfoo")
+	f.Fuzz(func(t *testing.T, expression, text string) {
+		_, err := Compile(expression)
+		translated, _ := translate(expression)
+		// Package regexp knows only ASCII words.
+		if err != nil || regexp.MustCompile(`\\[bB]`).MatchString(translated) && len(text) != utf8.RuneCountInString(text) {
+			return
+		}
+		reference, err := regexp.Compile(translated)
+		require.NoError(t, err)
+		var want []string
+		for line := range strings.Lines(text + "\n") {
+			if line = strings.TrimSuffix(line[:len(line)-1], "\r"); reference.MatchString(line) {
+				want = append(want, line)
+			}
+		}
+		require.Equal(t, want, matching(t, expression, text+"\n"))
+	})
 }

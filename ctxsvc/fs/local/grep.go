@@ -1,0 +1,146 @@
+package local
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/dsh-go/dsh/ctxsvc/fs"
+	"github.com/dsh-go/dsh/ctxsvc/fs/local/linematch"
+	"github.com/dsh-go/dsh/ctxsvc/sandbox"
+)
+
+const (
+	chunkBytes   = 128 << 10
+	maxLineBytes = 16 << 20
+)
+
+var (
+	errBinary   = errors.New("it is a binary file")
+	errLongLine = errors.New("it has a line of more than 16 MiB, and was searched only up to there")
+)
+
+func (f *files) Grep(ctx context.Context, policy sandbox.Policy, query fs.Query, expression string) (found fs.Found[fs.Match], err error) {
+	pattern, err := linematch.Compile(expression)
+	if err != nil {
+		return found, fs.InvalidPattern.Errorf("invalid pattern: %w", err)
+	}
+	if err := checkGlob(query.Glob); err != nil {
+		return found, err
+	}
+	s := &search{reader: newReader(policy), Query: query, ignoring: true}
+	newScanner := func() *scanner { return &scanner{s, pattern.Matcher(), make([]byte, chunkBytes)} }
+	if !f.isFile(query.Root) {
+		found, err = walkTree(ctx, s, func() visitor[fs.Match] { return newScanner().visit })
+		slices.SortFunc(found.Items, func(a, b fs.Match) int { return cmp.Or(strings.Compare(a.Path, b.Path), a.LineNumber-b.LineNumber) })
+		return found, err
+	}
+	file, _, err := f.Open(policy, query.Root)
+	if err != nil {
+		return found, err
+	}
+	defer file.Close()
+	found.Items, err = newScanner().scan(ctx, file, query.Root.Key)
+	if errors.Is(err, errLongLine) {
+		found.Skipped, err = []string{query.Label + ": " + err.Error()}, nil
+	}
+	return found, err
+}
+
+// scanner searches one file after another.
+type scanner struct {
+	*search
+	matcher *linematch.Matcher
+	buffer  []byte
+}
+
+func (s *scanner) visit(ctx context.Context, e entry) ([]fs.Match, error) {
+	file, stat, err := s.openListed(e.parent.handle, e.path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if stat.Size == 0 { // or unknown, as in /proc
+		return s.scan(ctx, file, e.path)
+	}
+	return s.scan(ctx, io.LimitReader(file, stat.Size), e.path) // which saves a read at the end
+}
+
+// scan searches a file in chunks of whole lines. A file that the caller named is
+// searched even if it is binary.
+func (s *scanner) scan(ctx context.Context, file io.Reader, path string) (matches []fs.Match, err error) {
+	chunks := bufio.NewScanner(&decoder{file: file})
+	chunks.Buffer(s.buffer, maxLineBytes+len("\n"))
+	chunks.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		if path != s.Root.Key && bytes.IndexByte(data, 0) >= 0 {
+			return 0, nil, errBinary
+		}
+		return wholeLines(data, atEOF)
+	})
+	number, label := 1, ""
+	for ctx.Err() == nil && chunks.Scan() {
+		chunk, counted := chunks.Bytes(), 0
+		if number == 1 {
+			chunk = bytes.TrimPrefix(chunk, []byte("\uFEFF"))
+		}
+		for start, line := range s.matcher.Lines(chunk) {
+			if label == "" {
+				label = s.label(path)
+			}
+			if err := s.charge(len(label) + len(line)); err != nil {
+				return nil, err
+			}
+			number, counted = number+bytes.Count(chunk[counted:start], []byte("\n")), start
+			matches = append(matches, fs.Match{Path: label, LineNumber: number, Line: strings.ToValidUTF8(string(line), "\uFFFD")})
+		}
+		number += bytes.Count(chunk[counted:], []byte("\n"))
+	}
+	switch err := chunks.Err(); {
+	case errors.Is(err, errBinary):
+		return nil, err
+	case errors.Is(err, bufio.ErrTooLong):
+		return matches, errLongLine
+	default:
+		return matches, cmp.Or(err, context.Cause(ctx))
+	}
+}
+
+// wholeLines is a [bufio.SplitFunc] that takes all the lines there are, each with a line feed.
+func wholeLines(data []byte, atEOF bool) (advance int, lines []byte, err error) {
+	switch {
+	case bytes.IndexByte(data, '\n') >= 0: // on a long line, much faster than to look from the end
+		end := bytes.LastIndexByte(data, '\n') + 1
+		return end, data[:end], nil
+	case atEOF && len(data) > 0:
+		return len(data), append(data, '\n'), nil
+	}
+	return 0, nil, nil
+}
+
+// decoder reads a file as it is, or as UTF-8 if it begins with the byte order mark of UTF-16.
+type decoder struct {
+	file  io.Reader
+	begun bool
+}
+
+func (d *decoder) Read(p []byte) (int, error) {
+	n, err := d.file.Read(p)
+	if d.begun {
+		return n, err
+	}
+	d.begun = true
+	if start := p[:n]; bytes.HasPrefix(start, []byte("\xff\xfe")) || bytes.HasPrefix(start, []byte("\xfe\xff")) {
+		whole := io.MultiReader(bytes.NewReader(bytes.Clone(start)), d.file)
+		d.file = transform.NewReader(whole, unicode.BOMOverride(transform.Nop))
+		return d.file.Read(p)
+	}
+	return n, err
+}
