@@ -6,23 +6,10 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
-
-// ListTools describes the tools that every agent has.
-func ListTools(c *cordis.Context) (list []llm.Tool, err error) {
-	registry, err := Need(c, tools.Key)
-	if err != nil {
-		return nil, err
-	}
-	for _, tool := range registry.List(nil) {
-		list = append(list, llm.Tool{Name: tool.Name, Description: tool.Description, Parameters: tool.Parameters})
-	}
-	return list, nil
-}
 
 // StartCaller starts an agent that takes no turn, for tools that are called by hand to
 // act for. It may call any tool directly, whatever the mode that models are in. In a

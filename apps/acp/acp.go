@@ -27,7 +27,7 @@ to your editor as a custom agent.
 
 type config struct {
 	Provider string `json:"provider,omitzero" doc:"with model, what sessions use instead of the default model"`
-	Model    string `json:"model,omitzero"`
+	Model    string `json:"model,omitzero" doc:"that provider's model"`
 	serve.Limits
 }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -47,12 +49,17 @@ func Command(launcher apps.Launcher) *cobra.Command {
 }
 
 func list(c *cordis.Context, stdout io.Writer, asJSON bool) error {
-	all, err := apps.ListTools(c)
+	registry, err := apps.Need(c, tools.Key)
 	if err != nil {
 		return err
 	}
+	all := registry.List(nil)
 	if asJSON {
-		return terminal.Print(stdout, string(jsonx.Pretty(jsonx.Must(all))))
+		schemas := make([]llm.Tool, len(all))
+		for i, tool := range all {
+			schemas[i] = llm.Tool{Name: tool.Name, Description: tool.Description, Parameters: tool.Parameters}
+		}
+		return terminal.Print(stdout, string(jsonx.Pretty(jsonx.Must(schemas))))
 	}
 	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
 	for _, tool := range all {

@@ -104,7 +104,8 @@ func (s *server) withSpec(spec agent.Spec, use func(*agent.Agent) error) error {
 func (s *server) hold(spec agent.Spec) (*agent.Agent, error) {
 	s.agents.opening.Lock()
 	defer s.agents.opening.Unlock()
-	spec.Options = optionsOf(s.agents.get(spec.Header.ID).selection)
+	was := s.agents.get(spec.Header.ID).selection
+	spec.Options = agent.Options{Provider: was.Provider, Model: was.Model, ReasoningEffort: was.ReasoningEffort, MaxTokens: was.MaxTokens}
 	a, err := apps.Open(s.owner(), spec)
 	if err == nil {
 		s.agents.update(a.ID(), func(held *kept) { held.agent, held.selection, held.users = a, llm.Config{}, held.users+1 })

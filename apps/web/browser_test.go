@@ -307,6 +307,10 @@ func testFirstRun(t *testing.T, browser *rod.Browser) {
 	p.see("h1", "设置")
 	assert.Equal(t, "dark", p.eval(`() => getComputedStyle(document.documentElement).colorScheme`))
 	p.click(".session", "")
+	p.fill("#message", "/comp")
+	p.see("#commands", "压缩为摘要")
+	p.say("/nonsense")
+	p.see(".toasts .failed", "没有 /nonsense 这个命令（可用：/compact")
 	p.see("#message", "消息")
 	assert.Equal(t, "true", p.eval(`() => [...document.querySelectorAll('main *')].every(e => e.getBoundingClientRect().right <= innerWidth)`))
 }

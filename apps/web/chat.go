@@ -36,10 +36,6 @@ func (c *choice) setModel(config llm.Config) {
 	c.Provider, c.Model, c.Effort = config.Provider, config.Model, config.ReasoningEffort
 }
 
-func optionsOf(config llm.Config) agent.Options {
-	return agent.Options{Provider: config.Provider, Model: config.Model, ReasoningEffort: config.ReasoningEffort, MaxTokens: config.MaxTokens}
-}
-
 type choosing struct {
 	ref
 	choice
@@ -52,19 +48,13 @@ func (s *server) choose(_ context.Context, in choosing) (none, error) {
 
 func (s *server) apply(a *agent.Agent, c choice) error {
 	if c.Model != "" || c.Effort != "" {
-		next := a.Selection()
-		if c.Model != "" && (c.Provider != next.Provider || c.Model != next.Model) {
-			next = llm.Config{Provider: c.Provider, Model: c.Model} // an effort or output cap may not suit another model
-		}
-		next.ReasoningEffort = cmp.Or(c.Effort, next.ReasoningEffort)
 		models, err := apps.Need(s.c(), llm.Key)
 		if err == nil {
-			_, err = models.Resolve(next)
+			_, err = a.Choose(models, agent.Options{Provider: c.Provider, Model: c.Model, ReasoningEffort: c.Effort})
 		}
 		if err != nil {
 			return err
 		}
-		a.Select(optionsOf(next))
 	}
 	if c.Preset == "" {
 		return nil

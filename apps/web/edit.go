@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
 	"os"
@@ -116,7 +115,7 @@ func save(file string, data []byte) error {
 }
 
 func (s *server) serveInstall(w http.ResponseWriter, r *http.Request) {
-	module, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxModuleBytes))
+	module, err := readBody(w, r, maxModuleBytes)
 	var id string
 	if err == nil {
 		id, err = s.install(r.URL.Query().Get("name"), module)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/terminal"
-	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -89,7 +89,23 @@ func (r *reloads) list() []reload {
 	return slices.Clone(r.latest)
 }
 
-func (s *server) tools(context.Context, none) ([]llm.Tool, error) { return apps.ListTools(s.c()) }
+type tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Parameters  json.RawMessage `json:"parameters"`
+	Row         string          `json:"row"`
+}
+
+func (s *server) tools(context.Context, none) (list []tool, err error) {
+	registry, err := apps.Need(s.c(), tools.Key)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range registry.List(nil) {
+		list = append(list, tool{t.Name, t.Description, t.Parameters, t.Owner})
+	}
+	return list, nil
+}
 
 type trial struct {
 	Name      string `json:"name"`

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"embed"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -64,7 +65,7 @@ func method[In, Out any](ctx context.Context, call func(context.Context, In) (Ou
 	return func(w http.ResponseWriter, r *http.Request) {
 		var in In
 		var out Out
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+		body, err := readBody(w, r, maxRequestBytes)
 		if err == nil {
 			err = jsonx.Strict(body, &in)
 		}
@@ -73,6 +74,14 @@ func method[In, Out any](ctx context.Context, call func(context.Context, In) (Ou
 		}
 		reply(w, out, err)
 	}
+}
+
+func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, fmt.Errorf("the request is larger than the limit of %d MiB", limit>>20)
+	}
+	return body, err
 }
 
 func reply(w http.ResponseWriter, out any, err error) {

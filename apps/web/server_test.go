@@ -198,6 +198,16 @@ func TestLocalServerGetsOnlyItsOwnKey(t *testing.T) {
 	}
 }
 
+func TestSavingAKeyLeavesTheLocalServer(t *testing.T) {
+	s := newSite(t, nil)
+	s.Env = slices.DeleteFunc(s.Env, func(entry string) bool { return strings.HasPrefix(entry, "DEEPSEEK_API_KEY") })
+	c := s.start("--no-open").signIn()
+	c.call("setup", object{"baseURL": c.Model.URL, "model": "small"})
+	c.call("setup", object{"key": "sk-typed"})
+	assert.Contains(t, string(c.watch(object{}).until(`"overview"`)), `"defaults":{"provider":"deepseek-official"`)
+	assert.Contains(t, c.refusal("setup", object{"key": strings.Repeat("k", 8<<20)}), "larger than the limit of 8 MiB")
+}
+
 func TestStopEndsBackgroundWorkAndWakesNobody(t *testing.T) {
 	for name, call := range map[string]modeltest.Reply{
 		"subagent": modeltest.Use("subagent", object{"description": "Look", "prompt": "child work", "run_in_background": true}),

@@ -17,6 +17,7 @@ const (
 	deepSeek      = "deepseek-official"
 	localProvider = "local"
 	localKeyName  = "LOCAL_API_KEY"
+	defaultModel  = "agent-default-model" // a section of the settings
 )
 
 // setting returns a string of a section of the settings, or "".
@@ -47,15 +48,24 @@ func (s *server) setup(_ context.Context, in setup) (none, error) {
 	in = setup{strings.TrimSpace(in.Key), strings.TrimSpace(in.BaseURL), strings.TrimSpace(in.Model)}
 	secrets, secretsErr := apps.Need(s.c(), credentials.Key)
 	sections, sectionsErr := apps.Need(s.c(), settings.Key)
-	switch err := errors.Join(secretsErr, sectionsErr); {
-	case err != nil:
+	if err := errors.Join(secretsErr, sectionsErr); err != nil {
 		return none{}, err
-	case in.BaseURL == "" && in.Key == "":
+	}
+	if in.BaseURL != "" {
+		return none{}, useLocalServer(secrets, sections, in)
+	}
+	if in.Key == "" {
 		return none{}, errors.New("the key is empty")
-	case in.BaseURL == "":
-		return none{}, secrets.Set(s.keyName(), in.Key)
-	case in.Model == "":
-		return none{}, errors.New("name a model that the server has")
+	}
+	if err := secrets.Set(s.keyName(), in.Key); err != nil || s.setting(defaultModel, "provider") != localProvider {
+		return none{}, err
+	}
+	return none{}, sections.Replace(defaultModel, nil, "") // it is what this form chose before
+}
+
+func useLocalServer(secrets *credentials.Service, sections *settings.Service, in setup) error {
+	if in.Model == "" {
+		return errors.New("name a model that the server has")
 	}
 	provider := map[string]any{"baseURL": in.BaseURL, "models": []any{map[string]any{"id": in.Model}}}
 	if in.Key != "" {
@@ -67,7 +77,7 @@ func (s *server) setup(_ context.Context, in setup) (none, error) {
 		err = secrets.Set(localKeyName, in.Key)
 	}
 	if err != nil {
-		return none{}, err
+		return err
 	}
-	return none{}, sections.Replace("agent-default-model", agent.Options{Provider: localProvider, Model: in.Model}, "")
+	return sections.Replace(defaultModel, agent.Options{Provider: localProvider, Model: in.Model}, "")
 }

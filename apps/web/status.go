@@ -46,7 +46,7 @@ type queued struct {
 type gauge struct {
 	choice  choice
 	plan    bool
-	inbox   agent.Inbox
+	inbox   agent.Inbox // which outlasts its agent
 	context meter.Measurement
 
 	unweighed bool // the log has grown by more than chunks since context was measured
@@ -61,7 +61,10 @@ func (g *gauge) add(e session.Event, header session.Header) {
 			g.choice.setModel(change.Header.Chosen())
 		}
 	case agent.Spliced.Is(e) && e.Seq >= header.SeedLength:
-		g.splice(e)
+		splice, _ := agent.Spliced.Read(e)
+		if next, _, err := g.inbox.With(splice); err == nil { // resuming reports one that does not fit
+			g.inbox = next
+		}
 	case presets.Selected.Is(e):
 		selection, _ := presets.Selected.Read(e)
 		g.choice.Preset = selection.Preset
@@ -81,18 +84,6 @@ func (f *follower) weigh() {
 		g.context = meter.Stored(f.log)
 	}
 	g.unweighed = false
-}
-
-// splice follows the inbox, which outlasts its agent.
-func (g *gauge) splice(e session.Event) {
-	s, _ := agent.Spliced.Read(e)
-	queue := &g.inbox.NextStep
-	if s.Target == agent.NextTurn {
-		queue = &g.inbox.NextTurn
-	}
-	if s.Start >= 0 && s.Removed >= 0 && s.Start <= len(*queue)-s.Removed {
-		*queue = slices.Replace(*queue, s.Start, s.Start+s.Removed, s.Inserted...)
-	}
 }
 
 func (g *gauge) queue() (queue []queued) {

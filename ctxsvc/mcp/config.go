@@ -16,29 +16,29 @@ const (
 
 // Config describes one server. Start from [Defaults].
 type Config struct {
-	ServerName string `json:"serverName" doc:"Names the server's tools: 1 to 32 letters, digits, _ and -."`
-	Transport  string `json:"transport" enum:"stdio,streamable-http"`
+	ServerName string `json:"serverName" doc:"names the server's tools: 1 to 32 letters, digits, _ and -, which no other row has"`
+	Transport  string `json:"transport" enum:"stdio,streamable-http" doc:"how the server is reached"`
 
-	Command string            `json:"command,omitzero" doc:"stdio: the program. No shell is involved."`
-	Args    []string          `json:"args,omitzero"`
-	Env     map[string]string `json:"env,omitzero" doc:"stdio: added to an environment from which secrets are removed."`
-	Cwd     string            `json:"cwd,omitzero" doc:"stdio: the launch directory by default."`
+	Command string            `json:"command,omitzero" doc:"stdio: the program, which is run without a shell"`
+	Args    []string          `json:"args,omitzero" doc:"stdio: its arguments"`
+	Env     map[string]string `json:"env,omitzero" doc:"stdio: added to an environment from which secrets are removed"`
+	Cwd     string            `json:"cwd,omitzero" doc:"stdio: its directory; the launch directory by default"`
 
-	URL     string            `json:"url,omitzero" doc:"streamable-http: the endpoint."`
-	Headers map[string]string `json:"headers,omitzero"`
+	URL     string            `json:"url,omitzero" doc:"streamable-http: the endpoint"`
+	Headers map[string]string `json:"headers,omitzero" doc:"streamable-http: sent with each request"`
 
-	ToolCallTimeoutMs  int64     `json:"toolCallTimeoutMs,omitzero" min:"1"`
-	StartupTimeoutMs   int64     `json:"startupTimeoutMs,omitzero" min:"1" doc:"How long loading waits for the tools. A slower server's arrive later."`
-	FailOnStartupError bool      `json:"failOnStartupError,omitzero" doc:"Fail, instead of loading with no tools."`
-	Reconnect          Reconnect `json:"reconnect,omitzero"`
+	ToolCallTimeoutMs  int64     `json:"toolCallTimeoutMs,omitzero" min:"1" doc:"how long each call may take"`
+	StartupTimeoutMs   int64     `json:"startupTimeoutMs,omitzero" min:"1" doc:"how long loading waits for the tools; a slower server's arrive later"`
+	FailOnStartupError bool      `json:"failOnStartupError,omitzero" doc:"fail the row if the tools are not there by then, instead of warning"`
+	Reconnect          Reconnect `json:"reconnect,omitzero" doc:"how a lost server is sought again"`
 }
 
-// Reconnect says how a lost server is sought again. The delay doubles.
+// Reconnect says how a lost server is sought again.
 type Reconnect struct {
-	Enabled        bool  `json:"enabled,omitzero"`
-	InitialDelayMs int64 `json:"initialDelayMs,omitzero" min:"1"`
-	MaxDelayMs     int64 `json:"maxDelayMs,omitzero" min:"1" doc:"Also how long a connection must last to reset the count."`
-	MaxAttempts    int   `json:"maxAttempts,omitzero" min:"1"`
+	Enabled        bool  `json:"enabled,omitzero" doc:"whether to try at all"`
+	InitialDelayMs int64 `json:"initialDelayMs,omitzero" min:"1" doc:"the first delay, which then doubles"`
+	MaxDelayMs     int64 `json:"maxDelayMs,omitzero" min:"1" doc:"the longest delay, and how long a connection must last to reset the count"`
+	MaxAttempts    int   `json:"maxAttempts,omitzero" min:"1" doc:"how many attempts in a row may fail before the tools are removed"`
 }
 
 // Defaults returns a config that lacks only the server's name and whereabouts.

@@ -3,7 +3,7 @@
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
 import { parseObject } from './format.js'
-import { t } from './i18n.js'
+import { relayed, t } from './i18n.js'
 import { argumentList, markdown, revealed } from './markdown.js'
 import { button, form, icon, memo } from './ui.js'
 
@@ -14,7 +14,7 @@ export const asks = open => open.map(({ id, approval, arguments: input = '{}', q
 /** @param {string} id @param {NonNullable<Ask['approval']>} request @param {string} input */
 const approvalCard = (id, { toolName, reason }, input) => h('section', { class: 'ask approval', role: 'alert' },
   h('h3', null, icon('shield'), t('Allow {0} to run?', toolName)),
-  h('div', { class: 'content' }, reason && h('p', null, revealed(reason)), argumentList(parseObject(input) ?? { input })),
+  h('div', { class: 'content' }, reason && h('p', null, revealed(relayed(reason))), argumentList(parseObject(input) ?? { input })),
   h('footer', null, button(t('Reject'), () => act('answer', { id })), button(t('Allow once'), () => act('answer', { id, allow: true }), 'primary')))
 
 /** @param {string} id @param {Question} question */

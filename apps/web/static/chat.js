@@ -5,7 +5,7 @@ import { asks } from './asks.js'
 import { composer, workspacePicker } from './composer.js'
 import { baseName } from './format.js'
 import { goalBar } from './goal.js'
-import { t } from './i18n.js'
+import { relayed, t } from './i18n.js'
 import { draftView, itemView } from './items.js'
 import { runCard } from './runs.js'
 import { setupCard } from './settings.js'
@@ -32,7 +32,7 @@ export function sessionPage(overview) {
   return [
     topBar(
       h('h1', { class: 'clip' }, title || (child ? t('Subagent') : t('Untitled'))),
-      !child && header.id && iconButton('pencil', t('Rename'), () => rename(session), 'wide'),
+      !child && header.id && iconButton('pencil', t('Rename'), () => rename(session)),
       header.cwd && h('span', { class: 'muted wide', title: header.cwd }, baseName(header.cwd)),
       plan && badge(t('Plan mode'), 'busy'),
       h('span', { class: 'grow' }),
@@ -42,7 +42,7 @@ export function sessionPage(overview) {
         h('a', { href: `${path}/trajectory`, 'aria-current': !chat && 'page' }, t('Trajectory'))),
       iconButton('download', t('Export'), () => offerExport(session.id))),
     session.status.elsewhere && h('div', { class: 'banner' }, t('Another dsh is running this session.')),
-    problem && h('div', { class: 'banner', role: 'alert' }, problem),
+    problem && h('div', { class: 'banner', role: 'alert' }, relayed(problem)),
     chat ? [history(session), header.id && dock(overview, session)] : trajectory(session),
   ]
 }

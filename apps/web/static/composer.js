@@ -3,7 +3,7 @@ import { h } from './vendor/preact.js'
 import { act, call, report } from './api.js'
 import { followEnd } from './chat.js'
 import { count, duration, joined, tokens } from './format.js'
-import { t, word } from './i18n.js'
+import { relayed, t, word } from './i18n.js'
 import { go, redraw, sessionPath } from './state.js'
 import { button, icon, iconButton, meter, select } from './ui.js'
 
@@ -79,7 +79,7 @@ export function composer(overview, session = '', status) {
     h('div', { class: 'composer', key: session },
       matches.length > 0 && h('ul', { id: 'commands', role: 'listbox' }, matches.map(({ name, usage, description }, i) =>
         h('li', { id: `command-${i}`, role: 'option', 'aria-selected': i === highlighted, onmousedown: event => (event.preventDefault(), complete(name)) },
-          h('code', null, `/${name}`), h('span', { class: 'clip' }, description), h('small', { class: 'clip wide' }, usage)))),
+          h('code', null, `/${name}`), h('span', { class: 'clip' }, relayed(description)), h('small', { class: 'clip wide' }, usage)))),
       h('textarea', {
         id: 'message', rows: Math.min(8, Math.max(2, text.split('\n').length)), value: text, ref: focusOnce, onkeydown, 'aria-label': t('Message'),
         'aria-controls': 'commands', 'aria-activedescendant': matches.length ? `command-${highlighted}` : undefined,

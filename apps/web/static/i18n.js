@@ -1,10 +1,27 @@
 // The page's words. English is the key, so the type checker finds a missing translation.
-import { chinese } from './zh.js'
+import { chinese, fromServer } from './zh.js'
 
 export const language = () => localStorage.getItem('language') ?? (navigator.language.startsWith('zh') ? 'zh' : 'en')
 
-/** @param {keyof typeof chinese} text @param {(string | number)[]} values what stands for {0}, {1} and so on */
-export const t = (text, ...values) => (language() === 'zh' ? chinese[text] : text).replace(/\{(\d)\}/g, (_, i) => String(values[i]))
+/** @param {string} template @param {(string | number)[]} values what stands for {0}, {1} and so on */
+const fill = (template, values) => template.replace(/\{(\d)\}/g, (_, i) => String(values[i]))
+
+/** @param {keyof typeof chinese} text @param {(string | number)[]} values */
+export const t = (text, ...values) => fill(language() === 'zh' ? chinese[text] : text, values)
+
+/** Longer text is not a message, and would be slow to match. */
+const maxRelayed = 2000
+
+/** Translates what the server says, in English, if it is a sentence that we know. @param {string} text */
+export function relayed(text) {
+  if (language() !== 'zh' || text.length > maxRelayed) return text
+  for (const [english, translation] of Object.entries(fromServer)) {
+    const pattern = english.split(/\{\d\}/).map(part => part.replace(/[^\w\s]/g, '\\$&')).join('(.*?)')
+    const match = new RegExp(`^${pattern}$`, 's').exec(text)
+    if (match) return fill(translation, match.slice(1))
+  }
+  return text
+}
 
 /** @type {Map<string, keyof typeof chinese>} */
 const words = new Map([
@@ -15,6 +32,14 @@ const words = new Map([
   ['active', 'Active'], ['pending', 'Waiting'], ['loading', 'Starting'], ['unloading', 'Stopping'], ['disabled', 'Disabled'],
   ['read-only', 'Read only'], ['workspace-write', 'Workspace write'], ['danger-full-access', 'Full access'], ['custom', 'Custom'],
   ['off', 'off'], ['low', 'low'], ['high', 'high'], ['max', 'max'], ['input', 'Input'], ['model', 'Model'], ['tool', 'Tools'],
+  // The codes of errors.
+  ['MISSING_CREDENTIAL', 'No API key'], ['INVALID_CREDENTIAL', 'Key refused'], ['AUTH', 'Key refused'], ['QUOTA', 'Quota spent'],
+  ['RATE_LIMIT', 'Rate limited'], ['CONTEXT_WINDOW_EXCEEDED', 'Context full'], ['INVALID_REQUEST', 'Bad request'], ['NO_ADAPTER', 'No such provider'],
+  ['SERVER', 'Server error'], ['MALFORMED_RESPONSE', 'Server error'], ['EMPTY_RESPONSE', 'Empty reply'],
+  ['TRANSPORT', 'No connection'], ['STREAM_CLOSED', 'No connection'], ['MCP_UNAVAILABLE', 'No connection'],
+  ['TIMEOUT', 'Timed out'], ['TOOL_TIMEOUT', 'Timed out'], ['TOOL_DENIED', 'Denied'], ['FS_SANDBOX_DENIED', 'Denied'], ['TOOL_BLOCKED', 'Blocked'],
+  ['ABORTED', 'Stopped'], ['ABORTED_BEFORE_DISPATCH', 'Stopped'], ['ASK_ABORTED', 'Stopped'], ['ASK_CANCELLED', 'Dismissed'],
+  ['TOOL_NOT_STARTED', 'Interrupted'], ['TOOL_OUTCOME_UNKNOWN', 'Interrupted'], ['INVALID_ARGS', 'Bad arguments'], ['FS_NOT_FOUND', 'Not found'],
 ])
 
 /** Names a state or a choice that the server sent. One that is not known stays as it is. @param {string} code */
@@ -22,3 +47,6 @@ export function word(code) {
   const text = words.get(code)
   return text ? t(text) : code
 }
+
+/** Names a failure in a word or two. @param {string} [code] */
+export const failureName = (code = '') => t(words.get(code) ?? 'Failed')

@@ -2,7 +2,7 @@
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
 import { clock, joined, parseObject, tokens } from './format.js'
-import { t, word } from './i18n.js'
+import { failureName, relayed, t, word } from './i18n.js'
 import { argumentList, code, diff, diffLines, markdown } from './markdown.js'
 import { showRequest } from './request.js'
 import { go, sessionPath } from './state.js'
@@ -30,7 +30,7 @@ export function itemView(session, item, child) {
   const { text = '', name = '', turn = 0, step } = item
   const request = step && iconButton('braces', t('Show the request'), () => showRequest(session, turn, step), 'hover')
   const more = item.clipped && button(t('Show all'), () => showWhole(session, item), 'plain')
-  const prose = () => [h('p', { class: 'verbatim' }, text), more]
+  const prose = () => [h('p', { class: 'verbatim' }, item.kind === 'command' ? relayed(text) : text), more]
   switch (item.kind) {
     case 'user':
       return h('div', { class: 'user' }, prose())
@@ -43,7 +43,7 @@ export function itemView(session, item, child) {
     case 'compaction':
       return row('compaction', 'info', t('Summary'), t('Earlier messages were summarised'), () => markdown(item.markdown))
     case 'retry':
-      return row('retry', 'loop', t('Retrying'), text, prose, false, item.code && badge(item.code, 'warn'))
+      return row('retry', 'loop', t('Retrying'), text, prose, false, item.code && badge(failureName(item.code), 'warn', item.code))
     case 'command':
       return row('command', 'terminal', `/${name}`, item.input ?? '', prose, item.failed || name !== 'goal' || !item.input, outcome(item))
     case 'tool':
@@ -54,7 +54,7 @@ export function itemView(session, item, child) {
 }
 
 /** @param {Item} item */
-const outcome = ({ pending, failed, code }) => pending ? dot('busy', t('Running')) : failed && badge(code ?? t('Failed'), 'bad')
+const outcome = ({ pending, failed, code }) => pending ? dot('busy', t('Running')) : failed && badge(failureName(code), 'bad', code)
 
 /** @type {Map<string, import('./ui.js').Icon>} */
 const toolIcons = new Map([['bash', 'terminal'], ['read', 'file'], ['write', 'pencil'], ['edit', 'pencil'], ['grep', 'search'], ['glob', 'search'],
@@ -82,11 +82,20 @@ function turnEnd(session, { name = '', text, code, failed, usage, time, seq }, c
     if (made) go(sessionPath(made.session))
   }
   return h('div', { class: 'turn-end' },
-    name === 'error' && h('p', { class: 'problem' }, code && h('strong', null, code, ' '), text),
+    name === 'error' && turnFailure(code, text),
     h('div', { class: 'line' },
       failed && name !== 'error' && badge(word(name), 'warn'),
       h('span', null, joined(clock(time), usage && tokens(usage))),
       !child && iconButton('fork', t('Fork from here'), fork)))
+}
+
+/** The server's remedy for a missing key is for a terminal, and this page has its own. */
+function turnFailure(code = '', text = '') {
+  const aboutKey = ['MISSING_CREDENTIAL', 'INVALID_CREDENTIAL', 'AUTH'].includes(code)
+  return h('div', { class: 'problem' },
+    h('p', { class: 'line' }, h('strong', { class: 'grow' }, failureName(code)), h('code', null, code)),
+    code !== 'MISSING_CREDENTIAL' && h('p', null, text),
+    aboutKey && h('a', { href: '/settings' }, t('Connect a model in Settings')))
 }
 
 /** @param {string} session @param {Item} item */

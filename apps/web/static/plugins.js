@@ -48,7 +48,7 @@ export function pluginsPage({ reloads }) {
           h('h2', { title: origin }, baseName(origin)),
           rows.map(row => h('a', { key: row.id, href: pathOf(row.id), 'aria-current': row === chosen && 'page' },
             dot(toneOf(row), word(row.state)), h('span', { class: 'clip grow' }, row.id),
-            row.state !== 'active' && h('small', null, word(row.state)), row.kind === 'wasm' && badge('wasm')))))),
+            row.state !== 'active' && h('small', null, word(row.state)), row.logs && h('small', null, t('Log')), row.kind === 'wasm' && badge('wasm')))))),
       h('article', { key: id }, chosen ? details(chosen) : [
         h('button', { class: 'dropzone', onclick: chooseFiles }, icon('blocks'), t('Drop a .wasm file to load it')),
         h('h3', null, t('Reloads')),
@@ -81,7 +81,7 @@ function details(row) {
     h('dl', { class: 'facts' },
       fact(t('Plugin'), `${name} (${kind})`), fact(t('Origin'), origin), fact(t('Patched by'), patchedBy?.join(', ')), fact(t('File'), path === origin ? '' : path),
       fact(t('Hash'), hash), fact(t('Waits for'), waitingFor?.join(', ')), fact(t('Grants'), kind === 'wasm' ? grants?.join(', ') || t('None') : '')),
-    toolForm(tool => effects.some(({ label }) => label.replaceAll('"', '') === `tool ${tool.name}`)),
+    toolForm(tool => tool.row === id),
     logs && [h('h3', null, t('Log')), code(logs.join('\n'))],
     effects.length > 0 && [h('h3', null, t('Effects')), code(effects.map(({ label, depth }) => '  '.repeat(depth) + label).join('\n'))],
     h('h3', null, t('Configure')),

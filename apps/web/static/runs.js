@@ -2,7 +2,7 @@
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
 import { clock, duration, joined, spending } from './format.js'
-import { t, word } from './i18n.js'
+import { failureName, t, word } from './i18n.js'
 import { code } from './markdown.js'
 import { sessionPath } from './state.js'
 import { badge, button, closeDialog, dot, field, fold, form, icon, memo, openDialog, rows } from './ui.js'
@@ -80,10 +80,10 @@ function childLine({ text, session, start, end, outcome, cause }, began, now) {
   /** @param {number} ms */
   const share = ms => `${100 * ms / Math.max(1, now - began)}%`
   const took = (end ?? now) - start
-  return h('a', { class: 'child', href: session && sessionPath(session), title: cause?.message },
+  return h('a', { class: 'child', href: session && sessionPath(session), title: cause && `${cause.code}: ${cause.message}` },
     dot(toneOf(outcome), outcomeName(outcome)), h('span', { class: 'clip' }, text),
     h('span', { class: 'track' }, h('i', { class: toneOf(outcome), style: `left:${share(start - began)};width:${share(took)}` })),
-    h('span', { class: cause ? 'clip bad' : 'clip muted' }, cause?.code ?? (outcome === 'reused' ? word(outcome) : duration(took))))
+    h('span', { class: cause ? 'clip bad' : 'clip muted' }, cause ? failureName(cause.code) : outcome === 'reused' ? word(outcome) : duration(took)))
 }
 
 /** @param {Entry} child @param {number} index @param {boolean} latest @param {number} now */

@@ -90,7 +90,7 @@ interface PluginRow {
   effects: { label: string; depth: number }[]
 }
 interface Schema { type?: string; description?: string; enum?: unknown[]; required?: string[]; properties?: Record<string, Schema> }
-interface Tool { name: string; description: string; parameters: Schema }
+interface Tool { name: string; description: string; parameters: Schema; row: string }
 interface EventRow { seq: number; time: number; type: string; summary: string }
 
 type Ref = { session: string }

@@ -58,8 +58,8 @@ export const copyButton = text => iconButton('copy', t('Copy'), async () => {
 
 /** @typedef {'good' | 'bad' | 'warn' | 'busy' | ''} Tone */
 
-/** @param {string} text @param {Tone} tone */
-export const badge = (text, tone = '') => h('span', { class: `badge ${tone}` }, text)
+/** @param {string} text @param {Tone} tone @param {string} [title] */
+export const badge = (text, tone = '', title) => h('span', { class: `badge ${tone}`, title }, text)
 
 /** @param {Tone} tone @param {string} label */
 export const dot = (tone, label) => h('span', { class: `dot ${tone}`, role: 'img', title: label, 'aria-label': label })
