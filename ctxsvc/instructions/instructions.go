@@ -24,11 +24,11 @@ import (
 const name = "agent-instructions"
 
 type config struct {
-	MaxBytes        int      `json:"maxBytes" doc:"the size of one message; 0 or less turns instructions off"`
+	MaxBytes        int      `json:"maxBytes" doc:"the bytes of one message; 0 or less turns instructions off"`
 	MaxSourceBytes  int64    `json:"maxSourceBytes,omitzero" min:"1" doc:"larger files are ignored"`
 	RootMarkers     []string `json:"projectRootMarkers,omitzero" doc:"what marks the top of a project"`
-	Candidates      []string `json:"instructionFileCandidates,omitzero"`
-	LocalCandidates []string `json:"localInstructionFileCandidates,omitzero"`
+	Candidates      []string `json:"instructionFileCandidates,omitzero" doc:"the files that are read in each directory"`
+	LocalCandidates []string `json:"localInstructionFileCandidates,omitzero" doc:"those that are read after them, and usually not committed"`
 	Home            string   `json:"dshHome,omitzero" doc:"where the user's own AGENTS.md is"`
 }
 
@@ -105,7 +105,8 @@ func (l *loader) touch(o fs.Observation) error {
 func (l *loader) enter(step agent.Step, entry *agent.Entry) {
 	v, unlock := l.lock(step.Agent)
 	defer unlock()
-	if v.catchUp(step.Agent); !v.due && v.awaited == "" {
+	v.catchUp(step.Agent)
+	if !v.due && v.awaited == "" {
 		return
 	}
 	v.due, v.awaited = false, ""
@@ -114,7 +115,7 @@ func (l *loader) enter(step agent.Step, entry *agent.Entry) {
 		return
 	}
 	v.awaited = message.ID
-	at := len(entry.Messages)
+	at := len(entry.Messages) // just after the step's input
 	for at > 0 && !slices.Contains(step.Input, entry.Messages[at-1]) {
 		at--
 	}
@@ -135,9 +136,12 @@ func (v *view) catchUp(a *agent.Agent) {
 		}
 		for _, c := range changesOf(m) {
 			path := fs.Abs(a.Cwd(), c.Path)
-			if v.shown[path] = c; c.Action == remove {
+			if c.Action == remove {
 				delete(v.shown, path)
-			} else if c.Scope != userScope {
+				continue
+			}
+			v.shown[path] = c
+			if c.Scope != userScope {
 				v.loaded[filepath.Dir(path)] = true
 			}
 		}
@@ -162,7 +166,8 @@ func (l *loader) differences(a *agent.Agent, v *view) (changes []change) {
 			c.Action = replace
 		}
 		if relative, err := filepath.Rel(a.Cwd(), path); err == nil && path != usersOwn {
-			c.Path, c.Scope, v.loaded[filepath.Dir(path)] = relative, filepath.Dir(relative), true
+			c.Path, c.Scope = relative, filepath.Dir(relative)
+			v.loaded[filepath.Dir(path)] = true
 		}
 		changes = append(changes, c)
 	}
@@ -176,7 +181,8 @@ func (l *loader) differences(a *agent.Agent, v *view) (changes []change) {
 			if now.digest != "" && slices.Contains(digests, now.digest) {
 				now = new(source)
 			}
-			if digests = append(digests, now.digest); path != usersOwn {
+			digests = append(digests, now.digest)
+			if path != usersOwn {
 				compare(path, now)
 			}
 		}

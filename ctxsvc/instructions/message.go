@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/llm"
-	"github.com/dsh-go/dsh/ctxsvc/spill"
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
@@ -51,29 +50,34 @@ func compose(changes []change, budget int) *llm.Message {
 	if len(changes) == 0 {
 		return nil
 	}
-	var parts, omitted []string
-	size := len(opening) + len(closing)
+	var parts []string
+	size := len(closing) // of all but the lead
 	for _, c := range changes {
-		parts = append(parts, escape(c.describe()))
-		size += len(parts[len(parts)-1])
+		part := escape(c.describe())
+		parts, size = append(parts, part), size+len(part)
 	}
+	var omitted []string
 	notice := ""
-	for len(parts) > 1 && size+len(notice) > budget {
-		omitted, size, parts = append(omitted, changes[len(omitted)].Path), size-len(parts[0]), parts[1:]
+	for len(parts) > 1 && len(opening)+len(notice)+size > budget {
+		omitted = append(omitted, changes[len(omitted)].Path)
 		notice = escape("\n\nOver the size budget, and so omitted: " + strings.Join(omitted, ", "))
+		parts, size = parts[1:], size-len(parts[0])
 	}
 	lead := opening + notice
-	if size += len(notice); size > budget {
-		lead, size = shortOpening+notice, size-len(opening)+len(shortOpening)
+	if len(lead)+size > budget {
+		lead = shortOpening + notice
 	}
-	if size > budget {
+	if len(lead)+size > budget {
 		lead += escape("\n\nOver the size budget, and so truncated: " + changes[len(omitted)].Path)
 	}
-	if len(lead)+len(closing) > budget {
+	room := budget - len(lead) - len(closing)
+	if room < 0 {
 		return nil
 	}
+	body := strings.Join(parts, "")
+	body = strings.ToValidUTF8(body[:min(len(body), room)], "")
 	source := llm.Source{Kind: name, Form: "instructions", Extra: map[string]json.RawMessage{"changes": jsonx.Must(changes)}}
-	return llm.NewText(source, spill.Head(lead+strings.Join(parts, ""), budget-len(closing))+closing)
+	return llm.NewText(source, lead+body+closing)
 }
 
 func (c change) describe() string {

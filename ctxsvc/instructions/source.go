@@ -25,7 +25,8 @@ func (l *loader) read(a *agent.Agent, path string) *source {
 	}
 	cached, _ := l.cache.Load(path)
 	last, known := cached.(*source)
-	if known = known && last.version == info.Version; known && !last.failed {
+	known = known && last.version == info.Version
+	if known && !last.failed {
 		return last
 	}
 	content, err := fs.ReadUnasked(l.files, l.policies.Resolve(a), path, l.MaxSourceBytes)

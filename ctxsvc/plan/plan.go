@@ -119,7 +119,7 @@ func (s *Service) set(a *agent.Agent, active, approved bool) (outcome Outcome, e
 		case !differs:
 			outcome, *q = Cancelled, queued{}
 		case a.StatusIn(tx) == agent.Running:
-			outcome, *q = Queued, queued{true, approved}
+			outcome, *q = Queued, queued{waiting: true, approved: approved}
 		default:
 			outcome = Committed
 			_, err = ModeSet.Add(tx, Mode{active})

@@ -162,7 +162,8 @@ func (s *Service) pin(a *agent.Agent) error {
 		return len(tx.Seqs(string(sandbox.ModeSet)))+len(tx.Seqs(string(approval.PolicySet))) > 0
 	}
 	var done bool
-	if a.Session().View(func(tx *session.Tx) { done = pinned(tx) }); done || a.Owner() != nil {
+	a.Session().View(func(tx *session.Tx) { done = pinned(tx) })
+	if done || a.Owner() != nil {
 		return nil
 	}
 	config, err := s.config()

@@ -25,8 +25,9 @@ type variable struct {
 	value func(*agent.Agent) string
 }
 
-// logFiles is a session store that keeps each log in a JSONL file.
-type logFiles interface{ Path(session.Header) string }
+// storeOfLogs is a session store that keeps each log in a JSONL file. The sandbox
+// lets an agent read its own.
+type storeOfLogs interface{ Path(session.Header) string }
 
 // EnvPlugin provides [EnvKey].
 func EnvPlugin() plugin.Definition {
@@ -47,7 +48,7 @@ func EnvPlugin() plugin.Definition {
 			}),
 			env.Register(c, "DSH_SESSION_JSONL", func(a *agent.Agent) string {
 				store, _ := session.StoreKey.Get(c)
-				if files, ok := store.(logFiles); ok && a != nil {
+				if files, ok := store.(storeOfLogs); ok && a != nil {
 					return files.Path(a.Session().Header())
 				}
 				return ""

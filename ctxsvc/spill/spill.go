@@ -4,7 +4,6 @@ package spill
 import (
 	"errors"
 	"os"
-	"unicode/utf8"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -33,12 +32,4 @@ func Save(store Store, a *agent.Agent, name, text string) (directions string, er
 		return "", errors.Join(err, os.Remove(file.Name()))
 	}
 	return "The full result is stored at " + file.Name() + ". Use read with offset and limit, or grep, on that path.", nil
-}
-
-// Head returns the whole characters within the first n bytes of s.
-func Head(s string, n int) string {
-	for n < len(s) && n > 0 && !utf8.RuneStart(s[n]) {
-		n--
-	}
-	return s[:min(n, len(s))]
 }

@@ -38,7 +38,8 @@ func (t *Tail) Write(p []byte) (int, error) {
 		t.file, _ = t.Spill() // without a file the output is only cut
 		unspilled = t.kept
 	}
-	if t.total += int64(len(p)); t.file != nil {
+	t.total += int64(len(p))
+	if t.file != nil {
 		t.spill(unspilled)
 	}
 	if len(t.kept) > 2*t.Limit {
@@ -62,7 +63,8 @@ func (t *Tail) spill(p []byte) {
 func (t *Tail) Close() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.closed = true; t.file == nil {
+	t.closed = true
+	if t.file == nil {
 		return nil
 	}
 	return t.file.Close()

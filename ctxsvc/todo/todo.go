@@ -23,17 +23,7 @@ type List struct {
 // Item is one task.
 type Item struct {
 	Content string `json:"content" doc:"The task, as one short imperative line."`
-	Status  string `json:"status" enum:"pending,in_progress,completed"`
-}
-
-// Current returns the list of the latest turn, or nil if it wrote none.
-func Current(tx *session.Tx) []Item {
-	writes, turns := tx.Seqs(string(Written)), tx.Seqs(string(session.TurnStart))
-	if len(writes) == 0 || len(turns) > 0 && turns[len(turns)-1] > writes[len(writes)-1] {
-		return nil
-	}
-	list, _ := Written.LastIn(tx)
-	return list.Todos
+	Status  string `json:"status" enum:"pending,in_progress,completed" doc:"How far the task has got."`
 }
 
 type config struct {
@@ -73,12 +63,14 @@ func (c config) write(_ context.Context, call *tools.Call, list List) (s summary
 	}
 	seen := map[string]bool{}
 	for i, item := range list.Todos {
-		if item.Content = strings.TrimSpace(item.Content); item.Content == "" {
+		item.Content = strings.TrimSpace(item.Content)
+		if item.Content == "" {
 			return s, tools.InvalidArgs.Errorf("todos[%d].content must not be blank", i)
 		} else if seen[item.Content] {
 			return s, tools.InvalidArgs.Errorf("todos[%d] has duplicate content: %q", i, item.Content)
 		}
-		seen[item.Content], s.Todos = true, append(s.Todos, item)
+		seen[item.Content] = true
+		s.Todos = append(s.Todos, item)
 		switch item.Status {
 		case "pending":
 			s.Counts.Pending++

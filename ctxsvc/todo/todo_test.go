@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/session/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/todo"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/internal/dshtest"
@@ -17,9 +17,10 @@ import (
 func TestTodoWrite(t *testing.T) {
 	tree := dshtest.Boot(t, dshtest.Options{Plugins: []plugin.Definition{todo.Plugin()}})
 	a := tree.Agent()
-	current := func() (items []todo.Item) {
-		a.Session().View(func(tx *session.Tx) { items = todo.Current(tx) })
-		return items
+	current := func() []todo.Item {
+		var shown transcript.Activity
+		shown.CatchUp(a.Session().Events())
+		return shown.Todos
 	}
 	const two = `{"todos":[{"content":" a ","status":"in_progress"},{"content":"b","status":"in_progress"}]}`
 	assert.JSONEq(t, `{"todos":[{"content":"a","status":"in_progress"},{"content":"b","status":"in_progress"}],"counts":{"pending":0,"inProgress":2,"completed":0}}`,

@@ -9,7 +9,6 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/fs"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
-	"github.com/dsh-go/dsh/ctxsvc/spill"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 )
 
@@ -92,10 +91,10 @@ func group(matches []fs.Match, maxLineBytes int) string {
 			out.WriteString("\n\n" + m.Path)
 		}
 		out.WriteString("\nLine " + strconv.Itoa(m.LineNumber) + ": ")
-		out.WriteString(spill.Head(m.Line, maxLineBytes))
 		if len(m.Line) > maxLineBytes {
-			out.WriteString("... (line truncated)")
+			m.Line = strings.ToValidUTF8(m.Line[:maxLineBytes], "") + "... (line truncated)"
 		}
+		out.WriteString(m.Line)
 	}
 	return strings.TrimPrefix(out.String(), "\n\n")
 }

@@ -8,16 +8,25 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/session"
 )
 
-// with calls use on a job, under its lock, and returns the snapshot afterwards.
-func (s *service) with(owner *agent.Agent, id string, use func(*session.Tx, *job)) (snapshot jobs.Job, err error) {
+// each visits an owner's jobs, oldest first, under their lock.
+func (s *service) each(owner *agent.Agent, visit func(*session.Tx, *job)) {
 	if found, ok := s.tables.Load(owner); ok {
 		owner.Session().View(func(tx *session.Tx) {
-			if j := found.(*table).byID[id]; j != nil {
-				use(tx, j)
-				snapshot = j.Job
+			for _, j := range found.(*table).jobs {
+				visit(tx, j)
 			}
 		})
 	}
+}
+
+// with calls use on a job, and returns the snapshot afterwards.
+func (s *service) with(owner *agent.Agent, id string, use func(*session.Tx, *job)) (snapshot jobs.Job, err error) {
+	s.each(owner, func(tx *session.Tx, j *job) {
+		if j.ID == id {
+			use(tx, j)
+			snapshot = j.Job
+		}
+	})
 	if snapshot.ID == "" {
 		err = jobs.NotFound.Errorf("unknown job %.80q: job_list shows yours, and none survives a restart", id)
 	}
@@ -25,13 +34,7 @@ func (s *service) with(owner *agent.Agent, id string, use func(*session.Tx, *job
 }
 
 func (s *service) List(owner *agent.Agent) (list []jobs.Job) {
-	if found, ok := s.tables.Load(owner); ok {
-		owner.Session().View(func(*session.Tx) {
-			for _, j := range found.(*table).order {
-				list = append(list, j.Job)
-			}
-		})
-	}
+	s.each(owner, func(_ *session.Tx, j *job) { list = append(list, j.Job) })
 	return list
 }
 

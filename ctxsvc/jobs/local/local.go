@@ -17,7 +17,7 @@ import (
 )
 
 type config struct {
-	MaxConcurrentJobsPerOwner int `json:"maxConcurrentJobsPerOwner,omitzero" min:"1"`
+	MaxConcurrentJobsPerOwner int `json:"maxConcurrentJobsPerOwner,omitzero" min:"1" doc:"how many jobs of one agent may be running or stopping"`
 }
 
 type service struct {
@@ -34,10 +34,9 @@ type service struct {
 type table struct {
 	tie    sync.Once
 	ctx    context.Context // ends with the owner or the service
-	slots  int
+	slots  int             // in use
 	active sync.WaitGroup
-	byID   map[string]*job
-	order  []*job
+	jobs   []*job // oldest first
 }
 
 type job struct {
@@ -67,7 +66,7 @@ func (s *service) notifier(owner *agent.Agent) jobs.Notifier {
 }
 
 func (s *service) table(owner *agent.Agent) *table {
-	found, _ := s.tables.LoadOrStore(owner, &table{byID: map[string]*job{}})
+	found, _ := s.tables.LoadOrStore(owner, new(table))
 	t := found.(*table)
 	t.tie.Do(func() {
 		ctx, cancel := context.WithCancel(agent.With(context.Background(), owner))
@@ -101,15 +100,17 @@ func (s *service) Start(spec jobs.Spec) (jobs.Job, error) {
 		return jobs.Job{}, err
 	}
 	ctx, cancel := context.WithCancel(t.ctx)
-	if err := begin(ctx, spec); err != nil {
-		cancel()
-		owner.Session().View(func(tx *session.Tx) { t.release(tx, spec) })
-		return jobs.Job{}, err
+	if spec.Begin != nil {
+		if err := recovering(func() error { return spec.Begin(ctx) }); err != nil {
+			cancel()
+			owner.Session().View(func(tx *session.Tx) { t.release(tx, spec) })
+			return jobs.Job{}, err
+		}
 	}
 	first := jobs.Job{ID: s.nextID(spec.Kind), Kind: spec.Kind, Label: spec.Label, Status: jobs.Running, StartedAt: time.Now().UnixMilli()}
 	j := &job{Job: first, spec: spec, cancel: cancel, done: make(chan struct{})}
 	owner.Session().View(func(tx *session.Tx) {
-		t.byID[j.ID], t.order = j, append(t.order, j)
+		t.jobs = append(t.jobs, j)
 		j.announce(tx)
 		go s.run(ctx, t, j)
 	})
@@ -142,20 +143,19 @@ func (s *service) nextID(kind string) string {
 	return fmt.Sprint(kind, "-", s.counts[kind])
 }
 
-func begin(ctx context.Context, spec jobs.Spec) (err error) {
+// recovering turns a panic in another plugin's code into an error.
+func recovering(call func() error) (err error) {
 	defer cordis.Recover(&err)
-	if spec.Begin == nil {
-		return nil
-	}
-	return spec.Begin(ctx)
+	return call()
 }
 
 func (s *service) run(ctx context.Context, t *table, j *job) {
 	defer j.cancel()
-	output, err := func() (_ string, err error) {
-		defer cordis.Recover(&err)
-		return j.spec.Run(ctx)
-	}()
+	var output string
+	err := recovering(func() (err error) {
+		output, err = j.spec.Run(ctx)
+		return err
+	})
 	owner := j.spec.Owner
 	owner.Session().View(func(tx *session.Tx) {
 		defer t.release(tx, j.spec)
@@ -163,11 +163,7 @@ func (s *service) run(ctx context.Context, t *table, j *job) {
 		j.settle(output, err, ctx.Err() != nil)
 		j.announce(tx)
 		if notify := s.notifier(owner); notify != nil && !observed && !owner.Closing(tx) {
-			err := func() (err error) {
-				defer cordis.Recover(&err)
-				return notify(tx, owner, j.Job)
-			}()
-			if err != nil {
+			if err := recovering(func() error { return notify(tx, owner, j.Job) }); err != nil {
 				s.c.Logger().Error("cannot report the end of a job", "job", j.ID, "error", err)
 			}
 		}

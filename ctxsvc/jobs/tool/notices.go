@@ -3,9 +3,9 @@ package tool
 import (
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/agent/peragent"
 	"github.com/dsh-go/dsh/ctxsvc/jobs"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
@@ -17,27 +17,18 @@ import (
 // run for ever.
 type notices struct {
 	config
-	mu    sync.Mutex
-	wakes map[*agent.Agent]int // since a person last wrote
+	wakes peragent.State[int] // since a person last wrote
 }
 
 func (n *notices) listen(c *cordis.Context) error {
-	return errors.Join(
-		agent.Disposed.On(c, n.forget),
-		agent.Claimed.On(c, func(change agent.InboxChange) error {
-			if change.Message.Source.Kind != llm.FromUser {
-				return nil
-			}
-			return n.forget(change.Agent)
-		}),
-	)
-}
-
-func (n *notices) forget(a *agent.Agent) error {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	delete(n.wakes, a)
-	return nil
+	return errors.Join(n.wakes.Attach(c), agent.Claimed.On(c, func(change agent.InboxChange) error {
+		if change.Message.Source.Kind == llm.FromUser {
+			wakes, unlock := n.wakes.Lock(change.Agent)
+			defer unlock()
+			*wakes = 0
+		}
+		return nil
+	}))
 }
 
 func (n *notices) notify(tx *session.Tx, owner *agent.Agent, job jobs.Job) error {
@@ -48,11 +39,11 @@ func (n *notices) notify(tx *session.Tx, owner *agent.Agent, job jobs.Job) error
 }
 
 func (n *notices) mayWake(owner *agent.Agent) bool {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.CompletionDelivery == "quiet" || n.wakes[owner] >= n.MaxConsecutiveWakes {
+	wakes, unlock := n.wakes.Lock(owner)
+	defer unlock()
+	if n.CompletionDelivery == "quiet" || *wakes >= n.MaxConsecutiveWakes {
 		return false
 	}
-	n.wakes[owner]++
+	*wakes++
 	return true
 }

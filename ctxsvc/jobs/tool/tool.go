@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/jobs"
 	"github.com/dsh-go/dsh/ctxsvc/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
@@ -26,8 +25,8 @@ const guidance = "You get a message when a background job ends, so do not poll i
 const maxLabel = 200
 
 type config struct {
-	WaitTimeoutMs       int    `json:"waitTimeoutMs,omitzero" min:"1"`
-	MaxWaitTimeoutMs    int    `json:"maxWaitTimeoutMs,omitzero" min:"1"`
+	WaitTimeoutMs       int    `json:"waitTimeoutMs,omitzero" min:"1" doc:"milliseconds that job_output waits by default"`
+	MaxWaitTimeoutMs    int    `json:"maxWaitTimeoutMs,omitzero" min:"1" doc:"the most milliseconds that a model can ask it to wait"`
 	CompletionDelivery  string `json:"completionDelivery,omitzero" enum:"wakeup,quiet" doc:"whether the end of a job starts a turn of an idle owner"`
 	MaxConsecutiveWakes int    `json:"maxConsecutiveWakes,omitzero" min:"0" doc:"how many turns jobs may start between two messages from a person"`
 }
@@ -41,7 +40,7 @@ type controls struct {
 func Plugin() plugin.Definition {
 	defaults := config{WaitTimeoutMs: 30_000, MaxWaitTimeoutMs: 600_000, CompletionDelivery: "wakeup", MaxConsecutiveWakes: 3}
 	return plugin.Define("tool-jobs", defaults, func(c *cordis.Context, config config) error {
-		t, n := &controls{config, jobs.Key.Use(c)}, &notices{config: config, wakes: map[*agent.Agent]int{}}
+		t, n := &controls{config, jobs.Key.Use(c)}, &notices{config: config}
 		return errors.Join(
 			tools.Key.Use(c).Register(c,
 				tools.Define(tools.Tool{Name: "job_output", ReadOnly: true, Description: "Read a background job's output and status. " +

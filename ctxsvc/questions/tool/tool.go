@@ -14,11 +14,11 @@ import (
 type arguments struct {
 	Questions []struct {
 		ID          string             `json:"id" doc:"Names the answer in the result."`
-		Question    string             `json:"question"`
+		Question    string             `json:"question" doc:"One whole sentence, which the user can answer without other context."`
 		Header      string             `json:"header,omitzero" doc:"A title of a word or two."`
 		Options     []questions.Option `json:"options,omitzero" doc:"Choices, with the one that you recommend first. The user can always type something else."`
 		MultiSelect bool               `json:"multi_select,omitzero" doc:"Whether several options may be chosen."`
-	} `json:"questions"`
+	} `json:"questions" doc:"What to ask, in order."`
 }
 
 type reply struct {

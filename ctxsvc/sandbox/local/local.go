@@ -22,7 +22,7 @@ import (
 
 type config struct {
 	Backend                 string   `json:"backend,omitzero" enum:"auto,bubblewrap,landlock,seatbelt" doc:"auto takes the first that works here"`
-	ProbeTimeoutMs          int      `json:"probeTimeoutMs,omitzero" min:"1"`
+	ProbeTimeoutMs          int      `json:"probeTimeoutMs,omitzero" min:"1" doc:"milliseconds allowed for trying a back end"`
 	RunnerCommand           []string `json:"runnerCommand,omitzero" doc:"a program of your own that takes bubblewrap's arguments"`
 	RunnerFailureSignatures []string `json:"runnerFailureSignatures,omitzero" doc:"what that program prints when it cannot confine"`
 }

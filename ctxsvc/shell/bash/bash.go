@@ -23,11 +23,11 @@ import (
 
 type config struct {
 	Cwd            string `json:"cwd,omitzero" doc:"where a command runs if its caller names no directory"`
-	TimeoutMs      int64  `json:"timeoutMs,omitzero" min:"1"`
-	MaxTimeoutMs   int64  `json:"maxTimeoutMs,omitzero" min:"1"`
-	MaxOutputBytes int    `json:"maxOutputBytes,omitzero" min:"1" doc:"how much of the end of each stream is kept"`
-	MaxSpillBytes  int64  `json:"maxSpillBytes,omitzero" min:"1" doc:"the longest stream that is also saved whole"`
-	GraceMs        int64  `json:"graceMs,omitzero" min:"1" doc:"the time between SIGTERM and SIGKILL"`
+	TimeoutMs      int64  `json:"timeoutMs,omitzero" min:"1" doc:"milliseconds that a command may run by default"`
+	MaxTimeoutMs   int64  `json:"maxTimeoutMs,omitzero" min:"1" doc:"the most milliseconds that a model can ask for"`
+	MaxOutputBytes int    `json:"maxOutputBytes,omitzero" min:"1" doc:"how many bytes of the end of each stream is kept"`
+	MaxSpillBytes  int64  `json:"maxSpillBytes,omitzero" min:"1" doc:"the longest stream, in bytes, that is also saved whole"`
+	GraceMs        int64  `json:"graceMs,omitzero" min:"1" doc:"milliseconds between SIGTERM and SIGKILL"`
 }
 
 func defaults() config {
@@ -78,7 +78,8 @@ func (s *service) Run(caller context.Context, request shell.Request) (shell.Resu
 		result.Aborted, result.TimedOut = false, true
 	}
 	result.TimeoutMs = timeout.Milliseconds()
-	if result.Stdout, result.Stderr = p.Read(); result.Sandbox.RunnerFailed {
+	result.Stdout, result.Stderr = p.Read()
+	if result.Sandbox.RunnerFailed {
 		err = sandbox.Unavailable.Errorf("the %s sandbox is unavailable, because its runner failed: %s", result.Sandbox.Mode, text.Line(result.Stderr.Text, 500))
 	}
 	return result, err

@@ -25,7 +25,8 @@ func (s *spills) add(create func() (*os.File, error)) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.paths = append(s.paths, file.Name()); len(s.paths) > maxSpills {
+	s.paths = append(s.paths, file.Name())
+	if len(s.paths) > maxSpills {
 		os.Remove(s.paths[0])
 		s.paths = s.paths[1:]
 	}

@@ -7,7 +7,6 @@ import (
 	"math"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/jobs"
@@ -73,7 +72,7 @@ const (
 )
 
 type config struct {
-	EnableRunInBackground bool `json:"enableRunInBackground,omitzero"`
+	EnableRunInBackground bool `json:"enableRunInBackground,omitzero" doc:"whether a model can make a command a background job"`
 }
 
 type bash struct {
@@ -170,35 +169,6 @@ func (b *bash) startJob(call *tools.Call, request shell.Request) (jobs.Job, erro
 	if !ok {
 		return jobs.Job{}, jobs.NoController.Errorf("background jobs are not available here: run the command in the foreground")
 	}
-	var process shell.Process
-	var mu sync.Mutex
-	var ending []string // the notes that follow the last output
-	return service.Start(jobs.Spec{
-		Kind: "bash", Label: request.Command, Owner: call.Agent,
-		Begin: func(ctx context.Context) (err error) {
-			process, err = b.shell.Start(ctx, request)
-			return err
-		},
-		Run: func(ctx context.Context) (string, error) {
-			result, err := process.Wait()
-			if err != nil {
-				return "", err
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			if ending = notes(result); result.Aborted {
-				err = ctx.Err()
-			} else if result.Sandbox.RunnerFailed {
-				return "", sandbox.Unavailable.Errorf("runnerFailed: the sandbox is unavailable, so the command did not run")
-			}
-			return detail(result), err
-		},
-		Stream: func() string {
-			mu.Lock()
-			defer mu.Unlock()
-			text := lines(streams(process.Read()), ending...)
-			ending = nil
-			return text
-		},
-	})
+	j := &job{shell: b.shell, request: request}
+	return service.Start(jobs.Spec{Kind: "bash", Label: request.Command, Owner: call.Agent, Begin: j.begin, Run: j.run, Stream: j.stream})
 }

@@ -92,7 +92,8 @@ func (f *finder) look(a *agent.Agent, r root) ([]*skills.Skill, error) {
 		last = cached.(*listing)
 	}
 	writes := f.writes.Load()
-	if info.Version == last.version && (!info.IsDir || writes == last.writes && time.Since(last.checked) < recheckAfter) {
+	recent := writes == last.writes && time.Since(last.checked) < recheckAfter
+	if info.Version == last.version && (!info.IsDir || recent) {
 		return last.skills, nil
 	}
 	now := &listing{version: info.Version, checked: time.Now(), writes: writes, files: map[string]parsed{}}
@@ -104,7 +105,8 @@ func (f *finder) look(a *agent.Agent, r root) ([]*skills.Skill, error) {
 			f.c.Logger().Warn("a directory of skills is left out", "error", err)
 		}
 	}
-	if f.listings.Store(r, now); !slices.Equal(now.skills, last.skills) {
+	f.listings.Store(r, now)
+	if !slices.Equal(now.skills, last.skills) {
 		skills.Changed.Notify(f.c, struct{}{})
 	}
 	return now.skills, nil
@@ -117,6 +119,9 @@ func (f *finder) scan(a *agent.Agent, r root, last, now *listing) error {
 		return err
 	}
 	names, err := f.files.List(f.policies.Resolve(a), target)
+	if err != nil {
+		return err
+	}
 	for _, name := range names {
 		path := filepath.Join(r.dir, name, "SKILL.md")
 		if strings.HasSuffix(name, ".md") {
@@ -137,11 +142,12 @@ func (f *finder) scan(a *agent.Agent, r root, last, now *listing) error {
 				file.skill.Content = "" // Reload gives it
 			}
 		}
-		if now.files[path] = file; file.skill != nil {
+		now.files[path] = file
+		if file.skill != nil {
 			now.skills = append(now.skills, file.skill)
 		}
 	}
-	return err
+	return nil
 }
 
 func (f *finder) read(a *agent.Agent, r root, path string) (*skills.Skill, error) {

@@ -4,7 +4,7 @@ package policy
 import (
 	"context"
 	"fmt"
-	"unicode/utf8"
+	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/spill"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
@@ -57,15 +57,7 @@ func shorten(c *cordis.Context, call *tools.Call, text string, limit int) string
 	if room < 0 {
 		return text
 	}
-	head, tail := spill.Head(text, room-room/2), lastBytes(text, room/2)
+	// A character that the cut splits is dropped.
+	head, tail := strings.ToValidUTF8(text[:room-room/2], ""), strings.ToValidUTF8(text[len(text)-room/2:], "")
 	return head + gap + tail + notice(len(text)-len(head)-len(tail))
-}
-
-// lastBytes returns the whole characters within the last n bytes of s.
-func lastBytes(s string, n int) string {
-	start := max(len(s)-n, 0)
-	for start < len(s) && !utf8.RuneStart(s[start]) {
-		start++
-	}
-	return s[start:]
 }

@@ -116,13 +116,13 @@ func (s *service) Spawn(ctx context.Context, spec subprocess.Spec) (subprocess.W
 	if err = cmp.Or(context.Cause(ctx), err); err != nil {
 		return nil, err
 	}
-	streams, err := openStreams(spec)
+	keeper, release, err := s.keepers.acquire(spec.Isolation)
 	if err != nil {
-		return nil, err
+		return nil, request.noKeeper(err)
 	}
-	p, err := s.keepers.start(ctx, request, streams.far, spec.Isolation)
-	if streams.closeFar(); err != nil {
-		streams.close()
+	p, err := startProgram(ctx, keeper, request, spec)
+	if err != nil {
+		release()
 		return nil, err
 	}
 	ctx, terminate := context.WithCancel(ctx)
@@ -130,9 +130,8 @@ func (s *service) Spawn(ctx context.Context, spec subprocess.Spec) (subprocess.W
 	wait := sync.OnceValues(func() (subprocess.Exit, error) {
 		defer terminate()
 		defer forget()
-		defer p.release()
-		defer streams.close()
-		return p.supervise(ctx, streams.drained, cmp.Or(spec.Grace, defaultGrace))
+		defer release()
+		return p.supervise(ctx, cmp.Or(spec.Grace, defaultGrace))
 	})
 	go func() { _, _ = wait() }()
 	return wait, nil

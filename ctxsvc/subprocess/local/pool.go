@@ -1,15 +1,11 @@
 package local
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"os"
-	"os/exec"
+	"maps"
 	"slices"
-	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/subprocess"
@@ -23,23 +19,70 @@ type pool struct {
 	retireAfter time.Duration // how long a keeper is kept with nothing to run
 
 	mu      sync.Mutex
-	serving map[string]*handle
-	living  map[*handle]struct{} // the retired too
+	serving map[string]*pooled // by enclosure
+	living  map[*pooled]bool   // the retired too
 }
 
-// handle is dsh's side of a keeper.
-type handle struct {
-	control *line
-	stderr  subprocess.Tail
-	exited  chan struct{}
-	users   int
-	idle    *time.Timer
+type pooled struct {
+	*remoteKeeper
+	users int
+	idle  *time.Timer
 }
 
 func newPool() *pool {
-	p := &pool{retireAfter: 30 * time.Second, serving: map[string]*handle{}, living: map[*handle]struct{}{}}
+	p := &pool{retireAfter: 30 * time.Second, serving: map[string]*pooled{}, living: map[*pooled]bool{}}
 	p.closing, p.shutDown = context.WithCancel(context.Background())
 	return p
+}
+
+// acquire returns the keeper for a program, which must be released when that has ended.
+func (p *pool) acquire(isolation subprocess.Isolation) (_ *remoteKeeper, release func(), err error) {
+	key := string(pack(isolation.Enclosure)) + isolation.Version
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closing.Err() != nil {
+		return nil, nil, errors.New("the subprocess service is unloading")
+	}
+	k := p.serving[key]
+	if k == nil {
+		if k, err = p.add(key, isolation.Enclosure); err != nil {
+			return nil, nil, err
+		}
+	}
+	k.users++
+	p.programs.Add(1)
+	return k.remoteKeeper, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		k.users--
+		k.idle.Reset(p.retireAfter)
+		p.programs.Done()
+	}, nil
+}
+
+func (p *pool) add(key string, enclosure []string) (_ *pooled, err error) {
+	k := new(pooled)
+	k.remoteKeeper, err = launchKeeper(enclosure, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.living, k)
+		if p.serving[key] == k {
+			delete(p.serving, key)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	k.idle = time.AfterFunc(p.retireAfter, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if k.users == 0 && p.serving[key] == k {
+			delete(p.serving, key)
+			k.retire()
+		}
+	})
+	p.serving[key], p.living[k] = k, true
+	return k, nil
 }
 
 // close terminates the programs, then lets the keepers kill what those left behind.
@@ -49,139 +92,13 @@ func (p *pool) close() error {
 	p.mu.Unlock()
 	p.programs.Wait()
 	p.mu.Lock()
-	var exits []chan struct{}
-	for h := range p.living {
-		h.control.Close()
-		exits = append(exits, h.exited)
-	}
+	keepers := slices.Collect(maps.Keys(p.living))
 	p.mu.Unlock()
-	for _, exited := range exits {
-		select {
-		case <-exited:
-		case <-time.After(2 * sweepTime): // it has been stopped, and will finish if it is continued
-		}
+	var exits []<-chan struct{}
+	for _, k := range keepers {
+		k.control.Close()
+		exits = append(exits, k.exited)
 	}
+	await(context.Background(), 2*sweepTime, exits...) // one that has been stopped will finish if it is continued
 	return nil
-}
-
-func (p *pool) acquire(isolation subprocess.Isolation) (h *handle, release func(), err error) {
-	key := string(pack(isolation.Enclosure)) + isolation.Version
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closing.Err() != nil {
-		return nil, nil, errors.New("the subprocess service is unloading")
-	}
-	if h = p.serving[key]; h == nil {
-		if h, err = p.launch(key, isolation.Enclosure); err != nil {
-			return nil, nil, err
-		}
-	}
-	h.users++
-	p.programs.Add(1)
-	return h, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		h.users--
-		h.idle.Reset(p.retireAfter)
-		p.programs.Done()
-	}, nil
-}
-
-func (p *pool) launch(key string, enclosure []string) (*handle, error) {
-	control, far, err := linePair()
-	if err != nil {
-		return nil, err
-	}
-	defer far.Close()
-	files := []*os.File{far}
-	path, err := executable()
-	if err == nil && enclosure != nil {
-		var self *os.File // the enclosure may not show the path
-		if self, err = os.Open(path); err == nil {
-			defer self.Close()
-			files, path = append(files, self), "/proc/self/fd/4"
-		}
-	}
-	h := &handle{control: control, stderr: subprocess.Tail{Limit: 1000}, exited: make(chan struct{})}
-	argv := slices.Concat(enclosure, []string{path, keeperFlag})
-	cmd := &exec.Cmd{
-		Path: argv[0], Args: argv, Dir: "/", Env: []string{"GOMAXPROCS=2"}, Stderr: &h.stderr, ExtraFiles: files,
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // it must survive a signal to dsh's group
-	}
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		return nil, errors.Join(err, control.Close())
-	}
-	h.idle = time.AfterFunc(p.retireAfter, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if h.users == 0 && p.serving[key] == h {
-			delete(p.serving, key)
-			_, _ = control.Write([]byte{0}) // fails only if it has gone already
-		}
-	})
-	p.serving[key], p.living[h] = h, struct{}{}
-	go func() {
-		_ = cmd.Wait() // a failure shows in its programs
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if delete(p.living, h); p.serving[key] == h {
-			delete(p.serving, key)
-		}
-		control.Close()
-		close(h.exited)
-	}()
-	return h, nil
-}
-
-// lost explains a line that broke.
-func (h *handle) lost(err error) string {
-	select {
-	case <-h.exited:
-	case <-time.After(time.Second):
-	}
-	return cmp.Or(strings.TrimSpace(h.stderr.String()), "its parent process has gone: "+err.Error())
-}
-
-func (p *pool) start(ctx context.Context, r request, files []*os.File, isolation subprocess.Isolation) (_ *program, err error) {
-	code := subprocess.SpawnFailed
-	if isolation.Enclosure != nil {
-		code = subprocess.IsolationFailed
-	}
-	h, release, err := p.acquire(isolation)
-	if err != nil {
-		return nil, code.Errorf("cannot start %s: %w", r.Path, err)
-	}
-	near, far, err := linePair()
-	if err != nil {
-		release()
-		return nil, subprocess.SpawnFailed.Errorf("cannot start %s: %w", r.Path, err)
-	}
-	program := &program{line: near, keeper: h, release: func() { near.Close(); release() }}
-	if files = append([]*os.File{far}, files...); isolation.Ruleset != nil {
-		files = append(files, isolation.Ruleset)
-	}
-	err = h.control.sendFiles(files...)
-	far.Close()
-	var reply started
-	keep := context.AfterFunc(ctx, func() { near.Close() }) // the keeper kills a program whose line closes
-	if err == nil {
-		err = errors.Join(near.send(r), near.receive(&reply))
-	}
-	switch {
-	case !keep():
-		err = context.Cause(ctx)
-	case err != nil:
-		err = code.Errorf("cannot start %s: %s", r.Path, h.lost(err))
-	case reply.IsolationError != "":
-		err = subprocess.IsolationFailed.Errorf("cannot confine %s: %s", r.Path, reply.IsolationError)
-	case reply.Error != "":
-		err = subprocess.SpawnFailed.Errorf("cannot start %s: %s", r.Path, reply.Error)
-	default:
-		return program, nil
-	}
-	program.release()
-	return nil, err
 }

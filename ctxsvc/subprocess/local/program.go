@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"syscall"
@@ -16,9 +17,27 @@ const afterKill = time.Second
 
 // program is dsh's side of a running program.
 type program struct {
+	keeper  *remoteKeeper
 	line    *line
-	keeper  *handle
-	release func()
+	streams *streams
+}
+
+func startProgram(ctx context.Context, keeper *remoteKeeper, r request, spec subprocess.Spec) (*program, error) {
+	streams, err := openStreams(spec)
+	if err != nil {
+		return nil, err
+	}
+	files := streams.far
+	if r.Landlock {
+		files = append(files, spec.Isolation.Ruleset)
+	}
+	line, err := keeper.start(ctx, r, files)
+	streams.closeFar()
+	if err != nil {
+		streams.close()
+		return nil, err
+	}
+	return &program{keeper, line, streams}, nil
 }
 
 // signal reaches the program and its descendants.
@@ -26,7 +45,10 @@ func (p *program) signal(signal syscall.Signal) {
 	_ = p.line.send(int(signal)) // a broken line also fails the wait
 }
 
-func (p *program) supervise(ctx context.Context, drained <-chan struct{}, grace time.Duration) (exit subprocess.Exit, err error) {
+// supervise sees the program to its end.
+func (p *program) supervise(ctx context.Context, grace time.Duration) (exit subprocess.Exit, err error) {
+	defer p.line.Close()
+	defer p.streams.close()
 	var status syscall.WaitStatus
 	var lineErr error
 	exited := make(chan struct{})
@@ -38,22 +60,22 @@ func (p *program) supervise(ctx context.Context, drained <-chan struct{}, grace 
 		p.signal(syscall.SIGTERM)
 		ctx = context.WithoutCancel(ctx)
 	}
-	finished := await(ctx, grace, exited, drained)
-	if exit.Lingered = !finished && !exit.Terminated; !finished || exit.Terminated {
+	finished := await(ctx, grace, exited, p.streams.drained)
+	exit.Lingered = !finished && !exit.Terminated
+	if !finished || exit.Terminated {
 		p.signal(syscall.SIGKILL)
-		await(context.Background(), afterKill, exited, drained)
+		await(context.Background(), afterKill, exited, p.streams.drained)
 	}
 	if !happened(exited) { // it is stuck in the kernel, or belongs to another user
 		exit.Code, exit.Signal = -1, "SIGKILL"
 		return exit, nil
 	}
 	if lineErr != nil {
-		return exit, fmt.Errorf("lost track of the program: %s", p.keeper.lost(lineErr))
+		return exit, fmt.Errorf("lost track of the program: %w", p.keeper.lost(lineErr))
 	}
-	if exit.Code = status.ExitStatus(); status.Signaled() {
-		if exit.Signal = unix.SignalName(status.Signal()); exit.Signal == "" {
-			exit.Signal = status.Signal().String()
-		}
+	exit.Code = status.ExitStatus()
+	if status.Signaled() {
+		exit.Signal = cmp.Or(unix.SignalName(status.Signal()), status.Signal().String())
 	}
 	return exit, nil
 }

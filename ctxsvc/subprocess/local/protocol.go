@@ -115,7 +115,7 @@ func (l *line) receive(value any) error {
 	return jsonx.Unmarshal(data, value)
 }
 
-func (l *line) sendFiles(files ...*os.File) error {
+func (l *line) sendFiles(files []*os.File) error {
 	var fds []int
 	for _, file := range files {
 		fds = append(fds, int(file.Fd()))
