@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/configcli"
 	"github.com/dsh-go/dsh/apps/doctor"
 	"github.com/dsh-go/dsh/apps/mcpserver"
@@ -18,10 +19,8 @@ import (
 	"github.com/dsh-go/dsh/apps/sessioncli"
 	"github.com/dsh-go/dsh/apps/toolcli"
 	"github.com/dsh-go/dsh/apps/workflowcli"
-	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/script"
 	subprocess "github.com/dsh-go/dsh/ctxsvc/subprocess/local"
-	"github.com/dsh-go/dsh/internal/text"
 )
 
 const version = "0.1.0"
@@ -33,16 +32,7 @@ func main() {
 	l := &launcher{}
 	root := rootCommand(l)
 	root.SetArgs(separate(root, os.Args[1:]))
-	err := root.ExecuteContext(onSignals())
-	if code, ok := errors.AsType[launch.Exit](err); ok {
-		os.Exit(int(code))
-	} else if err != nil {
-		fmt.Fprintln(os.Stderr, "dsh:", text.Inert(err.Error()))
-		if signalled, ok := errors.AsType[launch.Signalled](err); ok {
-			os.Exit(signalled.ExitCode())
-		}
-		os.Exit(1)
-	}
+	os.Exit(apps.Report(os.Stderr, root.ExecuteContext(onSignals())))
 }
 
 func rootCommand(l *launcher) *cobra.Command {
@@ -87,6 +77,7 @@ dsh --profile headless --help. Your files are in $DSH_HOME, or else ~/.dsh.`,
 	})
 	root.AddCommand(webCommand, plugincli.Command(l), configcli.Command(l), toolcli.Command(l), doctor.Command(l), mcpserver.Command(l), sessioncli.Command(l.Boot))
 	root.AddCommand(workflowcli.Commands(l)...)
+	l.teachCompletions(root)
 	return root
 }
 
