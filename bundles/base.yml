@@ -76,6 +76,9 @@
     - {id: fs-observation-policy, name: fs-observation-policy}
     - {id: tool-fs, name: tool-fs}
     - {id: tool-fs-search, name: tool-fs-search}
+    - id: tool-str-replace-editor
+      name: tool-str-replace-editor
+      config: {maxOutputChars: 16000}
     - {id: jobs, name: jobs-local}
     - {id: tool-jobs, name: tool-jobs}
 

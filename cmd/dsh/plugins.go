@@ -73,7 +73,7 @@ func nativePlugins() []plugin.Definition {
 		tools.Plugin(), tools.TimeoutPlugin(), spilllocal.Plugin(), spillpolicy.Plugin(), repeat.Plugin(), approval.Plugin(), presets.Plugin(),
 		sandboxpolicy.Plugin(), sandboxlocal.Plugin(), subprocesslocal.Plugin(),
 		shell.EnvPlugin(), bash.SandboxPlugin(), bash.LocalPlugin(), shelltool.Plugin(), jobslocal.Plugin(), jobstool.Plugin(),
-		fslocal.Plugin(), observe.Plugin(), fstool.Plugin(), search.Plugin(),
+		fslocal.Plugin(), observe.Plugin(), fstool.Plugin(), fstool.EditorPlugin(), search.Plugin(),
 		questions.Plugin(), questionstool.Plugin(), plan.Plugin(), todo.Plugin(), skills.Plugin(), skillslocal.Plugin(), skillstool.Plugin(),
 		subagent.Plugin(), inprocess.SpawnPlugin(), inprocess.ForkPlugin(), subagentacp.Plugin(),
 		subagenttool.DelegatePlugin(), subagenttool.ControlPlugin(), subagenttool.ListPlugin(), subagenttool.ReportPlugin(),
