@@ -61,9 +61,13 @@ func (l *launcher) Prepare() (*launch.Info, loader.Options, error) {
 	}
 	info.PatchFiles = absolute(cwd, l.patches)
 	return info, loader.Options{
-		Profile: compose.Profile{Name: info.Profile, Shipped: dsh.Shipped, Home: home, Patches: info.PatchFiles},
-		Native:  nativePlugins(), Shipped: plugins.Shipped(), Host: wasm.NewHost(info.HomePath("cache", "wasm"), bridge.Bindings()...).WithAdapter(bridge.Extism),
-		PluginDirs: info.PluginDirs, Env: env.All(), Cwd: cwd,
+		Profile:    compose.Profile{Name: info.Profile, Shipped: dsh.Shipped, Home: home, Patches: info.PatchFiles},
+		Native:     nativePlugins(),
+		Shipped:    plugins.Shipped(),
+		Host:       wasm.NewHost(info.HomePath("cache", "wasm"), bridge.Bindings()...).WithAdapter(bridge.Extism).WithCompilerProcess(),
+		PluginDirs: info.PluginDirs,
+		Env:        env.All(),
+		Cwd:        cwd,
 	}, nil
 }
 

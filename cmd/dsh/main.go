@@ -21,18 +21,25 @@ import (
 	"github.com/dsh-go/dsh/apps/workflowcli"
 	"github.com/dsh-go/dsh/ctxsvc/script"
 	subprocess "github.com/dsh-go/dsh/ctxsvc/subprocess/local"
+	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
 const version = "0.1.0"
 
 func main() {
-	script.ServeIfWorker()
-	subprocess.ServeIfHelper()
-
+	serveIfChild()
 	l := &launcher{}
 	root := rootCommand(l)
 	root.SetArgs(separate(root, os.Args[1:]))
 	os.Exit(apps.Report(os.Stderr, root.ExecuteContext(onSignals())))
+}
+
+// serveIfChild does not return in the processes that dsh starts from its own file to
+// keep risky work away from itself.
+func serveIfChild() {
+	script.ServeIfWorker()
+	wasm.ServeIfCompiler()
+	subprocess.ServeIfHelper()
 }
 
 func rootCommand(l *launcher) *cobra.Command {

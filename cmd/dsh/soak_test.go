@@ -20,9 +20,7 @@ import (
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/launch"
-	"github.com/dsh-go/dsh/ctxsvc/script"
 	"github.com/dsh-go/dsh/ctxsvc/session"
-	subprocess "github.com/dsh-go/dsh/ctxsvc/subprocess/local"
 	"github.com/dsh-go/dsh/internal/dshtest"
 	"github.com/dsh-go/dsh/internal/modeltest"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -33,8 +31,7 @@ import (
 var soakFor = flag.Duration("soak", 0, "how long TestSoak runs; it is skipped without this")
 
 func TestMain(m *testing.M) {
-	script.ServeIfWorker()
-	subprocess.ServeIfHelper()
+	serveIfChild()
 	m.Run()
 }
 
