@@ -13,6 +13,7 @@ import (
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/loader"
@@ -112,11 +113,14 @@ func (l *launcher) sessionIDs(ctx context.Context) (ids []string, err error) {
 
 func (l *launcher) toolNames(ctx context.Context) (names []string, err error) {
 	err = l.Boot(ctx, func(c *cordis.Context) error {
-		tools, err := apps.ListTools(c)
-		for _, tool := range tools {
+		registry, err := apps.Need(c, tools.Key)
+		if err != nil {
+			return err
+		}
+		for _, tool := range registry.List(nil) {
 			names = append(names, tool.Name)
 		}
-		return err
+		return nil
 	})
 	return names, err
 }
