@@ -4,8 +4,10 @@ package wire
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/dsh-go/dsh/runtime/abi"
+	"github.com/dsh-go/dsh/runtime/abi/guestjson"
 )
 
 // WantGrant says that the plugin would like a grant, for whoever installs it to
@@ -25,7 +27,7 @@ type Tool struct {
 	TimeoutMs   int64           `json:"timeoutMs,omitzero"`
 }
 
-// ToolCall is one use of a tool. The SDK relies on no object coming before Args.
+// ToolCall is one use of a tool.
 type ToolCall struct {
 	Name    string          `json:"name"`
 	Args    json.RawMessage `json:"args"`
@@ -41,10 +43,14 @@ type ToolOutput struct {
 
 // Shown returns what the model sees.
 func (o ToolOutput) Shown() string {
-	if o.Text == "" && (json.Unmarshal(o.Value, &o.Text) != nil || o.Text == "") {
-		return string(o.Value)
+	if o.Text != "" {
+		return o.Text
 	}
-	return o.Text
+	var text string
+	if new(guestjson.Codec).Unmarshal(o.Value, &text) != nil || text == "" {
+		text = string(o.Value)
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
 // CallTool runs a tool for the calling agent, through every guard and policy. It

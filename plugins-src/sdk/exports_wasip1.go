@@ -1,9 +1,9 @@
 package sdk
 
 import (
-	"encoding/binary"
 	"runtime"
 	"runtime/metrics"
+	"sync"
 
 	"github.com/dsh-go/dsh/runtime/abi"
 )
@@ -15,6 +15,25 @@ var (
 	spare          chan func() // to the goroutine that waits for the next call, if one does
 	runnable       = []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
 )
+
+// outbox holds what the plugin has sent since the last dispatch.
+var outbox struct {
+	sync.Mutex
+	batch []byte
+}
+
+func post(frame abi.Frame) {
+	outbox.Lock()
+	defer outbox.Unlock()
+	outbox.batch = frame.Append(outbox.batch)
+}
+
+func takeOutbox() (batch []byte) {
+	outbox.Lock()
+	defer outbox.Unlock()
+	batch, outbox.batch = outbox.batch, nil
+	return batch
+}
 
 // Serve makes p the plugin that this module exports. Call it from init.
 func Serve[C any](p Plugin[C]) { describePlugin = p.describe }
@@ -29,8 +48,12 @@ func spawn(work func()) {
 	}
 	go func() {
 		next := make(chan func(), 1)
-		for work(); spare == nil; work() {
-			spare, work = next, nil
+		for {
+			work()
+			if spare != nil {
+				return // one is enough
+			}
+			spare, work = next, nil // lets go of the call's data
 			work = <-next
 		}
 	}()
@@ -42,7 +65,7 @@ func describe() int32 {
 		panic("call sdk.Serve from init: main never runs in a plugin")
 	}
 	registry, manifest := describePlugin(readInput())
-	instance = newGuest(registry)
+	instance = newGuest(registry, post)
 	writeOutput(JSON(manifest))
 	return 0
 }
@@ -61,54 +84,32 @@ func dispatch() int32 {
 		runtime.Gosched()
 		metrics.Read(runnable)
 	}
-	writeOutput(instance.flush())
+	writeOutput(takeOutbox())
 	return 0
 }
 
 //go:wasmimport extism:host/env input_length
 func inputLength() uint64
 
-//go:wasmimport extism:host/env input_load_u8
-func inputLoadU8(offset uint64) uint32
+// Extism's own imports would move eight bytes a call.
 
-//go:wasmimport extism:host/env input_load_u64
-func inputLoadU64(offset uint64) uint64
+//go:wasmimport dsh:host input_copy
+func inputCopy(to *byte)
 
-//go:wasmimport extism:host/env alloc
-func alloc(length uint64) uint64
+//go:wasmimport dsh:host output_at
+func outputAt(start *byte, length uint32)
 
-//go:wasmimport extism:host/env store_u64
-func storeU64(offset, value uint64)
-
-//go:wasmimport extism:host/env output_set
-func outputSet(offset, length uint64)
-
-// readInput and writeOutput move whole words, which Extism does far faster than bytes.
 func readInput() []byte {
-	n := inputLength()
-	input := make([]byte, n)
-	for at := uint64(0); n >= 8 && at < n; at += 8 {
-		at = min(at, n-8) // the last word overlaps the one before
-		binary.LittleEndian.PutUint64(input[at:], inputLoadU64(at))
-	}
-	for at := uint64(0); n < 8 && at < n; at++ {
-		input[at] = byte(inputLoadU8(at))
+	input := make([]byte, inputLength())
+	if len(input) > 0 {
+		inputCopy(&input[0])
 	}
 	return input
 }
 
+// writeOutput must be the last thing that an export does: the host reads it afterwards.
 func writeOutput(output []byte) {
-	n := uint64(len(output))
-	if n == 0 {
-		return
+	if len(output) > 0 {
+		outputAt(&output[0], uint32(len(output)))
 	}
-	output = append(output, make([]byte, 7)...)
-	offset := alloc(n + 7)
-	if offset == 0 {
-		panic("out of memory for the plugin's output")
-	}
-	for at := uint64(0); at < n; at += 8 {
-		storeU64(offset+at, binary.LittleEndian.Uint64(output[at:]))
-	}
-	outputSet(offset, n)
 }

@@ -1,8 +1,8 @@
 package sdk
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -16,10 +16,9 @@ import (
 // guest is the state of one instance: the calls that it serves and those it has made.
 type guest struct {
 	registry *Registry
-	deliver  func(abi.Frame) // takes the place of the outbox outside WebAssembly
+	send     func(abi.Frame) // to the host; it never blocks
 
 	mu      sync.Mutex
-	outbox  []byte
 	serial  uint64
 	serving map[uint64]context.CancelFunc
 	waiting map[uint64]*hostCall
@@ -38,27 +37,15 @@ type origin struct {
 
 type originKey struct{}
 
-func newGuest(registry *Registry) *guest {
-	return &guest{registry: registry, serving: map[uint64]context.CancelFunc{}, waiting: map[uint64]*hostCall{}}
+func newGuest(registry *Registry, send func(abi.Frame)) *guest {
+	return &guest{registry: registry, send: send, serving: map[uint64]context.CancelFunc{}, waiting: map[uint64]*hostCall{}}
 }
 
 // Connect runs the plugin natively, for a host such as sdktest. Frames for the
 // plugin go to toGuest, and its own go to toHost, which must not block.
 func (p Plugin[C]) Connect(config []byte, toHost func(abi.Frame)) (_ abi.Manifest, toGuest func(abi.Frame)) {
 	registry, manifest := p.describe(config)
-	g := newGuest(registry)
-	g.deliver = toHost
-	return manifest, g.receive
-}
-
-func (g *guest) send(frame abi.Frame) {
-	if g.deliver != nil {
-		g.deliver(frame)
-		return
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.outbox = frame.Append(g.outbox)
+	return manifest, newGuest(registry, toHost).receive
 }
 
 func (g *guest) receive(frame abi.Frame) {
@@ -105,18 +92,34 @@ func (g *guest) serve(ctx context.Context, call abi.Frame) {
 
 // Call calls the host, or another plugin's service, and waits for the reply.
 // Ending ctx asks the host to stop, and Call returns once it has.
-func Call[Request, Reply any](ctx context.Context, method abi.Method[Request, Reply], request Request) (Reply, error) {
-	return Stream(ctx, abi.Stream[Request, abi.None, Reply](method), request, nil)
+func Call[Request, Reply any](ctx context.Context, method abi.Method[Request, Reply], request Request) (reply Reply, _ error) {
+	err := callHost(ctx, string(method), request, &reply, nil)
+	return reply, err
 }
 
 // Stream is [Call] for a method that sends items first. Unless it is nil, each
 // gets them in order, as many at a time as have arrived.
-func Stream[Request, Item, Reply any](ctx context.Context, method abi.Stream[Request, Item, Reply], request Request, each func([]Item)) (reply Reply, err error) {
+func Stream[Request, Item, Reply any](ctx context.Context, method abi.Stream[Request, Item, Reply], request Request, each func([]Item)) (reply Reply, _ error) {
+	var itemErr error
+	err := callHost(ctx, string(method), request, &reply, func(frames []abi.Frame) {
+		if each == nil {
+			return
+		}
+		items := make([]Item, len(frames))
+		for i, frame := range frames {
+			itemErr = cmp.Or(itemErr, codec.Unmarshal(frame.Body, &items[i]))
+		}
+		each(items)
+	})
+	return reply, cmp.Or(err, itemErr)
+}
+
+func callHost(ctx context.Context, method string, request, reply any, onItems func([]abi.Frame)) error {
 	from, ok := ctx.Value(originKey{}).(origin)
 	if !ok {
-		return reply, errors.New("a host call needs the context that a handler was given")
+		return errors.New("a host call needs the context that a handler was given")
 	}
-	name, body := route(string(method), JSON(request))
+	name, body := route(method, JSON(request))
 	g, call := from.guest, &hostCall{ready: make(chan struct{}, 1)}
 	g.mu.Lock()
 	g.serial++
@@ -124,26 +127,19 @@ func Stream[Request, Item, Reply any](ctx context.Context, method abi.Stream[Req
 	g.waiting[id] = call
 	g.mu.Unlock()
 	g.send(abi.Frame{Kind: abi.Call, ID: id, Ref: from.call, Name: name, Body: body})
-	defer context.AfterFunc(ctx, func() { g.send(abi.Frame{Kind: abi.Cancel, ID: id}) })()
+	stop := context.AfterFunc(ctx, func() { g.send(abi.Frame{Kind: abi.Cancel, ID: id}) })
+	defer stop()
 	for {
-		frames, answer := g.take(id, call)
-		if each != nil && len(frames) > 0 {
-			items := make([]Item, len(frames))
-			for i, frame := range frames {
-				err = errors.Join(err, json.Unmarshal(frame.Body, &items[i]))
-			}
-			each(items)
+		items, answer := g.take(id, call)
+		if onItems != nil && len(items) > 0 {
+			onItems(items)
 		}
 		switch answer.Kind {
 		case abi.OK:
-			err = errors.Join(err, json.Unmarshal(answer.Body, &reply))
-			return reply, err
+			return codec.Unmarshal(answer.Body, reply)
 		case abi.Error:
 			failure := new(fault.Error)
-			if err := json.Unmarshal(answer.Body, failure); err != nil {
-				return reply, err
-			}
-			return reply, failure
+			return cmp.Or(codec.Unmarshal(answer.Body, failure), error(failure))
 		}
 	}
 }

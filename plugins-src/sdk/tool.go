@@ -1,11 +1,8 @@
 package sdk
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/abi"
@@ -20,40 +17,47 @@ func Tool[A, V any](r *Registry, tool wire.Tool, run func(context.Context, A) (V
 	if tool.Output == nil {
 		tool.Output = abi.SchemaOf[V]()
 	}
-	// encoding/json is slow in WebAssembly, and would go over the arguments and the
-	// value again for the wire.ToolCall and the wire.ToolOutput around them.
 	r.add(string(wire.RegisterTool), tool, func(ctx context.Context, request []byte) ([]byte, error) {
-		const key = `"args":`
-		before, rest, _ := bytes.Cut(request, []byte(key))
-		var args A
-		decoder := json.NewDecoder(bytes.NewReader(rest))
-		if err := decoder.Decode(&args); err != nil {
+		var call struct { // a wire.ToolCall, with its arguments decoded on the way
+			toolCaller
+			Args A `json:"args"`
+		}
+		if err := codec.Unmarshal(request, &call); err != nil {
 			return nil, err
 		}
-		envelope := slices.Concat(before, []byte(key+"null"), rest[decoder.InputOffset():])
-		value, err := run(context.WithValue(ctx, envelopeKey{}, envelope), args)
+		value, err := run(context.WithValue(ctx, callerKey{}, call.toolCaller), call.Args)
 		if err != nil {
 			return nil, err
 		}
-		var text []byte
-		if worded, ok := any(value).(fmt.Stringer); ok {
-			text = append([]byte(`,"text":`), JSON(worded.String())...)
-		}
-		return slices.Concat([]byte(`{"value":`), encodeValue(value), text, []byte("}")), nil
+		return encodeOutput(value)
 	})
 }
 
-// envelopeKey holds the JSON of the tool call being served, without its arguments.
-type envelopeKey struct{}
+func encodeOutput(value any) ([]byte, error) {
+	output := struct { // a wire.ToolOutput
+		Value any    `json:"value"`
+		Text  string `json:"text,omitzero"`
+	}{Value: value}
+	if worded, ok := value.(fmt.Stringer); ok {
+		output.Text = worded.String()
+	}
+	return codec.MarshalFilled(output)
+}
 
-func toolCall(ctx context.Context) (call wire.ToolCall) {
-	envelope, _ := ctx.Value(envelopeKey{}).([]byte)
-	_ = json.Unmarshal(envelope, &call) // there is none outside a tool
-	return call
+type toolCaller struct {
+	Nested  bool   `json:"nested"`
+	Session string `json:"session"`
+}
+
+type callerKey struct{}
+
+func callerOf(ctx context.Context) toolCaller {
+	caller, _ := ctx.Value(callerKey{}).(toolCaller) // there is none outside a tool
+	return caller
 }
 
 // Nested reports whether a program, not the model, made the tool call that ctx serves.
-func Nested(ctx context.Context) bool { return toolCall(ctx).Nested }
+func Nested(ctx context.Context) bool { return callerOf(ctx).Nested }
 
 // Session returns the id of the agent that made the tool call that ctx serves, or "".
-func Session(ctx context.Context) string { return toolCall(ctx).Session }
+func Session(ctx context.Context) string { return callerOf(ctx).Session }

@@ -1,5 +1,8 @@
 // Command tool-ralph is the plugin that hands one objective to a series of fresh
 // agents. Only the workspace and one short report pass from each to the next.
+//
+// It is also an example of the SDK. This file says what the plugin adds and turns
+// a tool call into a workflow; loop.js is that workflow; outcome.go words its end.
 package main
 
 import (
@@ -26,11 +29,11 @@ const (
 )
 
 type config struct {
-	SubagentProvider string `json:"subagentProvider,omitzero"`
+	SubagentProvider string `json:"subagentProvider,omitzero" doc:"the provider of the workers, which must start them fresh"`
 	MaxRounds        int64  `json:"maxRounds,omitzero" min:"1" doc:"the rounds of a call that gives no number"`
 	RoundCeiling     int64  `json:"roundCeiling,omitzero" min:"1" doc:"the most that a call may ask for, if that is more than maxRounds"`
-	MaxHandoffChars  int    `json:"maxHandoffChars,omitzero" min:"1"`
-	MaxResultChars   int    `json:"maxResultChars,omitzero" min:"1"`
+	MaxHandoffChars  int    `json:"maxHandoffChars,omitzero" min:"1" doc:"the longest report that one round may pass to the next, in characters of JSON"`
+	MaxResultChars   int    `json:"maxResultChars,omitzero" min:"1" doc:"how many characters of the outcome the model sees"`
 	StallRounds      int    `json:"stallRounds,omitzero" min:"0" doc:"stop after this many rounds that change neither workspace nor report; 0 is never"`
 	Verify           string `json:"verify,omitzero" doc:"a command that must succeed before a loop counts as complete"`
 }
@@ -47,70 +50,50 @@ func init() {
 		Name:     "tool-ralph",
 		Inject:   []string{"tools", "systemPrompt", "sessions", "subagents", "workflowEngine"},
 		Defaults: config{SubagentProvider: "spawn", MaxRounds: 256, MaxHandoffChars: 16384, MaxResultChars: 16384, StallRounds: 3},
-		Setup: func(r *sdk.Registry, c config) error {
-			if name := c.SubagentProvider; name == "" || name != strings.TrimSpace(name) {
-				return errors.New("subagentProvider must be a name with no space around it")
-			}
-			sdk.Section(r, wire.Section{Name: "tool:ralph", Order: 116, Text: guidance})
-			sdk.Tool(r, wire.Tool{Name: "ralph", Description: description}, c.run)
-			sdk.Register(r, wire.RegisterJob, "ralph", c.job)
-			return nil
-		},
+		Setup:    setup,
 	})
 }
 
-func main() {}
+func main() {} // dsh calls into the module, so this never runs
 
-func (c config) run(ctx context.Context, a arguments) (outcome, error) {
-	request, err := c.request(ctx, a)
-	if err != nil {
-		return outcome{}, err
+func setup(r *sdk.Registry, c config) error {
+	if name := c.SubagentProvider; name == "" || name != strings.TrimSpace(name) {
+		return errors.New("subagentProvider must be a name with no space around it")
 	}
-	request.Tool, request.Record, request.Loop = "ralph", !sdk.Nested(ctx), &wire.WorkflowLoop{Verify: c.Verify}
-	if !a.Background {
-		return c.execute(ctx, request)
-	}
-	started, err := sdk.Call(ctx, wire.StartJob, wire.Job{Kind: "ralph", Label: cmp.Or(a.Resume, a.Objective), Input: request})
-	return outcome{RunID: started.RunID, JobID: started.JobID, text: fmt.Sprintf("started background job %s (run %s)", started.JobID, started.RunID)}, err
+	sdk.Section(r, wire.Section{Name: "tool:ralph", Order: 116, Text: guidance})
+	sdk.WorkflowTool(r, wire.Tool{Name: "ralph", Description: description}, c.plan, c.conclude)
+	return nil
 }
 
-func (c config) job(ctx context.Context, request wire.WorkflowRequest) (string, error) {
-	result, err := c.execute(ctx, request)
-	return result.text, err
-}
-
-func (c config) execute(ctx context.Context, request wire.WorkflowRequest) (outcome, error) {
-	run, err := sdk.Stream(ctx, wire.RunWorkflow, request, nil)
-	if err != nil {
-		return outcome{}, err
+func (c config) plan(ctx context.Context, a arguments) (sdk.Plan, error) {
+	plan := sdk.Plan{Background: a.Background, Label: cmp.Or(a.Resume, a.Objective)}
+	plan.Loop = &wire.WorkflowLoop{Verify: c.Verify}
+	if a.Resume != "" {
+		if a.MaxRounds != nil {
+			return plan, errors.New("a resumed loop keeps its maxRounds: leave it out, or start a new loop")
+		}
+		plan.Resume = a.Resume
+		return plan, nil
 	}
-	return c.conclude(run)
-}
 
-func (c config) request(ctx context.Context, a arguments) (none wire.WorkflowRequest, _ error) {
 	objective, rounds := strings.TrimSpace(a.Objective), cmp.Or(a.MaxRounds, &c.MaxRounds)
-	switch ceiling := max(c.MaxRounds, c.RoundCeiling); {
-	case a.Resume != "" && a.MaxRounds != nil:
-		return none, errors.New("a resumed loop keeps its maxRounds: leave it out, or start a new loop")
-	case a.Resume != "":
-		return wire.WorkflowRequest{Resume: a.Resume}, nil
-	case objective == "":
-		return none, errors.New("objective must not be blank")
-	case *rounds < 1 || *rounds > ceiling:
-		return none, fmt.Errorf("maxRounds must be from 1 to %d", ceiling)
+	if objective == "" {
+		return plan, errors.New("objective must not be blank")
+	}
+	if ceiling := max(c.MaxRounds, c.RoundCeiling); *rounds < 1 || *rounds > ceiling {
+		return plan, fmt.Errorf("maxRounds must be from 1 to %d", ceiling)
 	}
 	provider, err := sdk.Call(ctx, wire.GetSubagentProvider, c.SubagentProvider)
 	if err != nil {
-		return none, err
+		return plan, err
 	}
 	if !provider.OutputSchema || provider.InheritsParentContext {
-		return none, fmt.Errorf("subagent provider %q cannot run Ralph, whose workers must start fresh and give structured output", provider.Name)
+		return plan, fmt.Errorf("subagent provider %q cannot run Ralph, whose workers must start fresh and give structured output", provider.Name)
 	}
-	return wire.WorkflowRequest{
-		Meta:             sdk.JSON(wire.WorkflowMeta{Name: "ralph-loop", Description: "Fresh agents take turns at one objective.", Phases: []wire.WorkflowPhase{{Title: "Fresh-agent rounds"}}}),
-		Script:           script,
-		Args:             sdk.JSON(map[string]any{"objective": objective, "maxRounds": rounds, "maxHandoffChars": c.MaxHandoffChars, "stallRounds": c.StallRounds}),
-		SubagentProvider: &c.SubagentProvider,
-		MaxTotalAgents:   rounds,
-	}, nil
+
+	plan.Meta = sdk.JSON(wire.WorkflowMeta{Name: "ralph-loop", Description: "Fresh agents take turns at one objective.",
+		Phases: []wire.WorkflowPhase{{Title: "Fresh-agent rounds"}}})
+	plan.Script, plan.SubagentProvider, plan.MaxTotalAgents = script, &c.SubagentProvider, rounds
+	plan.Args = sdk.JSON(map[string]any{"objective": objective, "maxRounds": rounds, "maxHandoffChars": c.MaxHandoffChars, "stallRounds": c.StallRounds})
+	return plan, nil
 }

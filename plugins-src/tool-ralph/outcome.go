@@ -9,17 +9,6 @@ import (
 	"github.com/dsh-go/dsh/plugins-src/sdk"
 )
 
-type outcome struct {
-	RunID         string  `json:"runId"`
-	JobID         string  `json:"jobId,omitzero" doc:"for a loop in the background, in place of what follows"`
-	AgentsStarted int     `json:"agentsStarted,omitzero"`
-	AgentsReused  int     `json:"agentsReused,omitzero"`
-	Result        *result `json:"result,omitzero"`
-	text          string
-}
-
-func (o outcome) String() string { return o.text }
-
 // result is what the script returns.
 type result struct {
 	Status        string          `json:"status" enum:"complete,blocked,budget-limited,stalled"`
@@ -28,39 +17,46 @@ type result struct {
 	Check         *wire.Check     `json:"check,omitzero" doc:"of the last round; a completion without one was only reported"`
 }
 
-func (c config) conclude(run wire.WorkflowResult) (outcome, error) {
-	var r result
-	if run.StopReason == wire.Halted {
-		run.StopReason += " (" + run.Halt + ")"
+func (c config) conclude(_ wire.WorkflowRequest, run wire.WorkflowResult) (none sdk.Conclusion[result], _ error) {
+	r, err := sdk.Decode[result](run.Value)
+	switch {
+	case run.StopReason == wire.Halted:
+		return none, c.failure("the Ralph loop ended as halted (%s): %s", run.Halt, run.Error)
+	case run.StopReason != wire.Completed || err != nil:
+		return none, c.failure("the Ralph loop ended as %s: %s", run.StopReason, run.Error)
 	}
-	if run.StopReason != wire.Completed || json.Unmarshal(run.Value, &r) != nil {
-		return outcome{}, errors.New(c.bound(fmt.Sprintf("the Ralph loop ended as %s: %s", run.StopReason, run.Error)))
-	}
-	var header string
-	switch rounds, resume := sdk.Count(r.RoundsStarted, "round"), " Run "+run.RunID+" can be resumed."; {
-	case r.Status == "complete" && r.Check != nil:
-		header = "Ralph completed after " + rounds + ", verified by the user's check."
-	case r.Status == "complete":
-		header = "Ralph worker reported completion after " + rounds + "."
-	case r.Status == "blocked":
-		header = "Ralph worker reported a blocker after " + rounds + "." + resume
-	case r.Status == "stalled":
-		header = "Ralph stalled after " + rounds + ": the last ones changed neither the workspace nor the report." + resume
-	case r.Status == "budget-limited" && r.Check != nil:
-		header = "Ralph reached its limit of " + rounds + "; the last worker claimed completion, but the check failed."
-	case r.Status == "budget-limited":
-		header = "Ralph reached its limit of " + rounds + "; the last worker reported that work remains."
-	default:
-		return outcome{}, errors.New(c.bound(roundFailure(run, r, resume)))
+	header := headline(r, run.RunID)
+	if header == "" {
+		return none, c.roundFailure(run, r)
 	}
 	text := header + "\nFinal report:\n" + sdk.Pretty(r.Report)
 	if r.Check != nil && !r.Check.Passed {
 		text += fmt.Sprintf("\nThe check failed (%s): %s\n%s", r.Check.Ending, r.Check.Command, r.Check.Output)
 	}
-	return outcome{RunID: run.RunID, AgentsStarted: run.AgentsStarted, AgentsReused: run.AgentsReused, Result: &r, text: c.bound(text)}, nil
+	return sdk.Conclusion[result]{Result: r, Text: c.bound(text)}, nil
 }
 
-func roundFailure(run wire.WorkflowResult, r result, resume string) string {
+// headline is empty if the last round failed.
+func headline(r result, runID string) string {
+	rounds, resume := sdk.Count(r.RoundsStarted, "round"), " Run "+runID+" can be resumed."
+	switch {
+	case r.Status == "complete" && r.Check != nil:
+		return "Ralph completed after " + rounds + ", verified by the user's check."
+	case r.Status == "complete":
+		return "Ralph worker reported completion after " + rounds + "."
+	case r.Status == "blocked":
+		return "Ralph worker reported a blocker after " + rounds + "." + resume
+	case r.Status == "stalled":
+		return "Ralph stalled after " + rounds + ": the last ones changed neither the workspace nor the report." + resume
+	case r.Status == "budget-limited" && r.Check != nil:
+		return "Ralph reached its limit of " + rounds + "; the last worker claimed completion, but the check failed."
+	case r.Status == "budget-limited":
+		return "Ralph reached its limit of " + rounds + "; the last worker reported that work remains."
+	}
+	return ""
+}
+
+func (c config) roundFailure(run wire.WorkflowResult, r result) error {
 	cause, handoff := "no cause was given", "There was no earlier handoff."
 	for _, failure := range run.Failures {
 		cause = fmt.Sprintf("%s: %s", failure.Cause.Code, failure.Cause.Message)
@@ -68,7 +64,11 @@ func roundFailure(run wire.WorkflowResult, r result, resume string) string {
 	if string(r.Report) != "null" {
 		handoff = "Last good handoff:\n" + sdk.Pretty(r.Report)
 	}
-	return fmt.Sprintf("Ralph round %d failed (%s).%s\n%s", r.RoundsStarted, cause, resume, handoff)
+	return c.failure("Ralph round %d failed (%s). Run %s can be resumed.\n%s", r.RoundsStarted, cause, run.RunID, handoff)
+}
+
+func (c config) failure(format string, args ...any) error {
+	return errors.New(c.bound(fmt.Sprintf(format, args...)))
 }
 
 // bound keeps text, with the marker of any cut, within maxResultChars.

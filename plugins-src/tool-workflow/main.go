@@ -6,7 +6,6 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -23,29 +22,19 @@ const guidance = "Use the %s tool only when the user explicitly asks for a workf
 	"For one or two delegations, call a subagent tool directly."
 
 type config struct {
-	ToolName       string `json:"toolName,omitzero"`
-	MaxResultChars int    `json:"maxResultChars,omitzero" min:"1"`
+	ToolName       string `json:"toolName,omitzero" doc:"the name under which the model sees the tool"`
+	MaxResultChars int    `json:"maxResultChars,omitzero" min:"1" doc:"how many characters of a script's return value the model sees"`
 }
 
+// The engine checks meta, so that one error lists all that is wrong with it.
 type arguments struct {
-	Meta       *wire.WorkflowMeta `json:"meta,omitzero" doc:"What the workflow is. A script needs it, here and never in the script."`
-	Script     string             `json:"script,omitzero" doc:"The body of an async function, in plain JavaScript."`
-	Args       json.RawMessage    `json:"args,omitzero" type:"object" doc:"Input for the script, which reads it as args. Wrap a list or a scalar in a field."`
-	Name       string             `json:"name,omitzero" doc:"A saved workflow to run, in place of meta and script."`
-	Resume     string             `json:"resume,omitzero" doc:"The id of an earlier run to carry on, if the user asks. Add script only to correct it."`
-	Background bool               `json:"run_in_background,omitzero" doc:"Return a job id at once. You are told when the job ends."`
+	Meta       json.RawMessage `json:"meta,omitzero" type:"object" doc:"What the workflow is: {name (short, kebab-case), description (one sentence), whenToUse?, phases?: [{title, detail?, provider?, model?}]}. A script needs it, here and never in the script."`
+	Script     *string         `json:"script,omitzero" doc:"The body of an async function, in plain JavaScript."`
+	Args       json.RawMessage `json:"args,omitzero" type:"object" doc:"Input for the script, which reads it as args. Wrap a list or a scalar in a field."`
+	Name       string          `json:"name,omitzero" doc:"A saved workflow to run, in place of meta and script."`
+	Resume     string          `json:"resume,omitzero" doc:"The id of an earlier run to carry on, if the user asks. Add script only to correct it."`
+	Background bool            `json:"run_in_background,omitzero" doc:"Return a job id at once. You are told when the job ends."`
 }
-
-type outcome struct {
-	RunID         string          `json:"runId"`
-	JobID         string          `json:"jobId,omitzero" doc:"for a run in the background, in place of what follows"`
-	AgentsStarted *int            `json:"agentsStarted,omitzero"`
-	AgentsReused  int             `json:"agentsReused,omitzero"`
-	Result        json.RawMessage `json:"result,omitzero"`
-	text          string
-}
-
-func (o outcome) String() string { return o.text }
 
 func init() {
 	sdk.Serve(sdk.Plugin[config]{
@@ -54,8 +43,7 @@ func init() {
 		Defaults: config{ToolName: "workflow", MaxResultChars: 50_000},
 		Setup: func(r *sdk.Registry, c config) error {
 			sdk.Section(r, wire.Section{Name: "tool:" + c.ToolName, Order: 115, Text: fmt.Sprintf(guidance, c.ToolName)})
-			sdk.Tool(r, wire.Tool{Name: c.ToolName, Description: strings.TrimSpace(description)}, c.run)
-			sdk.Register(r, wire.RegisterJob, c.ToolName, c.job)
+			sdk.WorkflowTool(r, wire.Tool{Name: c.ToolName, Description: strings.TrimSpace(description)}, plan, c.conclude)
 			return nil
 		},
 	})
@@ -63,38 +51,34 @@ func init() {
 
 func main() {}
 
-func (c config) run(ctx context.Context, a arguments) (outcome, error) {
-	if a.Name == "" && a.Resume == "" && (a.Meta == nil || a.Script == "") {
-		return outcome{}, fault.Code("INVALID_ARGS").Errorf("invalid arguments: give both meta and script, or the name of a saved workflow, or a run to resume")
-	}
-	request := wire.WorkflowRequest{Script: a.Script, Args: a.Args, Name: a.Name, Resume: a.Resume, Tool: c.ToolName, Record: !sdk.Nested(ctx)}
-	label := cmp.Or(a.Name, a.Resume)
-	if a.Meta != nil {
-		request.Meta, label = sdk.JSON(a.Meta), a.Meta.Name
-	}
-	if !a.Background {
-		return c.execute(ctx, request)
-	}
-	started, err := sdk.Call(ctx, wire.StartJob, wire.Job{Kind: c.ToolName, Label: label, Input: request})
-	return outcome{RunID: started.RunID, JobID: started.JobID, text: fmt.Sprintf("started background job %s (run %s)", started.JobID, started.RunID)}, err
-}
-
-func (c config) job(ctx context.Context, request wire.WorkflowRequest) (string, error) {
-	result, err := c.execute(ctx, request)
-	return result.text, err
-}
-
-func (c config) execute(ctx context.Context, request wire.WorkflowRequest) (outcome, error) {
-	run, err := sdk.Stream(ctx, wire.RunWorkflow, request, nil)
+func plan(_ context.Context, a arguments) (sdk.Plan, error) {
 	switch {
-	case err != nil:
-		return outcome{}, err
+	case a.Name != "" || a.Resume != "":
+	case a.Meta == nil:
+		return sdk.Plan{}, missing("meta")
+	case a.Script == nil:
+		return sdk.Plan{}, missing("script")
+	}
+	request := wire.WorkflowRequest{Meta: a.Meta, Args: a.Args, Name: a.Name, Resume: a.Resume}
+	if a.Script != nil {
+		request.Script = *a.Script
+	}
+	meta, _ := sdk.Decode[wire.WorkflowMeta](a.Meta)
+	return sdk.Plan{WorkflowRequest: request, Background: a.Background, Label: cmp.Or(meta.Name, a.Name, a.Resume)}, nil
+}
+
+func missing(argument string) error {
+	return fault.Code("INVALID_ARGS").Errorf("invalid arguments: %s is required: give both meta and script, or the name of a saved workflow, or a run to resume", argument)
+}
+
+func (c config) conclude(request wire.WorkflowRequest, run wire.WorkflowResult) (end sdk.Conclusion[json.RawMessage], _ error) {
+	switch {
 	case run.StopReason == wire.Cancelled:
-		return outcome{}, fmt.Errorf("workflow %q was cancelled: %s", run.Name, run.Error)
+		return end, fmt.Errorf("workflow %q was cancelled: %s", run.Name, run.Error)
 	case run.StopReason == wire.Halted:
-		return outcome{}, fmt.Errorf("workflow %q halted (%s): %s", run.Name, run.Halt, run.Error)
+		return end, fmt.Errorf("workflow %q halted (%s): %s", run.Name, run.Halt, run.Error)
 	case run.StopReason != wire.Completed:
-		return outcome{}, errors.New(fmt.Sprintf("workflow %q failed: %s", run.Name, run.Error) + failures(run))
+		return end, fmt.Errorf("workflow %q failed: %s%s", run.Name, run.Error, failures(run))
 	}
 	value, omitted := sdk.Cut(sdk.Pretty(run.Value), c.MaxResultChars)
 	if omitted != "" {
@@ -104,11 +88,11 @@ func (c config) execute(ctx context.Context, request wire.WorkflowRequest) (outc
 	if request.Resume != "" {
 		agents += fmt.Sprintf(": %d reused, %d run now", run.AgentsReused, run.AgentsStarted-run.AgentsReused)
 	}
-	text := fmt.Sprintf("workflow %q completed (%s).\nReturn value:\n%s%s", run.Name, agents, value, failures(run))
+	end.Result, end.Text = run.Value, fmt.Sprintf("workflow %q completed (%s).\nReturn value:\n%s%s", run.Name, agents, value, failures(run))
 	if len(run.Failures) > 0 {
-		text += fmt.Sprintf("\nResuming run %s would try only those again.", run.RunID)
+		end.Text += fmt.Sprintf("\nResuming run %s would try only those again.", run.RunID)
 	}
-	return outcome{RunID: run.RunID, AgentsStarted: &run.AgentsStarted, AgentsReused: run.AgentsReused, Result: run.Value, text: text}, nil
+	return end, nil
 }
 
 // failures says why children gave null, which the script cannot know.

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 )
 
@@ -80,6 +81,7 @@ type Frame struct {
 
 // Append adds the frame's line to a batch.
 func (f Frame) Append(batch []byte) []byte {
+	batch = slices.Grow(batch, len(f.Name)+len(f.Body)+64)
 	batch = append(append(batch, f.Kind...), ' ')
 	batch = append(strconv.AppendUint(batch, f.ID, 10), ' ')
 	batch = append(strconv.AppendUint(batch, f.Ref, 10), ' ')

@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"regexp"
 
@@ -37,9 +36,8 @@ func setup(r *sdk.Registry, c config) error {
 		patterns = append(patterns, pattern)
 	}
 	sdk.Register(r, wire.Guard, sdk.Only("bash"), func(_ context.Context, call wire.ToolUse) (objection string, _ error) {
-		// A map, because a struct would also take "COMMAND", which the tool ignores.
-		var args map[string]any
-		if err := json.Unmarshal(call.Args, &args); err != nil {
+		args, err := sdk.Decode[map[string]any](call.Args)
+		if err != nil {
 			return "the arguments must be a JSON object", nil
 		}
 		command, _ := args["command"].(string)

@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	_ "embed"
-	"encoding/json"
 	"fmt"
 
 	"github.com/dsh-go/dsh/ctxsvc/wire"
@@ -16,7 +15,7 @@ import (
 var script string
 
 type config struct {
-	MaxRounds int64 `json:"maxRounds,omitzero" min:"1"`
+	MaxRounds int64 `json:"maxRounds,omitzero" min:"1" doc:"the most drafts to write"`
 }
 
 type arguments struct {
@@ -57,6 +56,5 @@ func (c config) run(ctx context.Context, a arguments) (o outcome, _ error) {
 	if run.StopReason != wire.Completed {
 		return o, fmt.Errorf("the loop ended as %s: %s", run.StopReason, run.Error)
 	}
-	err = json.Unmarshal(run.Value, &o)
-	return o, err
+	return sdk.Decode[outcome](run.Value)
 }

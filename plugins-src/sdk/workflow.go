@@ -1,0 +1,65 @@
+package sdk
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/dsh-go/dsh/ctxsvc/wire"
+)
+
+// Plan is the workflow that a call of a [WorkflowTool] asks for.
+type Plan struct {
+	wire.WorkflowRequest
+	Background bool   // answer with the id of a job as soon as the run has begun
+	Label      string // of that job
+}
+
+// Conclusion is what a [WorkflowTool] makes of a run that went well.
+type Conclusion[R any] struct {
+	Result R
+	Text   string // what the model sees
+}
+
+// workflowOutput is the value of a [WorkflowTool].
+type workflowOutput[R any] struct {
+	RunID         string `json:"runId"`
+	JobID         string `json:"jobId,omitzero" doc:"for a run in the background, in place of what follows"`
+	AgentsStarted *int   `json:"agentsStarted,omitzero"`
+	AgentsReused  int    `json:"agentsReused,omitzero"`
+	Result        *R     `json:"result,omitzero"`
+	text          string
+}
+
+func (o workflowOutput[R]) String() string { return o.text }
+
+// WorkflowTool adds a tool that runs a workflow, at once or as a background job,
+// and records the run in the caller's session. Plan turns the arguments into the
+// workflow, and conclude words its end, or makes an error of it.
+//
+// It needs the services tools and workflowEngine, and the grants workflowEngine and sessions.
+func WorkflowTool[A, R any](r *Registry, tool wire.Tool, plan func(context.Context, A) (Plan, error), conclude func(wire.WorkflowRequest, wire.WorkflowResult) (Conclusion[R], error)) {
+	execute := func(ctx context.Context, request wire.WorkflowRequest) (none workflowOutput[R], _ error) {
+		run, err := Stream(ctx, wire.RunWorkflow, request, nil)
+		if err != nil {
+			return none, err
+		}
+		end, err := conclude(request, run)
+		return workflowOutput[R]{RunID: run.RunID, AgentsStarted: &run.AgentsStarted, AgentsReused: run.AgentsReused, Result: &end.Result, text: end.Text}, err
+	}
+	Tool(r, tool, func(ctx context.Context, args A) (none workflowOutput[R], _ error) {
+		planned, err := plan(ctx, args)
+		if err != nil {
+			return none, err
+		}
+		planned.Tool, planned.Record = tool.Name, !Nested(ctx)
+		if !planned.Background {
+			return execute(ctx, planned.WorkflowRequest)
+		}
+		job, err := Call(ctx, wire.StartJob, wire.Job{Kind: tool.Name, Label: planned.Label, Input: planned.WorkflowRequest})
+		return workflowOutput[R]{RunID: job.RunID, JobID: job.JobID, text: fmt.Sprintf("started background job %s (run %s)", job.JobID, job.RunID)}, err
+	})
+	Register(r, wire.RegisterJob, tool.Name, func(ctx context.Context, request wire.WorkflowRequest) (string, error) {
+		output, err := execute(ctx, request)
+		return output.text, err
+	})
+}
