@@ -2,6 +2,11 @@
 // undoes everything it registered, and a plugin runs exactly while the services
 // it injects exist.
 //
+// A [Plugin] is mounted as an [Instance], and applied to a [Context]. All that it
+// does through that context is an [Effect] with an undo: providing a service under
+// a [Key], listening to an event, adding to a [Registry], or mounting a child. A
+// [Scope] narrows who sees those.
+//
 // Everything here is safe for concurrent use. No lock is held while a plugin,
 // an undo function or a listener runs, and a panic in one is returned or logged
 // as a [PanicError].
@@ -26,7 +31,7 @@ type Context struct {
 // tree is the state shared by all the contexts under one root.
 type tree struct {
 	logger *slog.Logger
-	topics sync.Map // event name to *Registry of listeners
+	topics sync.Map // event name to *topic
 	slots  sync.Map // address to *slot
 
 	mu      sync.Mutex // guards every instance, effect, slot and registry write

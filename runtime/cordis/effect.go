@@ -18,10 +18,13 @@ type Effect struct {
 	run   *activation
 	undo  func() error
 
-	parent, prev, next, last *Effect // last is the newest child
-	replaces                 []*Effect
+	parent, prev, next, last *Effect   // last is the newest child
+	replaces                 []*Effect // while it is being set up
 	ties                     []*Effect // stand-ins for it under other owners
-	settingUp, closing, gone bool
+
+	settingUp bool
+	closing   bool // its undoing has begun
+	gone      bool // and has ended
 }
 
 // attach adds a child effect to c's owner. The caller holds the lock.

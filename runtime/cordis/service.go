@@ -20,6 +20,41 @@ func Names(keys ...fmt.Stringer) []string {
 
 func (k Key[T]) String() string { return string(k) }
 
+// Provide publishes value as an effect of c. Consumers see it while the
+// providing plugin is active. A realm has room for one provider of a key.
+func (k Key[T]) Provide(c *Context, value T) error {
+	_, err := c.offer(string(k), value, true)
+	return err
+}
+
+// Offer is [Key.Provide] for a service that may not be ready yet or whose value
+// will change.
+func (k Key[T]) Offer(c *Context, value T, ready bool) (Offering[T], error) {
+	p, err := c.offer(string(k), value, ready)
+	return Offering[T]{p}, err
+}
+
+// Get returns the service if it exists now. It needs no declaration and creates
+// no dependency, so call it at each use instead of keeping the value.
+func (k Key[T]) Get(c *Context) (value T, ok bool) {
+	value, ok = c.visible(string(k)).(T)
+	return value, ok
+}
+
+// Use returns a service that c's plugin or an ancestor injects or provides. The
+// value stays usable until the plugin's cleanup ends. Use panics for any other
+// service, even one that exists, because nothing would keep it alive.
+func (k Key[T]) Use(c *Context) T { return c.held(string(k)).(T) }
+
+// Offering is a provider's hold on its service.
+type Offering[T any] struct{ p *provision }
+
+// Set overwrites the value without restarting any consumer.
+func (o Offering[T]) Set(value T) { o.p.value.Store(new(any(value))) }
+
+// SetReady hides or shows the service. While hidden it counts as missing.
+func (o Offering[T]) SetReady(ready bool) { o.p.setReady(ready) }
+
 type address struct{ service, realm string }
 
 // slot is the place of one service in one realm.
@@ -30,6 +65,7 @@ type slot struct {
 	watchers map[*Instance]struct{}
 }
 
+// provision is one provider's value for a slot.
 type provision struct {
 	slot    *slot
 	run     *activation
@@ -51,48 +87,31 @@ func (c *Context) slot(service string) *slot {
 	return found.(*slot)
 }
 
-// Provide publishes value as an effect of c. Consumers see it while the
-// providing plugin is active. A realm has room for one provider of a key.
-func (k Key[T]) Provide(c *Context, value T) error {
-	_, err := k.Offer(c, value, true)
-	return err
-}
-
-// Offer is [Key.Provide] for a service that may not be ready yet or whose value
-// will change.
-func (k Key[T]) Offer(c *Context, value T, ready bool) (Offering[T], error) {
+func (c *Context) offer(service string, value any, ready bool) (*provision, error) {
 	t := c.tree()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s := c.slot(string(k))
+	s := c.slot(service)
 	if s.holder != nil && c.owner.open() {
-		return Offering[T]{}, fmt.Errorf("service %q is already provided by %s", k, s.holder.run.instance.Name())
+		return nil, fmt.Errorf("service %q is already provided by %s", service, s.holder.run.instance.Name())
 	}
 	p := &provision{slot: s, run: c.owner.run, unready: !ready}
-	if _, err := c.attach("service "+string(k), p.withdraw); err != nil {
-		return Offering[T]{}, err
+	if _, err := c.attach("service "+service, p.withdraw); err != nil {
+		return nil, err
 	}
-	offering := Offering[T]{p}
-	offering.Set(value)
+	p.value.Store(&value)
 	s.holder = p
 	p.run.provided = append(p.run.provided, p)
 	p.publish()
-	return offering, nil
+	return p, nil
 }
 
-// Offering is a provider's hold on its service.
-type Offering[T any] struct{ p *provision }
-
-// Set overwrites the value without restarting any consumer.
-func (o Offering[T]) Set(value T) { o.p.value.Store(new(any(value))) }
-
-// SetReady hides or shows the service. While hidden it counts as missing.
-func (o Offering[T]) SetReady(ready bool) {
-	t := o.p.run.instance.tree
+func (p *provision) setReady(ready bool) {
+	t := p.run.instance.tree
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	o.p.unready = !ready
-	o.p.publish()
+	p.unready = !ready
+	p.publish()
 }
 
 // publish brings what consumers see in line with the provider's state.
@@ -138,44 +157,38 @@ func (p *provision) awaitUsers() {
 	}
 }
 
-// Get returns the service if it exists now. It needs no declaration and creates
-// no dependency, so call it at each use instead of keeping the value.
-func (k Key[T]) Get(c *Context) (value T, ok bool) {
-	found, ok := c.tree().slots.Load(c.address(string(k)))
-	if !ok {
-		return value, false
+// visible returns the value that consumers see now, or nil.
+func (c *Context) visible(service string) any {
+	if found, ok := c.tree().slots.Load(c.address(service)); ok {
+		if p := found.(*slot).visible.Load(); p != nil {
+			return *p.value.Load()
+		}
 	}
-	p := found.(*slot).visible.Load()
-	if p == nil {
-		return value, false
-	}
-	value, ok = (*p.value.Load()).(T)
-	return value, ok
+	return nil
 }
 
-// Use returns a service that c's plugin or an ancestor injects or provides. The
-// value stays usable until the plugin's cleanup ends. Use panics for any other
-// service, even one that exists, because nothing would keep it alive.
-func (k Key[T]) Use(c *Context) T {
-	at := c.address(string(k))
-	find := func(provisions func(*activation) []*provision) *provision {
-		for c := c; c != nil; c = c.Instance().parent {
-			for _, p := range provisions(c.owner.run) {
-				if p.slot.address == at {
-					return p
-				}
-			}
-		}
-		return nil
-	}
-	p := find(func(run *activation) []*provision { return run.injected })
+// held returns the value of a service that cannot go away before c does.
+func (c *Context) held(service string) any {
+	p := c.find(service, func(run *activation) []*provision { return run.injected })
 	if p == nil {
-		c.tree().mu.Lock()
-		p = find(func(run *activation) []*provision { return run.provided })
+		c.tree().mu.Lock() // unlike what it injects, what a plugin provides can change
+		p = c.find(service, func(run *activation) []*provision { return run.provided })
 		c.tree().mu.Unlock()
 	}
 	if p == nil {
-		panic(fmt.Sprintf("%s uses service %q without injecting it", c.Instance().Name(), k))
+		panic(fmt.Sprintf("%s uses service %q without injecting it", c.Instance().Name(), service))
 	}
-	return (*p.value.Load()).(T)
+	return *p.value.Load()
+}
+
+// find looks among the provisions of c's plugin and its ancestors.
+func (c *Context) find(service string, provisions func(*activation) []*provision) *provision {
+	for at := c.address(service); c != nil; c = c.Instance().parent {
+		for _, p := range provisions(c.owner.run) {
+			if p.slot.address == at {
+				return p
+			}
+		}
+	}
+	return nil
 }

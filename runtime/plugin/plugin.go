@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"reflect"
 
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/abi"
@@ -30,14 +31,20 @@ type Validator interface{ Validate() error }
 // Define makes a plugin whose config is decoded strictly over defaults. See
 // [abi.SchemaOf] for the struct tags.
 func Define[C any](name string, defaults C, apply func(*cordis.Context, C) error, inject ...fmt.Stringer) Definition {
+	return define(name, &defaults, func(c *cordis.Context, config any) error { return apply(c, *config.(*C)) }, inject)
+}
+
+// define takes configs as pointers, so that it is compiled once for all plugins.
+func define(name string, defaults any, apply func(c *cordis.Context, config any) error, inject []fmt.Stringer) Definition {
+	configType := reflect.TypeOf(defaults).Elem()
 	return Definition{
 		Name:   name,
 		Inject: cordis.Names(inject...),
 		Configure: func(raw json.RawMessage) (func(*cordis.Context) error, error) {
-			config, err := Overlay(defaults, raw)
-			return func(c *cordis.Context) error { return apply(c, config) }, err
+			config := reflect.New(configType).Interface()
+			return func(c *cordis.Context) error { return apply(c, config) }, overlay(defaults, raw, config)
 		},
-		Config: func() (_, _ json.RawMessage) { return abi.SchemaOf[C](), jsonx.Must(defaults) },
+		Config: func() (_, _ json.RawMessage) { return abi.SchemaOfType(configType), jsonx.Must(defaults) },
 	}
 }
 
@@ -48,16 +55,22 @@ func Simple(name string, apply func(*cordis.Context) error, inject ...fmt.String
 
 // Overlay returns a copy of base with raw checked and laid over it. Objects
 // merge, lists replace, and a key whose value is null counts as left out.
-func Overlay[C any](base C, raw json.RawMessage) (config C, err error) {
+func Overlay[C any](base C, raw json.RawMessage) (config C, _ error) {
+	err := overlay(&base, raw, &config)
+	return config, err
+}
+
+func overlay(base any, raw json.RawMessage, config any) (err error) {
+	target := reflect.ValueOf(config).Elem()
 	if len(raw) == 0 {
-		config = base
-	} else if err = jsonx.Unmarshal(jsonx.Must(base), &config); err == nil {
-		err = schema.For[C]().Decode(WithoutNulls(raw), &config)
+		target.Set(reflect.ValueOf(base).Elem())
+	} else if err = jsonx.Unmarshal(jsonx.Must(base), config); err == nil { // a deep copy
+		err = schema.ForType(target.Type()).Decode(WithoutNulls(raw), config)
 	}
-	if validator, ok := any(&config).(Validator); ok && err == nil {
+	if validator, ok := config.(Validator); ok && err == nil {
 		err = validator.Validate()
 	}
-	return config, err
+	return err
 }
 
 // WithoutNulls drops the keys of a config, at any depth, that have no value, as a

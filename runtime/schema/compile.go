@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -50,8 +51,11 @@ func CompileObject(raw json.RawMessage) (*Schema, error) {
 func CompileConfig(raw json.RawMessage) (*Schema, error) { return compile(raw, true) }
 
 // For compiles [abi.SchemaOf], with its min tags. It panics if T's tags are wrong.
-func For[T any]() *Schema {
-	s, err := CompileConfig(abi.SchemaOf[T]())
+func For[T any]() *Schema { return ForType(reflect.TypeFor[T]()) }
+
+// ForType is [For] for a type that is a value.
+func ForType(t reflect.Type) *Schema {
+	s, err := CompileConfig(abi.SchemaOfType(t))
 	if err != nil {
 		panic(err)
 	}

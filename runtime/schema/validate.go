@@ -55,6 +55,14 @@ func (v *Violations) add(at Path, format string, args ...any) {
 	}
 }
 
+// Err returns the violations as an error, or nil if there are none.
+func (v Violations) Err() error {
+	if len(v) == 0 {
+		return nil
+	}
+	return v
+}
+
 func (v Violations) Error() string {
 	problems := make([]string, len(v))
 	for i, violation := range v {
@@ -70,10 +78,8 @@ func (s *Schema) Validate(raw json.RawMessage, root ...any) error {
 		return Violations{{root, "is not valid JSON: " + strings.TrimPrefix(err.Error(), "jsontext: ")}}
 	}
 	var found Violations
-	if s.check(value, append(make(Path, 0, 16), root...), &found); len(found) > 0 {
-		return found
-	}
-	return nil
+	s.check(value, append(make(Path, 0, 16), root...), &found)
+	return found.Err()
 }
 
 // Decode validates raw and decodes it over what into already holds.
@@ -90,6 +96,8 @@ func (s *Schema) Decode(raw json.RawMessage, into any, root ...any) error {
 
 func (s *Schema) check(value any, at Path, found *Violations) {
 	switch {
+	case len(*found) == maxViolations:
+		return
 	case s.oneOf != nil:
 		s.checkBranches(value, at, found)
 		return
@@ -122,7 +130,7 @@ func (s *Schema) checkObject(object map[string]any, at Path, found *Violations) 
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		if property := s.properties[name]; property != nil {
 			property.check(object[name], append(at, name), found)
-		} else if s.closed {
+		} else if s.closed && len(*found) < maxViolations {
 			found.add(append(at, name), "is not a known key (known: %s)", s.known())
 		}
 	}
