@@ -52,7 +52,7 @@ func examine(cmd *cobra.Command, options loader.Options, path, name string, use 
 		return err
 	}
 	defer os.RemoveAll(c.scratch)
-	c.host = wasm.NewHost(c.scratch, bridge.Bindings()...).WithAdapter(bridge.Extism)
+	c.host = options.Host.Elsewhere(c.scratch)
 	defer c.host.Close()
 	file := path
 	if info.IsDir() {

@@ -5,18 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/dsh-go/dsh/runtime/cordis"
-)
-
-const (
-	keptLogLines    = 200
-	logsEverySecond = 100 // beyond this, what a guest prints is kept but not passed on
 )
 
 // Guest is the WASM side of one row. Its registrations are effects of the row,
@@ -28,13 +21,10 @@ type Guest struct {
 	version  *Version
 	attached map[string]*attachment // by method and payload; nil while the row is not active
 
-	notes     sync.Mutex
-	logs      []string
-	lastError error
-	logWindow time.Time
-	logCount  int
+	notes notes
 }
 
+// attachment is one registration, which a swap points at the next version.
 type attachment struct {
 	effect *cordis.Effect
 	target atomic.Pointer[target]
@@ -82,23 +72,31 @@ func (g *Guest) Swap(next *Version) error {
 		g.version.Discard()
 	}
 	g.version = next
-	g.notes.Lock()
-	defer g.notes.Unlock()
-	g.lastError = nil
+	g.notes.forgetCrash()
 	return nil
 }
 
-func (g *Guest) attach(v *Version) error {
-	caller := Caller{Context: g.c, Module: v.Module.Name, Grants: v.policy.Grants}
-	v.activate(g, caller)
-	keys := make([]string, len(v.Manifest.Registrations))
-	attached, repeats := make(map[string]*attachment, len(keys)), map[string]int{}
+// identities names a version's registrations so that those which the next version
+// repeats get the same names.
+func identities(v *Version) []string {
+	keys, repeats := make([]string, len(v.Manifest.Registrations)), map[string]int{}
 	for i, registration := range v.Manifest.Registrations {
 		// A registration's closure holds the grants, so new grants make it a new one.
 		key := strings.Join(v.policy.Grants, ",") + " " + registration.Method + " " + string(registration.Payload)
 		repeats[key]++
 		keys[i] = fmt.Sprint(repeats[key], " ", key)
-		attached[keys[i]] = g.attached[keys[i]]
+	}
+	return keys
+}
+
+// attach adds the registrations that are new, moves all over to v, and then drops
+// the rest. If one is refused, nothing changes.
+func (g *Guest) attach(v *Version) error {
+	caller := Caller{Context: g.c, Module: v.Module.Name, Grants: v.policy.Grants}
+	v.activate(&g.notes, caller)
+	keys, attached := identities(v), map[string]*attachment{}
+	for _, key := range keys {
+		attached[key] = g.attached[key]
 	}
 	var outgoing, added []*cordis.Effect
 	for key, old := range g.attached {
@@ -162,28 +160,4 @@ func (a *attachment) invoke(ctx context.Context, request []byte) ([]byte, error)
 }
 
 // Notes returns the last lines that the guest printed, and its latest crash.
-func (g *Guest) Notes() (logs []string, lastError error) {
-	g.notes.Lock()
-	defer g.notes.Unlock()
-	return slices.Clone(g.logs), g.lastError
-}
-
-func (g *Guest) log(c *cordis.Context, printed string) {
-	g.notes.Lock()
-	defer g.notes.Unlock()
-	g.logs = append(g.logs, strings.Split(printed, "\n")...)
-	g.logs = g.logs[max(0, len(g.logs)-keptLogLines):]
-	if time.Since(g.logWindow) > time.Second {
-		g.logWindow, g.logCount = time.Now(), 0
-	}
-	if g.logCount++; g.logCount <= logsEverySecond {
-		c.Logger().Info(printed)
-	}
-}
-
-func (g *Guest) fail(c *cordis.Context, err error) {
-	g.notes.Lock()
-	defer g.notes.Unlock()
-	g.lastError = err
-	c.Logger().Error(err.Error())
-}
+func (g *Guest) Notes() (logs []string, lastError error) { return g.notes.read() }

@@ -231,7 +231,7 @@ func TestABrokenFileIsNotRunAgainUntilSomethingChanges(t *testing.T) {
 }
 
 func TestGuestThatFallsBehindFails(t *testing.T) {
-	item := strings.Repeat("x", 1<<20)
+	item := strings.Repeat("x", 17<<20) // a guest reads smaller ones as fast as they are made
 	flood := wasm.BindStream(abi.Stream[abi.None, string, abi.None]("flood"), wasm.Access{},
 		func(ctx context.Context, _ wasm.Caller, _ abi.None, send func(string)) (abi.None, error) {
 			for ctx.Err() == nil {
@@ -239,7 +239,7 @@ func TestGuestThatFallsBehindFails(t *testing.T) {
 			}
 			return abi.None{}, nil
 		})
-	r := newRig(t, sharedCache(t), wasm.Policy{MemoryMb: 32, Time: time.Minute}, flood).with(probe(t))
+	r := newRig(t, sharedCache(t), wasm.Policy{MemoryMb: 16, Time: time.Minute}, flood).with(probe(t))
 	_, err := r.call(`{"do": "call", "text": "flood"}`)
 	require.ErrorContains(t, err, "behind in reading its messages")
 	r.expect("v1", "{}")

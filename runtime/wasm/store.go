@@ -17,11 +17,13 @@ import (
 	"github.com/dsh-go/dsh/runtime/fault"
 )
 
-// Of the modules that no file holds any more, this many small ones are kept, and as
-// many large ones, which take seconds to compile.
+// Of the modules that no file holds, this many small ones are kept; as many large
+// ones, which take seconds to compile; and as many that came with some build of the program.
 const (
 	spareModules = 12
 	largeModule  = 1 << 20
+
+	copyFile = "module.wasm"
 )
 
 // store is a cache with a directory for each module, holding its bytes, its
@@ -29,10 +31,9 @@ const (
 type store struct {
 	dir string
 
-	mu        sync.Mutex
-	index     map[string]indexEntry // by path, the last module that was tried from it
-	open      map[string]*Module    // by path, the last that this process accepted
-	compiling sync.Map              // hash to *sync.Mutex
+	mu    sync.Mutex
+	index map[string]indexEntry // by path, the last module that was tried from it
+	open  map[string]*Module    // by path, the last that this process accepted
 }
 
 type indexEntry struct {
@@ -62,7 +63,7 @@ func (s *store) lookup(m *Module) *Module {
 	defer s.mu.Unlock()
 	s.loadIndex()
 	entry := s.index[m.Path]
-	if m.Hash = entry.Hash; m.stamp == "" || m.stamp != entry.Stamp || len(m.Hash) != 2*sha256.Size {
+	if m.Hash = entry.Hash; m.stamp == "" || m.stamp != entry.Stamp || !isHash(m.Hash) {
 		return nil
 	}
 	m.read = s.reader(m)
@@ -74,12 +75,12 @@ var errNoCopy = errors.New("its file has changed, and its stored copy is missing
 // reader reads a module's stored bytes or, if those are gone or damaged, its file.
 func (s *store) reader(m *Module) func() ([]byte, error) {
 	return func() ([]byte, error) {
-		for _, path := range []string{s.path(m, "module.wasm"), m.Path} {
+		for _, path := range []string{s.path(m, copyFile), m.Path} {
 			if data, err := os.ReadFile(path); err == nil && Hash(data) == m.Hash {
 				return data, nil
 			}
 		}
-		return nil, fmt.Errorf("%w: %s", errNoCopy, s.path(m, "module.wasm"))
+		return nil, fmt.Errorf("%w: %s", errNoCopy, s.path(m, copyFile))
 	}
 }
 
@@ -93,19 +94,19 @@ func (s *store) keep(m *Module, accepted bool) {
 	if accepted {
 		// The old version may yet have to take over again, so it is the last to be pruned.
 		if previous := s.open[m.Path]; previous != nil && previous.Hash != m.Hash {
-			_ = os.Chtimes(s.path(previous, "module.wasm"), time.Time{}, time.Now())
+			_ = os.Chtimes(s.path(previous, copyFile), time.Time{}, time.Now())
 		}
 		s.open[m.Path] = m
 	}
-	if _, err := os.Stat(s.path(m, "module.wasm")); err != nil {
-		if data, err := m.bytes(); err != nil || writeFile(s.path(m, "module.wasm"), data) != nil {
+	if _, err := os.Stat(s.path(m, copyFile)); err != nil {
+		if data, err := m.bytes(); err != nil || writeFile(s.path(m, copyFile), data) != nil {
 			return
 		}
 		defer s.prune()
 	}
 	m.readWith(s.reader(m))
 	if entry := s.index[m.Path]; entry.Stamp != m.stamp || entry.Hash != m.Hash {
-		_ = os.Chtimes(s.path(m, "module.wasm"), time.Time{}, time.Now())
+		_ = os.Chtimes(s.path(m, copyFile), time.Time{}, time.Now())
 		s.record(m, indexEntry{})
 	}
 }
@@ -159,6 +160,17 @@ func writeFile(path string, data []byte) error {
 	return os.Rename(file.Name(), path)
 }
 
+// tidy makes room for an embedded module's native code. That of an earlier build
+// of the program would otherwise stay for ever.
+func (s *store) tidy(m *Module) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m.Path == "" {
+		s.loadIndex()
+		s.prune()
+	}
+}
+
 // prune removes all but the newest of the stored modules that no file holds.
 func (s *store) prune() {
 	maps.DeleteFunc(s.index, func(path string, _ indexEntry) bool {
@@ -172,22 +184,40 @@ func (s *store) prune() {
 	for _, m := range s.open {
 		held[m.Hash] = true
 	}
-	written := map[string]os.FileInfo{}
+	type spare struct {
+		dir  string
+		used time.Time
+	}
+	byKind := map[string][]spare{}
 	entries, _ := os.ReadDir(s.dir)
 	for _, entry := range entries {
-		if info, err := os.Stat(filepath.Join(s.dir, entry.Name(), "module.wasm")); err == nil && !held[entry.Name()] {
-			written[entry.Name()] = info
+		if hash := entry.Name(); isHash(hash) && !held[hash] {
+			dir := filepath.Join(s.dir, hash)
+			kind, used := describeStored(dir)
+			byKind[kind] = append(byKind[kind], spare{dir, used})
 		}
 	}
-	newest := slices.SortedFunc(maps.Keys(written), func(a, b string) int { return written[b].ModTime().Compare(written[a].ModTime()) })
-	kept := map[bool]int{}
-	for _, hash := range newest {
-		large := written[hash].Size() >= largeModule
-		if kept[large]++; kept[large] > spareModules {
-			_ = os.RemoveAll(filepath.Join(s.dir, hash))
+	for _, spares := range byKind {
+		slices.SortFunc(spares, func(a, b spare) int { return b.used.Compare(a.used) })
+		for _, old := range spares[min(len(spares), spareModules):] {
+			_ = os.RemoveAll(old.dir)
 		}
 	}
 }
+
+func describeStored(dir string) (kind string, used time.Time) {
+	if info, err := os.Stat(filepath.Join(dir, copyFile)); err == nil && info.Size() >= largeModule {
+		return "large", info.ModTime()
+	} else if err == nil {
+		return "small", info.ModTime()
+	}
+	if info, err := os.Stat(dir); err == nil {
+		used = info.ModTime()
+	}
+	return "embedded", used
+}
+
+func isHash(name string) bool { return len(name) == 2*sha256.Size }
 
 func (s *store) manifestPath(m *Module, config []byte) string {
 	return s.path(m, fmt.Sprintf("manifest-%d-%.32s.json", abi.Version, Hash(config)))

@@ -16,6 +16,10 @@ const (
 	freeCrashes = 3 // in a row, before calls are refused for a while
 	minBackoff  = 250 * time.Millisecond
 	maxBackoff  = 30 * time.Second
+
+	// A version that is replaced at once is not worth compiling, and the calls
+	// that were waiting for it go first.
+	compileDelay = 200 * time.Millisecond
 )
 
 // Version is a module with a config and a policy. It has at most one instance
@@ -27,12 +31,12 @@ type Version struct {
 	host    *Host
 	config  json.RawMessage
 	policy  Policy
-	guest   *Guest
+	notes   *notes
 	crashes atomic.Int64 // since the last answer
 
 	mu          sync.Mutex
 	caller      Caller
-	trial       *sandbox // left by Prepare
+	trial       *program // left by Prepare
 	current     *instance
 	retired     bool
 	stopCompile context.CancelFunc
@@ -42,11 +46,11 @@ type Version struct {
 
 // activate lets the version serve a row. If Prepare left an interpreted
 // instance, that serves until a compiled one is ready.
-func (v *Version) activate(guest *Guest, caller Caller) {
+func (v *Version) activate(notes *notes, caller Caller) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.guest == nil {
-		v.guest = guest
+	if v.notes == nil { // instances read it without the lock
+		v.notes = notes
 	}
 	v.caller, v.retired = caller, false
 	trial := v.trial
@@ -54,7 +58,7 @@ func (v *Version) activate(guest *Guest, caller Caller) {
 		return
 	}
 	var err error
-	if v.current, err = v.start(trial); err == nil && trial.interpreted {
+	if v.current, err = v.start(trial); err == nil && trial.Interpreted() {
 		ctx, cancel := context.WithCancel(v.host.ctx)
 		v.stopCompile = cancel
 		_ = v.host.spawn(func() { v.compile(ctx) }) // if the host has shut down, there is no need
@@ -62,21 +66,19 @@ func (v *Version) activate(guest *Guest, caller Caller) {
 }
 
 func (v *Version) compile(ctx context.Context) {
-	// A version that is replaced at once is not worth compiling, and the calls
-	// that were waiting for it go first.
 	select {
-	case <-time.After(200 * time.Millisecond):
+	case <-time.After(compileDelay):
 	case <-ctx.Done():
 		return
 	}
-	compiled, _, err := v.load(ctx, false)
+	compiled, err := v.load(ctx, false)
 	if err != nil {
 		return // the interpreter carries on
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if ctx.Err() != nil {
-		compiled.close()
+		compiled.Close()
 		return
 	}
 	if v.current != nil {
@@ -93,7 +95,7 @@ func (v *Version) Discard() {
 		v.stopCompile()
 	}
 	if v.trial != nil {
-		v.trial.close()
+		v.trial.Close()
 	}
 	if v.current != nil {
 		v.current.drain()
@@ -112,15 +114,8 @@ func (v *Version) begin(ctx context.Context, registration int, request []byte, m
 	}
 	in := v.current
 	if in == nil {
-		if wait := time.Until(v.crashedAt.Add(backoff(v.crashes.Load()))); wait > 0 {
-			return nil, BackingOff.Errorf("it keeps crashing, and is paused for another %s; the last failure was: %s", wait.Round(time.Millisecond), v.lastCrash)
-		}
-		s, _, err := v.load(v.host.ctx, false)
-		if err == nil {
-			in, err = v.start(s)
-		}
-		if err != nil {
-			v.noteCrash(err)
+		var err error
+		if in, err = v.freshInstance(); err != nil {
 			return nil, err
 		}
 	}
@@ -134,6 +129,21 @@ func (v *Version) begin(ctx context.Context, registration int, request []byte, m
 		v.current = in
 	}
 	return wait, nil
+}
+
+// freshInstance is called with the lock held.
+func (v *Version) freshInstance() (in *instance, _ error) {
+	if pause := time.Until(v.crashedAt.Add(backoff(v.crashes.Load()))); pause > 0 {
+		return nil, BackingOff.Errorf("it keeps crashing, and is paused for another %s; the last failure was: %s", pause.Round(time.Millisecond), v.lastCrash)
+	}
+	loaded, err := v.load(v.host.ctx, false)
+	if err == nil {
+		in, err = v.start(loaded)
+	}
+	if err != nil {
+		v.noteCrash(err)
+	}
+	return in, err
 }
 
 func backoff(crashes int64) time.Duration {
@@ -158,6 +168,6 @@ func (v *Version) noteCrash(err error) {
 	v.crashes.Add(1)
 	v.crashedAt, v.lastCrash = time.Now(), err
 	if v.host.ctx.Err() == nil {
-		v.guest.fail(v.caller.Context, err)
+		v.notes.crash(v.caller.Context, err)
 	}
 }

@@ -30,6 +30,7 @@ type Guest struct {
 	Raw      string // if set, what each dispatch returns instead
 	Start    string // instructions that run when it is instantiated
 	Dispatch string // and that run before each dispatch
+	Locals   int    // that the function which Recurse and Overflow call has besides its parameter
 	Import   string // the name of its one import from WASI, of type () -> i32
 }
 
@@ -76,8 +77,8 @@ func (g Guest) Bytes() []byte {
 		section(7, sized("dsh_describe")+"\x00\x08", sized("dsh_dispatch")+"\x00\x09") +
 		"\x08\x01\x0a" +
 		section(10,
-			sized(noLocals+"\x23\x01\x20\x00\x10\x03\x23\x01\x42\x01\x7c\x24\x01\x0b"),                     // put
-			sized(noLocals+"\x20\x00\x04\x40\x20\x00\x41\x01\x6b\x22\x00\x10\x07\x20\x00\x10\x07\x0b\x0b"), // recurse
+			sized(noLocals+"\x23\x01\x20\x00\x10\x03\x23\x01\x42\x01\x7c\x24\x01\x0b"),                                           // put
+			sized("\x01"+number(g.Locals)+"\x7b"+"\x20\x00\x04\x40\x20\x00\x41\x01\x6b\x22\x00\x10\x07\x20\x00\x10\x07\x0b\x0b"), // recurse
 			sized(noLocals+begin(len(g.Manifest))+write(g.Manifest)+finish+"\x0b"),
 			sized(cursor+g.Dispatch+dispatch+finish+"\x0b"),
 			sized(noLocals+g.Start+"\x0b")))

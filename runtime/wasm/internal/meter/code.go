@@ -1,10 +1,13 @@
 package meter
 
 const (
-	i32 = 0x7f
+	i32     = 0x7f
+	funcref = 0x70
 
+	opBlock        = 0x02
 	opLoop         = 0x03
 	opIf           = 0x04
+	opElse         = 0x05
 	opEnd          = 0x0b
 	opCall         = 0x10
 	opCallIndirect = 0x11
@@ -14,84 +17,130 @@ const (
 	opLess         = 0x48
 	opSubtract     = 0x6b
 	opShiftRight   = 0x76
+	opRefFunc      = 0xd2
 	noResult       = 0x40
-)
-
-const (
-	bytesPerUnit = 256       // of code that runs, or that a constant-length copy moves
-	importCost   = Tank / 64 // a host function may be slow
 )
 
 // body charges for the whole function on entry and on each turn of a loop, since
 // no more than that can run in between.
-func (r *rewriter) body() {
-	size, locals := uint32(len(r.in)-r.at), uint64(0)
-	r.each(func() {
-		locals += uint64(r.number())
+func (r *rewriter) body(function signature) {
+	size := len(r.in) - r.at
+	r.frame = frame{locals: function.params, blocks: r.frame.blocks[:0]}
+	for range r.count() {
+		r.frame.locals += int(r.number())
+		r.frame.push(0)
 		r.valueType()
-	})
-	if r.locals += locals; locals > maxLocals || r.locals > maxModuleLocals {
-		refuse("it has over %d locals in one function, or %d in all", maxLocals, maxModuleLocals)
 	}
-	r.stepCost = 1 + (size+uint32(locals))/bytesPerUnit
+	if r.locals += r.frame.locals; r.locals > maxModuleLocals {
+		refuse("it has over %d locals", maxModuleLocals)
+	}
+	r.stepCost = uint32(1 + (size+r.frame.locals)/bytesPerUnit)
 	r.charge(r.stepCost)
 	for r.at < len(r.in) {
 		r.instruction()
+		if r.weight.Instructions++; r.size()-r.codeStart > maxCodeBytes {
+			refuse("it has over %d MiB of code", maxCodeBytes>>20)
+		}
 	}
+	r.weight.Frame = max(r.weight.Frame, r.frame.largest)
 }
 
-func (r *rewriter) expression() {
-	for op := byte(0); op != opEnd; {
-		op = r.instruction()
+// constant reads an initial value or an offset.
+func (r *rewriter) constant() {
+	if r.peek() == opRefFunc {
+		r.byte()
+		r.reference()
+	} else {
+		r.instruction()
 	}
+	r.expect(opEnd)
+	r.frame = frame{}
 }
 
 // instruction must agree with wazero on where each instruction ends, so it
 // refuses every encoding that is open to two readings.
-func (r *rewriter) instruction() (op byte) {
+func (r *rewriter) instruction() {
 	start, shortLength := r.at, r.shortLength
-	op, r.shortLength = r.byte(), false
-	switch op {
-	case 0x00, 0x01, 0x05, opEnd, 0x0f, 0x1a, 0x1b, 0xd1: // unreachable, nop, else, return, drop, select, ref.is_null
-	case 0x02, opIf: // block
-		r.blockType()
+	r.shortLength = false
+	switch op := r.byte(); op {
+	case 0x00, 0x01, 0x0f, 0xd1: // unreachable, nop, return, ref.is_null
+	case opBlock:
+		r.frame.open(r.blockResults())
 	case opLoop:
-		r.blockType()
+		r.frame.open(r.blockResults())
 		r.charge(r.stepCost)
-	case 0x0c, 0x0d, 0x20, 0x21, 0x22, 0x25, 0x26, 0x3f, 0x40: // br, br_if, local.*, table.get and set, memory.size and grow
+	case opIf:
+		r.frame.push(-1)
+		r.frame.open(r.blockResults())
+	case opElse:
+		r.frame.otherwise()
+	case opEnd:
+		r.frame.end()
+	case 0x0c, 0x22, 0x25, 0x40: // br, local.tee, table.get, memory.grow
 		r.number()
+	case 0x0d: // br_if
+		r.number()
+		r.frame.push(-1)
+		r.frame.branch(1)
 	case 0x0e: // br_table
-		for range r.count() + 1 {
+		targets := int(r.count()) + 1
+		for range targets {
 			r.number()
 		}
+		r.frame.branch(targets)
+		r.weight.Instructions += targets
 	case opCall:
-		if callee := r.number(); callee < r.imports {
-			r.before(start, func() { r.charge(importCost) })
+		callee := r.number()
+		r.frame.call(element(r.functions, callee))
+		if r.at = start; callee < r.imports {
+			r.charge(importCost)
 		}
-		r.at = start + 1
+		r.byte()
 		r.function()
 	case opCallIndirect:
 		if r.importsEscape {
 			r.before(start, func() { r.charge(importCost) })
 		}
+		r.frame.push(-1)
+		r.frame.call(element(r.types, r.number()))
 		r.number()
-		r.number()
+	case 0x1a: // drop
+		r.frame.push(-1)
+	case 0x1b: // select
+		r.frame.push(-2)
 	case 0x1c: // select with a type
 		r.expect(1)
 		r.valueType()
-	case opGlobalGet, opGlobalSet:
+		r.frame.push(-2)
+	case 0x20, 0x3f: // local.get, memory.size
+		r.number()
+		r.frame.push(1)
+	case 0x21, 0x26: // local.set, table.set
+		r.number()
+		r.frame.push(-1)
+	case opGlobalGet:
 		r.global()
+		r.frame.push(1)
+	case opGlobalSet:
+		r.global()
+		r.frame.push(-1)
 	case opConst, 0x42: // i64.const
 		n := r.signed()
 		r.shortLength = n >= 0 && n <= bytesPerUnit
+		r.frame.push(1)
 	case 0x43: // f32.const
 		r.take(4)
+		r.frame.push(1)
 	case 0x44: // f64.const
 		r.take(8)
+		r.frame.push(1)
 	case 0xd0: // ref.null
 		r.valueType()
-	case 0xd2: // ref.func
-		r.reference()
+		r.frame.push(1)
+	case opRefFunc:
+		r.before(start, r.flush)
+		r.readHeldReference(r.number())
+		r.frame.push(1)
 	case 0xfc:
 		if r.bulk() && !shortLength {
 			r.before(start, r.chargeLength)
@@ -99,26 +148,53 @@ func (r *rewriter) instruction() (op byte) {
 	case 0xfd:
 		r.vector()
 	default:
-		if op >= 0x28 && op <= 0x3e { // loads and stores
-			r.address()
-		} else if op < 0x45 || op > 0xc4 { // not arithmetic either
-			refuse("it uses the instruction %#x, which is not in WebAssembly 2.0", op)
-		}
+		r.plain(op)
 	}
-	return op
+}
+
+// plain reads a load, a store or arithmetic.
+func (r *rewriter) plain(op byte) {
+	switch {
+	case op >= 0x28 && op <= 0x35: // loads
+		r.address()
+	case op >= 0x36 && op <= 0x3e: // stores
+		r.address()
+		r.frame.push(-2)
+	case op < 0x45 || op > 0xc4:
+		refuse("it uses the instruction %#x, which is not in WebAssembly 2.0", op)
+	case isBinary(op):
+		r.frame.push(-1)
+	}
+}
+
+// readHeldReference replaces the ref.func that has just been read with a global
+// that holds its result. Compiled, each ref.func allocates memory for good.
+func (r *rewriter) readHeldReference(function uint32) {
+	global, held := r.held[function]
+	if !held {
+		r.addEntries(1)
+		global = r.globals + ownGlobals + uint32(len(r.held))
+		r.held[function] = global
+	}
+	r.drop()
+	r.emitNumber(opGlobalGet, global)
 }
 
 // bulk reports whether the instruction's work depends on a length on the stack.
 func (r *rewriter) bulk() bool {
 	switch op := r.byte(); op {
 	case 0, 1, 2, 3, 4, 5, 6, 7: // saturating conversions
-	case 9, 13, 15, 16: // data.drop, elem.drop, table.grow and size
+	case 9, 13, 15: // data.drop, elem.drop, table.grow
 		r.number()
+	case 16: // table.size
+		r.number()
+		r.frame.push(1)
 	case 8, 10, 12, 14: // memory.init and copy, table.init and copy
 		r.number()
 		fallthrough
 	case 11, 17: // memory.fill, table.fill
 		r.number()
+		r.frame.push(-3)
 		return true
 	default:
 		refuse("it uses the instruction 0xfc %#x, which is not in WebAssembly 2.0", op)
@@ -132,7 +208,10 @@ func (r *rewriter) vector() {
 		r.expect(1)
 	case op <= 11 || op == 92 || op == 93: // loads and stores
 		r.address()
-	case op <= 13: // const, shuffle
+	case op == 12: // const
+		r.take(16)
+		r.frame.push(1)
+	case op == 13: // shuffle
 		r.take(16)
 	case op >= 21 && op <= 34: // a lane
 		r.byte()
@@ -155,13 +234,19 @@ func (r *rewriter) valueType() {
 	}
 }
 
-func isValueType(t byte) bool { return t >= 0x7b && t <= i32 || t == 0x70 || t == 0x6f }
+func isValueType(t byte) bool { return t >= 0x7b && t <= i32 || t == funcref || t == 0x6f }
 
-func (r *rewriter) blockType() {
-	start := r.at
-	if r.signed() < 0 && r.in[start] != noResult && !isValueType(r.in[start]) {
+func (r *rewriter) blockResults() int {
+	first := r.peek()
+	switch index := r.signed(); {
+	case index >= 0:
+		return element(r.types, uint32(index)).results
+	case first == noResult:
+		return 0
+	case !isValueType(first):
 		refuse("it has a block whose type is not in WebAssembly 2.0")
 	}
+	return 1
 }
 
 // global refuses an index that only the rewriting would make valid.
@@ -171,52 +256,34 @@ func (r *rewriter) global() {
 	}
 }
 
-// function renumbers a function, to make room for the new import.
-func (r *rewriter) function() (imported bool) {
+// element refuses an index that only the rewriting would make valid.
+func element(signatures []signature, index uint32) signature {
+	if int(index) >= len(signatures) {
+		refuse("it uses type or function %d, which it does not have", index)
+	}
+	return signatures[index]
+}
+
+// function reads a function's index and renumbers it.
+func (r *rewriter) function() (index uint32) {
 	r.flush()
-	index := r.number()
-	if index < r.imports {
-		return true
-	}
+	index = r.number()
 	r.drop()
-	r.emitNumber(max(index, index+1))
-	return false
+	r.emitNumber(r.renumbered(index))
+	return index
 }
 
-func (r *rewriter) reference() { r.importsEscape = r.function() || r.importsEscape }
-
-// before has insert emit its code ahead of the instruction at start.
-func (r *rewriter) before(start int, insert func()) {
-	at := r.at
-	r.at = start
-	insert()
-	r.at = at
-}
-
-func (r *rewriter) emitConst(n uint32) {
-	for r.emit(opConst); n >= 0x40; n >>= 7 {
-		r.emit(byte(n) | 0x80)
+// renumbered makes room for the import of [Refuel].
+func (r *rewriter) renumbered(function uint32) uint32 {
+	if function < r.imports {
+		return function
 	}
-	r.emit(byte(n))
+	return max(function, function+1) // without wrapping round
 }
 
-func (r *rewriter) charge(cost uint32) {
-	r.emitNumber(opGlobalGet, r.globals)
-	r.emitConst(cost)
-	r.pay()
-}
-
-// chargeLength charges for the length on top of the stack, and leaves it there.
-func (r *rewriter) chargeLength() {
-	fuel, length := r.globals, r.globals+1
-	r.emitNumber(opGlobalSet, length, opGlobalGet, fuel, opGlobalGet, length, opConst, 5, opShiftRight)
-	r.pay()
-	r.emitNumber(opGlobalGet, length)
-}
-
-// pay takes the fuel and a cost off the stack, and refuels if nothing is left.
-func (r *rewriter) pay() {
-	fuel, refuel := r.globals, r.imports
-	r.emitNumber(opSubtract, opGlobalSet, fuel, opGlobalGet, fuel, opConst, 0, opLess,
-		opIf, noResult, opCall, refuel, opGlobalSet, fuel, opEnd)
+// reference is function for one that can then be called indirectly.
+func (r *rewriter) reference() {
+	if r.function() < r.imports {
+		r.importsEscape = true
+	}
 }

@@ -13,7 +13,7 @@ func (r *rewriter) data() {
 		r.number()
 	}
 	if flags != passive {
-		r.expression()
+		r.constant()
 	}
 	r.bytes()
 }
@@ -21,7 +21,7 @@ func (r *rewriter) data() {
 // mergeData joins neighbouring segments, if they all lie apart at fixed
 // addresses. Go's linker makes tens of thousands, which are slow to load.
 func (r *rewriter) mergeData() (merged bool) {
-	const maxGap = 1024
+	const maxGap, maxPadding = 1024, 4 << 20 // of zeros between two segments, and in all
 	type segment struct {
 		address int64
 		content []byte
@@ -29,7 +29,7 @@ func (r *rewriter) mergeData() (merged bool) {
 	var segments, joined []segment
 	s := stream{in: r.in}
 	for range s.count() {
-		if s.byte() != 0 || s.byte() != opConst {
+		if len(segments) > maxEntries || s.byte() != 0 || s.byte() != opConst {
 			return false
 		}
 		address := s.signed()
@@ -39,7 +39,7 @@ func (r *rewriter) mergeData() (merged bool) {
 		segments = append(segments, segment{address, s.bytes()})
 	}
 	slices.SortFunc(segments, func(a, b segment) int { return cmp.Compare(a.address, b.address) })
-	end, padding := int64(0), int64(len(r.in)) // zeros may at most double the section
+	end, padding := int64(0), int64(min(len(r.in), maxPadding))
 	for _, next := range segments {
 		if next.address < end {
 			return false
@@ -54,7 +54,7 @@ func (r *rewriter) mergeData() (merged bool) {
 	}
 	r.at = s.at
 	r.drop()
-	r.emitNumber(uint32(len(joined)))
+	r.emitNumber(r.addEntries(uint32(len(joined))))
 	for _, segment := range joined {
 		r.emit(0)
 		r.emitConst(uint32(segment.address))

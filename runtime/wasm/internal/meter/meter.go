@@ -4,11 +4,14 @@
 //
 // Compiled WebAssembly cannot be preempted, so without this a loop or a deep
 // recursion would stall Go's garbage collector, and with it the whole process.
+// It also refuses a module that would cost the host too much memory to load.
 package meter
 
 import (
 	"bytes"
 	"fmt"
+	"maps"
+	"slices"
 )
 
 // A rewritten module imports Refuel, of type () -> i32, from Namespace. It should
@@ -19,17 +22,8 @@ const (
 	Tank      = 100_000 // under a millisecond of compiled code
 )
 
-// wazero allocates these outside the memory limit.
-const (
-	maxTables       = 4
-	maxTableEntries = 1 << 20
-	maxLocals       = 50_000  // in one function
-	maxModuleLocals = 4 << 20 // in all of them
-	maxParams       = 1000
-	maxResults      = 64
-)
-
-const header = "\x00asm\x01\x00\x00\x00"
+// Header begins every module, and is a whole one.
+const Header = "\x00asm\x01\x00\x00\x00"
 
 const (
 	customSection = iota
@@ -51,18 +45,25 @@ const (
 type rewriter struct {
 	stream
 	redirect func(module, name string) bool
+	held     map[uint32]uint32 // for each function that a body refers to, the global that holds the reference
 
-	types, imports, globals uint32 // how many the original has
-	locals                  uint64 // in the functions so far
-	importsEscape           bool   // an indirect call could reach an import
-	stepCost                uint32 // of one pass through the current function
-	shortLength             bool   // the last instruction pushed a small constant
+	// Of the original:
+	types, functions []signature
+	imports, globals uint32
+	entries, locals  int // so far
+	weight           Weight
+	importsEscape    bool // an indirect call could reach an import
+
+	codeStart   int // in the output
+	frame       frame
+	stepCost    uint32 // of one pass through the current function
+	shortLength bool   // the last instruction pushed a small constant
 }
 
 // Rewrite returns the metered module, without its debugging sections. The imports
 // that redirect picks move to [Namespace]. Anything beyond WebAssembly 2.0 is
 // refused, since it could not be metered.
-func Rewrite(module []byte, redirect func(module, name string) bool) (_ []byte, err error) {
+func Rewrite(module []byte, redirect func(module, name string) bool) (_ []byte, _ Weight, err error) {
 	defer func() {
 		switch failure := recover().(type) {
 		case nil:
@@ -72,12 +73,20 @@ func Rewrite(module []byte, redirect func(module, name string) bool) (_ []byte, 
 			panic(failure)
 		}
 	}()
-	if !bytes.HasPrefix(module, []byte(header)) {
-		return nil, refusal("it is not a core WebAssembly module")
+	if !bytes.HasPrefix(module, []byte(Header)) {
+		refuse("it is not a core WebAssembly module")
 	}
-	r := &rewriter{redirect: redirect}
-	r.out = append(make([]byte, 0, len(module)+len(module)/3), header...)
-	sections := split(module[len(header):])
+	r := &rewriter{redirect: redirect, held: map[uint32]uint32{}}
+	if r.module(module); len(r.held) > 0 { // the globals come before the code that shows which are needed
+		r = &rewriter{redirect: redirect, held: r.held}
+		r.module(module)
+	}
+	return r.out, r.weight, nil
+}
+
+func (r *rewriter) module(module []byte) {
+	r.out = append(make([]byte, 0, len(module)+len(module)/3), Header...)
+	sections := split(module[len(Header):])
 	for _, id := range []byte{typeSection, importSection, functionSection, tableSection, memorySection, globalSection,
 		exportSection, startSection, elementSection, dataCountSection, codeSection, dataSection, customSection} {
 		content := sections[id]
@@ -90,12 +99,11 @@ func Rewrite(module []byte, redirect func(module, name string) bool) (_ []byte, 
 			r.measured(func() { r.section(id, sections[dataCountSection] != nil) })
 		}
 	}
-	return r.out, nil
 }
 
 // Outline returns a module from [Rewrite] with a trap for each function's body.
 func Outline(metered []byte) []byte {
-	s := stream{in: metered, at: len(header)}
+	s := stream{in: metered, at: len(Header)}
 	for s.at < len(s.in) {
 		if s.byte() != codeSection {
 			s.bytes()
@@ -132,60 +140,93 @@ func split(module []byte) (sections [sectionKinds][]byte) {
 func (r *rewriter) section(id byte, segmentsAreNamed bool) {
 	switch id {
 	case typeSection:
-		r.types = r.extend(1)
-		for range r.types {
+		for range r.addEntries(r.extend(1)) {
 			r.expect(0x60)
-			r.valueTypes(maxParams)
-			r.valueTypes(maxResults)
+			r.types = append(r.types, signature{r.valueTypes(maxParams), r.valueTypes(maxResults)})
 		}
 		r.emit(0x60, 0, 1, i32)
 	case importSection:
-		r.imports = r.extend(1)
+		r.imports = r.addEntries(r.extend(1))
 		for range r.imports {
 			r.importEntry()
 		}
 		r.emitName(Namespace)
 		r.emitName(Refuel)
-		r.emitNumber(0, r.types)
+		r.emitNumber(0, uint32(len(r.types)))
 	case functionSection:
-		r.each(func() { r.number() })
+		r.each(r.declare)
 	case tableSection:
 		tables := 0
 		r.each(func() { tables++; r.table(tables) })
 	case globalSection:
-		r.globals = r.extend(2)
-		for range r.globals {
-			r.valueType()
-			r.byte()
-			r.expression()
-		}
-		r.emit(bytes.Repeat([]byte{i32, 1, opConst, 0, opEnd}, 2)...) // the fuel, and room for a length
+		r.globalEntries()
 	case exportSection:
 		r.each(r.export)
 	case startSection:
 		r.function()
 	case elementSection:
-		r.each(r.element)
+		r.each(r.elements)
 	case codeSection:
-		r.each(func() { r.resized(r.body) })
+		r.codeStart = r.size()
+		for i := range r.count() {
+			r.resized(func() { r.body(element(r.functions, r.imports+i)) })
+		}
 	case dataSection:
 		if segmentsAreNamed || !r.mergeData() {
 			r.each(r.data)
 		}
 	case customSection:
 		r.functionNames()
-	default:
+	case memorySection:
+		if r.count() > 1 {
+			refuse("it has more than one memory, which WebAssembly 2.0 does not allow")
+		}
 		r.at = len(r.in)
+	case dataCountSection:
+		r.number()
 	}
 }
 
-func (r *rewriter) valueTypes(limit uint32) {
-	count := r.count()
-	if count > limit {
-		refuse("a function may have at most %d parameters and %d results", maxParams, maxResults)
+// each reads a vector, whose items count towards the module's limit.
+func (r *rewriter) each(item func()) {
+	for range r.addEntries(r.count()) {
+		item()
 	}
-	for range count {
+}
+
+func (r *rewriter) addEntries(n uint32) uint32 {
+	if r.entries += int(n); r.entries > maxEntries {
+		refuse("it has over %d functions, types, globals, elements and other entries", maxEntries)
+	}
+	return n
+}
+
+func (r *rewriter) valueTypes(limit int) (count int) {
+	r.each(func() {
+		if count++; count > limit {
+			refuse("a function may have at most %d parameters and %d results", maxParams, maxResults)
+		}
 		r.valueType()
+	})
+	return count
+}
+
+// declare reads the type of the next function.
+func (r *rewriter) declare() { r.functions = append(r.functions, element(r.types, r.number())) }
+
+func (r *rewriter) globalEntries() {
+	r.globals = r.addEntries(r.extend(ownGlobals + uint32(len(r.held))))
+	for range r.globals {
+		r.valueType()
+		r.byte()
+		r.constant()
+	}
+	r.emit(bytes.Repeat([]byte{i32, 1, opConst, 0, opEnd}, ownGlobals)...)
+	byGlobal := func(a, b uint32) int { return int(r.held[a]) - int(r.held[b]) }
+	for _, function := range slices.SortedFunc(maps.Keys(r.held), byGlobal) {
+		r.importsEscape = r.importsEscape || function < r.imports
+		r.emit(funcref, 0, opRefFunc)
+		r.emitNumber(r.renumbered(function), opEnd)
 	}
 }
 
@@ -203,7 +244,7 @@ func (r *rewriter) importEntry() {
 	if r.byte() != 0 {
 		refuse("it imports %.80q from %.80q, which is not a function", name, module)
 	}
-	r.number()
+	r.declare()
 }
 
 func (r *rewriter) table(ordinal int) {
@@ -232,20 +273,20 @@ func (r *rewriter) export() {
 	}
 }
 
-func (r *rewriter) element() {
+func (r *rewriter) elements() {
 	const passive, explicit, expressions = 1, 2, 4
 	flags := r.number()
 	if flags&passive == 0 {
 		if flags&explicit != 0 {
 			r.number()
 		}
-		r.expression()
+		r.constant()
 	}
 	if flags&(passive|explicit) != 0 {
 		r.byte()
 	}
 	if flags&expressions != 0 {
-		r.each(r.expression)
+		r.each(r.constant)
 	} else {
 		r.each(r.reference)
 	}

@@ -26,7 +26,8 @@ func module(code string) []byte {
 }
 
 func rewrite(module []byte) ([]byte, error) {
-	return meter.Rewrite(module, func(string, string) bool { return false })
+	metered, _, err := meter.Rewrite(module, func(string, string) bool { return false })
+	return metered, err
 }
 
 var errNoFuel = errors.New("no fuel")
@@ -63,7 +64,8 @@ func programs() map[string]string {
 			"\x41\x02\x21\x00\x0c\x02\x0b" + // 0: go on to 2
 			"\x23\x00\x20\x00\x6a\x0f\x0b" + // 1: return the global plus the local
 			"\x41\x09\x24\x00\x41\x01\x21\x00\x0c\x00\x0b\x00", // 2: set the global, go back to 1
-		"table": "\xd2\x00\x41\x02\xfc\x0f\x00\x1a\xfc\x10\x00",
+		"held references": "\x41\x00\xd2\x00\x26\x00\xd2\x00\xd1\x45",
+		"table":           "\xd2\x00\x41\x02\xfc\x0f\x00\x1a\xfc\x10\x00",
 	}
 }
 
@@ -98,17 +100,46 @@ func TestTablesAreBounded(t *testing.T) {
 	assert.EqualValues(t, -1, int32(grown))
 }
 
-func TestWhatWouldSwellInTheCompilerIsRefused(t *testing.T) {
-	long := func(id byte, content string) string {
-		return string(binary.AppendUvarint([]byte{id}, uint64(len(content)))) + content
-	}
-	const manyLocals = "\x06\x01\xd0\x86\x03\x7f\x0b" // a body of 7 bytes with 50,000
+func long(id byte, items int, content string) string {
+	return string(binary.AppendUvarint([]byte{id}, uint64(len(number(items))+len(content)))) + number(items) + content
+}
+
+func number(n int) string { return string(binary.AppendUvarint(nil, uint64(n))) }
+
+// functions is a module with copies of one body. Function 0 is an import, and
+// function 1 has 64 results.
+func functions(copies, locals int, code string) string {
+	body := "\x01" + number(locals) + "\x7f" + code + "\x0b"
+	return long(1, 2, "\x60\x00\x00\x60\x00\x40"+strings.Repeat("\x7f", 64)) + long(2, 1, "\x01m\x01f\x00\x00") +
+		long(3, copies+1, "\x01"+strings.Repeat("\x00", copies)) + long(10, copies+1, "\x03\x00\x00\x0b"+strings.Repeat(number(len(body))+body, copies))
+}
+
+func TestWhatWouldSwellInTheHostIsRefused(t *testing.T) {
 	for says, content := range map[string]string{
-		"locals":  long(10, "\x64"+strings.Repeat(manyLocals, 100)),
-		"results": long(1, "\x01\x60\x00\x7f"+strings.Repeat("\x7f", 127)),
+		"over 4194304 locals":         functions(100, 50_000, ""),
+		"50000 locals and operands":   functions(1, 0, strings.Repeat("\x10\x01", 1000)),
+		"nested over":                 functions(1, 0, strings.Repeat("\x02\x40", 100_001)),
+		"branches for its 30000":      functions(1, 30_000, strings.Repeat("\x41\x00\x0d\x00", 2000)),
+		"32 MiB of code":              functions(40, 0, strings.Repeat("\xfd\x0c0123456789abcdef\x1a", 45_000)),
+		"64 results":                  long(1, 1, "\x60\x00\x7f"+strings.Repeat("\x7f", 127)),
+		"elements and other entries":  long(9, 1, "\x01\x00"+number(600_000)+strings.Repeat("\x00", 600_000)),
+		"tables of":                   long(4, 1, "\x70\x00"+number(1<<20)),
+		"where WebAssembly 2.0 has 0": long(6, 1, "\x7f\x00\x41\x00\x41\x00\x6a\x0b"),
 	} {
-		_, err := rewrite([]byte("\x00asm\x01\x00\x00\x00" + content))
+		_, err := rewrite([]byte(meter.Header + content))
 		assert.ErrorContains(t, err, says)
+	}
+}
+
+func TestAFrameIsWeighedByWhatItHoldsAtOnce(t *testing.T) {
+	for code, frame := range map[string]int{
+		strings.Repeat("\x41\x00\x20\x00\x20\x00\x6a\x36\x00\x00", 100): 3,  // store a sum
+		strings.Repeat("\x02\x7f\x10\x01\x0c\x00\x0b", 5):               68, // each block leaves one of 64
+		"\x41\x00\x04\x40\x10\x01\x00\x05\x10\x01\x00\x0b":              64,
+	} {
+		_, weight, err := meter.Rewrite([]byte(meter.Header+functions(1, 10, code)), func(string, string) bool { return false })
+		require.NoError(t, err)
+		assert.Equal(t, 10+frame, weight.Frame)
 	}
 }
 

@@ -17,12 +17,17 @@ func (s *stream) take(n uint32) []byte {
 	return s.in[s.at-int(n) : s.at]
 }
 
-func (s *stream) byte() byte {
+func (s *stream) peek() byte {
 	if s.at == len(s.in) {
-		s.take(1)
+		refuse("it is cut short or damaged")
 	}
+	return s.in[s.at]
+}
+
+func (s *stream) byte() byte {
+	b := s.peek()
 	s.at++
-	return s.in[s.at-1]
+	return b
 }
 
 func (s *stream) bytes() []byte { return s.take(s.number()) }
@@ -64,12 +69,6 @@ func (s *stream) count() uint32 {
 	return n
 }
 
-func (s *stream) each(item func()) {
-	for range s.count() {
-		item()
-	}
-}
-
 // extend reads a vector's length and writes one that leaves room for more.
 func (s *stream) extend(more uint32) uint32 {
 	s.flush()
@@ -78,6 +77,9 @@ func (s *stream) extend(more uint32) uint32 {
 	s.emitNumber(n + more)
 	return n
 }
+
+// size is how much has been written, or read and not dropped.
+func (s *stream) size() int { return len(s.out) + s.at - s.copied }
 
 func (s *stream) flush() { s.out, s.copied = append(s.out, s.in[s.copied:s.at]...), s.at }
 

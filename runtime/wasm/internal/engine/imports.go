@@ -1,21 +1,16 @@
-package wasm
+package engine
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
-	"time"
 
 	extism "github.com/extism/go-sdk"
 
 	"github.com/dsh-go/dsh/runtime/wasm/internal/meter"
 )
-
-const maxVarBytes = 1 << 20
 
 // redirected picks the Extism imports that a sandbox serves itself, or withholds.
 // The SDK's own log only at a level set for the whole process, allocate 10 KB
@@ -30,22 +25,8 @@ func redirected(module, name string) bool {
 	return false
 }
 
-// exchange is the state of the call that a sandbox is running.
-type exchange struct {
-	deadline  time.Time
-	input     []byte
-	blocks    []block // those that the guest has allocated, in order
-	inputCopy uint64  // its block, once the guest has asked for one
-	output    block
-	reported  string // by error_set
-}
-
-type block struct{ start, end uint64 }
-
-var errOverrun = errors.New("the time limit has passed")
-
-// imports returns the host functions. One that panics traps the guest.
-func (s *sandbox) imports() (functions []extism.HostFunction) {
+// imports returns the host functions, whose signatures read "parameters>results". One that panics traps the guest.
+func (s *Sandbox) imports() (functions []extism.HostFunction) {
 	define := func(name, signature string, run func(p *extism.CurrentPlugin, stack []uint64)) {
 		params, results, _ := strings.Cut(signature, ">")
 		function := extism.NewHostFunctionWithStack(name, func(ctx context.Context, p *extism.CurrentPlugin, stack []uint64) {
@@ -58,6 +39,15 @@ func (s *sandbox) imports() (functions []extism.HostFunction) {
 	define(meter.Refuel, ">i", func(_ *extism.CurrentPlugin, stack []uint64) {
 		s.stopIfOverdue()
 		stack[0] = meter.Tank
+	})
+	define("input_copy", "i>", func(_ *extism.CurrentPlugin, stack []uint64) {
+		s.stopIfOverdue()
+		if !s.guest().Memory().Write(uint32(stack[0]), s.input) {
+			panic(errors.New("it asked for its input to be copied outside its memory"))
+		}
+	})
+	define("output_at", "ii>", func(_ *extism.CurrentPlugin, stack []uint64) {
+		s.setOutput(s.guest().Memory(), uint64(uint32(stack[0])), uint64(uint32(stack[1])))
 	})
 	define("input_length", ">I", func(_ *extism.CurrentPlugin, stack []uint64) { stack[0] = uint64(len(s.input)) })
 	define("input_offset", ">I", func(p *extism.CurrentPlugin, stack []uint64) {
@@ -80,7 +70,7 @@ func (s *sandbox) imports() (functions []extism.HostFunction) {
 	})
 	define("alloc", "I>I", func(p *extism.CurrentPlugin, stack []uint64) { stack[0] = s.alloc(p, stack[0]) })
 	define("free", "I>", func(p *extism.CurrentPlugin, stack []uint64) { s.free(p, stack[0]) })
-	define("output_set", "II>", func(_ *extism.CurrentPlugin, stack []uint64) { s.output = block{stack[0], stack[0] + stack[1]} })
+	define("output_set", "II>", func(p *extism.CurrentPlugin, stack []uint64) { s.setOutput(p.Memory(), stack[0], stack[1]) })
 	define("http_request", "II>I", func(*extism.CurrentPlugin, []uint64) {
 		panic(errors.New("dsh does not serve Extism's http_request: a plugin uses the host call http.fetch, with the grant http:HOST"))
 	})
@@ -89,7 +79,9 @@ func (s *sandbox) imports() (functions []extism.HostFunction) {
 	define("var_set", "II>", func(p *extism.CurrentPlugin, stack []uint64) { s.setVar(s.take(p, stack[0]), s.take(p, stack[1])) })
 	define("get_log_level", ">i", func(_ *extism.CurrentPlugin, stack []uint64) { stack[0] = 0 }) // trace
 	for _, level := range []string{"trace", "debug", "info", "warn", "error"} {
-		define("log_"+level, "I>", func(p *extism.CurrentPlugin, stack []uint64) { fmt.Fprintf(s, "%s: %s\n", level, s.take(p, stack[0])) })
+		define("log_"+level, "I>", func(p *extism.CurrentPlugin, stack []uint64) {
+			fmt.Fprintf(devices{s}, "%s: %s\n", level, s.take(p, stack[0]))
+		})
 	}
 	return functions
 }
@@ -97,8 +89,10 @@ func (s *sandbox) imports() (functions []extism.HostFunction) {
 // valueTypes reads i as i32 and I as i64.
 func valueTypes(letters string) (types []extism.ValueType) {
 	for _, letter := range letters {
-		if types = append(types, extism.ValueTypeI64); letter == 'i' {
-			types[len(types)-1] = extism.ValueTypeI32
+		if letter == 'i' {
+			types = append(types, extism.ValueTypeI32)
+		} else {
+			types = append(types, extism.ValueTypeI64)
 		}
 	}
 	return types
@@ -116,66 +110,4 @@ func word(data []byte, at uint64) uint64 {
 	var padded [8]byte
 	copy(padded[:], data[min(at, uint64(len(data))):])
 	return binary.LittleEndian.Uint64(padded[:])
-}
-
-func (s *sandbox) findBlock(start uint64) (int, bool) {
-	return slices.BinarySearchFunc(s.blocks, start, func(b block, start uint64) int { return cmp.Compare(b.start, start) })
-}
-
-func (s *sandbox) alloc(p *extism.CurrentPlugin, size uint64) (start uint64) {
-	if size >= min(s.memories.limit, 1<<31) {
-		s.memories.exhausted = true
-	} else if start = must(p.Alloc(size)); start != 0 {
-		at, _ := s.findBlock(start)
-		s.blocks = slices.Insert(s.blocks, at, block{start, start + size})
-	}
-	return start
-}
-
-func (s *sandbox) free(p *extism.CurrentPlugin, start uint64) {
-	if at, found := s.findBlock(start); found {
-		s.blocks = slices.Delete(s.blocks, at, at+1)
-		must(0, p.Free(start))
-	}
-}
-
-// put hands the guest a block.
-func (s *sandbox) put(p *extism.CurrentPlugin, content string) (start uint64) {
-	if start = s.alloc(p, uint64(len(content))); start != 0 {
-		p.Memory().WriteString(uint32(start), content)
-	}
-	return start
-}
-
-// take reads a block that the guest hands over.
-func (s *sandbox) take(p *extism.CurrentPlugin, start uint64) string {
-	defer s.free(p, start)
-	return must(p.ReadString(start))
-}
-
-// takeOutput copies what the guest named with output_set.
-func (s *sandbox) takeOutput() []byte {
-	output, _ := s.plugin.Memory().Read(uint32(s.output.start), uint32(s.output.end-s.output.start))
-	return slices.Clone(output)
-}
-
-func (s *sandbox) writable(start, size uint64) uint32 {
-	if at, _ := s.findBlock(start + 1); at == 0 || start+size > s.blocks[at-1].end || start+size < start {
-		panic(errors.New("it wrote outside the blocks that it had allocated"))
-	}
-	return uint32(start)
-}
-
-func (s *sandbox) setVar(name, value string) {
-	if old, found := s.vars[name]; found {
-		s.varBytes -= len(name) + len(old)
-		delete(s.vars, name)
-	}
-	if value == "" {
-		return
-	}
-	if s.varBytes += len(name) + len(value); s.varBytes > maxVarBytes {
-		panic(fmt.Errorf("its variables hold over %d MiB", maxVarBytes>>20))
-	}
-	s.vars[name] = value
 }

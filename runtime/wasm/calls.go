@@ -1,0 +1,159 @@
+package wasm
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/abi"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+const cancelGrace = time.Second // for a guest to answer once nothing holds it up
+
+// invocation is a call to the guest.
+type invocation struct {
+	ctx    context.Context // what its host calls work under
+	answer chan abi.Frame
+}
+
+// hostCall is a call from the guest.
+type hostCall struct {
+	parent *invocation // nil if it was made for nobody
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+// begin sends a call to the guest and returns the function that waits for its
+// answer. The host calls made for it have all ended by the time that returns.
+func (in *instance) begin(ctx context.Context, registration int, method string, request []byte) (wait func() ([]byte, error)) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	call := &invocation{ctx: ctx, answer: make(chan abi.Frame, 1)}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.serial++
+	id := in.serial
+	in.calls[id] = call
+	in.send(abi.Frame{Kind: abi.Call, ID: id, Ref: uint64(registration), Name: method, Body: request})
+	return func() ([]byte, error) {
+		reply, err := in.await(id, call)
+		in.mu.Lock()
+		delete(in.calls, id)
+		if in.draining {
+			in.poke()
+		}
+		in.mu.Unlock()
+		cancel(err)
+		in.awaitHostCalls(call)
+		return reply, err
+	}
+}
+
+func (in *instance) await(id uint64, call *invocation) ([]byte, error) {
+	cancelled := call.ctx.Done()
+	var gaveUp <-chan time.Time
+	for {
+		select {
+		case frame := <-call.answer:
+			return in.read(frame)
+		case <-in.ctx.Done():
+			if len(call.answer) > 0 {
+				continue
+			}
+			return nil, context.Cause(in.ctx)
+		case <-cancelled:
+			in.mu.Lock()
+			in.send(abi.Frame{Kind: abi.Cancel, ID: id})
+			in.mu.Unlock()
+			in.awaitHostCalls(call)
+			cancelled, gaveUp = nil, time.After(cancelGrace)
+		case <-gaveUp:
+			return nil, context.Cause(call.ctx)
+		}
+	}
+}
+
+func (in *instance) read(frame abi.Frame) ([]byte, error) {
+	in.version.crashes.Store(0)
+	if frame.Kind == abi.OK {
+		return frame.Body, nil
+	}
+	failure, err := jsonx.Decode[fault.Error](frame.Body)
+	if err != nil || failure.Message == "" {
+		return nil, fmt.Errorf("plugin %s failed: %.200s", in.caller.Module, frame.Body)
+	}
+	failure.Code = cmp.Or(failure.Code, fault.Unknown)
+	return nil, &failure
+}
+
+func (in *instance) awaitHostCalls(parent *invocation) {
+	var open []chan struct{}
+	in.mu.Lock()
+	for _, call := range in.hostCalls {
+		if call.parent == parent {
+			open = append(open, call.done)
+		}
+	}
+	in.mu.Unlock()
+	for _, done := range open {
+		<-done
+	}
+}
+
+// startHostCall serves a call off the pump. The caller holds the lock.
+func (in *instance) startHostCall(frame abi.Frame) error {
+	if in.hostCalls[frame.ID] != nil || len(in.hostCalls) >= maxHostCalls {
+		return BadMessage.Errorf("it reused the id of an open host call, or has over %d open", maxHostCalls)
+	}
+	call, ctx := &hostCall{parent: in.calls[frame.Ref], done: make(chan struct{})}, in.ctx
+	if call.parent != nil {
+		ctx = call.parent.ctx
+	} else if frame.Ref != 0 {
+		in.send(answer(frame.ID, nil, BadMessage.Errorf("the call that %.80s was made for has ended", frame.Name)))
+		return nil
+	}
+	size := len(frame.Name) + len(frame.Body)
+	if in.held += size; in.held > in.allowance {
+		return OutOfMemory.Errorf("its open host calls hold over %d MiB (the row's limits.memoryMb)", in.allowance>>20)
+	}
+	frame.Body = bytes.Clone(frame.Body) // or it would keep the whole batch
+	ctx, call.cancel = context.WithCancel(ctx)
+	in.hostCalls[frame.ID] = call
+	go func() {
+		defer close(call.done)
+		defer call.cancel()
+		reply, err := in.serve(ctx, frame)
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		delete(in.hostCalls, frame.ID)
+		in.held -= size
+		in.send(answer(frame.ID, reply, err))
+	}()
+	return nil
+}
+
+func (in *instance) serve(ctx context.Context, call abi.Frame) ([]byte, error) {
+	binding, err := in.version.binding(call.Name)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var tooLarge error // guarded by the lock
+	reply, err := binding.serve(ctx, in.caller, call.Body, func(item []byte) {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		if err := checkSize(item); err != nil {
+			tooLarge = err
+			cancel()
+		} else if in.ctx.Err() == nil {
+			in.send(abi.Frame{Kind: abi.Item, ID: call.ID, Body: item})
+		}
+	})
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return reply, cmp.Or(tooLarge, err)
+}

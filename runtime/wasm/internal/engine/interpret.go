@@ -1,0 +1,37 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/tetratelabs/wazero"
+
+	"github.com/dsh-go/dsh/runtime/wasm/internal/meter"
+)
+
+const (
+	// The interpreter keeps some 60 bytes for each. A Go guest has about a million.
+	maxInterpreted = 3_000_000
+	// It allows 2,000 frames, and a value takes up to 16 bytes of a stack that is copied as it grows.
+	stackPerValue = 2000 * 16 * 2
+)
+
+// Interpret puts a module in the sandbox without the wait for a compiler. It
+// leaves the sandbox empty if the interpreter might need too much memory.
+func (s *Sandbox) Interpret(ctx context.Context, read func() ([]byte, error)) error {
+	module, err := read()
+	if err != nil {
+		return unloadable(err)
+	}
+	metered, weight, err := meter.Rewrite(module, redirected)
+	if err == nil && weight.Instructions <= maxInterpreted && uint64(weight.Frame)*stackPerValue <= s.memories.limit {
+		err = s.prepare(ctx, metered, wazero.NewRuntimeConfigInterpreter(), "")
+		s.interpreted = err == nil
+	}
+	if err != nil {
+		return unloadable(err)
+	}
+	return nil
+}
+
+// Interpreted reports whether [Sandbox.Interpret] took the module.
+func (s *Sandbox) Interpreted() bool { return s.interpreted }

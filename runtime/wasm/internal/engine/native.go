@@ -1,0 +1,201 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/wasm/internal/meter"
+)
+
+// A module's directory has one for native code, with these files beside wazero's.
+const (
+	nativeDir   = "native-5" // the number changes when metering does
+	outlineFile = "outline.wasm"
+	sealFile    = "checksum"
+)
+
+const maxWorkers = 4 // each holds on to what its largest function needed
+
+// Compiler turns modules into native code, which it keeps on disk. The zero value
+// compiles in this process.
+type Compiler struct {
+	Isolated bool     // compile in a child process, which must call [ServeIfCompiler]
+	locks    sync.Map // directory to *sync.Mutex
+}
+
+// Compiled reports whether a module's directory holds its native code.
+func Compiled(moduleDir string) bool {
+	_, err := os.Stat(filepath.Join(moduleDir, nativeDir, sealFile))
+	return err == nil
+}
+
+// Load puts a module's native code in the sandbox. Unless its directory has that,
+// the module is read and compiled, once however many want it. Ending ctx abandons that.
+func (c *Compiler) Load(ctx context.Context, s *Sandbox, moduleDir string, read func() ([]byte, error)) error {
+	dir := filepath.Join(moduleDir, nativeDir)
+	lock, _ := c.locks.LoadOrStore(dir, new(sync.Mutex))
+	lock.(*sync.Mutex).Lock()
+	defer lock.(*sync.Mutex).Unlock()
+	defer c.locks.Delete(dir)
+	if s.loadNative(ctx, dir) {
+		return nil
+	}
+	module, err := read()
+	if err == nil {
+		err = c.compile(ctx, s, dir, module)
+	}
+	if err != nil {
+		return unloadable(err)
+	}
+	return nil
+}
+
+func (c *Compiler) compile(ctx context.Context, s *Sandbox, dir string, module []byte) (err error) {
+	_ = os.MkdirAll(filepath.Dir(dir), 0o700)
+	draft, _ := os.MkdirTemp(filepath.Dir(dir), ".new-") // empty if nothing can be written
+	defer os.RemoveAll(draft)
+	if c.Isolated {
+		err = buildInChild(ctx, draft, module)
+	} else if draft != "" {
+		err = build(ctx, draft, module)
+	}
+	if err != nil {
+		return err
+	}
+	if draft != "" && s.loadNative(ctx, draft) {
+		if os.RemoveAll(dir) == nil {
+			_ = os.Rename(draft, dir) // another process may have been quicker
+		}
+		return nil
+	}
+	// The disk is full or read-only. A child has shown what compiling here will take.
+	metered, _, err := meter.Rewrite(module, redirected)
+	if err != nil {
+		return err
+	}
+	return s.prepare(withWorkers(ctx), metered, wazero.NewRuntimeConfig(), "")
+}
+
+func withWorkers(ctx context.Context) context.Context {
+	return experimental.WithCompilationWorkers(ctx, min(runtime.GOMAXPROCS(0), maxWorkers))
+}
+
+func (s *Sandbox) loadNative(ctx context.Context, dir string) (loaded bool) {
+	sizes := entrySizes(dir)
+	seal, sealErr := os.ReadFile(filepath.Join(dir, sealFile))
+	outline, err := os.ReadFile(filepath.Join(dir, outlineFile))
+	if err != nil || sealErr != nil || string(seal) != checksum(dir) || s.prepare(ctx, outline, wazero.NewRuntimeConfig(), dir) != nil {
+		return false
+	}
+	// With another wazero or processor, it has just compiled the outline itself.
+	if !slices.Equal(entrySizes(dir), sizes) {
+		s.Close()
+		return false
+	}
+	return true
+}
+
+// build fills dir, and seals it if all could be written. Only a fault of the
+// module is an error.
+//
+// It files the code in wazero's cache under the module's outline. wazero parses,
+// validates and keeps every function body even when it has the code already, which
+// is half of the cost of loading a Go guest.
+func build(ctx context.Context, dir string, module []byte) error {
+	metered, _, err := meter.Rewrite(module, redirected)
+	if err != nil {
+		return err
+	}
+	outline := meter.Outline(metered)
+	place, placeErr := compileInto(ctx, dir, outline)
+	code, err := compileInto(ctx, dir, metered)
+	if _, unwritable := errors.AsType[*fs.PathError](err); err != nil && !unwritable {
+		return err
+	}
+	if err != nil || placeErr != nil || place == "" {
+		return nil
+	}
+	if errors.Join(os.Rename(code, place), os.WriteFile(filepath.Join(dir, outlineFile), outline, 0o600), addKernel(ctx, dir)) == nil {
+		_ = os.WriteFile(filepath.Join(dir, sealFile), []byte(checksum(dir)), 0o600)
+	}
+	return nil
+}
+
+// addKernel caches the module that Extism loads beside any other, so that loading adds nothing to dir.
+func addKernel(ctx context.Context, dir string) error {
+	var s Sandbox
+	defer s.Close()
+	return s.prepare(ctx, []byte(meter.Header), wazero.NewRuntimeConfig(), dir)
+}
+
+// compileInto returns the cache entry that compiling a module adds, if it adds one.
+func compileInto(ctx context.Context, dir string, module []byte) (entry string, err error) {
+	defer cordis.Recover(&err)
+	before := entries(dir)
+	cache, err := newCache(dir)
+	if err != nil {
+		cache = wazero.NewCompilationCache() // the module must be tried all the same
+	}
+	defer cache.Close(ctx)
+	compiler := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCompilationCache(cache).WithDebugInfoEnabled(false))
+	defer compiler.Close(ctx)
+	_, err = compiler.CompileModule(withWorkers(ctx), module)
+	for _, path := range entries(dir) {
+		if !slices.Contains(before, path) {
+			entry = path
+		}
+	}
+	return entry, err
+}
+
+// newCache gives each user its own. One that was shared kept 10 MB for each reload.
+func newCache(dir string) (wazero.CompilationCache, error) {
+	if dir == "" {
+		return wazero.NewCompilationCache(), nil
+	}
+	return wazero.NewCompilationCacheWithDir(dir)
+}
+
+// entries lists the files of wazero's cache.
+func entries(dir string) []string {
+	names, _ := fs.Glob(os.DirFS(dir), "*/*")
+	for i, name := range names {
+		names[i] = filepath.Join(dir, name)
+	}
+	return names
+}
+
+func entrySizes(dir string) (sizes []int64) {
+	for _, entry := range entries(dir) {
+		if info, err := os.Stat(entry); err == nil {
+			sizes = append(sizes, info.Size())
+		}
+	}
+	return sizes
+}
+
+// checksum covers all of dir but its seal. wazero's own leaves out the table of
+// function addresses, and damage there would crash the process.
+func checksum(dir string) string {
+	sum, buffer := crc32.NewIEEE(), make([]byte, 64<<10)
+	for _, path := range append(entries(dir), filepath.Join(dir, outlineFile)) {
+		if file, err := os.Open(path); err == nil {
+			_, _ = io.CopyBuffer(sum, struct{ io.Reader }{file}, buffer) // an error spoils the sum
+			_ = file.Close()
+		}
+	}
+	return fmt.Sprint(sum.Sum32())
+}

@@ -1,0 +1,111 @@
+package wasm
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/abi"
+	"github.com/dsh-go/dsh/runtime/wasm/internal/engine"
+)
+
+// Adapter makes a plugin of an Extism module that lacks the dsh exports, given its
+// row's config and the names of its exports. Like dsh_describe, it must be pure.
+type Adapter func(config json.RawMessage, exports []string) Adapted
+
+// Adapted stands in for the dsh exports.
+type Adapted struct {
+	Manifest abi.Manifest
+	Config   map[string]string // what the module reads as its Extism config
+	// Serve answers a call to the registration with this index.
+	Serve func(registration int, request []byte, run Export) (reply []byte, err error)
+}
+
+// Export runs one of a module's exports.
+type Export func(name string, input []byte) (output []byte, err error)
+
+// program is a module in a sandbox that has described itself, and now takes frames.
+type program struct {
+	*engine.Sandbox
+	manifest []byte
+	adapted  *Adapted // for a module without the dsh exports
+}
+
+// load starts the version's module. If it is in a hurry and there is no native
+// code yet, it tries the interpreter. Ending ctx abandons the compilation.
+func (v *Version) load(ctx context.Context, hurry bool) (_ *program, err error) {
+	// A language's runtime has to start, perhaps on the interpreter, however tight the row's limit is.
+	const startFactor = 20
+	startTime := max(v.policy.Time, min(startFactor*v.policy.Time, defaultTime))
+	p := &program{Sandbox: engine.New(v.host.ctx, v.policy.MemoryMb, startTime)}
+	if err = v.fill(ctx, p.Sandbox, hurry); err == nil {
+		err = p.describe(v.config, v.host.adapter)
+	}
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	p.TimeLimit = v.policy.Time
+	return p, nil
+}
+
+func (v *Version) fill(ctx context.Context, sandbox *engine.Sandbox, hurry bool) error {
+	dir := v.host.store.path(v.Module)
+	if engine.Compiled(dir) {
+		return v.host.compiler.Load(ctx, sandbox, dir, v.Module.bytes)
+	}
+	if hurry {
+		if err := sandbox.Interpret(ctx, v.Module.bytes); err != nil || sandbox.Interpreted() {
+			return err
+		}
+	}
+	defer v.host.store.tidy(v.Module)
+	return v.host.compiler.Load(ctx, sandbox, dir, v.Module.bytes)
+}
+
+func (p *program) describe(config json.RawMessage, adapter Adapter) (err error) {
+	if err := p.Start(); err != nil {
+		return err
+	}
+	exports := p.Exports()
+	describes, dispatches := slices.Contains(exports, abi.Describe), slices.Contains(exports, abi.Dispatch)
+	switch {
+	case !describes && !dispatches && adapter != nil:
+		p.adapted = new(adapter(config, exports))
+		p.manifest, p.Config = jsonx.Must(p.adapted.Manifest), p.adapted.Config
+		return nil
+	case !describes || !dispatches:
+		return Unloadable.Errorf("it does not export %s and %s", abi.Describe, abi.Dispatch)
+	}
+	p.manifest, err = p.Call(abi.Describe, config)
+	if errors.Is(err, Trapped) && slices.Contains(exports, "_start") {
+		return Unloadable.Errorf("it is a program, not a library (a Go plugin is built with -buildmode=c-shared): %w", err)
+	}
+	if len(p.manifest) > 0 {
+		p.Pin(abi.Dispatch)
+	}
+	return err
+}
+
+// dispatch trades one batch of frames for another. After an error the program is unusable.
+func (p *program) dispatch(batch []byte) (answers []byte, crash error) {
+	if p.adapted == nil {
+		return p.Call(abi.Dispatch, batch)
+	}
+	frames, crash := abi.Parse(batch)
+	run := func(export string, input []byte) (output []byte, failure error) {
+		if output, failure, crash = p.Run(export, input); crash != nil {
+			return nil, crash
+		}
+		return output, failure
+	}
+	for _, frame := range frames {
+		if frame.Kind == abi.Call && crash == nil {
+			reply, err := p.adapted.Serve(int(frame.Ref), frame.Body, run)
+			answers = answer(frame.ID, reply, err).Append(answers)
+		}
+	}
+	return answers, crash
+}
