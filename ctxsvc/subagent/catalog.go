@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
@@ -39,7 +38,8 @@ func (s *Service) list(ctx context.Context, id string, depth int, descendants bo
 		if ctx.Err() != nil || seen[header.ID] { // imported logs may claim any lineage
 			continue
 		}
-		if seen[header.ID] = true; header.Origin == session.OriginSubagent {
+		seen[header.ID] = true
+		if header.Origin == session.OriginSubagent {
 			children = append(children, s.entry(header, depth))
 		}
 		if descendants {
@@ -56,12 +56,12 @@ func (s *Service) list(ctx context.Context, id string, depth int, descendants bo
 func (s *Service) childHeaders(id string) ([]session.Header, error) {
 	// The live ones come first, since a child is stored before it stops being live.
 	headers := map[string]session.Header{}
-	for _, a := range agent.Key.Use(s.c).All() {
+	for _, a := range s.agents.All() {
 		if header := a.Session().Header(); header.ParentSession == id {
 			headers[header.ID] = header
 		}
 	}
-	stored, err := session.Key.Use(s.c).Store().List(session.Query{Parent: id})
+	stored, err := s.sessions.Store().List(session.Query{Parent: id})
 	for _, summary := range stored {
 		headers[summary.Header.ID] = summary.Header
 	}
@@ -73,7 +73,7 @@ func (s *Service) childHeaders(id string) ([]session.Header, error) {
 func (s *Service) entry(header session.Header, depth int) Child {
 	_, descriptor, err := s.describe(header.ID)
 	child := Child{ID: header.ID, ParentID: header.ParentSession, Depth: depth, Mode: descriptor.Mode, Label: descriptor.Label, Status: "ready"}
-	switch live := agent.Key.Use(s.c).Get(header.ID); {
+	switch live := s.agents.Get(header.ID); {
 	case errors.Is(err, session.Corrupt):
 		child.Status = "corrupt"
 	case errors.Is(err, session.Unsupported):
@@ -88,7 +88,7 @@ func (s *Service) entry(header session.Header, depth int) Child {
 
 // describe reads what a child is from its own part of its log.
 func (s *Service) describe(id string) (header session.Header, descriptor Descriptor, err error) {
-	header, events, err := session.Key.Use(s.c).Inspect(id)
+	header, events, err := s.sessions.Inspect(id)
 	if err != nil {
 		return header, descriptor, err
 	}
@@ -96,7 +96,7 @@ func (s *Service) describe(id string) (header session.Header, descriptor Descrip
 		if !Described.Is(e) || e.Seq < header.SeedLength {
 			continue
 		}
-		if descriptor, _ = Described.Read(e); descriptor.Version != DescriptorVersion {
+		if descriptor, _ = Described.Read(e); descriptor.Version != descriptorVersion {
 			return header, Descriptor{}, session.Unsupported.Errorf("its descriptor has version %d", descriptor.Version)
 		}
 		if err := jsonx.Strict(e.Data, &descriptor); err != nil {

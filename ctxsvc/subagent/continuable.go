@@ -1,7 +1,6 @@
 package subagent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,13 +57,41 @@ func (s *Service) StartContinuable(providerName string, request Request) (childI
 	if provider.Seed == nil || request.OutputSchema != nil || request.Label == "" {
 		return "", UnsupportedCapability.Errorf("a continuable child needs a label, no schema, and a provider that can host it, unlike %q", providerName)
 	}
+	if err := provider.Check(request); err != nil {
+		return "", err
+	}
 	spec, err := ChildSpec(s.c, provider, Continuable, request)
-	if err = cmp.Or(provider.Check(request), err); err != nil {
+	if err != nil {
 		return "", err
 	}
 	spec.Header.ID = uuid.NewString()
 	act, _ := s.claim(spec.Header.ID)
 	return act.id, s.activate(act, providerName, spec, Task(request.Parent, request.Prompt))
+}
+
+// revive activates a child from its log.
+func (s *Service) revive(act *activation, parent *agent.Agent, m *llm.Message) error {
+	header, descriptor, err := s.describe(act.id)
+	switch {
+	case header.ID != "" && (header.ParentSession != parent.ID() || header.Origin != session.OriginSubagent):
+		err = errNotYours(act.id)
+	case err != nil:
+		err = NotResumable.Errorf("subagent %s cannot be continued: %s", act.id, err)
+	case descriptor.Mode != Continuable:
+		err = NotResumable.Errorf("subagent %s was started for one task, and cannot be continued", act.id)
+	}
+	if err != nil {
+		close(act.ready)
+		s.release(act)
+		return err
+	}
+	setup := func(child *agent.Agent) error {
+		if child.Selection().Model == "" { // it never got as far as a request
+			child.Select(agent.Options{Provider: descriptor.AgentProvider, Model: descriptor.AgentModel})
+		}
+		return descriptor.apply(s.c, child)
+	}
+	return s.activate(act, descriptor.Provider, agent.Spec{Header: header, Resume: true, Owner: parent, Setup: setup}, m)
 }
 
 // claim returns the child's activation, or a new one that the caller must activate.
@@ -85,6 +112,7 @@ func (s *Service) release(act *activation) {
 	close(act.done)
 }
 
+// activate starts the child on its first message, and leaves a goroutine to settle it.
 func (s *Service) activate(act *activation, providerName string, spec agent.Spec, first *llm.Message) error {
 	defer close(act.ready)
 	parent, from := spec.Owner, 0
@@ -93,15 +121,16 @@ func (s *Service) activate(act *activation, providerName string, spec agent.Spec
 		if err := c.Defer("notice", act.wait); err != nil {
 			return err
 		}
-		child, err := agent.Key.Use(s.c).Start(c, s.equip(act, spec))
+		child, err := s.agents.Start(c, s.equip(act, spec))
 		if err != nil {
 			return err
 		}
 		from = len(child.Session().Events())
-		if err = child.Followup(first); err == nil {
-			act.child = child
+		if err := child.Followup(first); err != nil {
+			return err
 		}
-		return err
+		act.child = child
+		return nil
 	})
 	if err != nil {
 		s.release(act)
@@ -117,6 +146,7 @@ func (s *Service) activate(act *activation, providerName string, spec agent.Spec
 	return nil
 }
 
+// equip adds to a child's setup what only continuable ones have.
 func (s *Service) equip(act *activation, spec agent.Spec) agent.Spec {
 	describe := spec.Setup
 	spec.Setup = func(child *agent.Agent) error {
@@ -148,7 +178,7 @@ func (s *Service) settle(act *activation, activity Activity, from int) {
 	child.Dispose()
 	activity.Result = Outcome(child.Session().Events()[from:])
 	Ended.Notify(parent.Context(), activity)
-	notice := Relay("subagent-settled", "notice", act.id, settlement(act.id, activity.Result))
+	notice := relay("subagent-settled", "notice", act.id, settlement(act.id, activity.Result))
 	err := parent.Session().Update(func(tx *session.Tx) error {
 		defer parent.Owe(tx, agent.OwedChild, -1)
 		defer s.release(act)
@@ -163,108 +193,13 @@ func (s *Service) settle(act *activation, activity Activity, from int) {
 }
 
 func settlement(id string, result Result) string {
-	how := map[StopReason]string{Completed: "finished", Aborted: "was stopped", MaxTokens: "ran out of tokens", Refusal: "declined its task"}[result.StopReason]
-	if how == "" {
+	phrases := map[StopReason]string{Completed: "finished", Aborted: "was stopped", MaxTokens: "ran out of tokens", Refusal: "declined its task"}
+	how, known := phrases[result.StopReason]
+	if !known {
 		how = fmt.Sprintf("failed (%s: %s)", result.Cause.Code, result.Cause.Message)
 	}
 	if result.Output == "" {
 		return fmt.Sprintf("Background subagent %s %s. It left no closing message.", id, how)
 	}
 	return fmt.Sprintf("Background subagent %s %s. Its closing message:\n%s", id, how, result.Output)
-}
-
-// Followup gives a child of parent a later turn, reviving it from its log if need be.
-func (s *Service) Followup(ctx context.Context, parent *agent.Agent, childID string, m *llm.Message) error {
-	for ctx.Err() == nil {
-		if agent.Key.Use(s.c).Get(parent.ID()) != parent {
-			return Unauthorized.Errorf("the sender is not a live agent")
-		}
-		act, fresh := s.claim(childID)
-		if fresh {
-			return s.revive(act, parent, m)
-		}
-		if <-act.ready; act.child != nil {
-			if act.child.Owner() != parent {
-				return errNotYours(childID)
-			}
-			sent := false
-			err := act.child.Session().Update(func(tx *session.Tx) error {
-				if sent = !act.closing; sent {
-					return act.child.Send(tx, agent.NextTurn, m, true)
-				}
-				return nil
-			})
-			if sent {
-				return err
-			}
-		}
-		select {
-		case <-act.done:
-		case <-ctx.Done():
-		}
-	}
-	return context.Cause(ctx)
-}
-
-func errNotYours(childID string) error {
-	return Unauthorized.Errorf("agent %s is not one of your own subagents", childID)
-}
-
-func (s *Service) revive(act *activation, parent *agent.Agent, m *llm.Message) error {
-	header, descriptor, err := s.describe(act.id)
-	switch {
-	case header.ID != "" && (header.ParentSession != parent.ID() || header.Origin != session.OriginSubagent):
-		err = errNotYours(act.id)
-	case err != nil:
-		err = NotResumable.Errorf("subagent %s cannot be continued: %s", act.id, err)
-	case descriptor.Mode != Continuable:
-		err = NotResumable.Errorf("subagent %s was started for one task, and cannot be continued", act.id)
-	}
-	if err != nil {
-		close(act.ready)
-		s.release(act)
-		return err
-	}
-	setup := func(child *agent.Agent) error {
-		if child.Selection().Model == "" { // it never got as far as a request
-			child.Select(agent.Options{Provider: descriptor.AgentProvider, Model: descriptor.AgentModel})
-		}
-		return descriptor.Apply(s.c, child)
-	}
-	return s.activate(act, descriptor.Provider, agent.Spec{Header: header, Resume: true, Owner: parent, Setup: setup}, m)
-}
-
-// Interrupt cancels a continuable child's turn and keeps its inbox, without
-// waiting. A nil ancestor means that a person asks. An absent child needs nothing.
-func (s *Service) Interrupt(childID string, ancestor *agent.Agent) error {
-	child := agent.Key.Use(s.c).Get(childID)
-	if child == nil {
-		return nil
-	}
-	cause, above := session.Cause{Kind: agent.ByUser}, child.Owner()
-	if ancestor != nil {
-		for cause.Kind = agent.ByParent; above != nil && above != ancestor; {
-			above = above.Owner()
-		}
-	}
-	if above == nil {
-		return errNotYours(childID)
-	}
-	if descriptor, _ := Described.Last(child.Session()); descriptor.Mode == Continuable {
-		child.Cancel(cause, true)
-	}
-	return nil
-}
-
-// Report sends a child's message one level up. A quiet one does not wake the parent.
-func (s *Service) Report(child *agent.Agent, content string, quiet bool) (messageID string, err error) {
-	parent := child.Owner()
-	if parent == nil || agent.Key.Use(s.c).Get(child.ID()) != child {
-		return "", Unauthorized.Errorf("only a live subagent can report")
-	}
-	m := Relay("subagent-report", "relay", child.ID(), fmt.Sprintf("Background subagent %s reports:\n%s", child.ID(), content))
-	if err := parent.Session().Update(func(tx *session.Tx) error { return parent.Send(tx, agent.NextStep, m, !quiet) }); err != nil {
-		return "", ParentUnavailable.Errorf("the report was not delivered: %s", err)
-	}
-	return m.ID, nil
 }

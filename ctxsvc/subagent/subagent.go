@@ -62,27 +62,6 @@ type Request struct {
 	Persona      string
 }
 
-// StopReason is how a child ended.
-type StopReason string
-
-// The stop reasons.
-const (
-	Completed StopReason = "completed"
-	Aborted   StopReason = "aborted"
-	Errored   StopReason = "error"
-	MaxTokens StopReason = "max-tokens"
-	Refusal   StopReason = "refusal"
-)
-
-// Result is what came of a task. A child's failure is an ordinary result.
-type Result struct {
-	StopReason StopReason
-	Output     string          // its last words, even after a failure
-	Structured json.RawMessage // its value, if a schema was given
-	Cause      *fault.Error    // set unless it completed
-	Tokens     int             // what its requests cost, where that is known
-}
-
 // Run is a one-shot child. Whoever started it disposes it, however it ends.
 type Run struct {
 	ID    string
@@ -107,6 +86,8 @@ type Provider struct {
 // Service holds the providers and the continuable children that are in memory.
 type Service struct {
 	c             *cordis.Context
+	agents        *agent.Service
+	sessions      *session.Service
 	providers     cordis.Registry[*Provider]
 	contributions cordis.Registry[func(*agent.Agent) error]
 
@@ -117,7 +98,7 @@ type Service struct {
 // Plugin provides [Key].
 func Plugin() plugin.Definition {
 	return plugin.Simple("subagent", func(c *cordis.Context) error {
-		return Key.Provide(c, &Service{c: c, active: map[string]*activation{}})
+		return Key.Provide(c, &Service{c: c, agents: agent.Key.Use(c), sessions: session.Key.Use(c), active: map[string]*activation{}})
 	}, agent.Key, session.Key, tools.Key, prompt.Key)
 }
 
@@ -172,10 +153,10 @@ func (p *Provider) Check(request Request) error {
 // Start starts a one-shot child. Ending ctx aborts it.
 func (s *Service) Start(ctx context.Context, providerName string, request Request) (*Run, error) {
 	provider, err := s.Provider(providerName)
-	if err == nil {
-		err = provider.Check(request)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := provider.Check(request); err != nil {
 		return nil, err
 	}
 	inner, err := provider.Start(ctx, request)
@@ -187,8 +168,9 @@ func (s *Service) Start(ctx context.Context, providerName string, request Reques
 	run := &Run{ID: inner.ID, Agent: inner.Agent}
 	run.Wait = sync.OnceValues(func() (Result, error) {
 		result, err := inner.Wait()
-		if activity.Result = result; err != nil {
-			activity.Result = Result{StopReason: Errored, Cause: fault.From(err)}
+		activity.Result = result
+		if err != nil {
+			activity.Result = Failed(err)
 		}
 		Ended.Notify(request.Parent.Context(), activity)
 		return result, err

@@ -37,21 +37,28 @@ const (
 
 type config struct {
 	ProviderName      string            `json:"providerName,omitzero" doc:"what a tool-subagent row calls this provider"`
-	Command           string            `json:"command"`
-	Args              []string          `json:"args,omitzero"`
+	Command           string            `json:"command" doc:"the program; no shell is involved"`
+	Args              []string          `json:"args,omitzero" doc:"its arguments"`
 	Env               map[string]string `json:"env,omitzero" doc:"added to dsh's environment, from which secrets are removed"`
 	Cwd               string            `json:"cwd,omitzero" doc:"where the child works; by default where its parent does"`
+	Sandbox           string            `json:"sandbox,omitzero" enum:"parent,none" doc:"parent holds the child to its parent's sandbox; none lets any agent that has the tool act outside it"`
+	StateDirs         []string          `json:"stateDirs,omitzero" doc:"the agent's own directories, which it may write in the sandbox; each starts with / or ~/"`
 	Permission        string            `json:"permission,omitzero" enum:"reject,allow" doc:"the answer to each of the child's requests for permission"`
-	StartTimeoutMs    int               `json:"startTimeoutMs,omitzero" min:"1" doc:"how long the child may take to open a session"`
-	IdleTimeoutMs     int               `json:"idleTimeoutMs,omitzero" min:"1" doc:"how long it may then send nothing"`
-	MaxOutputBytes    int               `json:"maxOutputBytes,omitzero" min:"1" doc:"how much it may send in all"`
-	DisposeEOFGraceMs int               `json:"disposeEofGraceMs,omitzero" min:"0" doc:"the time between closing its input and SIGTERM"`
-	DisposeGraceMs    int               `json:"disposeGraceMs,omitzero" min:"1" doc:"the time between SIGTERM and SIGKILL"`
+	StartTimeoutMs    int               `json:"startTimeoutMs,omitzero" min:"1" doc:"how long the child may take to open a session, in ms"`
+	IdleTimeoutMs     int               `json:"idleTimeoutMs,omitzero" min:"1" doc:"how long it may then send nothing, in ms"`
+	MaxOutputBytes    int               `json:"maxOutputBytes,omitzero" min:"1" doc:"how many bytes it may send in all"`
+	DisposeEOFGraceMs int               `json:"disposeEofGraceMs,omitzero" min:"0" doc:"the time between closing its input and SIGTERM, in ms"`
+	DisposeGraceMs    int               `json:"disposeGraceMs,omitzero" min:"1" doc:"the time between SIGTERM and SIGKILL, in ms"`
 }
 
 func (c config) Validate() error {
 	if c.Command == "" {
 		return schema.Violations{{Path: schema.Path{"command"}, Problem: "is required"}}
+	}
+	for i, dir := range c.StateDirs {
+		if !filepath.IsAbs(dir) && !strings.HasPrefix(dir, "~/") {
+			return schema.Violations{{Path: schema.Path{"stateDirs", i}, Problem: "must start with / or ~/"}}
+		}
 	}
 	return nil
 }
@@ -60,14 +67,14 @@ func ms(n int) time.Duration { return time.Duration(n) * time.Millisecond }
 
 // Plugin registers one provider.
 func Plugin() plugin.Definition {
-	defaults := config{ProviderName: "acp", Permission: "reject", StartTimeoutMs: 120_000, IdleTimeoutMs: 900_000,
+	defaults := config{ProviderName: "acp", Sandbox: "parent", Permission: "reject", StartTimeoutMs: 120_000, IdleTimeoutMs: 900_000,
 		MaxOutputBytes: 256 << 20, DisposeEOFGraceMs: 6000, DisposeGraceMs: 3000}
 	return plugin.Define("subagent-acp", defaults, func(c *cordis.Context, config config) error {
 		info := launch.Key.Use(c)
 		if config.Cwd != "" && !filepath.IsAbs(config.Cwd) {
 			config.Cwd = filepath.Join(info.Cwd, config.Cwd)
 		}
-		p := &provider{config, subprocess.Key.Use(c), info.Version, c}
+		p := &provider{config, subprocess.Key.Use(c), info, c}
 		return subagent.Key.Use(c).Register(c, subagent.Provider{SubagentProvider: wire.SubagentProvider{Name: config.ProviderName}, Start: p.start})
 	}, subagent.Key, subprocess.Key, launch.Key)
 }
@@ -75,7 +82,7 @@ func Plugin() plugin.Definition {
 type provider struct {
 	config
 	programs subprocess.Service
-	version  string
+	info     *launch.Info
 	c        *cordis.Context
 }
 
@@ -84,10 +91,8 @@ func (p *provider) start(ctx context.Context, request subagent.Request) (*subage
 	if cwd == "" {
 		return nil, errors.New("the parent has no working directory: set cwd on the subagent-acp row")
 	}
-	ctx, stop := context.WithCancelCause(ctx)
-	child, err := p.spawn(ctx, stop, cwd)
+	child, err := p.spawn(ctx, request.Parent, cwd)
 	if err != nil {
-		stop(nil)
 		return nil, err
 	}
 	if err := child.open(cwd); err != nil {
@@ -101,7 +106,7 @@ func (p *provider) start(ctx context.Context, request subagent.Request) (*subage
 	})
 	go func() { _, _ = wait() }()
 	return &subagent.Run{ID: uuid.NewString(), Wait: wait, Dispose: func() error {
-		stop(nil)
+		child.stop(nil)
 		_, err := wait()
 		return err
 	}}, nil
@@ -118,10 +123,13 @@ func asTask(prompt string) string {
 // finish reaps the child and explains err. What the child wrote to stderr may hold
 // secrets, so it goes to the log and not to the model.
 func (p *provider) finish(child *child, err error) error {
-	exit := child.reap(err != nil)
+	exit := child.reap(ms(p.DisposeEOFGraceMs), err != nil)
 	if errors.Is(err, Exited) {
 		how := cmp.Or(exit.Signal, fmt.Sprint("exit code ", exit.Code))
 		err = Exited.Errorf("the agent's process ended before it had answered (%s)", how)
+	}
+	if child.confined && (errors.Is(err, Exited) || errors.Is(err, Failed)) {
+		err = fmt.Errorf("%w. It ran in the sandbox: if it has directories of its own, the user must list them in stateDirs", err)
 	}
 	if said := strings.TrimSpace(child.stderr.Take().Text); err != nil && !errors.Is(err, llm.Cancelled) && said != "" {
 		p.c.Logger().Warn("an ACP subagent failed", "provider", p.ProviderName, "error", err, "stderr", text.Inert(said))
@@ -130,21 +138,19 @@ func (p *provider) finish(child *child, err error) error {
 }
 
 func conclude(reason acp.StopReason, err error) subagent.Result {
-	stop := subagent.Errored
 	switch {
 	case errors.Is(err, llm.Cancelled):
-		stop = subagent.Aborted
+		return subagent.Stopped(subagent.Aborted)
 	case err != nil:
+		return subagent.Failed(err)
 	case reason == acp.StopReasonEndTurn:
-		return subagent.Result{StopReason: subagent.Completed}
+		return subagent.Stopped(subagent.Completed)
 	case reason == acp.StopReasonMaxTokens:
-		stop, err = subagent.MaxTokens, fault.Code("MAX_TOKENS").Errorf("the agent ran out of output tokens")
+		return subagent.Stopped(subagent.MaxTokens)
 	case reason == acp.StopReasonRefusal:
-		stop, err = subagent.Refusal, fault.Code("REFUSED").Errorf("the agent declined the task")
+		return subagent.Stopped(subagent.Refusal)
 	case reason == acp.StopReasonCancelled:
-		stop, err = subagent.Aborted, llm.Cancelled.Errorf("the agent cancelled its turn")
-	default:
-		err = Failed.Errorf("the agent stopped for the reason %.80q", reason)
+		return subagent.Stopped(subagent.Aborted)
 	}
-	return subagent.Result{StopReason: stop, Cause: fault.From(err)}
+	return subagent.Failed(Failed.Errorf("the agent stopped for the reason %.80q", reason))
 }

@@ -2,6 +2,7 @@ package acp_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,6 +16,11 @@ import (
 
 	"github.com/dsh-go/dsh/apps/serve/clienttest"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/sandbox"
+	sandboxes "github.com/dsh-go/dsh/ctxsvc/sandbox/local"
+	"github.com/dsh-go/dsh/ctxsvc/sandbox/policy"
+	"github.com/dsh-go/dsh/ctxsvc/shell"
+	"github.com/dsh-go/dsh/ctxsvc/shell/bash"
 	"github.com/dsh-go/dsh/ctxsvc/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/subagent/acp"
 	"github.com/dsh-go/dsh/ctxsvc/subprocess"
@@ -54,8 +60,8 @@ func delegate(t *testing.T, tree *dshtest.Tree, prompt string) subagent.Result {
 	return result
 }
 
-// shell configures an agent that is a shell script, which these functions help.
-func shell(script string) object {
+// scripted configures an agent that is a shell script, which these functions help.
+func scripted(script string) object {
 	const functions = `echo $$ > pid
 answer() { read -r line; echo "{\"jsonrpc\":\"2.0\",$(echo "$line" | grep -o '"id":"[^"]*"'),$1}"; }
 open() { answer '"result":{"protocolVersion":1}'; answer '"result":{"sessionId":"s"}'; }
@@ -103,7 +109,7 @@ func TestHoweverAChildEndsItIsReaped(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			config := shell(test.script)
+			config := scripted(test.script)
 			if test.limit != "" {
 				config[test.limit] = test.value
 			}
@@ -122,7 +128,7 @@ func TestHoweverAChildEndsItIsReaped(t *testing.T) {
 }
 
 func TestStderrIsLoggedAndKeptFromTheModel(t *testing.T) {
-	tree := boot(t, shell(`head -c 1000000 /dev/zero >&2; echo private >&2`))
+	tree := boot(t, scripted(`head -c 1000000 /dev/zero >&2; echo private >&2`))
 	assert.NotContains(t, delegate(t, tree, "work").Cause.Message, "private")
 	assert.Contains(t, tree.Logs(), "private")
 	assert.Less(t, len(tree.Logs()), 20_000)
@@ -136,14 +142,14 @@ func TestCancelling(t *testing.T) {
 	appears := func(tree *dshtest.Tree, name string) {
 		dshtest.Eventually(t, func() bool { _, err := os.Stat(filepath.Join(tree.Cwd, name)); return err == nil }, name)
 	}
-	tree := boot(t, shell(`touch ready; sleep 600`))
+	tree := boot(t, scripted(`touch ready; sleep 600`))
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() { appears(tree, "ready"); cancel() }()
 	_, err := start(ctx, tree, "work")
 	require.ErrorIs(t, err, llm.Cancelled)
 	requireReaped(t, tree)
 
-	config := shell(`open; read -r _; chunk partial; touch ready; cat > rest`)
+	config := scripted(`open; read -r _; chunk partial; touch ready; cat > rest`)
 	config["disposeEofGraceMs"] = 60_000
 	tree = boot(t, config)
 	run, err := start(t.Context(), tree, "work")
@@ -158,12 +164,12 @@ func TestCancelling(t *testing.T) {
 	assert.Contains(t, string(rest), "session/cancel")
 }
 
-// The patch is the first one of docs/acp.md.
+// The patch is the one in docs/subagents.md.
 func TestDshIsItsOwnChild(t *testing.T) {
 	w := dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
 		switch child := r.Mentions("/permission danger-full-access"); {
 		case child && r.Step() == 0:
-			reply := modeltest.Use("write", object{"file_path": "note", "content": "hi"})
+			reply := modeltest.Use("bash", object{"command": "echo hi > note", "description": "Write a note"})
 			reply.Text = "I will write."
 			return reply
 		case child:
@@ -173,17 +179,81 @@ func TestDshIsItsOwnChild(t *testing.T) {
 		}
 		return modeltest.Say("It said: " + r.LastResult())
 	})
-	page, err := os.ReadFile(filepath.Join(dshtest.Root(t), "docs", "acp.md"))
+	w.SkipAudit() // the child keeps its log in a home of its own
+	page, err := os.ReadFile(filepath.Join(dshtest.Root(t), "docs", "subagents.md"))
 	require.NoError(t, err)
-	_, patch, _ := strings.Cut(string(page), "```yaml\n")
+	_, section, _ := strings.Cut(string(page), "## ACP agents")
+	_, patch, _ := strings.Cut(section, "```yaml\n")
 	patch, _, _ = strings.Cut(patch, "```")
 	path := filepath.Join(t.TempDir(), "child.yml")
 	dshtest.WriteFile(t, path, patch)
 	w.Env = append(w.Env, "PATH="+filepath.Dir(dshtest.Binary(t))+":"+os.Getenv("PATH"))
 	p := w.Run("--profile", "headless", "--patch", path, "delegate")
 	assert.Zero(t, p.Exit())
-	assert.Equal(t, "It said: Written.\n", p.Output())
-	assert.FileExists(t, filepath.Join(w.Cwd, "note"))
+	assert.Equal(t, "It said: Written.\n", p.Output(), p.Errors())
+	assert.FileExists(t, filepath.Join(w.Cwd, "note"), w.Model.Requests()[2].LastResult())
+}
+
+func TestAChildIsHeldToItsParentsSandbox(t *testing.T) {
+	for _, test := range []struct{ mode, sandbox, writes string }{
+		{"read-only", "parent", "state "},
+		{"workspace-write", "parent", "state workspace "},
+		{"danger-full-access", "parent", "state workspace home "},
+		{"read-only", "none", "state workspace home "},
+	} {
+		root, err := filepath.EvalSymlinks(t.TempDir())
+		require.NoError(t, err)
+		state, home := filepath.Join(root, "agent", "state"), filepath.Join(root, "home")
+		require.NoError(t, errors.Join(os.Mkdir(home, 0o700), os.Mkdir(filepath.Dir(state), 0o700)))
+		config := scripted(fmt.Sprintf(`open; mkdir -p %[1]q; try() { touch "$2/file" && chunk "$1 "; }; try state %[1]q; try workspace .; try home %[2]q; end end_turn`, state, home))
+		config["stateDirs"], config["sandbox"] = []string{state}, test.sandbox
+		result := delegate(t, bootConfined(t, home, test.mode, config), "work")
+		require.Nil(t, result.Cause)
+		assert.Equal(t, test.writes, result.Output, test)
+	}
+}
+
+func TestTheParentsCommandsCannotReadAChildsKeys(t *testing.T) {
+	config := scripted(`open; read -r _; cat`)
+	config["env"] = object{"AGENT_KEY": "for-the-child"}
+	tree := bootConfined(t, "", "workspace-write", config)
+	run, err := start(t.Context(), tree, "work")
+	require.NoError(t, err)
+	defer run.Dispose()
+	result, err := dshtest.Service(tree, shell.Key).Run(t.Context(), shell.Request{
+		Command: `grep -l 'AGENT_KEY=for-the-chil[d]' /proc/[0-9]*/environ; echo looked`, Policy: dshtest.Service(tree, sandbox.PolicyKey).Resolve(tree.Agent()),
+	})
+	require.NoError(t, err)
+	assert.Equal(t, "looked\n", result.Stdout.Text)
+}
+
+func bootConfined(t *testing.T, home, mode string, config object) *dshtest.Tree {
+	return dshtest.Boot(t, dshtest.Options{Home: home, Plugins: []plugin.Definition{local.Plugin(), acp.Plugin(), policy.Plugin(), sandboxes.Plugin(), bash.SandboxPlugin()},
+		Patch: string(jsonx.Must([]object{{"id": "subagent-acp", "config": config}, {"id": "sandbox-policy", "config": object{"mode": mode}}}))})
+}
+
+func TestStateDirsOpenNeitherTheHomeNorWhereALinkLeads(t *testing.T) {
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	require.NoError(t, err)
+	home, link := filepath.Join(root, "home"), filepath.Join(root, "link")
+	require.NoError(t, errors.Join(os.Mkdir(home, 0o700), os.Symlink(t.TempDir(), link)))
+	for dir, says := range map[string]string{home + "/plugins": "dsh's own", link + "/state": "real path"} {
+		tree := bootConfined(t, home, "workspace-write", object{"command": "true", "stateDirs": []string{dir}})
+		assert.ErrorContains(t, delegate(t, tree, "work").Cause, says)
+		tree.Close()
+	}
+	assert.NoDirExists(t, link+"/state")
+}
+
+func TestAgentsNestOnlySoDeep(t *testing.T) {
+	for depth, want := range map[string]string{"2": "3", "3": ""} {
+		tree := dshtest.Boot(t, dshtest.Options{Plugins: []plugin.Definition{local.Plugin(), acp.Plugin()}, Env: []string{"ACP_SUBAGENT_DEPTH=" + depth},
+			Patch: string(jsonx.Must([]object{{"id": "subagent-acp", "config": scripted(`open; chunk $ACP_SUBAGENT_DEPTH; end end_turn`)}}))})
+		result := delegate(t, tree, "work")
+		if assert.Equal(t, want, result.Output); want == "" {
+			assert.Equal(t, subagent.DepthExceeded, result.Cause.Code)
+		}
+	}
 }
 
 func TestAnAgentOnTheOfficialTypeScriptLibrary(t *testing.T) {
@@ -197,7 +267,7 @@ func TestAnAgentOnTheOfficialTypeScriptLibrary(t *testing.T) {
 }
 
 func TestAnEndlessAnswerIsCutOff(t *testing.T) {
-	tree := boot(t, shell(`open; yes "$(chunk "$(printf '%50000s' x)")"`))
+	tree := boot(t, scripted(`open; yes "$(chunk "$(printf '%50000s' x)")"`))
 	result := delegate(t, tree, "work")
 	assert.Equal(t, acp.Flooded, result.Cause.Code)
 	assert.LessOrEqual(t, len(result.Output), 4<<20)

@@ -5,15 +5,18 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"os"
+	"maps"
+	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/coder/acp-go-sdk"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/subprocess"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
@@ -23,23 +26,23 @@ const (
 	maxFrameBytes  = 16 << 20
 	maxAnswerBytes = 4 << 20
 	maxStrayLines  = 10_000 // some agents print a banner or a log
+
+	// depthVariable counts the ACP agents that a process runs within. Without it, a dsh
+	// that reads its parent's patch could delegate without end.
+	depthVariable = "ACP_SUBAGENT_DEPTH"
+	maxDepth      = 3
 )
 
 // child is the conversation with one process. One goroutine holds it, and reads a
 // message only when it has dealt with the last, which paces the child. (The client
 // of package acp reads ahead, and hangs up on an agent that streams quickly.)
 type child struct {
-	*provider
-	ctx  context.Context
-	stop context.CancelCauseFunc
-
-	input, output *os.File
+	config
+	*process
+	clientVersion string
 	lines         *bufio.Scanner
-	stderr        subprocess.Tail
-	wait          subprocess.Wait
-	terminate     func()
-	exited        atomic.Bool
 
+	confined  bool
 	idle      *time.Timer // nil until the prompt
 	received  int
 	stray     int
@@ -48,19 +51,43 @@ type child struct {
 	answer    strings.Builder
 }
 
+func (p *provider) spawn(ctx context.Context, parent *agent.Agent, cwd string) (*child, error) {
+	depth, _ := strconv.Atoi(p.info.Env.All(launch.FromProcess)[depthVariable])
+	if depth >= maxDepth {
+		return nil, subagent.DepthExceeded.Errorf("ACP agents are already nested %d deep here: do the task yourself", depth)
+	}
+	confinement, confined, err := p.confine(parent)
+	if err != nil {
+		return nil, err
+	}
+	defer confinement.Close()
+	env := map[string]string{depthVariable: strconv.Itoa(depth + 1)}
+	maps.Copy(env, confinement.Env)
+	maps.Copy(env, p.Env)
+	process, err := startProcess(ctx, p.programs, subprocess.Spec{Argv: confinement.Argv, Isolation: confinement.Isolation, Dir: cwd, Env: env, Grace: ms(p.DisposeGraceMs)})
+	if err != nil {
+		return nil, err
+	}
+	c := &child{config: p.config, process: process, clientVersion: p.info.Version, lines: bufio.NewScanner(process), confined: confined}
+	c.lines.Buffer(nil, maxFrameBytes)
+	return c, nil
+}
+
 func (c *child) open(cwd string) error {
 	defer time.AfterFunc(ms(c.StartTimeoutMs), func() {
 		c.stop(Silent.Errorf("the agent did not open a session within %d ms (startTimeoutMs)", c.StartTimeoutMs))
 	}).Stop()
 	hello, err := call[acp.InitializeResponse](c, acp.AgentMethodInitialize,
-		acp.InitializeRequest{ProtocolVersion: acp.ProtocolVersionNumber, ClientInfo: &acp.Implementation{Name: "dsh", Version: c.version}})
+		acp.InitializeRequest{ProtocolVersion: acp.ProtocolVersionNumber, ClientInfo: &acp.Implementation{Name: "dsh", Version: c.clientVersion}})
 	if err != nil {
 		return err
-	} else if hello.ProtocolVersion != acp.ProtocolVersionNumber {
+	}
+	if hello.ProtocolVersion != acp.ProtocolVersionNumber {
 		return Failed.Errorf("the agent speaks version %d of the protocol, and dsh speaks %d", hello.ProtocolVersion, acp.ProtocolVersionNumber)
 	}
 	opened, err := call[acp.NewSessionResponse](c, acp.AgentMethodSessionNew, acp.NewSessionRequest{Cwd: cwd, McpServers: []acp.McpServer{}})
-	if c.session = opened.SessionId; c.ctx.Err() != nil {
+	c.session = opened.SessionId
+	if c.ctx.Err() != nil {
 		return c.broken()
 	}
 	return err
@@ -86,7 +113,8 @@ func call[R any](c *child, method string, params any) (result R, err error) {
 		err = c.send(&jsonrpc.Request{ID: id, Method: method, Params: jsonx.Must(params)})
 	}
 	for err == nil && c.lines.Scan() {
-		if c.received += len(c.lines.Bytes()) + 1; c.received > c.MaxOutputBytes {
+		c.received += len(c.lines.Bytes()) + 1
+		if c.received > c.MaxOutputBytes {
 			return result, Flooded.Errorf("the agent sent more than %d bytes (maxOutputBytes)", c.MaxOutputBytes)
 		}
 		switch message, _ := jsonrpc.DecodeMessage(c.lines.Bytes()); message := message.(type) {

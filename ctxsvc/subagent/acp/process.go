@@ -1,18 +1,32 @@
 package acp
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/subprocess"
 )
 
-// spawn starts the program. It is not [subprocess.Dial], which can neither close
+// process is a program on pipes. It is not [subprocess.Dial]'s, which can neither close
 // the input alone nor interrupt a read.
-func (p *provider) spawn(ctx context.Context, stop context.CancelCauseFunc, cwd string) (*child, error) {
+type process struct {
+	ctx  context.Context // once it ends, the pipes stay usable only for lastWords
+	stop context.CancelCauseFunc
+
+	input, output *os.File
+	stderr        subprocess.Tail
+	wait          subprocess.Wait
+	terminate     func()
+	exited        atomic.Bool
+}
+
+func startProcess(ctx context.Context, programs subprocess.Service, spec subprocess.Spec) (*process, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
 	stdin, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -23,55 +37,50 @@ func (p *provider) spawn(ctx context.Context, stop context.CancelCauseFunc, cwd 
 		return nil, errors.Join(err, input.Close())
 	}
 	defer stdout.Close()
-	c := &child{provider: p, ctx: ctx, stop: stop, input: input, output: output, stderr: subprocess.Tail{Limit: 2000}}
-	c.lines = bufio.NewScanner(c)
-	c.lines.Buffer(nil, maxFrameBytes)
-	var life context.Context
-	life, c.terminate = context.WithCancel(context.WithoutCancel(ctx))
-	if err = context.Cause(ctx); err == nil {
-		c.wait, err = p.programs.Spawn(life, subprocess.Spec{Argv: append([]string{p.Command}, p.Args...), Dir: cwd, Env: p.Env,
-			Stdin: stdin, Stdout: stdout, Stderr: &c.stderr, Grace: ms(p.DisposeGraceMs)})
-	}
-	if err != nil {
-		c.terminate()
+	life, terminate := context.WithCancel(context.WithoutCancel(ctx))
+	p := &process{input: input, output: output, stderr: subprocess.Tail{Limit: 2000}, terminate: terminate}
+	spec.Stdin, spec.Stdout, spec.Stderr = stdin, stdout, &p.stderr
+	if p.wait, err = programs.Spawn(life, spec); err != nil {
+		terminate()
 		return nil, errors.Join(err, input.Close(), output.Close())
 	}
-	context.AfterFunc(ctx, func() { c.interruptIn(lastWords) })
+	p.ctx, p.stop = context.WithCancelCause(ctx)
+	context.AfterFunc(p.ctx, func() { p.interruptIn(lastWords) })
 	go func() { // a descendant may hold the pipes open
-		_, _ = c.wait()
-		c.exited.Store(true)
-		c.interruptIn(lastWords)
+		_, _ = p.wait()
+		p.exited.Store(true)
+		p.interruptIn(lastWords)
 	}()
-	return c, nil
+	return p, nil
 }
 
 // lastWords is how long dsh listens to a child that is being stopped or has ended.
 const lastWords = time.Second
 
 // Read reads the child's output, all of which counts even after it has ended.
-func (c *child) Read(p []byte) (int, error) {
-	if c.exited.Load() && c.ctx.Err() == nil {
-		c.interruptIn(lastWords)
+func (p *process) Read(data []byte) (int, error) {
+	if p.exited.Load() && p.ctx.Err() == nil {
+		p.interruptIn(lastWords)
 	}
-	return c.output.Read(p)
+	return p.output.Read(data)
 }
 
-func (c *child) interruptIn(d time.Duration) {
+func (p *process) interruptIn(d time.Duration) {
 	deadline := time.Now().Add(d)
-	_, _ = c.input.SetDeadline(deadline), c.output.SetDeadline(deadline) // they may be closed
+	_, _ = p.input.SetDeadline(deadline), p.output.SetDeadline(deadline) // they may be closed
 }
 
 // reap closes the child's input and waits for it to end, with signals if it lingers.
-func (c *child) reap(failed bool) subprocess.Exit {
-	c.input.Close()
-	timer := time.AfterFunc(ms(c.DisposeEOFGraceMs), c.terminate)
+func (p *process) reap(grace time.Duration, failed bool) subprocess.Exit {
+	p.input.Close()
+	timer := time.AfterFunc(grace, p.terminate)
 	if failed { // it may be stuck in a write that nobody will read
-		c.output.Close()
+		p.output.Close()
 	}
-	exit, _ := c.wait() // the seam ends a program that it has lost track of
+	exit, _ := p.wait() // the seam ends a program that it has lost track of
 	timer.Stop()
-	c.terminate()
-	c.stop(nil)
-	c.output.Close()
+	p.terminate()
+	p.stop(nil)
+	p.output.Close()
 	return exit
 }

@@ -2,20 +2,17 @@
 package inprocess
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/cordis"
-	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
@@ -37,7 +34,7 @@ func ForkPlugin() plugin.Definition {
 }
 
 type config struct {
-	ProviderName string `json:"providerName,omitzero"`
+	ProviderName string `json:"providerName,omitzero" doc:"the name by which other rows ask for this provider"`
 }
 
 func define(kind string, inherits bool, seed func(*agent.Agent) []session.Event) plugin.Definition {
@@ -53,8 +50,11 @@ func define(kind string, inherits bool, seed func(*agent.Agent) []session.Event)
 }
 
 func start(ctx context.Context, c *cordis.Context, provider *subagent.Provider, request subagent.Request) (*subagent.Run, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
 	spec, err := subagent.ChildSpec(c, provider, subagent.OneShot, request)
-	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	var report *structuredOutput
@@ -74,25 +74,28 @@ func start(ctx context.Context, c *cordis.Context, provider *subagent.Provider, 
 	}
 	aborting, abort := context.WithCancel(ctx)
 	context.AfterFunc(aborting, func() { child.Cancel(session.Cause{Kind: agent.ByParent}, false) })
-	wait := sync.OnceValues(func() (subagent.Result, error) {
-		// Waiting for its own children too keeps their answers from being lost.
-		if child.WhenSettled(aborting) != nil {
-			child.Cancel(session.Cause{Kind: agent.ByParent}, false)
-			_ = child.WhenIdle(context.Background())
-		}
-		result := subagent.Outcome(child.Session().Events()[len(spec.Seed):])
-		if report != nil {
-			report.complete(&result)
-		}
-		if aborting.Err() != nil && result.StopReason != subagent.Completed {
-			result.StopReason, result.Cause = subagent.Aborted, &fault.Error{Code: llm.Cancelled, Message: "the child was stopped"}
-		}
-		return result, nil
-	})
+	wait := sync.OnceValues(func() (subagent.Result, error) { return await(aborting, child, len(spec.Seed), report), nil })
 	dispose := func() error {
 		abort()
 		child.Dispose()
 		return nil
 	}
 	return &subagent.Run{ID: child.ID(), Agent: child, Wait: wait, Dispose: dispose}, nil
+}
+
+// await returns what came of the child's events after its seed. report may be nil.
+func await(aborting context.Context, child *agent.Agent, seedLength int, report *structuredOutput) subagent.Result {
+	// Waiting for its own children too keeps their answers from being lost.
+	if child.WhenSettled(aborting) != nil {
+		child.Cancel(session.Cause{Kind: agent.ByParent}, false)
+		_ = child.WhenIdle(context.Background())
+	}
+	result := subagent.Outcome(child.Session().Events()[seedLength:])
+	if report != nil {
+		report.complete(&result)
+	}
+	if aborting.Err() != nil && result.StopReason != subagent.Completed {
+		result.StopReason, result.Cause = subagent.Aborted, subagent.Stopped(subagent.Aborted).Cause
+	}
+	return result
 }

@@ -61,13 +61,14 @@ func (s *structuredOutput) install(c *cordis.Context, child *agent.Agent) error 
 func (s *structuredOutput) commit(outcome tools.Outcome) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if outcome.Call != s.pending {
-		return nil
-	}
-	if s.pending = outcome.Call.Parent; outcome.Result.Err != nil {
+	switch {
+	case outcome.Call != s.pending:
+	case outcome.Result.Err != nil:
 		s.pending = nil
-	} else if s.pending == nil {
-		s.value = s.staged
+	case outcome.Call.Parent != nil:
+		s.pending = outcome.Call.Parent
+	default:
+		s.pending, s.value = nil, s.staged
 	}
 	return nil
 }
@@ -97,7 +98,8 @@ func (s *structuredOutput) remind(_ context.Context, turn *agent.Turn) (*struct{
 func (s *structuredOutput) complete(result *subagent.Result) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if result.Structured = s.value; s.value == nil && result.StopReason == subagent.Completed {
+	result.Structured = s.value
+	if s.value == nil && result.StopReason == subagent.Completed {
 		result.StopReason = subagent.Errored
 		result.Cause = &fault.Error{Code: subagent.NoStructuredOutput, Message: "the child answered in text, even after a reminder to call " + toolName}
 	}

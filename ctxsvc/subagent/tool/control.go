@@ -33,11 +33,11 @@ func forAgents[A, V any](name, description string, run func(context.Context, *to
 // ControlPlugin registers send_message and interrupt_agent.
 func ControlPlugin() plugin.Definition {
 	type message struct {
-		SubagentID string `json:"subagent_id"`
-		Message    string `json:"message"`
+		SubagentID string `json:"subagent_id" doc:"The id that you got when you started it."`
+		Message    string `json:"message" doc:"Its next task."`
 	}
 	type target struct {
-		AgentID string `json:"agent_id"`
+		AgentID string `json:"agent_id" doc:"The id of the subagent or descendant."`
 	}
 	type acceptance struct {
 		Accepted bool `json:"accepted"`
@@ -77,7 +77,8 @@ func ListPlugin() plugin.Definition {
 		render := func(q query, children []subagent.Child) string {
 			lines := make([]string, len(children))
 			for i, child := range children {
-				if lines[i] = fmt.Sprintf("%s [%s]", child.ID, child.Status); q.Scope == "descendants" {
+				lines[i] = fmt.Sprintf("%s [%s]", child.ID, child.Status)
+				if q.Scope == "descendants" {
 					lines[i] += fmt.Sprintf(" parent=%s depth=%d", child.ParentID, child.Depth)
 				}
 				lines[i] += " — " + text.Line(child.Label, 200)

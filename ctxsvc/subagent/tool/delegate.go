@@ -37,14 +37,14 @@ const (
 )
 
 type config struct {
-	Provider              string          `json:"provider"`
-	ToolName              string          `json:"toolName,omitzero"`
-	EnableRunInBackground bool            `json:"enableRunInBackground,omitzero"`
-	BackgroundMode        string          `json:"backgroundMode,omitzero" enum:"one-shot,continuable"`
+	Provider              string          `json:"provider" doc:"the subagent provider that starts each child"`
+	ToolName              string          `json:"toolName,omitzero" doc:"what the model calls this tool"`
+	EnableRunInBackground bool            `json:"enableRunInBackground,omitzero" doc:"offer the argument run_in_background"`
+	BackgroundMode        string          `json:"backgroundMode,omitzero" enum:"one-shot,continuable" doc:"continuable runs in the background by default, and keeps the child for more messages"`
 	MaxDepth              json.RawMessage `json:"maxDepth,omitzero" doc:"how deep a child may be, or provider-managed"`
-	AgentOptions          agent.Options   `json:"agentOptions,omitzero"`
-	Persona               string          `json:"persona,omitzero"`
-	ToolFilter            *tools.Filter   `json:"toolFilter,omitzero"`
+	AgentOptions          agent.Options   `json:"agentOptions,omitzero" doc:"the child's model, where it is not to be the parent's"`
+	Persona               string          `json:"persona,omitzero" doc:"replaces the persona for the child"`
+	ToolFilter            *tools.Filter   `json:"toolFilter,omitzero" doc:"which of the inherited tools the child keeps"`
 }
 
 func (c config) Validate() error {
@@ -95,7 +95,7 @@ type task struct {
 
 type delegation struct {
 	task
-	RunInBackground *bool `json:"run_in_background,omitzero"`
+	RunInBackground *bool `json:"run_in_background,omitzero" doc:"Whether to return at once instead of waiting for the answer."`
 }
 
 type delegated struct {
@@ -131,7 +131,7 @@ func (d delegator) register(c *cordis.Context) error {
 func render(_ delegation, result delegated) string {
 	switch {
 	case result.JobID != "":
-		return "started background job " + result.JobID
+		return "started background subagent job " + result.JobID
 	case result.SubagentID != "":
 		return "started subagent " + result.SubagentID
 	}
@@ -140,8 +140,12 @@ func render(_ delegation, result delegated) string {
 
 func (d delegator) run(ctx context.Context, call *tools.Call, args delegation) (delegated, error) {
 	request := d.request()
-	request.Parent, request.Label, request.Prompt = call.Agent, cmp.Or(strings.TrimSpace(args.Description), text.Line(args.Prompt, maxLabelChars)), args.Prompt
-	background := *cmp.Or(args.RunInBackground, new(d.EnableRunInBackground && d.BackgroundMode == subagent.Continuable))
+	request.Parent, request.Prompt = call.Agent, args.Prompt
+	request.Label = cmp.Or(strings.TrimSpace(args.Description), text.Line(args.Prompt, maxLabelChars))
+	background := d.EnableRunInBackground && d.BackgroundMode == subagent.Continuable
+	if args.RunInBackground != nil {
+		background = *args.RunInBackground
+	}
 	switch {
 	case call.Agent == nil:
 		return delegated{}, errNoAgent(call)

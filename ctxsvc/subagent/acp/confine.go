@@ -1,0 +1,80 @@
+package acp
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/sandbox"
+)
+
+// confine says how to run the agent so that delegating gains its parent no access,
+// beyond the agent's own directories.
+func (p *provider) confine(parent *agent.Agent) (_ sandbox.Confinement, confined bool, _ error) {
+	plain := sandbox.Confinement{Argv: append([]string{p.Command}, p.Args...)}
+	policies, ok := sandbox.PolicyKey.Get(p.c)
+	if !ok || p.Sandbox == "none" {
+		return plain, false, nil
+	}
+	policy := policies.Resolve(parent)
+	if !policy.Confined() {
+		return plain, false, nil
+	}
+	service, ok := sandbox.Key.Get(p.c)
+	if !ok {
+		return plain, false, sandbox.NotRun(policy.Mode, errors.New("this profile has none"))
+	}
+	policy, err := p.withStateDirs(policy)
+	if err != nil {
+		return plain, false, fmt.Errorf("stateDirs of the provider %s: %w", p.ProviderName, err)
+	}
+	confinement, err := service.Confine(plain.Argv, policy)
+	// An enclosure of its own keeps the keys in its environment from its parent's commands.
+	confinement.Isolation.Version += "subagent " + p.ProviderName
+	return confinement, true, err
+}
+
+func (p *provider) withStateDirs(policy sandbox.Policy) (sandbox.Policy, error) {
+	if policy.Mode == sandbox.ReadOnly && len(p.StateDirs) > 0 {
+		policy.Mode, policy.Writable = sandbox.WorkspaceWrite, nil
+	}
+	for _, dir := range p.StateDirs {
+		if rest, ok := strings.CutPrefix(dir, "~/"); ok {
+			home, err := filepath.EvalSymlinks(p.info.Env.Get("HOME"))
+			if err != nil || !filepath.IsAbs(home) {
+				return policy, fmt.Errorf("%s needs HOME to name a directory", dir)
+			}
+			dir = filepath.Join(home, rest)
+		}
+		dir = filepath.Clean(dir)
+		policy.Writable = append(policy.Writable, dir)
+		if !policy.CanWrite(dir) {
+			return policy, fmt.Errorf("%s is dsh's own, which nothing in the sandbox may write: give the agent another directory", dir)
+		}
+		if err := makeRealDir(dir); err != nil {
+			return policy, err
+		}
+	}
+	return policy, nil
+}
+
+// makeRealDir follows no link, since a confined agent may have made one that leads anywhere.
+func makeRealDir(dir string) error {
+	if parent := filepath.Dir(dir); parent != dir {
+		if err := makeRealDir(parent); err != nil {
+			return err
+		}
+	}
+	info, err := os.Lstat(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return os.MkdirAll(dir, 0o700) // which, unlike Mkdir, lets another child be first
+	}
+	if err == nil && !info.IsDir() {
+		return fmt.Errorf("%s is a link or a file: name a directory by its real path", dir)
+	}
+	return err
+}
