@@ -78,7 +78,8 @@ func metered(stream llm.Stream, request *llm.Request, charge func(int)) llm.Stre
 			}
 		}()
 		for chunk := range stream {
-			if written += len(chunk.Text) + len(chunk.ArgumentsDelta); chunk.Usage != nil {
+			written += len(chunk.Text) + len(chunk.ArgumentsDelta)
+			if chunk.Usage != nil {
 				tokens = chunk.Usage.Total()
 			}
 			if !yield(chunk) {

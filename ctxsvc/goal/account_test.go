@@ -49,3 +49,21 @@ func TestChildrenLeftAtWorkStayWithinTheBudget(t *testing.T) {
 	r.Ask(r.agent, "something else now")
 	assert.NoError(t, r.delegate())
 }
+
+func TestAQuotaErrorBlocksTheGoalUntilItIsResumed(t *testing.T) {
+	r := newRig(t, dshtest.Options{Model: modeltest.Steps(modeltest.Reply{Status: 402, Text: "Insufficient Balance"})}, alwaysGoOn)
+	r.create(9)
+	for rounds := 1; rounds <= 2; rounds++ {
+		r.Wait(r.agent)
+		require.Equal(t, []any{"quota", rounds}, []any{r.view().BlockedReason.Code, len(r.Model.Requests())})
+		require.NoError(t, r.try(goal.Change{Verb: goal.Resume}))
+	}
+	r.Wait(r.agent)
+}
+
+func TestModelCannotSetABudgetOrACheck(t *testing.T) {
+	create := modeltest.Use("create_goal", `{"objective": "ship", "token_budget": 5, "tokenBudget": 5, "verify": "true"}`)
+	r := newRig(t, dshtest.Options{Model: modeltest.Steps(create, modeltest.Say("ok"))}, nil)
+	r.Ask(r.agent, "make a goal")
+	assert.Zero(t, r.view().GoalAccount)
+}

@@ -44,17 +44,11 @@ func (s *Service) admit(ctx context.Context, step agent.Step, next cordis.Next[a
 }
 
 // holds reports whether messages carry exactly the reserved prompt, and its round
-// is still due. If not, the reservation is withdrawn at no cost.
+// is still due. If not, what was claimed with it goes back to the inbox.
 func (s *Service) holds(tx *session.Tx, step agent.Step, messages []*llm.Message, final bool) (holds bool) {
 	a := step.Agent
 	_ = s.updateIn(tx, a, func(tx *session.Tx, st *state) error { // after an error nothing holds
-		prompts := slices.DeleteFunc(slices.Clone(messages), func(m *llm.Message) bool { return !startsRound(m) })
-		if at := st.attempt; at != nil && at.open {
-			due, _ := st.nextRound()
-			holds = slices.Equal(prompts, []*llm.Message{at.prompt}) && at.round == due && st.owing && st.armed && len(a.Inbox(tx).NextTurn) == 0
-			// A prompt that a listener changed stays open, and so counts as rejected.
-			at.open = holds && !final || !slices.Contains(prompts, at.prompt)
-		}
+		holds = st.checkAttempt(tx, messages, final)
 		return nil
 	})
 	if !holds && restore(tx, step) == nil {
@@ -62,6 +56,23 @@ func (s *Service) holds(tx *session.Tx, step agent.Step, messages []*llm.Message
 		if inbox := a.Inbox(tx); len(inbox.NextTurn) > 0 || slices.ContainsFunc(inbox.NextStep, waking) {
 			_ = a.Wake(tx) // fails only once the session is closed
 		}
+	}
+	return holds
+}
+
+// checkAttempt closes the attempt if it is admitted, or withdrawn at no cost. One whose
+// prompt a listener changed stays open, and so counts as rejected.
+func (st *state) checkAttempt(tx *session.Tx, messages []*llm.Message, final bool) (holds bool) {
+	attempt := st.attempt
+	if attempt == nil || !attempt.open {
+		return false
+	}
+	prompts := slices.DeleteFunc(slices.Clone(messages), func(m *llm.Message) bool { return !startsRound(m) })
+	due, _ := st.nextRound()
+	stillWanted := attempt.round == due && st.armed && st.owing && len(st.agent.Inbox(tx).NextTurn) == 0
+	holds = stillWanted && slices.Equal(prompts, []*llm.Message{attempt.prompt})
+	if slices.Contains(prompts, attempt.prompt) && (final || !holds) {
+		attempt.open = false
 	}
 	return holds
 }

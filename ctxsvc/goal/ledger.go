@@ -2,63 +2,22 @@ package goal
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
-// Logged records each verb.
-const Logged session.Type[record] = "goal/change"
-
-// record is the whole goal after a verb or, after a clear, its tombstone.
-type record struct {
-	Kind          string     `json:"kind"`
-	Version       int        `json:"version"`
-	Operation     Verb       `json:"operation"`
-	Goal          *wire.Goal `json:"goal,omitzero"`
-	RoundsStarted *int       `json:"roundsStarted,omitzero"`
-	CreatedAt     *int64     `json:"createdAt,omitzero"`
-	UpdatedAt     *int64     `json:"updatedAt,omitzero"`
-	Cleared       *Ref       `json:"cleared,omitzero"`
-	ClearedAt     *int64     `json:"clearedAt,omitzero"`
-}
-
-// Round is what the source of a round's prompt says.
-type Round struct {
-	GoalID   string `json:"goalId"`
-	Revision int    `json:"revision"`
-	Round    int    `json:"round"`
-}
-
-const sourceKind = "goal"
-
-// RoundOf returns the round that a message starts, if it claims to start one.
-func RoundOf(m *llm.Message) (round Round, claims bool) {
-	if m == nil || m.Source.Kind != sourceKind {
-		return round, false
-	}
-	round, _ = jsonx.Decode[Round](jsonx.Must(m.Source.Extra)) // a malformed one matches no goal
-	return round, true
-}
-
-func (r Round) source() llm.Source {
-	extra, _ := jsonx.Decode[map[string]json.RawMessage](jsonx.Must(r))
-	return llm.Source{Kind: sourceKind, Extra: extra}
-}
-
 // Ledger replays a log's goal. It is strict: a record that the service could not
 // have written is an error, never skipped. The zero value is an empty log's.
 type Ledger struct {
-	Goal *View // nil if there is none; never armed
-	ids  []string
+	Goal *View    // nil if there is none; never armed
+	ids  []string // of every goal so far
 }
 
 // Fold applies the next event of the log.
@@ -96,35 +55,49 @@ func (l *Ledger) foldRound(round Round) error {
 	return nil
 }
 
+func (l *Ledger) foldAccount(e session.Event) error {
+	account, err := Accounted.Read(e)
+	switch {
+	case err != nil || l.Goal == nil || l.Goal.ID != account.GoalID:
+	case Spent.Is(e):
+		l.Goal.Tokens = account.Tokens
+	default:
+		l.Goal.GoalAccount = account.GoalAccount
+	}
+	return err
+}
+
 func (l *Ledger) foldRecord(data []byte) error {
 	var r record
 	if err := jsonx.Strict(data, &r); err != nil {
 		return err
 	}
-	snapshot := []bool{r.Goal != nil, r.RoundsStarted != nil, r.CreatedAt != nil, r.UpdatedAt != nil, r.Cleared == nil, r.ClearedAt == nil}
-	if r.Kind != string(Logged) || r.Version != 1 || slices.Contains(snapshot, r.Operation == Clear) {
+	switch {
+	case !r.wellFormed():
 		return errors.New("the record has another version, or not the keys of its operation")
-	}
-	if r.Operation != Create && l.Goal == nil {
+	case r.Operation != Create && l.Goal == nil:
 		return fmt.Errorf("there is no goal to %s", r.Operation)
+	case r.Operation != Clear:
+		return l.foldSnapshot(r.Operation, View{Goal: *r.Goal, RoundsStarted: *r.RoundsStarted, CreatedAt: *r.CreatedAt, UpdatedAt: *r.UpdatedAt})
+	case *r.Cleared != Ref{l.Goal.ID, l.Goal.Revision + 1}, *r.ClearedAt < l.Goal.UpdatedAt:
+		return errors.New("the tombstone does not follow the current goal")
 	}
-	if r.Operation == Clear {
-		if *r.Cleared != (Ref{l.Goal.ID, l.Goal.Revision + 1}) || *r.ClearedAt < l.Goal.UpdatedAt {
-			return errors.New("the tombstone does not follow the current goal")
-		}
-		l.Goal = nil
-		return nil
-	}
-	got := View{Goal: *r.Goal, RoundsStarted: *r.RoundsStarted, CreatedAt: *r.CreatedAt, UpdatedAt: *r.UpdatedAt}
-	want, err := l.expect(r.Operation, got)
+	l.Goal = nil
+	return nil
+}
+
+func (l *Ledger) foldSnapshot(verb Verb, got View) error {
+	want, err := l.expect(verb, got)
 	if err = errors.Join(err, checkContent(got.Goal)); err != nil {
 		return err
 	}
-	got.GoalAccount = want.GoalAccount
-	if want.UpdatedAt = max(want.UpdatedAt, got.UpdatedAt); !reflect.DeepEqual(got, want) {
-		return fmt.Errorf("%s cannot lead to this goal", r.Operation)
+	got.GoalAccount = want.GoalAccount // which has events of its own
+	want.UpdatedAt = max(want.UpdatedAt, got.UpdatedAt)
+	if !reflect.DeepEqual(got, want) {
+		return fmt.Errorf("%s cannot lead to this goal", verb)
 	}
-	if l.Goal = &got; r.Operation == Create {
+	l.Goal = &got
+	if verb == Create {
 		l.ids = append(l.ids, got.ID)
 	}
 	return nil
@@ -170,7 +143,8 @@ func (v View) after(verb Verb) (View, error) {
 	if !allowed {
 		return v, InvalidTransition.Errorf("cannot %s a goal that is %s", verb, from)
 	}
-	if v.Revision++; v.Phase != Blocked {
+	v.Revision++
+	if v.Phase != Blocked {
 		v.BlockedReason = nil
 	}
 	return v, nil

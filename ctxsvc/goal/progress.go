@@ -36,7 +36,9 @@ func (p *progress) after(ctx context.Context, a *agent.Agent, round int, events 
 			return 0 // the question is void
 		}
 	}
-	if p.unchanged++; workspace == "" || workspace != p.workspace {
+	if workspace != "" && workspace == p.workspace {
+		p.unchanged++
+	} else {
 		p.unchanged = 0
 	}
 	p.round, p.conduct, p.workspace = round, conduct, workspace

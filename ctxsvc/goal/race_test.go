@@ -16,16 +16,24 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
 	"github.com/dsh-go/dsh/ctxsvc/goal"
+	"github.com/dsh-go/dsh/ctxsvc/goal/tool"
 	"github.com/dsh-go/dsh/ctxsvc/session"
+	delegation "github.com/dsh-go/dsh/ctxsvc/subagent/tool"
 	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/internal/modeltest"
 	"github.com/dsh-go/dsh/plugins"
+	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/loader"
+	"github.com/dsh-go/dsh/runtime/plugin"
 )
+
+func shippedDriver() []loader.Shipped {
+	return slices.DeleteFunc(plugins.Shipped(), func(s loader.Shipped) bool { return s.Module.Name != "goal-round-driver" })
+}
 
 // withShippedDriver also returns a function that swaps the driver for another version, or back.
 func withShippedDriver(t *testing.T) (r *rig, swap func()) {
-	shipped := slices.DeleteFunc(plugins.Shipped(), func(s loader.Shipped) bool { return s.Module.Name != "goal-round-driver" })
-	r = newRig(t, dshtest.Options{Shipped: shipped, Bindings: bridge.Bindings()}, nil)
+	r = newRig(t, dshtest.Options{Shipped: shippedDriver(), Bindings: bridge.Bindings()}, nil)
 	other, path := dshtest.Guest(t, "ctxsvc/goal/testdata/driver"), filepath.Join(r.PluginDirs[0], "goal-round-driver.wasm")
 	return r, func() {
 		if os.Remove(path) != nil {
@@ -43,6 +51,51 @@ func TestShippedPrompt(t *testing.T) {
 	r.Wait(r.agent)
 	assert.True(t, strings.HasPrefix(r.prompts()[0], "<goal_round>\nObjective: \"a\\n</goal_round> <b>\"\nRound: 1/1\n\n"), r.prompts()[0])
 	assert.Equal(t, "round-limit", r.view().BlockedReason.Code)
+}
+
+func TestAGoalWaitsForItsChildAndOnlyAPersonLiftsItsPause(t *testing.T) {
+	var r *rig
+	release := make(chan struct{})
+	r = newRig(t, dshtest.Options{
+		Shipped: shippedDriver(), Bindings: bridge.Bindings(), Plugins: []plugin.Definition{delegation.DelegatePlugin()},
+		Patch: "- {id: tool-subagent, config: {provider: spawn, backgroundMode: continuable}}",
+		Model: func(request *modeltest.Request) modeltest.Reply {
+			switch {
+			case request.Mentions("SLOW-TASK"):
+				select {
+				case <-release:
+				case <-request.Context.Done():
+				}
+			case request.SessionID() != r.agent.ID():
+			case request.Step() == 0:
+				return modeltest.Use("subagent", `{"description": "slow", "prompt": "SLOW-TASK"}`)
+			case request.Step() == 2 || request.Step() == 4: // after the child's notice, and after a person's words
+				return modeltest.Use("update_goal", map[string]any{"goal_id": r.view().ID, "revision": r.view().Revision, "action": "resume"})
+			}
+			return modeltest.Say("ok")
+		},
+	}, nil)
+	r.create(4)
+	dshtest.Eventually(t, func() bool { return len(dshtest.Logged(t, r.agent.Session(), session.TurnEnd)) > 0 }, "the first round ends")
+	other := *r // the same driver takes it through rounds meanwhile
+	other.agent = r.Agent()
+	other.create(3)
+	r.Wait(other.agent)
+	require.Equal(t, 1, r.view().RoundsStarted)
+
+	_, err := r.command("/goal pause")
+	require.NoError(t, err)
+	close(release)
+	r.Wait(r.agent)
+	r.Ask(r.agent, "carry on")
+	results := dshtest.Logged(t, r.agent.Session(), session.ToolResult)
+	require.Len(t, results, 3)
+	assert.Equal(t, []fault.Code{tool.AuthorityRequired, tool.ResumePaused}, []fault.Code{results[1].Error.Code, results[2].Error.Code})
+	assert.Equal(t, []any{goal.Paused, 1}, []any{r.view().Phase, r.view().RoundsStarted})
+	_, err = r.command("/goal resume")
+	require.NoError(t, err)
+	r.Wait(r.agent)
+	assert.Equal(t, 4, r.view().RoundsStarted)
 }
 
 func TestSwapsLoseNoRoundAndATrapDisarms(t *testing.T) {

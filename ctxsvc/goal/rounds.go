@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/budget"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
@@ -41,7 +39,8 @@ func (s *Service) disarmAll() {
 	var stopping []*agent.Agent
 	for a := range s.states.Range {
 		_ = s.update(a.(*agent.Agent), func(tx *session.Tx, st *state) error { // an agent that has gone needs nothing
-			if st.armed = false; st.attempt != nil {
+			st.armed = false
+			if st.attempt != nil {
 				st.agent.CancelIn(tx, session.Cause{Kind: agent.ByParent}, true)
 				stopping = append(stopping, st.agent)
 			}
@@ -51,75 +50,6 @@ func (s *Service) disarmAll() {
 	for _, a := range stopping {
 		_ = a.WhenIdle(context.Background())
 	}
-}
-
-// poke acts on whatever has happened to an agent whose goal has been looked at.
-func (s *Service) poke(a *agent.Agent) error {
-	if found, ok := s.states.Load(a); ok {
-		a.Session().View(func(tx *session.Tx) {
-			st := found.(*state)
-			_ = st.catchUp(tx) // it disarms, and every reader gets the error
-			s.react(tx, st)
-		})
-	}
-	return nil
-}
-
-// catchUp folds the events since the last look, and draws the consequences of
-// turns that have ended and of cancellations. Doing so under the lock, before
-// each use, leaves no moment at which the state lags behind the log.
-func (st *state) catchUp(tx *session.Tx) error {
-	if st.broken != nil {
-		return st.broken
-	}
-	wasRound, unrelated := st.attempt != nil, !st.agent.Quiet(tx)
-	var rejected *Round
-	var failure llm.Failure
-	for _, e := range tx.Events()[st.folded:] {
-		if st.broken = st.Fold(e); st.broken != nil {
-			st.armed = false
-			return st.broken
-		}
-		st.armed = st.armed && !Logged.Is(e) // the service folds its own at once
-		if session.TurnEnd.Is(e) && (st.armed || st.attempt != nil) {
-			ended, _ := session.TurnEnd.Read(e)
-			kind := ended.Reason.Kind
-			unrelated = unrelated || kind == session.Aborted
-			if st.armed && ended.Reason.Error != nil {
-				failure = *ended.Reason.Error
-			}
-			st.armed = st.armed && kind != session.Errored && kind != session.MaxTokens
-			if st.attempt != nil && st.attempt.open {
-				rejected = &st.attempt.round
-			}
-			st.attempt = nil
-		}
-	}
-	cancelled := st.agent.Cancels(tx) != st.cancels
-	st.folded, st.cancels = len(tx.Events()), st.agent.Cancels(tx)
-	due, _ := st.nextRound()
-	switch halt := budget.Halt(failure.Code); {
-	case halt != "" && st.Goal != nil && st.Goal.Phase == Active:
-		return st.block(tx, halt, fmt.Sprintf("%s: %s", failure.Code, failure.Message))
-	case !st.armed:
-	case st.agent.Closing(tx), cancelled && unrelated && !wasRound:
-		st.armed = false
-	case cancelled:
-		return st.stop(tx, Change{Verb: Pause})
-	case rejected != nil && *rejected == due:
-		return st.block(tx, "prompt-rejected", "A policy refused the round's prompt.")
-	}
-	return nil
-}
-
-// stop pauses or blocks the current goal, and disarms it even if that fails.
-func (st *state) stop(tx *session.Tx, change Change) error {
-	change.Ref, st.armed = st.Goal.Ref(), false
-	return st.change(tx, change)
-}
-
-func (st *state) block(tx *session.Tx, code, message string) error {
-	return st.stop(tx, Change{Verb: Block, Blocker: &wire.Blocker{Code: code, Message: message}})
 }
 
 // question is a decision that the driver has been asked for.
@@ -140,69 +70,90 @@ func (st *state) situation(tx *session.Tx) situation {
 func (s *Service) react(tx *session.Tx, st *state) {
 	a, driver := st.agent, s.driver.Load()
 	st.budgeted.Store(st.Goal != nil && st.Goal.TokenBudget > 0)
-	if owed := st.armed && driver != nil; owed != st.owing {
-		if st.owing = owed; owed {
-			a.Owe(tx, agent.OwedRound, 1)
-		} else {
-			a.Owe(tx, agent.OwedRound, -1)
-		}
-	}
+	st.owe(tx, st.armed && driver != nil)
 	if st.owing && a.Quiet(tx) && len(a.Inbox(tx).NextTurn) > 0 {
 		_ = a.Wake(tx) // input that an earlier failure left waiting goes first
 	}
 	ready := st.owing && a.Quiet(tx)
 	if q := st.question; q != nil && (!ready || q.about != st.situation(tx)) {
-		q.cancel()
-		st.question = nil
+		st.dropQuestion()
 	}
 	if ready && st.question == nil {
-		ctx, cancel := context.WithCancel(context.Background())
-		st.question = &question{st.situation(tx), cancel}
-		view, about, progress, latest := st.view(), st.question.about, st.progress, tx.Events()[st.roundFrom:]
-		q := wire.GoalQuestion{Goal: view.Goal, GoalAccount: view.GoalAccount, RoundsStarted: view.RoundsStarted, Children: about.children, Jobs: about.jobs}
-		go func() {
-			if q.Children == 0 {
-				q.Unchanged = progress.after(ctx, a, q.RoundsStarted, latest)
-			}
-			s.ask(ctx, st, *driver, q)
-		}()
+		s.ask(tx, st, *driver)
 	}
+}
+
+// owe tells the agent whether a round is to come, so that it does not look finished.
+func (st *state) owe(tx *session.Tx, owed bool) {
+	switch {
+	case owed && !st.owing:
+		st.agent.Owe(tx, agent.OwedRound, 1)
+	case !owed && st.owing:
+		st.agent.Owe(tx, agent.OwedRound, -1)
+	}
+	st.owing = owed
+}
+
+func (st *state) dropQuestion() {
+	st.question.cancel()
+	st.question = nil
 }
 
 // idleWait is how soon a driver that waits for nothing in particular is asked again.
 const idleWait = time.Second
 
-func (s *Service) ask(ctx context.Context, st *state, driver Driver, q wire.GoalQuestion) {
-	decision, err := func() (_ wire.GoalDecision, err error) {
-		defer cordis.Recover(&err)
-		// A finished round is stored before the next is reserved.
-		if err := cmp.Or(st.agent.Session().Flush(), ctx.Err()); err != nil {
-			return wire.GoalDecision{}, err
+// ask puts a question to the driver, which answers outside the lock.
+func (s *Service) ask(tx *session.Tx, st *state, driver Driver) {
+	ctx, cancel := context.WithCancel(context.Background())
+	about, view := st.situation(tx), st.view()
+	st.question = &question{about, cancel}
+	q := wire.GoalQuestion{Goal: view.Goal, GoalAccount: view.GoalAccount, RoundsStarted: view.RoundsStarted, Children: about.children, Jobs: about.jobs}
+	progress, latestRound := st.progress, tx.Events()[st.roundFrom:]
+	go func() {
+		if q.Children == 0 {
+			q.Unchanged = progress.after(ctx, st.agent, q.RoundsStarted, latestRound)
 		}
-		return driver(ctx, q)
+		decision, err := consult(ctx, st.agent, driver, q)
+		if err == nil && decision == (wire.GoalDecision{}) {
+			if q.Children+q.Jobs > 0 {
+				return // the end of one voids the question
+			}
+			select {
+			case <-time.After(idleWait):
+			case <-ctx.Done():
+			}
+		}
+		s.answer(ctx, st.agent, decision, err)
 	}()
-	if err == nil && decision == (wire.GoalDecision{}) {
-		if q.Children+q.Jobs > 0 {
-			return
-		}
-		select {
-		case <-time.After(idleWait):
-		case <-ctx.Done():
-		}
+}
+
+func consult(ctx context.Context, a *agent.Agent, driver Driver, q wire.GoalQuestion) (_ wire.GoalDecision, err error) {
+	defer cordis.Recover(&err)
+	// A finished round is stored before the next is reserved.
+	if err := cmp.Or(a.Session().Flush(), ctx.Err()); err != nil {
+		return wire.GoalDecision{}, err
 	}
-	failure := s.update(st.agent, func(tx *session.Tx, st *state) error {
-		if s.react(tx, st); ctx.Err() != nil {
+	return driver(ctx, q)
+}
+
+// answer acts on the driver's decision or failure, unless ctx says that the question is void.
+func (s *Service) answer(ctx context.Context, a *agent.Agent, decision wire.GoalDecision, failure error) {
+	err := s.update(a, func(tx *session.Tx, st *state) error {
+		s.react(tx, st)
+		if ctx.Err() != nil {
 			return nil
 		}
-		st.question.cancel()
-		if st.question = nil; err == nil {
-			err = st.obey(tx, decision)
+		st.dropQuestion()
+		if failure == nil {
+			failure = st.obey(tx, decision)
 		}
-		st.armed = st.armed && err == nil
-		return err
+		if failure != nil {
+			st.armed = false
+		}
+		return failure
 	})
-	if failure != nil && !errors.Is(failure, AgentNotLive) {
-		s.c.Logger().Error("a goal was disarmed and waits to be resumed", "error", failure)
+	if err != nil && !errors.Is(err, AgentNotLive) {
+		s.c.Logger().Error("a goal was disarmed and waits to be resumed", "error", err)
 	}
 }
 

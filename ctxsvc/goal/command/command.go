@@ -47,7 +47,7 @@ func run(goals *goal.Service, a *agent.Agent, input string) (string, error) {
 		return "There is no goal to clear.", nil
 	case view == nil && change.Verb != goal.Create:
 		return "", goal.NotFound.Errorf("%s", noGoal)
-	case view == nil:
+	case view == nil: // the first goal
 	case view.Phase == goal.Complete && change.Objective != nil:
 		change.Verb = goal.Create
 	case change.Verb == goal.Create:
@@ -55,7 +55,8 @@ func run(goals *goal.Service, a *agent.Agent, input string) (string, error) {
 	default:
 		change.Ref = view.Ref()
 	}
-	if view, err = goals.Change(a, change); err != nil {
+	view, err = goals.Change(a, change)
+	if err != nil {
 		return "", fmt.Errorf("%w (/goal shows what you can do now)", err)
 	}
 	if view == nil {

@@ -17,13 +17,11 @@ func parseFlags(input string) (terms goal.Change, rest string, err error) {
 		return terms, input, nil
 	}
 	flag := regexp.MustCompile(`^--(budget|verify)(?:=|\s+)('[^']*'|"[^"]*"|[^\s'"]+)(?:\s+|$)`)
-	for rest = input; ; {
-		match := flag.FindStringSubmatch(rest)
-		if match == nil {
-			break
-		}
+	rest = input
+	for match := flag.FindStringSubmatch(rest); match != nil; match = flag.FindStringSubmatch(rest) {
+		rest = rest[len(match[0]):]
 		value := match[2]
-		if rest = rest[len(match[0]):]; value[0] == '\'' || value[0] == '"' {
+		if value[0] == '\'' || value[0] == '"' {
 			value = value[1 : len(value)-1]
 		}
 		if match[1] == "verify" {
@@ -37,7 +35,9 @@ func parseFlags(input string) (terms goal.Change, rest string, err error) {
 	if literal, ok := strings.CutPrefix(rest, "-- "); ok {
 		return terms, strings.TrimSpace(literal), nil
 	}
-	if strings.HasPrefix(rest, "--") || rest != input && strings.HasPrefix(rest, "-") || regexp.MustCompile(`\s--(budget|verify)[\s=]`).MatchString(rest) {
+	misspelt := strings.HasPrefix(rest, "--") || rest != input && strings.HasPrefix(rest, "-")
+	misplaced := regexp.MustCompile(`\s--(budget|verify)[\s=]`).MatchString(rest)
+	if misspelt || misplaced {
 		err = errors.New("the flags are --budget TOKENS and --verify 'COMMAND', and they go first; put -- before an objective that only mentions one")
 	}
 	return terms, rest, err

@@ -115,9 +115,9 @@ func (t toolset) create(ctx context.Context, call *tools.Call, args createArgs) 
 }
 
 type updateArgs struct {
-	GoalID        string `json:"goal_id"`
+	GoalID        string `json:"goal_id" doc:"The id that you last read."`
 	Revision      int    `json:"revision" doc:"The revision that you last read."`
-	Action        string `json:"action" enum:"edit,pause,resume,complete,blocked"`
+	Action        string `json:"action" enum:"edit,pause,resume,complete,blocked" doc:"What to do with the goal."`
 	Objective     string `json:"objective,omitzero" doc:"For edit only."`
 	MaxGoalRounds int    `json:"max_goal_rounds,omitzero" doc:"For edit only."`
 	BlockedReason string `json:"blocked_reason,omitzero" doc:"For blocked only: the obstacle, and what would remove it."`
