@@ -14,13 +14,11 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
-	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workflow"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
-	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 // work is one run, under an agent that takes no turn of its own.
@@ -34,7 +32,7 @@ type work struct {
 	cwd     string        // of a run that is resumed
 	options agent.Options // likewise
 
-	end wire.WorkflowProgress
+	end wire.WorkflowProgress // its last event, once it has begun and ended
 }
 
 func (w *work) workflow(ctx context.Context, request workflow.Request) error {
@@ -49,19 +47,14 @@ func (w *work) workflow(ctx context.Context, request workflow.Request) error {
 		return err
 	})
 	if err != nil {
-		return coded(err)
+		return apps.Explain(err)
 	}
-	for _, failure := range result.Failures {
-		if budget.Halt(failure.Cause.Code) != "" {
-			continue // the halt says it
-		}
-		w.note("%s failed with %s (first %q: %s)", count(failure.Count, "agent"), failure.Cause.Code, failure.Label, text.Line(failure.Cause.Message, 200))
-	}
-	if w.json {
-		result.Value = jsonx.Must(result)
-	}
-	if w.json || result.StopReason == wire.Completed {
-		err = terminal.Print(w.cmd.OutOrStdout(), string(jsonx.Pretty(result.Value)))
+	w.noteFailures(result.Failures)
+	switch {
+	case w.json:
+		err = w.printJSON(jsonx.Must(result))
+	case result.StopReason == wire.Completed:
+		err = w.printJSON(result.Value)
 	}
 	switch {
 	case result.StopReason == wire.Errored && result.AgentsStarted == 0: // there is nothing to carry on
@@ -70,49 +63,22 @@ func (w *work) workflow(ctx context.Context, request workflow.Request) error {
 		return w.unfinished(ctx, result.Halt+": "+result.Error)
 	case result.StopReason != wire.Completed:
 		return w.unfinished(ctx, result.Error)
-	}
-	if len(result.Failures) > 0 {
+	case len(result.Failures) > 0:
 		w.note("try only those again with: dsh workflow resume %s", result.RunID)
 	}
 	return err
 }
 
-// ralph calls the tool, whose plugin holds the loop's policy.
-func (w *work) ralph(ctx context.Context, arguments map[string]any) error {
-	registry, err := apps.Need(w.c, tools.Key)
-	if err != nil {
-		return err
-	}
-	var result tools.Result
-	err = w.under("round", func(parent *agent.Agent) error {
-		result = registry.Run(ctx, tools.NewCall(parent, "call", ralphTool, string(jsonx.Must(arguments))))
-		return result.Err
-	})
-	if err != nil && w.end.RunID == "" {
-		return errors.Join(coded(err), context.Cause(ctx))
-	} else if err != nil {
-		return w.unfinished(ctx, err.Error())
-	}
-	value := jsonx.Must(result.Value)
-	if w.json {
-		result.Text = string(jsonx.Pretty(value))
-	}
-	outcome, err := jsonx.Decode[struct {
-		Result struct {
-			Status string      `json:"status"`
-			Check  *wire.Check `json:"check"`
-		} `json:"result"`
-	}](value)
-	switch err = errors.Join(err, terminal.Print(w.cmd.OutOrStdout(), result.Text)); outcome.Result.Status {
-	case "complete":
-		if outcome.Result.Check == nil {
-			w.note("completion was reported, not verified: --verify COMMAND checks it")
+func (w *work) noteFailures(failures []wire.ChildFailure) {
+	for _, failure := range failures {
+		if budget.Halt(failure.Cause.Code) == "" { // or else the halt says it
+			w.note("%s failed with %s (first %q: %s)", count(failure.Count, "agent"), failure.Cause.Code, failure.Label, text.Line(failure.Cause.Message, 200))
 		}
-		return err
-	case "budget-limited":
-		return errors.New("budget-limited: the loop has used all its rounds; a new one would start from the workspace as it is now")
 	}
-	return w.unfinished(ctx, outcome.Result.Status+": the loop did not complete")
+}
+
+func (w *work) printJSON(value []byte) error {
+	return terminal.Print(w.cmd.OutOrStdout(), string(jsonx.Pretty(value)))
 }
 
 // under calls do with the parent of the run's children, and shows what they do.
@@ -130,9 +96,17 @@ func (w *work) under(unit string, do func(parent *agent.Agent) error) error {
 		}
 		parent.Select(options)
 	}
+	if err := w.follow(parent, unit); err != nil {
+		return err
+	}
+	return do(parent)
+}
+
+// follow shows the run on standard error. A unit is what one child is called.
+func (w *work) follow(parent *agent.Agent, unit string) error {
 	began := func(e workflow.Event) error { w.announce(e, unit); return nil }
 	c := parent.Context()
-	err = errors.Join(
+	err := errors.Join(
 		workflow.Progress(wire.WorkflowStart).On(c, began),
 		workflow.Progress(wire.WorkflowResume).On(c, began),
 		workflow.Progress(wire.WorkflowEnd).On(c, func(e workflow.Event) error { w.summarize(e, unit); return nil }),
@@ -140,10 +114,7 @@ func (w *work) under(unit string, do func(parent *agent.Agent) error) error {
 	if console, ok := launch.Key.Use(w.c).Stderr.(*terminal.Console); ok && terminal.Is(console) {
 		err = errors.Join(err, console.Show(c.In(nil), parent))
 	}
-	if err != nil {
-		return err
-	}
-	return do(parent)
+	return err
 }
 
 func (w *work) announce(e workflow.Event, unit string) {
@@ -179,13 +150,6 @@ func (w *work) unfinished(ctx context.Context, why string) error {
 
 func (w *work) note(format string, args ...any) {
 	fmt.Fprintf(launch.Key.Use(w.c).Stderr, "dsh: "+format+"\n", args...)
-}
-
-func coded(err error) error {
-	if code := fault.CodeOf(err); code != fault.Unknown {
-		return fmt.Errorf("%s: %w", string(code), err)
-	}
-	return err
 }
 
 func count(n int, thing string) string {

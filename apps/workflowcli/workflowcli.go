@@ -89,12 +89,14 @@ func readArgs(given string, stdin io.Reader) (_ json.RawMessage, err error) {
 
 func readScript(request *workflow.Request, path string) error {
 	file, err := saved.ReadFile(path)
-	if err == nil && strings.TrimSpace(file.Script) == "" {
-		err = fmt.Errorf("%s has no script in it", path)
+	if err != nil {
+		return err
 	}
-	if request.Meta, request.Script = file.Meta, file.Script; err == nil {
-		request.File, err = filepath.Abs(path)
+	if strings.TrimSpace(file.Script) == "" {
+		return fmt.Errorf("%s has no script in it", path)
 	}
+	request.Meta, request.Script = file.Meta, file.Script
+	request.File, err = filepath.Abs(path)
 	return err
 }
 
@@ -119,7 +121,8 @@ again, so that it can be corrected first. The start of a run's id is enough.`,
 		if _, err := os.Stat(stored.Cwd); err != nil {
 			return fmt.Errorf("the run's directory is gone: %w", err)
 		}
-		if w.cwd, w.options = stored.Cwd, stored.Model; stored.Request.Tool == ralphTool {
+		w.cwd, w.options = stored.Cwd, stored.Model
+		if stored.Request.Tool == ralphTool {
 			if *script != "" {
 				return errors.New("a Ralph loop has no script to replace")
 			}
@@ -138,39 +141,6 @@ again, so that it can be corrected first. The start of a run's id is enough.`,
 	})
 }
 
-func ralph(launcher apps.Launcher) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "ralph OBJECTIVE",
-		Short: "Give one objective to a series of fresh agents",
-		Long: `Give one objective to a series of fresh agents, one per round, which share only this
-directory and a short report. The objective is read from standard input if it is -.
-The exit code is 0 only if the loop completes; dsh workflow resume carries it on.`,
-		Example: `  dsh ralph "make the tests pass" --verify "go test ./..." --max-rounds 20`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return fmt.Errorf("give the objective as one argument, in quotes (got %d)", len(args))
-			}
-			return nil
-		},
-	}
-	rounds := cmd.Flags().Int64("max-rounds", 0, "stop after `N` rounds (default: maxRounds of the row tool-ralph)")
-	cmd.Flags().String("verify", "", "accept completion only if this `COMMAND` succeeds in the sandbox")
-	return starts(cmd, launcher, func(ctx context.Context, w *work, args []string) error {
-		arguments := map[string]any{"objective": args[0]}
-		if args[0] == "-" {
-			objective, err := text.Read(cmd.InOrStdin())
-			if err != nil {
-				return fmt.Errorf("standard input: %w", err)
-			}
-			arguments["objective"] = strings.ReplaceAll(string(objective), "\r\n", "\n")
-		}
-		if cmd.Flags().Changed("max-rounds") {
-			arguments["maxRounds"] = *rounds
-		}
-		return w.ralph(ctx, arguments)
-	})
-}
-
 // starts adds the flags of a command that starts work, and checks them before it does.
 func starts(cmd *cobra.Command, launcher apps.Launcher, start func(context.Context, *work, []string) error) *cobra.Command {
 	w, flags := &work{cmd: cmd}, cmd.Flags()
@@ -182,7 +152,8 @@ func starts(cmd *cobra.Command, launcher apps.Launcher, start func(context.Conte
 			return errors.New("--budget must be at least 1 token")
 		}
 		if flags.Changed("verify") {
-			if w.terms.Verify, _ = flags.GetString("verify"); strings.TrimSpace(w.terms.Verify) == "" {
+			w.terms.Verify, _ = flags.GetString("verify")
+			if strings.TrimSpace(w.terms.Verify) == "" {
 				return errors.New("--verify needs a command")
 			}
 		}

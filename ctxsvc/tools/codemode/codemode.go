@@ -29,10 +29,10 @@ const (
 )
 
 type config struct {
-	ComputeMs      int64 `json:"computeMs,omitzero" min:"1" doc:"How long a program may compute, not counting its waits for tools."`
-	MaxWallMs      int64 `json:"maxWallMs,omitzero" min:"1" doc:"How long a program may take, waits included."`
-	MaxOutputBytes int   `json:"maxOutputBytes,omitzero" min:"1" doc:"Its logs and result together."`
-	MaxMemoryMb    int   `json:"maxMemoryMb,omitzero" min:"1" doc:"The memory of one program."`
+	ComputeMs      int64 `json:"computeMs,omitzero" min:"1" doc:"How long a program may compute, in ms, not counting its waits for tools."`
+	MaxWallMs      int64 `json:"maxWallMs,omitzero" min:"1" doc:"How long a program may take, in ms, waits included."`
+	MaxOutputBytes int   `json:"maxOutputBytes,omitzero" min:"1" doc:"The bytes of its log and result together."`
+	MaxMemoryMb    int   `json:"maxMemoryMb,omitzero" min:"1" doc:"The memory of one program, in MiB."`
 }
 
 type arguments struct {

@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"math"
 	"strings"
 	"sync"
 	"time"
@@ -44,6 +45,7 @@ type Outcome struct {
 const (
 	maxLoggedChars   = 50_000
 	maxArgumentBytes = 64 << 20
+	maxWallMs        = math.MaxInt64 / int64(time.Millisecond) // that a time.Duration can hold
 	// maxQueued is how far a program may run ahead of its calls before it is held up.
 	maxQueued = 4096
 )
@@ -66,7 +68,7 @@ type program struct {
 }
 
 func (r *runner) execute(ctx context.Context, outer *tools.Call, code string) (out output, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(min(r.MaxWallMs, 1<<42))*time.Millisecond,
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(min(r.MaxWallMs, maxWallMs))*time.Millisecond,
 		script.Timeout.Errorf("the script timed out: it ran for %d ms", r.MaxWallMs))
 	defer cancel()
 	p := &program{outer: outer, queue: make(chan *tools.Call, maxQueued), replies: map[*tools.Call]script.Reply{}, started: map[*tools.Call]bool{}}
@@ -91,7 +93,8 @@ func (r *runner) execute(ctx context.Context, outer *tools.Call, code string) (o
 	go func() {
 		defer close(done)
 		defer context.AfterFunc(p.life, compiled.Kill)()
-		if out.Result, err = compiled.Run(p.life); err != nil {
+		out.Result, err = compiled.Run(p.life)
+		if err != nil {
 			err = cmp.Or(context.Cause(p.life), err)
 		}
 		out.abandoned = p.abandon()
@@ -113,7 +116,8 @@ func (p *program) submit(arg json.RawMessage, reply script.Reply) {
 	p.mu.Lock()
 	p.submitted++
 	call := tools.NewCall(p.outer.Agent, fmt.Sprintf("%s:code:%d", p.outer.ID, p.submitted), request.Name, string(request.Args))
-	call.Parent, p.replies[call] = p.outer, reply
+	call.Parent = p.outer
+	p.replies[call] = reply
 	p.mu.Unlock()
 	select {
 	case p.queue <- call:

@@ -258,6 +258,7 @@ func TestOneChildInProseSparesTheRest(t *testing.T) {
 	require.Len(t, result.Failures, 1)
 	assert.Equal(t, "item 3", result.Failures[0].Label)
 	assert.Equal(t, subagent.NoStructuredOutput, result.Failures[0].Cause.Code)
+	assert.Len(t, tree.Model.Requests(), 6, "it is reminded once")
 }
 
 func TestConfigIsChecked(t *testing.T) {

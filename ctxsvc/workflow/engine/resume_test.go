@@ -2,8 +2,11 @@ package engine_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -50,6 +53,37 @@ func TestResumeRunsOnlyWhatFailed(t *testing.T) {
 	assert.Empty(t, second.Failures)
 	assert.Equal(t, 21, r.resume(first.RunID, "").AgentsReused)
 	assert.Len(t, r.tree.Model.Requests(), 22)
+}
+
+func TestOneFailureAmongTenRerunsOneWhateverTheirOrder(t *testing.T) {
+	order, turns := rand.Perm(10), make([]chan struct{}, 11)
+	for i := range turns {
+		turns[i] = make(chan struct{})
+	}
+	var mended atomic.Bool
+	r := modelRig(t, func(request *modeltest.Request) modeltest.Reply {
+		item := slices.IndexFunc(order, func(n int) bool { return request.Mentions(fmt.Sprint("item ", n)) })
+		<-turns[item]
+		if order[item] == 1 && !mended.Load() {
+			return modeltest.Reply{Status: 400}
+		}
+		return modeltest.Say(fmt.Sprint(order[item]))
+	})
+	require.NoError(t, r.tree.Repatch("- {id: workflow-worker-thread, config: {maxConcurrentAgents: 10}}"))
+	r.engine = dshtest.Service(r.tree, workflow.Key)
+	ended := 0
+	close(turns[0])
+	first, _ := r.watch(t.Context(), `return (await pipeline([...Array(10).keys()], n => agent('item ' + n))).join()`, func(line string) {
+		if strings.HasPrefix(line, "agent-end") {
+			ended++
+			close(turns[ended])
+		}
+	})
+	require.Equal(t, `"0,,2,3,4,5,6,7,8,9"`, string(first.Value), order)
+	mended.Store(true)
+	second := r.resume(first.RunID, "")
+	assert.Equal(t, `"0,1,2,3,4,5,6,7,8,9"`, string(second.Value), order)
+	assert.Equal(t, []int{10, 9, 11}, []int{second.AgentsStarted, second.AgentsReused, len(r.tree.Model.Requests())}, order)
 }
 
 func TestResultsAreKeyedByPromptOptionsAndOccurrence(t *testing.T) {

@@ -1,0 +1,35 @@
+package workflowcli_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/internal/modeltest"
+)
+
+func reporting(t *testing.T, status string, evidence, nextSteps []string) *dshtest.World {
+	return dshtest.NewWorld(t, modeltest.Steps(modeltest.Use("structured_output",
+		map[string]any{"status": status, "summary": "the same", "evidence": evidence, "nextSteps": nextSteps, "blocker": ""})))
+}
+
+func TestCompletionInTheLastRoundIsSuccess(t *testing.T) {
+	p := reporting(t, "complete", []string{"it works"}, []string{}).Run("ralph", "work", "--max-rounds", "1")
+	assert.Zero(t, p.Exit(), p.Errors())
+	assert.Contains(t, p.Output(), "completion after 1 round")
+}
+
+func TestALoopThatNeverFinishesIsBounded(t *testing.T) {
+	w := reporting(t, "continue", []string{}, []string{"go on"})
+	for flag, says := range map[string]string{"--max-rounds=0": "from 1 to 256", "--max-round=3": "unknown flag"} {
+		assert.Contains(t, w.Run("ralph", "work", flag).Errors(), says)
+	}
+	assert.Empty(t, w.Model.Requests())
+
+	p := w.Run("ralph", "work")
+	assert.Equal(t, 1, p.Exit())
+	assert.Contains(t, p.Errors(), "at most 64 rounds, no token budget")
+	assert.Contains(t, p.Errors(), "stalled")
+	assert.Len(t, w.Model.Requests(), 5)
+}
