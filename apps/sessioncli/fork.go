@@ -1,6 +1,8 @@
 package sessioncli
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/ctxsvc/session"
@@ -22,11 +24,13 @@ A damaged session is copied through its last good turn.`,
 		if cmd.Flags().Changed("at") {
 			options.Boundary = at
 		}
+		options.Cwd, _ = os.Getwd() // it is needed only after damage
 		fork, err := c.sessions.Fork(args[0], options)
 		if err != nil {
 			return err
 		} else if fork.Damage != nil {
 			c.note("Copied the first %d events: %v", fork.Header.SeedLength, fork.Damage)
+			c.note("The copy works in %s.", fork.Header.Cwd)
 		}
 		return c.print(fork.Header, func() string { return fork.Header.ID + "\n" })
 	})

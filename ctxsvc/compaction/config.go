@@ -87,10 +87,7 @@ func (c config) Validate() error {
 		}
 		found = append(found, p.over(c.policy).check("modelPolicies", i)...)
 	}
-	if len(found) > 0 {
-		return found
-	}
-	return nil
+	return found.Err()
 }
 
 func (p policy) check(at ...any) schema.Violations {

@@ -51,7 +51,7 @@ func (c *checker) versioned(file map[string]any) map[string]string {
 		}
 	}
 	if file["version"] != 1 {
-		c.refuse("must be 1", "version")
+		c.refuse("must be 1, without quotes", "version")
 	}
 	records := c.section(file, "records")
 	for _, name := range slices.Sorted(maps.Keys(records)) {

@@ -13,6 +13,8 @@ type ForkOptions struct {
 	// Boundary is the seq of the last event to copy. If nil, that is the last of
 	// the log, or the end of the last good turn of a damaged log.
 	Boundary *int
+	// Cwd is where the fork works if damage has cost the source its directory.
+	Cwd string
 }
 
 // Forked describes a new fork.
@@ -42,6 +44,9 @@ func (s *Service) Fork(source string, options ForkOptions) (Forked, error) {
 	now := time.Now().UnixMilli()
 	header.ID, header.CreatedAt = cmp.Or(options.ID, NewID()), now
 	header.ParentSession, header.SeedLength = source, len(seed)
+	if damage != nil {
+		header.Cwd = cmp.Or(header.Cwd, options.Cwd)
+	}
 	if len(seed) > 0 && EndSeed.Is(seed[len(seed)-1]) { // one is enough, but its time makes the fork the latest session
 		seed = seed[:len(seed)-1]
 	}

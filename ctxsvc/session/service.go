@@ -110,7 +110,7 @@ func (s *Service) checkUnused(id string) error {
 // Resume opens a stored session as an effect of c, closing any turn that a
 // crash left open.
 func (s *Service) Resume(c *cordis.Context, id string) (*Session, error) {
-	return s.open(c, id, func(session *Session) error {
+	session, err := s.open(c, id, func(session *Session) error {
 		header, events, err := s.store.Read(id)
 		if err != nil {
 			return err
@@ -122,6 +122,10 @@ func (s *Service) Resume(c *cordis.Context, id string) (*Session, error) {
 		session.header, session.stored = header, len(events)
 		return session.replay(append(events, closing...))
 	})
+	if errors.Is(err, Corrupt) {
+		err = fmt.Errorf("%w (dsh session fork copies the turns that are whole)", err)
+	}
+	return session, err
 }
 
 // Inspect returns a session's log without opening it: as it is if the session is

@@ -86,7 +86,9 @@ func Bind[C any](c *cordis.Context, namespace string, rowConfig C) func() (C, er
 		last := cached.Load()
 		if last == nil || last.from != current {
 			last = &result{from: current}
-			last.config, last.err = overlay(rowConfig, *current)
+			if last.config, last.err = overlay(rowConfig, *current); last.err != nil {
+				last.err = Invalid.Errorf("%w", last.err)
+			}
 			cached.Store(last)
 		}
 		return last.config, last.err

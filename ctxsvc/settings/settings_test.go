@@ -98,6 +98,7 @@ func TestInvalidAtBoot(t *testing.T) {
 		assert.ErrorContains(t, err, "settings.yaml: ", content)
 	}
 	_, err := boot(t, "demo:\n  name: a\n  size: 0\n  typo: 1\n").current()
+	assert.ErrorIs(t, err, settings.Invalid)
 	assert.ErrorContains(t, err, "settings.yaml:3: demo.size must be at least 1")
 	assert.ErrorContains(t, err, "settings.yaml:4: demo.typo is not a known key")
 }

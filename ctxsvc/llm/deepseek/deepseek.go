@@ -39,10 +39,7 @@ func (c Config) Validate() error {
 	if c.Thinking == "disabled" && cmp.Or(c.ReasoningEffort, off) != off {
 		found = append(found, schema.Violation{Path: schema.Path{"reasoningEffort"}, Problem: "must be off while thinking is disabled"})
 	}
-	if len(found) > 0 {
-		return found
-	}
-	return nil
+	return found.Err()
 }
 
 func (c Config) efforts() (all []string, preferred string) {

@@ -73,10 +73,7 @@ func (p Provider) Validate() error {
 	if p.APIKeyEnv == "DEEPSEEK_API_KEY" {
 		found = append(found, schema.Violation{Path: schema.Path{"apiKeyEnv"}, Problem: "must name a key for this server: the DeepSeek key goes only to the deepseek-official route"})
 	}
-	if len(found) > 0 {
-		return found
-	}
-	return nil
+	return found.Err()
 }
 
 // Validate implements [plugin.Validator].
@@ -96,8 +93,5 @@ func (c Config) Validate() error {
 			found = append(found, schema.Violation{Path: slices.Concat(at, violation.Path), Problem: violation.Problem})
 		}
 	}
-	if len(found) > 0 {
-		return found
-	}
-	return nil
+	return found.Err()
 }

@@ -3,6 +3,7 @@ package jsonl
 import (
 	"bytes"
 	"io"
+	"math"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -14,6 +15,11 @@ const frameMagic = "\x28\xb5\x2f\xfd"
 func decompress(data []byte, limit int) (plain []byte, err error) {
 	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(limit))) // fails only on bad options
 	defer decoder.Close()
+	if limit < math.MaxInt && decoder.Reset(bytes.NewReader(data)) == nil { // measured first, to refuse it in little memory
+		if size, _ := io.CopyN(io.Discard, decoder, int64(limit)+1); size > int64(limit) {
+			return nil, zstd.ErrDecoderSizeExceeded
+		}
+	}
 	for len(data) > 0 {
 		size := frameSize(data)
 		if size == 0 {

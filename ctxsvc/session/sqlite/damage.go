@@ -26,7 +26,7 @@ func isLost(err error) bool {
 }
 
 func errCutShort(id string) error {
-	return session.Corrupt.Errorf("session %s is damaged: part of it was lost with the store's file. Fork it to carry on", id)
+	return session.Corrupt.Errorf("session %s is damaged: part of it was lost with the store's file", id)
 }
 
 // openDamaged opens for reading a file that SQLite would refuse, such as one whose

@@ -157,7 +157,7 @@ func readLog(tx *sql.Tx, e entry) (log storedLog, err error) {
 	log.events, err = reader.read(make([]session.Event, 0, room), e, 0, runID(e.key+1, 0))
 	if len(reader.lostHeaders) > 0 {
 		standInForHeaders(log.events, reader.lostHeaders)
-		log.lostHeader = session.Corrupt.Errorf("session %s is damaged at event %d: its request header is lost. Fork it to carry on", e.Header.ID, reader.lostHeaders[0])
+		log.lostHeader = session.Corrupt.Errorf("session %s is damaged at event %d: its request header is lost", e.Header.ID, reader.lostHeaders[0])
 	}
 	if err == nil && e.length != cutShort && len(log.events) != e.length {
 		err = session.Corrupt.Errorf("it should have %d events", e.length)

@@ -87,9 +87,13 @@ func TestDamagedHeaderIsListedAndCanBeForked(t *testing.T) {
 	list, err := store.List(session.Query{})
 	require.NoError(t, err)
 	assert.Contains(t, list[0].Problem, "session a is damaged")
-	fork, err := sessions.Fork("a", session.ForkOptions{})
+	fork, err := sessions.Fork("a", session.ForkOptions{Cwd: "/here"})
 	require.NoError(t, err)
 	assert.Equal(t, "/w", fork.Header.Cwd)
+	tamper(t, store.config.Path, `UPDATE sessions SET cwd = ''`)
+	fork, err = sessions.Fork("a", session.ForkOptions{Cwd: "/here"})
+	require.NoError(t, err)
+	assert.Equal(t, "/here", fork.Header.Cwd)
 }
 
 func TestListGetsPastAnEntryThatSQLiteCannotRead(t *testing.T) {
