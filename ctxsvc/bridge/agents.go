@@ -20,27 +20,27 @@ const (
 	maxNotes     = 256      // in one reply, or waiting in an inbox
 )
 
-func agentBindings(rs *rows) []wasm.Binding {
+func agentBindings(all *guests) []wasm.Binding {
 	listening := wasm.Access{Grant: agentEvents}
 	return []wasm.Binding{
 		wasm.Bind(wire.SendMessage, wasm.Access{Grant: messages}, sendMessage),
-		bindNotice(rs, wire.SessionStart, agentEvents, agent.SessionStart, func(e agent.Start) (*agent.Agent, wire.AgentNotice) {
+		bindNotice(all, wire.SessionStart, agent.SessionStart, func(e agent.Start) (*agent.Agent, wire.AgentNotice) {
 			return e.Agent, wire.AgentNotice{Agent: describeAgent(e.Agent), Resumed: e.Resumed}
 		}),
-		bindNotice(rs, wire.AgentStatus, agentEvents, agent.StatusChanged, func(e agent.StatusChange) (*agent.Agent, wire.AgentNotice) {
+		bindNotice(all, wire.AgentStatus, agent.StatusChanged, func(e agent.StatusChange) (*agent.Agent, wire.AgentNotice) {
 			return e.Agent, wire.AgentNotice{Agent: describeAgent(e.Agent), Status: string(e.Status)}
 		}),
-		bindNotice(rs, wire.AgentFailed, agentEvents, agent.Failed, func(e agent.Failure) (*agent.Agent, wire.AgentNotice) {
+		bindNotice(all, wire.AgentFailed, agent.Failed, func(e agent.Failure) (*agent.Agent, wire.AgentNotice) {
 			return e.Agent, wire.AgentNotice{Agent: describeAgent(e.Agent), Error: fault.From(e.Err)}
 		}),
-		bindNotice(rs, wire.AgentDisposed, agentEvents, agent.Disposed, func(a *agent.Agent) (*agent.Agent, wire.AgentNotice) {
+		bindNotice(all, wire.AgentDisposed, agent.Disposed, func(a *agent.Agent) (*agent.Agent, wire.AgentNotice) {
 			return nil, wire.AgentNotice{Agent: describeAgent(a)}
 		}),
-		bindListener(wire.PreStep, listening, false, onPreStep),
-		bindListener(wire.ChooseModel, listening, false, onRequest),
-		bindListener(wire.RequestFailed, listening, false, onRequestFailed),
-		bindListener(wire.TurnStopping, listening, false, onTurnStopping),
-		bindListener(wire.TurnEnded, listening, false, onTurnEnded),
+		bindListener(wire.PreStep, listening, hearsAll, onPreStep),
+		bindListener(wire.ChooseModel, listening, hearsAll, onRequest),
+		bindListener(wire.RequestFailed, listening, hearsAll, onRequestFailed),
+		bindListener(wire.TurnStopping, listening, hearsAll, onTurnStopping),
+		bindListener(wire.TurnEnded, listening, hearsAll, onTurnEnded),
 	}
 }
 

@@ -1,34 +1,45 @@
 // Package bridge is the whole of the host API that the agent services offer to
 // WASM guests. A guest acts only for the agent whose call it is serving.
+//
+// Each file binds one family of the descriptors in package wire to its service:
+// it converts the data, and checks whatever grant depends on the request.
+// listener.go and notices.go say how guests hear events.
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/runtime/abi"
+	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-// maxDepth stops guests that call themselves or one another without end.
-const maxDepth = 16
+const (
+	maxDepth       = 16 // stops guests that call themselves or one another without end
+	defaultTimeout = 30 * time.Second
+	maxTimeout     = 10 * time.Minute
+)
 
 // Bindings returns the host API, for one host.
 func Bindings() []wasm.Binding {
-	rows := new(rows)
+	all := &guests{held: map[*cordis.Instance]*shared{}}
 	return slices.Concat(
-		grantBindings(), toolBindings(rows), agentBindings(rows), promptBindings(), sessionBindings(rows),
-		peerBindings(rows), stateBindings(), timerBindings(), fileBindings(), httpBindings(), workBindings(),
+		grantBindings(), toolBindings(), policyBindings(all), agentBindings(all), promptBindings(), sessionBindings(all),
+		peerBindings(all), stateBindings(), timerBindings(), fileBindings(), httpBindings(), workflowBindings(),
 	)
 }
 
-// open is access for any guest that injects the service.
-func open(service fmt.Stringer) wasm.Access { return wasm.Access{Service: service.String()} }
+// injecting is access for any guest that injects the service.
+func injecting(service fmt.Stringer) wasm.Access { return wasm.Access{Service: service.String()} }
 
 // granted is access that also takes a grant of the service's name.
 func granted(service fmt.Stringer) wasm.Access {
@@ -57,6 +68,23 @@ func deeper(ctx context.Context) (context.Context, error) {
 	return context.WithValue(ctx, depthKey{}, depthOf(ctx)+1), nil
 }
 
+// milliseconds converts a guest's number, however large.
+func milliseconds(ms int64) time.Duration {
+	return time.Duration(min(max(ms, 0), 1<<40)) * time.Millisecond
+}
+
+// timeoutOf reads a timeoutMs, which may be left out.
+func timeoutOf(ms int64) time.Duration {
+	return cmp.Or(min(milliseconds(ms), maxTimeout), defaultTimeout)
+}
+
+// report logs a failure that has no caller to go to. A guest that is paused has been reported already.
+func report(ctx context.Context, guest wasm.Caller, what string, err error) {
+	if err != nil && ctx.Err() == nil && !errors.Is(err, wasm.BackingOff) {
+		guest.Context.Logger().Error(fmt.Sprintf("its %s failed: %v", what, err))
+	}
+}
+
 func isNull(value json.RawMessage) bool { return len(value) == 0 || string(value) == "null" }
 
 // turnstile bounds how many calls of one kind each module has under way.
@@ -65,17 +93,25 @@ type turnstile struct {
 	slots sync.Map // module name to chan struct{}
 }
 
-// gated makes each call of a method wait for its turn.
-func gated[Request, Reply any](t *turnstile, serve func(context.Context, wasm.Caller, Request) (Reply, error)) func(context.Context, wasm.Caller, Request) (Reply, error) {
-	return func(ctx context.Context, guest wasm.Caller, request Request) (none Reply, _ error) {
-		found, _ := t.slots.LoadOrStore(guest.Module, make(chan struct{}, t.width))
-		slots := found.(chan struct{})
-		select {
-		case slots <- struct{}{}:
-			defer func() { <-slots }()
-			return serve(ctx, guest, request)
-		case <-ctx.Done():
-			return none, context.Cause(ctx)
-		}
+func (t *turnstile) enter(ctx context.Context, guest wasm.Caller) (leave func(), _ error) {
+	found, _ := t.slots.LoadOrStore(guest.Module, make(chan struct{}, t.width))
+	slots := found.(chan struct{})
+	select {
+	case slots <- struct{}{}:
+		return func() { <-slots }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
 	}
+}
+
+// bindInTurn exposes a method that any guest may call, once the turnstile lets it.
+func bindInTurn[Request, Reply any](t *turnstile, method abi.Method[Request, Reply], serve func(context.Context, wasm.Caller, Request) (Reply, error)) wasm.Binding {
+	return wasm.Bind(method, wasm.Access{}, func(ctx context.Context, guest wasm.Caller, request Request) (none Reply, _ error) {
+		leave, err := t.enter(ctx, guest)
+		if err != nil {
+			return none, err
+		}
+		defer leave()
+		return serve(ctx, guest, request)
+	})
 }

@@ -26,10 +26,10 @@ const (
 func fileBindings() []wasm.Binding {
 	gate := &turnstile{width: 4}
 	return []wasm.Binding{
-		wasm.Bind(wire.ReadFile, wasm.Access{}, gated(gate, readFile)),
-		wasm.Bind(wire.ListFiles, wasm.Access{}, gated(gate, listFiles)),
-		wasm.Bind(wire.WriteFile, wasm.Access{}, gated(gate, writeFile)),
-		wasm.Bind(wire.RemoveFile, wasm.Access{}, gated(gate, removeFile)),
+		bindInTurn(gate, wire.ReadFile, readFile),
+		bindInTurn(gate, wire.ListFiles, listFiles),
+		bindInTurn(gate, wire.WriteFile, writeFile),
+		bindInTurn(gate, wire.RemoveFile, removeFile),
 	}
 }
 

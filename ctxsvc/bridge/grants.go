@@ -85,7 +85,7 @@ func DescribeGrant(grant string) (meaning string, err error) {
 	case "goals":
 		return "see goals, and decide when and with what prompt they continue", nil
 	case "jobs":
-		return "run background jobs of its own for the agent that it is serving", nil
+		return "do nothing more, since background jobs come with workflowEngine", nil
 	case "tool:*":
 		return "call every tool, and so do whatever an agent can", nil
 	}
@@ -110,7 +110,7 @@ func DescribeGrant(grant string) (meaning string, err error) {
 		return "send anything that it knows to " + what + ", and read the answers", nil
 	}
 	return "", fmt.Errorf("there is no grant %q (there are tool:NAME, plugin:NAME, events:tools, events:agent, events:session, events:plugin:NAME, "+
-		"messages, read:DIR, write:DIR, http:HOST, sessions, subagents, workflowEngine, goals and jobs)", grant)
+		"messages, read:DIR, write:DIR, http:HOST, sessions, subagents, workflowEngine and goals)", grant)
 }
 
 func describeDir(dir string) (string, error) {

@@ -56,20 +56,13 @@ func locate(ctx context.Context, guest wasm.Caller, path string, why purpose) (p
 	policies, ok := sandbox.PolicyKey.Get(guest.Context)
 	if !ok {
 		return place{}, wasm.Denied.Errorf("plugins can reach files only while the sandbox-policy row says which ones are protected")
-	} else if path == "" || len(path) > maxPathBytes {
+	}
+	if path == "" || len(path) > maxPathBytes {
 		return place{}, wasm.BadMessage.Errorf("a path must have 1 to %d bytes", maxPathBytes)
 	}
-	policy, userHome := policies.Resolve(agent.From(ctx)), launch.Key.Use(guest.Context).Env.Get("HOME")
-	absolute := func(path string) string {
-		switch {
-		case filepath.IsAbs(path):
-			return filepath.Clean(path)
-		case inUserHome(path) && userHome != "":
-			return filepath.Join(userHome, path[1:])
-		}
-		return filepath.Join(policy.Workspace, path)
-	}
-	named, kind, dirs := absolute(path), "write", grantsOf(guest, "write")
+	policy := policies.Resolve(agent.From(ctx))
+	from := origins{workspace: policy.Workspace, userHome: launch.Key.Use(guest.Context).Env.Get("HOME")}
+	named, kind, dirs := from.absolute(path), "write", grantsOf(guest, "write")
 	target := resolve(named)
 	switch why {
 	case reading:
@@ -77,28 +70,49 @@ func locate(ctx context.Context, guest wasm.Caller, path string, why purpose) (p
 	case removing: // a link, not what it leads to
 		target = filepath.Join(resolve(filepath.Dir(named)), filepath.Base(named))
 	}
-	for _, granted := range dirs {
-		// A cloned repository or an agent can put a link anywhere in the workspace,
-		// so a grant within it is taken as it is spelt.
-		dir, base := absolute(granted), policy.Workspace
-		if !sandbox.Within(dir, base) {
+	base, granted := from.trustedBase(target, dirs)
+	switch {
+	case !granted:
+		// The advice is made of the guest's own words, lest it tell of files that the guest cannot see.
+		return place{}, needsGrant("reaching "+path+", or wherever a link in it leads,", kind+":"+filepath.Dir(path))
+	case sandbox.Within(target, policy.Protected...) || sandbox.Within(target, policy.Hidden...):
+		return place{}, errOffLimits(path)
+	case why != reading && policy.Mode == sandbox.ReadOnly && sandbox.Within(target, policy.Workspace):
+		return place{}, wasm.Denied.Errorf("%s is in the workspace, and the sandbox mode is read-only", path)
+	}
+	parent, name := filepath.Split(filepath.Clean("./" + target[len(base):]))
+	root, err := openDir(base, parent, why == writing)
+	return place{root, name, policy.Hidden}, err
+}
+
+// origins are where paths start that are not absolute.
+type origins struct{ workspace, userHome string }
+
+func (from origins) absolute(path string) string {
+	switch {
+	case filepath.IsAbs(path):
+		return filepath.Clean(path)
+	case inUserHome(path) && from.userHome != "":
+		return filepath.Join(from.userHome, path[1:])
+	}
+	return filepath.Join(from.workspace, path)
+}
+
+// trustedBase finds the granted directory that holds target, and returns where to
+// start walking to it. A cloned repository or an agent can put a link anywhere in
+// the workspace, so a grant within that is taken as it is spelt.
+func (from origins) trustedBase(target string, grantedDirs []string) (base string, granted bool) {
+	for _, spelt := range grantedDirs {
+		dir, base := from.absolute(spelt), from.workspace
+		if !sandbox.Within(dir, from.workspace) {
 			dir = resolve(dir)
 			base = dir
 		}
-		switch _, err := describeDir(granted); {
-		case err != nil || !sandbox.Within(target, dir):
-			continue
-		case sandbox.Within(target, policy.Protected...) || sandbox.Within(target, policy.Hidden...):
-			return place{}, errOffLimits(path)
-		case why != reading && policy.Mode == sandbox.ReadOnly && sandbox.Within(target, policy.Workspace):
-			return place{}, wasm.Denied.Errorf("%s is in the workspace, and the sandbox mode is read-only", path)
+		if _, err := describeDir(spelt); err == nil && sandbox.Within(target, dir) {
+			return base, true
 		}
-		parent, name := filepath.Split(filepath.Clean("./" + target[len(base):]))
-		root, err := openDir(base, parent, why == writing)
-		return place{root, name, policy.Hidden}, err
 	}
-	// The advice is made of the guest's own words, lest it tell of files that the guest cannot see.
-	return place{}, needsGrant("reaching "+path+", or wherever a link in it leads,", kind+":"+filepath.Dir(path))
+	return "", false
 }
 
 // resolve follows the links in as much of a clean, absolute path as exists.

@@ -17,12 +17,12 @@ import (
 type handler = func(context.Context, json.RawMessage) (json.RawMessage, error)
 
 // peerBindings are for guests' own services and events.
-func peerBindings(rs *rows) []wasm.Binding {
+func peerBindings(all *guests) []wasm.Binding {
 	return []wasm.Binding{
-		wasm.BindHook(wire.ProvideMethod, wasm.Access{}, rs.provideMethod),
-		wasm.BindHook(wire.ProvideService, wasm.Access{}, rs.provideService),
+		wasm.BindHook(wire.ProvideMethod, wasm.Access{}, all.provideMethod),
+		wasm.BindHook(wire.ProvideService, wasm.Access{}, all.provideService),
 		wasm.Bind(wire.CallService, wasm.Access{}, callService),
-		wasm.BindHook(wire.Listen, wasm.Access{}, rs.listen),
+		wasm.BindHook(wire.Listen, wasm.Access{}, all.listen),
 		wasm.Bind(wire.Dispatch, wasm.Access{}, dispatch),
 		wasm.Bind(wire.Next, wasm.Access{}, runNext),
 	}
@@ -47,38 +47,37 @@ func checkOwn(guest wasm.Caller, name string) error {
 	return err
 }
 
-func (rs *rows) provideMethod(guest wasm.Caller, method wire.Named, call handler) error {
-	r, err := rs.hold(guest.Context)
+func (all *guests) provideMethod(guest wasm.Caller, method wire.Named, call handler) error {
+	own, err := all.hold(guest.Context)
 	if err = cmp.Or(err, checkOwn(guest, method.Name)); err != nil {
 		return err
 	}
-	return r.methods.Add(guest.Context.In(nil), "method", method.Name, call)
+	return own.methods.Add(guest.Context.In(nil), "method", method.Name, call)
 }
 
 // provideService is a registration of its own because it is the same in every
 // version, so consumers run on while the methods change.
-func (rs *rows) provideService(guest wasm.Caller, _ abi.None, _ func(context.Context, abi.None) (abi.None, error)) error {
-	r, err := rs.hold(guest.Context)
+func (all *guests) provideService(guest wasm.Caller, _ abi.None, _ func(context.Context, abi.None) (abi.None, error)) error {
+	own, err := all.hold(guest.Context)
 	if err != nil {
 		return err
 	}
-	if r.service != nil { // the row's grants changed, and a service has room for one provider
-		r.service.Dispose()
+	if own.service != nil { // the row's grants changed, and a service has room for one provider
+		own.service.Dispose()
 	}
-	r.service, err = guest.Context.Effect("service", func(c *cordis.Context) error { return cordis.Key[*row](serviceOf(guest)).Provide(c, r) })
+	own.service, err = guest.Context.Effect("service", func(c *cordis.Context) error { return cordis.Key[*shared](serviceOf(guest)).Provide(c, own) })
 	return err
 }
 
 func callService(ctx context.Context, guest wasm.Caller, call wire.ServiceCall) (json.RawMessage, error) {
-	service, nameErr := ownerOf(call.Name)
-	ctx, err := deeper(ctx)
-	if err = cmp.Or(nameErr, err); err != nil {
+	service, err := ownerOf(call.Name)
+	if err != nil {
 		return nil, err
 	}
-	provider, err := func() (_ *row, err error) {
-		defer cordis.Recover(&err)
-		return cordis.Key[*row](service).Use(guest.Context), nil
-	}()
+	if ctx, err = deeper(ctx); err != nil {
+		return nil, err
+	}
+	provider, err := injected(guest, service)
 	if err != nil {
 		return nil, wasm.Denied.Errorf("%s needs the service %s, which the plugin does not inject", call.Name, service)
 	}
@@ -91,6 +90,12 @@ func callService(ctx context.Context, guest wasm.Caller, call wire.ServiceCall) 
 		return nil, wasm.BadMessage.Errorf("the service %s has no method %.80q", service, call.Name)
 	}
 	return method(ctx, call.Request)
+}
+
+// injected is Key.Use for a name that a guest chose, and so may not inject.
+func injected(guest wasm.Caller, service string) (_ *shared, err error) {
+	defer cordis.Recover(&err)
+	return cordis.Key[*shared](service).Use(guest.Context), nil
 }
 
 // topics are a guest's event in each mode. The sender chooses, so a listener joins all.
@@ -115,7 +120,7 @@ func topicsOf(event string) topics {
 	}
 }
 
-func (rs *rows) listen(guest wasm.Caller, spec wire.EventListener, call handler) error {
+func (all *guests) listen(guest wasm.Caller, spec wire.EventListener, call handler) error {
 	owner, err := ownerOf(spec.Name)
 	if err != nil {
 		return err
@@ -123,8 +128,8 @@ func (rs *rows) listen(guest wasm.Caller, spec wire.EventListener, call handler)
 	if grant := "events:" + owner; owner != serviceOf(guest) && !slices.Contains(guest.Grants, grant) {
 		return needsGrant("listening to "+spec.Name, grant)
 	}
-	l := listener[json.RawMessage, json.RawMessage]{guest, wire.Listener{Prepend: spec.Prepend, TimeoutMs: spec.TimeoutMs}, spec.Name, call}
-	notify, err := l.notifier(rs)
+	l := listener[json.RawMessage, json.RawMessage]{terms{guest, wire.Listener{Prepend: spec.Prepend, TimeoutMs: spec.TimeoutMs}, spec.Name}, call}
+	notify, err := l.notifier(all)
 	event := topicsOf(spec.Name)
 	return errors.Join(err,
 		event.emit.On(l.Context, func(e emission) error {

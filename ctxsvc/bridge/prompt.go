@@ -18,9 +18,9 @@ import (
 // promptBindings are for what models are told and what people type.
 func promptBindings() []wasm.Binding {
 	return []wasm.Binding{
-		wasm.BindHook(wire.AddSection, open(prompt.Key), addSection),
-		wasm.BindHook(wire.AddContext, open(prompt.Key), addContext),
-		wasm.BindHook(wire.RegisterCommand, open(commands.Key), registerCommand),
+		wasm.BindHook(wire.AddSection, injecting(prompt.Key), addSection),
+		wasm.BindHook(wire.AddContext, injecting(prompt.Key), addContext),
+		wasm.BindHook(wire.RegisterCommand, injecting(commands.Key), registerCommand),
 	}
 }
 
@@ -35,27 +35,33 @@ type patienceKey struct{ guest *cordis.Instance }
 // unlike Section.Compute, ends when the turn is cancelled. A part that fails is left out.
 func addContext(guest wasm.Caller, spec wire.Context, call func(context.Context, string) (string, error)) error {
 	part := prompt.Section{Name: serviceOf(guest) + "/" + spec.Name, Order: spec.Order}
-	l := listener[string, string]{guest, wire.Listener{TimeoutMs: spec.TimeoutMs}, string(wire.AddContext), call}
+	compute := func(ctx context.Context, a *agent.Agent, patience *time.Duration) (string, error) {
+		limit := wire.Listener{TimeoutMs: max(1, min(*patience, timeoutOf(spec.TimeoutMs)).Milliseconds())}
+		asked := time.Now()
+		text, err := listener[string, string]{terms{guest, limit, string(wire.AddContext)}, call}.ask(agent.With(ctx, a), a.ID())
+		*patience -= time.Since(asked)
+		if len(text) > maxNoteBytes {
+			return "", wire.OverLimit.Errorf("it is over %d KiB", maxNoteBytes>>10)
+		}
+		return text, err
+	}
 	fill := func(ctx context.Context, a *agent.Agent, next cordis.Next[prompt.Assembly]) (prompt.Assembly, error) {
 		key := patienceKey{guest.Context.Instance()}
-		patience, shared := ctx.Value(key).(*time.Duration)
-		if !shared {
+		patience, found := ctx.Value(key).(*time.Duration)
+		if !found {
 			patience = new(defaultTimeout)
 		}
 		assembly, err := next(context.WithValue(ctx, key, patience))
-		if at := slices.IndexFunc(assembly.Contexts, func(s prompt.Section) bool { return s.Name == part.Name }); err == nil && at >= 0 && *patience > 0 {
-			l, asked := l, time.Now()
-			l.TimeoutMs = max(1, min(*patience, timeoutOf(l.TimeoutMs)).Milliseconds())
-			text, err := l.ask(agent.With(ctx, a), a.ID())
-			*patience -= time.Since(asked)
-			if err == nil && len(text) > maxNoteBytes {
-				err = wire.OverLimit.Errorf("it is over %d KiB", maxNoteBytes>>10)
-			}
-			if report(ctx, guest, "runtime context "+spec.Name, err); err == nil {
-				assembly.Contexts[at].Text = text
-			}
+		at := slices.IndexFunc(assembly.Contexts, func(s prompt.Section) bool { return s.Name == part.Name })
+		if err != nil || at < 0 || *patience <= 0 {
+			return assembly, err
 		}
-		return assembly, err
+		if text, err := compute(ctx, a, patience); err != nil {
+			report(ctx, guest, "runtime context "+spec.Name, err)
+		} else {
+			assembly.Contexts[at].Text = text
+		}
+		return assembly, nil
 	}
 	return errors.Join(prompt.Key.Use(guest.Context).Context(guest.Context, part), prompt.Assembling.On(guest.Context, fill))
 }

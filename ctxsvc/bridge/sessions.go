@@ -20,11 +20,11 @@ const (
 	pageBytes  = 1 << 20
 )
 
-func sessionBindings(rs *rows) []wasm.Binding {
+func sessionBindings(all *guests) []wasm.Binding {
 	return []wasm.Binding{
 		wasm.Bind(wire.AppendEvents, granted(session.Key), appendEvents),
 		wasm.Bind(wire.ReadEvents, granted(session.Key), readEvents),
-		bindListener(wire.EventLogged, wasm.Access{Grant: sessionEvents}, true, rs.onEventLogged),
+		bindListener(wire.EventLogged, wasm.Access{Grant: sessionEvents}, hearsNamed, all.onEventLogged),
 	}
 }
 
@@ -65,9 +65,13 @@ func readEvents(ctx context.Context, guest wasm.Caller, query wire.EventQuery) (
 	a.Session().View(func(tx *session.Tx) {
 		seqs := tx.Seqs(string(eventType))
 		at, _ := slices.BinarySearch(seqs, query.From)
-		for size := 0; at < len(seqs) && len(page) < pageEvents && size < pageBytes; at++ {
-			e := tx.Events()[seqs[at]]
-			page, size = append(page, describeEvent(a.ID(), e)), size+len(e.Data)
+		size := 0
+		for _, seq := range seqs[at:min(at+pageEvents, len(seqs))] {
+			e := tx.Events()[seq]
+			page = append(page, describeEvent(a.ID(), e))
+			if size += len(e.Data); size >= pageBytes {
+				break
+			}
 		}
 	})
 	return page, nil
@@ -77,8 +81,8 @@ func describeEvent(id string, e session.Event) wire.SessionEvent {
 	return wire.SessionEvent{Session: id, Type: e.Type, Seq: e.Seq, Time: e.Time, Data: e.Data}
 }
 
-func (rs *rows) onEventLogged(l listener[wire.SessionEvent, abi.None]) error {
-	notify, err := l.notifier(rs)
+func (all *guests) onEventLogged(l listener[wire.SessionEvent, abi.None]) error {
+	notify, err := l.notifier(all)
 	own := l.Module + "/"
 	return cmp.Or(err, session.Appended.On(l.Context, func(appended session.Appending) error {
 		e, id := appended.Event, appended.Session.ID()

@@ -36,9 +36,9 @@ type state map[string]json.RawMessage
 func stateBindings() []wasm.Binding {
 	gate := &turnstile{width: 1}
 	return []wasm.Binding{
-		wasm.Bind(wire.GetState, wasm.Access{}, gated(gate, getState)),
-		wasm.Bind(wire.ListState, wasm.Access{}, gated(gate, listState)),
-		wasm.Bind(wire.SetState, wasm.Access{}, gated(gate, setState)),
+		bindInTurn(gate, wire.GetState, getState),
+		bindInTurn(gate, wire.ListState, listState),
+		bindInTurn(gate, wire.SetState, setState),
 	}
 }
 

@@ -14,7 +14,7 @@ func timerBindings() []wasm.Binding {
 }
 
 func addTimer(guest wasm.Caller, timer wire.Timer, call func(context.Context, abi.None) (abi.None, error)) error {
-	pause := time.Duration(min(timer.EveryMs, 1<<40)) * time.Millisecond
+	pause := milliseconds(timer.EveryMs)
 	return guest.Context.Go("timer "+timer.Name, func(ctx context.Context) {
 		var reported string
 		for {
