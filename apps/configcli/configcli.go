@@ -46,7 +46,7 @@ Whether a row's services will exist is known only once it boots: see dsh plugin 
 			for _, warning := range checked.Tree.Warnings {
 				slog.New(info.Stderr.(slog.Handler)).Warn(warning)
 			}
-			rows := checked.Tree.Find(func(*compose.Row) bool { return true })
+			rows := checked.Tree.All()
 			if err := errors.Join(err, checked.Err, problems(checked, rows)); err != nil {
 				return err
 			}

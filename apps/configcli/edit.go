@@ -123,7 +123,7 @@ func edit(cmd *cobra.Command, launcher apps.Launcher, id string, changes ...comp
 		if off, _ := rows[0].Disabled.JSON(nil); string(off) == "true" {
 			return checked.Err
 		}
-		inside := (&compose.Tree{Rows: rows}).Find(func(*compose.Row) bool { return true })
+		inside := (&compose.Tree{Rows: rows}).All()
 		return errors.Join(checked.Err, problems(checked, inside))
 	}
 	if err := compose.EditPatch(file, id, check, changes...); err != nil {

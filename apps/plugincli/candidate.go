@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -105,11 +104,7 @@ func (c *candidate) try(grants []string) error {
 // rowsOf returns the rows that would mount a file with this name in the home.
 func rowsOf(options loader.Options, name string) ([]*compose.Row, error) {
 	layers, err := options.Profile.Read()
-	var dropped []compose.Layer
-	if shipped(options, name).Module == nil {
-		dropped = append(dropped, compose.FileLayer(installedFile(options, name), name))
-	}
-	tree, composeErr := compose.Compose(slices.Concat(layers.Bundles, dropped, layers.User)...)
+	tree, composeErr := options.ComposeWith(layers, map[string]string{name: installedFile(options, name)})
 	return tree.Find(func(row *compose.Row) bool { return row.Plugin() == name }), errors.Join(err, composeErr)
 }
 

@@ -64,7 +64,7 @@ func (given consent) decide(cmd *cobra.Command, offered []string) ([]string, err
 
 // grantsOf returns all that a plugin may do as a shipped module and through these rows.
 func grantsOf(options loader.Options, name string, rows []*compose.Row) []string {
-	grants := union(shipped(options, name).Grants)
+	grants := union(options.FindShipped(name).Grants)
 	for _, row := range rows {
 		grants = union(grants, row.Grants)
 	}

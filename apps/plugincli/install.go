@@ -85,7 +85,7 @@ func install(cmd *cobra.Command, options loader.Options, c *candidate, given con
 		return fmt.Errorf("nothing was installed, since it cannot start without what you declined: %w", err)
 	}
 	// At no moment does either version have a grant that was meant for the other alone.
-	own := without(accepted, shipped(options, c.name).Grants)
+	own := without(accepted, options.FindShipped(c.name).Grants)
 	file := installedFile(options, c.name)
 	if err := setGrants(options, c.name, without(own, without(own, before))); err != nil {
 		return err
@@ -142,7 +142,7 @@ If it replaced a shipped module, that comes back and keeps the row's config.`,
 }
 
 func uninstall(cmd *cobra.Command, options loader.Options, name string) error {
-	rows, replacement := rowsAnywhere(options, name), shipped(options, name).Module != nil
+	rows, replacement := rowsAnywhere(options, name), options.FindShipped(name).Module != nil
 	for _, row := range rows {
 		if !row.Fallback && !replacement {
 			return row.Place.Errorf("row %s names this plugin, and could not start without it: delete the row first", row.ID)

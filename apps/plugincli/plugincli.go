@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
@@ -14,7 +13,6 @@ import (
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/loader"
-	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
 // Command returns dsh plugin.
@@ -49,20 +47,10 @@ func checkName(options loader.Options, name string) error {
 	if !regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`).MatchString(name) {
 		return fmt.Errorf("%q cannot be the name of a plugin: use up to 64 ASCII letters, digits, - and _, starting with a letter", name)
 	}
-	if slices.ContainsFunc(options.Native, func(d plugin.Definition) bool { return d.Name == name }) {
+	if _, native := options.FindNative(name); native {
 		return fmt.Errorf("%s is the name of a built-in plugin: choose another", name)
 	}
 	return nil
-}
-
-// shipped returns the shipped module that a file with this name replaces, if any.
-func shipped(options loader.Options, name string) loader.Shipped {
-	for _, s := range options.Shipped {
-		if s.Module.Name == name {
-			return s
-		}
-	}
-	return loader.Shipped{}
 }
 
 // installedFile is in the home's plugins directory, which every running dsh watches.

@@ -84,6 +84,9 @@ func Compose(layers ...Layer) (*Tree, error) {
 	return &Tree{c.top.Children, c.warnings}, errors.Join(c.errors...)
 }
 
+// All returns every row, groups and their children included.
+func (t *Tree) All() []*Row { return t.Find(func(*Row) bool { return true }) }
+
 // Find returns the rows that pass a test, at any depth.
 func (t *Tree) Find(test func(*Row) bool) (found []*Row) {
 	for _, row := range t.Rows {
@@ -189,11 +192,11 @@ func (c *composer) define(row *Row, fields *Value) error {
 	if decoded.Name == "" {
 		return fields.Errorf("the row needs a name, which says what plugin to mount")
 	}
-	if decoded.Group && decoded.Name != GroupName {
-		return fields.get("group").Errorf("only a row named %s can be a group", GroupName)
+	if decoded.Group && decoded.Name != groupName {
+		return fields.get("group").Errorf("only a row named %s can be a group", groupName)
 	}
 	row.Fields, row.fields, row.Config, row.Disabled = decoded, fields, nil, fields.get("disabled")
-	if row.Group = row.Name == GroupName; !row.Group && !fields.get("config").null() {
+	if row.Group = row.Name == groupName; !row.Group && !fields.get("config").null() {
 		row.Config = fields.get("config")
 	}
 	return nil

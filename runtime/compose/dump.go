@@ -4,12 +4,12 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/internal/yamlnode"
 )
 
 // Dump writes the rows as one YAML list, with expressions as they were written
@@ -26,16 +26,7 @@ func (t *Tree) Dump(w io.Writer) error {
 		}
 		root.Content = append(root.Content, node)
 	}
-	return encode(w, root)
-}
-
-func encode(w io.Writer, root *yaml.Node) error {
-	encoder := yaml.NewEncoder(w)
-	encoder.SetIndent(2)
-	if err := encoder.Encode(root); err != nil {
-		return err
-	}
-	return encoder.Close()
+	return yamlnode.Encode(w, root)
 }
 
 func comment(s string) string { return "# " + text.Line(s, 4096) }
@@ -46,7 +37,7 @@ func (r *Row) node() *yaml.Node {
 		for _, child := range r.Children {
 			children.Content = append(children.Content, child.node())
 		}
-		node.Content = append(node.Content, stringNode("config"), children)
+		node.Content = append(node.Content, yamlnode.Text("config"), children)
 		return node
 	}
 	node := r.fields.node()
@@ -59,12 +50,12 @@ func (r *Row) node() *yaml.Node {
 func (v *Value) node() *yaml.Node {
 	switch {
 	case v.kind == expression:
-		node := stringNode(v.text)
+		node := yamlnode.Text(v.text)
 		node.Tag = expressionTag
 		return node
 	case v.kind == scalar && v.text[0] == '"':
 		s, _ := jsonx.Decode[string]([]byte(v.text))
-		return stringNode(s)
+		return yamlnode.Text(s)
 	case v.kind == scalar:
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: v.text}
 	}
@@ -74,18 +65,9 @@ func (v *Value) node() *yaml.Node {
 	}
 	for i, item := range v.items {
 		if v.kind == mapping {
-			node.Content = append(node.Content, stringNode(v.keys[i]))
+			node.Content = append(node.Content, yamlnode.Text(v.keys[i]))
 		}
 		node.Content = append(node.Content, item.node())
-	}
-	return node
-}
-
-func stringNode(s string) *yaml.Node {
-	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s}
-	// Left to itself, the encoder writes these in ways that read back differently.
-	if s == "<<" || strings.TrimLeftFunc(s, unicode.IsSpace) != s || strings.ContainsAny(s, "\u2028\u2029") || strings.HasSuffix(s, "\n\n") {
-		node.Style = yaml.DoubleQuotedStyle
 	}
 	return node
 }

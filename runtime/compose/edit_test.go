@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -136,4 +137,37 @@ func TestConcurrentEditsAllLand(t *testing.T) {
 	}
 	writers.Wait()
 	assert.Equal(t, 10, strings.Count(read(t, file), ": 1\n"))
+}
+
+// FuzzRewrite checks that an edit of one row changes nothing else that the file says.
+func FuzzRewrite(f *testing.F) {
+	for _, seed := range []string{"", "# mine\n[]", "- id: a # why\n  merge: {x: 1}\n\n- id: b\n  config:\n    y: |\n      text\n", "- &e {id: b, config: !!js 1}\r\n- *e\r\n"} {
+		f.Add(seed)
+	}
+	base, err := ParseLayer("base", "base", []byte("- insert: [{id: a, name: a}, {id: b, name: b}]"))
+	require.NoError(f, err)
+	composed := func(source []byte) (*Tree, error) {
+		layer, err := ParseLayer("user", "user", source)
+		tree, composeErr := Compose(base, layer)
+		return tree, errors.Join(err, composeErr)
+	}
+	f.Fuzz(func(t *testing.T, source string) {
+		before, err := composed([]byte(source))
+		if err != nil || strings.ContainsAny(source, "\ufeff\x00") || !utf8.ValidString(source) { // reading the file removes these
+			return
+		}
+		edited, err := rewrite([]byte(source), "a", []Change{change("disabled", "true")})
+		if err != nil {
+			return
+		}
+		after, err := composed(edited)
+		if err != nil {
+			return // EditPatch then leaves the file as it was
+		}
+		require.True(t, after.Rows[0].Disabled.is("true"), "%q", edited)
+		require.Len(t, after.All(), len(before.All()))
+		for i, row := range before.All() {
+			require.True(t, row.fields.with("disabled", nil).Equal(after.All()[i].fields.with("disabled", nil)), "row %s in %q", row.ID, edited)
+		}
+	})
 }

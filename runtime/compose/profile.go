@@ -43,9 +43,10 @@ func (p Profile) Read() (Layers, error) {
 	own, shared := p.UserFiles()
 	files := append([]string{own, shared}, p.Patches...)
 	layers.Files = append(layers.Files, files...)
-	for i, file := range files {
+	for _, file := range files {
 		layer, layerErr := readLayer(file, file)
-		if layers.User = append(layers.User, layer); i >= 2 || !errors.Is(layerErr, fs.ErrNotExist) {
+		layers.User = append(layers.User, layer)
+		if !errors.Is(layerErr, fs.ErrNotExist) || slices.Contains(p.Patches, file) {
 			err = errors.Join(err, layerErr)
 		}
 	}

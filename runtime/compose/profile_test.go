@@ -3,6 +3,7 @@ package compose
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"testing/fstest"
@@ -69,4 +70,21 @@ func TestBadProfiles(t *testing.T) {
 		_, err = p.Read()
 		assert.ErrorContains(t, err, want, manifest)
 	}
+}
+
+func FuzzProfile(f *testing.F) {
+	for _, seed := range []string{"bundles: [base]", "\ufeffbundles:\r\n- '@deepseek-ai/dsh-base'\r\n- ../x", "bundles: [!!js a, 1, [b]]", "a: &a {bundles: []}\n<<: *a"} {
+		f.Add(seed)
+	}
+	home := f.TempDir()
+	f.Fuzz(func(t *testing.T, manifest string) {
+		write(t, filepath.Join(home, "profiles/mine/profile.yml"), manifest)
+		layers, err := Profile{Name: "mine", Home: home}.Read()
+		if err != nil {
+			assert.ErrorContains(t, err, home, "it names a file")
+		}
+		for _, file := range layers.Files {
+			assert.True(t, strings.HasPrefix(file, home+"/"), file)
+		}
+	})
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/dsh-go/dsh/runtime/internal/yamlnode"
 )
 
 // draft is a patch file that is being changed.
@@ -41,8 +43,8 @@ func rewrite(source []byte, id string, changes []Change) ([]byte, error) {
 		out.WriteString(strings.TrimLeft(comments(document)+"\n", "\n"))
 	} else {
 		d.list.Style = 0
-		document.FootComment, d.list.FootComment = joinLines(d.list.FootComment, document.FootComment), ""
-		if err := encode(out, document); err != nil {
+		document.FootComment, d.list.FootComment = yamlnode.JoinComments(d.list.FootComment, document.FootComment), ""
+		if err := yamlnode.Encode(out, document); err != nil {
 			return nil, err
 		}
 	}
@@ -96,10 +98,10 @@ func (d *draft) set(id string, change Change) error {
 	}
 	node := d.entry(id)
 	for i, name := range change.Path {
-		if find(node, name) < 0 {
-			node.Content = append(node.Content, stringNode(name), new(yaml.Node))
+		if yamlnode.Find(node, name) < 0 {
+			node.Content = append(node.Content, yamlnode.Text(name), new(yaml.Node))
 		}
-		at := find(node, name)
+		at := yamlnode.Find(node, name)
 		key, value := node.Content[at], node.Content[at+1]
 		if i == len(change.Path)-1 {
 			replace(key, value, parsed.Content[0])
@@ -124,7 +126,7 @@ func (d *draft) entry(id string) *yaml.Node {
 		}
 		break
 	}
-	entry := &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{stringNode("id"), stringNode(id)}}
+	entry := &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{yamlnode.Text("id"), yamlnode.Text(id)}}
 	d.list.Content = append(d.list.Content, entry)
 	return entry
 }
@@ -136,27 +138,27 @@ func (d *draft) unset(id string, path []string) {
 	for _, entry := range d.list.Content {
 		if patches(entry, id) && (len(path) == 0 || remove(entry, path, &entry.HeadComment)) {
 			if d.changed = true; len(path) == 0 || len(entry.Content) == 2 {
-				orphaned = joinLines(orphaned, strings.TrimSpace(comments(entry)))
+				orphaned = yamlnode.JoinComments(orphaned, strings.TrimSpace(comments(entry)))
 				continue
 			}
 		}
 		if orphaned != "" {
-			entry.HeadComment, orphaned = joinLines(orphaned, entry.HeadComment), ""
+			entry.HeadComment, orphaned = yamlnode.JoinComments(orphaned, entry.HeadComment), ""
 		}
 		kept = append(kept, entry)
 	}
-	d.list.Content, d.list.FootComment = kept, joinLines(orphaned, d.list.FootComment)
+	d.list.Content, d.list.FootComment = kept, yamlnode.JoinComments(orphaned, d.list.FootComment)
 }
 
 // remove deletes a key and the mappings that this empties, and saves their comments.
 func remove(node *yaml.Node, path []string, saved *string) (removed bool) {
-	at := find(node, path[0])
+	at := yamlnode.Find(node, path[0])
 	if at < 0 || len(path) > 1 && (node.Content[at+1].Anchor != "" || !remove(node.Content[at+1], path[1:], saved)) {
 		return false
 	}
 	// An empty config still replaces the one below it.
 	if len(path) == 1 || len(node.Content[at+1].Content) == 0 && path[0] != "config" {
-		*saved = joinLines(*saved, comments(node.Content[at]), comments(node.Content[at+1]))
+		*saved = yamlnode.JoinComments(*saved, comments(node.Content[at]), comments(node.Content[at+1]))
 		node.Content = slices.Delete(node.Content, at, at+2)
 	}
 	return true
@@ -167,25 +169,18 @@ func replace(key, value, with *yaml.Node) {
 	if value.Kind == yaml.ScalarNode && with.Kind == yaml.ScalarNode {
 		with.LineComment, value.LineComment = value.LineComment, ""
 	}
-	key.HeadComment, key.LineComment = joinLines(key.HeadComment, key.LineComment, comments(value)), ""
+	key.HeadComment, key.LineComment = yamlnode.JoinComments(key.HeadComment, key.LineComment, comments(value)), ""
 	*value = *with
 }
 
-func find(node *yaml.Node, key string) int {
-	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
-		if node.Content[i].Value == key {
-			return i
-		}
-	}
-	return -1
-}
-
 func hasID(node *yaml.Node, id string) bool {
-	at := find(node, "id")
+	at := yamlnode.Find(node, "id")
 	return at >= 0 && node.Content[at+1].Value == id
 }
 
-func patches(entry *yaml.Node, id string) bool { return hasID(entry, id) && find(entry, "insert") < 0 }
+func patches(entry *yaml.Node, id string) bool {
+	return hasID(entry, id) && yamlnode.Find(entry, "insert") < 0
+}
 
 func anyNode(node *yaml.Node, test func(*yaml.Node) bool) bool {
 	return test(node) || slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return anyNode(child, test) })
@@ -196,9 +191,5 @@ func comments(node *yaml.Node) string {
 	for _, child := range node.Content {
 		lines = append(lines, comments(child))
 	}
-	return joinLines(append(lines, node.FootComment)...)
-}
-
-func joinLines(lines ...string) string {
-	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" }), "\n")
+	return yamlnode.JoinComments(append(lines, node.FootComment)...)
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/dsh-go/dsh/runtime/schema"
 )
 
-// GroupName is the name of a row whose config is a list of rows.
-const GroupName = "cordis:group"
+// groupName is the name of a row whose config is a list of rows.
+const groupName = "cordis:group"
 
 // Fields are the parts of a row that hold no expressions.
 type Fields struct {

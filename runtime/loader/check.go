@@ -1,6 +1,10 @@
 package loader
 
-import "github.com/dsh-go/dsh/runtime/compose"
+import (
+	"cmp"
+
+	"github.com/dsh-go/dsh/runtime/compose"
+)
 
 // Checked is what can be known of some layers without booting them.
 type Checked struct {
@@ -15,15 +19,12 @@ type Checked struct {
 func Check(options Options, layers compose.Layers) Checked {
 	pass := New(options).newPass(booting)
 	checked := Checked{Problems: map[string]error{}}
-	checked.Tree, checked.Err = pass.compose(layers, pass.dropped)
-	for _, e := range pass.plan(checked.Tree.Rows, inherited{}, nil, nil) {
-		if e.err != nil {
-			checked.Problems[e.row.ID] = e.err
-		} else if e.passedOver != nil {
-			checked.Problems[e.row.ID] = e.passedOver
-		}
-		if e.version != nil {
-			e.version.Discard()
+	checked.Tree, checked.Err = options.ComposeWith(layers, pass.dropped)
+	entries := pass.plan(checked.Tree.Rows, inherited{}, nil, nil)
+	defer discardUnmounted(entries)
+	for _, e := range entries {
+		if err := cmp.Or(e.err, e.passedOver); err != nil {
+			checked.Problems[e.row.ID] = err
 		}
 	}
 	return checked

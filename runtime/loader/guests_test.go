@@ -73,6 +73,27 @@ func TestABadVersionLeavesTheLastGoodOneServing(t *testing.T) {
 	assert.Empty(t, r.ask("renamed"))
 }
 
+func TestNewCodeIsFoundThoughSizeAndTimeAreTheSame(t *testing.T) {
+	r := newRig(t)
+	r.write("plugins/g.wasm", guest("g", 1))
+	before, err := os.Stat(r.path("plugins/g.wasm"))
+	require.NoError(t, err)
+	settle := func() { // only a file that has been left alone for a while can skip being hashed
+		since := time.Now()
+		dshtest.Eventually(t, func() bool { return time.Since(since) > 30*time.Millisecond }, "time passes")
+	}
+	settle()
+	assert.Equal(t, "1", r.boot().ask("g"))
+
+	require.Len(t, guest("g", 2), int(before.Size()))
+	r.write("plugins/g.wasm", guest("g", 2))
+	require.NoError(t, os.Chtimes(r.path("plugins/g.wasm"), before.ModTime(), before.ModTime()))
+	settle()
+	require.NoError(t, r.Reload().Err)
+	assert.Equal(t, "2", r.ask("g"))
+	assert.Equal(t, wasm.Hash([]byte(guest("g", 2))), r.row("g").Hash)
+}
+
 func TestAGuestThatLostAClashMountsOnceItIsOver(t *testing.T) {
 	r := newRig(t)
 	r.write("plugins/a.wasm", guest("same", "a"))

@@ -1,54 +1,25 @@
 // Package loader mounts a profile's rows on a context, and keeps them in step
 // with the patch files and plugin directories while the program runs.
+//
+// A boot or a reload is one pass (pass.go). It composes the layers into rows, plans
+// an entry for each without disturbing what runs (plan.go), and only then
+// reconciles the mounted plugins with that plan (reconcile.go).
 package loader
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/cordis"
-	"github.com/dsh-go/dsh/runtime/plugin"
-	"github.com/dsh-go/dsh/runtime/wasm"
 	"github.com/dsh-go/dsh/runtime/watch"
 )
 
 // Key is the service through which a loader shows itself to plugins.
 const Key cordis.Key[*Loader] = "loader"
-
-// Reloaded announces each reload that changed or refused anything.
-const Reloaded cordis.Emit[Report] = "hmr/reload"
-
-// Report is the outcome of a reload.
-type Report struct {
-	Changes []string
-	Err     error // why the patch files were refused, which left the rows as they were
-}
-
-// Options say what a loader can mount and where it looks.
-type Options struct {
-	Profile    compose.Profile
-	Native     []plugin.Definition
-	Host       *wasm.Host // nil if there are no WASM plugins
-	Shipped    []Shipped
-	PluginDirs []string          // of two files with one name, the later directory's counts
-	Env        map[string]string // process.env in expressions
-	Cwd        string            // process.cwd()
-}
-
-// Shipped is a module that is part of the program. Rows that name it have its
-// grants, and so does a dropped-in file that replaces it.
-type Shipped struct {
-	Module *wasm.Module
-	Grants []string
-}
 
 // Loader owns the mounted rows.
 type Loader struct {
@@ -56,9 +27,9 @@ type Loader struct {
 	c       *cordis.Context
 
 	reloading sync.Mutex
-	good      compose.Layers // the layers in force
-	refused   map[string]refusal
-	said      map[string]bool // the warnings that the last load gave
+	good      compose.Layers     // the layers in force
+	refused   map[string]refusal // by row
+	warned    map[string]bool    // what the last pass warned of
 
 	mu      sync.Mutex // lets Rows and Files answer during a reload
 	entries []*entry
@@ -74,56 +45,7 @@ func (l *Loader) Compose() (*compose.Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.compose(layers, l.scan())
-}
-
-// scan finds the dropped-in files, by name.
-func (l *Loader) scan() map[string]string {
-	files := map[string]string{}
-	for _, dir := range l.options.PluginDirs {
-		entries, _ := os.ReadDir(dir) // it may be made later
-		for _, entry := range entries {
-			if name := entry.Name(); strings.HasSuffix(name, ".wasm") && name[0] != '.' {
-				files[wasm.NameOf(name)] = filepath.Join(dir, name)
-			}
-		}
-	}
-	return files
-}
-
-// compose puts the dropped-in rows below the user's layers, which can then patch them.
-func (l *Loader) compose(layers compose.Layers, files map[string]string) (*compose.Tree, error) {
-	var dropped []compose.Layer
-	var warnings []string
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if _, native := l.native(name); native {
-			warnings = append(warnings, fmt.Sprintf("[%s] not loaded: %s is the name of a built-in plugin; rename the file", files[name], name))
-		} else if l.shipped(name).Module == nil {
-			dropped = append(dropped, compose.FileLayer(files[name], name))
-		}
-	}
-	tree, err := compose.Compose(slices.Concat(layers.Bundles, dropped, layers.User)...)
-	if err == nil {
-		tree.Warnings = append(tree.Warnings, warnings...)
-	}
-	return tree, err
-}
-
-func (l *Loader) native(name string) (plugin.Definition, bool) {
-	at := slices.IndexFunc(l.options.Native, func(d plugin.Definition) bool { return d.Name == name })
-	if at < 0 {
-		return plugin.Definition{}, false
-	}
-	return l.options.Native[at], true
-}
-
-func (l *Loader) shipped(name string) Shipped {
-	for _, shipped := range l.options.Shipped {
-		if shipped.Module.Name == name {
-			return shipped
-		}
-	}
-	return Shipped{}
+	return l.options.ComposeWith(layers, l.options.droppedFiles())
 }
 
 // Boot mounts the rows as effects of c and waits for them to settle. The error
@@ -187,16 +109,16 @@ func (l *Loader) Reload() Report {
 
 // conclude gives the warnings that the last load did not, and notes what to watch.
 func (l *Loader) conclude(pass *pass, layers compose.Layers) (news bool) {
-	said := map[string]bool{}
+	warned := map[string]bool{}
 	for _, warning := range pass.warnings {
-		if !l.said[warning] && !said[warning] {
+		if !l.warned[warning] && !warned[warning] {
 			l.c.Logger().Warn(warning)
 			news = true
 		}
-		said[warning] = true
+		warned[warning] = true
 	}
-	news = news || len(said) != len(l.said)
-	l.said = said
+	news = news || len(warned) != len(l.warned)
+	l.warned = warned
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.files = slices.Compact(slices.Sorted(slices.Values(slices.Concat(layers.Files, l.good.Files, pass.paths))))
@@ -214,29 +136,6 @@ func (l *Loader) snapshot() []*entry {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.entries
-}
-
-func changes(before, after []*entry) (notes []string) {
-	old := byID(before)
-	for _, e := range after {
-		was := old[e.row.ID]
-		switch delete(old, e.row.ID); {
-		case e.instance == nil:
-			if was != nil && was.instance != nil {
-				notes = append(notes, "stopped "+e.row.ID)
-			}
-		case was == nil || was.instance == nil:
-			notes = append(notes, "started "+e.describe())
-		case !e.same(was):
-			notes = append(notes, "updated "+e.describe())
-		}
-	}
-	for _, e := range before {
-		if old[e.row.ID] != nil && e.instance != nil {
-			notes = append(notes, "removed "+e.row.ID)
-		}
-	}
-	return notes
 }
 
 func byID(entries []*entry) map[string]*entry {

@@ -112,3 +112,20 @@ func TestWatchingFindsFilesThatDidNotExist(t *testing.T) {
 	require.NoError(t, os.Remove(r.path(compose.PatchFile)))
 	dshtest.Eventually(t, func() bool { return r.row("a").State == cordis.Active }, "the patch is undone")
 }
+
+func TestTwoLayersThatInsertOneIDAreBothNamed(t *testing.T) {
+	r := newRig(t)
+	r.write(compose.PatchFile, insert(`{id: picker, name: say, config: {value: first}}`))
+	r.boot().happened()
+	clash := `extra.yml:2: the id "picker" is already used at .*cordis.patch.yml:2`
+	assert.Regexp(t, clash, r.change("extra.yml", insert(`{id: picker, name: say}`)).Err)
+	assert.Empty(t, r.happened(), "what runs is left alone")
+	assert.Equal(t, cordis.Active, r.row("picker").State)
+
+	options := loader.Options{Profile: compose.Profile{Name: "p", Home: r.home, Patches: []string{r.path("extra.yml")}}, Native: r.natives()}
+	layers, err := options.Profile.Read()
+	require.NoError(t, err)
+	assert.Regexp(t, clash, loader.Check(options, layers).Err)
+	assert.Regexp(t, clash, r.tryBoot())
+	assert.Empty(t, r.happened(), "neither starts anything")
+}

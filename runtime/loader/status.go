@@ -34,7 +34,7 @@ func (l *Loader) Rows() []RowStatus {
 	for _, e := range l.snapshot() {
 		row := RowStatus{ID: e.row.ID, Name: e.row.Plugin(), Kind: "wasm", State: Disabled, Hash: e.hash(),
 			Origin: e.row.Origin, PatchedBy: e.row.PatchedBy, Grants: e.grants(l), Row: e.row}
-		if _, native := l.native(row.Name); native {
+		if _, native := l.options.FindNative(row.Name); native {
 			row.Kind = "native"
 		}
 		err := cmp.Or(e.err, e.passedOver)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -51,4 +52,32 @@ func TestEveryWayOfSaving(t *testing.T) {
 	require.NoError(t, write(elsewhere, "linked"))
 	expect("linked", os.Symlink(elsewhere, file))
 	expect("through the link", write(elsewhere, "through the link"))
+}
+
+func TestAFileThatIsEmptyForAMomentIsNotReported(t *testing.T) {
+	file, seen := filepath.Join(t.TempDir(), "file"), make(chan string, 100)
+	require.NoError(t, os.WriteFile(file, []byte("0"), 0o600))
+	var watching sync.WaitGroup
+	t.Cleanup(watching.Wait)
+	watching.Go(func() {
+		watch.Run(t.Context(), func() []string { return []string{file} }, func() {
+			data, _ := os.ReadFile(file)
+			seen <- string(data)
+		})
+	})
+	require.Equal(t, "0", <-seen)
+	for attempt := 1; ; attempt++ {
+		truncated, content, sawEmpty := time.Now(), strconv.Itoa(attempt), false
+		require.NoError(t, os.Truncate(file, 0))
+		time.Sleep(100 * time.Millisecond) // the editor's pause, and five times what ends a burst
+		require.NoError(t, os.WriteFile(file, []byte(content), 0o600))
+		pause := time.Since(truncated)
+		for got := <-seen; got != content; got = <-seen {
+			sawEmpty = sawEmpty || got == ""
+		}
+		if pause < 400*time.Millisecond { // a busy machine can make it longer than a moment
+			require.False(t, sawEmpty)
+			return
+		}
+	}
 }

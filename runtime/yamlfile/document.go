@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/dsh-go/dsh/runtime/internal/yamlnode"
 	"github.com/dsh-go/dsh/runtime/schema"
 )
 
@@ -75,22 +76,13 @@ func (d *Document) line(path schema.Path) int {
 	for _, step := range path {
 		if index, ok := step.(int); ok && node.Kind == yaml.SequenceNode && index < len(node.Content) {
 			node, line = node.Content[index], node.Content[index].Line
-		} else if i := find(node, step); i >= 0 {
+		} else if i := yamlnode.Find(node, fmt.Sprint(step)); i >= 0 {
 			node, line = node.Content[i+1], node.Content[i].Line
 		} else {
 			break
 		}
 	}
 	return line
-}
-
-func find(node *yaml.Node, key any) int {
-	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
-		if node.Content[i].Value == key {
-			return i
-		}
-	}
-	return -1
 }
 
 // render returns the file's text with Values in it, and its comments, order and
@@ -106,9 +98,7 @@ func (d *Document) render() ([]byte, error) {
 	if err := assign(d.root(), d.Values); err != nil {
 		return nil, err
 	}
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(&d.tree), encoder.Close())
+	err := yamlnode.Encode(&out, &d.tree)
 	if bytes.Contains(d.source, []byte("\r\n")) {
 		return bytes.ReplaceAll(out.Bytes(), []byte("\n"), []byte("\r\n")), err
 	}
@@ -137,21 +127,21 @@ func assign(node *yaml.Node, value any) error {
 	for entry := range slices.Chunk(node.Content, 2) {
 		key := entry[0]
 		if _, kept := object[key.Value]; !kept {
-			orphaned = joinLines(orphaned, key.HeadComment, key.FootComment)
+			orphaned = yamlnode.JoinComments(orphaned, key.HeadComment, key.FootComment)
 			continue
 		}
-		key.HeadComment, orphaned = joinLines(orphaned, key.HeadComment), ""
+		key.HeadComment, orphaned = yamlnode.JoinComments(orphaned, key.HeadComment), ""
 		entries = append(entries, entry...)
 		delete(added, key.Value)
 	}
 	for _, name := range slices.Sorted(maps.Keys(added)) {
-		entries = append(entries, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: name}, new(yaml.Node))
+		entries = append(entries, yamlnode.Text(name), new(yaml.Node))
 	}
 	if node.Content = entries; len(entries) == 0 {
-		node.FootComment = joinLines(orphaned, node.FootComment)
+		node.FootComment = yamlnode.JoinComments(orphaned, node.FootComment)
 	} else {
 		last := entries[len(entries)-2]
-		last.FootComment = joinLines(last.FootComment, orphaned)
+		last.FootComment = yamlnode.JoinComments(last.FootComment, orphaned)
 	}
 	for entry := range slices.Chunk(entries, 2) {
 		if err := assign(entry[1], object[entry[0].Value]); err != nil {
@@ -159,8 +149,4 @@ func assign(node *yaml.Node, value any) error {
 		}
 	}
 	return nil
-}
-
-func joinLines(lines ...string) string {
-	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
 }
