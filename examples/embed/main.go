@@ -38,6 +38,7 @@ const (
 )
 
 func main() {
+	wasm.ServeIfCompiler()
 	if len(os.Args) != 2 {
 		log.Fatal("usage: embed PLUGIN_DIR")
 	}
@@ -50,7 +51,7 @@ func run(ctx context.Context, dir string, in io.Reader, out io.Writer) error {
 	host := wasm.NewHost(filepath.Join(dir, ".cache"),
 		wasm.BindHook(addFilter, wasm.Access{Service: filters.String()}, func(guest wasm.Caller, name string, call filter) error {
 			return filters.Use(guest.Context).Add(guest.Context, "filter", name, call)
-		}))
+		})).WithCompilerProcess()
 	defer host.Close()
 	root := cordis.New(slog.Default())
 	defer root.Instance().Dispose()

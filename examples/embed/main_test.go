@@ -9,7 +9,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/runtime/wasm"
 )
+
+func TestMain(m *testing.M) {
+	wasm.ServeIfCompiler()
+	os.Exit(m.Run())
+}
 
 func TestLinesPassThroughADroppedFilter(t *testing.T) {
 	dir := t.TempDir()

@@ -17,6 +17,7 @@ const (
 	maxHostCalls  = 10_000                 // open at once, for one instance
 	maxFrames     = 10 * maxHostCalls      // from one dispatch
 	tickEvery     = 100 * time.Millisecond // lets the timers of open handlers fire
+	idleAfter     = time.Minute            // an embedded module that has had nothing to do for so long is unloaded
 )
 
 // instance runs a program. One goroutine, the pump, feeds it frames in order, so
@@ -81,13 +82,15 @@ func (in *instance) drain() {
 var errDrained = errors.New("the plugin's instance was replaced")
 
 func (in *instance) pump(p *program) error {
-	tick := time.NewTimer(tickEvery)
+	tick, idle := time.NewTimer(tickEvery), time.NewTimer(idleAfter)
 	for {
 		select {
 		case <-in.ctx.Done():
 			return nil
 		case <-in.wake:
 		case <-tick.C:
+		case <-idle.C:
+			in.version.unloadIdle(in)
 		}
 		batch, open, err := in.nextBatch()
 		switch {
@@ -102,6 +105,7 @@ func (in *instance) pump(p *program) error {
 			return in.version.crashed(in, err)
 		}
 		tick.Reset(tickEvery)
+		idle.Reset(idleAfter)
 	}
 }
 

@@ -2,6 +2,7 @@ package wasm_test
 
 import (
 	"context"
+	"encoding/json"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,11 +12,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/dshtest"
 	"github.com/dsh-go/dsh/runtime/wasm"
 	"github.com/dsh-go/dsh/runtime/wasm/wasmtest"
@@ -88,6 +91,61 @@ func TestRowsWithTheSameBytesAreIndependent(t *testing.T) {
 	}
 }
 
+// counted is an embedded module that counts how often its bytes are needed.
+func counted(module []byte, reads *atomic.Int64) *wasm.Module {
+	read := func() ([]byte, error) { reads.Add(1); return module, nil }
+	return wasm.Embedded("guest", wasm.Hash(module), read, map[string]json.RawMessage{"{}": []byte(oneTool)})
+}
+
+// mount adds a row to the rig, and returns its tool.
+func (r *rig) mount(module *wasm.Module) toolFunc {
+	version, err := r.Prepare(module, nil, r.policy, false)
+	require.NoError(r.t, err)
+	require.NoError(r.t, new(wasm.Guest).Apply(r.root, version))
+	return *r.tool.Load()
+}
+
+func TestRowsThatWantOneModuleAtOnceCompileItOnce(t *testing.T) {
+	var reads atomic.Int64
+	r, module := newRig(t, t.TempDir(), wasm.Policy{}), counted(tiny("a").Bytes(), &reads)
+	var calls sync.WaitGroup
+	for _, tool := range []toolFunc{r.mount(module), r.mount(module), r.mount(module)} {
+		calls.Go(func() {
+			_, err := tool(t.Context(), wire.ToolCall{Args: []byte("{}")})
+			assert.NoError(t, err)
+		})
+	}
+	calls.Wait()
+	assert.EqualValues(t, 1, reads.Load())
+}
+
+func TestAnIdleEmbeddedModuleIsUnloaded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var loads atomic.Int64
+		r := newRig(t, os.DevNull, wasm.Policy{}) // with no cache, each load reads the module
+		r.mount(counted(tiny("a").Bytes(), &loads))
+		for _, pause := range []time.Duration{50 * time.Second, 50 * time.Second, 70 * time.Second} {
+			r.expect("a", "{}")
+			assert.EqualValues(t, 1, loads.Load())
+			time.Sleep(pause)
+		}
+		r.expect("a", "{}")
+		assert.EqualValues(t, 2, loads.Load())
+	})
+}
+
+func TestEarlierBuildsOfAnEmbeddedModuleLeaveTheCache(t *testing.T) {
+	cache := t.TempDir()
+	r := newRig(t, cache, wasm.Policy{})
+	for n := range 14 {
+		r.mount(counted(tiny(n).Bytes(), new(atomic.Int64)))
+		r.expect(strconv.Itoa(n), "{}")
+	}
+	stored, err := os.ReadDir(cache)
+	require.NoError(t, err)
+	assert.Len(t, stored, 12)
+}
+
 func TestAFreshDropMovesToCompiledCode(t *testing.T) {
 	cache := t.TempDir()
 	r := newRig(t, cache, wasm.Policy{})
@@ -115,6 +173,35 @@ func measure() usage {
 	return usage{runtime.NumGoroutine(), len(descriptors), strings.Count(string(mappings), "\n"), int(stats.HeapAlloc >> 10)}
 }
 
+func TestCallsLeaveNothingBehind(t *testing.T) {
+	r := newRig(t, t.TempDir(), wasm.Policy{}).with(tiny("a").Bytes())
+	r.expect("a", "{}")
+	before := measure()
+	var callers sync.WaitGroup
+	for range 50 {
+		callers.Go(func() {
+			for range 1000 {
+				if _, err := r.call("{}"); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	callers.Wait()
+	requireLevel(t, before)
+}
+
+func requireLevel(t *testing.T, before usage) {
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		after := measure()
+		assert.LessOrEqual(t, after.goroutines, before.goroutines+3)
+		assert.LessOrEqual(t, after.descriptors, before.descriptors+2)
+		assert.LessOrEqual(t, after.mappings, before.mappings+60)
+		assert.LessOrEqual(t, after.heapKB, before.heapKB+1000)
+	}, dshtest.Patience/4, 50*time.Millisecond)
+}
+
 func TestReloadsLeaveNothingBehind(t *testing.T) {
 	cache := t.TempDir()
 	r := newRig(t, cache, wasm.Policy{})
@@ -132,13 +219,7 @@ func TestReloadsLeaveNothingBehind(t *testing.T) {
 	for n := range 200 {
 		reload(20 + n)
 	}
-	require.EventuallyWithT(t, func(t *assert.CollectT) {
-		after := measure()
-		assert.LessOrEqual(t, after.goroutines, before.goroutines+3)
-		assert.LessOrEqual(t, after.descriptors, before.descriptors+2)
-		assert.LessOrEqual(t, after.mappings, before.mappings+60)
-		assert.LessOrEqual(t, after.heapKB, before.heapKB+1000)
-	}, dshtest.Patience/4, 50*time.Millisecond)
+	requireLevel(t, before)
 	stored, err := os.ReadDir(cache)
 	require.NoError(t, err)
 	assert.Less(t, len(stored), 20)

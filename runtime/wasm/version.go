@@ -103,6 +103,17 @@ func (v *Version) Discard() {
 	v.trial, v.current, v.retired = nil, nil, true
 }
 
+// unloadIdle frees the 20 MiB that a Go guest holds. Only the program's own modules
+// are known to keep nothing in memory that their users would miss.
+func (v *Version) unloadIdle(in *instance) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.current == in && v.Module.Path == "" {
+		v.current = nil
+		in.drain()
+	}
+}
+
 var errMoved = errors.New("another version has taken the registration over")
 
 // begin sends a call, loading the module if need be, and returns the function that waits for it.

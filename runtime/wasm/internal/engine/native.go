@@ -49,7 +49,7 @@ func (c *Compiler) Load(ctx context.Context, s *Sandbox, moduleDir string, read 
 	lock, _ := c.locks.LoadOrStore(dir, new(sync.Mutex))
 	lock.(*sync.Mutex).Lock()
 	defer lock.(*sync.Mutex).Unlock()
-	defer c.locks.Delete(dir)
+	defer c.locks.CompareAndDelete(dir, lock)
 	if s.loadNative(ctx, dir) {
 		return nil
 	}
