@@ -12,10 +12,16 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 )
 
-// Each pair of braces multiplies the work of matching a glob.
-const maxAlternatives = 1024
+const (
+	maxGlobBytes = 4096
+	// Each pair of braces multiplies the work of matching a glob.
+	maxAlternatives = 1024
+)
 
 func checkGlob(glob string) error {
+	if len(glob) > maxGlobBytes {
+		return fs.InvalidPattern.Errorf("invalid glob: it is longer than the limit of %d bytes", maxGlobBytes)
+	}
 	alternatives := 1
 	for group := range strings.SplitSeq(glob, "{") {
 		alternatives *= 1 + strings.Count(group, ",")

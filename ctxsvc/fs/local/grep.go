@@ -16,6 +16,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/fs"
 	"github.com/dsh-go/dsh/ctxsvc/fs/local/linematch"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
+	"github.com/dsh-go/dsh/internal/text"
 )
 
 const (
@@ -31,13 +32,13 @@ var (
 func (f *files) Grep(ctx context.Context, policy sandbox.Policy, query fs.Query, expression string) (found fs.Found[fs.Match], err error) {
 	pattern, err := linematch.Compile(expression)
 	if err != nil {
-		return found, fs.InvalidPattern.Errorf("invalid pattern: %w", err)
+		return found, fs.InvalidPattern.Errorf("invalid pattern: %s", text.Clip(err.Error(), 500))
 	}
 	if err := checkGlob(query.Glob); err != nil {
 		return found, err
 	}
 	s := &search{reader: newReader(policy), Query: query, ignoring: true}
-	newScanner := func() *scanner { return &scanner{s, pattern.Matcher(), make([]byte, chunkBytes)} }
+	newScanner := func() *scanner { return &scanner{s, pattern.Matcher(ctx), make([]byte, chunkBytes)} }
 	if !f.isFile(query.Root) {
 		found, err = walkTree(ctx, s, func() visitor[fs.Match] { return newScanner().visit })
 		slices.SortFunc(found.Items, func(a, b fs.Match) int { return cmp.Or(strings.Compare(a.Path, b.Path), a.LineNumber-b.LineNumber) })

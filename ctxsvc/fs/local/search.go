@@ -1,6 +1,7 @@
 package local
 
 import (
+	"context"
 	"os"
 	"path"
 	"slices"
@@ -44,7 +45,7 @@ type entry struct {
 }
 
 // begin returns the entries to visit in the root.
-func (s *search) begin() ([]entry, error) {
+func (s *search) begin(ctx context.Context) ([]entry, error) {
 	root, err := s.openDir(s.Root)
 	if err != nil {
 		return nil, err
@@ -53,21 +54,21 @@ func (s *search) begin() ([]entry, error) {
 	if s.ignoring {
 		inherited = s.ignoresAbove(s.Root.Key)
 	}
-	entries, err := s.expand(root, inherited)
+	entries, err := s.expand(ctx, root, inherited)
 	return entries, failure(s.Root.Path, err)
 }
 
 // enter returns the entries to visit in a subdirectory.
-func (s *search) enter(e entry) ([]entry, error) {
+func (s *search) enter(ctx context.Context, e entry) ([]entry, error) {
 	file, err := e.parent.handle.list(e.name, e.path)
 	if err != nil {
 		return nil, err
 	}
-	return s.expand(file, e.parent.ignores)
+	return s.expand(ctx, file, e.parent.ignores)
 }
 
 // expand takes over an open directory.
-func (s *search) expand(file *os.File, inherited *ignores) ([]entry, error) {
+func (s *search) expand(ctx context.Context, file *os.File, inherited *ignores) ([]entry, error) {
 	dir := &directory{file: file, handle: handle(file.Fd())}
 	dir.pending.Store(1)
 	defer dir.release()
@@ -83,6 +84,9 @@ func (s *search) expand(file *os.File, inherited *ignores) ([]entry, error) {
 	}
 	entries := make([]entry, 0, len(listed))
 	for _, item := range listed {
+		if ctx.Err() != nil { // matching is slow if the rules are many
+			break
+		}
 		e := entry{parent: dir, name: item.Name(), path: prefix + item.Name(), isDir: item.IsDir()}
 		if (e.isDir || item.Type().IsRegular()) && s.wants(e) && s.policy.CanRead(e.path) {
 			entries = append(entries, e)

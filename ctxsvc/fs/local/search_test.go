@@ -76,6 +76,9 @@ func TestSearchesAreBounded(t *testing.T) {
 	cancel()
 	_, err = w.Glob(ctx, w.policy, w.query(".", "*"))
 	assert.ErrorIs(t, err, context.Canceled)
+	entries, err := (&search{Query: w.query(".", "*")}).begin(ctx)
+	require.NoError(t, err)
+	assert.Empty(t, entries, "a stopped search matches no more names")
 }
 
 func TestGlobListsFilesByAge(t *testing.T) {
@@ -101,7 +104,7 @@ func TestGlobListsFilesByAge(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, found.Items, query.Glob)
 	}
-	for _, glob := range []string{"[a", strings.Repeat("{,}", 40)} {
+	for _, glob := range []string{"[a", strings.Repeat("{,}", 40), strings.Repeat("{", 3000) + strings.Repeat("}", 3000)} {
 		_, err := w.Glob(t.Context(), w.policy, w.query(".", glob))
 		assert.ErrorIs(t, err, fs.InvalidPattern)
 	}

@@ -30,7 +30,7 @@ type walk[T any] struct {
 
 // walkTree visits the files of a search on every core, and gathers what is found in no order.
 func walkTree[T any](ctx context.Context, s *search, newVisitor func() visitor[T]) (fs.Found[T], error) {
-	entries, err := s.begin()
+	entries, err := s.begin(ctx)
 	if err != nil {
 		return fs.Found[T]{}, err
 	}
@@ -76,7 +76,7 @@ func (w *walk[T]) process(ctx context.Context, e entry, visit visitor[T]) (child
 	switch {
 	case ctx.Err() != nil:
 	case e.isDir:
-		children, err = w.enter(e)
+		children, err = w.enter(ctx, e)
 	default:
 		items, err = visit(ctx, e)
 	}

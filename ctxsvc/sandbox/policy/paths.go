@@ -28,7 +28,7 @@ type survey struct {
 	protected, hidden, readable []string
 }
 
-func (s *service) newSurvey() *survey { return &survey{cwd: s.info.Cwd, links: map[string]string{}} }
+func (s *service) newSurvey() *survey { return &survey{cwd: s.info.Cwd, links: make(map[string]string, 48)} }
 
 func (v *survey) follow(path string) (target string, links []string) {
 	if !filepath.IsAbs(path) {
@@ -59,8 +59,10 @@ func (v *survey) guardDir(list *[]string, path string) (dir string, entries []fs
 	dir = v.guard(list, path)
 	entries, _ = os.ReadDir(dir)
 	for _, entry := range entries {
-		if entry.Type() == fs.ModeSymlink {
-			v.guard(list, filepath.Join(dir, entry.Name()))
+		if path := filepath.Join(dir, entry.Name()); entry.Type() == fs.ModeSymlink {
+			v.guard(list, path)
+		} else {
+			v.links[path] = ""
 		}
 	}
 	return dir, entries
@@ -86,14 +88,16 @@ func (s *service) guardHome(v *survey) {
 	v.guard(&v.protected, filepath.Join(home, "cache", "wasm")) // native code, which people link to another disk
 	// Conversations hold whatever any session has read. The reference keeps its own in sessions.
 	private := []string{".credentials.yaml", ".env", "plugin-state", "session-store", "sessions", "spill"}
-	for _, entry := range entries { // backups, and files that are about to replace them
-		if name := entry.Name(); strings.Contains(name, ".credentials.yaml") || strings.Contains(name, ".env") {
-			private = append(private, name)
-		}
-	}
 	for _, name := range private {
 		v.hidden = append(v.hidden, filepath.Join(home, name))
-		v.guard(&v.hidden, filepath.Join(home, name))
+	}
+	for _, entry := range entries {
+		name := strings.ToLower(entry.Name()) // as some file systems would match it
+		// Backups too, and files that are about to replace the originals.
+		if slices.Contains(private, name) || strings.Contains(name, ".credentials.yaml") || strings.Contains(name, ".env") {
+			v.hidden = append(v.hidden, filepath.Join(home, entry.Name()))
+			v.guard(&v.hidden, filepath.Join(home, entry.Name()))
+		}
 	}
 }
 

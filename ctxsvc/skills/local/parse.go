@@ -8,7 +8,11 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/dsh-go/dsh/ctxsvc/skills"
+	"github.com/dsh-go/dsh/internal/text"
 )
+
+// maxValues bounds the decoding of front matter, which compares each key with every other.
+const maxValues = 1000
 
 type frontMatter struct {
 	Name          string         `yaml:"name"`
@@ -41,8 +45,15 @@ func parse(content string) (*skills.Skill, error) {
 		return nil, errors.New("it must begin with YAML front matter between two lines of ---")
 	}
 	front := frontMatter{UserInvocable: true}
-	if err := yaml.Unmarshal([]byte(header), &front); err != nil {
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(header), &document); err != nil {
 		return nil, err
+	}
+	if countValues(&document) > maxValues {
+		return nil, fmt.Errorf("its front matter has more than %d keys and values", maxValues)
+	}
+	if err := document.Decode(&front); err != nil {
+		return nil, errors.New(text.Line(err.Error(), 500))
 	}
 	// Passing over these would expose a skill that its author meant to hold back.
 	for _, misspelt := range []string{"disableModelInvocation", "modelInvocable", "userInvocable"} {
@@ -60,6 +71,14 @@ func parse(content string) (*skills.Skill, error) {
 		Name: front.Name, Description: front.Description, WhenToUse: whenToUse, Metadata: metadata,
 		NotForModels: bool(front.NotForModels), NotForUsers: !bool(front.UserInvocable), Content: strings.TrimSpace(body),
 	}, skills.CheckName(front.Name)
+}
+
+func countValues(node *yaml.Node) int {
+	count := 1
+	for _, child := range node.Content {
+		count += countValues(child)
+	}
+	return count
 }
 
 // split leaves the opening fence in the header, so that errors have the file's line numbers.

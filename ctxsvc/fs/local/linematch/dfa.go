@@ -1,6 +1,7 @@
 package linematch
 
 import (
+	"context"
 	"encoding/binary"
 	"regexp/syntax"
 	"slices"
@@ -16,8 +17,8 @@ const (
 	lineStart = row
 
 	// Past these the DFA forgets what it has learnt, which bounds its memory.
-	maxStates    = 2048
-	maxWideMoves = 1 << 18
+	maxStates = 2048
+	maxWords  = 1 << 20
 )
 
 type state struct {
@@ -27,17 +28,18 @@ type state struct {
 }
 
 type dfa struct {
-	program   *syntax.Prog
-	classes   *classes
-	table     []uint32 // the moves on ASCII
-	states    []state
-	known     map[string]uint32
-	wideMoves int // of all the states
+	ctx     context.Context
+	program *syntax.Prog
+	classes *classes
+	table   []uint32 // the moves on ASCII
+	states  []state
+	known   map[string]uint32
+	words   int // in the threads and wide moves of all the states
 }
 
 func (d *dfa) reset() {
 	d.table = append(d.table[:0], make([]uint32, row)...)
-	d.states, d.known, d.wideMoves = make([]state, 1), map[string]uint32{}, 0
+	d.states, d.known, d.words = make([]state, 1), map[string]uint32{}, 0
 	d.intern(state{previous: -1})
 }
 
@@ -47,8 +49,9 @@ func (d *dfa) find(text []byte) int {
 	for {
 		at, now = run(d.table, text, at, now)
 		at, now = d.runWide(text, at, now)
-		if at == len(text) {
-			return at
+		// Learning a move is slow, and some patterns need a new one for each character.
+		if at == len(text) || d.ctx.Err() != nil {
+			return len(text)
 		}
 		r, size := utf8.DecodeRune(text[at:])
 		if r == '\r' && text[at+1] == '\n' {
@@ -95,7 +98,7 @@ func (d *dfa) move(from uint32, r rune) uint32 {
 		return to
 	}
 	now := d.states[from/row]
-	if len(d.states) >= maxStates || d.wideMoves >= maxWideMoves {
+	if len(d.states) >= maxStates || d.words >= maxWords {
 		d.reset()
 		from = d.intern(state{threads: now.threads, previous: now.previous})
 	}
@@ -112,7 +115,7 @@ func (d *dfa) slot(from uint32, r rune) *uint32 {
 	s, class := &d.states[from/row], int(d.classes.of(r))
 	if missing := class + 1 - len(s.wide); missing > 0 {
 		s.wide = append(s.wide, make([]uint32, missing)...)
-		d.wideMoves += missing
+		d.words += missing
 	}
 	return &s.wide[class]
 }
@@ -161,6 +164,7 @@ func (d *dfa) intern(s state) uint32 {
 	if !ok {
 		id = uint32(len(d.table))
 		d.known[string(key)] = id
+		d.words += len(s.threads)
 		d.states = append(d.states, s)
 		d.table = append(d.table, make([]uint32, row)...)
 	}

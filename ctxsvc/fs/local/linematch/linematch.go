@@ -6,11 +6,15 @@ package linematch
 
 import (
 	"bytes"
+	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"regexp/syntax"
 	"slices"
 )
+
+const maxExpressionBytes = 64 << 10
 
 // Pattern is a compiled expression. It is safe to share.
 type Pattern struct {
@@ -20,6 +24,9 @@ type Pattern struct {
 
 // Compile parses an expression. Its \w, \d, \s and \b cover all of Unicode.
 func Compile(expression string) (*Pattern, error) {
+	if len(expression) > maxExpressionBytes {
+		return nil, fmt.Errorf("it is longer than the limit of %d KiB", maxExpressionBytes>>10)
+	}
 	translated, err := translate(expression)
 	if err != nil {
 		return nil, err
@@ -53,9 +60,9 @@ type Matcher struct {
 	next    []int // where each needle next occurs in the present text
 }
 
-// Matcher returns a new matcher for p.
-func (p *Pattern) Matcher() *Matcher {
-	m := &Matcher{dfa: dfa{program: p.program, classes: newClasses(p.program)}, needles: p.needles, next: make([]int, len(p.needles))}
+// Matcher returns a new matcher for p. Once ctx has ended, it may miss lines.
+func (p *Pattern) Matcher(ctx context.Context) *Matcher {
+	m := &Matcher{dfa: dfa{ctx: ctx, program: p.program, classes: newClasses(p.program)}, needles: p.needles, next: make([]int, len(p.needles))}
 	m.reset()
 	return m
 }

@@ -1,6 +1,7 @@
 package linematch
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -15,7 +16,7 @@ import (
 func matching(t *testing.T, expression, text string) (lines []string) {
 	pattern, err := Compile(expression)
 	require.NoError(t, err, expression)
-	for start, line := range pattern.Matcher().Lines([]byte(text)) {
+	for start, line := range pattern.Matcher(t.Context()).Lines([]byte(text)) {
 		require.True(t, strings.HasPrefix(text[start:], string(line)))
 		lines = append(lines, string(line))
 	}
@@ -77,6 +78,7 @@ func TestReadsPatternsAsRipgrepDoes(t *testing.T) {
 func TestRefusesWhatItCannotMatch(t *testing.T) {
 	for source, problem := range map[string]string{
 		`(\w`: "missing closing ): `(\\w`", `a\nb`: "line feed", `(?<=a)b`: "invalid", `[a-z&&[^b]]`: "&&", `\`: "trailing backslash",
+		strings.Repeat("a", 70_000): "64 KiB",
 	} {
 		_, err := Compile(source)
 		assert.ErrorContains(t, err, problem, source)
@@ -103,11 +105,23 @@ func TestLearnsAScriptAtOnce(t *testing.T) {
 	for r := rune(0x4e00); r < 0x5e00; r += 2 {
 		text = fmt.Appendf(text, "%c%c\n", r, r+1)
 	}
-	matcher := pattern.Matcher()
+	matcher := pattern.Matcher(t.Context())
 	for range matcher.Lines(text) {
 		t.Fatal("no line is that long")
 	}
-	assert.Less(t, matcher.wideMoves, 10)
+	assert.Less(t, matcher.words, 20)
+}
+
+func TestLearnsNothingOnceItsContextHasEnded(t *testing.T) {
+	pattern, err := Compile(`[a-m].{900}[A-H]`)
+	require.NoError(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	matcher := pattern.Matcher(ctx)
+	for range matcher.Lines([]byte(strings.Repeat("abxy", 100) + "\n")) {
+		t.Fatal("nothing matches")
+	}
+	assert.Len(t, matcher.known, 1)
 }
 
 func FuzzLines(f *testing.F) {
