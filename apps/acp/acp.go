@@ -77,20 +77,24 @@ func (s *server) run(ctx context.Context) error {
 	return in.err
 }
 
+// answerTime is how long the last requests get after the input has ended.
+const answerTime = 200 * time.Millisecond
+
 // input holds the connection back at both ends: it starts reading as soon as it is
 // made, and abandons the requests that it has just read when the input ends.
 type input struct {
 	io.Reader
-	ready chan struct{}
-	last  time.Time
-	err   error
+	ready    chan struct{}
+	lastRead time.Time
+	err      error
 }
 
-func (in *input) Read(p []byte) (n int, _ error) {
+func (in *input) Read(p []byte) (int, error) {
 	<-in.ready
-	if n, in.err = in.Reader.Read(p); in.err != nil {
-		time.Sleep(time.Until(in.last.Add(200 * time.Millisecond)))
+	n, err := in.Reader.Read(p)
+	if err != nil {
+		time.Sleep(time.Until(in.lastRead.Add(answerTime)))
 	}
-	in.last = time.Now()
-	return n, in.err
+	in.lastRead, in.err = time.Now(), err
+	return n, err
 }

@@ -1,7 +1,6 @@
 package acp
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/coder/acp-go-sdk"
@@ -30,13 +29,16 @@ func (t *thread) ask(ctx context.Context, about call, allow, reject string) (app
 			{OptionId: rejectOnce, Kind: acp.PermissionOptionKindRejectOnce, Name: reject},
 		},
 	})
-	switch chosen := cmp.Or(response.Outcome.Selected, new(acp.RequestPermissionOutcomeSelected)).OptionId; {
-	case err != nil:
+	if err != nil {
 		return approval.Unavailable, err
-	case chosen == allowOnce:
-		return approval.AllowedOnce, nil
-	case chosen == rejectOnce:
-		return approval.Rejected, nil
+	}
+	if selected := response.Outcome.Selected; selected != nil {
+		switch selected.OptionId {
+		case allowOnce:
+			return approval.AllowedOnce, nil
+		case rejectOnce:
+			return approval.Rejected, nil
+		}
 	}
 	return approval.Cancelled, nil
 }

@@ -125,3 +125,17 @@ func (c call) changes(meta any) (content []acp.ToolCallContent) {
 func code(language, content string) acp.ToolCallContent {
 	return acp.ToolContent(acp.TextBlock(fenced(language, content)))
 }
+
+// fenced makes content a Markdown code block that nothing in it can close.
+func fenced(language, content string) string {
+	longest, run := 2, 0
+	for _, b := range []byte(content) {
+		run++
+		if b != '`' {
+			run = 0
+		}
+		longest = max(longest, run)
+	}
+	fence := strings.Repeat("`", longest+1)
+	return fence + language + "\n" + strings.TrimSuffix(content, "\n") + "\n" + fence
+}

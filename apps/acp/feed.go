@@ -31,7 +31,7 @@ type feed struct {
 	log    transcript.Transcript
 	calls  map[string]call // the unfinished, by the model's id
 	draft  draft
-	window int
+	window int // the model's context, in tokens
 }
 
 // draft is what has been streamed of one attempt at a reply.

@@ -116,9 +116,10 @@ func (s *server) ListSessions(_ context.Context, r acp.ListSessionsRequest) (acp
 	}
 	if r.Cursor != nil {
 		n, err := strconv.ParseUint(*r.Cursor, 10, 30)
-		if from = int(n); err != nil {
+		if err != nil {
 			return response, refusal(badParams.Errorf("%.40q is not a cursor from this agent", *r.Cursor))
 		}
+		from = int(n)
 	}
 	store, err := apps.Need(s.Context, session.StoreKey)
 	if err != nil {
@@ -130,14 +131,15 @@ func (s *server) ListSessions(_ context.Context, r acp.ListSessionsRequest) (acp
 		list, response.NextCursor = list[:from+pageSize], new(fmt.Sprint(from+pageSize))
 	}
 	for _, stored := range list[min(from, len(list)):] {
+		if stored.Problem != "" {
+			continue
+		}
 		info := acp.SessionInfo{SessionId: acp.SessionId(stored.Header.ID), Cwd: stored.Header.Cwd,
 			UpdatedAt: new(time.UnixMilli(stored.UpdatedAt).UTC().Format(time.RFC3339))}
 		if stored.Title != "" {
 			info.Title = &stored.Title
 		}
-		if stored.Problem == "" {
-			response.Sessions = append(response.Sessions, info)
-		}
+		response.Sessions = append(response.Sessions, info)
 	}
 	return response, refusal(err)
 }

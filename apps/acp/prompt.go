@@ -39,7 +39,8 @@ func (t *thread) prompt(ctx context.Context, blocks []acp.ContentBlock) (acp.Sto
 	}
 	t.feed.catchUp(a)
 	t.offerCommands(a)
-	switch last, _ := session.TurnEnd.Last(a.Session()); {
+	last, _ := session.TurnEnd.Last(a.Session())
+	switch {
 	case cancelled || t.closed.Load():
 		return acp.StopReasonCancelled, nil
 	case err != nil || last.Turn == before.Turn:
@@ -90,17 +91,4 @@ func textOf(blocks []acp.ContentBlock) (string, error) {
 		return "", badParams.Errorf("the prompt is empty")
 	}
 	return line.String() + attached.String(), nil
-}
-
-// fenced makes content a Markdown code block that nothing in it can close.
-func fenced(language, content string) string {
-	longest, run := 2, 0
-	for _, b := range []byte(content) {
-		if run++; b != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
-	}
-	fence := strings.Repeat("`", longest+1)
-	return fence + language + "\n" + strings.TrimSuffix(content, "\n") + "\n" + fence
 }

@@ -25,8 +25,8 @@ import (
 type thread struct {
 	server *server
 	place
-	tools []mcp.Config
-	feed  feed
+	mcp  []mcp.Config
+	feed feed
 
 	busy    sync.Mutex // held by a prompt
 	opening sync.Mutex
@@ -65,7 +65,7 @@ func (s *server) reattach(ctx context.Context, p place, replay bool) (*acp.Sessi
 }
 
 func (s *server) attach(ctx context.Context, p place, replay bool) (*acp.SessionModeState, error) {
-	tools, err := mcpConfigs(p.mcpServers, p.cwd)
+	configs, err := mcpConfigs(p.mcpServers, p.cwd)
 	if len(p.otherRoots) > 0 {
 		err = errors.New("additionalDirectories is not supported")
 	}
@@ -78,7 +78,7 @@ func (s *server) attach(ctx context.Context, p place, replay bool) (*acp.Session
 		}
 		old.close()
 	}
-	t := &thread{server: s, place: p, tools: tools}
+	t := &thread{server: s, place: p, mcp: configs}
 	t.feed = feed{send: t.send, cwd: p.cwd, calls: map[string]call{}}
 	a, err := t.agent(ctx)
 	if err != nil {
@@ -105,7 +105,7 @@ func (t *thread) agent(ctx context.Context) (*agent.Agent, error) {
 	}
 	err = errors.Join(
 		session.Appended.On(a.Context(), func(session.Appending) error { t.feed.catchUp(a); return nil }),
-		mountAll(ctx, a, t.tools),
+		mountAll(ctx, a, t.mcp),
 	)
 	if err != nil {
 		a.Dispose()

@@ -49,28 +49,32 @@ func failure(ending *session.Ending) error {
 // completing the goal.
 func (r runner) unfinishedGoal(a *agent.Agent, from int) error {
 	events := a.Session().Events()[from:]
-	worked := slices.ContainsFunc(events, func(e session.Event) bool {
-		if !session.UserMessage.Is(e) {
-			return false
-		}
-		m, _ := session.UserMessage.Read(e)
-		_, isRound := goal.RoundOf(m)
-		return isRound
-	})
+	worked := slices.ContainsFunc(events, isGoalRound)
 	goals, ok := goal.Key.Get(r.c)
 	if !ok || !worked && !slices.ContainsFunc(events, goal.Logged.Is) {
 		return nil
 	}
 	view, err := goals.Get(a)
-	switch {
-	case view == nil || view.Phase == goal.Complete:
+	if view == nil || view.Phase == goal.Complete {
 		return err
-	case view.Phase == goal.Blocked && (worked || view.BlockedReason.Code != "model-reported") && !onlyEdited(events):
+	}
+	moved := !onlyEdited(events)
+	switch {
+	case moved && view.Phase == goal.Blocked && (worked || view.BlockedReason.Code != "model-reported"):
 		return fmt.Errorf("%s: the goal is blocked after %d rounds: %s", view.BlockedReason.Code, view.RoundsStarted, view.BlockedReason.Message)
-	case worked || view.Phase == goal.Active && !view.Armed && !onlyEdited(events):
+	case worked, moved && view.Phase == goal.Active && !view.Armed:
 		return fmt.Errorf("goal-unfinished: the goal is %s after %d rounds; carry on with --continue \"/goal resume\"", view.Phase, view.RoundsStarted)
 	}
 	return nil
+}
+
+func isGoalRound(e session.Event) bool {
+	if !session.UserMessage.Is(e) {
+		return false
+	}
+	message, _ := session.UserMessage.Read(e)
+	_, isRound := goal.RoundOf(message)
+	return isRound
 }
 
 // onlyEdited reports whether events neither started nor stopped the goal.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 
@@ -13,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/serve"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/ctxsvc/workflow"
 	"github.com/dsh-go/dsh/internal/jsonx"
@@ -22,6 +23,8 @@ import (
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/loader"
 )
+
+const maxMessageBytes = 16 << 20
 
 // Command returns dsh mcp.
 func Command(launcher apps.Launcher) *cobra.Command {
@@ -38,7 +41,11 @@ API key, and run commands and edit files in this directory without the client as
 	}
 	agents := cmd.Flags().Bool("agents", false, "also offer the tools that start agents, such as workflow and ralph")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return launcher.Boot(cmd.Context(), func(c *cordis.Context) error { return serve(cmd.Context(), c, *agents) })
+		return launcher.Boot(cmd.Context(), func(c *cordis.Context) error {
+			return serve.Connect(cmd.Context(), c, serve.DefaultLimits(), func(ctx context.Context, link serve.Link) error {
+				return run(ctx, link, *agents)
+			})
+		})
 	}
 	return cmd
 }
@@ -60,11 +67,12 @@ type version struct {
 	module string
 }
 
-func serve(ctx context.Context, c *cordis.Context, agents bool) error {
+func run(ctx context.Context, link serve.Link, agents bool) error {
+	c := link.Context
 	if _, err := apps.Need(c, tools.Key); err != nil {
 		return err
 	}
-	about := &sdk.Implementation{Name: "dsh", Version: launch.Key.Use(c).Version}
+	about := &sdk.Implementation{Name: "dsh", Version: link.Version}
 	options := &sdk.ServerOptions{Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}}}
 	s := &server{c: c, life: ctx, agents: agents, mcp: sdk.NewServer(about, options)}
 	changed := wake.New()
@@ -77,21 +85,24 @@ func serve(ctx context.Context, c *cordis.Context, agents bool) error {
 	}
 	s.refresh()
 	ended := make(chan error, 1)
-	go func() { ended <- s.mcp.Run(ctx, &sdk.StdioTransport{}) }()
+	transport := &sdk.IOTransport{Reader: io.NopCloser(link.In), Writer: unclosable{link.Out}, MaxLineLength: maxMessageBytes}
+	go func() { ended <- s.mcp.Run(ctx, transport) }()
 	for {
 		select {
 		case <-changed:
 			s.refresh()
 		case err := <-ended:
-			if ctx.Err() != nil {
-				return launch.Exit(launch.ServerExitCode(ctx))
-			} else if err != nil {
-				return fmt.Errorf("cannot go on talking to the MCP client (one JSON-RPC message a line): %w", err)
+			if err != nil {
+				return fmt.Errorf("cannot go on talking to the MCP client (one JSON-RPC message of up to %d MiB on each line): %w", maxMessageBytes>>20, err)
 			}
 			return nil
 		}
 	}
 }
+
+type unclosable struct{ io.Writer }
+
+func (unclosable) Close() error { return nil }
 
 // refresh brings the offer up to date. The SDK tells the client of each difference.
 func (s *server) refresh() {

@@ -97,13 +97,13 @@ func TestToolsThatStartAgentsAreOfferedOnRequest(t *testing.T) {
 	assert.Equal(t, []string{"ralph", "workflow"}, []string{list.Tools[0].Name, list.Tools[1].Name})
 }
 
-func TestStopsOnASignal(t *testing.T) {
+func TestPassesOverAByteOrderMarkAndStopsOnASignal(t *testing.T) {
 	w := dshtest.NewWorld(t, nil)
 	cmd := w.Command("mcp")
 	stdin, err := cmd.StdinPipe()
 	require.NoError(t, err)
 	process := w.Launch(cmd)
-	fmt.Fprintln(stdin, `{"jsonrpc": "2.0", "id": 1, "method": "ping"}`)
+	fmt.Fprintln(stdin, "\uFEFF"+`{"jsonrpc": "2.0", "id": 1, "method": "ping"}`)
 	dshtest.Eventually(t, func() bool { return process.Output() != "" }, "it answers")
 	require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
 	assert.Equal(t, 0, process.Exit())

@@ -2,7 +2,6 @@ package sdk
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,8 +37,7 @@ func answerRequests(in io.Reader, out io.Writer, call func(method string, params
 	lines := bufio.NewScanner(in)
 	lines.Buffer(nil, maxFrameBytes)
 	for lines.Scan() {
-		// Some runtimes, such as .NET, start what they write with a byte order mark.
-		r, err := jsonx.Decode[request](bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")))
+		r, err := jsonx.Decode[request](lines.Bytes())
 		if err != nil || r.Version != "2.0" || r.Method == nil {
 			continue // the protocol ignores malformed lines
 		}

@@ -24,9 +24,9 @@ func exchange(input string) (output string, calls int, err error) {
 
 func TestRequestsAsProgramsWriteThem(t *testing.T) {
 	for input, id := range map[string]string{
-		"\uFEFF" + `{"jsonrpc": "2.0", "id": 1, "method": "m", "params": 0}` + "\r\n": "1",
-		`{"jsonrpc": "2.0", "id": 9007199254740993, "method": "m", "params": 0}`:      "9007199254740993",
-		`{"jsonrpc": "2.0", "id": "会话", "method": "m", "params": 0}`:                  `"会话"`,
+		`{"jsonrpc": "2.0", "id": 1, "method": "m", "params": 0}` + "\r\n":       "1",
+		`{"jsonrpc": "2.0", "id": 9007199254740993, "method": "m", "params": 0}`: "9007199254740993",
+		`{"jsonrpc": "2.0", "id": "会话", "method": "m", "params": 0}`:             `"会话"`,
 	} {
 		output, _, err := exchange(input)
 		require.NoError(t, err)

@@ -3,6 +3,7 @@
 package serve
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -40,7 +41,7 @@ type Link struct {
 	Version string
 }
 
-// Provide makes run the front end. It returns when the client has finished or ctx ends.
+// Provide makes a front end, which takes no arguments, of [Connect].
 func Provide(c *cordis.Context, help string, limits Limits, run func(ctx context.Context, link Link) error) error {
 	info := launch.Key.Use(c)
 	return apps.Provide(c, func(ctx context.Context, args []string) error {
@@ -50,19 +51,19 @@ func Provide(c *cordis.Context, help string, limits Limits, run func(ctx context
 		} else if len(args) > 0 {
 			return fmt.Errorf("the %s profile takes no arguments, such as %q", info.Profile, args[0])
 		}
-		if err := connect(ctx, c, info, limits, run); ctx.Err() == nil {
-			return err
-		}
-		return launch.Exit(launch.ServerExitCode(ctx))
+		return Connect(ctx, c, limits, run)
 	})
 }
 
-func connect(signalled context.Context, c *cordis.Context, info *launch.Info, limits Limits, run func(context.Context, Link) error) error {
+// Connect calls run, which is to return when the client has finished or its context ends.
+// It then undoes what was set up for the client, and sends what is left.
+func Connect(signalled context.Context, c *cordis.Context, limits Limits, run func(context.Context, Link) error) error {
 	// Left alone, a write to a client that has gone would end the process before its sessions are stored.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, end := context.WithCancelCause(signalled)
+	info := launch.Key.Use(c)
 	out := newOutbox(ctx, end, info.Stdout, limits)
-	link := Link{In: info.Stdin, Out: out, Version: info.Version}
+	link := Link{In: &unmarked{reader: bufio.NewReader(info.Stdin)}, Out: out, Version: info.Version}
 	connection, err := c.Effect("connection", func(c *cordis.Context) error {
 		link.Context = c
 		return c.Defer("serving", func() error {
@@ -74,14 +75,31 @@ func connect(signalled context.Context, c *cordis.Context, info *launch.Info, li
 		return err
 	}
 	err = run(ctx, link)
-	err = cmp.Or(err, context.Cause(ctx))
+	err = cmp.Or(context.Cause(ctx), err)
 	connection.Dispose()
 	if signalled.Err() != nil {
 		out.drain(time.Second)
+		return launch.Exit(launch.ServerExitCode(signalled))
 	} else if err == nil {
 		out.drain(out.patience)
 	}
 	return err
+}
+
+// unmarked drops the byte order mark with which some runtimes, such as .NET, begin.
+type unmarked struct {
+	reader *bufio.Reader
+	begun  bool
+}
+
+func (u *unmarked) Read(p []byte) (int, error) {
+	if !u.begun {
+		u.begun = true
+		if first, _, err := u.reader.ReadRune(); err == nil && first != '\uFEFF' {
+			_ = u.reader.UnreadRune()
+		}
+	}
+	return u.reader.Read(p)
 }
 
 // CheckCwd refuses a working directory that a client should not have sent.

@@ -79,8 +79,8 @@ func (s *screen) Write(p []byte) (int, error) {
 	return len(p), err
 }
 
-// SetStatus replaces the status line. An empty one removes it.
-func (s *screen) SetStatus(line string) {
+// setStatus replaces the status line. An empty one removes it.
+func (s *screen) setStatus(line string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if line != "" {

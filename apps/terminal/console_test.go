@@ -33,7 +33,7 @@ func FuzzNoControlSequenceGetsThrough(f *testing.F) {
 		_, err := file.Seek(0, 0)
 		require.NoError(t, errors.Join(err, file.Truncate(0)))
 		console := NewConsole(file)
-		console.SetStatus(words)
+		console.setStatus(words)
 		split = min(max(split, 0), len(words))
 		_, _ = console.Write([]byte(words[:split]))
 		_, _ = console.Write([]byte(words[split:]))

@@ -95,7 +95,8 @@ func (p *progress) item(item transcript.Item) {
 func (p *progress) workflow(event workflow.Event) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch p.run.add(event); {
+	p.run.add(event)
+	switch {
 	case event.Round != nil:
 		p.round(*event.Round)
 	case event.Kind == wire.WorkflowPhaseSet:
@@ -152,7 +153,7 @@ func (r *runProgress) String() (status string) {
 }
 
 func (p *progress) tick(ctx context.Context) {
-	defer p.console.SetStatus("")
+	defer p.console.setStatus("")
 	ticker := time.NewTicker(100 * time.Millisecond)
 	defer ticker.Stop()
 	for {
@@ -160,7 +161,7 @@ func (p *progress) tick(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			p.console.SetStatus(p.status())
+			p.console.setStatus(p.status())
 		}
 	}
 }
@@ -175,8 +176,9 @@ func (p *progress) status() string {
 	}
 	status += p.run.String()
 	if reasoning, reply := p.log.Draft(); reasoning+reply != "" {
-		draft := cmp.Or(reply, reasoning)
-		status += " · " + strings.ToValidUTF8(draft[len(draft)-min(len(draft), max(0, p.console.width()-len(status)-5)):], "")
+		status += " · "
+		draft, room := cmp.Or(reply, reasoning), max(0, p.console.width()-len(status)-1)
+		status += strings.ToValidUTF8(draft[max(0, len(draft)-room):], "")
 	}
 	return status
 }

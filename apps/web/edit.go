@@ -98,9 +98,10 @@ func (s *server) attempt(file string, write func() error, check func(before, aft
 		return err
 	}
 	if err = tree.Reload().Err; err == nil {
-		if err = check(before, tree.Rows()); err == nil {
-			return nil
-		}
+		err = check(before, tree.Rows())
+	}
+	if err == nil {
+		return nil
 	}
 	defer tree.Reload()
 	if readErr != nil {
@@ -144,7 +145,8 @@ func (s *server) install(fileName string, module []byte) (id string, err error) 
 		}
 		// A new row that failed stays, since a grant or a config may be all that it lacks.
 		row := after[at]
-		if id = row.ID; row.State == cordis.Active && row.Hash != wasm.Hash(module) {
+		id = row.ID
+		if row.State == cordis.Active && row.Hash != wasm.Hash(module) {
 			return fmt.Errorf("the earlier version goes on serving: %s", row.Error)
 		}
 		return nil

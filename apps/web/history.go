@@ -98,16 +98,19 @@ func (s *server) events(_ context.Context, in eventQuery) (page eventPage, err e
 	_, events, err := s.inspect(in.Session)
 	wanted := strings.ToLower(strings.TrimSpace(in.Text))
 	encoded := bytes.TrimSuffix(jsonx.Must(wanted)[1:], []byte(`"`)) // as it would stand inside a string
+	matches := func(e session.Event) bool {
+		if strings.Contains(e.Type, wanted) {
+			return true
+		}
+		data := bytes.ToLower(e.Data)
+		return bytes.Contains(data, encoded) || bytes.Contains(data, []byte(wanted))
+	}
 	for _, e := range events {
-		if session.AssistantChunk.Is(e) && wanted != e.Type {
+		if session.AssistantChunk.Is(e) && wanted != e.Type || !matches(e) {
 			continue
 		}
-		if !strings.Contains(e.Type, wanted) {
-			if data := bytes.ToLower(e.Data); !bytes.Contains(data, encoded) && !bytes.Contains(data, []byte(wanted)) {
-				continue
-			}
-		}
-		if page.Total++; page.Total > in.Start && len(page.Rows) < pageEvents {
+		page.Total++
+		if page.Total > in.Start && len(page.Rows) < pageEvents {
 			page.Rows = append(page.Rows, eventRow{e.Seq, e.Time, e.Type, transcript.Summary(e)})
 		}
 	}

@@ -28,6 +28,8 @@ type server struct {
 	editing sync.Mutex // one change to the user's files at a time
 }
 
+func newServer() *server { return &server{agents: keeper{kept: map[string]*kept{}}} }
+
 // row is the latest mounting of the plugin.
 type row struct {
 	config

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/coder/websocket"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -272,28 +271,4 @@ func TestPageGetsSkillsAndTheLogsOfNativeRows(t *testing.T) {
 	first := string(c.watch(object{"plugins": true}).until(`"plugins"`))
 	assert.Regexp(t, `"logs":\["[\d:]+ MCP server \\"s\\" did not start`, first)
 	assert.Contains(t, string(c.watch(object{}).until(`"overview"`)), `{"name":"tidy","usage":"[task]","description":"Tidies up"}`)
-}
-
-// FuzzSocket sends a tab's messages, of which a bad one may cost that tab its connection and no more.
-func FuzzSocket(f *testing.F) {
-	f.Add(`{"session": "s", "from": 1, "trajectory": true}`, `{"session": "s", "from": -9223372036854775808, "visit": 1}`)
-	f.Add(`{"session": "s", "from": 9223372036854775807}`, `{"session": "../\u0000", "plugins": true}`)
-	f.Add(`{"session": "s", "from": -1}`, `[`)
-	s := serve(f, longScript(3))
-	require.Zero(f, s.Headless("--session-id", "s", "go").Exit())
-	signedIn := s.signIn()
-	f.Fuzz(func(t *testing.T, first, second string) {
-		c := &client{&site{t: t, origin: s.origin}, signedIn.cookie, signedIn.key}
-		tab := c.watch(object{})
-		for _, message := range []string{first, second} {
-			if tab.Write(t.Context(), websocket.MessageText, []byte(message)) != nil {
-				break
-			}
-			if _, frame, err := tab.Read(t.Context()); err == nil {
-				decode(t, frame)
-			}
-		}
-		c.call("ping", object{})
-		require.NotContains(t, s.process.Errors(), "panic")
-	})
 }

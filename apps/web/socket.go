@@ -48,6 +48,13 @@ type tab struct {
 	follower          *follower
 }
 
+func newTab() *tab {
+	t := &tab{woken: wake.New()}
+	t.wanted.Store(new(watch))
+	t.overviewStale.Store(true)
+	return t
+}
+
 // lastSent remembers the last value of something that is sent whole.
 type lastSent []byte
 
@@ -69,9 +76,7 @@ func (s *server) serveSocket(w http.ResponseWriter, r *http.Request) {
 	defer conn.CloseNow() //nolint:errcheck // there is nobody to tell
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	t := &tab{woken: wake.New()}
-	t.wanted.Store(new(watch))
-	t.overviewStale.Store(true)
+	t := newTab()
 	s.tabs.Store(t, none{})
 	defer s.tabs.Delete(t)
 	go func() { t.listen(ctx, conn); cancel() }()
@@ -86,24 +91,36 @@ func (s *server) serveSocket(w http.ResponseWriter, r *http.Request) {
 		began := time.Now()
 		data := jsonx.Must(s.nextFrame(t))
 		gap := frameGap + min(4*time.Since(began), 200*time.Millisecond) // costly frames come less often
-		limited, cancel := context.WithTimeout(ctx, stallLimit)
-		err := conn.Write(limited, websocket.MessageText, data)
-		if cancel(); err != nil {
+		if send(ctx, conn, data) != nil {
 			return
 		}
 		time.Sleep(gap)
 	}
 }
 
+func send(ctx context.Context, conn *websocket.Conn, data []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, stallLimit)
+	defer cancel()
+	return conn.Write(ctx, websocket.MessageText, data)
+}
+
+// listen returns when the connection ends, or the tab says something that makes no sense.
 func (t *tab) listen(ctx context.Context, conn *websocket.Conn) {
 	for {
-		var wanted watch
-		if _, data, err := conn.Read(ctx); err != nil || jsonx.Strict(data, &wanted) != nil {
+		if _, message, err := conn.Read(ctx); err != nil || t.receive(message) != nil {
 			return
 		}
-		t.wanted.Store(&wanted)
-		t.woken.Send()
 	}
+}
+
+func (t *tab) receive(message []byte) error {
+	var wanted watch
+	if err := jsonx.Strict(message, &wanted); err != nil {
+		return err
+	}
+	t.wanted.Store(&wanted)
+	t.woken.Send()
+	return nil
 }
 
 func (s *server) nextFrame(t *tab) (f frame) {

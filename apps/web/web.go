@@ -38,7 +38,7 @@ type config struct {
 // Plugin provides [launch.AppKey]. The server, its agents and the open questions
 // belong to the program and not to the row, so that reloading the row costs none of them.
 func Plugin() plugin.Definition {
-	s := &server{agents: keeper{kept: map[string]*kept{}}}
+	s := newServer()
 	return plugin.Define(pluginName, config{IdleMs: 600_000}, func(c *cordis.Context, config config) error {
 		return errors.Join(s.attach(c, config), apps.Provide(c, s.run))
 	}, launch.Key)

@@ -13,10 +13,13 @@ import (
 	"github.com/yuin/goldmark/v2/parser"
 )
 
-// Text that is longer, or nested deeper, is shown as it was written.
+// Text past any of these limits is shown as it was written. The last two stop a short
+// text from making a huge tree: short rows are padded, and one address serves many links.
 const (
-	maxBytes = 128 << 10
-	maxDepth = 40
+	maxBytes        = 128 << 10
+	maxDepth        = 40
+	maxTableCells   = 50_000
+	maxAddressBytes = 4 * maxBytes
 )
 
 // Node is an element or, with no tag, text.
@@ -33,8 +36,9 @@ type Parser struct{ parser parser.Parser }
 // Parse returns the blocks of a text. Raw HTML stays text, an image becomes a link,
 // and a link stays one only if it is to the web or to mail.
 func (p *Parser) Parse(text string) []Node {
-	if len(text) > maxBytes {
-		return []Node{{Tag: "p", Arg: "verbatim", Text: text}}
+	verbatim := []Node{{Tag: "p", Arg: "verbatim", Text: text}}
+	if len(text) > maxBytes || tableCells(text) > maxTableCells {
+		return verbatim
 	}
 	if p.parser == nil {
 		// CommonMark's own rule finds no emphasis in Chinese such as 是**「重要」**的.
@@ -42,23 +46,37 @@ func (p *Parser) Parse(text string) []Node {
 	}
 	doc := document{source: []byte(text)}
 	blocks := doc.children(p.parser.Parse(doc.source), 0)
-	if doc.tooDeep {
-		return []Node{{Tag: "p", Arg: "verbatim", Text: text}}
+	if doc.pastLimits() {
+		return verbatim
 	}
 	return blocks
 }
 
-type document struct {
-	source  []byte
-	tooDeep bool
+// tableCells is at least the number of cells below the rule of any table in text.
+func tableCells(text string) (cells int) {
+	columns := 0
+	for line := range strings.Lines(text) {
+		if strings.Trim(line, " \t\r\n") == "" {
+			columns = 0
+		} else if strings.Trim(line, "|-:> \t\r\n\v\f") == "" {
+			columns = max(columns, strings.Count(line, "|")+1)
+		}
+		cells += columns
+	}
+	return cells
 }
 
+type document struct {
+	source       []byte
+	deepest      int
+	addressBytes int
+}
+
+func (d *document) pastLimits() bool { return d.deepest > maxDepth || d.addressBytes > maxAddressBytes }
+
 func (d *document) children(parent ast.Node, depth int) (nodes []Node) {
-	if depth > maxDepth {
-		d.tooDeep = true
-		return nil
-	}
-	for n := parent.FirstChild(); n != nil; n = n.NextSibling() {
+	d.deepest = max(d.deepest, depth)
+	for n := parent.FirstChild(); n != nil && !d.pastLimits(); n = n.NextSibling() {
 		node := d.element(n)
 		node.Children = d.children(n, depth+1)
 		if n.Kind() == gfm.KindTableHeader {
@@ -88,14 +106,14 @@ func (d *document) element(n ast.Node) Node {
 		language, _, _ := strings.Cut(n.Info.Value(d.source), " ")
 		return Node{Tag: "pre", Arg: strings.ToLower(language), Text: n.Value.Str(d.source)}
 	case *ast.Link:
-		return link(n.Destination.Value(d.source), "")
+		return d.link(n.Destination.Value(d.source), "")
 	case *ast.Image:
 		if n.FirstChild() == nil {
-			return link(n.Destination.Value(d.source), n.Destination.Value(d.source))
+			return d.link(n.Destination.Value(d.source), n.Destination.Value(d.source))
 		}
-		return link(n.Destination.Value(d.source), "")
+		return d.link(n.Destination.Value(d.source), "")
 	case *ast.AutoLink:
-		return link(n.Destination.Value(d.source), n.Label.Value(d.source))
+		return d.link(n.Destination.Value(d.source), n.Label.Value(d.source))
 	case *ast.Heading:
 		return Node{Tag: "h" + strconv.Itoa(n.Level)}
 	case *ast.List:
@@ -148,7 +166,8 @@ func cell(n *gfm.TableCell) Node {
 	return node
 }
 
-func link(address, text string) Node {
+func (d *document) link(address, text string) Node {
+	d.addressBytes += len(address)
 	if u, err := url.Parse(address); err == nil && (u.Scheme == "mailto" || u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")) {
 		return Node{Tag: "a", Arg: address, Text: text}
 	}

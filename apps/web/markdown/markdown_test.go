@@ -45,9 +45,18 @@ func TestParse(t *testing.T) {
 
 func TestTextPastTheLimitsIsShownAsWritten(t *testing.T) {
 	var parser markdown.Parser
-	for _, source := range []string{strings.Repeat("> ", 100) + "x", strings.Repeat("*a* ", 50_000)} {
-		assert.Equal(t, []markdown.Node{{Tag: "p", Arg: "verbatim", Text: source}}, parser.Parse(source))
+	table := func(indent string, columns, rows int) string {
+		return indent + strings.Repeat("|a", columns) + "\n" + indent + strings.Repeat("|-", columns) + "\n" + strings.Repeat(indent+"a\n", rows)
 	}
+	for name, source := range map[string]string{
+		"deep": strings.Repeat("> ", 100) + "x", "long": strings.Repeat("*a* ", 50_000),
+		"padded table": table("", 300, 300), "quoted table": table("> ", 300, 300),
+		"repeated address": "[r]: https://x.test/" + strings.Repeat("a", 10_000) + "\n\n" + strings.Repeat("[r] ", 100),
+	} {
+		blocks := parser.Parse(source)
+		assert.True(t, len(blocks) == 1 && blocks[0].Arg == "verbatim" && blocks[0].Text == source, name)
+	}
+	assert.Equal(t, "table", parser.Parse(table("", 20, 1000))[0].Tag)
 }
 
 func BenchmarkHostileText(b *testing.B) {
