@@ -141,7 +141,7 @@ func TestConcurrentEditsAllLand(t *testing.T) {
 
 // FuzzRewrite checks that an edit of one row changes nothing else that the file says.
 func FuzzRewrite(f *testing.F) {
-	for _, seed := range []string{"", "# mine\n[]", "- id: a # why\n  merge: {x: 1}\n\n- id: b\n  config:\n    y: |\n      text\n", "- &e {id: b, config: !!js 1}\r\n- *e\r\n"} {
+	for _, seed := range []string{"", "- {id: b, config: {unset: }}", "# mine\n[]", "- id: a # why\n  merge: {x: 1}\n\n- id: b\n  config:\n    y: |\n      text\n", "- &e {id: b, config: !!js 1}\r\n- *e\r\n"} {
 		f.Add(seed)
 	}
 	base, err := ParseLayer("base", "base", []byte("- insert: [{id: a, name: a}, {id: b, name: b}]"))

@@ -44,9 +44,11 @@ func rewrite(source []byte, id string, changes []Change) ([]byte, error) {
 	} else {
 		d.list.Style = 0
 		document.FootComment, d.list.FootComment = yamlnode.JoinComments(d.list.FootComment, document.FootComment), ""
-		if err := yamlnode.Encode(out, document); err != nil {
+		entries, err := yamlnode.Rewrite(document)
+		if err != nil {
 			return nil, err
 		}
+		out.Write(entries)
 	}
 	if len(plain) < len(source) {
 		return bytes.ReplaceAll(out.Bytes(), []byte("\n"), []byte("\r\n")), nil

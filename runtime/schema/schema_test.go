@@ -56,6 +56,16 @@ func TestDecodeFromAStruct(t *testing.T) {
 	assert.EqualError(t, schema.For[config]().Decode(json.RawMessage(`{"count": 0}`), &decoded), "count must be at least 1")
 }
 
+func TestAWrongValueInAMapHasAPath(t *testing.T) {
+	type config struct {
+		Servers []struct {
+			Env map[string]string `json:"env"`
+		} `json:"servers"`
+	}
+	err := schema.For[config]().Decode([]byte(`{"servers": [{"env": {"A/B": "", "PORT": 8080}}]}`), new(config))
+	assert.Equal(t, schema.Violations{{Path: schema.Path{"servers", 0, "env", "PORT"}, Problem: "must be of type string, not 8080 (put it in quotes)"}}, err)
+}
+
 func FuzzCompileAndValidate(f *testing.F) {
 	f.Add(`{"type": "object", "properties": {"a": {"type": "string", "enum": ["x"]}}, "required": ["a"]}`, `{"a": [1]}`)
 	f.Add(`{"oneOf": [{"type": "null", "const": null}, {"type": "array", "items": {"type": "integer"}}]}`, `[1, {}]`)

@@ -1,12 +1,17 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
+
+	jsonv2 "github.com/go-json-experiment/json"
 
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
@@ -91,7 +96,29 @@ func (s *Schema) Decode(raw json.RawMessage, into any, root ...any) error {
 	if err != nil {
 		return err
 	}
-	return jsonx.Unmarshal(compact, into)
+	err = jsonx.Unmarshal(compact, into)
+	if mismatch, ok := errors.AsType[*jsonv2.SemanticError](err); ok && mismatch.GoType != nil {
+		return cmp.Or(explain(mismatch, compact, root), err)
+	}
+	return err
+}
+
+// explain gives the violations behind a decoder's error. The subset cannot say what
+// the values of a map are, so only the decoder finds a wrong one.
+func explain(mismatch *jsonv2.SemanticError, raw json.RawMessage, at Path) error {
+	value, _ := jsonx.Decode[any](raw)
+	for token := range mismatch.JSONPointer.Tokens() {
+		switch container := value.(type) {
+		case map[string]any:
+			value, at = container[token], at.With(token)
+		case []any:
+			index, _ := strconv.Atoi(token)
+			value, at = container[index], at.With(index)
+		}
+	}
+	var found Violations
+	ForType(mismatch.GoType).check(value, at, &found)
+	return found.Err()
 }
 
 func (s *Schema) check(value any, at Path, found *Violations) {
@@ -100,6 +127,9 @@ func (s *Schema) check(value any, at Path, found *Violations) {
 		return
 	case s.oneOf != nil:
 		s.checkBranches(value, at, found)
+		return
+	case s.kind == "string" && (isKind(value, "number") || isKind(value, "boolean")):
+		found.add(at, "must be of type string, not %s (put it in quotes)", jsonx.Must(value))
 		return
 	case s.kind != "" && !isKind(value, s.kind):
 		found.add(at, "must be of type %s, not %s", s.kind, text.Clip(string(jsonx.Must(value)), 40))

@@ -37,6 +37,9 @@ func parse(path string, source []byte) (*Document, error) {
 	case errors.Is(err, io.EOF):
 		return d, nil
 	case err != nil:
+		var line int
+		line, err = yamlnode.Diagnose(source, err)
+		err = fmt.Errorf("line %d: %w", line, err)
 	case !errors.Is(decoder.Decode(new(yaml.Node)), io.EOF):
 		err = errors.New("it holds more than one YAML document: remove the --- line between them")
 	case d.root().Kind == yaml.MappingNode:
@@ -98,11 +101,16 @@ func (d *Document) render() ([]byte, error) {
 	if err := assign(d.root(), d.Values); err != nil {
 		return nil, err
 	}
-	err := yamlnode.Encode(&out, &d.tree)
-	if bytes.Contains(d.source, []byte("\r\n")) {
-		return bytes.ReplaceAll(out.Bytes(), []byte("\n"), []byte("\r\n")), err
+	entries, err := yamlnode.Rewrite(&d.tree)
+	if err != nil {
+		return nil, err
 	}
-	return out.Bytes(), err
+	source := append(out.Bytes(), entries...)
+	if bytes.Contains(d.source, []byte("\r\n")) {
+		source = bytes.ReplaceAll(source, []byte("\n"), []byte("\r\n"))
+	}
+	_, err = parse(d.path, source)
+	return source, err
 }
 
 // assign makes node hold value, touching only the parts that differ.
@@ -114,7 +122,12 @@ func assign(node *yaml.Node, value any) error {
 	object, ok := value.(map[string]any)
 	if !ok || node.Kind != yaml.MappingNode {
 		old := *node
-		err := node.Encode(value)
+		var err error
+		if text, isText := value.(string); isText {
+			*node = *yamlnode.Text(text)
+		} else {
+			err = node.Encode(value)
+		}
 		node.Anchor, node.HeadComment, node.LineComment, node.FootComment = old.Anchor, old.HeadComment, old.LineComment, old.FootComment
 		return err
 	}

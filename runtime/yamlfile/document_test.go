@@ -7,9 +7,21 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func TestASyntaxErrorHasALineAndARemedy(t *testing.T) {
+	for source, says := range map[string]string{
+		"a:\n\tb: hunter2\n":            "line 2: .*indent with spaces",
+		"```yaml\na: hunter2\n```\n":    "line 1: .*remove the ``` lines",
+		"a:\u00a0hunter2\nb: 1\nc: 2\n": "line 1: .*no-break spaces",
+	} {
+		_, err := parse("file", []byte(source))
+		require.Regexp(t, says, err)
+		require.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
 // FuzzEdit checks that setting one key changes no other, or else is refused.
 func FuzzEdit(f *testing.F) {
-	for _, seed := range []string{"", "# mine", "~", "{}", "a: 1 # why\r\nb: {c: [1, 2]}\r\n", "a: &x {n: 1}\nb: *x\nc:\n  <<: *x\n", "b: |\n  text\n\n1: 2\n"} {
+	for _, seed := range []string{"", "# mine", "~", "{}", "b: {c: , d}", "a: 1 # why\r\nb: {c: [1, 2]}\r\n", "a: &x {n: 1}\nb: *x\nc:\n  <<: *x\n", "b: |\n  text\n\n1: 2\n"} {
 		f.Add(seed, "a", " two\nlines")
 	}
 	f.Fuzz(func(t *testing.T, source, key, value string) {

@@ -133,9 +133,6 @@ func (f *File) rewrite(change func(*Document) error) error {
 		return err
 	}
 	source, err := document.render()
-	if err == nil {
-		_, err = parse(f.path, source) // the change may have removed an anchor that is in use
-	}
 	if err == nil && len(source) > text.MaxFileBytes {
 		err = fmt.Errorf("it would pass the limit of %d MiB", text.MaxFileBytes>>20)
 	}

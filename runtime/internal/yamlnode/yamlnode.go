@@ -2,6 +2,7 @@
 package yamlnode
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"slices"
@@ -41,4 +42,37 @@ func Encode(w io.Writer, root *yaml.Node) error {
 	encoder := yaml.NewEncoder(w)
 	encoder.SetIndent(2)
 	return errors.Join(encoder.Encode(root), encoder.Close())
+}
+
+// Rewrite encodes a document that was parsed from someone's file, unless the result
+// would say something else. The encoder cannot write all that the parser reads.
+func Rewrite(document *yaml.Node) ([]byte, error) {
+	spellNulls(document, false)
+	var out bytes.Buffer
+	if err := Encode(&out, document); err != nil {
+		return nil, err
+	}
+	var reread yaml.Node
+	if err := yaml.Unmarshal(out.Bytes(), &reread); err != nil {
+		return nil, err // the change may have removed an anchor that is in use
+	}
+	if !saysTheSame(document, &reread) {
+		return nil, errors.New("it cannot be written back without changing what else it says: edit it by hand")
+	}
+	return out.Bytes(), nil
+}
+
+// spellNulls keeps the encoder from turning the missing value in {key: } into a string.
+func spellNulls(node *yaml.Node, inFlow bool) {
+	if inFlow && node.Kind == yaml.ScalarNode && node.Value == "" && node.ShortTag() == "!!null" {
+		node.Value = "null"
+	}
+	for _, child := range node.Content {
+		spellNulls(child, inFlow || node.Style&yaml.FlowStyle != 0)
+	}
+}
+
+func saysTheSame(a, b *yaml.Node) bool {
+	sameTag := a.Kind == yaml.AliasNode || a.ShortTag() == b.ShortTag()
+	return a.Kind == b.Kind && sameTag && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, saysTheSame)
 }
