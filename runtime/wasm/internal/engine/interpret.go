@@ -10,7 +10,7 @@ import (
 
 const (
 	// The interpreter keeps some 60 bytes for each. A Go guest has about a million.
-	maxInterpreted = 3_000_000
+	maxInterpretedSteps = 3_000_000
 	// It allows 2,000 frames, and a value takes up to 16 bytes of a stack that is copied as it grows.
 	stackPerValue = 2000 * 16 * 2
 )
@@ -23,7 +23,7 @@ func (s *Sandbox) Interpret(ctx context.Context, read func() ([]byte, error)) er
 		return unloadable(err)
 	}
 	metered, weight, err := meter.Rewrite(module, redirected)
-	if err == nil && weight.Instructions <= maxInterpreted && uint64(weight.Frame)*stackPerValue <= s.memories.limit {
+	if err == nil && weight.Steps <= maxInterpretedSteps && uint64(weight.Frame)*stackPerValue <= s.memories.limit {
 		err = s.prepare(ctx, metered, wazero.NewRuntimeConfigInterpreter(), "")
 		s.interpreted = err == nil
 	}

@@ -26,6 +26,7 @@ const (
 func (r *rewriter) body(function signature) {
 	size := len(r.in) - r.at
 	r.frame = frame{locals: function.params, blocks: r.frame.blocks[:0]}
+	r.frame.pass(function)
 	for range r.count() {
 		r.frame.locals += int(r.number())
 		r.frame.push(0)
@@ -38,10 +39,11 @@ func (r *rewriter) body(function signature) {
 	r.charge(r.stepCost)
 	for r.at < len(r.in) {
 		r.instruction()
-		if r.weight.Instructions++; r.size()-r.codeStart > maxCodeBytes {
+		if r.frame.instructions++; r.size()-r.codeStart > maxCodeBytes {
 			refuse("it has over %d MiB of code", maxCodeBytes>>20)
 		}
 	}
+	r.weight.Steps += r.frame.steps()
 	r.weight.Frame = max(r.weight.Frame, r.frame.largest)
 }
 
@@ -65,13 +67,13 @@ func (r *rewriter) instruction() {
 	switch op := r.byte(); op {
 	case 0x00, 0x01, 0x0f, 0xd1: // unreachable, nop, return, ref.is_null
 	case opBlock:
-		r.frame.open(r.blockResults())
+		r.frame.open(r.blockType())
 	case opLoop:
-		r.frame.open(r.blockResults())
+		r.frame.open(r.blockType())
 		r.charge(r.stepCost)
 	case opIf:
 		r.frame.push(-1)
-		r.frame.open(r.blockResults())
+		r.frame.open(r.blockType())
 	case opElse:
 		r.frame.otherwise()
 	case opEnd:
@@ -88,7 +90,6 @@ func (r *rewriter) instruction() {
 			r.number()
 		}
 		r.frame.branch(targets)
-		r.weight.Instructions += targets
 	case opCall:
 		callee := r.number()
 		r.frame.call(element(r.functions, callee))
@@ -236,17 +237,17 @@ func (r *rewriter) valueType() {
 
 func isValueType(t byte) bool { return t >= 0x7b && t <= i32 || t == funcref || t == 0x6f }
 
-func (r *rewriter) blockResults() int {
+func (r *rewriter) blockType() signature {
 	first := r.peek()
 	switch index := r.signed(); {
 	case index >= 0:
-		return element(r.types, uint32(index)).results
+		return element(r.types, uint32(index))
 	case first == noResult:
-		return 0
+		return signature{}
 	case !isValueType(first):
 		refuse("it has a block whose type is not in WebAssembly 2.0")
 	}
-	return 1
+	return signature{results: 1}
 }
 
 // global refuses an index that only the rewriting would make valid.

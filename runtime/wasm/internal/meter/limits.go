@@ -16,10 +16,10 @@ const (
 	maxMerges  = 50_000_000 // branches times locals, each of which the compiler may have to track
 )
 
-// Weight is what the interpreter would need memory for.
+// Weight is what the interpreter would need memory and time for.
 type Weight struct {
-	Instructions int
-	Frame        int // the most locals and operands that one call can hold
+	Steps int // to check and translate the code: about one for each instruction
+	Frame int // the most locals and operands that one call can hold
 }
 
 type signature struct{ params, results int }
@@ -27,10 +27,11 @@ type signature struct{ params, results int }
 // frame follows a function's body, to bound the size of its frame. It may
 // overestimate, and need not be right about a body that is not valid.
 type frame struct {
-	locals, operands int
-	largest          int
-	branches         int
-	blocks           []openBlock
+	locals, operands       int
+	largest                int
+	instructions, branches int
+	widest                 int // the most values that a call or a branch passes
+	blocks                 []openBlock
 }
 
 type openBlock struct{ operands, results int }
@@ -43,7 +44,14 @@ func (f *frame) push(operands int) {
 	}
 }
 
-func (f *frame) call(callee signature) { f.push(callee.results - callee.params) }
+func (f *frame) steps() int { return f.locals + (f.instructions+f.branches)*(1+f.widest/8) }
+
+func (f *frame) pass(values signature) { f.widest = max(f.widest, values.params+values.results) }
+
+func (f *frame) call(callee signature) {
+	f.pass(callee)
+	f.push(callee.results - callee.params)
+}
 
 func (f *frame) branch(targets int) {
 	if f.branches += targets; f.branches*f.locals > maxMerges {
@@ -51,8 +59,9 @@ func (f *frame) branch(targets int) {
 	}
 }
 
-func (f *frame) open(results int) {
-	if f.blocks = append(f.blocks, openBlock{f.operands, results}); len(f.blocks) > maxNesting {
+func (f *frame) open(block signature) {
+	f.pass(block)
+	if f.blocks = append(f.blocks, openBlock{f.operands, block.results}); len(f.blocks) > maxNesting {
 		refuse("it has blocks that are nested over %d deep", maxNesting)
 	}
 	f.branch(1)

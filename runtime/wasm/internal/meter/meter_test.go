@@ -143,6 +143,13 @@ func TestAFrameIsWeighedByWhatItHoldsAtOnce(t *testing.T) {
 	}
 }
 
+func TestWideBranchesWeighMoreThanTheirSize(t *testing.T) {
+	table := "\x02\x01\x10\x01\x41\x00\x0e" + number(1000) + strings.Repeat("\x00", 1001) + "\x0b\x00" // each passes 64 values
+	_, weight, err := meter.Rewrite([]byte(meter.Header+functions(1, 0, table)), func(string, string) bool { return false })
+	require.NoError(t, err)
+	assert.Greater(t, weight.Steps, 8000)
+}
+
 // FuzzRewrite checks that whatever is accepted ends.
 func FuzzRewrite(f *testing.F) {
 	for _, code := range programs() {
