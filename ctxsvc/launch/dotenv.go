@@ -26,7 +26,8 @@ func readDotEnv(path string) (map[string]string, error) {
 		return nil, err
 	}
 	values, pattern := map[string]string{}, regexp.MustCompile(assignment)
-	for rest, number := strings.ReplaceAll(string(data), "\r\n", "\n"), 1; rest != ""; {
+	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+	for rest, number := lines, 1; rest != ""; {
 		if match := pattern.FindStringSubmatch(rest); match != nil {
 			values[match[1]] = strings.ReplaceAll(match[2], `\n`, "\n") + match[3] + match[4] + strings.TrimSpace(match[5])
 			rest, number = rest[len(match[0]):], number+strings.Count(match[0], "\n")

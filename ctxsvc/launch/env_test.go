@@ -36,6 +36,7 @@ func TestPrecedence(t *testing.T) {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for _, content := range []string{
 		"KEY=值\n",
+		"# note\rKEY=值\r",
 		"\uFEFF# note\r\n\r\nexport KEY=\"值\" # why\r\n",
 		"\xff\xfeK\x00E\x00Y\x00=\x00\x3c\x50\r\x00\n\x00",
 	} {
