@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,10 +14,14 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workflow"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/schema"
 )
 
-const maxLabelChars = 48 // of a label taken from the prompt
+const (
+	maxLabelChars = 48 // of a label taken from the prompt
+	maxRefusals   = 10_000
+)
 
 // call is an accepted agent() call.
 type call struct {
@@ -34,9 +39,9 @@ func (r *run) agent(arg json.RawMessage, reply script.Reply) {
 	case r.ctx.Err() != nil:
 		reply(nil, errCancelled())
 	case err != nil:
-		reply(nil, err)
+		r.refuse(reply, err)
 	case int64(r.accepted) >= r.maxAgents:
-		reply(nil, workflow.AgentCap.Errorf("this run has reached its cap of %d agent() calls (maxTotalAgents)", r.maxAgents))
+		r.refuse(reply, workflow.AgentCap.Errorf("this run has reached its cap of %d agent() calls (maxTotalAgents)", r.maxAgents))
 	default:
 		r.accepted++
 		call.seq = r.accepted
@@ -47,6 +52,24 @@ func (r *run) agent(arg json.RawMessage, reply script.Reply) {
 		}
 		r.slots.enqueue(call)
 	}
+}
+
+// refuse fails a call. A script that pays no heed, because it retries for ever or has
+// made a flood of calls without waiting, is ended before it fills its memory.
+func (r *run) refuse(reply script.Reply, err error) {
+	r.refused++
+	if r.refused >= maxRefusals {
+		r.interrupt(runaway{err})
+	} else {
+		reply(nil, err)
+	}
+}
+
+// runaway ends a run whose calls keep being refused.
+type runaway struct{ last error }
+
+func (r runaway) Error() string {
+	return fmt.Sprintf("WorkflowError: %d agent() calls were refused, the last because %v [%s]", maxRefusals, r.last, fault.CodeOf(r.last))
 }
 
 func errCancelled() error { return workflow.Cancelled.Errorf("the workflow was cancelled") }

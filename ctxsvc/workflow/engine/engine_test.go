@@ -211,15 +211,24 @@ func TestFanOutPastTheDefaultCapFailsAtOnce(t *testing.T) {
 }
 
 func TestABareFloodOfCallsMeetsTheCapAndNotTheMemoryLimit(t *testing.T) {
-	r := newRig(t, "maxMemoryMb: 64, maxTotalAgents: 3, syncTimeoutMs: 60000")
-	result, _ := r.run(`return Promise.all(Array.from({ length: 1e6 }, () => agent('gated')))`)
+	r := newRig(t, "maxMemoryMb: 128, maxTotalAgents: 3, syncTimeoutMs: 60000")
+	result, _ := r.run(`return Promise.all(Array.from({ length: 1e6 }, async () => await agent('gated')))`)
+	assert.Equal(t, wire.Errored, result.StopReason)
 	assert.Contains(t, result.Error, "(maxTotalAgents) [AGENT_CAP]")
 	result, _ = r.run(`return (await Promise.allSettled(Array.from({ length: 5 }, () => agent('say')))).map(call => call.reason?.code ?? 'ok')`)
 	assert.Equal(t, `["ok","ok","ok","AGENT_CAP","AGENT_CAP"]`, string(result.Value), result.Error)
 }
 
+func TestAFanOutThatFitsBeginsAllItsItemsAtOnce(t *testing.T) {
+	result, _ := newRig(t, "maxTotalAgents: 1100, syncTimeoutMs: 60000").run(`
+		let begun = 0
+		parallel(Array(1100).fill(() => (begun++, agent('gated'))))
+		return begun`)
+	assert.Equal(t, "1100", string(result.Value), result.Error)
+}
+
 func TestAFanOutFillsEverySlot(t *testing.T) {
-	r := newRig(t, "maxConcurrentAgents: 1100, maxTotalAgents: 1100, syncTimeoutMs: 60000")
+	r := newRig(t, "maxMemoryMb: 64, maxConcurrentAgents: 1100, maxTotalAgents: 1100, syncTimeoutMs: 60000")
 	ctx, cancel := context.WithTimeout(t.Context(), dshtest.Patience)
 	defer cancel()
 	started := 0

@@ -23,14 +23,19 @@ const (
 	maxLogBytes   = 8 << 20
 	maxPhases     = 10_000 // later ones take effect unannounced
 	maxTitleChars = 1000
+
+	// A fan-out holds items back only where beginning them all would strain the script's
+	// memory, and never while a slot could be free.
+	minUnanswered   = 1024
+	unansweredPerMb = 16
 )
 
 // job is the run's script, with the host's side of its hooks.
 func (r *run) job() script.Job {
 	limits := r.engine.config
 	settings := jsonx.Must(map[string]any{
-		"maxItemsPerCall": limits.MaxItemsPerCall, "maxDepth": limits.MaxDepth, "maxTotalAgents": limits.MaxTotalAgents,
-		"maxConcurrentAgents": limits.MaxConcurrentAgents, "loop": r.request.Loop != nil,
+		"maxItemsPerCall": limits.MaxItemsPerCall, "maxDepth": limits.MaxDepth,
+		"maxUnanswered": max(minUnanswered, limits.MaxMemoryMb*unansweredPerMb, limits.MaxConcurrentAgents), "loop": r.request.Loop != nil,
 	})
 	job := script.Job{
 		Name:    "workflow:" + text.Line(r.name, maxTitleChars),

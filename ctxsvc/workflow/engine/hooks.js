@@ -1,5 +1,5 @@
 // The hooks of a workflow script.
-(host, replay, { maxItemsPerCall, maxDepth, maxTotalAgents, maxConcurrentAgents, loop }) => {
+(host, replay, { maxItemsPerCall, maxDepth, maxUnanswered, loop }) => {
   let fatal // the errors that these hooks raised, which a script cannot forge
 
   // The error is made by the caller, before any await, so that it has the script's line.
@@ -26,9 +26,7 @@
   }
 
   // A pending promise costs kilobytes here. So a call makes as few as it can, and a
-  // fan-out begins no more items while this many calls are unanswered. That is more
-  // than the default cap on agents, and enough to fill every slot.
-  const maxUnanswered = Math.max(1024, maxConcurrentAgents)
+  // fan-out begins no more items while maxUnanswered calls are waiting.
   let unanswered = 0
   const held = [] // the fan-outs that have items left to begin
 
@@ -76,16 +74,10 @@
 
   if (!('args' in globalThis)) globalThis.args = undefined
 
-  const maxRefusals = 4096
   const refuse = async message => need(false, message)
-  globalThis.agent = (prompt, options) => {
-    // Only a throw stops a loop that would otherwise fill memory with promises to be refused.
-    if (unanswered >= maxTotalAgents + maxRefusals) {
-      raise(new Error(), 'AGENT_CAP', `${unanswered} agent() calls are waiting at once, and a run may make ${maxTotalAgents} (maxTotalAgents)`)
-    }
-    if (typeof prompt !== 'string' || prompt === '') return refuse('agent() needs a non-empty string as its prompt')
-    return stored(host.agent, options === undefined ? { prompt } : { prompt, options })
-  }
+  globalThis.agent = (prompt, options) => typeof prompt === 'string' && prompt !== ''
+    ? stored(host.agent, options === undefined ? { prompt } : { prompt, options })
+    : refuse('agent() needs a non-empty string as its prompt')
 
   // A nested workflow runs in this interpreter, so it shares the run's caps and journal.
   const workflowAt = depth => async (name, input) => {

@@ -96,7 +96,7 @@ func TestResultsAreKeyedByPromptOptionsAndOccurrence(t *testing.T) {
 }
 
 func TestItemsThatBeganLateAreReused(t *testing.T) {
-	r := newRig(t, "maxTotalAgents: 1100, syncTimeoutMs: 60000")
+	r := newRig(t, "maxMemoryMb: 64, maxTotalAgents: 1100, syncTimeoutMs: 60000")
 	first, _ := r.run(`return pipeline(Array(1100).fill(), () => agent('say ' + Math.random() + Date.now()))`)
 	second := r.resume(first.RunID, "")
 	assert.Equal(t, 1100, second.AgentsReused, second.Error)

@@ -34,7 +34,7 @@ type run struct {
 	slots   *slots
 	busy    sync.WaitGroup // the goroutines that work for the script
 
-	// scriptCtx ends when the run is cancelled or halts.
+	// scriptCtx ends when the run is cancelled, halts or runs away.
 	scriptCtx context.Context
 	interrupt context.CancelCauseFunc
 	// ctx is shared by all children, and also ends when the script does.
@@ -45,6 +45,7 @@ type run struct {
 	phase      string
 	phases     int
 	accepted   int
+	refused    int
 	reused     int
 	lastSchema json.RawMessage
 }
@@ -126,7 +127,11 @@ func (r *run) result(value json.RawMessage, err error) wire.WorkflowResult {
 		RunID: r.journal.ID(), Name: r.name, StopReason: wire.Errored, Value: json.RawMessage("null"), AgentsStarted: r.accepted, AgentsReused: r.reused,
 	}
 	cause := context.Cause(r.scriptCtx)
-	switch halt, halted := errors.AsType[*halt](cause); {
+	halt, halted := errors.AsType[*halt](cause)
+	_, ranAway := errors.AsType[runaway](cause)
+	switch {
+	case ranAway:
+		result.Error = cause.Error()
 	case halted:
 		result.StopReason, result.Halt, result.Error = wire.Halted, halt.reason, halt.Error()
 	case cause != nil:
