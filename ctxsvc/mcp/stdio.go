@@ -76,11 +76,11 @@ func (p *program) Connect(ctx context.Context) (_ sdk.Connection, err error) {
 
 func (p *program) Read(context.Context) (jsonrpc.Message, error) {
 	for p.lines.Scan() {
-		line := bytes.TrimPrefix(bytes.Clone(p.lines.Bytes()), []byte("\uFEFF")) // as .NET writes before its first
-		if message, err := jsonrpc.DecodeMessage(line); err == nil {
+		line := bytes.TrimPrefix(p.lines.Bytes(), []byte("\uFEFF")) // as .NET writes before its first
+		if message, err := decodeMessage(line); err == nil {
 			return message, nil
 		}
-		_, _ = p.chatter.Write(append(line, '\n'))
+		fmt.Fprintf(&p.chatter, "%s\n", line)
 	}
 	if errors.Is(p.lines.Err(), bufio.ErrTooLong) {
 		return nil, p.lose(errTooLarge())
@@ -89,7 +89,7 @@ func (p *program) Read(context.Context) (jsonrpc.Message, error) {
 }
 
 func (p *program) Write(ctx context.Context, message jsonrpc.Message) error {
-	data, err := jsonrpc.EncodeMessage(message)
+	data, err := encodeMessage(message)
 	if err != nil {
 		return err
 	}
