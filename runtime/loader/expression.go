@@ -22,7 +22,7 @@ const expressionTimeLimit = 2 * time.Second
 // process. With a context they can read the services that it injects as ctx.<name>.
 func (l *Loader) evaluator(c *cordis.Context) compose.Evaluator {
 	return func(source string, at compose.Place) (json.RawMessage, error) {
-		value, err := l.evaluate(c, source, at)
+		value, err := l.evaluateInTime(c, source, at)
 		if err != nil {
 			return nil, at.Errorf("the !!js expression failed: %w", err)
 		}
@@ -30,13 +30,29 @@ func (l *Loader) evaluator(c *cordis.Context) compose.Evaluator {
 	}
 }
 
-func (l *Loader) evaluate(c *cordis.Context, source string, at compose.Place) (_ json.RawMessage, err error) {
+// evaluateInTime does not wait for an interrupt to work, since a regular expression ignores it.
+func (l *Loader) evaluateInTime(c *cordis.Context, source string, at compose.Place) (json.RawMessage, error) {
+	var value json.RawMessage
+	vm, done := goja.New(), make(chan error, 1)
+	go func() {
+		var err error
+		value, err = l.evaluate(vm, c, source, at)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-time.After(expressionTimeLimit):
+		vm.Interrupt(nil)
+		return nil, fmt.Errorf("it ran for over %s", expressionTimeLimit)
+	}
+}
+
+func (l *Loader) evaluate(vm *goja.Runtime, c *cordis.Context, source string, at compose.Place) (_ json.RawMessage, err error) {
 	defer cordis.Recover(&err)
-	vm := goja.New()
 	vm.SetParserOptions(parser.WithDisableSourceMaps)
 	vm.SetMaxCallStackSize(1000)
 	vm.SetFieldNameMapper(goja.TagFieldNameMapper("json", true))
-	defer time.AfterFunc(expressionTimeLimit, func() { vm.Interrupt(fmt.Sprint("it ran for over ", expressionTimeLimit)) }).Stop()
 	executable, _ := os.Executable()
 	env := vm.NewDynamicObject(readOnly(func(name string) goja.Value {
 		if value, set := l.options.Env[name]; set {

@@ -46,6 +46,17 @@ func TestExpressionsReadTheEnvironmentAndInjectedServices(t *testing.T) {
 	assert.Equal(t, []string{"-HELLO/HERE", "+NEW"}, r.happened())
 }
 
+func TestAnExpressionThatCannotBeInterruptedIsLeftBehind(t *testing.T) {
+	stuck := make(chan struct{}) // like a regular expression that backtracks, but costs no time
+	defer close(stuck)
+	r := newRig(t, `{id: a, name: say, inject: [wait], config: {value: !!js "ctx.wait()"}}`)
+	root := cordis.New(nil)
+	defer root.Instance().Dispose()
+	require.NoError(t, cordis.Key[func()]("wait").Provide(root, func() { <-stuck }))
+	err := loader.New(loader.Options{Profile: compose.Profile{Name: "p", Home: r.home}, Native: r.natives()}).Boot(root)
+	assert.Regexp(t, `b.yml:2: the !!js expression failed: it ran for over 2s`, err)
+}
+
 func TestTheAuditNamesEachRowAndItsCause(t *testing.T) {
 	for row, says := range map[string]string{
 		`{id: x, name: reader}`:                                 `b.yml:2.*row x is waiting for store.*optional: true`,

@@ -16,6 +16,9 @@ import (
 	"github.com/dsh-go/dsh/runtime/schema"
 )
 
+// maxKeys bounds the decoder, which compares each key of a mapping with every other.
+const maxKeys = 10_000
+
 // Document is one version of a file.
 type Document struct {
 	Values map[string]any // never nil
@@ -42,6 +45,8 @@ func parse(path string, source []byte) (*Document, error) {
 		err = fmt.Errorf("line %d: %w", line, err)
 	case !errors.Is(decoder.Decode(new(yaml.Node)), io.EOF):
 		err = errors.New("it holds more than one YAML document: remove the --- line between them")
+	case countKeys(&d.tree) > maxKeys:
+		err = fmt.Errorf("it has over %d keys", maxKeys)
 	case d.root().Kind == yaml.MappingNode:
 		err = d.root().Decode(&d.Values)
 	case d.root().Tag != "!!null":
@@ -51,6 +56,16 @@ func parse(path string, source []byte) (*Document, error) {
 		return nil, fmt.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	return d, nil
+}
+
+func countKeys(node *yaml.Node) (n int) {
+	if node.Kind == yaml.MappingNode {
+		n = len(node.Content) / 2
+	}
+	for _, child := range node.Content {
+		n += countKeys(child)
+	}
+	return n
 }
 
 func (d *Document) root() *yaml.Node { return d.tree.Content[0] }

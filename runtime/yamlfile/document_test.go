@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -17,6 +18,11 @@ func TestASyntaxErrorHasALineAndARemedy(t *testing.T) {
 		require.Regexp(t, says, err)
 		require.NotContains(t, err.Error(), "hunter2")
 	}
+}
+
+func TestTooManyKeysAreRefusedBeforeTheyAreCompared(t *testing.T) {
+	_, err := parse("file", []byte("a:\n"+strings.Repeat("  key: 1\n", maxKeys)))
+	require.EqualError(t, err, "file: it has over 10000 keys")
 }
 
 // FuzzEdit checks that setting one key changes no other, or else is refused.
