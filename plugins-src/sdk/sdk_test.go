@@ -92,6 +92,45 @@ func TestAListenerRunsNextAndDispatches(t *testing.T) {
 	assert.Equal(t, abi.Registration{Method: "grants.want", Payload: sdk.JSON("messages")}, host.Manifest.Registrations[0])
 }
 
+func TestAWorkflowToolRunsAtOnceOrAsAJob(t *testing.T) {
+	type arguments struct{ Later bool }
+	host := start(t, func(r *sdk.Registry) {
+		sdk.WorkflowTool(r, wire.Tool{Name: "t"}, func(_ context.Context, a arguments) (sdk.Plan, error) {
+			return sdk.Plan{WorkflowRequest: wire.WorkflowRequest{Script: "return 7"}, Background: a.Later}, nil
+		}, func(_ wire.WorkflowRequest, run wire.WorkflowResult) (sdk.Conclusion[int], error) {
+			n, err := sdk.Decode[int](run.Value)
+			return sdk.Conclusion[int]{Result: n, Text: "seven"}, err
+		})
+	})
+	sdktest.FakeStream(host, wire.RunWorkflow, func(_ context.Context, request wire.WorkflowRequest, send func(wire.WorkflowEvent)) (wire.WorkflowResult, error) {
+		assert.Equal(t, wire.WorkflowRequest{Script: "return 7", Tool: "t", Record: true}, request)
+		send(wire.WorkflowEvent{Kind: wire.WorkflowStart})
+		return wire.WorkflowResult{RunID: "r", Value: sdk.JSON(7)}, nil
+	})
+	output, err := host.Tool("t", `{"Later": false}`)
+	require.NoError(t, err)
+	assert.Equal(t, wire.ToolOutput{Value: []byte(`{"runId":"r","agentsStarted":0,"result":7}`), Text: "seven"}, output)
+
+	sdktest.Fake(host, wire.StartJob, func(ctx context.Context, job wire.Job) (wire.StartedJob, error) {
+		text, err := sdktest.Invoke(ctx, host, wire.RegisterJob, "", job.Input)
+		return wire.StartedJob{JobID: job.Kind + "-" + text, RunID: "r"}, err
+	})
+	output, err = host.Tool("t", `{"Later": true}`)
+	require.NoError(t, err)
+	assert.Equal(t, wire.ToolOutput{Value: []byte(`{"runId":"r","jobId":"t-seven"}`), Text: "started background job t-seven (run r)"}, output)
+}
+
+func TestStoredStateLoads(t *testing.T) {
+	output, err := withTool(t, func(ctx context.Context) ([]string, error) {
+		if err := sdk.Store(ctx, "k", []string{"kept"}); err != nil {
+			return nil, err
+		}
+		return sdk.Load[[]string](ctx, "k")
+	}).Tool("t", "{}")
+	require.NoError(t, err)
+	assert.Equal(t, `["kept"]`, output.Text)
+}
+
 func TestCancellationReachesAFake(t *testing.T) {
 	host := withTool(t, func(ctx context.Context) (string, error) { return sdk.Session(ctx), sdk.Sleep(ctx, time.Hour) })
 	ctx, cancel := context.WithCancel(t.Context())

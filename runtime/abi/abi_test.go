@@ -2,6 +2,7 @@ package abi_test
 
 import (
 	"encoding/json"
+	"net/netip"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -34,6 +35,17 @@ func FuzzParse(f *testing.F) {
 			assert.Equal(t, frame, again[0])
 		}
 	})
+}
+
+func TestASchemaHasTheFieldsThatAreEncoded(t *testing.T) {
+	type Inner struct{ N int }
+	type outer struct {
+		Inner   `json:"inner"`
+		Address netip.Addr
+		Large   int64 `json:",string"`
+	}
+	assert.JSONEq(t, `{"type":"object","required":["inner","Address","Large"],"properties":{"Address":{"type":"string"},"Large":{"type":"string"},
+		"inner":{"type":"object","properties":{"N":{"type":"integer"}},"required":["N"],"additionalProperties":false}}}`, string(abi.ArgumentsOf[outer]()))
 }
 
 func TestSchemasComeFromStructs(t *testing.T) {

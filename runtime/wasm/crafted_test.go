@@ -55,9 +55,11 @@ func TestAModuleThatExhaustsTheCompilerCostsOnlyItself(t *testing.T) {
 	// The compiler remembers every address that it has checked, for every branch.
 	guest := tiny("greedy")
 	guest.Dispatch = "\x02\x40\x41\x00" + strings.Repeat("\x28\x00\x00", 30_000) + "\x1a" + strings.Repeat("\x20\x00\xa7\x0d\x00", 30_000) + "\x0b"
-	r.with(guest.Bytes())
-	_, err := r.call("{}")
+	require.NoError(t, r.load(guest.Bytes(), true))
+	var err error
+	dshtest.Eventually(t, func() bool { _, err = r.guest.Notes(); return err != nil }, "the compiler gives up")
 	require.ErrorIs(t, err, wasm.Unloadable)
+	r.expect("greedy", "{}")
 	assert.ErrorContains(t, err, "compiling it takes over")
 	r.with(tiny("good").Bytes()).expect("good", "{}")
 }

@@ -72,6 +72,7 @@ func (in *instance) poke() {
 	}
 }
 
+// drain ends the instance once its calls have been answered.
 func (in *instance) drain() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -109,6 +110,7 @@ func (in *instance) pump(p *program) error {
 	}
 }
 
+// nextBatch also reports whether any call to the guest is open.
 func (in *instance) nextBatch() (batch []byte, open bool, _ error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -120,8 +122,10 @@ func (in *instance) nextBatch() (batch []byte, open bool, _ error) {
 		return nil, false, OutOfMemory.Errorf("it fell over %d MiB behind in reading its messages (the row's limits.memoryMb)", in.allowance>>20)
 	}
 	for len(in.queue) > 0 && len(batch) < maxBatchBytes {
-		batch, in.backlog = in.queue[0].Append(batch), in.backlog-footprint(in.queue[0])
-		in.queue[0], in.queue = abi.Frame{}, in.queue[1:]
+		batch = in.queue[0].Append(batch)
+		in.backlog -= footprint(in.queue[0])
+		in.queue[0] = abi.Frame{} // lets go of its body
+		in.queue = in.queue[1:]
 	}
 	if len(in.queue) > 0 {
 		in.poke()

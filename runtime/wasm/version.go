@@ -54,9 +54,10 @@ func (v *Version) activate(notes *notes, caller Caller) {
 	}
 	v.caller, v.retired = caller, false
 	trial := v.trial
-	if v.trial = nil; trial == nil {
+	if trial == nil {
 		return
 	}
+	v.trial = nil
 	var err error
 	if v.current, err = v.start(trial); err == nil && trial.Interpreted() {
 		ctx, cancel := context.WithCancel(v.host.ctx)
@@ -65,6 +66,7 @@ func (v *Version) activate(notes *notes, caller Caller) {
 	}
 }
 
+// compile replaces the interpreted instance.
 func (v *Version) compile(ctx context.Context) {
 	select {
 	case <-time.After(compileDelay):
@@ -72,19 +74,19 @@ func (v *Version) compile(ctx context.Context) {
 		return
 	}
 	compiled, err := v.load(ctx, false)
-	if err != nil {
-		return // the interpreter carries on
-	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if ctx.Err() != nil {
+	switch {
+	case err == nil && ctx.Err() != nil:
 		compiled.Close()
-		return
+	case err == nil:
+		if v.current != nil {
+			v.current.drain()
+		}
+		v.current, _ = v.start(compiled)
+	case ctx.Err() == nil:
+		v.notes.crash(v.caller.Context, fmt.Errorf("it runs on the interpreter for now, and will not start again: %w", err))
 	}
-	if v.current != nil {
-		v.current.drain()
-	}
-	v.current, _ = v.start(compiled)
 }
 
 // Discard frees the version once its calls in flight have finished.
@@ -116,7 +118,8 @@ func (v *Version) unloadIdle(in *instance) {
 
 var errMoved = errors.New("another version has taken the registration over")
 
-// begin sends a call, loading the module if need be, and returns the function that waits for it.
+// begin sends a call, loading the module if need be, and returns the function that
+// waits for it. Moved and abandoned are asked under the lock, after any wait for that.
 func (v *Version) begin(ctx context.Context, registration int, request []byte, moved, abandoned func() bool) (func() ([]byte, error), error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()

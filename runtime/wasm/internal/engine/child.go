@@ -19,11 +19,11 @@ import (
 
 // Some of the compiler's work is quadratic in the size of a function, and it can
 // panic where that cannot be recovered. So a child process does it, within a
-// budget that grows with the module. A Go guest takes about 25 MiB and 0.4 s for each MiB.
+// budget that grows with the module. A Go guest takes about 30 MiB and 0.6 s for each MiB.
 const (
 	compilerName = "dsh-wasm-compiler"
 
-	baseMemory, memoryPerMb    = 384 << 20, 32 << 20
+	baseMemory, memoryPerMb    = 512 << 20, 40 << 20
 	baseTime, compileTimePerMb = 5 * time.Second, 10 * time.Second // of the processor
 	maxBudgetedMb              = 32                                // the rest of a module can only be data
 )
