@@ -22,6 +22,10 @@ const changeFlag = "--change-attributes"
 // changeEveryWay is a program that tries each system call on a file. It prints the
 // outcome of each and the attributes that the file then has.
 func changeEveryWay(path string) {
+	if top, below, mounted := strings.Cut(path, ":"); mounted { // on such a mount, the file's path seems to be below
+		tree, _ := unix.OpenTree(unix.AT_FDCWD, top, unix.OPEN_TREE_CLONE|unix.AT_RECURSIVE)
+		path = fmt.Sprint("/proc/self/fd/", tree, below)
+	}
 	fd, _ := unix.Open(path, unix.O_RDONLY, 0)
 	dir, _ := unix.Open(filepath.Dir(path), unix.O_PATH, 0)
 	name, user := filepath.Base(path), os.Getuid()
@@ -56,22 +60,26 @@ func changeEveryWay(path string) {
 			report(fmt.Sprint("call ", number), errno)
 		}
 	}
-	syscall.Exit(0)
 }
 
 // changer returns a command that runs changeEveryWay.
 func (w *world) changer() string {
-	self, err := os.ReadFile("/proc/self/exe")
+	self, err := os.Executable()
+	require.NoError(w.t, err)
+	if unix.Access(self, unix.X_OK) == nil {
+		return self + " " + changeFlag + " "
+	}
+	program, err := os.ReadFile("/proc/self/exe") // as another user, who cannot reach its directory
 	require.NoError(w.t, err)
 	syscall.ForkLock.RLock() // a child that inherited the open file would keep it from being run
 	defer syscall.ForkLock.RUnlock()
-	require.NoError(w.t, os.WriteFile(filepath.Join(w.root, "changer"), self, 0o700))
+	require.NoError(w.t, os.WriteFile(filepath.Join(w.root, "changer"), program, 0o700))
 	return "../changer " + changeFlag + " "
 }
 
 func changeTime(t *testing.T, path string) unix.Timespec {
 	var stat unix.Stat_t
-	require.NoError(t, unix.Lstat(path, &stat))
+	require.NoError(t, unix.Stat(path, &stat))
 	return stat.Ctim
 }
 
@@ -91,16 +99,32 @@ func TestConfinesAttributes(t *testing.T) {
 		w.allowed("cd src && ln -s ../../outside/kept.txt out && touch -h out && chown -h $UID out", "touch /dev/null", "chmod 700 . src/ $PWD/src",
 			"cd src && cp -a a.txt copy && mkdir x && tar cf - a.txt out | tar xpf - -C x")
 		assert.Contains(t, w.bash("chmod 600 ../outside/kept.txt"), sandbox.DenialMarker(sandbox.WorkspaceWrite))
-		for _, name := range []string{"../outside/kept.txt", "../outside", "../home/.env", "../home/skills/a.md", "plugins/a.wasm", "src/out"} {
-			target, err := filepath.EvalSymlinks(filepath.Join(w.Cwd, name))
-			require.NoError(t, err)
-			before := changeTime(t, target)
-			output := w.bash(changer + name)
-			assert.Equal(t, strings.Count(string(want), "\n"), strings.Count(output, "\n"), output)
-			w.refused("touch "+name, "chmod 777 "+name, "chmod 777 /proc/self/cwd/"+name, "chattr +d "+name)
-			assert.Equal(t, before, changeTime(t, target), "%s: %s", name, output)
+		const guarded = "../outside/kept.txt ../outside ../home/.env ../home/skills/a.md plugins/a.wasm src/out"
+		changeTimes := func() (times []unix.Timespec) {
+			for name := range strings.FieldsSeq(guarded) {
+				times = append(times, changeTime(t, filepath.Join(w.Cwd, name)))
+			}
+			return times
 		}
+		before := changeTimes()
+		output := w.bash(changer + guarded)
+		assert.Equal(t, len(before)*strings.Count(string(want), "\n"), strings.Count(output, "\n"), output)
+		w.refused("touch "+guarded, "chmod 777 "+guarded, "chmod 777 /proc/self/cwd/../outside", "chattr +d "+guarded)
+		assert.Equal(t, before, changeTimes(), output)
 	})
+}
+
+func TestAMountOfACommandsOwnDoesNotFoolTheSupervisor(t *testing.T) {
+	w := newWorld(t, "landlock", sandbox.WorkspaceWrite, outsideTemp(t), "home")
+	lookalike := "outside" + w.Cwd + "/old.txt"
+	w.write(lookalike, "")
+	before := changeTime(t, filepath.Join(w.root, lookalike))
+	output := w.bash("unshare --user --mount --keep-caps --propagation unchanged " + w.changer() + "../outside:" + w.Cwd + "/old.txt")
+	if strings.Contains(output, "unshare:") {
+		t.Skip(output)
+	}
+	assert.Contains(t, output, "fchmodat: permission denied")
+	assert.Equal(t, before, changeTime(t, filepath.Join(w.root, lookalike)))
 }
 
 func TestAnotherUserGainsNoRightsFromTheSupervisor(t *testing.T) {

@@ -24,8 +24,11 @@ import (
 
 func TestMain(m *testing.M) {
 	local.ServeIfHelper()
-	if len(os.Args) == 3 && os.Args[1] == changeFlag {
-		changeEveryWay(os.Args[2])
+	if len(os.Args) > 2 && os.Args[1] == changeFlag {
+		for _, path := range os.Args[2:] {
+			changeEveryWay(path)
+		}
+		syscall.Exit(0)
 	}
 	m.Run()
 }

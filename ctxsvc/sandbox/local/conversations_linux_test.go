@@ -15,7 +15,7 @@ import (
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
-func TestConfinesSavedOutput(t *testing.T) {
+func TestSavedOutputIsPrivate(t *testing.T) {
 	eachBackend(t, func(t *testing.T, backend string) {
 		for _, config := range []string{"{}", "{root: saved}"} {
 			w := newWorldWith(t, backend, sandbox.WorkspaceWrite, outsideTemp(t), "home", dshtest.Options{
@@ -33,7 +33,7 @@ func TestConfinesSavedOutput(t *testing.T) {
 	})
 }
 
-func TestConfinesAStoreOutsideTheHome(t *testing.T) {
+func TestAStoreOutsideTheHomeIsHidden(t *testing.T) {
 	eachBackend(t, func(t *testing.T, backend string) {
 		for _, dir := range []string{"outside", "work"} {
 			root := outsideTemp(t)
@@ -50,7 +50,7 @@ func TestConfinesAStoreOutsideTheHome(t *testing.T) {
 	})
 }
 
-func TestConfinesLogsButTheAgentsOwn(t *testing.T) {
+func TestAnAgentReadsItsOwnLogOnly(t *testing.T) {
 	eachBackend(t, func(t *testing.T, backend string) {
 		root := outsideTemp(t)
 		w := newWorldWith(t, backend, sandbox.WorkspaceWrite, root, "home", dshtest.Options{

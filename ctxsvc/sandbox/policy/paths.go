@@ -28,7 +28,9 @@ type survey struct {
 	protected, hidden, readable []string
 }
 
-func (s *service) newSurvey() *survey { return &survey{cwd: s.info.Cwd, links: make(map[string]string, 48)} }
+func (s *service) newSurvey() *survey {
+	return &survey{cwd: s.info.Cwd, links: map[string]string{}}
+}
 
 func (v *survey) follow(path string) (target string, links []string) {
 	if !filepath.IsAbs(path) {
