@@ -6,11 +6,12 @@ import (
 )
 
 const (
-	// The collector runs when the heap has grown by gcPercent. The ballast counts as
-	// heap but is never touched, so it costs no resident memory and lets even a small
-	// script allocate 16 MB between collections.
-	gcPercent    = 50
-	ballastBytes = 32 << 20
+	// A small heap is collected when it reaches roomyBytes, and a large one when it has
+	// grown by half. Go's default would collect a small one constantly.
+	roomyBytes   = 32 << 20
+	minGCPercent = 50
+	maxGCPercent = roomyBytes / (4 << 20) * 100 // Go never collects below this share of 4 MiB
+
 	// overheadBytes cover thread stacks and the runtime's own tables.
 	overheadBytes = 128 << 20
 	maxStackBytes = 128 << 20
@@ -18,21 +19,31 @@ const (
 	maxWarmBytes = 32 << 20
 )
 
-// sizeHeap sets the collector up for scripts of memoryMB, and returns the most that
-// the process then needs to map.
+// sizeHeap sets the runtime up for scripts of memoryMB, and returns the most that the
+// process then needs to map.
 func (w *worker) sizeHeap() (bytes uint64) {
+	w.pace(0)
 	debug.SetMaxStack(maxStackBytes)
-	debug.SetGCPercent(-1) // the ballast alone is no reason to collect
-	w.ballast = make([]byte, ballastBytes)
 	live := w.memoryMB << 20
-	heap := live + live/8 + ballastBytes
+	heap := live + live/8
 	debug.SetMemoryLimit(int64(heap) + 16<<20)
 	return uint64(heap) + overheadBytes
 }
 
+// checkMemory ends a worker that is over its limit, and keeps the collector in step.
 func (w *worker) checkMemory() {
-	if liveBytes() > w.memoryMB<<20 {
+	live := liveBytes()
+	if live > w.memoryMB<<20 {
 		w.quit(errMemory(w.memoryMB))
+	}
+	w.pace(live)
+}
+
+func (w *worker) pace(live int) {
+	percent := min(max(100*(roomyBytes-live)/max(live, 1), minGCPercent), maxGCPercent)
+	if percent != w.gcPercent { // setting it stops the world
+		w.gcPercent = percent
+		debug.SetGCPercent(percent)
 	}
 }
 
@@ -42,5 +53,5 @@ func (w *worker) bloated() bool { return liveBytes() > min(maxWarmBytes, w.memor
 func liveBytes() int {
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(sample)
-	return int(sample[0].Value.Uint64()) - ballastBytes
+	return int(sample[0].Value.Uint64())
 }

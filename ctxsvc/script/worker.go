@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -33,12 +32,12 @@ func ServeIfWorker() {
 // worker is the state of a worker process that outlasts its runs.
 type worker struct {
 	link
-	memoryMB int
-	ballast  []byte
-	preludes js.Cache
-	current  atomic.Pointer[run]
-	inbox    inbox
-	returns  chan frame // the outcomes of synchronous calls
+	memoryMB  int
+	gcPercent int
+	preludes  js.Cache
+	current   atomic.Pointer[run]
+	inbox     inbox
+	returns   chan frame // the outcomes of synchronous calls
 }
 
 func becomeWorker(args []string) (*worker, error) {
@@ -55,7 +54,6 @@ func becomeWorker(args []string) (*worker, error) {
 	if err := confine(w.sizeHeap()); err != nil {
 		return nil, err
 	}
-	debug.SetGCPercent(gcPercent)
 	err = syscall.SetNonblock(0, true) // the poller hands frames over without waking a thread
 	w.link = link{bufio.NewReader(os.NewFile(0, "host")), os.Stdout}
 	return w, err
