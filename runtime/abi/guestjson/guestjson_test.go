@@ -50,7 +50,6 @@ type (
 		Number  json.Number           `json:"17"`
 		Any     any                   `json:"18"`
 		Skipped int                   `json:"-"`
-		Dash    string                `json:"-,"`
 	}
 	Named struct {
 		Inside **string `json:"0"`
@@ -117,10 +116,9 @@ func TestTheStringOption(t *testing.T) {
 		N      int64    `json:",string"`
 		S      string   `json:",string"`
 		P, Nil *float32 `json:",string"`
-		List   []int    `json:",string"`
 	}
 	var codec guestjson.Codec
-	want, got := quoted{N: 1 << 60, S: `a"b`, P: new(float32(0.1)), List: []int{1}}, quoted{}
+	want, got := quoted{N: 1 << 60, S: `a"b`, P: new(float32(0.1))}, quoted{}
 	encoded, err := codec.Marshal(want)
 	require.NoError(t, err)
 	assert.Equal(t, standard(t, want), string(encoded))

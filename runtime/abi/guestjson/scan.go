@@ -95,7 +95,8 @@ func (s *scanner) value() []byte {
 // scalar reads a string, number, true, false or null. It returns nil after an error.
 func (s *scanner) scalar() []byte {
 	first := s.peek()
-	start, valid := s.at, false
+	start := s.at
+	var valid bool
 	switch first {
 	case '"':
 		valid = s.skipString()
