@@ -71,7 +71,8 @@ func (a *Agent) Cwd() string { return a.session.Header().Cwd }
 func (a *Agent) Owner() *Agent { return a.owner }
 
 // Dispose cancels the agent, waits until it has stopped and closes its session.
-// Every caller waits for the one teardown, so the agent's own turn must not call it.
+// Every caller waits for the one teardown, so neither the agent's own turn nor a
+// listener to its notices may call it.
 func (a *Agent) Dispose() { a.life.Dispose() }
 
 // Status returns whether the agent is in a turn.

@@ -144,5 +144,10 @@ func (a *Agent) stop() error {
 		a.CancelIn(tx, session.Cause{Kind: ByDisposal}, true)
 		a.signal()
 	})
-	return a.WhenIdle(context.Background())
+	err := a.WhenIdle(context.Background())
+	// The turn's goroutine may still be announcing its end, to listeners that are about to go.
+	announced := make(chan struct{})
+	a.session.View(func(tx *session.Tx) { tx.After(func() { close(announced) }) })
+	<-announced
+	return err
 }

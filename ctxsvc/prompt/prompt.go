@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 	"github.com/dsh-go/dsh/runtime/schema"
@@ -72,17 +74,19 @@ func (c config) Validate() error {
 
 // Service holds the parts of prompts.
 type Service struct {
-	config    config
-	sections  cordis.Registry[Section]
-	contexts  cordis.Registry[Section]
-	variables cordis.Registry[func(*agent.Agent) string]
+	c          *cordis.Context
+	config     config
+	checkOrder sync.Once
+	sections   cordis.Registry[Section]
+	contexts   cordis.Registry[Section]
+	variables  cordis.Registry[func(*agent.Agent) string]
 }
 
 // Plugin provides [Key].
 func Plugin() plugin.Definition {
 	defaults := config{IncludeHarnessIdentity: true, IncludeRuntimeContext: true}
 	return plugin.Define("system-prompt", defaults, func(c *cordis.Context, config config) error {
-		s := &Service{config: config}
+		s := &Service{c: c, config: config}
 		identity := Section{Name: "harness:identity", Order: -100}
 		if config.IncludeHarnessIdentity {
 			identity.Text = "You are an agent running on dsh, an agent harness."
@@ -112,10 +116,11 @@ func (s *Service) Variable(c *cordis.Context, name string, value func(*agent.Age
 }
 
 // Assemble renders the prompt for an agent that has these tools, sorted by name.
-func (s *Service) Assemble(ctx context.Context, a *agent.Agent, tools []llm.Tool) (Prompt, error) {
+func (s *Service) Assemble(ctx context.Context, a *agent.Agent, offered []llm.Tool) (Prompt, error) {
+	s.checkOrder.Do(func() { s.warnOfUnknownTools(a) })
 	assembly, err := Assembling.Run(ctx, a.Context(), a, func(context.Context) (Assembly, error) {
 		sections, err := s.resolve(a, &s.sections)
-		assembly := Assembly{Sections: sections, Tools: s.order(tools)}
+		assembly := Assembly{Sections: sections, Tools: s.order(offered)}
 		if err == nil && s.config.IncludeRuntimeContext {
 			assembly.Contexts, err = s.resolve(a, &s.contexts)
 		}
@@ -172,15 +177,25 @@ func (s *Service) expand(a *agent.Agent, template string) (string, error) {
 }
 
 // order passes over listed tools that this agent lacks, as a restricted child does.
-func (s *Service) order(tools []llm.Tool) []llm.Tool {
+func (s *Service) order(offered []llm.Tool) []llm.Tool {
 	rank := func(tool llm.Tool) int {
 		if at := slices.Index(s.config.ToolOrder, tool.Name); at >= 0 {
 			return at
 		}
 		return slices.Index(s.config.ToolOrder, unlistedTools)
 	}
-	slices.SortStableFunc(tools, func(a, b llm.Tool) int { return rank(a) - rank(b) })
-	return tools
+	slices.SortStableFunc(offered, func(a, b llm.Tool) int { return rank(a) - rank(b) })
+	return offered
+}
+
+// warnOfUnknownTools is no error, because a tool may come later, as those of an MCP server do.
+func (s *Service) warnOfUnknownTools(a *agent.Agent) {
+	registry, ok := tools.Key.Get(s.c)
+	for _, name := range s.config.ToolOrder {
+		if ok && name != unlistedTools && registry.Get(a, name) == nil && registry.Get(nil, name) == nil {
+			s.c.Logger().Warn(fmt.Sprintf("toolOrder names %q, but there is no such tool", name))
+		}
+	}
 }
 
 func join(sections []Section) string {

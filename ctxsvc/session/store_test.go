@@ -27,15 +27,13 @@ func boot(t testing.TB, provider, home string) (*cordis.Context, *session.Servic
 		return sessiontest.Boot(t, home, jsonl.Plugin(), nil)
 	case "jsonl-plain":
 		return sessiontest.Boot(t, home, jsonl.Plugin(), []byte(`{"compression":"none","packChunks":false,"writeBatchMaxDelayMs":50}`))
-	case "sqlite-persist":
-		return sessiontest.Boot(t, home, sqlite.Plugin(), []byte(`{"journalMode":"persist","busyTimeoutMs":60000,"writeBatchMaxDelayMs":50}`))
 	}
 	return sessiontest.Boot(t, home, sqlite.Plugin(), nil)
 }
 
 // eachStore runs test on every provider. Each call of open is another runtime.
 func eachStore(t *testing.T, test func(t *testing.T, home string, open func() session.Store)) {
-	for _, provider := range []string{"sqlite", "sqlite-persist", "jsonl", "jsonl-plain"} {
+	for _, provider := range []string{"sqlite", "jsonl", "jsonl-plain"} {
 		t.Run(provider, func(t *testing.T) {
 			home := filepath.Join(t.TempDir(), "my home?#%41")
 			test(t, home, func() session.Store {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -120,6 +121,46 @@ func TestEmptyOrCutArgumentsAreForTheModelToCorrect(t *testing.T) {
 	for i, want := range []string{`^"ok"$`, "^Error: .*name is required", "^Error: .*not valid JSON", `^"Al"$`} {
 		assert.Regexp(t, want, tree.Model.Requests()[i+1].LastResult())
 	}
+}
+
+func TestDisposalWaitsForTheLastNotices(t *testing.T) {
+	const last session.Type[int] = "test/last"
+	tree, a := boot(t)
+	disposed, heard := make(chan struct{}), false
+	require.NoError(t, session.Appended.On(a.Context(), func(e session.Appending) error { heard = heard || last.Is(e.Event); return nil }))
+	require.NoError(t, agent.StatusChanged.On(tree.Context, func(change agent.StatusChange) error {
+		if change.Status != agent.Idle {
+			return nil
+		}
+		err := last.Append(a.Session(), 1) // its notice waits behind this one
+		go func() { a.Dispose(); close(disposed) }()
+		select {
+		case <-disposed:
+		case <-time.After(50 * time.Millisecond): // time for a teardown that does not wait
+		}
+		return err
+	}))
+	require.NoError(t, a.Followup(dshtest.Human("go")))
+	<-disposed
+	assert.True(t, heard)
+}
+
+func TestCallWithoutAnIDIsGivenOne(t *testing.T) {
+	tree, a := boot(t)
+	nameless := func(context.Context, *llm.Request, cordis.Next[llm.Stream]) (llm.Stream, error) {
+		return slices.Values([]llm.Chunk{{Type: llm.ToolCallDelta, Name: "x"}, {Type: llm.Finish, Reason: &llm.Reason{Kind: llm.ToolCalls}}}), nil
+	}
+	require.NoError(t, llm.Streaming.On(a.Context(), nameless, cordis.Once))
+	require.Equal(t, session.Completed, tree.Ask(a, "go").Kind)
+	assert.NotEmpty(t, dshtest.Logged(t, a.Session(), session.AssistantMessage)[0].Message.Content[0].ID)
+}
+
+func TestMisspeltToolOrderIsReported(t *testing.T) {
+	tree := dshtest.Boot(t, dshtest.Options{Patch: "- {id: system-prompt, config: {toolOrder: [raed, known, <unlisted-tools>]}}"})
+	addTool(t, tree, "known", func(context.Context, *tools.Call) {})
+	assert.Equal(t, session.Completed, tree.Ask(tree.Agent(), "go").Kind)
+	assert.Contains(t, tree.Logs(), "raed")
+	assert.Equal(t, 1, strings.Count(tree.Logs(), "toolOrder"))
 }
 
 func TestAgentsShareTheBytesOfAnEqualHeader(t *testing.T) {

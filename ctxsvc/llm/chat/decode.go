@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/llm"
-	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -100,78 +99,11 @@ func (d *decoder) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (d *decoder) handle(data []byte) error {
-	if more := d.template.match(data); len(more) > 0 {
-		d.grow(d.template.block, more)
-	} else if err := d.decode(data); err != nil {
-		return err
-	}
-	return d.checkSize()
-}
-
 func (d *decoder) checkSize() error {
 	if d.contentBytes > maxContentBytes || len(d.blocks) > maxBlocks {
 		return llm.MalformedResponse.Errorf("the model's reply is over the limit of %d MiB or %d tool calls", maxContentBytes>>20, maxBlocks)
 	}
 	return nil
-}
-
-func (d *decoder) decode(data []byte) error {
-	var e event
-	if err := jsonx.Unmarshal(data, &e); err != nil {
-		return llm.MalformedResponse.Errorf("the model sent an event that is not a JSON completion chunk: %s", data)
-	}
-	if len(e.Error) > 0 && string(e.Error) != "null" {
-		return parseError(data).inStream()
-	}
-	d.usage = cmp.Or(e.Usage, d.usage)
-	d.template.block = nil
-	deltas := 0
-	add := func(b *block, f fragment) {
-		d.grow(b, f.text)
-		deltas++
-		if deltas == 1 && len(f.text) > 0 { // only an event with one fragment makes a template
-			d.template.learn(data, f, b)
-		} else {
-			d.template.block = nil
-		}
-	}
-	for _, choice := range e.Choices {
-		reasoning := choice.Delta.ReasoningContent
-		if len(reasoning.text) == 0 {
-			reasoning = choice.Delta.Reasoning
-		}
-		if len(reasoning.text) > 0 {
-			d.reasoning = d.open(d.reasoning, llm.Reasoning)
-			add(d.reasoning, reasoning)
-		}
-		if len(choice.Delta.Content.text) > 0 {
-			d.text = d.open(d.text, llm.Text)
-			add(d.text, choice.Delta.Content)
-		}
-		for _, call := range choice.Delta.ToolCalls {
-			if len(d.blocks) <= maxBlocks {
-				add(d.call(call), call.Function.Arguments)
-			}
-		}
-		d.finishReason = cmp.Or(choice.FinishReason, d.finishReason)
-	}
-	return nil
-}
-
-// call returns the block of the tool call that a delta belongs to.
-func (d *decoder) call(delta callDelta) *block {
-	b := d.calls[delta.Index]
-	if d.dialect.SharedIndexes && b != nil && b.id != "" && delta.ID != "" && delta.ID != b.id && delta.Function.Name != "" {
-		b = nil
-	}
-	b = d.open(b, llm.ToolCall)
-	if d.calls == nil {
-		d.calls = map[int]*block{}
-	}
-	d.calls[delta.Index] = b
-	d.name(b, delta.ID, delta.Function.Name)
-	return b
 }
 
 // name keeps a call's first id and name, since later deltas may repeat them as null or empty.

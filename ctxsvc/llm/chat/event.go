@@ -8,8 +8,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
+// event is the data of one server-sent event of the chat-completions protocol.
 type event struct {
 	Choices []struct {
 		Delta struct {
@@ -31,6 +33,74 @@ type callDelta struct {
 		Name      string   `json:"name"`
 		Arguments fragment `json:"arguments"`
 	} `json:"function"`
+}
+
+// handle takes in one event, by the shortcut of the template if it fits.
+func (d *decoder) handle(data []byte) error {
+	if more := d.template.match(data); len(more) > 0 {
+		d.grow(d.template.block, more)
+	} else if err := d.decode(data); err != nil {
+		return err
+	}
+	return d.checkSize()
+}
+
+func (d *decoder) decode(data []byte) error {
+	var e event
+	if err := jsonx.Unmarshal(data, &e); err != nil {
+		return llm.MalformedResponse.Errorf("the model sent an event that is not a JSON completion chunk: %s", data)
+	}
+	if len(e.Error) > 0 && string(e.Error) != "null" {
+		return parseError(data).inStream()
+	}
+	d.usage = cmp.Or(e.Usage, d.usage)
+	d.template.block = nil
+	deltas := 0
+	add := func(b *block, f fragment) {
+		d.grow(b, f.text)
+		deltas++
+		if deltas == 1 && len(f.text) > 0 { // only an event with one fragment makes a template
+			d.template.learn(data, f, b)
+		} else {
+			d.template.block = nil
+		}
+	}
+	for _, choice := range e.Choices {
+		reasoning := choice.Delta.ReasoningContent
+		if len(reasoning.text) == 0 {
+			reasoning = choice.Delta.Reasoning
+		}
+		if len(reasoning.text) > 0 {
+			d.reasoning = d.open(d.reasoning, llm.Reasoning)
+			add(d.reasoning, reasoning)
+		}
+		if len(choice.Delta.Content.text) > 0 {
+			d.text = d.open(d.text, llm.Text)
+			add(d.text, choice.Delta.Content)
+		}
+		for _, call := range choice.Delta.ToolCalls {
+			if len(d.blocks) <= maxBlocks {
+				add(d.call(call), call.Function.Arguments)
+			}
+		}
+		d.finishReason = cmp.Or(choice.FinishReason, d.finishReason)
+	}
+	return nil
+}
+
+// call returns the block of the tool call that a delta belongs to.
+func (d *decoder) call(delta callDelta) *block {
+	b := d.calls[delta.Index]
+	if d.dialect.SharedIndexes && b != nil && b.id != "" && delta.ID != "" && delta.ID != b.id && delta.Function.Name != "" {
+		b = nil
+	}
+	b = d.open(b, llm.ToolCall)
+	if d.calls == nil {
+		d.calls = map[int]*block{}
+	}
+	d.calls[delta.Index] = b
+	d.name(b, delta.ID, delta.Function.Name)
+	return b
 }
 
 type wireUsage struct {

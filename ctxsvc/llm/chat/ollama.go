@@ -79,11 +79,12 @@ func (d *decoder) readOllama() error {
 			continue
 		}
 		e, err := jsonx.Decode[ollamaEvent](line)
-		if err != nil && d.ended && line[0] == '{' {
-			break // the line was cut short
-		} else if err != nil {
+		switch {
+		case err != nil && d.ended && line[0] == '{':
+			return cutShort(lines, "last line")
+		case err != nil:
 			return llm.MalformedResponse.Errorf("the model sent a line that is not one of Ollama's (if the server is not Ollama, give its provider `protocol: openai`): %s", line)
-		} else if e.Error != nil {
+		case e.Error != nil:
 			return parseError(line).inStream()
 		}
 		d.addOllama(&e)

@@ -148,11 +148,11 @@ func TestASmallFileCannotUnpackToAHugeLog(t *testing.T) {
 		return fmt.Sprintf(`{"type":"text-chunks","seq0":%d,"data":{"dt":[%s0],"texts":[%s""]}}`+"\n", seq, strings.Repeat("0,", n-2), strings.Repeat(`"",`, n-1))
 	}
 	header := `{"type":"session","version":0,"id":"a"}` + "\n"
-	many := header
+	var many strings.Builder
 	for i := range 10 {
-		many += row(i*pieces, pieces)
+		many.WriteString(row(i*pieces, pieces))
 	}
-	for _, file := range []string{many, header + row(0, 100*pieces)} {
+	for _, file := range []string{header + many.String(), header + row(0, 100*pieces)} {
 		require.Less(t, len(file), limit)
 		_, err := decode("log", []byte(file), limit)
 		assert.Regexp(t, `cannot read log: at line \d+ it unpacks to more than the limit`, err)

@@ -58,7 +58,8 @@ func (r *run) checksum(id string) int64 {
 // so that damage to it costs no earlier turn.
 func (s *Store) encodeRun(events []session.Event, scratch *[]byte) (r run, rest []session.Event) {
 	r.seq = events[0].Seq
-	data := append((*scratch)[:0], encodingPlain)
+	data := (*scratch)[:0]
+	data = append(data, encodingPlain)
 	var last session.Event
 	for rest = events; len(rest) > 0 && len(data) < maxRunBytes && !session.TurnEnd.Is(last); rest = rest[1:] {
 		e := rest[0]

@@ -163,6 +163,7 @@ func TestDeletedTextIsInNoFile(t *testing.T) {
 		require.NoError(t, (&writer{store: store, id: fmt.Sprint(n)}).Delete())
 	}
 	require.NoError(t, store.Scrub())
+	assert.NoDirExists(t, store.damagedDir())
 	for _, path := range []string{store.config.Path, store.config.Path + "-wal"} {
 		data, err := os.ReadFile(path)
 		require.NoError(t, err)
@@ -216,4 +217,34 @@ func FuzzRun(f *testing.F) {
 		require.NoError(t, err)
 		require.Equal(t, events, append(again, rest...))
 	})
+}
+
+func TestEachJournalModeReadsWhatTheLastWrote(t *testing.T) {
+	home, events := t.TempDir(), new(sessiontest.Log).Turn("q", "a").Events
+	for i, mode := range []string{"wal", "delete", "truncate", "persist", "wal"} {
+		root, sessions := sessiontest.Boot(t, home, Plugin(), fmt.Appendf(nil, `{"journalMode":%q}`, mode))
+		store := sessions.Store().(*Store)
+		require.NoError(t, (&writer{store: store, id: "a"}).Append(session.Header{ID: "a"}, events[i:i+1], true))
+		var used string
+		require.NoError(t, store.db.writer.QueryRowContext(t.Context(), `PRAGMA journal_mode`).Scan(&used))
+		assert.Equal(t, mode, used)
+		_, got, err := store.Read("a")
+		require.NoError(t, err)
+		assert.Equal(t, events[:i+1], got)
+		root.Instance().Dispose()
+	}
+}
+
+func TestJournalThatPersistsIsScrubbedToo(t *testing.T) {
+	_, sessions := sessiontest.Boot(t, t.TempDir(), Plugin(), []byte(`{"journalMode":"persist","busyTimeoutMs":5000}`))
+	store := sessions.Store().(*Store)
+	sessiontest.Put(t, store, session.Header{ID: "a"}, new(sessiontest.Log).Turn(strings.Repeat("secret ", 9000), "a").Events)
+	assert.Equal(t, 5000, count(t, store, `PRAGMA busy_timeout`))
+	assert.FileExists(t, store.config.Path+"-journal")
+	require.NoError(t, sessions.Delete("a"))
+	require.NoError(t, store.Scrub())
+	for _, path := range store.Files() {
+		data, _ := os.ReadFile(path)
+		assert.Zero(t, bytes.Count(data, []byte("secret")), path)
+	}
 }
