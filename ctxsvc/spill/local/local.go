@@ -15,7 +15,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
@@ -44,12 +43,14 @@ type config struct {
 }
 
 type store struct {
-	c         *cordis.Context
-	root      string
-	maxAge    time.Duration
-	reserve   func() // makes a configured root
-	lineages  peragent.State[lineage]
-	sweptHour atomic.Int64
+	c        *cordis.Context
+	root     string
+	maxAge   time.Duration
+	reserve  func() // makes a configured root
+	lineages peragent.State[lineage]
+
+	mu    sync.Mutex // keeps a new directory from being removed as an empty one
+	swept time.Time
 }
 
 // lineage is the directories of an agent.
@@ -120,7 +121,10 @@ func (s *store) header(id string) session.Header {
 }
 
 func (s *store) Create(a *agent.Agent, name string) (*os.File, error) {
-	if hour := time.Now().Unix() / 3600; s.sweptHour.Swap(hour) != hour {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.swept) > time.Hour {
+		s.swept = time.Now()
 		// What cannot be removed is tried again next time.
 		_ = s.remove(anyTag, anyTag, func(file fs.FileInfo) bool { return time.Since(file.ModTime()) > s.maxAge })
 	}
@@ -140,6 +144,8 @@ func (s *store) Create(a *agent.Agent, name string) (*os.File, error) {
 
 // forget removes the files of a conversation, or those that a subagent added to one.
 func (s *store) forget(id string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	all := func(fs.FileInfo) bool { return true }
 	if err := errors.Join(s.remove(tag(id), anyTag, all), s.remove(anyTag, tag(id), all)); err != nil {
 		return fmt.Errorf("cannot remove the saved results of session %s: %w", id, err)
@@ -148,7 +154,7 @@ func (s *store) forget(id string) error {
 }
 
 // remove removes the chosen files of those that have two tags, and the directories
-// that this empties.
+// that are left empty.
 func (s *store) remove(conversation, maker string, chosen func(fs.FileInfo) bool) error {
 	root, err := os.OpenRoot(s.root)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -157,12 +163,15 @@ func (s *store) remove(conversation, maker string, chosen func(fs.FileInfo) bool
 		return err
 	}
 	defer root.Close()
-	paths, err := fs.Glob(root.FS(), dirPrefix+conversation+"/"+maker+"-*")
-	for _, path := range paths {
-		if file, missing := root.Lstat(path); missing == nil && chosen(file) {
-			err = errors.Join(err, root.Remove(path))
-			_ = root.Remove(filepath.Dir(path)) // fails unless it is empty
+	dirs, err := fs.Glob(root.FS(), dirPrefix+conversation)
+	for _, dir := range dirs {
+		paths, _ := fs.Glob(root.FS(), dir+"/"+maker+"-*")
+		for _, path := range paths {
+			if file, missing := root.Lstat(path); missing == nil && chosen(file) {
+				err = errors.Join(err, root.Remove(path))
+			}
 		}
+		_ = root.Remove(dir + "/") // fails unless it is an empty directory
 	}
 	return err
 }

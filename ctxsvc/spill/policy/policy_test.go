@@ -87,7 +87,9 @@ func TestOnlyOldSpillFilesAreRemoved(t *testing.T) {
 		w.Put(path, "")
 		require.NoError(t, os.Chtimes(path, time.Time{}, time.Now().AddDate(0, 0, -days)))
 	}
+	require.NoError(t, os.Mkdir(w.HomePath("spill/session-emptiedalone"), 0o700))
 	w.Call(w.Agent(), "talk", "{}")
+	assert.NoDirExists(t, w.HomePath("spill/session-emptiedalone"))
 	assert.NoDirExists(t, w.HomePath("spill/session-0123456789ab"))
 	assert.FileExists(t, recent)
 	assert.FileExists(t, foreign)
