@@ -24,7 +24,7 @@ import (
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-const version = "0.1.0"
+const version = "0.2.0"
 
 func main() {
 	serveIfChild()
@@ -51,7 +51,7 @@ func rootCommand(l *launcher) *cobra.Command {
 A profile names the plugins to run. Its arguments follow dsh's own flags; try
 dsh --profile headless --help. Your files are in $DSH_HOME, or else ~/.dsh.`,
 		Example: `  dsh --profile headless "explain this repository"
-  dsh --profile headless --patch mine.yml --dump-config
+  dsh --profile headless --patch ~/.dsh/trial.yml --dump-config
   dsh tool call grep '{"pattern": "TODO"}'`,
 		Version:       version,
 		Args:          cobra.ArbitraryArgs,
