@@ -219,7 +219,7 @@ func TestTheParentsCommandsCannotReadAChildsKeys(t *testing.T) {
 	tree := bootConfined(t, "", "workspace-write", config)
 	run, err := start(t.Context(), tree, "work")
 	require.NoError(t, err)
-	defer run.Dispose()
+	defer func() { assert.NoError(t, run.Dispose()) }()
 	result, err := dshtest.Service(tree, shell.Key).Run(t.Context(), shell.Request{
 		Command: `grep -l 'AGENT_KEY=for-the-chil[d]' /proc/[0-9]*/environ; echo looked`, Policy: dshtest.Service(tree, sandbox.PolicyKey).Resolve(tree.Agent()),
 	})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"strings"
 
 	"github.com/google/uuid"
@@ -121,7 +120,7 @@ func compileError(source string, err error) error {
 		return err
 	case errors.Is(err, script.NotJSON):
 		return workflow.InvalidArgument.Errorf("args must be JSON: %w", err)
-	case regexp.MustCompile(`^(?:[\s\x{FEFF}]|//.*|/\*(?s:.*?)\*/)*export\s+const\s+meta\b`).MatchString(source):
+	case saved.MetaStart(source) > 0:
 		return workflow.ScriptParse.Errorf("the script begins with `export const meta`: remove that statement and pass its data in the meta field")
 	}
 	return workflow.ScriptParse.Errorf("the workflow script does not parse: %w", err)

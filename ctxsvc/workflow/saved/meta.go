@@ -28,8 +28,7 @@ func (w *Workflow) parse(source []byte) error {
 	}
 	w.Script = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(source))
 	meta := map[string]any{}
-	declaration := regexp.MustCompile(`^(?:[\s\p{Zs}]|//.*\n|/\*(?:[^*]|\*+[^*/])*\*+/)*export\s+const\s+meta\s*=\s*`)
-	if start := len(declaration.FindString(w.Script)); start > 0 {
+	if start := MetaStart(w.Script); start > 0 {
 		object, length := leadingObject(w.Script[start:])
 		value, err := literal(object, "meta")
 		if err != nil {
@@ -46,6 +45,14 @@ func (w *Workflow) parse(source []byte) error {
 	w.Meta = jsonx.Must(meta)
 	w.Description, _ = meta["description"].(string)
 	return nil
+}
+
+// MetaStart returns where the value begins in a script whose first statement is
+// `export const meta = ...`, and otherwise 0.
+func MetaStart(script string) int {
+	const gap = `(?:[\s\p{Zs}\x{FEFF}]|//.*\n|/\*(?:[^*]|\*+[^*/])*\*+/)` // a space or a comment
+	declaration := regexp.MustCompile("^" + gap + "*export" + gap + "+const" + gap + "+meta" + gap + "*=" + gap + "*")
+	return len(declaration.FindString(script))
 }
 
 // leadingObject returns the object literal that source starts with, if any.

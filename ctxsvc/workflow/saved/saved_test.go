@@ -22,7 +22,7 @@ func read(t *testing.T, source string) (saved.Workflow, error) {
 
 func TestMetaIsReadAsData(t *testing.T) {
 	source := "// 审计\n/* a * note */\nexport const meta = {\n  'description': `a } brace`, // why\n  phases: [{ title: \"四\" },],\n}\nreturn 1\n"
-	for _, source := range []string{source, "\uFEFF" + strings.ReplaceAll(source, "\n", "\r\n")} {
+	for _, source := range []string{source, "\uFEFF" + strings.ReplaceAll(source, "\n", "\r\n"), strings.Replace(source, " const meta = ", "\u00a0const\u00a0meta = /* data */ ", 1)} {
 		w, err := read(t, source)
 		require.NoError(t, err)
 		assert.JSONEq(t, `{"name":"audit","description":"a } brace","phases":[{"title":"四"}]}`, string(w.Meta))
