@@ -2,6 +2,7 @@ package apps
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
@@ -46,13 +47,18 @@ func stopChildren(a *agent.Agent) {
 			}
 		}
 	}
-	if agents, ok := agent.Key.Get(a.Context()); ok {
-		for _, child := range agents.All() {
-			if child.Owner() == a {
-				go child.Dispose()
-			}
-		}
+	for _, child := range Children(a) {
+		go child.Dispose()
 	}
+}
+
+// Children returns the live agents that a has delegated to.
+func Children(a *agent.Agent) []*agent.Agent {
+	agents, ok := agent.Key.Get(a.Context())
+	if !ok {
+		return nil
+	}
+	return slices.DeleteFunc(agents.All(), func(other *agent.Agent) bool { return other.Owner() != a })
 }
 
 func awaitChildren(ctx context.Context, a *agent.Agent) {

@@ -120,7 +120,7 @@ func (s *server) releaseIdle() {
 	defer s.agents.opening.Unlock()
 	for _, unused := range s.agents.unused() {
 		a := unused.agent
-		if s.watched(a.ID()) || s.hasWork(a) {
+		if s.watched(a.ID()) || hasWork(a) {
 			s.agents.update(a.ID(), func(held *kept) { held.used = time.Now() })
 		} else if time.Since(unused.used) > limit {
 			selection := a.Selection()
@@ -129,8 +129,7 @@ func (s *server) releaseIdle() {
 		}
 	}
 }
-func (s *server) hasWork(a *agent.Agent) (busy bool) {
+func hasWork(a *agent.Agent) (busy bool) {
 	a.Session().View(func(tx *session.Tx) { busy = !a.Settled(tx) || a.Owed(tx)[agent.OwedJob] > 0 })
-	agents, ok := agent.Key.Get(s.c())
-	return busy || ok && slices.ContainsFunc(agents.All(), func(child *agent.Agent) bool { return child.Owner() == a && child.Status() == agent.Running })
+	return busy || slices.ContainsFunc(apps.Children(a), func(child *agent.Agent) bool { return child.Status() == agent.Running })
 }

@@ -189,24 +189,38 @@ func BenchmarkFirstPage(b *testing.B) {
 }
 
 // BenchmarkIdleMemory reports the resident memory of a server with a tab open: at
-// first, and at rest after ten sessions of 30 steps. It needs Linux.
+// first, at rest after ten sessions of 30 steps, and at rest after a workflow. It needs
+// Linux, and takes a minute and a half.
 func BenchmarkIdleMemory(b *testing.B) {
 	for b.Loop() {
-		s := newSite(b, longScript(30))
+		s := newSite(b, func(r *modeltest.Request) modeltest.Reply {
+			if r.Mentions("fan out") {
+				script := `await parallel(Array.from({length: 100}, () => () => agent('a child')))`
+				return modeltest.Steps(modeltest.Use("workflow", object{"meta": object{"name": "wide", "description": "Fans"}, "script": script}), modeltest.Say("done"))(r)
+			} else if r.Mentions("a child") {
+				return modeltest.Say("done")
+			}
+			return longScript(30)(r)
+		})
 		evict(b, dshtest.Binary(b))
 		c := s.start("--no-open").signIn()
 		c.watch(object{}).until(`"overview"`)
 		b.ReportMetric(c.residentMiB("VmRSS"), "fresh-MiB")
-		for range 10 {
-			id := c.begin("go")
-			tab := c.watch(object{"session": id, "from": -1})
+		converse := func(task string) {
+			tab := c.watch(object{"session": c.begin(task), "from": -1})
 			tab.until(`"turn-end"`)
 			require.NoError(b, tab.CloseNow())
+		}
+		for range 10 {
+			converse("go")
 		}
 		b.ReportMetric(c.residentMiB("VmRSS"), "loaded-MiB")
 		time.Sleep(15 * time.Second)
 		b.ReportMetric(c.residentMiB("VmRSS"), "idle-MiB")
 		b.ReportMetric(c.residentMiB("RssAnon"), "idle-anon-MiB")
+		converse("fan out")
+		time.Sleep(80 * time.Second) // a guest is unloaded after a minute
+		b.ReportMetric(c.residentMiB("VmRSS"), "after-workflow-MiB")
 		s.kill()
 	}
 }

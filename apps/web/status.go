@@ -96,39 +96,39 @@ func (g *gauge) queue() (queue []queued) {
 }
 
 func (f *follower) describe() status {
-	st := status{Header: f.header, Title: f.fold.Title, Choice: f.gauge.choice, Plan: f.gauge.plan, Goal: f.ledger.Goal, Todos: f.fold.Todos,
+	now := status{Header: f.header, Title: f.fold.Title, Choice: f.gauge.choice, Plan: f.gauge.plan, Goal: f.ledger.Goal, Todos: f.fold.Todos,
 		Elsewhere: f.elsewhere, Queue: f.gauge.queue(), Asks: f.asks.of(f.id), Usage: f.fold.Usage, Stats: f.fold.Stats, Context: f.gauge.context}
 	if f.problem != nil {
-		st.Problem = f.problem.Error()
+		now.Problem = f.problem.Error()
 	}
 	a, held := f.agent(f.id), f.agents.get(f.id)
 	if a == nil {
 		if held.selection.Model != "" {
-			st.Choice.setModel(held.selection)
+			now.Choice.setModel(held.selection)
 		}
-		return st
+		return now
 	}
-	st.Choice.setModel(a.Selection())
-	a.Session().View(func(tx *session.Tx) { st.Running, st.Owed = !a.Quiet(tx), a.Quiet(tx) && !a.Settled(tx) })
-	st.Running = st.Running || len(held.commands) > 0
-	f.askServices(a, &st)
-	return st
+	now.Choice.setModel(a.Selection())
+	a.Session().View(func(tx *session.Tx) { now.Running, now.Owed = !a.Quiet(tx), a.Quiet(tx) && !a.Settled(tx) })
+	now.Running = now.Running || len(held.commands) > 0
+	askServices(a, &now)
+	return now
 }
 
 // askServices fills in what only a live agent has.
-func (s *server) askServices(a *agent.Agent, st *status) {
-	if service, ok := presets.Key.Get(s.c()); ok {
-		st.Choice.Preset = service.Current(a)
+func askServices(a *agent.Agent, now *status) {
+	if service, ok := presets.Key.Get(a.Context()); ok {
+		now.Choice.Preset = service.Current(a)
 	}
-	if service, ok := plan.Key.Get(s.c()); ok {
-		_, st.Plan = service.Get(a)
+	if service, ok := plan.Key.Get(a.Context()); ok {
+		_, now.Plan = service.Get(a)
 	}
-	if service, ok := goal.Key.Get(s.c()); ok {
+	if service, ok := goal.Key.Get(a.Context()); ok {
 		if view, err := service.Get(a); err == nil {
-			st.Goal = view
+			now.Goal = view
 		}
 	}
-	if service, ok := jobs.Key.Get(s.c()); ok {
-		st.Jobs = slices.DeleteFunc(service.List(a), func(job jobs.Job) bool { return job.Status.Final() })
+	if service, ok := jobs.Key.Get(a.Context()); ok {
+		now.Jobs = slices.DeleteFunc(service.List(a), func(job jobs.Job) bool { return job.Status.Final() })
 	}
 }

@@ -1,21 +1,18 @@
-// The message box, with its pickers, command completion and meters.
+// The message box, with command completion and meters.
 import { h } from './vendor/preact.js'
 import { act, call, report } from './api.js'
-import { followEnd } from './chat.js'
 import { count, duration, joined, tokens } from './format.js'
-import { relayed, t, word } from './i18n.js'
+import { followEnd } from './history.js'
+import { relayed, t } from './i18n.js'
+import { fresh, pickers } from './pickers.js'
 import { go, redraw, sessionPath } from './state.js'
-import { button, icon, iconButton, meter, select } from './ui.js'
+import { button, iconButton, meter } from './ui.js'
 
 /** What has been typed and not sent, by session. @type {Map<string, string>} */
 const unsent = new Map()
-/** The choices for the next new session. @type {Partial<Choice> & {cwd: string}} */
-const fresh = { cwd: '' }
+/** The command that Tab would complete, and whether Esc has put the list away. */
 let highlighted = 0
 let dismissed = false
-
-/** @param {string} cwd */
-export const startIn = cwd => { fresh.cwd = cwd }
 
 /** @param {string} session @param {string} text */
 function type(session, text) {
@@ -44,19 +41,12 @@ async function send(session, steer) {
   }
 }
 
-/** @param {Overview} overview */
-export const workspacePicker = overview => h('label', { class: 'workspace' }, icon('folder'),
-  h('input', {
-    list: 'workspaces', value: fresh.cwd, placeholder: overview.cwd, spellcheck: false, 'aria-label': t('Workspace'), title: t('Workspace'),
-    oninput: event => startIn(event.currentTarget.value),
-  }),
-  h('datalist', { id: 'workspaces' }, [...new Set([overview.cwd, ...overview.sessions.map(s => s.header.cwd)])].map(value => h('option', { value }))))
-
 /** @param {Overview} overview @param {Status} [status] */
 export function composer(overview, session = '', status) {
   const text = unsent.get(session) ?? ''
-  const busy = !!status?.running
-  const matches = dismissed || !/^\/\S*$/.test(text) ? [] : overview.commands.filter(({ name }) => name.startsWith(text.slice(1).toLowerCase()))
+  const busy = !!status?.running, typed = text.trim() !== ''
+  const naming = !dismissed && /^\/\S*$/.test(text)
+  const matches = naming ? overview.commands.filter(({ name }) => name.startsWith(text.slice(1).toLowerCase())) : []
   const stop = () => act('stop', { session })
   /** @param {string} name */
   const complete = name => type(session, `/${name} `)
@@ -77,9 +67,7 @@ export function composer(overview, session = '', status) {
 
   return [
     h('div', { class: 'composer', key: session },
-      matches.length > 0 && h('ul', { id: 'commands', role: 'listbox' }, matches.map(({ name, usage, description }, i) =>
-        h('li', { id: `command-${i}`, role: 'option', 'aria-selected': i === highlighted, onmousedown: event => (event.preventDefault(), complete(name)) },
-          h('code', null, `/${name}`), h('span', { class: 'clip' }, relayed(description)), h('small', { class: 'clip wide' }, usage)))),
+      matches.length > 0 && commandList(matches, complete),
       h('textarea', {
         id: 'message', rows: Math.min(8, Math.max(2, text.split('\n').length)), value: text, ref: focusOnce, onkeydown, 'aria-label': t('Message'),
         'aria-controls': 'commands', 'aria-activedescendant': matches.length ? `command-${highlighted}` : undefined,
@@ -88,11 +76,23 @@ export function composer(overview, session = '', status) {
       }),
       h('div', { class: 'line' },
         h('div', { class: 'pickers grow' }, pickers(overview, session, status)),
-        busy && text.trim() && [button(t('Steer'), () => send(session, true)), button(t('Queue'), () => send(session, false))],
-        busy || status?.owed && !text.trim() ? iconButton('stop', t('Stop'), stop, 'send') : iconButton('up', t('Send'), () => send(session, false), text.trim() ? 'send' : 'send idle'))),
+        busy && typed && [button(t('Steer'), () => send(session, true)), button(t('Queue'), () => send(session, false))],
+        busy || status?.owed && !typed
+          ? iconButton('stop', t('Stop'), stop, 'send')
+          : iconButton('up', t('Send'), () => send(session, false), typed ? 'send' : 'send idle'))),
     status && gauges(status),
   ]
 }
+
+/** @param {Overview['commands']} commands @param {(name: string) => void} complete */
+const commandList = (commands, complete) => h('ul', { id: 'commands', role: 'listbox' }, commands.map(({ name, usage, description }, i) =>
+  h('li', {
+    id: `command-${i}`, role: 'option', 'aria-selected': i === highlighted,
+    onmousedown(event) {
+      event.preventDefault() // the message box keeps the focus
+      complete(name)
+    },
+  }, h('code', null, `/${name}`), h('span', { class: 'clip' }, relayed(description)), h('small', { class: 'clip wide' }, usage))))
 
 /**
  * A key that is being asked for must not land in a message, and a phone would cover the page with its keyboard.
@@ -100,27 +100,6 @@ export function composer(overview, session = '', status) {
  */
 function focusOnce(box) {
   if (!matchMedia('(pointer: coarse)').matches) queueMicrotask(() => box && (document.getElementById('key') ?? box).focus())
-}
-
-/** @param {Overview} overview @param {string} session @param {Status} [status] */
-function pickers({ models, presets, defaults }, session, status) {
-  const own = status?.choice ?? fresh
-  const { provider = '', model = '', effort } = own.model ? own : { ...defaults, effort: own.effort || defaults.effort }
-  const preset = own.preset || defaults.preset
-  const current = models.find(m => m.provider === provider && m.id === model)
-  const offered = current ? models : [...models, { provider, id: model }]
-  const manyProviders = new Set(offered.map(m => m.provider)).size > 1
-  /** @param {Partial<Choice>} choice */
-  const choose = async choice => {
-    await (session ? act('choose', { session, ...choice }) : Object.assign(fresh, choice))
-    redraw()
-  }
-  return [
-    select(t('Model'), String(current ? models.indexOf(current) : models.length), offered.map((m, i) => [String(i), manyProviders ? `${m.provider}/${m.id}` : m.id]),
-      i => choose({ provider: offered[+i].provider, model: offered[+i].id, effort: '' })),
-    current?.efforts && select(t('Effort'), effort || current.effort || '', current.efforts.map(name => [name, t('Effort: {0}', word(name))]), effort => choose({ effort })),
-    presets.length > 0 && select(t('Permission'), preset, [...new Set([...presets, preset])].map(name => [name, word(name)]), preset => choose({ preset })),
-  ].map((picker, i, all) => picker && h('span', { class: i === all.length - 1 && preset === 'danger-full-access' ? 'bad' : '' }, picker, icon('chevron')))
 }
 
 /** @param {Status} status */

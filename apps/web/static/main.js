@@ -1,6 +1,7 @@
 // The frame of the page, and what works on all of it: links, keys and dropped files.
 import { h, render } from './vendor/preact.js'
-import { afterDraw, newChatPage, sessionPage } from './chat.js'
+import { newChatPage, sessionPage } from './chat.js'
+import { afterDraw } from './history.js'
 import { language, t } from './i18n.js'
 import { installAll, pluginsPage } from './plugins.js'
 import { settingsPage, theme } from './settings.js'

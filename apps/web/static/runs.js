@@ -27,22 +27,8 @@ export function runCard(session, run) {
   return memo(`run${run.at}`, [run, Math.floor(now / 1000)], () => {
     const children = run.entries.filter(entry => entry.kind === 'child')
     const logs = run.entries.filter(entry => entry.kind === 'log')
-    const last = children.at(-1)?.round
-    const outcome = run.halt ?? (run.outcome === 'completed' && last?.status || run.outcome)
-    /** @param {string} name */
-    const counted = name => children.filter(child => child.outcome === name).length
-    const failed = counted('failed'), reused = counted('reused')
-    const unfinished = outcome !== 'budget-limited' && (toneOf(outcome) !== 'good' || failed > 0)
     return h('section', { class: run.ralph ? 'run ralph' : 'run workflow' },
-      h('header', { class: 'line' },
-        icon(run.ralph ? 'loop' : 'flow'), h('strong', { class: 'clip' }, run.ralph ? 'Ralph' : run.name),
-        badge(outcome === 'complete' ? (last?.check?.passed ? t('Verified') : t('Reported complete')) : outcomeName(outcome), toneOf(outcome)),
-        h('span', { class: 'muted grow facts' }, joined(
-          run.ralph ? t('Round {0} of {1}', children.length, run.maxAgents ?? '?') : t('{0} of {1} done', counted('completed') + reused, children.length),
-          failed && t('{0} failed', failed), reused && t('{0} reused', reused), spending(run), duration(now - run.start))),
-        !run.resumed && (!run.outcome || run.resumable && unfinished) && button(t('Budget'), () => askBudget(session, run), 'plain'),
-        run.resumed ? h('span', { class: 'muted' }, t('Resumed below')) : run.resumable && unfinished &&
-          button(t('Resume'), () => run.halt === 'token-budget' ? askBudget(session, run) : act('resume', { session, id: run.id, budget: 0 }), 'primary')),
+      runHeader(session, run, children, now),
       run.error && h('p', { class: 'problem' }, run.error),
       !run.resumed && (run.ralph ? children.map((child, i) => round(child, i, i === children.length - 1, now)) : timeline(run, now)),
       logs.length > 0 && !run.resumed && fold({
@@ -51,6 +37,32 @@ export function runCard(session, run) {
         body: () => h('pre', null, logs.map(({ start, text }) => `${clock(start)}  ${text ?? ''}`).join('\n')),
       }))
   })
+}
+
+/** @param {string} session @param {Run} run @param {Entry[]} children @param {number} now */
+function runHeader(session, run, children, now) {
+  const lastRound = children.at(-1)?.round
+  // A Ralph loop that ran to its end has the outcome that its last round reported.
+  const outcome = run.halt ?? (run.outcome === 'completed' && lastRound?.status || run.outcome)
+  const verified = outcome === 'complete' && lastRound?.check?.passed
+  /** @param {string} name */
+  const counted = name => children.filter(child => child.outcome === name).length
+  const failed = counted('failed'), reused = counted('reused')
+  const progress = run.ralph
+    ? t('Round {0} of {1}', children.length, run.maxAgents ?? '?')
+    : t('{0} of {1} done', counted('completed') + reused, children.length)
+  const unfinished = outcome !== 'budget-limited' && (toneOf(outcome) !== 'good' || failed > 0)
+  const canResume = run.resumable && unfinished
+  const resume = () => run.halt === 'token-budget' ? askBudget(session, run) : act('resume', { session, id: run.id, budget: 0 })
+  return h('header', { class: 'line' },
+    icon(run.ralph ? 'loop' : 'flow'), h('strong', { class: 'clip' }, run.ralph ? 'Ralph' : run.name),
+    badge(verified ? t('Verified') : outcomeName(outcome), toneOf(outcome)),
+    h('span', { class: 'muted grow facts' },
+      joined(progress, failed && t('{0} failed', failed), reused && t('{0} reused', reused), spending(run), duration(now - run.start))),
+    run.resumed ? h('span', { class: 'muted' }, t('Resumed below')) : [
+      (!run.outcome || canResume) && button(t('Budget'), () => askBudget(session, run), 'plain'),
+      canResume && button(t('Resume'), resume, 'primary'),
+    ])
 }
 
 /** @param {number} budget */

@@ -1,9 +1,9 @@
 // Workspaces and their sessions, with search.
 import { h } from './vendor/preact.js'
 import { call } from './api.js'
-import { startIn } from './composer.js'
 import { ago, baseName } from './format.js'
 import { t } from './i18n.js'
+import { fresh } from './pickers.js'
 import { go, redraw, route, sessionPath, set, state } from './state.js'
 import { dot, icon, iconButton, memo } from './ui.js'
 
@@ -45,7 +45,7 @@ function workspaces(sessions, current) {
   return [...Map.groupBy(sessions, session => session.header.cwd ?? '')].map(([cwd, list]) => h('section', { key: cwd },
     h('h2', { title: cwd }, icon('folder'), h('span', { class: 'clip' }, baseName(cwd)),
       iconButton('plus', t('New session here'), () => {
-        startIn(cwd)
+        fresh.cwd = cwd
         go('/')
       })),
     list.map(({ header: { id }, title, updatedAt, running, waiting, problem, snippet }) =>

@@ -20,7 +20,8 @@ export function toolForm(wanted) {
     fetchedFor = state.plugins
     act('tools', {}).then(list => (tools = list ?? tools, redraw()))
   }
-  const offered = tools.filter(wanted), tool = offered.find(({ name }) => name === chosen) ?? offered.find(({ name }) => name === 'read') ?? offered[0]
+  const offered = tools.filter(wanted)
+  const tool = offered.find(({ name }) => name === chosen) ?? offered.find(({ name }) => name === 'read') ?? offered[0]
   if (!tool) return
   const { properties = {}, required = [] } = tool.parameters
   const result = trial?.name === tool.name ? trial : undefined

@@ -1,0 +1,62 @@
+// The conversation, and how it scrolls.
+import { h } from './vendor/preact.js'
+import { showFrom } from './api.js'
+import { t } from './i18n.js'
+import { draftView, itemView } from './items.js'
+import { runCard } from './runs.js'
+import { changes, redraw, state } from './state.js'
+import { button, dot, memo } from './ui.js'
+
+const pageItems = 80
+/** How the list is scrolled: to its end, or to some distance from that. */
+const scroll = { following: true, fromEnd: 0, from: 0, top: 0 }
+
+changes.addEventListener('route', () => { scroll.following = true })
+
+export const isFollowing = () => scroll.following
+
+export function followEnd() {
+  scroll.following = true
+  redraw()
+}
+
+/** Keeps the end in view or, when a page has been added above, what was being read. */
+export function afterDraw() {
+  const list = document.getElementById('history'), session = state.session
+  if (!list || !session) return
+  if (scroll.following) {
+    list.scrollTop = list.scrollHeight
+    if (session.items.length - session.from > 5 * pageItems) showFrom(session.items.length - 2 * pageItems)
+  } else if (session.from !== scroll.from) {
+    list.scrollTop = list.scrollHeight - scroll.fromEnd
+  }
+  Object.assign(scroll, { from: session.from, top: list.scrollTop, fromEnd: list.scrollHeight - list.scrollTop })
+}
+
+/** @param {Session} session */
+export function history(session) {
+  const earlier = () => showFrom(Math.max(0, session.from - pageItems))
+  /** @param {{currentTarget: HTMLElement}} event */
+  function onscroll({ currentTarget: list }) {
+    const fromEnd = list.scrollHeight - list.scrollTop
+    const following = fromEnd - list.clientHeight < 8 || scroll.following && list.scrollTop >= scroll.top
+    if (following !== scroll.following) redraw()
+    Object.assign(scroll, { following, fromEnd, top: list.scrollTop })
+    if (list.scrollTop < 600 && !following) earlier()
+  }
+  /** What a person unfolds must stay where it is. @param {MouseEvent} event */
+  function onclick({ target }) {
+    if (target instanceof Element && target.closest('summary') && !target.closest('button')) scroll.following = false
+  }
+  const runs = Map.groupBy(session.runs.filter(Boolean), run => run.item)
+  /** @param {number} at */
+  const cards = at => runs.get(at)?.map(run => runCard(session.id, run)) ?? []
+  const { header, running, owed } = session.status, child = header.origin === 'subagent'
+  return h('div', { id: 'history', key: session.id, tabindex: 0, role: 'region', 'aria-label': t('Chat'), onscroll, onclick },
+    h('div', { class: 'column' },
+      session.from > 0 ? button(t('Show earlier'), earlier, 'plain earlier') : cards(-1),
+      session.items.slice(session.from).flatMap(item => [memo(item.at, [item], () => itemView(session.id, item, child)), ...cards(item.at)]),
+      memo('draft', [session.draft], () => draftView(session.draft)),
+      (running || owed) && !session.status.asks.length &&
+        h('p', { class: 'working' }, dot('busy', t('Running')), running ? t('Working…') : t('Working in the background…'))))
+}
