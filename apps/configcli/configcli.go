@@ -30,7 +30,7 @@ func checkCommand(launcher apps.Launcher) *cobra.Command {
 enabled row, dropped-in files included. Nothing is started. The exit code is 1 if there are errors.
 
 Whether a row's services will exist is known only once it boots: see dsh plugin list.`,
-		Example: "  dsh config check\n  dsh config check --profile web --patch mine.yml",
+		Example: "  dsh config check\n  dsh config check --profile web --patch ~/patches/mine.yml",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			info, options, err := launcher.Prepare()

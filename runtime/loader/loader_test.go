@@ -47,6 +47,7 @@ func TestExpressionsReadTheEnvironmentAndInjectedServices(t *testing.T) {
 }
 
 func TestAnExpressionThatCannotBeInterruptedIsLeftBehind(t *testing.T) {
+	t.Parallel()
 	stuck := make(chan struct{}) // like a regular expression that backtracks, but costs no time
 	defer close(stuck)
 	r := newRig(t, `{id: a, name: say, inject: [wait], config: {value: !!js "ctx.wait()"}}`)

@@ -24,7 +24,7 @@ const (
 	compilerName = "dsh-wasm-compiler"
 
 	baseMemory, memoryPerMb    = 512 << 20, 40 << 20
-	baseTime, compileTimePerMb = 5 * time.Second, 10 * time.Second // of the processor
+	baseTime, compileTimePerMb = 5 * time.Second, 15 * time.Second // of the processor; the race detector takes 4 s a MiB
 	maxBudgetedMb              = 32                                // the rest of a module can only be data
 )
 
