@@ -19,6 +19,8 @@ type Call struct {
 	Parent *Call           // the call that this one is nested in
 	Tool   *Tool           // set by the pipeline; nil if the caller sees no such tool
 	Meta   any             // a body made by Define sets this to log it with its result
+	// ByPerson marks a call that a front end makes, which Code Mode lets through.
+	ByPerson bool
 
 	mu        sync.Mutex
 	contexts  []*llm.Message

@@ -66,7 +66,7 @@ func (s *Service) Offered(caller *agent.Agent) ([]*Tool, error) {
 
 // outOfReach refuses a direct call that has to be made from a program.
 func (s *Service) outOfReach(call *Call) error {
-	if call.Parent != nil || call.Name == RunCode || s.Config(call.Agent).Mode != Code {
+	if call.Parent != nil || call.ByPerson || call.Name == RunCode || s.Config(call.Agent).Mode != Code {
 		return nil
 	}
 	call.Tool = nil
