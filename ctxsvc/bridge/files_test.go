@@ -56,8 +56,8 @@ func TestFilesStayWithinTheirGrants(t *testing.T) {
 	p.ok("files.remove", "out/deep/b.txt")
 	assert.Equal(t, `[]`, p.ok("files.list", "out/deep"))
 	require.NoError(t, os.Symlink(filepath.Join(outside, "new"), at("out/dangling")))
-	p.refused("files.write", object{"path": "out/dangling"}, "not a regular file")
-	p.refused("files.write", object{"path": "out/dangling/c.txt"}, "not a directory")
+	p.refused("files.write", object{"path": "out/dangling"}, "needs a grant")
+	p.refused("files.write", object{"path": "out/dangling/c.txt"}, "needs a grant")
 	p.ok("files.write", object{"path": "~/kept/c.txt", "data": []byte("three")})
 	assert.Equal(t, "three", string(readTestFile(t, filepath.Join(user, "kept", "c.txt"))))
 

@@ -75,7 +75,7 @@ func locate(ctx context.Context, guest wasm.Caller, path string, why purpose) (p
 	case !granted:
 		// The advice is made of the guest's own words, lest it tell of files that the guest cannot see.
 		return place{}, needsGrant("reaching "+path+", or wherever a link in it leads,", kind+":"+filepath.Dir(path))
-	case sandbox.Within(target, policy.Protected...) || sandbox.Within(target, policy.Hidden...):
+	case sandbox.Within(target, policy.Guarded()...):
 		return place{}, errOffLimits(path)
 	case why != reading && policy.Mode == sandbox.ReadOnly && sandbox.Within(target, policy.Workspace):
 		return place{}, wasm.Denied.Errorf("%s is in the workspace, and the sandbox mode is read-only", path)
@@ -115,14 +115,13 @@ func (from origins) trustedBase(target string, grantedDirs []string) (base strin
 	return "", false
 }
 
-// resolve follows the links in as much of a clean, absolute path as exists.
+// resolve returns where an absolute path leads, whether or not that exists.
 func resolve(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	} else if path == filepath.Dir(path) {
-		return path
-	}
-	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
+	target, _ := sandbox.Follow(path, func(path string) string {
+		link, _ := os.Readlink(path)
+		return link
+	})
+	return target
 }
 
 func openDir(base, below string, create bool) (*os.Root, error) {
