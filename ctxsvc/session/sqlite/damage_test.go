@@ -1,16 +1,22 @@
 package sqlite
 
 import (
+	"bufio"
 	"bytes"
+	"database/sql"
+	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -140,11 +146,16 @@ func TestFileThatSQLiteWillNotOpen(t *testing.T) {
 	})
 }
 
-func TestRebuildWaitsForOthersAndSaysWhatItDid(t *testing.T) {
+// unwritable returns a database that has lost the page to which the next events go.
+func unwritable(t *testing.T) []byte {
 	data := sample(t, 12)
 	last := bytes.LastIndex(data, []byte("question11\"")) / pageSize
 	clear(data[last*pageSize:][:pageSize])
-	store := storeOf(t, data)
+	return data
+}
+
+func TestRebuildWaitsForOthersAndSaysWhatItDid(t *testing.T) {
+	store := storeOf(t, unwritable(t))
 	var warnings strings.Builder
 	store.logger = slog.New(slog.NewTextHandler(&warnings, nil))
 	other := New(store.config.Path)
@@ -157,11 +168,87 @@ func TestRebuildWaitsForOthersAndSaysWhatItDid(t *testing.T) {
 	require.ErrorContains(t, err, "another dsh has it open")
 	require.NoError(t, other.Close())
 	require.NoError(t, fresh.Append(session.Header{ID: "99"}, logOf(99), true))
-	assert.Regexp(t, `rebuilt, with [1-9]\d* sessions whole and [1-9]\d* in part.*sessions.db-damaged`, warnings.String())
+	assert.Regexp(t, `(?s)rebuilt, with [1-9]\d* sessions whole and [1-9]\d* in part.*sessions.db-damaged`, warnings.String())
 
 	more := []session.Event{{Type: "acme/note", Seq: len(logOf(11)), Data: []byte("1")}}
 	err = (&writer{store: store, id: "11"}).Append(session.Header{ID: "11"}, more, false)
 	assert.ErrorContains(t, err, "session 11 is damaged", "nothing is stored beyond a gap")
+
+	require.NoError(t, errors.Join(fresh.Delete(), store.Scrub()))
+	assert.Contains(t, warnings.String(), "what was deleted may still be in the damaged copy")
+}
+
+// TestOtherProgram is not a test: it holds a database open until its input ends.
+func TestOtherProgram(t *testing.T) {
+	path := os.Getenv("DSH_TEST_DATABASE")
+	if path == "" {
+		t.Skip("it is run by another test")
+	}
+	db := sql.OpenDB(&connector{dsn: path})
+	defer db.Close()
+	require.NoError(t, db.QueryRow(`SELECT count(*) FROM sessions`).Scan(new(int)))
+	fmt.Println("open")
+	_, _ = io.Copy(io.Discard, os.Stdin)
+}
+
+func TestRebuildWaitsForWhoeverHasOnlySQLitesLock(t *testing.T) {
+	store := storeOf(t, unwritable(t))
+	other := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestOtherProgram$")
+	other.Env = append(os.Environ(), "DSH_TEST_DATABASE="+store.config.Path, "GORACE=atexit_sleep_ms=0")
+	input, _ := other.StdinPipe()
+	output, _ := other.StdoutPipe()
+	require.NoError(t, other.Start())
+	line, _ := bufio.NewReader(output).ReadString('\n')
+	require.Equal(t, "open\n", line)
+
+	fresh := &writer{store: store, id: "99"}
+	require.ErrorContains(t, fresh.Append(session.Header{ID: "99"}, logOf(99), true), "has it open")
+	require.NoError(t, errors.Join(input.Close(), other.Wait()))
+	require.NoError(t, fresh.Append(session.Header{ID: "99"}, logOf(99), true))
+}
+
+func TestRebuildThatIsCutShortLosesNothing(t *testing.T) {
+	damaged, rebuilt := unwritable(t), sample(t, 12)
+	want := conversations(t, storeOf(t, rebuilt))
+	for moved := range 3 { // how many of the old file and its WAL are out of the way
+		store := storeOf(t, damaged)
+		kept := filepath.Join(store.damagedDir(), "1970-01-01-000001.000")
+		require.NoError(t, errors.Join(os.MkdirAll(kept, 0o700), os.WriteFile(store.config.Path+"-wal", []byte("commits"), 0o600),
+			os.WriteFile(store.rebuiltPath(), rebuilt, 0o600), os.Chtimes(store.rebuiltPath(), time.Time{}, time.Unix(1, 0))))
+		for _, path := range databaseFiles(store.config.Path)[:moved] {
+			require.NoError(t, os.Rename(path, filepath.Join(kept, filepath.Base(path))))
+		}
+		assert.Equal(t, want, conversations(t, store))
+		assert.FileExists(t, filepath.Join(kept, "sessions.db"))
+		assert.FileExists(t, filepath.Join(kept, "sessions.db-wal"))
+	}
+}
+
+func TestRebuildKeepsWhatIsOnlyInTheWAL(t *testing.T) {
+	good := sample(t, 60)
+	source := storeOf(t, good)
+	for n := 60; n < 63; n++ {
+		sessiontest.Put(t, source, session.Header{ID: fmt.Sprint(n)}, logOf(n))
+	}
+	journal, err := os.ReadFile(source.config.Path + "-wal")
+	require.NoError(t, err)
+	store := storeOf(t, good[:len(good)/2])
+	require.NoError(t, os.WriteFile(store.config.Path+"-wal", journal, 0o600))
+	before := conversations(t, store)
+	require.Equal(t, len(logOf(62)), before["62"])
+	require.NoError(t, store.rebuild(session.Corrupt))
+	assert.Equal(t, before, conversations(t, store))
+}
+
+func TestDamagedFileOfANewerVersionIsLeftAlone(t *testing.T) {
+	data := unwritable(t)
+	data[63] = schemaVersion + 1 // the last byte of user_version
+	for _, data := range [][]byte{data, data[:len(data)-pageSize]} {
+		store := storeOf(t, data)
+		err := (&writer{store: store, id: "99"}).Append(session.Header{ID: "99"}, logOf(99), true)
+		require.ErrorIs(t, err, session.Unsupported)
+		assert.NoDirExists(t, store.damagedDir())
+	}
 }
 
 func TestLostRequestHeaderCostsNoConversation(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/session/internal/disk"
@@ -34,90 +33,109 @@ func (s *Store) write(fn func(*database) error) error {
 	return err
 }
 
-// rebuild puts a new file, with all that can be read, in the place of a damaged
-// one. That one is kept, for tools that can get more out of it.
+// rebuild replaces a damaged file with one that has all that can be read of it. The
+// process may die at any point: until the new file is at rebuiltPath nothing has
+// changed, and from then on whoever next opens the store finishes the job.
 func (s *Store) rebuild(damage error) error {
 	s.reading.Lock()
 	defer s.reading.Unlock()
 	_ = s.release() // whatever closing could not move out of the WAL stays there
-	alone, err := disk.Exclude(filepath.Join(s.lockDir(), "in-use"))
+	errInUse := errors.New("another dsh has it open, or some other program does. Stop that one and try again")
+	alone, err := disk.Exclude(s.inUsePath())
 	if err != nil {
-		return errors.New("another dsh has it open. Stop that one and try again")
+		return errInUse
 	}
 	defer alone.Close()
+	turn, err := s.awaitTurnToOpen()
+	if err != nil {
+		return err
+	}
+	defer turn.Close()
+	if disk.LockedByOther(s.config.Path) { // the sqlite3 shell and older versions of dsh take only SQLite's locks
+		return errInUse
+	}
 
-	old, err := openDamaged(s.config, damage)
+	scratch := filepath.Join(s.damagedDir(), "unfinished")
+	if err := errors.Join(os.RemoveAll(scratch), os.MkdirAll(scratch, 0o700)); err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	fresh := filepath.Join(scratch, "sessions.db")
+	whole, partial, err := s.salvage(damage, fresh)
 	if err != nil {
 		return err
 	}
-	defer old.close()
-	if err := os.MkdirAll(s.damagedDir(), 0o700); err != nil {
+	if err := os.Rename(fresh, s.rebuiltPath()); err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp(s.damagedDir(), time.Now().Format("2006-01-02-"))
-	if err != nil {
-		return err
-	}
-	rebuilt, kept := filepath.Join(dir, "rebuilt.db"), filepath.Join(dir, filepath.Base(s.config.Path))
-	whole, partial, err := s.salvage(old, rebuilt)
-	if err != nil {
-		return errors.Join(err, os.RemoveAll(dir))
-	}
-	_ = old.close()
-	if err := errors.Join(moveDatabase(s.config.Path, kept), disk.Sync(dir)); err != nil {
-		return err
-	}
-	if err := moveDatabase(rebuilt, s.config.Path); err != nil {
-		return err
-	}
-	s.logger.Warn(fmt.Sprintf("the session store was damaged and has been rebuilt, with %d sessions whole and %d in part. "+
-		"The old file, which may hold more, is now %s: remove it when you no longer need it", whole, partial, kept))
-	return disk.Sync(filepath.Dir(s.config.Path))
+	s.logger.Warn(fmt.Sprintf("the session store was damaged and has been rebuilt, with %d sessions whole and %d in part", whole, partial))
+	return s.installRebuilt()
 }
 
-// salvage copies the sessions of old into a new file, and counts them.
-func (s *Store) salvage(old *database, path string) (whole, partial int, err error) {
-	config := s.config
-	config.Path = path
-	fresh, err := openDatabase(config)
+func (s *Store) rebuiltPath() string { return filepath.Join(s.damagedDir(), "rebuilt.db") }
+
+// salvage copies the sessions of the store into a new file, and counts them.
+func (s *Store) salvage(damage error, path string) (whole, partial int, err error) {
+	old, err := openDamaged(s.config, damage)
 	if err != nil {
 		return 0, 0, err
 	}
-	err = old.view(func(tx *sql.Tx) error {
-		entries, err := surviving(tx)
-		if err != nil {
-			return err
-		}
-		for _, e := range entries {
-			log, problem := readLog(tx, e)
-			if problem != nil && !errors.Is(problem, session.Corrupt) {
-				return problem
+	defer old.close()
+	fresh, err := openDatabase(Config{Path: path, JournalMode: "delete"}) // so that a commit leaves it all in one file
+	if err != nil {
+		return 0, 0, err
+	}
+	defer fresh.close()
+	err = old.view(func(from *sql.Tx) error {
+		return fresh.transact(func(to *transaction) {
+			entries, err := surviving(from)
+			to.fail(err)
+			for _, e := range entries {
+				log, problem := readLog(from, e)
+				b := &batch{header: log.header, updated: e.UpdatedAt, title: &e.Title}
+				if len(log.events) > 0 {
+					b = s.newBatch(log.header, log.events)
+				}
+				if errors.Is(problem, session.Corrupt) {
+					partial++
+					b.to = cutShort
+				} else {
+					whole++
+					to.fail(problem)
+				}
+				to.addTexts(to.insert(b), b.texts)
 			}
-			b := &batch{header: log.header, updated: e.UpdatedAt, title: &e.Title}
-			if len(log.events) > 0 {
-				b = s.newBatch(log.header, log.events)
-			}
-			if problem == nil {
-				whole++
-			} else {
-				partial++
-				b.to = cutShort
-			}
-			if err := fresh.transact(func(tx *transaction) { tx.addTexts(tx.insert(b), b.texts) }); err != nil {
-				return err
-			}
-		}
-		return fresh.transact((*transaction).indexTexts)
+			to.indexTexts()
+		})
 	})
-	return whole, partial, errors.Join(err, fresh.close())
+	return whole, partial, err
 }
 
-func moveDatabase(from, to string) error {
-	targets := databaseFiles(to)
-	for i, source := range databaseFiles(from) {
-		if err := os.Rename(source, targets[i]); err != nil && !errors.Is(err, fs.ErrNotExist) {
+// installRebuilt puts a rebuilt file, if one is waiting, in the place of the damaged
+// one, which is kept for tools that can get more out of it. It can be cut short and
+// run again.
+func (s *Store) installRebuilt() error {
+	rebuilt, err := os.Stat(s.rebuiltPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	dir := filepath.Join(s.damagedDir(), rebuilt.ModTime().UTC().Format("2006-01-02-150405.000"))
+	if err := errors.Join(os.MkdirAll(dir, 0o700), disk.Sync(s.damagedDir())); err != nil {
+		return err
+	}
+	for _, path := range databaseFiles(s.config.Path) {
+		if err := os.Rename(path, filepath.Join(dir, filepath.Base(path))); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	return nil
+	if err := disk.Sync(dir); err != nil {
+		return err
+	}
+	if err := os.Rename(s.rebuiltPath(), s.config.Path); err != nil {
+		return err
+	}
+	s.logger.Warn("the damaged session store, which may hold more, is now in " + dir + ": remove it when you no longer need it")
+	return errors.Join(disk.Sync(s.damagedDir()), disk.Sync(filepath.Dir(s.config.Path)))
 }

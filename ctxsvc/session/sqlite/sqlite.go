@@ -93,6 +93,7 @@ func databaseFiles(path string) []string {
 
 func (s *Store) lockDir() string    { return s.config.Path + "-locks" }
 func (s *Store) damagedDir() string { return s.config.Path + "-damaged" }
+func (s *Store) inUsePath() string  { return filepath.Join(s.lockDir(), "in-use") }
 
 // Acquire implements [session.Store].
 func (s *Store) Acquire(id string) (session.Writer, error) {
@@ -117,25 +118,30 @@ func (s *Store) database() (*database, error) {
 	return s.db, nil
 }
 
-func (s *Store) open() error {
-	inUse, err := disk.Share(filepath.Join(s.lockDir(), "in-use"))
-	if err != nil {
+func (s *Store) open() (err error) {
+	if s.inUse, err = disk.Share(s.inUsePath()); err != nil {
 		return err
 	}
-	// One opens at a time, because SQLite does not wait for others when it changes
-	// to WAL, and because closing a file drops the process's locks on it.
-	turn, err := disk.Await(filepath.Join(s.lockDir(), "open"))
+	turn, err := s.awaitTurnToOpen()
 	if err == nil {
 		defer turn.Close()
+		err = s.installRebuilt()
+	}
+	if err == nil {
 		if s.db, err = openDatabase(s.config); isDamage(err) {
 			s.db, err = openDamaged(s.config, err)
 		}
 	}
 	if err != nil {
-		return errors.Join(err, inUse.Close())
+		return errors.Join(err, s.inUse.Close())
 	}
-	s.inUse = inUse
 	return nil
+}
+
+// awaitTurnToOpen lets one open at a time, because SQLite does not wait for others when
+// it changes to WAL, and because closing a file drops the process's locks on it.
+func (s *Store) awaitTurnToOpen() (*disk.Lock, error) {
+	return disk.Await(filepath.Join(s.lockDir(), "open"))
 }
 
 // release closes the database, for someone who has kept out readers and writers.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"os"
 
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/session/internal/disk"
@@ -185,6 +186,9 @@ func (s *Store) Scrub() error {
 	})
 	if err != nil {
 		return fmt.Errorf("cannot clear deleted text out of %s: %w", s.config.Path, err)
+	}
+	if copies, _ := os.ReadDir(s.damagedDir()); len(copies) > 0 {
+		s.logger.Warn("what was deleted may still be in the damaged copy of the store: remove " + s.damagedDir() + " to be rid of it")
 	}
 	return nil
 }

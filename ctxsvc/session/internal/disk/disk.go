@@ -40,6 +40,18 @@ func Share(path string) (*Lock, error) { return flock(path, syscall.LOCK_SH) }
 // Exclude takes the lock of [Share] alone, or fails at once if anyone holds it.
 func Exclude(path string) (*Lock, error) { return flock(path, syscall.LOCK_EX|syscall.LOCK_NB) }
 
+// LockedByOther reports whether another process has a POSIX lock on the file, as
+// SQLite has while it uses one. It drops any such locks of this process.
+func LockedByOther(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	lock := syscall.Flock_t{Type: syscall.F_WRLCK}
+	return syscall.FcntlFlock(file.Fd(), syscall.F_GETLK, &lock) == nil && lock.Type != syscall.F_UNLCK
+}
+
 func flock(path string, how int) (*Lock, error) {
 	file, err := create(path)
 	if err != nil {
