@@ -152,6 +152,10 @@ type Server struct {
 func Start(t testing.TB, script Script) *Server {
 	s := new(Server)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, raw *http.Request) {
+		if !strings.HasSuffix(raw.URL.Path, "/chat/completions") {
+			http.NotFound(w, raw)
+			return
+		}
 		body, err := io.ReadAll(raw.Body)
 		if err != nil {
 			return // the client has gone

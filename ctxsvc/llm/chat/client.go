@@ -9,10 +9,12 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/launch"
@@ -28,7 +30,15 @@ const maxMessageLength = 2000
 type Client struct {
 	http      http.Client
 	userAgent string
+	logger    *slog.Logger
 	encoder   encoder
+	fallbacks sync.Map // from a refused approach to the Dialect that then worked
+}
+
+// approach is one way of asking one model.
+type approach struct {
+	baseURL, model string
+	dialect        Dialect
 }
 
 // Endpoint is where and how the requests of a route are sent.
@@ -48,6 +58,7 @@ func NewClient(c *cordis.Context) (*Client, error) {
 	client := &Client{
 		http:      http.Client{Transport: transport, CheckRedirect: sameOrigin},
 		userAgent: fmt.Sprintf("dsh/%s (+https://github.com/dsh-go/dsh)", cmp.Or(info.Version, "dev")),
+		logger:    c.Logger(),
 	}
 	return client, c.Defer("model connections", func() error { transport.CloseIdleConnections(); return nil })
 }
@@ -55,7 +66,7 @@ func NewClient(c *cordis.Context) (*Client, error) {
 // Connect gives route its Encode and Stream, and returns it.
 func (c *Client) Connect(route llm.Route, endpoint Endpoint) *llm.Route {
 	route.Encode = func(request *llm.Request) []byte {
-		return bytes.Join(c.encoder.pieces(request, endpoint.Dialect(request)), nil)
+		return bytes.Join(c.encoder.pieces(request, c.dialect(&endpoint, request)), nil)
 	}
 	route.Stream = func(ctx context.Context, request *llm.Request) llm.Stream {
 		return func(yield func(llm.Chunk) bool) { c.stream(ctx, &endpoint, request, yield) }
@@ -63,13 +74,40 @@ func (c *Client) Connect(route llm.Route, endpoint Endpoint) *llm.Route {
 	return &route
 }
 
-// stream makes one attempt. However that ends, its last chunk says how.
-func (c *Client) stream(caller context.Context, endpoint *Endpoint, request *llm.Request, yield func(llm.Chunk) bool) {
+func (e *Endpoint) approach(request *llm.Request) approach {
+	return approach{e.BaseURL, request.Config.Model, e.Dialect(request)}
+}
+
+func (c *Client) dialect(endpoint *Endpoint, request *llm.Request) Dialect {
+	wanted := endpoint.approach(request)
+	if fallback, ok := c.fallbacks.Load(wanted); ok {
+		return fallback.(Dialect)
+	}
+	return wanted.dialect
+}
+
+// stream yields the reply to a request. However that ends, its last chunk says how.
+func (c *Client) stream(ctx context.Context, endpoint *Endpoint, request *llm.Request, yield func(llm.Chunk) bool) {
+	d := &decoder{yield: yield, dialect: c.dialect(endpoint, request)}
+	reason := c.attempt(ctx, endpoint, request, d)
+	if fallback, warning := d.dialect.fallback(reason.Failure); warning != "" && len(d.blocks) == 0 {
+		d = &decoder{yield: yield, dialect: fallback}
+		reason = c.attempt(ctx, endpoint, request, d)
+		if reason.Failure == nil || reason.Failure.Code == llm.ContextWindowExceeded {
+			c.fallbacks.Store(endpoint.approach(request), fallback)
+			c.logger.Warn(warning, "provider", request.Config.Provider)
+		}
+	}
+	d.emit(llm.Chunk{Type: llm.Finish, Reason: reason})
+}
+
+// attempt sends the request once, and has d yield all but the last chunk.
+func (c *Client) attempt(caller context.Context, endpoint *Endpoint, request *llm.Request, d *decoder) *llm.Reason {
 	ctx, cancel := context.WithCancel(caller)
 	defer cancel()
 	body := &watchedBody{limit: endpoint.IdleTimeout, watchdog: time.AfterFunc(endpoint.IdleTimeout, cancel)}
 	defer body.watchdog.Stop()
-	d := &decoder{body: body, yield: yield, dialect: endpoint.Dialect(request)}
+	d.body = body
 
 	var kind, requestID string
 	response, err := c.post(ctx, endpoint, request, d.dialect)
@@ -79,7 +117,7 @@ func (c *Client) stream(caller context.Context, endpoint *Endpoint, request *llm
 		requestID = cmp.Or(response.Header.Get("X-Request-Id"), response.Header.Get("X-Deepseek-Request-Id"))
 		switch {
 		case response.StatusCode >= http.StatusMultipleChoices:
-			err = refusal(response, body, d.dialect)
+			err = refusal(response, body)
 		case response.ContentLength == 0:
 			err = llm.EmptyResponse.Errorf("the server's response has no body")
 		default:
@@ -88,8 +126,7 @@ func (c *Client) stream(caller context.Context, endpoint *Endpoint, request *llm
 	}
 	if err == nil {
 		body.drain()
-		d.emit(llm.Chunk{Type: llm.Finish, Reason: &llm.Reason{Kind: kind}})
-		return
+		return &llm.Reason{Kind: kind}
 	}
 
 	kind = llm.Errored
@@ -105,7 +142,7 @@ func (c *Client) stream(caller context.Context, endpoint *Endpoint, request *llm
 	failure := *llm.FailureOf(err)
 	failure.Message = text.Inert(text.Clip(endpoint.Key.redact(failure.Message), maxMessageLength))
 	failure.RequestID = text.Line(requestID, 200)
-	d.emit(llm.Chunk{Type: llm.Finish, Reason: &llm.Reason{Kind: kind, Failure: &failure}})
+	return &llm.Reason{Kind: kind, Failure: &failure}
 }
 
 func (c *Client) post(ctx context.Context, endpoint *Endpoint, request *llm.Request, dialect Dialect) (*http.Response, error) {

@@ -11,6 +11,7 @@ type Dialect struct {
 
 	// Ollama chooses Ollama's own API, which is told the ContextWindow to run with.
 	Ollama        bool
+	Guessed       bool // the config does not say that the server has that API
 	ContextWindow int
 }
 

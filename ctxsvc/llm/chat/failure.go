@@ -86,7 +86,7 @@ func (e apiError) inStream() error {
 }
 
 // refusal is the failure of a response whose status is not a success.
-func refusal(response *http.Response, body io.Reader, dialect Dialect) error {
+func refusal(response *http.Response, body io.Reader) error {
 	data, _ := io.ReadAll(io.LimitReader(body, maxErrorBytes)) // the status stands even if the body is cut
 	e, status := parseError(data), response.StatusCode
 	if target, err := response.Location(); err == nil && status < http.StatusBadRequest {
@@ -94,9 +94,6 @@ func refusal(response *http.Response, body io.Reader, dialect Dialect) error {
 	}
 	if e.message == "" {
 		e.message = fmt.Sprintf("%s answered HTTP %s", response.Request.URL.Redacted(), response.Status)
-		if dialect.Ollama && status == http.StatusNotFound {
-			e.message += ": if that server does not have Ollama's own API, give its provider `protocol: openai`"
-		}
 	}
 	return &llm.Failure{
 		Code:         e.code(status),

@@ -3,7 +3,10 @@ package chat
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/internal/jsonx"
@@ -20,7 +23,7 @@ type ollamaOptions struct {
 	Shift    bool   `json:"shift"`    // false: end a reply that fills the context
 	Think    any    `json:"think,omitzero"`
 	Options  struct {
-		ContextWindow int      `json:"num_ctx"`
+		ContextWindow int      `json:"num_ctx,omitzero"`
 		MaxTokens     int      `json:"num_predict,omitzero"`
 		Temperature   *float64 `json:"temperature,omitzero"`
 		Stop          []string `json:"stop,omitempty"`
@@ -37,6 +40,27 @@ func newOllamaOptions(config llm.Config, dialect Dialect) ollamaOptions {
 		o.Think = dialect.Effort
 	}
 	return o
+}
+
+// fallback returns what may work where d has been refused, and a warning of what
+// that costs. The warning is empty if there is nothing else to try.
+func (d Dialect) fallback(failure *llm.Failure) (_ Dialect, warning string) {
+	if !d.Ollama || failure == nil {
+		return d, ""
+	}
+	closed := []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed}
+	noMemory := strings.Contains(failure.Message, "memory") || strings.Contains(failure.Message, "allocate")
+	switch {
+	case d.Guessed && (slices.Contains(closed, failure.Status) || failure.Code == llm.MalformedResponse):
+		warning = "the server does not serve /api/chat, so it is sent chat completions, in which Ollama silently drops what does " +
+			"not fit its context length: make that the provider's defaultContextWindow, and give the provider `protocol: openai`"
+		d.Ollama = false
+	case d.ContextWindow > 0 && failure.Status == http.StatusInternalServerError && noMemory:
+		warning = fmt.Sprintf("Ollama has no memory for a context of %d tokens, so it runs with its own length: "+
+			"set the provider's defaultContextWindow to what fits", d.ContextWindow)
+		d.ContextWindow = 0
+	}
+	return d, warning
 }
 
 // toolName finds the tool that a result is from, which some models' templates show.
@@ -83,7 +107,7 @@ func (d *decoder) readOllama() error {
 		case err != nil && d.ended && line[0] == '{':
 			return cutShort(lines, "last line")
 		case err != nil:
-			return llm.MalformedResponse.Errorf("the model sent a line that is not one of Ollama's (if the server is not Ollama, give its provider `protocol: openai`): %s", line)
+			return llm.MalformedResponse.Errorf("the model sent a line that is not one of Ollama's: %s", line)
 		case e.Error != nil:
 			return parseError(line).inStream()
 		}

@@ -122,6 +122,7 @@ func (a *adapter) resolve(call llm.Config) (*llm.Route, error) {
 		Replay:        server.ReasoningField,
 		SharedIndexes: true,
 		Ollama:        server.isOllama(call.Provider),
+		Guessed:       server.Protocol == "",
 		ContextWindow: route.ContextWindow,
 	}
 	if dialect.Effort == "off" {

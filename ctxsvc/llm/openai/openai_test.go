@@ -7,6 +7,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -38,7 +40,7 @@ func ask(tree *dshtest.Tree, provider string) session.Ending {
 func TestReadyRoutesGetNoKeyAndNothingOfDeepSeeks(t *testing.T) {
 	for provider, field := range map[string]string{"ollama": "reasoning", "vllm": "reasoning", "llama.cpp": "reasoning_content"} {
 		server := modeltest.Start(t, modeltest.Steps(modeltest.Reply{Reasoning: "hm", Calls: []modeltest.Call{{Tool: "x", Args: "{cut"}}}, modeltest.Say("done")))
-		tree := boot(t, "llm-openai: {providers: {"+provider+": {protocol: openai, baseURL: '"+server.URL+"/v1'}}}", "")
+		tree := boot(t, "llm-openai: {providers: {"+provider+": {baseURL: '"+server.URL+"/v1'}}}", "")
 		require.Equal(t, session.Completed, ask(tree, provider).Kind)
 		sent := server.Requests()[1]
 		assert.Empty(t, sent.Header.Get("Authorization"))
@@ -63,6 +65,8 @@ func ollama(t *testing.T, bodies *[]string) string {
 		}
 		assert.NoError(t, json.Unmarshal(body, &request))
 		switch tooLong := len(body) > cmp.Or(request.Options.Window, 4096); {
+		case request.Options.Window > 100_000:
+			http.Error(w, `{"error":"model requires more system memory (21.4 GiB) than is available (7.1 GiB)"}`, http.StatusInternalServerError)
 		case tooLong && request.Truncate != nil && !*request.Truncate:
 			http.Error(w, `{"error":"the input length exceeds the context length"}`, http.StatusBadRequest)
 		case tooLong || len(*bodies) > 1:
@@ -87,10 +91,34 @@ func TestOllamaIsToldItsWindowAndMayDropNothing(t *testing.T) {
 	assert.Equal(t, llm.ContextWindowExceeded, tree.Ask(a, strings.Repeat("a", 40_000)).Error.Code)
 }
 
-func TestOllamaIsKnownByNameOrPort(t *testing.T) {
+func TestOllamaKeepsItsOwnWindowIfOursDoesNotFit(t *testing.T) {
 	var bodies []string
+	tree := boot(t, "llm-openai: {providers: {ollama: {defaultContextWindow: 200000, baseURL: '"+ollama(t, &bodies)+"'}}}", "")
+	require.Equal(t, session.Completed, ask(tree, "ollama").Kind)
+	require.Equal(t, session.Completed, ask(tree, "ollama").Kind)
+	require.Len(t, bodies, 3, "the load that fails is tried once")
+	assert.Contains(t, bodies[2], `"truncate":false,"shift":false,"options":{}`)
+	assert.Contains(t, tree.Logs(), "no memory for a context of 200000 tokens")
+}
+
+func TestOllamaBehindAGatewayForChatCompletions(t *testing.T) {
+	model, _ := url.Parse(modeltest.Start(t, modeltest.Steps(modeltest.Say("done"))).URL)
+	for _, status := range []int{http.StatusNotFound, http.StatusForbidden, http.StatusOK} {
+		mux := http.NewServeMux()
+		mux.Handle("/v1/", httputil.NewSingleHostReverseProxy(model))
+		mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "<html>", status) })
+		gateway := httptest.NewServer(mux)
+		t.Cleanup(gateway.Close)
+		tree := boot(t, fmt.Sprintf("llm-openai: {providers: {ollama: {baseURL: '%s/v1'}, strict: {protocol: ollama, baseURL: '%[1]s/v1'}}}", gateway.URL), "")
+		require.Equal(t, session.Completed, ask(tree, "ollama").Kind)
+		assert.Contains(t, tree.Logs(), "silently drops")
+		assert.Equal(t, session.Errored, ask(tree, "strict").Kind)
+	}
+}
+
+func TestOllamaIsKnownByNameOrPort(t *testing.T) {
 	tree := boot(t, `llm-openai: {providers: {
-		ollama: {baseURL: '`+ollama(t, &bodies)+`/gateway'},
+		ollama: {baseURL: 'http://box.test/gateway'},
 		local: {baseURL: 'http://box.test:11434/v1'},
 		plain: {baseURL: 'http://box.test:11434/v1', protocol: openai}}}`, "")
 	for provider, want := range map[string]bool{"ollama": true, "local": true, "plain": false, "vllm": false} {
@@ -98,7 +126,6 @@ func TestOllamaIsKnownByNameOrPort(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, strings.Contains(string(route.Encode(&llm.Request{})), "num_ctx"), provider)
 	}
-	assert.Contains(t, ask(tree, "ollama").Error.Message, "protocol: openai")
 }
 
 func TestRoutesFollowTheSettings(t *testing.T) {
