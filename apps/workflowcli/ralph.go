@@ -58,7 +58,9 @@ func (w *work) ralph(ctx context.Context, arguments map[string]any) error {
 	}
 	var result tools.Result
 	err = w.under("round", func(parent *agent.Agent) error {
-		result = registry.Run(ctx, tools.NewCall(parent, "call", ralphTool, string(jsonx.Must(arguments))))
+		call := tools.NewCall(parent, "call", ralphTool, string(jsonx.Must(arguments)))
+		call.ByPerson = true
+		result = registry.Run(ctx, call)
 		return result.Err
 	})
 	switch {

@@ -20,6 +20,14 @@ func TestCompletionInTheLastRoundIsSuccess(t *testing.T) {
 	assert.Contains(t, p.Output(), "completion after 1 round")
 }
 
+func TestRalphRunsInCodeMode(t *testing.T) {
+	report := `{status: 'complete', summary: 'done', evidence: ['it works'], nextSteps: [], blocker: ''}`
+	w := dshtest.NewWorld(t, modeltest.Steps(modeltest.Use("run_code", map[string]any{"description": "Report", "code": "await tools.structured_output(" + report + ")"})))
+	w.Env = append(w.Env, "DSH_TOOLS_MODE=code")
+	p := w.Run("ralph", "work")
+	assert.Zero(t, p.Exit(), p.Errors())
+}
+
 func TestALoopThatNeverFinishesIsBounded(t *testing.T) {
 	w := reporting(t, "continue", []string{}, []string{"go on"})
 	for flag, says := range map[string]string{"--max-rounds=0": "from 1 to 256", "--max-round=3": "unknown flag"} {

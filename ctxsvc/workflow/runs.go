@@ -114,7 +114,9 @@ func Resume(ctx context.Context, a *agent.Agent, id string, terms Terms) (jobID 
 		return "", RunLocked.Errorf("run %s is still running", run.ID)
 	}
 	arguments := jsonx.Must(map[string]any{"resume": run.ID, "run_in_background": true})
-	result := registry.Run(ByPerson(ctx, terms), tools.NewCall(a, "resume", run.Request.Tool, string(arguments)))
+	call := tools.NewCall(a, "resume", run.Request.Tool, string(arguments))
+	call.ByPerson = true
+	result := registry.Run(ByPerson(ctx, terms), call)
 	started, _ := jsonx.Decode[struct {
 		JobID string `json:"jobId"`
 	}](jsonx.Must(result.Value))

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/workflow/engine"
@@ -101,6 +103,23 @@ func TestItemsThatBeganLateAreReused(t *testing.T) {
 	second := r.resume(first.RunID, "")
 	assert.Equal(t, 1100, second.AgentsReused, second.Error)
 	assert.Equal(t, first.Value, second.Value)
+}
+
+func TestAPersonResumesThroughTheToolEvenInCodeMode(t *testing.T) {
+	r := newRig(t, "")
+	registry := dshtest.Service(r.tree, tools.Key)
+	starter := tools.Define(tools.Tool{Name: "starter", Description: "Starts runs."}, func(context.Context, *tools.Call, struct{}) (map[string]string, error) {
+		return map[string]string{"jobId": "job-1"}, nil
+	}, nil)
+	require.NoError(t, registry.Register(r.parent.Context(), starter))
+	require.NoError(t, registry.SetMode(r.parent.Context(), tools.Code))
+	request := r.request(`return agent('say')`)
+	request.Tool = starter.Name
+	first, err := r.engine.Run(t.Context(), request)
+	require.NoError(t, err)
+	job, err := workflow.Resume(t.Context(), r.parent, first.RunID, workflow.Terms{})
+	require.NoError(t, err)
+	assert.Equal(t, "job-1", job)
 }
 
 func TestResumeOutlivesItsSavedWorkflow(t *testing.T) {
