@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mattn/go-sqlite3"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -238,6 +239,16 @@ func TestRebuildKeepsWhatIsOnlyInTheWAL(t *testing.T) {
 	require.Equal(t, len(logOf(62)), before["62"])
 	require.NoError(t, store.rebuild(session.Corrupt))
 	assert.Equal(t, before, conversations(t, store))
+}
+
+func TestDamageThatPassesRebuildsNothing(t *testing.T) {
+	store := storeOf(t, sample(t, 1))
+	var next error = sqlite3.Error{Code: sqlite3.ErrCorrupt}
+	require.NoError(t, store.write(func(*database) (err error) {
+		err, next = next, nil
+		return err
+	}))
+	assert.NoDirExists(t, store.damagedDir())
 }
 
 func TestDamagedFileOfANewerVersionIsLeftAlone(t *testing.T) {

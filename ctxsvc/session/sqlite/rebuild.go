@@ -14,6 +14,9 @@ import (
 
 // write runs fn, which writes to the database. If that turns out to be damaged,
 // it is rebuilt and fn runs again. It needs s.committing to be held.
+//
+// SQLite reports a read that the disk fails (EIO) as damage, though that may pass.
+// So here and in salvage, nothing is given up until it has failed twice.
 func (s *Store) write(fn func(*database) error) error {
 	attempt := func() error {
 		db, err := s.database()
@@ -23,6 +26,9 @@ func (s *Store) write(fn func(*database) error) error {
 		return fn(db)
 	}
 	err := attempt()
+	if isDamage(err) {
+		err = attempt()
+	}
 	if !isDamage(err) {
 		return err
 	}
@@ -53,6 +59,9 @@ func (s *Store) rebuild(damage error) error {
 	defer turn.Close()
 	if disk.LockedByOther(s.config.Path) { // the sqlite3 shell and older versions of dsh take only SQLite's locks
 		return errInUse
+	}
+	if err := disk.ReadThrough(s.config.Path); err != nil {
+		return fmt.Errorf("%w. If that lasts, replace the file with a copy made by dd conv=noerror,sync", err)
 	}
 
 	scratch := filepath.Join(s.damagedDir(), "unfinished")
@@ -92,6 +101,11 @@ func (s *Store) salvage(damage error, path string) (whole, partial int, err erro
 			to.fail(err)
 			for _, e := range entries {
 				log, problem := readLog(from, e)
+				if problem != nil {
+					if e, problem = entryAt(from, e.Header.ID, e.key); problem == nil {
+						log, problem = readLog(from, e)
+					}
+				}
 				b := &batch{header: log.header, updated: e.UpdatedAt, title: &e.Title}
 				if len(log.events) > 0 {
 					b = s.newBatch(log.header, log.events)

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -108,6 +109,17 @@ func (l *Lock) Close() error {
 	l.file = nil
 	// A child between fork and exec shares the lock, so closing is not enough.
 	return errors.Join(l.release(file), file.Close())
+}
+
+// ReadThrough fails unless the disk can give all of a file.
+func ReadThrough(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(io.Discard, file)
+	return err
 }
 
 // Sync makes a file or directory survive a power cut.
