@@ -196,6 +196,7 @@ func TestBadConfig(t *testing.T) {
 		"serverName: a.b, transport: stdio, command: x":           "serverName must be 1 to 32",
 		"serverName: s, transport: stdio":                         "command is required",
 		"serverName: s, transport: stdio, command: x, url: y":     "url does not go with transport stdio",
+		stdio(t, "plain", "env: {PORT: 8080}"):                    ":1: config of row mcp-client: env.PORT must be of type string, not 8080 (put it in quotes)",
 		"serverName: s, transport: sse":                           "transport",
 		overHTTP("localhost/mcp", ""):                             "url must be an http or https address",
 		overHTTP("http://localhost/mcp", `headers: {A: "b\nC:"}`): "headers.A is not a valid HTTP header",

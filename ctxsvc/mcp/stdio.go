@@ -77,7 +77,7 @@ func (p *program) Connect(ctx context.Context) (_ sdk.Connection, err error) {
 func (p *program) Read(context.Context) (jsonrpc.Message, error) {
 	for p.lines.Scan() {
 		line := bytes.TrimPrefix(p.lines.Bytes(), []byte("\uFEFF")) // as .NET writes before its first
-		if message, err := decodeMessage(line); err == nil {
+		if message, err := jsonrpc.DecodeMessage(bytes.Clone(line)); err == nil {
 			return message, nil
 		}
 		fmt.Fprintf(&p.chatter, "%s\n", line)
@@ -89,7 +89,7 @@ func (p *program) Read(context.Context) (jsonrpc.Message, error) {
 }
 
 func (p *program) Write(ctx context.Context, message jsonrpc.Message) error {
-	data, err := encodeMessage(message)
+	data, err := jsonrpc.EncodeMessage(message)
 	if err != nil {
 		return err
 	}
