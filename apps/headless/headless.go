@@ -78,15 +78,18 @@ func (r runner) work(ctx context.Context, a *agent.Agent, f flags) error {
 	return cmp.Or(err, failure(ending), unfinished, unstored)
 }
 
+// open takes any session that the user names, even a subagent's, which [apps.Open] refuses.
 func (r runner) open(f flags) (*agent.Agent, error) {
-	if f.sessionID != "" {
-		return apps.Open(r.c, agent.Spec{Header: session.Header{ID: f.sessionID}})
-	} else if !f.resumeLatest {
+	if f.sessionID == "" && !f.resumeLatest {
 		return apps.StartAgent(r.c, agent.Spec{})
 	}
 	store, err := apps.Need(r.c, session.StoreKey)
 	if err != nil {
 		return nil, err
+	}
+	if !f.resumeLatest {
+		_, err := store.Stat(f.sessionID)
+		return apps.StartAgent(r.c, agent.Spec{Header: session.Header{ID: f.sessionID}, Resume: !errors.Is(err, session.NotFound)})
 	}
 	latest, err := store.List(session.Query{Cwd: r.Cwd, TopLevel: true, Limit: 1})
 	if err != nil || len(latest) == 0 {

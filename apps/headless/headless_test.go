@@ -10,15 +10,22 @@ import (
 	"github.com/dsh-go/dsh/internal/modeltest"
 )
 
-func TestOnlyItsParentCarriesASubagentOn(t *testing.T) {
+func TestASubagentAndItsForkCanBeCarriedOn(t *testing.T) {
 	w := dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
 		if r.Step() == 0 && r.Mentions("delegate") {
-			return modeltest.Use("subagent", map[string]any{"description": "A child", "prompt": "look", "run_in_background": false})
+			return modeltest.Use("subagent", map[string]any{"description": "A child", "prompt": "look at the moon", "run_in_background": false})
 		}
 		return modeltest.Say("done")
 	})
 	require.Zero(t, w.Headless("delegate").Exit())
-	refused := w.Headless("--session-id", w.Model.Requests()[1].SessionID(), "go on")
-	assert.Equal(t, 1, refused.Exit())
-	assert.Contains(t, refused.Errors(), "only its parent can carry it on")
+	child := w.Model.Requests()[1].SessionID()
+	require.Zero(t, w.Run("session", "fork", child, "--id", "copy").Exit())
+	for _, id := range []string{child, "copy"} {
+		run := w.Headless("--session-id", id, "go on")
+		require.Zero(t, run.Exit(), run.Errors())
+		requests := w.Model.Requests()
+		last := requests[len(requests)-1]
+		assert.True(t, last.Mentions("look at the moon"), "its history")
+		assert.True(t, last.Mentions("Approval policy: never"), "its permissions")
+	}
 }
