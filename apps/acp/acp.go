@@ -53,6 +53,8 @@ type server struct {
 	config  config
 	conn    *acp.AgentSideConnection
 	threads sync.Map // acp.SessionId to *thread
+
+	reattaching sync.Mutex // or two threads could share one agent
 }
 
 func (s *server) run(ctx context.Context) error {

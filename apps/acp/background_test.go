@@ -88,6 +88,23 @@ func TestASessionOutlivesAReloadOfItsAgent(t *testing.T) {
 	assert.Contains(t, e.Errors(), "start dsh again")
 }
 
+func TestASessionResumedSeveralTimesAtOnceIsStreamedOnce(t *testing.T) {
+	e := open(t, dshtest.NewWorld(t, func(*modeltest.Request) modeltest.Reply { return modeltest.Say("once") }))
+	require.Equal(t, "end_turn", e.prompt("go"))
+	// While this server starts, the session has an agent but is not yet open.
+	slow := object{"name": "slow", "command": "/bin/sleep", "args": []string{"0.1"}, "env": []object{}}
+	var requests []int
+	for _, servers := range [][]object{{slow}, {}, {}, {}} {
+		requests = append(requests, e.Send("session/resume", object{"sessionId": e.session, "cwd": e.w.Cwd, "mcpServers": servers}))
+	}
+	for _, id := range requests {
+		assert.Nil(t, e.Response(id)["error"])
+	}
+	e.Seen = nil
+	require.Equal(t, "end_turn", e.prompt("again"))
+	assert.Equal(t, []string{"once"}, e.messages("agent_message_chunk"))
+}
+
 func TestTheEditorsMCPServersServeOneSession(t *testing.T) {
 	server := mcp.NewServer(&mcp.Implementation{Name: "test"}, nil)
 	mcp.AddTool(server, &mcp.Tool{Name: "who"}, func(_ context.Context, r *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {

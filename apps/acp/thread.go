@@ -52,6 +52,8 @@ func (s *server) thread(id acp.SessionId) (*thread, error) {
 
 // reattach is attach for a session that must exist.
 func (s *server) reattach(ctx context.Context, p place, replay bool) (*acp.SessionModeState, error) {
+	s.reattaching.Lock()
+	defer s.reattaching.Unlock()
 	if _, open := s.threads.Load(p.id); !open {
 		store, err := apps.Need(s.Context, session.StoreKey)
 		if err == nil {
