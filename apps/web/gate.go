@@ -19,6 +19,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/google/renameio/v2"
 
@@ -29,10 +30,13 @@ import (
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-const signedOut = `This browser is not signed in to dsh. Each link works once.
+// pipedLinkLife is short because a pipe may end in a file, as that of tee does.
+const pipedLinkLife = 2 * time.Minute
+
+const signedOut = `This browser is not signed in to dsh. Each link works once, and one in a log soon expires.
 Use the newest link that dsh printed, or open the file secrets/web-%[1]d.html in your dsh home.
 
-此浏览器尚未登录 dsh。每个链接只能使用一次。
+此浏览器尚未登录 dsh。每个链接只能使用一次，日志中的链接很快会过期。
 请使用 dsh 最新打印的链接，或打开 dsh 主目录中的 secrets/web-%[1]d.html。`
 
 // gate decides who may use the server. A link's token works once, since links end
@@ -61,6 +65,9 @@ func newGate(info *launch.Info, f flags, address *net.TCPAddr) (*gate, error) {
 	}
 	if isFile(info.Stdout) {
 		link = g.origin + " (confined commands can read this file, so the link that signs in is in " + g.linkFile() + ")"
+	} else if !terminal.Is(info.Stdout) {
+		printed := g.token
+		time.AfterFunc(pipedLinkLife, func() { g.spend(printed) })
 	}
 	fmt.Fprintln(info.Stdout, "dsh web:", link)
 	return g, nil
@@ -105,22 +112,29 @@ func (g *gate) openBrowser() {
 	}
 }
 
-// redeem spends a token and makes the next.
-func (g *gate) redeem(token string) bool {
+// spend replaces a token, if it is the current one, and returns the next link.
+func (g *gate) spend(token string) (next string, ok bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !same(token, g.token) {
-		return false
+		return "", false
 	}
-	switch link, err := g.newLink(); {
-	case err != nil:
+	next, err := g.newLink()
+	if err != nil {
 		fmt.Fprintln(g.info.Stderr, "dsh: cannot save the next link:", err)
-	case terminal.Is(g.info.Stdout):
-		fmt.Fprintln(g.info.Stdout, "Signed in. For another browser:", link)
-	default: // an agent may be able to read where the output goes
+	}
+	return next, true
+}
+
+// redeem spends a browser's token, and says where the next link is.
+func (g *gate) redeem(token string) bool {
+	next, ok := g.spend(token)
+	if ok && terminal.Is(g.info.Stdout) {
+		fmt.Fprintln(g.info.Stdout, "Signed in. For another browser:", next)
+	} else if ok { // an agent may be able to read where the output goes
 		fmt.Fprintln(g.info.Stdout, "Signed in. The link for another browser is in", g.linkFile())
 	}
-	return true
+	return ok
 }
 
 func same(given, secret string) bool {
