@@ -104,6 +104,9 @@ func (s *server) withSpec(spec agent.Spec, use func(*agent.Agent) error) error {
 func (s *server) hold(spec agent.Spec) (*agent.Agent, error) {
 	s.agents.opening.Lock()
 	defer s.agents.opening.Unlock()
+	if apps.Live(s.c(), spec.Header.ID) == nil {
+		s.c().Settle() // a reload may be replacing the owner
+	}
 	was := s.agents.get(spec.Header.ID).selection
 	spec.Options = agent.Options{Provider: was.Provider, Model: was.Model, ReasoningEffort: was.ReasoningEffort, MaxTokens: was.MaxTokens}
 	a, err := apps.Open(s.owner(), spec)
@@ -129,6 +132,7 @@ func (s *server) releaseIdle() {
 		}
 	}
 }
+
 func hasWork(a *agent.Agent) (busy bool) {
 	a.Session().View(func(tx *session.Tx) { busy = !a.Settled(tx) || a.Owed(tx)[agent.OwedJob] > 0 })
 	return busy || slices.ContainsFunc(apps.Children(a), func(child *agent.Agent) bool { return child.Status() == agent.Running })

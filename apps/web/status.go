@@ -78,12 +78,15 @@ func (g *gauge) add(e session.Event, header session.Header) {
 // weigh measures the context, which for a stored log costs as much as folding it.
 func (f *follower) weigh() {
 	g := &f.gauge
-	if service, ok := meter.Key.Get(f.c()); ok && g.unweighed && f.live != nil {
-		g.context = service.Measure(f.live)
-	} else if g.unweighed && f.live == nil {
-		g.context = meter.Stored(f.log)
+	if !g.unweighed {
+		return
 	}
 	g.unweighed = false
+	if f.live == nil {
+		g.context = meter.Stored(f.log)
+	} else if service, ok := meter.Key.Get(f.c()); ok {
+		g.context = service.Measure(f.live)
+	}
 }
 
 func (g *gauge) queue() (queue []queued) {
