@@ -3,7 +3,6 @@
 package serve
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -15,6 +14,9 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/ctxsvc/launch"
@@ -63,7 +65,8 @@ func Connect(signalled context.Context, c *cordis.Context, limits Limits, run fu
 	ctx, end := context.WithCancelCause(signalled)
 	info := launch.Key.Use(c)
 	out := newOutbox(ctx, end, info.Stdout, limits)
-	link := Link{In: &unmarked{reader: bufio.NewReader(info.Stdin)}, Out: out, Version: info.Version}
+	in := transform.NewReader(info.Stdin, unicode.BOMOverride(transform.Nop)) // .NET begins with a byte order mark
+	link := Link{In: in, Out: out, Version: info.Version}
 	connection, err := c.Effect("connection", func(c *cordis.Context) error {
 		link.Context = c
 		return c.Defer("serving", func() error {
@@ -84,22 +87,6 @@ func Connect(signalled context.Context, c *cordis.Context, limits Limits, run fu
 		out.drain(out.patience)
 	}
 	return err
-}
-
-// unmarked drops the byte order mark with which some runtimes, such as .NET, begin.
-type unmarked struct {
-	reader *bufio.Reader
-	begun  bool
-}
-
-func (u *unmarked) Read(p []byte) (int, error) {
-	if !u.begun {
-		u.begun = true
-		if first, _, err := u.reader.ReadRune(); err == nil && first != '\uFEFF' {
-			_ = u.reader.UnreadRune()
-		}
-	}
-	return u.reader.Read(p)
 }
 
 // CheckCwd refuses a working directory that a client should not have sent.
