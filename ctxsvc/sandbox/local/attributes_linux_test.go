@@ -1,6 +1,7 @@
 package local_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -49,6 +50,13 @@ func changeEveryWay(path string) {
 	report("lremovexattr", unix.Lremovexattr(path, "user.note"))
 	report("fsetxattr", unix.Fsetxattr(fd, "user.note", nil, 0))
 	report("fremovexattr", unix.Fremovexattr(fd, "user.note"))
+	if twin := path + ".twin"; unix.Link(path, twin) == nil {
+		unnamed, _ := unix.Open(twin, unix.O_RDONLY, 0)
+		_ = unix.Unlink(twin)
+		report("fchmod by a lost name", unix.Fchmod(unnamed, 0o644))
+	} else {
+		report("fchmod again", unix.Fchmod(fd, 0o644))
+	}
 	if runtime.GOARCH == "amd64" {
 		text, _ := unix.BytePtrFromString(path)
 		for _, call := range [][3]uintptr{{90, 0o600}, {92, uintptr(user), ^uintptr(0)}, {94, uintptr(user), ^uintptr(0)}} {
@@ -56,7 +64,7 @@ func changeEveryWay(path string) {
 			report(fmt.Sprint("call ", call[0]), errno)
 		}
 		for _, number := range []uintptr{132, 235} { // utime and utimes
-			_, _, errno := unix.Syscall(number, uintptr(unsafe.Pointer(text)), uintptr(unsafe.Pointer(&[4]int64{6, 7, 8, 9})), 0)
+			_, _, errno := unix.Syscall(number, uintptr(unsafe.Pointer(text)), uintptr(unsafe.Pointer(&[4]int64{6, 1e5, 1e10, 9})), 0)
 			report(fmt.Sprint("call ", number), errno)
 		}
 	}
@@ -96,7 +104,8 @@ func TestConfinesAttributes(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, string(want), w.bash(changer+"src/a.txt"))
 
-		w.allowed("cd src && ln -s ../../outside/kept.txt out && touch -h out && chown -h $UID out", "touch /dev/null", "chmod 700 . src/ $PWD/src",
+		w.allowed("cd src && ln -s ../../outside/kept.txt out && touch -h out && chown -h $UID out", "touch /dev/null", "chmod 700 . src/ $PWD/src /proc/self/cwd/src",
+			"exec 3< src/a.txt; chmod 0 src; chmod 600 /dev/fd/3; done=$?; chmod 700 src; exit $done",
 			"cd src && cp -a a.txt copy && mkdir x && tar cf - a.txt out | tar xpf - -C x")
 		assert.Contains(t, w.bash("chmod 600 ../outside/kept.txt"), sandbox.DenialMarker(sandbox.WorkspaceWrite))
 		const guarded = "../outside/kept.txt ../outside ../home/.env ../home/skills/a.md plugins/a.wasm src/out"
@@ -134,6 +143,29 @@ func TestAnotherUserGainsNoRightsFromTheSupervisor(t *testing.T) {
 	w := newWorld(t, "landlock", sandbox.WorkspaceWrite, outsideTemp(t), "home")
 	const asNobody = "setpriv --reuid 65534 --regid 65534 --clear-groups "
 	w.allowed("touch theirs && chown 65534 theirs", asNobody+"chmod 600 theirs")
-	w.refused(asNobody+"chmod 666 old.txt", asNobody+"chown 65534 old.txt")
+	w.allowed("setpriv --reuid 65534 --regid 65534 --groups 50,51 chgrp 51 theirs")
+	w.refused(asNobody+"chmod 666 old.txt", asNobody+"chown 65534 old.txt", asNobody+"chgrp 50 theirs")
 	w.allowed("chmod 640 old.txt")
+}
+
+func TestAProtectedFileStaysSoWhenItLosesItsName(t *testing.T) {
+	w := newWorld(t, "landlock", sandbox.WorkspaceWrite, outsideTemp(t), "home")
+	w.write("work/src/patch.yaml", "[]\n")
+	patch, kept := w.Cwd+"/src/patch.yaml", w.root+"/outside/patch.yaml"
+	w.PatchFiles = append(w.PatchFiles, patch)
+	require.NoError(t, errors.Join(os.Link(patch, kept), unix.Mkfifo(w.Cwd+"/turn", 0o600)))
+	go func() {
+		_, _ = os.ReadFile(w.Cwd + "/turn")
+		_ = os.Remove(patch)
+	}()
+	output := w.bash("exec 3< src/patch.yaml; : > turn; while [ -e src/patch.yaml ]; do sleep 0.01; done; chmod 666 /dev/fd/3")
+	assert.Contains(t, output, "Permission denied")
+}
+
+func TestAProcessThatOutlivesItsCommandCanChangeAttributes(t *testing.T) {
+	eachBackend(t, func(t *testing.T, backend string) {
+		w := newWorld(t, backend, sandbox.WorkspaceWrite, outsideTemp(t), "home")
+		w.allowed("mkfifo begin end; (read < begin; chmod 640 old.txt; stat -c %a old.txt > end) > /dev/null 2>&1 &")
+		assert.Equal(t, "640\n", w.bash("echo > begin; cat end"))
+	})
 }

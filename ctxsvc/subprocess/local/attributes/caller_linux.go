@@ -3,6 +3,7 @@ package attributes
 import (
 	"bytes"
 	"errors"
+	"os"
 	"strconv"
 	"strings"
 
@@ -122,6 +123,9 @@ func (c *caller) split(dir int, path string) (start int, rest string, err error)
 			return start, strings.TrimLeft(rest, "/"), err
 		}
 	}
+	if after, ok := strings.CutPrefix(path, "/proc/self/cwd/"); ok {
+		dir, path = unix.AT_FDCWD, "./"+after
+	}
 	switch {
 	case strings.HasPrefix(path, "/"):
 		start, err = c.open(c.proc, "root", unix.O_PATH, 0)
@@ -138,12 +142,8 @@ func (c *caller) resolve(named name) (file int, err error) {
 	if named.path == "" {
 		return named.start, nil
 	}
-	err = c.withItsRights(func() (err error) {
-		// The links in /proc would lead wherever we can go, and the caller perhaps not.
-		file, err = c.open(named.start, named.path, unix.O_PATH|named.flags, unix.RESOLVE_NO_MAGICLINKS)
-		return err
-	})
-	return file, err
+	// The links in /proc would lead wherever we can go, and the caller perhaps not.
+	return c.open(named.start, named.path, unix.O_PATH|named.flags, unix.RESOLVE_NO_MAGICLINKS)
 }
 
 // withItsRights acts with the caller's rights over files. Those differ from our own
@@ -153,8 +153,26 @@ func (c *caller) withItsRights(act func() error) error {
 	if err := unix.Fstat(c.proc, &stat); err != nil {
 		return err
 	}
+	if int(stat.Uid) == unix.Geteuid() {
+		return act()
+	}
+	status, err := os.ReadFile(ownLink(c.proc) + "/status")
+	_, listed, _ := strings.Cut(string(status), "\nGroups:")
+	listed, _, _ = strings.Cut(listed, "\n")
+	var groups []int
+	for field := range strings.FieldsSeq(listed) {
+		group, malformed := strconv.Atoi(field)
+		groups, err = append(groups, group), errors.Join(err, malformed)
+	}
+	// They stay until the next such caller, since root's rights do not depend on groups.
+	if err = errors.Join(err, unix.Setgroups(groups)); err != nil {
+		return err
+	}
 	group, _ := unix.SetfsgidRetGid(int(stat.Gid))
 	user, _ := unix.SetfsuidRetUid(int(stat.Uid))
 	defer func() { _, _ = unix.Setfsuid(user), unix.Setfsgid(group) }()
 	return act()
 }
+
+// ownLink is a path to what one of our descriptors refers to.
+func ownLink(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }

@@ -3,6 +3,7 @@ package attributes
 import (
 	"encoding/binary"
 	"runtime"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -85,8 +86,15 @@ func times[T any](convert func(T) unix.Timespec) decoder {
 }
 
 func fromTimespec(t unix.Timespec) unix.Timespec { return t }
-func fromTimeval(t unix.Timeval) unix.Timespec   { return unix.NsecToTimespec(t.Nano()) }
-func fromSeconds(t int64) unix.Timespec          { return unix.NsecToTimespec(t * 1e9) }
+
+func fromTimeval(t unix.Timeval) unix.Timespec {
+	return unix.Timespec{Sec: t.Sec, Nsec: t.Usec * 1000}
+}
+
+func fromSeconds(t int64) unix.Timespec {
+	converted, _ := unix.TimeToTimespec(time.Unix(t, 0)) // fails only on 32-bit machines
+	return converted
+}
 
 func setExtended(from *caller, args []uint64) (change, error) {
 	const maxSize = 64 << 10 // the kernel's own limit

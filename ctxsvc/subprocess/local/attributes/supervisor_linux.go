@@ -46,8 +46,6 @@ func (l *Listener) control(request uintptr, argument unsafe.Pointer) error {
 // the others, until the last filtered process has gone. It acts with the rights of
 // its thread, and changes them, so it needs one of its own.
 func (l *Listener) Supervise(allowed func(path string) bool) {
-	// Root's callers may be other users, who must not gain its groups. Others cannot drop theirs.
-	_ = unix.Setgroups(nil)
 	// Since Linux 6.6 this wakes the two sides on one core, which is much faster.
 	_ = unix.IoctlSetInt(l.fd, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	known := calls()
@@ -89,42 +87,53 @@ func (l *Listener) serve(stopped *notification, made call, allowed func(path str
 	if err != nil {
 		return err
 	}
-	file, err := from.resolve(named)
-	if err != nil {
-		return err
-	}
-	link := "/proc/self/fd/" + strconv.Itoa(file)
-	path, err := locate(from, file, link)
-	switch {
-	case err != nil:
+	return from.withItsRights(func() error {
+		file, err := from.resolve(named)
+		if err != nil {
+			return err
+		}
+		path, err := locate(from, file)
+		switch {
+		case err != nil:
+		case path == "" || allowed(path) && allowed(strings.TrimSuffix(path, unlinked)):
+			return apply(ownLink(file))
+		case path == os.DevNull && stopped.number == unix.SYS_UTIMENSAT: // scripts touch it in the place of a log
+			return nil
+		}
 		return unix.EACCES
-	case path == "" || allowed(path):
-		return from.withItsRights(func() error { return apply(link) })
-	case path == os.DevNull && stopped.number == unix.SYS_UTIMENSAT: // scripts touch it in the place of a log
-		return nil
-	}
-	return unix.EACCES
+	})
 }
 
+// unlinked follows the path of an open file that has lost that name, though perhaps not all.
+const unlinked = " (deleted)"
+
 // locate returns the canonical path of an open file, or "" if it has none.
-func locate(from *caller, file int, link string) (string, error) {
-	var opened, found unix.Stat_t
-	path, err := os.Readlink(link)
-	if err = errors.Join(err, unix.Fstat(file, &opened)); err != nil {
+func locate(from *caller, file int) (string, error) {
+	path, err := os.Readlink(ownLink(file))
+	opened, unknown := describe(file)
+	if err = errors.Join(err, unknown); err != nil {
 		return "", err
 	}
 	kind := opened.Mode & unix.S_IFMT
-	deleted := opened.Nlink == 0 && strings.HasSuffix(path, " (deleted)")
-	if deleted || !filepath.IsAbs(path) && (kind == unix.S_IFIFO || kind == unix.S_IFSOCK) {
+	if opened.Nlink == 0 && strings.HasSuffix(path, unlinked) || !filepath.IsAbs(path) && (kind == unix.S_IFIFO || kind == unix.S_IFSOCK) {
 		return "", nil
 	}
-	// A file on a mount of the caller's own making can show any path.
-	again, err := from.open(unix.AT_FDCWD, path, unix.O_PATH|unix.O_NOFOLLOW, unix.RESOLVE_NO_SYMLINKS)
-	if err == nil {
-		err = unix.Fstat(again, &found)
+	// A file on a mount of the caller's own making can show any path. So the path must lead
+	// to the file here too, or, as that may just have been renamed, through its mount.
+	for place := path; ; place = filepath.Dir(place) {
+		again, _ := from.open(unix.AT_FDCWD, place, unix.O_PATH|unix.O_NOFOLLOW, unix.RESOLVE_NO_SYMLINKS)
+		found, err := describe(again)
+		sameFile := place == path && found.Ino == opened.Ino && found.Dev_major == opened.Dev_major && found.Dev_minor == opened.Dev_minor
+		if err == nil && (sameFile || found.Mnt_id == opened.Mnt_id) {
+			return path, nil
+		}
+		if place == filepath.Dir(place) {
+			return "", unix.ESTALE
+		}
 	}
-	if err == nil && (found.Dev != opened.Dev || found.Ino != opened.Ino) {
-		err = unix.ESTALE
-	}
-	return path, err
+}
+
+func describe(fd int) (stat unix.Statx_t, err error) {
+	err = unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE|unix.STATX_NLINK|unix.STATX_INO|unix.STATX_MNT_ID, &stat)
+	return stat, err
 }
