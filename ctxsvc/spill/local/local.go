@@ -132,8 +132,13 @@ func (s *store) Create(a *agent.Agent, name string) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Join(s.root, dir), 0o700); err != nil {
 		return nil, err
 	}
+	// If the root is a link, the sandbox hides that, and shows the files only where they lie.
+	target, err := filepath.EvalSymlinks(s.root)
+	if err != nil {
+		return nil, err
+	}
 	// A configured root may be one in which another program can plant links.
-	root, err := os.OpenRoot(s.root)
+	root, err := os.OpenRoot(target)
 	if err != nil {
 		return nil, err
 	}

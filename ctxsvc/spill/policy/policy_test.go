@@ -137,3 +137,12 @@ func TestSavedResultsBelongToTheirConversation(t *testing.T) {
 	assert.FileExists(t, forks)
 	assert.FileExists(t, strangers)
 }
+
+func TestSavedResultsCanLieOnAnotherDisk(t *testing.T) {
+	w, _ := boot(t, 600)
+	require.NoError(t, os.Symlink(t.TempDir(), w.HomePath("spill")))
+	a := w.Agent()
+	path := regexp.MustCompile(`stored at (\S+)\. `).FindStringSubmatch(w.Call(a, "talk", "{}").Text)[1]
+	assert.NoError(t, w.Call(a, "read", `{"file_path":"`+path+`"}`).Err)
+	assert.ErrorIs(t, w.Call(w.Agent(), "read", `{"file_path":"`+path+`"}`).Err, fs.SandboxDenied)
+}
