@@ -2,7 +2,10 @@ package tool
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
+	"github.com/dsh-go/dsh/ctxsvc/fs"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 )
@@ -36,6 +39,10 @@ func (t *toolset) edit(ctx context.Context, call *tools.Call, args editArgs) (ed
 		return edited{}, tools.InvalidArgs.Errorf("old_string and new_string must differ")
 	}
 	return t.rewrite(ctx, call, args.FilePath, args.Escalation, func(content string) (string, error) {
-		return replace(content, args.OldString, args.NewString, args.ReplaceAll)
+		content, err := replace(content, args.OldString, args.NewString, args.ReplaceAll)
+		if errors.Is(err, fs.AmbiguousEdit) {
+			err = fmt.Errorf("%w, or set replace_all", err)
+		}
+		return content, err
 	})
 }

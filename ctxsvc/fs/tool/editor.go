@@ -1,6 +1,7 @@
 package tool
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -69,10 +70,7 @@ func (e *editor) run(ctx context.Context, call *tools.Call, args editorArgs) (st
 		if args.OldStr == "" {
 			return "", tools.InvalidArgs.Errorf("str_replace needs an old_str that is not empty")
 		}
-		replacement := ""
-		if args.NewStr != nil {
-			replacement = *args.NewStr
-		}
+		replacement := *cmp.Or(args.NewStr, new(""))
 		change = func(content string) (string, error) { return replace(content, args.OldStr, replacement, false) }
 	}
 	done, err := e.rewrite(ctx, call, args.Path, args.Escalation, change)

@@ -36,9 +36,9 @@ func replace(content, old, replacement string, all bool) (string, error) {
 	count := strings.Count(plain, old)
 	switch {
 	case count == 0:
-		return "", fs.EditNotFound.Errorf("old_string was not found: it must match the file exactly, white space included")
+		return "", fs.EditNotFound.Errorf("the text to replace was not found: it must match the file exactly, white space included")
 	case count > 1 && !all:
-		return "", fs.AmbiguousEdit.Errorf("old_string occurs %d times: add surrounding lines to single one out, or set replace_all", count)
+		return "", fs.AmbiguousEdit.Errorf("the text to replace occurs %d times: add surrounding lines to single one out", count)
 	case len(plain)+count*(len(replacement)-len(old)) >= maxEditBytes:
 		return "", errTooLarge()
 	case len(plain) == len(content):

@@ -160,7 +160,10 @@ func TestStrReplaceEditor(t *testing.T) {
 	w.Put("a.txt", "\uFEFFone\r\ntwo\r\ntwo")
 	assert.ErrorIs(t, call("insert", "a.txt", `,"insert_line":0,"new_str":"x"`).Err, fs.NotObserved)
 	assert.Equal(t, w.At("a.txt")+" has 3 lines:\n     2  two\n", call("view", "a.txt", `,"view_range":[2,2]`).Text)
-	assert.ErrorIs(t, call("str_replace", "a.txt", `,"old_str":"two"`).Err, fs.AmbiguousEdit)
+	ambiguous := call("str_replace", "a.txt", `,"old_str":"two"`)
+	assert.ErrorIs(t, ambiguous.Err, fs.AmbiguousEdit)
+	assert.NotRegexp(t, "old_string|replace_all", ambiguous.Text, "those are arguments of edit")
+	assert.Contains(t, w.Call(a, "edit", `{"file_path":"a.txt","old_string":"two","new_string":"2"}`).Text, "or set replace_all")
 	require.NoError(t, call("str_replace", "a.txt", `,"old_str":"one\ntwo","new_str":"1\n2"`).Err)
 	for _, after := range []int{3, 1, 0} {
 		require.NoError(t, call("insert", "a.txt", fmt.Sprintf(`,"insert_line":%d,"new_str":"after\n%[1]d"`, after)).Err)
