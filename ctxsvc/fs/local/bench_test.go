@@ -27,7 +27,7 @@ func BenchmarkGlob(b *testing.B) {
 
 func BenchmarkGrep(b *testing.B) {
 	query := goSource(b, "")
-	for _, pattern := range []string{`ErrUnexpectedEOF`, `(?i)deadline exceeded`, `TODO|FIXME|XXX`, `func \(\w+ \*?\w+\) Close\(`, `\b[A-Z]{12}\b`} {
+	for _, pattern := range []string{`ErrUnexpectedEOF`, `(?i)deadline exceeded`, `TODO|FIXME|XXX`, `deadline|canceled|interrupt|timed out`, `func \(\w+ \*?\w+\) Close\(`, `\b[A-Z]{12}\b`} {
 		b.Run(pattern, func(b *testing.B) {
 			for b.Loop() {
 				_, err := new(files).Grep(b.Context(), sandbox.Policy{Mode: sandbox.ReadOnly}, query, pattern)

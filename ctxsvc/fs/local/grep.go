@@ -116,9 +116,8 @@ func (s *scanner) scan(ctx context.Context, file io.Reader, path string) (matche
 
 // wholeLines is a [bufio.SplitFunc] that takes all the lines there are, each with a line feed.
 func wholeLines(data []byte, atEOF bool) (advance int, lines []byte, err error) {
-	switch {
-	case bytes.IndexByte(data, '\n') >= 0: // on a long line, much faster than to look from the end
-		end := bytes.LastIndexByte(data, '\n') + 1
+	switch end := linematch.LastLine(data); {
+	case end > 0:
 		return end, data[:end], nil
 	case atEOF && len(data) > 0:
 		return len(data), append(data, '\n'), nil

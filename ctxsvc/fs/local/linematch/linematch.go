@@ -19,7 +19,8 @@ const maxExpressionBytes = 64 << 10
 // Pattern is a compiled expression. It is safe to share.
 type Pattern struct {
 	program *syntax.Prog
-	needles []needle // every match holds one; nil if looking for them would not pay
+	finders []finder // of literals that every match holds; nil if looking for them would not pay
+	recheck bool     // a line in which they find one need not match
 }
 
 // Compile parses an expression. Its \w, \d, \s and \b cover all of Unicode.
@@ -46,7 +47,19 @@ func Compile(expression string) (*Pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Pattern{program, needlesFor(tree)}, nil
+	p := &Pattern{program: program}
+	if len(program.Inst) <= maxSpeltSize {
+		fold := ignoresCase(tree)
+		required := literalsOf(tree, fold)
+		p.finders = findersFor(required.texts, fold)
+		p.recheck = p.finders != nil && (fold || !required.whole)
+	}
+	return p, nil
+}
+
+// ignoresCase reports whether any literal does.
+func ignoresCase(tree *syntax.Regexp) bool {
+	return tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase != 0 || slices.ContainsFunc(tree.Sub, ignoresCase)
 }
 
 func namesLineFeed(tree *syntax.Regexp) bool {
@@ -56,13 +69,13 @@ func namesLineFeed(tree *syntax.Regexp) bool {
 // Matcher runs a pattern. It learns as it works, and serves one goroutine.
 type Matcher struct {
 	dfa
-	needles []needle
-	next    []int // where each needle next occurs in the present text
+	pattern *Pattern
+	next    []int // what each finder next finds in the present text
 }
 
 // Matcher returns a new matcher for p. Once ctx has ended, it may miss lines.
 func (p *Pattern) Matcher(ctx context.Context) *Matcher {
-	m := &Matcher{dfa: dfa{ctx: ctx, program: p.program, classes: newClasses(p.program)}, needles: p.needles, next: make([]int, len(p.needles))}
+	m := &Matcher{dfa: dfa{ctx: ctx, program: p.program, classes: newClasses(p.program)}, pattern: p, next: make([]int, len(p.finders))}
 	m.reset()
 	return m
 }
@@ -79,9 +92,9 @@ func (m *Matcher) Lines(text []byte) iter.Seq2[int, []byte] {
 			if at == len(text) {
 				return
 			}
-			start := from + bytes.LastIndexByte(text[from:at], '\n') + 1
+			start := from + LastLine(text[from:at])
 			from = at + bytes.IndexByte(text[at:], '\n') + 1
-			if m.needles != nil && m.find(text[start:from]) == from-start {
+			if m.pattern.recheck && m.find(text[start:from]) == from-start {
 				continue
 			}
 			if !yield(start, bytes.TrimSuffix(text[start:from-1], []byte("\r"))) {
@@ -93,13 +106,23 @@ func (m *Matcher) Lines(text []byte) iter.Seq2[int, []byte] {
 
 // candidate returns a place in the next line that may match, or len(text).
 func (m *Matcher) candidate(text []byte, from int) int {
-	if m.needles == nil {
+	if m.pattern.finders == nil {
 		return from + m.find(text[from:])
 	}
-	for i := range m.needles {
+	for i, find := range m.pattern.finders {
 		if m.next[i] < from {
-			m.next[i] = m.needles[i].find(text, from)
+			m.next[i] = find(text, from)
 		}
 	}
 	return slices.Min(m.next)
+}
+
+// LastLine returns the offset that follows the last line feed of a text, or 0.
+func LastLine(text []byte) int {
+	// To look forwards is many times as fast, which counts on a long line.
+	const block = 4096
+	for len(text) > block && bytes.IndexByte(text[len(text)-block:], '\n') < 0 {
+		text = text[:len(text)-block]
+	}
+	return bytes.LastIndexByte(text, '\n') + 1
 }

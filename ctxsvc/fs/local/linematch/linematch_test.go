@@ -58,6 +58,40 @@ func TestAgreesWithPackageRegexp(t *testing.T) {
 	}
 }
 
+func TestFindsAnyOfSeveralWords(t *testing.T) {
+	letters := []string{"e", "t", "s", "k", "E", "ſ", "é", "_"}
+	for seed := range uint64(400) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		words, shortest := make([]string, 1+r.IntN(8)), 1+r.IntN(18)
+		for i := range words {
+			words[i] = soup(r, shortest+r.IntN(3), letters...)
+		}
+		source := pick(r, "", "(?i)") + "(" + strings.Join(words, "|") + ")" + pick(r, "", "", "[et]", ".t", "+_")
+		reference := regexp.MustCompile(source)
+		var text strings.Builder
+		var want []string
+		for range 30 {
+			word := pick(r, words...)
+			line := soup(r, r.IntN(14), "x", "e") + pick(r, word, word[1:], strings.ToUpper(word)) + soup(r, r.IntN(3), letters...)
+			if text.WriteString(line + "\n"); reference.MatchString(line) {
+				want = append(want, line)
+			}
+		}
+		require.Equal(t, want, matching(t, source, text.String()), "seed %d: %s", seed, source)
+	}
+}
+
+func TestCommonAlternationsTakeOnePassAndNoDFA(t *testing.T) {
+	long := strings.Repeat("x", 10_000)
+	for _, source := range []string{"session|sensor|reader|create", "read(er|line)|listen|errors|iterate"} {
+		pattern, err := Compile(source)
+		require.NoError(t, err)
+		assert.Len(t, pattern.finders, 1, source)
+		assert.False(t, pattern.recheck, source)
+		assert.Equal(t, []string{long + "reader"}, matching(t, source, long+"\n"+long+"reader\n"))
+	}
+}
+
 func TestReadsPatternsAsRipgrepDoes(t *testing.T) {
 	const text = "größe\n变量 = ٣\nÉCOLE\n\u212Aelvin\na]b\n"
 	for source, want := range map[string][]string{
