@@ -76,7 +76,7 @@ func (u unreviewed) Unwrap() error { return u.error }
 // admit returns the result of a call that must not run, or nil.
 func (s *Service) admit(ctx context.Context, call *Call) *Result {
 	call.Tool = s.Get(call.Agent, call.Name)
-	err := cmp.Or(ctx.Err(), s.outOfReach(call))
+	err := cmp.Or(ctx.Err(), s.outOfReach(call), checkNames(call))
 	if err == nil {
 		err = s.decide(ctx, call)
 	}

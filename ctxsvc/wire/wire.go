@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/runtime/abi"
-	"github.com/dsh-go/dsh/runtime/abi/guestjson"
 )
 
 // WantGrant says that the plugin would like a grant, for whoever installs it to
@@ -27,12 +26,12 @@ type Tool struct {
 	TimeoutMs   int64           `json:"timeoutMs,omitzero"`
 }
 
-// ToolCall is one use of a tool.
+// ToolCall is one use of a tool. The SDK relies on Args coming last, and after no object.
 type ToolCall struct {
 	Name    string          `json:"name"`
-	Args    json.RawMessage `json:"args"`
 	Nested  bool            `json:"nested,omitzero" doc:"a program made the call, not the model"`
 	Session string          `json:"session,omitzero" doc:"the id of the calling agent, if there is one"`
+	Args    json.RawMessage `json:"args"`
 }
 
 // ToolOutput is the result of a tool call that succeeded.
@@ -47,10 +46,10 @@ func (o ToolOutput) Shown() string {
 		return o.Text
 	}
 	var text string
-	if new(guestjson.Codec).Unmarshal(o.Value, &text) != nil || text == "" {
-		text = string(o.Value)
+	if json.Unmarshal(o.Value, &text) != nil || text == "" {
+		return strings.ToValidUTF8(string(o.Value), "\uFFFD")
 	}
-	return strings.ToValidUTF8(text, "\uFFFD")
+	return text
 }
 
 // CallTool runs a tool for the calling agent, through every guard and policy. It

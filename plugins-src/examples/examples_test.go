@@ -35,15 +35,20 @@ func homeWith(t *testing.T, examples ...string) string {
 }
 
 func TestDenyCommands(t *testing.T) {
+	type arguments struct {
+		Command string `json:"command"`
+	}
 	bash := plugin.Simple("bash", func(c *cordis.Context) error {
-		return tools.Key.Use(c).Register(c, tools.Define(tools.Tool{Name: "bash"}, func(context.Context, *tools.Call, struct{}) (bool, error) { return true, nil }, nil))
+		return tools.Key.Use(c).Register(c, tools.Define(tools.Tool{Name: "bash"}, func(context.Context, *tools.Call, arguments) (bool, error) { return true, nil }, nil))
 	}, tools.Key)
 	tree := dshtest.Boot(t, dshtest.Options{Home: homeWith(t, "deny-commands"), Bindings: bridge.Bindings(), Plugins: []plugin.Definition{bash},
 		Patch: "- {id: deny-commands, grants: [events:tools]}"})
 	assert.NoError(t, tree.Call(nil, "bash", `{"command": "git push origin main"}`).Err)
-	denied := tree.Call(nil, "bash", `{"command": "git push --force", "COMMAND": "ls"}`)
+	denied := tree.Call(nil, "bash", `{"command": "git push --force"}`)
 	assert.ErrorIs(t, denied.Err, tools.Denied)
 	assert.Contains(t, denied.Text, `"git push --force" is not allowed`)
+	disguised := tree.Call(nil, "bash", `{"command": "git push --force", "COMMAND": "ls"}`) // the guard would read ls
+	assert.ErrorIs(t, disguised.Err, tools.InvalidArgs)
 }
 
 func TestRememberUsesNotesAcrossARestart(t *testing.T) {

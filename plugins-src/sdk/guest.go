@@ -3,6 +3,7 @@ package sdk
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -32,7 +33,7 @@ type hostCall struct {
 // origin says on whose behalf a host call is made.
 type origin struct {
 	guest *guest
-	call  uint64
+	call  abi.Frame
 }
 
 type originKey struct{}
@@ -53,7 +54,7 @@ func (g *guest) receive(frame abi.Frame) {
 	defer g.mu.Unlock()
 	switch frame.Kind {
 	case abi.Call:
-		ctx, cancel := context.WithCancel(context.WithValue(context.Background(), originKey{}, origin{g, frame.ID}))
+		ctx, cancel := context.WithCancel(context.WithValue(context.Background(), originKey{}, &origin{g, frame}))
 		g.serving[frame.ID] = cancel
 		spawn(func() { g.serve(ctx, frame) })
 	case abi.Cancel:
@@ -107,7 +108,7 @@ func Stream[Request, Item, Reply any](ctx context.Context, method abi.Stream[Req
 		}
 		items := make([]Item, len(frames))
 		for i, frame := range frames {
-			itemErr = cmp.Or(itemErr, codec.Unmarshal(frame.Body, &items[i]))
+			itemErr = cmp.Or(itemErr, json.Unmarshal(frame.Body, &items[i]))
 		}
 		each(items)
 	})
@@ -115,7 +116,7 @@ func Stream[Request, Item, Reply any](ctx context.Context, method abi.Stream[Req
 }
 
 func callHost(ctx context.Context, method string, request, reply any, onItems func([]abi.Frame)) error {
-	from, ok := ctx.Value(originKey{}).(origin)
+	from, ok := ctx.Value(originKey{}).(*origin)
 	if !ok {
 		return errors.New("a host call needs the context that a handler was given")
 	}
@@ -126,7 +127,7 @@ func callHost(ctx context.Context, method string, request, reply any, onItems fu
 	id := g.serial
 	g.waiting[id] = call
 	g.mu.Unlock()
-	g.send(abi.Frame{Kind: abi.Call, ID: id, Ref: from.call, Name: name, Body: body})
+	g.send(abi.Frame{Kind: abi.Call, ID: id, Ref: from.call.ID, Name: name, Body: body})
 	stop := context.AfterFunc(ctx, func() { g.send(abi.Frame{Kind: abi.Cancel, ID: id}) })
 	defer stop()
 	for {
@@ -136,10 +137,10 @@ func callHost(ctx context.Context, method string, request, reply any, onItems fu
 		}
 		switch answer.Kind {
 		case abi.OK:
-			return codec.Unmarshal(answer.Body, reply)
+			return json.Unmarshal(answer.Body, reply)
 		case abi.Error:
 			failure := new(fault.Error)
-			return cmp.Or(codec.Unmarshal(answer.Body, failure), error(failure))
+			return cmp.Or(json.Unmarshal(answer.Body, failure), error(failure))
 		}
 	}
 }

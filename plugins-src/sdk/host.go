@@ -74,7 +74,7 @@ func Update[T any](ctx context.Context, key string, change func(*T)) (T, error) 
 		var value T
 		old, err := Call(ctx, wire.GetState, key)
 		if err == nil {
-			err = codec.Unmarshal(old, &value)
+			err = json.Unmarshal(old, &value)
 		}
 		if err != nil {
 			return value, err

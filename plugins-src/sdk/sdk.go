@@ -7,6 +7,7 @@ package sdk
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/abi"
@@ -36,7 +37,7 @@ type handler func(ctx context.Context, request []byte) (reply []byte, _ error)
 // describe sets the plugin up for a config.
 func (p Plugin[C]) describe(config []byte) (*Registry, abi.Manifest) {
 	r, manifest := new(Registry), abi.Manifest{ABI: abi.Version, Name: p.Name, Inject: p.Inject, Config: abi.SchemaOf[C]()}
-	err := codec.Unmarshal(config, &p.Defaults)
+	err := json.Unmarshal(config, &p.Defaults)
 	if err == nil {
 		err = p.Setup(r, p.Defaults)
 	}

@@ -1,38 +1,38 @@
 package sdk
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
-
-	"github.com/dsh-go/dsh/runtime/abi/guestjson"
 )
-
-var codec guestjson.Codec
 
 // JSON encodes plain data compactly, without escaping HTML. It panics on a value
 // that has no JSON form, which fails the call that is being served.
-func JSON(v any) json.RawMessage {
-	encoded, err := codec.Marshal(v)
-	if err != nil {
+func JSON(v any) json.RawMessage { return appendJSON(nil, v) }
+
+func appendJSON(to []byte, v any) []byte {
+	encoded := bytes.NewBuffer(to)
+	encoder := json.NewEncoder(encoded)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
 		panic(err)
 	}
-	return encoded
+	return encoded.Bytes()[:encoded.Len()-1] // without the newline
 }
 
-// Decode reads JSON as the SDK does. Unlike encoding/json it matches names exactly,
-// as dsh does, and adds nothing to a plugin's size.
+// Decode is [json.Unmarshal] into a new value.
 func Decode[T any](data []byte) (value T, _ error) {
-	err := codec.Unmarshal(data, &value)
+	err := json.Unmarshal(data, &value)
 	return value, err
 }
 
 // Pretty indents JSON by two spaces.
 func Pretty(data json.RawMessage) string {
-	indented, err := guestjson.Format(nil, data, "  ")
-	if err != nil {
+	var indented bytes.Buffer
+	if json.Indent(&indented, data, "", "  ") != nil {
 		return string(data)
 	}
-	return string(indented)
+	return indented.String()
 }
 
 // Cut splits s after limit characters.

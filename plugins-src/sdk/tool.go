@@ -1,8 +1,9 @@
 package sdk
 
 import (
+	"bytes"
 	"context"
-	"fmt"
+	"slices"
 
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/abi"
@@ -18,46 +19,39 @@ func Tool[A, V any](r *Registry, tool wire.Tool, run func(context.Context, A) (V
 		tool.Output = abi.SchemaOf[V]()
 	}
 	r.add(string(wire.RegisterTool), tool, func(ctx context.Context, request []byte) ([]byte, error) {
-		var call struct { // a wire.ToolCall, with its arguments decoded on the way
-			toolCaller
-			Args A `json:"args"`
-		}
-		if err := codec.Unmarshal(request, &call); err != nil {
-			return nil, err
-		}
-		value, err := run(context.WithValue(ctx, callerKey{}, call.toolCaller), call.Args)
+		_, rawArgs := splitCall(request)
+		args, err := Decode[A](rawArgs)
 		if err != nil {
 			return nil, err
 		}
-		return encodeOutput(value)
+		value, err := run(ctx, args)
+		if err != nil {
+			return nil, err
+		}
+		return encodeOutput(value), nil
 	})
 }
 
-func encodeOutput(value any) ([]byte, error) {
-	output := struct { // a wire.ToolOutput
-		Value any    `json:"value"`
-		Text  string `json:"text,omitzero"`
-	}{Value: value}
-	if worded, ok := value.(fmt.Stringer); ok {
-		output.Text = worded.String()
+const argsKey = `"args":`
+
+// splitCall separates a wire.ToolCall from its last member. encoding/json is slow in
+// WebAssembly, and most tools need only the arguments.
+func splitCall(request []byte) (before, args []byte) {
+	before, args, _ = bytes.Cut(request, []byte(argsKey))
+	return before, bytes.TrimSuffix(args, []byte("}"))
+}
+
+// toolCall returns the tool call that ctx serves, if any, without its arguments.
+func toolCall(ctx context.Context) (call wire.ToolCall) {
+	if from, ok := ctx.Value(originKey{}).(*origin); ok && from.call.Name == string(wire.RegisterTool) {
+		before, _ := splitCall(from.call.Body)
+		call, _ = Decode[wire.ToolCall](slices.Concat(before, []byte(argsKey+"null}")))
 	}
-	return codec.MarshalFilled(output)
-}
-
-type toolCaller struct {
-	Nested  bool   `json:"nested"`
-	Session string `json:"session"`
-}
-
-type callerKey struct{}
-
-func callerOf(ctx context.Context) toolCaller {
-	caller, _ := ctx.Value(callerKey{}).(toolCaller) // there is none outside a tool
-	return caller
+	return call
 }
 
 // Nested reports whether a program, not the model, made the tool call that ctx serves.
-func Nested(ctx context.Context) bool { return callerOf(ctx).Nested }
+func Nested(ctx context.Context) bool { return toolCall(ctx).Nested }
 
 // Session returns the id of the agent that made the tool call that ctx serves, or "".
-func Session(ctx context.Context) string { return callerOf(ctx).Session }
+func Session(ctx context.Context) string { return toolCall(ctx).Session }

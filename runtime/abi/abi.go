@@ -96,16 +96,23 @@ func (f Frame) Append(batch []byte) []byte {
 func Parse(batch []byte) ([]Frame, error) {
 	var frames []Frame
 	for line := range bytes.Lines(batch) {
-		fields := bytes.SplitN(bytes.TrimSuffix(line, []byte("\n")), []byte(" "), 5)
-		if len(fields) == 5 && len(line) <= MaxFrameBytes {
-			id, idErr := strconv.ParseUint(string(fields[1]), 10, 64)
-			ref, refErr := strconv.ParseUint(string(fields[2]), 10, 64)
-			if idErr == nil && refErr == nil {
-				frames = append(frames, Frame{Kind(fields[0]), id, ref, string(fields[3]), fields[4]})
-				continue
-			}
+		frame, ok := parseLine(line)
+		if !ok || len(line) > MaxFrameBytes {
+			return nil, fmt.Errorf("frame %d is not a line of the form \"kind id ref name body\" within %d MiB: %.60q", len(frames)+1, MaxFrameBytes>>20, line)
 		}
-		return nil, fmt.Errorf("frame %d is not a line of the form \"kind id ref name body\" within %d MiB: %.60q", len(frames)+1, MaxFrameBytes>>20, line)
+		frames = append(frames, frame)
 	}
 	return frames, nil
+}
+
+func parseLine(line []byte) (_ Frame, ok bool) {
+	var head [4][]byte
+	for i := range head {
+		if head[i], line, ok = bytes.Cut(line, []byte(" ")); !ok {
+			return Frame{}, false
+		}
+	}
+	id, idErr := strconv.ParseUint(string(head[1]), 10, 64)
+	ref, refErr := strconv.ParseUint(string(head[2]), 10, 64)
+	return Frame{Kind(head[0]), id, ref, string(head[3]), bytes.TrimSuffix(line, []byte("\n"))}, idErr == nil && refErr == nil
 }

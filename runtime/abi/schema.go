@@ -1,13 +1,12 @@
 package abi
 
 import (
+	"cmp"
 	"encoding"
 	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
-
-	"github.com/dsh-go/dsh/runtime/abi/guestjson"
 )
 
 // SchemaOf derives the JSON Schema of T. A struct is a closed object whose
@@ -17,9 +16,7 @@ import (
 func SchemaOf[T any]() json.RawMessage { return SchemaOfType(reflect.TypeFor[T]()) }
 
 // SchemaOfType is [SchemaOf] for a type that is a value.
-func SchemaOfType(t reflect.Type) json.RawMessage {
-	return json.RawMessage(schemaOf(guestjson.Field{Type: t}, nil))
-}
+func SchemaOfType(t reflect.Type) json.RawMessage { return json.RawMessage(schemaOf(t, "", nil)) }
 
 // ArgumentsOf is [SchemaOf] for a tool's arguments, whose root object is open.
 func ArgumentsOf[T any]() json.RawMessage { return opened(SchemaOf[T]()) }
@@ -33,35 +30,35 @@ func opened(schema json.RawMessage) json.RawMessage {
 	return schema
 }
 
-func schemaOf(field guestjson.Field, enclosing []reflect.Type) string {
+func schemaOf(t reflect.Type, tag reflect.StructTag, enclosing []reflect.Type) string {
 	var keywords []string
-	if doc := field.Tag.Get("doc"); doc != "" {
-		keywords = append(keywords, `"description":`+quote(doc))
+	if doc := tag.Get("doc"); doc != "" {
+		keywords = append(keywords, `"description":`+encode(doc))
 	}
-	if shape := shapeOf(field, enclosing); shape != "" {
+	if shape := shapeOf(t, tag, enclosing); shape != "" {
 		keywords = append(keywords, shape)
-	} else if kind := field.Tag.Get("type"); kind != "" {
-		keywords = append(keywords, `"type":`+quote(kind))
+	} else if kind := tag.Get("type"); kind != "" {
+		keywords = append(keywords, `"type":`+encode(kind))
 	}
-	if values := field.Tag.Get("enum"); values != "" {
-		keywords = append(keywords, `"enum":[`+quote(strings.Split(values, ",")...)+"]")
+	if values := tag.Get("enum"); values != "" {
+		keywords = append(keywords, `"enum":`+encode(strings.Split(values, ",")))
 	}
-	if minimum := field.Tag.Get("min"); minimum != "" {
+	if minimum := tag.Get("min"); minimum != "" {
 		keywords = append(keywords, `"minimum":`+minimum)
 	}
 	return "{" + strings.Join(keywords, ",") + "}"
 }
 
 // shapeOf returns the keywords that follow from a field's type.
-func shapeOf(field guestjson.Field, enclosing []reflect.Type) string {
-	t := field.Type
+func shapeOf(t reflect.Type, tag reflect.StructTag, enclosing []reflect.Type) string {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
+	quoted := slices.Contains(strings.Split(tag.Get("json"), ",")[1:], "string")
 	switch kind, pointer := t.Kind(), reflect.PointerTo(t); {
 	case pointer.Implements(reflect.TypeFor[json.Unmarshaler]()) || slices.Contains(enclosing, t):
 		return "" // a type that decodes itself, or contains itself, may hold any JSON
-	case field.Quoted || pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+	case quoted && kind <= reflect.Float64 || pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 		return `"type":"string"`
 	case kind == reflect.Bool:
 		return `"type":"boolean"`
@@ -72,7 +69,7 @@ func shapeOf(field guestjson.Field, enclosing []reflect.Type) string {
 	case kind == reflect.String || kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
 		return `"type":"string"`
 	case kind == reflect.Slice || kind == reflect.Array:
-		return `"type":"array","items":` + schemaOf(guestjson.Field{Type: t.Elem()}, append(enclosing, t))
+		return `"type":"array","items":` + schemaOf(t.Elem(), "", append(enclosing, t))
 	case kind == reflect.Map:
 		return `"type":"object"`
 	case kind == reflect.Struct:
@@ -83,27 +80,31 @@ func shapeOf(field guestjson.Field, enclosing []reflect.Type) string {
 
 func objectOf(t reflect.Type, enclosing []reflect.Type) string {
 	var properties, required []string
-	for _, field := range guestjson.Fields(t) {
-		properties = append(properties, quote(field.Name)+":"+schemaOf(field, enclosing))
-		if !field.OmitEmpty && !field.OmitZero {
-			required = append(required, field.Name)
+	var member []int // the index of the last field that is not flattened
+	for _, field := range reflect.VisibleFields(t) {
+		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+		promoted := len(member) > 0 && len(field.Index) > len(member) && slices.Equal(field.Index[:len(member)], member)
+		if promoted || field.Anonymous && name == "" {
+			continue
+		}
+		member = field.Index
+		if name == "-" || !field.IsExported() && !field.Anonymous {
+			continue
+		}
+		name = cmp.Or(name, field.Name)
+		properties = append(properties, encode(name)+":"+schemaOf(field.Type, field.Tag, enclosing))
+		if !strings.Contains(options, "omit") {
+			required = append(required, name)
 		}
 	}
 	object := `"type":"object","properties":{` + strings.Join(properties, ",") + "}"
 	if len(required) > 0 {
-		object += `,"required":[` + quote(required...) + "]"
+		object += `,"required":` + encode(required)
 	}
 	return object + closed
 }
 
-// quote returns JSON strings with commas between them.
-func quote(texts ...string) string {
-	var quoted []byte
-	for i, text := range texts {
-		if i > 0 {
-			quoted = append(quoted, ',')
-		}
-		quoted = guestjson.Quote(quoted, text)
-	}
-	return string(quoted)
+func encode(texts any) string {
+	data, _ := json.Marshal(texts) // strings always encode
+	return string(data)
 }

@@ -15,6 +15,10 @@ type config struct {
 	Patterns []string `json:"patterns,omitzero" doc:"regular expressions"`
 }
 
+type arguments struct {
+	Command string `json:"command"`
+}
+
 func init() {
 	sdk.Serve(sdk.Plugin[config]{
 		Name:     "deny-commands",
@@ -36,13 +40,12 @@ func setup(r *sdk.Registry, c config) error {
 		patterns = append(patterns, pattern)
 	}
 	sdk.Register(r, wire.Guard, sdk.Only("bash"), func(_ context.Context, call wire.ToolUse) (objection string, _ error) {
-		args, err := sdk.Decode[map[string]any](call.Args)
+		args, err := sdk.Decode[arguments](call.Args)
 		if err != nil {
-			return "the arguments must be a JSON object", nil
+			return "the arguments must be a JSON object whose command is a string", nil
 		}
-		command, _ := args["command"].(string)
 		for _, pattern := range patterns {
-			if found := pattern.FindString(command); found != "" {
+			if found := pattern.FindString(args.Command); found != "" {
 				return fmt.Sprintf("%q is not allowed here: ask the user to run it", found), nil
 			}
 		}
