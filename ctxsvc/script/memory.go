@@ -6,11 +6,8 @@ import (
 )
 
 const (
-	// A small heap is collected when it reaches roomyBytes, and a large one when it has
-	// grown by half. Go's default would collect a small one constantly.
-	roomyBytes   = 32 << 20
-	minGCPercent = 50
-	maxGCPercent = roomyBytes / (4 << 20) * 100 // Go never collects below this share of 4 MiB
+	roomyBytes = 32 << 20
+	largeBytes = 48 << 20
 
 	// overheadBytes cover thread stacks and the runtime's own tables.
 	overheadBytes = 128 << 20
@@ -40,11 +37,21 @@ func (w *worker) checkMemory() {
 }
 
 func (w *worker) pace(live int) {
-	percent := min(max(100*(roomyBytes-live)/max(live, 1), minGCPercent), maxGCPercent)
-	if percent != w.gcPercent { // setting it stops the world
+	if percent := gcPercent(live); percent != w.gcPercent { // setting it stops the world
 		w.gcPercent = percent
 		debug.SetGCPercent(percent)
 	}
+}
+
+// gcPercent is how far a heap may grow before it is collected. A small one may reach
+// roomyBytes, since Go's default would collect it constantly, and a middling one may grow
+// by half. A large one may double, or a runaway would spend its time being collected.
+func gcPercent(live int) int {
+	if live > largeBytes {
+		return 100
+	}
+	const smallest = 4 << 20 // Go scales its least heap by the percentage too
+	return min(max(100*(roomyBytes-live)/max(live, 1), 50), 100*roomyBytes/smallest)
 }
 
 func (w *worker) bloated() bool { return liveBytes() > min(maxWarmBytes, w.memoryMB<<20/2) }
