@@ -17,8 +17,8 @@ func executable() (string, error) {
 	return self, nil
 }
 
-// confine lets the process map that many more bytes, and takes away files and
-// the network if the kernel has Landlock.
+// confine lets the process map that many more bytes, and takes away the network and
+// all files but the time zones if the kernel has Landlock.
 func confine(bytes uint64) error {
 	var skip, dataPages uint64
 	if statm, err := os.ReadFile("/proc/self/statm"); err == nil {
@@ -33,6 +33,7 @@ func confine(bytes uint64) error {
 	if err := syscall.Setrlimit(syscall.RLIMIT_DATA, &limit); err != nil {
 		return err
 	}
-	_ = landlock.V11.BestEffort().Restrict() // a second fence: scripts have no way to name a file or a host
+	// A second fence: scripts have no way to name a file or a host, only a time zone.
+	_ = landlock.V11.BestEffort().Restrict(landlock.RODirs("/usr/share/zoneinfo").IgnoreIfMissing())
 	return nil
 }

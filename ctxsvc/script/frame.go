@@ -89,22 +89,10 @@ func (l link) read() (frame, error) {
 	if h.Kind > kindEnd { // text from a program that is no worker
 		return frame{}, io.ErrUnexpectedEOF
 	}
-	body, err := readExactly(l.in, int64(h.NameSize)+int64(h.DataSize))
-	if err != nil {
-		return frame{}, err
+	size := int64(h.NameSize) + int64(h.DataSize)
+	body, _ := io.ReadAll(io.LimitReader(l.in, size)) // which takes no size on trust
+	if int64(len(body)) < size {
+		return frame{}, io.ErrUnexpectedEOF
 	}
 	return frame{h.Kind, h.ID, string(body[:h.NameSize]), body[h.NameSize:]}, nil
-}
-
-// readExactly takes a large size on trust only as the bytes arrive.
-func readExactly(r io.Reader, size int64) ([]byte, error) {
-	const trusted = 1 << 20
-	var data []byte
-	for have := int64(0); have < size; have = int64(len(data)) {
-		data = append(data, make([]byte, min(size-have, max(have, trusted)))...)
-		if _, err := io.ReadFull(r, data[have:]); err != nil {
-			return nil, err
-		}
-	}
-	return data, nil
 }

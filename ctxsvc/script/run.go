@@ -23,13 +23,15 @@ type run struct {
 	limits Limits
 
 	lastCall uint32
+	argBytes map[uint32]int // of each call whose answer the script has not taken
+	held     int            // their sum
 	logged   int
 	busy     time.Duration
 	reason   atomic.Pointer[error] // why it was stopped
 }
 
 func newRun(w *worker) *run {
-	r := &run{worker: w}
+	r := &run{worker: w, argBytes: map[uint32]int{}}
 	r.vm = js.New(r, w.preludes)
 	return r
 }
@@ -63,7 +65,7 @@ func (r *run) advance(f frame) (value []byte, done bool, err error) {
 		case kindRun:
 			err = r.vm.Start()
 		case kindSettle:
-			answer, failure := f.outcome()
+			answer, failure := r.take(f)
 			err = r.vm.Settle(f.id, answer, failure)
 		}
 		if err == nil && r.vm.Done() {
@@ -90,13 +92,26 @@ func (r *run) errOutput() error {
 	return OutputLimit.Errorf("the script's log and result are larger than the limit of %d bytes", r.limits.OutputBytes)
 }
 
+// Call bounds what a script can make the host hold. A call counts until the script has
+// taken its answer, so a flood reaches the bound however quickly the host answers.
 func (r *run) Call(name string, arg []byte) uint32 {
 	r.lastCall++
+	r.argBytes[r.lastCall] = len(arg)
+	r.held += len(arg)
+	if memoryMB := r.worker.memoryMB; r.held > memoryMB<<20/2 {
+		r.worker.quit(Memory.Errorf("the script's unanswered calls hold more than half of its %d MB of memory", memoryMB))
+	}
 	r.worker.send(frame{kindCall, r.lastCall, name, arg})
 	return r.lastCall
 }
 
-func (r *run) Wait() ([]byte, error) { return (<-r.worker.returns).outcome() }
+func (r *run) Wait() ([]byte, error) { return r.take(<-r.worker.returns) }
+
+func (r *run) take(answer frame) ([]byte, error) {
+	r.held -= r.argBytes[answer.id]
+	delete(r.argBytes, answer.id)
+	return answer.outcome()
+}
 
 func (r *run) Log(line string) {
 	switch {

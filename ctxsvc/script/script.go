@@ -78,7 +78,6 @@ type Script struct {
 	mu      sync.Mutex
 	worker  *process // nil once given up
 	killed  bool
-	held    int // the bytes of the arguments of unanswered calls
 }
 
 // Compile checks a job's syntax in a worker, and runs none of it.
@@ -155,14 +154,8 @@ func (s *Script) call(f frame) error {
 	if call == nil {
 		return Crashed.Errorf("the script's process called %.80q, which it was not given", f.name)
 	}
-	id, size := f.id, len(f.data) // the reply must not keep the argument alive
-	if s.hold(size) > s.pool.memoryMB<<20/2 {
-		return Memory.Errorf("the script's unanswered calls hold more than half of its %d MB of memory", s.pool.memoryMB)
-	}
-	call(f.data, func(value json.RawMessage, err error) {
-		s.hold(-size)
-		s.send(outcomeFrame(kindSettle, id, value, err))
-	})
+	id := f.id // the reply must not keep the argument alive
+	call(f.data, func(value json.RawMessage, err error) { s.send(outcomeFrame(kindSettle, id, value, err)) })
 	return nil
 }
 
@@ -178,13 +171,6 @@ func (s *Script) Kill() {
 
 // Close gives back the worker of a script that will not run. After Run it does nothing.
 func (s *Script) Close() { s.release(true) }
-
-func (s *Script) hold(bytes int) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.held += bytes
-	return s.held
-}
 
 func (s *Script) current() *process {
 	s.mu.Lock()

@@ -60,8 +60,12 @@ func TestResults(t *testing.T) {
 		{`const { promise, resolve } = Promise.withResolvers(); resolve(3); for await (const x of [promise]) return Object.groupBy([x], String)`, `{"3":[3]}`},
 		{`return [1234567.8915.toLocaleString(), (-1000).toLocaleString('en-US'), 0..toLocaleString(), 0.256.toLocaleString(undefined, { style: 'percent' }),
 		  1.005.toLocaleString('en', { style: 'currency', currency: 'USD' }), 0.00001.toLocaleString()].join(' ')`, `"1,234,567.892 -1,000 0 26% $1.01 0"`},
-		{`const d = new Date(2024, 0, 5, 15, 4, 9); return [d.toLocaleString(), d.toLocaleString('zh-CN'), d.toLocaleTimeString([], { hour: '2-digit', minute: '2-digit' }),
+		{`const d = new Date(2024, 0, 5, 15, 4, 9); return [d.toLocaleString('en-US'), d.toLocaleString('zh-CN'), d.toLocaleTimeString([], { hour: '2-digit', minute: '2-digit' }),
 		  d.toLocaleDateString('en-US', { weekday: 'short', year: 'numeric', month: 'long', day: 'numeric' })]`, `["1/5/2024, 3:04:09 PM","2024/1/5 15:04:09","03:04 PM","Fri, January 5, 2024"]`},
+		{`const d = new Date(2024, 0, 5, 15, 4, 9); return [d.toLocaleString(), d.toLocaleDateString(), d.toLocaleTimeString()]`, `["01/05/2024, 15:04:09","01/05/2024","15:04:09"]`},
+		{`const d = new Date(2024, 0, 5, 15, 4, 9), long = { year: 'numeric', month: 'long', day: 'numeric' }
+		  return [d.toLocaleString('en-GB'), d.toLocaleDateString('en-GB', long), d.toLocaleDateString('zh-CN', { weekday: 'long', ...long }), d.toLocaleTimeString('zh-CN', { hour12: true })]`,
+			`["05/01/2024, 15:04:09","5 January 2024","2024年1月5日星期五","下午3:04:09"]`},
 		{`const a = new Array(3).fill(7); a.push(8); return [a, a.map(x => x + 1), Array(2).fill().map((_, i) => i), [1, 2].fill(0, 1), Array(0).fill(1), [, 1].fill(2)]`, `[[7,7,7,8],[8,8,8,9],[0,1],[1,0],[],[2,2]]`},
 		{`const a = Array.from({ length: 999 }, (_, i) => [i * 7919 % 10, i]), sorted = a.sort((x, y) => -(y[0] - x[0]))
 		  return sorted === a && a.length === 999 && a.every(([key, i], at) => !at || a[at - 1][0] < key || a[at - 1][0] === key && a[at - 1][1] < i)`, `true`},
@@ -102,8 +106,8 @@ func TestFailures(t *testing.T) {
 		{"\nnew Intl.NumberFormat()", script.Syntax, "localeCompare\n    at test.js:2:5"},
 		{"setTimeout(() => 1)", script.Thrown, "no timers"},
 		{"\n1..toLocaleString('de-DE')", script.Thrown, "toFixed\n    at test.js:2"},
-		{"\nnew Date().toLocaleDateString('en-GB')", script.Thrown, "toISOString\n    at test.js:2"},
-		{"new Date().toLocaleString('en', { timeZone: 'Asia/Tokyo' })", script.Thrown, "local time or UTC"},
+		{"\nnew Date().toLocaleDateString('de-DE')", script.Thrown, "toISOString\n    at test.js:2"},
+		{"new Date().toLocaleString('en', { timeZone: 'Asia/Nowhere' })", script.Thrown, `no time zone "Asia/Nowhere"`},
 		{"throw new Error('a')", script.Thrown, "Error: a\n    at test.js:1:7"},
 		{"function f() {\n  null.x\n}\nawait 1; f()", script.Thrown, "at f (test.js:2:8)\n    at test.js:4"},
 		{"throw { message: 'plain' }", script.Thrown, "plain"},
@@ -198,9 +202,10 @@ func TestLocalTimeIsTheHosts(t *testing.T) {
 		t.Skip("this machine knows no time zones")
 	}
 	t.Setenv("TZ", "Asia/Shanghai")
-	value, err := run(t.Context(), newPool(t, 512), newJob(`const d = new Date(0); return [d.getHours(), d.toLocaleTimeString(), d.toLocaleTimeString('en', { timeZone: 'UTC' })]`))
+	value, err := run(t.Context(), newPool(t, 512), newJob(`const d = new Date(0); return [d.getHours(), d.toLocaleTimeString(), d.toLocaleTimeString('en', { timeZone: 'UTC' }),
+		d.toLocaleString('zh-CN', { timeZone: 'America/New_York' })]`))
 	require.NoError(t, err)
-	assert.Equal(t, `[8,"8:00:00 AM","12:00:00 AM"]`, value)
+	assert.Equal(t, `[8,"08:00:00","12:00:00 AM","1969/12/31 19:00:00"]`, value)
 }
 
 const backtrack = `/^(?=a)(a+)+\1$/.test('a'.repeat(60) + 'b')`
@@ -236,6 +241,18 @@ func TestRunawaysFailAlone(t *testing.T) {
 	}
 	reply([]byte("1"), nil)
 	assert.Equal(t, "1<nil>", <-outcome)
+}
+
+func TestACallHoldsItsArgumentUntilTheScriptTakesTheAnswer(t *testing.T) {
+	pool := newPool(t, 32)
+	call := func(statement string) error {
+		job := newJob(`const s = 'x'.repeat(1e6); for (let i = 0; i < 20; i++) ` + statement)
+		job.Async = map[string]func(json.RawMessage, script.Reply){"quick": func(_ json.RawMessage, reply script.Reply) { reply(nil, nil) }}
+		_, err := run(t.Context(), pool, job)
+		return err
+	}
+	assert.NoError(t, call(`await host.quick(s)`))
+	assert.ErrorContains(t, call(`host.quick(s)`), "unanswered calls hold more than half")
 }
 
 func TestBusyTimeAddsUp(t *testing.T) {

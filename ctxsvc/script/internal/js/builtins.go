@@ -2,7 +2,9 @@ package js
 
 import (
 	_ "embed"
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/dop251/goja"
 	"golang.org/x/text/collate"
@@ -11,6 +13,9 @@ import (
 
 //go:embed polyfills.js
 var polyfills string
+
+//go:embed dates.js
+var dates string
 
 type native = func(goja.FunctionCall) goja.Value
 
@@ -23,22 +28,19 @@ func (vm *VM) addBuiltins() {
 		check(owner.DefineDataProperty(name, runtime.ToValue(value), goja.FLAG_TRUE, goja.FLAG_TRUE, goja.FLAG_FALSE))
 	}
 
-	var loaded *goja.Object
-	polyfill := func(owner *goja.Object, name, implementation string) {
-		define(owner, name, func(call goja.FunctionCall) goja.Value {
-			if loaded == nil {
-				loaded = vm.invoke(must(vm.cache.compile(polyfills))).ToObject(runtime)
+	polyfill, dateMethod := vm.lazily(polyfills), vm.lazily(dates, runtime.ToValue(zoneOffset))
+	define(runtime.GlobalObject(), "structuredClone", polyfill("structuredClone"))
+	define(global("Array"), "fromAsync", polyfill("fromAsync"))
+	define(prototype("Number"), "toLocaleString", polyfill("toLocaleString"))
+	for _, name := range []string{"toLocaleString", "toLocaleDateString", "toLocaleTimeString"} {
+		plain, localized := prototype("Date").Get(name).Export().(native), dateMethod(name)
+		define(prototype("Date"), name, func(call goja.FunctionCall) goja.Value {
+			if len(call.Arguments) == 0 { // journals know calls by their prompts, so this text must not change
+				return plain(call)
 			}
-			function, _ := goja.AssertFunction(loaded.Get(implementation))
-			return must(function(call.This, call.Arguments...))
+			return localized(call)
 		})
 	}
-	polyfill(runtime.GlobalObject(), "structuredClone", "structuredClone")
-	polyfill(global("Array"), "fromAsync", "fromAsync")
-	polyfill(prototype("Number"), "toLocaleString", "formatNumber")
-	polyfill(prototype("Date"), "toLocaleString", "formatDateAndTime")
-	polyfill(prototype("Date"), "toLocaleDateString", "formatDate")
-	polyfill(prototype("Date"), "toLocaleTimeString", "formatTime")
 	define(prototype("String"), "localeCompare", vm.localeCompare())
 	define(global("JSON"), "parse", vm.codec.parse)
 	arrays := newArrays(runtime, vm.codec.arrayProto)
@@ -50,6 +52,31 @@ func (vm *VM) addBuiltins() {
 		check(console.Set(level, write))
 	}
 	define(runtime.GlobalObject(), "console", console)
+}
+
+// lazily gives the functions of the object that source makes from args, and runs source
+// only when one of them is first called.
+func (vm *VM) lazily(source string, args ...goja.Value) func(name string) native {
+	var loaded *goja.Object
+	return func(name string) native {
+		return func(call goja.FunctionCall) goja.Value {
+			if loaded == nil {
+				loaded = vm.invoke(must(vm.cache.compile(source)), args...).ToObject(vm.runtime)
+			}
+			function, _ := goja.AssertFunction(loaded.Get(name))
+			return must(function(call.This, call.Arguments...))
+		}
+	}
+}
+
+// zoneOffset is how many seconds a zone is ahead of UTC at a moment.
+func zoneOffset(name string, unixMs int64) (int, error) {
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return 0, fmt.Errorf("this machine knows no time zone %.80q: use UTC or toISOString", name)
+	}
+	_, offset := time.UnixMilli(unixMs).In(zone).Zone()
+	return offset, nil
 }
 
 func (vm *VM) console(call goja.FunctionCall) goja.Value {

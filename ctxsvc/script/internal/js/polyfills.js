@@ -40,38 +40,6 @@
     return [all.slice(0, all.length - places), all.slice(all.length - places)]
   }
 
-  const months = 'January February March April May June July August September October November December'.split(' ')
-  const weekdays = 'Sunday Monday Tuesday Wednesday Thursday Friday Saturday'.split(' ')
-
-  // formatMoment writes American formats, and Chinese ones in digits. It refuses what it
-  // would get wrong. `usual` says which halves to write if the options name no part of them.
-  function formatMoment(moment, locale = '', options = {}, usual) {
-    let { weekday, year, month, day, hour, minute, second, hour12, timeZone, ...rest } = options
-    const chinese = /^zh(-CN)?$/i.test(String(locale))
-    const inWords = month === 'long' || month === 'short'
-    const known = chinese ? !inWords && !weekday && !hour12 : /^(en(-US)?|default|)$/i.test(String(locale))
-    if (!known || (timeZone && timeZone !== 'UTC') || Object.keys(rest).length > 0 || [weekday, month].includes('narrow')) {
-      throw new RangeError('dates have only the formats of en-US and the digits of zh-CN, in local time or UTC: use toISOString')
-    }
-    if (Number.isNaN(moment.getTime())) return 'Invalid Date'
-    if (!(usual.date && (weekday || year || month || day)) && !(usual.time && (hour || minute || second))) {
-      if (usual.date) year = month = day = 'numeric'
-      if (usual.time) hour = minute = second = 'numeric'
-    }
-    const part = name => moment[(timeZone ? 'getUTC' : 'get') + name]()
-    const digits = (style, number) => style && (style === '2-digit' ? String(number).padStart(2, '0').slice(-2) : String(number))
-    const word = (style, name) => style && (style === 'short' ? name.slice(0, 3) : name)
-    const join = (separator, ...parts) => parts.filter(Boolean).join(separator)
-
-    const [y, m, d] = [digits(year, part('FullYear')), digits(month, part('Month') + 1), digits(day, part('Date'))]
-    const date = inWords ? join(day ? ', ' : ' ', join(' ', word(month, months[part('Month')]), d), y) : chinese ? join('/', y, m, d) : join('/', m, d, y)
-    const hours = part('Hours'), twelve = hour && (hour12 ?? !chinese)
-    const clock = join(':', twelve ? digits(hour, hours % 12 || 12) : digits(hour && '2-digit', hours),
-      digits(minute && '2-digit', part('Minutes')), digits(second && '2-digit', part('Seconds')))
-    const time = join(' ', clock, twelve && (hours < 12 ? 'AM' : 'PM'))
-    return join(chinese || !date ? ' ' : month === 'long' ? ' at ' : ', ', join(', ', word(weekday, weekdays[part('Day')]), date), time)
-  }
-
   return {
     structuredClone: value => clone(value, new Map()),
 
@@ -82,11 +50,7 @@
       return results
     },
 
-    formatDate(locale, options) { return formatMoment(this, locale, options, { date: true }) },
-    formatTime(locale, options) { return formatMoment(this, locale, options, { time: true }) },
-    formatDateAndTime(locale, options) { return formatMoment(this, locale, options, { date: true, time: true }) },
-
-    formatNumber(locale = 'en', options = {}) {
+    toLocaleString(locale = 'en', options = {}) {
       const { style = 'decimal', currency, useGrouping = true, minimumFractionDigits, maximumFractionDigits, ...rest } = options
       const symbol = style === 'currency' ? { USD: '$', EUR: '€', GBP: '£' }[currency] : { decimal: '', percent: '' }[style]
       if (!/^(en(-US|-GB)?$|zh|ja|ko|$)/i.test(String(locale)) || symbol === undefined || Object.keys(rest).length > 0) {
