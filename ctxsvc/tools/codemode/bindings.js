@@ -1,5 +1,5 @@
 // Turns the global tools from a list of names into an object of functions.
-host => {
+(host, maxUnanswered) => {
   class ToolCallError extends Error {}
   ToolCallError.prototype.name = 'ToolCallError'
 
@@ -8,15 +8,19 @@ host => {
     ? Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined))
     : args
 
+  let unanswered = 0
   const bound = Object.create(null)
   for (const name of tools) {
     bound[name] = async (args = {}) => {
       const error = new ToolCallError() // made before any await, so that it has the program's line
       try {
+        if (++unanswered > maxUnanswered) host.flood()
         return await host.call({ name, args: given(args) })
       } catch ({ code, message }) {
         if (code === 'NOT_JSON') [code, message] = ['INVALID_ARGS', `the arguments must be plain JSON, but ${message}`]
         throw Object.assign(error, { toolName: name, message }, code && code !== 'UNKNOWN' && { code })
+      } finally {
+        unanswered--
       }
     }
   }

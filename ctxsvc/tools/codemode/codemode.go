@@ -116,6 +116,8 @@ func kindOf(err error) string {
 		return "invalid-output"
 	case script.OutputLimit:
 		return "output-limit"
+	case flooded:
+		return "call-limit"
 	}
 	return "abort"
 }

@@ -206,6 +206,12 @@ func TestFailuresCostOnlyTheirCall(t *testing.T) {
 	assert.Equal(t, "1", r.run(nil, "return 1").Text)
 }
 
+func TestAFloodOfCallsEndsTheProgramHoweverSlowItsTool(t *testing.T) {
+	r := boot(t, "mode: code", "", nil)
+	r.define(tools.Tool{Name: "hang"}, func(ctx context.Context, _ *tools.Call) error { <-ctx.Done(); return ctx.Err() })
+	assert.Contains(t, r.run(nil, "for (;;) try { tools.hang() } catch {}").Text, "(call-limit): the program has more than 25000 tool calls unanswered")
+}
+
 func TestTimeLimitsAndCancelling(t *testing.T) {
 	busy := boot(t, "mode: code", "computeMs: 50", nil)
 	for _, code := range []string{"for (;;);", "for (;;) await 0", "for (;;) tools.add({ a: 1 })", "/(a+)+\\1$/.test('a'.repeat(50) + 'b')"} {

@@ -5,6 +5,7 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -46,8 +47,11 @@ const (
 	maxLoggedChars   = 50_000
 	maxArgumentBytes = 64 << 20
 	maxWallMs        = math.MaxInt64 / int64(time.Millisecond) // that a time.Duration can hold
-	// maxQueued is how far a program may run ahead of its calls before it is held up.
-	maxQueued = 4096
+	// maxUnanswered is how far a program may run ahead of its calls. The queue has room for
+	// them all, so that a flood reaches the limit at once, however slow its tool is.
+	maxUnanswered = 25_000
+
+	flooded fault.Code = "CALL_LIMIT"
 )
 
 //go:embed bindings.js
@@ -71,7 +75,7 @@ func (r *runner) execute(ctx context.Context, outer *tools.Call, code string) (o
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(min(r.MaxWallMs, maxWallMs))*time.Millisecond,
 		script.Timeout.Errorf("the script timed out: it ran for %d ms", r.MaxWallMs))
 	defer cancel()
-	p := &program{outer: outer, queue: make(chan *tools.Call, maxQueued), replies: map[*tools.Call]script.Reply{}, started: map[*tools.Call]bool{}}
+	p := &program{outer: outer, queue: make(chan *tools.Call, maxUnanswered), replies: map[*tools.Call]script.Reply{}, started: map[*tools.Call]bool{}}
 	p.life, p.stop = context.WithCancelCause(ctx)
 	defer p.stop(nil)
 	var names []string
@@ -79,8 +83,9 @@ func (r *runner) execute(ctx context.Context, outer *tools.Call, code string) (o
 		names = append(names, tool.Name)
 	}
 	compiled, err := r.pool.Compile(script.Job{
-		Name: "program", Source: code, TypeScript: true, Prelude: bindings,
+		Name: "program", Source: code, TypeScript: true, Prelude: fmt.Sprintf("host => (%s)(host, %d)", bindings, maxUnanswered),
 		Globals: map[string]json.RawMessage{"tools": jsonx.Must(names)},
+		Sync:    map[string]func(json.RawMessage) (json.RawMessage, error){"flood": p.flood},
 		Async:   map[string]func(json.RawMessage, script.Reply){"call": p.submit},
 		Log:     func(line string) { out.Logs = append(out.Logs, line) },
 		Limits:  script.Limits{BusyMs: r.ComputeMs, ValueBytes: maxArgumentBytes, OutputBytes: r.MaxOutputBytes},
@@ -94,8 +99,8 @@ func (r *runner) execute(ctx context.Context, outer *tools.Call, code string) (o
 		defer close(done)
 		defer context.AfterFunc(p.life, compiled.Kill)()
 		out.Result, err = compiled.Run(p.life)
-		if err != nil {
-			err = cmp.Or(context.Cause(p.life), err)
+		if cause := context.Cause(p.life); err != nil || errors.Is(cause, flooded) { // it may outrun the kill
+			err = cmp.Or(cause, err)
 		}
 		out.abandoned = p.abandon()
 	}()
@@ -123,6 +128,14 @@ func (p *program) submit(arg json.RawMessage, reply script.Reply) {
 	case p.queue <- call:
 	case <-p.life.Done():
 	}
+}
+
+// flood ends a program that has passed maxUnanswered. Only the program can count that,
+// since one that never waits takes no answers.
+func (p *program) flood(json.RawMessage) (json.RawMessage, error) {
+	err := flooded.Errorf("the program has more than %d tool calls unanswered: await them, in batches if there are that many", maxUnanswered)
+	p.stop(err)
+	return nil, err
 }
 
 // abandon cancels the calls that have not ended, and returns their number.
