@@ -128,8 +128,9 @@ func (p *provider) finish(child *child, err error) error {
 		how := cmp.Or(exit.Signal, fmt.Sprint("exit code ", exit.Code))
 		err = Exited.Errorf("the agent's process ended before it had answered (%s)", how)
 	}
-	if child.confined && (errors.Is(err, Exited) || errors.Is(err, Failed)) {
-		err = fmt.Errorf("%w. It ran in the sandbox: if it has directories of its own, the user must list them in stateDirs", err)
+	if child.confined && (errors.Is(err, Exited) || errors.Is(err, Failed) || errors.Is(err, Silent)) {
+		err = fmt.Errorf("%w. It ran in the sandbox. If that is the cause, the user must list the directories that it writes in `stateDirs`, "+
+			"or set `sandbox: none`, on the subagent-acp row of the provider %q", err, p.ProviderName)
 	}
 	if said := strings.TrimSpace(child.stderr.Take().Text); err != nil && !errors.Is(err, llm.Cancelled) && said != "" {
 		p.c.Logger().Warn("an ACP subagent failed", "provider", p.ProviderName, "error", err, "stderr", text.Inert(said))

@@ -213,6 +213,20 @@ func TestAChildIsHeldToItsParentsSandbox(t *testing.T) {
 	}
 }
 
+func TestAChildThatFailsInTheSandboxNamesBothRemedies(t *testing.T) {
+	const remedies = "`stateDirs`, or set `sandbox: none`, on the subagent-acp row of the provider \"acp\""
+	for _, script := range []string{`touch state || exit 1`, `answer '"error":{"code":-32603,"message":"denied"}'`, `cat > /dev/null`} {
+		config := scripted(script)
+		config["startTimeoutMs"] = 300
+		assert.ErrorContains(t, delegate(t, bootConfined(t, "", "read-only", config), "work").Cause, remedies)
+	}
+	assert.NotContains(t, delegate(t, boot(t, scripted(`exit 1`)), "work").Cause.Message, "sandbox")
+
+	noSandbox := dshtest.Boot(t, dshtest.Options{Plugins: []plugin.Definition{local.Plugin(), acp.Plugin(), policy.Plugin()},
+		Patch: "[{id: subagent-acp, config: {command: sh}}, {id: sandbox-policy, config: {mode: read-only}}]"})
+	assert.ErrorContains(t, delegate(t, noSandbox, "work").Cause, "`sandbox: none`")
+}
+
 func TestTheParentsCommandsCannotReadAChildsKeys(t *testing.T) {
 	config := scripted(`open; read -r _; cat`)
 	config["env"] = object{"AGENT_KEY": "for-the-child"}

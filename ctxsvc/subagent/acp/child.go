@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/subprocess"
 	"github.com/dsh-go/dsh/internal/jsonx"
@@ -57,7 +59,9 @@ func (p *provider) spawn(ctx context.Context, parent *agent.Agent, cwd string) (
 		return nil, subagent.DepthExceeded.Errorf("ACP agents are already nested %d deep here: do the task yourself", depth)
 	}
 	confinement, confined, err := p.confine(parent)
-	if err != nil {
+	if errors.Is(err, sandbox.Unavailable) {
+		return nil, fmt.Errorf("%w. The user can run the agent without one by setting `sandbox: none` on its subagent-acp row", err)
+	} else if err != nil {
 		return nil, err
 	}
 	defer confinement.Close()
