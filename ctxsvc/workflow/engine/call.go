@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -21,6 +20,8 @@ import (
 const (
 	maxLabelChars = 48 // of a label taken from the prompt
 	maxRefusals   = 10_000
+
+	ranAway fault.Code = "RAN_AWAY" // ends a run at maxRefusals
 )
 
 // call is an accepted agent() call.
@@ -59,17 +60,10 @@ func (r *run) agent(arg json.RawMessage, reply script.Reply) {
 func (r *run) refuse(reply script.Reply, err error) {
 	r.refused++
 	if r.refused >= maxRefusals {
-		r.interrupt(runaway{err})
+		r.interrupt(ranAway.Errorf("WorkflowError: %d agent() calls were refused, the last because %v [%s]", maxRefusals, err, fault.CodeOf(err)))
 	} else {
 		reply(nil, err)
 	}
-}
-
-// runaway ends a run whose calls keep being refused.
-type runaway struct{ last error }
-
-func (r runaway) Error() string {
-	return fmt.Sprintf("WorkflowError: %d agent() calls were refused, the last because %v [%s]", maxRefusals, r.last, fault.CodeOf(r.last))
 }
 
 func errCancelled() error { return workflow.Cancelled.Errorf("the workflow was cancelled") }

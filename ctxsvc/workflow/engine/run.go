@@ -91,12 +91,13 @@ func (r *run) begin(ctx context.Context) error {
 // execute interrupts the script as soon as the run is cancelled, rather than failing
 // its hooks one by one: nothing that it could still do would have any effect.
 func (r *run) execute(compiled *script.Script) wire.WorkflowResult {
-	expired := make(chan struct{})
+	waiting, stopWaiting := context.WithCancel(context.Background()) // for the children to go
+	defer stopWaiting()
 	startGrace := sync.OnceValue(func() *time.Timer {
 		grace := time.Duration(min(r.engine.DisposeGraceMs, math.MaxInt32)) * time.Millisecond
 		return time.AfterFunc(grace, func() {
 			compiled.Kill()
-			close(expired)
+			stopWaiting()
 		})
 	})
 	defer context.AfterFunc(r.scriptCtx, func() { startGrace() })()
@@ -110,15 +111,11 @@ func (r *run) execute(compiled *script.Script) wire.WorkflowResult {
 
 	r.stopChildren()
 	defer startGrace().Stop()
-	gone := make(chan struct{})
 	go func() {
 		r.busy.Wait()
-		close(gone)
+		stopWaiting()
 	}()
-	select {
-	case <-gone:
-	case <-expired:
-	}
+	<-waiting.Done()
 	return r.end(result)
 }
 
@@ -128,9 +125,8 @@ func (r *run) result(value json.RawMessage, err error) wire.WorkflowResult {
 	}
 	cause := context.Cause(r.scriptCtx)
 	halt, halted := errors.AsType[*halt](cause)
-	_, ranAway := errors.AsType[runaway](cause)
 	switch {
-	case ranAway:
+	case errors.Is(cause, ranAway):
 		result.Error = cause.Error()
 	case halted:
 		result.StopReason, result.Halt, result.Error = wire.Halted, halt.reason, halt.Error()
