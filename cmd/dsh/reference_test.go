@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh"
@@ -37,6 +38,9 @@ func TestReferencePagesAreCurrent(t *testing.T) {
 		committed, err := os.ReadFile(path)
 		require.NoError(t, err)
 		require.Equal(t, page, string(committed), "run %s", updateCommand)
+		for line := range strings.Lines(page) {
+			assert.False(t, strings.HasSuffix(line, "|  |\n"), "%s has a key that needs a doc tag: %s", name, line)
+		}
 	}
 }
 
