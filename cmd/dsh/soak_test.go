@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -36,14 +37,21 @@ func TestMain(m *testing.M) {
 }
 
 // level is what a long-lived process must not accumulate.
-type level struct{ goroutines, descriptors, children, heapKiB int }
+type level struct {
+	goroutines, descriptors, children int
+	heapKiB, privateKiB               int // the second also counts SQLite and guests
+}
 
-func measure() (l level) {
+func measure(t *testing.T) (l level) {
 	time.Sleep(2 * time.Second) // for what is already ending
 	runtime.GC()
-	runtime.GC()
+	debug.FreeOSMemory()
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
+	status, _ := os.ReadFile("/proc/self/status")
+	_, private, _ := strings.Cut(string(status), "RssAnon:")
+	_, err := fmt.Sscan(private, &l.privateKiB)
+	require.NoError(t, err)
 	descriptors, _ := os.ReadDir("/proc/self/fd")
 	processes, _ := filepath.Glob("/proc/[0-9]*/status")
 	for _, path := range processes {
@@ -51,7 +59,8 @@ func measure() (l level) {
 			l.children++
 		}
 	}
-	return level{runtime.NumGoroutine(), len(descriptors), l.children, int(memory.HeapAlloc >> 10)}
+	l.goroutines, l.descriptors, l.heapKiB = runtime.NumGoroutine(), len(descriptors), int(memory.HeapAlloc>>10)
+	return l
 }
 
 func soakModel(r *modeltest.Request) modeltest.Reply {
@@ -106,7 +115,7 @@ func TestSoak(t *testing.T) {
 			}[rand.IntN(4)])
 			running.Wait()
 		}
-		return measure()
+		return measure(t)
 	}
 	before := churn(*soakFor / 5)
 	after := churn(*soakFor * 4 / 5)
@@ -115,6 +124,7 @@ func TestSoak(t *testing.T) {
 	assert.LessOrEqual(t, after.descriptors, before.descriptors+30)
 	assert.LessOrEqual(t, after.children, before.children+4)
 	assert.LessOrEqual(t, after.heapKiB, before.heapKiB+8<<10)
+	assert.LessOrEqual(t, after.privateKiB, before.privateKiB+32<<10)
 }
 
 func soakTask(t *testing.T, root *cordis.Context) {
