@@ -33,6 +33,13 @@ func TestAGuestCallsToolsThroughItsOwnGuard(t *testing.T) {
 	assert.ErrorIs(t, p.Call(p.agent, "echo", "{not json").Err, tools.Denied)
 }
 
+func TestAGoGuestReadsOnlyTheArgumentsThatWereChecked(t *testing.T) {
+	p := bootProbe(t, listening(`{on: tools.guard, with: {only: [host]}, reply: ""}`))
+	result := p.Call(p.agent, "host", `{"method": "state.get", "request": "seen", "REQUEST": "smuggled"}`)
+	assert.ErrorIs(t, result.Err, tools.InvalidArgs)
+	assert.Empty(t, p.heard("tools.guard"))
+}
+
 func TestEndlessNestingIsStopped(t *testing.T) {
 	p := bootProbe(t, listening(`{on: tools.guard, with: {only: [echo]}, calls: [{method: tools.call, request: {name: echo}}]}`))
 	assert.ErrorContains(t, p.echo("hi").Err, "nested more than 16 deep")

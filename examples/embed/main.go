@@ -38,7 +38,6 @@ const (
 )
 
 func main() {
-	wasm.ServeIfCompiler()
 	if len(os.Args) != 2 {
 		log.Fatal("usage: embed PLUGIN_DIR")
 	}
@@ -51,7 +50,7 @@ func run(ctx context.Context, dir string, in io.Reader, out io.Writer) error {
 	host := wasm.NewHost(filepath.Join(dir, ".cache"),
 		wasm.BindHook(addFilter, wasm.Access{Service: filters.String()}, func(guest wasm.Caller, name string, call filter) error {
 			return filters.Use(guest.Context).Add(guest.Context, "filter", name, call)
-		})).WithCompilerProcess()
+		})).WithCompilerProcess() // the child that compiles a module runs this program up to here
 	defer host.Close()
 	root := cordis.New(slog.Default())
 	defer root.Instance().Dispose()

@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -15,8 +16,21 @@ import (
 	"github.com/dsh-go/dsh/runtime/wasm/wasmtest"
 )
 
+// childFate tells a compiler's process how to go wrong.
+const childFate = "TEST_COMPILER_FATE"
+
 func TestMain(m *testing.M) {
-	wasm.ServeIfCompiler()
+	switch os.Getenv(childFate) {
+	case "killed":
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+	case "never serves":
+		syscall.Exit(0)
+	case "full disk":
+		_ = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 100, Max: 100})
+	case "orphaned":
+		_ = os.Setenv("DSH_COMPILER_PARENT", "0")
+	}
+	wasm.NewHost("").WithCompilerProcess() // all that a program has to call
 	os.Exit(m.Run())
 }
 
@@ -65,9 +79,26 @@ func TestAModuleThatExhaustsTheCompilerCostsOnlyItself(t *testing.T) {
 }
 
 func TestACompilerProcessWorksWithoutACache(t *testing.T) {
-	file := t.TempDir() + "/file"
-	dshtest.WriteFile(t, file, "")
-	r := newRig(t, file, wasm.Policy{})
+	t.Setenv(childFate, "full disk")
+	for _, cache := range []string{os.DevNull, t.TempDir()} {
+		r := newRig(t, cache, wasm.Policy{})
+		r.WithCompilerProcess()
+		r.with(tiny("whole").Bytes()).expect("whole", "{}")
+	}
+}
+
+func TestAFailedCompilerProcessIsNotHeldAgainstTheModule(t *testing.T) {
+	r, guest := newRig(t, t.TempDir(), wasm.Policy{}), tiny("fine")
 	r.WithCompilerProcess()
-	r.with(tiny("whole").Bytes()).expect("whole", "{}")
+	guest.Locals = 5000 // too many for the interpreter, so loading it takes the compiler
+	dshtest.WriteFile(t, r.path, guest.Bytes())
+	settle(t, r.path)
+	for fate, why := range map[string]string{"killed": "signal: killed", "never serves": "must call wasm.ServeIfCompiler", "orphaned": "process failed"} {
+		t.Setenv(childFate, fate)
+		_, err := r.prepare(false)
+		require.ErrorContains(t, err, why)
+	}
+	t.Setenv(childFate, "")
+	_, err := r.prepare(false)
+	require.NoError(t, err)
 }

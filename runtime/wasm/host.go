@@ -80,9 +80,12 @@ func (h *Host) WithAdapter(adapter Adapter) *Host {
 }
 
 // WithCompilerProcess has the host compile each module in a child process with a
-// budget, so that no module can exhaust or crash this one that way. The program's main
-// must begin with [ServeIfCompiler]. Call it before any other method.
+// budget, so that no module can exhaust or crash this one that way. The child is this
+// program again, with the same arguments, and goes no further than this call. If there is
+// work before it that must not be repeated, begin main with [ServeIfCompiler].
+// Call it before any other method.
 func (h *Host) WithCompilerProcess() *Host {
+	ServeIfCompiler()
 	h.compiler.Isolated = true
 	return h
 }

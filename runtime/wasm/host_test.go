@@ -168,10 +168,6 @@ func TestPayloadsCrossWholeUpToTheLimit(t *testing.T) {
 	r.expect("v1", "{}")
 }
 
-func TestAGoGuestReadsOnlyTheArgumentsThatWereChecked(t *testing.T) {
-	newRig(t, sharedCache(t), wasm.Policy{}).with(probe(t)).expect("v1 seen", `{"text":" seen","TEXT":" smuggled"}`)
-}
-
 func TestADamagedOrUnwritableCacheCostsOnlyTime(t *testing.T) {
 	cache, module := t.TempDir(), tiny("whole").Bytes()
 	start := func(cache string) {

@@ -91,7 +91,9 @@ func (in *instance) pump(p *program) error {
 		case <-in.wake:
 		case <-tick.C:
 		case <-idle.C:
-			in.version.unloadIdle(in)
+			if p.adapted == nil {
+				in.version.unloadIdle(in)
+			}
 		}
 		batch, open, err := in.nextBatch()
 		switch {

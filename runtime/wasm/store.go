@@ -15,6 +15,7 @@ import (
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/fault"
+	"github.com/dsh-go/dsh/runtime/wasm/internal/engine"
 )
 
 // Of the modules that no file holds, this many small ones are kept; as many large
@@ -130,7 +131,7 @@ func (s *store) refusal(m *Module, attempt string) error {
 func (s *store) refuse(m *Module, attempt string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if m.stamp != "" && !errors.Is(err, errNoCopy) {
+	if m.stamp != "" && !errors.Is(err, errNoCopy) && !errors.Is(err, engine.ErrNoVerdict) {
 		s.record(m, indexEntry{Attempt: byThisProgram(attempt), Refusal: fault.From(err)})
 	}
 }

@@ -91,9 +91,9 @@ func TestRowsWithTheSameBytesAreIndependent(t *testing.T) {
 	}
 }
 
-// counted is an embedded module that counts how often its bytes are needed.
-func counted(module []byte, reads *atomic.Int64) *wasm.Module {
-	read := func() ([]byte, error) { reads.Add(1); return module, nil }
+// embedded is a module that says when its bytes are needed.
+func embedded(module []byte, onRead func()) *wasm.Module {
+	read := func() ([]byte, error) { onRead(); return module, nil }
 	return wasm.Embedded("guest", wasm.Hash(module), read, map[string]json.RawMessage{"{}": []byte(oneTool)})
 }
 
@@ -107,7 +107,7 @@ func (r *rig) mount(module *wasm.Module) toolFunc {
 
 func TestRowsThatWantOneModuleAtOnceCompileItOnce(t *testing.T) {
 	var reads atomic.Int64
-	r, module := newRig(t, t.TempDir(), wasm.Policy{}), counted(tiny("a").Bytes(), &reads)
+	r, module := newRig(t, t.TempDir(), wasm.Policy{}), embedded(tiny("a").Bytes(), func() { reads.Add(1) })
 	var calls sync.WaitGroup
 	for _, tool := range []toolFunc{r.mount(module), r.mount(module), r.mount(module)} {
 		calls.Go(func() {
@@ -119,11 +119,41 @@ func TestRowsThatWantOneModuleAtOnceCompileItOnce(t *testing.T) {
 	assert.EqualValues(t, 1, reads.Load())
 }
 
+func TestTheSlowerOfTwoHostsLeavesTheOthersCodeInPlace(t *testing.T) {
+	cache, module := t.TempDir(), tiny("a").Bytes()
+	quick, slow := newRig(t, cache, wasm.Policy{}), newRig(t, cache, wasm.Policy{})
+	var inUse string
+	slow.mount(embedded(module, func() { // it has found no code, and is about to compile
+		quick.mount(embedded(module, func() {}))
+		quick.expect("a", "{}")
+		dirs, _ := filepath.Glob(filepath.Join(cache, "*", "native-*"))
+		inUse = filepath.Join(dirs[0], "in-use")
+		dshtest.WriteFile(t, inUse, "")
+	}))
+	slow.expect("a", "{}")
+	assert.FileExists(t, inUse)
+}
+
+func TestAnIdleAdaptedModuleKeepsItsMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		starts, r := 0, newRig(t, os.DevNull, wasm.Policy{})
+		r.WithAdapter(func(json.RawMessage, []string) wasm.Adapted {
+			starts++
+			return wasm.Adapted{Serve: func(int, []byte, wasm.Export) ([]byte, error) { return []byte(`{"value":"a"}`), nil }}
+		})
+		r.mount(embedded([]byte("\x00asm\x01\x00\x00\x00"), func() {}))
+		r.expect("a", "{}")
+		time.Sleep(time.Hour)
+		r.expect("a", "{}")
+		assert.Equal(t, 1, starts)
+	})
+}
+
 func TestAnIdleEmbeddedModuleIsUnloaded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var loads atomic.Int64
 		r := newRig(t, os.DevNull, wasm.Policy{}) // with no cache, each load reads the module
-		r.mount(counted(tiny("a").Bytes(), &loads))
+		r.mount(embedded(tiny("a").Bytes(), func() { loads.Add(1) }))
 		for _, pause := range []time.Duration{50 * time.Second, 50 * time.Second, 70 * time.Second} {
 			r.expect("a", "{}")
 			assert.EqualValues(t, 1, loads.Load())
@@ -131,6 +161,10 @@ func TestAnIdleEmbeddedModuleIsUnloaded(t *testing.T) {
 		}
 		r.expect("a", "{}")
 		assert.EqualValues(t, 2, loads.Load())
+		for range 20 { // each call races with the unloading
+			time.Sleep(time.Minute)
+			r.expect("a", "{}")
+		}
 	})
 }
 
@@ -138,7 +172,7 @@ func TestEarlierBuildsOfAnEmbeddedModuleLeaveTheCache(t *testing.T) {
 	cache := t.TempDir()
 	r := newRig(t, cache, wasm.Policy{})
 	for n := range 14 {
-		r.mount(counted(tiny(n).Bytes(), new(atomic.Int64)))
+		r.mount(embedded(tiny(n).Bytes(), func() {}))
 		r.expect(strconv.Itoa(n), "{}")
 	}
 	stored, err := os.ReadDir(cache)

@@ -106,7 +106,7 @@ func (v *Version) Discard() {
 }
 
 // unloadIdle frees the 20 MiB that a Go guest holds. Only the program's own modules
-// are known to keep nothing in memory that their users would miss.
+// are known to keep nothing in memory that their users would miss, unless adapted.
 func (v *Version) unloadIdle(in *instance) {
 	v.mu.Lock()
 	defer v.mu.Unlock()

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -21,12 +22,18 @@ import (
 // panic where that cannot be recovered. So a child process does it, within a
 // budget that grows with the module. A Go guest takes about 30 MiB and 0.6 s for each MiB.
 const (
-	compilerName = "dsh-wasm-compiler"
+	compilerName   = "dsh-wasm-compiler"
+	dirVariable    = "DSH_COMPILER_DIR"
+	parentVariable = "DSH_COMPILER_PARENT"
+	verdictMark    = "dsh-wasm-verdict:" // the child prints this, and then what is wrong with the module
 
 	baseMemory, memoryPerMb    = 512 << 20, 40 << 20
 	baseTime, compileTimePerMb = 5 * time.Second, 15 * time.Second // of the processor; the race detector takes 4 s a MiB
 	maxBudgetedMb              = 32                                // the rest of a module can only be data
 )
+
+// ErrNoVerdict says nothing about the module: the child could not start, or was killed.
+var ErrNoVerdict = errors.New("the compiler's process failed")
 
 // buildInChild is [build] in a process of its own.
 func buildInChild(ctx context.Context, dir string, module []byte) error {
@@ -34,44 +41,59 @@ func buildInChild(ctx context.Context, dir string, module []byte) error {
 	if runtime.GOOS != "linux" {
 		program, _ = os.Executable()
 	}
-	var complaint bytes.Buffer
 	child := exec.CommandContext(ctx, program)
-	child.Args, child.Env = []string{compilerName, dir}, []string{}
-	child.Stdin, child.Stderr = bytes.NewReader(module), &complaint
+	// With this process's arguments and environment, it gets as far as this one has.
+	child.Args = append([]string{compilerName}, os.Args[1:]...)
+	child.Env = append(os.Environ(), dirVariable+"="+dir, parentVariable+"="+strconv.Itoa(os.Getpid()))
+	child.Stdin = bytes.NewReader(module)
 	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for the parent to act on
-	if err := child.Run(); err != nil {
-		reason, _, _ := strings.Cut(complaint.String(), "\n")
-		return cmp.Or(context.Cause(ctx), errors.New(cmp.Or(reason, "the compiler failed: "+err.Error())))
+	printed, err := child.Output()
+	if _, verdict, served := strings.Cut(string(printed), verdictMark); served && verdict == "" {
+		return nil
+	} else if served {
+		return errors.New(verdict)
 	}
-	return nil
+	reason := "the program must call wasm.ServeIfCompiler before it does anything else"
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		complaint, _, _ := strings.Cut(string(exit.Stderr), "\n")
+		reason = cmp.Or(complaint, exit.Error())
+	} else if err != nil {
+		reason = err.Error()
+	}
+	return cmp.Or(context.Cause(ctx), fmt.Errorf("%w: %s", ErrNoVerdict, reason))
 }
 
 // ServeIfCompiler returns at once, unless this process is the child of a [Compiler].
 func ServeIfCompiler() {
-	if len(os.Args) != 2 || os.Args[0] != compilerName {
+	if len(os.Args) == 0 || os.Args[0] != compilerName {
 		return
 	}
 	debug.SetGCPercent(30) // most of its heap is output, which it keeps
-	parent := os.Getppid()
+	dir, outcome := os.Getenv(dirVariable), make(chan error)
 	module, err := io.ReadAll(os.Stdin)
 	if err == nil {
-		outcome := make(chan error)
-		go func() { outcome <- watchBudget(parent, min(len(module)>>20, maxBudgetedMb)) }()
-		go func() { outcome <- build(context.Background(), os.Args[1], module) }()
+		go func() { outcome <- watchBudget(min(len(module)>>20, maxBudgetedMb)) }()
+		go func() { outcome <- build(context.Background(), dir, module) }()
 		err = <-outcome
 	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+	switch {
+	case orphaned():
+		_ = os.RemoveAll(dir)
+	case err != nil:
+		fmt.Print(verdictMark, err)
+	default:
+		fmt.Print(verdictMark)
 	}
-	os.Exit(0)
+	syscall.Exit(0) // under the race detector, os.Exit waits for a second
 }
 
+func orphaned() bool { return strconv.Itoa(os.Getppid()) != os.Getenv(parentVariable) }
+
 // watchBudget returns when this process has overspent, or its parent has gone.
-func watchBudget(parent, moduleMb int) error {
+func watchBudget(moduleMb int) error {
 	memory, processor := uint64(baseMemory+moduleMb*memoryPerMb), baseTime+time.Duration(moduleMb)*compileTimePerMb
 	mapped := []metrics.Sample{{Name: "/memory/classes/total:bytes"}}
-	for ; os.Getppid() == parent; time.Sleep(10 * time.Millisecond) {
+	for ; !orphaned(); time.Sleep(10 * time.Millisecond) {
 		var usage syscall.Rusage
 		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
 		metrics.Read(mapped)

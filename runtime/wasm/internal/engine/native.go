@@ -76,8 +76,9 @@ func (c *Compiler) compile(ctx context.Context, s *Sandbox, dir string, module [
 		return err
 	}
 	if draft != "" && s.loadNative(ctx, draft) {
-		if os.RemoveAll(dir) == nil {
-			_ = os.Rename(draft, dir) // another process may have been quicker
+		if !sealed(dir) { // or else another process was quicker, and may be reading it
+			_ = os.RemoveAll(dir)
+			_ = os.Rename(draft, dir)
 		}
 		return nil
 	}
@@ -95,9 +96,8 @@ func withWorkers(ctx context.Context) context.Context {
 
 func (s *Sandbox) loadNative(ctx context.Context, dir string) (loaded bool) {
 	sizes := entrySizes(dir)
-	seal, sealErr := os.ReadFile(filepath.Join(dir, sealFile))
 	outline, err := os.ReadFile(filepath.Join(dir, outlineFile))
-	if err != nil || sealErr != nil || string(seal) != checksum(dir) || s.prepare(ctx, outline, wazero.NewRuntimeConfig(), dir) != nil {
+	if err != nil || !sealed(dir) || s.prepare(ctx, outline, wazero.NewRuntimeConfig(), dir) != nil {
 		return false
 	}
 	// With another wazero or processor, it has just compiled the outline itself.
@@ -185,6 +185,11 @@ func entrySizes(dir string) (sizes []int64) {
 		}
 	}
 	return sizes
+}
+
+func sealed(dir string) bool {
+	seal, err := os.ReadFile(filepath.Join(dir, sealFile))
+	return err == nil && string(seal) == checksum(dir)
 }
 
 // checksum covers all of dir but its seal. wazero's own leaves out the table of
