@@ -62,6 +62,7 @@ func TestFunctionReferencesTakeNoMemory(t *testing.T) {
 }
 
 func TestAModuleThatExhaustsTheCompilerCostsOnlyItself(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, t.TempDir(), wasm.Policy{})
 	r.WithCompilerProcess()
 	r.with(tiny("good").Bytes()).expect("good", "{}")

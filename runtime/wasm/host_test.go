@@ -122,6 +122,7 @@ func TestAGoGuestGetsAFreshInstanceAfterEachFailure(t *testing.T) {
 }
 
 func TestTheTimeLimitCountsOnlyComputation(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, sharedCache(t), wasm.Policy{Time: 500 * time.Millisecond}).with(probe(t))
 	r.expect("v1", `{"do":"sleep","n":20}`)
 	r.expect("v1", `{"do":"nap","n":20}`)

@@ -43,6 +43,7 @@ func TestACallInFlightFinishesOnTheOldVersion(t *testing.T) {
 }
 
 func TestEachCallDuringSwapsSeesOneVersion(t *testing.T) {
+	t.Parallel()
 	const swaps, callers, callsPerSwap = 100, 4, 100
 	r := newRig(t, t.TempDir(), wasm.Policy{}).with(tiny(0).Bytes())
 	var swapped atomic.Int64

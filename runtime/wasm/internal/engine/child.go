@@ -29,7 +29,7 @@ const (
 
 	baseMemory, memoryPerMb    = 512 << 20, 40 << 20
 	baseTime, compileTimePerMb = 5 * time.Second, 15 * time.Second // of the processor; the race detector takes 4 s a MiB
-	maxBudgetedMb              = 32                                // the rest of a module can only be data
+	maxBudgetedMb              = 32                                // or padding would buy any budget
 )
 
 // ErrNoVerdict says nothing about the module: the child could not start, or was killed.

@@ -2,7 +2,7 @@ package meter
 
 // wazero allocates for all of these outside the module's memory.
 const (
-	maxCodeBytes    = 32 << 20 // once metered
+	maxCodeBytes    = 64 << 20 // once metered; a Go guest with goja, net/http and go/types has 19 MiB before
 	maxEntries      = 500_000  // functions, types, globals, exports, segments and the like
 	maxTables       = 4
 	maxTableEntries = 1 << 17

@@ -120,7 +120,7 @@ func TestWhatWouldSwellInTheHostIsRefused(t *testing.T) {
 		"50000 locals and operands":   functions(1, 0, strings.Repeat("\x10\x01", 1000)),
 		"nested over":                 functions(1, 0, strings.Repeat("\x02\x40", 100_001)),
 		"branches for its 30000":      functions(1, 30_000, strings.Repeat("\x41\x00\x0d\x00", 2000)),
-		"32 MiB of code":              functions(40, 0, strings.Repeat("\xfd\x0c0123456789abcdef\x1a", 45_000)),
+		"64 MiB of code":              functions(80, 0, strings.Repeat("\xfd\x0c0123456789abcdef\x1a", 45_000)),
 		"64 results":                  long(1, 1, "\x60\x00\x7f"+strings.Repeat("\x7f", 127)),
 		"elements and other entries":  long(9, 1, "\x01\x00"+number(600_000)+strings.Repeat("\x00", 600_000)),
 		"tables of":                   long(4, 1, "\x70\x00"+number(1<<20)),
