@@ -1,7 +1,7 @@
 package main
 
 import (
-	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -9,19 +9,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/internal/dshtest"
-	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-func TestMain(m *testing.M) {
-	wasm.ServeIfCompiler()
-	os.Exit(m.Run())
-}
-
+// It runs the real program, which is also the process that compiles the filter.
 func TestLinesPassThroughADroppedFilter(t *testing.T) {
 	dir := t.TempDir()
 	dshtest.WriteFile(t, filepath.Join(dir, "shout.wasm"), dshtest.Guest(t, "examples/embed/shout"))
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "cordis.patch.yml"), []byte("- {id: shout, config: {suffix: '!'}}"), 0o600))
-	var out strings.Builder
-	require.NoError(t, run(t.Context(), dir, strings.NewReader("one\r\ntwo"), &out))
-	require.Equal(t, "ONE!\nTWO!\n", out.String())
+	dshtest.WriteFile(t, filepath.Join(dir, "cordis.patch.yml"), "- {id: shout, config: {suffix: '!'}}")
+	program := exec.CommandContext(t.Context(), "go", "run", ".", dir)
+	program.Stdin, program.Stderr = strings.NewReader("one\r\ntwo"), t.Output()
+	out, err := program.Output()
+	require.NoError(t, err)
+	require.Equal(t, "ONE!\nTWO!\n", string(out))
 }

@@ -91,8 +91,9 @@ func (in *instance) pump(p *program) error {
 		case <-in.wake:
 		case <-tick.C:
 		case <-idle.C:
-			if p.adapted == nil {
-				in.version.unloadIdle(in)
+			// Only the program's own guests are known to keep nothing in memory that their users would miss.
+			if in.version.Module.Path == "" && p.adapted == nil {
+				in.version.unload(in)
 			}
 		}
 		batch, open, err := in.nextBatch()

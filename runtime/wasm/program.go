@@ -53,15 +53,14 @@ func (v *Version) load(ctx context.Context, hurry bool) (_ *program, err error) 
 
 func (v *Version) fill(ctx context.Context, sandbox *engine.Sandbox, hurry bool) error {
 	dir := v.host.store.path(v.Module)
-	if engine.Compiled(dir) {
-		return v.host.compiler.Load(ctx, sandbox, dir, v.Module.bytes)
-	}
-	if hurry {
-		if err := sandbox.Interpret(ctx, v.Module.bytes); err != nil || sandbox.Interpreted() {
-			return err
+	if !engine.Compiled(dir) {
+		if hurry {
+			if err := sandbox.Interpret(ctx, v.Module.bytes); err != nil || sandbox.Interpreted() {
+				return err
+			}
 		}
+		defer v.host.store.tidy(v.Module)
 	}
-	defer v.host.store.tidy(v.Module)
 	return v.host.compiler.Load(ctx, sandbox, dir, v.Module.bytes)
 }
 

@@ -105,12 +105,11 @@ func (v *Version) Discard() {
 	v.trial, v.current, v.retired = nil, nil, true
 }
 
-// unloadIdle frees the 20 MiB that a Go guest holds. Only the program's own modules
-// are known to keep nothing in memory that their users would miss, unless adapted.
-func (v *Version) unloadIdle(in *instance) {
+// unload frees the 20 MiB that a Go guest holds. The next call loads it again.
+func (v *Version) unload(in *instance) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.current == in && v.Module.Path == "" {
+	if v.current == in {
 		v.current = nil
 		in.drain()
 	}
