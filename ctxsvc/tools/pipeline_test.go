@@ -48,12 +48,13 @@ func TestEveryFailureIsAResult(t *testing.T) {
 		return tools.Output{Value: 1}, nil
 	}
 	tree, _ := boot(t, double("double"), liar, slow)
-	assert.Equal(t, "it is 4", tree.Call(nil, "double", ` {"n": 2.0, "N": 9} `).Text, "names match exactly")
+	assert.Equal(t, "it is 4", tree.Call(nil, "double", ` {"n": 2.0, "other": 9} `).Text)
 	for _, failure := range []struct {
 		tool, args, text string
 		code             fault.Code
 	}{
 		{"double", "", "n is required", tools.InvalidArgs},
+		{"double", `{"n": 2, "N": 9}`, "N", tools.InvalidArgs},
 		{"double", `{"n": 1`, "not valid JSON", tools.InvalidArgs},
 		{"double", `{"n": 1, "n": 2}`, "duplicate", tools.InvalidArgs},
 		{"double", `{"n": 0}`, "divide by zero", fault.Unknown},
