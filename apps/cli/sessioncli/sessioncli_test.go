@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/apps/sessioncli"
+	"github.com/dsh-go/dsh/apps/cli/sessioncli"
 	"github.com/dsh-go/dsh/ctxsvc/llm/retry"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/session/jsonl"

@@ -21,7 +21,7 @@ import (
 	"github.com/dsh-go/dsh/internal/dshtest"
 )
 
-const greeter = "apps/mcpserver/testdata/greeter"
+const greeter = "apps/cli/mcpserver/testdata/greeter"
 
 // world has the greeter installed, and its next version beside the workspace.
 func world(t testing.TB) (w *dshtest.World, installed, rebuilt string) {
