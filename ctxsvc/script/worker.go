@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/script/internal/js"
+	"github.com/dsh-go/dsh/internal/wake"
 )
 
 // ServeIfWorker returns at once in an ordinary process. In a worker it serves
@@ -50,7 +51,7 @@ func becomeWorker(args []string) (*worker, error) {
 	}
 	_ = time.Local.String()                           // loads the time zone while files can be read
 	runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0))) // the script and the collector
-	w := &worker{memoryMB: memoryMB, preludes: js.Cache{}, inbox: inbox{arrived: make(chan struct{}, 1)}, returns: make(chan frame, 1)}
+	w := &worker{memoryMB: memoryMB, preludes: js.Cache{}, inbox: inbox{arrived: wake.New()}, returns: make(chan frame, 1)}
 	if err := confine(w.sizeHeap()); err != nil {
 		return nil, err
 	}
@@ -132,17 +133,14 @@ func (w *worker) send(f frame) {
 type inbox struct {
 	mu      sync.Mutex
 	frames  []frame
-	arrived chan struct{}
+	arrived wake.Signal
 }
 
 func (q *inbox) put(f frame) {
 	q.mu.Lock()
 	q.frames = append(q.frames, f)
 	q.mu.Unlock()
-	select {
-	case q.arrived <- struct{}{}:
-	default:
-	}
+	q.arrived.Send()
 }
 
 // take waits for a frame.

@@ -43,7 +43,7 @@ func (in *instance) begin(ctx context.Context, registration int, method string, 
 		in.mu.Lock()
 		delete(in.calls, id)
 		if in.draining {
-			in.poke()
+			in.wake.Send()
 		}
 		in.mu.Unlock()
 		cancel(err)

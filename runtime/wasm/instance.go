@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/wake"
 	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -27,7 +28,7 @@ type instance struct {
 	caller  Caller
 	ctx     context.Context // ends when the instance does, with the reason
 	cancel  context.CancelCauseFunc
-	wake    chan struct{}
+	wake    wake.Signal
 	// allowance is how many bytes the host holds for the guest, in its queue and again in its open host calls.
 	allowance int
 
@@ -42,7 +43,7 @@ type instance struct {
 }
 
 func (v *Version) start(p *program) (*instance, error) {
-	in := &instance{version: v, caller: v.caller, wake: make(chan struct{}, 1), calls: map[uint64]*invocation{}, hostCalls: map[uint64]*hostCall{}}
+	in := &instance{version: v, caller: v.caller, wake: wake.New(), calls: map[uint64]*invocation{}, hostCalls: map[uint64]*hostCall{}}
 	in.allowance = v.policy.MemoryMb << 20
 	in.ctx, in.cancel = context.WithCancelCause(v.host.ctx)
 	err := v.host.spawn(func() {
@@ -60,24 +61,17 @@ func (in *instance) send(frame abi.Frame) {
 	if in.backlog <= in.allowance {
 		in.queue, in.backlog = append(in.queue, frame), in.backlog+footprint(frame)
 	}
-	in.poke()
+	in.wake.Send()
 }
 
 func footprint(frame abi.Frame) int { return len(frame.Body) + 100 }
-
-func (in *instance) poke() {
-	select {
-	case in.wake <- struct{}{}:
-	default:
-	}
-}
 
 // drain ends the instance once its calls have been answered.
 func (in *instance) drain() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.draining = true
-	in.poke()
+	in.wake.Send()
 }
 
 var errDrained = errors.New("the plugin's instance was replaced")
@@ -131,7 +125,7 @@ func (in *instance) nextBatch() (batch []byte, open bool, _ error) {
 		in.queue = in.queue[1:]
 	}
 	if len(in.queue) > 0 {
-		in.poke()
+		in.wake.Send()
 	}
 	return batch, len(in.calls) > 0, nil
 }
