@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,9 +51,6 @@ func (l *launcher) teachCompletions(root *cobra.Command) {
 // offer completes one word. Names come from users' files and from plugins, so only
 // those that a shell cannot take for anything but a word are offered.
 func offer(list func(context.Context) ([]string, error)) cobra.CompletionFunc {
-	special := func(r rune) bool {
-		return !('a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("-_.", r))
-	}
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
@@ -61,8 +59,9 @@ func offer(list func(context.Context) ([]string, error)) cobra.CompletionFunc {
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveError
 		}
+		word := regexp.MustCompile(`^[\w.-]+$`)
 		return slices.DeleteFunc(names, func(name string) bool {
-			return !strings.HasPrefix(name, typed) || strings.ContainsFunc(name, special)
+			return !strings.HasPrefix(name, typed) || !word.MatchString(name)
 		}), cobra.ShellCompDirectiveNoFileComp
 	}
 }
