@@ -12,8 +12,8 @@ import (
 )
 
 // StartCaller starts an agent that takes no turn, for tools that are called by hand to
-// act for. It may call any tool directly, whatever the mode that models are in. In a
-// profile without agents it is nil, which [CallTool] accepts.
+// act for. It sees run_code too, whatever the mode that models are in. In a profile
+// without agents it is nil, which [CallTool] accepts.
 func StartCaller(c *cordis.Context) (*agent.Agent, error) {
 	registry, err := Need(c, tools.Key)
 	if _, canRun := agent.LoopKey.Get(c); err != nil || !canRun {
@@ -25,11 +25,14 @@ func StartCaller(c *cordis.Context) (*agent.Agent, error) {
 	})
 }
 
-// CallTool takes a call through the same pipeline and sandbox as a model's.
+// CallTool takes a person's call through the same pipeline and sandbox as a model's.
+// Code Mode does not confine it to run_code.
 func CallTool(ctx context.Context, c *cordis.Context, caller *agent.Agent, name, arguments string) tools.Result {
 	registry, err := Need(c, tools.Key)
 	if err != nil {
 		return tools.Failure(err)
 	}
-	return registry.Run(ctx, tools.NewCall(caller, uuid.NewString(), name, arguments))
+	call := tools.NewCall(caller, uuid.NewString(), name, arguments)
+	call.ByPerson = true
+	return registry.Run(ctx, call)
 }

@@ -52,15 +52,9 @@ The exit code is 0 only if the loop completes; dsh workflow resume carries it on
 
 // ralph calls the tool, whose plugin holds the loop's policy.
 func (w *work) ralph(ctx context.Context, arguments map[string]any) error {
-	registry, err := apps.Need(w.c, tools.Key)
-	if err != nil {
-		return err
-	}
 	var result tools.Result
-	err = w.under("round", func(parent *agent.Agent) error {
-		call := tools.NewCall(parent, "call", ralphTool, string(jsonx.Must(arguments)))
-		call.ByPerson = true
-		result = registry.Run(ctx, call)
+	err := w.under("round", func(parent *agent.Agent) error {
+		result = apps.CallTool(ctx, w.c, parent, ralphTool, string(jsonx.Must(arguments)))
 		return result.Err
 	})
 	switch {
