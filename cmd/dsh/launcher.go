@@ -33,13 +33,14 @@ const shutdownLimit = 5 * time.Second
 type launcher struct {
 	profile             string
 	patches, pluginDirs []string
+	addedDirs           []string
 	dump, dumpDefault   bool
 }
 
 // Prepare works out what would be booted, and reads no patch file yet.
 func (l *launcher) Prepare() (*launch.Info, loader.Options, error) {
-	if slices.Contains(slices.Concat(l.patches, l.pluginDirs), "") {
-		return nil, loader.Options{}, errors.New("--patch and --plugins need a path")
+	if slices.Contains(slices.Concat(l.patches, l.pluginDirs, l.addedDirs), "") {
+		return nil, loader.Options{}, errors.New("--patch, --plugins and --add-dir need a path")
 	}
 	cwd, cwdErr := os.Getwd()
 	home, err := homeDir()
@@ -57,6 +58,12 @@ func (l *launcher) Prepare() (*launch.Info, loader.Options, error) {
 	for _, dir := range info.PluginDirs[1:] {
 		if stat, err := os.Stat(dir); err != nil || !stat.IsDir() {
 			return nil, loader.Options{}, fmt.Errorf("--plugins %s is not a directory", dir)
+		}
+	}
+	info.AddedDirs = absolute(cwd, l.addedDirs)
+	for _, dir := range info.AddedDirs {
+		if stat, err := os.Stat(dir); err != nil || !stat.IsDir() {
+			return nil, loader.Options{}, fmt.Errorf("--add-dir %s is not a directory", dir)
 		}
 	}
 	info.PatchFiles = absolute(cwd, l.patches)

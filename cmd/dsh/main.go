@@ -74,6 +74,7 @@ dsh --profile headless --help. Your files are in $DSH_HOME, or else ~/.dsh.`,
 	flags.StringVar(&l.profile, "profile", "", "the profile `NAME`: headless, web, acp, sdk or one of yours; commands use headless")
 	flags.StringArrayVar(&l.patches, "patch", nil, "apply a patch `FILE` over the profile (repeatable)")
 	flags.StringArrayVar(&l.pluginDirs, "plugins", nil, "load and watch the .wasm files in `DIR` (repeatable)")
+	flags.StringArrayVar(&l.addedDirs, "add-dir", nil, "let agents write in `DIR` as in the workspace (repeatable)")
 	for _, cmd := range []*cobra.Command{root, webCommand} {
 		cmd.Flags().BoolVar(&l.dump, "dump-config", false, "print the composed rows and where each came from, and run nothing")
 		cmd.Flags().BoolVar(&l.dumpDefault, "dump-default-config", false, "the same for the bundles alone, without your patches")
@@ -95,7 +96,7 @@ func separate(root *cobra.Command, args []string) []string {
 	for i := 0; i < len(args); i++ {
 		name, _, hasValue := strings.Cut(args[i], "=")
 		switch name {
-		case "--profile", "--patch", "--plugins":
+		case "--profile", "--patch", "--plugins", "--add-dir":
 			if chosen = chosen || name == "--profile"; !hasValue {
 				i++
 			}

@@ -54,6 +54,7 @@ type Info struct {
 	Cwd        string   // the directory that dsh was started in
 	PluginDirs []string // every directory that code is loaded from
 	PatchFiles []string // those given on the command line
+	AddedDirs  []string // writable besides the workspace
 	Env        *Env
 
 	Stdin          io.Reader

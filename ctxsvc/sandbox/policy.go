@@ -53,10 +53,13 @@ type Policies interface {
 type Policy struct {
 	Mode      Mode
 	Workspace string
-	Writable  []string // the workspace and the temporary areas
+	Writable  []string // the workspace, its git directory, what the user added, and Temporary
+	Temporary []string // the temporary areas
 	Protected []string // never written while confined, even inside Writable
 	Hidden    []string // neither read nor written while confined
 	Readable  []string // the agent's own directories inside Hidden, which it may read
+	// Invalid says what is wrong with the user's settings. No confined command runs until they are mended.
+	Invalid error
 }
 
 // Guarded lists the paths that are never written while confined.

@@ -135,7 +135,7 @@ func (p mountPlan) hide(path string) {
 // entries lists what a directory keeps when it is frozen or rebuilt. A temporary area
 // keeps nothing: it holds thousands of names, and commands get another in its place.
 func (p mountPlan) entries(dir string) []fs.DirEntry {
-	if dir != p.policy.Workspace && slices.Contains(p.policy.Writable, dir) && p.policy.CanWrite(dir) {
+	if dir != p.policy.Workspace && slices.Contains(p.policy.Temporary, dir) && p.policy.CanWrite(dir) {
 		return nil
 	}
 	entries, _ := os.ReadDir(dir)

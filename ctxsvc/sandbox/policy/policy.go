@@ -13,6 +13,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/settings"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
@@ -20,13 +21,15 @@ import (
 type config struct {
 	Mode          sandbox.Mode `json:"mode,omitzero" enum:"read-only,workspace-write,danger-full-access" doc:"the mode of a session that has none of its own"`
 	WorkspaceRoot string       `json:"workspaceRoot,omitzero" doc:"the workspace of a call that has no session; the launch directory by default"`
+	Access
 }
 
 type service struct {
 	c *cordis.Context
 	config
-	info  *launch.Info
-	roots sync.Map // a writable directory as it was named, to where that first led
+	access func() (Access, error)
+	info   *launch.Info
+	roots  sync.Map // a writable directory as it was named, to where that first led
 
 	browserProfiles func() *survey // as they were at the first call
 }
@@ -35,6 +38,7 @@ type service struct {
 func Plugin() plugin.Definition {
 	return plugin.Define("sandbox-policy", config{Mode: sandbox.ReadOnly}, func(c *cordis.Context, config config) error {
 		s, prompts := &service{c: c, config: config, info: launch.Key.Use(c)}, prompt.Key.Use(c)
+		s.access = settings.Bind(c, "sandbox", config.Access)
 		s.browserProfiles = sync.OnceValue(s.findBrowserProfiles)
 		return errors.Join(
 			prompts.Context(c, prompt.Section{Name: "sandbox:policy", Order: 110, Compute: s.describe}),
@@ -56,12 +60,13 @@ func (s *service) Mode(a *agent.Agent) sandbox.Mode {
 
 func (s *service) Resolve(a *agent.Agent) sandbox.Policy {
 	policy, v := sandbox.Policy{Mode: s.Mode(a), Workspace: s.workspace(a)}, s.newSurvey()
-	for _, root := range []string{policy.Workspace, s.root("/tmp"), s.root(cmp.Or(s.info.Env.Get("TMPDIR"), "/tmp"))} {
-		// A command may have put a link in the place of a directory that it could rename.
-		if target, _ := v.follow(root); target == root && !slices.Contains(policy.Writable, root) {
-			policy.Writable = append(policy.Writable, root)
-		}
+	access, err := s.access()
+	if err != nil {
+		access, policy.Invalid = Access{}, err
 	}
+	policy.Temporary = v.unmoved(s.root("/tmp"), s.root(cmp.Or(s.info.Env.Get("TMPDIR"), "/tmp")))
+	projects := v.unmoved(s.projects(policy.Workspace, access)...)
+	policy.Writable = v.unmoved(slices.Concat(projects, policy.Temporary)...)
 	s.guardHome(v)
 	s.guardCode(v)
 	s.guardConversations(v, a)

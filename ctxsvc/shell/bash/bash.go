@@ -123,6 +123,9 @@ func (s *service) confine(argv []string, policy sandbox.Policy) (sandbox.Confine
 	if !s.Confines() || !policy.Confined() {
 		return sandbox.Confinement{Argv: argv}, nil
 	}
+	if policy.Invalid != nil {
+		return sandbox.Confinement{}, sandbox.NotRun(policy.Mode, policy.Invalid)
+	}
 	return s.sandbox.Confine(argv, policy)
 }
 
