@@ -71,7 +71,7 @@ func metered(stream llm.Stream, request *llm.Request, charge func(int)) llm.Stre
 		var tokens, written int
 		defer func() {
 			if tokens == 0 && written > 0 {
-				tokens = (len(jsonx.Must(request)) + written) / bytesPerToken
+				tokens = (size(request) + written) / bytesPerToken
 			}
 			if tokens > 0 {
 				charge(tokens)
@@ -87,4 +87,13 @@ func metered(stream llm.Stream, request *llm.Request, charge func(int)) llm.Stre
 			}
 		}
 	}
+}
+
+// size is about how many bytes of a request the model reads.
+func size(request *llm.Request) int {
+	bytes := len(request.System) + len(jsonx.Must(request.Tools))
+	for _, message := range request.Messages {
+		bytes += len(jsonx.Must(message.Content))
+	}
+	return bytes
 }
