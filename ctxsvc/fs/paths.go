@@ -17,6 +17,20 @@ func Locate(files FS, a *agent.Agent, policy sandbox.Policy, path string) (Targe
 	return files.Resolve(Cwd(a, policy), path)
 }
 
+// ExpandHome puts the user's home in the place of a leading ~, as a shell does.
+func ExpandHome(home, path string) (string, error) {
+	if !StartsAtHome(path) {
+		return path, nil
+	}
+	if !filepath.IsAbs(home) {
+		return "", NotFound.Errorf("%s: ~ stands for nothing, since HOME is not an absolute path", path)
+	}
+	return home + path[1:], nil
+}
+
+// StartsAtHome reports whether a path is ~ or lies beneath it.
+func StartsAtHome(path string) bool { return path == "~" || strings.HasPrefix(path, "~/") }
+
 // Cwd returns where the relative paths of an agent, which may be nil, start.
 func Cwd(a *agent.Agent, policy sandbox.Policy) string {
 	if a == nil || a.Cwd() == "" {

@@ -12,18 +12,21 @@ import (
 // Escalation is embedded in the arguments of a tool that may ask to leave the
 // sandbox for one call.
 type Escalation struct {
-	Permissions   Mode   `json:"sandbox_permissions,omitzero" enum:"workspace-write,danger-full-access" doc:"Asks the user to run this one call in a wider sandbox mode. Use it only to repeat a call that the sandbox has just denied, once, with the narrowest mode that will do. A refusal is final. Needs justification."`
+	Permissions   Mode   `json:"sandbox_permissions,omitzero" enum:"read-only,workspace-write,danger-full-access" doc:"Asks the user to run this one call in a wider sandbox mode. Use it only to repeat a call that the sandbox has just denied, once, with the narrowest mode that will do. A refusal is final. Needs justification."`
 	Justification string `json:"justification,omitzero" doc:"One sentence that tells the user why this call needs the wider mode. Give it only with sandbox_permissions."`
 }
 
 // Resolve returns the policy that a call runs under: the agent's own, or the wider
 // one that the call asks for, once a person has approved. After an error the call
-// must not run.
+// must not run. To ask for no more than the agent has is to ask for nothing.
 func (e Escalation) Resolve(ctx context.Context, c *cordis.Context, call *tools.Call, policies Policies) (Policy, error) {
-	if e == (Escalation{}) {
+	if e.Permissions == "" && e.Justification != "" {
+		return Policy{}, tools.InvalidArgs.Errorf("justification is only valid together with sandbox_permissions")
+	}
+	if e.Permissions == "" || !e.Permissions.WiderThan(policies.Mode(call.Agent)) {
 		return policies.Resolve(call.Agent), nil
 	}
-	if err := e.approve(ctx, c, call, policies.Mode(call.Agent)); err != nil {
+	if err := e.approve(ctx, c, call); err != nil {
 		return Policy{}, err
 	}
 	policy := policies.Resolve(call.Agent) // only now, since the approval may have taken long
@@ -31,14 +34,9 @@ func (e Escalation) Resolve(ctx context.Context, c *cordis.Context, call *tools.
 	return policy, nil
 }
 
-func (e Escalation) approve(ctx context.Context, c *cordis.Context, call *tools.Call, current Mode) error {
-	switch {
-	case e.Permissions == "":
-		return tools.InvalidArgs.Errorf("justification is only valid together with sandbox_permissions")
-	case strings.TrimSpace(e.Justification) == "":
+func (e Escalation) approve(ctx context.Context, c *cordis.Context, call *tools.Call) error {
+	if strings.TrimSpace(e.Justification) == "" {
 		return tools.InvalidArgs.Errorf("sandbox_permissions requires a justification that is not blank")
-	case !e.Permissions.WiderThan(current):
-		return tools.InvalidArgs.Errorf("sandbox_permissions %q is not strictly wider than the current mode, %s: repeat the call without it", e.Permissions, current)
 	}
 	approver, ok := tools.ApproverKey.Get(c)
 	if !ok {

@@ -2,6 +2,7 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -32,6 +33,8 @@ type Request struct {
 	Stdin   string
 	Env     map[string]string
 	Policy  sandbox.Policy
+	// MaxOutputBytes, if not zero, bounds the two streams together.
+	MaxOutputBytes int
 }
 
 // Process is a command that has been started.
@@ -55,10 +58,21 @@ type Result struct {
 	Sandbox   Sandbox           `json:"sandbox,omitzero"`
 }
 
+// TruncationNote returns the line that says where all of some output is, or "" if none of it was cut.
+func TruncationNote(stdout, stderr subprocess.Output) string {
+	if path := cmp.Or(stdout.SpillPath, stderr.SpillPath); path != "" {
+		return "[output truncated in the middle; full output: " + path + "]"
+	}
+	if stdout.Truncated || stderr.Truncated {
+		return "[output truncated in the middle; the full output could not be kept]"
+	}
+	return ""
+}
+
 // Sandbox is how a command was confined.
 type Sandbox struct {
 	Mode         sandbox.Mode        `json:"mode"`
-	Denied       bool                `json:"denied"` // it failed, and its stderr reads like a denial
+	Denied       bool                `json:"denied"` // its output reads like a denial
 	Enforcement  sandbox.Enforcement `json:"enforcement,omitzero"`
 	RunnerFailed bool                `json:"runnerFailed,omitzero"`
 }

@@ -12,6 +12,10 @@ import (
 // Key is the service.
 const Key cordis.Key[Store] = "spillStore"
 
+// LimitKey is the size in bytes above which a tool's result is cut and saved. A tool that
+// saves its own output stays within it, so that a model is given one file and not two.
+const LimitKey cordis.Key[int] = "spillLimit"
+
 // Store keeps files for agents. Each is private to the conversation that it was made in.
 type Store interface {
 	// Create returns a new file, at a path that ends with name and that the agent's tools can read.

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	maxStreamBytes = 4000
+	maxOutputBytes = 8000
 	timeout        = 24 * time.Hour // the shell cuts this to its own maximum
 )
 
@@ -34,15 +34,15 @@ func Check(ctx context.Context, a *agent.Agent, command string) (*wire.Check, er
 	if !ok || commands.Confines() && !hasPolicy {
 		return nil, errors.New("the check command cannot run, because this profile has no shell")
 	}
-	request := shell.Request{Command: command, Dir: a.Cwd(), Timeout: timeout}
+	request := shell.Request{Command: command, Dir: a.Cwd(), Timeout: timeout, MaxOutputBytes: maxOutputBytes}
 	if hasPolicy {
 		request.Policy = policies.Resolve(a)
 	}
 	if env, ok := shell.EnvKey.Get(a.Context()); ok {
 		request.Env = env.For(a)
 	}
-	result, err := commands.Run(ctx, request)
-	check := &wire.Check{Command: command, Output: strings.TrimSpace(tail(result.Stdout.Text) + "\n" + tail(result.Stderr.Text))}
+	result, err := commands.Run(agent.With(ctx, a), request)
+	check := &wire.Check{Command: command, Output: outputOf(result)}
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("the check command could not run: %w", err)
@@ -58,9 +58,10 @@ func Check(ctx context.Context, a *agent.Agent, command string) (*wire.Check, er
 	return check, nil
 }
 
-func tail(output string) string {
-	if output = strings.TrimRight(output, "\n"); len(output) > maxStreamBytes {
-		return "…" + strings.ToValidUTF8(output[len(output)-maxStreamBytes:], "")
+func outputOf(result shell.Result) string {
+	var output string
+	for _, part := range []string{result.Stdout.Text, result.Stderr.Text, shell.TruncationNote(result.Stdout, result.Stderr)} {
+		output = strings.TrimSpace(output + "\n" + part)
 	}
 	return output
 }

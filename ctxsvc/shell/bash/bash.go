@@ -5,16 +5,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/shell"
-	"github.com/dsh-go/dsh/ctxsvc/spill"
 	"github.com/dsh-go/dsh/ctxsvc/subprocess"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -25,8 +23,8 @@ type config struct {
 	Cwd            string `json:"cwd,omitzero" doc:"where a command runs if its caller names no directory"`
 	TimeoutMs      int64  `json:"timeoutMs,omitzero" min:"1" doc:"milliseconds that a command may run by default"`
 	MaxTimeoutMs   int64  `json:"maxTimeoutMs,omitzero" min:"1" doc:"the most milliseconds that a model can ask for"`
-	MaxOutputBytes int    `json:"maxOutputBytes,omitzero" min:"1" doc:"how many bytes of the end of each stream is kept"`
-	MaxSpillBytes  int64  `json:"maxSpillBytes,omitzero" min:"1" doc:"the longest stream, in bytes, that is also saved whole"`
+	MaxOutputBytes int    `json:"maxOutputBytes,omitzero" min:"1" doc:"the bytes kept of each stream, half from either end"`
+	MaxSpillBytes  int64  `json:"maxSpillBytes,omitzero" min:"1" doc:"the longest output, in bytes, that is also saved whole"`
 	GraceMs        int64  `json:"graceMs,omitzero" min:"1" doc:"milliseconds between SIGTERM and SIGKILL"`
 }
 
@@ -91,7 +89,9 @@ func (s *service) Start(ctx context.Context, request shell.Request) (shell.Proce
 		return nil, err
 	}
 	defer confinement.Close()
-	p := &process{confinement: confinement, stdout: s.tail(ctx, "stdout.log"), stderr: s.tail(ctx, "stderr.log")}
+	p := &process{command: request.Command, confinement: confinement, output: s.capture(ctx, request)}
+	p.stderr.Limit = 4096
+	p.outDenials.signatures, p.errDenials.signatures = confinement.Denials, confinement.Denials
 	if s.Confines() {
 		p.mode = request.Policy.Mode
 	}
@@ -100,8 +100,8 @@ func (s *service) Start(ctx context.Context, request shell.Request) (shell.Proce
 		Isolation: confinement.Isolation,
 		Dir:       cmp.Or(request.Dir, s.Cwd),
 		Env:       map[string]string{"NO_COLOR": "1", "TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat"},
-		Stdout:    p.stdout,
-		Stderr:    p.stderr,
+		Stdout:    io.MultiWriter(p.output.Stdout(), &p.outDenials),
+		Stderr:    io.MultiWriter(p.output.Stderr(), &p.errDenials, &p.stderr),
 		Grace:     time.Duration(s.GraceMs) * time.Millisecond,
 	}
 	maps.Copy(spec.Env, confinement.Env)
@@ -134,31 +134,21 @@ func (s *service) missing(program string) bool {
 	return err != nil
 }
 
-// tail keeps the end of a stream. A long one is also saved whole, among the results of the
-// agent that ctx acts for, or else in the temporary directory.
-func (s *service) tail(ctx context.Context, name string) *subprocess.Tail {
-	create := func() (*os.File, error) {
-		if store, ok := spill.Key.Get(s.c); ok && agent.From(ctx) != nil {
-			return store.Create(agent.From(ctx), name)
-		}
-		return os.CreateTemp("", "dsh-*-"+name)
-	}
-	return &subprocess.Tail{Limit: s.MaxOutputBytes, SpillLimit: s.MaxSpillBytes, Spill: func() (*os.File, error) { return s.spills.add(create) }}
-}
-
 type process struct {
-	mode           sandbox.Mode
-	confinement    sandbox.Confinement
-	stdout, stderr *subprocess.Tail
-	wait           subprocess.Wait
+	mode                   sandbox.Mode
+	confinement            sandbox.Confinement
+	command                string
+	output                 *subprocess.Capture
+	stderr                 subprocess.Tail // where a runner says that it failed
+	outDenials, errDenials denialLines
+	wait                   subprocess.Wait
 }
 
-func (p *process) Read() (stdout, stderr subprocess.Output) { return p.stdout.Take(), p.stderr.Take() }
+func (p *process) Read() (stdout, stderr subprocess.Output) { return p.output.Take() }
 
 func (p *process) Wait() (shell.Result, error) {
 	exit, err := p.wait()
-	p.stdout.Close()
-	p.stderr.Close()
+	p.output.Close()
 	result := shell.Result{
 		ExitCode: &exit.Code, Aborted: exit.Terminated, Lingered: exit.Lingered,
 		Sandbox: shell.Sandbox{Mode: p.mode, Enforcement: p.confinement.Enforcement},
@@ -170,7 +160,7 @@ func (p *process) Wait() (shell.Result, error) {
 		stderr := strings.ToLower(p.stderr.String())
 		printed := func(signature string) bool { return strings.Contains(stderr, strings.ToLower(signature)) }
 		result.Sandbox.RunnerFailed = slices.ContainsFunc(p.confinement.RunnerFailures, printed)
-		result.Sandbox.Denied = !result.Sandbox.RunnerFailed && slices.ContainsFunc(p.confinement.Denials, printed)
 	}
+	result.Sandbox.Denied = !result.Sandbox.RunnerFailed && denied(p.command, exit.Code > 0, &p.outDenials, &p.errDenials)
 	return result, err
 }

@@ -44,21 +44,14 @@ func notes(result shell.Result) (notes []string) {
 }
 
 func streams(stdout, stderr subprocess.Output) string {
-	if stderr == (subprocess.Output{}) {
-		return stream(stdout)
+	text := stdout.Text
+	if stderr.Text != "" {
+		text = lines(text, "[stderr]", stderr.Text)
 	}
-	return lines(stream(stdout), "[stderr]", stream(stderr))
-}
-
-func stream(output subprocess.Output) string {
-	switch {
-	case !output.Truncated:
-		return output.Text
-	case output.SpillPath == "":
-		return lines(output.Text, "[output truncated to its end; the full output could not be kept]")
-	default:
-		return lines(output.Text, "[output truncated to its end; full output: "+output.SpillPath+"]")
+	if note := shell.TruncationNote(stdout, stderr); note != "" {
+		text = lines(text, note)
 	}
+	return text
 }
 
 // lines starts each of more on a line of its own.

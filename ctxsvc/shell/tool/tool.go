@@ -9,10 +9,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dsh-go/dsh/ctxsvc/fs"
 	"github.com/dsh-go/dsh/ctxsvc/jobs"
+	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/shell"
+	"github.com/dsh-go/dsh/ctxsvc/spill"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -23,7 +26,7 @@ const (
 	description = "Run a command with `bash -c` and return its stdout, its stderr and, if it failed, its exit code. " +
 		"Each call gets a new shell: no directory change, variable or function carries over, so pass `workdir` and join dependent steps with &&. " +
 		"There is no terminal and stdin is empty, so use flags that avoid prompts and editors. " +
-		"Only the end of long output is returned, with the path of a file that holds all of it."
+		"Of long output you get the beginning and the end, with the path of a file that holds all of it."
 	backgroundDescription = " Start servers, watchers and anything else that may outlast the timeout with `run_in_background`, not with &: " +
 		"you get a job id at once, and a message when the job ends."
 	sandboxDescription = " Commands run in a file sandbox. `[sandbox: file access denied under <mode> mode]` is a decision of policy and not a fault in the command: " +
@@ -90,7 +93,7 @@ func Plugin() plugin.Definition {
 			tools.Key.Use(c).Register(c, tools.Define(b.describe(), b.run, render)),
 			prompt.Key.Use(c).Section(c, prompt.Section{Name: "tool:bash", Order: 105, Text: guidance}),
 		)
-	}, tools.Key, prompt.Key, shell.Key, shell.EnvKey)
+	}, tools.Key, prompt.Key, shell.Key, shell.EnvKey, launch.Key)
 }
 
 // describe offers only the arguments that can be honoured.
@@ -127,8 +130,6 @@ func (b *bash) check(args arguments) error {
 		return tools.InvalidArgs.Errorf("invalid timeoutMs: it must be positive, not %v", *args.TimeoutMs)
 	case args.InBackground && !b.EnableRunInBackground:
 		return tools.InvalidArgs.Errorf("run_in_background is turned off here: run the command in the foreground")
-	case args.Escalation != sandbox.Escalation{} && !b.shell.Confines():
-		return tools.InvalidArgs.Errorf("sandbox_permissions is not available, since commands are not sandboxed here")
 	}
 	return nil
 }
@@ -137,9 +138,9 @@ func (b *bash) run(ctx context.Context, call *tools.Call, args arguments) (_ val
 	if err := b.check(args); err != nil {
 		return value{}, err
 	}
-	request := shell.Request{Command: args.Script, Dir: args.Workdir, Env: b.env.For(call.Agent)}
-	if call.Agent != nil && call.Agent.Cwd() != "" && !filepath.IsAbs(args.Workdir) {
-		request.Dir = strings.TrimSuffix(call.Agent.Cwd()+"/"+args.Workdir, "/") // cleaning would take .. before links
+	request := shell.Request{Command: args.Script, Env: b.env.For(call.Agent), MaxOutputBytes: b.outputLimit(call)}
+	if request.Dir, err = b.workdir(call, args.Workdir); err != nil {
+		return value{}, err
 	}
 	if args.TimeoutMs != nil {
 		request.Timeout = time.Duration(min(math.Ceil(*args.TimeoutMs), math.MaxInt32)) * time.Millisecond
@@ -162,6 +163,24 @@ func (b *bash) run(ctx context.Context, call *tools.Call, args arguments) (_ val
 		err = tools.Aborted.Errorf("the command was cancelled while it ran, and may have taken effect")
 	}
 	return value{Kind: "foreground", Result: &result}, err
+}
+
+func (b *bash) workdir(call *tools.Call, dir string) (string, error) {
+	dir, err := fs.ExpandHome(launch.Key.Use(b.c).Env.Get("HOME"), dir)
+	if err != nil || call.Agent == nil || call.Agent.Cwd() == "" || filepath.IsAbs(dir) {
+		return dir, err
+	}
+	return strings.TrimSuffix(call.Agent.Cwd()+"/"+dir, "/"), nil // cleaning would take .. before links
+}
+
+// outputLimit leaves room for the notes that follow the output. A program's result is never cut again.
+func (b *bash) outputLimit(call *tools.Call) int {
+	const noteBytes = 1500
+	limit, ok := spill.LimitKey.Get(b.c)
+	if !ok || call.Parent != nil {
+		return 0
+	}
+	return max(limit-noteBytes, limit/2)
 }
 
 func (b *bash) startJob(call *tools.Call, request shell.Request) (jobs.Job, error) {

@@ -64,16 +64,29 @@ func TestBadArguments(t *testing.T) {
 		"nowhere":             shelltest.Args(":", "workdir", "nowhere"),
 		"justification":       shelltest.Args(":", "sandbox_permissions", "danger-full-access"),
 		"only valid together": shelltest.Args(":", "justification", "why"),
-		"not strictly wider":  shelltest.Args(":", "sandbox_permissions", "workspace-write", "justification", "why"),
 	} {
 		assert.ErrorContains(t, tree.Call(tree.Agent(), "bash", args).Err, want)
 	}
 }
 
+func TestAskingForNoMoreThanTheModeIsNoError(t *testing.T) {
+	tree := shelltest.Boot(t, dshtest.Options{})
+	for _, mode := range []string{"workspace-write", "read-only"} {
+		assert.Equal(t, "ran\n", shelltest.Bash(t, tree, tree.Agent(), "echo ran | tee file", "sandbox_permissions", mode))
+	}
+}
+
+func TestWorkdirMayStartAtHome(t *testing.T) {
+	home := t.TempDir()
+	require.NoError(t, os.MkdirAll(filepath.Join(home, "src", "project"), 0o777))
+	tree := shelltest.Boot(t, dshtest.Options{Env: []string{"HOME=" + home}})
+	assert.Equal(t, "project\n", shelltest.Bash(t, tree, tree.Agent(), "ls", "workdir", "~/src"))
+}
+
 func TestBounds(t *testing.T) {
 	tree := shelltest.Boot(t, dshtest.Options{Patch: "- {id: bash-sandbox, config: {maxOutputBytes: 100, maxSpillBytes: 5000}}"})
 	long := shelltest.Bash(t, tree, nil, "seq 1000")
-	assert.Contains(t, long, "\n1000\n[output truncated")
+	assert.Regexp(t, `(?s)^1\n2\n.*bytes omitted.*\n1000\n\[output truncated`, long)
 	path := regexp.MustCompile(`full output: (.*)]`).FindStringSubmatch(long)[1]
 	assert.Equal(t, "1\n", shelltest.Bash(t, tree, nil, "head -1 "+path))
 	assert.Contains(t, shelltest.Bash(t, tree, nil, "seq 10000"), "could not be kept")

@@ -22,6 +22,9 @@ func Plugin() plugin.Definition {
 		if config.MaxInlineBytes == nil {
 			return nil
 		}
+		if err := spill.LimitKey.Provide(c, *config.MaxInlineBytes); err != nil {
+			return err
+		}
 		return tools.PostExecute.On(c, func(ctx context.Context, o tools.Outcome, next cordis.Next[tools.Review]) (tools.Review, error) {
 			review, err := next(ctx)
 			text := o.Result.Text

@@ -65,14 +65,22 @@ func TestALongResultIsSavedAndItsEndsAreShown(t *testing.T) {
 	assert.Equal(t, long, dshtest.Service(w.Tree, tools.Key).Run(t.Context(), nested).Text)
 }
 
-func TestAConfinedCommandCanReadWhatWasSaved(t *testing.T) {
+func TestALongCommandHasOneFileThatItCanRead(t *testing.T) {
 	tree := shelltest.Boot(t, dshtest.Options{
-		Plugins: []plugin.Definition{local.Plugin(), policy.Plugin()}, Patch: "- {id: spill-policy, config: {maxInlineBytes: 600}}",
+		Plugins: []plugin.Definition{local.Plugin(), policy.Plugin()},
+		Patch:   "- {id: spill-policy, config: {maxInlineBytes: 3000}}",
 	})
 	a := tree.Agent()
-	path := regexp.MustCompile(`stored at (\S+)\. `).FindStringSubmatch(shelltest.Bash(t, tree, a, "seq 5000"))
-	require.NotNil(t, path)
-	assert.Contains(t, shelltest.Bash(t, tree, a, "grep -n '^2500$' "+path[1]), "2500:2500")
+	const command = "seq 40000; seq -f 'error %g' 40000 >&2"
+	shelltest.Bash(t, tree, a, command, "run_in_background", true)
+	job := tree.Call(a, "job_output", `{"job_id":"bash-1","wait":true}`).Text
+	for _, text := range []string{job, shelltest.Bash(t, tree, a, command)} {
+		assert.LessOrEqual(t, len(text), 3000)
+		assert.Regexp(t, `(?s)^1\n2\n.*\n40000\n\[stderr]\nerror 1\n.*\nerror 40000\n`, text)
+		paths := regexp.MustCompile(`/\S+/spill/[^\s\]]+`).FindAllString(text, -1)
+		require.Len(t, paths, 1, text)
+		assert.Equal(t, "80000\n", shelltest.Bash(t, tree, a, "grep -cE '^(error )?[0-9]+$' "+paths[0]))
+	}
 }
 
 func TestTheResultStaysIfTheNoticeCannotFit(t *testing.T) {

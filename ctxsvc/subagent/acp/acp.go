@@ -132,7 +132,7 @@ func (p *provider) finish(child *child, err error) error {
 		err = fmt.Errorf("%w. It ran in the sandbox. If that is the cause, the user must list the directories that it writes in `stateDirs`, "+
 			"or set `sandbox: none`, on the subagent-acp row of the provider %q", err, p.ProviderName)
 	}
-	if said := strings.TrimSpace(child.stderr.Take().Text); err != nil && !errors.Is(err, llm.Cancelled) && said != "" {
+	if said := strings.TrimSpace(child.stderr.String()); err != nil && !errors.Is(err, llm.Cancelled) && said != "" {
 		p.c.Logger().Warn("an ACP subagent failed", "provider", p.ProviderName, "error", err, "stderr", text.Inert(said))
 	}
 	return err
