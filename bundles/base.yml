@@ -11,7 +11,7 @@
     - {id: llm-retry, name: llm-retry}
     - id: agent-default-model
       name: agent-default-model
-      config: {provider: deepseek-official, model: deepseek-v4-flash}
+      config: {provider: deepseek-official, model: deepseek-flash}
     - {id: command-model, name: command-model}
 
     # Sessions

@@ -149,7 +149,7 @@ func TestARetriedReplyIsMarked(t *testing.T) {
 	e := open(t, w)
 	require.Equal(t, "end_turn", e.prompt("what is it?"))
 	assert.Equal(t, []string{"It is 4\n\n[dsh: the model's reply broke off here, and is discarded]\n\n", "It is 42."}, e.messages("agent_message_chunk"))
-	assert.Contains(t, e.messages("agent_thought_chunk")[0], "trying again after STREAM_CLOSED")
+	assert.Regexp(t, `trying again in \S+ after STREAM_CLOSED`, e.messages("agent_thought_chunk")[0])
 
 	e.Seen = nil
 	e.Call("session/load", object{"sessionId": e.session, "cwd": w.Cwd, "mcpServers": []object{}})

@@ -157,7 +157,7 @@ func (f *feed) show(item transcript.Item) {
 	case item.Kind == transcript.Command && item.Text != "" && (!item.Failed || !f.live):
 		f.say(item.Seq, item.Text+"\n\n")
 	case item.Kind == transcript.Retry && f.live:
-		f.think(item.Seq, remark("trying again after %s: %s", item.Code, item.Text))
+		f.think(item.Seq, remark("%s", item.Waiting()))
 	case item.Kind == transcript.Compaction:
 		f.think(item.Seq, remark("the conversation was compacted"))
 	case item.Kind == transcript.TurnEnd && item.Name == session.Errored && !f.awaited.Load():

@@ -75,7 +75,7 @@ func (r runner) work(ctx context.Context, a *agent.Agent, f flags) error {
 	if !f.json && (ending != nil || err == nil && output == "") {
 		err = errors.Join(err, terminal.Print(r.Stdout, answer))
 	}
-	return cmp.Or(err, failure(ending), unfinished, unstored)
+	return cmp.Or(err, withWayOn(failure(ending), unfinished != nil), unfinished, unstored)
 }
 
 // open takes any session that the user names, even a subagent's, which [apps.Open] refuses.
@@ -128,6 +128,8 @@ func (r runner) watch(c *cordis.Context, a *agent.Agent, f flags) (err error) {
 		if terminal.Is(r.Stdin) {
 			err = errors.Join(err, console.Attend(c, r.Stdin))
 		}
+	} else if ok {
+		err = errors.Join(err, console.ShowWaits(c, a))
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/goal"
+	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -43,6 +44,18 @@ func failure(ending *session.Ending) error {
 		return errors.New("aborted: a reload stopped a plugin that the agent needs; carry on with --continue")
 	}
 	return fmt.Errorf("%s: the turn did not finish", ending.Kind)
+}
+
+// withWayOn says how to carry on after an outage, which may also have stopped a goal.
+func withWayOn(err error, hasGoal bool) error {
+	if err == nil || !llm.IsOutage(fault.CodeOf(err)) {
+		return err
+	}
+	prompt := "go on"
+	if hasGoal {
+		prompt = "/goal resume"
+	}
+	return fmt.Errorf("%w\nOnce the provider answers, carry on with --continue %q", err, prompt)
 }
 
 // unfinishedGoal fails a run that took goal rounds, or was promised them, without

@@ -83,7 +83,7 @@ func (p *progress) item(item transcript.Item) {
 	case item.Kind == transcript.Tool && item.Failed:
 		p.line("  ✗ ", item.Text)
 	case item.Kind == transcript.Retry:
-		p.line("↻ ", fmt.Sprintf("retrying after %s: %s", item.Code, item.Text))
+		p.line("↻ ", item.Waiting())
 	case item.Kind == transcript.Compaction:
 		p.line("↻ ", "compacted the conversation")
 	case item.Kind == transcript.Context && strings.HasPrefix(item.Text, "<goal_round>"):

@@ -153,7 +153,7 @@ func TestConfigEditsReachARunningDsh(t *testing.T) {
 
 	configOutput(t, w.Run("config", "set", "system-prompt", "persona={{model}}: be brief # always"))
 	configOutput(t, w.Headless("go"))
-	assert.Contains(t, w.Model.Requests()[0].Texts("system")[0], "deepseek-v4-flash: be brief # always")
+	assert.Contains(t, w.Model.Requests()[0].Texts("system")[0], "deepseek-flash: be brief # always")
 	p := w.Run("config", "set", "system-prompt", "persona=!!js 1 ? 'mine' : 'no'", "--profile", "headless")
 	assert.Contains(t, configOutput(t, p), filepath.Join("profiles", "headless"))
 	assert.Contains(t, p.Errors(), file+" also patches row system-prompt")

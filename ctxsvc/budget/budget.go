@@ -35,6 +35,9 @@ func Halt(code fault.Code) string {
 	case llm.Auth, llm.MissingCredential, llm.InvalidCredential:
 		return wire.HaltAuth
 	}
+	if llm.IsOutage(code) { // its retries are used up
+		return wire.HaltUnavailable
+	}
 	return ""
 }
 

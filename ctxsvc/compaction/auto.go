@@ -20,7 +20,12 @@ type overflows struct {
 
 // automate compacts before a step that would fill the window, and after one that has.
 func (s *Service) automate() error {
-	return errors.Join(s.overflows.Attach(s.c), agent.PreStep.On(s.c, s.beforeStep), agent.RequestFailed.On(s.c, s.afterFailure))
+	return errors.Join(
+		s.overflows.Attach(s.c),
+		agent.PreStep.On(s.c, s.beforeStep),
+		llm.Streaming.On(s.c, s.noticeCutOff),
+		agent.RequestFailed.On(s.c, s.afterFailure),
+	)
 }
 
 func (s *Service) beforeStep(ctx context.Context, step agent.Step, next cordis.Next[agent.Entry]) (agent.Entry, error) {
@@ -35,8 +40,16 @@ func (s *Service) afterFailure(ctx context.Context, failed agent.RequestFailure,
 		return next(ctx)
 	}
 	allowed := *s.config.policyFor(failed.Route.Config).MaxOverflowRetries
-	if s.countOverflow(failed.Step) <= allowed && s.shrink(ctx, failed.Step) {
+	if s.countOverflow(failed.Step) > allowed {
+		return next(ctx)
+	}
+	shrunk, err := s.shrink(ctx, failed.Step)
+	if shrunk {
 		return true, nil
+	}
+	// Long work must halt for the provider's trouble, and not take it for this agent's fault.
+	if cause, ok := errors.AsType[*llm.Failure](err); ok && (llm.IsOutage(cause.Code) || cause.Code == llm.Quota) {
+		return false, cause
 	}
 	return next(ctx)
 }
@@ -87,17 +100,17 @@ func (s *Service) relieve(ctx context.Context, step agent.Step) error {
 }
 
 // shrink makes all the room that it can, and reports whether it made any.
-func (s *Service) shrink(ctx context.Context, step agent.Step) bool {
+func (s *Service) shrink(ctx context.Context, step agent.Step) (shrunk bool, err error) {
 	a := step.Agent
 	before := a.Session().Surface().Generation
-	err := s.prune(a)
+	err = s.prune(a)
 	if err == nil {
 		_, err = s.compact(ctx, a, Run{Turn: &step.Turn}, 0)
 	}
 	if err != nil && ctx.Err() == nil {
 		s.warn(a, err)
 	}
-	return a.Session().Surface().Generation > before
+	return a.Session().Surface().Generation > before, err
 }
 
 func (s *Service) prune(a *agent.Agent) error {

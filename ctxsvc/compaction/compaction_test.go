@@ -16,6 +16,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/compaction"
 	"github.com/dsh-go/dsh/ctxsvc/compaction/meter"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
+	"github.com/dsh-go/dsh/ctxsvc/llm/retry"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/internal/dshtest"
@@ -39,7 +40,7 @@ func inOrder(replies ...reply) modeltest.Script {
 
 func boot(t *testing.T, config string, steps, summaries modeltest.Script) (*dshtest.Tree, *agent.Agent) {
 	tree := dshtest.Boot(t, dshtest.Options{
-		Plugins: []plugin.Definition{meter.Plugin(), compaction.Plugin(), compaction.PrunerPlugin(), compaction.CommandPlugin()},
+		Plugins: []plugin.Definition{meter.Plugin(), compaction.Plugin(), compaction.PrunerPlugin(), compaction.CommandPlugin(), retry.Plugin()},
 		Patch:   "- {id: compaction-basic, config: {" + config + "}}\n- {id: llm-deepseek, config: {retryPolicy: {backoff: {initialDelayMs: 1}}}}",
 		Model: func(r *modeltest.Request) reply {
 			if dshtest.IsSummary(r) {
@@ -77,7 +78,7 @@ func TestWhenPressureCompacts(t *testing.T) {
 		"below the threshold":              {"", 690_000, 0},
 		"no room left for the output cap":  {"", 710_000, 1},
 		"a lower threshold":                {"thresholdRatio: 0.5,", 510_000, 1},
-		"a threshold for this model":       {"modelPolicies: [{provider: deepseek-official, model: deepseek-v4-flash, thresholdRatio: 0.5}],", 510_000, 1},
+		"a threshold for this model":       {"modelPolicies: [{provider: deepseek-official, model: deepseek-flash, thresholdRatio: 0.5}],", 510_000, 1},
 		"a threshold for some other model": {"modelPolicies: [{provider: deepseek-official, model: other, thresholdRatio: 0.5}],", 510_000, 0},
 		"switched off":                     {"auto: false,", 990_000, 0},
 	} {
@@ -157,6 +158,33 @@ func TestSummaryIsRetriedAndShortenedUntilItFits(t *testing.T) {
 	assert.Contains(t, output, "Compacted 4 messages")
 	require.Len(t, summaries(tree), 3)
 	assert.Equal(t, "deepseek-v4-pro", last(tree).Model)
+	assert.Len(t, dshtest.Logged(t, a.Session(), retry.Paused), 1)
+}
+
+func TestAReplyCutOffByTheWindowIsCompactedAndAskedForAgain(t *testing.T) {
+	ok := modeltest.Say(prose(100))
+	full := reply{Text: "hal", Finish: "length", PromptTokens: 999_990}
+	tree, a := boot(t, "", inOrder(ok, ok, full, modeltest.Say("whole")), inOrder(full, modeltest.Say("gist")))
+	tree.Ask(a, "first")
+	tree.Ask(a, "second")
+	assert.Equal(t, session.Completed, tree.Ask(a, "third").Kind)
+	assert.Len(t, summaries(tree), 2, "a summary that is cut off covers less")
+	assert.True(t, last(tree).Mentions("gist"))
+	assert.NotContains(t, last(tree).Texts("assistant"), "hal")
+}
+
+func TestAReplyCutOffWithRoomToSpareIsNotCompacted(t *testing.T) {
+	tree, a := boot(t, "", inOrder(modeltest.Say("ok"), reply{Text: "hal", Finish: "length"}), nil)
+	tree.Ask(a, "first")
+	assert.Equal(t, session.MaxTokens, tree.Ask(a, "second").Kind)
+	assert.Empty(t, summaries(tree))
+}
+
+func TestAnOverflowEndsWithTheProvidersRefusalOfTheSummary(t *testing.T) {
+	broke := reply{Status: 402, Text: "Insufficient Balance"}
+	tree, a := boot(t, "", inOrder(modeltest.Say(prose(100)), overflow()), inOrder(broke))
+	tree.Ask(a, "first")
+	assert.Equal(t, llm.Quota, tree.Ask(a, "second").Error.Code)
 }
 
 func TestOverflowIsRecoveredFromOncePerStep(t *testing.T) {

@@ -57,7 +57,7 @@ func (s *Service) summarize(ctx context.Context, a *agent.Agent, m meter.Measure
 	request.Config = route.Config
 	for {
 		nodes := m.Surface.Nodes[:end]
-		reply, err := ask(ctx, a.Context(), route, withMessages(request, nodes))
+		reply, err := ask(ctx, a, route, withMessages(request, nodes))
 		if err == nil {
 			return accept(reply, route.Config, shadowOf(nodes, sum(m.Nodes[:end])))
 		}
@@ -98,24 +98,32 @@ func accept(reply *llm.Reply, config llm.Config, shadow Shadow) (*Summary, error
 	}, nil
 }
 
-// ask repeats a failed request as the route's policy says, but never for ever.
-func ask(ctx context.Context, c *cordis.Context, route *llm.Route, request *llm.Request) (*llm.Reply, error) {
-	policy := route.Retry
-	policy.Mode = ""
-	for retry := 1; ; retry++ {
-		reply, err := route.Complete(ctx, c, request)
-		failure, failed := errors.AsType[*llm.Failure](err)
-		if !failed {
-			return reply, err
+// ask repeats a failed request for as long as the listeners of [llm.Retrying] say.
+func ask(ctx context.Context, a *agent.Agent, route *llm.Route, request *llm.Request) (*llm.Reply, error) {
+	ctx = agent.With(ctx, a)
+	giveUp := func(context.Context) (bool, error) { return false, nil }
+	retry := llm.Retry{Route: route}
+	for {
+		chunks, err := route.Call(ctx, a.Context(), request)
+		if err != nil {
+			return nil, err
 		}
-		delay, again := policy.Delay(failure, retry)
-		if !again {
-			return nil, failure
+		reply := llm.Collect(chunks)
+		if retry.Failure = reply.Failure(); retry.Failure == nil {
+			return reply, nil
 		}
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
+		retry.Number++
+		if retry.Number == 1 {
+			retry.Since = time.Now()
+		}
+		again, err := llm.Retrying.Run(ctx, a.Context(), retry, giveUp)
+		switch {
+		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
+		case err != nil:
+			return nil, err
+		case !again:
+			return nil, retry.Failure
 		}
 	}
 }

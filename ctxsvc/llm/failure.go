@@ -19,6 +19,7 @@ const (
 	InvalidRequest        fault.Code = "INVALID_REQUEST"
 	ContextWindowExceeded fault.Code = "CONTEXT_WINDOW_EXCEEDED"
 	Server                fault.Code = "SERVER"
+	Overloaded            fault.Code = "INSUFFICIENT_SYSTEM_RESOURCE"
 	Timeout               fault.Code = "TIMEOUT"
 	Cancelled             fault.Code = "ABORTED"
 	Transport             fault.Code = "TRANSPORT"
@@ -27,6 +28,16 @@ const (
 	EmptyResponse         fault.Code = "EMPTY_RESPONSE"
 )
 
+// IsOutage reports whether a code says that the provider cannot serve anyone for now,
+// whatever the request. Such a failure is waited out, and halts long work if it lasts.
+func IsOutage(code fault.Code) bool {
+	switch code {
+	case RateLimit, Server, Overloaded, Timeout, Transport, StreamClosed:
+		return true
+	}
+	return false
+}
+
 // Failure is a failed request, in the form that is logged.
 type Failure struct {
 	Message      string     `json:"message"`
@@ -34,6 +45,9 @@ type Failure struct {
 	Status       int        `json:"status,omitzero"`
 	RetryAfterMs int64      `json:"providerRetryAfterMs,omitzero"`
 	RequestID    string     `json:"requestId,omitzero"`
+	// MaxRetries is set by an adapter that doubts that waiting will help, as with an
+	// address that has never answered. A policy's own limit takes its place.
+	MaxRetries *int `json:"-"`
 }
 
 func (f *Failure) Error() string { return f.Message }

@@ -138,10 +138,7 @@ func (r *Route) Complete(ctx context.Context, c *cordis.Context, request *Reques
 	if err != nil {
 		return nil, err
 	}
-	reply := new(Reply)
-	for chunk := range chunks {
-		reply.Add(chunk)
-	}
+	reply := Collect(chunks)
 	if failure := reply.Failure(); failure != nil {
 		return nil, failure
 	}

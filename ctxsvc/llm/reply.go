@@ -20,6 +20,15 @@ type partialBlock struct {
 	ended   bool
 }
 
+// Collect reads a stream to its end.
+func Collect(chunks Stream) *Reply {
+	reply := new(Reply)
+	for chunk := range chunks {
+		reply.Add(chunk)
+	}
+	return reply
+}
+
 // Add folds in the next chunk.
 func (r *Reply) Add(chunk Chunk) {
 	switch chunk.Type {

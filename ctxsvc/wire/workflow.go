@@ -103,10 +103,11 @@ const (
 
 // The reasons for which a run halts or a goal is blocked, until a person resumes it.
 const (
-	HaltBudget  = "token-budget"
-	HaltQuota   = "quota"
-	HaltAuth    = "auth"
-	HaltStorage = "storage" // runs only: the journal cannot be written
+	HaltBudget      = "token-budget"
+	HaltQuota       = "quota"
+	HaltAuth        = "auth"
+	HaltUnavailable = "unavailable" // the provider kept failing
+	HaltStorage     = "storage"     // runs only: the journal cannot be written
 )
 
 // WorkflowEvent is something that happened in a run.
@@ -157,7 +158,7 @@ type WorkflowResult struct {
 	Failures      []ChildFailure  `json:"failures,omitzero" doc:"why children gave null, one entry for each code"`
 	Name          string          `json:"name,omitzero"`
 	AgentsReused  int             `json:"agentsReused,omitzero" doc:"how many of agentsStarted had a stored result"`
-	Halt          string          `json:"halt,omitzero" enum:"token-budget,quota,auth,storage"`
+	Halt          string          `json:"halt,omitzero" enum:"token-budget,quota,auth,unavailable,storage"`
 	Resumable     bool            `json:"resumable,omitzero" doc:"the run has a journal"`
 	Tokens        int             `json:"tokens,omitzero"`
 }

@@ -192,7 +192,7 @@ func (tree *Tree) Start(spec agent.Spec) *agent.Agent {
 		spec.Header.Cwd = tree.Cwd
 	}
 	if spec.Options == (agent.Options{}) {
-		spec.Options = agent.Options{Provider: "deepseek-official", Model: "deepseek-v4-flash"}
+		spec.Options = agent.Options{Provider: "deepseek-official", Model: "deepseek-flash"}
 	}
 	a, err := Service(tree, agent.Key).Start(tree.Context, spec)
 	require.NoError(tree.t, err)

@@ -113,6 +113,8 @@ func (w *work) follow(parent *agent.Agent, unit string) error {
 	)
 	if console, ok := launch.Key.Use(w.c).Stderr.(*terminal.Console); ok && terminal.Is(console) {
 		err = errors.Join(err, console.Show(c.In(nil), parent))
+	} else if ok {
+		err = errors.Join(err, console.ShowWaits(c, parent))
 	}
 	return err
 }

@@ -43,7 +43,8 @@ export function itemView(session, item, child) {
     case 'compaction':
       return row('compaction', 'info', t('Summary'), t('Earlier messages were summarised'), () => markdown(item.markdown))
     case 'retry':
-      return row('retry', 'loop', t('Retrying'), text, prose, false, item.code && badge(failureName(item.code), 'warn', item.code))
+      return row('retry', 'loop', t('Retrying after {0} s', Math.ceil((item.delayMs ?? 0) / 1000)), text, prose, false,
+        item.code && badge(failureName(item.code), 'warn', item.code))
     case 'command':
       return row('command', 'terminal', `/${name}`, item.input ?? '', prose, item.failed || name !== 'goal' || !item.input, outcome(item))
     case 'tool':

@@ -26,7 +26,7 @@ interface Overview {
 interface Item {
   kind: 'user' | 'context' | 'reasoning' | 'assistant' | 'tool' | 'command' | 'retry' | 'compaction' | 'turn-end'
   at: number; seq: number; time: number; turn?: number; step?: number
-  parent?: string; name?: string; input?: string; text?: string; code?: string
+  parent?: string; name?: string; input?: string; text?: string; code?: string; delayMs?: number
   pending?: boolean; failed?: boolean; clipped?: boolean
   meta?: { path?: unknown; diff?: unknown }
   usage?: Usage

@@ -14,7 +14,7 @@ const Namespace = "agent-default-model"
 
 // Plugin provides [agent.DefaultsKey].
 func Plugin() plugin.Definition {
-	defaults := agent.Options{Provider: "deepseek-official", Model: "deepseek-v4-flash"}
+	defaults := agent.Options{Provider: "deepseek-official", Model: "deepseek-flash"}
 	return plugin.Define(Namespace, defaults, func(c *cordis.Context, row agent.Options) error {
 		return agent.DefaultsKey.Provide(c, settings.Bind(c, Namespace, row))
 	})

@@ -58,9 +58,9 @@ func TestModelCommand(t *testing.T) {
 		return dshtest.Service(tree, commands.Key).Run(t.Context(), a, line)
 	}
 	for _, step := range [][2]string{
-		{"/model", "Model: deepseek-official/deepseek-v4-flash (effort high)\n"},
+		{"/model", "Model: deepseek-official/deepseek-flash (effort high)\n"},
 		{"/model", "  llama.cpp/<model>\n"},
-		{"/model effort max", "deepseek-v4-flash (effort max)"},
+		{"/model effort max", "deepseek-flash (effort max)"},
 		{"/model ollama/a/b", "Model: ollama/a/b"},
 		{"/model deepseek-v4-pro low", "deepseek-official/deepseek-v4-pro (effort low)"},
 	} {

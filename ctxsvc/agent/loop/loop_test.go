@@ -248,7 +248,7 @@ func TestSystemPrompt(t *testing.T) {
 		prompts.Section(a.Context(), prompt.Section{Name: "rule", Order: -5, Text: "own {{literal}}"})))
 	tree.Ask(a, "go")
 	request := tree.Model.Requests()[0]
-	assert.Equal(t, []string{"own {{literal}}\n\nI am deepseek-v4-flash {{"}, request.Texts("system"))
+	assert.Equal(t, []string{"own {{literal}}\n\nI am deepseek-flash {{"}, request.Texts("system"))
 	assert.Equal(t, []string{"z", "a"}, request.ToolNames())
 
 	require.NoError(t, prompts.Section(a.Context(), prompt.Section{Name: "bad", Text: "{{nope}}", Template: true}))

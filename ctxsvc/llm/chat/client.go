@@ -33,6 +33,7 @@ type Client struct {
 	logger    *slog.Logger
 	encoder   encoder
 	fallbacks sync.Map // from a refused approach to the Dialect that then worked
+	answered  sync.Map // the base URLs at which a model server has been heard
 }
 
 // approach is one way of asking one model.
@@ -107,6 +108,7 @@ func (c *Client) attempt(caller context.Context, endpoint *Endpoint, request *ll
 	defer cancel()
 	body := &watchedBody{limit: endpoint.IdleTimeout, watchdog: time.AfterFunc(endpoint.IdleTimeout, cancel)}
 	defer body.watchdog.Stop()
+	body.size = func() int { return d.contentBytes }
 	d.body = body
 
 	var kind, requestID string
@@ -122,6 +124,9 @@ func (c *Client) attempt(caller context.Context, endpoint *Endpoint, request *ll
 			err = llm.EmptyResponse.Errorf("the server's response has no body")
 		default:
 			kind, err = d.run()
+		}
+		if len(d.blocks) > 0 || isFromModelServer(response) {
+			c.answered.Store(endpoint.BaseURL, true)
 		}
 	}
 	if err == nil {
@@ -142,7 +147,27 @@ func (c *Client) attempt(caller context.Context, endpoint *Endpoint, request *ll
 	failure := *llm.FailureOf(err)
 	failure.Message = text.Inert(text.Clip(endpoint.Key.redact(failure.Message), maxMessageLength))
 	failure.RequestID = text.Line(requestID, 200)
+	if failure.Code == llm.Transport || failure.Code == llm.StreamClosed {
+		failure.MaxRetries = c.retryLimit(endpoint, err)
+	}
 	return &llm.Reason{Kind: kind, Failure: &failure}
+}
+
+// isFromModelServer is false for what a wrong address gives, such as a web page or a 404.
+func isFromModelServer(response *http.Response) bool {
+	return llm.IsOutage(apiError{}.code(response.StatusCode)) ||
+		strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream")
+}
+
+// retryLimit tells a server that is restarting, which is waited for, from a wrong address.
+func (c *Client) retryLimit(endpoint *Endpoint, err error) *int {
+	if _, known := c.answered.Load(endpoint.BaseURL); known {
+		return nil
+	}
+	if isUnreachable(err) {
+		return new(0)
+	}
+	return new(llm.FewRetries)
 }
 
 func (c *Client) post(ctx context.Context, endpoint *Endpoint, request *llm.Request, dialect Dialect) (*http.Response, error) {

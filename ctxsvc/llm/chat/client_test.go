@@ -86,6 +86,13 @@ func TestRefusals(t *testing.T) {
 		{429, `{"error":{"message":"You exceeded your current quota"}}`, llm.Quota},
 		{500, `{"error":{"type":"usage_limit_reached"}}`, llm.Quota},
 		{429, `{"error":{"message":"Rate limit reached"}}`, llm.RateLimit},
+		{429, `{"error":{"message":"Quota exceeded for metric 'Requests per minute'"}}`, llm.RateLimit},
+		{429, `{"error":{"message":"You exceeded your current quota","details":[{"quotaId":"TokensPerMinutePerModel"}]}}`, llm.RateLimit},
+		{429, `{"error":{"message":"You exceeded your current quota. Please retry in 34.5s."}}`, llm.RateLimit},
+		{429, `{"error":{"message":"Quota exceeded. Please retry in 3s.","details":[{"quotaId":"RequestsPerDay"}]}}`, llm.Quota},
+		{403, `{"error":{"message":"TPM quota exceeded"}}`, llm.RateLimit},
+		{402, ``, llm.Quota},
+		{408, ``, llm.Timeout},
 		{400, `{"error":{"code":"context_length_exceeded"}}`, llm.ContextWindowExceeded},
 		{400, `{"error":{"message":"This model's maximum context length is 9 tokens"}}`, llm.ContextWindowExceeded},
 		{400, `{"error":{"message":"The input is too long for this model"}}`, llm.ContextWindowExceeded},
@@ -116,10 +123,69 @@ func TestFailureKeepsTheProvidersAccountButNotTheKey(t *testing.T) {
 	})
 	assert.Equal(t, &llm.Failure{Code: llm.RateLimit, Message: "slow down, [redacted]\uFFFD", Status: 429, RetryAfterMs: 1500, RequestID: "r1"},
 		ask(t, connect(t, url, time.Minute)).Failure())
-	assert.Greater(t, retryAfter(time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)), int64(60_000))
+	assert.Greater(t, retryAfter(http.Header{"Retry-After": {time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)}}), int64(60_000))
 	for _, header := range []string{"", "-1", "NaN", "Mon, 02 Jan 2006 15:04:05 GMT"} {
-		assert.Zero(t, retryAfter(header), header)
+		assert.Zero(t, retryAfter(http.Header{"Retry-After": {header}}), header)
 	}
+}
+
+func TestRetryAfterInOtherForms(t *testing.T) {
+	assert.EqualValues(t, 250, retryAfter(http.Header{"Retry-After-Ms": {"250"}, "Retry-After": {"1"}}))
+	skewed := http.Header{"Date": {"Mon, 02 Jan 2006 15:04:05 GMT"}, "Retry-After": {"Mon, 02 Jan 2006 15:04:35 GMT"}}
+	assert.EqualValues(t, 30_000, retryAfter(skewed))
+}
+
+func TestRepliesThatAreNoAnswer(t *testing.T) {
+	thought := delta(`{"reasoning_content":"next I will edit the file"}`)
+	for stream, code := range map[string]fault.Code{
+		thought + finish("stop"):                           llm.EmptyResponse,
+		thought + finish("tool_calls"):                     llm.EmptyResponse,
+		thought + say(`\n\n`):                              llm.EmptyResponse,
+		say("ha") + finish("aborted"):                      llm.Server,
+		say("ha") + finish("insufficient_system_resource"): llm.Overloaded,
+	} {
+		url := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, stream+done) })
+		failure := ask(t, connect(t, url, time.Minute)).Failure()
+		require.NotNil(t, failure, stream)
+		assert.Equal(t, code, failure.Code, stream)
+		assert.True(t, llm.DefaultRetryPolicy().Allows(failure, 1), stream)
+	}
+}
+
+// slowReader takes a millisecond over each read.
+type slowReader struct{}
+
+func (slowReader) Read([]byte) (int, error) {
+	time.Sleep(time.Millisecond)
+	return 1, nil
+}
+
+func TestOnlyAGrowingReplyIsWaitedForWithoutEnd(t *testing.T) {
+	size := 0
+	body := &watchedBody{Reader: slowReader{}, limit: time.Millisecond, watchdog: time.AfterFunc(time.Hour, func() {})}
+	body.size = func() int { return size }
+	for size = range 20 {
+		_, err := body.Read(make([]byte, 1))
+		require.NoError(t, err)
+	}
+	_, err := io.ReadAll(body)
+	assert.ErrorIs(t, err, llm.Timeout)
+}
+
+func TestOnlyAServerThatHasAnsweredIsWaitedFor(t *testing.T) {
+	policy := llm.DefaultRetryPolicy()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Connection", "close")
+		_, _ = io.WriteString(w, say("a")+done)
+	}))
+	known := connect(t, server.URL, time.Minute)
+	require.Nil(t, ask(t, known).Failure())
+	server.Close()
+	assert.True(t, policy.Allows(ask(t, known).Failure(), 100))
+	assert.False(t, policy.Allows(ask(t, connect(t, server.URL, time.Minute)).Failure(), 1))
+
+	page := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>") })
+	assert.False(t, policy.Allows(ask(t, connect(t, page, time.Minute)).Failure(), llm.FewRetries+1))
 }
 
 func TestSilenceTimesOut(t *testing.T) {
@@ -131,6 +197,7 @@ func TestSilenceTimesOut(t *testing.T) {
 
 func TestWatchdogRestsBetweenReads(t *testing.T) {
 	body := &watchedBody{Reader: strings.NewReader("a"), limit: time.Hour, watchdog: time.AfterFunc(time.Hour, func() {})}
+	body.size = func() int { return 0 }
 	_, err := body.Read(make([]byte, 1))
 	require.NoError(t, err)
 	assert.False(t, body.watchdog.Stop())

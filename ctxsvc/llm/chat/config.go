@@ -33,17 +33,15 @@ type Model struct {
 
 // Patience is the config that says how long to wait and how often to try.
 type Patience struct {
-	StreamIdleTimeoutMs float64         `json:"streamIdleTimeoutMs,omitzero" min:"1" doc:"how long the server may stay silent"`
+	StreamIdleTimeoutMs float64         `json:"streamIdleTimeoutMs,omitzero" min:"1" doc:"how long the server may stay silent; it may send keep-alives for three times as long"`
 	RetryPolicy         llm.RetryPolicy `json:"retryPolicy,omitzero" doc:"how failed requests are repeated"`
 }
 
 // DefaultPatience waits five minutes and retries as [llm.DefaultRetryPolicy] does.
 func DefaultPatience() Patience { return Patience{300_000, llm.DefaultRetryPolicy()} }
 
-// IdleTimeout returns StreamIdleTimeoutMs, capped where it would overflow.
-func (p Patience) IdleTimeout() time.Duration {
-	return time.Duration(min(p.StreamIdleTimeoutMs, 1e12) * float64(time.Millisecond))
-}
+// IdleTimeout returns StreamIdleTimeoutMs.
+func (p Patience) IdleTimeout() time.Duration { return llm.Milliseconds(p.StreamIdleTimeoutMs) }
 
 // Check returns what the tags cannot rule out.
 func (p Patience) Check() (found schema.Violations) {

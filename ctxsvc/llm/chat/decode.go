@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/llm"
@@ -69,19 +70,33 @@ func (d *decoder) run() (kind string, err error) {
 	if d.usage != nil {
 		d.emit(llm.Chunk{Type: llm.UsageReport, Usage: d.usage.usage()})
 	}
-	switch d.finishReason {
-	case "", "stop":
-		if len(d.blocks) == 0 {
-			return "", llm.EmptyResponse.Errorf("the model finished without saying anything")
+	return d.ending()
+}
+
+// ending interprets the server's finish reason.
+func (d *decoder) ending() (kind string, err error) {
+	reason := text.Line(d.finishReason, 64)
+	code := fault.Code(strings.ToUpper(reason))
+	switch reason {
+	case "", "stop", "tool_calls":
+		if !slices.ContainsFunc(d.blocks, (*block).isAnswer) {
+			return "", llm.EmptyResponse.Errorf("the model finished without an answer or a tool call")
+		}
+		if reason == "tool_calls" {
+			return llm.ToolCalls, nil
 		}
 		return llm.Stop, nil
-	case "tool_calls":
-		return llm.ToolCalls, nil
 	case "length":
 		return llm.MaxTokens, nil
+	case "aborted", "abort", "error": // by the server; the code ABORTED says that dsh cancelled
+		code = llm.Server
 	}
-	reason := text.Line(d.finishReason, 64)
-	return "", fault.Code(strings.ToUpper(reason)).Errorf("the model stopped early: %s", reason)
+	return "", code.Errorf("the model stopped early: %s", reason)
+}
+
+// isAnswer is false for reasoning, and for the blank lines that often follow it.
+func (b *block) isAnswer() bool {
+	return b.kind == llm.ToolCall || b.kind == llm.Text && strings.TrimSpace(b.content.String()) != ""
 }
 
 // Read hands over what has been decoded before it waits for more.

@@ -22,6 +22,10 @@ const (
 	quotaWording = `insufficient (\w+ )?(quota|balance|credits?|budget|funds)|exceeded your (\w+ )?quota|out of (quota|credits?|budget)` +
 		`|(quota|balance|credits?|budget|usage limit) ((is|are|was|has|have|been) )*(exceeded|exhausted|reached|depleted|insufficient|used up|too low)` +
 		`|(exceeded|exhausted|reached|used up) (\w+ ){0,3}(quota|balance|credits|budget|usage limit)`
+	// Providers use the word quota for limits that pass too.
+	briefWording    = `(per|this|each|every|/) ?(min|minute|sec|second)s?(\b|per)|\b[rtq]p[ms]\b|concurren`
+	retryWording    = `(retry|try again) (in|after) \d|retrydelay`
+	finalWording    = `insufficient|balance|credit|funds|per ?(day|month)|daily|monthly`
 	overflowWording = `context (length|window|size) ((is|was|has|been|limit) )*(exceeded|overflow)|max(imum)? (\w+ )?context (length|window)` +
 		`|(exceed(s|ed)?|longer than) ([\w']+ ){0,4}context (length|window|size)|maximum model length` +
 		`|too (long|large) for (\w+ ){0,2}(model|context)|(prompt|input) (is )?too long`
@@ -29,14 +33,17 @@ const (
 
 // apiError is a provider's account of a failure.
 type apiError struct {
-	message string
-	detail  string // the code, type and message
-	status  int    // a numeric code, which llama.cpp and vLLM use for the HTTP status
+	message       string
+	detail        string // the code, type and message
+	status        int    // a numeric code, which llama.cpp and vLLM use for the HTTP status
+	whole         string // the whole body, in the form of detail
+	hasRetryAfter bool
 }
 
 // parseError reads {"error": {...}}, {"error": "..."}, or the inner object alone.
 func parseError(body []byte) apiError {
-	fields, _ := jsonx.Decode[map[string]any](body[:min(len(body), maxErrorBytes)]) // anything else says nothing
+	body = body[:min(len(body), maxErrorBytes)]
+	fields, _ := jsonx.Decode[map[string]any](body) // anything else says nothing
 	switch inner := fields["error"].(type) {
 	case map[string]any:
 		fields = inner
@@ -47,14 +54,31 @@ func parseError(body []byte) apiError {
 	}
 	message, _ := fields["message"].(string)
 	status, _ := fields["code"].(float64)
-	detail := strings.ToLower(fmt.Sprintf("%v; %v; %s", fields["code"], fields["type"], message))
-	return apiError{message, strings.NewReplacer("_", " ", "-", " ").Replace(detail), int(status)}
+	detail := fmt.Sprintf("%v; %v; %s", fields["code"], fields["type"], message)
+	return apiError{message: message, detail: plainWords(detail), status: int(status), whole: plainWords(string(body))}
+}
+
+func plainWords(s string) string {
+	return strings.NewReplacer("_", " ", "-", " ").Replace(strings.ToLower(s))
 }
 
 func (e apiError) says(wording string) bool { return regexp.MustCompile(wording).MatchString(e.detail) }
 
+// isBrief reports whether a spent quota comes back by itself soon, as a balance does not.
+func (e apiError) isBrief() bool {
+	mentions := func(wording string) bool { return regexp.MustCompile(wording).MatchString(e.whole) }
+	if mentions(briefWording) {
+		return true
+	}
+	return (e.hasRetryAfter || mentions(retryWording)) && !mentions(finalWording)
+}
+
 func (e apiError) code(status int) fault.Code {
 	switch {
+	case status == http.StatusPaymentRequired:
+		return llm.Quota
+	case status != http.StatusUnauthorized && e.says(quotaWording) && e.isBrief():
+		return llm.RateLimit
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return llm.Auth
 	case status == http.StatusRequestEntityTooLarge:
@@ -63,6 +87,8 @@ func (e apiError) code(status int) fault.Code {
 		return llm.Quota
 	case status == http.StatusTooManyRequests:
 		return llm.RateLimit
+	case status == http.StatusRequestTimeout:
+		return llm.Timeout
 	case status == http.StatusBadRequest && e.says(overflowWording):
 		return llm.ContextWindowExceeded
 	case status == http.StatusBadRequest:
@@ -95,20 +121,32 @@ func refusal(response *http.Response, body io.Reader) error {
 	if e.message == "" {
 		e.message = fmt.Sprintf("%s answered HTTP %s", response.Request.URL.Redacted(), response.Status)
 	}
+	wait := retryAfter(response.Header)
+	e.hasRetryAfter = wait > 0
 	return &llm.Failure{
 		Code:         e.code(status),
 		Message:      e.message,
 		Status:       status,
-		RetryAfterMs: retryAfter(response.Header.Get("Retry-After")),
+		RetryAfterMs: wait,
 	}
 }
 
-func retryAfter(header string) (ms int64) {
-	if seconds, err := strconv.ParseFloat(header, 64); err == nil && seconds > 0 {
+// retryAfter returns the wait that a response asks for, or 0.
+func retryAfter(header http.Header) (ms int64) {
+	if exact, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil && exact > 0 {
+		return int64(min(exact, 1e12))
+	}
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds > 0 {
 		return int64(min(seconds, 1e9) * 1000)
 	}
-	if date, err := http.ParseTime(header); err == nil {
-		return max(time.Until(date).Milliseconds(), 0)
+	date, err := http.ParseTime(value)
+	if err != nil {
+		return 0
 	}
-	return 0
+	now, err := http.ParseTime(header.Get("Date")) // the two clocks may differ
+	if err != nil {
+		now = time.Now()
+	}
+	return max(date.Sub(now).Milliseconds(), 0)
 }

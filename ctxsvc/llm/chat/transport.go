@@ -3,6 +3,8 @@ package chat
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -14,12 +16,15 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/dsh-go/dsh/ctxsvc/launch"
+	"github.com/dsh-go/dsh/ctxsvc/llm"
 )
 
 const (
 	maxIdleConnections = 64
 	maxRedirects       = 5
 	writeBytes         = 256 << 10
+	// keepAliveFactor makes the default 15 minutes. Under load, DeepSeek takes up to ten to begin.
+	keepAliveFactor = 3
 	// drainWait is how long a finished reply's connection is given to become reusable.
 	drainWait = 25 * time.Millisecond
 )
@@ -79,18 +84,43 @@ func sameOrigin(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
+// isUnreachable reports whether err says that nothing at an address can be talked to,
+// as against a connection that was made and then lost.
+func isUnreachable(err error) bool {
+	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
+		return true
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted || errors.Is(err, http.ErrSchemeMismatch)
+}
+
 // watchedBody runs the watchdog only while it waits for the server, so a slow
-// consumer is never taken for a silent model.
+// consumer is never taken for a silent model. Keep-alives satisfy the watchdog, so
+// it also limits the time in which the reply does not grow.
 type watchedBody struct {
 	io.Reader
 	limit    time.Duration
 	watchdog *time.Timer
+	size     func() int // of the reply so far
+
+	lastSize int
+	stalled  time.Duration // spent waiting since the size last changed
 }
 
 func (b *watchedBody) Read(p []byte) (int, error) {
+	if size := b.size(); size != b.lastSize {
+		b.lastSize, b.stalled = size, 0
+	}
+	if limit := keepAliveFactor * b.limit; b.stalled > limit {
+		return 0, llm.Timeout.Errorf("the model's server sent only keep-alives for %v (%d times streamIdleTimeoutMs)",
+			limit, keepAliveFactor)
+	}
+	began := time.Now()
 	b.watchdog.Reset(b.limit)
-	defer b.watchdog.Stop()
-	return b.Reader.Read(p)
+	n, err := b.Reader.Read(p)
+	b.watchdog.Stop()
+	b.stalled += time.Since(began)
+	return n, err
 }
 
 // drain reads to the end of the response, without which its connection is closed.

@@ -56,9 +56,8 @@ func Plugin() plugin.Definition {
 		MaxTokens:            256_000,
 		DefaultContextWindow: 1_000_000,
 		Models: []chat.Model{
-			{ID: "deepseek-v4-flash", ContextWindow: 1_000_000},
+			{ID: "deepseek-flash", ContextWindow: 1_000_000},
 			{ID: "deepseek-v4-pro", ContextWindow: 1_000_000},
-			{ID: "deepseek-v4-flash-vision-exp", ContextWindow: 1_000_000},
 		},
 	}}
 	return plugin.Define(name, defaults, func(c *cordis.Context, row Config) error {

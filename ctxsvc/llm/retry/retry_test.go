@@ -41,6 +41,10 @@ func boot(t *testing.T, policy string, status int, failures int32) *dshtest.Tree
 	}})
 }
 
+func awaitEvent[T any](t *testing.T, a *agent.Agent, event session.Type[T]) {
+	dshtest.Eventually(t, func() bool { return len(dshtest.Logged(t, a.Session(), event)) > 0 }, string(event))
+}
+
 func TestRetriesAreLoggedAndUnseenByTheModel(t *testing.T) {
 	tree := boot(t, quick, 503, 3)
 	a := tree.Agent()
@@ -85,6 +89,39 @@ func TestEachStepHasItsOwnBudget(t *testing.T) {
 	assert.Equal(t, session.Completed, tree.Ask(a, "two").Kind)
 }
 
+func TestAnOutageIsRetriedByTimeAndAnEmptyReplyByCount(t *testing.T) {
+	tree := boot(t, quick, 429, 3*llm.FewRetries)
+	assert.Equal(t, session.Completed, tree.Ask(tree.Agent(), "go").Kind)
+
+	tree = boot(t, "maxWaitMs: 20, "+quick, 503, 1<<30)
+	failure := tree.Ask(tree.Agent(), "go").Error
+	assert.Equal(t, llm.Server, failure.Code)
+	assert.Contains(t, failure.Message, "maxWaitMs")
+
+	tree = dshtest.Boot(t, dshtest.Options{
+		Plugins: []plugin.Definition{retry.Plugin()},
+		Patch:   patch(quick),
+		Model:   modeltest.Steps(modeltest.Reply{Reasoning: "hm"}),
+	})
+	assert.Equal(t, llm.EmptyResponse, tree.Ask(tree.Agent(), "go").Error.Code)
+	assert.Len(t, tree.Model.Requests(), 1+llm.FewRetries)
+}
+
+func TestAgentsShareAPauseUntilAllAreCancelled(t *testing.T) {
+	tree := boot(t, "backoff: {initialDelayMs: 600000, maxDelayMs: 600000}", 429, 1)
+	first, second := tree.Agent(), tree.Agent()
+	require.NoError(t, first.Followup(dshtest.Human("go")))
+	awaitEvent(t, first, retry.Scheduled)
+	require.NoError(t, second.Followup(dshtest.Human("go")))
+	awaitEvent(t, second, retry.Paused)
+	for _, a := range []*agent.Agent{first, second} {
+		a.Cancel(session.Cause{Kind: agent.ByUser}, false)
+		assert.Equal(t, session.Aborted, tree.Wait(a).Kind)
+	}
+	assert.Len(t, tree.Model.Requests(), 1)
+	assert.Equal(t, session.Completed, tree.Ask(second, "again").Kind)
+}
+
 func TestOtherCodesAreNotRetried(t *testing.T) {
 	tree := boot(t, quick, 401, 1)
 	assert.Equal(t, llm.Auth, tree.Ask(tree.Agent(), "go").Error.Code)
@@ -103,12 +140,12 @@ func TestAlwaysLetsLaterListenersTryFirst(t *testing.T) {
 }
 
 func TestCancellingOrUnloadingEndsTheWait(t *testing.T) {
-	const slow = "backoff: {initialDelayMs: 3600000, maxDelayMs: 3600000}"
+	const slow = "maxWaitMs: 7200000, backoff: {initialDelayMs: 3600000, maxDelayMs: 3600000}"
 	for _, ending := range []string{session.Aborted, session.Errored} {
 		tree := boot(t, slow, 500, 1)
 		a := tree.Agent()
 		require.NoError(t, a.Followup(dshtest.Human("go")))
-		dshtest.Eventually(t, func() bool { _, waiting := retry.Scheduled.Last(a.Session()); return waiting }, "the wait begins")
+		awaitEvent(t, a, retry.Scheduled)
 		if ending == session.Aborted {
 			a.Cancel(session.Cause{Kind: agent.ByUser}, false)
 		} else {

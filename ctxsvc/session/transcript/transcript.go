@@ -26,7 +26,7 @@ const (
 	Assistant  Kind = "assistant"  // Text
 	Tool       Kind = "tool"       // ID, Name, Input; once it has a result, Text, Failed, Code, Meta
 	Command    Kind = "command"    // ID, Name, Input; once it is done, Text, Failed
-	Retry      Kind = "retry"      // Text and Code of the failure
+	Retry      Kind = "retry"      // Text and Code of the failure; DelayMs
 	Compaction Kind = "compaction" // Text of the summary
 	TurnEnd    Kind = "turn-end"   // Name is the kind of ending; Text, Failed, Code, Usage
 )
@@ -45,6 +45,7 @@ type Item struct {
 	Pending bool       `json:"pending,omitzero"`
 	Failed  bool       `json:"failed,omitzero"`
 	Code    fault.Code `json:"code,omitzero"`
+	DelayMs float64    `json:"delayMs,omitzero"`
 	Meta    any        `json:"meta,omitzero"`
 	Usage   *llm.Usage `json:"usage,omitzero"`
 }
@@ -127,7 +128,14 @@ func (t *Transcript) Add(e session.Event) (changed []int) {
 		for len(t.pending) > 0 {
 			t.complete(t.Items[t.pending[0]].ID).Failed = true
 		}
-	case "llm/retry", "compaction/summary", "tool/code-dispatch-start", "tool/code-dispatch":
+	case "llm/retry":
+		t.dropDraft()
+		fallthrough
+	case "llm/paused":
+		if item, ok := RetryOf(e); ok {
+			t.push(e, item)
+		}
+	case "compaction/summary", "tool/code-dispatch-start", "tool/code-dispatch":
 		t.addPluginEvent(e)
 	default:
 		if title, ok := session.TitleOf(e); ok {
@@ -222,7 +230,6 @@ func (t *Transcript) addResult(e session.Event) {
 // pluginEvent is what is shown of the events whose types belong to plugins, which this
 // package does not import.
 type pluginEvent struct {
-	Failure   llm.Failure     `json:"failure"`
 	Summary   json.RawMessage `json:"summary"` // text or blocks
 	Usage     *llm.Usage      `json:"usage"`
 	Parent    string          `json:"parentCallId"`
@@ -235,9 +242,6 @@ type pluginEvent struct {
 
 func (t *Transcript) addPluginEvent(e session.Event) {
 	switch data, _ := jsonx.Decode[pluginEvent](e.Data); e.Type {
-	case "llm/retry":
-		t.dropDraft()
-		t.push(e, Item{Kind: Retry, Text: data.Failure.Message, Code: data.Failure.Code})
 	case "compaction/summary":
 		t.count(data.Usage)
 		t.push(e, Item{Kind: Compaction, Text: textOf(data.Summary)})

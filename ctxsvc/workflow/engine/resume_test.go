@@ -152,7 +152,7 @@ func TestTimeAndChanceStayReal(t *testing.T) {
 }
 
 func TestQuotaAndAuthHaltTheRun(t *testing.T) {
-	for code, halt := range map[string]string{"QUOTA": wire.HaltQuota, "AUTH": wire.HaltAuth, "MISSING_CREDENTIAL": wire.HaltAuth} {
+	for code, halt := range map[string]string{"QUOTA": wire.HaltQuota, "AUTH": wire.HaltAuth, "MISSING_CREDENTIAL": wire.HaltAuth, "RATE_LIMIT": wire.HaltUnavailable} {
 		r := newRig(t, "maxConcurrentAgents: 4")
 		result, _ := r.run(`await agent('say'); try { return await parallel(Array(900).fill(() => agent('fail ` + code + `'))) } catch { return 1 }`)
 		assert.Equal(t, []string{wire.Halted, halt}, []string{result.StopReason, result.Halt})

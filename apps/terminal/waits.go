@@ -1,0 +1,24 @@
+package terminal
+
+import (
+	"fmt"
+
+	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/session/transcript"
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/cordis"
+)
+
+const maxWaitChars = 500
+
+// ShowWaits is [Console.Show] for a pipe or a file. It prints only the waits for a
+// failing provider, without which the run would seem to hang.
+func (console *Console) ShowWaits(c *cordis.Context, a *agent.Agent) error {
+	return session.Appended.On(c, func(appended session.Appending) error {
+		if item, ok := transcript.RetryOf(appended.Event); ok && appended.Session == a.Session() {
+			fmt.Fprintln(console, "dsh: "+text.Line(item.Waiting(), maxWaitChars))
+		}
+		return nil
+	})
+}
