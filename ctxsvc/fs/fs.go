@@ -35,7 +35,7 @@ const (
 // FS is a tree of files. A method that takes a policy enforces it.
 type FS interface {
 	// Resolve follows the links in a path, which need not exist and, if
-	// relative, starts from cwd.
+	// relative, starts from cwd. A leading ~ is the user's home.
 	Resolve(cwd, path string) (Target, error)
 	// Stat describes what an absolute path leads to.
 	Stat(path string) (Info, error)
@@ -46,10 +46,10 @@ type FS interface {
 	// Update atomically replaces or creates a file, and its directory. Checking
 	// the guard, calling change and writing are one critical section.
 	Update(ctx context.Context, policy sandbox.Policy, file Target, guard Guard, change Change) (Version, error)
-	// Glob finds files, hidden and ignored ones too, least recently changed first.
+	// Glob finds files, least recently changed first.
 	Glob(ctx context.Context, policy sandbox.Policy, query Query) (Found[string], error)
 	// Grep finds the lines that match a regular expression, in order of path. It
-	// leaves out binary files and, unless the glob names them, hidden and ignored ones.
+	// leaves out binary files.
 	Grep(ctx context.Context, policy sandbox.Policy, query Query, expression string) (Found[Match], error)
 	// DiffBasisMaxBytes is the size from which old content is not worth fetching to show a change.
 	DiffBasisMaxBytes() int

@@ -1,6 +1,11 @@
 package fs
 
-import "github.com/dsh-go/dsh/runtime/fault"
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/dsh-go/dsh/runtime/fault"
+)
 
 // The codes of searches.
 const (
@@ -19,6 +24,11 @@ type Query struct {
 	// Glob, if not empty, selects files: by name if it has no slash, and otherwise
 	// by their path below the root, with or without the label. A leading ! inverts it.
 	Glob string
+	// IncludeIgnored asks for what git ignores. So does a root that is ignored, or a
+	// glob that spells out such a path from its start.
+	IncludeIgnored bool
+	// MaxLineBytes, if not zero, cuts a longer line down to the part around its match.
+	MaxLineBytes int
 	// MaxBytes bounds the results. More is a SearchOverflow.
 	MaxBytes int
 }
@@ -27,6 +37,7 @@ type Query struct {
 type Found[T any] struct {
 	Items   []T
 	Skipped []string // what could not be searched, each with the reason
+	Ignored bool     // something was left out because git ignores it
 }
 
 // Match is a line of a file.
@@ -34,4 +45,30 @@ type Match struct {
 	Path       string `json:"path"`
 	LineNumber int    `json:"lineNumber"`
 	Line       string `json:"line"`
+	End        int    `json:"-"` // about where in a long line the first match ends
+}
+
+// Excerpt cuts a line that is longer than limit down to the part around its match.
+func (m Match) Excerpt(limit int) Match {
+	const before, after = "(line truncated) ...", "... (line truncated)"
+	if len(m.Line) <= limit {
+		return m
+	}
+	start := 0
+	if m.End > limit {
+		start = min(m.End-limit/2, len(m.Line)-limit)
+	}
+	end := start + limit
+	for start < end && !utf8.RuneStart(m.Line[start]) {
+		start++
+	}
+	part := strings.ToValidUTF8(m.Line[start:end], "")
+	if end < len(m.Line) {
+		part += after
+	}
+	if start > 0 {
+		part, m.End = before+part, m.End-start+len(before)
+	}
+	m.Line = part
+	return m
 }

@@ -49,7 +49,7 @@ func (f *files) Glob(ctx context.Context, policy sandbox.Policy, query fs.Query)
 		path     string
 		modified int64
 	}
-	s := &search{reader: newReader(policy), Query: query}
+	s := f.newSearch(policy, query)
 	date := func(_ context.Context, e entry) ([]dated, error) {
 		stat, err := e.parent.handle.stat(e.name)
 		if err != nil {
@@ -66,5 +66,5 @@ func (f *files) Glob(ctx context.Context, policy sandbox.Policy, query fs.Query)
 	for i, file := range found.Items {
 		paths[i] = file.path
 	}
-	return fs.Found[string]{Items: paths, Skipped: found.Skipped}, err
+	return fs.Found[string]{Items: paths, Skipped: found.Skipped, Ignored: found.Ignored}, err
 }

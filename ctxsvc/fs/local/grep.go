@@ -37,7 +37,7 @@ func (f *files) Grep(ctx context.Context, policy sandbox.Policy, query fs.Query,
 	if err := checkGlob(query.Glob); err != nil {
 		return found, err
 	}
-	s := &search{reader: newReader(policy), Query: query, ignoring: true}
+	s := f.newSearch(policy, query)
 	newScanner := func() *scanner { return &scanner{s, pattern.Matcher(ctx), make([]byte, chunkBytes)} }
 	if !f.isFile(query.Root) {
 		found, err = walkTree(ctx, s, func() visitor[fs.Match] { return newScanner().visit })
@@ -96,11 +96,13 @@ func (s *scanner) scan(ctx context.Context, file io.Reader, path string) (matche
 			if label == "" {
 				label = s.label(path)
 			}
-			if err := s.charge(len(label) + len(line)); err != nil {
+			number, counted = number+bytes.Count(chunk[counted:start], []byte("\n")), start
+			match := s.match(chunk[start:], line)
+			match.Path, match.LineNumber = label, number
+			if err := s.charge(len(label) + len(match.Line)); err != nil {
 				return nil, err
 			}
-			number, counted = number+bytes.Count(chunk[counted:start], []byte("\n")), start
-			matches = append(matches, fs.Match{Path: label, LineNumber: number, Line: strings.ToValidUTF8(string(line), "\uFFFD")})
+			matches = append(matches, match)
 		}
 		number += bytes.Count(chunk[counted:], []byte("\n"))
 	}
@@ -112,6 +114,20 @@ func (s *scanner) scan(ctx context.Context, file io.Reader, path string) (matche
 	default:
 		return matches, cmp.Or(err, context.Cause(ctx))
 	}
+}
+
+// match describes the line that a text begins with.
+func (s *scanner) match(text, line []byte) fs.Match {
+	const shortLine = 200
+	m := fs.Match{Line: strings.ToValidUTF8(string(line), "\uFFFD")}
+	if len(line) > shortLine {
+		end := min(s.matcher.End(text), len(line))
+		m.End = min(len(bytes.ToValidUTF8(line[:end], []byte("\uFFFD"))), len(m.Line))
+	}
+	if s.MaxLineBytes > 0 {
+		return m.Excerpt(s.MaxLineBytes)
+	}
+	return m
 }
 
 // wholeLines is a [bufio.SplitFunc] that takes all the lines there are, each with a line feed.

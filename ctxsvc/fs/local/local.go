@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dsh-go/dsh/ctxsvc/fs"
+	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -32,19 +33,26 @@ type config struct {
 
 type files struct {
 	config
-	locks [64]sync.Mutex // of updates, shared out by a hash of the target
+	env     map[string]string // as dsh was started with
+	staging string            // a directory for drafts, out of the reach of agents
+	locks   [64]sync.Mutex    // of updates, shared out by a hash of the target
 }
 
 // Plugin provides [fs.Key].
 func Plugin() plugin.Definition {
 	return plugin.Define("fs-sandbox", config{DiffBasis: 10 << 20}, func(c *cordis.Context, config config) error {
-		return fs.Key.Provide(c, &files{config: config})
-	})
+		info := launch.Key.Use(c)
+		return fs.Key.Provide(c, &files{config: config, env: info.Env.All(launch.FromProcess), staging: info.HomePath("drafts")})
+	}, launch.Key)
 }
 
 func (f *files) DiffBasisMaxBytes() int { return f.DiffBasis }
 
-func (*files) Resolve(cwd, path string) (fs.Target, error) {
+func (f *files) Resolve(cwd, path string) (fs.Target, error) {
+	path, err := fs.ExpandHome(f.env["HOME"], path)
+	if err != nil {
+		return fs.Target{}, err
+	}
 	if !filepath.IsAbs(path) {
 		path = cwd + "/" + path // filepath.Join would drop a link that .. follows
 	}

@@ -4,19 +4,25 @@ import (
 	"context"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"sync/atomic"
 
 	"github.com/dsh-go/dsh/ctxsvc/fs"
+	"github.com/dsh-go/dsh/ctxsvc/fs/local/gitignore"
+	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 )
 
 // search is one glob or grep: which files it looks at, and how much it has found.
 type search struct {
 	reader
 	fs.Query
-	ignoring bool         // pass over hidden and ignored entries
-	size     atomic.Int64 // of the results so far
+	files   *files
+	size    atomic.Int64 // of the results so far
+	ignored atomic.Bool  // something has been left out for git's sake
+}
+
+func (f *files) newSearch(policy sandbox.Policy, query fs.Query) *search {
+	return &search{reader: newReader(policy), Query: query, files: f}
 }
 
 func (f *files) isFile(target fs.Target) bool {
@@ -28,7 +34,7 @@ func (f *files) isFile(target fs.Target) bool {
 type directory struct {
 	file    *os.File
 	handle  handle
-	ignores *ignores
+	ignores *gitignore.Scope // nil if ignored files are wanted
 	pending atomic.Int64
 }
 
@@ -50,11 +56,7 @@ func (s *search) begin(ctx context.Context) ([]entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	var inherited *ignores
-	if s.ignoring {
-		inherited = s.ignoresAbove(s.Root.Key)
-	}
-	entries, err := s.expand(ctx, root, inherited)
+	entries, err := s.expand(ctx, root, func([]os.DirEntry) *gitignore.Scope { return s.ignoresAt(s.Root.Key) })
 	return entries, failure(s.Root.Path, err)
 }
 
@@ -64,11 +66,11 @@ func (s *search) enter(ctx context.Context, e entry) ([]entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.expand(ctx, file, e.parent.ignores)
+	return s.expand(ctx, file, func(listed []os.DirEntry) *gitignore.Scope { return s.ignoresIn(e, listed) })
 }
 
 // expand takes over an open directory.
-func (s *search) expand(ctx context.Context, file *os.File, inherited *ignores) ([]entry, error) {
+func (s *search) expand(ctx context.Context, file *os.File, ignores func([]os.DirEntry) *gitignore.Scope) ([]entry, error) {
 	dir := &directory{file: file, handle: handle(file.Fd())}
 	dir.pending.Store(1)
 	defer dir.release()
@@ -77,10 +79,8 @@ func (s *search) expand(ctx context.Context, file *os.File, inherited *ignores) 
 		return nil, err
 	}
 	prefix := withSlash(file.Name())
-	if s.ignoring {
-		dir.ignores = s.ignoresOf(prefix, inherited, func(name string) bool {
-			return slices.ContainsFunc(listed, func(e os.DirEntry) bool { return e.Name() == name })
-		})
+	if !s.IncludeIgnored {
+		dir.ignores = ignores(listed)
 	}
 	entries := make([]entry, 0, len(listed))
 	for _, item := range listed {
@@ -88,7 +88,7 @@ func (s *search) expand(ctx context.Context, file *os.File, inherited *ignores) 
 			break
 		}
 		e := entry{parent: dir, name: item.Name(), path: prefix + item.Name(), isDir: item.IsDir()}
-		if (e.isDir || item.Type().IsRegular()) && s.wants(e) && s.policy.CanRead(e.path) {
+		if (e.isDir || item.Type().IsRegular()) && s.wants(e) && s.policy.CanRead(e.path) && !s.leavesOut(e) {
 			entries = append(entries, e)
 		}
 	}
@@ -96,27 +96,38 @@ func (s *search) expand(ctx context.Context, file *os.File, inherited *ignores) 
 	return entries, nil
 }
 
-// wants follows ripgrep: what the glob matches is settled by it, even if it is ignored.
 func (s *search) wants(e entry) bool {
 	switch e.name {
 	case ".git", ".svn", ".hg", ".bzr", ".jj", ".sl":
 		return false
 	}
-	if glob, inverted := strings.CutPrefix(s.Glob, "!"); glob != "" {
-		if s.matches(glob, e) {
-			return !inverted
-		} else if !e.isDir {
-			return inverted
-		}
+	if glob, inverted := strings.CutPrefix(s.Glob, "!"); inverted {
+		return !s.matches(glob, e)
 	}
-	return !s.ignoring || !e.parent.ignores.hide(e)
+	return s.Glob == "" || e.isDir || s.matches(s.Glob, e)
 }
+
+func (s *search) leavesOut(e entry) bool {
+	if s.IncludeIgnored || !e.parent.ignores.Ignores(e.name, e.isDir) || s.spellsOut(e) {
+		return false
+	}
+	s.ignored.Store(true)
+	return true
+}
+
+// spellsOut reports whether the glob begins with an entry's path, as dist/*.js does with dist.
+func (s *search) spellsOut(e entry) bool {
+	glob := unanchored(s.Glob) + "/"
+	return strings.HasPrefix(glob, s.below(e.path)+"/") || s.Label != "" && strings.HasPrefix(glob, s.label(e.path)+"/")
+}
+
+func unanchored(glob string) string { return strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/") }
 
 func (s *search) matches(glob string, e entry) bool {
 	if !strings.Contains(glob, "/") {
 		return matchGlob(glob, e.name)
 	}
-	glob = strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/")
+	glob = unanchored(glob)
 	return matchGlob(glob, s.below(e.path)) || s.Label != "" && matchGlob(glob, s.label(e.path))
 }
 

@@ -3,7 +3,6 @@ package local
 import (
 	"context"
 	"os"
-	"path"
 	"strings"
 	"testing"
 	"time"
@@ -28,27 +27,10 @@ func (w world) grep(root, glob, pattern string) (paths []string) {
 	return paths
 }
 
-func TestGrepIgnoresWhatRipgrepDoes(t *testing.T) {
-	w := newWorld(t, map[string]string{
-		".gitignore":     "\uFEFF# note\r\n*.log  \r\n!keep.log\r\n/top\r\nbuild/\r\n\r\ngen/**\r\n!gen/kept\r\n!.github\r\n",
-		"sub/.gitignore": "!again.log\nlocal\n",
-		".ignore":        "vendored\n",
-	})
-	kept := []string{".github/ci", "gen/kept", "keep.log", "local", "nested/a.log", "sub/again.log", "sub/build", "sub/top"}
-	for _, name := range append([]string{"a.log", "top", "build/a", "gen/a", "sub/a.log", "sub/local", "nested/vendored", ".hidden", ".dir/a", "excluded"}, kept...) {
-		w.put(name, "needle\n")
-	}
-	assert.Contains(t, w.grep(".", "", "needle"), "a.log", ".gitignore counts only in a repository")
-	w.put(".git/info/exclude", "excluded\n# needle\n")
-	w.put("nested/.git", "gitdir: elsewhere\n")
-	w.put("binary", "needle\n\x00")
-	w.link("link", "keep.log")
-	assert.Equal(t, kept, w.grep(".", "", "needle"))
-	assert.Equal(t, []string{"sub/again.log", "sub/build", "sub/top"}, w.grep("sub", "", "needle"))
-	assert.Equal(t, []string{"build/a"}, w.grep("build", "", "needle"))
-	assert.Equal(t, []string{".hidden"}, w.grep(".hidden", "", "needle"))
-	assert.Equal(t, []string{".hidden", "sub/top", "top"}, w.grep(".", "{top,.hidden}", "needle"))
-	assert.Equal(t, []string{".dir/a", "build/a", "gen/a", "sub/build"}, w.grep(".", "{.dir,build,a}", "needle"))
+func TestGrepPassesOverLinksAndBinaryFiles(t *testing.T) {
+	w := newWorld(t, map[string]string{".dir/.file": "needle\n", "binary": "needle\n\x00", ".git/a": "needle\n"})
+	w.link("link", ".dir/.file")
+	assert.Equal(t, []string{".dir/.file"}, w.grep(".", "", "needle"))
 }
 
 func TestGrepNumbersLinesAcrossChunks(t *testing.T) {
@@ -59,7 +41,7 @@ func TestGrepNumbersLinesAcrossChunks(t *testing.T) {
 	for _, root := range []string{".", "a"} {
 		found, err := w.Grep(t.Context(), w.policy, w.query(root, ""), "hit$")
 		require.NoError(t, err)
-		want := []fs.Match{{Path: "a", LineNumber: 1, Line: "hit"}, {Path: "a", LineNumber: 50_002, Line: long}, {Path: "a", LineNumber: 50_004, Line: "last hit"}}
+		want := []fs.Match{{Path: "a", LineNumber: 1, Line: "hit"}, {Path: "a", LineNumber: 50_002, Line: long, End: len(long)}, {Path: "a", LineNumber: 50_004, Line: "last hit"}}
 		assert.Equal(t, want, found.Items)
 	}
 }
@@ -76,7 +58,7 @@ func TestSearchesAreBounded(t *testing.T) {
 	cancel()
 	_, err = w.Glob(ctx, w.policy, w.query(".", "*"))
 	assert.ErrorIs(t, err, context.Canceled)
-	entries, err := (&search{Query: w.query(".", "*")}).begin(ctx)
+	entries, err := w.newSearch(w.policy, w.query(".", "*")).begin(ctx)
 	require.NoError(t, err)
 	assert.Empty(t, entries, "a stopped search matches no more names")
 }
@@ -108,21 +90,4 @@ func TestGlobListsFilesByAge(t *testing.T) {
 		_, err := w.Glob(t.Context(), w.policy, w.query(".", glob))
 		assert.ErrorIs(t, err, fs.InvalidPattern)
 	}
-}
-
-func FuzzIgnoreRules(f *testing.F) {
-	f.Add("# note\n*.log \n!/a/**\nb/\n\\#c\n{x,[y-z]}\\ ", "a/b.log", false)
-	f.Fuzz(func(t *testing.T, content, name string, isDir bool) {
-		file := path.Clean("/" + name)
-		if file == "/" {
-			return
-		}
-		hidden := func(content string) bool {
-			in := ignores{rules: [4][]rule{parseRules("/", content)}}
-			return in.hide(entry{name: path.Base(file), path: file, isDir: isDir})
-		}
-		assert.Equal(t, hidden(content), hidden("\n# a note\n"+content+"\n\n"))
-		assert.False(t, hidden(content+"\n!*"), "the last rule wins")
-		assert.True(t, hidden(content+"\n*"))
-	})
 }

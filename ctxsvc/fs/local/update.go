@@ -2,11 +2,9 @@ package local
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"hash/crc32"
 	"io"
-	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,7 +20,7 @@ func (f *files) Update(ctx context.Context, policy sandbox.Policy, target fs.Tar
 	lock := &f.locks[crc32.ChecksumIEEE([]byte(target.Key))%uint32(len(f.locks))]
 	lock.Lock()
 	defer lock.Unlock()
-	version, err := update(ctx, newReader(policy), target.Key, guard, change)
+	version, err := f.update(ctx, newReader(policy), target.Key, guard, change)
 	return version, failure(target.Path, err)
 }
 
@@ -34,7 +32,7 @@ func errExists() error {
 	return fs.NotObserved.Errorf("the file exists and has not been read in this session: read it, then retry")
 }
 
-func update(ctx context.Context, r reader, path string, guard fs.Guard, change fs.Change) (fs.Version, error) {
+func (f *files) update(ctx context.Context, r reader, path string, guard fs.Guard, change fs.Change) (fs.Version, error) {
 	var old io.Reader
 	var stat unix.Stat_t
 	dir, name, err := descend(path, false)
@@ -62,14 +60,14 @@ func update(ctx context.Context, r reader, path string, guard fs.Guard, change f
 	case ctx.Err() != nil:
 		return "", fs.Aborted.Errorf("cancelled before anything was written")
 	case old != nil:
-		return replace(dir, name, content, &stat)
+		return f.replace(dir, name, content, &stat)
 	}
 	made, name, err := descend(path, true)
 	if err != nil {
 		return "", err
 	}
 	defer made.Close()
-	return replace(made, name, content, nil)
+	return f.replace(made, name, content, nil)
 }
 
 // lockOutOtherProcesses keeps another dsh from publishing between our last check
@@ -84,53 +82,51 @@ func lockOutOtherProcesses(file handle) {
 }
 
 // replace puts content in the place of old, which is nil for a new file.
-func replace(dir handle, name, content string, old *unix.Stat_t) (fs.Version, error) {
+func (f *files) replace(dir handle, name, content string, old *unix.Stat_t) (fs.Version, error) {
 	mode := uint32(0o666)
 	if old != nil {
 		mode = 0o600
 	}
-	draft := ".dsh-" + rand.Text() + ".tmp"
-	fd, err := dir.open(draft, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, mode)
+	d, err := newDraft(dir, mode)
 	if err != nil {
 		return "", err
 	}
-	file := os.NewFile(uintptr(fd), name)
-	defer file.Close()
-	defer unix.Unlinkat(int(dir), draft, 0) //nolint:errcheck // already gone after a rename
-	if _, err = file.WriteString(content); err == nil && old != nil {
-		if file.Chown(int(old.Uid), int(old.Gid)) != nil { // only root can keep another's ownership
-			_ = file.Chown(-1, int(old.Gid))
+	defer d.discard()
+	if _, err := d.WriteString(content); err != nil {
+		return "", err
+	}
+	if old != nil {
+		if d.Chown(int(old.Uid), int(old.Gid)) != nil { // only root can keep another's ownership
+			_ = d.Chown(-1, int(old.Gid))
 		}
-		err = unix.Fchmod(int(fd), uint32(old.Mode)&0o7777) //nolint:unconvert // narrower on macOS
+		if err := unix.Fchmod(int(d.Fd()), uint32(old.Mode)&0o7777); err != nil { //nolint:unconvert // narrower on macOS
+			return "", err
+		}
 	}
-	if err == nil {
-		err = file.Sync()
+	if err := d.Sync(); err != nil {
+		return "", err
 	}
-	if err == nil {
-		err = publish(dir, draft, name, old)
+	if err := f.publish(d, name, old); err != nil {
+		return "", err
 	}
 	var stat unix.Stat_t
-	if err == nil {
-		err = unix.Fstat(int(fd), &stat)
-	}
+	err = unix.Fstat(int(d.Fd()), &stat)
 	return infoOf(&stat).Version, err
 }
 
-func publish(dir handle, draft, name string, old *unix.Stat_t) error {
-	if old != nil {
-		if now, err := dir.stat(name); err != nil || infoOf(&now) != infoOf(old) {
-			return errStale()
+func (f *files) publish(d *draft, name string, old *unix.Stat_t) error {
+	if old == nil {
+		err := d.publishNew(name)
+		if errors.Is(err, unix.EEXIST) {
+			return errExists()
 		}
-		return unix.Renameat(int(dir), draft, int(dir), name)
+		return err
 	}
-	err := renameNew(int(dir), draft, name)
-	if errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) { // NFS and some FUSE mounts
-		if err = unix.Linkat(int(dir), draft, int(dir), name, 0); err == nil {
-			err = unix.Unlinkat(int(dir), draft, 0)
-		}
+	if err := d.makeRenamable(f.staging); err != nil {
+		return err
 	}
-	if errors.Is(err, unix.EEXIST) {
-		return errExists()
+	if now, err := d.dir.stat(name); err != nil || infoOf(&now) != infoOf(old) {
+		return errStale()
 	}
-	return err
+	return unix.Renameat(int(d.dir), d.name, int(d.dir), name)
 }

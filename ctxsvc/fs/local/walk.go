@@ -51,6 +51,7 @@ func walkTree[T any](ctx context.Context, s *search, newVisitor func() visitor[T
 	}
 	workers.Wait()
 	slices.Sort(w.found.Skipped)
+	w.found.Ignored = s.ignored.Load()
 	return w.found, context.Cause(ctx)
 }
 

@@ -9,12 +9,14 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/dsh-go/dsh/ctxsvc/fs"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 )
 
 type globArgs struct {
 	Pattern string `json:"pattern" doc:"Such as **/*.go or src/**/*.{ts,tsx}. Without a slash it matches file names at any depth."`
 	Path    string `json:"path,omitzero" doc:"The directory to search. The default is the working directory."`
+	Ignored
 }
 
 type globbed struct {
@@ -23,13 +25,14 @@ type globbed struct {
 
 	saved   string
 	skipped []string
+	ignored bool
 }
 
 func (t *toolset) globTool() tools.Tool {
 	return tools.Define(tools.Tool{
 		Name: "glob",
-		Description: fmt.Sprintf("List the files whose paths match a pattern, least recently changed first. Hidden and git-ignored files "+
-			"are included; directories are not. It shows %d paths and saves a longer list to a file.", t.GlobMaxResults),
+		Description: fmt.Sprintf("List the files whose paths match a pattern, least recently changed first. It leaves out directories, "+
+			"and git-ignored files unless path names them. It shows %d paths and saves a longer list to a file.", t.GlobMaxResults),
 		ReadOnly: true,
 	}, t.glob, t.renderGlob)
 }
@@ -38,14 +41,15 @@ func (t *toolset) glob(ctx context.Context, call *tools.Call, args globArgs) (gl
 	if strings.TrimSpace(args.Pattern) == "" {
 		return globbed{}, tools.InvalidArgs.Errorf("pattern must not be blank")
 	}
-	if filepath.IsAbs(args.Pattern) {
+	if filepath.IsAbs(args.Pattern) || fs.StartsAtHome(args.Pattern) {
 		dir, rest := doublestar.SplitPattern(args.Pattern)
-		if _, err := t.files.Stat(dir); err == nil && dir != "/" {
+		if _, err := t.files.Stat(dir); err == nil && dir != "/" || fs.StartsAtHome(dir) {
 			args.Path, args.Pattern = dir, "/"+rest
 		} // otherwise the slash only anchors it, as in a .gitignore
 	}
-	query, found, err := search(ctx, t, call, args.Path, args.Pattern, t.files.Glob)
-	g := globbed{Root: query.Label, Paths: found.Items, skipped: found.Skipped}
+	query := fs.Query{Glob: args.Pattern, IncludeIgnored: args.IncludeIgnored}
+	query, found, err := search(ctx, t, call, args.Path, query, t.files.Glob)
+	g := globbed{Root: query.Label, Paths: found.Items, skipped: found.Skipped, ignored: found.Ignored}
 	if err == nil && len(g.Paths) > t.GlobMaxResults {
 		g.saved = t.save(call, func() string { return strings.Join(g.Paths, "\n") })
 	}
@@ -53,7 +57,7 @@ func (t *toolset) glob(ctx context.Context, call *tools.Call, args globArgs) (gl
 }
 
 func (t *toolset) renderGlob(_ globArgs, g globbed) string {
-	text := "No files found"
+	text := "No files found" + ignoredNote(g.ignored)
 	if total := len(g.Paths); total > t.GlobMaxResults {
 		paths, how := g.Paths, ""
 		if t.SampleOverCapGlobResults {

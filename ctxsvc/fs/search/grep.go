@@ -12,10 +12,14 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 )
 
+// keptLineBytes bounds a line in the value and in a saved result, which a few minified files would fill.
+const keptLineBytes = 4000
+
 type grepArgs struct {
 	Pattern string `json:"pattern" doc:"A regular expression in ripgrep's syntax, matched within one line. Begin with (?i) to ignore case, and escape literal brackets and dots."`
 	Path    string `json:"path,omitzero" doc:"The file or directory to search. The default is the working directory."`
 	Include string `json:"include,omitzero" doc:"One glob that files must match, such as *.go or *.{js,jsx}."`
+	Ignored
 }
 
 type grepped struct {
@@ -23,13 +27,14 @@ type grepped struct {
 
 	saved   string
 	skipped []string
+	ignored bool
 }
 
 func (t *toolset) grepTool() tools.Tool {
 	return tools.Define(tools.Tool{
 		Name: "grep",
 		Description: fmt.Sprintf("Find the lines that match a regular expression, grouped by file and with their numbers. It skips binary files, "+
-			"and hidden or git-ignored ones unless path names them. It shows %d lines and saves a longer result to a file.", t.GrepMaxMatches),
+			"and git-ignored ones unless path names them. It shows %d lines and saves a longer result to a file.", t.GrepMaxMatches),
 		ReadOnly: true,
 	}, t.grep, t.renderGrep)
 }
@@ -41,10 +46,13 @@ func (t *toolset) grep(ctx context.Context, call *tools.Call, args grepArgs) (gr
 	if strings.HasPrefix(args.Include, "!") || isList(args.Include) || args.Include != "" && strings.TrimSpace(args.Include) == "" {
 		return grepped{}, tools.InvalidArgs.Errorf("include must be one positive glob, not a list or a negation: write alternatives as *.{js,jsx}")
 	}
-	_, found, err := search(ctx, t, call, args.Path, args.Include, func(ctx context.Context, policy sandbox.Policy, query fs.Query) (fs.Found[fs.Match], error) {
+	grep := func(ctx context.Context, policy sandbox.Policy, query fs.Query) (fs.Found[fs.Match], error) {
 		return t.files.Grep(ctx, policy, query, args.Pattern)
-	})
-	g := grepped{Matches: found.Items, skipped: found.Skipped}
+	}
+	query := fs.Query{Glob: args.Include, IncludeIgnored: args.IncludeIgnored}
+	query.MaxLineBytes = max(keptLineBytes, 2*t.GrepMaxLineBytes)
+	_, found, err := search(ctx, t, call, args.Path, query, grep)
+	g := grepped{Matches: found.Items, skipped: found.Skipped, ignored: found.Ignored}
 	if err == nil && len(g.Matches) > t.GrepMaxMatches {
 		g.saved = t.save(call, func() string { return group(g.Matches, math.MaxInt) })
 	}
@@ -72,7 +80,7 @@ func (t *toolset) renderGrep(_ grepArgs, g grepped) string {
 	text := group(g.Matches[:min(total, t.GrepMaxMatches)], t.GrepMaxLineBytes)
 	switch total {
 	case 0:
-		text = "No matches found"
+		text = "No matches found" + ignoredNote(g.ignored)
 	case 1:
 		text = "Found 1 match\n\n" + text
 	default:
@@ -91,10 +99,7 @@ func group(matches []fs.Match, maxLineBytes int) string {
 			out.WriteString("\n\n" + m.Path)
 		}
 		out.WriteString("\nLine " + strconv.Itoa(m.LineNumber) + ": ")
-		if len(m.Line) > maxLineBytes {
-			m.Line = strings.ToValidUTF8(m.Line[:maxLineBytes], "") + "... (line truncated)"
-		}
-		out.WriteString(m.Line)
+		out.WriteString(m.Excerpt(maxLineBytes).Line)
 	}
 	return strings.TrimPrefix(out.String(), "\n\n")
 }

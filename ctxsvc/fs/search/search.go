@@ -60,10 +60,10 @@ func Plugin() plugin.Definition {
 
 // search runs find under the caller's policy and the time limit. Paths inside the
 // working directory come out relative to it, and others as the caller spelt them.
-func search[T any](ctx context.Context, t *toolset, call *tools.Call, path, glob string,
-	find func(context.Context, sandbox.Policy, fs.Query) (fs.Found[T], error)) (query fs.Query, found fs.Found[T], err error) {
+func search[T any](ctx context.Context, t *toolset, call *tools.Call, path string, query fs.Query,
+	find func(context.Context, sandbox.Policy, fs.Query) (fs.Found[T], error)) (_ fs.Query, found fs.Found[T], err error) {
 	policy := t.policies.Resolve(call.Agent)
-	query = fs.Query{Glob: glob, MaxBytes: t.RawOutputMaxBytes}
+	query.MaxBytes = t.RawOutputMaxBytes
 	if query.Root, err = fs.Locate(t.files, call.Agent, policy, cmp.Or(path, ".")); err != nil {
 		return query, found, fs.SearchFailed.Errorf("%w", err)
 	}
@@ -82,6 +82,7 @@ func search[T any](ctx context.Context, t *toolset, call *tools.Call, path, glob
 	case limited.Err() != nil:
 		err = fs.SearchAborted.Errorf("the search was stopped after %d ms: narrow the path or the pattern", t.TimeoutMs)
 	default:
+		err = fs.SuggestLookAlikes(ctx, t.files, policy, fs.Cwd(call.Agent, policy), query.Root, err)
 		err = fs.SearchFailed.Errorf("cannot search %w", err)
 	}
 	return query, found, err
@@ -99,6 +100,19 @@ func (t *toolset) save(call *tools.Call, whole func() string) string {
 		}
 	}
 	return " The full result could not be saved: narrow the search to see the rest."
+}
+
+// Ignored is the argument that asks for what git ignores.
+type Ignored struct {
+	IncludeIgnored bool `json:"include_ignored,omitzero" doc:"Also look at files that git ignores."`
+}
+
+// ignoredNote follows an empty result.
+func ignoredNote(ignored bool) string {
+	if !ignored {
+		return ""
+	}
+	return "\n\n(Files that git ignores were left out. Set include_ignored to look at them too.)"
 }
 
 func skippedNote(skipped []string) string {

@@ -43,6 +43,30 @@ func TestResultsAndRefusals(t *testing.T) {
 	}
 }
 
+func TestAMinifiedLineIsCutAroundItsMatch(t *testing.T) {
+	w := filetest.Boot(t, dshtest.Options{Patch: "- {id: tool-fs-search, config: {sampleOverCapGlobResults: false, rawOutputMaxBytes: 50000}}"})
+	filler := strings.Repeat("变x", 100_000)
+	w.Put("first.js", "needle"+filler)
+	w.Put("middle.js", filler+"needle"+filler)
+	w.Put("last.js", filler+"needle\r\n")
+	for _, pattern := range []string{"needle", `(?i)N\\w+E`} {
+		result := w.Call(w.Agent(), "grep", `{"pattern":"`+pattern+`"}`)
+		require.NoError(t, result.Err)
+		assert.Equal(t, 3, strings.Count(result.Text, "needle"))
+		assert.Less(t, len(result.Text), 6300)
+	}
+}
+
+func TestAnEmptyResultSaysThatIgnoredFilesWereLeftOut(t *testing.T) {
+	w := filetest.Boot(t, dshtest.Options{})
+	w.Put(".gitignore", "out\n")
+	w.Put("out/a.js", "needle")
+	for tool, pattern := range map[string]string{"glob": "*.js", "grep": "needle"} {
+		assert.Contains(t, w.Call(w.Agent(), tool, `{"pattern":"`+pattern+`"}`).Text, "Set include_ignored")
+		assert.Contains(t, w.Call(w.Agent(), tool, `{"pattern":"`+pattern+`","include_ignored":true}`).Text, "out/a.js")
+	}
+}
+
 func TestACappedResultIsSavedWhole(t *testing.T) {
 	w := filetest.Boot(t, dshtest.Options{
 		Plugins: []plugin.Definition{spills.Plugin()},

@@ -52,7 +52,7 @@ func EditorPlugin() plugin.Definition {
 }
 
 func (e *editor) run(ctx context.Context, call *tools.Call, args editorArgs) (string, error) {
-	if !filepath.IsAbs(args.Path) {
+	if !filepath.IsAbs(args.Path) && !fs.StartsAtHome(args.Path) {
 		return "", tools.InvalidArgs.Errorf("path must be absolute, and %.200q is not", args.Path)
 	}
 	var change func(content string) (string, error)
@@ -94,8 +94,12 @@ func (e *editor) create(ctx context.Context, call *tools.Call, args editorArgs) 
 }
 
 func (e *editor) view(ctx context.Context, call *tools.Call, args editorArgs) (string, error) {
-	if info, err := e.files.Stat(args.Path); err == nil && info.IsDir {
-		listing, err := e.list(e.policies.Resolve(call.Agent), filepath.Clean(args.Path), 2)
+	target, err := e.files.Resolve("", args.Path)
+	if err != nil {
+		return "", err
+	}
+	if info, err := e.files.Stat(target.Key); err == nil && info.IsDir {
+		listing, err := e.list(e.policies.Resolve(call.Agent), target.Path, 2)
 		return "The files (f) and directories (d) two levels deep, less hidden ones, node_modules and __pycache__:\n" + text.Clip(listing, e.MaxOutputChars), err
 	}
 	first, most := 1, bounds{lines: math.MaxInt, bytes: utf8.UTFMax * e.MaxOutputChars, lineChars: e.MaxOutputChars}

@@ -55,7 +55,15 @@ func (ws workspace) look(ctx context.Context, call *tools.Call, path string, off
 	if err == nil || errors.Is(err, fs.NotFound) {
 		fs.Observed.Notify(ws.scope(call), fs.Observation{Access: fs.Access{Agent: call.Agent, Target: target}, Version: info.Version})
 	}
-	return w, err
+	return w, ws.explain(ctx, call, policy, target, err)
+}
+
+// explain adds look-alikes to the error of a call whose file may be missing.
+func (ws workspace) explain(ctx context.Context, call *tools.Call, policy sandbox.Policy, target fs.Target, err error) error {
+	if !errors.Is(err, fs.NotFound) && !errors.Is(err, fs.NotObserved) {
+		return err
+	}
+	return fs.SuggestLookAlikes(ctx, ws.files, policy, fs.Cwd(call.Agent, policy), target, err)
 }
 
 // update changes or creates a file, and returns the path to show.
@@ -72,13 +80,13 @@ func (ws workspace) update(ctx context.Context, call *tools.Call, path string, e
 	access := fs.Access{Agent: call.Agent, Target: target}
 	guard, err := intent.Run(ctx, ws.scope(call), access, func(context.Context) (fs.Guard, error) { return fs.Guard{}, nil })
 	if err != nil {
-		return "", err
+		return "", ws.explain(ctx, call, policy, target, err)
 	}
 	version, err := ws.files.Update(ctx, policy, target, guard, change)
 	if err == nil {
 		fs.Observed.Notify(ws.scope(call), fs.Observation{Access: access, Version: version, Wrote: true})
 	}
-	return target.Path, err
+	return target.Path, ws.explain(ctx, call, policy, target, err)
 }
 
 type edited struct {
@@ -114,10 +122,14 @@ func readText(file io.Reader, size int64) (string, error) {
 	if _, err := io.Copy(&content, io.LimitReader(file, maxEditBytes)); err != nil {
 		return "", err
 	}
-	if !utf8.ValidString(content.String()) || strings.Contains(content.String(), "\x00") {
+	if !isText(content.String()) {
 		return "", fs.NotText.Errorf(notText)
 	}
 	return content.String(), nil
+}
+
+func isText(content string) bool {
+	return utf8.ValidString(content) && !strings.Contains(content, "\x00")
 }
 
 // diff is logged with the result of a write or an edit, for front ends to show.

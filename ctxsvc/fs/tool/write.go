@@ -3,6 +3,7 @@ package tool
 import (
 	"context"
 	"io"
+	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/fs"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
@@ -29,9 +30,10 @@ const writtenSchema = `{"type":"object","properties":{"path":{"type":"string"},"
 
 func (t *toolset) writeTool() tools.Tool {
 	return tools.Define(tools.Tool{
-		Name:        "write",
-		Description: "Create a text file, with any missing directories, or replace all of a file that you have read.",
-		Output:      []byte(writtenSchema),
+		Name: "write",
+		Description: "Create a text file, with any missing directories, or replace all of a file that you have read. " +
+			"An existing file keeps its line ends.",
+		Output: []byte(writtenSchema),
 	}, t.write, func(_ writeArgs, w written) string {
 		if w.Operation == "create" {
 			return envelope(w.Path, "Created file")
@@ -47,10 +49,17 @@ func (t *toolset) write(ctx context.Context, call *tools.Call, args writeArgs) (
 			return w.After, nil
 		}
 		w.Operation = "update"
-		if max(int(size), len(w.After)) < t.files.DiffBasisMaxBytes() {
-			if before, err := readText(old, size); err == nil { // what is replaced need not be text
-				w.Before = &before
-			}
+		// The start of a large file is enough to tell how it was saved.
+		const sampleBytes = 1 << 20
+		basis := t.files.DiffBasisMaxBytes()
+		data, err := io.ReadAll(io.LimitReader(old, int64(max(basis, sampleBytes))))
+		if err != nil {
+			return "", err
+		}
+		before := string(data)
+		w.After = savedLike(before, w.After)
+		if max(int(size), len(w.After)) < basis && isText(before) { // what is replaced need not be text
+			w.Before = &before
 		}
 		return w.After, nil
 	})
@@ -60,4 +69,46 @@ func (t *toolset) write(ctx context.Context, call *tools.Call, args writeArgs) (
 		call.Meta = diffOf(w.Path, "", w.After)
 	}
 	return w, err
+}
+
+// savedLike gives content the byte order mark and the line ends of the old text, neither of which
+// read shows. Where those ends are mixed, a line that was there keeps its own.
+func savedLike(old, content string) string {
+	if content == "" || strings.Contains(old, "\x00") {
+		return content
+	}
+	var out strings.Builder
+	old, marked := strings.CutPrefix(old, bom)
+	if marked {
+		out.WriteString(bom)
+		content = strings.TrimPrefix(content, bom)
+	}
+	if !strings.Contains(old, "\r\n") {
+		return out.String() + content
+	}
+	ends := map[string][]string{}
+	for line := range strings.Lines(old) {
+		if text, end := cutLineEnd(line); end != "" {
+			ends[text] = append(ends[text], end)
+		}
+	}
+	usual := lineEnd(old)
+	for line := range strings.Lines(content) {
+		text, end := cutLineEnd(line)
+		if had := ends[text]; end == "\n" && len(had) > 0 {
+			end, ends[text] = had[0], had[1:]
+		} else if end == "\n" {
+			end = usual
+		}
+		out.WriteString(text + end)
+	}
+	return out.String()
+}
+
+func cutLineEnd(line string) (text, end string) {
+	text, ended := strings.CutSuffix(line, "\n")
+	if ended {
+		text = strings.TrimSuffix(text, "\r")
+	}
+	return text, line[len(text):]
 }

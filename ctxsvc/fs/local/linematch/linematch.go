@@ -104,6 +104,9 @@ func (m *Matcher) Lines(text []byte) iter.Seq2[int, []byte] {
 	}
 }
 
+// End returns about where the first match ends in a text that begins with a matching line.
+func (m *Matcher) End(text []byte) int { return m.find(text) }
+
 // candidate returns a place in the next line that may match, or len(text).
 func (m *Matcher) candidate(text []byte, from int) int {
 	if m.pattern.finders == nil {
