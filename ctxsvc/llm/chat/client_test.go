@@ -186,6 +186,8 @@ func TestOnlyAServerThatHasAnsweredIsWaitedFor(t *testing.T) {
 
 	page := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>") })
 	assert.False(t, policy.Allows(ask(t, connect(t, page, time.Minute)).Failure(), llm.FewRetries+1))
+	wrongScheme := strings.Replace(page, "http:", "https:", 1)
+	assert.False(t, policy.Allows(ask(t, connect(t, wrongScheme, time.Minute)).Failure(), 1))
 }
 
 func TestSilenceTimesOut(t *testing.T) {
