@@ -68,6 +68,7 @@
     - {id: sandbox, name: sandbox-local}
     - {id: subprocess, name: subprocess-local}
     - {id: shell-env, name: shell-env}
+    - {id: shell-caches, name: shell-caches}
     - id: bash-sandbox
       name: bash-sandbox
       config: {timeoutMs: 60000}

@@ -48,10 +48,7 @@ func (l *launcher) Prepare() (*launch.Info, loader.Options, error) {
 		return nil, loader.Options{}, err
 	}
 	stderr := terminal.NewConsole(os.Stderr)
-	env, err := launch.ReadEnv(os.Environ(), cwd, home, func(err error) { slog.New(stderr).Warn(err.Error()) })
-	if err != nil {
-		return nil, loader.Options{}, err
-	}
+	env := launch.ReadEnv(os.Environ(), cwd, home, func(err error) { slog.New(stderr).Warn(err.Error()) })
 	info := &launch.Info{Version: version, Profile: cmp.Or(l.profile, "headless"), Home: home, Cwd: cwd, Env: env,
 		PluginDirs: absolute(cwd, append([]string{filepath.Join(home, "plugins")}, l.pluginDirs...)),
 		Stdin:      os.Stdin, Stdout: os.Stdout, Stderr: stderr}

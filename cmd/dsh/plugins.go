@@ -42,6 +42,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/settings"
 	"github.com/dsh-go/dsh/ctxsvc/shell"
 	"github.com/dsh-go/dsh/ctxsvc/shell/bash"
+	"github.com/dsh-go/dsh/ctxsvc/shell/caches"
 	shelltool "github.com/dsh-go/dsh/ctxsvc/shell/tool"
 	"github.com/dsh-go/dsh/ctxsvc/skills"
 	skillslocal "github.com/dsh-go/dsh/ctxsvc/skills/local"
@@ -72,6 +73,7 @@ func nativePlugins() []plugin.Definition {
 		agent.Plugin(), loop.Plugin(), prompt.Plugin(), instructions.Plugin(), commands.Plugin(),
 		tools.Plugin(), tools.TimeoutPlugin(), spilllocal.Plugin(), spillpolicy.Plugin(), repeat.Plugin(), approval.Plugin(), presets.Plugin(),
 		sandboxpolicy.Plugin(), sandboxlocal.Plugin(), subprocesslocal.Plugin(),
+		caches.Plugin(),
 		shell.EnvPlugin(), bash.SandboxPlugin(), bash.LocalPlugin(), shelltool.Plugin(), jobslocal.Plugin(), jobstool.Plugin(),
 		fslocal.Plugin(), observe.Plugin(), fstool.Plugin(), fstool.EditorPlugin(), search.Plugin(),
 		questions.Plugin(), questionstool.Plugin(), plan.Plugin(), todo.Plugin(), skills.Plugin(), skillslocal.Plugin(), skillstool.Plugin(),

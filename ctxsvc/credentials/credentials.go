@@ -81,6 +81,7 @@ func (s *Service) Lookup(name string) (string, Source) {
 }
 
 func lookup(env *launch.Env, stored, name string) (string, Source) {
+	env.MarkSecret(name)
 	switch value, source := env.Lookup(name); {
 	case value != "" && source == launch.FromProcess:
 		return value, FromEnv

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Source is where a variable's value came from.
@@ -20,7 +21,11 @@ const (
 )
 
 // Env is a snapshot of the environment and the two .env files.
-type Env struct{ vars map[string]variable }
+type Env struct {
+	vars           map[string]variable
+	withoutSecrets func() map[string]string
+	marked         sync.Map // the names that were used as credentials
+}
 
 type variable struct {
 	value  string
@@ -28,11 +33,11 @@ type variable struct {
 }
 
 // ReadEnv layers the inherited environment over .env in cwd, over .env in home.
-// A file that cannot be read is passed to warn. One that sets a variable which
-// decides what code runs or where requests go is an error, since a cloned
-// repository may hold it.
-func ReadEnv(inherited []string, cwd, home string, warn func(error)) (*Env, error) {
-	env := &Env{map[string]variable{}}
+// A file that cannot be read is passed to warn. A line that would decide what code
+// runs or where requests go is ignored, since a cloned repository may hold it.
+func ReadEnv(inherited []string, cwd, home string, warn func(error)) *Env {
+	env := &Env{vars: map[string]variable{}}
+	env.withoutSecrets = sync.OnceValue(env.removeSecrets)
 	for _, layer := range []struct {
 		dir    string
 		source Source
@@ -47,17 +52,20 @@ func ReadEnv(inherited []string, cwd, home string, warn func(error)) (*Env, erro
 		}
 		banned := regexp.MustCompile(startupOnly)
 		for _, name := range slices.Sorted(maps.Keys(values)) {
-			if banned.MatchString(name) {
-				return nil, fmt.Errorf("%s sets %s, which only the shell that starts dsh may set: remove it from the file and export it there", path, name)
+			switch {
+			case !banned.MatchString(name):
+				env.set(name, values[name], layer.source)
+			// The other lines of a project's file are meant for the project.
+			case layer.source == FromUserEnv, strings.HasPrefix(name, "DSH_"), strings.HasPrefix(name, "DEEPSEEK_"):
+				warn(fmt.Errorf("%s: %s is ignored, because only the shell that starts dsh may set it", path, name))
 			}
-			env.set(name, values[name], layer.source)
 		}
 	}
 	for _, entry := range inherited {
 		name, value, _ := strings.Cut(entry, "=")
 		env.set(name, value, FromProcess)
 	}
-	return env, nil
+	return env
 }
 
 // set never lets an empty value hide a weaker layer's.

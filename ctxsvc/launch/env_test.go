@@ -18,9 +18,7 @@ func dirWith(t *testing.T, dotEnv string) string {
 }
 
 func read(t *testing.T, cwd, home string, inherited ...string) *launch.Env {
-	env, err := launch.ReadEnv(inherited, cwd, home, func(err error) { t.Errorf("warned: %v", err) })
-	require.NoError(t, err)
-	return env
+	return launch.ReadEnv(inherited, cwd, home, func(err error) { t.Errorf("warned: %v", err) })
 }
 
 func TestPrecedence(t *testing.T) {
@@ -44,19 +42,21 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestStartUpVariablesAreRefused(t *testing.T) {
-	for _, name := range []string{"DSH_HOME", "deepseek_base_url", "https_proxy", "PATH", "LD_PRELOAD", "BASH_ENV", "NODE_OPTIONS", "GIT_SSH_COMMAND", "GIT_CONFIG_COUNT", "SSL_CERT_FILE"} {
-		dir := dirWith(t, name+"=x\n")
-		_, err := launch.ReadEnv(nil, dir, t.TempDir(), nil)
-		assert.ErrorContains(t, err, filepath.Join(dir, ".env")+" sets "+name)
+func TestStartUpVariablesAreIgnored(t *testing.T) {
+	for _, name := range []string{"deepseek_base_url", "https_proxy", "PATH", "LD_PRELOAD", "PYTHONPATH", "GIT_CONFIG_COUNT"} {
+		assert.Equal(t, map[string]string{"A": "kept"}, read(t, dirWith(t, name+"=x\nA=kept\n"), t.TempDir()).All())
 	}
+	var warnings []error
+	cwd, home := dirWith(t, "DSH_HOME=x\n"), dirWith(t, "HTTPS_PROXY=x\n")
+	assert.Empty(t, launch.ReadEnv(nil, cwd, home, func(err error) { warnings = append(warnings, err) }).All())
+	require.Len(t, warnings, 2, "these lines were meant for dsh")
+	assert.ErrorContains(t, warnings[1], filepath.Join(cwd, ".env")+": DSH_HOME is ignored")
 	assert.Len(t, read(t, dirWith(t, "NODE_ENV=x\nMY_PATH=x\n"), t.TempDir()).All(), 2)
 }
 
 func TestABrokenFileWarnsWithoutQuotingIt(t *testing.T) {
 	var warning error
-	env, err := launch.ReadEnv(nil, dirWith(t, "A='two\nlines'\nKEY=\"hunter2\njust words\nC=kept"), dirWith(t, "B=user\n"), func(err error) { warning = err })
-	require.NoError(t, err)
+	env := launch.ReadEnv(nil, dirWith(t, "A='two\nlines'\nKEY=\"hunter2\njust words\nC=kept"), dirWith(t, "B=user\n"), func(err error) { warning = err })
 	require.ErrorContains(t, warning, ".env:3: ")
 	assert.NotContains(t, warning.Error(), "hunter2")
 	assert.Equal(t, map[string]string{"A": "two\nlines", "B": "user", "C": "kept"}, env.All())

@@ -25,6 +25,16 @@ type Service interface {
 	Start(ctx context.Context, request Request) (Process, error)
 }
 
+// CachesKey is the optional service that gives confined commands caches to write.
+const CachesKey cordis.Key[Caches] = "shellCaches"
+
+// Caches stands in for the user's own caches, which a confined command may only read.
+type Caches interface {
+	// Prepare returns the policy with its workspace's caches made writable, and the
+	// variables that point tools at them. It changes only a workspace-write policy.
+	Prepare(policy sandbox.Policy) (sandbox.Policy, map[string]string)
+}
+
 // Request is a command to run.
 type Request struct {
 	Command string

@@ -95,8 +95,7 @@ func TryBoot(t testing.TB, options Options) (*Tree, error) {
 	home, cwd := directory(t, options.Home), directory(t, options.Cwd)
 	tree.auditLater(t, home, tree.Model)
 	inherited := []string{"PATH=" + os.Getenv("PATH"), "DEEPSEEK_BASE_URL=" + tree.Model.URL, "DEEPSEEK_API_KEY=sk-test"}
-	env, err := launch.ReadEnv(append(inherited, options.Env...), cwd, home, func(err error) { t.Error(err) })
-	require.NoError(t, err)
+	env := launch.ReadEnv(append(inherited, options.Env...), cwd, home, func(err error) { t.Error(err) })
 	tree.Info = &launch.Info{Version: "test", Profile: "test", Home: home, Cwd: cwd, Env: env,
 		PluginDirs: []string{filepath.Join(home, "plugins")}, PatchFiles: []string{filepath.Join(home, compose.PatchFile)},
 		Stdin: strings.NewReader(""), Stdout: io.Discard, Stderr: &tree.logs}

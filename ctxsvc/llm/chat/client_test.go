@@ -32,8 +32,7 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 
 func envOf(t testing.TB, variables ...string) *launch.Env {
 	dir := t.TempDir()
-	env, err := launch.ReadEnv(variables, dir, dir, nil)
-	require.NoError(t, err)
+	env := launch.ReadEnv(variables, dir, dir, nil)
 	return env
 }
 

@@ -84,6 +84,10 @@ func (s *service) Run(caller context.Context, request shell.Request) (shell.Resu
 }
 
 func (s *service) Start(ctx context.Context, request shell.Request) (shell.Process, error) {
+	var cacheEnv map[string]string
+	if caches, ok := shell.CachesKey.Get(s.c); ok && s.Confines() {
+		request.Policy, cacheEnv = caches.Prepare(request.Policy)
+	}
 	confinement, err := s.confine([]string{"bash", "-c", "--", request.Command}, request.Policy)
 	if err != nil {
 		return nil, err
@@ -99,13 +103,14 @@ func (s *service) Start(ctx context.Context, request shell.Request) (shell.Proce
 		Argv:      confinement.Argv,
 		Isolation: confinement.Isolation,
 		Dir:       cmp.Or(request.Dir, s.Cwd),
-		Env:       map[string]string{"NO_COLOR": "1", "TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat"},
+		Env:       shell.Unattended(),
 		Stdout:    io.MultiWriter(p.output.Stdout(), &p.outDenials),
 		Stderr:    io.MultiWriter(p.output.Stderr(), &p.errDenials, &p.stderr),
 		Grace:     time.Duration(s.GraceMs) * time.Millisecond,
 	}
 	maps.Copy(spec.Env, confinement.Env)
 	maps.Copy(spec.Env, request.Env)
+	maps.Copy(spec.Env, cacheEnv)
 	if request.Stdin != "" {
 		spec.Stdin = strings.NewReader(request.Stdin)
 	}

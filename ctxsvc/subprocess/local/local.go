@@ -19,7 +19,6 @@ import (
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/launch"
-	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/subprocess"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -37,32 +36,9 @@ type service struct {
 func Plugin() plugin.Definition {
 	return plugin.Simple("subprocess-local", func(c *cordis.Context) error {
 		info := launch.Key.Use(c)
-		s := &service{cwd: info.Cwd, keepers: newPool(), env: sync.OnceValue(func() map[string]string { return scrubbed(info) })}
+		s := &service{cwd: info.Cwd, keepers: newPool(), env: info.Env.ForPrograms}
 		return errors.Join(c.Defer("programs", s.keepers.close), subprocess.Key.Provide(c, s))
 	}, launch.Key)
-}
-
-// scrubbed is the environment that every program gets.
-func scrubbed(info *launch.Info) map[string]string {
-	env := info.Env.All(launch.FromProcess)
-	if !leadsIntoHome(info, filepath.Join(info.Cwd, ".env")) {
-		maps.Copy(env, info.Env.All(launch.FromProjectEnv))
-	}
-	maps.DeleteFunc(env, func(name, _ string) bool {
-		name = strings.ToUpper(name)
-		return strings.HasPrefix(name, "DSH_") ||
-			slices.ContainsFunc([]string{"KEY", "PASSWORD", "SECRET", "TOKEN"}, func(word string) bool { return strings.Contains(name, word) })
-	})
-	return env
-}
-
-// leadsIntoHome catches a project's .env that is really one of the home's files.
-func leadsIntoHome(info *launch.Info, path string) bool {
-	target, _ := filepath.EvalSymlinks(path)
-	return slices.ContainsFunc([]string{"", ".env", ".credentials.yaml", "secrets"}, func(name string) bool {
-		secret, err := filepath.EvalSymlinks(info.HomePath(name))
-		return err == nil && sandbox.Within(target, secret)
-	})
 }
 
 func (s *service) LookPath(name string) (string, error) {
@@ -93,7 +69,7 @@ func (s *service) prepare(spec subprocess.Spec) (request, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return request{}, subprocess.SpawnFailed.Errorf("the working directory %q does not exist or is not a directory", dir)
 	}
-	env := maps.Clone(s.env())
+	env := s.env()
 	env["PWD"] = dir
 	maps.Copy(env, spec.Env)
 	var entries []string

@@ -56,7 +56,7 @@ func TestEnvironment(t *testing.T) {
 		assert.NotContains(t, env, "leak")
 		assert.Contains(t, env, "LATIN=caf\xe9\n")
 		assert.Contains(t, env, "GIVEN_KEY=1\n")
-		assert.Equal(t, cwd == project, strings.Contains(env, "FROM_PROJECT=1"))
+		assert.NotContains(t, env, "FROM_PROJECT")
 		tree.Close()
 	}
 }

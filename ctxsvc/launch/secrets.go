@@ -1,0 +1,54 @@
+package launch
+
+import (
+	"maps"
+	"regexp"
+	"strings"
+)
+
+// The patterns below match a name in capitals, with _ between its words.
+const (
+	// secretWord is a whole word, or one of the usual run-together forms.
+	secretWord = `(^|_)([A-Z]*(PASSWORDS?|PASSWD|PASSPHRASE|SECRETS?|TOKEN)|PAT|CREDENTIALS?|CREDS|(SSH|DB|PG)?(PASS|PWD)` +
+		`|[A-Z]*(API|ACCESS|SECRET|PRIVATE|AUTH|APP|LICENSE|MASTER|SIGNING|ENCRYPTION|SSH)KEYS?|KEYS?)\d*(_|$)`
+	// secretEnding is a word that means a secret only when it comes last, unlike in SSH_AUTH_SOCK.
+	secretEnding = `(^|_)(AUTH|AUTHORIZATION|COOKIE|JWT|PW|(API|ACCESS|AUTH)_TOKENS)$`
+	harmlessName = `^(PWD|GIT_CONFIG_KEY_\d+)$`
+)
+
+// secretInValue matches a secret within a value. Its groups hold the text around the secret.
+const secretInValue = `(?i)(https?://)[^\s/?#]+@` + // a token often stands in the place of the user
+	`|(://[^\s/:@]*):[^\s/]+(@)` +
+	`|((?:password|passwd|[;\s]pwd|secret|token|api[_-]?key)=)(?:"[^"]*"|'[^']*'|[^\s;&"']+)` +
+	`|(authorization[:=] ?)(?:(?:basic|bearer|token) )?[^\s,'"]+` +
+	`|(?s:-----BEGIN [A-Z ]*PRIVATE KEY.*)`
+
+// MarkSecret keeps a variable from programs, whatever its name looks like.
+func (e *Env) MarkSecret(name string) { e.marked.Store(name, true) }
+
+// ForPrograms returns what the programs that dsh starts inherit: the environment of the
+// user's shell, less secrets and DSH_ variables. It holds nothing from a .env file.
+func (e *Env) ForPrograms() map[string]string {
+	env := maps.Clone(e.withoutSecrets())
+	for name := range e.marked.Range {
+		delete(env, name.(string))
+	}
+	return env
+}
+
+func (e *Env) removeSecrets() map[string]string {
+	secretName := regexp.MustCompile(secretWord + "|" + secretEnding)
+	harmless := regexp.MustCompile(harmlessName)
+	secretPart := regexp.MustCompile(secretInValue)
+	wordBreak := regexp.MustCompile(`([a-z\d])([A-Z])|[^A-Za-z\d]`)
+	env := map[string]string{}
+	for name, value := range e.All(FromProcess) {
+		words := strings.ToUpper(wordBreak.ReplaceAllString(name, "${1}_${2}"))
+		if strings.HasPrefix(words, "DSH_") || secretName.MatchString(words) && !harmless.MatchString(name) {
+			continue
+		}
+		// The rest of the value stays: without its index's address, a tool would turn to the public one.
+		env[name] = secretPart.ReplaceAllString(value, "${1}${2}${3}${4}${5}")
+	}
+	return env
+}
