@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
@@ -75,11 +76,17 @@ func (u unreviewed) Unwrap() error { return u.error }
 
 // admit returns the result of a call that must not run, or nil.
 func (s *Service) admit(ctx context.Context, call *Call) *Result {
-	call.Tool = s.Get(call.Agent, call.Name)
-	err := cmp.Or(ctx.Err(), s.outOfReach(call), checkNames(call))
-	if err == nil {
-		err = s.decide(ctx, call)
-	}
+	err := s.steadily(ctx, func(moved func() bool) error {
+		call.Tool = s.Get(call.Agent, call.Name)
+		err := cmp.Or(ctx.Err(), s.outOfReach(call), checkNames(call))
+		if err == nil {
+			err = s.decide(ctx, call)
+		}
+		if err == nil && moved() {
+			return errMoved
+		}
+		return err
+	})
 	if ctx.Err() != nil {
 		err = unreviewed{errNotStarted()}
 	}
@@ -121,8 +128,15 @@ func (s *Service) decide(ctx context.Context, call *Call) (err error) {
 }
 
 func (s *Service) execute(caller context.Context, call *Call) Result {
-	output, err := Execute.Run(caller, s.context(call.Agent), call, func(ctx context.Context) (Output, error) {
-		return runBody(ctx, caller, call)
+	var output Output
+	err := s.steadily(caller, func(moved func() bool) (err error) {
+		output, err = Execute.Run(caller, s.context(call.Agent), call, func(ctx context.Context) (Output, error) {
+			if moved() {
+				return Output{}, errMoved
+			}
+			return runBody(ctx, caller, call)
+		})
+		return err
 	})
 	if err == nil {
 		err = checkValue(call, output.Value)
@@ -204,7 +218,17 @@ func finalize(call *Call, result *Result) (err error) {
 func (s *Service) review(ctx context.Context, call *Call, result Result) (_ Result, err error) {
 	defer cordis.Recover(&err)
 	accept := func(context.Context) (Review, error) { return Review{}, nil }
-	review, err := PostExecute.Run(ctx, s.context(call.Agent), Outcome{call, result}, accept)
+	var review Review
+	err = s.steadily(ctx, func(moved func() bool) (err error) {
+		review, err = PostExecute.Run(ctx, s.context(call.Agent), Outcome{call, result}, accept)
+		if err == nil && moved() {
+			return errMoved
+		}
+		return err
+	})
+	if _, unheard := errors.AsType[unreviewed](err); unheard {
+		return result, fmt.Errorf("the call may have taken effect, but its result is withheld: %w", err)
+	}
 	switch {
 	case err != nil:
 	case review.Block != "":

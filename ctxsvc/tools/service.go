@@ -8,6 +8,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/loader"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
@@ -20,6 +21,7 @@ const Changed cordis.Emit[struct{}] = "tools/change"
 // Service holds the tools and runs calls.
 type Service struct {
 	c            *cordis.Context
+	rows         *loader.Loader // nil in a tree that has none
 	config       Config
 	modes        cordis.Registry[Mode]
 	tools        cordis.Registry[*Tool]
@@ -30,7 +32,8 @@ type Service struct {
 // Plugin provides [Key].
 func Plugin() plugin.Definition {
 	return plugin.Define("tools", Config{Mode: Native, MaxParallelSubCalls: 10}, func(c *cordis.Context, config Config) error {
-		return Key.Provide(c, &Service{c: c, config: config})
+		rows, _ := loader.Key.Get(c)
+		return Key.Provide(c, &Service{c: c, rows: rows, config: config})
 	})
 }
 
@@ -73,6 +76,21 @@ func (s *Service) register(c *cordis.Context, tool *Tool) error {
 type Filter struct {
 	Allow []string `json:"allow,omitzero" doc:"if given, only these tools are kept"`
 	Deny  []string `json:"deny,omitzero" doc:"these tools are left out"`
+}
+
+// Intersect returns the filter that keeps only what both keep. Either may be nil.
+func Intersect(f, other *Filter) *Filter {
+	if f == nil {
+		return other
+	}
+	if other == nil {
+		return f
+	}
+	both := &Filter{Allow: other.Allow, Deny: append(slices.Clone(f.Deny), other.Deny...)}
+	if f.Allow != nil {
+		both.Allow = slices.DeleteFunc(slices.Clone(f.Allow), func(name string) bool { return !other.admits(name) })
+	}
+	return both
 }
 
 func (f Filter) admits(name string) bool {

@@ -18,13 +18,14 @@ type Layer struct {
 	// Fallback rows give way, without an error, to any other row with their id.
 	Fallback bool
 	items    []*Value
+	blank    bool // its file holds no document, not even []
 }
 
 // ParseLayer reads the text of a patch file. One with no entries patches nothing.
 func ParseLayer(label, file string, data []byte) (Layer, error) {
 	root, err := parse(file, data)
 	if err != nil || root == nil {
-		return Layer{Label: label}, err
+		return Layer{Label: label, blank: err == nil}, err
 	}
 	if root.kind != list {
 		return Layer{Label: label}, root.Errorf("a patch file must be a list: start each entry with -")
@@ -48,6 +49,8 @@ func FileLayer(file, name string) Layer {
 type Tree struct {
 	Rows     []*Row
 	Warnings []string // items that were skipped or have no effect
+	// Orphans are what the entries for each unknown id add up to. They are not among the rows.
+	Orphans []*Row
 }
 
 type composer struct {
@@ -58,6 +61,7 @@ type composer struct {
 	warnings []string
 	errors   []error
 	idle     []idleConfig
+	orphans  []*Row
 	twins    map[string]int // how many rows without an id have each content
 }
 
@@ -77,11 +81,11 @@ func Compose(layers ...Layer) (*Tree, error) {
 		}
 	}
 	for _, idle := range c.idle {
-		if off := idle.row.disabledBy(); off != nil {
+		if off := idle.row.disabledBy(); off != nil && !idle.row.Orphan {
 			c.warn(idle.at, "row %s stays disabled, so this config has no effect: give %s `disabled: false`", idle.row.ID, off.ID)
 		}
 	}
-	return &Tree{c.top.Children, c.warnings}, errors.Join(c.errors...)
+	return &Tree{c.top.Children, c.warnings, c.orphans}, errors.Join(c.errors...)
 }
 
 // All returns every row, groups and their children included.
@@ -126,6 +130,7 @@ func (c *composer) apply(item *Value) error {
 		return c.insert(&c.top, insert)
 	case row == nil:
 		c.warn(item.Place, "skipped: no row has the id %q (--dump-config lists them; a new row goes under insert)", fields.ID)
+		c.patchOrphan(fields.ID, item)
 	case insert != nil && !row.Group:
 		c.warn(item.Place, "skipped: row %s is not a group, so nothing can be inserted into it", row.ID)
 	case insert != nil:
@@ -137,6 +142,22 @@ func (c *composer) apply(item *Value) error {
 		return c.patch(row, item)
 	}
 	return nil
+}
+
+// patchOrphan applies an entry to the row that a dropped-in file named after id would have.
+func (c *composer) patchOrphan(id string, item *Value) {
+	if item.get("insert") != nil || id == groupName {
+		return
+	}
+	at := slices.IndexFunc(c.orphans, func(row *Row) bool { return row.ID == id })
+	if at < 0 {
+		name := item.get("id")
+		fields := &Value{Place: item.Place, kind: mapping, keys: []string{"id", "name"}, items: []*Value{name, name}}
+		row := &Row{Place: item.Place, Origin: c.layer.Label, Orphan: true, fields: fields, parent: &c.top}
+		row.ID, row.Name = id, id
+		at, c.orphans = len(c.orphans), append(c.orphans, row)
+	}
+	_ = c.patch(c.orphans[at], item) // the entry is reported as skipped, whatever else is wrong with it
 }
 
 func (c *composer) insert(parent *Row, rows *Value) error {

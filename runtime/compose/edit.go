@@ -12,8 +12,6 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
-
-	"github.com/dsh-go/dsh/internal/text"
 )
 
 const lockWait = 10 * time.Second
@@ -40,7 +38,7 @@ func EditPatch(file, id string, check func(Layer) error, changes ...Change) erro
 		return fmt.Errorf("cannot lock %s: %w", file, err)
 	}
 	defer unlock()
-	before, err := text.ReadFile(file)
+	before, err := readFile(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

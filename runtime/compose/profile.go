@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/internal/links"
 	"github.com/dsh-go/dsh/runtime/schema"
 )
 
@@ -30,6 +31,7 @@ type Layers struct {
 	Bundles []Layer
 	User    []Layer  // each labelled with its file, which need not exist
 	Files   []string // every file on disk that was looked for, even if reading failed
+	Blank   []string // those of them that are missing or hold no document
 }
 
 // UserFiles returns the patch file of this profile and that of every profile, which wins.
@@ -42,9 +44,8 @@ func (p Profile) Read() (Layers, error) {
 	layers, err := p.readBundles()
 	own, shared := p.UserFiles()
 	files := append([]string{own, shared}, p.Patches...)
-	layers.Files = append(layers.Files, files...)
 	for _, file := range files {
-		layer, layerErr := readLayer(file, file)
+		layer, layerErr := layers.read(file, file)
 		layers.User = append(layers.User, layer)
 		if !errors.Is(layerErr, fs.ErrNotExist) || slices.Contains(p.Patches, file) {
 			err = errors.Join(err, layerErr)
@@ -53,16 +54,36 @@ func (p Profile) Read() (Layers, error) {
 	return layers, err
 }
 
-func readLayer(label, file string) (Layer, error) {
+// readFile does not take a link that leads nowhere for a file that was never made.
+func readFile(file string) ([]byte, error) {
+	data, err := text.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		if dangling := links.Check(file); dangling != nil {
+			return nil, dangling
+		}
+	}
+	return data, err
+}
+
+// read reads one patch file, and notes it in Files and Blank.
+func (l *Layers) read(label, file string) (Layer, error) {
+	l.Files = append(l.Files, file)
 	// A reload would find a pipe empty, and silently drop what it had said.
 	if info, err := os.Stat(file); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
 		return Layer{Label: label}, fmt.Errorf("%s is a pipe, and a patch is read again at each reload: save it to a file", file)
 	}
-	data, err := text.ReadFile(file)
+	data, err := readFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		l.Blank = append(l.Blank, file)
+	}
 	if err != nil {
 		return Layer{Label: label}, fmt.Errorf("cannot read a patch file: %w", err)
 	}
-	return ParseLayer(label, file, data)
+	layer, err := ParseLayer(label, file, data)
+	if layer.blank {
+		l.Blank = append(l.Blank, file)
+	}
+	return layer, err
 }
 
 // ComposeBundles composes the bundles alone, so it works while a patch file is broken.
@@ -81,8 +102,9 @@ func (p Profile) readBundles() (layers Layers, err error) {
 	manifest := path.Join("profiles", p.Name, "profile.yml")
 	file := filepath.Join(p.Home, manifest)
 	layers.Files = append(layers.Files, file)
-	data, err := text.ReadFile(file)
+	data, err := readFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
+		layers.Blank = append(layers.Blank, file)
 		if data, err = p.shipped(manifest); err != nil {
 			return layers, fmt.Errorf("there is no profile %q: to make one, write `bundles: [base, headless]` to %s", p.Name, file)
 		}
@@ -136,8 +158,7 @@ func (p Profile) readBundle(layers *Layers, entry *Value) (err error) {
 		layer, err = ParseLayer(name, relative, data)
 	} else {
 		file := filepath.Join(p.Home, relative)
-		layers.Files = append(layers.Files, file)
-		if layer, err = readLayer(name, file); errors.Is(err, fs.ErrNotExist) {
+		if layer, err = layers.read(name, file); errors.Is(err, fs.ErrNotExist) {
 			return entry.Errorf("there is no bundle %q: write its rows to %s", name, file)
 		}
 	}

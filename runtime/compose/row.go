@@ -43,6 +43,7 @@ type Row struct {
 	Origin    string   // the layer that inserted it
 	PatchedBy []string // the layers that then changed it or a descendant
 	Fallback  bool     // it came from a [Layer] marked so
+	Orphan    bool     // it was patched, but never inserted
 
 	fields  *Value
 	parent  *Row

@@ -19,7 +19,7 @@ type Checked struct {
 func Check(options Options, layers compose.Layers) Checked {
 	pass := New(options).newPass(booting)
 	checked := Checked{Problems: map[string]error{}}
-	checked.Tree, checked.Err = options.ComposeWith(layers, pass.dropped)
+	checked.Tree, checked.Err = pass.compose(layers)
 	entries := pass.plan(checked.Tree.Rows, inherited{}, nil, nil)
 	defer discardUnmounted(entries)
 	for _, e := range entries {

@@ -17,7 +17,7 @@ import (
 type entry struct {
 	row *compose.Row
 	inherited
-	isPolicy bool  // a dropped-in file that is required because of its grants
+	isPolicy bool  // its grants let it forbid things
 	err      error // why it cannot be mounted
 
 	plugin   cordis.Plugin
@@ -66,6 +66,8 @@ func (in inherited) enter(row *compose.Row, evaluate compose.Evaluator) (inherit
 	in.disabled = string(disabled) == "true"
 	return in, err
 }
+
+func (e *entry) isRequiredPolicy() bool { return e.isPolicy && !e.optional && !e.disabled }
 
 func (e *entry) hash() string {
 	if e.module == nil {

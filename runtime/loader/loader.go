@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -34,10 +35,16 @@ type Loader struct {
 	mu      sync.Mutex // lets Rows and Files answer during a reload
 	entries []*entry
 	files   []string
+
+	gate atomic.Pointer[gate]
 }
 
 // New returns a loader that has mounted nothing.
-func New(options Options) *Loader { return &Loader{options: options, refused: map[string]refusal{}} }
+func New(options Options) *Loader {
+	l := &Loader{options: options, refused: map[string]refusal{}}
+	l.gate.Store(new(gate))
+	return l
+}
 
 // Compose reads the layers and the plugin directories, and mounts nothing.
 func (l *Loader) Compose() (*compose.Tree, error) {
@@ -61,39 +68,49 @@ func (l *Loader) Boot(c *cordis.Context) error {
 	}
 	pass := l.newPass(booting)
 	err = pass.load(layers)
+	l.openGate()
 	l.good = layers
 	l.conclude(pass, layers)
 	return err
 }
 
 // Watch reloads whenever a patch file, a bundle or a plugin file changes, until
-// the context that was booted is undone.
+// the context that was booted is undone. A patch file or a policy's module that is
+// missing or empty only for a moment, as during a save, changes nothing.
 func (l *Loader) Watch() error {
 	return l.c.Go("watch", func(ctx context.Context) {
 		paths := func() []string { return slices.Concat(l.Files(), l.options.PluginDirs) }
-		watch.Run(ctx, paths, func() { l.Reload() })
+		watch.RunWithGrace(ctx, paths, func(removed watch.Removed) { l.reload(removed) })
 	})
 }
 
-// Reload brings the rows in line with the files. Changes to the layers apply
+// Reload brings the rows in line with the files as they are now. Changes to the layers apply
 // whole or not at all. A bad plugin file costs only itself, and leaves its last
 // good version serving.
 func (l *Loader) Reload() Report {
+	return l.reload(func(string) bool { return true })
+}
+
+func (l *Loader) reload(removed watch.Removed) Report {
 	l.reloading.Lock()
 	defer l.reloading.Unlock()
 	before := l.snapshot()
 	layers, err := l.options.Profile.Read()
 	pass := l.newPass(reloading)
+	if beingSaved := slices.DeleteFunc(pass.vanished(layers), removed); len(beingSaved) > 0 {
+		return Report{}
+	}
 	if err == nil {
 		err = pass.load(layers)
 	}
 	if err == nil {
 		l.good = layers
 	} else {
-		pass = l.newPass(restoring)
+		pass = pass.undoing()
 		err = errors.Join(err, pass.load(l.good))
 		pass.warn("the change was refused, and the last good configuration stays in force:\n%v", err)
 	}
+	l.openGate()
 	report := Report{changes(before, l.snapshot()), err}
 	if state := l.c.Instance().Status().State; state == cordis.Unloading || state == cordis.Disposed {
 		return report // rows that wait for services which are being withdrawn are no news

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dsh-go/dsh/runtime/internal/links"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
@@ -48,11 +49,17 @@ func (p *pass) candidates(e, initial *entry) (modules []*wasm.Module, err error)
 		}
 	}
 	switch {
+	case e.row.Orphan:
+		shipped = nil
+		err = e.row.Place.Errorf("row %s has no plugin: there is no %s.wasm in %s",
+			e.row.ID, name, strings.Join(p.options.PluginDirs, ", "))
 	case path != "" && p.options.Host != nil:
 		p.paths = append(p.paths, path)
 		var module *wasm.Module
 		if module, err = p.options.Host.Open(path); err == nil {
 			modules = append(modules, module)
+		} else if dangling := links.Check(path); dangling != nil {
+			err = dangling
 		} else {
 			err = fmt.Errorf("%s: %w", path, err)
 		}

@@ -51,6 +51,11 @@ func (o *Options) FindShipped(name string) Shipped {
 	return Shipped{}
 }
 
+// polices reports whether a row's grants let it forbid things.
+func (o *Options) polices(row *compose.Row) bool {
+	return len(row.Grants) > 0 && o.Host != nil && o.Host.Polices(row.Grants)
+}
+
 // droppedFiles finds the dropped-in files, by name.
 func (o *Options) droppedFiles() map[string]string {
 	files := map[string]string{}

@@ -3,6 +3,8 @@ package loader
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/dsh-go/dsh/runtime/compose"
 )
@@ -20,28 +22,65 @@ type pass struct {
 	*Loader
 	occasion occasion
 	dropped  map[string]string // files, by their plugin's name
+	initial  map[string]*entry // what ran before the boot or reload, by id
 	paths    []string          // the plugin files that rows were resolved to
 	retried  []string          // the rows that have fallen back to another module
 	warnings []string
 }
 
 func (l *Loader) newPass(occasion occasion) *pass {
-	return &pass{Loader: l, occasion: occasion, dropped: l.options.droppedFiles()}
+	return &pass{Loader: l, occasion: occasion, dropped: l.options.droppedFiles(), initial: byID(l.snapshot())}
+}
+
+// undoing returns the pass that restores the last good layers after p has failed.
+func (p *pass) undoing() *pass {
+	return &pass{Loader: p.Loader, occasion: restoring, dropped: p.dropped, initial: p.initial}
 }
 
 func (p *pass) warn(format string, args ...any) {
 	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
 }
 
-func (p *pass) load(layers compose.Layers) error {
+// compose keeps a row for each policy that has lost its file, where any other entry
+// for an unknown id is skipped. That row stops a boot, and goes on serving in a reload.
+func (p *pass) compose(layers compose.Layers) (*compose.Tree, error) {
 	tree, err := p.options.ComposeWith(layers, p.dropped)
+	for _, orphan := range tree.Orphans {
+		insertedLater := func(row *compose.Row) bool { return row.ID == orphan.ID }
+		if p.options.polices(orphan) && !orphan.Optional && len(tree.Find(insertedLater)) == 0 {
+			tree.Rows = append(tree.Rows, orphan)
+		}
+	}
+	return tree, err
+}
+
+// vanished lists the files in force that are now missing or empty: the layers', and the policies' modules.
+func (p *pass) vanished(layers compose.Layers) (files []string) {
+	for _, file := range layers.Blank {
+		if slices.Contains(p.good.Files, file) && !slices.Contains(p.good.Blank, file) {
+			files = append(files, file)
+		}
+	}
+	for _, e := range p.snapshot() {
+		if !e.isPolicy || e.module == nil || e.module.Path == "" {
+			continue
+		}
+		// A row that names a path keeps its last good module anyway.
+		if !strings.HasSuffix(e.row.Name, ".wasm") && p.dropped[e.row.Plugin()] != e.module.Path {
+			files = append(files, e.module.Path)
+		}
+	}
+	return files
+}
+
+func (p *pass) load(layers compose.Layers) error {
+	tree, err := p.compose(layers)
 	if err != nil {
 		return err
 	}
 	p.warnings = append(p.warnings, tree.Warnings...)
-	initial := byID(p.snapshot())
 	for {
-		entries := p.plan(tree.Rows, inherited{}, initial, byID(p.snapshot()))
+		entries := p.plan(tree.Rows, inherited{}, p.initial, byID(p.snapshot()))
 		if err := audit(entries, (*entry).failure); err != nil && p.occasion == reloading {
 			discardUnmounted(entries)
 			return err
@@ -86,7 +125,8 @@ func audit(entries []*entry, problemOf func(*entry) error) (err error) {
 		}
 		problem := problemOf(e)
 		if problem != nil && e.isPolicy {
-			problem = fmt.Errorf("%w\nrow %s is granted the right to enforce a policy, so it is required: mend or remove the plugin, or mark the row `optional: true`", problem, e.row.ID)
+			problem = errors.Join(problem, e.row.PlaceOf("grants").Errorf("row %s is granted the right to enforce a policy, "+
+				"so it is required: restore or mend its plugin, delete the entry, or mark it `optional: true`", e.row.ID))
 		}
 		err = errors.Join(err, problem)
 	}

@@ -26,8 +26,8 @@ func (p *pass) plan(rows []*compose.Row, outer inherited, initial, current map[s
 		if e.err == nil && !e.disabled {
 			e.err = p.resolve(e, initial[row.ID], current[row.ID])
 		}
-		if len(row.Grants) > 0 && row.OptionalByDefault() && p.options.Host != nil && p.options.Host.Polices(row.Grants) {
-			e.optional, e.isPolicy = false, true
+		if e.isPolicy = p.options.polices(row); e.isPolicy && row.OptionalByDefault() {
+			e.optional = false
 		}
 		entries = append(entries, e)
 	}
@@ -37,7 +37,7 @@ func (p *pass) plan(rows []*compose.Row, outer inherited, initial, current map[s
 func (p *pass) resolve(e, initial, current *entry) error {
 	definition, native := p.options.FindNative(e.row.Plugin())
 	switch {
-	case !native:
+	case !native || e.row.Orphan:
 		return p.chooseModule(e, initial, current)
 	case e.carryOn(current):
 		return nil

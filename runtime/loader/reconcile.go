@@ -10,6 +10,9 @@ import (
 // can move from one row to another.
 func (p *pass) reconcile(entries []*entry) {
 	old := byID(p.snapshot())
+	if policiesDiffer(p.snapshot(), entries) {
+		p.closeGate()
+	}
 	for _, e := range entries {
 		if was := old[e.row.ID]; was != nil && (e.instance != nil || e.swap(was)) {
 			delete(old, e.row.ID)
@@ -17,6 +20,7 @@ func (p *pass) reconcile(entries []*entry) {
 	}
 	for _, e := range old {
 		if e.instance != nil {
+			p.closeGate() // any plugin may be a guard, or provide what one needs
 			e.instance.Stop()
 			if e.version != nil {
 				defer e.version.Discard() // in case it never became active
@@ -44,6 +48,16 @@ func (p *pass) reconcile(entries []*entry) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.entries = entries
+}
+
+// policiesDiffer reports whether a policy is to be started, changed or no longer required.
+func policiesDiffer(before, after []*entry) bool {
+	policies := func(entries []*entry) []*entry {
+		return slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return !e.isPolicy })
+	}
+	return !slices.EqualFunc(policies(before), policies(after), func(was, e *entry) bool {
+		return e.instance == was.instance && e.isRequiredPolicy() == was.isRequiredPolicy()
+	})
 }
 
 func (e *entry) mount(c *cordis.Context) {

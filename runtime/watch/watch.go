@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,8 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/dsh-go/dsh/runtime/internal/links"
 )
 
 const (
@@ -23,12 +26,25 @@ const (
 	maxDelay   = 2 * time.Second // a steady writer cannot put off the report for ever
 	// Polling stands in when the system has no watches left to give.
 	pollEvery = time.Second
+	// A file that stays away this long was removed on purpose, and is not being saved.
+	grace = 3 * time.Second
 )
 
 // Run calls changed once when watching has begun, and again after each burst of
 // changes to a path or, for a directory, to its entries. It returns when ctx
 // ends. The paths are asked for anew after each call.
 func Run(ctx context.Context, paths func() []string, changed func()) {
+	RunWithGrace(ctx, paths, func(Removed) { changed() })
+}
+
+// Removed is asked about a file that has been found missing or empty. It reports
+// whether the file has stayed so for longer than a save takes.
+type Removed func(path string) bool
+
+// RunWithGrace is [Run] for files that must not count as removed during a save.
+// When removed says no, changed should keep what it has: it is called again once
+// the file is back, or has stayed away for three seconds in which nothing changed.
+func RunWithGrace(ctx context.Context, paths func() []string, changed func(removed Removed)) {
 	// A run that ends at once need not pay for watches.
 	if !sleep(ctx, 5*quiet) {
 		return
@@ -38,19 +54,31 @@ func Run(ctx context.Context, paths func() []string, changed func()) {
 		// Closing inotify waits for the kernel, which nobody else needs to.
 		defer func() { go watcher.Close() }()
 	}
-	for {
-		var targets []string
+	var gone map[string]bool // the files that were asked about, and whether each has stayed away
+	for ctx.Err() == nil {
+		var watched places
 		if err == nil {
-			targets = withLinkTargets(paths())
-			err = arm(watcher, targets)
+			watched = locate(paths())
+			err = watched.arm(watcher)
 		}
-		changed()
-		if err != nil {
-			if !sleep(ctx, pollEvery) {
-				return
-			}
-		} else if slices.Equal(targets, withLinkTargets(paths())) && !awaitBurst(ctx, watcher, targets) {
-			return
+		before := gone
+		gone = map[string]bool{}
+		changed(func(path string) bool {
+			gone[path] = before[path]
+			return gone[path]
+		})
+		inDoubt := slices.Contains(slices.Collect(maps.Values(gone)), false)
+		var expired bool
+		switch {
+		case err != nil && inDoubt:
+			expired = sleep(ctx, grace)
+		case err != nil:
+			sleep(ctx, pollEvery)
+		case watched.equal(locate(paths())):
+			expired = awaitBurst(ctx, watcher, watched, inDoubt)
+		}
+		for path := range gone {
+			gone[path] = gone[path] || expired
 		}
 	}
 }
@@ -64,21 +92,27 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-func withLinkTargets(paths []string) []string {
-	targets := slices.Clone(paths)
+// places are where some paths lead, and the links that decide that.
+type places struct{ targets, links []string }
+
+func locate(paths []string) (p places) {
 	for _, path := range paths {
-		if target, err := filepath.EvalSymlinks(path); err == nil && target != path {
-			targets = append(targets, target)
-		}
+		target, onTheWay := links.Trace(path)
+		p.targets = append(p.targets, target)
+		p.links = append(p.links, onTheWay...)
 	}
-	return targets
+	return p
+}
+
+func (p places) equal(other places) bool {
+	return slices.Equal(p.targets, other.targets) && slices.Equal(p.links, other.links)
 }
 
 // arm watches each target that is a directory, and the nearest existing
-// directory above each target.
-func arm(watcher *fsnotify.Watcher, targets []string) error {
-	for _, target := range targets {
-		for dir := filepath.Dir(target); ; dir = filepath.Dir(dir) {
+// directory above each target and link.
+func (p places) arm(watcher *fsnotify.Watcher) error {
+	for _, path := range slices.Concat(p.targets, p.links) {
+		for dir := filepath.Dir(path); ; dir = filepath.Dir(dir) {
 			err := watcher.Add(dir)
 			if err == nil {
 				break
@@ -87,6 +121,8 @@ func arm(watcher *fsnotify.Watcher, targets []string) error {
 				return err
 			}
 		}
+	}
+	for _, target := range p.targets {
 		if info, err := os.Stat(target); err == nil && info.IsDir() {
 			if err := watcher.Add(target); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
@@ -96,39 +132,50 @@ func arm(watcher *fsnotify.Watcher, targets []string) error {
 	return nil
 }
 
-func awaitBurst(ctx context.Context, watcher *fsnotify.Watcher, targets []string) bool {
-	var settled, overdue <-chan time.Time
+// concern reports whether path is a target or link, on the way to one, or an entry of a target.
+func (p places) concern(path string) bool {
+	leadsTo := func(place string) bool {
+		below, err := filepath.Rel(path, place)
+		return err == nil && filepath.IsLocal(below)
+	}
+	return slices.Contains(p.targets, filepath.Dir(path)) ||
+		slices.ContainsFunc(p.targets, leadsTo) || slices.ContainsFunc(p.links, leadsTo)
+}
+
+// awaitBurst returns after a burst of changes or, if limited, after the grace has expired without one.
+func awaitBurst(ctx context.Context, watcher *fsnotify.Watcher, watched places, limited bool) (expired bool) {
+	var settled, overdue, limit <-chan time.Time
+	if limited {
+		limit = time.After(grace)
+	}
 	touched := map[string]bool{}
 	for {
 		select {
 		case <-ctx.Done():
 			return false
+		case <-limit:
+			return true
 		case <-overdue:
-			return true
+			return false
 		case <-watcher.Errors: // events were lost
-			return true
+			return false
 		case <-settled:
 			if !anyEmpty(touched) {
-				return true
+				return false
 			}
 			clear(touched)
 			settled = time.After(emptyQuiet)
 		case event := <-watcher.Events:
-			if !slices.ContainsFunc(targets, func(target string) bool { return concerns(event.Name, target) }) {
+			if !watched.concern(event.Name) {
 				continue
 			}
 			touched[event.Name] = true
+			limit = nil
 			if settled = time.After(quiet); overdue == nil {
 				overdue = time.After(maxDelay)
 			}
 		}
 	}
-}
-
-// concerns reports whether path is the target, an entry of it, or on the way to it.
-func concerns(path, target string) bool {
-	below, err := filepath.Rel(path, target)
-	return filepath.Dir(path) == target || err == nil && filepath.IsLocal(below)
 }
 
 func anyEmpty(paths map[string]bool) bool {

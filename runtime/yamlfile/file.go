@@ -16,6 +16,7 @@ import (
 
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/internal/links"
 	"github.com/dsh-go/dsh/runtime/watch"
 )
 
@@ -44,18 +45,18 @@ type File struct {
 }
 
 // Open reads the file and watches it as an effect of c. A later version that is
-// invalid is logged and changes nothing.
+// invalid is logged and changes nothing, nor does one that is empty only during a save.
 func (f *File) Open(c *cordis.Context, home string, config Config) error {
 	if f.path = config.Path; !filepath.IsAbs(f.path) {
 		f.path = filepath.Join(home, f.path)
 	}
-	if err := f.reload(); err != nil || !config.Watch {
+	if err := f.reload(nil); err != nil || !config.Watch {
 		return err
 	}
 	return c.Go("watch "+f.path, func(ctx context.Context) {
 		var reported string
-		watch.Run(ctx, func() []string { return []string{f.path} }, func() {
-			if err := f.reload(); err == nil {
+		watch.RunWithGrace(ctx, func() []string { return []string{f.path} }, func(removed watch.Removed) {
+			if err := f.reload(removed); err == nil {
 				reported = ""
 			} else if err.Error() != reported {
 				reported = err.Error()
@@ -68,20 +69,24 @@ func (f *File) Open(c *cordis.Context, home string, config Config) error {
 // Path returns where the file is, or would be.
 func (f *File) Path() string { return f.path }
 
-func (f *File) reload() error {
-	announce, err := f.acceptLatest()
+// reload takes an empty file at its word if removed is nil.
+func (f *File) reload(removed watch.Removed) error {
+	announce, err := f.acceptLatest(removed)
 	if announce != nil {
 		announce()
 	}
 	return err
 }
 
-func (f *File) acceptLatest() (announce func(), err error) {
+func (f *File) acceptLatest(removed watch.Removed) (announce func(), err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	document, err := f.read()
 	if err != nil || f.accepted != nil && bytes.Equal(f.accepted.source, document.source) {
 		return nil, err
+	}
+	if removed != nil && len(document.Values) == 0 && len(f.accepted.Values) > 0 && !removed(f.path) {
+		return nil, nil
 	}
 	if announce, err = f.Accept(document); err == nil {
 		f.accepted = document
@@ -93,6 +98,9 @@ func (f *File) read() (*Document, error) {
 	info, err := os.Stat(f.path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
+		if err := links.Check(f.path); err != nil {
+			return nil, err
+		}
 		return parse(f.path, nil)
 	case err != nil:
 		return nil, err
@@ -114,7 +122,7 @@ func (f *File) Edit(change func(*Document) error) error {
 	if err := f.rewrite(change); err != nil {
 		return err
 	}
-	return f.reload()
+	return f.reload(nil)
 }
 
 func (f *File) rewrite(change func(*Document) error) error {
