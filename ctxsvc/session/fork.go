@@ -24,8 +24,8 @@ type Forked struct {
 }
 
 // Fork stores a new session that starts with the events of a live or stored
-// one. [Service.Resume] opens it. It keeps the source's origin and depth, so
-// that forking gains no authority.
+// one. [Service.Resume] opens it. It keeps the source's origin and depth, and has
+// no permission that the source has lost since, so that forking gains no authority.
 func (s *Service) Fork(source string, options ForkOptions) (Forked, error) {
 	header, events, damage := s.Inspect(source)
 	if damage != nil && !errors.Is(damage, Corrupt) {
@@ -53,6 +53,7 @@ func (s *Service) Fork(source string, options ForkOptions) (Forked, error) {
 	if slices.ContainsFunc(events[header.SeedLength:], confines) { // any part of an imported log is imported
 		seed = confine(seed, now)
 	}
+	seed = narrow(seed, events, now)
 	seed = append(slices.Clip(seed), Event{Type: string(EndSeed), Seq: len(seed), Time: now, Data: []byte("{}")})
 	return Forked{header, damage}, s.put(header, seed)
 }

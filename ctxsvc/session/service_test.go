@@ -288,6 +288,38 @@ func TestImportedLogAndItsForksAreConfined(t *testing.T) {
 	assert.Equal(t, log.Events, stored(t, sessions.Store(), "run"))
 }
 
+func TestAForkHasNoPermissionThatItsSourceHasLost(t *testing.T) {
+	_, sessions := boot(t, "sqlite", t.TempDir())
+	for _, test := range []struct{ then, now, want string }{
+		{"danger-full-access never", "read-only ask", "read-only ask"},
+		{"workspace-write ask", "workspace-write never", "workspace-write never"},
+		{"read-only ask", "workspace-write never", "read-only never"},
+		{"read-only ask", "danger-full-access never", "read-only ask"},
+		{"", "read-only never", "read-only never"},
+	} {
+		log, id := new(sessiontest.Log), session.NewID()
+		permit := func(permissions string) {
+			if mode, policy, ok := strings.Cut(permissions, " "); ok {
+				log.Add("sandbox/mode", map[string]string{"mode": mode})
+				log.Add("approval/policy", map[string]string{"policy": policy})
+			}
+		}
+		permit(test.then)
+		boundary := len(log.Turn("q", "a").Events) - 1
+		permit(test.now)
+		require.NoError(t, sessions.ImportTrusted(session.Header{ID: id}, log.Events))
+		fork, err := sessions.Fork(id, session.ForkOptions{Boundary: &boundary})
+		require.NoError(t, err)
+		last := map[string]string{}
+		for _, e := range stored(t, sessions.Store(), fork.Header.ID) {
+			last[e.Type] = string(e.Data)
+		}
+		mode, policy, _ := strings.Cut(test.want, " ")
+		assert.JSONEq(t, `{"mode":"`+mode+`"}`, last["sandbox/mode"], test)
+		assert.JSONEq(t, `{"policy":"`+policy+`"}`, last["approval/policy"], test)
+	}
+}
+
 func TestFork(t *testing.T) {
 	c, sessions := boot(t, "sqlite", t.TempDir())
 	log := turn("one", "a")
