@@ -1,8 +1,8 @@
 package headless
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
@@ -10,14 +10,14 @@ import (
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/terminal"
-	"github.com/dsh-go/dsh/internal/text"
 )
 
 const help = `Usage: dsh --profile headless [flags] TASK...
 
 Gives the task to an agent in this directory, and prints its answer. The task is
-read from standard input if it is - or left out. One that starts with / is a
-command, such as "/goal make the tests pass".
+read from standard input if it is - or left out; otherwise a file or pipe there is
+added to it. A task that starts with / is a command, such as
+"/goal make the tests pass".
 
 dsh waits for goal rounds and background subagents. It exits with 0 only if the
 last turn completed and any goal that it worked on is complete.
@@ -57,13 +57,14 @@ func parse(args []string, stdout io.Writer) (f flags, err error) {
 	return f, nil
 }
 
-func readTask(task string, stdin io.Reader) (string, error) {
-	if task == "-" || task == "" && !terminal.Is(stdin) {
-		data, err := text.Read(stdin)
-		if err != nil {
-			return "", fmt.Errorf("the task on standard input: %w", err)
+func (r runner) readTask(ctx context.Context, task string) (_ string, err error) {
+	if task == "" && !terminal.Is(r.Stdin) {
+		task = "-"
+	}
+	if strings.TrimSpace(task) != "" {
+		if task, err = apps.ReadTask(ctx, task, r.Stdin, r.c.Logger()); err != nil {
+			return "", err
 		}
-		task = strings.TrimSpace(strings.ReplaceAll(string(data), "\r\n", "\n"))
 	}
 	if strings.TrimSpace(task) == "" {
 		return "", errors.New(`there is no task: give one, as in dsh --profile headless "explain this repository"`)

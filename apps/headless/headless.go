@@ -40,7 +40,7 @@ func (r runner) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if f.task, err = readTask(cmp.Or(f.task, r.config.Task), r.Stdin); err != nil {
+	if f.task, err = r.readTask(ctx, cmp.Or(f.task, r.config.Task)); err != nil {
 		return err
 	}
 	a, err := r.open(f)

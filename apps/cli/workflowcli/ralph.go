@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
-	"github.com/dsh-go/dsh/internal/text"
 )
 
 func ralph(launcher apps.Launcher) *cobra.Command {
@@ -22,7 +20,8 @@ func ralph(launcher apps.Launcher) *cobra.Command {
 		Use:   "ralph OBJECTIVE",
 		Short: "Give one objective to a series of fresh agents",
 		Long: `Give one objective to a series of fresh agents, one per round, which share only this
-directory and a short report. The objective is read from standard input if it is -.
+directory and a short report. The objective is read from standard input if it is -;
+otherwise a file or pipe there is added to it.
 The exit code is 0 only if the loop completes; dsh workflow resume carries it on.`,
 		Example: `  dsh ralph "make the tests pass" --verify "go test ./..." --max-rounds 20`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -35,14 +34,11 @@ The exit code is 0 only if the loop completes; dsh workflow resume carries it on
 	rounds := cmd.Flags().Int64("max-rounds", 0, "stop after `N` rounds (default: maxRounds of the row tool-ralph)")
 	cmd.Flags().String("verify", "", "accept completion only if this `COMMAND` succeeds in the sandbox")
 	return starts(cmd, launcher, func(ctx context.Context, w *work, args []string) error {
-		arguments := map[string]any{"objective": args[0]}
-		if args[0] == "-" {
-			objective, err := text.Read(cmd.InOrStdin())
-			if err != nil {
-				return fmt.Errorf("standard input: %w", err)
-			}
-			arguments["objective"] = strings.ReplaceAll(string(objective), "\r\n", "\n")
+		objective, err := apps.ReadTask(ctx, args[0], cmd.InOrStdin(), w.c.Logger())
+		if err != nil {
+			return err
 		}
+		arguments := map[string]any{"objective": objective}
 		if cmd.Flags().Changed("max-rounds") {
 			arguments["maxRounds"] = *rounds
 		}
