@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -67,9 +68,20 @@ func Plugin() plugin.Definition {
 	return plugin.Define("skill", config{}, func(c *cordis.Context, _ config) error { return Key.Provide(c, &Service{c: c}) })
 }
 
+// NameFrom makes a name of any title: its letters and digits, in lower case and joined by hyphens.
+func NameFrom(title string) string {
+	separates := func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) }
+	return strings.Join(strings.FieldsFunc(strings.ToLower(title), separates), "-")
+}
+
+// Spelling returns a name as it is listed, if it was given with capitals, spaces or underscores.
+func Spelling(name string) string {
+	return strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(name))
+}
+
 // CheckName refuses a name that is not in kebab-case.
 func CheckName(name string) error {
-	if strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" || strings.Contains("-"+name+"-", "--") {
+	if name == "" || name != NameFrom(name) {
 		return InvalidName.Errorf("invalid skill name %q: use lower-case letters and digits, joined by hyphens", name)
 	}
 	return nil
@@ -124,6 +136,7 @@ func (s *Service) List(a *agent.Agent) (list []*Skill, err error) {
 
 // Load returns a skill as it is now, with its content.
 func (s *Service) Load(a *agent.Agent, name string) (*Skill, error) {
+	name = Spelling(name)
 	if err := CheckName(name); err != nil {
 		return nil, err
 	}

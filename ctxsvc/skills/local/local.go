@@ -76,7 +76,11 @@ func (f *finder) list(a *agent.Agent) (found []*skills.Skill, err error) {
 	var own []root
 	if f.IncludeDefaultRoots {
 		project := fs.ProjectRoot(f.files, cwd, ".git")
-		own = []root{{filepath.Join(project, ".dsh/skills"), "project-dsh", 100}, {filepath.Join(project, ".agents/skills"), "project-agents", 200}}
+		own = []root{
+			{filepath.Join(project, ".dsh/skills"), "project-dsh", 100},
+			{filepath.Join(project, ".agents/skills"), "project-agents", 200},
+			{filepath.Join(project, ".claude/skills"), "project-claude", 210},
+		}
 	}
 	for _, r := range append(own, f.shared...) {
 		inRoot, incomplete := f.look(a, r)
@@ -123,18 +127,14 @@ func (f *finder) scan(a *agent.Agent, r root, last, now *listing) error {
 		return err
 	}
 	for _, name := range names {
-		path := filepath.Join(r.dir, name, "SKILL.md")
-		if strings.HasSuffix(name, ".md") {
-			path = filepath.Dir(path)
-		}
-		info, err := f.files.Stat(path)
-		if err != nil || name == ".system" {
+		path, info, ok := f.skillFile(r.dir, name)
+		if !ok {
 			continue
 		}
 		file := last.files[path]
 		if file.version != info.Version {
 			file = parsed{version: info.Version}
-			if file.skill, err = f.read(a, r, path); errors.Is(err, fs.IOError) {
+			if file.skill, err = f.read(a, r, path, name); errors.Is(err, fs.IOError) {
 				return err
 			} else if err != nil {
 				f.c.Logger().Warn("a skill is left out", "error", err)
@@ -150,16 +150,34 @@ func (f *finder) scan(a *agent.Agent, r root, last, now *listing) error {
 	return nil
 }
 
-func (f *finder) read(a *agent.Agent, r root, path string) (*skills.Skill, error) {
+// skillFile finds the file of an entry in a root, if the entry is a skill.
+func (f *finder) skillFile(dir, name string) (path string, _ fs.Info, ok bool) {
+	notSkills := []string{".system", "readme.md", "license.md", "changelog.md", "contributing.md"}
+	if slices.Contains(notSkills, strings.ToLower(name)) {
+		return "", fs.Info{}, false
+	}
+	paths := []string{filepath.Join(dir, name, "SKILL.md"), filepath.Join(dir, name, "skill.md")}
+	if strings.HasSuffix(name, ".md") {
+		paths = slices.Insert(paths, 0, filepath.Join(dir, name))
+	}
+	for _, path := range paths {
+		if info, err := f.files.Stat(path); err == nil && !info.IsDir {
+			return path, info, true
+		}
+	}
+	return "", fs.Info{}, false
+}
+
+func (f *finder) read(a *agent.Agent, r root, path, entry string) (*skills.Skill, error) {
 	content, err := fs.ReadUnasked(f.files, f.policies.Resolve(a), path, maxFileBytes)
 	if err != nil {
 		return nil, err
 	}
-	skill, err := parse(content)
+	skill, err := parse(content, strings.TrimSuffix(entry, ".md"))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	skill.Provider, skill.Source, skill.Rank, skill.Base = f.ProviderName, r.source, r.rank, filepath.Dir(path)
-	skill.Reload = func(a *agent.Agent) (*skills.Skill, error) { return f.read(a, r, path) }
+	skill.Reload = func(a *agent.Agent) (*skills.Skill, error) { return f.read(a, r, path, entry) }
 	return skill, nil
 }

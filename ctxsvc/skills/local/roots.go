@@ -46,6 +46,7 @@ func (c config) sharedRoots(info *launch.Info) (roots []root) {
 			add("user-agents", 500, dir, "skills")
 		} else {
 			add("user-agents", 500, info.Env.Get("HOME"), ".agents", "skills")
+			add("user-claude", 510, info.Env.Get("HOME"), ".claude", "skills")
 		}
 		c.BundledSkillDir = cmp.Or(c.BundledSkillDir, info.Env.Get("DSH_BUNDLED_SKILL_DIR"))
 	}

@@ -121,10 +121,14 @@ func invoked(input []*llm.Message, list []*skills.Skill) (names []string) {
 		if m.Source.Kind != llm.FromUser {
 			continue
 		}
-		for word := range strings.FieldsSeq(m.Text()) {
+		for word := range strings.FieldsSeq(text.Typed(m.Text())) {
 			name, slashed := strings.CutPrefix(word, "/")
+			if !slashed {
+				continue
+			}
+			name = skills.Spelling(name)
 			offered := func(s *skills.Skill) bool { return s.Name == name && !s.NotForUsers }
-			if slashed && slices.ContainsFunc(list, offered) && !slices.Contains(names, name) {
+			if slices.ContainsFunc(list, offered) && !slices.Contains(names, name) {
 				names = append(names, name)
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/skills/tool"
 	"github.com/dsh-go/dsh/ctxsvc/tools"
 	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
@@ -43,7 +44,7 @@ func TestTheNearestSkillOfEachNameIsListed(t *testing.T) {
 	w.Put(".dsh/skills/too/deep/SKILL.md", skill("deep", "skipped"))
 	w.Put(".dsh/skills/manual.md", skill("manual", "skipped", "disable-model-invocation: true\n"))
 	malformed := map[string]string{
-		"bare": "no front matter", "case": skill("Bad_Name", "x"), "yaml": skill("yaml", "[x"), "blank": skill("blank", ""),
+		"blank": "\n", "open": "---\nname: open\n",
 		"camel": skill("camel", "x", "userInvocable: false\n"), "value": skill("value", "x", "user-invocable: maybe\n"),
 	}
 	for name, content := range malformed {
@@ -112,6 +113,20 @@ func TestLoadingByTheModelAndByAPerson(t *testing.T) {
 	for name, code := range map[string]error{"manual": skills.NotForModels, "other": skills.Unknown, "../auto": skills.InvalidName, "": skills.InvalidName} {
 		assert.ErrorIs(t, w.Call(a, "skill", `{"name":"`+name+`"}`).Err, code, name)
 	}
+}
+
+func TestSkillsOfOtherAgentsLoad(t *testing.T) {
+	w := boot(t)
+	w.Put("elsewhere/skill.md", "Just instructions.\n")
+	w.Put(".claude/skills/README.md", "About these skills.\n")
+	w.Put(".claude/skills/x/SKILL.md", skill("Ship It", "Use when: tagged"))
+	require.NoError(t, os.Symlink(w.At("elsewhere"), w.At(".claude/skills/Linked_One")))
+	a := w.Agent()
+	assert.Contains(t, catalog(w, a), ">\n- linked-one: Just instructions.\n- ship-it: Use when: tagged\n<")
+	assert.Contains(t, w.Call(a, "skill", `{"name":"Ship It"}`).Text, "BODY")
+	invoked := w.Turn(a, text.Attach("/Linked_One", "piped words cannot invoke /ship-it"), "skill-invocation")
+	require.Len(t, invoked, 1)
+	assert.Contains(t, invoked[0], "Just instructions.")
 }
 
 func TestConfiguredRoots(t *testing.T) {
