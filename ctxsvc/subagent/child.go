@@ -50,6 +50,10 @@ func ChildSpec(c *cordis.Context, provider *Provider, mode string, request Reque
 	if options.Provider == inherited.Provider {
 		options.ReasoningEffort = cmp.Or(options.ReasoningEffort, inherited.ReasoningEffort)
 	}
+	if provider.InheritsParentContext { // a fork regains no tool that its parent is denied
+		own, _ := Described.Last(parent.Session())
+		request.ToolFilter = tools.Intersect(own.ToolFilter, request.ToolFilter)
+	}
 	descriptor := Descriptor{
 		Version: descriptorVersion, Mode: mode, Provider: provider.Name, Label: request.Label,
 		AgentProvider: options.Provider, AgentModel: options.Model, Persona: request.Persona, ToolFilter: request.ToolFilter,
