@@ -73,6 +73,11 @@ func TestNoCallSlipsPastAGuardWhileItsFilesAreSaved(t *testing.T) {
 		time.Sleep(250 * time.Millisecond) // the editor's pause
 		assert.NoError(t, os.Rename(file+"~", file))
 	}
+	for _, part := range []string{"", "- {id: guard}\n"} {
+		dshtest.WriteFile(t, patch, part)
+		time.Sleep(600 * time.Millisecond)
+		dshtest.WriteFile(t, patch, guardEntry)
+	}
 	assert.Zero(t, stop())
 	require.ErrorIs(t, tree.Call(nil, "act", "{}").Err, tools.Denied)
 

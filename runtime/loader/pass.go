@@ -55,6 +55,7 @@ func (p *pass) compose(layers compose.Layers) (*compose.Tree, error) {
 }
 
 // vanished lists the files in force that are now missing or empty: the layers', and the policies' modules.
+// It adds those that no longer grant a policy, since a file that is half written may parse.
 func (p *pass) vanished(layers compose.Layers) (files []string) {
 	for _, file := range layers.Blank {
 		if slices.Contains(p.good.Files, file) && !slices.Contains(p.good.Blank, file) {
@@ -65,12 +66,20 @@ func (p *pass) vanished(layers compose.Layers) (files []string) {
 		if !e.isPolicy || e.module == nil || e.module.Path == "" {
 			continue
 		}
+		if !p.stillPolices(layers, e.row.ID) {
+			files = append(files, e.row.PlaceOf("grants").File)
+		}
 		// A row that names a path keeps its last good module anyway.
 		if !strings.HasSuffix(e.row.Name, ".wasm") && p.dropped[e.row.Plugin()] != e.module.Path {
 			files = append(files, e.module.Path)
 		}
 	}
 	return files
+}
+
+func (p *pass) stillPolices(layers compose.Layers, id string) bool {
+	tree, _ := p.compose(layers) // load reports the errors
+	return len(tree.Find(func(row *compose.Row) bool { return row.ID == id && p.options.polices(row) })) > 0
 }
 
 func (p *pass) load(layers compose.Layers) error {
@@ -125,8 +134,9 @@ func audit(entries []*entry, problemOf func(*entry) error) (err error) {
 		}
 		problem := problemOf(e)
 		if problem != nil && e.isPolicy {
-			problem = errors.Join(problem, e.row.PlaceOf("grants").Errorf("row %s is granted the right to enforce a policy, "+
-				"so it is required: restore or mend its plugin, delete the entry, or mark it `optional: true`", e.row.ID))
+			const advice = "row %s is granted the right to enforce a policy, so it is required: " +
+				"restore or mend its plugin, delete the entry, or mark it `optional: true`"
+			problem = errors.Join(problem, e.row.PlaceOf("grants").Errorf(advice, e.row.ID))
 		}
 		err = errors.Join(err, problem)
 	}
