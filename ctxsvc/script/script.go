@@ -41,9 +41,10 @@ type Job struct {
 	// Globals are copied into the script.
 	Globals map[string]json.RawMessage
 	// Prelude, if set, is a function expression that runs first and may define
-	// globals. Its argument, which the script never sees, holds log(text) and the
-	// host functions. Each of those takes and gives one JSON value, and fails with
-	// an Error that has a code. They are called one at a time, in the script's order.
+	// globals. Its argument, which the script never sees, holds log(text),
+	// trackAwaits(hooks) and the host functions. Each of those takes and gives one JSON
+	// value, and fails with an Error that has a code. They are called one at a time,
+	// in the script's order.
 	Prelude string
 	// Sync functions make the script wait.
 	Sync map[string]func(arg json.RawMessage) (json.RawMessage, error)
@@ -56,8 +57,8 @@ type Job struct {
 
 // Limits bound a run. The zero value of a time limit is no limit.
 type Limits struct {
-	StretchMs  int64 // for computing without waiting for the host
-	BusyMs     int64 // for all stretches together
+	StretchMs  int64 // for computing without a pause, not counting the handing over of arguments
+	BusyMs     int64 // for all stretches together, by the clock
 	ValueBytes int   // for the result, and for each argument of a host function
 	LogBytes   int   // after which the log ends with a notice; a line counts 100 more than its length
 	// OutputBytes, if set, bounds the log and the result together in the place of

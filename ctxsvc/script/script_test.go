@@ -255,6 +255,24 @@ func TestACallHoldsItsArgumentUntilTheScriptTakesTheAnswer(t *testing.T) {
 	assert.ErrorContains(t, call(`host.quick(s)`), "unanswered calls hold more than half")
 }
 
+func TestASlowHostUsesNoneOfAStretch(t *testing.T) {
+	job := newJob(`const s = 'x'.repeat(1e6); for (let i = 0; i < 3; i++) host.take(s); host.wait()`)
+	job.StretchMs = 200
+	dawdle := func() { time.Sleep(250 * time.Millisecond) }
+	job.Async = map[string]func(json.RawMessage, script.Reply){"take": func(json.RawMessage, script.Reply) { dawdle() }}
+	job.Sync = map[string]func(json.RawMessage) (json.RawMessage, error){
+		"wait": func(json.RawMessage) (json.RawMessage, error) { dawdle(); return nil, nil },
+		"next": func(json.RawMessage) (json.RawMessage, error) { return nil, nil },
+	}
+	pool := newPool(t, 512)
+	_, err := run(t.Context(), pool, job)
+	assert.NoError(t, err)
+
+	job.Source, job.StretchMs = `for (;;) host.next()`, 50
+	_, err = run(t.Context(), pool, job)
+	assert.ErrorIs(t, err, script.Timeout)
+}
+
 func TestBusyTimeAddsUp(t *testing.T) {
 	job := newJob(`for (;;) await host.next()`)
 	job.BusyMs = 20

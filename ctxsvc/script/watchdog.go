@@ -16,9 +16,11 @@ const (
 // watch holds one stretch of computing to the limits on time and memory.
 func (r *run) watch(limits Limits, stretch func() error) error {
 	began, before, ignored := time.Now(), r.busy, 0
+	var computing stopwatch
 	stopTicking := every(tick, func() {
 		r.worker.checkMemory()
-		if err := limits.overrun(time.Since(began), before); err != nil {
+		computed := computing.sample(!r.vm.HandingOver())
+		if err := limits.overrun(computed, before+time.Since(began)); err != nil {
 			r.stop(err)
 		}
 		if reason := r.stopped(); reason != nil {
@@ -68,11 +70,11 @@ func every(interval time.Duration, fn func()) (stop func()) {
 	}
 }
 
-func (l Limits) overrun(stretch, before time.Duration) error {
+func (l Limits) overrun(stretch, busy time.Duration) error {
 	switch {
 	case l.StretchMs > 0 && stretch.Milliseconds() >= l.StretchMs:
 		return Timeout.Errorf("the script timed out: it computed for %d ms without a pause", l.StretchMs)
-	case l.BusyMs > 0 && (before+stretch).Milliseconds() >= l.BusyMs:
+	case l.BusyMs > 0 && busy.Milliseconds() >= l.BusyMs:
 		return Timeout.Errorf("the script timed out: it computed for %d ms in all", l.BusyMs)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/dop251/goja"
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,6 +18,8 @@ type codec struct {
 	objectProto, arrayProto *goja.Object
 	errorType               goja.Value
 	slowParse, stringify    goja.Callable
+
+	handingOver atomic.Bool
 }
 
 func newCodec(vm *goja.Runtime) *codec {

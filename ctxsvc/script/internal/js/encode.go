@@ -60,7 +60,9 @@ func (e *encoder) value(value goja.Value) (problem string) {
 		if value.Length() > e.limit {
 			return e.tooLarge()
 		}
+		e.handingOver.Store(true)
 		e.quote(value.String())
+		e.handingOver.Store(false)
 	case *goja.Symbol:
 		return "is a symbol"
 	default:

@@ -13,6 +13,7 @@ func (vm *VM) hostObject() goja.Value {
 		vm.host.Log(call.Argument(0).String())
 		return goja.Undefined()
 	}))
+	check(object.Set("trackAwaits", vm.trackAwaits))
 	for _, name := range vm.program.Sync {
 		check(object.Set(name, func(call goja.FunctionCall) goja.Value { return vm.callSync(name, call.Argument(0)) }))
 	}
@@ -51,6 +52,8 @@ func (vm *VM) call(name string, arg goja.Value) (id uint32, err error) {
 	if err != nil {
 		return 0, err
 	}
+	vm.codec.handingOver.Store(true)
+	defer vm.codec.handingOver.Store(false)
 	return vm.host.Call(name, data), nil
 }
 

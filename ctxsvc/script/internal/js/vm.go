@@ -53,7 +53,7 @@ func (c Cache) compile(source string) (_ *goja.Program, err error) {
 	return c[source], err
 }
 
-// VM runs one program. Only Interrupt may be called from a second goroutine.
+// VM runs one program. Only Interrupt and HandingOver may be called from a second goroutine.
 type VM struct {
 	runtime *goja.Runtime
 	codec   *codec
@@ -64,6 +64,7 @@ type VM struct {
 	source  *source
 	result  *goja.Promise
 	waiting map[uint32]pendingCall
+	awaits  *awaitTracker // nil unless the prelude asks for it
 }
 
 type pendingCall struct{ resolve, reject func(any) error }
@@ -109,6 +110,9 @@ func (vm *VM) Settle(id uint32, value []byte, failure error) error {
 	}
 	delete(vm.waiting, id)
 	return vm.enter(func() {
+		if vm.awaits != nil {
+			vm.awaits.woke(withArguments())
+		}
 		if failure != nil {
 			check(call.reject(vm.newError(failure)))
 		} else {
@@ -120,6 +124,10 @@ func (vm *VM) Settle(id uint32, value []byte, failure error) error {
 // Interrupt fails the code that is running, or else the next to run, with a reason
 // that the script cannot catch.
 func (vm *VM) Interrupt(reason error) { vm.runtime.Interrupt(reason) }
+
+// HandingOver reports whether the VM is copying data to the host. None of the script's
+// code runs meanwhile.
+func (vm *VM) HandingOver() bool { return vm.codec.handingOver.Load() }
 
 // Done reports whether the program has started and can get no further.
 func (vm *VM) Done() bool {
