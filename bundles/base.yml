@@ -115,7 +115,7 @@
     - {id: tool-workflow, name: tool-workflow}
     - id: tool-ralph
       name: tool-ralph
-      config: {subagentProvider: spawn, maxRounds: 64, roundCeiling: 256}
+      config: {subagentProvider: spawn, maxRounds: 256}
     - {id: goal, name: goal}
     - {id: goal-round-driver, name: goal-round-driver}
     - {id: tool-goal, name: tool-goal}

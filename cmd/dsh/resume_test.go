@@ -163,7 +163,7 @@ func TestCtrlCSaysHowToResumeAndASecondResumeIsRefused(t *testing.T) {
 	assert.Equal(t, workflow.Interrupted, lastRun(t, w).State)
 
 	hang.Store(false)
-	dshtest.WriteFile(t, filepath.Join(w.Cwd, "two.js"), `return [await agent('third'), await agent('first')]`)
+	dshtest.WriteFile(t, filepath.Join(w.Cwd, "two.js"), `return [await agent('first'), await agent('third')]`)
 	requireExit(t, w.Run("workflow", "resume", id), 0, "2 agents (1 reused)")
 }
 
@@ -182,7 +182,7 @@ func TestVerifySendsAFalseClaimBack(t *testing.T) {
 
 	require.NoError(t, os.Remove(filepath.Join(w.Cwd, "done")))
 	p = w.Run("ralph", "make the file", "--verify", "test -f done")
-	requireExit(t, p, 1, "at most 64 rounds", "stalled", "dsh workflow resume")
+	requireExit(t, p, 1, "at most 256 rounds", "stalled", "dsh workflow resume")
 	assert.Contains(t, p.Output(), "stalled after 5 rounds")
 	dshtest.WriteFile(t, filepath.Join(w.Cwd, "done"), "by hand")
 	requireExit(t, w.Run("workflow", "resume", "--last"), 0, "6 rounds (5 reused)")

@@ -71,7 +71,8 @@ func runWorkflow(ctx context.Context, guest wasm.Caller, request wire.WorkflowRe
 	}
 
 	result, err := workflow.Key.Use(guest.Context).Run(ctx, workflow.Request{WorkflowRequest: request, Parent: parent, Observe: observe})
-	if readByModel := inJob || !byPerson; readByModel && result.Error != "" && result.Resumable && request.Tool != "" {
+	cutShort := result.Error != "" && !result.Returned
+	if readByModel := inJob || !byPerson; readByModel && cutShort && result.Resumable && request.Tool != "" {
 		result.Error += "\n" + howToResume(result.RunID, request.Tool)
 	}
 	return result, err

@@ -110,6 +110,12 @@ const (
 	HaltStorage     = "storage"     // runs only: the journal cannot be written
 )
 
+// The reasons for which a resume starts a child that has run before.
+const (
+	RerunFailed   = "failed"
+	RerunOutdated = "outdated" // a call that the script awaited on the way to it has run since
+)
+
 // WorkflowEvent is something that happened in a run.
 type WorkflowEvent struct {
 	Kind string          `json:"kind" enum:"start,resume,phase,log,agent-start,agent-end,agent-reused,round,end"`
@@ -124,6 +130,7 @@ type WorkflowProgress struct {
 	Label         string       `json:"label,omitzero"`         // agent-start, agent-end
 	Phase         string       `json:"phase,omitzero"`         // phase, agent-start, agent-end
 	ChildID       string       `json:"childId,omitzero"`       // agent-start, agent-end
+	Rerun         string       `json:"rerun,omitzero"`         // agent-start, agent-end: why a stored result was not reused
 	Outcome       string       `json:"outcome,omitzero"`       // agent-end
 	Cause         *fault.Error `json:"cause,omitzero"`         // agent-end, if it failed
 	Message       string       `json:"message,omitzero"`       // log
@@ -152,7 +159,7 @@ type Round struct {
 type WorkflowResult struct {
 	RunID         string          `json:"runId"`
 	StopReason    string          `json:"stopReason" enum:"completed,error,cancelled,halted"`
-	Value         json.RawMessage `json:"value" doc:"null unless the run completed"`
+	Value         json.RawMessage `json:"value" doc:"null unless the script returned"`
 	Error         string          `json:"error,omitzero"`
 	AgentsStarted int             `json:"agentsStarted"`
 	Failures      []ChildFailure  `json:"failures,omitzero" doc:"why children gave null, one entry for each code"`
@@ -161,6 +168,8 @@ type WorkflowResult struct {
 	Halt          string          `json:"halt,omitzero" enum:"token-budget,quota,auth,unavailable,storage"`
 	Resumable     bool            `json:"resumable,omitzero" doc:"the run has a journal"`
 	Tokens        int             `json:"tokens,omitzero"`
+	Returned      bool            `json:"returned,omitzero" doc:"the script returned; the run still fails if it called fail() or the check failed"`
+	Check         *Check          `json:"check,omitzero" doc:"of the user's check command, which runs once a script that is no loop has returned"`
 }
 
 // ChildFailure counts the children that failed with one code, and shows the first.

@@ -81,7 +81,7 @@ type Child struct {
 // Terms are what only a person can set for a run. A zero field changes nothing.
 type Terms struct {
 	TokenBudget int    `json:"tokenBudget,omitzero"` // for the whole run, resumes included
-	Verify      string `json:"verify,omitzero"`      // the check command of a loop
+	Verify      string `json:"verify,omitzero"`      // the check command
 }
 
 type personKey struct{}

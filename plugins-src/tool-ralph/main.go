@@ -30,8 +30,7 @@ const (
 
 type config struct {
 	SubagentProvider string `json:"subagentProvider,omitzero" doc:"the provider of the workers, which must start them fresh"`
-	MaxRounds        int64  `json:"maxRounds,omitzero" min:"1" doc:"the rounds of a call that gives no number"`
-	RoundCeiling     int64  `json:"roundCeiling,omitzero" min:"1" doc:"the most that a call may ask for, if that is more than maxRounds"`
+	MaxRounds        int64  `json:"maxRounds,omitzero" min:"1" doc:"the rounds of a call that gives no number, and the most that one may ask for"`
 	MaxHandoffChars  int    `json:"maxHandoffChars,omitzero" min:"1" doc:"the longest report that one round may pass to the next, in characters of JSON"`
 	MaxResultChars   int    `json:"maxResultChars,omitzero" min:"1" doc:"how many characters of the outcome the model sees"`
 	StallRounds      int    `json:"stallRounds,omitzero" min:"0" doc:"stop after this many rounds that change neither workspace nor report; 0 is never"`
@@ -80,8 +79,8 @@ func (c config) plan(ctx context.Context, a arguments) (sdk.Plan, error) {
 	if objective == "" {
 		return plan, errors.New("objective must not be blank")
 	}
-	if ceiling := max(c.MaxRounds, c.RoundCeiling); *rounds < 1 || *rounds > ceiling {
-		return plan, fmt.Errorf("maxRounds must be from 1 to %d", ceiling)
+	if *rounds < 1 || *rounds > c.MaxRounds {
+		return plan, fmt.Errorf("maxRounds must be from 1 to %d", c.MaxRounds)
 	}
 	provider, err := sdk.Call(ctx, wire.GetSubagentProvider, c.SubagentProvider)
 	if err != nil {

@@ -77,21 +77,25 @@ func (c config) conclude(request wire.WorkflowRequest, run wire.WorkflowResult) 
 		return end, fmt.Errorf("workflow %q was cancelled: %s", run.Name, run.Error)
 	case run.StopReason == wire.Halted:
 		return end, fmt.Errorf("workflow %q halted (%s): %s", run.Name, run.Halt, run.Error)
-	case run.StopReason != wire.Completed:
+	case run.StopReason != wire.Completed && !run.Returned:
 		return end, fmt.Errorf("workflow %q failed: %s%s", run.Name, run.Error, failures(run))
 	}
 	value, omitted := sdk.Cut(sdk.Pretty(run.Value), c.MaxResultChars)
 	if omitted != "" {
 		value += fmt.Sprintf("\n… [truncated: %d more characters]", utf8.RuneCountInString(omitted))
 	}
+	outcome := "Return value:\n" + value + failures(run)
+	if len(run.Failures) > 0 {
+		outcome += fmt.Sprintf("\nResuming run %s would run those again, and every step that awaited them.", run.RunID)
+	}
+	if run.StopReason != wire.Completed {
+		return end, fmt.Errorf("workflow %q failed: %s\n%s", run.Name, run.Error, outcome)
+	}
 	agents := sdk.Count(run.AgentsStarted, "agent")
 	if request.Resume != "" {
 		agents += fmt.Sprintf(": %d reused, %d run now", run.AgentsReused, run.AgentsStarted-run.AgentsReused)
 	}
-	end.Result, end.Text = run.Value, fmt.Sprintf("workflow %q completed (%s).\nReturn value:\n%s%s", run.Name, agents, value, failures(run))
-	if len(run.Failures) > 0 {
-		end.Text += fmt.Sprintf("\nResuming run %s would try only those again.", run.RunID)
-	}
+	end.Result, end.Text = run.Value, fmt.Sprintf("workflow %q completed (%s).\n%s", run.Name, agents, outcome)
 	return end, nil
 }
 

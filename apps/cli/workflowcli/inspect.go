@@ -146,6 +146,8 @@ func describe(table io.Writer, run workflow.Run) {
 func state(run workflow.Run) string {
 	round := run.LastRound
 	switch {
+	case run.State == wire.Completed && run.Request.Loop == nil && run.Failed:
+		return "children-failed"
 	case run.State != wire.Completed || run.Request.Loop == nil:
 		return cmp.Or(run.Halt, run.State)
 	case round == nil || round.Status == "" || run.Failed:

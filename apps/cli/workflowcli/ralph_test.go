@@ -1,6 +1,7 @@
 package workflowcli_test
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -37,7 +38,23 @@ func TestALoopThatNeverFinishesIsBounded(t *testing.T) {
 
 	p := w.Run("ralph", "work")
 	assert.Equal(t, 1, p.Exit())
-	assert.Contains(t, p.Errors(), "at most 64 rounds, no token budget")
+	assert.Contains(t, p.Errors(), "at most 256 rounds, no token budget")
 	assert.Contains(t, p.Errors(), "stalled")
 	assert.Len(t, w.Model.Requests(), 5)
+}
+
+func TestALoopKeepsTheCheckThatItBeganWith(t *testing.T) {
+	w := reporting(t, "complete", []string{"it works"}, []string{})
+	configure := func(check string) {
+		dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), "- {id: tool-ralph, merge: {verify: '"+check+"'}}")
+	}
+	configure("test -f done")
+	assert.Equal(t, 1, w.Run("ralph", "work").Exit())
+	configure("true")
+	for range 2 {
+		p := w.Run("workflow", "resume", "--last")
+		assert.Equal(t, 1, p.Exit())
+		assert.Contains(t, p.Errors(), "checked by: test -f done")
+	}
+	assert.Zero(t, w.Run("workflow", "resume", "--last", "--verify", "test -d .").Exit())
 }

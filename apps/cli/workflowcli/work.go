@@ -21,6 +21,13 @@ import (
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
+const (
+	// exitPartial says that the script returned, but some of its work failed.
+	exitPartial launch.Exit = 2
+
+	maxRerunNotes = 20
+)
+
 // work is one run, under an agent that takes no turn of its own.
 type work struct {
 	cmd   *cobra.Command
@@ -32,7 +39,8 @@ type work struct {
 	cwd     string        // of a run that is resumed
 	options agent.Options // likewise
 
-	end wire.WorkflowProgress // its last event, once it has begun and ended
+	reruns int                   // children that had run before
+	end    wire.WorkflowProgress // its last event, once it has begun and ended
 }
 
 func (w *work) workflow(ctx context.Context, request workflow.Request) error {
@@ -53,20 +61,39 @@ func (w *work) workflow(ctx context.Context, request workflow.Request) error {
 	switch {
 	case w.json:
 		err = w.printJSON(jsonx.Must(result))
-	case result.StopReason == wire.Completed:
+	case result.Returned:
 		err = w.printJSON(result.Value)
 	}
 	switch {
+	case result.Returned && err != nil:
+		return err
+	case result.Returned:
+		return w.judge(result)
 	case result.StopReason == wire.Errored && result.AgentsStarted == 0: // there is nothing to carry on
 		return errors.New(result.Error)
 	case result.Halt != "":
 		return w.unfinished(ctx, result.Halt+": "+result.Error)
-	case result.StopReason != wire.Completed:
-		return w.unfinished(ctx, result.Error)
-	case len(result.Failures) > 0:
-		w.note("try only those again with: dsh workflow resume %s", result.RunID)
 	}
-	return err
+	return w.unfinished(ctx, result.Error)
+}
+
+// judge gives the exit code of a run whose script returned.
+func (w *work) judge(result wire.WorkflowResult) error {
+	if len(result.Failures) > 0 {
+		w.note("run those again, and every step that awaited them, with: dsh workflow resume %s", result.RunID)
+	}
+	switch {
+	case result.Check != nil && !result.Check.Passed:
+		return errors.New(result.Error)
+	case result.Error != "":
+		w.note("%s", text.Line(result.Error, 1000))
+		return exitPartial
+	case len(result.Failures) > 0:
+		return exitPartial
+	case result.Check != nil:
+		w.note("verified by: %s", result.Check.Command)
+	}
+	return nil
 }
 
 func (w *work) noteFailures(failures []wire.ChildFailure) {
@@ -109,6 +136,7 @@ func (w *work) follow(parent *agent.Agent, unit string) error {
 	err := errors.Join(
 		workflow.Progress(wire.WorkflowStart).On(c, began),
 		workflow.Progress(wire.WorkflowResume).On(c, began),
+		workflow.Progress(wire.WorkflowAgentStart).On(c, func(e workflow.Event) error { w.noteRerun(e); return nil }),
 		workflow.Progress(wire.WorkflowEnd).On(c, func(e workflow.Event) error { w.summarize(e, unit); return nil }),
 	)
 	if console, ok := launch.Key.Use(w.c).Stderr.(*terminal.Console); ok && terminal.Is(console) {
@@ -130,8 +158,27 @@ func (w *work) announce(e workflow.Event, unit string) {
 	w.note("run %s of %s %ss: %s", e.RunID, text.Line(e.Name, 80), e.Kind, limits)
 }
 
+// noteRerun says why a resume starts a child that has run before.
+func (w *work) noteRerun(e workflow.Event) {
+	if e.Rerun == "" {
+		return
+	}
+	w.reruns++
+	if w.reruns > maxRerunNotes {
+		return
+	}
+	why := "it failed"
+	if e.Rerun == wire.RerunOutdated {
+		why = "its result is older than a step that it comes after"
+	}
+	w.note("%q runs again: %s", text.Line(e.Label, 100), why)
+}
+
 func (w *work) summarize(e workflow.Event, unit string) {
 	w.end = e.WorkflowProgress
+	if w.reruns > maxRerunNotes {
+		w.note("%d more ran again", w.reruns-maxRerunNotes)
+	}
 	w.note("%s (%d reused), %s", count(e.AgentsStarted, unit), e.AgentsReused, count(e.Tokens, "token"))
 }
 

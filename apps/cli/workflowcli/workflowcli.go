@@ -44,11 +44,15 @@ func run(launcher apps.Launcher) *cobra.Command {
 		Short: "Run a workflow file, or a saved workflow",
 		Long: `Run a workflow in this directory, in the sandbox of a headless task, and print what
 it returns as JSON. An argument with a slash, or that ends in .js, is a file; any
-other is a name from dsh workflow list. The exit code is 0 only if it completes.`,
+other is a name from dsh workflow list.
+
+The exit code is 0 only if all went well. It is 2 if the script returned but children
+failed or it called fail(), and 1 if the script or the check failed.`,
 		Example: "  dsh workflow run review-changes --args '{\"base\": \"main\"}'\n  dsh workflow run audit.js --budget 2000000",
 		Args:    cobra.ExactArgs(1),
 	}
 	given := cmd.Flags().String("args", "", "the script's args: `JSON`, @FILE, or - for standard input")
+	cmd.Flags().String("verify", "", "fail unless this `COMMAND` succeeds in the sandbox once the script has returned")
 	return starts(cmd, launcher, func(ctx context.Context, w *work, args []string) (err error) {
 		request := workflow.Request{WorkflowRequest: wire.WorkflowRequest{Tool: workflowTool}}
 		if cmd.Flags().Changed("args") {
@@ -105,14 +109,15 @@ func resume(launcher apps.Launcher) *cobra.Command {
 		Use:   "resume RUN|--last",
 		Short: "Carry on a workflow or a Ralph loop that stopped",
 		Long: `Run the script again, in the directory where it ran, and start only the children
-that have no stored result. A workflow that came from a file is read from it
-again, so that it can be corrected first. The start of a run's id is enough.`,
+that failed, that have no stored result, or that come after one of those. A workflow
+that came from a file is read from it again, so that it can be corrected first. The
+start of a run's id is enough. The exit codes are those of the command that began it.`,
 		Example: "  dsh workflow resume --last\n  dsh workflow resume 3f2a --budget 4000000",
 		Args:    cobra.MaximumNArgs(1),
 	}
 	choose := runChoice(cmd)
 	script := cmd.Flags().String("script", "", "use the workflow in this `FILE` instead")
-	cmd.Flags().String("verify", "", "give a Ralph loop this check `COMMAND`")
+	cmd.Flags().String("verify", "", "replace the run's check with this `COMMAND`")
 	return starts(cmd, launcher, func(ctx context.Context, w *work, args []string) error {
 		stored, err := choose(w.c, args)
 		if err != nil {

@@ -70,12 +70,13 @@ func errCancelled() error { return workflow.Cancelled.Errorf("the workflow was c
 
 // readCall also returns the options as they were given: name and value, in order of name.
 func (r *run) readCall(arg json.RawMessage) (_ *call, sorted []any, _ error) {
-	prompt, options, err := splitCall(arg)
+	given, options, err := splitCall(arg)
 	if err != nil {
 		return nil, nil, err
 	}
-	firstLine, _, _ := strings.Cut(prompt, "\n")
-	c := &call{prompt: prompt, label: text.Clip(strings.TrimSuffix(firstLine, "\r"), maxLabelChars), phase: r.phase}
+	firstLine, _, _ := strings.Cut(given.Prompt, "\n")
+	c := &call{step: step{newest: given.Newest}, prompt: given.Prompt, phase: r.phase}
+	c.label = text.Clip(strings.TrimSuffix(firstLine, "\r"), maxLabelChars)
 	fields := map[string]*string{"label": &c.label, "phase": &c.phase, "provider": &c.options.Provider, "model": &c.options.Model}
 	names := slices.Sorted(maps.Keys(options))
 	for _, name := range names {
@@ -95,15 +96,12 @@ func (r *run) readCall(arg json.RawMessage) (_ *call, sorted []any, _ error) {
 	return c, sorted, err
 }
 
-func splitCall(arg json.RawMessage) (prompt string, options map[string]json.RawMessage, _ error) {
-	given, err := jsonx.Decode[struct {
-		Prompt  string          `json:"prompt"`
-		Options json.RawMessage `json:"options"`
-	}](arg)
+func splitCall(arg json.RawMessage) (_ stepRequest, options map[string]json.RawMessage, _ error) {
+	given, err := jsonx.Decode[stepRequest](arg)
 	if err != nil || given.Options != nil && !decodesAs('{', given.Options, &options) {
-		return "", nil, workflow.InvalidArgument.Errorf("agent() options must be an object")
+		return given, nil, workflow.InvalidArgument.Errorf("agent() options must be an object")
 	}
-	return given.Prompt, options, nil
+	return given, options, nil
 }
 
 // decodesAs looks at the first byte too, because null decodes as anything.

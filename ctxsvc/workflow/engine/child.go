@@ -84,7 +84,9 @@ func (r *run) runChild(c *call) (result journal.Result, fatal *fault.Error) {
 	}
 	defer context.AfterFunc(r.ctx, dispose)()
 
-	r.events.childStarted(wire.WorkflowProgress{Seq: c.seq, Label: c.label, Phase: c.phase, ChildID: child.ID})
+	r.events.childStarted(wire.WorkflowProgress{
+		Seq: c.seq, Label: c.label, Phase: c.phase, ChildID: child.ID, Rerun: c.rerun,
+	})
 	if outcome, err := r.await(child); err != nil {
 		fatal = fault.From(workflow.AgentResult.Errorf("agent() lost the result of %q: %w", c.label, err))
 		result.Cause = fatal

@@ -23,7 +23,7 @@ type config struct {
 	MaxConcurrentAgents int    `json:"maxConcurrentAgents,omitzero" min:"0" doc:"Children of one run at a time; 0 is 4 for each CPU, within 8 to 16."`
 	MaxTotalAgents      int64  `json:"maxTotalAgents,omitzero" min:"1" doc:"agent() calls in one run."`
 	MaxItemsPerCall     int64  `json:"maxItemsPerCall,omitzero" min:"1" doc:"Entries in one parallel() or pipeline() call."`
-	SyncTimeoutMs       int64  `json:"syncTimeoutMs,omitzero" min:"1" doc:"How long a script may compute without waiting for a child, in ms."`
+	SyncTimeoutMs       int64  `json:"syncTimeoutMs,omitzero" min:"1" doc:"How long a script may compute without waiting for a child, in ms of processor time."`
 	DisposeGraceMs      int64  `json:"disposeGraceMs,omitzero" min:"0" doc:"How long a run that is over waits for its script and children to stop, in ms."`
 	MaxMemoryMb         int    `json:"maxMemoryMb,omitzero" min:"1" doc:"The memory of one script, in MiB."`
 	MaxDepth            int    `json:"maxDepth,omitzero" min:"0" doc:"How deeply workflow() may nest."`

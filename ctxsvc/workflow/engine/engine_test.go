@@ -27,7 +27,7 @@ func TestValues(t *testing.T) {
 		{``, `null`},
 		{`return typeof args + (args === undefined) + typeof host`, `"undefinedtrueundefined"`},
 		{`const log = 1, args = 2; return log + args`, `3`},
-		{`return [await agent('say 四'), await agent('say'), await agent('fail SERVER')]`, `["四","",null]`},
+		{`return [await agent('say 四'), await agent('say'), await agent('fail BAD')]`, `["四","",null]`},
 		{`const schema = { type: 'object' }; return [await agent('value {"b":1,"a":2}', { schema }), await agent('say prose', { schema })]`, `[{"b":1,"a":2},null]`},
 		{`return parallel([() => 1, () => { throw 1 }, async () => { throw null }, () => parallel([() => agent('say x')]), () => parallel([])])`, `[1,null,null,["x"],[]]`},
 		{`return parallel([() => { throw { name: 'WorkflowError', code: 'AGENT_CAP', fatal: true } }])`, `[null]`},

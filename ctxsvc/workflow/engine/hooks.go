@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"fmt"
@@ -17,6 +18,9 @@ var hooks string
 
 //go:embed replay.js
 var replayHooks string
+
+//go:embed awaits.js
+var awaitHooks string
 
 const (
 	maxValueBytes = 32 << 20
@@ -37,12 +41,14 @@ func (r *run) job() script.Job {
 		"maxItemsPerCall": limits.MaxItemsPerCall, "maxDepth": limits.MaxDepth,
 		"maxUnanswered": max(minUnanswered, limits.MaxMemoryMb*unansweredPerMb, limits.MaxConcurrentAgents), "loop": r.request.Loop != nil,
 	})
+	prelude := fmt.Sprintf("host => (%s)(host, (%s)(host, %t), (%s)(host, %t), %s)",
+		hooks, replayHooks, r.replay.resumed, awaitHooks, r.replay.resumed, settings)
 	job := script.Job{
 		Name:    "workflow:" + text.Line(r.name, maxTitleChars),
 		Source:  r.request.Script,
-		Prelude: fmt.Sprintf("host => (%s)(host, (%s)(host, %t), %s)", hooks, replayHooks, r.replay.resumed, settings),
+		Prelude: prelude,
 		Sync: map[string]func(json.RawMessage) (json.RawMessage, error){
-			"phase": r.setPhase, "load": r.load, "round": r.round,
+			"phase": r.setPhase, "load": r.load, "round": r.round, "fail": r.fail,
 			"idle": r.replay.idle, "seed": r.replay.seed, "clock": r.replay.storeReadings, "readings": r.replay.storedReadings,
 		},
 		Async: map[string]func(json.RawMessage, script.Reply){
@@ -65,6 +71,13 @@ func (r *run) setPhase(arg json.RawMessage) (json.RawMessage, error) {
 	if r.phases <= maxPhases {
 		r.announce(wire.WorkflowPhaseSet, wire.WorkflowProgress{Phase: r.phase})
 	}
+	return nil, err
+}
+
+// fail is fail(reason). The script goes on, and the first reason stands.
+func (r *run) fail(arg json.RawMessage) (json.RawMessage, error) {
+	reason, err := jsonx.Decode[string](arg)
+	r.failure = cmp.Or(r.failure, text.Clip(reason, maxTitleChars))
 	return nil, err
 }
 

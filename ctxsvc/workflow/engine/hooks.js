@@ -1,5 +1,5 @@
 // The hooks of a workflow script.
-(host, replay, { maxItemsPerCall, maxDepth, maxUnanswered, loop }) => {
+(host, replay, awaits, { maxItemsPerCall, maxDepth, maxUnanswered, loop }) => {
   let fatal // the errors that these hooks raised, which a script cannot forge
 
   // The error is made by the caller, before any await, so that it has the script's line.
@@ -30,12 +30,23 @@
   let unanswered = 0
   const held = [] // the fan-outs that have items left to begin
 
-  async function stored(call, request) {
+  function stored(call, request = {}) {
+    request.newest = awaits.newest()
+    const outcome = { position: 0 }
+    const promise = ask(call, request, outcome)
+    awaits.isCall(promise, outcome)
+    return promise
+  }
+
+  async function ask(call, request, outcome) {
     const error = new Error()
     unanswered++
     try {
       replay.beforeCall()
-      return replay.receive(await call(request))
+      const answer = await call(request)
+      outcome.position = answer.position
+      awaits.received(answer.position)
+      return replay.receive(answer)
     } catch (cause) {
       hostFailed(error, cause)
     } finally {
@@ -47,6 +58,7 @@
   // Replaces each of items with what the stages make of it.
   const fanOut = (items, stages) => new Promise((resolve, reject) => {
     let begun = 0, finished = 0
+    const inBranch = awaits.branches()
     async function pass(item, index) {
       try {
         for (let i = 0; i < stages.length; i++) items[index] = await (0, stages[i])(items[index], item, index)
@@ -57,7 +69,7 @@
       if (++finished === items.length) resolve(items)
     }
     function begin() {
-      while (begun < items.length && unanswered < maxUnanswered) pass(items[begun], begun++)
+      while (begun < items.length && unanswered < maxUnanswered) inBranch(() => pass(items[begun], begun++))
       if (begun < items.length) held.push(begin)
     }
     if (items.length === 0) resolve(items)
@@ -121,6 +133,11 @@
   globalThis.phase = title => {
     need(typeof title === 'string' && title !== '', 'phase() needs a non-empty string')
     direct(host.phase, title)
+  }
+
+  globalThis.fail = reason => {
+    need(typeof reason === 'string' && reason !== '', 'fail() needs a non-empty string')
+    direct(host.fail, reason)
   }
 
   globalThis.log = message => {

@@ -13,14 +13,16 @@ import (
 )
 
 // check is loop.check(): the outcome of the user's check command, or null without one.
-func (r *run) check(_ json.RawMessage, reply script.Reply) {
+func (r *run) check(arg json.RawMessage, reply script.Reply) {
 	// An old failure stands, since the next round was told of it. An old pass says
 	// nothing about another command.
 	passedAnother := func(stored json.RawMessage) bool {
 		check, _ := jsonx.Decode[wire.Check](stored)
 		return check.Passed && check.Command != r.verify
 	}
-	r.observe("check", &step{outdated: passedAnother}, reply, func() (any, error) {
+	s := newStep(arg)
+	s.outdated = passedAnother
+	r.observe("check", s, reply, func() (any, error) {
 		if r.verify == "" {
 			return nil, nil
 		}
@@ -29,8 +31,13 @@ func (r *run) check(_ json.RawMessage, reply script.Reply) {
 }
 
 // workspace is loop.workspace(): a digest of the state of the workspace.
-func (r *run) workspace(_ json.RawMessage, reply script.Reply) {
-	r.observe("workspace", new(step), reply, func() (any, error) { return verify.Workspace(r.ctx, r.request.Parent) })
+func (r *run) workspace(arg json.RawMessage, reply script.Reply) {
+	r.observe("workspace", newStep(arg), reply, func() (any, error) { return verify.Workspace(r.ctx, r.request.Parent) })
+}
+
+func newStep(arg json.RawMessage) *step {
+	request, _ := jsonx.Decode[stepRequest](arg) // The hooks wrote it, not the script.
+	return &step{newest: request.Newest}
 }
 
 // observe makes a step of a look at the world, so that a resume sees what was seen then.
@@ -54,8 +61,8 @@ func (r *run) observe(name string, s *step, reply script.Reply, look func() (any
 
 // stop is loop.stop(): true the first time that the script gets here, and false
 // once the run has been resumed.
-func (r *run) stop(_ json.RawMessage, reply script.Reply) {
-	s := new(step)
+func (r *run) stop(arg json.RawMessage, reply script.Reply) {
+	s := newStep(arg)
 	if _, stored := r.replay.begin(s, reply, "stop"); !stored {
 		r.conclude(s, journal.Result{Value: jsonx.Must(false)}, jsonx.Must(true), nil)
 	}

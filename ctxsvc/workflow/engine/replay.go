@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/dsh-go/dsh/ctxsvc/script"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workflow/journal"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -19,13 +20,24 @@ import (
 type step struct {
 	key   string
 	reply script.Reply
+	// newest is the position of the newest result that the script awaited on the way here.
+	newest int
 	// outdated, if set, picks out stored values that no longer hold.
 	outdated func(json.RawMessage) bool
 
-	place int // in the journal; 0 until it has one
-	ready bool
-	value json.RawMessage
-	err   *fault.Error
+	rerun    string // why its stored result was not used, if it had one
+	place    int    // of its first result in the journal; 0 until it has one
+	position int    // of the result that the script gets
+	ready    bool
+	value    json.RawMessage
+	err      *fault.Error
+}
+
+// stepRequest is what the hooks send with every step.
+type stepRequest struct {
+	Newest  int             `json:"newest"`
+	Prompt  string          `json:"prompt"`  // agent() only
+	Options json.RawMessage `json:"options"` // agent() only
 }
 
 // replay gives the script its results in the order of the journal. A resumed
@@ -65,11 +77,24 @@ func (p *replay) begin(s *step, reply script.Reply, identity ...any) (journal.Re
 	delete(p.stored, s.key)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	usable := result.Cause == nil && (s.outdated == nil || !s.outdated(result.Value))
-	s.value, s.ready = result.Value, usable // any other is tried again, in its old place
-	p.put(s, result.Place)
+	s.rerun = s.whyRerun(result)
+	usable := s.rerun == ""
+	s.value, s.position, s.ready = result.Value, result.Position, usable
+	p.put(s, result.Place) // One that runs again keeps its old place.
 	p.deliver()
 	return result, usable
+}
+
+// whyRerun is empty if a stored result still holds. Comparing positions covers what
+// this resume has run, and also what an earlier one ran before it was cut short.
+func (s *step) whyRerun(stored journal.Result) string {
+	switch {
+	case stored.Cause != nil:
+		return wire.RerunFailed
+	case stored.Position < s.newest, s.outdated != nil && s.outdated(stored.Value):
+		return wire.RerunOutdated
+	}
+	return ""
 }
 
 func (p *replay) put(s *step, place int) {
@@ -82,9 +107,9 @@ func (p *replay) put(s *step, place int) {
 func (p *replay) store(s *step, result journal.Result) error {
 	result.Key = s.key
 	p.mu.Lock()
-	place := journal.Add(p.journal, journal.Finished, result)
+	s.position = journal.Add(p.journal, journal.Finished, result)
 	if s.place == 0 { // a retried step keeps its old one
-		p.put(s, place)
+		p.put(s, s.position)
 	}
 	p.mu.Unlock()
 	return p.journal.Flush()
@@ -116,7 +141,8 @@ func (p *replay) deliver() {
 		if s.value == nil {
 			s.value = json.RawMessage("null")
 		}
-		s.reply(fmt.Appendf(nil, `[%q,%s,%s]`, s.key, s.value, jsonx.Must(s.err)), nil)
+		const answer = `{"key":%q,"position":%d,"value":%s,"error":%s}`
+		s.reply(fmt.Appendf(nil, answer, s.key, s.position, s.value, jsonx.Must(s.err)), nil)
 	}
 }
 

@@ -54,7 +54,7 @@
     beforeCall() {
       if (unstored.length) host.clock(unstored.splice(0))
     },
-    receive([key, value, error]) {
+    receive({ key, value, error }) {
       after = key
       random = undefined
       rest()

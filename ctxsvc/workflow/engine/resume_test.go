@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -36,7 +37,7 @@ func (r *rig) resume(id, edited string) wire.WorkflowResult {
 	return result
 }
 
-func TestResumeRunsOnlyWhatFailed(t *testing.T) {
+func TestResumeRunsOnlyWhatFailedAndWhatAwaitedIt(t *testing.T) {
 	var mended atomic.Bool
 	r := modelRig(t, func(request *modeltest.Request) modeltest.Reply {
 		if request.Mentions("item 1 ") && !mended.Load() {
@@ -51,10 +52,10 @@ func TestResumeRunsOnlyWhatFailed(t *testing.T) {
 	require.Equal(t, 20, first.AgentsStarted, first.Error)
 	mended.Store(true)
 	second := r.resume(first.RunID, "")
-	assert.Equal(t, []int{21, 19}, []int{second.AgentsStarted, second.AgentsReused})
+	assert.Equal(t, []int{21, 18}, []int{second.AgentsStarted, second.AgentsReused})
 	assert.Empty(t, second.Failures)
 	assert.Equal(t, 21, r.resume(first.RunID, "").AgentsReused)
-	assert.Len(t, r.tree.Model.Requests(), 22)
+	assert.Len(t, r.tree.Model.Requests(), 23)
 }
 
 func TestOneFailureAmongTenRerunsOneWhateverTheirOrder(t *testing.T) {
@@ -91,7 +92,7 @@ func TestOneFailureAmongTenRerunsOneWhateverTheirOrder(t *testing.T) {
 func TestResultsAreKeyedByPromptOptionsAndOccurrence(t *testing.T) {
 	r := newRig(t, "")
 	first, _ := r.run(`await agent('say a'); await agent('say a'); await agent('say b', { model: 'm', label: 'l' })`)
-	second := r.resume(first.RunID, `return [await agent('say b', { label: 'l', model: 'm' }), await agent('say b'), await parallel(Array(3).fill(() => agent('say a')))]`)
+	second := r.resume(first.RunID, `return Promise.all([agent('say b', { label: 'l', model: 'm' }), agent('say b'), parallel(Array(3).fill(() => agent('say a')))])`)
 	assert.JSONEq(t, `["b","b",["a","a","a"]]`, string(second.Value))
 	assert.Equal(t, 3, second.AgentsReused)
 	assert.Len(t, r.requests, 5)
@@ -183,6 +184,24 @@ func TestRunWithoutChildrenStoresNothing(t *testing.T) {
 	_, err := dshtest.Service(r.tree, workflow.RunsKey).Get(result.RunID)
 	assert.ErrorIs(t, err, workflow.RunNotFound)
 	assert.False(t, result.Resumable)
+}
+
+func TestJournalOfVersionOneResumes(t *testing.T) {
+	r := newRig(t, "")
+	request := r.request(`return [await agent('say a'), await agent('say b'), await agent('say c')]`)
+	origin := workflow.Origin{Session: r.parent.ID(), Request: request.WorkflowRequest}
+	old := journal.New(dshtest.Service(r.tree, session.StoreKey), "old", r.parent.Cwd())
+	journal.Add(old, journal.Began, journal.Beginning{Version: 1, Origin: origin})
+	for _, record := range []string{
+		`{"key":"18db3081fa2a836167d3f50c#1","childId":"1","value":"stored"}`,
+		`{"key":"56aedf1ba2da48764f112ff1#1","childId":"2","cause":{"code":"X"}}`,
+		`{"key":"3dc37d8e2c2832d6508e632f#1","childId":"3","value":"outdated"}`,
+	} {
+		journal.Add(old, session.Type[json.RawMessage](journal.Finished), json.RawMessage(record))
+	}
+	require.NoError(t, old.Flush())
+	require.NoError(t, old.Close())
+	assert.JSONEq(t, `["stored","b","c"]`, string(r.resume("old", "").Value))
 }
 
 func TestJournalOfANewerVersionIsRefusedAndSpoilsNoOther(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -38,6 +39,7 @@ type rig struct {
 
 	mu         sync.Mutex
 	requests   []subagent.Request
+	failing    []string // "say" children with these words fail
 	live, peak int
 }
 
@@ -62,6 +64,9 @@ func (r *rig) start(ctx context.Context, request subagent.Request) (*subagent.Ru
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.requests = append(r.requests, request)
+	if slices.Contains(r.failing, rest) {
+		verb = "fail"
+	}
 	r.live++
 	r.peak = max(r.peak, r.live)
 	wait := func() (subagent.Result, error) {

@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/script"
+	"github.com/dsh-go/dsh/ctxsvc/verify"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/workflow/journal"
@@ -42,6 +44,7 @@ type run struct {
 	stopChildren context.CancelFunc
 
 	// These belong to the goroutine that runs the script.
+	failure    string // what it gave to fail()
 	phase      string
 	phases     int
 	accepted   int
@@ -66,12 +69,13 @@ func newRun(ctx context.Context, e *engine, request workflow.Request, meta wire.
 func (r *run) begin(ctx context.Context) error {
 	request := r.request
 	terms, byPerson := workflow.Person(ctx)
-	if terms.TokenBudget < 0 || terms.Verify != "" && request.Loop == nil {
-		return workflow.InvalidArgument.Errorf("a budget must be positive, and only a loop such as Ralph takes a check command")
+	if terms.TokenBudget < 0 {
+		return workflow.InvalidArgument.Errorf("a budget must be positive")
 	}
 	r.meter.setBudget(cmp.Or(terms.TokenBudget, r.past.TokenBudget, r.engine.TokenBudget))
+	r.verify = cmp.Or(terms.Verify, r.past.Verify)
 	if request.Loop != nil {
-		r.verify = cmp.Or(terms.Verify, r.past.Verify, request.Loop.Verify)
+		r.verify = cmp.Or(r.verify, request.Loop.Verify)
 	}
 	model := request.Parent.Selection()
 	origin := workflow.Origin{
@@ -116,7 +120,32 @@ func (r *run) execute(compiled *script.Script) wire.WorkflowResult {
 		stopWaiting()
 	}()
 	<-waiting.Done()
+	if result.StopReason == wire.Completed {
+		result = r.judge(result)
+	}
 	return r.end(result)
+}
+
+// judge fails a run whose script returned, if the user's check or the script itself says
+// so. The check is never stored: only the workspace as it is now can pass it.
+func (r *run) judge(result wire.WorkflowResult) wire.WorkflowResult {
+	result.Returned, result.Error = true, r.failure
+	if r.verify != "" && r.request.Loop == nil { // A loop runs its own checks.
+		r.events.report(wire.WorkflowLog, wire.WorkflowProgress{Message: "Checking: " + r.verify})
+		check, err := guard(func() (*wire.Check, error) { return verify.Check(r.scriptCtx, r.request.Parent, r.verify) })
+		if err != nil {
+			return r.result(nil, err)
+		}
+		result.Check = check
+		if !check.Passed {
+			failed := fmt.Sprintf("%s\nthe check failed (%s): %s\n%s", r.failure, check.Ending, check.Command, check.Output)
+			result.Error = strings.TrimSpace(failed)
+		}
+	}
+	if result.Error != "" {
+		result.StopReason = wire.Errored
+	}
+	return result
 }
 
 func (r *run) result(value json.RawMessage, err error) wire.WorkflowResult {

@@ -50,6 +50,8 @@ type Result struct {
 	Value json.RawMessage `json:"value,omitzero"`
 	// Place is where the first result for this key is in the journal.
 	Place int `json:"-"`
+	// Position is where this result is.
+	Position int `json:"-"`
 }
 
 // Journal is a run's log, open for writing. A new one touches the store only when

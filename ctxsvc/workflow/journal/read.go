@@ -130,11 +130,18 @@ func when[T any](e session.Event, kind session.Type[T], apply func(T)) error {
 func (h *History) began(b Beginning) {
 	h.version, h.Name, h.Origin = b.Version, b.Name, b.Origin
 	h.State, h.Halt, h.Error, h.Value = workflow.Interrupted, "", "", nil // until it ends
+	if loop := b.Request.Loop; loop != nil {
+		h.Verify = cmp.Or(h.Verify, loop.Verify) // Only a person replaces the check that a loop began with.
+	}
 }
 
 func (h *History) finished(result Result, seq int) {
-	result.Place = cmp.Or(h.Results[result.Key].Place, seq)
+	earlier := h.Results[result.Key]
+	result.Place, result.Position = cmp.Or(earlier.Place, seq), seq
 	h.Results[result.Key] = result
+	if earlier.ID != "" && earlier.Cause == nil {
+		h.Stored--
+	}
 	if result.ID == "" { // no child: a check, or a start that failed
 		return
 	}
@@ -146,7 +153,7 @@ func (h *History) finished(result Result, seq int) {
 
 func (h *History) ended(end wire.WorkflowResult) {
 	h.State, h.Halt, h.Error, h.Failed = end.StopReason, end.Halt, end.Error, len(end.Failures) > 0
-	if end.StopReason == wire.Completed {
+	if end.StopReason == wire.Completed || end.Returned {
 		h.Value = end.Value
 	}
 }

@@ -38,8 +38,8 @@ const done = files.filter((_, i) => checks[i]?.ok)
 const project = await agent(
   `This change has just been made in ${done.length} of ${files.length} files. Build the project and run its tests. Say whether they pass, quoting any failure. Change nothing.\n\n${change}`,
   { label: 'Check the project', schema: verdict })
-return {
-  done,
-  failed: files.flatMap((file, i) => checks[i]?.ok ? [] : [{ file, detail: checks[i]?.detail ?? 'an agent failed' }]),
-  project,
-}
+const failed = files.flatMap((file, i) => checks[i]?.ok ? [] : [{ file, detail: checks[i]?.detail ?? 'an agent failed' }])
+if (failed.length > 0) fail(`the change failed in ${failed.length} of ${files.length} files`)
+else if (!project) fail('the project could not be checked')
+else if (!project.ok) fail(`the project fails its check: ${project.detail}`)
+return { done, failed, project }
