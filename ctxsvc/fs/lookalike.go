@@ -17,7 +17,8 @@ import (
 
 // SuggestLookAlikes adds to the error of a call on a missing path what the caller may have meant.
 // It names only what the policy lets the caller read.
-func SuggestLookAlikes(ctx context.Context, files FS, policy sandbox.Policy, cwd string, target Target, err error) error {
+func SuggestLookAlikes(ctx context.Context, files FS, policy sandbox.Policy,
+	cwd string, target Target, err error) error {
 	const most = 3
 	l := lookAlikes{files, policy}
 	if !policy.CanRead(target.Key) || !policy.CanRead(target.Path) || !l.missing(target.Path) {

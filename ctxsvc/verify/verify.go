@@ -60,7 +60,8 @@ func Check(ctx context.Context, a *agent.Agent, command string) (*wire.Check, er
 
 func outputOf(result shell.Result) string {
 	var output string
-	for _, part := range []string{result.Stdout.Text, result.Stderr.Text, shell.TruncationNote(result.Stdout, result.Stderr)} {
+	note := shell.TruncationNote(result.Stdout, result.Stderr)
+	for _, part := range []string{result.Stdout.Text, result.Stderr.Text, note} {
 		output = strings.TrimSpace(output + "\n" + part)
 	}
 	return output

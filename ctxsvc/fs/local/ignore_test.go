@@ -61,8 +61,9 @@ func randomRules(r *rand.Rand) string {
 	for range 1 + r.IntN(5) {
 		var segments []string
 		for range 1 + r.IntN(5)/2 {
-			segments = append(segments, pick(r, "a", "b", "c", "A", "*", "**", "**", "***", "?", "??", "*.o", "x*", "*.*", "x.[co]",
-				"[!a]", "[^b-c]", "[c-a]", "[]a]", "[a-]", "[[:digit:]]", "[[:alpha:]].?", "[[:no:]]", "[a", "{a,b}", `\#n`, "#n",
+			segments = append(segments, pick(r, "a", "b", "c", "A", "*", "**", "**", "***", "?", "??",
+				"*.o", "x*", "*.*", "x.[co]", "[!a]",
+				"[^b-c]", "[c-a]", "[]a]", "[a-]", "[[:digit:]]", "[[:alpha:]].?", "[[:no:]]", "[a", "{a,b}", `\#n`, "#n",
 				`\!n`, `s\ `, "s ", ".*", "é", `\[a`, `a\`, "f", "*f*"))
 		}
 		text += pick(r, "", "", "!") + pick(r, "", "", "/") + strings.Join(segments, "/") + pick(r, "", "", "/")
@@ -171,8 +172,8 @@ func TestARepositoryCannotMakeASearchRunOrRevealAnything(t *testing.T) {
 	w.put("p/a.log", "")
 	w.put("p/.git/info/exclude", "*.log\n")
 	w.put("p/.git/index", "DIRC\x00\x00\x00\x04\xff\xff\xff\xff")
-	w.put("p/.git/config", fmt.Sprintf("[core]\nfsmonitor = touch %s\nexcludesFile = %s\n[include]\npath = config\npath = config\n",
-		w.at("ran"), w.at("home/.env")))
+	const config = "[core]\nfsmonitor = touch %s\nexcludesFile = %s\n[include]\npath = config\npath = config\n"
+	w.put("p/.git/config", fmt.Sprintf(config, w.at("ran"), w.at("home/.env")))
 	assert.Equal(t, []string{"p/s3cr3t"}, w.glob("p", "*"))
 	assert.NoFileExists(t, w.at("ran"))
 }

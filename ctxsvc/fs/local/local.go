@@ -42,7 +42,8 @@ type files struct {
 func Plugin() plugin.Definition {
 	return plugin.Define("fs-sandbox", config{DiffBasis: 10 << 20}, func(c *cordis.Context, config config) error {
 		info := launch.Key.Use(c)
-		return fs.Key.Provide(c, &files{config: config, env: info.Env.All(launch.FromProcess), staging: info.HomePath("drafts")})
+		f := &files{config: config, env: info.Env.All(launch.FromProcess), staging: info.HomePath("drafts")}
+		return fs.Key.Provide(c, f)
 	}, launch.Key)
 }
 

@@ -70,7 +70,8 @@ func (s *search) enter(ctx context.Context, e entry) ([]entry, error) {
 }
 
 // expand takes over an open directory.
-func (s *search) expand(ctx context.Context, file *os.File, ignores func([]os.DirEntry) *gitignore.Scope) ([]entry, error) {
+func (s *search) expand(ctx context.Context, file *os.File,
+	ignores func([]os.DirEntry) *gitignore.Scope) ([]entry, error) {
 	dir := &directory{file: file, handle: handle(file.Fd())}
 	dir.pending.Store(1)
 	defer dir.release()

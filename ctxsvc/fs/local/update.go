@@ -32,7 +32,8 @@ func errExists() error {
 	return fs.NotObserved.Errorf("the file exists and has not been read in this session: read it, then retry")
 }
 
-func (f *files) update(ctx context.Context, r reader, path string, guard fs.Guard, change fs.Change) (fs.Version, error) {
+func (f *files) update(ctx context.Context, r reader, path string,
+	guard fs.Guard, change fs.Change) (fs.Version, error) {
 	var old io.Reader
 	var stat unix.Stat_t
 	dir, name, err := descend(path, false)

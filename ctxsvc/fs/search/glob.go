@@ -31,8 +31,9 @@ type globbed struct {
 func (t *toolset) globTool() tools.Tool {
 	return tools.Define(tools.Tool{
 		Name: "glob",
-		Description: fmt.Sprintf("List the files whose paths match a pattern, least recently changed first. It leaves out directories, "+
-			"and git-ignored files unless path names them. It shows %d paths and saves a longer list to a file.", t.GlobMaxResults),
+		Description: fmt.Sprintf("List the files whose paths match a pattern, least recently changed first. "+
+			"It leaves out directories, and git-ignored files unless path names them. "+
+			"It shows %d paths and saves a longer list to a file.", t.GlobMaxResults),
 		ReadOnly: true,
 	}, t.glob, t.renderGlob)
 }

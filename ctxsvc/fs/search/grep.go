@@ -34,7 +34,8 @@ func (t *toolset) grepTool() tools.Tool {
 	return tools.Define(tools.Tool{
 		Name: "grep",
 		Description: fmt.Sprintf("Find the lines that match a regular expression, grouped by file and with their numbers. It skips binary files, "+
-			"and git-ignored ones unless path names them. It shows %d lines and saves a longer result to a file.", t.GrepMaxMatches),
+			"and git-ignored ones unless path names them. "+
+			"It shows %d lines and saves a longer result to a file.", t.GrepMaxMatches),
 		ReadOnly: true,
 	}, t.grep, t.renderGrep)
 }

@@ -59,7 +59,8 @@ func (ws workspace) look(ctx context.Context, call *tools.Call, path string, off
 }
 
 // explain adds look-alikes to the error of a call whose file may be missing.
-func (ws workspace) explain(ctx context.Context, call *tools.Call, policy sandbox.Policy, target fs.Target, err error) error {
+func (ws workspace) explain(ctx context.Context, call *tools.Call, policy sandbox.Policy,
+	target fs.Target, err error) error {
 	if !errors.Is(err, fs.NotFound) && !errors.Is(err, fs.NotObserved) {
 		return err
 	}
