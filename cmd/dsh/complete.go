@@ -29,6 +29,7 @@ func (l *launcher) teachCompletions(root *cobra.Command) {
 		root.RegisterFlagCompletionFunc("profile", offer(l.profileNames)),
 		root.MarkPersistentFlagFilename("patch", "yml", "yaml"),
 		root.MarkPersistentFlagDirname("plugins"),
+		root.MarkPersistentFlagDirname("add-dir"),
 	)
 	if err != nil {
 		panic(err) // a flag was renamed

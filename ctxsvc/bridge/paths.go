@@ -75,7 +75,7 @@ func locate(ctx context.Context, guest wasm.Caller, path string, why purpose) (p
 	case !granted:
 		// The advice is made of the guest's own words, lest it tell of files that the guest cannot see.
 		return place{}, needsGrant("reaching "+path+", or wherever a link in it leads,", kind+":"+filepath.Dir(path))
-	case sandbox.Within(target, policy.Guarded()...):
+	case sandbox.Within(target, policy.Guarded()...), why != reading && runsCode(policy, target):
 		return place{}, errOffLimits(path)
 	case why != reading && policy.Mode == sandbox.ReadOnly && sandbox.Within(target, policy.Workspace):
 		return place{}, wasm.Denied.Errorf("%s is in the workspace, and the sandbox mode is read-only", path)
@@ -83,6 +83,11 @@ func locate(ctx context.Context, guest wasm.Caller, path string, why purpose) (p
 	parent, name := filepath.Split(filepath.Clean("./" + target[len(base):]))
 	root, err := openDir(base, parent, why == writing)
 	return place{root, name, policy.Hidden}, err
+}
+
+// runsCode reports whether a confined agent is kept from a path because git or a shell would run it.
+func runsCode(policy sandbox.Policy, path string) bool {
+	return policy.CanWrite(path) && !policy.CanEdit(path)
 }
 
 // origins are where paths start that are not absolute.

@@ -53,13 +53,42 @@ type Policies interface {
 type Policy struct {
 	Mode      Mode
 	Workspace string
-	Writable  []string // the workspace, its git directory, what the user added, and Temporary
+	Writable  []string // Projects, Temporary and any caches
+	Projects  []string // the workspace, what the user added, and their git directories
 	Temporary []string // the temporary areas
 	Protected []string // never written while confined, even inside Writable
 	Hidden    []string // neither read nor written while confined
-	Readable  []string // the agent's own directories inside Hidden, which it may read
+	Readable  []string // what may be read inside Hidden: the agent's own directories, and what the user opened
+
+	// Credentials are the paths of Hidden that belong to other programs. They exist.
+	Credentials []string
+	// Installs are the paths of Protected that hold the user's tools and their caches.
+	Installs    []string
+	Substitutes []Substitute
+	// Sealed is what the back end should keep read-only for one command, if that freezes nothing.
+	Sealed []string
+	Guard  Guard // may be nil
+
 	// Invalid says what is wrong with the user's settings. No confined command runs until they are mended.
 	Invalid error
+}
+
+// Substitute is a copy of a hidden file without its secrets. A back end that cannot put
+// it in the file's place sets a variable instead.
+type Substitute struct {
+	Path, Copy      string
+	Variable, Value string
+}
+
+// Entrusting returns the policy for a program that keeps its own state and login in dir.
+func (p Policy) Entrusting(dir string) Policy {
+	isOwn := func(path string) bool { return Within(path, dir) && slices.Contains(p.Credentials, path) }
+	p.Hidden = slices.DeleteFunc(slices.Clone(p.Hidden), isOwn)
+	p.Protected = slices.DeleteFunc(slices.Clone(p.Protected), func(path string) bool {
+		return Within(dir, path) && slices.Contains(p.Installs, path)
+	})
+	p.Writable = append(slices.Clip(p.Writable), dir)
+	return p
 }
 
 // Guarded lists the paths that are never written while confined.

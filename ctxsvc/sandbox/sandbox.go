@@ -38,6 +38,8 @@ type Confinement struct {
 	Env         map[string]string
 	Isolation   subprocess.Isolation
 	Enforcement Enforcement
+	// Seals says that the policy's Sealed paths are read-only, and its Substitutes in place.
+	Seals bool
 	// A failed command's stderr holds one of these, in any case, if it was denied
 	// something or if the program that was to confine it failed.
 	Denials, RunnerFailures []string

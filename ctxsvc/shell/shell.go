@@ -85,4 +85,5 @@ type Sandbox struct {
 	Denied       bool                `json:"denied"` // its output reads like a denial
 	Enforcement  sandbox.Enforcement `json:"enforcement,omitzero"`
 	RunnerFailed bool                `json:"runnerFailed,omitzero"`
+	Undone       []string            `json:"undone,omitzero"` // what the sandbox did about changes that would run code later
 }

@@ -137,7 +137,7 @@ func (r reader) isOwnDatabase(dir handle, path string) bool {
 }
 
 func (r reader) denial() error {
-	return fs.SandboxDenied.Errorf("this holds secrets or stored conversations of dsh, or the state of a process, which agents may not read\n%s", sandbox.DenialMarker(r.policy.Mode))
+	return fs.SandboxDenied.Errorf("this holds credentials, stored conversations or the state of a process, which agents may not read\n%s", sandbox.DenialMarker(r.policy.Mode))
 }
 
 func (r reader) openParent(target fs.Target) (dir handle, name string, err error) {

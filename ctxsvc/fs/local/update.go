@@ -14,8 +14,11 @@ import (
 )
 
 func (f *files) Update(ctx context.Context, policy sandbox.Policy, target fs.Target, guard fs.Guard, change fs.Change) (fs.Version, error) {
-	if !policy.CanWrite(target.Key) {
+	if !policy.CanEdit(target.Key) {
 		return "", fs.SandboxDenied.Errorf("cannot change %s\n%s\n%s", target.Path, sandbox.DenialMarker(policy.Mode), sandbox.EscalationHint)
+	}
+	if !policy.Confined() {
+		defer policy.Watch().End() // or the guard of a running job would undo an approved change
 	}
 	lock := &f.locks[crc32.ChecksumIEEE([]byte(target.Key))%uint32(len(f.locks))]
 	lock.Lock()

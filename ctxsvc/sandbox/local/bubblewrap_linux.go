@@ -60,6 +60,10 @@ func (b *bubblewrap) confine(argv []string, policy sandbox.Policy) (sandbox.Conf
 			confinement.Enforcement = sandbox.Partial
 		}
 	}
+	confinement.Seals = true
+	if len(policy.Credentials) > 0 {
+		confinement.Denials = append(confinement.Denials, "permission denied")
+	}
 	plan := planMounts(policy)
 	confinement.Isolation = subprocess.Isolation{Enclosure: b.enclosure(plan, flags), Version: plan.version()}
 	return confinement, nil

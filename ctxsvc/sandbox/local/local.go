@@ -146,6 +146,7 @@ func (r runner) confine(argv []string, policy sandbox.Policy) (sandbox.Confineme
 	return sandbox.Confinement{
 		Argv:           slices.Concat(r.command, planMounts(policy).args(), []string{"--cap-drop", "ALL", "--die-with-parent", "--"}, argv),
 		Enforcement:    sandbox.Full,
+		Seals:          true,
 		Denials:        []string{"read-only file system", "permission denied"},
 		RunnerFailures: r.failures,
 	}, nil

@@ -19,6 +19,7 @@ const (
 	readOnly
 	link    // a copy of a link, in an emptied directory
 	emptied // an empty read-only directory
+	covered // a file with another in its place
 	devices
 	processes
 )
@@ -26,8 +27,8 @@ const (
 // mountPlan is a policy in bubblewrap's terms.
 //
 // A mount falls off when a program outside replaces what it covers, as an editor
-// does with a file. So files are never guarded by a mount of their own, but by one
-// on their directory.
+// does with a file. So dsh's own files are guarded by a mount on their directory.
+// Other programs' files lie in the user's home, which is not frozen for them.
 type mountPlan struct {
 	policy sandbox.Policy
 	mounts map[string]mount
@@ -45,13 +46,22 @@ func planMounts(policy sandbox.Policy) mountPlan {
 		}
 	}
 	for _, path := range exposed(policy) {
-		p.protect(path)
+		if slices.Contains(policy.Credentials, path) {
+			p.pinParents(path)
+		} else {
+			p.protect(path)
+		}
+	}
+	for _, path := range policy.Sealed {
+		if policy.CanWrite(path) {
+			p.add(path, shown)
+		}
 	}
 	for _, path := range policy.Hidden {
 		p.hide(path)
 	}
 	for _, path := range policy.Readable {
-		if isDir(path) {
+		if _, err := os.Lstat(path); err == nil {
 			p.add(path, shown)
 		}
 	}
@@ -67,7 +77,9 @@ func exposed(policy sandbox.Policy) []string {
 
 // mountsFreeze reports whether a writable directory is made read-only for the sake of something in it.
 func mountsFreeze(policy sandbox.Policy, dir string) bool {
-	return slices.ContainsFunc(exposed(policy), func(path string) bool { return nearestDir(path) == dir })
+	return slices.ContainsFunc(exposed(policy), func(path string) bool {
+		return nearestDir(path) == dir && !slices.Contains(policy.Credentials, path)
+	})
 }
 
 func isDir(path string) bool {
@@ -107,15 +119,20 @@ func (p mountPlan) protect(path string) {
 	}
 }
 
-// hide covers a directory of another program. For anything else it rebuilds the
+// hide covers a directory or a credential of another program. For anything else it rebuilds the
 // directory above without path.
 func (p mountPlan) hide(path string) {
 	dir := filepath.Dir(path)
 	if p.mounts[dir] == emptied || !p.policy.CanRead(dir) || !isDir(dir) {
 		return
 	}
-	if !sandbox.Within(dir, p.policy.Protected...) && isDir(path) {
+	isCredential := slices.Contains(p.policy.Credentials, path)
+	if isDir(path) && (isCredential || !sandbox.Within(dir, p.policy.Protected...)) {
 		p.add(path, emptied)
+		return
+	}
+	if isCredential {
+		p.add(path, covered)
 		return
 	}
 	p.add(dir, emptied)
@@ -142,6 +159,17 @@ func (p mountPlan) entries(dir string) []fs.DirEntry {
 	return entries
 }
 
+// cover returns what stands in for a hidden file. A device cannot be opened there, so
+// reading it is denied.
+func (p mountPlan) cover(path string) string {
+	for _, substitute := range p.policy.Substitutes {
+		if substitute.Path == path {
+			return substitute.Copy
+		}
+	}
+	return os.DevNull
+}
+
 // paths puts each directory before what it holds.
 func (p mountPlan) paths() []string { return slices.Sorted(maps.Keys(p.mounts)) }
 
@@ -162,6 +190,8 @@ func (p mountPlan) args() []string {
 			}
 		case emptied:
 			args, seal = append(args, "--tmpfs", path), append(seal, "--remount-ro", path)
+		case covered:
+			args = append(args, "--ro-bind", p.cover(path), path)
 		case devices:
 			args, seal = append(args, "--dev", path), append(seal, "--remount-ro", path)
 			if p.policy.Mode == sandbox.WorkspaceWrite {

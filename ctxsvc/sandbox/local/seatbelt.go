@@ -37,6 +37,9 @@ func seatbeltArgs(argv []string, policy sandbox.Policy) []string {
 			rule("deny file-write-unlink file-write-create", "literal", dir) // renaming it would move the path
 		}
 	}
+	for _, path := range policy.Sealed {
+		rule("deny file-write* file-link", "subpath", path)
+	}
 	for _, path := range policy.Hidden {
 		rule("deny file-read*", "subpath", path)
 	}

@@ -138,28 +138,6 @@ func (s *service) guardConversations(v *survey, a *agent.Agent) {
 	}
 }
 
-// findBrowserProfiles hides the directories in which browsers keep cookies and
-// storage, the browser app's among them.
-func (s *service) findBrowserProfiles() *survey {
-	home, v := s.info.Env.Get("HOME"), s.newSurvey()
-	var paths []string
-	for _, name := range []string{".mozilla", "snap/chromium", "snap/firefox", ".var/app/org.mozilla.firefox",
-		".var/app/org.chromium.Chromium", ".var/app/com.google.Chrome", "Library/Safari", "Library/Cookies", "Library/Containers/com.apple.Safari"} {
-		paths = append(paths, filepath.Join(home, name))
-	}
-	for _, config := range []string{filepath.Join(home, ".config"), s.info.Env.Get("XDG_CONFIG_HOME"), filepath.Join(home, "Library/Application Support")} {
-		for _, name := range []string{"chromium", "Chromium", "google-chrome", "Google/Chrome", "microsoft-edge", "Microsoft Edge", "BraveSoftware", "mozilla", "Firefox"} {
-			paths = append(paths, filepath.Join(config, name))
-		}
-	}
-	for _, path := range paths {
-		if stat, err := os.Stat(path); err == nil && stat.IsDir() && filepath.IsAbs(path) {
-			v.guard(&v.hidden, path)
-		}
-	}
-	return v
-}
-
 // union returns the paths of the lists, sorted, and each once.
 func union(lists ...[]string) []string {
 	all := slices.Concat(lists...)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"sync"
 
@@ -31,7 +32,8 @@ type service struct {
 	info   *launch.Info
 	roots  sync.Map // a writable directory as it was named, to where that first led
 
-	browserProfiles func() *survey // as they were at the first call
+	user    func() *userFiles
+	secrets func() *regexp.Regexp
 }
 
 // Plugin provides [sandbox.PolicyKey].
@@ -39,7 +41,7 @@ func Plugin() plugin.Definition {
 	return plugin.Define("sandbox-policy", config{Mode: sandbox.ReadOnly}, func(c *cordis.Context, config config) error {
 		s, prompts := &service{c: c, config: config, info: launch.Key.Use(c)}, prompt.Key.Use(c)
 		s.access = settings.Bind(c, "sandbox", config.Access)
-		s.browserProfiles = sync.OnceValue(s.findBrowserProfiles)
+		s.user, s.secrets = sync.OnceValue(s.findUserFiles), sync.OnceValue(secrets)
 		return errors.Join(
 			prompts.Context(c, prompt.Section{Name: "sandbox:policy", Order: 110, Compute: s.describe}),
 			prompts.Context(c, prompt.Section{Name: "subagent:delegation", Order: 120, Compute: describeDelegation}),
@@ -65,14 +67,16 @@ func (s *service) Resolve(a *agent.Agent) sandbox.Policy {
 		access, policy.Invalid = Access{}, err
 	}
 	policy.Temporary = v.unmoved(s.root("/tmp"), s.root(cmp.Or(s.info.Env.Get("TMPDIR"), "/tmp")))
-	projects := v.unmoved(s.projects(policy.Workspace, access)...)
-	policy.Writable = v.unmoved(slices.Concat(projects, policy.Temporary)...)
+	policy.Projects = v.unmoved(s.projects(policy.Workspace, access)...)
+	policy.Writable = v.unmoved(slices.Concat(policy.Projects, policy.Temporary)...)
 	s.guardHome(v)
 	s.guardCode(v)
 	s.guardConversations(v, a)
-	browsers := s.browserProfiles()
-	policy.Protected = union(v.protected, browsers.protected, []string{"/proc", "/sys"})
-	policy.Hidden, policy.Readable = union(v.hidden, browsers.hidden), v.readable
+	s.hideCredentials(v, &policy, s.rootsOf(access.Readable))
+	s.user().protectInstalls(v, &policy)
+	policy.Guard = s.user().guard
+	policy.Protected = union(v.protected, []string{"/proc", "/sys"})
+	policy.Hidden, policy.Readable = union(v.hidden), v.readable
 	return policy
 }
 
@@ -129,10 +133,19 @@ func (s *service) describe(a *agent.Agent) string {
 	case sandbox.FullAccess:
 		return "Sandbox mode: danger-full-access. Nothing limits which files your tools and commands read or change, so take care outside the workspace."
 	case sandbox.WorkspaceWrite:
-		return fmt.Sprintf("Sandbox mode: workspace-write. Your tools and commands can read files anywhere, but change them only in the workspace, %q, "+
-			"and the temporary directory. dsh's own secrets and stored conversations cannot be read, nor its home and plugins changed.", s.workspace(a))
+		var added string
+		access, _ := s.access()
+		for _, dir := range s.rootsOf(slices.Concat(s.info.AddedDirs, access.Writable)) {
+			added += fmt.Sprintf("%q, ", dir)
+		}
+		return fmt.Sprintf("Sandbox mode: workspace-write. Your tools and commands can read files anywhere, "+
+			"but change them only in the workspace, %q, %sand the temporary directory. "+
+			"Credentials such as ~/.ssh, and dsh's stored conversations, are hidden. "+
+			"Changing git hooks, git config that runs programs, shell start-up files or dsh's home needs approval.",
+			s.workspace(a), added)
 	default:
-		return "Sandbox mode: read-only. Your tools and commands can read files anywhere, except dsh's own secrets and stored conversations, but cannot change any, even temporary ones. " +
+		return "Sandbox mode: read-only. Your tools and commands can read files anywhere, except credentials " +
+			"such as ~/.ssh and dsh's stored conversations, but cannot change any, even temporary ones. " +
 			"If the task needs a change, try it all the same: the denial says what you can do next."
 	}
 }

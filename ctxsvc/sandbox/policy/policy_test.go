@@ -68,7 +68,6 @@ func TestBrowserProfilesAreHidden(t *testing.T) {
 		assert.False(t, p.CanRead(filepath.Join(home, file)), file)
 	}
 	assert.True(t, p.CanRead(home+"/.config/git/config"))
-	assert.Contains(t, p.Protected, home+"/.mozilla")
 	assert.NotContains(t, p.Hidden, home+"/.config/BraveSoftware", "it does not exist")
 }
 

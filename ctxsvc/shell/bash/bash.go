@@ -88,12 +88,12 @@ func (s *service) Start(ctx context.Context, request shell.Request) (shell.Proce
 	if caches, ok := shell.CachesKey.Get(s.c); ok && s.Confines() {
 		request.Policy, cacheEnv = caches.Prepare(request.Policy)
 	}
-	confinement, err := s.confine([]string{"bash", "-c", "--", request.Command}, request.Policy)
+	confinement, watch, err := s.confine([]string{"bash", "-c", "--", request.Command}, request.Policy)
 	if err != nil {
 		return nil, err
 	}
 	defer confinement.Close()
-	p := &process{command: request.Command, confinement: confinement, output: s.capture(ctx, request)}
+	p := &process{command: request.Command, confinement: confinement, watch: watch, output: s.capture(ctx, request)}
 	p.stderr.Limit = 4096
 	p.outDenials.signatures, p.errDenials.signatures = confinement.Denials, confinement.Denials
 	if s.Confines() {
@@ -115,23 +115,24 @@ func (s *service) Start(ctx context.Context, request shell.Request) (shell.Proce
 		spec.Stdin = strings.NewReader(request.Stdin)
 	}
 	p.wait, err = s.programs.Spawn(ctx, spec)
-	switch runner := spec.Argv[0]; {
-	case err == nil:
+	if err == nil {
 		return p, nil
-	case errors.Is(err, subprocess.IsolationFailed), runner != "bash" && s.missing(runner):
+	}
+	watch.End()
+	if runner := spec.Argv[0]; errors.Is(err, subprocess.IsolationFailed) || runner != "bash" && s.missing(runner) {
 		return nil, sandbox.NotRun(p.mode, err)
 	}
 	return nil, err
 }
 
-func (s *service) confine(argv []string, policy sandbox.Policy) (sandbox.Confinement, error) {
-	if !s.Confines() || !policy.Confined() {
-		return sandbox.Confinement{Argv: argv}, nil
+func (s *service) confine(argv []string, policy sandbox.Policy) (sandbox.Confinement, sandbox.Watch, error) {
+	if !s.Confines() {
+		policy.Mode = sandbox.FullAccess
 	}
-	if policy.Invalid != nil {
-		return sandbox.Confinement{}, sandbox.NotRun(policy.Mode, policy.Invalid)
+	if !policy.Confined() {
+		return sandbox.Confinement{Argv: argv}, policy.Watch(), nil
 	}
-	return s.sandbox.Confine(argv, policy)
+	return policy.Confine(s.sandbox, argv)
 }
 
 func (s *service) missing(program string) bool {
@@ -142,6 +143,7 @@ func (s *service) missing(program string) bool {
 type process struct {
 	mode                   sandbox.Mode
 	confinement            sandbox.Confinement
+	watch                  sandbox.Watch
 	command                string
 	output                 *subprocess.Capture
 	stderr                 subprocess.Tail // where a runner says that it failed
@@ -156,7 +158,7 @@ func (p *process) Wait() (shell.Result, error) {
 	p.output.Close()
 	result := shell.Result{
 		ExitCode: &exit.Code, Aborted: exit.Terminated, Lingered: exit.Lingered,
-		Sandbox: shell.Sandbox{Mode: p.mode, Enforcement: p.confinement.Enforcement},
+		Sandbox: shell.Sandbox{Mode: p.mode, Enforcement: p.confinement.Enforcement, Undone: p.watch.End()},
 	}
 	if exit.Signal != "" {
 		result.ExitCode, result.Signal = nil, &exit.Signal

@@ -37,7 +37,10 @@ func notes(result shell.Result) (notes []string) {
 	if result.Lingered {
 		notes = append(notes, "[a background process still held the output open after the command ended, and was killed: run what must go on as a background job]")
 	}
-	if result.Sandbox.Denied {
+	for _, undone := range result.Sandbox.Undone {
+		notes = append(notes, "[sandbox: "+undone+": such a change could run code outside the sandbox later]")
+	}
+	if result.Sandbox.Denied || len(result.Sandbox.Undone) > 0 {
 		notes = append(notes, sandbox.DenialMarker(result.Sandbox.Mode), sandbox.EscalationHint)
 	}
 	return notes

@@ -70,7 +70,8 @@ const (
 "exitCode":{"oneOf":[{"type":"integer"},{"type":"null"}]},"signal":{"oneOf":[{"type":"string"},{"type":"null"}]},
 "timedOut":{"type":"boolean"},"aborted":{"type":"boolean"},"lingered":{"type":"boolean"},"timeoutMs":{"type":"integer"},
 "stdout":` + streamSchema + `,"stderr":` + streamSchema + `,
-"sandbox":{"type":"object","properties":{"mode":{"type":"string"},"denied":{"type":"boolean"},"enforcement":{"type":"string"}},"required":["mode","denied"]}},
+"sandbox":{"type":"object","properties":{"mode":{"type":"string"},"denied":{"type":"boolean"},"enforcement":{"type":"string"},
+"undone":{"type":"array","items":{"type":"string"}}},"required":["mode","denied"]}},
 "required":["kind","exitCode","signal","timedOut","aborted","timeoutMs","stdout","stderr"]}]}`
 )
 

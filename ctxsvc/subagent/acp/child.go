@@ -58,13 +58,17 @@ func (p *provider) spawn(ctx context.Context, parent *agent.Agent, cwd string) (
 	if depth >= maxDepth {
 		return nil, subagent.DepthExceeded.Errorf("ACP agents are already nested %d deep here: do the task yourself", depth)
 	}
-	confinement, confined, err := p.confine(parent)
+	confinement, watch, err := p.confine(parent)
 	if errors.Is(err, sandbox.Unavailable) {
 		return nil, fmt.Errorf("%w. The user can run the agent without one by setting `sandbox: none` on its subagent-acp row", err)
 	} else if err != nil {
 		return nil, err
 	}
 	defer confinement.Close()
+	confined := watch != nil
+	if confined {
+		defer watch.End() // the guard then goes on for as long as the process lives
+	}
 	env := map[string]string{depthVariable: strconv.Itoa(depth + 1)}
 	maps.Copy(env, confinement.Env)
 	maps.Copy(env, p.Env)

@@ -13,34 +13,34 @@ import (
 )
 
 // confine says how to run the agent so that delegating gains its parent no access,
-// beyond the agent's own directories.
-func (p *provider) confine(parent *agent.Agent) (_ sandbox.Confinement, confined bool, _ error) {
+// beyond the agent's own directories. The watch is nil if the agent is not confined.
+func (p *provider) confine(parent *agent.Agent) (sandbox.Confinement, sandbox.Watch, error) {
 	plain := sandbox.Confinement{Argv: append([]string{p.Command}, p.Args...)}
 	policies, ok := sandbox.PolicyKey.Get(p.c)
 	if !ok || p.Sandbox == "none" {
-		return plain, false, nil
+		return plain, nil, nil
 	}
 	policy := policies.Resolve(parent)
 	if !policy.Confined() {
-		return plain, false, nil
+		return plain, nil, nil
 	}
 	service, ok := sandbox.Key.Get(p.c)
 	if !ok {
-		return plain, false, sandbox.NotRun(policy.Mode, errors.New("this profile has none"))
+		return plain, nil, sandbox.NotRun(policy.Mode, errors.New("this profile has none"))
 	}
 	policy, err := p.withStateDirs(policy)
 	if err != nil {
-		return plain, false, fmt.Errorf("stateDirs of the provider %s: %w", p.ProviderName, err)
+		return plain, nil, fmt.Errorf("stateDirs of the provider %s: %w", p.ProviderName, err)
 	}
-	confinement, err := service.Confine(plain.Argv, policy)
+	confinement, watch, err := policy.Confine(service, plain.Argv)
 	// An enclosure of its own keeps the keys in its environment from its parent's commands.
 	confinement.Isolation.Version += "subagent " + p.ProviderName
-	return confinement, true, err
+	return confinement, watch, err
 }
 
 func (p *provider) withStateDirs(policy sandbox.Policy) (sandbox.Policy, error) {
 	if policy.Mode == sandbox.ReadOnly && len(p.StateDirs) > 0 {
-		policy.Mode, policy.Writable = sandbox.WorkspaceWrite, nil
+		policy.Mode, policy.Writable, policy.Guard = sandbox.WorkspaceWrite, nil, nil
 	}
 	for _, dir := range p.StateDirs {
 		if rest, ok := strings.CutPrefix(dir, "~/"); ok {
@@ -51,7 +51,7 @@ func (p *provider) withStateDirs(policy sandbox.Policy) (sandbox.Policy, error) 
 			dir = filepath.Join(home, rest)
 		}
 		dir = filepath.Clean(dir)
-		policy.Writable = append(policy.Writable, dir)
+		policy = policy.Entrusting(dir)
 		if !policy.CanWrite(dir) {
 			return policy, fmt.Errorf("%s is dsh's own, which nothing in the sandbox may write: give the agent another directory", dir)
 		}

@@ -27,9 +27,10 @@ import (
 const defaultGrace = 3 * time.Second
 
 type service struct {
-	cwd     string
-	env     func() map[string]string
-	keepers *pool
+	cwd      string
+	env      func() map[string]string
+	keepers  *pool
+	afterAll []func() // under the pool's lock
 }
 
 // Plugin provides [subprocess.Key]. The program must call [ServeIfHelper].
@@ -37,7 +38,7 @@ func Plugin() plugin.Definition {
 	return plugin.Simple("subprocess-local", func(c *cordis.Context) error {
 		info := launch.Key.Use(c)
 		s := &service{cwd: info.Cwd, keepers: newPool(), env: info.Env.ForPrograms}
-		return errors.Join(c.Defer("programs", s.keepers.close), subprocess.Key.Provide(c, s))
+		return errors.Join(c.Defer("programs", s.close), subprocess.Key.Provide(c, s))
 	}, launch.Key)
 }
 

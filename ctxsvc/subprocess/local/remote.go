@@ -16,9 +16,11 @@ import (
 
 // remoteKeeper is dsh's side of a keeper.
 type remoteKeeper struct {
-	control *line
-	stderr  subprocess.Tail
-	exited  chan struct{}
+	pid      int
+	enclosed bool
+	control  *line
+	stderr   subprocess.Tail
+	exited   chan struct{}
 }
 
 // launchKeeper starts a keeper, in an enclosure if there is one. It calls gone when
@@ -53,6 +55,7 @@ func launchKeeper(enclosure []string, gone func()) (*remoteKeeper, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, errors.Join(err, control.Close())
 	}
+	k.pid, k.enclosed = cmd.Process.Pid, enclosure != nil
 	go func() {
 		_ = cmd.Wait() // a failure shows in its programs
 		gone()
