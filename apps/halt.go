@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/jobs"
+	"github.com/dsh-go/dsh/ctxsvc/jobs/halt"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/internal/wake"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -28,7 +28,7 @@ func Halt(a *agent.Agent, keepInbox bool) {
 			return
 		}
 		err := a.Maintain(ctx, func(context.Context) error {
-			stopChildren(a)
+			halt.Children(a, time.Now(), "the user cancelled")
 			awaitChildren(ctx, a)
 			a.Cancel(byUser, true)
 			return nil
@@ -36,19 +36,6 @@ func Halt(a *agent.Agent, keepInbox bool) {
 		if err == nil { // otherwise a notice woke it first
 			return
 		}
-	}
-}
-
-func stopChildren(a *agent.Agent) {
-	if service, ok := jobs.Key.Get(a.Context()); ok {
-		for _, job := range service.List(a) {
-			if job.Kind != "bash" {
-				_, _ = service.Kill(a, job.ID, "the user cancelled") // it may have ended
-			}
-		}
-	}
-	for _, child := range Children(a) {
-		go child.Dispose()
 	}
 }
 

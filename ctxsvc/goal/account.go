@@ -31,9 +31,8 @@ func (st *state) setTerms(tx *session.Tx, change Change) error {
 }
 
 // account charges a goal for the requests of its agent and of all that agent's
-// descendants, and refuses them once the budget is spent. A person can still talk
-// to an agent whose goal has stopped. Until one does, the children that it left at
-// work stay within its budget, however it ended.
+// descendants, and refuses them once the budget is spent. However a goal stops, that
+// goes on until a person next speaks to the agent, which a person always can.
 func (s *Service) account(a *agent.Agent) (charge func(int), refusal error) {
 	child := a.Owner() != nil
 	for a.Owner() != nil {
@@ -45,16 +44,17 @@ func (s *Service) account(a *agent.Agent) (charge func(int), refusal error) {
 	human := authority.Human(a)
 	_ = s.update(a, func(tx *session.Tx, st *state) error { // a goal that cannot be read is disarmed
 		goal := st.Goal
-		if goal == nil || human && !st.armed {
-			st.unattended = false
+		if goal == nil {
 			return nil
 		}
 		inForce := goal.Phase == Active || goal.Phase == Blocked && goal.BlockedReason.Code == wire.HaltBudget
-		leftAtWork := child && st.unattended
-		if !inForce && !leftAtWork {
+		if !st.unattended && (human || !inForce) {
 			return nil
 		}
 		charge = func(tokens int) { s.charge(a, goal.ID, tokens) }
+		if !child && !inForce && goal.Phase != Paused { // the goal has ended, and the agent may say how
+			return nil
+		}
 		refusal = goal.checkBudget()
 		if refusal != nil && st.armed {
 			return st.block(tx, wire.HaltBudget, refusal.Error())

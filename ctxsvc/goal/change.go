@@ -29,7 +29,9 @@ func (st *state) change(tx *session.Tx, change Change) error {
 	}
 	if change.Verb != Edit {
 		st.armed = change.Verb == Create || change.Verb == Resume
-		st.unattended = st.unattended || st.armed
+		if st.armed {
+			st.unattended, st.held, st.armedByTurn = true, false, change.ByModel
+		}
 		st.progress = &progress{round: next.RoundsStarted}
 	}
 	notice := Notice{st.agent, change.Verb, next.Ref(), st.view()}
@@ -56,7 +58,7 @@ func (st *state) next(change Change) (View, error) {
 		return st.created(change)
 	case st.Goal == nil:
 		return View{}, NotFound.Errorf("there is no goal")
-	case st.Goal.Ref() != change.Ref:
+	case !st.accepts(change.Verb, change.Ref):
 		return View{}, StaleRevision.Errorf("that is not the current goal and revision: read the goal again")
 	case change.Verb == Resume && st.armed:
 		return View{}, InvalidTransition.Errorf("the goal is already running")

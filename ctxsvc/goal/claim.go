@@ -27,7 +27,7 @@ func (s *Service) Claim(ctx context.Context, a *agent.Agent, ref Ref) (view *Vie
 		}
 	}
 	err = s.update(a, func(tx *session.Tx, st *state) error {
-		if st.Goal == nil || st.Goal.Ref() != ref || st.Goal.Verify != command {
+		if st.Goal == nil || !st.accepts(Finish, ref) || st.Goal.Verify != command {
 			return StaleRevision.Errorf("the goal changed while it was being checked: read it again")
 		}
 		if err := st.noteCheck(tx, check); err != nil {

@@ -87,6 +87,7 @@ type Change struct {
 	Objective     *string       // Create, Edit
 	MaxGoalRounds *int          // Create, Edit
 	Blocker       *wire.Blocker // Block
+	ByModel       bool          // it comes from the agent's own turn, which a pause then lets finish
 	// These are for Create and Edit, and only on a person's own word. Zero removes
 	// one. An edit of nothing else keeps the revision.
 	TokenBudget *int

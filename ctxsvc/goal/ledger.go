@@ -18,6 +18,17 @@ import (
 type Ledger struct {
 	Goal *View    // nil if there is none; never armed
 	ids  []string // of every goal so far
+	// sameSince is the first revision that differs from the present one in nothing but its round limit.
+	sameSince int
+}
+
+// accepts reports whether a caller that saw ref may apply a verb. A new round limit
+// says nothing of whether the objective is met or blocked, so it voids neither report.
+func (l *Ledger) accepts(verb Verb, ref Ref) bool {
+	if verb == Finish || verb == Block {
+		return ref.ID == l.Goal.ID && l.sameSince <= ref.Revision && ref.Revision <= l.Goal.Revision
+	}
+	return ref == l.Goal.Ref()
 }
 
 // Fold applies the next event of the log.
@@ -95,6 +106,9 @@ func (l *Ledger) foldSnapshot(verb Verb, got View) error {
 	want.UpdatedAt = max(want.UpdatedAt, got.UpdatedAt)
 	if !reflect.DeepEqual(got, want) {
 		return fmt.Errorf("%s cannot lead to this goal", verb)
+	}
+	if verb != Edit || got.Objective != l.Goal.Objective {
+		l.sameSince = got.Revision
 	}
 	l.Goal = &got
 	if verb == Create {

@@ -22,7 +22,6 @@ import (
 	"github.com/dsh-go/dsh/internal/dshtest"
 	"github.com/dsh-go/dsh/internal/modeltest"
 	"github.com/dsh-go/dsh/plugins"
-	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/loader"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
@@ -55,21 +54,17 @@ func TestShippedPrompt(t *testing.T) {
 
 func TestAGoalWaitsForItsChildAndOnlyAPersonLiftsItsPause(t *testing.T) {
 	var r *rig
-	release := make(chan struct{})
 	r = newRig(t, dshtest.Options{
 		Shipped: shippedDriver(), Bindings: bridge.Bindings(), Plugins: []plugin.Definition{delegation.DelegatePlugin()},
 		Patch: "- {id: tool-subagent, config: {provider: spawn, backgroundMode: continuable}}",
 		Model: func(request *modeltest.Request) modeltest.Reply {
 			switch {
-			case request.Mentions("SLOW-TASK"):
-				select {
-				case <-release:
-				case <-request.Context.Done():
-				}
+			case request.SessionID() != r.agent.ID() && request.Mentions("SLOW-TASK"):
+				return modeltest.Reply{Hang: true}
 			case request.SessionID() != r.agent.ID():
 			case request.Step() == 0:
 				return modeltest.Use("subagent", `{"description": "slow", "prompt": "SLOW-TASK"}`)
-			case request.Step() == 2 || request.Step() == 4: // after the child's notice, and after a person's words
+			case request.Step() == 2: // after a person's words
 				return modeltest.Use("update_goal", map[string]any{"goal_id": r.view().ID, "revision": r.view().Revision, "action": "resume"})
 			}
 			return modeltest.Say("ok")
@@ -85,12 +80,12 @@ func TestAGoalWaitsForItsChildAndOnlyAPersonLiftsItsPause(t *testing.T) {
 
 	_, err := r.command("/goal pause")
 	require.NoError(t, err)
-	close(release)
-	r.Wait(r.agent)
+	r.Wait(r.agent) // the child would never end by itself
 	r.Ask(r.agent, "carry on")
 	results := dshtest.Logged(t, r.agent.Session(), session.ToolResult)
-	require.Len(t, results, 3)
-	assert.Equal(t, []fault.Code{tool.AuthorityRequired, tool.ResumePaused}, []fault.Code{results[1].Error.Code, results[2].Error.Code})
+	require.Len(t, results, 2)
+	assert.Equal(t, tool.ResumePaused, results[1].Error.Code)
+	assert.Contains(t, strings.Join(r.prompts(), "\n"), "was stopped")
 	assert.Equal(t, []any{goal.Paused, 1}, []any{r.view().Phase, r.view().RoundsStarted})
 	_, err = r.command("/goal resume")
 	require.NoError(t, err)

@@ -34,6 +34,8 @@ func Plugin() plugin.Definition {
 		s := &Service{config: config, c: c, agents: agent.Key.Use(c)}
 		return errors.Join(
 			agent.PreStep.On(c, s.admit, cordis.Prepend),
+			agent.PreStep.On(c, s.hold, cordis.Prepend),
+			agent.TurnEnded.On(c, s.afterTurn),
 			agent.StatusChanged.On(c, func(change agent.StatusChange) error { return s.poke(change.Agent) }),
 			agent.OwedChanged.On(c, s.poke),
 			agent.Disposed.On(c, func(a *agent.Agent) error {
@@ -56,15 +58,20 @@ func (s *Service) Get(a *agent.Agent) (view *View, err error) {
 }
 
 // Change applies a verb and returns the new goal, which is nil after a clear. It
-// adds nothing to the model's context and cancels no turn.
+// adds nothing to the model's context. Pausing or clearing an unfinished goal stops
+// the turn and the children that work on it, and does not wait for them.
 func (s *Service) Change(a *agent.Agent, change Change) (view *View, err error) {
 	if change.Verb == Create {
 		change.MaxGoalRounds = cmp.Or(change.MaxGoalRounds, &s.DefaultMaxGoalRounds)
 		change.TokenBudget, change.Verify = cmp.Or(change.TokenBudget, &s.TokenBudget), cmp.Or(change.Verify, &s.Verify)
 	}
 	err = s.update(a, func(tx *session.Tx, st *state) error {
+		atWork := st.unattended && st.Goal != nil && st.Goal.Phase != Complete
 		if err := st.change(tx, change); err != nil {
 			return err
+		}
+		if atWork && (change.Verb == Pause || change.Verb == Clear) {
+			st.stopWork(tx, change.ByModel)
 		}
 		view = st.view()
 		return nil

@@ -3,6 +3,7 @@ package goal
 import (
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/budget"
@@ -22,6 +23,10 @@ type state struct {
 	owing    bool // the agent has been told that it is owed a round
 	question *question
 	attempt  *attempt
+
+	armedByTurn bool // the model armed the goal in the open turn, which thus works on it
+	stopping    bool // the open turn was cancelled, and its children are to follow
+	held        bool // the work was stopped, and only a person can start it again
 
 	budgeted   atomic.Bool // lets requests pass without the lock
 	unattended bool        // it has been armed, and no person has spoken to the agent since it stopped
@@ -63,6 +68,10 @@ func (st *state) catchUp(tx *session.Tx) error {
 			st.armed = false
 		case session.TurnEnd.Is(e) && (st.armed || st.attempt != nil):
 			st.turnEnded(e, &ended)
+		case session.TurnStart.Is(e):
+			st.armedByTurn = false
+		case st.unattended && !st.armed && spokenByPerson(e):
+			st.unattended, st.held = false, false
 		}
 	}
 	cancelled := st.agent.Cancels(tx) != st.cancels
@@ -77,6 +86,8 @@ func (st *state) catchUp(tx *session.Tx) error {
 	case st.agent.Closing(tx), cancelled && wasOnOtherWork:
 		st.armed = false
 	case cancelled:
+		st.held = true
+		st.stopChildren(tx, time.Now())
 		return st.stop(tx, Change{Verb: Pause})
 	case ended.rejected != nil && *ended.rejected == due:
 		return st.block(tx, "prompt-rejected", "A policy refused the round's prompt.")

@@ -48,8 +48,12 @@ func (t toolset) authorize(ctx context.Context, call *tools.Call) (view *goal.Vi
 	if turn.Human(a) {
 		return view, human, nil
 	}
+	if view == nil || view.Phase != goal.Active {
+		return view, none, nil
+	}
 	for _, m := range input {
-		if claimed, _ := goal.RoundOf(m); view != nil && claimed == (goal.Round{GoalID: view.ID, Revision: view.Revision, Round: view.RoundsStarted}) {
+		// The revision is left out, since an edit does not end the round.
+		if claimed, _ := goal.RoundOf(m); claimed.GoalID == view.ID && claimed.Round == view.RoundsStarted {
 			return view, round, nil
 		}
 	}

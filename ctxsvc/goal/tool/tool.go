@@ -111,7 +111,8 @@ func (t toolset) create(ctx context.Context, call *tools.Call, args createArgs) 
 	if authority != human {
 		return reply{}, errNeedsHuman("create a goal")
 	}
-	return show(t.goals.Change(call.Agent, goal.Change{Verb: goal.Create, Objective: &args.Objective, MaxGoalRounds: args.MaxGoalRounds}))
+	change := goal.Change{Verb: goal.Create, Objective: &args.Objective, MaxGoalRounds: args.MaxGoalRounds, ByModel: true}
+	return show(t.goals.Change(call.Agent, change))
 }
 
 type updateArgs struct {
@@ -124,7 +125,8 @@ type updateArgs struct {
 }
 
 func (args updateArgs) change() (goal.Change, error) {
-	change := goal.Change{Verb: goal.Verb(args.Action), Ref: goal.Ref{ID: args.GoalID, Revision: args.Revision}}
+	ref := goal.Ref{ID: args.GoalID, Revision: args.Revision}
+	change := goal.Change{Verb: goal.Verb(args.Action), Ref: ref, ByModel: true}
 	if args.Objective != "" {
 		change.Objective = &args.Objective
 	}
