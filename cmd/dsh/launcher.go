@@ -20,6 +20,7 @@ import (
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
 	"github.com/dsh-go/dsh/ctxsvc/launch"
+	"github.com/dsh-go/dsh/internal/suspend"
 	"github.com/dsh-go/dsh/plugins"
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -35,6 +36,7 @@ type launcher struct {
 	patches, pluginDirs []string
 	addedDirs           []string
 	dump, dumpDefault   bool
+	suspension          *suspend.Guard
 }
 
 // Prepare works out what would be booted, and reads no patch file yet.
@@ -107,6 +109,7 @@ func (l *launcher) Inspect(ctx context.Context, use func(c *cordis.Context, boot
 	if err != nil {
 		return err
 	}
+	info.Signals, info.Suspension = ctx, l.suspension
 	root := cordis.New(slog.New(info.Stderr.(slog.Handler)))
 	defer func() {
 		disposed := make(chan struct{})

@@ -21,6 +21,7 @@ import (
 	"github.com/dsh-go/dsh/apps/cli/workflowcli"
 	"github.com/dsh-go/dsh/ctxsvc/script"
 	subprocess "github.com/dsh-go/dsh/ctxsvc/subprocess/local"
+	"github.com/dsh-go/dsh/internal/suspend"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
@@ -28,7 +29,7 @@ const version = "0.2.0"
 
 func main() {
 	serveIfChild()
-	l := &launcher{}
+	l := &launcher{suspension: suspend.Watch()}
 	root := rootCommand(l)
 	root.SetArgs(separate(root, os.Args[1:]))
 	os.Exit(apps.Report(os.Stderr, root.ExecuteContext(onSignals())))

@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
@@ -20,14 +19,12 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/lockwait"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-const (
-	maxStateBytes = 1 << 20
-	lockPoll      = 2 * time.Millisecond
-)
+const maxStateBytes = 1 << 20
 
 // A module's state is one JSON object in a file. The file is replaced whole, so
 // readers need no lock.
@@ -75,13 +72,11 @@ func setState(ctx context.Context, guest wasm.Caller, change wire.StateChange) (
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return false, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
-	defer cancel()
-	lock := flock.New(path + ".lock")
-	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
-		return false, fmt.Errorf("cannot lock %s: %w", path, err)
+	unlock, err := lockState(ctx, guest, path)
+	if err != nil {
+		return false, err
 	}
-	defer lock.Close()
+	defer unlock()
 	values, err := readState(path)
 	if err != nil || change.Expect != nil && !bytes.Equal(jsonx.Must(change.Expect), jsonx.Must(values[change.Key])) {
 		return false, err
@@ -96,4 +91,29 @@ func setState(ctx context.Context, guest wasm.Caller, change wire.StateChange) (
 		return false, wire.OverLimit.Errorf("a plugin's state may hold at most %d MiB, and is left as it was", maxStateBytes>>20)
 	}
 	return true, renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(filepath.Dir(path)))
+}
+
+// lockState keeps other processes from changing the state, and Ctrl-Z from stopping this one meanwhile.
+func lockState(ctx context.Context, guest wasm.Caller, path string) (unlock func(), err error) {
+	lock, suspension := flock.New(path+".lock"), launch.Key.Use(guest.Context).Suspension
+	logger := guest.Context.Logger()
+	waiter := lockwait.Waiter{What: path, Files: []string{lock.Path()}, Limit: defaultTimeout, Logger: logger}
+	var release func()
+	gaveUp := waiter.Wait(ctx, func() (refused bool) {
+		release = suspension.Hold()
+		var locked bool
+		if locked, err = lock.TryLock(); !locked {
+			release()
+		}
+		return !locked && err == nil
+	})
+	if gaveUp != nil {
+		return nil, gaveUp
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot lock %s: %w", path, err)
+	}
+	return func() {
+		_ = lock.Close() // the lock ends with the file
+		release()
+	}, nil
 }

@@ -31,7 +31,7 @@ func (st *state) stopWork(tx *session.Tx, byModel bool) {
 	start, open := tx.OpenTurn()
 	turn := tx.Events()[start:]
 	switch {
-	case !open || !slices.ContainsFunc(turn, session.StepStart.Is): // admission decides on a turn that has yet to step
+	case !open || !slices.ContainsFunc(turn, session.StepStart.Is): // a turn that has yet to step must pass hold
 		st.held = true
 		st.stopChildren(tx, time.Now())
 	case byModel, st.attempt == nil && !st.armedByTurn && slices.ContainsFunc(turn, spokenByPerson):

@@ -104,7 +104,8 @@ func TestANoticeWaitsUntilAPausedGoalIsResumed(t *testing.T) {
 
 func TestModelCannotPauseAGoalToShedItsBudget(t *testing.T) {
 	var r *rig
-	r = newRig(t, dshtest.Options{Patch: "- {id: goal, config: {tokenBudget: 250}}", Model: func(request *modeltest.Request) modeltest.Reply {
+	const patch = "- {id: goal, config: {tokenBudget: 250}}"
+	r = newRig(t, dshtest.Options{Patch: patch, Model: func(request *modeltest.Request) modeltest.Reply {
 		reply := modeltest.Use("get_goal", "{}")
 		switch request.Step() {
 		case 0:

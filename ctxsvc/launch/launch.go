@@ -3,6 +3,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/dsh-go/dsh/internal/suspend"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
@@ -59,7 +61,15 @@ type Info struct {
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+
+	// Suspension puts Ctrl-Z off while a lock is held that other processes need. It may be nil.
+	Suspension *suspend.Guard
+	// Signals ends when a signal asks dsh to stop. It may be nil: use [Info.Context].
+	Signals context.Context
 }
+
+// Context ends when a signal asks dsh to stop.
+func (i *Info) Context() context.Context { return cmp.Or(i.Signals, context.Background()) }
 
 // HomePath joins segments to the home directory.
 func (i *Info) HomePath(segments ...string) string {

@@ -26,9 +26,9 @@ const (
 	Appended cordis.Emit[Appending] = "session/event"
 )
 
-// Deleted names a session that has left the store, so that plugins can remove what
-// they keep for it. It has no scope.
-const Deleted cordis.Emit[string] = "session/deleted"
+// Deleted names sessions that have left the store, so that plugins can remove what
+// they keep for them. It has no scope.
+const Deleted cordis.Emit[[]string] = "session/deleted"
 
 // Appending is an event that was just committed.
 type Appending struct {
@@ -43,6 +43,7 @@ const (
 	AlreadyExists fault.Code = "SESSION_ALREADY_EXISTS"
 	InvalidID     fault.Code = "SESSION_INVALID_ID"
 	Locked        fault.Code = "SESSION_LOCKED"
+	Busy          fault.Code = "SESSION_STORE_BUSY"
 	Corrupt       fault.Code = "SESSION_CORRUPT"
 	Unsupported   fault.Code = "SESSION_FORMAT_UNSUPPORTED"
 
@@ -228,5 +229,5 @@ func (s *Service) Delete(id string) error {
 	if err := writer.Delete(); err != nil {
 		return err
 	}
-	return Deleted.Emit(s.c, id)
+	return Deleted.Emit(s.c, []string{id})
 }

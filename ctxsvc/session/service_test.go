@@ -109,7 +109,7 @@ func TestScanningEverySessionKeepsNoneInMemory(t *testing.T) {
 func TestDeletionIsAnnounced(t *testing.T) {
 	c, sessions := boot(t, "sqlite", t.TempDir())
 	var deleted []string
-	require.NoError(t, session.Deleted.On(c, func(id string) error { deleted = append(deleted, id); return nil }))
+	require.NoError(t, session.Deleted.On(c, func(ids []string) error { deleted = append(deleted, ids...); return nil }))
 	sessiontest.Put(t, sessions.Store(), session.Header{ID: "a"}, turn("q", "a").Events)
 	require.NoError(t, sessions.Delete("a"))
 	require.ErrorIs(t, sessions.Delete("a"), session.NotFound)

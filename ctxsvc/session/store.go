@@ -28,6 +28,8 @@ type Store interface {
 	// Search is List for the sessions that hold all the words of text. Package
 	// search says what that means.
 	Search(text string, within Query) ([]Hit, error)
+	// DeleteAll removes those of the sessions that are stored. It takes no lease: see [Removal].
+	DeleteAll(ids []string) error
 	// Scrub clears what deleted sessions have left in the store's files. It is slow.
 	Scrub() error
 	// WriteDelay is how long an event may stay in memory when nobody flushes.

@@ -57,6 +57,7 @@ type Run struct {
 	Tokens    int    `json:"tokens"`
 	Terms
 	Origin
+	Callers   []string        `json:"-"` // the sessions that began and resumed it
 	LastRound *wire.Round     `json:"lastRound,omitzero"`
 	Value     json.RawMessage `json:"value,omitzero"`
 	Children  []Child         `json:"children,omitzero"` // in the order in which they finished

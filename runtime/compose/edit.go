@@ -12,6 +12,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
+
+	"github.com/dsh-go/dsh/internal/lockwait"
 )
 
 const lockWait = 10 * time.Second
@@ -67,6 +69,9 @@ func lockDir(dir string) (unlock func(), err error) {
 	defer cancel()
 	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
 	_, err = lock.TryLockContext(ctx, 5*time.Millisecond)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("its directory is locked by %s", lockwait.Holder(dir))
+	}
 	return func() { _ = lock.Close() }, err
 }
 

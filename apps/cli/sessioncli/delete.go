@@ -6,60 +6,51 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/ctxsvc/session"
-	"github.com/dsh-go/dsh/ctxsvc/workflow"
 )
 
 func (c *cli) delete() *cobra.Command {
 	return c.runs(&cobra.Command{
 		Use:   "delete ID...",
-		Short: "Delete sessions for good",
-		Long:  "Delete removes a session with its subagents and workflow runs. Its forks stay. It refuses a session that is in use.",
-		Args:  cobra.MinimumNArgs(1),
+		Short: "Delete sessions and workflow runs for good",
+		Long: `Delete removes a session with its subagents and workflow runs, or a run with its
+children, and the results that were saved for them. Forks stay. It refuses what is in use.`,
+		Args: cobra.MinimumNArgs(1),
 	}, func(ids []string) error {
-		parts, err := c.parts()
+		known, err := readFamilies(c.sessions.Store())
 		if err != nil {
 			return err
 		}
-		gone := map[string]bool{}
-		var remove func(id string) error
-		remove = func(id string) (err error) {
-			if gone[id] {
-				return nil
-			} else if err = c.sessions.Delete(id); err != nil {
-				return err
+		deleted := false
+		err = c.each(ids, func(id string) (string, error) {
+			if _, ok := known.stored[id]; !ok {
+				return id, session.Missing(id)
 			}
-			gone[id] = true
-			for _, part := range parts[id] {
-				err = errors.Join(err, remove(part))
+			removal := c.sessions.NewRemoval()
+			defer removal.Close()
+			if err := known.claim(removal, known.of(id)); err != nil {
+				return id, err
 			}
-			return err
-		}
-		if err = c.each(ids, func(id string) (string, error) { return id, remove(id) }); len(gone) == 0 {
+			deleted = true
+			return id, removal.Commit()
+		})
+		if !deleted {
 			return err
 		}
 		return errors.Join(err, c.sessions.Store().Scrub())
 	})
 }
 
-// parts returns the subagents and workflow runs of each session. They repeat its
-// text, and no listing shows them unless asked.
-func (c *cli) parts() (map[string][]string, error) {
-	list, err := c.sessions.Store().List(session.Query{})
-	var runs []workflow.Run
-	if service, ok := workflow.RunsKey.Get(c.root); ok && err == nil {
-		runs, err = service.List("", 0)
-	}
-	parts, depths := map[string][]string{}, map[string]int{}
-	for _, s := range list {
-		depths[s.Header.ID] = s.Header.DelegationDepth
-	}
-	for _, s := range list {
-		if h := s.Header; h.Origin == session.OriginSubagent && h.DelegationDepth > depths[h.ParentSession] { // a fork is as deep as its source
-			parts[h.ParentSession] = append(parts[h.ParentSession], h.ID)
+// claim adds a family to a removal, unless any of it is in use or has been since it was
+// listed. Only its parent opens a subagent, so those below the first member need no lease.
+func (f *families) claim(removal *session.Removal, members []string) error {
+	var heads []session.Summary
+	var subagents []string
+	for i, id := range members {
+		if i > 0 && f.isChild(f.stored[id].Header) {
+			subagents = append(subagents, id)
+		} else {
+			heads = append(heads, session.Summary{Header: session.Header{ID: id}, UpdatedAt: f.stored[id].UpdatedAt})
 		}
 	}
-	for _, run := range runs {
-		parts[run.Session] = append(parts[run.Session], run.ID)
-	}
-	return parts, err
+	return removal.Add(heads, subagents)
 }

@@ -22,13 +22,14 @@ func Command(boot func(ctx context.Context, use func(*cordis.Context) error) err
 	c := &cli{boot: boot}
 	root := &cobra.Command{
 		Use:   "session",
-		Short: "List, read, search, copy and check stored sessions",
+		Short: "List, read, search, copy, check and delete stored sessions",
 		Long:  "A session is the log of one conversation. These commands call no model and need no API key.",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
-	root.AddCommand(c.list(), c.show(), c.search(), c.fork(), c.export(), c.importLogs(), c.delete(), c.request(), c.verify())
+	root.AddCommand(c.list(), c.show(), c.search(), c.fork(), c.export(), c.importLogs())
+	root.AddCommand(c.delete(), c.prune(), c.request(), c.verify())
 	return root
 }
 

@@ -154,7 +154,21 @@ func (s *Store) appendFrame(data []byte, path string, lines []byte) []byte {
 
 func (w *writer) Delete() error {
 	w.path = ""
-	path, err := w.store.locate(w.id)
+	return w.store.remove(w.id)
+}
+
+// DeleteAll implements [session.Store].
+func (s *Store) DeleteAll(ids []string) error {
+	for _, id := range ids {
+		if err := s.remove(id); err != nil && !errors.Is(err, session.NotFound) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) remove(id string) error {
+	path, err := s.locate(id)
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func openDamaged(config Config, damage error) (*database, error) {
 		_, err := conn.Exec(`ATTACH ? AS store`, []driver.Value{config.Path})
 		return err
 	}
-	dsn := fmt.Sprintf(":memory:?_busy_timeout=%d&_writable_schema=true&_query_only=true", config.BusyTimeoutMs)
+	dsn := fmt.Sprintf(":memory:?_busy_timeout=%d&_writable_schema=true&_query_only=true", attemptMs)
 	db := &database{DB: sql.OpenDB(&connector{dsn, sqlite3.SQLiteDriver{ConnectHook: attach}}), config: config, damage: damage}
 	var application, version int
 	err := cmp.Or(db.QueryRow(`PRAGMA store.application_id`).Scan(&application), db.QueryRow(`PRAGMA store.user_version`).Scan(&version))

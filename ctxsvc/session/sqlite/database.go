@@ -47,7 +47,7 @@ func openDatabase(config Config) (*database, error) {
 		synchronous = "EXTRA"
 	}
 	dsn := fmt.Sprintf("file:%s?mode=rw&_busy_timeout=%d&_synchronous=%s&_secure_delete=true",
-		(&url.URL{Path: config.Path}).EscapedPath(), config.BusyTimeoutMs, synchronous)
+		(&url.URL{Path: config.Path}).EscapedPath(), attemptMs, synchronous)
 	db := &database{DB: sql.OpenDB(&connector{dsn: dsn}), config: config}
 	db.SetMaxOpenConns(3)
 	if err := db.setUp(info); err != nil {
@@ -143,11 +143,13 @@ func (db *database) connectWriter() error {
 	if err != nil {
 		return err
 	}
-	db.writer, db.statements = conn, map[string]*sql.Stmt{}
 	if db.config.JournalMode != wal { // the file remembers only that one
-		_, err = conn.ExecContext(context.Background(), `PRAGMA journal_mode = `+db.config.JournalMode)
+		if _, err := conn.ExecContext(context.Background(), `PRAGMA journal_mode = `+db.config.JournalMode); err != nil {
+			return errors.Join(err, conn.Close())
+		}
 	}
-	return err
+	db.writer, db.statements = conn, map[string]*sql.Stmt{}
+	return nil
 }
 
 // transaction runs prepared statements until one fails. It is not an sql.Tx,

@@ -46,13 +46,15 @@ func scanEntry(row interface{ Scan(...any) error }, more ...any) (e entry, err e
 
 // view runs fn on one snapshot of the database.
 func (s *Store) view(fn func(*sql.Tx) error) error {
-	s.reading.RLock()
-	defer s.reading.RUnlock()
-	db, err := s.database()
-	if err != nil {
-		return err
-	}
-	return db.view(fn)
+	return s.whenFree(s.readWait, func() error {
+		s.reading.RLock()
+		defer s.reading.RUnlock()
+		db, err := s.database()
+		if err != nil {
+			return err
+		}
+		return db.view(fn)
+	})
 }
 
 func find(tx *sql.Tx, id string) (entry, error) {

@@ -19,11 +19,13 @@ import (
 // So here and in salvage, nothing is given up until it has failed twice.
 func (s *Store) write(fn func(*database) error) error {
 	attempt := func() error {
-		db, err := s.database()
-		if err != nil {
-			return err
-		}
-		return fn(db)
+		return s.whenFree(s.writeWait, func() error {
+			db, err := s.database()
+			if err != nil {
+				return err
+			}
+			return fn(db)
+		})
 	}
 	err := attempt()
 	if isDamage(err) {
@@ -43,6 +45,7 @@ func (s *Store) write(fn func(*database) error) error {
 // process may die at any point: until the new file is at rebuiltPath nothing has
 // changed, and from then on whoever next opens the store finishes the job.
 func (s *Store) rebuild(damage error) error {
+	defer s.launch.Suspension.Hold()()
 	s.reading.Lock()
 	defer s.reading.Unlock()
 	_ = s.release() // whatever closing could not move out of the WAL stays there
@@ -52,7 +55,7 @@ func (s *Store) rebuild(damage error) error {
 		return errInUse
 	}
 	defer alone.Close()
-	turn, err := s.awaitTurnToOpen()
+	turn, err := s.takeTurnToOpen()
 	if err != nil {
 		return err
 	}

@@ -59,11 +59,6 @@ func (tx *transaction) indexTexts() {
 	tx.exec(`UPDATE indexed SET through = ?`, through)
 }
 
-func (tx *transaction) removeTexts(key int64) {
-	tx.exec(`DELETE FROM text_index WHERE docid IN (SELECT id FROM texts, indexed WHERE id & ? = ? AND id <= through)`, keyMask, key)
-	tx.exec(`DELETE FROM texts WHERE id & ? = ?`, keyMask, key)
-}
-
 // matching selects the id of each text that holds the nth term.
 func matching(n int) string {
 	return fmt.Sprintf(`SELECT docid FROM text_index WHERE words MATCH :phrase%d

@@ -15,6 +15,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/session/internal/disk"
+	"github.com/dsh-go/dsh/internal/lockwait"
 	"github.com/dsh-go/dsh/internal/memo"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -37,10 +38,11 @@ func defaults() Config {
 // Plugin provides [session.StoreKey].
 func Plugin() plugin.Definition {
 	return plugin.Define("session-persistence-sqlite", defaults(), func(c *cordis.Context, config Config) error {
+		info := launch.Key.Use(c)
 		if !filepath.IsAbs(config.Path) {
-			config.Path = launch.Key.Use(c).HomePath(cmp.Or(config.Path, defaults().Path))
+			config.Path = info.HomePath(cmp.Or(config.Path, defaults().Path))
 		}
-		store := newStore(config, c.Logger())
+		store := newStore(config, info, c.Logger())
 		if err := c.Defer("session database", store.Close); err != nil {
 			return err
 		}
@@ -52,9 +54,12 @@ func Plugin() plugin.Definition {
 // in which they are listed.
 type Store struct {
 	config   Config
+	launch   *launch.Info
 	logger   *slog.Logger
 	compress func(dst, src []byte) []byte
 	hashes   memo.Recent[[]byte, [sha256.Size]byte]
+
+	readWait, writeWait *lockwait.Waiter // apart, since reads may go on while writes cannot
 
 	committing sync.Mutex   // held by whoever writes
 	reading    sync.RWMutex // shared by those who read, so that nobody closes db under them
@@ -72,11 +77,13 @@ type Store struct {
 func New(path string) *Store {
 	config := defaults()
 	config.Path = path
-	return newStore(config, slog.New(slog.DiscardHandler))
+	return newStore(config, new(launch.Info), slog.New(slog.DiscardHandler))
 }
 
-func newStore(config Config, logger *slog.Logger) *Store {
-	return &Store{config: config, logger: logger, compress: disk.Compressor()}
+func newStore(config Config, info *launch.Info, logger *slog.Logger) *Store {
+	s := &Store{config: config, launch: info, logger: logger, compress: disk.Compressor()}
+	s.readWait, s.writeWait = s.newWaiter(), s.newWaiter()
+	return s
 }
 
 // WriteDelay implements [session.Store].
@@ -122,7 +129,7 @@ func (s *Store) open() (err error) {
 	if s.inUse, err = disk.Share(s.inUsePath()); err != nil {
 		return err
 	}
-	turn, err := s.awaitTurnToOpen()
+	turn, err := s.takeTurnToOpen()
 	if err == nil {
 		defer turn.Close()
 		err = s.installRebuilt()
@@ -138,10 +145,10 @@ func (s *Store) open() (err error) {
 	return nil
 }
 
-// awaitTurnToOpen lets one open at a time, because SQLite does not wait for others when
+// takeTurnToOpen lets one open at a time, because SQLite does not wait for others when
 // it changes to WAL, and because closing a file drops the process's locks on it.
-func (s *Store) awaitTurnToOpen() (*disk.Lock, error) {
-	return disk.Await(filepath.Join(s.lockDir(), "open"))
+func (s *Store) takeTurnToOpen() (*disk.Lock, error) {
+	return disk.Take(s.openingPath())
 }
 
 // release closes the database, for someone who has kept out readers and writers.
@@ -160,6 +167,7 @@ func (s *Store) Close() error {
 	defer s.committing.Unlock()
 	s.reading.Lock()
 	defer s.reading.Unlock()
+	defer s.launch.Suspension.Hold()() // the last to close it has the file to itself
 	s.closed = true
 	return s.release()
 }

@@ -236,10 +236,9 @@ func TestEachJournalModeReadsWhatTheLastWrote(t *testing.T) {
 }
 
 func TestJournalThatPersistsIsScrubbedToo(t *testing.T) {
-	_, sessions := sessiontest.Boot(t, t.TempDir(), Plugin(), []byte(`{"journalMode":"persist","busyTimeoutMs":5000}`))
+	_, sessions := sessiontest.Boot(t, t.TempDir(), Plugin(), []byte(`{"journalMode":"persist"}`))
 	store := sessions.Store().(*Store)
 	sessiontest.Put(t, store, session.Header{ID: "a"}, new(sessiontest.Log).Turn(strings.Repeat("secret ", 9000), "a").Events)
-	assert.Equal(t, 5000, count(t, store, `PRAGMA busy_timeout`))
 	assert.FileExists(t, store.config.Path+"-journal")
 	require.NoError(t, sessions.Delete("a"))
 	require.NoError(t, store.Scrub())

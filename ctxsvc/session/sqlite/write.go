@@ -1,12 +1,10 @@
 package sqlite
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io/fs"
-	"os"
 
 	"github.com/dsh-go/dsh/ctxsvc/session"
 	"github.com/dsh-go/dsh/ctxsvc/session/internal/disk"
@@ -93,7 +91,7 @@ func (s *Store) commit(b *batch) error {
 	err := s.insertAll(group...)
 	for _, member := range group {
 		member.done, member.err = true, err
-		if err != nil && len(group) > 1 { // one session's failure is not the others'
+		if err != nil && len(group) > 1 && !errors.Is(err, session.Busy) { // one session's failure is not the others'
 			member.err = s.insertAll(member)
 		}
 	}
@@ -153,44 +151,6 @@ func (tx *transaction) share(r run) *int64 {
 		tx.exec(`REPLACE INTO payloads VALUES (-?1, -?1, ?2)`, id, r.payload)
 	}
 	return &id
-}
-
-func (w *writer) Delete() error {
-	w.store.committing.Lock()
-	defer w.store.committing.Unlock()
-	return w.store.transact(func(tx *transaction) {
-		var key int64
-		if !tx.scan(`SELECT key FROM sessions WHERE id = ?`, []any{w.id}, &key) {
-			tx.fail(session.Missing(w.id))
-		}
-		tx.exec(`DELETE FROM sessions WHERE key = ?`, key)
-		tx.exec(`DELETE FROM runs WHERE id >= ? AND id < ?`, runID(key, 0), runID(key+1, 0))
-		tx.exec(`DELETE FROM payloads WHERE abs(id) NOT IN (SELECT payload FROM runs WHERE payload IS NOT NULL)`)
-		tx.removeTexts(key)
-	})
-}
-
-// Scrub implements [session.Store] by rewriting the database. secure_delete misses
-// the words that the index has only marked as gone, the copies that rows leave when
-// they move between pages, and the old pages in a journal that outlives its use.
-func (s *Store) Scrub() error {
-	s.committing.Lock()
-	defer s.committing.Unlock()
-	err := s.write(func(db *database) error {
-		if err := db.connectWriter(); err != nil {
-			return err
-		}
-		_, err := db.writer.ExecContext(context.Background(), `INSERT INTO text_index (text_index) VALUES ('optimize');
-			PRAGMA journal_size_limit = 0; VACUUM; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA journal_size_limit = -1`)
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("cannot clear deleted text out of %s: %w", s.config.Path, err)
-	}
-	if copies, _ := os.ReadDir(s.damagedDir()); len(copies) > 0 {
-		s.logger.Warn("what was deleted may still be in the damaged copy of the store: remove " + s.damagedDir() + " to be rid of it")
-	}
-	return nil
 }
 
 // transact needs s.committing to be held.

@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -126,7 +127,7 @@ func (s *store) Create(a *agent.Agent, name string) (*os.File, error) {
 	if time.Since(s.swept) > time.Hour {
 		s.swept = time.Now()
 		// What cannot be removed is tried again next time.
-		_ = s.remove(anyTag, anyTag, func(file fs.FileInfo) bool { return time.Since(file.ModTime()) > s.maxAge })
+		_ = s.remove(func(_ string, file fs.FileInfo) bool { return time.Since(file.ModTime()) > s.maxAge })
 	}
 	dir := s.lineage(a).written
 	if err := os.MkdirAll(filepath.Join(s.root, dir), 0o700); err != nil {
@@ -147,20 +148,25 @@ func (s *store) Create(a *agent.Agent, name string) (*os.File, error) {
 	return root.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 }
 
-// forget removes the files of a conversation, or those that a subagent added to one.
-func (s *store) forget(id string) error {
+// forget removes the files of conversations, and those that subagents added to one.
+func (s *store) forget(ids []string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	all := func(fs.FileInfo) bool { return true }
-	if err := errors.Join(s.remove(tag(id), anyTag, all), s.remove(anyTag, tag(id), all)); err != nil {
-		return fmt.Errorf("cannot remove the saved results of session %s: %w", id, err)
+	gone := map[string]bool{}
+	for _, id := range ids {
+		gone[tag(id)] = true
+	}
+	err := s.remove(func(dir string, file fs.FileInfo) bool {
+		return gone[strings.TrimPrefix(dir, dirPrefix)] || gone[file.Name()[:len(anyTag)]]
+	})
+	if err != nil {
+		return fmt.Errorf("cannot remove the saved results of deleted sessions: %w", err)
 	}
 	return nil
 }
 
-// remove removes the chosen files of those that have two tags, and the directories
-// that are left empty.
-func (s *store) remove(conversation, maker string, chosen func(fs.FileInfo) bool) error {
+// remove removes the chosen files, and the directories that are left empty.
+func (s *store) remove(chosen func(dir string, file fs.FileInfo) bool) error {
 	root, err := os.OpenRoot(s.root)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -168,11 +174,11 @@ func (s *store) remove(conversation, maker string, chosen func(fs.FileInfo) bool
 		return err
 	}
 	defer root.Close()
-	dirs, err := fs.Glob(root.FS(), dirPrefix+conversation)
+	dirs, err := fs.Glob(root.FS(), dirPrefix+anyTag)
 	for _, dir := range dirs {
-		paths, _ := fs.Glob(root.FS(), dir+"/"+maker+"-*")
+		paths, _ := fs.Glob(root.FS(), dir+"/"+anyTag+"-*")
 		for _, path := range paths {
-			if file, missing := root.Lstat(path); missing == nil && chosen(file) {
+			if file, missing := root.Lstat(path); missing == nil && chosen(dir, file) {
 				err = errors.Join(err, root.Remove(path))
 			}
 		}

@@ -82,7 +82,9 @@ func (r *run) begin(ctx context.Context) error {
 		Session: cmp.Or(r.past.Session, request.Parent.ID()), File: request.File, Request: request.WorkflowRequest,
 		Model: agent.Options{Provider: model.Provider, Model: model.Model, ReasoningEffort: model.ReasoningEffort, MaxTokens: model.MaxTokens},
 	}
-	journal.Add(r.journal, journal.Began, journal.Beginning{Version: journal.Version, Name: r.name, Origin: origin})
+	journal.Add(r.journal, journal.Began, journal.Beginning{
+		Version: journal.Version, Name: r.name, Caller: request.Parent.ID(), Origin: origin,
+	})
 	if terms != (workflow.Terms{}) {
 		journal.Add(r.journal, journal.Agreed, terms)
 	}

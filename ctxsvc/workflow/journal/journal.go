@@ -23,6 +23,9 @@ const Version = 1
 // keeps them out of the lists of conversations and of any agent's children.
 const folder = "workflow-runs"
 
+// Is reports whether a stored log is a journal.
+func Is(header session.Header) bool { return header.ParentSession == folder }
+
 const syncEvery = time.Second
 
 // The records of a journal.
@@ -40,6 +43,7 @@ const (
 type Beginning struct {
 	Version int    `json:"version"`
 	Name    string `json:"name"`
+	Caller  string `json:"caller,omitzero"` // the session that is the parent of the children from here on
 	workflow.Origin
 }
 

@@ -128,6 +128,7 @@ func when[T any](e session.Event, kind session.Type[T], apply func(T)) error {
 }
 
 func (h *History) began(b Beginning) {
+	h.Callers = append(h.Callers, cmp.Or(b.Caller, b.Session))
 	h.version, h.Name, h.Origin = b.Version, b.Name, b.Origin
 	h.State, h.Halt, h.Error, h.Value = workflow.Interrupted, "", "", nil // until it ends
 	if loop := b.Request.Loop; loop != nil {

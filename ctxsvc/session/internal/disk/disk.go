@@ -32,14 +32,12 @@ func Lease(dir, id string) (*Lock, error) {
 	return lock, nil
 }
 
-// Await waits for the lock at path.
-func Await(path string) (*Lock, error) { return take(path, 0) }
-
-// Share waits for a lock at path that any number may hold together.
+// Share takes a lock at path that any number may hold together. Like every lock here, it
+// fails at once with [syscall.EWOULDBLOCK] if it cannot be had.
 func Share(path string) (*Lock, error) { return flock(path, syscall.LOCK_SH) }
 
-// Exclude takes the lock of [Share] alone, or fails at once if anyone holds it.
-func Exclude(path string) (*Lock, error) { return flock(path, syscall.LOCK_EX|syscall.LOCK_NB) }
+// Exclude takes the lock of [Share] alone.
+func Exclude(path string) (*Lock, error) { return flock(path, syscall.LOCK_EX) }
 
 // LockedByOther reports whether another process has a POSIX lock on the file, as
 // SQLite has while it uses one. It drops any such locks of this process.
@@ -59,7 +57,7 @@ func flock(path string, how int) (*Lock, error) {
 		return nil, err
 	}
 	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
-		err = syscall.Flock(int(file.Fd()), how)
+		err = syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB)
 	}
 	if err != nil {
 		file.Close()
@@ -78,10 +76,10 @@ func create(path string) (*os.File, error) {
 	return file, err
 }
 
-// take locks a file of its own, which is removed with the lock.
-func take(path string, flags int) (*Lock, error) {
+// Take locks a file of its own, which is removed with the lock.
+func Take(path string) (*Lock, error) {
 	for {
-		lock, err := flock(path, syscall.LOCK_EX|flags)
+		lock, err := flock(path, syscall.LOCK_EX)
 		if err != nil {
 			return nil, err
 		}
