@@ -203,6 +203,8 @@ func TestWideFanOutsFitInLittleMemory(t *testing.T) {
 		const replies = await parallel(Array.from({ length: 2500 }, (_, i) => () => pipeline([2 * i, 2 * i + 1], n => agent('say ' + n))))
 		return replies.flat().filter((reply, i) => reply === String(i)).length`)
 	assert.Equal(t, "5000", string(result.Value), result.Error)
+	again := r.resume(result.RunID, "")
+	assert.Equal(t, 5000, again.AgentsReused, again.Error)
 }
 
 func TestFanOutPastTheDefaultCapFailsAtOnce(t *testing.T) {

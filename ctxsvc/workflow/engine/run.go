@@ -140,8 +140,8 @@ func (r *run) judge(result wire.WorkflowResult) wire.WorkflowResult {
 		}
 		result.Check = check
 		if !check.Passed {
-			failed := fmt.Sprintf("%s\nthe check failed (%s): %s\n%s", r.failure, check.Ending, check.Command, check.Output)
-			result.Error = strings.TrimSpace(failed)
+			failed := fmt.Sprintf("the check failed (%s): %s\n%s", check.Ending, check.Command, check.Output)
+			result.Error = strings.TrimSpace(r.failure + "\n" + failed)
 		}
 	}
 	if result.Error != "" {
