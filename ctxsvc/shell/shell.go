@@ -32,7 +32,7 @@ const CachesKey cordis.Key[Caches] = "shellCaches"
 type Caches interface {
 	// Prepare returns the policy with its workspace's caches made writable, and the
 	// variables that point tools at them. It changes only a workspace-write policy.
-	Prepare(policy sandbox.Policy) (sandbox.Policy, map[string]string)
+	Prepare(command string, policy sandbox.Policy) (sandbox.Policy, map[string]string)
 }
 
 // Request is a command to run.

@@ -86,7 +86,7 @@ func (s *service) Run(caller context.Context, request shell.Request) (shell.Resu
 func (s *service) Start(ctx context.Context, request shell.Request) (shell.Process, error) {
 	var cacheEnv map[string]string
 	if caches, ok := shell.CachesKey.Get(s.c); ok && s.Confines() {
-		request.Policy, cacheEnv = caches.Prepare(request.Policy)
+		request.Policy, cacheEnv = caches.Prepare(request.Command, request.Policy)
 	}
 	confinement, watch, err := s.confine([]string{"bash", "-c", "--", request.Command}, request.Policy)
 	if err != nil {

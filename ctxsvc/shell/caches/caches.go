@@ -45,7 +45,7 @@ func Plugin() plugin.Definition {
 	}, launch.Key)
 }
 
-func (s *service) Prepare(policy sandbox.Policy) (sandbox.Policy, map[string]string) {
+func (s *service) Prepare(command string, policy sandbox.Policy) (sandbox.Policy, map[string]string) {
 	if policy.Mode != sandbox.WorkspaceWrite {
 		return policy, nil
 	}
@@ -62,7 +62,7 @@ func (s *service) Prepare(policy sandbox.Policy) (sandbox.Policy, map[string]str
 	if err := own.linkDownloads(); err != nil {
 		s.c.Logger().Warn("commands may have to download what you already have", "error", err)
 	}
-	return withWritable(policy, dir), own.variables(policy)
+	return withWritable(policy, dir), own.variables(command, policy)
 }
 
 func withWritable(policy sandbox.Policy, dir string) sandbox.Policy {

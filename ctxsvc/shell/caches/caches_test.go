@@ -29,8 +29,8 @@ func writing(workspace string) sandbox.Policy {
 
 func TestEachWorkspaceWritesOnlyItsOwn(t *testing.T) {
 	service, home := boot(t)
-	first, firstEnv := service.Prepare(writing(t.TempDir()))
-	second, secondEnv := service.Prepare(writing(t.TempDir()))
+	first, firstEnv := service.Prepare("make", writing(t.TempDir()))
+	second, secondEnv := service.Prepare("make", writing(t.TempDir()))
 	assert.True(t, first.CanWrite(firstEnv["GOCACHE"]))
 	assert.True(t, second.CanWrite(secondEnv["GOCACHE"]))
 	assert.False(t, first.CanWrite(secondEnv["GOCACHE"]))
@@ -42,7 +42,7 @@ func TestOtherModesGetNone(t *testing.T) {
 	for _, mode := range []sandbox.Mode{sandbox.ReadOnly, sandbox.FullAccess} {
 		policy := writing(t.TempDir())
 		policy.Mode = mode
-		prepared, env := service.Prepare(policy)
+		prepared, env := service.Prepare("make", policy)
 		assert.Equal(t, policy, prepared)
 		assert.Empty(t, env)
 	}
@@ -53,7 +53,7 @@ func TestAPlaceThatCommandsCanRedirectIsNotUsed(t *testing.T) {
 	service, home := boot(t)
 	elsewhere := t.TempDir()
 	require.NoError(t, os.Symlink(elsewhere, home+"/.cache"))
-	policy, env := service.Prepare(writing(home))
+	policy, env := service.Prepare("make", writing(home))
 	assert.True(t, policy.CanWrite(env["GOCACHE"]))
 	assert.False(t, sandbox.Within(env["GOCACHE"], elsewhere, home))
 }
@@ -67,7 +67,7 @@ func TestLinksFollowTheLockFileAndStayInTheCache(t *testing.T) {
 	dshtest.WriteFile(t, sums, "")
 	prepare := func(hour time.Duration) string {
 		require.NoError(t, os.Chtimes(sums, time.Time{}, time.Now().Add(hour*time.Hour)))
-		_, env := service.Prepare(writing(workspace))
+		_, env := service.Prepare("make", writing(workspace))
 		return env["GOMODCACHE"]
 	}
 	own := prepare(1)
@@ -85,7 +85,7 @@ func TestLinksFollowTheLockFileAndStayInTheCache(t *testing.T) {
 func TestUnusedCachesAreRemoved(t *testing.T) {
 	service, _ := boot(t)
 	cacheOf := func() string {
-		policy, _ := service.Prepare(writing(t.TempDir()))
+		policy, _ := service.Prepare("make", writing(t.TempDir()))
 		return policy.Writable[1]
 	}
 	old, recent := cacheOf(), cacheOf()

@@ -42,6 +42,7 @@ func (l *linker) linkSetup(workspace string) {
 	l.link("cargo", l.user.cargo, "credentials.toml")
 	l.linkMatches("go", l.user.goPath, "bin/*")
 	l.linkMatches("gradle", l.user.gradle, "gradle.properties", "init.*")
+	l.note(l.root.Mkdir("xdg", 0o700)) // some tools expect it to be there
 	l.linkMatches("xdg", l.user.cache, "ms-playwright/*-*", "Cypress/*", "pypoetry/virtualenvs/*",
 		"huggingface/hub/models--*", "node/corepack/v1/*/*")
 }

@@ -4,14 +4,13 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 )
 
 // variables points each tool at its part of the cache.
-func (c *cache) variables(policy sandbox.Policy) map[string]string {
+func (c *cache) variables(command string, policy sandbox.Policy) map[string]string {
 	env := map[string]string{
 		"XDG_CACHE_HOME":        "xdg",
 		"GOCACHE":               "go-build",
@@ -38,15 +37,18 @@ func (c *cache) variables(policy sandbox.Policy) map[string]string {
 			env[name] = strings.ToLower(name)
 		}
 	}
-	// Before version 11 pnpm reads only npm's variables, and npm warns of those that it does not know.
-	if c.mayUsePnpm() {
-		env["npm_config_store_dir"] = "pnpm/store"
-	}
 	for name, dir := range env {
 		env[name] = filepath.Join(c.dir, dir)
 	}
 
-	// A link cannot be made from one mount to another, and uv would warn of that each time.
+	// Before version 11 pnpm reads only npm's variables, and npm warns of those that it does not know.
+	if strings.Contains(command, "pnpm") || exists(filepath.Join(c.workspace, "pnpm-lock.yaml")) {
+		env["npm_config_store_dir"] = env["pnpm_config_store_dir"]
+		env["npm_config_confirm_modules_purge"] = "false"
+	}
+	// pnpm would ask before it replaces a node_modules that came from the user's store.
+	env["pnpm_config_confirm_modules_purge"] = "false"
+	// A hard link cannot be made from one mount to another, and uv would warn of that each time.
 	env["UV_LINK_MODE"] = "copy"
 	// With a proxy to ask, the user's downloads must not come first: their newest would pass for @latest.
 	if c.user.goProxy == "off" {
@@ -62,15 +64,6 @@ func (c *cache) variables(policy sandbox.Policy) map[string]string {
 		env["GRADLE_RO_DEP_CACHE"] = shared
 	}
 	return env
-}
-
-func (c *cache) mayUsePnpm() bool {
-	if exists(filepath.Join(c.workspace, "pnpm-lock.yaml")) {
-		return true
-	}
-	holdsPnpm := func(dir string) bool { return exists(filepath.Join(dir, "pnpm")) }
-	return !exists(filepath.Join(c.workspace, "package-lock.json")) &&
-		slices.ContainsFunc(filepath.SplitList(c.user.env["PATH"]), holdsPnpm)
 }
 
 func exists(path string) bool {
