@@ -184,6 +184,9 @@ func TestMaven(t *testing.T) {
 			require.NoError(t, err)
 			published := files{
 				"/test/dep/VERSION/dep-VERSION.pom": "<project><modelVersion>4.0.0</modelVersion>" + coordinates + "</project>",
+				// Debian's plugin imports this, and does not come with it.
+				"/org/junit/junit-bom/debian/junit-bom-debian.pom": `<project><modelVersion>4.0.0</modelVersion>
+					<groupId>org.junit</groupId><artifactId>junit-bom</artifactId><version>debian</version></project>`,
 			}.with("VERSION", version)
 			published["/test/dep/"+version+"/dep-"+version+".jar"] = files{"Dep.class": string(class)}.zip(t)
 			return published

@@ -78,10 +78,10 @@ func (l *linker) linkNpmPackages(lock []byte) {
 func (l *linker) linkCrates(lock []byte) {
 	crates := regexp.MustCompile(`name = "([\w-]+)"\s+version = "([^"]+)"\s+source`).FindAllStringSubmatch(string(lock), -1)
 	for _, index := range glob(l.user.cargo, "registry/index/*") {
-		l.link("cargo", l.user.cargo, path.Join(index, "config.json"))
+		l.copyNewer("cargo", l.user.cargo, path.Join(index, "config.json"))
 		for _, crate := range crates {
 			name, version := crate[1], crate[2]
-			l.link("cargo", l.user.cargo, path.Join(index, ".cache", indexPath(strings.ToLower(name))))
+			l.copyNewer("cargo", l.user.cargo, path.Join(index, ".cache", indexPath(strings.ToLower(name))))
 			l.link("cargo", l.user.cargo, path.Join("registry/cache", path.Base(index), name+"-"+version+".crate"))
 		}
 	}

@@ -1,6 +1,7 @@
 package caches
 
 import (
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -114,6 +115,31 @@ func (l *linker) link(own, users, name string) {
 		err = l.root.Symlink(target, path)
 	}
 	l.note(err)
+}
+
+// copyNewer is link for a file that its tool rewrites in place, such as an index.
+func (l *linker) copyNewer(own, users, name string) {
+	source, err := os.OpenRoot(users) // a link there must not get a hidden file copied
+	if err != nil {
+		return
+	}
+	defer source.Close()
+	theirs, err := source.Stat(name)
+	if err != nil || !theirs.Mode().IsRegular() {
+		return
+	}
+	path := filepath.Join(own, name)
+	if ours, err := l.root.Lstat(path); err == nil && !ours.ModTime().Before(theirs.ModTime()) {
+		return
+	}
+	data, err := source.ReadFile(name)
+	if err != nil {
+		return
+	}
+	temporary := path + "." + rand.Text()
+	l.note(l.root.MkdirAll(filepath.Dir(path), 0o700))
+	l.note(l.root.WriteFile(temporary, data, 0o600))
+	l.note(l.root.Rename(temporary, path))
 }
 
 // linkMatches links each name in the user's directory that a pattern matches.
