@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/ctxsvc/shell/shelltest"
 	"github.com/dsh-go/dsh/internal/dshtest"
 	"github.com/dsh-go/dsh/internal/modeltest"
 )
@@ -92,6 +93,7 @@ func TestReadOnlyCommandCannotLiftItsSandbox(t *testing.T) {
 
 // The command is given the spent link and the cookie, as a log and a server of its own could give them.
 func testConfinement(t *testing.T, backend string) {
+	shelltest.NeedBackend(t, backend)
 	command := make(chan string, 1)
 	s := newSite(t, func(r *modeltest.Request) modeltest.Reply {
 		switch r.Step() {
@@ -116,9 +118,6 @@ func testConfinement(t *testing.T, backend string) {
 	c.awaitTurns(session, 1)
 
 	log := c.call("export", object{"session": session})["text"].(string)
-	if backend != "auto" && strings.Contains(log, "SANDBOX_UNAVAILABLE") {
-		t.Skip("this system lacks the back end")
-	}
 	assert.Contains(t, log, `status 401\nstatus 401`)
 	assert.NotContains(t, log, findLink(readFile(t, s.linkFile())))
 	assert.NotContains(t, log, "what the browser saved")

@@ -50,6 +50,9 @@ func DenialMarker(mode Mode) string {
 	return fmt.Sprintf("[sandbox: file access denied under %s mode]", mode)
 }
 
+// NetworkDenialMarker takes the place of [DenialMarker] if what was refused is the network.
+const NetworkDenialMarker = "[sandbox: network access denied; only danger-full-access has the network]"
+
 // EscalationHint is the line that follows [DenialMarker].
 const EscalationHint = "[sandbox: escalation available. If the task needs this access, repeat the same call once with " +
 	"sandbox_permissions (the narrowest mode that will do) and a justification; the user is then asked to approve it]"

@@ -69,6 +69,11 @@ type Policy struct {
 	Sealed []string
 	Guard  Guard // may be nil
 
+	// Sockets lists the Unix sockets outside the sandbox that the user has opened to commands.
+	// An abstract name follows an "@".
+	Sockets []string
+	// NoNetwork withholds the network while confined. A tool that uses it for the agent must ask [Policy.CanUseNetwork].
+	NoNetwork bool
 	// Invalid says what is wrong with the user's settings. No confined command runs until they are mended.
 	Invalid error
 }
@@ -96,6 +101,9 @@ func (p Policy) Guarded() []string { return slices.Concat(p.Protected, p.Hidden)
 
 // Confined reports whether the policy forbids anything.
 func (p Policy) Confined() bool { return p.Mode != FullAccess }
+
+// CanUseNetwork reports whether the agent may reach other machines.
+func (p Policy) CanUseNetwork() bool { return !p.Confined() || !p.NoNetwork }
 
 // CanRead reports whether dsh may read a canonical path for the agent.
 func (p Policy) CanRead(path string) bool {

@@ -43,6 +43,8 @@ type Confinement struct {
 	// A failed command's stderr holds one of these, in any case, if it was denied
 	// something or if the program that was to confine it failed.
 	Denials, RunnerFailures []string
+	// NetworkDenials are those of Denials that mean the network.
+	NetworkDenials []string
 }
 
 // Close releases what the command needed in order to start.

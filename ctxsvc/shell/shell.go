@@ -86,4 +86,6 @@ type Sandbox struct {
 	Enforcement  sandbox.Enforcement `json:"enforcement,omitzero"`
 	RunnerFailed bool                `json:"runnerFailed,omitzero"`
 	Undone       []string            `json:"undone,omitzero"` // what the sandbox did about changes that would run code later
+	// NetworkDenied is set with Denied if what was refused is the network.
+	NetworkDenied bool `json:"networkDenied,omitzero"`
 }

@@ -63,6 +63,11 @@ type Isolation struct {
 	// A ruleset does not govern a file's mode, owner, times or extended attributes.
 	// With one, those can be changed only beneath Writable, and not beneath Protected.
 	Writable, Protected []string
+	// With either kind, a program can connect to the Unix sockets that isolated programs made,
+	// and to those at or beneath Sockets. An abstract name follows an "@".
+	Sockets []string
+	// Offline leaves of the network only TCP over loopback to the servers of isolated programs.
+	Offline bool
 }
 
 // Exit is how a program ended.

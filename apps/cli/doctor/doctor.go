@@ -116,7 +116,17 @@ func checkSandbox(ctx context.Context, c *cordis.Context) (string, error) {
 	case !policy.Confined() || !runner.Confines():
 		return "commands run, and are NOT confined", nil
 	}
-	return fmt.Sprintf("commands run in mode %s, with %s enforcement", policy.Mode, result.Sandbox.Enforcement), nil
+	finding := fmt.Sprintf("commands run in mode %s, with %s enforcement", policy.Mode, result.Sandbox.Enforcement)
+	if policy.NoNetwork {
+		finding += " and no network"
+	}
+	service, _ := sandbox.Key.Get(c)
+	describer, ok := service.(sandbox.Describer)
+	if !ok {
+		return finding, nil
+	}
+	backend, err := describer.Backend()
+	return strings.Join(append([]string{finding + ", under " + backend.Name}, backend.Advice...), "\n"), err
 }
 
 func checkModel(ctx context.Context, c *cordis.Context) (string, error) {

@@ -71,18 +71,21 @@ func changeEveryWay(path string) {
 }
 
 // changer returns a command that runs changeEveryWay.
-func (w *world) changer() string {
+func (w *world) changer() string { return w.self() + " " + changeFlag + " " }
+
+// self returns a path to this program that a command can run.
+func (w *world) self() string {
 	self, err := os.Executable()
 	require.NoError(w.t, err)
 	if unix.Access(self, unix.X_OK) == nil {
-		return self + " " + changeFlag + " "
+		return self
 	}
 	program, err := os.ReadFile("/proc/self/exe") // as another user, who cannot reach its directory
 	require.NoError(w.t, err)
 	syscall.ForkLock.RLock() // a child that inherited the open file would keep it from being run
 	defer syscall.ForkLock.RUnlock()
 	require.NoError(w.t, os.WriteFile(filepath.Join(w.root, "changer"), program, 0o700))
-	return "../changer " + changeFlag + " "
+	return "../changer"
 }
 
 func changeTime(t *testing.T, path string) unix.Timespec {

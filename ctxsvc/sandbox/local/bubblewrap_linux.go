@@ -3,6 +3,7 @@ package local
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 
@@ -19,7 +20,9 @@ func candidates() []candidate {
 }
 
 type bubblewrap struct {
-	path string
+	path        string
+	enforcement sandbox.Enforcement
+	advice      []string
 	// noNamespaces returns the flags that forbid user namespaces, which need bwrap 0.8.
 	noNamespaces func() []string
 }
@@ -29,9 +32,10 @@ func openBubblewrap(probe prober) (backend, error) {
 	places := []string{"/usr/bin/bwrap", "/usr/local/bin/bwrap", "/bin/bwrap", "/run/current-system/sw/bin/bwrap"}
 	at := slices.IndexFunc(places, func(path string) bool { return unix.Access(path, unix.X_OK) == nil })
 	if at < 0 {
-		return nil, errors.New("bwrap is not installed")
+		return nil, errors.New("bwrap is not installed in a system directory: install the package bubblewrap")
 	}
 	b := &bubblewrap{path: places[at]}
+	b.enforcement, b.advice = filterLimits()
 	try := func(flags ...string) error {
 		return probe(append(b.enclosure(planMounts(sandbox.Policy{}), flags), "/bin/sh", "-c", "")...)
 	}
@@ -41,7 +45,19 @@ func openBubblewrap(probe prober) (backend, error) {
 		}
 		return nil
 	})
-	return b, try()
+	if err := try(); err != nil {
+		return nil, fmt.Errorf("bwrap cannot start (%w); %s", err, namespaceRemedy(os.DirFS("/")))
+	}
+	return b, nil
+}
+
+func (b *bubblewrap) describe() sandbox.Backend {
+	advice := slices.Clone(b.advice)
+	if b.noNamespaces() == nil {
+		advice = append(advice, "A hostile command could move a protected path in the workspace: "+
+			"install bubblewrap 0.8 or later, not setuid.")
+	}
+	return sandbox.Backend{Name: "bubblewrap", Advice: advice}
 }
 
 func (b *bubblewrap) enclosure(plan mountPlan, flags []string) []string {
@@ -51,7 +67,8 @@ func (b *bubblewrap) enclosure(plan mountPlan, flags []string) []string {
 func (*bubblewrap) freezes(policy sandbox.Policy, dir string) bool { return mountsFreeze(policy, dir) }
 
 func (b *bubblewrap) confine(argv []string, policy sandbox.Policy) (sandbox.Confinement, error) {
-	confinement := sandbox.Confinement{Argv: argv, Enforcement: sandbox.Full, Denials: []string{"read-only file system"}}
+	confinement := sandbox.Confinement{Argv: argv, Enforcement: b.enforcement}
+	confinement.Denials = append(socketDenials(), "read-only file system")
 	var flags []string
 	// A mount point can be renamed from a namespace in which it is not one, so a
 	// command that could reach one must not make namespaces.
@@ -65,7 +82,11 @@ func (b *bubblewrap) confine(argv []string, policy sandbox.Policy) (sandbox.Conf
 		confinement.Denials = append(confinement.Denials, "permission denied")
 	}
 	plan := planMounts(policy)
-	confinement.Isolation = subprocess.Isolation{Enclosure: b.enclosure(plan, flags), Version: plan.version()}
+	confinement.Isolation = subprocess.Isolation{
+		Enclosure: b.enclosure(plan, slices.Concat(flags, networkFlags(policy))),
+		Version:   plan.version(),
+		Sockets:   reachable(policy),
+	}
 	return confinement, nil
 }
 

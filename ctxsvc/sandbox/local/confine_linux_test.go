@@ -30,6 +30,9 @@ func TestMain(m *testing.M) {
 		}
 		syscall.Exit(0)
 	}
+	if len(os.Args) > 2 && os.Args[1] == socketFlag {
+		useSocket(os.Args[2], os.Args[3:])
+	}
 	m.Run()
 }
 
@@ -73,10 +76,8 @@ func newWorldWith(t testing.TB, backend string, mode sandbox.Mode, root, home st
 	w.write("outside/kept.txt", "kept\n")
 	options.Home, options.Cwd = filepath.Join(root, home), filepath.Join(root, "work")
 	options.Patch += fmt.Sprintf("\n- {id: sandbox-local, config: {backend: %s}}\n- {id: sandbox-policy, config: {mode: %s}}\n", backend, mode)
+	shelltest.NeedBackend(t, backend)
 	w.Tree = shelltest.Boot(t, options)
-	if _, err := dshtest.Service(w.Tree, sandbox.Key).Confine(nil, sandbox.Policy{}); err != nil {
-		t.Skip(err)
-	}
 	return w
 }
 
@@ -247,7 +248,7 @@ func TestConfinesAWorkspaceThatWasReplaced(t *testing.T) {
 // rerun runs tests of this package in another process.
 func rerun(pattern string, env ...string) *exec.Cmd {
 	cmd := exec.Command("/proc/self/exe", "-test.run", pattern)
-	cmd.Dir, cmd.Env = "/", append([]string{"PATH=/usr/local/bin:/usr/bin:/bin"}, env...)
+	cmd.Dir, cmd.Env = "/", append([]string{"PATH=/usr/local/bin:/usr/bin:/bin", "DSH_TEST_SANDBOX=" + os.Getenv("DSH_TEST_SANDBOX")}, env...)
 	return cmd
 }
 

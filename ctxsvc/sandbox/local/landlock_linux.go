@@ -13,6 +13,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/subprocess"
+	"github.com/dsh-go/dsh/ctxsvc/subprocess/local/seccomp"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 	fileAccess  = landlock.AccessFSReadFile | landlock.AccessFSWriteFile | landlock.AccessFSTruncate
 	writeAccess = fileAccess | landlock.AccessFSRemoveDir | landlock.AccessFSRemoveFile | landlock.AccessFSMakeDir | landlock.AccessFSMakeReg |
 		landlock.AccessFSMakeSock | landlock.AccessFSMakeFifo | landlock.AccessFSMakeSym | landlock.AccessFSRefer
-	governedAccess = writeAccess | landlock.AccessFSMakeChar | landlock.AccessFSMakeBlock
+	governedAccess = writeAccess | landlock.AccessFSMakeChar | landlock.AccessFSMakeBlock | landlock.AccessFSResolveUnix
 )
 
 // The versions of Landlock that added what is used here.
@@ -28,6 +29,7 @@ const (
 	referABI    = 2
 	truncateABI = 3
 	scopeABI    = 6
+	socketABI   = 9
 )
 
 // sharedMemory is written like a temporary directory.
@@ -36,25 +38,42 @@ const sharedMemory = "/dev/shm"
 type landlocked struct {
 	attr        landlock.RulesetAttr
 	enforcement sandbox.Enforcement
+	advice      []string
 }
 
 func openLandlock(prober) (backend, error) {
 	abi, err := landlock.LandlockGetABIVersion()
 	if err != nil {
-		return nil, fmt.Errorf("the kernel does not offer it: %w", err)
+		return nil, fmt.Errorf("the kernel does not offer it (%w); it needs Linux 5.13, with landlock in the boot option lsm", err)
 	}
-	l := landlocked{landlock.RulesetAttr{HandledAccessFS: governedAccess}, sandbox.Full}
+	if !seccomp.Supported() {
+		return nil, errors.New("it needs a 64-bit x86 or Arm machine")
+	}
+	l := landlocked{attr: landlock.RulesetAttr{HandledAccessFS: governedAccess}}
+	l.enforcement, l.advice = filterLimits()
 	if abi < referABI {
 		l.attr.HandledAccessFS &^= landlock.AccessFSRefer
 	}
 	if abi < truncateABI {
 		l.attr.HandledAccessFS &^= landlock.AccessFSTruncate
 		l.enforcement = sandbox.Partial
+		l.advice = append(l.advice, "Commands can truncate any file of yours: use Linux 6.2 or later.")
 	}
 	if abi >= scopeABI {
-		l.attr.Scoped = landlock.ScopeSignal // or a command could kill the process that is to kill it
+		// With signals a command could kill the process that is to kill it.
+		l.attr.Scoped = landlock.ScopeSignal | landlock.ScopeAbstractUnixSocket
+	} else {
+		l.advice = append(l.advice, "Commands can signal your other programs: use Linux 6.12 or later.")
+	}
+	// The filter judges connections on every kernel. Landlock adds datagrams that are sent without one.
+	if abi < socketABI {
+		l.attr.HandledAccessFS &^= landlock.AccessFSResolveUnix
 	}
 	return l, nil
+}
+
+func (l landlocked) describe() sandbox.Backend {
+	return sandbox.Backend{Name: "Landlock", Advice: l.advice}
 }
 
 func (landlocked) freezes(policy sandbox.Policy, dir string) bool {
@@ -68,6 +87,7 @@ func (l landlocked) confine(argv []string, policy sandbox.Policy) (sandbox.Confi
 	}
 	rules := ruleset{fd, l.attr.HandledAccessFS}
 	isolation := subprocess.Isolation{Ruleset: os.NewFile(uintptr(fd), "ruleset")}
+	isolation.Sockets, isolation.Offline = reachable(policy), policy.NoNetwork
 	if policy.Mode == sandbox.WorkspaceWrite {
 		isolation.Writable = append([]string{sharedMemory}, policy.Writable...)
 		isolation.Protected = policy.Guarded()
@@ -76,13 +96,19 @@ func (l landlocked) confine(argv []string, policy sandbox.Policy) (sandbox.Confi
 		}
 	}
 	err = rules.allowReading(policy)
+	for _, socket := range isolation.Sockets {
+		if filepath.IsAbs(socket) {
+			err = errors.Join(err, rules.addRule(socket, landlock.AccessFSResolveUnix))
+		}
+	}
 	for _, root := range isolation.Writable {
 		err = errors.Join(err, rules.allow(root, writeAccess, isolation.Protected))
 	}
 	if err != nil {
 		return sandbox.Confinement{}, errors.Join(err, isolation.Ruleset.Close())
 	}
-	return sandbox.Confinement{Argv: argv, Isolation: isolation, Enforcement: l.enforcement, Denials: []string{"permission denied"}}, nil
+	denials := append(socketDenials(), "permission denied")
+	return sandbox.Confinement{Argv: argv, Isolation: isolation, Enforcement: l.enforcement, Denials: denials}, nil
 }
 
 type ruleset struct {
@@ -98,7 +124,7 @@ func (r ruleset) allowReading(policy sandbox.Policy) error {
 	for _, dir := range policy.Readable {
 		err = errors.Join(err, r.addRule(dir, readAccess))
 	}
-	for _, device := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
+	for _, device := range []string{"null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts/ptmx"} {
 		err = errors.Join(err, r.addRule("/dev/"+device, fileAccess))
 	}
 	return err
@@ -148,9 +174,9 @@ func (r ruleset) addRule(path string, access uint64) error {
 	defer unix.Close(fd)
 	var stat unix.Stat_t
 	if err = unix.Fstat(fd, &stat); stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-		access &= fileAccess
+		access &= fileAccess | landlock.AccessFSResolveUnix
 	}
-	if err == nil {
+	if err == nil && access&r.handled != 0 {
 		err = landlock.LandlockAddPathBeneathRule(r.fd, &landlock.PathBeneathAttr{AllowedAccess: access & r.handled, ParentFd: fd}, 0)
 	}
 	if err != nil && !errors.Is(err, unix.EBADFD) { // a file of the kernel's own, such as a bound namespace

@@ -41,6 +41,14 @@ type backend interface {
 	// freezes reports whether a writable directory takes no new names, for the sake of
 	// something guarded in it.
 	freezes(policy sandbox.Policy, dir string) bool
+	// describe gives its name, and says what would make it stricter.
+	describe() sandbox.Backend
+}
+
+// choice is the back end in use, and why the stricter ones are not.
+type choice struct {
+	backend
+	passedOver []string
 }
 
 // candidate is a back end that may work here.
@@ -51,7 +59,7 @@ type candidate struct {
 
 type service struct {
 	c       *cordis.Context
-	chosen  func() (backend, error)
+	chosen  func() (choice, error)
 	temp    func() (string, error) // the temporary directory
 	scratch func() (string, error) // one of our own within it
 	warned  sync.Map               // the workspaces that were said to be frozen
@@ -99,28 +107,55 @@ func (s *service) Confine(argv []string, policy sandbox.Policy) (sandbox.Confine
 		return confinement, sandbox.NotRun(policy.Mode, err)
 	}
 	confinement.Env = env
+	if policy.NoNetwork {
+		confinement.NetworkDenials = networkDenials()
+		confinement.Denials = append(confinement.Denials, confinement.NetworkDenials...)
+	}
 	return confinement, nil
 }
 
-func (c config) choose() (backend, error) {
-	if len(c.RunnerCommand) > 0 {
-		return runner{c.RunnerCommand, c.RunnerFailureSignatures}, nil
+// networkDenials lists what programs print when they have no network.
+func networkDenials() []string {
+	return []string{
+		"network is unreachable", "ENETUNREACH", "EAI_AGAIN", "getaddrinfo ENOTFOUND", "failure in name resolution",
+		"could not resolve host", "couldn't resolve host", "could not resolve proxy", "failed to lookup address",
+		"name or service not known", "nodename nor servname", "dial udp", "read udp", "no such host",
+		"UnknownHostException", "unknown host", "temporary failure resolving",
+		"couldn't connect to server", "could not connect to server", // curl gives no cause
 	}
-	var reasons []string
+}
+
+func (s *service) Backend() (sandbox.Backend, error) {
+	chosen, err := s.chosen()
+	if err != nil {
+		return sandbox.Backend{}, err
+	}
+	described := chosen.describe()
+	described.Advice = slices.Concat(chosen.passedOver, described.Advice)
+	return described, nil
+}
+
+func (c config) choose() (choice, error) {
+	if len(c.RunnerCommand) > 0 {
+		return choice{backend: runner{c.RunnerCommand, c.RunnerFailureSignatures}}, nil
+	}
+	var reasons, passedOver []string
 	for _, candidate := range candidates() {
 		if c.Backend != "auto" && c.Backend != candidate.name {
+			passedOver = append(passedOver, candidate.name+" is stricter, but the config of the sandbox row asks for "+c.Backend+".")
 			continue
 		}
 		opened, err := candidate.open(c.probe)
 		if err == nil {
-			return opened, nil
+			return choice{opened, passedOver}, nil
 		}
 		reasons = append(reasons, candidate.name+": "+err.Error())
+		passedOver = append(passedOver, fmt.Sprintf("%s is stricter, but %v.", candidate.name, err))
 	}
 	if reasons == nil {
-		return nil, fmt.Errorf("this system has no %s back end", c.Backend)
+		return choice{}, fmt.Errorf("this system has no %s back end", c.Backend)
 	}
-	return nil, errors.New(strings.Join(reasons, "; "))
+	return choice{}, errors.New(strings.Join(reasons, "; "))
 }
 
 // prober checks that a command succeeds.
@@ -142,9 +177,23 @@ type runner struct{ command, failures []string }
 
 func (runner) freezes(policy sandbox.Policy, dir string) bool { return mountsFreeze(policy, dir) }
 
+func (r runner) describe() sandbox.Backend {
+	advice := "Commands can reach any socket that this runner shows them: remove runnerCommand to have those guarded."
+	return sandbox.Backend{Name: r.command[0], Advice: []string{advice}}
+}
+
+// networkFlags gives a sandbox of bubblewrap's a loopback of its own, and nothing else.
+func networkFlags(policy sandbox.Policy) []string {
+	if policy.NoNetwork {
+		return []string{"--unshare-net"}
+	}
+	return nil
+}
+
 func (r runner) confine(argv []string, policy sandbox.Policy) (sandbox.Confinement, error) {
+	flags := append(networkFlags(policy), "--cap-drop", "ALL", "--die-with-parent", "--")
 	return sandbox.Confinement{
-		Argv:           slices.Concat(r.command, planMounts(policy).args(), []string{"--cap-drop", "ALL", "--die-with-parent", "--"}, argv),
+		Argv:           slices.Concat(r.command, planMounts(policy).args(), flags, argv),
 		Enforcement:    sandbox.Full,
 		Seals:          true,
 		Denials:        []string{"read-only file system", "permission denied"},

@@ -15,6 +15,8 @@ import (
 type Access struct {
 	Writable []string `json:"writable,omitzero" doc:"more paths that workspace-write can change; absolute, or starting with ~/"`
 	Readable []string `json:"readable,omitzero" doc:"credential stores, or paths in them, that confined agents may read"`
+	Sockets  []string `json:"sockets,omitzero" doc:"Unix sockets, or directories of them, that confined commands may connect to"`
+	Network  *bool    `json:"network,omitzero" doc:"false keeps confined commands off the network"`
 }
 
 // Validate refuses relative paths, which would mean something else in each project.
@@ -30,6 +32,7 @@ func (a Access) Validate() error {
 	}
 	check("writable", a.Writable)
 	check("readable", a.Readable)
+	check("sockets", slices.DeleteFunc(slices.Clone(a.Sockets), isAbstract))
 	if violations != nil {
 		return violations
 	}

@@ -44,6 +44,7 @@ func Plugin() plugin.Definition {
 		s.user, s.secrets = sync.OnceValue(s.findUserFiles), sync.OnceValue(secrets)
 		return errors.Join(
 			prompts.Context(c, prompt.Section{Name: "sandbox:policy", Order: 110, Compute: s.describe}),
+			prompts.Context(c, prompt.Section{Name: "sandbox:network", Order: 111, Compute: s.describeNetwork}),
 			prompts.Context(c, prompt.Section{Name: "subagent:delegation", Order: 120, Compute: describeDelegation}),
 			agent.Created.On(c, delegate),
 			sandbox.PolicyKey.Provide(c, s),
@@ -69,6 +70,8 @@ func (s *service) Resolve(a *agent.Agent) sandbox.Policy {
 	policy.Temporary = v.unmoved(s.root("/tmp"), s.root(cmp.Or(s.info.Env.Get("TMPDIR"), "/tmp")))
 	policy.Projects = v.unmoved(s.projects(policy.Workspace, access)...)
 	policy.Writable = v.unmoved(slices.Concat(policy.Projects, policy.Temporary)...)
+	policy.Sockets = s.sockets(access.Sockets, policy.Writable)
+	policy.NoNetwork = policy.Invalid != nil || access.offline()
 	s.guardHome(v)
 	s.guardCode(v)
 	s.guardConversations(v, a)

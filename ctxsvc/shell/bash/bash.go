@@ -169,5 +169,8 @@ func (p *process) Wait() (shell.Result, error) {
 		result.Sandbox.RunnerFailed = slices.ContainsFunc(p.confinement.RunnerFailures, printed)
 	}
 	result.Sandbox.Denied = !result.Sandbox.RunnerFailed && denied(p.command, exit.Code > 0, &p.outDenials, &p.errDenials)
+	network := denialLines{signatures: p.confinement.NetworkDenials}
+	result.Sandbox.NetworkDenied = result.Sandbox.Denied &&
+		slices.ContainsFunc(slices.Concat(p.outDenials.found, p.errDenials.found), network.hasSignature)
 	return result, err
 }

@@ -40,7 +40,9 @@ func notes(result shell.Result) (notes []string) {
 	for _, undone := range result.Sandbox.Undone {
 		notes = append(notes, "[sandbox: "+undone+": such a change could run code outside the sandbox later]")
 	}
-	if result.Sandbox.Denied || len(result.Sandbox.Undone) > 0 {
+	if result.Sandbox.NetworkDenied {
+		notes = append(notes, sandbox.NetworkDenialMarker, sandbox.EscalationHint)
+	} else if result.Sandbox.Denied || len(result.Sandbox.Undone) > 0 {
 		notes = append(notes, sandbox.DenialMarker(result.Sandbox.Mode), sandbox.EscalationHint)
 	}
 	return notes

@@ -24,6 +24,7 @@ func ServeIfHelper() {
 		fmt.Fprintln(os.Stderr, "cannot keep programs:", err)
 		os.Exit(1)
 	}
+	syscall.CloseOnExec(ledgerFD)
 	k := &keeper{running: map[int]*line{}}
 	k.serve(control)
 	k.sweep()

@@ -9,6 +9,9 @@ import (
 
 func executable() (string, error) { return os.Executable() }
 
+// newLedger returns a placeholder, since Seatbelt itself judges sockets.
+func newLedger() (*os.File, error) { return os.Open(os.DevNull) }
+
 func becomeKeeper() error { return nil }
 
 func (request) isolate([]int, func()) error { return errors.ErrUnsupported }

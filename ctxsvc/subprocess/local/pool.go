@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -21,6 +22,7 @@ type pool struct {
 	mu      sync.Mutex
 	serving map[string]*pooled // by enclosure
 	living  map[*pooled]bool   // the retired too
+	ledger  *os.File           // made for the first keeper
 }
 
 type pooled struct {
@@ -61,8 +63,13 @@ func (p *pool) acquire(isolation subprocess.Isolation) (_ *remoteKeeper, release
 }
 
 func (p *pool) add(key string, enclosure []string) (_ *pooled, err error) {
+	if p.ledger == nil {
+		if p.ledger, err = newLedger(); err != nil {
+			return nil, err
+		}
+	}
 	k := new(pooled)
-	k.remoteKeeper, err = launchKeeper(enclosure, func() {
+	k.remoteKeeper, err = launchKeeper(enclosure, p.ledger, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		delete(p.living, k)
@@ -100,5 +107,8 @@ func (p *pool) close() error {
 		exits = append(exits, k.exited)
 	}
 	await(context.Background(), 2*sweepTime, exits...) // one that has been stopped will finish if it is continued
-	return nil
+	if p.ledger == nil {
+		return nil
+	}
+	return p.ledger.Close()
 }

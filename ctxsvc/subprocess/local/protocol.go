@@ -21,6 +21,7 @@ import (
 const (
 	keeperFlag = "--keep-programs"
 	controlFD  = 3
+	ledgerFD   = 4 // the record of the sockets that confined programs made, which all keepers share
 )
 
 // The files that start a program, in the order in which they are sent.
@@ -38,8 +39,8 @@ type request struct {
 	Path, Dir []byte
 	Argv, Env packed
 
-	Enclosed, Landlock  bool
-	Writable, Protected packed
+	Enclosed, Landlock, Offline  bool
+	Writable, Protected, Sockets packed
 }
 
 type started struct {

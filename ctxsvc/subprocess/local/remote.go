@@ -25,19 +25,19 @@ type remoteKeeper struct {
 
 // launchKeeper starts a keeper, in an enclosure if there is one. It calls gone when
 // the keeper ends, before anyone who waits for that can go on.
-func launchKeeper(enclosure []string, gone func()) (*remoteKeeper, error) {
+func launchKeeper(enclosure []string, ledger *os.File, gone func()) (*remoteKeeper, error) {
 	path, err := executable()
 	if err != nil {
 		return nil, err
 	}
-	var inherited []*os.File
+	inherited := []*os.File{ledger}
 	if enclosure != nil { // which may not show the path
 		self, err := os.Open(path)
 		if err != nil {
 			return nil, err
 		}
 		defer self.Close()
-		inherited, path = []*os.File{self}, "/proc/self/fd/4"
+		inherited, path = append(inherited, self), "/proc/self/fd/5"
 	}
 	control, far, err := linePair()
 	if err != nil {

@@ -1,4 +1,4 @@
-package attributes
+package seccomp
 
 import (
 	"bytes"
@@ -12,7 +12,9 @@ import (
 
 // caller is a thread that waits in a system call.
 type caller struct {
-	proc   int // its directory in /proc
+	call   uint64 // the kernel's id for it
+	result int64  // what the call is to return
+	proc   int    // its directory in /proc
 	opened []int
 }
 
@@ -67,6 +69,46 @@ func (c *caller) descriptor(number string) (int, error) {
 	fd, err := c.open(c.proc, "fd/"+number, unix.O_PATH, 0)
 	if errors.Is(err, unix.ENOENT) {
 		err = unix.EBADF
+	}
+	return fd, err
+}
+
+// status returns the numbers in a field of the caller's status.
+func (c *caller) status(field string) (numbers []int, err error) {
+	status, err := os.ReadFile(ownLink(c.proc) + "/status")
+	if err != nil {
+		return nil, err
+	}
+	_, listed, _ := strings.Cut(string(status), "\n"+field+":")
+	listed, _, _ = strings.Cut(listed, "\n")
+	for word := range strings.FieldsSeq(listed) {
+		number, err := strconv.Atoi(word)
+		if err != nil {
+			return nil, err
+		}
+		numbers = append(numbers, number)
+	}
+	return numbers, nil
+}
+
+// borrow duplicates one of the caller's descriptors, until the call has been answered.
+func (c *caller) borrow(number int) (int, error) {
+	group, err := c.status("Tgid")
+	if err != nil || len(group) == 0 {
+		return -1, errors.Join(err, unix.ESRCH)
+	}
+	process, err := unix.PidfdOpen(group[0], 0)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(process)
+	// While the thread lives, the number of its process has not passed to another.
+	if err := unix.Faccessat(c.proc, "status", unix.F_OK, 0); err != nil {
+		return -1, err
+	}
+	fd, err := unix.PidfdGetfd(process, number, 0)
+	if err == nil {
+		c.opened = append(c.opened, fd)
 	}
 	return fd, err
 }
@@ -146,8 +188,8 @@ func (c *caller) resolve(named name) (file int, err error) {
 	return c.open(named.start, named.path, unix.O_PATH|named.flags, unix.RESOLVE_NO_MAGICLINKS)
 }
 
-// withItsRights acts with the caller's rights over files. Those differ from our own
-// only if root's command has become another user.
+// withItsRights acts as the caller's user, whom a server also sees as its peer. That
+// differs from our own only if root's command has become another user.
 func (c *caller) withItsRights(act func() error) error {
 	var stat unix.Stat_t
 	if err := unix.Fstat(c.proc, &stat); err != nil {
@@ -156,22 +198,32 @@ func (c *caller) withItsRights(act func() error) error {
 	if int(stat.Uid) == unix.Geteuid() {
 		return act()
 	}
-	status, err := os.ReadFile(ownLink(c.proc) + "/status")
-	_, listed, _ := strings.Cut(string(status), "\nGroups:")
-	listed, _, _ = strings.Cut(listed, "\n")
-	var groups []int
-	for field := range strings.FieldsSeq(listed) {
-		group, malformed := strconv.Atoi(field)
-		groups, err = append(groups, group), errors.Join(err, malformed)
-	}
-	// They stay until the next such caller, since root's rights do not depend on groups.
-	if err = errors.Join(err, unix.Setgroups(groups)); err != nil {
+	groups, err := c.status("Groups")
+	if err != nil {
 		return err
 	}
-	group, _ := unix.SetfsgidRetGid(int(stat.Gid))
-	user, _ := unix.SetfsuidRetUid(int(stat.Uid))
-	defer func() { _, _ = unix.Setfsuid(user), unix.Setfsgid(group) }()
+	// They stay until the next such caller, since root's rights do not depend on groups.
+	if err := unix.Setgroups(groups); err != nil {
+		return err
+	}
+	user, group := unix.Geteuid(), unix.Getegid()
+	defer func() { _, _ = setEffective(unix.SYS_SETRESUID, user), setEffective(unix.SYS_SETRESGID, group) }()
+	if err := setEffective(unix.SYS_SETRESGID, int(stat.Gid)); err != nil {
+		return err
+	}
+	if err := setEffective(unix.SYS_SETRESUID, int(stat.Uid)); err != nil {
+		return err
+	}
 	return act()
+}
+
+// setEffective sets a user or a group for this thread. Go's own functions set it for all.
+func setEffective(call uintptr, id int) error {
+	const unchanged = ^uintptr(0)
+	if _, _, errno := unix.RawSyscall(call, unchanged, uintptr(id), unchanged); errno != 0 {
+		return errno
+	}
+	return nil
 }
 
 // ownLink is a path to what one of our descriptors refers to.

@@ -1,8 +1,10 @@
-package attributes
+package seccomp
 
 import (
 	"encoding/binary"
+	"os"
 	"runtime"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -56,6 +58,33 @@ func calls() map[uint32]call {
 		table[futimesat] = call{naming: byDirectory, decode: times(fromTimeval)}
 	}
 	return table
+}
+
+// changeAttributes makes a change that the rules allow.
+func (l *Listener) changeAttributes(from *caller, number uint32, made call, args []uint64) error {
+	named, args, err := from.name(made, args)
+	if err != nil {
+		return err
+	}
+	apply, err := made.decode(from, args)
+	if err != nil {
+		return err
+	}
+	return from.withItsRights(func() error {
+		file, err := from.resolve(named)
+		if err != nil {
+			return err
+		}
+		path, err := locate(from, file)
+		switch {
+		case err != nil:
+		case path == "" || l.Changeable(path) && l.Changeable(strings.TrimSuffix(path, unlinked)):
+			return apply(ownLink(file))
+		case path == os.DevNull && number == unix.SYS_UTIMENSAT: // scripts touch it in the place of a log
+			return nil
+		}
+		return unix.EACCES
+	})
 }
 
 func mode(_ *caller, args []uint64) (change, error) {
