@@ -44,17 +44,23 @@ func seatbeltArgs(argv []string, policy sandbox.Policy) []string {
 	rule := func(action, match, path string) {
 		profile = append(profile, fmt.Sprintf(`(%s (%s %s))`, action, match, param(path)))
 	}
+	socketRule := func(action, path string) {
+		profile = append(profile, fmt.Sprintf(`(%s network-outbound (remote unix-socket (subpath %s)))`, action, param(path)))
+	}
 	for _, root := range policy.Writable {
 		if policy.CanWrite(root) {
 			rule("allow file-write*", "subpath", root)
 			// Seatbelt cannot tell who made a socket, and the user's programs keep theirs in the temporary areas.
 			if !slices.Contains(policy.Temporary, root) {
-				sockets = append(sockets, root)
+				socketRule("allow", root)
 			}
 		}
 	}
+	for _, path := range policy.Guarded() {
+		socketRule("deny", path)
+	}
 	for _, path := range sockets {
-		profile = append(profile, fmt.Sprintf(`(allow network-outbound (remote unix-socket (subpath %s)))`, param(path)))
+		socketRule("allow", path)
 	}
 	for _, path := range policy.Guarded() {
 		rule("deny file-write* file-link", "subpath", path)

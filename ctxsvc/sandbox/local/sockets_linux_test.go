@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -218,6 +219,33 @@ func TestConfinesTheNetwork(t *testing.T) {
 		assert.False(t, policy.CanUseNetwork())
 		w, use = socketWorld(t, backend, sandbox.FullAccess, outsideTemp(t), "network: false")
 		assert.Equal(t, "hello", w.bash(use+"dial tcp "+server))
+	})
+}
+
+func TestConfinesAServerToLoopback(t *testing.T) {
+	addresses, err := net.InterfaceAddrs()
+	require.NoError(t, err)
+	at := slices.IndexFunc(addresses, func(a net.Addr) bool { return a.(*net.IPNet).IP.IsGlobalUnicast() })
+	if at < 0 {
+		t.Skip("this machine has only loopback")
+	}
+	own := addresses[at].(*net.IPNet).IP.String()
+	eachBackend(t, func(t *testing.T, backend string) {
+		w, use := socketWorld(t, backend, sandbox.WorkspaceWrite, outsideTemp(t), "network: false")
+		var visits atomic.Int32
+		server := standIn(t, "tcp", net.JoinHostPort(own, "0"), &visits)
+		assert.Contains(t, w.bash(use+"dial tcp "+server), sandbox.NetworkDenialMarker)
+		assert.Zero(t, visits.Load())
+		if backend == "bubblewrap" { // its ports are not this machine's
+			return
+		}
+		w.caller = w.Agent()
+		shelltest.Bash(t, w.Tree, w.caller, use+"serve tcp :0", "run_in_background", true)
+		_, port, err := net.SplitHostPort(w.bash("until [ -s address ]; do sleep 0.01; done; cat address"))
+		require.NoError(t, err)
+		assert.Equal(t, "hello", w.bash(use+"dial tcp 127.0.0.1:"+port))
+		_, err = net.Dial("tcp", net.JoinHostPort(own, port))
+		assert.ErrorIs(t, err, unix.ECONNREFUSED)
 	})
 }
 
