@@ -148,7 +148,7 @@ func (c *Client) attempt(caller context.Context, endpoint *Endpoint, request *ll
 	failure.Message = text.Inert(text.Clip(endpoint.Key.redact(failure.Message), maxMessageLength))
 	failure.RequestID = text.Line(requestID, 200)
 	if failure.Code == llm.Transport || failure.Code == llm.StreamClosed {
-		failure.MaxRetries = c.retryLimit(endpoint, err)
+		failure.MaxRetries = c.retryLimit(endpoint, response, d, err)
 	}
 	return &llm.Reason{Kind: kind, Failure: &failure}
 }
@@ -160,11 +160,17 @@ func isFromModelServer(response *http.Response) bool {
 }
 
 // retryLimit tells a server that is restarting, which is waited for, from a wrong address.
-func (c *Client) retryLimit(endpoint *Endpoint, err error) *int {
+// The response is nil if none came.
+func (c *Client) retryLimit(endpoint *Endpoint, response *http.Response, d *decoder, err error) *int {
+	// A server that never marks the end of a stream would be paid for a whole reply each time.
+	if d.finishReason != "" {
+		return new(llm.FewRetries)
+	}
 	if _, known := c.answered.Load(endpoint.BaseURL); known {
 		return nil
 	}
-	if isUnreachable(err) {
+	isWebPage := response != nil && strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
+	if isWebPage || isUnreachable(err) {
 		return new(0)
 	}
 	return new(llm.FewRetries)

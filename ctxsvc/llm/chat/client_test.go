@@ -90,6 +90,12 @@ func TestRefusals(t *testing.T) {
 		{429, `{"error":{"message":"You exceeded your current quota. Please retry in 34.5s."}}`, llm.RateLimit},
 		{429, `{"error":{"message":"Quota exceeded. Please retry in 3s.","details":[{"quotaId":"RequestsPerDay"}]}}`, llm.Quota},
 		{403, `{"error":{"message":"TPM quota exceeded"}}`, llm.RateLimit},
+		{429, `{"error":{"message":"Quota exceeded, please try again later."}}`, llm.RateLimit},
+		{429, `{"error":{"message":"Monthly quota exceeded, please try again later."}}`, llm.Quota},
+		{429, `{"error":{"message":"Request too large for m on tokens per min (TPM): Limit 8, Requested 9."}}`, llm.InvalidRequest},
+		{500, `{"error":{"message":"Context size has been exceeded."}}`, llm.ContextWindowExceeded},
+		{501, `<html>Unsupported method`, "HTTP_501"},
+		{200, "data: " + `{"error":{"type":"invalid_request_error","message":"bad schema"}}` + "\n\n", llm.InvalidRequest},
 		{402, ``, llm.Quota},
 		{408, ``, llm.Timeout},
 		{400, `{"error":{"code":"context_length_exceeded"}}`, llm.ContextWindowExceeded},
@@ -184,9 +190,17 @@ func TestOnlyAServerThatHasAnsweredIsWaitedFor(t *testing.T) {
 	assert.False(t, policy.Allows(ask(t, connect(t, server.URL, time.Minute)).Failure(), 1))
 
 	page := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>") })
-	assert.False(t, policy.Allows(ask(t, connect(t, page, time.Minute)).Failure(), llm.FewRetries+1))
+	assert.False(t, policy.Allows(ask(t, connect(t, page, time.Minute)).Failure(), 1))
 	wrongScheme := strings.Replace(page, "http:", "https:", 1)
 	assert.False(t, policy.Allows(ask(t, connect(t, wrongScheme, time.Minute)).Failure(), 1))
+}
+
+func TestAFinishedReplyIsNotPaidForAgainAndAgain(t *testing.T) {
+	for stream, waitedFor := range map[string]bool{delta(`{"content":"a"}`): true, say("a") + finish("stop"): false} {
+		url := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, stream) })
+		failure := ask(t, connect(t, url, time.Minute)).Failure()
+		assert.Equal(t, waitedFor, llm.DefaultRetryPolicy().Allows(failure, llm.FewRetries+1), stream)
+	}
 }
 
 func TestSilenceTimesOut(t *testing.T) {

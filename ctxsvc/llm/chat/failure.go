@@ -23,9 +23,11 @@ const (
 		`|(quota|balance|credits?|budget|usage limit) ((is|are|was|has|have|been) )*(exceeded|exhausted|reached|depleted|insufficient|used up|too low)` +
 		`|(exceeded|exhausted|reached|used up) (\w+ ){0,3}(quota|balance|credits|budget|usage limit)`
 	// Providers use the word quota for limits that pass too.
-	briefWording    = `(per|this|each|every|/) ?(min|minute|sec|second)s?(\b|per)|\b[rtq]p[ms]\b|concurren`
-	retryWording    = `(retry|try again) (in|after) \d|retrydelay`
-	finalWording    = `insufficient|balance|credit|funds|per ?(day|month)|daily|monthly`
+	briefWording = `(per|this|each|every|/) ?(min|minute|sec|second)s?(\b|per)|\b[rtq]p[ms]\b|concurren`
+	retryWording = `(retry|try again) ((in|after) \d|later|shortly)|retrydelay`
+	finalWording = `insufficient|balance|credit|funds|per ?(day|month)|daily|monthly`
+	// OpenAI answers 429 to a single request that is larger than a whole minute's limit.
+	oversizeWording = `request too large`
 	overflowWording = `context (length|window|size) ((is|was|has|been|limit) )*(exceeded|overflow)|max(imum)? (\w+ )?context (length|window)` +
 		`|(exceed(s|ed)?|longer than) ([\w']+ ){0,4}context (length|window|size)|maximum model length` +
 		`|too (long|large) for (\w+ ){0,2}(model|context)|(prompt|input) (is )?too long`
@@ -81,7 +83,7 @@ func (e apiError) code(status int) fault.Code {
 		return llm.RateLimit
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return llm.Auth
-	case status == http.StatusRequestEntityTooLarge:
+	case status == http.StatusRequestEntityTooLarge, status == http.StatusTooManyRequests && e.says(oversizeWording):
 		return llm.InvalidRequest
 	case e.says(quotaWording):
 		return llm.Quota
@@ -89,10 +91,11 @@ func (e apiError) code(status int) fault.Code {
 		return llm.RateLimit
 	case status == http.StatusRequestTimeout:
 		return llm.Timeout
-	case status == http.StatusBadRequest && e.says(overflowWording):
+	case (status == http.StatusBadRequest || status == http.StatusInternalServerError) && e.says(overflowWording):
 		return llm.ContextWindowExceeded
 	case status == http.StatusBadRequest:
 		return llm.InvalidRequest
+	case status == http.StatusNotImplemented: // a file server's answer to a POST, which no wait changes
 	case status >= http.StatusInternalServerError:
 		return llm.Server
 	}
@@ -103,9 +106,10 @@ func (e apiError) code(status int) fault.Code {
 // that fills up on the way a server error, but repeating the request would not help.
 func (e apiError) inStream() error {
 	status := e.status
-	if e.says(overflowWording) {
+	hasStatus := status >= http.StatusBadRequest && status <= 599
+	if e.says(overflowWording) || !hasStatus && e.says(`invalid request error`) {
 		status = http.StatusBadRequest
-	} else if status < http.StatusBadRequest || status > 599 {
+	} else if !hasStatus {
 		status = http.StatusInternalServerError
 	}
 	return &llm.Failure{Code: e.code(status), Message: cmp.Or(e.message, "the server reported an error in the middle of its reply")}
