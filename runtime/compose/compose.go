@@ -88,6 +88,13 @@ func Compose(layers ...Layer) (*Tree, error) {
 	return &Tree{c.top.Children, c.warnings, c.orphans}, errors.Join(c.errors...)
 }
 
+// Adopt makes an orphan one of the rows, so that its entries are no longer reported as skipped.
+func (t *Tree) Adopt(orphan *Row) {
+	t.Rows = append(t.Rows, orphan)
+	isOutdated := func(warning string) bool { return slices.Contains(orphan.skipped, warning) }
+	t.Warnings = slices.DeleteFunc(t.Warnings, isOutdated)
+}
+
 // All returns every row, groups and their children included.
 func (t *Tree) All() []*Row { return t.Find(func(*Row) bool { return true }) }
 
@@ -145,6 +152,7 @@ func (c *composer) apply(item *Value) error {
 }
 
 // patchOrphan applies an entry to the row that a dropped-in file named after id would have.
+// The last warning must be the one that reports the entry as skipped.
 func (c *composer) patchOrphan(id string, item *Value) {
 	if item.get("insert") != nil || id == groupName {
 		return
@@ -157,6 +165,7 @@ func (c *composer) patchOrphan(id string, item *Value) {
 		row.ID, row.Name = id, id
 		at, c.orphans = len(c.orphans), append(c.orphans, row)
 	}
+	c.orphans[at].skipped = append(c.orphans[at].skipped, c.warnings[len(c.warnings)-1])
 	_ = c.patch(c.orphans[at], item) // the entry is reported as skipped, whatever else is wrong with it
 }
 

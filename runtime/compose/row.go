@@ -47,6 +47,7 @@ type Row struct {
 
 	fields  *Value
 	parent  *Row
+	skipped []string // the warnings about an orphan's entries
 	dropped []string // notes on config keys that a replacement did not restate
 }
 

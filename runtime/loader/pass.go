@@ -48,7 +48,7 @@ func (p *pass) compose(layers compose.Layers) (*compose.Tree, error) {
 	for _, orphan := range tree.Orphans {
 		insertedLater := func(row *compose.Row) bool { return row.ID == orphan.ID }
 		if p.options.polices(orphan) && !orphan.Optional && len(tree.Find(insertedLater)) == 0 {
-			tree.Rows = append(tree.Rows, orphan)
+			tree.Adopt(orphan)
 		}
 	}
 	return tree, err

@@ -53,6 +53,7 @@ func TestAPolicyThatLostItsFileGoesOnAndStopsTheNextBoot(t *testing.T) {
 
 	r.write("extra.yml", granted)
 	assert.Regexp(t, `extra.yml:2: row guard has no plugin: there is no guard.wasm in .*\n.*restore`, r.tryBoot())
+	assert.NotContains(t, r.logged(), "skipped")
 	for _, later := range []string{"optional: true", "disabled: true", "grants: []"} {
 		r.write("extra.yml", granted+"- {id: guard, "+later+"}")
 		assert.NoError(t, r.tryBoot(), later)
