@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -138,6 +139,8 @@ func (c *Client) attempt(caller context.Context, endpoint *Endpoint, request *ll
 	switch {
 	case caller.Err() != nil:
 		kind, err = llm.Aborted, llm.Cancelled.Errorf("the request was cancelled")
+	case errors.Is(err, llm.StreamClosed) && len(d.blocks) == 0 && isWebPage(response):
+		err = llm.StreamClosed.Errorf("%s answered with a web page: check baseURL", response.Request.URL.Redacted())
 	case fault.CodeOf(err) != fault.Unknown: // it speaks for itself
 	case ctx.Err() != nil:
 		err = llm.Timeout.Errorf("the model's server sent nothing for %v (streamIdleTimeoutMs)", endpoint.IdleTimeout)
@@ -159,6 +162,10 @@ func isFromModelServer(response *http.Response) bool {
 		strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream")
 }
 
+func isWebPage(response *http.Response) bool {
+	return response != nil && strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
+}
+
 // retryLimit tells a server that is restarting, which is waited for, from a wrong address.
 // The response is nil if none came.
 func (c *Client) retryLimit(endpoint *Endpoint, response *http.Response, d *decoder, err error) *int {
@@ -169,8 +176,7 @@ func (c *Client) retryLimit(endpoint *Endpoint, response *http.Response, d *deco
 	if _, known := c.answered.Load(endpoint.BaseURL); known {
 		return nil
 	}
-	isWebPage := response != nil && strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
-	if isWebPage || isUnreachable(err) {
+	if isWebPage(response) || isUnreachable(err) {
 		return new(0)
 	}
 	return new(llm.FewRetries)

@@ -191,6 +191,7 @@ func TestOnlyAServerThatHasAnsweredIsWaitedFor(t *testing.T) {
 
 	page := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>") })
 	assert.False(t, policy.Allows(ask(t, connect(t, page, time.Minute)).Failure(), 1))
+	assert.ErrorContains(t, ask(t, connect(t, page, time.Minute)).Failure(), "web page: check baseURL")
 	wrongScheme := strings.Replace(page, "http:", "https:", 1)
 	assert.False(t, policy.Allows(ask(t, connect(t, wrongScheme, time.Minute)).Failure(), 1))
 }
