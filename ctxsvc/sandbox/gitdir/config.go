@@ -98,7 +98,8 @@ func (p *parser) skipLine() {
 
 func (p *parser) word(punctuation string) string {
 	start := p.at
-	rest := strings.TrimLeft(p.text[start:], "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"+punctuation)
+	const alphanumerics = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	rest := strings.TrimLeft(p.text[start:], alphanumerics+punctuation)
 	p.at = len(p.text) - len(rest)
 	return strings.ToLower(p.text[start:p.at])
 }

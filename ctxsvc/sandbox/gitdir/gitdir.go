@@ -36,7 +36,8 @@ func Owned(top string) (dir string, ok bool) {
 		return "", false
 	}
 	// The place of a worktree's directory is trusted, and not its commondir, which commands can write.
-	if parent := filepath.Dir(dir); filepath.Base(parent) == "worktrees" && canonical(Pointer(dir+"/gitdir")) == dotGit {
+	parent := filepath.Dir(dir)
+	if filepath.Base(parent) == "worktrees" && canonical(Pointer(dir+"/gitdir")) == dotGit {
 		_, err := os.Lstat(filepath.Dir(parent) + "/HEAD")
 		return filepath.Dir(parent), err == nil && !strings.HasPrefix(dir, top+"/")
 	}

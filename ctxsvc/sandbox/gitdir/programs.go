@@ -34,7 +34,8 @@ func (e Entry) RunsCode() bool {
 		return true
 	}
 	if slices.Contains([]string{"external", "textconv", "driver", "difffilter", "uploadpack", "receivepack", "vcs",
-		"gitproxy", "templatedir", "twohead", "octopus", "mergeoptions", "standalonetransferagent", "savecookies"}, e.Name) {
+		"gitproxy", "templatedir", "twohead", "octopus", "mergeoptions",
+		"standalonetransferagent", "savecookies"}, e.Name) {
 		return true
 	}
 	return slices.ContainsFunc([]string{"cmd", "command", "program", "helper", "editor", "pager", "askpass", "hook",
@@ -58,6 +59,6 @@ func isPlainAlias(value string) bool {
 func HookNames() []string {
 	return strings.Fields(`applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg
 		commit-msg post-commit pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive post-receive
-		post-update reference-transaction push-to-checkout pre-auto-gc post-rewrite sendemail-validate fsmonitor-watchman
-		p4-changelist p4-prepare-changelist p4-post-changelist p4-pre-submit post-index-change`)
+		post-update reference-transaction push-to-checkout pre-auto-gc post-rewrite sendemail-validate
+		fsmonitor-watchman p4-changelist p4-prepare-changelist p4-post-changelist p4-pre-submit post-index-change`)
 }

@@ -137,6 +137,15 @@ func TestNothingPlantedRuns(t *testing.T) {
 	}
 }
 
+func TestStoppedRebaseRunsNothing(t *testing.T) {
+	eachBackend(t, func(w *world) {
+		w.boot("work", "")
+		assert.Contains(t, w.agent(`git rebase -q --root -x false -x $PLANT`), "removed the exec lines")
+		w.user(`git -C work rebase --continue`)
+		assert.NoFileExists(t, w.root+"/ran")
+	})
+}
+
 func TestLocalRemoteIsGuarded(t *testing.T) {
 	eachBackend(t, func(w *world) {
 		w.boot("work", "")
@@ -151,12 +160,13 @@ func TestHooksPathIsGuarded(t *testing.T) {
 		w.user(`cd work; mkdir ci; echo true > ci/pre-commit; chmod +x ci/*; git config core.hooksPath ci
 			git add .; git commit -qm ci`)
 		w.boot("work", "")
-		assert.Equal(t, "(no output)", w.agent(`echo x > ci/notes; git worktree add -q second`))
+		assert.Equal(t, "(no output)", w.agent(`echo x > ci/notes; git worktree add -q second; git init -q --bare b`))
 		assert.Contains(t, w.agent(`cp $PLANT ci/pre-commit; cp $PLANT ci/post-commit`), "restored")
 		assert.Equal(t, "notes\npre-commit\ntrue\n", w.user(`ls work/ci; cat work/ci/pre-commit`))
 		for path, want := range map[string]bool{
 			"ci/notes": true, "config": true, "sub/HEAD": true, ".git/info/exclude": true, "ci/pre-push": false,
 			".git/config": false, ".git/hooks/x": false, ".git/commondir": false, "sub/.git": false, "sub/.git/config": false,
+			"b/hooks/update": false, "b/config": false,
 		} {
 			assert.Equal(t, want, w.policy().CanEdit(w.root+"/work/"+path), path)
 		}

@@ -109,7 +109,7 @@ func (s *survey) wasMissed(dir string) bool {
 	if s.before == nil || s.before.complete {
 		return false
 	}
-	return !slices.ContainsFunc([]string{dir + "/config", dir + "/hooks"}, func(path string) bool {
+	return !slices.ContainsFunc([]string{dir, dir + "/config", dir + "/hooks"}, func(path string) bool {
 		v, ok := versionOf(path)
 		return !ok || v.changed > s.before.taken.Add(-clockTick).UnixNano()
 	})

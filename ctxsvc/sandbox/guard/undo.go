@@ -50,7 +50,10 @@ func load(path string) file {
 }
 
 func (f file) equal(other file) bool {
-	return f.mode.IsDir() && other.mode.IsDir() || f.exists == other.exists && f.mode == other.mode && f.content == other.content
+	if f.mode.IsDir() {
+		return other.mode.IsDir()
+	}
+	return f.exists == other.exists && f.mode == other.mode && f.content == other.content
 }
 
 func (f file) with(content string) file {
@@ -107,7 +110,8 @@ func (s *survey) replace(path string, with file, note string) {
 	switch {
 	case err != nil:
 		note = fmt.Sprintf("could NOT undo a change to %s (%v)", path, err)
-		s.options.Logger.Warn("the sandbox could not undo a change that can make git or a shell run code", "path", path, "error", err)
+		s.options.Logger.Warn("the sandbox could not undo a change that can make git or a shell run code",
+			"path", path, "error", err)
 	case kept != "":
 		note += " (the changed version is kept as " + kept + ")"
 	}

@@ -105,8 +105,9 @@ func (s *service) hideCredentials(v *survey, policy *sandbox.Policy, readable []
 		if target, ok := hide(file.path); ok {
 			// Without a copy the file is still hidden.
 			if copied, err := s.publish(file.path, s.secrets().ReplaceAll(content, []byte("$1"))); err == nil {
-				policy.Substitutes = append(policy.Substitutes,
-					sandbox.Substitute{Path: target, Copy: copied, Variable: file.variable, Value: file.prefix + copied})
+				policy.Substitutes = append(policy.Substitutes, sandbox.Substitute{
+					Path: target, Copy: copied, Variable: file.variable, Value: file.prefix + copied,
+				})
 			}
 		}
 	}
@@ -123,7 +124,8 @@ func linkedSecrets(dir string) (links []string) {
 	for _, entry := range entries {
 		name := entry.Name()
 		isPublic := slices.Contains([]string{".pub", ".conf", ".d"}, filepath.Ext(name)) ||
-			slices.Contains([]string{"known_hosts", "authorized_keys"}, name) || name == "config" && filepath.Base(dir) != ".kube"
+			slices.Contains([]string{"known_hosts", "authorized_keys"}, name) ||
+			name == "config" && filepath.Base(dir) != ".kube"
 		if entry.Type() == fs.ModeSymlink && !isPublic {
 			links = append(links, filepath.Join(dir, name))
 		}

@@ -106,7 +106,9 @@ func (u *userFiles) holdsHome(policy sandbox.Policy, path string) bool {
 // guarded lists what the guard looks after. Of the installs and stores those are the links
 // and the missing ones, since the back end protects the rest.
 func (u *userFiles) guarded(policy sandbox.Policy) []string {
-	others := slices.DeleteFunc(slices.Concat(u.installs, u.stores), func(path string) bool { return !u.holdsHome(policy, path) })
+	others := slices.DeleteFunc(slices.Concat(u.installs, u.stores), func(path string) bool {
+		return !u.holdsHome(policy, path)
+	})
 	return slices.Concat(u.startup, others)
 }
 
