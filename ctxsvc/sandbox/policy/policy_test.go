@@ -29,6 +29,8 @@ func TestPaths(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, os.Mkdir(work+"/dotfiles", 0o700))
 	require.NoError(t, os.Symlink("dotfiles", work+"/home"))
+	require.NoError(t, os.WriteFile(work+"/keys", []byte("version: 1\n"), 0o600))
+	require.NoError(t, os.WriteFile(work+"/settings", nil, 0o600))
 	require.NoError(t, os.Symlink("../keys", work+"/dotfiles/.credentials.yaml"))
 	require.NoError(t, os.Symlink("../settings", work+"/dotfiles/settings.yaml"))
 	require.NoError(t, os.Symlink("loop", work+"/dotfiles/loop"))
