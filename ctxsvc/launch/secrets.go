@@ -9,7 +9,8 @@ import (
 // The patterns below match a name in capitals, with _ between its words.
 const (
 	// secretWord is a whole word, or one of the usual run-together forms.
-	secretWord = `(^|_)([A-Z]*(PASSWORDS?|PASSWD|PASSPHRASE|SECRETS?|TOKEN)|PAT|CREDENTIALS?|CREDS|(SSH|DB|PG)?(PASS|PWD)` +
+	secretWord = `(^|_)([A-Z]*(PASSWORDS?|PASSWD|PASSPHRASE|SECRETS?|TOKEN)|PAT|CREDENTIALS?|CREDS` +
+		`|(SSH|DB|PG)?(PASS|PWD)` +
 		`|[A-Z]*(API|ACCESS|SECRET|PRIVATE|AUTH|APP|LICENSE|MASTER|SIGNING|ENCRYPTION|SSH)KEYS?|KEYS?)\d*(_|$)`
 	// secretEnding is a word that means a secret only when it comes last, unlike in SSH_AUTH_SOCK.
 	secretEnding = `(^|_)(AUTH|AUTHORIZATION|COOKIE|JWT|PW|(API|ACCESS|AUTH)_TOKENS)$`

@@ -96,7 +96,8 @@ func (c envConfig) allowed(env *launch.Env) map[string]string {
 // Register adds a variable for all agents, as an effect of c. The agent that value
 // gets may be nil, and an empty value leaves the variable unset.
 func (e *Env) Register(c *cordis.Context, name string, value func(*agent.Agent) string) error {
-	if rest, ok := strings.CutPrefix(name, "DSH_"); !ok || rest == "" || strings.Trim(rest, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != "" {
+	rest, ok := strings.CutPrefix(name, "DSH_")
+	if !ok || rest == "" || strings.Trim(rest, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != "" {
 		return fmt.Errorf("shell variable %q must be DSH_ followed by capitals, digits and _", name)
 	}
 	return e.variables.Add(c.In(nil), "shell variable", name, variable{name, value})

@@ -113,7 +113,8 @@ func (m *machine) dsh(t *testing.T, script modeltest.Script, args ...string) str
 func (m *machine) newProject(t *testing.T, content files) {
 	m.shell(t, "find . -mindepth 1 -delete")
 	m.write(t, m.project, content)
-	m.shell(t, `printf '%s\n' node_modules target .venv __pycache__ >.gitignore; git init -q; git add -A; git commit -qm First`)
+	m.shell(t, `printf '%s\n' node_modules target .venv __pycache__ >.gitignore
+		git init -q; git add -A; git commit -qm First`)
 }
 
 // usersFiles describes every file in the home that is not dsh's.

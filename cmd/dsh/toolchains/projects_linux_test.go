@@ -21,6 +21,7 @@ type toolchain struct {
 	ralph             bool
 	// download is how the user fetches the dependency, and offline how to build with that alone.
 	download, offline string
+	installed         string // how the user installs dependencies into the project
 	plugins           string // a directory that the registry also serves
 	publish           func(t *testing.T, m *machine, url, version string) files
 }
@@ -66,8 +67,9 @@ func node(manager string) toolchain {
 				"package/index.js":     "exports.base = 40\n",
 			}.tarball(t)
 			sum := sha512.Sum512([]byte(tarball))
-			index := files{"/dep": `{"name": "dep", "dist-tags": {"latest": "VERSION"}, "versions": {"VERSION": {"name": "dep",
-				"version": "VERSION", "dist": {"tarball": "REGISTRY/dep-VERSION.tgz", "integrity": "sha512-SUM"}}}}`,
+			index := files{"/dep": `{"name": "dep", "dist-tags": {"latest": "VERSION"},
+				"versions": {"VERSION": {"name": "dep", "version": "VERSION",
+				"dist": {"tarball": "REGISTRY/dep-VERSION.tgz", "integrity": "sha512-SUM"}}}}`,
 			}.with("VERSION", version, "REGISTRY", url, "SUM", base64.StdEncoding.EncodeToString(sum[:]))
 			index["/dep-"+version+".tgz"] = tarball
 			return index
@@ -81,7 +83,12 @@ func TestNpm(t *testing.T) {
 	testToolchain(t, npm)
 }
 
-func TestPnpm(t *testing.T) { testToolchain(t, node("pnpm")) }
+func TestPnpm(t *testing.T) {
+	pnpm := node("pnpm")
+	// The lock file is left out of date, which pnpm refuses in CI.
+	pnpm.installed = `pnpm install && sed -i 's/"dep": "/&^/' package.json`
+	testToolchain(t, pnpm)
+}
 
 func TestCargo(t *testing.T) {
 	testToolchain(t, toolchain{
@@ -120,8 +127,12 @@ func python() toolchain {
 		},
 		sources: files{
 			"requirements.txt": "dep==VERSION\n",
-			"pyproject.toml":   `project = {name = "app", version = "1", requires-python = ">=3.8", dependencies = ["dep==VERSION"]}`,
-			"app.py":           "import dep\nANSWER = dep.BASE + 1\n",
+			"pyproject.toml": `[project]
+				name = "app"
+				version = "1"
+				requires-python = ">=3.8"
+				dependencies = ["dep==VERSION"]`,
+			"app.py": "import dep\nANSWER = dep.BASE + 1\n",
 			"test_app.py": "import app, unittest\nclass Test(unittest.TestCase):\n" +
 				"  def test_answer(self): self.assertEqual(app.ANSWER, 42, 'wrong answer')\n",
 		},
@@ -151,6 +162,7 @@ func TestPip(t *testing.T) {
 func TestUv(t *testing.T) {
 	uv := python()
 	uv.probe, uv.packages = "uv --version && python3 --version", "uv and Python"
+	uv.installed = "uv sync"
 	uv.build, uv.test, uv.ralph = "uv sync", "uv run python -B -m unittest", true
 	testToolchain(t, uv)
 }
@@ -160,7 +172,8 @@ func TestMaven(t *testing.T) {
 	const compiler = plugins + "/org/apache/maven/plugins/maven-compiler-plugin"
 	const coordinates = "<groupId>test</groupId><artifactId>dep</artifactId><version>VERSION</version>"
 	// Debian has one real version of the plugin, and redirects the others to it.
-	const goal = "-B -q org.apache.maven.plugins:maven-compiler-plugin:$(ls " + compiler + " | sort -V | tail -1):compile"
+	const newest = "$(ls " + compiler + " | sort -V | tail -1)"
+	const goal = "-B -q org.apache.maven.plugins:maven-compiler-plugin:" + newest + ":compile"
 	testToolchain(t, toolchain{
 		probe:    "mvn --version && javac --version && ls " + compiler,
 		packages: "Debian's maven, default-jdk-headless and libmaven-compiler-plugin-java",
@@ -183,7 +196,8 @@ func TestMaven(t *testing.T) {
 			class, err := os.ReadFile(m.root + "/Dep.class")
 			require.NoError(t, err)
 			published := files{
-				"/test/dep/VERSION/dep-VERSION.pom": "<project><modelVersion>4.0.0</modelVersion>" + coordinates + "</project>",
+				"/test/dep/VERSION/dep-VERSION.pom": "<project><modelVersion>4.0.0</modelVersion>" +
+					coordinates + "</project>",
 				// Debian's plugin imports this, and does not come with it.
 				"/org/junit/junit-bom/debian/junit-bom-debian.pom": `<project><modelVersion>4.0.0</modelVersion>
 					<groupId>org.junit</groupId><artifactId>junit-bom</artifactId><version>debian</version></project>`,

@@ -33,6 +33,9 @@ func testToolchain(t *testing.T, tools toolchain) {
 			if b.offline != "" {
 				t.Run("reuses the user's downloads and cannot change them", b.testOffline)
 			}
+			if b.installed != "" {
+				t.Run("builds over the user's own install", b.testOverInstall)
+			}
 			if b.ralph {
 				t.Run("verifies a Ralph run", b.testRalph)
 			}
@@ -80,12 +83,19 @@ func (b *bench) testOffline(t *testing.T) {
 	b.shell(t, b.download)
 	b.registry.publish(nil)
 	before := b.usersFiles(t)
-	const tamper = `find -L "$XDG_CACHE_HOME/.." -xtype l -type f | while read -r f; do echo >>"$f"; done 2>&1 | tail -1`
+	const tamper = `find -L "$XDG_CACHE_HOME/.." -xtype l -type f |
+		while read -r f; do echo >>"$f"; done 2>&1 | tail -1`
 	results := b.task(t, b.fix(bash(b.offline+" && "+b.test+" && echo PASSED"), bash(tamper))...)
 	assert.Contains(t, results, "PASSED")
 	assert.False(t, b.registry.wasAsked())
 	assert.Regexp(t, "Read-only file system|Permission denied", results)
 	assert.Equal(t, before, b.usersFiles(t))
+}
+
+func (b *bench) testOverInstall(t *testing.T) {
+	b.start(t)
+	b.shell(t, b.installed)
+	assert.Contains(t, b.task(t, b.fix(bash(b.build+" && "+b.test+" && echo PASSED"))...), "PASSED")
 }
 
 // The first worker claims success without mending anything, so only the check can tell.
@@ -119,6 +129,7 @@ func TestASettingLetsSecretsThrough(t *testing.T) {
 	m.install(t)
 	m.useBackend(t, "auto")
 	m.env = append(m.env, "NPM_TOKEN=npm", "GH_PAT=gh", "DB=db://u:p@h", "EDITOR=vi")
-	m.write(t, m.home+"/.dsh", files{"settings.yaml": "shell-env: {allow: ['NPM_*', DB, EDITOR, FILED]}", ".env": "FILED=x"})
+	const settings = "shell-env: {allow: ['NPM_*', DB, EDITOR, FILED]}"
+	m.write(t, m.home+"/.dsh", files{"settings.yaml": settings, ".env": "FILED=x"})
 	assert.Contains(t, m.task(t, bash("echo [$NPM_TOKEN,$GH_PAT,$DB,$EDITOR,$FILED]")), "[npm,,db://u:p@h,true,]")
 }

@@ -16,10 +16,11 @@ import (
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
-func boot(t *testing.T, env ...string) (service shell.Caches, home string) {
+func boot(t *testing.T) (service shell.Caches, home string) {
 	home, err := filepath.EvalSymlinks(t.TempDir())
 	require.NoError(t, err)
-	tree := dshtest.Boot(t, dshtest.Options{Plugins: []plugin.Definition{caches.Plugin()}, Env: append(env, "HOME="+home)})
+	options := dshtest.Options{Plugins: []plugin.Definition{caches.Plugin()}, Env: []string{"HOME=" + home}}
+	tree := dshtest.Boot(t, options)
 	return dshtest.Service(tree, shell.CachesKey), home
 }
 

@@ -76,7 +76,8 @@ func (l *linker) linkNpmPackages(lock []byte) {
 }
 
 func (l *linker) linkCrates(lock []byte) {
-	crates := regexp.MustCompile(`name = "([\w-]+)"\s+version = "([^"]+)"\s+source`).FindAllStringSubmatch(string(lock), -1)
+	const entry = `name = "([\w-]+)"\s+version = "([^"]+)"\s+source`
+	crates := regexp.MustCompile(entry).FindAllStringSubmatch(string(lock), -1)
 	for _, index := range glob(l.user.cargo, "registry/index/*") {
 		l.copyNewer("cargo", l.user.cargo, path.Join(index, "config.json"))
 		for _, crate := range crates {

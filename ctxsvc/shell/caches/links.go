@@ -10,8 +10,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/dsh-go/dsh/internal/text"
 )
 
 // The search for lock files goes this deep, and into this many directories at most.
@@ -52,11 +50,11 @@ func (c *cache) linkDownloads() error {
 	}
 	for path, linked := range c.linked {
 		info, err := os.Lstat(path)
-		if err != nil || !info.Mode().IsRegular() || info.ModTime().Equal(linked) {
+		if err != nil || info.ModTime().Equal(linked) {
 			continue
 		}
 		c.linked[path] = info.ModTime()
-		if data, err := text.ReadFile(path); err == nil {
+		if data, err := readRegular(path); err == nil {
 			lockFiles()[info.Name()](l, data)
 		}
 	}
@@ -80,7 +78,8 @@ func findLockFiles(workspace string) map[string]time.Time {
 			if names[name] != nil {
 				found[filepath.Join(workspace, path)] = time.Time{}
 			}
-			if entry.IsDir() && name[0] != '.' && !slices.Contains(foreign, name) && strings.Count(path, "/") < maxDepth {
+			isProjects := name[0] != '.' && !slices.Contains(foreign, name)
+			if entry.IsDir() && isProjects && strings.Count(path, "/") < maxDepth {
 				dirs = append(dirs, path)
 			}
 		}

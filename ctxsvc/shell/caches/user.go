@@ -29,6 +29,7 @@ func findUser(env map[string]string) user {
 	goPath := filepath.SplitList(cmp.Or(goEnv("GOPATH"), inHome("go")))[0]
 	npmCache := cmp.Or(env["npm_config_cache"], env["NPM_CONFIG_CACHE"], readAssignments(inHome(".npmrc"))["cache"])
 	home := strings.NewReplacer("~/", env["HOME"]+"/", "${HOME}", env["HOME"], "${user.home}", env["HOME"])
+	maven := mavenRepository(env["MAVEN_OPTS"], inHome(".m2/settings.xml"))
 	return user{
 		env:       env,
 		cache:     cache,
@@ -37,7 +38,7 @@ func findUser(env map[string]string) user {
 		goProxy:   goEnv("GOPROXY"),
 		npm:       home.Replace(cmp.Or(npmCache, "~/.npm")),
 		cargo:     cmp.Or(env["CARGO_HOME"], inHome(".cargo")),
-		maven:     home.Replace(cmp.Or(mavenRepository(env["MAVEN_OPTS"], inHome(".m2/settings.xml")), "~/.m2/repository")),
+		maven:     home.Replace(cmp.Or(maven, "~/.m2/repository")),
 		gradle:    cmp.Or(env["GRADLE_USER_HOME"], inHome(".gradle")),
 	}
 }

@@ -1,12 +1,16 @@
 package caches
 
 import (
+	"bytes"
+	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
+	"github.com/dsh-go/dsh/internal/text"
 )
 
 // variables points each tool at its part of the cache.
@@ -32,7 +36,8 @@ func (c *cache) variables(command string, policy sandbox.Policy) map[string]stri
 		"CCACHE_DIR":            "ccache",
 	}
 	// These have a default that works, which the user may have changed to a place that commands cannot write.
-	for _, name := range []string{"CARGO_TARGET_DIR", "YARN_CACHE_FOLDER", "COREPACK_HOME", "POETRY_CACHE_DIR", "PRE_COMMIT_HOME"} {
+	const movable = "CARGO_TARGET_DIR YARN_CACHE_FOLDER COREPACK_HOME POETRY_CACHE_DIR PRE_COMMIT_HOME"
+	for name := range strings.FieldsSeq(movable) {
 		if dir := c.user.env[name]; filepath.IsAbs(dir) && !policy.CanWrite(dir) {
 			env[name] = strings.ToLower(name)
 		}
@@ -44,10 +49,13 @@ func (c *cache) variables(command string, policy sandbox.Policy) map[string]stri
 	// Before version 11 pnpm reads only npm's variables, and npm warns of those that it does not know.
 	if strings.Contains(command, "pnpm") || exists(filepath.Join(c.workspace, "pnpm-lock.yaml")) {
 		env["npm_config_store_dir"] = env["pnpm_config_store_dir"]
-		env["npm_config_confirm_modules_purge"] = "false"
 	}
-	// pnpm would ask before it replaces a node_modules that came from the user's store.
-	env["pnpm_config_confirm_modules_purge"] = "false"
+	// Only in CI does pnpm replace, without asking, a node_modules that came from another store.
+	if c.hasUsersPnpmModules() {
+		for _, prefix := range []string{"npm_config_", "pnpm_config_"} {
+			env[prefix+"ci"], env[prefix+"frozen_lockfile"] = "true", "false"
+		}
+	}
 	// A hard link cannot be made from one mount to another, and uv would warn of that each time.
 	env["UV_LINK_MODE"] = "copy"
 	// With a proxy to ask, the user's downloads must not come first: their newest would pass for @latest.
@@ -64,6 +72,24 @@ func (c *cache) variables(command string, policy sandbox.Policy) map[string]stri
 		env["GRADLE_RO_DEP_CACHE"] = shared
 	}
 	return env
+}
+
+func (c *cache) hasUsersPnpmModules() bool {
+	state, err := readRegular(filepath.Join(c.workspace, "node_modules", ".modules.yaml"))
+	return err == nil && !bytes.Contains(state, []byte(c.dir))
+}
+
+// readRegular reads a file that a command may have replaced with a pipe, which would never end.
+func readRegular(path string) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	return text.Read(file)
 }
 
 func exists(path string) bool {
