@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +12,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/internal/draft"
 	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
@@ -116,23 +117,40 @@ func writeFile(ctx context.Context, guest wasm.Caller, file wire.File) (none abi
 	if err == nil && !old.Mode().IsRegular() {
 		return none, fmt.Errorf("%s is not a regular file", file.Path)
 	}
-	temporary := ".dsh-" + rand.Text()
-	pending, err := at.dir.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return none, err
-	}
-	if old != nil {
-		err = pending.Chmod(old.Mode().Perm())
-	}
-	_, writeErr := pending.Write(file.Data)
-	if err = errors.Join(err, writeErr, pending.Sync(), pending.Close()); err == nil {
-		err = at.dir.Rename(temporary, at.name)
-	}
-	if err != nil {
-		_ = at.dir.Remove(temporary)
+	staging := launch.Key.Use(guest.Context).HomePath("drafts")
+	if err := at.replace(old, file.Data, staging); err != nil {
 		return none, fmt.Errorf("cannot write %s: %w", filepath.Clean(file.Path), err)
 	}
 	return none, nil
+}
+
+// replace puts data in the place of old, which is nil for a new file.
+func (p place) replace(old fs.FileInfo, data []byte, staging string) error {
+	dir, err := p.dir.Open(".")
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	d, err := draft.New(int(dir.Fd()), 0o666)
+	if err != nil {
+		return err
+	}
+	defer d.Discard()
+	if old != nil {
+		if err := d.Chmod(old.Mode().Perm()); err != nil {
+			return err
+		}
+	}
+	if _, err := d.Write(data); err != nil {
+		return err
+	}
+	if err := d.Sync(); err != nil {
+		return err
+	}
+	if err := d.MakeRenamable(staging); err != nil {
+		return err
+	}
+	return d.Publish(p.name)
 }
 
 func removeFile(ctx context.Context, guest wasm.Caller, path string) (abi.None, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/fs"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
+	"github.com/dsh-go/dsh/internal/draft"
 )
 
 func (f *files) Update(ctx context.Context, policy sandbox.Policy, target fs.Target, guard fs.Guard, change fs.Change) (fs.Version, error) {
@@ -91,11 +92,11 @@ func (f *files) replace(dir handle, name, content string, old *unix.Stat_t) (fs.
 	if old != nil {
 		mode = 0o600
 	}
-	d, err := newDraft(dir, mode)
+	d, err := draft.New(int(dir), mode)
 	if err != nil {
 		return "", err
 	}
-	defer d.discard()
+	defer d.Discard()
 	if _, err := d.WriteString(content); err != nil {
 		return "", err
 	}
@@ -110,7 +111,7 @@ func (f *files) replace(dir handle, name, content string, old *unix.Stat_t) (fs.
 	if err := d.Sync(); err != nil {
 		return "", err
 	}
-	if err := f.publish(d, name, old); err != nil {
+	if err := f.publish(d, dir, name, old); err != nil {
 		return "", err
 	}
 	var stat unix.Stat_t
@@ -118,19 +119,19 @@ func (f *files) replace(dir handle, name, content string, old *unix.Stat_t) (fs.
 	return infoOf(&stat).Version, err
 }
 
-func (f *files) publish(d *draft, name string, old *unix.Stat_t) error {
+func (f *files) publish(d *draft.File, dir handle, name string, old *unix.Stat_t) error {
 	if old == nil {
-		err := d.publishNew(name)
+		err := d.PublishNew(name)
 		if errors.Is(err, unix.EEXIST) {
 			return errExists()
 		}
 		return err
 	}
-	if err := d.makeRenamable(f.staging); err != nil {
+	if err := d.MakeRenamable(f.staging); err != nil {
 		return err
 	}
-	if now, err := d.dir.stat(name); err != nil || infoOf(&now) != infoOf(old) {
+	if now, err := dir.stat(name); err != nil || infoOf(&now) != infoOf(old) {
 		return errStale()
 	}
-	return unix.Renameat(int(d.dir), d.name, int(d.dir), name)
+	return d.Publish(name)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/dsh-go/dsh/ctxsvc/fs"
 )
@@ -16,10 +17,7 @@ import (
 func TestADraftIsNeverSeenInTheWorkspace(t *testing.T) {
 	w := newWorld(t, map[string]string{"old": "first"})
 	w.staging = w.at("../outside/drafts")
-	dir, _, err := descend(w.at("old"), false)
-	require.NoError(t, err)
-	defer dir.Close()
-	probe, err := openUnnamed(dir, 0o600)
+	probe, err := os.OpenFile(w.at("."), os.O_WRONLY|unix.O_TMPFILE, 0o600)
 	if err != nil {
 		t.Skip("this file system has no unnamed files:", err)
 	}
@@ -44,26 +42,4 @@ func TestADraftIsNeverSeenInTheWorkspace(t *testing.T) {
 		}
 	}
 	assert.Equal(t, []string{"old", "new", "last"}, created)
-}
-
-func TestOnlyAbandonedDraftsAreRemoved(t *testing.T) {
-	abandoned := newDraftName()
-	w := newWorld(t, map[string]string{"old": "first", abandoned: "half", ".dsh-notes.tmp": "the user's"})
-	dir, _, err := descend(w.at("old"), false)
-	require.NoError(t, err)
-	defer dir.Close()
-	busy, err := newDraft(dir, 0o600)
-	require.NoError(t, err)
-	defer busy.discard()
-	_, err = busy.WriteString("half")
-	require.NoError(t, err)
-	require.NoError(t, busy.makeRenamable(""))
-
-	_, err = w.write(w.target("old"), fs.Guard{}, "second")
-	require.NoError(t, err)
-	left, err := filepath.Glob(w.at(".dsh-*"))
-	require.NoError(t, err)
-	assert.ElementsMatch(t, []string{w.at(busy.name), w.at(".dsh-notes.tmp")}, left)
-	_, err = os.Stat(w.at(abandoned))
-	assert.ErrorIs(t, err, os.ErrNotExist)
 }
