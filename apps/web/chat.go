@@ -13,6 +13,7 @@ import (
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/ctxsvc/agent"
 	"github.com/dsh-go/dsh/ctxsvc/commands"
+	"github.com/dsh-go/dsh/ctxsvc/fs"
 	"github.com/dsh-go/dsh/ctxsvc/llm"
 	"github.com/dsh-go/dsh/ctxsvc/presets"
 	"github.com/dsh-go/dsh/ctxsvc/session"
@@ -81,12 +82,11 @@ func (s *server) create(_ context.Context, in creating) (ref, error) {
 }
 
 func (s *server) workspace(dir string) (string, error) {
-	if dir = strings.TrimSpace(dir); dir == "~" || strings.HasPrefix(dir, "~/") {
-		dir = s.info().Env.Get("HOME") + dir[1:]
+	dir, err := fs.ExpandHome(s.info().Env.Get("HOME"), strings.TrimSpace(dir))
+	if err != nil {
+		return "", err
 	}
-	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(s.info().Cwd, dir)
-	}
+	dir = fs.Abs(s.info().Cwd, dir)
 	if stat, err := os.Stat(dir); err != nil || !stat.IsDir() {
 		return "", fmt.Errorf("the workspace %s is not a directory", dir)
 	}

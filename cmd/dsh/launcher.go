@@ -19,6 +19,7 @@ import (
 	"github.com/dsh-go/dsh"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
+	"github.com/dsh-go/dsh/ctxsvc/fs"
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/internal/suspend"
 	"github.com/dsh-go/dsh/plugins"
@@ -82,12 +83,9 @@ func homeDir() (string, error) {
 	if strings.TrimSpace(home) == "" {
 		home = "~/.dsh"
 	}
-	if home == "~" || strings.HasPrefix(home, "~/") {
-		user, err := os.UserHomeDir()
-		if err != nil {
-			return "", fmt.Errorf("cannot find a home directory (%w): set DSH_HOME", err)
-		}
-		home = user + home[1:]
+	home, err := fs.ExpandHome(os.Getenv("HOME"), home)
+	if err != nil {
+		return "", fmt.Errorf("cannot find a home directory (%w): set DSH_HOME", err)
 	}
 	return filepath.Abs(home)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dsh-go/dsh/ctxsvc/fs"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
@@ -115,7 +116,7 @@ func DescribeGrant(grant string) (meaning string, err error) {
 
 func describeDir(dir string) (string, error) {
 	switch {
-	case filepath.IsAbs(dir) || inUserHome(dir):
+	case filepath.IsAbs(dir) || fs.StartsAtHome(dir):
 		return filepath.Clean(dir), nil
 	case filepath.Clean(dir) == ".":
 		return "the workspace", nil

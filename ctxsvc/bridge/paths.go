@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/fs"
 	"github.com/dsh-go/dsh/ctxsvc/launch"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 	"github.com/dsh-go/dsh/runtime/wasm"
@@ -34,7 +34,7 @@ type place struct {
 }
 
 // isSecret tells a hard link to one of dsh's secrets.
-func (p place) isSecret(info fs.FileInfo) bool {
+func (p place) isSecret(info os.FileInfo) bool {
 	return slices.ContainsFunc(p.secrets, func(path string) bool {
 		secret, err := os.Stat(path)
 		return err == nil && os.SameFile(info, secret)
@@ -49,8 +49,6 @@ func errReplaced(path string) error {
 	return fmt.Errorf("%s was replaced while it was being opened", path)
 }
 
-func inUserHome(path string) bool { return path == "~" || strings.HasPrefix(path, "~/") }
-
 // locate judges a path by where it leads, then goes there without following a link.
 func locate(ctx context.Context, guest wasm.Caller, path string, why purpose) (place, error) {
 	policies, ok := sandbox.PolicyKey.Get(guest.Context)
@@ -62,7 +60,11 @@ func locate(ctx context.Context, guest wasm.Caller, path string, why purpose) (p
 	}
 	policy := policies.Resolve(agent.From(ctx))
 	from := origins{workspace: policy.Workspace, userHome: launch.Key.Use(guest.Context).Env.Get("HOME")}
-	named, kind, dirs := from.absolute(path), "write", grantsOf(guest, "write")
+	named, err := from.absolute(path)
+	if err != nil {
+		return place{}, err
+	}
+	kind, dirs := "write", grantsOf(guest, "write")
 	target := resolve(named)
 	switch why {
 	case reading:
@@ -93,14 +95,12 @@ func runsCode(policy sandbox.Policy, path string) bool {
 // origins are where paths start that are not absolute.
 type origins struct{ workspace, userHome string }
 
-func (from origins) absolute(path string) string {
-	switch {
-	case filepath.IsAbs(path):
-		return filepath.Clean(path)
-	case inUserHome(path) && from.userHome != "":
-		return filepath.Join(from.userHome, path[1:])
+func (from origins) absolute(path string) (string, error) {
+	path, err := fs.ExpandHome(from.userHome, path)
+	if err != nil {
+		return "", err
 	}
-	return filepath.Join(from.workspace, path)
+	return filepath.Clean(fs.Abs(from.workspace, path)), nil
 }
 
 // trustedBase finds the granted directory that holds target, and returns where to
@@ -108,7 +108,11 @@ func (from origins) absolute(path string) string {
 // the workspace, so a grant within that is taken as it is spelt.
 func (from origins) trustedBase(target string, grantedDirs []string) (base string, granted bool) {
 	for _, spelt := range grantedDirs {
-		dir, base := from.absolute(spelt), from.workspace
+		dir, err := from.absolute(spelt)
+		if err != nil {
+			continue
+		}
+		base := from.workspace
 		if !sandbox.Within(dir, from.workspace) {
 			dir = resolve(dir)
 			base = dir
@@ -147,7 +151,7 @@ func openDir(base, below string, create bool) (*os.Root, error) {
 func descend(parent *os.Root, name string, create bool) (*os.Root, error) {
 	defer parent.Close()
 	if create {
-		if err := parent.Mkdir(name, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := parent.Mkdir(name, 0o777); err != nil && !errors.Is(err, os.ErrExist) {
 			return nil, err
 		}
 	}

@@ -3,12 +3,11 @@ package acp
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/agent"
+	"github.com/dsh-go/dsh/ctxsvc/fs"
 	"github.com/dsh-go/dsh/ctxsvc/sandbox"
 )
 
@@ -42,13 +41,11 @@ func (p *provider) withStateDirs(policy sandbox.Policy) (sandbox.Policy, error) 
 	if policy.Mode == sandbox.ReadOnly && len(p.StateDirs) > 0 {
 		policy.Mode, policy.Writable, policy.Guard = sandbox.WorkspaceWrite, nil, nil
 	}
-	for _, dir := range p.StateDirs {
-		if rest, ok := strings.CutPrefix(dir, "~/"); ok {
-			home, err := filepath.EvalSymlinks(p.info.Env.Get("HOME"))
-			if err != nil || !filepath.IsAbs(home) {
-				return policy, fmt.Errorf("%s needs HOME to name a directory", dir)
-			}
-			dir = filepath.Join(home, rest)
+	home, _ := filepath.EvalSymlinks(p.info.Env.Get("HOME")) // empty if it leads nowhere
+	for _, spelt := range p.StateDirs {
+		dir, err := fs.ExpandHome(home, spelt)
+		if err != nil {
+			return policy, fmt.Errorf("%s needs HOME to name a directory", spelt)
 		}
 		dir = filepath.Clean(dir)
 		policy = policy.Entrusting(dir)
@@ -70,7 +67,7 @@ func makeRealDir(dir string) error {
 		}
 	}
 	info, err := os.Lstat(dir)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, os.ErrNotExist) {
 		return os.MkdirAll(dir, 0o700) // which, unlike Mkdir, lets another child be first
 	}
 	if err == nil && !info.IsDir() {
