@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -24,7 +25,7 @@ func SuggestLookAlikes(ctx context.Context, files FS, policy sandbox.Policy,
 	if !policy.CanRead(target.Key) || !policy.CanRead(target.Path) || !l.missing(target.Path) {
 		return err
 	}
-	paths := l.beside(target.Path, true)
+	paths := l.beside(target.Path, sameName, sameStem, oneTypoApart)
 	if len(paths) == 0 {
 		paths = l.elsewhere(ctx, cwd, target.Path)
 	}
@@ -48,11 +49,11 @@ func (l lookAlikes) missing(path string) bool {
 	return errors.Is(err, NotFound)
 }
 
-// beside returns the paths that are spelt almost the same, or else differ only in their extension.
-func (l lookAlikes) beside(path string, anyExtension bool) []string {
+// beside returns the paths in the same directory whose skeletons pass the first test that any passes.
+func (l lookAlikes) beside(path string, tests ...func(wanted, name string) bool) (paths []string) {
 	dir, wanted := filepath.Dir(path), skeleton(filepath.Base(path))
 	if dir != path && l.missing(dir) {
-		dirs := l.beside(dir, false)
+		dirs := l.beside(dir, sameName, oneTypoApart)
 		if len(dirs) == 0 {
 			return nil
 		}
@@ -63,19 +64,38 @@ func (l lookAlikes) beside(path string, anyExtension bool) []string {
 		return nil
 	}
 	names, _ := l.files.List(l.policy, target) // what cannot be listed suggests nothing
-	var same, related []string
-	for _, name := range names {
-		switch path, plain := filepath.Join(dir, name), skeleton(name); {
-		case plain == wanted && l.readable(path):
-			same = append(same, path)
-		case anyExtension && stem(plain) == stem(wanted) && l.readable(path):
-			related = append(related, path)
+	for _, alike := range tests {
+		for _, name := range names {
+			if path := filepath.Join(dir, name); alike(wanted, skeleton(name)) && l.readable(path) {
+				paths = append(paths, path)
+			}
+		}
+		if len(paths) > 0 {
+			break
 		}
 	}
-	if len(same) > 0 {
-		return same
+	return paths
+}
+
+func sameName(wanted, name string) bool { return wanted == name }
+
+func sameStem(wanted, name string) bool { return stem(wanted) == stem(name) }
+
+// oneTypoApart allows one letter that is missing, extra, wrong, or swapped with the next.
+func oneTypoApart(wanted, name string) bool {
+	const shortest = 3 // below which every name is like every other
+	if utf8.RuneCountInString(stem(wanted)) < shortest {
+		return false
 	}
-	return related
+	a, b := []rune(wanted), []rune(name)
+	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for len(a) > 0 && len(b) > 0 && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	swapped := len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
+	return swapped || len(a) <= 1 && len(b) <= 1
 }
 
 func (l lookAlikes) readable(path string) bool {

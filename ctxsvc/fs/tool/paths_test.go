@@ -41,6 +41,7 @@ func TestAMissingPathSuggestsItsLookAlike(t *testing.T) {
 	for asked, want := range map[string]string{
 		"docs/readme.md": "Docs/README.md", "café.txt": `cafe\u0301.txt`, "1 PM.txt": `1\u202fPM.txt`, "app.tsx ": "app.tsx",
 		"app.js": "app.tsx", "util/u.go": "x/util/u.go", "util": "x/util",
+		"apps.tsx": "app.tsx", "Docs/READNE.md": "Docs/README.md", "Dcos": "Docs", "doc/REDME.md": "Docs/README.md",
 	} {
 		want = `Did you mean "` + w.At(want) + `"`
 		result := w.Call(a, "read", `{"file_path":"`+asked+`"}`)
@@ -52,7 +53,7 @@ func TestAMissingPathSuggestsItsLookAlike(t *testing.T) {
 
 	w.Put(w.HomePath(".env"), "")
 	require.NoError(t, os.Symlink(w.HomePath(".env"), w.At("link")))
-	for _, asked := range []string{w.HomePath(".ENV"), "LINK", "nothing-like-it"} {
+	for _, asked := range []string{w.HomePath(".ENV"), "LINK", "lnik", "a/v.go", "nothing-like-it"} {
 		assert.NotContains(t, w.Call(a, "read", `{"file_path":"`+asked+`"}`).Text, "Did you mean")
 	}
 }
