@@ -65,6 +65,13 @@ func TestFilesStayWithinTheirGrants(t *testing.T) {
 	p.refused("files.write", object{"path": "out/b.txt"}, "read-only")
 }
 
+func TestTildeNeedsAHome(t *testing.T) {
+	grants := `- {id: probe, grants: [write:., "write:~"]}`
+	p := bootProbes(t, dshtest.Options{Env: []string{"HOME="}, Patch: writableWorkspace + grants})
+	p.refused("files.write", object{"path": "~/a.txt"}, "HOME")
+	assert.NoDirExists(t, filepath.Join(p.Cwd, "~"))
+}
+
 func TestABroadGrantLeavesOutTheHome(t *testing.T) {
 	cwd, err := filepath.EvalSymlinks(t.TempDir())
 	require.NoError(t, err)

@@ -20,7 +20,7 @@ func newName() string { return ".dsh-" + rand.Text() + ".tmp" }
 // directory until it has the final one, so that a killed dsh leaves nothing there.
 type File struct {
 	*os.File
-	dir  int // that holds the name
+	dir  int    // that holds the name
 	name string // or "" while it has none
 }
 
