@@ -2,11 +2,11 @@
 // number, the journal position of the newest such result: a stored result that is older
 // describes a workspace which has changed since.
 //
-// The promise of a call stands for that call alone. Any other promise may hide a join,
-// so it stands for all that its branch has seen. A branch is the script itself, or one
-// item of parallel() or pipeline().
+// The promise of a call stands for that call alone, and that of parallel() or pipeline()
+// for its items. Any other promise may hide a join, so it stands for all that its branch
+// has seen. A branch is the script itself, or one item of parallel() or pipeline().
 (host, resumed) => {
-  if (!resumed) return { newest: () => 0, isCall() {}, received() {}, branches: () => work => work() }
+  if (!resumed) return { newest: () => 0, isCall() {}, received() {}, newGroup: () => ({ branch: work => work() }) }
 
   const { max } = Math
   // A branch has the newest position that its own code has seen, and that which it or
@@ -87,17 +87,23 @@
       note(somewhere().branch, position)
     },
 
-    // Returns what runs a function as a new branch of the code that is running now.
-    branches() {
+    // Returns the outcome of a fan-out that begins here. It runs each item as a branch.
+    newGroup() {
       // The script's first stretch has no exit. Without this one, the promises that its
       // branches adopt would count as the script's own.
       if (here === start) Promise.resolve().then(() => {})
       const { branch, newest } = somewhere()
-      return work => {
-        const outer = here
-        here = { branch: newBranch(branch), newest }
-        work()
-        here = outer
+      const group = newBranch(branch)
+      return {
+        get position() {
+          return max(newest, group.inside)
+        },
+        branch(work) {
+          const outer = here
+          here = { branch: newBranch(group), newest }
+          work()
+          here = outer
+        },
       }
     },
   }

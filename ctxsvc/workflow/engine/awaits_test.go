@@ -62,6 +62,12 @@ func TestWhatAwaitedARetriedChildRunsAgain(t *testing.T) {
 		`const early = step('bad'); await step('a'); await step('b'); await early; await step('c')`:          "bad c",
 		`const early = (async () => { await step('bad') })(); await step('a'); await early; await step('c')`: "bad c",
 		`const early = parallel([() => step('bad')]); await step('a'); await early; await step('c')`:         "bad c",
+		`const early = parallel([() => step('bad')])
+		 await parallel([async () => { await step('a'); await early; await step('b') }])`: "bad b",
+		`const early = pipeline(['bad', 'a'], step)
+		 await parallel([async () => { await early; await step('b') }, () => step('c')])`: "bad b",
+		`const early = parallel([() => step('bad')])
+		 await parallel([() => step('a')]); await step('b'); await early`: "bad",
 		`let left = 2
 		 await new Promise(done => ['bad', 'a'].forEach(n => step(n).then(() => --left || done())))
 		 await step('check')`: "bad check",

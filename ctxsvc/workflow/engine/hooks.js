@@ -55,10 +55,17 @@
     }
   }
 
+  // Whoever awaits a fan-out comes after all of its items, even from another branch.
+  function grouped(start) {
+    const group = awaits.newGroup()
+    const promise = start(group)
+    awaits.isCall(promise, group)
+    return promise
+  }
+
   // Replaces each of items with what the stages make of it.
-  const fanOut = (items, stages) => new Promise((resolve, reject) => {
+  const fanOut = (group, items, stages) => new Promise((resolve, reject) => {
     let begun = 0, finished = 0
-    const inBranch = awaits.branches()
     async function pass(item, index) {
       try {
         for (let i = 0; i < stages.length; i++) items[index] = await (0, stages[i])(items[index], item, index)
@@ -69,7 +76,7 @@
       if (++finished === items.length) resolve(items)
     }
     function begin() {
-      while (begun < items.length && unanswered < maxUnanswered) inBranch(() => pass(items[begun], begun++))
+      while (begun < items.length && unanswered < maxUnanswered) group.branch(() => pass(items[begun], begun++))
       if (begun < items.length) held.push(begin)
     }
     if (items.length === 0) resolve(items)
@@ -115,20 +122,20 @@
     }
   }
 
-  globalThis.parallel = async thunks => {
+  globalThis.parallel = thunks => grouped(async group => {
     thunks = needList('parallel', thunks, 'functions')
     const bad = thunks.findIndex(thunk => typeof thunk !== 'function')
     need(bad < 0, `parallel() item ${bad} is not a function: write () => agent(...), not agent(...)`)
-    return fanOut(thunks, [thunk => thunk()])
-  }
+    return fanOut(group, thunks, [thunk => thunk()])
+  })
 
-  globalThis.pipeline = async (items, ...stages) => {
+  globalThis.pipeline = (items, ...stages) => grouped(async group => {
     items = needList('pipeline', items, 'items')
     need(stages.length > 0, 'pipeline() needs at least one stage')
     const bad = stages.findIndex(stage => typeof stage !== 'function')
     need(bad < 0, `pipeline() stage ${bad} is not a function`)
-    return fanOut(items, stages)
-  }
+    return fanOut(group, items, stages)
+  })
 
   globalThis.phase = title => {
     need(typeof title === 'string' && title !== '', 'phase() needs a non-empty string')
