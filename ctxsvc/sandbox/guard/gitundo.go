@@ -17,6 +17,9 @@ func (s *survey) inProjects(path string) bool {
 // undoRedirection lets a .git or commondir file be made or changed as git itself does,
 // which is to name a git directory that is surveyed too.
 func (s *survey) undoRedirection(path string, old, now file) {
+	if !old.exists && now.mode.IsRegular() && now.content == "" {
+		return // git has made it, and is about to fill it in
+	}
 	to := gitdir.Pointer(path)
 	isUsual := filepath.Base(path) == ".git" || s.follow(to) == filepath.Join(path, "../../..")
 	if !now.mode.IsRegular() || !isUsual || !s.inProjects(to) {

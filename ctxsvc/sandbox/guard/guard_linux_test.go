@@ -189,6 +189,18 @@ func TestHarmlessChangesStay(t *testing.T) {
 	})
 }
 
+func TestRepositoriesComeAndGo(t *testing.T) {
+	eachBackend(t, func(w *world) {
+		w.user(`mkdir -p ~/template/hooks; echo true > ~/template/hooks/pre-push; chmod +x ~/template/hooks/*
+			git config --global init.templateDir '~/template'; git init -q --bare work/old.git`)
+		w.boot("work", "")
+		assert.Equal(t, "(no output)", w.agent(`rm -r old.git; git clone -q . copy; mkdir half; : > half/.git`))
+		assert.FileExists(t, w.root+"/work/copy/.git/hooks/pre-push")
+		assert.Contains(t, w.agent(`git init -q new; cp $PLANT new/.git/hooks/pre-push`), "removed")
+		assert.Contains(t, w.agent(`echo "gitdir: $ROOT/user" > half/.git`), "restored")
+	})
+}
+
 func TestRunningJobs(t *testing.T) {
 	eachBackend(t, func(w *world) {
 		w.boot("work", "")

@@ -75,7 +75,7 @@ func (s *survey) run(thorough bool) {
 	s.runAbove()
 	for _, dir := range s.record.gitDirs {
 		// Other repositories stay unsealed, so that commands can delete them.
-		if filepath.Dir(dir) == s.policy.Workspace || slices.Contains(s.policy.Projects, dir) {
+		if dir == filepath.Join(s.policy.Workspace, ".git") || slices.Contains(s.policy.Projects, dir) {
 			s.seal(filepath.Join(dir, "hooks"))
 		}
 	}

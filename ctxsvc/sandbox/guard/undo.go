@@ -72,7 +72,7 @@ func (s *survey) undo(path string, old, now file) {
 }
 
 // isCopiedHook reports whether a new hook is one that the user has elsewhere, as in a
-// repository that was moved or a new worktree.
+// repository that was moved, a new worktree, or the template that git init copies.
 func (s *survey) isCopiedHook(path string, now file) bool {
 	isHook := slices.Contains(gitdir.HookNames(), filepath.Base(path)) || filepath.Base(filepath.Dir(path)) == "_"
 	if !isHook || !now.mode.IsRegular() {
@@ -83,7 +83,13 @@ func (s *survey) isCopiedHook(path string, now file) bool {
 			return true
 		}
 	}
-	return false
+	return slices.ContainsFunc(s.global, func(entry gitdir.Entry) bool {
+		if entry.Key() != "init.templatedir" {
+			return false
+		}
+		original := s.follow(s.expand("/", entry.Value) + "/hooks/" + filepath.Base(path))
+		return !s.policy.CanWrite(original) && now.whole && load(original).content == now.content && exists(original)
+	})
 }
 
 // restoreMissing puts back what was deleted, unless its whole repository was.
