@@ -211,7 +211,9 @@ func TestSessionOnAFullDiskStopsBeforeTheNextSideEffect(t *testing.T) {
 	// A limit on the size of files fails writes as a full disk does, and needs no mount.
 	limited := exec.Command("sh", "-c", `ulimit -f 800; exec "$0" --profile headless --session-id s second`, dshtest.Binary(t))
 	limited.Dir, limited.Env = w.Cwd, w.Env
-	assertSessionRefused(t, w.Launch(limited), "cannot store session s")
+	refused := w.Launch(limited)
+	assertSessionRefused(t, refused, "cannot store session s")
+	assert.NotContains(t, refused.Errors(), " failed: cannot store", "the teardown does not repeat it")
 	assert.NoFileExists(t, filepath.Join(w.Cwd, "effect"))
 	assert.Len(t, w.Model.Requests(), 2)
 	assert.Equal(t, before, storedLog(t, w, "s")[:len(before)])

@@ -33,6 +33,22 @@ func (s *Session) Sync() error {
 	return s.write(true)
 }
 
+// Save is [Session.Sync], or without sync [Session.Flush], for a caller that can only log a
+// failure. It returns none while the store goes on failing, since the first has been told.
+func (s *Session) Save(sync bool) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.save(sync)
+}
+
+func (s *Session) save(sync bool) error {
+	reported := s.failing
+	if err := s.write(sync); !reported {
+		return err
+	}
+	return nil
+}
+
 // scheduleWrite starts the wait of the first pending event. Later ones do not extend it.
 func (s *Session) scheduleWrite() {
 	if s.timer == nil {
@@ -41,10 +57,7 @@ func (s *Session) scheduleWrite() {
 }
 
 func (s *Session) writeInBackground() {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	reported := s.failing
-	if err := s.write(false); err != nil && !reported {
+	if err := s.Save(false); err != nil {
 		s.c.Logger().Error("cannot store a session", "error", err)
 	}
 }
@@ -83,7 +96,7 @@ func (s *Session) close() error {
 	s.View(func(tx *Tx) { tx.closed = true })
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	err := errors.Join(s.write(false), s.writer.Close())
+	err := errors.Join(s.save(false), s.writer.Close())
 	s.writer = nil
 	return err
 }

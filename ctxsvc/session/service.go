@@ -189,7 +189,7 @@ func (s *Service) open(c *cordis.Context, id string, load func(*Session) error) 
 func (s *Service) Publish(c *cordis.Context, session *Session) error {
 	s.live.Store(session.ID(), session)
 	err := c.Defer("live session", func() error {
-		err := session.Flush() // so that nobody finds it neither live nor stored
+		err := session.Save(false) // so that nobody finds it neither live nor stored
 		s.live.Delete(session.ID())
 		session.View(func(tx *Tx) { tx.After(func() { Disposed.Notify(session.c, session) }) })
 		return err

@@ -64,5 +64,5 @@ func afterTurn(_ context.Context, turn *agent.Turn) error {
 	if turn.Agent.Owner() != nil {
 		return nil
 	}
-	return turn.Agent.Session().Sync()
+	return turn.Agent.Session().Save(true)
 }
