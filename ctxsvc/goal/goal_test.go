@@ -324,7 +324,8 @@ func TestCommand(t *testing.T) {
 	}{
 		{"/goal", "no goal", false}, {"/goal pause", "no goal", true}, {"/goal clear", "no goal to clear", false},
 		{"/goal pause after the tests", "Goal: pause after the tests", false}, {"/goal other", "/goal edit", true}, {"/goal edit", "OBJECTIVE", true},
-		{"/goal Edit  发布", "Goal: 发布", false}, {"/goal pause", "paused", false}, {"/goal pause", "/goal shows", true}, {"/goal clear", "cleared", false},
+		{"/goal Edit  发布", "Goal: 发布", false}, {"/goal pause", "paused", false}, {"/goal pause", "paused", false},
+		{"/goal rounds 0", "/goal shows", true}, {"/goal clear", "cleared", false},
 	} {
 		output, err := r.command(step.line)
 		require.Equal(t, step.fails, err != nil, step.line)

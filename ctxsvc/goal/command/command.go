@@ -48,6 +48,8 @@ func run(goals *goal.Service, a *agent.Agent, input string) (string, error) {
 	case view == nil && change.Verb != goal.Create:
 		return "", goal.NotFound.Errorf("%s", noGoal)
 	case view == nil: // the first goal
+	case view.Phase == goal.Paused && change.Verb == goal.Pause: // an editor cancels the round first, which pauses it
+		return describe(view), nil
 	case view.Phase == goal.Complete && change.Objective != nil:
 		change.Verb = goal.Create
 	case change.Verb == goal.Create:
