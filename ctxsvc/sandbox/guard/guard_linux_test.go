@@ -155,6 +155,14 @@ func TestLocalRemoteIsGuarded(t *testing.T) {
 	})
 }
 
+func TestPushOutsideIsMarkedAsDenied(t *testing.T) {
+	eachBackend(t, func(w *world) {
+		w.user(`git init -q --bare outside.git`)
+		w.boot("work", "")
+		assert.Contains(t, w.agent(`git push -q ../outside.git main`), "access denied")
+	})
+}
+
 func TestHooksPathIsGuarded(t *testing.T) {
 	eachBackend(t, func(w *world) {
 		w.user(`cd work; mkdir ci; echo true > ci/pre-commit; chmod +x ci/*; git config core.hooksPath ci

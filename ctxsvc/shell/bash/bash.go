@@ -95,7 +95,11 @@ func (s *service) Start(ctx context.Context, request shell.Request) (shell.Proce
 	defer confinement.Close()
 	p := &process{command: request.Command, confinement: confinement, watch: watch, output: s.capture(ctx, request)}
 	p.stderr.Limit = 4096
-	p.outDenials.signatures, p.errDenials.signatures = confinement.Denials, confinement.Denials
+	if s.Confines() && request.Policy.Confined() {
+		// A push to a repository that cannot be written does not give the system's reason.
+		signatures := append([]string{"unable to create temporary object directory"}, confinement.Denials...)
+		p.outDenials.signatures, p.errDenials.signatures = signatures, signatures
+	}
 	if s.Confines() {
 		p.mode = request.Policy.Mode
 	}
