@@ -5,12 +5,12 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/approval"
-	"github.com/dsh-go/dsh/ctxsvc/commands"
-	"github.com/dsh-go/dsh/ctxsvc/llm"
-	"github.com/dsh-go/dsh/ctxsvc/questions"
-	"github.com/dsh-go/dsh/ctxsvc/skills"
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/commands"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/person/approval"
+	"github.com/dsh-go/dsh/ctxsvc/person/questions"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/skills"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/plugins"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )

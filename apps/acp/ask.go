@@ -5,10 +5,10 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/approval"
-	"github.com/dsh-go/dsh/ctxsvc/questions"
-	"github.com/dsh-go/dsh/ctxsvc/session/transcript"
+	"github.com/dsh-go/dsh/apps/conversation/transcript"
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/person/approval"
+	"github.com/dsh-go/dsh/ctxsvc/person/questions"
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
 

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/dsh-go/dsh/apps/serve/clienttest"
-	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/dshtest"
 )
 
 // BenchmarkPrompt opens a session, prompts it, reads up to the response and closes it.

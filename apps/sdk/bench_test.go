@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/dsh-go/dsh/apps/serve/clienttest"
-	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/dshtest"
 )
 
 // BenchmarkPrompt runs from a prompt to the end of its turn, each in a new session.

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/apps/serve/clienttest"
-	"github.com/dsh-go/dsh/internal/dshtest"
-	"github.com/dsh-go/dsh/internal/modeltest"
+	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/dshtest/modeltest"
 )
 
 type object = clienttest.Object

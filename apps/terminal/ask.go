@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/dsh-go/dsh/apps"
-	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/approval"
-	"github.com/dsh-go/dsh/ctxsvc/questions"
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/person/approval"
+	"github.com/dsh-go/dsh/ctxsvc/person/questions"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )

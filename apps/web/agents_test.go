@@ -7,10 +7,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/agent/loop"
-	"github.com/dsh-go/dsh/ctxsvc/session"
-	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/agent/loop"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 

@@ -9,9 +9,9 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/dsh-go/dsh/apps/web/markdown"
-	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/approval"
-	"github.com/dsh-go/dsh/ctxsvc/questions"
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/person/approval"
+	"github.com/dsh-go/dsh/ctxsvc/person/questions"
 )
 
 // ask is an approval or a set of questions. It waits until somebody answers, in any

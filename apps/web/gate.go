@@ -24,7 +24,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/dsh-go/dsh/apps/terminal"
-	"github.com/dsh-go/dsh/ctxsvc/launch"
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 )
 
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/ctxsvc/shell/shelltest"
-	"github.com/dsh-go/dsh/internal/dshtest"
-	"github.com/dsh-go/dsh/internal/modeltest"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/shell/shelltest"
+	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/dshtest/modeltest"
 )
 
 func TestEveryRouteIsGuarded(t *testing.T) {

@@ -18,9 +18,9 @@ import (
 	"github.com/coder/websocket"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/dshtest/modeltest"
 	"github.com/dsh-go/dsh/internal/jsonx"
-	"github.com/dsh-go/dsh/internal/modeltest"
 )
 
 // site is the real program serving the app.

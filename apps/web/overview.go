@@ -7,13 +7,13 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/apps"
-	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/credentials"
-	"github.com/dsh-go/dsh/ctxsvc/llm"
-	"github.com/dsh-go/dsh/ctxsvc/presets"
-	"github.com/dsh-go/dsh/ctxsvc/sandbox"
-	"github.com/dsh-go/dsh/ctxsvc/session"
-	"github.com/dsh-go/dsh/ctxsvc/title"
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/core/title"
+	"github.com/dsh-go/dsh/ctxsvc/host/credentials"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/presets"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 )
 
 // maxListed bounds the sidebar. Older sessions are found by searching.

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/apps"
-	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/credentials"
-	"github.com/dsh-go/dsh/ctxsvc/settings"
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/host/credentials"
+	"github.com/dsh-go/dsh/ctxsvc/host/settings"
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/dsh-go/dsh/apps"
-	"github.com/dsh-go/dsh/ctxsvc/session"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
 )
 
 // source reads a session's log wherever it is. It never opens the session, so looking

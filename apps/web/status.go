@@ -3,16 +3,16 @@ package web
 import (
 	"slices"
 
-	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/compaction/meter"
-	"github.com/dsh-go/dsh/ctxsvc/goal"
-	"github.com/dsh-go/dsh/ctxsvc/jobs"
-	"github.com/dsh-go/dsh/ctxsvc/llm"
-	"github.com/dsh-go/dsh/ctxsvc/plan"
-	"github.com/dsh-go/dsh/ctxsvc/presets"
-	"github.com/dsh-go/dsh/ctxsvc/session"
-	"github.com/dsh-go/dsh/ctxsvc/session/transcript"
-	"github.com/dsh-go/dsh/ctxsvc/todo"
+	"github.com/dsh-go/dsh/apps/conversation/transcript"
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/compaction/meter"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/goal"
+	"github.com/dsh-go/dsh/ctxsvc/person/plan"
+	"github.com/dsh-go/dsh/ctxsvc/person/todo"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/presets"
 	"github.com/dsh-go/dsh/internal/text"
 )
 

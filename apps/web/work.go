@@ -5,10 +5,10 @@ import (
 	"context"
 
 	"github.com/dsh-go/dsh/apps"
-	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/goal"
-	"github.com/dsh-go/dsh/ctxsvc/jobs"
-	"github.com/dsh-go/dsh/ctxsvc/workflow"
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/goal"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs"
 )
 
 // workRef names a run or a job of a session.

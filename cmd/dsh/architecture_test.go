@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/dshtest"
 )
 
 const module = "github.com/dsh-go/dsh/"
@@ -51,7 +51,7 @@ func forbidden(dir, imported string, hasPlugins map[string]bool) string {
 		return slices.IndexFunc(order, func(top string) bool { return within(dir, top) })
 	}
 	layers := []string{"internal", "runtime", "ctxsvc", "apps", "cmd"}
-	definitions := []string{"ctxsvc/wire", "ctxsvc/llm", "ctxsvc/session", "ctxsvc/agent", "ctxsvc/tools"}
+	definitions := []string{"ctxsvc/wire", "ctxsvc/core/llm", "ctxsvc/core/session", "ctxsvc/core/agent", "ctxsvc/core/tools"}
 	switch parts := strings.Split(target, "/"); {
 	case dir == "runtime/cordis" && !standard:
 		return "the context uses the standard library only"
@@ -64,7 +64,7 @@ func forbidden(dir, imported string, hasPlugins map[string]bool) string {
 		return "definitions import in the order wire, llm, session, agent, tools"
 	case parts[0] == "ctxsvc" && len(parts) > 2 && !within(dir, "cmd", "ctxsvc/"+parts[1]) && hasPlugins[target]:
 		// The meter is its own definition, and the JSONL store's codec is the export format.
-		if !within(dir, "apps") || !within(target, "ctxsvc/compaction/meter", "ctxsvc/session/jsonl") {
+		if !within(dir, "apps") || !within(target, "ctxsvc/core/compaction/meter", "ctxsvc/core/session/jsonl") {
 			return "a consumer imports a definition, never a provider"
 		}
 	}
@@ -77,8 +77,8 @@ func TestImportsPointOneWay(t *testing.T) {
 		isPlugin := func(spec *ast.ImportSpec) bool { return spec.Path.Value == `"`+module+`runtime/plugin"` }
 		hasPlugins[dir] = hasPlugins[dir] || slices.ContainsFunc(file.Imports, isPlugin)
 	})
-	require.NotEmpty(t, forbidden("runtime/loader", module+"ctxsvc/agent", hasPlugins))
-	require.NotEmpty(t, forbidden("ctxsvc/goal", module+"ctxsvc/session/sqlite", hasPlugins))
+	require.NotEmpty(t, forbidden("runtime/loader", module+"ctxsvc/core/agent", hasPlugins))
+	require.NotEmpty(t, forbidden("ctxsvc/longwork/goal", module+"ctxsvc/core/session/sqlite", hasPlugins))
 	eachSource(t, func(dir string, file *ast.File) {
 		for _, spec := range file.Imports {
 			imported := strings.Trim(spec.Path.Value, `"`)

@@ -19,8 +19,8 @@ import (
 	"github.com/dsh-go/dsh/apps/cli/sessioncli"
 	"github.com/dsh-go/dsh/apps/cli/toolcli"
 	"github.com/dsh-go/dsh/apps/cli/workflowcli"
-	"github.com/dsh-go/dsh/ctxsvc/script"
-	subprocess "github.com/dsh-go/dsh/ctxsvc/subprocess/local"
+	"github.com/dsh-go/dsh/ctxsvc/core/script"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal"
 	"github.com/dsh-go/dsh/internal/suspend"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
@@ -40,7 +40,7 @@ func main() {
 func serveIfChild() {
 	script.ServeIfWorker()
 	wasm.ServeIfCompiler()
-	subprocess.ServeIfHelper()
+	subprocesslocal.ServeIfHelper()
 }
 
 func rootCommand(l *launcher) *cobra.Command {

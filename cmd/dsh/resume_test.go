@@ -17,10 +17,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/ctxsvc/workflow"
-	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
+	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/dshtest/modeltest"
 	"github.com/dsh-go/dsh/internal/jsonx"
-	"github.com/dsh-go/dsh/internal/modeltest"
 )
 
 // promptPart returns the group of a pattern in what a request was told, or "".

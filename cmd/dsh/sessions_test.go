@@ -15,12 +15,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/llm"
-	"github.com/dsh-go/dsh/ctxsvc/session"
-	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/dshtest/modeltest"
 	"github.com/dsh-go/dsh/internal/jsonx"
-	"github.com/dsh-go/dsh/internal/modeltest"
 )
 
 func sessionOutput(t *testing.T, p *dshtest.Process) string {
@@ -62,7 +62,7 @@ func TestSessionsOfTheFirstReleaseCarryOn(t *testing.T) {
 				return modeltest.Say("ok")
 			})
 			w.SkipAudit() // most of the logged requests went to another server
-			require.NoError(t, os.CopyFS(w.Home, os.DirFS("../../ctxsvc/session/testdata/real-run-v1")))
+			require.NoError(t, os.CopyFS(w.Home, os.DirFS("../../ctxsvc/core/session/testdata/real-run-v1")))
 			require.NoError(t, os.Chmod(sessionDatabase(w), 0o600))
 			dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), patch)
 			exports = append(exports, sessionOutput(t, w.Run("session", "export", "fixture")))

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
-	"github.com/dsh-go/dsh/ctxsvc/tools"
-	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/wasm/wasmtest"
 )

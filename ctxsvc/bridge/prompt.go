@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dsh-go/dsh/ctxsvc/agent"
-	"github.com/dsh-go/dsh/ctxsvc/commands"
-	"github.com/dsh-go/dsh/ctxsvc/prompt"
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/commands"
+	"github.com/dsh-go/dsh/ctxsvc/core/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/cordis"

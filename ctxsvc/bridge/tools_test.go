@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/ctxsvc/tools"
+	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
-	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 

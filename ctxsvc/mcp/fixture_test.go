@@ -14,13 +14,13 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/dsh-go/dsh/ctxsvc/subprocess/local"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal"
 )
 
 const serveFlag = "-serve-mcp"
 
 func TestMain(m *testing.M) {
-	local.ServeIfHelper()
+	subprocesslocal.ServeIfHelper()
 	if len(os.Args) == 3 && os.Args[1] == serveFlag {
 		fmt.Fprintln(os.Stderr, serve(os.Args[2]))
 		os.Exit(1)

@@ -18,12 +18,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/mcp"
-	"github.com/dsh-go/dsh/ctxsvc/subprocess/local"
-	"github.com/dsh-go/dsh/ctxsvc/tools"
-	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal"
+	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/dshtest/modeltest"
 	"github.com/dsh-go/dsh/internal/jsonx"
-	"github.com/dsh-go/dsh/internal/modeltest"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
@@ -52,7 +52,7 @@ func overHTTP(url, more string) string {
 }
 
 func tryBoot(t testing.TB, config string, options dshtest.Options) (rig, error) {
-	options.Plugins = []plugin.Definition{local.Plugin(), mcp.Plugin()}
+	options.Plugins = []plugin.Definition{subprocesslocal.Plugin(), mcp.Plugin()}
 	options.Patch = "- {id: mcp-client, config: {" + config + "}}\n" + options.Patch
 	tree, err := dshtest.TryBoot(t, options)
 	return rig{tree, t}, err
@@ -212,7 +212,7 @@ func TestBadConfig(t *testing.T) {
 }
 
 func TestEachAgentCanHaveItsOwnServer(t *testing.T) {
-	tree := dshtest.Boot(t, dshtest.Options{Plugins: []plugin.Definition{local.Plugin()}})
+	tree := dshtest.Boot(t, dshtest.Options{Plugins: []plugin.Definition{subprocesslocal.Plugin()}})
 	config := mcp.Defaults()
 	config.ServerName, config.Transport, config.Command, config.Args = "s", mcp.Stdio, self(t), []string{serveFlag, "plain"}
 	config.StartupTimeoutMs = dshtest.Patience.Milliseconds()

@@ -10,12 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
-	"github.com/dsh-go/dsh/ctxsvc/commands"
-	"github.com/dsh-go/dsh/ctxsvc/script"
-	"github.com/dsh-go/dsh/ctxsvc/tools"
-	"github.com/dsh-go/dsh/ctxsvc/workflow/engine"
-	"github.com/dsh-go/dsh/internal/dshtest"
-	"github.com/dsh-go/dsh/internal/modeltest"
+	"github.com/dsh-go/dsh/ctxsvc/core/commands"
+	"github.com/dsh-go/dsh/ctxsvc/core/script"
+	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow/engine"
+	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/dshtest/modeltest"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/wasm"
 	"github.com/dsh-go/dsh/runtime/wasm/wasmtest"

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/apps/serve/clienttest"
-	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/dshtest"
 )
 
 type object = clienttest.Object

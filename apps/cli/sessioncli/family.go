@@ -6,9 +6,9 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/dsh-go/dsh/ctxsvc/session"
-	"github.com/dsh-go/dsh/ctxsvc/workflow"
-	"github.com/dsh-go/dsh/ctxsvc/workflow/journal"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow/journal"
 )
 
 // families says what belongs to what in a store: the subagents and workflow runs of a

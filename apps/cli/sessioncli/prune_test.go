@@ -10,11 +10,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/ctxsvc/session"
-	"github.com/dsh-go/dsh/ctxsvc/session/sessiontest"
-	"github.com/dsh-go/dsh/ctxsvc/workflow"
-	"github.com/dsh-go/dsh/ctxsvc/workflow/journal"
-	"github.com/dsh-go/dsh/internal/dshtest"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/core/session/sessiontest"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow/journal"
+	"github.com/dsh-go/dsh/dshtest"
 )
 
 func (s *shell) store() session.Store { return dshtest.Service(s.Tree, session.StoreKey) }

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/internal/modeltest"
+	"github.com/dsh-go/dsh/dshtest/modeltest"
 )
 
 // bench is a toolchain on a machine. Its tests share the machine, because a cold build

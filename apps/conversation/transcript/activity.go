@@ -1,0 +1,165 @@
+package transcript
+
+import (
+	"cmp"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/core/session/search"
+	"github.com/dsh-go/dsh/ctxsvc/person/todo"
+	"github.com/dsh-go/dsh/internal/text"
+)
+
+// Activity is a [Transcript] with what a richer front end shows around it. Each
+// part has a Rev, the seq of the last event that changed it, so that a reader can
+// ask for only what is new. The zero value is empty.
+type Activity struct {
+	Transcript
+	Marks  []Mark // one for each item
+	Spans  []Span
+	Runs   []*Run
+	Todos  []todo.Item // of the latest turn
+	Stats  Stats
+	Folded int // how many events have been added
+
+	step    int
+	request *int           // the span of the model request in flight
+	calls   map[string]int // the spans of the tool calls in flight
+}
+
+// Mark places an item.
+type Mark struct {
+	Rev  int
+	Step int // of its turn; 0 between steps
+}
+
+// The lanes of a trajectory.
+const (
+	InputLane = "input"
+	ModelLane = "model"
+	ToolLane  = "tool"
+)
+
+// Span is a stretch of time in one lane.
+type Span struct {
+	session.Step
+	Rev    int    `json:"-"`
+	Lane   string `json:"lane"`
+	Seq    int    `json:"seq"`
+	Label  string `json:"label"`
+	Start  int64  `json:"start"`          // Unix milliseconds
+	First  int64  `json:"first,omitzero"` // when the model began to answer
+	End    int64  `json:"end,omitzero"`   // 0 while it lasts
+	Failed bool   `json:"failed,omitzero"`
+}
+
+// Stats sums up the model requests that were answered.
+type Stats struct {
+	Requests  int   `json:"requests"`
+	WaitingMs int64 `json:"waitingMs"` // until the first chunk of each
+	ModelMs   int64 `json:"modelMs"`
+}
+
+// CatchUp adds the events of a log that it has yet to see.
+func (a *Activity) CatchUp(log []session.Event) {
+	settled := settledPart(log)
+	for ; a.Folded < len(log); a.Folded++ {
+		e := log[a.Folded]
+		if session.AssistantChunk.Is(e) {
+			if a.request != nil && a.Spans[*a.request].First == 0 {
+				a.Spans[*a.request].First = e.Time
+			}
+			if a.Folded >= settled {
+				a.Add(e)
+			}
+			continue
+		}
+		if e.SurfaceOp == nil || !e.SurfaceOp.Replace {
+			a.addOne(e)
+		}
+	}
+}
+
+func (a *Activity) addOne(e session.Event) {
+	changed := a.Add(e)
+	for _, i := range changed {
+		if i == len(a.Marks) {
+			a.Marks = append(a.Marks, Mark{Step: a.step})
+		}
+		a.Marks[i].Rev = e.Seq
+	}
+	switch e.Type {
+	case string(session.TurnStart):
+		a.Todos = nil
+	case string(todo.Written):
+		list, _ := todo.Written.Read(e)
+		a.Todos = list.Todos
+	case string(session.StepStart):
+		a.step++
+		a.request = new(a.open(e, ModelLane, a.Model))
+	case string(session.AssistantMessage):
+		a.endRequest(e, false)
+	case string(session.StepEnd):
+		a.endRequest(e, true)
+	case string(session.TurnEnd):
+		a.step = 0
+	case string(session.UserMessage):
+		for _, i := range changed {
+			a.close(e, a.open(e, InputLane, cmp.Or(a.Items[i].Name, text.Line(text.Clip(a.Items[i].Text, 200), 80))), false)
+		}
+	case string(session.ToolCall):
+		call, _ := session.ToolCall.Read(e)
+		if a.calls == nil {
+			a.calls = map[string]int{}
+		}
+		a.calls[call.CallID] = a.open(e, ToolLane, call.Name)
+	case string(session.ToolResult):
+		for _, i := range changed {
+			if span, ok := a.calls[a.Items[i].ID]; ok {
+				a.close(e, span, a.Items[i].Failed)
+				delete(a.calls, a.Items[i].ID)
+			}
+		}
+	default:
+		a.addRunEvent(e)
+	}
+}
+
+func (a *Activity) open(e session.Event, lane, label string) int {
+	a.Spans = append(a.Spans, Span{Step: session.Step{Turn: a.turn, Step: a.step}, Rev: e.Seq, Lane: lane, Seq: e.Seq, Label: label, Start: e.Time})
+	return len(a.Spans) - 1
+}
+
+func (a *Activity) close(e session.Event, span int, failed bool) {
+	s := &a.Spans[span]
+	s.Rev, s.End, s.Failed = e.Seq, e.Time, failed
+}
+
+func (a *Activity) endRequest(e session.Event, failed bool) {
+	if a.request == nil {
+		return
+	}
+	a.close(e, *a.request, failed)
+	s := &a.Spans[*a.request]
+	s.Label, a.request = a.Model, nil
+	if !failed {
+		a.Stats.Requests++
+		a.Stats.WaitingMs += cmp.Or(s.First, s.End) - s.Start
+		a.Stats.ModelMs += s.End - s.Start
+	}
+}
+
+// Summary returns one line on what an event holds.
+func Summary(e session.Event) string {
+	const limit = 160
+	content := search.TextWithOutput(e)
+	if session.UserMessage.Is(e) {
+		if message, _ := session.UserMessage.Read(e); message != nil {
+			content = llm.Join(message.Content, llm.Text)
+		}
+	}
+	if content == "" {
+		content = string(e.Data[:min(len(e.Data), 4*limit)])
+	}
+	return text.Line(text.Clip(content, 2*limit), limit)
+}

@@ -1,0 +1,123 @@
+package transcript
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/internal/text"
+)
+
+// PlainText is the conversation for a terminal. Unless full is set, all but what
+// the person and the model said is shortened.
+func (t *Transcript) PlainText(header session.Header, full bool) string {
+	var page strings.Builder
+	fmt.Fprintf(&page, "%s\n%s\n", text.Line(cmp.Or(t.Title, "(untitled)"), 200), strings.Join(facts(header, t), "\n"))
+	for _, item := range t.Items {
+		fmt.Fprintf(&page, "\n%s\n", heading(item))
+		for _, body := range bodies(item) {
+			if !full && item.Kind != User && item.Kind != Assistant {
+				body = text.Clip(body, 400)
+			}
+			fmt.Fprintf(&page, "  %s\n", strings.ReplaceAll(body, "\n", "\n  "))
+		}
+	}
+	return page.String()
+}
+
+// Markdown puts all that others wrote in code fences, where it cannot become
+// markup, a script or a link that loads.
+func (t *Transcript) Markdown(header session.Header) string {
+	var page strings.Builder
+	fmt.Fprintf(&page, "# %s\n\n", escapeMarkdown(text.Line(cmp.Or(t.Title, header.ID), 200)))
+	for _, fact := range facts(header, t) {
+		fmt.Fprintf(&page, "- %s\n", escapeMarkdown(fact))
+	}
+	for _, item := range t.Items {
+		level := "###"
+		if item.Kind == User {
+			level = "##"
+		}
+		fmt.Fprintf(&page, "\n%s %s\n", level, escapeMarkdown(heading(item)))
+		for _, body := range bodies(item) {
+			fence := "```"
+			for strings.Contains(body, fence) {
+				fence += fence
+			}
+			fmt.Fprintf(&page, "\n%s\n%s\n%[1]s\n", fence, body)
+		}
+	}
+	return text.Inert(page.String())
+}
+
+func escapeMarkdown(line string) string {
+	var escaped strings.Builder
+	for _, r := range line {
+		if strings.ContainsRune("\\`*_[]<>&#!|~$", r) {
+			escaped.WriteByte('\\')
+		}
+		escaped.WriteRune(r)
+	}
+	return escaped.String()
+}
+
+func facts(header session.Header, t *Transcript) (lines []string) {
+	for _, fact := range [][2]string{
+		{"Session", header.ID}, {"Parent", header.ParentSession}, {"Directory", header.Cwd},
+		{"Started", time.UnixMilli(header.CreatedAt).Format("2006-01-02 15:04")}, {"Model", t.Model}, {"Tokens", tokens(t.Usage)},
+	} {
+		if fact[1] != "" {
+			lines = append(lines, fact[0]+": "+text.Line(fact[1], 400))
+		}
+	}
+	return lines
+}
+
+func tokens(u llm.Usage) string {
+	return fmt.Sprintf("%d in (%d cached), %d out", u.Total()-u.OutputTokens, u.CacheReadTokens, u.OutputTokens)
+}
+
+func heading(item Item) string {
+	var label string
+	switch item.Kind {
+	case User:
+		label = "User"
+	case Context:
+		label = "Context from " + item.Name
+	case Reasoning:
+		label = "Reasoning"
+	case Assistant:
+		label = "Assistant"
+	case Tool:
+		label = "Tool " + item.Name
+	case Command:
+		label = "Command /" + item.Name
+	case Retry:
+		label = "Retry"
+	case Compaction:
+		label = "Summary that replaced earlier messages"
+	case TurnEnd:
+		label = fmt.Sprintf("End of turn %d at event %d: %s", item.Turn, item.Seq, item.Name)
+	}
+	switch {
+	case item.Pending:
+		label += " (no result yet)"
+	case item.Code != "":
+		label += " (" + string(item.Code) + ")"
+	case item.Failed && item.Kind != TurnEnd:
+		label += " (failed)"
+	}
+	return text.Line(label, 200)
+}
+
+func bodies(item Item) (all []string) {
+	for _, body := range []string{item.Input, item.Text} {
+		if body = strings.TrimRight(body, "\r\n"); body != "" {
+			all = append(all, body)
+		}
+	}
+	return all
+}

@@ -1,0 +1,81 @@
+package defaultmodel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/commands"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+const usage = "[[provider/]model [effort] | effort <effort>]"
+
+// CommandPlugin registers /model.
+func CommandPlugin() plugin.Definition {
+	return plugin.Simple("command-model", func(c *cordis.Context) error {
+		models := llm.Key.Use(c)
+		return commands.Key.Use(c).Register(c, commands.Command{
+			Name:        "model",
+			Description: "Show or change this conversation's model and reasoning effort",
+			Usage:       usage,
+			Run: func(_ context.Context, a *agent.Agent, input string) (string, error) {
+				if input == "" {
+					return show(models, a.Selection()), nil
+				}
+				return choose(models, a, strings.Fields(input))
+			},
+		})
+	}, llm.Key, commands.Key)
+}
+
+func show(models *llm.Service, current llm.Config) string {
+	if route, err := models.Resolve(current); err == nil {
+		current = route.Config
+	}
+	lines := []string{"Model: " + describe(current), "Available:"}
+	for _, adapter := range models.Adapters() {
+		var listed []llm.Model
+		if adapter.Models != nil {
+			listed = adapter.Models()
+		}
+		if len(listed) == 0 {
+			listed = []llm.Model{{ID: "<model>"}}
+		}
+		for _, model := range listed {
+			lines = append(lines, fmt.Sprintf("  %s/%s", adapter.Provider, model.ID))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+func choose(models *llm.Service, a *agent.Agent, words []string) (_ string, err error) {
+	if len(words) > 2 || len(words) == 1 && words[0] == "effort" {
+		return "", errors.New("usage: /model " + usage)
+	}
+	var wanted agent.Options
+	if words[0] != "effort" {
+		if wanted.Provider, wanted.Model, err = models.ParseModel(words[0], a.Selection().Provider); err != nil {
+			return "", err
+		}
+	}
+	if len(words) == 2 {
+		wanted.ReasoningEffort = words[1]
+	}
+	route, err := a.Choose(models, wanted)
+	if err != nil {
+		return "", err
+	}
+	return "Model: " + describe(route.Config), nil
+}
+
+func describe(config llm.Config) string {
+	if config.ReasoningEffort == "" {
+		return config.Provider + "/" + config.Model
+	}
+	return fmt.Sprintf("%s/%s (effort %s)", config.Provider, config.Model, config.ReasoningEffort)
+}

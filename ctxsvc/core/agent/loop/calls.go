@@ -1,0 +1,75 @@
+package loop
+
+import (
+	"context"
+	"errors"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+// runTools runs the calls of a message. Each gets a logged result, whatever happens.
+func (l *loop) runTools(ctx context.Context, step agent.Step, message *llm.Message, limit int) (outcome, error) {
+	log := &callLog{step: step, calls: map[string]loggedCall{}, outcome: continuing}
+	calls := make(chan *tools.Call, len(message.Content))
+	for _, block := range message.Content {
+		if block.Type == llm.ToolCall {
+			log.calls[block.ID] = loggedCall{arguments: block.Arguments}
+			calls <- tools.NewCall(step.Agent, block.ID, block.Name, block.Arguments)
+		}
+	}
+	close(calls)
+	if len(calls) == 0 {
+		return answered, nil
+	}
+	l.tools.RunBatch(ctx, tools.Batch{Calls: calls, Limit: limit, Begin: log.begin, End: log.end})
+	return log.outcome, errors.Join(log.err, context.Cause(ctx))
+}
+
+// callLog writes the calls of one step, and their results, to the session.
+type callLog struct {
+	step    agent.Step
+	calls   map[string]loggedCall // by id
+	outcome outcome
+	err     error
+}
+
+type loggedCall struct {
+	arguments string // exactly as the model wrote them
+	seq       int    // of its tool/call event
+}
+
+func (l *callLog) update(fn func(*session.Tx) error) {
+	l.err = errors.Join(l.err, l.step.Agent.Session().Update(fn))
+}
+
+func (l *callLog) begin(call *tools.Call) {
+	logged := l.calls[call.ID]
+	l.update(func(tx *session.Tx) (err error) {
+		logged.seq, err = session.ToolCall.Add(tx, session.Call{Step: l.step.Step, CallID: call.ID, Name: call.Name, Arguments: logged.arguments})
+		return err
+	})
+	l.calls[call.ID] = logged
+}
+
+func (l *callLog) end(call *tools.Call, result tools.Result) {
+	if result.Concludes {
+		l.outcome = answered
+	}
+	logged := session.Result{Step: l.step.Step, Message: llm.NewToolResult(call.ID, result.Text, result.Err != nil), Meta: result.Meta}
+	if code := fault.CodeOf(result.Err); code != fault.Unknown {
+		logged.Error = &session.ResultError{Name: "ToolError", Code: code}
+	}
+	a, callSeq := l.step.Agent, l.calls[call.ID].seq
+	l.update(func(tx *session.Tx) error {
+		_, err := session.ToolResult.Add(tx, logged, callSeq)
+		if err != nil && logged.Meta != nil { // a call must not go unanswered for want of its decoration
+			logged.Meta = nil
+			_, err = session.ToolResult.Add(tx, logged, callSeq)
+		}
+		return errors.Join(err, a.Splice(tx, agent.NextStep, len(a.Inbox(tx).NextStep), 0, result.Contexts...))
+	})
+}

@@ -1,0 +1,52 @@
+package peragent
+
+import (
+	"context"
+	"errors"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/runtime/cordis"
+)
+
+// Amend lets amend add to each step that is going to run, as an effect of c. A turn
+// that began without input is left alone, since a message would make it ask the model.
+func Amend(c *cordis.Context, amend func(agent.Step, *agent.Entry), options ...cordis.Option) error {
+	return agent.PreStep.On(c, func(ctx context.Context, step agent.Step, next cordis.Next[agent.Entry]) (agent.Entry, error) {
+		entry, err := next(ctx)
+		if err == nil && !entry.Reject && (step.Step.Step > 1 || len(step.Input) > 0 && len(entry.Messages) > 0) {
+			amend(step, &entry)
+		}
+		return entry, err
+	}, options...)
+}
+
+// KeepInView is [Amend] for what the model must always see: amend also runs when a
+// compaction comes in the middle of a step.
+func KeepInView(c *cordis.Context, amend func(agent.Step, *agent.Entry), options ...cordis.Option) error {
+	remind := func(ctx context.Context, step agent.Step, next cordis.Next[[]*llm.Message]) ([]*llm.Message, error) {
+		messages, err := next(ctx)
+		entry := agent.Entry{Messages: messages}
+		amend(step, &entry)
+		return entry.Messages, err
+	}
+	return errors.Join(Amend(c, amend, options...), agent.Remind.On(c, remind, options...))
+}
+
+// Cursor follows what a model can see, at a cost that does not grow with it.
+type Cursor struct {
+	started          bool
+	generation, seen int
+}
+
+// Advance returns the messages that are new since the last call. At first, and after
+// a compaction, it returns them all and sets restarted.
+func (c *Cursor) Advance(a *agent.Agent) (fresh []*llm.Message, restarted bool) {
+	surface := a.Session().Surface()
+	restarted = !c.started || surface.Generation != c.generation
+	if restarted {
+		*c = Cursor{started: true, generation: surface.Generation}
+	}
+	fresh, c.seen = surface.Messages[c.seen:], len(surface.Messages)
+	return fresh, restarted
+}

@@ -1,0 +1,109 @@
+package chat
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/host/credentials"
+	"github.com/dsh-go/dsh/runtime/schema"
+)
+
+// Server is the config that says where a provider is and what it serves.
+type Server struct {
+	BaseURL              string  `json:"baseURL,omitzero" doc:"the address that /chat/completions is added to"`
+	APIKeyEnv            string  `json:"apiKeyEnv,omitzero" doc:"the name of the credential that holds the API key"`
+	MaxTokens            int     `json:"maxTokens,omitzero" min:"1" doc:"the output cap of a model that has none of its own"`
+	DefaultContextWindow int     `json:"defaultContextWindow,omitzero" min:"1" doc:"the context window of a model that has none of its own"`
+	Models               []Model `json:"models,omitzero" doc:"the models on offer; others may be asked for too"`
+}
+
+// Model is the config of one model.
+type Model struct {
+	ID              string   `json:"id" doc:"what the server calls the model"`
+	Name            string   `json:"name,omitzero" doc:"accepted for DeepSeek Harness, and not used"`
+	Description     string   `json:"description,omitzero" doc:"accepted for DeepSeek Harness, and not used"`
+	ContextWindow   int      `json:"contextWindow,omitzero" min:"1" doc:"in tokens"`
+	MaxTokens       int      `json:"maxTokens,omitzero" min:"1" doc:"the output cap of a reply, in tokens"`
+	InputModalities []string `json:"inputModalities,omitzero" doc:"what the model takes; only text is sent"`
+}
+
+// Patience is the config that says how long to wait and how often to try.
+type Patience struct {
+	StreamIdleTimeoutMs float64         `json:"streamIdleTimeoutMs,omitzero" min:"1" doc:"how long the server may stay silent; it may send keep-alives for three times as long"`
+	RetryPolicy         llm.RetryPolicy `json:"retryPolicy,omitzero" doc:"how failed requests are repeated"`
+}
+
+// DefaultPatience waits five minutes and retries as [llm.DefaultRetryPolicy] does.
+func DefaultPatience() Patience { return Patience{300_000, llm.DefaultRetryPolicy()} }
+
+// IdleTimeout returns StreamIdleTimeoutMs.
+func (p Patience) IdleTimeout() time.Duration { return llm.Milliseconds(p.StreamIdleTimeoutMs) }
+
+// Check returns what the tags cannot rule out.
+func (p Patience) Check() (found schema.Violations) {
+	if p.RetryPolicy.Backoff.JitterRatio > 1 {
+		found = append(found, schema.Violation{Path: schema.Path{"retryPolicy", "backoff", "jitterRatio"}, Problem: "must be at most 1"})
+	}
+	return found
+}
+
+// URLRule says, as a predicate, what [IsURL] checks.
+const URLRule = "must be an address that starts with http:// or https://"
+
+// IsURL reports whether requests can be sent to address.
+func IsURL(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
+}
+
+// Check returns what the tags cannot rule out, with paths that start at at.
+func (s Server) Check(at ...any) (found schema.Violations) {
+	refuse := func(problem string, path ...any) {
+		found = append(found, schema.Violation{Path: slices.Concat(at, path), Problem: problem})
+	}
+	if s.BaseURL != "" && !IsURL(s.BaseURL) {
+		refuse(URLRule, "baseURL")
+	}
+	if s.APIKeyEnv != "" && !credentials.IsName(s.APIKeyEnv) {
+		refuse(credentials.NameRule, "apiKeyEnv")
+	}
+	taken := map[string]bool{"": true}
+	for i, model := range s.Models {
+		if taken[model.ID] {
+			refuse("must not be empty or repeat another", "models", i, "id")
+		}
+		taken[model.ID] = true
+	}
+	return found
+}
+
+// Catalogue lists the models, each with the same efforts.
+func (s Server) Catalogue(efforts []string) []llm.Model {
+	models := make([]llm.Model, len(s.Models))
+	for i, model := range s.Models {
+		models[i] = llm.Model{ID: model.ID, ContextWindow: cmp.Or(model.ContextWindow, s.DefaultContextWindow), Efforts: efforts}
+	}
+	return models
+}
+
+// Route fills in the limits of the model that config names.
+func (s Server) Route(config llm.Config, retry llm.RetryPolicy) llm.Route {
+	var model Model
+	if i := slices.IndexFunc(s.Models, func(m Model) bool { return m.ID == config.Model }); i >= 0 {
+		model = s.Models[i]
+	}
+	config.MaxTokens = cmp.Or(config.MaxTokens, model.MaxTokens, s.MaxTokens)
+	return llm.Route{Config: config, ContextWindow: cmp.Or(model.ContextWindow, s.DefaultContextWindow), Retry: retry}
+}
+
+// CheckEffort refuses a config that asks for an effort other than those given.
+func CheckEffort(config llm.Config, efforts []string) error {
+	if config.ReasoningEffort == "" || slices.Contains(efforts, config.ReasoningEffort) {
+		return nil
+	}
+	return llm.UnsupportedEffort.Errorf("%s/%s has no reasoning effort %q (available: %s)", config.Provider, config.Model, config.ReasoningEffort, strings.Join(efforts, ", "))
+}

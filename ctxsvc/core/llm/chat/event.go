@@ -1,0 +1,174 @@
+package chat
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/internal/jsonx"
+)
+
+// event is the data of one server-sent event of the chat-completions protocol.
+type event struct {
+	Choices []struct {
+		Delta struct {
+			ReasoningContent fragment    `json:"reasoning_content"`
+			Reasoning        fragment    `json:"reasoning"` // Ollama's and vLLM's name for it
+			Content          fragment    `json:"content"`
+			ToolCalls        []callDelta `json:"tool_calls"`
+		} `json:"delta"`
+		FinishReason string `json:"finish_reason"`
+	} `json:"choices"`
+	Usage *wireUsage      `json:"usage"`
+	Error json.RawMessage `json:"error"`
+}
+
+type callDelta struct {
+	Index    int    `json:"index"`
+	ID       string `json:"id"`
+	Function struct {
+		Name      string   `json:"name"`
+		Arguments fragment `json:"arguments"`
+	} `json:"function"`
+}
+
+// handle takes in one event, by the shortcut of the template if it fits.
+func (d *decoder) handle(data []byte) error {
+	if more := d.template.match(data); len(more) > 0 {
+		d.grow(d.template.block, more)
+	} else if err := d.decode(data); err != nil {
+		return err
+	}
+	return d.checkSize()
+}
+
+func (d *decoder) decode(data []byte) error {
+	var e event
+	if err := jsonx.Unmarshal(data, &e); err != nil {
+		return llm.MalformedResponse.Errorf("the model sent an event that is not a JSON completion chunk: %s", data)
+	}
+	if len(e.Error) > 0 && string(e.Error) != "null" {
+		return parseError(data).inStream()
+	}
+	d.usage = cmp.Or(e.Usage, d.usage)
+	d.template.block = nil
+	deltas := 0
+	add := func(b *block, f fragment) {
+		d.grow(b, f.text)
+		deltas++
+		if deltas == 1 && len(f.text) > 0 { // only an event with one fragment makes a template
+			d.template.learn(data, f, b)
+		} else {
+			d.template.block = nil
+		}
+	}
+	for _, choice := range e.Choices {
+		reasoning := choice.Delta.ReasoningContent
+		if len(reasoning.text) == 0 {
+			reasoning = choice.Delta.Reasoning
+		}
+		if len(reasoning.text) > 0 {
+			d.reasoning = d.open(d.reasoning, llm.Reasoning)
+			add(d.reasoning, reasoning)
+		}
+		if len(choice.Delta.Content.text) > 0 {
+			d.text = d.open(d.text, llm.Text)
+			add(d.text, choice.Delta.Content)
+		}
+		for _, call := range choice.Delta.ToolCalls {
+			if len(d.blocks) <= maxBlocks {
+				add(d.call(call), call.Function.Arguments)
+			}
+		}
+		d.finishReason = cmp.Or(choice.FinishReason, d.finishReason)
+	}
+	return nil
+}
+
+// call returns the block of the tool call that a delta belongs to.
+func (d *decoder) call(delta callDelta) *block {
+	b := d.calls[delta.Index]
+	if d.dialect.SharedIndexes && b != nil && b.id != "" && delta.ID != "" && delta.ID != b.id && delta.Function.Name != "" {
+		b = nil
+	}
+	b = d.open(b, llm.ToolCall)
+	if d.calls == nil {
+		d.calls = map[int]*block{}
+	}
+	d.calls[delta.Index] = b
+	d.name(b, delta.ID, delta.Function.Name)
+	return b
+}
+
+type wireUsage struct {
+	Prompt        int `json:"prompt_tokens"`
+	Completion    int `json:"completion_tokens"`
+	CacheHit      int `json:"prompt_cache_hit_tokens"`
+	PromptDetails struct {
+		Cached *int `json:"cached_tokens"`
+	} `json:"prompt_tokens_details"`
+	CompletionDetails struct {
+		Reasoning int `json:"reasoning_tokens"`
+	} `json:"completion_tokens_details"`
+}
+
+// usage has no negative count, which would give tokens back to a budget.
+func (u *wireUsage) usage() *llm.Usage {
+	cached := max(*cmp.Or(u.PromptDetails.Cached, &u.CacheHit), 0)
+	return &llm.Usage{
+		InputTokens:     max(u.Prompt, cached) - cached,
+		OutputTokens:    max(u.Completion, 0),
+		CacheReadTokens: cached,
+		ReasoningTokens: max(u.CompletionDetails.Reasoning, 0),
+	}
+}
+
+// fragment is a piece of a block, and where its JSON string is in the event.
+type fragment struct {
+	text       []byte
+	start, end int
+}
+
+// UnmarshalJSONFrom reads a string or null.
+func (f *fragment) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	value, err := decoder.ReadValue()
+	if err != nil || value.Kind() == 'n' {
+		return err
+	}
+	f.end = int(decoder.InputOffset())
+	f.start = f.end - len(value)
+	if f.text, err = jsontext.AppendUnquote(nil, value); value.Kind() == '"' {
+		return nil // the decoder has checked all but the UTF-8, which is now mended
+	}
+	return err
+}
+
+// template is an event with its one fragment cut out. Nearly every event differs
+// from the last in that string alone, and then only the string needs decoding.
+type template struct {
+	block          *block // nil if there is no template
+	before, after  []byte
+	unquoteScratch []byte
+}
+
+func (t *template) learn(data []byte, f fragment, b *block) {
+	t.block, t.before, t.after = b, append(t.before[:0], data[:f.start]...), append(t.after[:0], data[f.end:]...)
+}
+
+// match returns the fragment of an event that fits, or nothing.
+func (t *template) match(data []byte) []byte {
+	rest, starts := bytes.CutPrefix(data, t.before)
+	quoted, ends := bytes.CutSuffix(rest, t.after)
+	if t.block == nil || !starts || !ends {
+		return nil
+	}
+	text, err := jsontext.AppendUnquote(t.unquoteScratch[:0], quoted)
+	t.unquoteScratch = text
+	if err != nil {
+		return nil
+	}
+	return text
+}

@@ -1,0 +1,156 @@
+package chat
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+const maxErrorBytes = 64 << 10
+
+// What providers say, matched in lower case with _ and - as spaces.
+const (
+	quotaWording = `insufficient (\w+ )?(quota|balance|credits?|budget|funds)|exceeded your (\w+ )?quota|out of (quota|credits?|budget)` +
+		`|(quota|balance|credits?|budget|usage limit) ((is|are|was|has|have|been) )*(exceeded|exhausted|reached|depleted|insufficient|used up|too low)` +
+		`|(exceeded|exhausted|reached|used up) (\w+ ){0,3}(quota|balance|credits|budget|usage limit)`
+	// Providers use the word quota for limits that pass too.
+	briefWording = `(per|this|each|every|/) ?(min|minute|sec|second)s?(\b|per)|\b[rtq]p[ms]\b|concurren`
+	retryWording = `(retry|try again) ((in|after) \d|later|shortly)|retrydelay`
+	finalWording = `insufficient|balance|credit|funds|per ?(day|month)|daily|monthly`
+	// OpenAI answers 429 to a single request that is larger than a whole minute's limit.
+	oversizeWording = `request too large`
+	overflowWording = `context (length|window|size) ((is|was|has|been|limit) )*(exceeded|overflow)|max(imum)? (\w+ )?context (length|window)` +
+		`|(exceed(s|ed)?|longer than) ([\w']+ ){0,4}context (length|window|size)|maximum model length` +
+		`|too (long|large) for (\w+ ){0,2}(model|context)|(prompt|input) (is )?too long`
+)
+
+// apiError is a provider's account of a failure.
+type apiError struct {
+	message       string
+	detail        string // the code, type and message
+	status        int    // a numeric code, which llama.cpp and vLLM use for the HTTP status
+	whole         string // the whole body, in the form of detail
+	hasRetryAfter bool
+}
+
+// parseError reads {"error": {...}}, {"error": "..."}, or the inner object alone.
+func parseError(body []byte) apiError {
+	body = body[:min(len(body), maxErrorBytes)]
+	fields, _ := jsonx.Decode[map[string]any](body) // anything else says nothing
+	switch inner := fields["error"].(type) {
+	case map[string]any:
+		fields = inner
+	case string:
+		if fields["message"] == nil {
+			fields["message"] = inner
+		}
+	}
+	message, _ := fields["message"].(string)
+	status, _ := fields["code"].(float64)
+	detail := fmt.Sprintf("%v; %v; %s", fields["code"], fields["type"], message)
+	return apiError{message: message, detail: plainWords(detail), status: int(status), whole: plainWords(string(body))}
+}
+
+func plainWords(s string) string {
+	return strings.NewReplacer("_", " ", "-", " ").Replace(strings.ToLower(s))
+}
+
+func (e apiError) says(wording string) bool { return regexp.MustCompile(wording).MatchString(e.detail) }
+
+// isBrief reports whether a spent quota comes back by itself soon, as a balance does not.
+func (e apiError) isBrief() bool {
+	mentions := func(wording string) bool { return regexp.MustCompile(wording).MatchString(e.whole) }
+	if mentions(briefWording) {
+		return true
+	}
+	return (e.hasRetryAfter || mentions(retryWording)) && !mentions(finalWording)
+}
+
+func (e apiError) code(status int) fault.Code {
+	switch {
+	case status == http.StatusPaymentRequired:
+		return llm.Quota
+	case status != http.StatusUnauthorized && e.says(quotaWording) && e.isBrief():
+		return llm.RateLimit
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return llm.Auth
+	case status == http.StatusRequestEntityTooLarge, status == http.StatusTooManyRequests && e.says(oversizeWording):
+		return llm.InvalidRequest
+	case e.says(quotaWording):
+		return llm.Quota
+	case status == http.StatusTooManyRequests:
+		return llm.RateLimit
+	case status == http.StatusRequestTimeout:
+		return llm.Timeout
+	case (status == http.StatusBadRequest || status == http.StatusInternalServerError) && e.says(overflowWording):
+		return llm.ContextWindowExceeded
+	case status == http.StatusBadRequest:
+		return llm.InvalidRequest
+	case status == http.StatusNotImplemented: // a file server's answer to a POST, which no wait changes
+	case status >= http.StatusInternalServerError:
+		return llm.Server
+	}
+	return fault.Code("HTTP_" + strconv.Itoa(status))
+}
+
+// inStream is the failure of a reply that began well. llama.cpp calls a context
+// that fills up on the way a server error, but repeating the request would not help.
+func (e apiError) inStream() error {
+	status := e.status
+	hasStatus := status >= http.StatusBadRequest && status <= 599
+	if e.says(overflowWording) || !hasStatus && e.says(`invalid request error`) {
+		status = http.StatusBadRequest
+	} else if !hasStatus {
+		status = http.StatusInternalServerError
+	}
+	return &llm.Failure{Code: e.code(status), Message: cmp.Or(e.message, "the server reported an error in the middle of its reply")}
+}
+
+// refusal is the failure of a response whose status is not a success.
+func refusal(response *http.Response, body io.Reader) error {
+	data, _ := io.ReadAll(io.LimitReader(body, maxErrorBytes)) // the status stands even if the body is cut
+	e, status := parseError(data), response.StatusCode
+	if target, err := response.Location(); err == nil && status < http.StatusBadRequest {
+		e.message = fmt.Sprintf("the server redirects to %s, which is not followed: change baseURL if you trust that address", target.Redacted())
+	}
+	if e.message == "" {
+		e.message = fmt.Sprintf("%s answered HTTP %s", response.Request.URL.Redacted(), response.Status)
+	}
+	wait := retryAfter(response.Header)
+	e.hasRetryAfter = wait > 0
+	return &llm.Failure{
+		Code:         e.code(status),
+		Message:      e.message,
+		Status:       status,
+		RetryAfterMs: wait,
+	}
+}
+
+// retryAfter returns the wait that a response asks for, or 0.
+func retryAfter(header http.Header) (ms int64) {
+	if exact, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil && exact > 0 {
+		return int64(min(exact, 1e12))
+	}
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds > 0 {
+		return int64(min(seconds, 1e9) * 1000)
+	}
+	date, err := http.ParseTime(value)
+	if err != nil {
+		return 0
+	}
+	now, err := http.ParseTime(header.Get("Date")) // the two clocks may differ
+	if err != nil {
+		now = time.Now()
+	}
+	return max(date.Sub(now).Milliseconds(), 0)
+}

@@ -1,0 +1,43 @@
+package chat
+
+import (
+	"strings"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/host/credentials"
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
+	"github.com/dsh-go/dsh/runtime/cordis"
+)
+
+// Key is an API key, or the reason that a request will fail for want of one. The
+// zero value sends none.
+type Key struct {
+	secret string
+	err    error
+}
+
+// Key looks up the server's API key as it is now.
+func (s Server) Key(c *cordis.Context) Key {
+	name := s.APIKeyEnv
+	if name == "" {
+		return Key{}
+	}
+	secret, source := credentials.Lookup(c, name)
+	switch secret = strings.TrimSpace(secret); {
+	case source == "":
+		return Key{err: llm.MissingCredential.Errorf("no API key is set: run `export %[1]s=<your key>`, or put the line %[1]s=<your key> in %[2]s",
+			name, launch.Key.Use(c).HomePath(".env"))}
+	case secret == "" || strings.ContainsFunc(secret, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return Key{err: llm.InvalidCredential.Errorf("%s (source: %s) must be printable ASCII with no spaces: set it to the key alone", name, source)}
+	}
+	return Key{secret: secret}
+}
+
+// redact hides the key in a server's message. One that is too short to be a
+// secret would garble ordinary words.
+func (k Key) redact(message string) string {
+	if len(k.secret) < 8 {
+		return message
+	}
+	return strings.ReplaceAll(message, k.secret, "[redacted]")
+}

@@ -1,0 +1,101 @@
+package chat
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+)
+
+const (
+	maxEventBytes = 16 << 20
+	readBytes     = 16 << 10 // one TLS record; each connection holds two such buffers
+)
+
+// readEvents passes the data of each server-sent event to handle, until [DONE].
+// The data is valid during the call only.
+func readEvents(r io.Reader, handle func(data []byte) error) error {
+	lines := newLineScanner(r)
+	var data []byte
+	for first := true; lines.Scan(); first = false {
+		line := lines.Bytes()
+		if first {
+			line = bytes.TrimPrefix(line, []byte("\uFEFF"))
+		}
+		field, value, _ := bytes.Cut(line, []byte(":"))
+		value = bytes.TrimPrefix(value, []byte(" "))
+		switch {
+		case len(line) == 0:
+			if event := bytes.TrimSpace(data); len(event) > 0 {
+				if err := handle(event); err != nil {
+					return err
+				}
+			}
+			data = data[:0]
+		case string(field) == "error": // older llama.cpp servers report failures in a field of their own
+			return parseError(value).inStream()
+		case string(field) != "data":
+		case len(data) == 0 && string(bytes.TrimSpace(value)) == "[DONE]":
+			return nil
+		case len(data)+len(value) > maxEventBytes:
+			return errLongEvent()
+		default:
+			data = append(append(data, value...), '\n')
+		}
+	}
+	return cutShort(lines, "[DONE] event")
+}
+
+func newLineScanner(r io.Reader) *bufio.Scanner {
+	lines := bufio.NewScanner(r)
+	lines.Buffer(make([]byte, readBytes), maxEventBytes)
+	lines.Split(new(lineSplitter).split)
+	return lines
+}
+
+// cutShort says why lines ran out before the reply's terminator.
+func cutShort(lines *bufio.Scanner, terminator string) error {
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return errLongEvent()
+	} else if err != nil {
+		return err
+	}
+	return llm.StreamClosed.Errorf("the model's reply ended before its %s", terminator)
+}
+
+func errLongEvent() error {
+	return llm.MalformedResponse.Errorf("one event of the model's reply is over the limit of %d MiB", maxEventBytes>>20)
+}
+
+// lineSplitter ends lines at LF, CRLF or CR, and does not search the start of a
+// long line again each time more of it arrives.
+type lineSplitter struct {
+	searched int
+	afterCR  bool
+}
+
+func (s *lineSplitter) split(data []byte, atEOF bool) (advance int, line []byte, _ error) {
+	start := 0
+	if s.afterCR && len(data) > 0 && data[0] == '\n' {
+		start = 1
+	}
+	from, end := max(start, s.searched), len(data)
+	if i := bytes.IndexByte(data[from:], '\n'); i >= 0 {
+		end = from + i
+	}
+	if i := bytes.IndexByte(data[from:end], '\r'); i >= 0 {
+		end = from + i
+	}
+	switch {
+	case end < len(data):
+		s.searched, s.afterCR = 0, data[end] == '\r'
+		return end + 1, data[start:end], nil
+	case atEOF && end > start:
+		s.searched = 0
+		return end, data[start:], nil
+	}
+	s.searched = end
+	return 0, nil, nil
+}

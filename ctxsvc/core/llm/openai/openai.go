@@ -1,0 +1,137 @@
+// Package openai is the adapter for servers that speak OpenAI's chat-completions
+// protocol, such as llama.cpp and vLLM, and for Ollama.
+package openai
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm/chat"
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
+	"github.com/dsh-go/dsh/ctxsvc/host/settings"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+const name = "llm-openai" // of the plugin and of its settings
+
+// Plugin registers the routes ollama, llama.cpp and vllm, and those that its row
+// or the settings add.
+func Plugin() plugin.Definition {
+	return plugin.Define(name, Config{Patience: chat.DefaultPatience()}, func(c *cordis.Context, row Config) error {
+		client, err := chat.NewClient(c)
+		if err != nil {
+			return err
+		}
+		a := &adapter{c, llm.Key.Use(c), client, settings.Bind(c, name, row)}
+		fixed := row.names()
+		for _, provider := range fixed {
+			if err := a.register(c, provider); err != nil {
+				return err
+			}
+		}
+		_, err = c.Mount(cordis.Plugin{Inject: cordis.Names(settings.Key), Apply: func(c *cordis.Context) error {
+			return a.followSettings(c, fixed)
+		}})
+		return err
+	}, llm.Key, launch.Key)
+}
+
+type adapter struct {
+	c      *cordis.Context
+	llm    *llm.Service
+	client *chat.Client
+	config func() (Config, error)
+}
+
+// followSettings keeps a route for each provider that only the settings name.
+func (a *adapter) followSettings(c *cordis.Context, fixed []string) error {
+	var mu sync.Mutex
+	routes := map[string]*cordis.Effect{}
+	reconcile := func(namespace string) error {
+		if namespace != name {
+			return nil
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		config, err := a.config()
+		if err != nil {
+			return err
+		}
+		for provider, route := range routes {
+			if _, kept := config.Providers[provider]; !kept {
+				route.Dispose()
+				delete(routes, provider)
+			}
+		}
+		for _, provider := range slices.Sorted(maps.Keys(config.Providers)) {
+			if routes[provider] != nil || slices.Contains(fixed, provider) {
+				continue
+			}
+			route, failed := c.Effect("route "+provider, func(c *cordis.Context) error { return a.register(c, provider) })
+			if err = errors.Join(err, failed); failed == nil {
+				routes[provider] = route
+			}
+		}
+		return err
+	}
+	if err := settings.Updated.On(c, reconcile); err != nil {
+		return err
+	}
+	if err := reconcile(name); err != nil {
+		c.Logger().Warn("providers in the settings are left out until this is fixed", "error", err)
+	}
+	return nil
+}
+
+func (a *adapter) register(c *cordis.Context, provider string) error {
+	return a.llm.Register(c, llm.Adapter{Provider: provider, Resolve: a.resolve, Models: func() []llm.Model {
+		_, server, err := a.lookup(provider)
+		if err != nil {
+			return nil // resolve reports it
+		}
+		return server.Catalogue(efforts())
+	}})
+}
+
+func (a *adapter) lookup(provider string) (Config, Provider, error) {
+	config, err := a.config()
+	if err != nil {
+		return config, Provider{}, err
+	}
+	server, err := config.provider(provider)
+	return config, server, err
+}
+
+func efforts() []string { return []string{"off", "minimal", "low", "medium", "high", "xhigh", "max"} }
+
+func (a *adapter) resolve(call llm.Config) (*llm.Route, error) {
+	config, server, err := a.lookup(call.Provider)
+	if err == nil {
+		err = chat.CheckEffort(call, efforts())
+	}
+	if err != nil {
+		return nil, err
+	}
+	route := server.Route(call, config.RetryPolicy)
+	dialect := chat.Dialect{
+		Effort:        call.ReasoningEffort,
+		Replay:        server.ReasoningField,
+		SharedIndexes: true,
+		Ollama:        server.isOllama(call.Provider),
+		Guessed:       server.Protocol == "",
+		ContextWindow: route.ContextWindow,
+	}
+	if dialect.Effort == "off" {
+		dialect.Effort = chat.NoEffort
+	}
+	return a.client.Connect(route, chat.Endpoint{
+		BaseURL:     server.BaseURL,
+		Key:         server.Key(a.c),
+		IdleTimeout: config.IdleTimeout(),
+		Dialect:     func(*llm.Request) chat.Dialect { return dialect },
+	}), nil
+}

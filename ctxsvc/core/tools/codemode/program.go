@@ -1,0 +1,200 @@
+package codemode
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/script"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+// The events around each call that a program starts. The model never sees them.
+const (
+	DispatchStarted session.Type[Dispatch] = "tool/code-dispatch-start"
+	Dispatched      session.Type[Outcome]  = "tool/code-dispatch"
+)
+
+// Dispatch is a call made by a program.
+type Dispatch struct {
+	RootCallID   string          `json:"rootCallId"`
+	ParentCallID string          `json:"parentCallId"`
+	SubCallID    string          `json:"subCallId"`
+	Name         string          `json:"name"`
+	Arguments    json.RawMessage `json:"arguments"`
+}
+
+// Outcome is such a call with the start of its result's text.
+type Outcome struct {
+	Dispatch
+	IsError bool        `json:"isError"`
+	Content []llm.Block `json:"content"`
+}
+
+const (
+	maxLoggedChars   = 50_000
+	maxArgumentBytes = 64 << 20
+	maxWallMs        = math.MaxInt64 / int64(time.Millisecond) // that a time.Duration can hold
+	// maxUnanswered is how far a program may run ahead of its calls. The queue has room for
+	// them all, so that a flood reaches the limit at once, however slow its tool is.
+	maxUnanswered = 25_000
+
+	flooded fault.Code = "CALL_LIMIT"
+)
+
+//go:embed bindings.js
+var bindings string
+
+// program carries the calls of one run through the pipeline.
+type program struct {
+	outer *tools.Call
+	life  context.Context
+	stop  context.CancelCauseFunc
+	queue chan *tools.Call
+
+	mu        sync.Mutex
+	submitted int
+	replies   map[*tools.Call]script.Reply // of the calls that have not ended
+
+	started map[*tools.Call]bool // used by the batch alone
+}
+
+func (r *runner) execute(ctx context.Context, outer *tools.Call, code string) (out output, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(min(r.MaxWallMs, maxWallMs))*time.Millisecond,
+		script.Timeout.Errorf("the script timed out: it ran for %d ms", r.MaxWallMs))
+	defer cancel()
+	p := &program{outer: outer, queue: make(chan *tools.Call, maxUnanswered), replies: map[*tools.Call]script.Reply{}, started: map[*tools.Call]bool{}}
+	p.life, p.stop = context.WithCancelCause(ctx)
+	defer p.stop(nil)
+	var names []string
+	for _, tool := range r.callable(outer.Agent) {
+		names = append(names, tool.Name)
+	}
+	compiled, err := r.pool.Compile(script.Job{
+		Name: "program", Source: code, TypeScript: true, Prelude: fmt.Sprintf("host => (%s)(host, %d)", bindings, maxUnanswered),
+		Globals: map[string]json.RawMessage{"tools": jsonx.Must(names)},
+		Sync:    map[string]func(json.RawMessage) (json.RawMessage, error){"flood": p.flood},
+		Async:   map[string]func(json.RawMessage, script.Reply){"call": p.submit},
+		Log:     func(line string) { out.Logs = append(out.Logs, line) },
+		Limits:  script.Limits{BusyMs: r.ComputeMs, ValueBytes: maxArgumentBytes, OutputBytes: r.MaxOutputBytes},
+	})
+	if err != nil {
+		return out, err
+	}
+	// The batch stays on this goroutine, where a panic in it fails only the call.
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer context.AfterFunc(p.life, compiled.Kill)()
+		out.Result, err = compiled.Run(p.life)
+		if cause := context.Cause(p.life); err != nil || errors.Is(cause, flooded) { // it may outrun the kill
+			err = cmp.Or(cause, err)
+		}
+		out.abandoned = p.abandon()
+	}()
+	r.tools.RunBatch(p.life, tools.Batch{Calls: p.queue, Limit: r.tools.Config(outer.Agent).MaxParallelSubCalls, Begin: p.begin, End: p.end})
+	<-done
+	return out, err
+}
+
+func (p *program) submit(arg json.RawMessage, reply script.Reply) {
+	request, err := jsonx.Decode[struct {
+		Name string          `json:"name"`
+		Args json.RawMessage `json:"args"`
+	}](arg)
+	if err != nil {
+		reply(nil, tools.InvalidArgs.Errorf("invalid arguments: %w", err))
+		return
+	}
+	p.mu.Lock()
+	p.submitted++
+	call := tools.NewCall(p.outer.Agent, fmt.Sprintf("%s:code:%d", p.outer.ID, p.submitted), request.Name, string(request.Args))
+	call.Parent = p.outer
+	p.replies[call] = reply
+	p.mu.Unlock()
+	select {
+	case p.queue <- call:
+	case <-p.life.Done():
+	}
+}
+
+// flood ends a program that has passed maxUnanswered. Only the program can count that,
+// since one that never waits takes no answers.
+func (p *program) flood(json.RawMessage) (json.RawMessage, error) {
+	err := flooded.Errorf("the program has more than %d tool calls unanswered: await them, in batches if there are that many", maxUnanswered)
+	p.stop(err)
+	return nil, err
+}
+
+// abandon cancels the calls that have not ended, and returns their number.
+func (p *program) abandon() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stop(nil)
+	close(p.queue)
+	for range p.queue { //nolint:revive // emptying it is the point
+	}
+	return len(p.replies)
+}
+
+func (p *program) begin(call *tools.Call) {
+	if p.life.Err() == nil && call.Agent != nil {
+		p.started[call] = true
+		p.logged(DispatchStarted.Append(call.Agent.Session(), describe(call)))
+	}
+}
+
+func (p *program) end(call *tools.Call, result tools.Result) {
+	if p.started[call] {
+		delete(p.started, call)
+		content := []llm.Block{{Type: llm.Text, Text: text.Clip(result.Text, maxLoggedChars)}}
+		p.logged(Dispatched.Append(call.Agent.Session(), Outcome{describe(call), result.Err != nil, content}))
+	}
+	for _, message := range result.Contexts {
+		p.outer.Defer(message)
+	}
+	if result.Concludes {
+		p.outer.Conclude()
+	}
+	p.mu.Lock()
+	reply := p.replies[call]
+	delete(p.replies, call)
+	p.mu.Unlock()
+	if result.Err != nil {
+		reply(nil, failure(result))
+	} else {
+		reply(jsonx.Marshal(result.Value))
+	}
+}
+
+// failure is an error as the model would have read it, after any review.
+func failure(result tools.Result) error {
+	return &fault.Error{Code: fault.CodeOf(result.Err), Message: strings.TrimPrefix(result.Text, "Error: ")}
+}
+
+// logged stops a program whose calls cannot be recorded.
+func (p *program) logged(err error) {
+	if err != nil {
+		p.stop(fmt.Errorf("a call could not be logged: %w", err))
+	}
+}
+
+func describe(call *tools.Call) Dispatch {
+	root := call
+	for root.Parent != nil {
+		root = root.Parent
+	}
+	return Dispatch{root.ID, call.Parent.ID, call.ID, call.Name, call.Args}
+}

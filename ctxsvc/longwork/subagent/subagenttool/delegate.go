@@ -1,0 +1,203 @@
+// Package subagenttool gives models the tools that start subagents and talk to them.
+package subagenttool
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/prompt"
+	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/abi"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
+	"github.com/dsh-go/dsh/runtime/schema"
+)
+
+const (
+	freshChild = "Delegate a task to a subagent, which works in its own context and gives back only its answer. " +
+		"It has not seen this conversation, so the prompt must hold all that it needs."
+	forkedChild = "Delegate a task to a subagent that has already seen this conversation's finished turns, though not the current one. " +
+		"It works in its own context and gives back only its answer."
+	backgroundByDefault = " It runs in the background unless run_in_background is false: you get its id now and a message when it settles, " +
+		"and send_message gives it more work."
+	backgroundOnRequest = " The call waits for it, unless run_in_background is true, which makes it a job."
+	guidance            = "Start independent %s delegations together, in one message, and keep working while they run: you are told when each settles. " +
+		"Set run_in_background to false only when your very next action needs the answer."
+	providerManaged = `"provider-managed"`
+	maxLabelChars   = 48 // of a label taken from the prompt
+)
+
+type config struct {
+	Provider              string          `json:"provider" doc:"the subagent provider that starts each child"`
+	ToolName              string          `json:"toolName,omitzero" doc:"what the model calls this tool"`
+	EnableRunInBackground bool            `json:"enableRunInBackground,omitzero" doc:"offer the argument run_in_background"`
+	BackgroundMode        string          `json:"backgroundMode,omitzero" enum:"one-shot,continuable" doc:"continuable runs in the background by default, and keeps the child for more messages"`
+	MaxDepth              json.RawMessage `json:"maxDepth,omitzero" doc:"how deep a child may be, or provider-managed"`
+	AgentOptions          agent.Options   `json:"agentOptions,omitzero" doc:"the child's model, where it is not to be the parent's"`
+	Persona               string          `json:"persona,omitzero" doc:"replaces the persona for the child"`
+	ToolFilter            *tools.Filter   `json:"toolFilter,omitzero" doc:"which of the inherited tools the child keeps"`
+}
+
+func (c config) Validate() error {
+	if c.Provider == "" {
+		return schema.Violations{{Path: schema.Path{"provider"}, Problem: "is required"}}
+	}
+	if depth, err := jsonx.Decode[int](c.MaxDepth); (err != nil || depth < 0) && string(c.MaxDepth) != providerManaged {
+		return schema.Violations{{Path: schema.Path{"maxDepth"}, Problem: "must be 0 or more, or " + providerManaged}}
+	}
+	return nil
+}
+
+// request returns what every call asks for.
+func (c config) request() subagent.Request {
+	request := subagent.Request{Options: c.AgentOptions, Persona: c.Persona, ToolFilter: c.ToolFilter}
+	if depth, err := jsonx.Decode[int](c.MaxDepth); err == nil {
+		request.MaxDepth = &depth
+	}
+	return request
+}
+
+type delegator struct {
+	config
+	c         *cordis.Context
+	subagents *subagent.Service
+}
+
+// DelegatePlugin registers one delegation tool, for as long as its provider exists.
+func DelegatePlugin() plugin.Definition {
+	defaults := config{ToolName: "subagent", EnableRunInBackground: true, BackgroundMode: subagent.OneShot, MaxDepth: json.RawMessage("3")}
+	return plugin.Define("tool-subagent", defaults, func(c *cordis.Context, config config) error {
+		d := delegator{config, c, subagent.Key.Use(c)}
+		_, err := c.Mount(cordis.Plugin{Inject: cordis.Names(subagent.ProviderKey(config.Provider)), Apply: func(inner *cordis.Context) error {
+			err := d.register(inner)
+			if err != nil {
+				c.Fail(err) // only the row's own state reaches the user
+			}
+			return err
+		}})
+		return err
+	}, subagent.Key, tools.Key, prompt.Key)
+}
+
+type task struct {
+	Description string `json:"description" doc:"A label of three to five words."`
+	Prompt      string `json:"prompt" doc:"The task, and what to give back."`
+}
+
+type delegation struct {
+	task
+	RunInBackground *bool `json:"run_in_background,omitzero" doc:"Whether to return at once instead of waiting for the answer."`
+}
+
+type delegated struct {
+	Kind       string `json:"kind" enum:"foreground,background,continuable"`
+	RunID      string `json:"runId,omitzero"`
+	Output     string `json:"output,omitzero"`
+	JobID      string `json:"jobId,omitzero"`
+	SubagentID string `json:"subagentId,omitzero"`
+}
+
+func (d delegator) register(c *cordis.Context) error {
+	provider := subagent.ProviderKey(d.Provider).Use(c)
+	err := provider.Check(d.request())
+	tool := tools.Tool{Name: d.ToolName, Description: freshChild, Concurrent: tools.Always}
+	if provider.InheritsParentContext {
+		tool.Description = forkedChild
+	}
+	switch {
+	case !d.EnableRunInBackground:
+		tool.Parameters = abi.ArgumentsOf[task]()
+	case d.BackgroundMode == subagent.OneShot:
+		tool.Description += backgroundOnRequest
+	case provider.Seed == nil:
+		err = fmt.Errorf("provider %q cannot host continuable children: set backgroundMode to one-shot", d.Provider)
+	default:
+		tool.Description += backgroundByDefault
+		section := prompt.Section{Name: "tool:" + d.ToolName, Order: 116.5, Text: fmt.Sprintf(guidance, d.ToolName)}
+		err = errors.Join(err, prompt.Key.Use(c).Section(c, section))
+	}
+	return errors.Join(err, tools.Key.Use(c).Register(c, tools.Define(tool, d.run, render)))
+}
+
+func render(_ delegation, result delegated) string {
+	switch {
+	case result.JobID != "":
+		return "started background subagent job " + result.JobID
+	case result.SubagentID != "":
+		return "started subagent " + result.SubagentID
+	}
+	return result.Output
+}
+
+func (d delegator) run(ctx context.Context, call *tools.Call, args delegation) (delegated, error) {
+	request := d.request()
+	request.Parent, request.Prompt = call.Agent, args.Prompt
+	request.Label = cmp.Or(strings.TrimSpace(args.Description), text.Line(args.Prompt, maxLabelChars))
+	background := d.EnableRunInBackground && d.BackgroundMode == subagent.Continuable
+	if args.RunInBackground != nil {
+		background = *args.RunInBackground
+	}
+	switch {
+	case call.Agent == nil:
+		return delegated{}, errNoAgent(call)
+	case strings.TrimSpace(args.Prompt) == "":
+		return delegated{}, tools.InvalidArgs.Errorf("prompt must not be blank")
+	case !background:
+		run, err := d.subagents.Start(ctx, d.Provider, request)
+		if err != nil {
+			return delegated{}, err
+		}
+		output, err := collect(run)
+		return delegated{Kind: "foreground", RunID: run.ID, Output: output}, err
+	case !d.EnableRunInBackground:
+		return delegated{}, tools.InvalidArgs.Errorf("%s cannot run in the background", d.ToolName)
+	case d.BackgroundMode == subagent.Continuable:
+		id, err := d.subagents.StartContinuable(d.Provider, request)
+		return delegated{Kind: "continuable", SubagentID: id}, err
+	}
+	id, err := d.startJob(request)
+	return delegated{Kind: "background", JobID: id}, err
+}
+
+func errNoAgent(call *tools.Call) error { return fmt.Errorf("%s needs a calling agent", call.Name) }
+
+func (d delegator) startJob(request subagent.Request) (string, error) {
+	service, ok := jobs.Key.Get(d.c)
+	if !ok {
+		return "", errors.New("there are no background jobs here: run the subagent in the foreground")
+	}
+	var run *subagent.Run
+	job, err := service.Start(jobs.Spec{
+		Kind: "subagent", Label: request.Label, Owner: request.Parent, Debt: agent.OwedChild,
+		Begin: func(ctx context.Context) (err error) {
+			run, err = d.subagents.Start(ctx, d.Provider, request)
+			return err
+		},
+		Run: func(context.Context) (string, error) { return collect(run) },
+	})
+	return job.ID, err
+}
+
+// collect waits for a one-shot child, disposes it, and returns its answer.
+func collect(run *subagent.Run) (string, error) {
+	result, err := run.Wait()
+	if err == nil && result.StopReason != subagent.Completed {
+		err = fmt.Errorf("the subagent ended as %s", result.StopReason)
+		if cause := result.Cause; cause != nil {
+			err = cause.Code.Errorf("%w (%s: %s)", err, cause.Code, cause.Message)
+		}
+		if result.Output != "" {
+			err = fmt.Errorf("%w\nIts partial output:\n%s", err, result.Output)
+		}
+	}
+	return result.Output, errors.Join(err, run.Dispose())
+}

@@ -1,0 +1,31 @@
+package engine
+
+import (
+	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow/journal"
+)
+
+func (e *engine) List(cwd string, limit int) ([]workflow.Run, error) {
+	return journal.List(e.store, cwd, limit)
+}
+
+func (e *engine) Get(id string) (workflow.Run, error) { return journal.Get(e.store, id) }
+
+func (e *engine) SetBudget(id string, tokens int) error {
+	if tokens < 1 {
+		return workflow.InvalidArgument.Errorf("a budget must be at least 1 token")
+	}
+	terms := workflow.Terms{TokenBudget: tokens}
+	if found, ok := e.running.Load(id); ok {
+		r := found.(*run)
+		r.meter.setBudget(tokens)
+		journal.Add(r.journal, journal.Agreed, terms)
+		return r.journal.Flush()
+	}
+	log, _, err := journal.Open(e.store, id)
+	if err != nil {
+		return err
+	}
+	journal.Add(log, journal.Agreed, terms)
+	return log.Close()
+}

@@ -1,0 +1,97 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/commands"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/person/questions"
+)
+
+func (s *Service) command() commands.Command {
+	return commands.Command{
+		Name: "plan", Usage: "[off | message]", Description: "Have the agent propose a plan before it changes anything",
+		Run: func(_ context.Context, a *agent.Agent, input string) (string, error) {
+			active := !strings.EqualFold(input, "off")
+			outcome, err := s.Set(a, active)
+			if err == nil && active && input != "" {
+				err = a.Steer(llm.NewText(llm.Source{Kind: llm.FromUser}, input))
+			}
+			state, hint := "off", ""
+			if active {
+				state, hint = "on", " Leave it with /plan off."
+			}
+			if outcome == Queued {
+				state += " from the next step"
+			}
+			return "Plan mode is " + state + "." + hint, err
+		},
+	}
+}
+
+type submission struct {
+	Plan string `json:"plan" doc:"The whole plan in Markdown, starting with a # heading."`
+}
+
+type verdict struct {
+	Approved bool `json:"approved"`
+}
+
+// exitTool is listed in either mode, so that a switch leaves the tool list as it was.
+func (s *Service) exitTool() tools.Tool {
+	return tools.Define(tools.Tool{
+		Name:        "exit_plan_mode",
+		Description: "Only in plan mode: submit your finished plan for the user to review. Approval ends plan mode; otherwise you get their feedback.",
+		ReadOnly:    true,
+	}, s.submit, func(submission, verdict) string {
+		return "The plan is approved and plan mode is over. Carry it out, starting with your next step."
+	})
+}
+
+func (s *Service) submit(ctx context.Context, call *tools.Call, args submission) (verdict, error) {
+	var active bool
+	if call.Agent != nil {
+		active, _ = s.Get(call.Agent)
+	}
+	service, ok := questions.Key.Get(s.c)
+	switch {
+	case !active:
+		return verdict{}, errors.New("exit_plan_mode is only available in plan mode")
+	case !strings.HasPrefix(strings.TrimSpace(args.Plan), "#"):
+		return verdict{}, tools.InvalidArgs.Errorf("plan must be Markdown that starts with a # heading")
+	case !ok:
+		return verdict{}, errNoReviewer()
+	}
+	const approve = "Approve"
+	answers, err := service.Ask(ctx, call.Agent, questions.Question{
+		ID: questions.PlanReview, Intent: questions.PlanReview, Header: "Plan review", Question: "Go ahead with this plan?", Detail: args.Plan,
+		Options: []questions.Option{
+			{Label: approve, Description: "Leave plan mode and carry it out."},
+			{Label: "Keep planning", Description: "Stay in plan mode."},
+		},
+	})
+	switch {
+	case errors.Is(err, questions.NoProvider):
+		return verdict{}, errNoReviewer()
+	case errors.Is(err, questions.Cancelled):
+		return verdict{}, questions.Cancelled.Errorf("the user dismissed the review: stay in plan mode, stop, and wait for their next message")
+	case err != nil:
+		return verdict{}, err
+	case answers[0].Custom != "":
+		return verdict{}, fmt.Errorf("the plan is not approved. Revise it in the light of the user's feedback: %s", answers[0].Custom)
+	case !slices.Equal(answers[0].Selected, []string{approve}):
+		return verdict{}, errors.New("the plan is not approved: the user wants you to keep planning")
+	}
+	_, err = s.set(call.Agent, false, true)
+	return verdict{Approved: true}, err
+}
+
+func errNoReviewer() error {
+	return questions.NoProvider.Errorf("nobody is available to review the plan: stay in plan mode, and give the plan as your final answer")
+}

@@ -1,0 +1,102 @@
+// Package fs defines the files that agents work on. Tools reach them only through
+// this service, so replacing its provider moves every tool together.
+package fs
+
+import (
+	"context"
+	"io"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+// Key is the service.
+const Key cordis.Key[FS] = "fs"
+
+// The codes of files.
+const (
+	NotFound         fault.Code = "FS_NOT_FOUND"
+	NotDirectory     fault.Code = "FS_NOT_DIRECTORY"
+	NotText          fault.Code = "FS_NOT_TEXT"
+	NotRegularFile   fault.Code = "FS_NOT_REGULAR_FILE"
+	TooLarge         fault.Code = "FS_TOO_LARGE"
+	PermissionDenied fault.Code = "FS_PERMISSION_DENIED"
+	IOError          fault.Code = "FS_IO_ERROR"
+	StaleVersion     fault.Code = "FS_STALE_VERSION"
+	NotObserved      fault.Code = "FS_NOT_OBSERVED"
+	AmbiguousEdit    fault.Code = "FS_AMBIGUOUS_EDIT"
+	EditNotFound     fault.Code = "FS_EDIT_NOT_FOUND"
+	Aborted          fault.Code = "FS_ABORTED"
+	SandboxDenied    fault.Code = "FS_SANDBOX_DENIED"
+)
+
+// FS is a tree of files. A method that takes a policy enforces it.
+type FS interface {
+	// Resolve follows the links in a path, which need not exist and, if
+	// relative, starts from cwd. A leading ~ is the user's home.
+	Resolve(cwd, path string) (Target, error)
+	// Stat describes what an absolute path leads to.
+	Stat(path string) (Info, error)
+	// List returns the sorted names in a directory.
+	List(policy sandbox.Policy, dir Target) ([]string, error)
+	// Open opens a regular file.
+	Open(policy sandbox.Policy, file Target) (io.ReadCloser, Info, error)
+	// Update atomically replaces or creates a file, and its directory. Checking
+	// the guard, calling change and writing are one critical section.
+	Update(ctx context.Context, policy sandbox.Policy, file Target, guard Guard, change Change) (Version, error)
+	// Glob finds files, least recently changed first.
+	Glob(ctx context.Context, policy sandbox.Policy, query Query) (Found[string], error)
+	// Grep finds the lines that match a regular expression, in order of path. It
+	// leaves out binary files.
+	Grep(ctx context.Context, policy sandbox.Policy, query Query, expression string) (Found[Match], error)
+	// DiffBasisMaxBytes is the size from which old content is not worth fetching to show a change.
+	DiffBasisMaxBytes() int
+}
+
+// Target is a resolved path.
+type Target struct {
+	Key  string // the same for every path that leads to it
+	Path string // absolute, as close as can be to how the caller spelt it
+}
+
+// Version differs after any change to a file, or to the names in a directory.
+// That of a missing file is empty.
+type Version string
+
+// Info describes a file or directory.
+type Info struct {
+	IsDir   bool
+	Size    int64
+	Version Version
+}
+
+// Guard is the condition of an update. The zero value is none.
+type Guard struct {
+	IfAbsent  bool    // else NotObserved
+	IfVersion Version // else StaleVersion
+}
+
+// Change gives a file's new content. The old content is nil if there is no file.
+type Change func(old io.Reader, size int64) (string, error)
+
+// How tools consult and inform a policy on what an agent has seen, in its scope.
+const (
+	WriteIntent cordis.Waterfall[Access, Guard] = "fs/write-intent"
+	EditIntent  cordis.Waterfall[Access, Guard] = "fs/edit-intent"
+	Observed    cordis.Emit[Observation]        = "fs/observed"
+)
+
+// Access is a tool's use of a file.
+type Access struct {
+	Agent *agent.Agent // nil when no agent is calling
+	Target
+}
+
+// Observation is what a tool found or left at a target.
+type Observation struct {
+	Access
+	Version Version
+	Wrote   bool
+}

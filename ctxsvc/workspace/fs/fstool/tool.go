@@ -1,0 +1,53 @@
+// Package fstool gives models read, write and edit, and str_replace_editor, which is all three in one.
+package fstool
+
+import (
+	"errors"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/prompt"
+	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+type config struct {
+	ReadLimit         int `json:"readLimit,omitzero" min:"1" doc:"the default and the greatest number of lines in one read"`
+	ReadMaxLineLength int `json:"readMaxLineLength,omitzero" min:"1" doc:"characters shown of one line"`
+	ReadMaxBytes      int `json:"readMaxBytes,omitzero" min:"1" doc:"bytes of text in one read"`
+	ReadStreamMinSize int `json:"readStreamMinSize,omitzero" min:"1" doc:"has no effect: every read streams"`
+}
+
+type toolset struct {
+	config
+	workspace
+}
+
+const (
+	readAdvice = "Look at text files with the read tool, not with cat, head or sed. " +
+		"Ask for several files in one reply when you know that you need them."
+	writeAdvice = "Create files with the write tool, not with shell redirection. It replaces the whole file, " +
+		"so an existing file must be read first."
+	editAdvice = "Change part of a file with the edit tool, not by writing it all again or with sed. " +
+		"Read the file first; after your own write or edit there is no need to read it again."
+)
+
+// Plugin registers the tools and their prompt sections.
+func Plugin() plugin.Definition {
+	defaults := config{ReadLimit: 2000, ReadMaxLineLength: 2000, ReadMaxBytes: 50 << 10, ReadStreamMinSize: 10 << 20}
+	return plugin.Define("tool-fs", defaults, func(c *cordis.Context, config config) error {
+		t := &toolset{config, newWorkspace(c)}
+		registry, prompts := tools.Key.Use(c), prompt.Key.Use(c)
+		return errors.Join(
+			registry.Register(c, t.readTool(), t.writeTool(), t.editTool()),
+			prompts.Section(c, fs.Advice(registry, "read", 100, readAdvice)),
+			prompts.Section(c, fs.Advice(registry, "write", 101, writeAdvice)),
+			prompts.Section(c, fs.Advice(registry, "edit", 102, editAdvice)),
+		)
+	}, fs.Key, sandbox.PolicyKey, tools.Key, prompt.Key)
+}
+
+func envelope(path, content string) string {
+	return "<path>" + path + "</path>\n<type>file</type>\n<content>\n" + content + "\n</content>"
+}

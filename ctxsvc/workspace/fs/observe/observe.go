@@ -1,0 +1,60 @@
+// Package observe lets an agent change only the version of a file that it has seen.
+package observe
+
+import (
+	"context"
+	"errors"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/agent/peragent"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+type policy struct {
+	seen peragent.State[map[string]fs.Version]
+}
+
+// Plugin turns what each agent last saw into the guards of its writes and edits.
+func Plugin() plugin.Definition {
+	return plugin.Simple("fs-observation-policy", func(c *cordis.Context) error {
+		p := new(policy)
+		return errors.Join(p.seen.Attach(c), fs.Observed.On(c, p.record), fs.WriteIntent.On(c, p.write), fs.EditIntent.On(c, p.edit))
+	})
+}
+
+func (p *policy) record(o fs.Observation) error {
+	if o.Agent == nil {
+		return nil
+	}
+	seen, unlock := p.seen.Lock(o.Agent)
+	defer unlock()
+	if *seen == nil {
+		*seen = map[string]fs.Version{}
+	}
+	(*seen)[o.Key] = o.Version
+	return nil
+}
+
+func (p *policy) last(access fs.Access) (version fs.Version, observed bool) {
+	seen, unlock := p.seen.Lock(access.Agent)
+	defer unlock()
+	version, observed = (*seen)[access.Key]
+	return version, observed
+}
+
+func (p *policy) write(_ context.Context, access fs.Access, _ cordis.Next[fs.Guard]) (fs.Guard, error) {
+	version, _ := p.last(access)
+	return fs.Guard{IfAbsent: version == "", IfVersion: version}, nil
+}
+
+func (p *policy) edit(_ context.Context, access fs.Access, _ cordis.Next[fs.Guard]) (fs.Guard, error) {
+	switch version, observed := p.last(access); {
+	case !observed:
+		return fs.Guard{}, fs.NotObserved.Errorf("%s has not been read in this session: read the file, then retry", access.Path)
+	case version == "":
+		return fs.Guard{}, fs.NotFound.Errorf("%s was not found when it was last read: create it with write, or read it again", access.Path)
+	default:
+		return fs.Guard{IfVersion: version}, nil
+	}
+}

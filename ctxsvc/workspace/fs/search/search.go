@@ -1,0 +1,124 @@
+// Package search gives models glob and grep.
+package search
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/prompt"
+	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/spill"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+type config struct {
+	SampleOverCapGlobResults bool `json:"sampleOverCapGlobResults" doc:"over the cap, show paths from each top-level entry in turn"`
+	GlobMaxResults           int  `json:"globMaxResults,omitzero" min:"1" doc:"paths shown"`
+	GrepMaxMatches           int  `json:"grepMaxMatches,omitzero" min:"1" doc:"lines shown"`
+	GrepMaxLineBytes         int  `json:"grepMaxLineBytes,omitzero" min:"1" doc:"bytes shown of one line"`
+	RawOutputMaxBytes        int  `json:"rawOutputMaxBytes,omitzero" min:"1" doc:"a search that finds more bytes than this fails"`
+	TimeoutMs                int  `json:"timeoutMs,omitzero" min:"1" doc:"milliseconds after which a search is stopped"`
+
+	GraceMs            int `json:"graceMs,omitzero" doc:"has no effect: no program is run"`
+	StderrMaxBytes     int `json:"stderrMaxBytes,omitzero" doc:"has no effect: no program is run"`
+	SearchMetaMaxBytes int `json:"searchMetaMaxBytes,omitzero" doc:"has no effect: only the text of a result is logged"`
+}
+
+type toolset struct {
+	config
+	c        *cordis.Context
+	files    fs.FS
+	policies sandbox.Policies
+}
+
+const (
+	globAdvice = "Find files by name with the glob tool, not with find or ls -R."
+	grepAdvice = "Search the contents of files with the grep tool, not with grep or rg in a shell. Then read around the lines that matter."
+)
+
+// Plugin registers the tools and their prompt sections.
+func Plugin() plugin.Definition {
+	defaults := config{GlobMaxResults: 100, GrepMaxMatches: 250, GrepMaxLineBytes: 2000, RawOutputMaxBytes: 20_000_000, TimeoutMs: 30_000}
+	return plugin.Define("tool-fs-search", defaults, func(c *cordis.Context, config config) error {
+		t := &toolset{config, c, fs.Key.Use(c), sandbox.PolicyKey.Use(c)}
+		registry, prompts := tools.Key.Use(c), prompt.Key.Use(c)
+		return errors.Join(
+			registry.Register(c, t.globTool(), t.grepTool()),
+			prompts.Section(c, fs.Advice(registry, "glob", 103, globAdvice)),
+			prompts.Section(c, fs.Advice(registry, "grep", 104, grepAdvice)),
+		)
+	}, fs.Key, sandbox.PolicyKey, tools.Key, prompt.Key)
+}
+
+// search runs find under the caller's policy and the time limit. Paths inside the
+// working directory come out relative to it, and others as the caller spelt them.
+func search[T any](ctx context.Context, t *toolset, call *tools.Call, path string, query fs.Query,
+	find func(context.Context, sandbox.Policy, fs.Query) (fs.Found[T], error)) (_ fs.Query, found fs.Found[T], err error) {
+	policy := t.policies.Resolve(call.Agent)
+	query.MaxBytes = t.RawOutputMaxBytes
+	if query.Root, err = fs.Locate(t.files, call.Agent, policy, cmp.Or(path, ".")); err != nil {
+		return query, found, fs.SearchFailed.Errorf("%w", err)
+	}
+	query.Label = query.Root.Path
+	if inside, err := filepath.Rel(fs.Cwd(call.Agent, policy), query.Label); err == nil && filepath.IsLocal(inside) {
+		query.Label = inside
+	} else if plain, _ := fs.Locate(t.files, call.Agent, policy, filepath.Clean(path)); plain.Key == query.Root.Key {
+		query.Label = filepath.Clean(path)
+	}
+	limited, cancel := context.WithTimeout(ctx, time.Duration(t.TimeoutMs)*time.Millisecond)
+	defer cancel()
+	switch found, err = find(limited, policy, query); {
+	case err == nil, errors.Is(err, fs.InvalidPattern), errors.Is(err, fs.SearchOverflow), errors.Is(err, fs.SandboxDenied):
+	case ctx.Err() != nil:
+		err = fs.SearchAborted.Errorf("the search was cancelled")
+	case limited.Err() != nil:
+		err = fs.SearchAborted.Errorf("the search was stopped after %d ms: narrow the path or the pattern", t.TimeoutMs)
+	default:
+		err = fs.SuggestLookAlikes(ctx, t.files, policy, fs.Cwd(call.Agent, policy), query.Root, err)
+		err = fs.SearchFailed.Errorf("cannot search %w", err)
+	}
+	return query, found, err
+}
+
+// save keeps the whole of a capped result and says where. A program that called
+// the tool has the whole value already.
+func (t *toolset) save(call *tools.Call, whole func() string) string {
+	if call.Parent != nil {
+		return ""
+	}
+	if store, ok := spill.Key.Get(t.c); ok && call.Agent != nil {
+		if directions, err := spill.Save(store, call.Agent, call.Name+"-results.txt", whole()+"\n"); err == nil {
+			return " " + directions
+		}
+	}
+	return " The full result could not be saved: narrow the search to see the rest."
+}
+
+// Ignored is the argument that asks for what git ignores.
+type Ignored struct {
+	IncludeIgnored bool `json:"include_ignored,omitzero" doc:"Also look at files that git ignores."`
+}
+
+// ignoredNote follows an empty result.
+func ignoredNote(ignored bool) string {
+	if !ignored {
+		return ""
+	}
+	return "\n\n(Files that git ignores were left out. Set include_ignored to look at them too.)"
+}
+
+func skippedNote(skipped []string) string {
+	const shown = 5
+	if len(skipped) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("\n\n(%d could not be searched in full. %s)", len(skipped), strings.Join(skipped[:min(shown, len(skipped))], "; "))
+}

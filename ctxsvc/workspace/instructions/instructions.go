@@ -1,0 +1,191 @@
+// Package instructions shows agents the AGENTS.md and CLAUDE.md files of the
+// directories that they work in.
+package instructions
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/agent/peragent"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+// name is also the kind of its messages' source.
+const name = "agent-instructions"
+
+type config struct {
+	MaxBytes        int      `json:"maxBytes" doc:"the bytes of one message; 0 or less turns instructions off"`
+	MaxSourceBytes  int64    `json:"maxSourceBytes,omitzero" min:"1" doc:"larger files are ignored"`
+	RootMarkers     []string `json:"projectRootMarkers,omitzero" doc:"what marks the top of a project"`
+	Candidates      []string `json:"instructionFileCandidates,omitzero" doc:"the files that are read in each directory"`
+	LocalCandidates []string `json:"localInstructionFileCandidates,omitzero" doc:"those that are read after them, and usually not committed"`
+	Home            string   `json:"dshHome,omitzero" doc:"where the user's own AGENTS.md is"`
+}
+
+type loader struct {
+	config
+	c        *cordis.Context
+	files    fs.FS
+	policies sandbox.Policies
+	agents   peragent.State[view]
+	cache    sync.Map // path to *source, for all agents
+}
+
+// view is what one agent knows.
+type view struct {
+	cursor   peragent.Cursor
+	shown    map[string]change // by absolute path, as the surface has it
+	baseline []string          // the directories from the project's root to the cwd
+	loaded   map[string]bool   // the directories that have had instructions
+	reached  map[string]bool   // the directories that tools went into since the last check
+	due      bool
+	awaited  string // the id of our last message, until it is on the surface
+}
+
+// Plugin adds instructions to the steps that need them.
+func Plugin() plugin.Definition {
+	defaults := config{
+		MaxBytes: 64 << 10, MaxSourceBytes: 1 << 20, RootMarkers: []string{".git"},
+		Candidates: []string{"AGENTS.md", "CLAUDE.md"}, LocalCandidates: []string{"AGENTS.local.md", "CLAUDE.local.md"},
+	}
+	return plugin.Define(name, defaults, func(c *cordis.Context, config config) error {
+		if config.MaxBytes <= 0 {
+			return nil
+		}
+		info := launch.Key.Use(c)
+		config.Home = fs.Abs(info.Cwd, cmp.Or(config.Home, info.Home))
+		l := &loader{config: config, c: c, files: fs.Key.Use(c), policies: sandbox.PolicyKey.Use(c)}
+		return errors.Join(l.agents.Attach(c), fs.Observed.On(c, l.touch), peragent.KeepInView(c, l.enter))
+	}, launch.Key, fs.Key, sandbox.PolicyKey)
+}
+
+func (l *loader) lock(a *agent.Agent) (*view, func()) {
+	v, unlock := l.agents.Lock(a)
+	if v.shown == nil {
+		v.shown, v.loaded, v.reached = map[string]change{}, map[string]bool{}, map[string]bool{}
+		if a.Cwd() != "" {
+			v.baseline = []string{fs.ProjectRoot(l.files, a.Cwd(), l.RootMarkers...)}
+			v.baseline = append(v.baseline, between(v.baseline[0], a.Cwd())...)
+		}
+	}
+	return v, unlock
+}
+
+// between lists dir and its ancestors, as far as they lie below top.
+func between(top, dir string) (dirs []string) {
+	for ; len(dir) > len(top) && sandbox.Within(dir, top); dir = filepath.Dir(dir) {
+		dirs = append(dirs, dir)
+	}
+	return dirs
+}
+
+func (l *loader) touch(o fs.Observation) error {
+	if o.Agent == nil || o.Agent.Cwd() == "" || o.Version == "" {
+		return nil
+	}
+	v, unlock := l.lock(o.Agent)
+	defer unlock()
+	v.due = true
+	for _, dir := range between(o.Agent.Cwd(), filepath.Dir(o.Path)) {
+		v.reached[dir] = true
+	}
+	return nil
+}
+
+func (l *loader) enter(step agent.Step, entry *agent.Entry) {
+	v, unlock := l.lock(step.Agent)
+	defer unlock()
+	v.catchUp(step.Agent)
+	if !v.due && v.awaited == "" {
+		return
+	}
+	v.due, v.awaited = false, ""
+	message := compose(l.differences(step.Agent, v), l.MaxBytes)
+	if message == nil {
+		return
+	}
+	v.awaited = message.ID
+	at := len(entry.Messages) // just after the step's input
+	for at > 0 && !slices.Contains(step.Input, entry.Messages[at-1]) {
+		at--
+	}
+	entry.Messages = slices.Concat(entry.Messages[:at], []*llm.Message{message}, entry.Messages[at:])
+}
+
+// catchUp learns from the surface what the model has been shown, so that nothing
+// special is needed for a resume, a fork, a compaction or a rejected step.
+func (v *view) catchUp(a *agent.Agent) {
+	fresh, restarted := v.cursor.Advance(a)
+	if restarted {
+		v.due = true
+		clear(v.shown)
+	}
+	for _, m := range fresh {
+		if m.ID == v.awaited {
+			v.awaited = ""
+		}
+		for _, c := range changesOf(m) {
+			path := fs.Abs(a.Cwd(), c.Path)
+			if c.Action == remove {
+				delete(v.shown, path)
+				continue
+			}
+			v.shown[path] = c
+			if c.Scope != userScope {
+				v.loaded[filepath.Dir(path)] = true
+			}
+		}
+	}
+}
+
+// differences compares the files with what was shown, broadest first.
+func (l *loader) differences(a *agent.Agent, v *view) (changes []change) {
+	dirs := slices.Concat(v.baseline, slices.Collect(maps.Keys(v.loaded)), slices.Collect(maps.Keys(v.reached)))
+	slices.Sort(dirs)
+	clear(v.reached)
+	usersOwn := filepath.Join(l.Home, "AGENTS.md")
+	compare := func(path string, now *source) {
+		before, shown := v.shown[path]
+		if now.failed || now.digest == before.Digest {
+			return
+		}
+		c := change{Action: set, Scope: userScope, Path: path, Digest: now.digest, content: now.content}
+		if now.digest == "" {
+			c.Action = remove
+		} else if shown {
+			c.Action = replace
+		}
+		if relative, err := filepath.Rel(a.Cwd(), path); err == nil && path != usersOwn {
+			c.Path, c.Scope = relative, filepath.Dir(relative)
+			v.loaded[filepath.Dir(path)] = true
+		}
+		changes = append(changes, c)
+	}
+	compare(usersOwn, l.read(a, usersOwn))
+	names := slices.Concat(l.Candidates, l.LocalCandidates)
+	for _, dir := range slices.Compact(dirs) {
+		var digests []string
+		for _, name := range names {
+			path := filepath.Join(dir, name)
+			now := l.read(a, path)
+			if now.digest != "" && slices.Contains(digests, now.digest) {
+				now = new(source)
+			}
+			digests = append(digests, now.digest)
+			if path != usersOwn {
+				compare(path, now)
+			}
+		}
+	}
+	return changes
+}

@@ -1,0 +1,42 @@
+package instructions
+
+import (
+	"crypto/sha1"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
+)
+
+// source is one version of a file. The zero value stands for none.
+type source struct {
+	version         fs.Version
+	content, digest string
+	failed          bool // what the file holds is unknown
+}
+
+// read costs one stat unless the file has changed.
+func (l *loader) read(a *agent.Agent, path string) *source {
+	info, err := l.files.Stat(path)
+	if err != nil || info.IsDir {
+		return &source{failed: err != nil && !errors.Is(err, fs.NotFound) && !errors.Is(err, fs.NotDirectory)}
+	}
+	cached, _ := l.cache.Load(path)
+	last, known := cached.(*source)
+	known = known && last.version == info.Version
+	if known && !last.failed {
+		return last
+	}
+	content, err := fs.ReadUnasked(l.files, l.policies.Resolve(a), path, l.MaxSourceBytes)
+	if err != nil && !known {
+		l.c.Logger().Warn("a file of instructions is left out", "error", err)
+	}
+	now := &source{version: info.Version, content: strings.TrimSpace(content), failed: err != nil && !errors.Is(err, fs.TooLarge)}
+	if now.content != "" && err == nil {
+		now.digest = fmt.Sprintf("%x", sha1.Sum([]byte(now.content)))
+	}
+	l.cache.Store(path, now)
+	return now
+}

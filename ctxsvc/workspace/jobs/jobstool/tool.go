@@ -1,0 +1,132 @@
+// Package jobstool gives models the tools that control background jobs, and tells
+// them when one ends.
+package jobstool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/prompt"
+	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs"
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+const guidance = "You get a message when a background job ends, so do not poll it or sleep: go on with other work. " +
+	"When you cannot continue without its result, call job_output with wait. " +
+	"Before you give your final answer, read the output of each job that matters, and stop with job_kill those that no longer do."
+
+const maxLabel = 200
+
+type config struct {
+	WaitTimeoutMs       int    `json:"waitTimeoutMs,omitzero" min:"1" doc:"milliseconds that job_output waits by default"`
+	MaxWaitTimeoutMs    int    `json:"maxWaitTimeoutMs,omitzero" min:"1" doc:"the most milliseconds that a model can ask it to wait"`
+	CompletionDelivery  string `json:"completionDelivery,omitzero" enum:"wakeup,quiet" doc:"whether the end of a job starts a turn of an idle owner"`
+	MaxConsecutiveWakes int    `json:"maxConsecutiveWakes,omitzero" min:"0" doc:"how many turns jobs may start between two messages from a person"`
+}
+
+type controls struct {
+	config
+	jobs jobs.Service
+}
+
+// Plugin registers job_output, job_list and job_kill.
+func Plugin() plugin.Definition {
+	defaults := config{WaitTimeoutMs: 30_000, MaxWaitTimeoutMs: 600_000, CompletionDelivery: "wakeup", MaxConsecutiveWakes: 3}
+	return plugin.Define("tool-jobs", defaults, func(c *cordis.Context, config config) error {
+		t, n := &controls{config, jobs.Key.Use(c)}, &notices{config: config}
+		return errors.Join(
+			tools.Key.Use(c).Register(c,
+				tools.Define(tools.Tool{Name: "job_output", ReadOnly: true, Description: "Read a background job's output and status. " +
+					"A command gives what it has printed since you last read it; other jobs give their result once they have ended."}, t.output, renderOutput),
+				tools.Define(tools.Tool{Name: "job_list", ReadOnly: true, Description: "List your background jobs, running and finished."}, t.list, renderList),
+				tools.Define(tools.Tool{Name: "job_kill", Description: "Ask a background job to stop. This returns at once; the job is stopping until its work has ended."}, t.kill, renderKill),
+			),
+			prompt.Key.Use(c).Section(c, prompt.Section{Name: "tool:jobs", Order: 106, Text: guidance}),
+			n.listen(c),
+			t.jobs.Attach(c, n.notify),
+		)
+	}, tools.Key, prompt.Key, jobs.Key)
+}
+
+type outputArgs struct {
+	JobID     string   `json:"job_id" doc:"The id that you got when the job started."`
+	Wait      bool     `json:"wait,omitzero" doc:"First wait for the job to end. If the time runs out, it goes on running."`
+	TimeoutMs *float64 `json:"timeout_ms,omitzero" doc:"The longest to wait, in milliseconds. It has a default and a cap."`
+}
+
+type output struct {
+	Text string   `json:"text"`
+	Job  jobs.Job `json:"job"`
+}
+
+func (t *controls) output(ctx context.Context, call *tools.Call, args outputArgs) (output, error) {
+	if args.Wait {
+		limit := *cmp.Or(args.TimeoutMs, new(float64(t.WaitTimeoutMs)))
+		if limit <= 0 {
+			return output{}, tools.InvalidArgs.Errorf("invalid timeout_ms: it must be positive, not %v", limit)
+		}
+		waiting, cancel := context.WithTimeout(ctx, time.Duration(min(limit, float64(t.MaxWaitTimeoutMs)))*time.Millisecond)
+		defer cancel()
+		// A cancelled call must not take output that nobody will see.
+		if _, err := t.jobs.Wait(waiting, call.Agent, args.JobID); err != nil || ctx.Err() != nil {
+			return output{}, cmp.Or(err, ctx.Err())
+		}
+	}
+	printed, job, err := t.jobs.Read(call.Agent, args.JobID)
+	return output{printed, job}, err
+}
+
+func renderOutput(_ outputArgs, o output) string {
+	return strings.TrimSuffix(cmp.Or(o.Text, "(no new output)"), "\n") + "\n" + status(o.Job)
+}
+
+func status(job jobs.Job) string {
+	if job.Detail == "" {
+		return fmt.Sprintf("[status: %s]", job.Status)
+	}
+	return fmt.Sprintf("[status: %s, %s]", job.Status, text.Line(job.Detail, 2000))
+}
+
+func (t *controls) list(_ context.Context, call *tools.Call, _ struct{}) ([]jobs.Job, error) {
+	return t.jobs.List(call.Agent), nil
+}
+
+func renderList(_ struct{}, list []jobs.Job) string {
+	var lines []string
+	for _, job := range list {
+		lines = append(lines, fmt.Sprintf("%s [%s] %s — %s", job.ID, job.Kind, job.Status, text.Line(job.Label, maxLabel)))
+	}
+	return cmp.Or(strings.Join(lines, "\n"), "(no background jobs)")
+}
+
+type killArgs struct {
+	JobID  string `json:"job_id" doc:"The id that you got when the job started."`
+	Reason string `json:"reason,omitzero" doc:"Why, in a few words."`
+}
+
+type killed struct {
+	Outcome string   `json:"outcome" enum:"cancellation-requested,already-finished"`
+	Job     jobs.Job `json:"job"`
+}
+
+func (t *controls) kill(_ context.Context, call *tools.Call, args killArgs) (killed, error) {
+	job, err := t.jobs.Kill(call.Agent, args.JobID, args.Reason)
+	if job.Status.Final() {
+		return killed{"already-finished", job}, err
+	}
+	return killed{"cancellation-requested", job}, err
+}
+
+func renderKill(_ killArgs, k killed) string {
+	if k.Job.Status.Final() {
+		return fmt.Sprintf("job %s had already finished %s", k.Job.ID, status(k.Job))
+	}
+	return "requested cancellation of job " + k.Job.ID
+}

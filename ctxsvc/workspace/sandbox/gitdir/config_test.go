@@ -1,0 +1,40 @@
+package gitdir_test
+
+import (
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
+)
+
+func TestConfigIsReadAsGitReadsIt(t *testing.T) {
+	pieces := []string{"\n", "\n", "\r\n", "[core]", `[A "b\"]"]`, "[a.B]", "k = v", "\nKey-1=", " ", `""`, `";"`, "\\\n", `\n`, "#", "x"}
+	random, path := rand.New(rand.NewPCG(1, 2)), filepath.Join(t.TempDir(), "config")
+	for range 200 {
+		text := "\uFEFF[s]\nfirst="
+		for range random.IntN(10) {
+			text += pieces[random.IntN(len(pieces))]
+		}
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		listed, gitErr := exec.Command("git", "config", "-z", "-l", "-f", path).Output()
+		entries, err := gitdir.ParseConfig(text)
+		if gitErr != nil {
+			continue
+		}
+		require.NoError(t, err, "%q", text)
+		want := strings.Split(strings.TrimSuffix(string(listed), "\x00"), "\x00")
+		require.Len(t, entries, len(want), "%q", text)
+		for i, entry := range entries {
+			if !strings.Contains(want[i], "\n") {
+				want[i] += "\ntrue"
+			}
+			require.Equal(t, want[i], entry.Key()+"\n"+entry.Value, "%q", text)
+		}
+	}
+}

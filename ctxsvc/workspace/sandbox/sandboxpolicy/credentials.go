@@ -1,0 +1,152 @@
+package sandboxpolicy
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
+)
+
+// credentialStores are where other programs keep keys, tokens and cookies. See
+// [service.expand] for the notation.
+const credentialStores = `
+	.ssh .gnupg $GNUPGHOME .netrc $NETRC .authinfo .git-credentials config:git/credentials
+	.aws $AWS_SHARED_CREDENTIALS_FILE $AWS_WEB_IDENTITY_TOKEN_FILE config:gcloud $CLOUDSDK_CONFIG .gsutil .boto .s3cfg
+	$GOOGLE_APPLICATION_CREDENTIALS .azure $AZURE_CONFIG_DIR .oci config:doctl config:hcloud .fly config:rclone
+	.kube $KUBECONFIG .docker/config.json $DOCKER_CONFIG/config.json .dockercfg config:containers/auth.json
+	$XDG_RUNTIME_DIR/containers/auth.json $REGISTRY_AUTH_FILE config:helm/registry config:helm/repositories.yaml
+	.vault-token .terraformrc .terraform.d/credentials.tfrc.json .pulumi/credentials.json config:sops/age
+	config:gh $GH_CONFIG_DIR config:hub config:glab-cli config:netlify data:com.vercel.cli config:.wrangler
+	.pgpass $PGPASSFILE .pg_service.conf .my.cnf .mylogin.cnf .databrickscfg
+	.password-store $PASSWORD_STORE_DIR data:keyrings data:kwalletd data:gopass data:python_keyring .pki
+	config:op config:1Password config:Bitwarden config:Bitwarden+CLI Library/Keychains
+	.cargo/credentials .cargo/credentials.toml $CARGO_HOME/credentials $CARGO_HOME/credentials.toml
+	.pypirc config:pypoetry/auth.toml data:uv/credentials .gem/credentials data:gem/credentials
+	.composer/auth.json config:composer/auth.json .m2/settings-security.xml
+	.cache/huggingface/token .cache/huggingface/stored_tokens .huggingface/token $HF_HOME/token .kaggle
+	.codex/auth.json $CODEX_HOME/auth.json .claude/.credentials.json $CLAUDE_CONFIG_DIR/.credentials.json .claude.json
+	.gemini/oauth_creds.json .gemini/.env .qwen/oauth_creds.json config:github-copilot data:opencode/auth.json
+	.dsh/.credentials.yaml .dsh/.env .dsh/secrets
+	.mozilla snap/chromium snap/firefox .var/app/org.mozilla.firefox .var/app/org.chromium.Chromium
+	.var/app/com.google.Chrome config:chromium config:google-chrome config:microsoft-edge config:BraveSoftware
+	config:mozilla Library/Safari Library/Cookies Library/Containers/com.apple.Safari
+	Library/Application+Support/Chromium Library/Application+Support/Google/Chrome Library/Application+Support/Firefox
+	Library/Application+Support/Microsoft+Edge Library/Application+Support/BraveSoftware`
+
+// mixedFile names a registry, which builds need, and may hold a password too. If it does,
+// it is hidden, and commands get a copy without the password.
+type mixedFile struct {
+	path string
+	// variable leads a tool to the copy, if that cannot be put in the file's place.
+	variable, prefix string
+}
+
+func (s *service) mixedFiles() (files []mixedFile) {
+	add := func(list, variable, prefix string) {
+		for _, path := range s.expand(list) {
+			files = append(files, mixedFile{path, variable, prefix})
+		}
+	}
+	add(".npmrc", "NPM_CONFIG_USERCONFIG", "")
+	add("$NPM_CONFIG_USERCONFIG", "NPM_CONFIG_USERCONFIG", "")
+	add(".pip/pip.conf config:pip/pip.conf", "PIP_CONFIG_FILE", "")
+	add("$PIP_CONFIG_FILE", "PIP_CONFIG_FILE", "")
+	add("config:uv/uv.toml", "UV_CONFIG_FILE", "")
+	add(".m2/settings.xml", "MAVEN_ARGS", strings.TrimLeft(s.info.Env.Get("MAVEN_ARGS")+" --settings=", " "))
+	return files
+}
+
+// secrets matches npm's tokens, Maven's passwords and headers, and the user of an address.
+// A reference to a variable is no secret.
+func secrets() *regexp.Regexp {
+	return regexp.MustCompile(`(?im)^.*\b(?:_authToken|_auth|_password|key)"?\s*=[ \t]*"?[^$\s"].*$` +
+		`|<(?:password|passphrase)>\s*[^$\s](?s:.*?)</(?:password|passphrase)>|<httpHeaders>(?s:.*?)</httpHeaders>` +
+		`|(://)[^/\s$<>"']+@`)
+}
+
+// hideCredentials hides the stores that exist now, but for what the user has opened.
+func (s *service) hideCredentials(v *survey, policy *sandbox.Policy, readable []string) {
+	u := s.user()
+	hide := func(path string) (target string, ok bool) {
+		target, _ = v.follow(path)
+		// A file that a variable names in a project is the project's own, like its .env.
+		isProjects := target == path && sandbox.Within(path, policy.Projects...) && !u.holdsHome(*policy, path)
+		if isProjects || holdsAny(target, policy.Writable) || sandbox.Within(target, readable...) ||
+			sandbox.Within(target, v.hidden...) || sandbox.Within(target, "/dev", "/proc") || !exists(target) {
+			return "", false
+		}
+		v.hidden, policy.Credentials = append(v.hidden, target), append(policy.Credentials, target)
+		return target, true
+	}
+	for _, path := range u.stores {
+		if !exists(path) {
+			continue
+		}
+		if dir, ok := hide(path); ok {
+			for _, link := range linkedSecrets(dir) {
+				hide(link)
+			}
+		}
+	}
+	for _, file := range u.mixed {
+		content, err := gitdir.ReadFile(file.path, gitdir.MaxFileBytes)
+		if err != nil || !s.secrets().Match(content) {
+			continue
+		}
+		if target, ok := hide(file.path); ok {
+			// Without a copy the file is still hidden.
+			if copied, err := s.publish(file.path, s.secrets().ReplaceAll(content, []byte("$1"))); err == nil {
+				policy.Substitutes = append(policy.Substitutes, sandbox.Substitute{
+					Path: target, Copy: copied, Variable: file.variable, Value: file.prefix + copied,
+				})
+			}
+		}
+	}
+	for _, path := range readable {
+		if sandbox.Within(path, policy.Credentials...) {
+			v.readable = append(v.readable, path)
+		}
+	}
+}
+
+// linkedSecrets lists the links in a store, as a dotfiles manager makes them, but for the public files.
+func linkedSecrets(dir string) (links []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		name := entry.Name()
+		isPublic := slices.Contains([]string{".pub", ".conf", ".d"}, filepath.Ext(name)) ||
+			slices.Contains([]string{"known_hosts", "authorized_keys"}, name) ||
+			name == "config" && filepath.Base(dir) != ".kube"
+		if entry.Type() == fs.ModeSymlink && !isPublic {
+			links = append(links, filepath.Join(dir, name))
+		}
+	}
+	return links
+}
+
+// publish saves a file where commands can read it and cannot change it.
+func (s *service) publish(original string, content []byte) (string, error) {
+	sum := sha256.Sum256(content)
+	path := s.info.HomePath("cache", "redacted", fmt.Sprintf("%x-%s", sum[:8], filepath.Base(original)))
+	if exists(path) {
+		return path, nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
+	}
+	return path, renameio.WriteFile(path, content, 0o600)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

@@ -1,0 +1,180 @@
+// Package bash runs each command with bash -c, in the sandbox or without one.
+package bash
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+type config struct {
+	Cwd            string `json:"cwd,omitzero" doc:"where a command runs if its caller names no directory"`
+	TimeoutMs      int64  `json:"timeoutMs,omitzero" min:"1" doc:"milliseconds that a command may run by default"`
+	MaxTimeoutMs   int64  `json:"maxTimeoutMs,omitzero" min:"1" doc:"the most milliseconds that a model can ask for"`
+	MaxOutputBytes int    `json:"maxOutputBytes,omitzero" min:"1" doc:"the bytes kept of each stream, half from either end"`
+	MaxSpillBytes  int64  `json:"maxSpillBytes,omitzero" min:"1" doc:"the longest output, in bytes, that is also saved whole"`
+	GraceMs        int64  `json:"graceMs,omitzero" min:"1" doc:"milliseconds between SIGTERM and SIGKILL"`
+}
+
+func defaults() config {
+	return config{TimeoutMs: 120_000, MaxTimeoutMs: 600_000, MaxOutputBytes: 64_000, MaxSpillBytes: 64 << 20, GraceMs: 3000}
+}
+
+type service struct {
+	config
+	c        *cordis.Context
+	programs subprocess.Service
+	sandbox  sandbox.Service // nil if commands are not confined
+	spills   spills
+}
+
+// SandboxPlugin provides a [shell.Key] that holds commands to their policy.
+func SandboxPlugin() plugin.Definition {
+	return plugin.Define("bash-sandbox", defaults(), func(c *cordis.Context, config config) error {
+		return provide(c, &service{config: config, sandbox: sandbox.Key.Use(c)})
+	}, subprocess.Key, sandbox.Key, sandbox.PolicyKey)
+}
+
+// LocalPlugin provides a [shell.Key] that confines nothing.
+func LocalPlugin() plugin.Definition {
+	return plugin.Define("bash-local", defaults(), func(c *cordis.Context, config config) error {
+		return provide(c, &service{config: config})
+	}, subprocess.Key)
+}
+
+func provide(c *cordis.Context, s *service) error {
+	s.c, s.programs = c, subprocess.Key.Use(c)
+	return errors.Join(c.Defer("spill files", s.spills.close), shell.Key.Provide(c, s))
+}
+
+func (s *service) Confines() bool { return s.sandbox != nil }
+
+func (s *service) Run(caller context.Context, request shell.Request) (shell.Result, error) {
+	timeout := min(cmp.Or(request.Timeout, time.Duration(s.TimeoutMs)*time.Millisecond), time.Duration(s.MaxTimeoutMs)*time.Millisecond)
+	ctx, cancel := context.WithCancelCause(caller)
+	defer cancel(nil)
+	p, err := s.Start(ctx, request)
+	if err != nil {
+		return shell.Result{}, err
+	}
+	expired := errors.New("the command timed out")
+	defer time.AfterFunc(timeout, func() { cancel(expired) }).Stop()
+	result, err := p.Wait()
+	if result.Aborted && errors.Is(context.Cause(ctx), expired) {
+		result.Aborted, result.TimedOut = false, true
+	}
+	result.TimeoutMs = timeout.Milliseconds()
+	result.Stdout, result.Stderr = p.Read()
+	if result.Sandbox.RunnerFailed {
+		err = sandbox.Unavailable.Errorf("the %s sandbox is unavailable, because its runner failed: %s", result.Sandbox.Mode, text.Line(result.Stderr.Text, 500))
+	}
+	return result, err
+}
+
+func (s *service) Start(ctx context.Context, request shell.Request) (shell.Process, error) {
+	var cacheEnv map[string]string
+	if caches, ok := shell.CachesKey.Get(s.c); ok && s.Confines() {
+		request.Policy, cacheEnv = caches.Prepare(request.Command, request.Policy)
+	}
+	confinement, watch, err := s.confine([]string{"bash", "-c", "--", request.Command}, request.Policy)
+	if err != nil {
+		return nil, err
+	}
+	defer confinement.Close()
+	p := &process{command: request.Command, confinement: confinement, watch: watch, output: s.capture(ctx, request)}
+	p.stderr.Limit = 4096
+	if s.Confines() && request.Policy.Confined() {
+		// A push to a repository that cannot be written does not give the system's reason.
+		signatures := append([]string{"unable to create temporary object directory"}, confinement.Denials...)
+		p.outDenials.signatures, p.errDenials.signatures = signatures, signatures
+	}
+	if s.Confines() {
+		p.mode = request.Policy.Mode
+	}
+	spec := subprocess.Spec{
+		Argv:      confinement.Argv,
+		Isolation: confinement.Isolation,
+		Dir:       cmp.Or(request.Dir, s.Cwd),
+		Env:       shell.Unattended(),
+		Stdout:    io.MultiWriter(p.output.Stdout(), &p.outDenials),
+		Stderr:    io.MultiWriter(p.output.Stderr(), &p.errDenials, &p.stderr),
+		Grace:     time.Duration(s.GraceMs) * time.Millisecond,
+	}
+	maps.Copy(spec.Env, confinement.Env)
+	maps.Copy(spec.Env, request.Env)
+	maps.Copy(spec.Env, cacheEnv)
+	if request.Stdin != "" {
+		spec.Stdin = strings.NewReader(request.Stdin)
+	}
+	p.wait, err = s.programs.Spawn(ctx, spec)
+	if err == nil {
+		return p, nil
+	}
+	watch.End()
+	if runner := spec.Argv[0]; errors.Is(err, subprocess.IsolationFailed) || runner != "bash" && s.missing(runner) {
+		return nil, sandbox.NotRun(p.mode, err)
+	}
+	return nil, err
+}
+
+func (s *service) confine(argv []string, policy sandbox.Policy) (sandbox.Confinement, sandbox.Watch, error) {
+	if !s.Confines() {
+		policy.Mode = sandbox.FullAccess
+	}
+	if !policy.Confined() {
+		return sandbox.Confinement{Argv: argv}, policy.Watch(), nil
+	}
+	return policy.Confine(s.sandbox, argv)
+}
+
+func (s *service) missing(program string) bool {
+	_, err := s.programs.LookPath(program)
+	return err != nil
+}
+
+type process struct {
+	mode                   sandbox.Mode
+	confinement            sandbox.Confinement
+	watch                  sandbox.Watch
+	command                string
+	output                 *subprocess.Capture
+	stderr                 subprocess.Tail // where a runner says that it failed
+	outDenials, errDenials denialLines
+	wait                   subprocess.Wait
+}
+
+func (p *process) Read() (stdout, stderr subprocess.Output) { return p.output.Take() }
+
+func (p *process) Wait() (shell.Result, error) {
+	exit, err := p.wait()
+	p.output.Close()
+	result := shell.Result{
+		ExitCode: &exit.Code, Aborted: exit.Terminated, Lingered: exit.Lingered,
+		Sandbox: shell.Sandbox{Mode: p.mode, Enforcement: p.confinement.Enforcement, Undone: p.watch.End()},
+	}
+	if exit.Signal != "" {
+		result.ExitCode, result.Signal = nil, &exit.Signal
+	}
+	if exit.Code > 0 {
+		stderr := strings.ToLower(p.stderr.String())
+		printed := func(signature string) bool { return strings.Contains(stderr, strings.ToLower(signature)) }
+		result.Sandbox.RunnerFailed = slices.ContainsFunc(p.confinement.RunnerFailures, printed)
+	}
+	result.Sandbox.Denied = !result.Sandbox.RunnerFailed && denied(p.command, exit.Code > 0, &p.outDenials, &p.errDenials)
+	network := denialLines{signatures: p.confinement.NetworkDenials}
+	result.Sandbox.NetworkDenied = result.Sandbox.Denied &&
+		slices.ContainsFunc(slices.Concat(p.outDenials.found, p.errDenials.found), network.hasSignature)
+	return result, err
+}

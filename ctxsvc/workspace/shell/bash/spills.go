@@ -1,0 +1,88 @@
+package bash
+
+import (
+	"context"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/spill"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
+)
+
+// maxSpilledBytes bounds the disk that a long run can fill. The oldest files go first.
+const maxSpilledBytes = 4 << 30
+
+// capture keeps the ends of a command's output. Long output is also saved whole, among the
+// results of the agent that ctx acts for, or else in the temporary directory.
+func (s *service) capture(ctx context.Context, request shell.Request) *subprocess.Capture {
+	store, _ := spill.Key.Get(s.c)
+	return &subprocess.Capture{
+		Limit:       s.MaxOutputBytes,
+		SharedLimit: request.MaxOutputBytes,
+		SpillLimit:  s.MaxSpillBytes,
+		Spill:       func() (*os.File, error) { return s.spills.create(store, agent.From(ctx)) },
+	}
+}
+
+// spills are the files that hold output too long to show.
+type spills struct {
+	mu        sync.Mutex
+	paths     []string
+	temporary []string // those of no session, which go when the plugin does
+	closed    bool
+}
+
+// create takes a store and an agent that may be nil.
+func (s *spills) create(store spill.Store, a *agent.Agent) (file *os.File, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, os.ErrClosed
+	}
+	s.makeRoom()
+	stored := store != nil && a != nil
+	if stored {
+		file, err = store.Create(a, "output.log")
+	} else {
+		file, err = os.CreateTemp("", "dsh-*-output.log")
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.paths = append(s.paths, file.Name())
+	if !stored {
+		s.temporary = append(s.temporary, file.Name())
+	}
+	return file, nil
+}
+
+func (s *spills) makeRoom() {
+	var size int64
+	for i, path := range slices.Backward(s.paths) {
+		if info, err := os.Stat(path); err == nil {
+			size += info.Size()
+		}
+		if size > maxSpilledBytes {
+			removeAll(s.paths[:i+1])
+			s.paths = s.paths[i+1:]
+			return
+		}
+	}
+}
+
+func (s *spills) close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	removeAll(s.temporary)
+	s.closed = true
+	return nil
+}
+
+func removeAll(paths []string) {
+	for _, path := range paths {
+		os.Remove(path)
+	}
+}

@@ -1,0 +1,91 @@
+// Package shell defines how command lines are run, each in a fresh shell.
+package shell
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
+	"github.com/dsh-go/dsh/runtime/cordis"
+)
+
+// Key is the service.
+const Key cordis.Key[Service] = "shell"
+
+// Service runs commands. An error means that one could not be run or followed:
+// exits, timeouts and kills are results.
+type Service interface {
+	// Confines reports whether requests are held to their policy.
+	Confines() bool
+	// Run waits for a command, which is killed at its timeout or when ctx ends.
+	Run(ctx context.Context, request Request) (Result, error)
+	// Start begins a command that has no timeout. It is killed when ctx ends.
+	Start(ctx context.Context, request Request) (Process, error)
+}
+
+// CachesKey is the optional service that gives confined commands caches to write.
+const CachesKey cordis.Key[Caches] = "shellCaches"
+
+// Caches stands in for the user's own caches, which a confined command may only read.
+type Caches interface {
+	// Prepare returns the policy with its workspace's caches made writable, and the
+	// variables that point tools at them. It changes only a workspace-write policy.
+	Prepare(command string, policy sandbox.Policy) (sandbox.Policy, map[string]string)
+}
+
+// Request is a command to run.
+type Request struct {
+	Command string
+	Dir     string
+	Timeout time.Duration // zero for the default; cut to the provider's maximum
+	Stdin   string
+	Env     map[string]string
+	Policy  sandbox.Policy
+	// MaxOutputBytes, if not zero, bounds the two streams together.
+	MaxOutputBytes int
+}
+
+// Process is a command that has been started.
+type Process interface {
+	// Read returns the output since it was last called.
+	Read() (stdout, stderr subprocess.Output)
+	// Wait returns how the command ended, and leaves the output to Read.
+	Wait() (Result, error)
+}
+
+// Result is how a command ended, and what it printed.
+type Result struct {
+	ExitCode  *int              `json:"exitCode"` // nil after a signal
+	Signal    *string           `json:"signal"`
+	TimedOut  bool              `json:"timedOut"`
+	Aborted   bool              `json:"aborted"`
+	Lingered  bool              `json:"lingered,omitzero"` // see [subprocess.Exit]
+	TimeoutMs int64             `json:"timeoutMs"`
+	Stdout    subprocess.Output `json:"stdout"`
+	Stderr    subprocess.Output `json:"stderr"`
+	Sandbox   Sandbox           `json:"sandbox,omitzero"`
+}
+
+// TruncationNote returns the line that says where all of some output is, or "" if none of it was cut.
+func TruncationNote(stdout, stderr subprocess.Output) string {
+	if path := cmp.Or(stdout.SpillPath, stderr.SpillPath); path != "" {
+		return "[output truncated in the middle; full output: " + path + "]"
+	}
+	if stdout.Truncated || stderr.Truncated {
+		return "[output truncated in the middle; the full output could not be kept]"
+	}
+	return ""
+}
+
+// Sandbox is how a command was confined.
+type Sandbox struct {
+	Mode         sandbox.Mode        `json:"mode"`
+	Denied       bool                `json:"denied"` // its output reads like a denial
+	Enforcement  sandbox.Enforcement `json:"enforcement,omitzero"`
+	RunnerFailed bool                `json:"runnerFailed,omitzero"`
+	Undone       []string            `json:"undone,omitzero"` // what the sandbox did about changes that would run code later
+	// NetworkDenied is set with Denied if what was refused is the network.
+	NetworkDenied bool `json:"networkDenied,omitzero"`
+}

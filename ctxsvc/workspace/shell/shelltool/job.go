@@ -1,0 +1,49 @@
+package shelltool
+
+import (
+	"context"
+	"sync"
+
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
+)
+
+// job is a command in the background.
+type job struct {
+	shell   shell.Service
+	request shell.Request
+	process shell.Process
+
+	mu     sync.Mutex
+	ending []string // the notes that follow the last output
+}
+
+func (j *job) begin(ctx context.Context) (err error) {
+	j.process, err = j.shell.Start(ctx, j.request)
+	return err
+}
+
+func (j *job) run(ctx context.Context) (string, error) {
+	result, err := j.process.Wait()
+	if err != nil {
+		return "", err
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.ending = notes(result)
+	switch {
+	case result.Aborted:
+		return detail(result), ctx.Err()
+	case result.Sandbox.RunnerFailed:
+		return "", sandbox.Unavailable.Errorf("runnerFailed: the sandbox is unavailable, so the command did not run")
+	}
+	return detail(result), nil
+}
+
+func (j *job) stream() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	text := lines(streams(j.process.Read()), j.ending...)
+	j.ending = nil
+	return text
+}

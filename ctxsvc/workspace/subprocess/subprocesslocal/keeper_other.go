@@ -1,0 +1,21 @@
+//go:build !linux
+
+package subprocesslocal
+
+import (
+	"errors"
+	"os"
+)
+
+func executable() (string, error) { return os.Executable() }
+
+// newLedger returns a placeholder, since Seatbelt itself judges sockets.
+func newLedger() (*os.File, error) { return os.Open(os.DevNull) }
+
+func becomeKeeper() error { return nil }
+
+func (request) isolate([]int, func()) error { return errors.ErrUnsupported }
+
+// descendants finds none, since orphans cannot be adopted here. Only process
+// groups are signalled.
+func descendants() []process { return nil }

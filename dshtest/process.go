@@ -1,0 +1,178 @@
+package dshtest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/dshtest/modeltest"
+	"github.com/dsh-go/dsh/internal/guestbuild"
+	"github.com/dsh-go/dsh/runtime/wasm"
+)
+
+// built remembers what this test process has brought up to date.
+var built sync.Map
+
+// build runs compile, once in each process and under a lock between them, for an
+// output in a cache that all test packages share. The go command does no work
+// when that is already current.
+func build(t testing.TB, name string, compile func(output string) error) string {
+	t.Helper()
+	key := wasm.Hash([]byte(Root(t) + os.Getenv("GOFLAGS") + name))[:16]
+	output := filepath.Join(filepath.Dir(moduleCache(t)), "built", key, filepath.Base(strings.Fields(name)[0]))
+	once, _ := built.LoadOrStore(output, sync.OnceValue(func() error {
+		lock := flock.New(output + ".lock")
+		if err := errors.Join(os.MkdirAll(filepath.Dir(output), 0o755), lock.Lock()); err != nil {
+			return err
+		}
+		defer lock.Close()
+		return compile(output)
+	}))
+	require.NoError(t, once.(func() error)())
+	return output
+}
+
+// Root returns the top directory of the checkout.
+func Root(t testing.TB) string {
+	dir, err := os.Getwd()
+	require.NoError(t, err)
+	for {
+		if _, err := os.Stat(filepath.Join(dir, "bundles", "base.yml")); err == nil {
+			return dir
+		}
+		require.NotEqual(t, dir, filepath.Dir(dir), "the test is not running in a checkout")
+		dir = filepath.Dir(dir)
+	}
+}
+
+// Binary returns the path of the real dsh program.
+func Binary(t testing.TB) string {
+	return build(t, "dsh", func(output string) error {
+		cmd := exec.Command("go", "build", "-o", output, "./cmd/dsh")
+		cmd.Dir = Root(t)
+		if printed, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("%w\n%s", err, printed)
+		}
+		return nil
+	})
+}
+
+// Guest builds the Go plugin in dir, relative to the checkout, and returns the
+// module. Each setting, such as "version=2", sets a string variable of its main package.
+func Guest(t testing.TB, dir string, settings ...string) []byte {
+	var flags []string
+	for _, setting := range settings {
+		flags = append(flags, "-X main."+setting)
+	}
+	data, err := os.ReadFile(build(t, dir+".wasm "+strings.Join(settings, " "), func(output string) error {
+		return guestbuild.Go(t.Context(), filepath.Join(Root(t), dir), output, flags...)
+	}))
+	require.NoError(t, err)
+	return data
+}
+
+// World is somewhere to run the real program: a home, a workspace and a scripted model.
+type World struct {
+	Home, Cwd string
+	Env       []string
+	Model     *modeltest.Server
+
+	auditor
+	t testing.TB
+}
+
+// NewWorld makes a world that lasts until the test ends, when its logs must pass [Audit].
+func NewWorld(t testing.TB, model modeltest.Script) *World {
+	if model == nil {
+		model = modeltest.Steps(modeltest.Say("done"))
+	}
+	w := &World{Home: directory(t, ""), Cwd: directory(t, ""), Model: modeltest.Start(t, model), t: t}
+	w.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(), "DSH_HOME=" + w.Home,
+		"DEEPSEEK_BASE_URL=" + w.Model.URL, "DEEPSEEK_API_KEY=sk-test"}
+	w.auditLater(t, w.Home, w.Model)
+	shared := moduleCache(t)
+	require.NoError(t, errors.Join(os.MkdirAll(shared, 0o700), os.Mkdir(filepath.Join(w.Home, "cache"), 0o700),
+		os.Symlink(shared, filepath.Join(w.Home, "cache", "wasm"))))
+	return w
+}
+
+// WriteFile writes a file and the directories above it.
+func WriteFile[T string | []byte](t testing.TB, path string, content T) {
+	t.Helper()
+	require.NoError(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o600)))
+}
+
+// Process is a run of the program. It is killed when the test ends.
+type Process struct {
+	*exec.Cmd
+	stdout, stderr lockedBuffer
+	wait           func() error
+}
+
+// Command prepares a run, for a test that has to change it before [World.Launch].
+func (w *World) Command(args ...string) *exec.Cmd {
+	cmd := exec.Command(Binary(w.t), args...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = w.Cwd, w.Env, Patience
+	return cmd
+}
+
+// Launch starts a command, collecting whichever of its outputs are not yet set.
+func (w *World) Launch(cmd *exec.Cmd) *Process {
+	w.t.Helper()
+	p := &Process{Cmd: cmd, wait: sync.OnceValue(cmd.Wait)}
+	if cmd.Stdout == nil {
+		cmd.Stdout = &p.stdout
+	}
+	if cmd.Stderr == nil {
+		cmd.Stderr = &p.stderr
+	}
+	// The race detector cannot see through a process that the script runs after what
+	// the test has done so far. The server's lock shows it.
+	w.Model.Requests()
+	require.NoError(w.t, cmd.Start())
+	w.t.Cleanup(func() {
+		_ = cmd.Process.Kill() // it has usually ended
+		if _ = p.wait(); w.t.Failed() {
+			w.t.Logf("%q wrote to stderr:\n%s", cmd.Args[1:], p.Errors())
+		}
+	})
+	return p
+}
+
+// Start starts the program.
+func (w *World) Start(args ...string) *Process { return w.Launch(w.Command(args...)) }
+
+// Run runs the program to its end.
+func (w *World) Run(args ...string) *Process {
+	p := w.Start(args...)
+	p.Exit()
+	return p
+}
+
+// Headless runs the headless profile to its end.
+func (w *World) Headless(args ...string) *Process {
+	return w.Run(append([]string{"--profile", "headless"}, args...)...)
+}
+
+// Exit waits for the process and returns its exit code, or -1 if a signal killed it.
+func (p *Process) Exit() int {
+	defer time.AfterFunc(Patience, func() { _ = p.Process.Signal(syscall.SIGQUIT) }).Stop()
+	_ = p.wait() // the state says it all
+	return p.ProcessState.ExitCode()
+}
+
+// Output returns what the process has written to stdout so far.
+func (p *Process) Output() string { return p.stdout.String() }
+
+// Errors returns what it has written to stderr so far.
+func (p *Process) Errors() string { return p.stderr.String() }
