@@ -51,13 +51,13 @@ func Children(a *agent.Agent) []*agent.Agent {
 func awaitChildren(ctx context.Context, a *agent.Agent) {
 	changed := wake.New()
 	watching, err := a.Context().Effect("halting", func(c *cordis.Context) error {
-		return agent.OwedChanged.On(c, func(*agent.Agent) error { changed.Send(); return nil })
+		return agent.OutstandingChanged.On(c, func(*agent.Agent) error { changed.Send(); return nil })
 	})
 	if err != nil {
 		return // it is being disposed, and its children with it
 	}
 	defer watching.Dispose()
-	for Owed(a)[agent.OwedChild] > 0 {
+	for Outstanding(a)[agent.ChildWork] > 0 {
 		select {
 		case <-changed:
 		case <-ctx.Done():
@@ -66,8 +66,8 @@ func awaitChildren(ctx context.Context, a *agent.Agent) {
 	}
 }
 
-// Owed counts the work that an agent has left in the background.
-func Owed(a *agent.Agent) (owed map[agent.Debt]int) {
-	a.Session().View(func(tx *session.Tx) { owed = a.Owed(tx) })
+// Outstanding counts the work that an agent has left in the background.
+func Outstanding(a *agent.Agent) (owed map[agent.WorkKind]int) {
+	a.Session().View(func(tx *session.Tx) { owed = a.Outstanding(tx) })
 	return owed
 }

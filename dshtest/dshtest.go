@@ -41,8 +41,8 @@ import (
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-// Patience is how long a test waits for something that should be quick.
-const Patience = 2 * time.Minute
+// Timeout is how long a test waits for something that should be quick.
+const Timeout = 2 * time.Minute
 
 // Options say what to boot beside the core: sessions on SQLite, the DeepSeek
 // adapter, tools, prompts, commands, agents with their loop, and spawned subagents.
@@ -220,7 +220,7 @@ func (tree *Tree) Ask(a *agent.Agent, text string) session.Ending {
 // Wait is [Tree.Ask] without a message.
 func (tree *Tree) Wait(a *agent.Agent) session.Ending {
 	tree.t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
 	require.NoError(tree.t, a.WhenSettled(ctx))
 	ended, _ := session.TurnEnd.Last(a.Session())
@@ -248,5 +248,5 @@ func Logged[T any](t testing.TB, s *session.Session, eventType session.Type[T]) 
 // Eventually waits for a condition.
 func Eventually(t testing.TB, condition func() bool, what string) {
 	t.Helper()
-	require.Eventually(t, condition, Patience, 5*time.Millisecond, what)
+	require.Eventually(t, condition, Timeout, 5*time.Millisecond, what)
 }

@@ -122,7 +122,7 @@ type Process struct {
 // Command prepares a run, for a test that has to change it before [World.Launch].
 func (w *World) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(Binary(w.t), args...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = w.Cwd, w.Env, Patience
+	cmd.Dir, cmd.Env, cmd.WaitDelay = w.Cwd, w.Env, Timeout
 	return cmd
 }
 
@@ -166,7 +166,7 @@ func (w *World) Headless(args ...string) *Process {
 
 // Exit waits for the process and returns its exit code, or -1 if a signal killed it.
 func (p *Process) Exit() int {
-	defer time.AfterFunc(Patience, func() { _ = p.Process.Signal(syscall.SIGQUIT) }).Stop()
+	defer time.AfterFunc(Timeout, func() { _ = p.Process.Signal(syscall.SIGQUIT) }).Stop()
 	_ = p.wait() // the state says it all
 	return p.ProcessState.ExitCode()
 }

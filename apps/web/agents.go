@@ -134,6 +134,6 @@ func (s *server) releaseIdle() {
 }
 
 func hasWork(a *agent.Agent) (busy bool) {
-	a.Session().View(func(tx *session.Tx) { busy = !a.Settled(tx) || a.Owed(tx)[agent.OwedJob] > 0 })
+	a.Session().View(func(tx *session.Tx) { busy = !a.Settled(tx) || a.Outstanding(tx)[agent.JobWork] > 0 })
 	return busy || slices.ContainsFunc(apps.Children(a), func(child *agent.Agent) bool { return child.Status() == agent.Running })
 }

@@ -161,7 +161,7 @@ func (c *client) watch(wanted object) socket {
 
 // until returns the first frame that holds text.
 func (s socket) until(text string) []byte {
-	ctx, cancel := context.WithTimeout(context.Background(), dshtest.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), dshtest.Timeout)
 	defer cancel()
 	for {
 		_, frame, err := s.Read(ctx)

@@ -86,7 +86,7 @@ func (p page) eval(script string, args ...any) string {
 func (p page) until(condition func() bool, what string) {
 	p.t.Helper()
 	if !condition() {
-		require.Eventually(p.t, condition, dshtest.Patience, 40*time.Millisecond, what)
+		require.Eventually(p.t, condition, dshtest.Timeout, 40*time.Millisecond, what)
 	}
 }
 

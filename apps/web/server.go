@@ -51,7 +51,7 @@ func (s *server) attach(c *cordis.Context, config config) error {
 		apps.Attend(c, s.approve, s.question),
 		notice(c, session.Appended, s.logged),
 		notice(c, agent.StatusChanged, func(change agent.StatusChange) { s.agentChanged(change.Agent) }),
-		notice(c, agent.OwedChanged, func(a *agent.Agent) { s.sessionChanged(a.ID()) }),
+		notice(c, agent.OutstandingChanged, func(a *agent.Agent) { s.sessionChanged(a.ID()) }),
 		notice(c, agent.Created, s.agentChanged),
 		notice(c, agent.Disposed, s.agentChanged),
 		notice(c, settings.Updated, func(string) { s.overviewChanged() }),

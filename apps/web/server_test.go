@@ -41,8 +41,8 @@ func decode(t testing.TB, data []byte) frame {
 
 func TestReconnectingMissesAndRepeatsNothing(t *testing.T) {
 	const steps = 30
-	turnstile := make(chan struct{}, steps)
-	c := serve(t, func(r *modeltest.Request) modeltest.Reply { await(r, turnstile); return longScript(steps)(r) }).signIn()
+	limiter := make(chan struct{}, steps)
+	c := serve(t, func(r *modeltest.Request) modeltest.Reply { await(r, limiter); return longScript(steps)(r) }).signIn()
 	session := c.begin("go")
 	replies, pending := map[int]string{}, map[int]bool{}
 	for ended := false; !ended; {
@@ -50,7 +50,7 @@ func TestReconnectingMissesAndRepeatsNothing(t *testing.T) {
 		for range 3 {
 			for range 2 {
 				select {
-				case turnstile <- struct{}{}:
+				case limiter <- struct{}{}:
 				default:
 				}
 			}

@@ -123,7 +123,7 @@ func (run *doomedRun) kill(t *testing.T, w *dshtest.World, delay time.Duration) 
 	require.Eventually(t, func() bool {
 		_, err := os.Stat(filepath.Join(w.Cwd, fmt.Sprintf("effect-%d-0", run.number)))
 		return run.point == whileStarting || run.reached.Load() || err == nil
-	}, dshtest.Patience, 200*time.Microsecond)
+	}, dshtest.Timeout, 200*time.Microsecond)
 	time.Sleep(delay) // chooses the instant; nothing is being waited for
 	_ = p.Process.Kill()
 	require.Equal(t, -1, p.Exit(), "run %d ended by itself: %s", run.number, p.Errors())

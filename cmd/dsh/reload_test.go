@@ -46,7 +46,7 @@ func (p *puppet) await() *modeltest.Request {
 	p.t.Helper()
 	select {
 	case p.request = <-p.requests:
-	case <-time.After(dshtest.Patience):
+	case <-time.After(dshtest.Timeout):
 		p.t.Fatal("the model was not asked again")
 	}
 	return p.request

@@ -84,7 +84,7 @@ func (k *killer) run(w *dshtest.World, kills, maxRequests int, args ...string) *
 		p := w.Start(args...)
 		select {
 		case <-due:
-		case <-time.After(dshtest.Patience):
+		case <-time.After(dshtest.Timeout):
 			k.t.Fatal("the run made too few requests")
 		}
 		time.Sleep(time.Duration(random.IntN(3000)) * time.Microsecond)

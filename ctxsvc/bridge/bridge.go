@@ -87,13 +87,13 @@ func report(ctx context.Context, guest wasm.Caller, what string, err error) {
 
 func isNull(value json.RawMessage) bool { return len(value) == 0 || string(value) == "null" }
 
-// turnstile bounds how many calls of one kind each module has under way.
-type turnstile struct {
+// limiter bounds how many calls of one kind each module has under way.
+type limiter struct {
 	width int
 	slots sync.Map // module name to chan struct{}
 }
 
-func (t *turnstile) enter(ctx context.Context, guest wasm.Caller) (leave func(), _ error) {
+func (t *limiter) enter(ctx context.Context, guest wasm.Caller) (leave func(), _ error) {
 	found, _ := t.slots.LoadOrStore(guest.Module, make(chan struct{}, t.width))
 	slots := found.(chan struct{})
 	select {
@@ -104,8 +104,8 @@ func (t *turnstile) enter(ctx context.Context, guest wasm.Caller) (leave func(),
 	}
 }
 
-// bindInTurn exposes a method that any guest may call, once the turnstile lets it.
-func bindInTurn[Request, Reply any](t *turnstile, method abi.Method[Request, Reply], serve func(context.Context, wasm.Caller, Request) (Reply, error)) wasm.Binding {
+// bindInTurn exposes a method that any guest may call, once the limiter lets it.
+func bindInTurn[Request, Reply any](t *limiter, method abi.Method[Request, Reply], serve func(context.Context, wasm.Caller, Request) (Reply, error)) wasm.Binding {
 	return wasm.Bind(method, wasm.Access{}, func(ctx context.Context, guest wasm.Caller, request Request) (none Reply, _ error) {
 		leave, err := t.enter(ctx, guest)
 		if err != nil {

@@ -25,7 +25,7 @@ const (
 )
 
 func fileBindings() []wasm.Binding {
-	gate := &turnstile{width: 4}
+	gate := &limiter{width: 4}
 	return []wasm.Binding{
 		bindInTurn(gate, wire.ReadFile, readFile),
 		bindInTurn(gate, wire.ListFiles, listFiles),

@@ -25,7 +25,7 @@ type fetcher struct{ transport *http.Transport }
 func httpBindings() []wasm.Binding {
 	f := fetcher{&http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: dial, ForceAttemptHTTP2: true,
 		IdleConnTimeout: 30 * time.Second, MaxIdleConns: 32, MaxResponseHeaderBytes: 256 << 10}}
-	return []wasm.Binding{bindInTurn(&turnstile{width: 16}, wire.Fetch, f.fetch)}
+	return []wasm.Binding{bindInTurn(&limiter{width: 16}, wire.Fetch, f.fetch)}
 }
 
 // dial keeps a name, whose owner can point it anywhere, away from this machine

@@ -66,7 +66,7 @@ func (k *jobKinds) start(caller context.Context, guest wasm.Caller, job wire.Job
 		<-done
 		return output, failure
 	}
-	snapshot, err := service.Start(jobs.Spec{Kind: job.Kind, Label: job.Label, Owner: owner, Debt: agent.OwedChild, Begin: begin, Run: wait})
+	snapshot, err := service.Start(jobs.Spec{Kind: job.Kind, Label: job.Label, Owner: owner, WorkKind: agent.ChildWork, Begin: begin, Run: wait})
 	started.JobID = snapshot.ID
 	return started, err
 }

@@ -31,7 +31,7 @@ const maxStateBytes = 1 << 20
 type state map[string]json.RawMessage
 
 func stateBindings() []wasm.Binding {
-	gate := &turnstile{width: 1}
+	gate := &limiter{width: 1}
 	return []wasm.Binding{
 		bindInTurn(gate, wire.GetState, getState),
 		bindInTurn(gate, wire.ListState, listState),

@@ -215,7 +215,7 @@ func TestEachAgentCanHaveItsOwnServer(t *testing.T) {
 	tree := dshtest.Boot(t, dshtest.Options{Plugins: []plugin.Definition{subprocesslocal.Plugin()}})
 	config := mcp.Defaults()
 	config.ServerName, config.Transport, config.Command, config.Args = "s", mcp.Stdio, self(t), []string{serveFlag, "plain"}
-	config.StartupTimeoutMs = dshtest.Patience.Milliseconds()
+	config.StartupTimeoutMs = dshtest.Timeout.Milliseconds()
 	a, b := tree.Agent(), tree.Agent()
 	require.NoError(t, errors.Join(mcp.Mount(t.Context(), a.Context(), config), mcp.Mount(t.Context(), b.Context(), config)))
 	pid := tree.Call(a, "mcp__s__pid", "").Text

@@ -234,7 +234,7 @@ func requireLevel(t *testing.T, before usage) {
 		assert.LessOrEqual(t, after.descriptors, before.descriptors+2)
 		assert.LessOrEqual(t, after.mappings, before.mappings+60)
 		assert.LessOrEqual(t, after.heapKB, before.heapKB+1000)
-	}, dshtest.Patience/4, 50*time.Millisecond)
+	}, dshtest.Timeout/4, 50*time.Millisecond)
 }
 
 func TestReloadsLeaveNothingBehind(t *testing.T) {

@@ -126,7 +126,7 @@ func (c *Client) All(path string, value any) (frames []Frame) {
 
 func (c *Client) read(last func(Frame) bool) Frame {
 	c.t.Helper()
-	require.NoError(c.t, c.Out.SetReadDeadline(time.Now().Add(dshtest.Patience)))
+	require.NoError(c.t, c.Out.SetReadDeadline(time.Now().Add(dshtest.Timeout)))
 	for {
 		line, err := c.lines.ReadBytes('\n')
 		require.NoError(c.t, err, "the last frames were %.3000s", jsonx.Must(c.Seen[max(0, len(c.Seen)-3):]))

@@ -50,7 +50,7 @@ type Agent struct {
 	wakeAgain   bool                    // start a turn when this turn, or maintenance, ends
 	cancels     int
 	disposed    bool
-	owed        map[Debt]int
+	outstanding map[WorkKind]int
 	changed     chan struct{} // closed at the next change; nil while nobody waits
 }
 
@@ -122,7 +122,7 @@ func (a *Agent) CancelIn(tx *session.Tx, cause session.Cause, keepInbox bool) {
 	a.wakeAgain = false
 	if cause.Kind != ByDisposal {
 		a.cancels++
-		a.owedChanged(tx)
+		a.outstandingChanged(tx)
 	}
 	if !keepInbox {
 		for _, queue := range []Queue{NextStep, NextTurn} {
@@ -159,7 +159,7 @@ func (a *Agent) Maintain(ctx context.Context, work func(context.Context) error) 
 		if a.wakeAgain {
 			_ = a.Wake(tx) // fails only once the session is closed
 		}
-		a.owedChanged(tx)
+		a.outstandingChanged(tx)
 	})
 	return work(ctx)
 }

@@ -77,7 +77,7 @@ func (s *Service) Start(c *cordis.Context, spec Spec) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Agent{life: life, loop: loop, owner: spec.Owner, owed: map[Debt]int{}}
+	a := &Agent{life: life, loop: loop, owner: spec.Owner, outstanding: map[WorkKind]int{}}
 	_, err = life.Context().Effect("parts", func(own *cordis.Context) error { return s.build(own, a, spec) })
 	if err == nil {
 		err = c.Tie(life)

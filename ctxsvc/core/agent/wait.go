@@ -7,34 +7,34 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 )
 
-// Debt is a kind of work that an idle agent may still be owed.
-type Debt string
+// WorkKind is a kind of work that may still wake an idle agent.
+type WorkKind string
 
-// The kinds of debt.
+// The kinds of outstanding work.
 const (
-	OwedChild Debt = "child" // a background subagent
-	OwedJob   Debt = "job"   // a background command, which need never end
-	OwedRound Debt = "round" // an armed goal
+	ChildWork WorkKind = "child" // a background subagent
+	JobWork   WorkKind = "job"   // a background command, which need never end
+	RoundWork WorkKind = "round" // an armed goal
 )
 
-// Owe adds n, which may be negative, to the work that the agent is owed.
-func (a *Agent) Owe(tx *session.Tx, kind Debt, n int) {
-	a.owed[kind] += n
-	a.owedChanged(tx)
+// AddOutstanding adds n, which may be negative, to the agent's outstanding work.
+func (a *Agent) AddOutstanding(tx *session.Tx, kind WorkKind, n int) {
+	a.outstanding[kind] += n
+	a.outstandingChanged(tx)
 }
 
-func (a *Agent) owedChanged(tx *session.Tx) {
+func (a *Agent) outstandingChanged(tx *session.Tx) {
 	a.signal()
-	tx.After(func() { OwedChanged.Notify(a.Context(), a) })
+	tx.After(func() { OutstandingChanged.Notify(a.Context(), a) })
 }
 
-// Owed counts the work that the agent is owed.
-func (a *Agent) Owed(*session.Tx) map[Debt]int { return maps.Clone(a.owed) }
+// Outstanding counts the work that may still wake the agent.
+func (a *Agent) Outstanding(*session.Tx) map[WorkKind]int { return maps.Clone(a.outstanding) }
 
 // Settled reports whether the agent is idle and no child or goal round is left
 // to wake it.
 func (a *Agent) Settled(tx *session.Tx) bool {
-	return a.Quiet(tx) && (a.disposed || a.owed[OwedChild]+a.owed[OwedRound] == 0)
+	return a.Quiet(tx) && (a.disposed || a.outstanding[ChildWork]+a.outstanding[RoundWork] == 0)
 }
 
 // Quiet reports whether the agent is in neither a turn nor maintenance.

@@ -282,7 +282,9 @@ func TestRoundsWaitForChildren(t *testing.T) {
 		waits.Add(int32(q.Children))
 		return alwaysGoOn(ctx, q)
 	})
-	owe := func(n int) { r.agent.Session().View(func(tx *session.Tx) { r.agent.Owe(tx, agent.OwedChild, n) }) }
+	owe := func(n int) {
+		r.agent.Session().View(func(tx *session.Tx) { r.agent.AddOutstanding(tx, agent.ChildWork, n) })
+	}
 	owe(1)
 	r.create(1)
 	dshtest.Eventually(t, func() bool { return waits.Load() > 0 }, "the driver is told of the child")

@@ -62,8 +62,8 @@ type question struct {
 type situation struct{ logLength, children, jobs int }
 
 func (st *state) situation(tx *session.Tx) situation {
-	owed := st.agent.Owed(tx)
-	return situation{len(tx.Events()), owed[agent.OwedChild], owed[agent.OwedJob]}
+	owed := st.agent.Outstanding(tx)
+	return situation{len(tx.Events()), owed[agent.ChildWork], owed[agent.JobWork]}
 }
 
 // react keeps the agent's debt and the question to the driver in step with the state.
@@ -87,9 +87,9 @@ func (s *Service) react(tx *session.Tx, st *state) {
 func (st *state) owe(tx *session.Tx, owed bool) {
 	switch {
 	case owed && !st.owing:
-		st.agent.Owe(tx, agent.OwedRound, 1)
+		st.agent.AddOutstanding(tx, agent.RoundWork, 1)
 	case !owed && st.owing:
-		st.agent.Owe(tx, agent.OwedRound, -1)
+		st.agent.AddOutstanding(tx, agent.RoundWork, -1)
 	}
 	st.owing = owed
 }

@@ -37,7 +37,7 @@ func Plugin() plugin.Definition {
 			agent.PreStep.On(c, s.hold, cordis.Prepend),
 			agent.TurnEnded.On(c, s.afterTurn),
 			agent.StatusChanged.On(c, func(change agent.StatusChange) error { return s.poke(change.Agent) }),
-			agent.OwedChanged.On(c, s.poke),
+			agent.OutstandingChanged.On(c, s.poke),
 			agent.Disposed.On(c, func(a *agent.Agent) error {
 				defer s.states.Delete(a)
 				return s.poke(a)

@@ -136,7 +136,7 @@ func (s *Service) activate(act *activation, providerName string, spec agent.Spec
 		s.release(act)
 		return err
 	}
-	parent.Session().View(func(tx *session.Tx) { parent.Owe(tx, agent.OwedChild, 1) })
+	parent.Session().View(func(tx *session.Tx) { parent.AddOutstanding(tx, agent.ChildWork, 1) })
 	activity := Activity{RunID: uuid.NewString(), Provider: providerName, ChildID: act.id, Parent: parent, Local: true}
 	Started.Notify(parent.Context(), activity)
 	go func() {
@@ -180,7 +180,7 @@ func (s *Service) settle(act *activation, activity Activity, from int) {
 	Ended.Notify(parent.Context(), activity)
 	notice := relay("subagent-settled", "notice", act.id, settlement(act.id, activity.Result))
 	err := parent.Session().Update(func(tx *session.Tx) error {
-		defer parent.Owe(tx, agent.OwedChild, -1)
+		defer parent.AddOutstanding(tx, agent.ChildWork, -1)
 		defer s.release(act)
 		if parent.Closing(tx) || !act.closing { // what tore the child down comes to the parent next
 			return parent.Splice(tx, agent.NextStep, len(parent.Inbox(tx).NextStep), 0, notice)

@@ -61,9 +61,9 @@ type Spec struct {
 	Kind  string
 	Label string
 	Owner *agent.Agent
-	// Debt is what the owner is owed from the start until the completion notice
-	// is queued. The default is [agent.OwedJob].
-	Debt agent.Debt
+	// WorkKind is what the job counts as for its owner, from the start until the completion notice
+	// is queued. The default is [agent.JobWork].
+	WorkKind agent.WorkKind
 	// Begin, if set, is called by Start once the job has a slot. If it fails, so
 	// does Start, and there is no job.
 	Begin func(ctx context.Context) error

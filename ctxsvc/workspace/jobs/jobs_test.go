@@ -29,7 +29,7 @@ func boot(t *testing.T, patch string) (*dshtest.Tree, jobs.Service, *agent.Agent
 }
 
 func start(t *testing.T, service jobs.Service, owner *agent.Agent, run func(context.Context) (string, error)) string {
-	job, err := service.Start(jobs.Spec{Kind: "test", Label: "work", Owner: owner, Debt: agent.OwedChild, Run: run})
+	job, err := service.Start(jobs.Spec{Kind: "test", Label: "work", Owner: owner, WorkKind: agent.ChildWork, Run: run})
 	require.NoError(t, err)
 	return job.ID
 }

@@ -53,11 +53,11 @@ type Spec struct {
 // Isolation is the part of a sandbox that cannot be put in a program's argv.
 // With either kind the program also loses the privileges that could undo it.
 type Isolation struct {
-	// Enclosure is a command, such as bwrap, that runs the command after it in a
+	// Wrapper is a command, such as bwrap, that runs the command after it in a
 	// sandbox. It is slow to start, so one run of it serves all the programs that
-	// have the same Enclosure and Version.
-	Enclosure []string
-	Version   string
+	// have the same Wrapper and Version.
+	Wrapper []string
+	Version string
 	// Ruleset is a Landlock ruleset. The caller closes it.
 	Ruleset *os.File
 	// A ruleset does not govern a file's mode, owner, times or extended attributes.

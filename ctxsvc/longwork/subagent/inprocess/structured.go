@@ -84,7 +84,7 @@ func (s *structuredOutput) guard(context.Context, *tools.Call) error {
 
 func (s *structuredOutput) remind(_ context.Context, turn *agent.Turn) (*struct{}, error) {
 	var waiting bool // for children of its own, whose answers will start another turn
-	turn.Agent.Session().View(func(tx *session.Tx) { waiting = turn.Agent.Owed(tx)[agent.OwedChild] > 0 })
+	turn.Agent.Session().View(func(tx *session.Tx) { waiting = turn.Agent.Outstanding(tx)[agent.ChildWork] > 0 })
 	s.mu.Lock()
 	due := s.value == nil && !s.reminded && !waiting && !turn.Truncated
 	s.reminded = s.reminded || due

@@ -177,7 +177,7 @@ func (d delegator) startJob(request subagent.Request) (string, error) {
 	}
 	var run *subagent.Run
 	job, err := service.Start(jobs.Spec{
-		Kind: "subagent", Label: request.Label, Owner: request.Parent, Debt: agent.OwedChild,
+		Kind: "subagent", Label: request.Label, Owner: request.Parent, WorkKind: agent.ChildWork,
 		Begin: func(ctx context.Context) (err error) {
 			run, err = d.subagents.Start(ctx, d.Provider, request)
 			return err

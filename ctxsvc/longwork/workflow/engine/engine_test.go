@@ -231,7 +231,7 @@ func TestAFanOutThatFitsBeginsAllItsItemsAtOnce(t *testing.T) {
 
 func TestAFanOutFillsEverySlot(t *testing.T) {
 	r := newRig(t, "maxMemoryMb: 64, maxConcurrentAgents: 1100, maxTotalAgents: 1100, syncTimeoutMs: 60000")
-	ctx, cancel := context.WithTimeout(t.Context(), dshtest.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), dshtest.Timeout)
 	defer cancel()
 	started := 0
 	result, _ := r.watch(ctx, `await parallel(Array(1100).fill(() => agent('gated')))`, func(line string) {

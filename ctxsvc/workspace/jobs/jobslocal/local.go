@@ -94,7 +94,7 @@ func (s *service) Start(spec jobs.Spec) (jobs.Job, error) {
 	if spec.Owner == nil || s.notifier(spec.Owner) == nil {
 		return jobs.Job{}, jobs.NoController.Errorf("background jobs are not available, since this agent has no job tools: do the work in the foreground")
 	}
-	spec.Debt = cmp.Or(spec.Debt, agent.OwedJob)
+	spec.WorkKind = cmp.Or(spec.WorkKind, agent.JobWork)
 	owner, t := spec.Owner, s.table(spec.Owner)
 	if err := owner.Session().Update(func(tx *session.Tx) error { return s.reserve(tx, t, spec) }); err != nil {
 		return jobs.Job{}, err
@@ -126,13 +126,13 @@ func (s *service) reserve(tx *session.Tx, t *table, spec jobs.Spec) error {
 	}
 	t.slots++
 	t.active.Add(1)
-	spec.Owner.Owe(tx, spec.Debt, 1)
+	spec.Owner.AddOutstanding(tx, spec.WorkKind, 1)
 	return nil
 }
 
 func (t *table) release(tx *session.Tx, spec jobs.Spec) {
 	t.slots--
-	spec.Owner.Owe(tx, spec.Debt, -1)
+	spec.Owner.AddOutstanding(tx, spec.WorkKind, -1)
 	t.active.Done()
 }
 

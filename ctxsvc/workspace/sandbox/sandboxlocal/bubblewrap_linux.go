@@ -83,9 +83,9 @@ func (b *bubblewrap) confine(argv []string, policy sandbox.Policy) (sandbox.Conf
 	}
 	plan := planMounts(policy)
 	confinement.Isolation = subprocess.Isolation{
-		Enclosure: b.enclosure(plan, slices.Concat(flags, networkFlags(policy))),
-		Version:   plan.version(),
-		Sockets:   reachable(policy),
+		Wrapper: b.enclosure(plan, slices.Concat(flags, networkFlags(policy))),
+		Version: plan.version(),
+		Sockets: reachable(policy),
 	}
 	return confinement, nil
 }

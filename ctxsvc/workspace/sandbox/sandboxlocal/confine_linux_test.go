@@ -288,7 +288,7 @@ func killHost(t *testing.T, w *world, mode sandbox.Mode) {
 	alive, err := os.Open(fifo)
 	require.NoError(t, err)
 	defer alive.Close()
-	require.NoError(t, alive.SetReadDeadline(time.Now().Add(dshtest.Patience)))
+	require.NoError(t, alive.SetReadDeadline(time.Now().Add(dshtest.Timeout)))
 
 	host := rerun("LifeOfTheHost", fmt.Sprintf("TEST_HOST=%s %s %s", w.backend, mode, w.root), "TMPDIR="+t.TempDir())
 	require.NoError(t, host.Start())

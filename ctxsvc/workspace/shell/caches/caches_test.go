@@ -95,6 +95,6 @@ func TestUnusedCachesAreRemoved(t *testing.T) {
 	assert.Eventually(t, func() bool {
 		left, err := filepath.Glob(old + "*")
 		return err == nil && len(left) == 0
-	}, dshtest.Patience, 10*time.Millisecond)
+	}, dshtest.Timeout, 10*time.Millisecond)
 	assert.DirExists(t, recent)
 }

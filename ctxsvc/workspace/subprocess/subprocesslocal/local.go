@@ -83,7 +83,7 @@ func (s *service) prepare(spec subprocess.Spec) (request, error) {
 	path, err := lookPath(spec.Argv[0], dir, env["PATH"])
 	return request{
 		Path: []byte(path), Dir: []byte(dir), Argv: pack(spec.Argv), Env: pack(entries),
-		Enclosed: spec.Isolation.Enclosure != nil, Landlock: spec.Isolation.Ruleset != nil,
+		Enclosed: spec.Isolation.Wrapper != nil, Landlock: spec.Isolation.Ruleset != nil,
 		Writable: pack(spec.Isolation.Writable), Protected: pack(spec.Isolation.Protected),
 		Sockets: pack(spec.Isolation.Sockets), Offline: spec.Isolation.Offline,
 	}, err

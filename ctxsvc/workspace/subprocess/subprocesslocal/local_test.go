@@ -67,7 +67,7 @@ func TestManyAtOnce(t *testing.T) {
 	for i := range 40 {
 		running.Go(func() {
 			input := strings.Repeat(fmt.Sprintln(i), 30_000)
-			assert.Equal(t, input, output(t, service, subprocess.Spec{Argv: []string{"cat"}, Stdin: strings.NewReader(input), Grace: dshtest.Patience}))
+			assert.Equal(t, input, output(t, service, subprocess.Spec{Argv: []string{"cat"}, Stdin: strings.NewReader(input), Grace: dshtest.Timeout}))
 		})
 	}
 	running.Wait()
@@ -86,7 +86,7 @@ func TestWhatCannotStart(t *testing.T) {
 		assert.ErrorIs(t, err, subprocess.SpawnFailed)
 		assert.ErrorContains(t, err, want)
 	}
-	broken := subprocess.Isolation{Enclosure: []string{"/bin/sh", "-c", "echo no namespaces >&2"}}
+	broken := subprocess.Isolation{Wrapper: []string{"/bin/sh", "-c", "echo no namespaces >&2"}}
 	_, err := service.Spawn(t.Context(), subprocess.Spec{Argv: sh(""), Isolation: broken})
 	assert.ErrorIs(t, err, subprocess.IsolationFailed)
 }
@@ -108,7 +108,7 @@ func stubborn(ctx context.Context, t *testing.T, service subprocess.Service) (wa
 	r, w, err := os.Pipe()
 	require.NoError(t, err)
 	defer w.Close()
-	require.NoError(t, r.SetReadDeadline(time.Now().Add(dshtest.Patience)))
+	require.NoError(t, r.SetReadDeadline(time.Now().Add(dshtest.Timeout)))
 	wait, err = service.Spawn(ctx, subprocess.Spec{Argv: sh("trap '' TERM; set -m; sleep 300 & echo; wait"), Stdout: w, Grace: 20 * time.Millisecond})
 	require.NoError(t, err)
 	_, err = r.Read(make([]byte, 1))

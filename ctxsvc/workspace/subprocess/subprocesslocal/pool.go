@@ -39,7 +39,7 @@ func newPool() *pool {
 
 // acquire returns the keeper for a program, which must be released when that has ended.
 func (p *pool) acquire(isolation subprocess.Isolation) (_ *remoteKeeper, release func(), err error) {
-	key := string(pack(isolation.Enclosure)) + isolation.Version
+	key := string(pack(isolation.Wrapper)) + isolation.Version
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closing.Err() != nil {
@@ -47,7 +47,7 @@ func (p *pool) acquire(isolation subprocess.Isolation) (_ *remoteKeeper, release
 	}
 	k := p.serving[key]
 	if k == nil {
-		if k, err = p.add(key, isolation.Enclosure); err != nil {
+		if k, err = p.add(key, isolation.Wrapper); err != nil {
 			return nil, nil, err
 		}
 	}
