@@ -21,7 +21,7 @@ func budgetRig(t *testing.T) *rig {
 
 // delegate runs a child, and returns why it failed.
 func (r *rig) delegate() error {
-	child, err := dshtest.Service(r.Tree, subagent.Key).Start(r.t.Context(), "spawn", subagent.Request{Prompt: "help", Parent: r.agent})
+	child, err := dshtest.Service(r.Tree, subagent.Key).Start(r.t.Context(), "spawn", r.agent, subagent.Request{Prompt: "help"})
 	require.NoError(r.t, err)
 	result, err := child.Wait()
 	require.NoError(r.t, err)

@@ -38,8 +38,9 @@ type Descriptor struct {
 
 // ChildSpec describes the agent for a request, with the seed that its provider
 // gives. The child has its parent's directory and model, and a scope of its own.
-func ChildSpec(c *cordis.Context, provider *Provider, mode string, request Request) (agent.Spec, error) {
-	parent := request.Parent
+func ChildSpec(
+	c *cordis.Context, provider *Provider, mode string, parent *agent.Agent, request Request,
+) (agent.Spec, error) {
 	depth := parent.Session().Header().DelegationDepth + 1
 	if request.MaxDepth != nil && depth > *request.MaxDepth {
 		return agent.Spec{}, DepthExceeded.Errorf("a child here would be at depth %d, and the limit is %d: do the task yourself", depth, *request.MaxDepth)

@@ -49,7 +49,7 @@ func (s *Service) Contribute(c *cordis.Context, setup func(*cordis.Context) erro
 
 // StartContinuable creates a child that can be messaged again, and returns once
 // its inbox has the prompt. The parent is told whenever the child settles.
-func (s *Service) StartContinuable(providerName string, request Request) (childID string, err error) {
+func (s *Service) StartContinuable(providerName string, parent *agent.Agent, request Request) (string, error) {
 	provider, err := s.Provider(providerName)
 	if err != nil {
 		return "", err
@@ -60,13 +60,13 @@ func (s *Service) StartContinuable(providerName string, request Request) (childI
 	if err := provider.Check(request); err != nil {
 		return "", err
 	}
-	spec, err := ChildSpec(s.c, provider, Continuable, request)
+	spec, err := ChildSpec(s.c, provider, Continuable, parent, request)
 	if err != nil {
 		return "", err
 	}
 	spec.Header.ID = uuid.NewString()
 	act, _ := s.claim(spec.Header.ID)
-	return act.id, s.activate(act, providerName, spec, Task(request.Parent, request.Prompt))
+	return act.id, s.activate(act, providerName, spec, Task(parent, request.Prompt))
 }
 
 // revive activates a child from its log.

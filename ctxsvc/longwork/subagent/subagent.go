@@ -50,16 +50,18 @@ const (
 	NoStructuredOutput    fault.Code = "NO_STRUCTURED_OUTPUT"
 )
 
-// Request is a task for a child.
+// Request is a task for a child. It is plain data, so a provider can send it to another machine.
 type Request struct {
-	Prompt       string
-	Parent       *agent.Agent
-	Label        string
-	Options      agent.Options   // what is set overrides the parent's
-	OutputSchema json.RawMessage // asks for a value of this shape instead of text
-	MaxDepth     *int            // the deepest that the child may be; a top-level agent is 0
-	ToolFilter   *tools.Filter
-	Persona      string
+	Prompt string `json:"prompt"`
+	Label  string `json:"label,omitzero"`
+	// Options overrides the parent's where it is set.
+	Options agent.Options `json:"options,omitzero"`
+	// OutputSchema asks for a value of this shape instead of text.
+	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
+	// MaxDepth is the deepest that the child may be. A top-level agent has depth 0.
+	MaxDepth   *int          `json:"maxDepth,omitzero"`
+	ToolFilter *tools.Filter `json:"toolFilter,omitzero"`
+	Persona    string        `json:"persona,omitzero"`
 }
 
 // Run is a one-shot child. Whoever started it disposes it, however it ends.
@@ -77,7 +79,7 @@ type Provider struct {
 	wire.SubagentProvider
 	// Start returns once the child exists, or cleans up and fails. Ending ctx
 	// aborts the child.
-	Start func(ctx context.Context, request Request) (*Run, error)
+	Start func(ctx context.Context, parent *agent.Agent, request Request) (*Run, error)
 	// Seed, if set, lets the provider host continuable children, and returns the
 	// events that a new one starts from.
 	Seed func(parent *agent.Agent) []session.Event
@@ -151,7 +153,7 @@ func (p *Provider) Check(request Request) error {
 }
 
 // Start starts a one-shot child. Ending ctx aborts it.
-func (s *Service) Start(ctx context.Context, providerName string, request Request) (*Run, error) {
+func (s *Service) Start(ctx context.Context, providerName string, parent *agent.Agent, request Request) (*Run, error) {
 	provider, err := s.Provider(providerName)
 	if err != nil {
 		return nil, err
@@ -159,12 +161,18 @@ func (s *Service) Start(ctx context.Context, providerName string, request Reques
 	if err := provider.Check(request); err != nil {
 		return nil, err
 	}
-	inner, err := provider.Start(ctx, request)
+	inner, err := provider.Start(ctx, parent, request)
 	if err != nil {
 		return nil, err
 	}
-	activity := Activity{RunID: uuid.NewString(), Provider: providerName, ChildID: inner.ID, Parent: request.Parent, Local: inner.Agent != nil}
-	Started.Notify(request.Parent.Context(), activity)
+	activity := Activity{
+		RunID:    uuid.NewString(),
+		Provider: providerName,
+		ChildID:  inner.ID,
+		Parent:   parent,
+		Local:    inner.Agent != nil,
+	}
+	Started.Notify(parent.Context(), activity)
 	run := &Run{ID: inner.ID, Agent: inner.Agent}
 	run.Wait = sync.OnceValues(func() (Result, error) {
 		result, err := inner.Wait()
@@ -172,7 +180,7 @@ func (s *Service) Start(ctx context.Context, providerName string, request Reques
 		if err != nil {
 			activity.Result = Failed(err)
 		}
-		Ended.Notify(request.Parent.Context(), activity)
+		Ended.Notify(parent.Context(), activity)
 		return result, err
 	})
 	run.Dispose = sync.OnceValue(func() error {

@@ -65,8 +65,7 @@ func newRig(t *testing.T, home, config string) *rig {
 const continuable = "provider: spawn, backgroundMode: continuable"
 
 func (r *rig) oneShot(provider string, request subagent.Request) subagent.Result {
-	request.Parent = r.parent
-	run, err := r.subagents.Start(r.t.Context(), provider, request)
+	run, err := r.subagents.Start(r.t.Context(), provider, r.parent, request)
 	require.NoError(r.t, err)
 	result, err := run.Wait()
 	require.NoError(r.t, errors.Join(err, run.Dispose(), run.Dispose()))
@@ -74,7 +73,7 @@ func (r *rig) oneShot(provider string, request subagent.Request) subagent.Result
 }
 
 func (r *rig) background(parent *agent.Agent, prompt string) string {
-	id, err := r.subagents.StartContinuable("spawn", subagent.Request{Parent: parent, Label: "helper", Prompt: prompt, Persona: "You are thorough."})
+	id, err := r.subagents.StartContinuable("spawn", parent, subagent.Request{Label: "helper", Prompt: prompt, Persona: "You are thorough."})
 	require.NoError(r.t, err)
 	return id
 }
@@ -105,10 +104,10 @@ func TestSpawnAndFork(t *testing.T) {
 	assert.Equal(t, []string{"start", "end", "start", "end", "start", "end"}, events)
 	assert.Len(t, dshtest.Service(r.Tree, agent.Key).All(), 1)
 
-	_, err := r.subagents.Start(t.Context(), "nope", subagent.Request{Parent: r.parent})
+	_, err := r.subagents.Start(t.Context(), "nope", r.parent, subagent.Request{})
 	require.ErrorIs(t, err, subagent.NoProvider)
 	require.NoError(t, r.subagents.Register(r.Context, subagent.Provider{}))
-	_, err = r.subagents.Start(t.Context(), "", subagent.Request{Parent: r.parent, Persona: "x"})
+	_, err = r.subagents.Start(t.Context(), "", r.parent, subagent.Request{Persona: "x"})
 	require.ErrorIs(t, err, subagent.UnsupportedCapability)
 }
 
@@ -121,12 +120,12 @@ func TestAbortKeepsPartialOutput(t *testing.T) {
 		}
 		return nil
 	}))
-	run, err := r.subagents.Start(ctx, "spawn", subagent.Request{Parent: r.parent, Prompt: "hang"})
+	run, err := r.subagents.Start(ctx, "spawn", r.parent, subagent.Request{Prompt: "hang"})
 	require.NoError(t, err)
 	result, err := run.Wait()
 	require.NoError(t, errors.Join(err, run.Dispose()))
 	assert.Equal(t, []any{subagent.Aborted, "so far"}, []any{result.StopReason, result.Output})
-	_, err = r.subagents.Start(ctx, "spawn", subagent.Request{Parent: r.parent, Prompt: "hi"})
+	_, err = r.subagents.Start(ctx, "spawn", r.parent, subagent.Request{Prompt: "hi"})
 	require.ErrorIs(t, err, context.Canceled)
 }
 
@@ -271,4 +270,21 @@ func TestFollowupsRaceWithSettling(t *testing.T) {
 	senders.Wait()
 	heard := r.heard()
 	assert.Contains(t, heard[len(heard)-1], "heard 33")
+}
+
+func TestRequestSurvivesJSON(t *testing.T) {
+	request := subagent.Request{
+		Prompt: "go", Label: "helper", Persona: "You are thorough.",
+		Options:      agent.Options{Provider: "p", Model: "m", ReasoningEffort: "high", MaxTokens: 7},
+		OutputSchema: json.RawMessage(`{"type":"object"}`),
+		MaxDepth:     new(0),
+		ToolFilter:   &tools.Filter{Allow: []string{}}, // An empty list allows no tool, and a missing one allows all.
+	}
+	for _, sent := range []subagent.Request{request, {Prompt: "go"}} {
+		data, err := json.Marshal(sent)
+		require.NoError(t, err)
+		var received subagent.Request
+		require.NoError(t, json.Unmarshal(data, &received))
+		assert.Equal(t, sent, received)
+	}
 }

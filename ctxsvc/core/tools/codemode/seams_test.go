@@ -24,7 +24,7 @@ func TestStructuredOutputCountsOnlyIfItsProgramSucceeds(t *testing.T) {
 		modeltest.Use(tools.RunCode, program(`await tools.structured_output({ n: 1 }); throw new Error('second thoughts')`)),
 		modeltest.Use(tools.RunCode, program(`await tools.structured_output({ n: 2 })`)),
 		modeltest.Say("too late")))
-	run, err := dshtest.Service(r.Tree, subagent.Key).Start(t.Context(), "spawn", subagent.Request{Prompt: "go", Parent: r.Agent(),
+	run, err := dshtest.Service(r.Tree, subagent.Key).Start(t.Context(), "spawn", r.Agent(), subagent.Request{Prompt: "go",
 		OutputSchema: json.RawMessage(`{"type": "object", "properties": {"n": {"type": "integer"}}}`)})
 	require.NoError(t, err)
 	result, err := run.Wait()

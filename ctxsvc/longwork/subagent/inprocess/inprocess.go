@@ -42,18 +42,20 @@ func define(kind string, inherits bool, seed func(*agent.Agent) []session.Event)
 		provider := subagent.Provider{Seed: seed, SubagentProvider: wire.SubagentProvider{
 			Name: config.ProviderName, InheritsParentContext: inherits, OutputSchema: true, DepthLimit: true, ToolFilter: true, Persona: true,
 		}}
-		provider.Start = func(ctx context.Context, request subagent.Request) (*subagent.Run, error) {
-			return start(ctx, c, &provider, request)
+		provider.Start = func(ctx context.Context, parent *agent.Agent, request subagent.Request) (*subagent.Run, error) {
+			return start(ctx, c, &provider, parent, request)
 		}
 		return subagent.Key.Use(c).Register(c, provider)
 	}, subagent.Key, agent.Key, tools.Key, prompt.Key)
 }
 
-func start(ctx context.Context, c *cordis.Context, provider *subagent.Provider, request subagent.Request) (*subagent.Run, error) {
+func start(
+	ctx context.Context, c *cordis.Context, provider *subagent.Provider, parent *agent.Agent, request subagent.Request,
+) (*subagent.Run, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	spec, err := subagent.ChildSpec(c, provider, subagent.OneShot, request)
+	spec, err := subagent.ChildSpec(c, provider, subagent.OneShot, parent, request)
 	if err != nil {
 		return nil, err
 	}
@@ -64,11 +66,11 @@ func start(ctx context.Context, c *cordis.Context, provider *subagent.Provider, 
 		spec.Setup = func(child *agent.Agent) error { return errors.Join(describe(child), report.install(c, child)) }
 	}
 	// The parent owns the child, so that removing this provider leaves the run alive.
-	child, err := agent.Key.Use(c).Start(request.Parent.Context(), spec)
+	child, err := agent.Key.Use(c).Start(parent.Context(), spec)
 	if err != nil {
 		return nil, err
 	}
-	if err := child.Followup(subagent.Task(request.Parent, request.Prompt)); err != nil {
+	if err := child.Followup(subagent.Task(parent, request.Prompt)); err != nil {
 		child.Dispose()
 		return nil, err
 	}

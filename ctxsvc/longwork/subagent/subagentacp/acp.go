@@ -15,6 +15,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 	"github.com/google/uuid"
 
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
@@ -86,12 +87,12 @@ type provider struct {
 	c        *cordis.Context
 }
 
-func (p *provider) start(ctx context.Context, request subagent.Request) (*subagent.Run, error) {
-	cwd := cmp.Or(p.Cwd, request.Parent.Cwd())
+func (p *provider) start(ctx context.Context, parent *agent.Agent, request subagent.Request) (*subagent.Run, error) {
+	cwd := cmp.Or(p.Cwd, parent.Cwd())
 	if cwd == "" {
 		return nil, errors.New("the parent has no working directory: set cwd on the subagent-acp row")
 	}
-	child, err := p.spawn(ctx, request.Parent, cwd)
+	child, err := p.spawn(ctx, parent, cwd)
 	if err != nil {
 		return nil, err
 	}

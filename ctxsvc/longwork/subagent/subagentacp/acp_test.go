@@ -45,7 +45,7 @@ func boot(t *testing.T, config object) *dshtest.Tree {
 }
 
 func start(ctx context.Context, tree *dshtest.Tree, prompt string) (*subagent.Run, error) {
-	return dshtest.Service(tree, subagent.Key).Start(ctx, "acp", subagent.Request{Parent: tree.Agent(), Prompt: prompt})
+	return dshtest.Service(tree, subagent.Key).Start(ctx, "acp", tree.Agent(), subagent.Request{Prompt: prompt})
 }
 
 // delegate reports a start that failed as a result with no stop reason.

@@ -140,7 +140,7 @@ func render(_ delegation, result delegated) string {
 
 func (d delegator) run(ctx context.Context, call *tools.Call, args delegation) (delegated, error) {
 	request := d.request()
-	request.Parent, request.Prompt = call.Agent, args.Prompt
+	request.Prompt = args.Prompt
 	request.Label = cmp.Or(strings.TrimSpace(args.Description), text.Line(args.Prompt, maxLabelChars))
 	background := d.EnableRunInBackground && d.BackgroundMode == subagent.Continuable
 	if args.RunInBackground != nil {
@@ -152,7 +152,7 @@ func (d delegator) run(ctx context.Context, call *tools.Call, args delegation) (
 	case strings.TrimSpace(args.Prompt) == "":
 		return delegated{}, tools.InvalidArgs.Errorf("prompt must not be blank")
 	case !background:
-		run, err := d.subagents.Start(ctx, d.Provider, request)
+		run, err := d.subagents.Start(ctx, d.Provider, call.Agent, request)
 		if err != nil {
 			return delegated{}, err
 		}
@@ -161,25 +161,25 @@ func (d delegator) run(ctx context.Context, call *tools.Call, args delegation) (
 	case !d.EnableRunInBackground:
 		return delegated{}, tools.InvalidArgs.Errorf("%s cannot run in the background", d.ToolName)
 	case d.BackgroundMode == subagent.Continuable:
-		id, err := d.subagents.StartContinuable(d.Provider, request)
+		id, err := d.subagents.StartContinuable(d.Provider, call.Agent, request)
 		return delegated{Kind: "continuable", SubagentID: id}, err
 	}
-	id, err := d.startJob(request)
+	id, err := d.startJob(call.Agent, request)
 	return delegated{Kind: "background", JobID: id}, err
 }
 
 func errNoAgent(call *tools.Call) error { return fmt.Errorf("%s needs a calling agent", call.Name) }
 
-func (d delegator) startJob(request subagent.Request) (string, error) {
+func (d delegator) startJob(parent *agent.Agent, request subagent.Request) (string, error) {
 	service, ok := jobs.Key.Get(d.c)
 	if !ok {
 		return "", errors.New("there are no background jobs here: run the subagent in the foreground")
 	}
 	var run *subagent.Run
 	job, err := service.Start(jobs.Spec{
-		Kind: "subagent", Label: request.Label, Owner: request.Parent, WorkKind: agent.ChildWork,
+		Kind: "subagent", Label: request.Label, Owner: parent, WorkKind: agent.ChildWork,
 		Begin: func(ctx context.Context) (err error) {
-			run, err = d.subagents.Start(ctx, d.Provider, request)
+			run, err = d.subagents.Start(ctx, d.Provider, parent, request)
 			return err
 		},
 		Run: func(context.Context) (string, error) { return collect(run) },

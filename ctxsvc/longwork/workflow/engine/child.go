@@ -68,7 +68,7 @@ func (r *run) runChild(c *call) (result journal.Result, fatal *fault.Error) {
 		if r.ctx.Err() != nil {
 			return nil, r.ctx.Err()
 		}
-		return r.engine.subagents.Start(r.ctx, r.provider, subagent.Request{Prompt: c.prompt, Parent: r.request.Parent, Options: c.options, OutputSchema: c.schema})
+		return r.engine.subagents.Start(r.ctx, r.provider, r.request.Parent, subagent.Request{Prompt: c.prompt, Options: c.options, OutputSchema: c.schema})
 	})
 	if err != nil {
 		result.Cause = fault.From(workflow.AgentStart.Errorf("agent() could not start %q: %w", c.label, err))

@@ -56,7 +56,7 @@ func newRig(t testing.TB, config string) *rig {
 	return r
 }
 
-func (r *rig) start(ctx context.Context, request subagent.Request) (*subagent.Run, error) {
+func (r *rig) start(ctx context.Context, _ *agent.Agent, request subagent.Request) (*subagent.Run, error) {
 	verb, rest, _ := strings.Cut(request.Prompt, " ")
 	if verb == "refuse" {
 		return nil, errors.New("no room")
