@@ -1,0 +1,105 @@
+// Package world defines where an agent works: the files, processes and sandbox that
+// belong together. Tools resolve the world at each call, so one agent can work in
+// another place, or on another machine, than the agent beside it.
+package world
+
+import (
+	"fmt"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+// Incomplete is the code of a call that needs a service which the agent's world lacks.
+const Incomplete fault.Code = "WORLD_INCOMPLETE"
+
+// World is a place to work. Any of its services may be nil. Every path that is
+// passed to them, or held here, is a path on the world's own machine.
+type World struct {
+	Files     fs.FS
+	Processes subprocess.Service
+	Sandbox   sandbox.Service
+	Policies  sandbox.Policies
+
+	// UserHome is the user's home directory. It is empty if there is none.
+	UserHome string
+	// Home is the directory in which dsh keeps its own files.
+	Home string
+	// Cwd is the directory that dsh was started in.
+	Cwd string
+}
+
+// assigned is answered in the scope of an agent that was given a world.
+const assigned cordis.Bail[*agent.Agent, World] = "world/assigned"
+
+// Assign gives an agent, and the children that have none of their own, another world.
+// It is an effect of c, and also ends with the agent. The newest assignment holds.
+// Call it from [agent.Spec.Setup], so that nothing sees the agent in the old world.
+func Assign(c *cordis.Context, a *agent.Agent, w World) error {
+	scope, err := a.Context().NewScope("world")
+	if err != nil {
+		return err
+	}
+	answer := func(*agent.Agent) (*World, error) { return &w, nil }
+	err = assigned.On(scope.Context().In(a.Context().Scope()), answer, cordis.Prepend)
+	if err == nil {
+		err = c.Tie(scope)
+	}
+	if err != nil {
+		scope.Dispose()
+	}
+	return err
+}
+
+// Of returns the world that an agent works in now. For a nil agent, and for one that
+// was given no other, that is the profile's own, as c sees it. Call it at each use
+// instead of keeping the result.
+func Of(c *cordis.Context, a *agent.Agent) World {
+	for ; a != nil; a = a.Owner() {
+		// The only listener is that of Assign, which cannot fail.
+		if w, _ := assigned.Run(a.Context(), a); w != nil {
+			return *w
+		}
+	}
+	var w World
+	w.Files, _ = fs.Key.Get(c)
+	w.Processes, _ = subprocess.Key.Get(c)
+	w.Sandbox, _ = sandbox.Key.Get(c)
+	w.Policies, _ = sandbox.PolicyKey.Get(c)
+	if info, ok := launch.Key.Get(c); ok {
+		w.UserHome, w.Home, w.Cwd = info.Env.Get("HOME"), info.Home, info.Cwd
+	}
+	return w
+}
+
+// Require is [Of] for a caller that cannot do without some services, which it names
+// by their keys. It fails with [Incomplete] and never borrows from another world.
+func Require(c *cordis.Context, a *agent.Agent, keys ...fmt.Stringer) (World, error) {
+	w := Of(c, a)
+	for _, key := range keys {
+		if !w.has(key) {
+			return World{}, Incomplete.Errorf("this agent's workspace has no %q service", key)
+		}
+	}
+	return w, nil
+}
+
+func (w World) has(key fmt.Stringer) bool {
+	switch key {
+	case fs.Key:
+		return w.Files != nil
+	case subprocess.Key:
+		return w.Processes != nil
+	case sandbox.Key:
+		return w.Sandbox != nil
+	case sandbox.PolicyKey:
+		return w.Policies != nil
+	default:
+		return false
+	}
+}
