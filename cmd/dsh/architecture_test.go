@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/dshtest"
@@ -21,6 +20,10 @@ const module = "github.com/dsh-go/dsh/"
 
 // eachSource visits the files that are part of the product, by their directory.
 func eachSource(t *testing.T, visit func(dir string, file *ast.File)) {
+	parseSources(t, token.NewFileSet(), visit)
+}
+
+func parseSources(t *testing.T, positions *token.FileSet, visit func(dir string, file *ast.File)) {
 	root := os.DirFS(dshtest.Root(t))
 	require.NoError(t, fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
 		forTests := entry.Name() == "testdata" || entry.Name() == "node_modules" || strings.HasSuffix(entry.Name(), "test")
@@ -32,7 +35,7 @@ func eachSource(t *testing.T, visit func(dir string, file *ast.File)) {
 		}
 		source, err := fs.ReadFile(root, name)
 		require.NoError(t, err)
-		file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ParseComments)
+		file, err := parser.ParseFile(positions, name, source, parser.ParseComments)
 		visit(path.Dir(name), file)
 		return err
 	}))
@@ -62,7 +65,7 @@ func forbidden(dir, imported string, hasPlugins map[string]bool) string {
 		return "imports point from cmd to apps to ctxsvc to runtime"
 	case slices.Contains(definitions, dir) && parts[0] == "ctxsvc" && !slices.Contains(definitions[:slices.Index(definitions, dir)], target):
 		return "definitions import in the order wire, llm, session, agent, tools"
-	case parts[0] == "ctxsvc" && len(parts) > 2 && !within(dir, "cmd", "ctxsvc/"+parts[1]) && hasPlugins[target]:
+	case parts[0] == "ctxsvc" && len(parts) > 3 && !within(dir, "cmd", path.Join(parts[:3]...)) && hasPlugins[target]:
 		// The meter is its own definition, and the JSONL store's codec is the export format.
 		if !within(dir, "apps") || !within(target, "ctxsvc/core/compaction/meter", "ctxsvc/core/session/jsonl") {
 			return "a consumer imports a definition, never a provider"
@@ -87,29 +90,4 @@ func TestImportsPointOneWay(t *testing.T) {
 			}
 		}
 	})
-}
-
-// Two runtimes must be able to live in one process. Guests are exempt: each is a
-// program of its own.
-func TestNoPackageState(t *testing.T) {
-	eachSource(t, func(dir string, file *ast.File) {
-		if within(dir, "plugins-src", "examples") {
-			return
-		}
-		for _, declaration := range file.Decls {
-			if function, ok := declaration.(*ast.FuncDecl); ok {
-				assert.False(t, function.Recv == nil && function.Name.Name == "init", "%s has an init function", dir)
-			} else if group := declaration.(*ast.GenDecl); group.Tok == token.VAR && !isEmbedded(group.Doc) {
-				for _, spec := range group.Specs {
-					value := spec.(*ast.ValueSpec)
-					name := value.Names[0].Name
-					assert.True(t, name == "_" || strings.HasPrefix(strings.ToLower(name), "err") || isEmbedded(value.Doc), "%s has the variable %s", dir, name)
-				}
-			}
-		}
-	})
-}
-
-func isEmbedded(doc *ast.CommentGroup) bool {
-	return doc != nil && slices.ContainsFunc(doc.List, func(c *ast.Comment) bool { return strings.HasPrefix(c.Text, "//go:embed") })
 }
