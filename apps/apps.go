@@ -1,5 +1,5 @@
 // Package apps holds what the front ends and the commands of the dsh program share:
-// how they start and end, open agents, pass a person's input on and ask them back.
+// how they start, read their arguments and input, and end.
 package apps
 
 import (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/serve"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -58,7 +58,7 @@ type server struct {
 }
 
 func (s *server) run(ctx context.Context) error {
-	if err := apps.Attend(s.Context, s.approve, s.review); err != nil {
+	if err := conversation.HandleAsks(s.Context, s.approve, s.review); err != nil {
 		return err
 	}
 	in := &input{Reader: s.In, ready: make(chan struct{})}

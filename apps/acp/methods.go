@@ -10,6 +10,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/presets"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -84,7 +85,7 @@ func (s *server) Cancel(_ context.Context, r acp.CancelNotification) error {
 	if t, err := s.thread(r.SessionId); err == nil && t.busy.TryLock() {
 		defer t.busy.Unlock()
 		if a := t.current.Load(); a != nil {
-			apps.Halt(a, false)
+			conversation.Halt(a, false)
 		}
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 )
@@ -30,12 +30,12 @@ func (t *thread) prompt(ctx context.Context, blocks []acp.ContentBlock) (acp.Sto
 	t.feed.awaited.Store(true)
 	defer t.feed.awaited.Store(false)
 	before, _ := session.TurnEnd.Last(a.Session())
-	if _, err = apps.Submit(ctx, a, line); err == nil { // a command's output is in the log
+	if _, err = conversation.Submit(ctx, a, line); err == nil { // a command's output is in the log
 		err = a.WhenSettled(ctx)
 	}
 	cancelled := ctx.Err() != nil
 	if cancelled {
-		apps.Halt(a, false)
+		conversation.Halt(a, false)
 	}
 	t.feed.catchUp(a)
 	t.offerCommands(a)

@@ -12,6 +12,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/serve"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
@@ -100,7 +101,7 @@ func (t *thread) agent(ctx context.Context) (*agent.Agent, error) {
 	if t.closed.Load() {
 		return nil, session.NotFound.Errorf("session %s has been closed", t.id)
 	}
-	a, err := apps.Open(t.server.Context, agent.Spec{Header: session.Header{ID: string(t.id), Cwd: t.cwd},
+	a, err := conversation.Open(t.server.Context, agent.Spec{Header: session.Header{ID: string(t.id), Cwd: t.cwd},
 		Options: agent.Options{Provider: t.server.config.Provider, Model: t.server.config.Model}})
 	if err != nil || a == t.current.Load() {
 		return a, err
@@ -132,7 +133,7 @@ func (t *thread) send(update acp.SessionUpdate) {
 // offerCommands sends the commands and skills, if they have changed.
 func (t *thread) offerCommands(a *agent.Agent) {
 	list := []acp.AvailableCommand{}
-	for _, completion := range apps.Completions(a.Context(), a) {
+	for _, completion := range conversation.Completions(a.Context(), a) {
 		command := acp.AvailableCommand{Name: completion.Name, Description: completion.Description}
 		if completion.Usage != "" {
 			command.Input = &acp.AvailableCommandInput{Unstructured: &acp.UnstructuredCommandInput{Hint: completion.Usage}}

@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
@@ -61,7 +62,7 @@ func (r runner) work(ctx context.Context, a *agent.Agent, f flags) error {
 	if err != nil {
 		return err
 	}
-	output, err := apps.Submit(ctx, a, f.task)
+	output, err := conversation.Submit(ctx, a, f.task)
 	if err == nil && output != "" && !f.json {
 		err = terminal.Print(r.Stdout, output)
 	}
@@ -78,10 +79,10 @@ func (r runner) work(ctx context.Context, a *agent.Agent, f flags) error {
 	return cmp.Or(err, withWayOn(failure(ending), unfinished != nil), unfinished, unstored)
 }
 
-// open takes any session that the user names, even a subagent's, which [apps.Open] refuses.
+// open takes any session that the user names, even a subagent's, which [conversation.Open] refuses.
 func (r runner) open(f flags) (*agent.Agent, error) {
 	if f.sessionID == "" && !f.resumeLatest {
-		return apps.StartAgent(r.c, agent.Spec{})
+		return conversation.StartAgent(r.c, agent.Spec{})
 	}
 	store, err := apps.Need(r.c, session.StoreKey)
 	if err != nil {
@@ -89,13 +90,13 @@ func (r runner) open(f flags) (*agent.Agent, error) {
 	}
 	if !f.resumeLatest {
 		_, err := store.Stat(f.sessionID)
-		return apps.StartAgent(r.c, agent.Spec{Header: session.Header{ID: f.sessionID}, Resume: !errors.Is(err, session.NotFound)})
+		return conversation.StartAgent(r.c, agent.Spec{Header: session.Header{ID: f.sessionID}, Resume: !errors.Is(err, session.NotFound)})
 	}
 	latest, err := store.List(session.Query{Cwd: r.Cwd, TopLevel: true, Limit: 1})
 	if err != nil || len(latest) == 0 {
 		return nil, cmp.Or(err, session.NotFound.Errorf("no session has been run in %s, so there is none to continue", r.Cwd))
 	}
-	return apps.StartAgent(r.c, agent.Spec{Header: latest[0].Header, Resume: true})
+	return conversation.StartAgent(r.c, agent.Spec{Header: latest[0].Header, Resume: true})
 }
 
 func (r runner) chooseModel(a *agent.Agent, f flags) (err error) {

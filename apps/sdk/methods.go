@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/serve"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
@@ -63,7 +64,7 @@ func (s *server) prompt(params promptParams) (object, error) {
 	if strings.TrimSpace(message.Text()) == "" {
 		return nil, errors.New("contentBlocks holds no text")
 	}
-	a, err := apps.Open(s.Context, agent.Spec{Header: session.Header{ID: params.SessionID, Cwd: s.cwd}, Options: s.options})
+	a, err := conversation.Open(s.Context, agent.Spec{Header: session.Header{ID: params.SessionID, Cwd: s.cwd}, Options: s.options})
 	if err != nil {
 		return nil, err
 	}
@@ -76,6 +77,6 @@ func (s *server) cancel(params sessionParams) (object, error) {
 	if a == nil {
 		return nil, session.NotFound.Errorf("this client has not prompted a session %.140q", params.SessionID)
 	}
-	apps.Halt(a, false)
+	conversation.Halt(a, false)
 	return object{}, nil
 }

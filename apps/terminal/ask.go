@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/ctxsvc/person/questions"
@@ -39,7 +39,7 @@ func (console *Console) Attend(c *cordis.Context, input io.Reader) error {
 		return lines
 	})}
 	defer c.Settle() // so that the very first question finds us
-	return apps.Attend(c, p.approve, p.answer)
+	return conversation.HandleAsks(c, p.approve, p.answer)
 }
 
 // ask returns io.EOF if the person has closed the input.

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
@@ -66,7 +66,7 @@ func (k *keeper) runCommand(ctx context.Context, a *agent.Agent, line string) er
 	defer k.update(a.ID(), func(held *kept) {
 		held.commands = slices.DeleteFunc(slices.Clone(held.commands), func(other *context.CancelFunc) bool { return other == &cancel })
 	})
-	_, err := apps.Submit(ctx, a, line) // its output is in the log
+	_, err := conversation.Submit(ctx, a, line) // its output is in the log
 	return err
 }
 
@@ -104,12 +104,12 @@ func (s *server) withSpec(spec agent.Spec, use func(*agent.Agent) error) error {
 func (s *server) hold(spec agent.Spec) (*agent.Agent, error) {
 	s.agents.opening.Lock()
 	defer s.agents.opening.Unlock()
-	if apps.Live(s.c(), spec.Header.ID) == nil {
+	if conversation.Live(s.c(), spec.Header.ID) == nil {
 		s.c().Settle() // a reload may be replacing the owner
 	}
 	was := s.agents.get(spec.Header.ID).selection
 	spec.Options = agent.Options{Provider: was.Provider, Model: was.Model, ReasoningEffort: was.ReasoningEffort, MaxTokens: was.MaxTokens}
-	a, err := apps.Open(s.owner(), spec)
+	a, err := conversation.Open(s.owner(), spec)
 	if err == nil {
 		s.agents.update(a.ID(), func(held *kept) { held.agent, held.selection, held.users = a, llm.Config{}, held.users+1 })
 	}
@@ -135,5 +135,5 @@ func (s *server) releaseIdle() {
 
 func hasWork(a *agent.Agent) (busy bool) {
 	a.Session().View(func(tx *session.Tx) { busy = !a.Settled(tx) || a.Outstanding(tx)[agent.JobWork] > 0 })
-	return busy || slices.ContainsFunc(apps.Children(a), func(child *agent.Agent) bool { return child.Status() == agent.Running })
+	return busy || slices.ContainsFunc(conversation.Children(a), func(child *agent.Agent) bool { return child.Status() == agent.Running })
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/commands"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
@@ -110,7 +111,7 @@ func (s *server) send(ctx context.Context, in sending) (none, error) {
 		} else if in.Steer {
 			err = a.Steer(llm.NewText(llm.Source{Kind: llm.FromUser}, in.Text))
 		} else {
-			_, err = apps.Submit(ctx, a, in.Text)
+			_, err = conversation.Submit(ctx, a, in.Text)
 		}
 		return cmp.Or(err, a.Session().Flush())
 	})
@@ -122,7 +123,7 @@ func (s *server) stop(_ context.Context, in ref) (none, error) {
 		(*cancel)()
 	}
 	if a := s.agent(in.Session); a != nil {
-		apps.Halt(a, true)
+		conversation.Halt(a, true)
 	}
 	return none{}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
@@ -21,16 +22,16 @@ const maxListed = 300
 
 // overview is what every page shows.
 type overview struct {
-	Version  string            `json:"version"`
-	Cwd      string            `json:"cwd"`
-	Sessions []listed          `json:"sessions"`
-	Problem  string            `json:"problem,omitzero"`
-	Models   []model           `json:"models"`
-	Presets  []string          `json:"presets"`
-	Defaults choice            `json:"defaults"`
-	Commands []apps.Completion `json:"commands"`
-	NeedsKey bool              `json:"needsKey"`
-	Reloads  []reload          `json:"reloads"`
+	Version  string                    `json:"version"`
+	Cwd      string                    `json:"cwd"`
+	Sessions []listed                  `json:"sessions"`
+	Problem  string                    `json:"problem,omitzero"`
+	Models   []model                   `json:"models"`
+	Presets  []string                  `json:"presets"`
+	Defaults choice                    `json:"defaults"`
+	Commands []conversation.Completion `json:"commands"`
+	NeedsKey bool                      `json:"needsKey"`
+	Reloads  []reload                  `json:"reloads"`
 }
 
 type listed struct {
@@ -47,7 +48,7 @@ type model struct {
 
 func (s *server) overview() overview {
 	c := s.c()
-	o := overview{Version: s.info().Version, Cwd: s.info().Cwd, Models: s.models(), Commands: apps.Completions(c, nil), Reloads: s.reloads.list()}
+	o := overview{Version: s.info().Version, Cwd: s.info().Cwd, Models: s.models(), Commands: conversation.Completions(c, nil), Reloads: s.reloads.list()}
 	var err error
 	if o.Sessions, err = s.list(); err != nil {
 		o.Problem = err.Error()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/internal/jsonx"
@@ -117,12 +118,12 @@ type trialKey struct{}
 
 // try calls a tool as a model would, in the same sandbox.
 func (s *server) try(ctx context.Context, in trial) (document, error) {
-	caller, err := apps.StartCaller(s.owner())
+	caller, err := conversation.StartCaller(s.owner())
 	if err != nil {
 		return document{}, err
 	} else if caller != nil {
 		defer caller.Dispose()
 	}
-	result := apps.CallTool(context.WithValue(ctx, trialKey{}, none{}), s.c(), caller, in.Name, in.Arguments)
+	result := conversation.CallTool(context.WithValue(ctx, trialKey{}, none{}), s.c(), caller, in.Name, in.Arguments)
 	return document{result.Text}, apps.Explain(result.Err)
 }

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/title"
@@ -48,7 +48,7 @@ func (s *server) attach(c *cordis.Context, config config) error {
 	s.row.Store(mounted)
 	return errors.Join(
 		c.Defer("browser app", func() error { mounted.gone.Store(new(time.Now())); return nil }),
-		apps.Attend(c, s.approve, s.question),
+		conversation.HandleAsks(c, s.approve, s.question),
 		notice(c, session.Appended, s.logged),
 		notice(c, agent.StatusChanged, func(change agent.StatusChange) { s.agentChanged(change.Agent) }),
 		notice(c, agent.OutstandingChanged, func(a *agent.Agent) { s.sessionChanged(a.ID()) }),

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/dshtest/modeltest"
@@ -208,7 +208,7 @@ func TestDisposedAgentsAreCollected(t *testing.T) {
 			runtime.AddCleanup(a.Session(), func(struct{}) { collected.Add(1) }, struct{}{})
 			return nil
 		}))
-		a, err := apps.StartAgent(c, agent.Spec{})
+		a, err := conversation.StartAgent(c, agent.Spec{})
 		require.NoError(t, err)
 		require.NoError(t, errors.Join(a.Followup(dshtest.Human("PARENT")), a.WhenSettled(t.Context())))
 		a.Dispose()

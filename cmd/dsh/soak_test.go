@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
@@ -128,7 +128,7 @@ func TestSoak(t *testing.T) {
 }
 
 func soakTask(t *testing.T, root *cordis.Context) {
-	a, err := apps.StartAgent(root, agent.Spec{})
+	a, err := conversation.StartAgent(root, agent.Spec{})
 	if !assert.NoError(t, err) {
 		return
 	}

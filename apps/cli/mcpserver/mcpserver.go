@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/serve"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
@@ -159,15 +160,15 @@ func (s *server) call(ctx context.Context, name string, arguments json.RawMessag
 	if string(arguments) == "null" {
 		arguments = nil
 	}
-	return apps.CallTool(ctx, s.c, caller, name, string(arguments))
+	return conversation.CallTool(ctx, s.c, caller, name, string(arguments))
 }
 
 // liveCaller returns the one agent that the tools act for, unless a reload has ended it.
 func (s *server) liveCaller() (_ *agent.Agent, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.caller == nil || apps.Live(s.c, s.caller.ID()) == nil {
-		s.caller, err = apps.StartCaller(s.c)
+	if s.caller == nil || conversation.Live(s.c, s.caller.ID()) == nil {
+		s.caller, err = conversation.StartCaller(s.c)
 	}
 	return s.caller, err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
@@ -78,11 +79,11 @@ func call(c *cordis.Context, cmd *cobra.Command, args []string, asJSON bool) err
 		}
 		arguments = string(data)
 	}
-	caller, err := apps.StartCaller(c)
+	caller, err := conversation.StartCaller(c)
 	if err != nil {
 		return err
 	}
-	result := apps.CallTool(cmd.Context(), c, caller, name, arguments)
+	result := conversation.CallTool(cmd.Context(), c, caller, name, arguments)
 	if caller != nil {
 		dismiss(c, caller)
 	}
@@ -96,7 +97,7 @@ func call(c *cordis.Context, cmd *cobra.Command, args []string, asJSON bool) err
 }
 
 func dismiss(c *cordis.Context, caller *agent.Agent) {
-	if owed := apps.Outstanding(caller); owed[agent.ChildWork]+owed[agent.JobWork] > 0 {
+	if owed := conversation.Outstanding(caller); owed[agent.ChildWork]+owed[agent.JobWork] > 0 {
 		c.Logger().Warn(`the work that the call left in the background ends with this command: pass "run_in_background": false to wait for it`)
 	}
 	caller.Dispose()

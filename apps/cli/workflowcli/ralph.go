@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
@@ -50,7 +51,7 @@ The exit code is 0 only if the loop completes; dsh workflow resume carries it on
 func (w *work) ralph(ctx context.Context, arguments map[string]any) error {
 	var result tools.Result
 	err := w.under("round", func(parent *agent.Agent) error {
-		result = apps.CallTool(ctx, w.c, parent, ralphTool, string(jsonx.Must(arguments)))
+		result = conversation.CallTool(ctx, w.c, parent, ralphTool, string(jsonx.Must(arguments)))
 		return result.Err
 	})
 	switch {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
@@ -110,7 +111,7 @@ func (w *work) printJSON(value []byte) error {
 
 // under calls do with the parent of the run's children, and shows what they do.
 func (w *work) under(unit string, do func(parent *agent.Agent) error) error {
-	parent, err := apps.StartAgent(w.c, agent.Spec{Header: session.Header{Cwd: w.cwd, Origin: session.OriginToolCall}, Options: w.options})
+	parent, err := conversation.StartAgent(w.c, agent.Spec{Header: session.Header{Cwd: w.cwd, Origin: session.OriginToolCall}, Options: w.options})
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package apps
+package conversation
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
@@ -15,9 +16,9 @@ import (
 // StartAgent starts a top-level agent in the launch directory, on the default model
 // unless spec names another.
 func StartAgent(c *cordis.Context, spec agent.Spec) (*agent.Agent, error) {
-	agents, agentsErr := Need(c, agent.Key)
-	defaults, defaultsErr := Need(c, agent.DefaultsKey)
-	info, infoErr := Need(c, launch.Key)
+	agents, agentsErr := apps.Need(c, agent.Key)
+	defaults, defaultsErr := apps.Need(c, agent.DefaultsKey)
+	info, infoErr := apps.Need(c, launch.Key)
 	if err := errors.Join(agentsErr, defaultsErr, infoErr); err != nil {
 		return nil, err
 	}
@@ -44,7 +45,7 @@ func Open(c *cordis.Context, spec agent.Spec) (*agent.Agent, error) {
 		return a, nil
 	}
 	c.Settle() // a reload may be under way
-	store, err := Need(c, session.StoreKey)
+	store, err := apps.Need(c, session.StoreKey)
 	if err = errors.Join(err, session.CheckID(spec.Header.ID)); err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package apps
+package conversation
 
 import (
 	"context"
@@ -66,9 +66,9 @@ func Completions(c *cordis.Context, a *agent.Agent) (list []Completion) {
 	return list
 }
 
-// Attend has a front end put approvals and questions to its person, until c is undone.
+// HandleAsks has a front end put approvals and questions to its person, until c is undone.
 // If answer gives no answers, the person has dismissed the questions.
-func Attend(c *cordis.Context, approve func(context.Context, approval.Request) (approval.Outcome, error), answer questions.Provider) error {
+func HandleAsks(c *cordis.Context, approve func(context.Context, approval.Request) (approval.Outcome, error), answer questions.Provider) error {
 	provider := func(ctx context.Context, a *agent.Agent, asked []questions.Question) ([]questions.Answer, error) {
 		answers, err := answer(ctx, a, asked)
 		if err == nil && len(answers) == 0 {

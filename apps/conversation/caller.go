@@ -1,10 +1,11 @@
-package apps
+package conversation
 
 import (
 	"context"
 
 	"github.com/google/uuid"
 
+	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
@@ -15,7 +16,7 @@ import (
 // act for. It sees run_code too, whatever the mode that models are in. In a profile
 // without agents it is nil, which [CallTool] accepts.
 func StartCaller(c *cordis.Context) (*agent.Agent, error) {
-	registry, err := Need(c, tools.Key)
+	registry, err := apps.Need(c, tools.Key)
 	if _, canRun := agent.LoopKey.Get(c); err != nil || !canRun {
 		return nil, err
 	}
@@ -28,7 +29,7 @@ func StartCaller(c *cordis.Context) (*agent.Agent, error) {
 // CallTool takes a person's call through the same pipeline and sandbox as a model's.
 // Code Mode does not confine it to run_code.
 func CallTool(ctx context.Context, c *cordis.Context, caller *agent.Agent, name, arguments string) tools.Result {
-	registry, err := Need(c, tools.Key)
+	registry, err := apps.Need(c, tools.Key)
 	if err != nil {
 		return tools.Failure(err)
 	}

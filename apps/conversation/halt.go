@@ -1,4 +1,4 @@
-package apps
+package conversation
 
 import (
 	"context"
