@@ -20,7 +20,7 @@ type workRef struct {
 
 func (s *server) resumeRun(ctx context.Context, in workRef) (none, error) {
 	return none{}, s.with(in.Session, func(a *agent.Agent) error {
-		_, err := workflow.Resume(ctx, a, in.ID, workflow.Terms{TokenBudget: in.Budget})
+		_, err := workflow.Resume(ctx, a, in.ID, workflow.Overrides{TokenBudget: in.Budget})
 		return err
 	})
 }

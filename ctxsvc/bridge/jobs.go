@@ -40,8 +40,8 @@ func (k *jobKinds) start(caller context.Context, guest wasm.Caller, job wire.Job
 	var failure error
 	runID, done := make(chan string, 1), make(chan struct{})
 	begin := func(ctx context.Context) error {
-		if terms, ok := workflow.Person(caller); ok {
-			ctx = workflow.ByPerson(ctx, terms)
+		if overrides, ok := workflow.Person(caller); ok {
+			ctx = workflow.ByPerson(ctx, overrides)
 		}
 		var once sync.Once
 		ctx = context.WithValue(ctx, beganKey{}, func(id string) { once.Do(func() { runID <- id }) })

@@ -31,11 +31,11 @@ const (
 
 // work is one run, under an agent that takes no turn of its own.
 type work struct {
-	cmd   *cobra.Command
-	c     *cordis.Context
-	terms workflow.Terms
-	model string
-	json  bool
+	cmd       *cobra.Command
+	c         *cordis.Context
+	overrides workflow.Overrides
+	model     string
+	json      bool
 
 	cwd     string        // of a run that is resumed
 	options agent.Options // likewise

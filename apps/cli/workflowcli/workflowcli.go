@@ -149,22 +149,22 @@ start of a run's id is enough. The exit codes are those of the command that bega
 // starts adds the flags of a command that starts work, and checks them before it does.
 func starts(cmd *cobra.Command, launcher apps.Launcher, start func(context.Context, *work, []string) error) *cobra.Command {
 	w, flags := &work{cmd: cmd}, cmd.Flags()
-	flags.IntVar(&w.terms.TokenBudget, "budget", 0, "halt once the run has spent this many `TOKENS` in all")
+	flags.IntVar(&w.overrides.TokenBudget, "budget", 0, "halt once the run has spent this many `TOKENS` in all")
 	flags.StringVar(&w.model, "model", "", "use this `[PROVIDER/]MODEL`")
 	flags.BoolVar(&w.json, "json", false, "print the whole outcome as JSON, with the run's id")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if flags.Changed("budget") && w.terms.TokenBudget < 1 {
+		if flags.Changed("budget") && w.overrides.TokenBudget < 1 {
 			return errors.New("--budget must be at least 1 token")
 		}
 		if flags.Changed("verify") {
-			w.terms.Verify, _ = flags.GetString("verify")
-			if strings.TrimSpace(w.terms.Verify) == "" {
+			w.overrides.Verify, _ = flags.GetString("verify")
+			if strings.TrimSpace(w.overrides.Verify) == "" {
 				return errors.New("--verify needs a command")
 			}
 		}
 		return launcher.Boot(cmd.Context(), func(c *cordis.Context) error {
 			w.c = c
-			return start(workflow.ByPerson(cmd.Context(), w.terms), w, args)
+			return start(workflow.ByPerson(cmd.Context(), w.overrides), w, args)
 		})
 	}
 	return cmd

@@ -114,7 +114,7 @@ func (a *Agent) Wake(tx *session.Tx) error {
 // Cancel signals the present turn or maintenance, and empties the inbox unless
 // told to keep it. It does not wait and never affects a later turn.
 func (a *Agent) Cancel(cause session.Cause, keepInbox bool) {
-	a.session.View(func(tx *session.Tx) { a.CancelIn(tx, cause, keepInbox) })
+	a.session.Mutate(func(tx *session.Tx) { a.CancelIn(tx, cause, keepInbox) })
 }
 
 // CancelIn is [Agent.Cancel] inside a critical section.
@@ -154,7 +154,7 @@ func (a *Agent) Maintain(ctx context.Context, work func(context.Context) error) 
 	if err != nil {
 		return err
 	}
-	defer a.session.View(func(tx *session.Tx) {
+	defer a.session.Mutate(func(tx *session.Tx) {
 		a.maintenance = nil
 		if a.wakeAgain {
 			_ = a.Wake(tx) // fails only once the session is closed

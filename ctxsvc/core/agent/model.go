@@ -25,7 +25,7 @@ func (a *Agent) Selection() (config llm.Config) {
 // Options that name no model keep the one in the log, and an effort that was
 // chosen before is kept while the model stays the same.
 func (a *Agent) Select(options Options) {
-	a.session.View(func(tx *session.Tx) {
+	a.session.Mutate(func(tx *session.Tx) {
 		var logged llm.Config
 		if last := tx.Preamble(); last != nil {
 			logged = last.Chosen()

@@ -128,7 +128,7 @@ func (s *Service) publish(c *cordis.Context, a *Agent) error {
 	s.live.Store(a.ID(), a)
 	err := c.Defer("live agent", func() error {
 		s.live.Delete(a.ID())
-		a.session.View(func(tx *session.Tx) { tx.After(func() { Disposed.Notify(c, a) }) })
+		a.session.Mutate(func(tx *session.Tx) { tx.After(func() { Disposed.Notify(c, a) }) })
 		return nil
 	})
 	if err != nil {
@@ -139,7 +139,7 @@ func (s *Service) publish(c *cordis.Context, a *Agent) error {
 
 // stop keeps the inbox, which is durable, for whoever resumes the session.
 func (a *Agent) stop() error {
-	a.session.View(func(tx *session.Tx) {
+	a.session.Mutate(func(tx *session.Tx) {
 		a.disposed = true
 		a.CancelIn(tx, session.Cause{Kind: ByDisposal}, true)
 		a.signal()
@@ -147,7 +147,7 @@ func (a *Agent) stop() error {
 	err := a.WhenIdle(context.Background())
 	// The turn's goroutine may still be announcing its end, to listeners that are about to go.
 	announced := make(chan struct{})
-	a.session.View(func(tx *session.Tx) { tx.After(func() { close(announced) }) })
+	a.session.Mutate(func(tx *session.Tx) { tx.After(func() { close(announced) }) })
 	<-announced
 	return err
 }

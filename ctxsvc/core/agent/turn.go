@@ -94,7 +94,7 @@ func (a *Agent) run(turn *Turn) {
 		if err := TurnEnded.Run(context.WithoutCancel(turn.ctx), a.Context(), turn); err != nil {
 			a.Context().Logger().Error("the end of a turn failed", "error", err)
 		}
-		a.session.View(func(tx *session.Tx) { turn = a.nextTurn(tx) })
+		a.session.Mutate(func(tx *session.Tx) { turn = a.nextTurn(tx) })
 	}
 }
 
@@ -106,7 +106,7 @@ func (t *Turn) take() (err error) {
 // close ends a turn that the loop has not, as cancelled or as failed with err.
 func (t *Turn) close(err error) {
 	a := t.Agent
-	a.session.View(func(tx *session.Tx) {
+	a.session.Mutate(func(tx *session.Tx) {
 		if t.ended {
 			return
 		}

@@ -49,7 +49,7 @@ func (a *Agent) WhenSettled(ctx context.Context) error { return a.await(ctx, a.S
 func (a *Agent) await(ctx context.Context, done func(*session.Tx) bool) error {
 	for {
 		var changed chan struct{}
-		a.session.View(func(tx *session.Tx) {
+		a.session.Mutate(func(tx *session.Tx) {
 			if done(tx) {
 				return
 			}

@@ -93,7 +93,7 @@ func (s *Session) write(sync bool) error {
 
 // close refuses further events, stores the pending ones and gives up the lease.
 func (s *Session) close() error {
-	s.View(func(tx *Tx) { tx.closed = true })
+	s.Mutate(func(tx *Tx) { tx.closed = true })
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	err := errors.Join(s.save(false), s.writer.Close())

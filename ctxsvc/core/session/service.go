@@ -191,7 +191,7 @@ func (s *Service) Publish(c *cordis.Context, session *Session) error {
 	err := c.Defer("live session", func() error {
 		err := session.Save(false) // so that nobody finds it neither live nor stored
 		s.live.Delete(session.ID())
-		session.View(func(tx *Tx) { tx.After(func() { Disposed.Notify(session.c, session) }) })
+		session.Mutate(func(tx *Tx) { tx.After(func() { Disposed.Notify(session.c, session) }) })
 		return err
 	})
 	if err != nil {

@@ -188,6 +188,18 @@ func TestNoticesComeInOrderAndInPairs(t *testing.T) {
 	visit(t, c, sessions, "a", func(s *session.Session) { assert.Len(t, s.Events(), 42, "a plugin's events never stop a resume") })
 }
 
+func TestViewOnlyReads(t *testing.T) {
+	c, sessions := boot(t, "sqlite", t.TempDir())
+	s, err := sessions.Create(c, session.Header{}, nil)
+	require.NoError(t, err)
+	s.View(func(tx *session.Tx) { _, err = note.Add(tx, 1) })
+	require.ErrorIs(t, err, session.ReadOnly)
+	assert.Panics(t, func() { s.View(func(tx *session.Tx) { tx.After(func() {}) }) })
+	assert.Empty(t, s.Events())
+	require.NoError(t, note.Append(s, 1))
+	assert.Len(t, s.Events(), 1)
+}
+
 func TestRefusedAppendChangesNothing(t *testing.T) {
 	c, sessions := boot(t, "sqlite", t.TempDir())
 	log := new(sessiontest.Log)
@@ -200,7 +212,7 @@ func TestRefusedAppendChangesNothing(t *testing.T) {
 	before, length := s.Surface(), len(s.Events())
 	first, result := before.Nodes[0].Seq, before.Nodes[2]
 	message, pruned := llm.NewText(llm.Source{Kind: llm.FromUser}, "x"), llm.NewToolResult("c", "short", false)
-	s.View(func(tx *session.Tx) {
+	s.Mutate(func(tx *session.Tx) {
 		refused := func(_ int, err error) { t.Helper(); assert.Error(t, err) }
 		refused(note.Add(tx, math.NaN()))
 		refused(note.Add(tx, 1, 0))

@@ -15,7 +15,11 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
 )
+
+// ReadOnly is the code of a write inside [Session.View].
+const ReadOnly fault.Code = "SESSION_READ_ONLY"
 
 // Session is a live log. Its lock is also the lock of the state that is derived
 // from the log, such as an agent's inbox or a goal, so a check of that state and
@@ -33,6 +37,7 @@ type Session struct {
 	preamble    *Preamble // decoded from the event at preambleSeq
 	preambleSeq int
 	closed      bool
+	readOnly    bool     // View holds the lock
 	notices     []func() // what is due to run once the lock is free
 	notifying   bool     // some goroutine is running them
 
@@ -69,10 +74,21 @@ func (s *Session) Update(fn func(tx *Tx) error) error {
 	return fn((*Tx)(s))
 }
 
-// View is [Session.Update] for a function that cannot fail. It may add events too.
-func (s *Session) View(fn func(tx *Tx)) {
+// Mutate is [Session.Update] for a change that has no error to return.
+func (s *Session) Mutate(fn func(tx *Tx)) {
 	s.mu.Lock()
 	defer s.unlock()
+	fn((*Tx)(s))
+}
+
+// View runs fn with the session locked for reading. Adding an event through its tx
+// fails with [ReadOnly], and [Tx.After] panics. fn must be brief and must not
+// use s other than through tx.
+func (s *Session) View(fn func(tx *Tx)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.readOnly = true
+	defer func() { s.readOnly = false }()
 	fn((*Tx)(s))
 }
 
@@ -97,7 +113,12 @@ func (s *Session) unlock() {
 
 // After queues a notice behind those of the events committed so far. It runs
 // without the lock and holds up later notices, so it must not wait for the session.
-func (tx *Tx) After(notify func()) { tx.notices = append(tx.notices, notify) }
+func (tx *Tx) After(notify func()) {
+	if tx.readOnly {
+		panic(ReadOnly.Errorf("cannot queue a notice inside View: use Update"))
+	}
+	tx.notices = append(tx.notices, notify)
+}
 
 // Events returns the log so far. The caller must not change it.
 func (tx *Tx) Events() []Event { return slices.Clip(tx.events) }
@@ -166,6 +187,9 @@ func (tx *Tx) add(eventType string, payload any, op *SurfaceOp, sources []int) (
 // nothing has changed.
 func (tx *Tx) commit(e Event, message *llm.Message) (seq int, err error) {
 	s := (*Session)(tx)
+	if s.readOnly {
+		return 0, ReadOnly.Errorf("cannot log %s inside View: use Update", e.Type)
+	}
 	if s.closed {
 		return 0, NotLive.Errorf("session %s is closed", s.ID())
 	}

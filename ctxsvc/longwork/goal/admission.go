@@ -26,7 +26,7 @@ func (s *Service) admit(ctx context.Context, step agent.Step, next cordis.Next[a
 	a, claimed := step.Agent, slices.ContainsFunc(step.Input, startsRound)
 	holds := true
 	if claimed {
-		a.Session().View(func(tx *session.Tx) { holds = s.holds(tx, step, step.Input, false) })
+		a.Session().Mutate(func(tx *session.Tx) { holds = s.holds(tx, step, step.Input, false) })
 	}
 	if !holds {
 		return agent.Entry{Reject: true}, nil

@@ -283,7 +283,7 @@ func TestRoundsWaitForChildren(t *testing.T) {
 		return alwaysGoOn(ctx, q)
 	})
 	owe := func(n int) {
-		r.agent.Session().View(func(tx *session.Tx) { r.agent.AddOutstanding(tx, agent.ChildWork, n) })
+		r.agent.Session().Mutate(func(tx *session.Tx) { r.agent.AddOutstanding(tx, agent.ChildWork, n) })
 	}
 	owe(1)
 	r.create(1)

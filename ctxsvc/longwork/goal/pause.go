@@ -56,7 +56,7 @@ func (s *Service) afterTurn(_ context.Context, turn *agent.Turn) error {
 	}
 	st := found.(*state)
 	var stopping bool
-	turn.Agent.Session().View(func(*session.Tx) { stopping, st.stopping = st.stopping, false })
+	turn.Agent.Session().Mutate(func(*session.Tx) { stopping, st.stopping = st.stopping, false })
 	if stopping {
 		halt.Children(turn.Agent, time.Now(), haltReason)
 	}

@@ -100,7 +100,7 @@ func (s *Service) updateIn(tx *session.Tx, a *agent.Agent, fn func(*session.Tx, 
 // poke acts on whatever has happened to an agent whose goal has been looked at.
 func (s *Service) poke(a *agent.Agent) error {
 	if found, ok := s.states.Load(a); ok {
-		a.Session().View(func(tx *session.Tx) {
+		a.Session().Mutate(func(tx *session.Tx) {
 			st := found.(*state)
 			_ = st.catchUp(tx) // it disarms, and every reader gets the error
 			s.react(tx, st)

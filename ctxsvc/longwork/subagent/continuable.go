@@ -136,7 +136,7 @@ func (s *Service) activate(act *activation, providerName string, spec agent.Spec
 		s.release(act)
 		return err
 	}
-	parent.Session().View(func(tx *session.Tx) { parent.AddOutstanding(tx, agent.ChildWork, 1) })
+	parent.Session().Mutate(func(tx *session.Tx) { parent.AddOutstanding(tx, agent.ChildWork, 1) })
 	activity := Activity{RunID: uuid.NewString(), Provider: providerName, ChildID: act.id, Parent: parent, Local: true}
 	Started.Notify(parent.Context(), activity)
 	go func() {
@@ -152,7 +152,7 @@ func (s *Service) equip(act *activation, spec agent.Spec) agent.Spec {
 	spec.Setup = func(child *agent.Agent) error {
 		// Settling keeps parked messages for the next activation. A teardown does not.
 		err := errors.Join(describe(child), child.Context().Defer("pending input", func() error {
-			child.Session().View(func(tx *session.Tx) { child.CancelIn(tx, session.Cause{Kind: agent.ByDisposal}, act.closing) })
+			child.Session().Mutate(func(tx *session.Tx) { child.CancelIn(tx, session.Cause{Kind: agent.ByDisposal}, act.closing) })
 			return nil
 		}))
 		for _, contribute := range s.contributions.View(nil) {
@@ -170,7 +170,7 @@ func (s *Service) settle(act *activation, activity Activity, from int) {
 	child, parent := act.child, activity.Parent
 	for settled := false; !settled; {
 		_ = child.WhenSettled(context.Background())
-		child.Session().View(func(tx *session.Tx) {
+		child.Session().Mutate(func(tx *session.Tx) {
 			settled = child.Settled(tx)
 			act.closing = settled && !child.Closing(tx)
 		})

@@ -55,7 +55,7 @@ type Run struct {
 	Stored    int    `json:"stored"`          // children whose results a resume can reuse
 	Failed    bool   `json:"failed,omitzero"` // it has ended with children that a resume would try again
 	Tokens    int    `json:"tokens"`
-	Terms
+	Overrides
 	Origin
 	Callers   []string        `json:"-"` // the sessions that began and resumed it
 	LastRound *wire.Round     `json:"lastRound,omitzero"`
@@ -79,8 +79,8 @@ type Child struct {
 	Cause *fault.Error `json:"cause,omitzero"` // why it gave no result
 }
 
-// Terms are what only a person can set for a run. A zero field changes nothing.
-type Terms struct {
+// Overrides are what only a person can set for a run. A zero field changes nothing.
+type Overrides struct {
 	TokenBudget int    `json:"tokenBudget,omitzero"` // for the whole run, resumes included
 	Verify      string `json:"verify,omitzero"`      // the check command
 }
@@ -89,19 +89,19 @@ type personKey struct{}
 
 // ByPerson marks ctx as a person's own request to start or resume a run. No
 // model and no guest can make such a context.
-func ByPerson(ctx context.Context, terms Terms) context.Context {
-	return context.WithValue(ctx, personKey{}, terms)
+func ByPerson(ctx context.Context, overrides Overrides) context.Context {
+	return context.WithValue(ctx, personKey{}, overrides)
 }
 
 // Person returns what [ByPerson] was given.
-func Person(ctx context.Context) (terms Terms, ok bool) {
-	terms, ok = ctx.Value(personKey{}).(Terms)
-	return terms, ok
+func Person(ctx context.Context) (overrides Overrides, ok bool) {
+	overrides, ok = ctx.Value(personKey{}).(Overrides)
+	return overrides, ok
 }
 
 // Resume carries a run on for a person, as a background job of a, which is told
 // when it ends. The tool that started the run does the work.
-func Resume(ctx context.Context, a *agent.Agent, id string, terms Terms) (jobID string, err error) {
+func Resume(ctx context.Context, a *agent.Agent, id string, overrides Overrides) (jobID string, err error) {
 	runs, hasRuns := RunsKey.Get(a.Context())
 	registry, hasTools := tools.Key.Get(a.Context())
 	if !hasRuns || !hasTools {
@@ -117,7 +117,7 @@ func Resume(ctx context.Context, a *agent.Agent, id string, terms Terms) (jobID 
 	arguments := jsonx.Must(map[string]any{"resume": run.ID, "run_in_background": true})
 	call := tools.NewCall(a, "resume", run.Request.Tool, string(arguments))
 	call.ByPerson = true
-	result := registry.Run(ByPerson(ctx, terms), call)
+	result := registry.Run(ByPerson(ctx, overrides), call)
 	started, _ := jsonx.Decode[struct {
 		JobID string `json:"jobId"`
 	}](jsonx.Must(result.Value))

@@ -118,7 +118,7 @@ func TestAPersonResumesThroughTheToolEvenInCodeMode(t *testing.T) {
 	request.Tool = starter.Name
 	first, err := r.engine.Run(t.Context(), request)
 	require.NoError(t, err)
-	job, err := workflow.Resume(t.Context(), r.parent, first.RunID, workflow.Terms{})
+	job, err := workflow.Resume(t.Context(), r.parent, first.RunID, workflow.Overrides{})
 	require.NoError(t, err)
 	assert.Equal(t, "job-1", job)
 }
@@ -171,7 +171,7 @@ func TestBudgetCanBeRaisedWhileARunWorks(t *testing.T) {
 			assert.NoError(t, runs.SetBudget(e.RunID, 300))
 		}
 	}
-	result, err := r.engine.Run(workflow.ByPerson(t.Context(), workflow.Terms{TokenBudget: 1}), request)
+	result, err := r.engine.Run(workflow.ByPerson(t.Context(), workflow.Overrides{TokenBudget: 1}), request)
 	require.NoError(t, err)
 	stored, err := runs.Get(result.RunID)
 	require.NoError(t, err)

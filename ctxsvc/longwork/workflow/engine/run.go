@@ -64,16 +64,16 @@ func newRun(ctx context.Context, e *engine, request workflow.Request, meta wire.
 	return r
 }
 
-// begin settles the run's terms and opens its journal. That of a run which a model
+// begin settles the run's overrides and opens its journal. That of a run which a model
 // starts is not stored until there is a child.
 func (r *run) begin(ctx context.Context) error {
 	request := r.request
-	terms, byPerson := workflow.Person(ctx)
-	if terms.TokenBudget < 0 {
+	overrides, byPerson := workflow.Person(ctx)
+	if overrides.TokenBudget < 0 {
 		return workflow.InvalidArgument.Errorf("a budget must be positive")
 	}
-	r.meter.setBudget(cmp.Or(terms.TokenBudget, r.past.TokenBudget, r.engine.TokenBudget))
-	r.verify = cmp.Or(terms.Verify, r.past.Verify)
+	r.meter.setBudget(cmp.Or(overrides.TokenBudget, r.past.TokenBudget, r.engine.TokenBudget))
+	r.verify = cmp.Or(overrides.Verify, r.past.Verify)
 	if request.Loop != nil {
 		r.verify = cmp.Or(r.verify, request.Loop.Verify)
 	}
@@ -85,8 +85,8 @@ func (r *run) begin(ctx context.Context) error {
 	journal.Add(r.journal, journal.Began, journal.Beginning{
 		Version: journal.Version, Name: r.name, Caller: request.Parent.ID(), Origin: origin,
 	})
-	if terms != (workflow.Terms{}) {
-		journal.Add(r.journal, journal.Agreed, terms)
+	if overrides != (workflow.Overrides{}) {
+		journal.Add(r.journal, journal.Overridden, overrides)
 	}
 	if byPerson || r.replay.resumed {
 		return r.journal.Flush()

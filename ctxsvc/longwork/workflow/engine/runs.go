@@ -15,17 +15,17 @@ func (e *engine) SetBudget(id string, tokens int) error {
 	if tokens < 1 {
 		return workflow.InvalidArgument.Errorf("a budget must be at least 1 token")
 	}
-	terms := workflow.Terms{TokenBudget: tokens}
+	overrides := workflow.Overrides{TokenBudget: tokens}
 	if found, ok := e.running.Load(id); ok {
 		r := found.(*run)
 		r.meter.setBudget(tokens)
-		journal.Add(r.journal, journal.Agreed, terms)
+		journal.Add(r.journal, journal.Overridden, overrides)
 		return r.journal.Flush()
 	}
 	log, _, err := journal.Open(e.store, id)
 	if err != nil {
 		return err
 	}
-	journal.Add(log, journal.Agreed, terms)
+	journal.Add(log, journal.Overridden, overrides)
 	return log.Close()
 }

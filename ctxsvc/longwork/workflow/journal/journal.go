@@ -30,13 +30,13 @@ const syncEvery = time.Second
 
 // The records of a journal.
 const (
-	Began    session.Type[Beginning]           = "run/began" // the first record, and again at each resume
-	Agreed   session.Type[workflow.Terms]      = "run/terms"
-	Finished session.Type[Result]              = "run/result"
-	Clocked  session.Type[[]json.RawMessage]   = "run/clock" // what the script has read from the clock
-	Spent    session.Type[int]                 = "run/tokens"
-	Rounded  session.Type[wire.Round]          = "run/round"
-	Ended    session.Type[wire.WorkflowResult] = "run/ended"
+	Began      session.Type[Beginning]           = "run/began" // the first record, and again at each resume
+	Overridden session.Type[workflow.Overrides]  = "run/terms"
+	Finished   session.Type[Result]              = "run/result"
+	Clocked    session.Type[[]json.RawMessage]   = "run/clock" // what the script has read from the clock
+	Spent      session.Type[int]                 = "run/tokens"
+	Rounded    session.Type[wire.Round]          = "run/round"
+	Ended      session.Type[wire.WorkflowResult] = "run/ended"
 )
 
 // Beginning is a run starting or resuming.

@@ -106,8 +106,8 @@ func (h *History) fold(e session.Event) error {
 	h.UpdatedAt = e.Time
 	return cmp.Or(
 		when(e, Began, h.began),
-		when(e, Agreed, func(terms workflow.Terms) {
-			h.TokenBudget, h.Verify = cmp.Or(terms.TokenBudget, h.TokenBudget), cmp.Or(terms.Verify, h.Verify)
+		when(e, Overridden, func(overrides workflow.Overrides) {
+			h.TokenBudget, h.Verify = cmp.Or(overrides.TokenBudget, h.TokenBudget), cmp.Or(overrides.Verify, h.Verify)
 		}),
 		when(e, Finished, func(result Result) { h.finished(result, e.Seq) }),
 		when(e, Clocked, func(readings []json.RawMessage) { h.Clock = append(h.Clock, readings...) }),

@@ -11,7 +11,7 @@ import (
 // each visits an owner's jobs, oldest first, under their lock.
 func (s *service) each(owner *agent.Agent, visit func(*session.Tx, *job)) {
 	if found, ok := s.tables.Load(owner); ok {
-		owner.Session().View(func(tx *session.Tx) {
+		owner.Session().Mutate(func(tx *session.Tx) {
 			for _, j := range found.(*table).jobs {
 				visit(tx, j)
 			}

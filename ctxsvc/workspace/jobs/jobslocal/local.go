@@ -73,7 +73,7 @@ func (s *service) table(owner *agent.Agent) *table {
 		t.ctx = ctx
 		end := func() error {
 			cancel()
-			owner.Session().View(func(*session.Tx) {}) // a start that saw ctx alive has now been counted
+			owner.Session().Mutate(func(*session.Tx) {}) // a start that saw ctx alive has now been counted
 			t.active.Wait()
 			s.tables.Delete(owner)
 			return nil
@@ -103,13 +103,13 @@ func (s *service) Start(spec jobs.Spec) (jobs.Job, error) {
 	if spec.Begin != nil {
 		if err := recovering(func() error { return spec.Begin(ctx) }); err != nil {
 			cancel()
-			owner.Session().View(func(tx *session.Tx) { t.release(tx, spec) })
+			owner.Session().Mutate(func(tx *session.Tx) { t.release(tx, spec) })
 			return jobs.Job{}, err
 		}
 	}
 	first := jobs.Job{ID: s.nextID(spec.Kind), Kind: spec.Kind, Label: spec.Label, Status: jobs.Running, StartedAt: time.Now().UnixMilli()}
 	j := &job{Job: first, spec: spec, cancel: cancel, done: make(chan struct{})}
-	owner.Session().View(func(tx *session.Tx) {
+	owner.Session().Mutate(func(tx *session.Tx) {
 		t.jobs = append(t.jobs, j)
 		j.announce(tx)
 		go s.run(ctx, t, j)
@@ -157,7 +157,7 @@ func (s *service) run(ctx context.Context, t *table, j *job) {
 		return err
 	})
 	owner := j.spec.Owner
-	owner.Session().View(func(tx *session.Tx) {
+	owner.Session().Mutate(func(tx *session.Tx) {
 		defer t.release(tx, j.spec)
 		observed := j.Status == jobs.Stopping || j.waiters > 0
 		j.settle(output, err, ctx.Err() != nil)
