@@ -29,6 +29,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session/checkpoint"
 	"github.com/dsh-go/dsh/ctxsvc/core/session/sqlite"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/host/compat"
 	"github.com/dsh-go/dsh/ctxsvc/host/credentials"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
@@ -117,7 +118,7 @@ func TryBoot(t testing.TB, options Options) (*Tree, error) {
 	files := fstest.MapFS{"profiles/test/profile.yml": {Data: []byte("bundles: [test]")}, "bundles/test.yml": {Data: bundle}}
 	host := wasm.NewHost(moduleCache(t), options.Bindings...)
 	tree.Loader = loader.New(loader.Options{Profile: compose.Profile{Name: "test", Shipped: files, Home: home},
-		Native: native, Host: host, Shipped: options.Shipped, PluginDirs: tree.PluginDirs, Env: env.All(), Cwd: cwd})
+		Native: compat.Accept(native), Host: host, Shipped: options.Shipped, PluginDirs: tree.PluginDirs, Env: env.All(), Cwd: cwd})
 	tree.Context = cordis.New(slog.New(slog.NewTextHandler(&tree.logs, nil)))
 	t.Cleanup(func() {
 		if tree.Close(); t.Failed() {

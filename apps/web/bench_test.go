@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
-	"github.com/dsh-go/dsh/ctxsvc/core/session/jsonl"
+	"github.com/dsh-go/dsh/ctxsvc/core/session/logfile"
 	"github.com/dsh-go/dsh/ctxsvc/core/session/sessiontest"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/dshtest"
@@ -63,7 +63,7 @@ func BenchmarkOpen1000Children(b *testing.B) { benchmarkOpen(b, manyChildren(100
 func benchmarkOpen(b *testing.B, log *sessiontest.Log, scroller string) {
 	s := newSite(b, nil)
 	var exported bytes.Buffer
-	require.NoError(b, jsonl.Encode(&exported, session.Header{ID: "big", Cwd: s.Cwd, CreatedAt: 1}, log.Events))
+	require.NoError(b, logfile.Encode(&exported, session.Header{ID: "big", Cwd: s.Cwd, CreatedAt: 1}, log.Events))
 	dshtest.WriteFile(b, filepath.Join(s.Cwd, "big.jsonl"), exported.Bytes())
 	require.Zero(b, s.Run("session", "import", "big.jsonl").Exit())
 	browser := startBrowser(b)

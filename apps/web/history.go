@@ -11,7 +11,7 @@ import (
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
-	"github.com/dsh-go/dsh/ctxsvc/core/session/jsonl"
+	"github.com/dsh-go/dsh/ctxsvc/core/session/logfile"
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
@@ -56,7 +56,7 @@ func (s *server) export(_ context.Context, in exporting) (document, error) {
 		return document{transcript.Of(events).Markdown(header)}, err
 	}
 	var log strings.Builder
-	err = jsonl.Encode(&log, header, events)
+	err = logfile.Encode(&log, header, events)
 	return document{log.String()}, err
 }
 

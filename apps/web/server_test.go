@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/ctxsvc/core/session/jsonl"
+	"github.com/dsh-go/dsh/ctxsvc/core/session/logfile"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/dshtest/modeltest"
 	"github.com/dsh-go/dsh/internal/jsonx"
@@ -160,7 +160,7 @@ func TestIdleAgentIsLetGoAndKeepsItsModel(t *testing.T) {
 	last := slices.DeleteFunc(s.Model.Requests(), dshtest.IsTitle)[2]
 	assert.True(t, last.Mentions("from elsewhere"))
 	assert.Equal(t, "deepseek-v4-pro", last.Model)
-	log, err := jsonl.Decode("export", strings.NewReader(c.call("export", object{"session": session})["text"].(string)))
+	log, err := logfile.Decode("export", strings.NewReader(c.call("export", object{"session": session})["text"].(string)))
 	require.NoError(t, err)
 	assert.Equal(t, session, log.Header.ID)
 }

@@ -166,3 +166,24 @@ func TestConfigEditsReachARunningDsh(t *testing.T) {
 	configOutput(t, w.Run("config", "set", "bash-sandbox", "timeoutMs=5000"))
 	configOutput(t, w.Run("config", "check"))
 }
+
+func TestTheIgnoredKeysOfTheReferenceLoad(t *testing.T) {
+	w := dshtest.NewWorld(t, nil)
+	const models = "models: [{id: deepseek-flash, name: Flash, description: Quick}]"
+	const providers = "providers: {vllm: {" + models + "}}"
+	dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), `
+- {id: fs-sandbox, merge: {cwd: /nowhere}}
+- {id: skill, config: {collectCacheMaxEntries: 9}}
+- {id: skill-filesystem, merge: {watch: true, watchPollIntervalMs: 5}}
+- {id: tool-fs, merge: {readStreamMinSize: 1}}
+- {id: tool-fs-search, merge: {graceMs: 1, stderrMaxBytes: 1, searchMetaMaxBytes: 1}}
+- {id: llm-deepseek, merge: {`+models+`}}
+- {id: llm-openai, merge: {`+providers+`}}
+`)
+	settings := "llm-deepseek: {" + models + "}\nllm-openai: {" + providers + "}"
+	dshtest.WriteFile(t, filepath.Join(w.Home, "settings.yaml"), settings)
+	p := w.Headless("go")
+	assert.Equal(t, "done\n", configOutput(t, p))
+	assert.Empty(t, p.Errors())
+	assertConfigRefused(t, w.Run("config", "set", "tool-fs", "graceMs=1"), "graceMs")
+}

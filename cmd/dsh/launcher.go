@@ -19,6 +19,7 @@ import (
 	"github.com/dsh-go/dsh"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
+	"github.com/dsh-go/dsh/ctxsvc/host/compat"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/internal/suspend"
@@ -69,7 +70,7 @@ func (l *launcher) Prepare() (*launch.Info, loader.Options, error) {
 	info.PatchFiles = absolute(cwd, l.patches)
 	return info, loader.Options{
 		Profile:    compose.Profile{Name: info.Profile, Shipped: dsh.Shipped, Home: home, Patches: info.PatchFiles},
-		Native:     nativePlugins(),
+		Native:     compat.Accept(nativePlugins()),
 		Shipped:    plugins.Shipped(),
 		Host:       wasm.NewHost(info.HomePath("cache", "wasm"), bridge.Bindings()...).WithAdapter(bridge.Extism).WithCompilerProcess(),
 		PluginDirs: info.PluginDirs,

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
-	"github.com/dsh-go/dsh/ctxsvc/core/session/jsonl"
+	"github.com/dsh-go/dsh/ctxsvc/core/session/logfile"
 )
 
 func (c *cli) importLogs() *cobra.Command {
@@ -85,7 +85,7 @@ func (c *cli) importLog(path, id string, store func(session.Header, []session.Ev
 		defer file.Close()
 		name, source = path, file
 	}
-	log, err := jsonl.Decode(name, source)
+	log, err := logfile.Decode(name, source)
 	if err != nil {
 		return "", err
 	} else if id != "" {

@@ -17,6 +17,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/retry"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/session/jsonl"
+	"github.com/dsh-go/dsh/ctxsvc/core/session/logfile"
 	"github.com/dsh-go/dsh/ctxsvc/core/session/sessiontest"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/dshtest/modeltest"
@@ -170,7 +171,7 @@ func TestImportOfADirectoryGoesOnPastBadFiles(t *testing.T) {
 	events := sessiontest.Random(1, 2).Events
 	sessiontest.Put(t, jsonl.New(jsonl.Config{Root: dir, PackChunks: true}), session.Header{ID: "packed", Cwd: "/w"}, events)
 	var torn bytes.Buffer
-	require.NoError(t, jsonl.Encode(&torn, session.Header{ID: "torn"}, events))
+	require.NoError(t, logfile.Encode(&torn, session.Header{ID: "torn"}, events))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "torn.jsonl"), torn.Bytes()[:torn.Len()-9], 0o600))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "bad.jsonl"), []byte("hello"), 0o600))
 

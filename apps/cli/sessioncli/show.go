@@ -15,7 +15,7 @@ import (
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
-	"github.com/dsh-go/dsh/ctxsvc/core/session/jsonl"
+	"github.com/dsh-go/dsh/ctxsvc/core/session/logfile"
 )
 
 func (c *cli) show() *cobra.Command {
@@ -56,7 +56,7 @@ func (c *cli) export() *cobra.Command {
 			var page bytes.Buffer
 			if asMarkdown {
 				page.WriteString(transcript.Of(events).Markdown(header))
-			} else if err := jsonl.Encode(&page, header, events); err != nil {
+			} else if err := logfile.Encode(&page, header, events); err != nil {
 				return err
 			}
 			if *output != "-" {

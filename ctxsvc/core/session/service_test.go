@@ -18,10 +18,11 @@ import (
 
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
-	"github.com/dsh-go/dsh/ctxsvc/core/compaction/meter"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/meter"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/session/jsonl"
+	"github.com/dsh-go/dsh/ctxsvc/core/session/logfile"
 	"github.com/dsh-go/dsh/ctxsvc/core/session/sessiontest"
 	"github.com/dsh-go/dsh/ctxsvc/core/session/sqlite"
 	"github.com/dsh-go/dsh/dshtest"
@@ -127,11 +128,11 @@ func FuzzImport(f *testing.F) {
 	log.Reply("b", "open")
 	var export bytes.Buffer
 	log.Events[3].Data = []byte(`{"header":{}}`)
-	require.NoError(f, jsonl.Encode(&export, session.Header{ID: "a"}, log.Events))
+	require.NoError(f, logfile.Encode(&export, session.Header{ID: "a"}, log.Events))
 	f.Add(export.Bytes())
 	c, sessions := boot(f, "sqlite", f.TempDir())
 	f.Fuzz(func(t *testing.T, file []byte) {
-		log, err := jsonl.Decode("file", bytes.NewReader(file))
+		log, err := logfile.Decode("file", bytes.NewReader(file))
 		if log.Header.ID = session.NewID(); err != nil || sessions.Import(log.Header, log.Events) != nil {
 			return
 		}

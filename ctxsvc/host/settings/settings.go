@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/dsh-go/dsh/ctxsvc/host/compat"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -101,7 +102,7 @@ func overlay[C any](base C, s section) (C, error) {
 	}
 	raw, err := jsonx.Marshal(s.value)
 	if err == nil {
-		base, err = plugin.Overlay(base, raw)
+		base, err = plugin.Overlay(base, compat.Strip(s.namespace, raw))
 	}
 	if err != nil && s.document != nil {
 		err = s.document.Locate(err, s.namespace)

@@ -62,10 +62,7 @@ type Service struct {
 
 // Plugin provides [Key].
 func Plugin() plugin.Definition {
-	type config struct {
-		CollectCacheMaxEntries int `json:"collectCacheMaxEntries,omitzero" doc:"has no effect: each provider keeps its own cache"`
-	}
-	return plugin.Define("skill", config{}, func(c *cordis.Context, _ config) error { return Key.Provide(c, &Service{c: c}) })
+	return plugin.Simple("skill", func(c *cordis.Context) error { return Key.Provide(c, &Service{c: c}) })
 }
 
 // NameFrom makes a name of any title: its letters and digits, in lower case and joined by hyphens.

@@ -24,8 +24,6 @@ type Server struct {
 // Model is the config of one model.
 type Model struct {
 	ID              string   `json:"id" doc:"what the server calls the model"`
-	Name            string   `json:"name,omitzero" doc:"accepted for DeepSeek Harness, and not used"`
-	Description     string   `json:"description,omitzero" doc:"accepted for DeepSeek Harness, and not used"`
 	ContextWindow   int      `json:"contextWindow,omitzero" min:"1" doc:"in tokens"`
 	MaxTokens       int      `json:"maxTokens,omitzero" min:"1" doc:"the output cap of a reply, in tokens"`
 	InputModalities []string `json:"inputModalities,omitzero" doc:"what the model takes; only text is sent"`

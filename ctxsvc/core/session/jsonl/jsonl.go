@@ -1,5 +1,5 @@
 // Package jsonl keeps each session in a file of JSON lines, in the layout and
-// format of DeepSeek Harness. The format is also that of exports.
+// format of DeepSeek Harness.
 package jsonl
 
 import (
@@ -18,6 +18,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/session/internal/disk"
+	"github.com/dsh-go/dsh/ctxsvc/core/session/logfile"
 	"github.com/dsh-go/dsh/ctxsvc/core/session/search"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -78,12 +79,12 @@ func (s *Store) Read(id string) (session.Header, []session.Event, error) {
 }
 
 // readLog also reports whether more can be appended to the file as it is.
-func readLog(id, path string) (log Log, clean bool, err error) {
+func readLog(id, path string) (log logfile.Log, clean bool, err error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return log, false, err
 	}
-	if log, err = decode(describe(id, path), data, math.MaxInt); err == nil {
+	if log, err = logfile.DecodeBytes(describe(id, path), data, math.MaxInt); err == nil {
 		err = checkPlace(id, path, log.Header)
 	}
 	log.Header.ID = id
@@ -116,7 +117,7 @@ func summarize(id, path string) (summary session.Summary) {
 	summary.Title = string(title)
 	line, err := firstLine(path)
 	if err == nil {
-		summary.Header, err = decodeHeader(describe(id, path), line)
+		summary.Header, err = logfile.DecodeHeader(describe(id, path), line)
 	}
 	if err = cmp.Or(err, checkPlace(id, path, summary.Header)); err != nil {
 		summary.Problem = err.Error()

@@ -3,6 +3,7 @@ package jsonl
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/core/session/logfile"
 	"github.com/dsh-go/dsh/ctxsvc/core/session/sessiontest"
 )
 
@@ -26,23 +28,23 @@ const packed = `{"type":"session","version":0,"id":"a","createdAt":1,"agentPrese
 `
 
 func TestPackedRows(t *testing.T) {
-	log, err := Decode("log", strings.NewReader(packed))
+	log, err := logfile.Decode("log", strings.NewReader(packed))
 	require.NoError(t, err)
 	require.Len(t, log.Events, 7)
 	assert.Equal(t, int64(15), log.Events[2].Time)
 	assert.JSONEq(t, `{"turn":1,"step":1,"chunk":{"type":"tool-call-delta","index":1,"id":"c","name":"bash","argumentsDelta":"{"}}`, string(log.Events[4].Data))
-	lines, err := appendEvents(nil, log.Events, true)
+	lines, err := logfile.AppendEvents(nil, log.Events, true)
 	require.NoError(t, err)
 	assert.Equal(t, strings.SplitN(packed, "\n", 2)[1], string(lines))
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
-	want, err := Decode("log", strings.NewReader(packed))
+	want, err := logfile.Decode("log", strings.NewReader(packed))
 	require.NoError(t, err)
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(packed)
 	require.NoError(t, err)
 	for _, saved := range []string{"\ufeff" + packed, "\n" + strings.ReplaceAll(packed, "\n", "\r\n\r\n"), strings.TrimSpace(packed), wide} {
-		got, err := Decode("log", strings.NewReader(saved))
+		got, err := logfile.Decode("log", strings.NewReader(saved))
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
 	}
@@ -56,11 +58,11 @@ func TestBadFilesAreNamed(t *testing.T) {
 		strings.Replace(packed, `"seq0":3`, `"seq0":4`, 1): "damaged at event 3, line 3",
 		strings.Replace(packed, `[0,5]`, `[0]`, 1):         "damaged at event 0, line 2",
 	} {
-		_, err := Decode("log", strings.NewReader(input))
+		_, err := logfile.Decode("log", strings.NewReader(input))
 		assert.ErrorContains(t, err, want)
 	}
-	_, err := decode("log", New(Config{}).compress(nil, make([]byte, 1<<20)), 1<<19)
-	assert.ErrorIs(t, err, errTooLarge)
+	_, err := logfile.DecodeBytes("log", New(Config{}).compress(nil, make([]byte, 1<<20)), 1<<19)
+	assert.ErrorContains(t, err, "more than the limit")
 }
 
 // write stores a log a few events at a time, and returns its file.
@@ -81,7 +83,7 @@ func TestTornTailIsDroppedAndWrittenOver(t *testing.T) {
 	for _, compression := range []string{"zstd", "none"} {
 		store, path, data := write(t, compression, events)
 		for size := 150; size < len(data); size++ {
-			log, err := decode("log", data[:size], maxImportBytes)
+			log, err := logfile.DecodeBytes("log", data[:size], math.MaxInt)
 			require.NoError(t, err, "%s cut to %d", compression, size)
 			require.Equal(t, events[:len(log.Events)], append([]session.Event{}, log.Events...))
 		}
@@ -101,10 +103,10 @@ func TestTornTailIsDroppedAndWrittenOver(t *testing.T) {
 func TestFlippedBitIsNeverMisreadOrTakenForATornTail(t *testing.T) {
 	events := new(sessiontest.Log).Turn("one", "a b c d").Turn("two", "e").Events
 	store, path, data := write(t, "zstd", events)
-	for at := range bytes.LastIndex(data, []byte(frameMagic)) {
+	for at := range bytes.LastIndex(data, []byte("\x28\xb5\x2f\xfd")) {
 		flipped := bytes.Clone(data)
 		flipped[at] ^= 1 << (at % 8)
-		log, err := decode("log", flipped, maxImportBytes)
+		log, err := logfile.DecodeBytes("log", flipped, math.MaxInt)
 		if err == nil { // some bits of a frame mean nothing
 			require.Equal(t, events, log.Events, "byte %d", at)
 		}
@@ -154,19 +156,19 @@ func TestASmallFileCannotUnpackToAHugeLog(t *testing.T) {
 	}
 	for _, file := range []string{header + many.String(), header + row(0, 100*pieces)} {
 		require.Less(t, len(file), limit)
-		_, err := decode("log", []byte(file), limit)
+		_, err := logfile.DecodeBytes("log", []byte(file), limit)
 		assert.Regexp(t, `cannot read log: at line \d+ it unpacks to more than the limit`, err)
 	}
 }
 
 func FuzzDecode(f *testing.F) {
 	var export bytes.Buffer
-	require.NoError(f, Encode(&export, session.Header{ID: "a"}, sessiontest.Random(2, 2).Events))
+	require.NoError(f, logfile.Encode(&export, session.Header{ID: "a"}, sessiontest.Random(2, 2).Events))
 	f.Add([]byte(packed))
 	f.Add(export.Bytes())
 	f.Add(New(Config{}).compress(nil, []byte(packed)))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		log, _ := decode("log", data, 1<<20)
+		log, _ := logfile.DecodeBytes("log", data, 1<<20)
 		good, _ := session.Verify(log.Header, log.Events)
 		closing, err := session.Repair(log.Events[:good])
 		require.NoError(t, err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/session/internal/disk"
+	"github.com/dsh-go/dsh/ctxsvc/core/session/logfile"
 )
 
 type writer struct {
@@ -88,7 +89,7 @@ func (w *writer) create(header session.Header, events []session.Event) error {
 
 // publish puts a whole log at path in one step.
 func (s *Store) publish(path string, header session.Header, events []session.Event) error {
-	data, err := s.appendFrames(s.appendFrame(nil, path, encodeHeader(header)), path, events)
+	data, err := s.appendFrames(s.appendFrame(nil, path, logfile.EncodeHeader(header)), path, events)
 	if err != nil {
 		return err
 	}
@@ -136,7 +137,7 @@ func (s *Store) appendFrames(data []byte, path string, events []session.Event) (
 		if n == 0 {
 			n = len(events)
 		}
-		lines, err := appendEvents(nil, events[:n], s.config.PackChunks)
+		lines, err := logfile.AppendEvents(nil, events[:n], s.config.PackChunks)
 		if err != nil {
 			return nil, err
 		}

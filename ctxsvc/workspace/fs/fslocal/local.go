@@ -27,8 +27,7 @@ import (
 )
 
 type config struct {
-	DiffBasis int    `json:"diffBasisMaxBytes,omitzero" min:"1" doc:"the size from which write does not report the old content"`
-	Cwd       string `json:"cwd,omitzero" doc:"has no effect: a call with no session starts from the workspaceRoot of sandbox-policy"`
+	DiffBasis int `json:"diffBasisMaxBytes,omitzero" min:"1" doc:"the size from which write does not report the old content"`
 }
 
 type files struct {

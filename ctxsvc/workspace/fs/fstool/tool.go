@@ -16,7 +16,6 @@ type config struct {
 	ReadLimit         int `json:"readLimit,omitzero" min:"1" doc:"the default and the greatest number of lines in one read"`
 	ReadMaxLineLength int `json:"readMaxLineLength,omitzero" min:"1" doc:"characters shown of one line"`
 	ReadMaxBytes      int `json:"readMaxBytes,omitzero" min:"1" doc:"bytes of text in one read"`
-	ReadStreamMinSize int `json:"readStreamMinSize,omitzero" min:"1" doc:"has no effect: every read streams"`
 }
 
 type toolset struct {
@@ -35,7 +34,7 @@ const (
 
 // Plugin registers the tools and their prompt sections.
 func Plugin() plugin.Definition {
-	defaults := config{ReadLimit: 2000, ReadMaxLineLength: 2000, ReadMaxBytes: 50 << 10, ReadStreamMinSize: 10 << 20}
+	defaults := config{ReadLimit: 2000, ReadMaxLineLength: 2000, ReadMaxBytes: 50 << 10}
 	return plugin.Define("tool-fs", defaults, func(c *cordis.Context, config config) error {
 		t := &toolset{config, newWorkspace(c)}
 		registry, prompts := tools.Key.Use(c), prompt.Key.Use(c)

@@ -26,10 +26,6 @@ type config struct {
 	GrepMaxLineBytes         int  `json:"grepMaxLineBytes,omitzero" min:"1" doc:"bytes shown of one line"`
 	RawOutputMaxBytes        int  `json:"rawOutputMaxBytes,omitzero" min:"1" doc:"a search that finds more bytes than this fails"`
 	TimeoutMs                int  `json:"timeoutMs,omitzero" min:"1" doc:"milliseconds after which a search is stopped"`
-
-	GraceMs            int `json:"graceMs,omitzero" doc:"has no effect: no program is run"`
-	StderrMaxBytes     int `json:"stderrMaxBytes,omitzero" doc:"has no effect: no program is run"`
-	SearchMetaMaxBytes int `json:"searchMetaMaxBytes,omitzero" doc:"has no effect: only the text of a result is logged"`
 }
 
 type toolset struct {

@@ -15,13 +15,6 @@ type config struct {
 	Home                string   `json:"dshHome,omitzero" doc:"takes the place of DSH_HOME"`
 	AgentsHome          string   `json:"agentsHome,omitzero" doc:"takes the place of DSH_AGENTS_HOME"`
 	BundledSkillDir     string   `json:"bundledSkillDir,omitzero" doc:"takes the place of DSH_BUNDLED_SKILL_DIR"`
-
-	Watch                     bool `json:"watch,omitzero" doc:"has no effect: each step looks for changes"`
-	WatchUsePolling           bool `json:"watchUsePolling,omitzero" doc:"has no effect"`
-	WatchFollowSymlinks       bool `json:"watchFollowSymlinks,omitzero" doc:"has no effect"`
-	WatchStabilityThresholdMs int  `json:"watchStabilityThresholdMs,omitzero" doc:"has no effect"`
-	WatchPollIntervalMs       int  `json:"watchPollIntervalMs,omitzero" doc:"has no effect"`
-	WatchMaxProjects          int  `json:"watchMaxProjects,omitzero" doc:"has no effect"`
 }
 
 // root is a directory of skills.

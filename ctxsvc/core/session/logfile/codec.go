@@ -1,4 +1,6 @@
-package jsonl
+// Package logfile is a session's log as a file of JSON lines, which DeepSeek Harness also reads
+// and writes. Exports, imports and the JSONL store all use it.
+package logfile
 
 import (
 	"bytes"
@@ -31,18 +33,20 @@ type headerLine struct {
 
 // Encode writes a log as plain text: the header, then one event on each line.
 func Encode(w io.Writer, header session.Header, events []session.Event) error {
-	data, err := appendEvents(encodeHeader(header), events, false)
+	data, err := AppendEvents(EncodeHeader(header), events, false)
 	if err == nil {
 		_, err = w.Write(data)
 	}
 	return err
 }
 
-func encodeHeader(header session.Header) []byte {
+// EncodeHeader returns the first line of a file.
+func EncodeHeader(header session.Header) []byte {
 	return append(jsonx.Must(headerLine{"session", header, header.DelegationDepth}), '\n')
 }
 
-func appendEvents(data []byte, events []session.Event, packChunks bool) ([]byte, error) {
+// AppendEvents adds the lines of events to data. With packChunks, a run of chunks shares a line.
+func AppendEvents(data []byte, events []session.Event, packChunks bool) ([]byte, error) {
 	for len(events) > 0 {
 		var record any = &events[0]
 		taken := 1
@@ -67,7 +71,7 @@ func Decode(name string, r io.Reader) (Log, error) {
 	if err != nil {
 		return Log{}, fmt.Errorf("cannot read %s: %w", name, err)
 	}
-	return decode(name, data, maxImportBytes)
+	return DecodeBytes(name, data, maxImportBytes)
 }
 
 var (
@@ -75,7 +79,8 @@ var (
 	errUnfinished = errors.New("its last frame is unfinished")
 )
 
-func decode(name string, data []byte, limit int) (Log, error) {
+// DecodeBytes is [Decode] for a file that is in memory and may unpack to limit bytes.
+func DecodeBytes(name string, data []byte, limit int) (Log, error) {
 	var frameErr error
 	if bytes.HasPrefix(data, []byte(frameMagic)) {
 		if data, frameErr = decompress(data, limit); errors.Is(frameErr, zstd.ErrDecoderSizeExceeded) {
@@ -94,7 +99,8 @@ func decode(name string, data []byte, limit int) (Log, error) {
 	return log, err
 }
 
-func decodeHeader(name string, line []byte) (session.Header, error) {
+// DecodeHeader reads the first line of a file.
+func DecodeHeader(name string, line []byte) (session.Header, error) {
 	header, err := session.ParseHeader(name, line)
 	if !errors.Is(err, session.Unsupported) && typeOf(line) != "session" {
 		err = session.Corrupt.Errorf(`%s does not start with a session header, {"type":"session",...}`, name)
@@ -122,7 +128,7 @@ func decodeLines(name string, data []byte, limit int) (log Log, err error) {
 			continue
 		}
 		if log.Header.ID == "" {
-			if log.Header, err = decodeHeader(name, line); err != nil {
+			if log.Header, err = DecodeHeader(name, line); err != nil {
 				return log, err
 			}
 			continue
