@@ -93,6 +93,9 @@ func sendMessage(ctx context.Context, guest wasm.Caller, note wire.Note) (none a
 	if err != nil {
 		return none, err
 	}
+	if note.Subject != "" {
+		made[0].Source.Display = &wire.Display{Kind: wire.ShowNote, Subject: note.Subject}
+	}
 	return none, a.Session().Update(func(tx *session.Tx) error {
 		if inbox := a.Inbox(tx); len(inbox.NextStep)+len(inbox.NextTurn) >= maxNotes {
 			return wire.OverLimit.Errorf("the agent already has %d messages waiting", maxNotes)

@@ -26,7 +26,7 @@ type servingKey struct{}
 
 func registerTool(guest wasm.Caller, spec wire.Tool, call func(context.Context, wire.ToolCall) (wire.ToolOutput, error)) error {
 	tool := tools.Tool{Name: spec.Name, Description: spec.Description, Parameters: spec.Parameters, Output: spec.Output,
-		Timeout: milliseconds(spec.TimeoutMs)}
+		Timeout: milliseconds(spec.TimeoutMs), Display: spec.Display}
 	if len(guest.Grants) == 0 && (tool.Timeout == 0 || tool.Timeout > maxTimeout) {
 		tool.Timeout = maxTimeout // it has nothing to wait for, and must not hold an agent for ever
 	}

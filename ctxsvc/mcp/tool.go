@@ -12,6 +12,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/schema"
@@ -60,11 +61,27 @@ func outputSchema(remote *sdk.Tool) (_ json.RawMessage, exact bool) {
 	return valueSchema(jsonx.Must(simplify(remote.OutputSchema)), both), false
 }
 
+// kindOf believes a server's hints, since a kind only chooses how calls look.
+func kindOf(hints *sdk.ToolAnnotations) wire.ToolKind {
+	switch {
+	case hints == nil:
+		return ""
+	case hints.ReadOnlyHint && hints.OpenWorldHint != nil && *hints.OpenWorldHint:
+		return wire.FetchTool
+	case hints.ReadOnlyHint:
+		return wire.ReadTool
+	case hints.DestructiveHint != nil && *hints.DestructiveHint:
+		return wire.EditTool
+	}
+	return ""
+}
+
 func (s *server) bridge(remote *sdk.Tool) tools.Tool {
 	output, exact := outputSchema(remote)
 	name := remote.Name
 	return tools.Tool{
 		Name:        publicName(s.ServerName, name),
+		Display:     wire.Shows(kindOf(remote.Annotations)),
 		Description: text.Clip(cmp.Or(remote.Description, remote.Title), maxDescriptionChars),
 		Parameters:  jsonx.Must(simplifyArguments(remote.InputSchema)),
 		Output:      output,

@@ -24,6 +24,7 @@ type Tool struct {
 	Output      json.RawMessage `json:"output,omitzero" doc:"the schema of the value; any JSON if left out"`
 	Concurrent  bool            `json:"concurrent,omitzero" doc:"calls may overlap their neighbours"`
 	TimeoutMs   int64           `json:"timeoutMs,omitzero"`
+	Display     ToolDisplay     `json:"display,omitzero" doc:"how calls show to people"`
 }
 
 // ToolCall is one use of a tool. The SDK relies on Args coming last, and after no object.
@@ -105,8 +106,9 @@ const SendMessage abi.Method[Note, abi.None] = "agents.send"
 
 // Note is a message from a plugin.
 type Note struct {
-	Text string `json:"text"`
-	Wake string `json:"wake,omitzero" enum:"step,turn" doc:"wake the agent for a step, or for a turn of its own; if left out, the message waits for the next step"`
+	Text    string `json:"text"`
+	Subject string `json:"subject,omitzero" doc:"one line that tells people of the message"`
+	Wake    string `json:"wake,omitzero" enum:"step,turn" doc:"wake the agent for a step, or for a turn of its own; if left out, the message waits for the next step"`
 }
 
 // AppendEvents logs events in the calling agent's session, out of the model's

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
+
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 )
 
 // Role is who speaks in a message. A tool result has the role User.
@@ -55,6 +57,8 @@ type Source struct {
 	Provider string `json:"provider,omitzero"`
 	Model    string `json:"model,omitzero"`
 	CallID   string `json:"callId,omitzero"`
+	// Display says how a message that no person wrote shows to people.
+	Display *wire.Display `json:"display,omitzero"`
 	// Extra holds the fields of other kinds, which are stored beside those above.
 	Extra map[string]json.RawMessage `json:",embed"` //nolint:staticcheck // it does not know this option
 }

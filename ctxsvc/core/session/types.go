@@ -2,6 +2,7 @@ package session
 
 import (
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -94,6 +95,8 @@ type Reply struct {
 	Message     *llm.Message `json:"message"`
 	Usage       *llm.Usage   `json:"usage,omitzero"`
 	Interrupted bool         `json:"interrupted,omitzero"`
+	// Tools says, by name, how the tools that the message calls show to people.
+	Tools map[string]wire.ToolDisplay `json:"toolDisplays,omitzero"`
 }
 
 // Call records that a tool call was taken up.

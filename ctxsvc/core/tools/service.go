@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/loader"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -138,6 +139,14 @@ func (s *Service) Get(caller *agent.Agent, name string) *Tool {
 		return nil
 	}
 	return tool
+}
+
+// Display returns how a caller's calls of a tool show. It is empty for an unknown tool.
+func (s *Service) Display(caller *agent.Agent, name string) wire.ToolDisplay {
+	if tool := s.Get(caller, name); tool != nil {
+		return tool.Display
+	}
+	return wire.ToolDisplay{}
 }
 
 // List returns the tools that a caller, which may be nil, can use, by name.

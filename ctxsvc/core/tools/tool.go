@@ -8,6 +8,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -32,6 +33,9 @@ type Tool struct {
 	Description string
 	Parameters  json.RawMessage
 	Output      json.RawMessage // the schema of the value
+
+	// Display says how calls show to people. It is logged with them.
+	Display wire.ToolDisplay
 
 	// Execute gets arguments that fit Parameters.
 	Execute func(context.Context, *Call) (Output, error)

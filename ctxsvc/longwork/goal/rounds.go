@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
@@ -171,6 +172,9 @@ func (st *state) obey(tx *session.Tx, decision wire.GoalDecision) error {
 	}
 	st.roundFrom = len(tx.Events())
 	prompt := llm.NewText(round.source(), decision.Prompt)
+	view := st.view()
+	subject := fmt.Sprintf("%d/%d: %s", round.Round, view.MaxGoalRounds, view.Objective)
+	prompt.Source.Display = &wire.Display{Kind: wire.ShowRound, Subject: subject}
 	if err := st.agent.Send(tx, agent.NextTurn, prompt, true); err != nil {
 		return st.block(tx, "queue-failed", "The round could not be queued: "+err.Error())
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
@@ -179,6 +180,7 @@ func (s *Service) settle(act *activation, activity Activity, from int) {
 	activity.Result = Outcome(child.Session().Events()[from:])
 	Ended.Notify(parent.Context(), activity)
 	notice := relay("subagent-settled", "notice", act.id, settlement(act.id, activity.Result))
+	notice.Source.Display = &wire.Display{Kind: wire.ShowChild, Subject: act.id + " " + string(activity.Result.StopReason)}
 	err := parent.Session().Update(func(tx *session.Tx) error {
 		defer parent.AddOutstanding(tx, agent.ChildWork, -1)
 		defer s.release(act)

@@ -8,7 +8,9 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/text"
 )
 
 // Task returns the message that gives a child its work. It is not a person's, so
@@ -102,6 +104,7 @@ func (s *Service) Report(child *agent.Agent, content string, quiet bool) (messag
 		return "", Unauthorized.Errorf("only a live subagent can report")
 	}
 	m := relay("subagent-report", "relay", child.ID(), fmt.Sprintf("Background subagent %s reports:\n%s", child.ID(), content))
+	m.Source.Display = &wire.Display{Kind: wire.ShowChild, Subject: child.ID() + ": " + text.Line(content, 200)}
 	if err := parent.Session().Update(func(tx *session.Tx) error { return parent.Send(tx, agent.NextStep, m, !quiet) }); err != nil {
 		return "", ParentUnavailable.Errorf("the report was not delivered: %s", err)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/person/questions"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 )
 
 func (s *Service) command() commands.Command {
@@ -47,6 +48,7 @@ type verdict struct {
 func (s *Service) exitTool() tools.Tool {
 	return tools.Define(tools.Tool{
 		Name:        "exit_plan_mode",
+		Display:     wire.Shows(wire.PlanTool, "plan"),
 		Description: "Only in plan mode: submit your finished plan for the user to review. Approval ends plan mode; otherwise you get their feedback.",
 		ReadOnly:    true,
 	}, s.submit, func(submission, verdict) string {

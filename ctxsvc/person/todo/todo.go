@@ -8,6 +8,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
@@ -47,7 +48,8 @@ func Plugin() plugin.Definition {
 			limit = "Several may be in_progress if they really run at once."
 		}
 		return tools.Key.Use(c).Register(c, tools.Define(tools.Tool{
-			Name: "todo_write",
+			Name:    "todo_write",
+			Display: wire.Shows(wire.TaskTool),
 			Description: "Keep a task list that the user can follow, for work of three or more steps. Send the whole list each time. " +
 				"Mark a task in_progress as you start it and completed as soon as it is done. " + limit,
 			ReadOnly: true,

@@ -8,6 +8,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
 
@@ -27,6 +28,22 @@ func (l *loop) runTools(ctx context.Context, step agent.Step, message *llm.Messa
 	}
 	l.tools.RunBatch(ctx, tools.Batch{Calls: calls, Limit: limit, Begin: log.begin, End: log.end})
 	return log.outcome, errors.Join(log.err, context.Cause(ctx))
+}
+
+// displaysOf returns how the tools that a message calls show. Logging that keeps a
+// session looking the same after their plugins are gone.
+func displaysOf(known *tools.Service, a *agent.Agent, message *llm.Message) map[string]wire.ToolDisplay {
+	var displays map[string]wire.ToolDisplay
+	for _, block := range message.Content {
+		if block.Type != llm.ToolCall {
+			continue
+		}
+		if displays == nil {
+			displays = map[string]wire.ToolDisplay{}
+		}
+		displays[block.Name] = known.Display(a, block.Name)
+	}
+	return displays
 }
 
 // callLog writes the calls of one step, and their results, to the session.

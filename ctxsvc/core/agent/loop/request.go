@@ -12,6 +12,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 )
 
 // ask gets and logs the model's message for a step, in as many attempts as the
@@ -25,12 +26,12 @@ func (l *loop) ask(ctx context.Context, step agent.Step, assembled prompt.Prompt
 		reply, err := stream(ctx, step, route, request)
 		switch {
 		case ctx.Err() != nil:
-			_, err := reply.log(step, route, true)
+			_, err := reply.log(step, route, l.tools, true)
 			return nil, "", errors.Join(context.Cause(ctx), err)
 		case err != nil:
 			return nil, "", err
 		case reply.Failure() == nil:
-			message, err := reply.log(step, route, false)
+			message, err := reply.log(step, route, l.tools, false)
 			return message, reply.Reason.Kind, err
 		}
 		retry, err := l.shouldRetry(ctx, agent.RequestFailure{Step: step, Route: route, Failure: reply.Failure()})
@@ -107,13 +108,14 @@ func stream(ctx context.Context, step agent.Step, route *llm.Route, request *llm
 
 // log makes the reply a message of the history, unless it was cancelled before it
 // said anything.
-func (r *streamed) log(step agent.Step, route *llm.Route, cancelled bool) (*llm.Message, error) {
+func (r *streamed) log(step agent.Step, route *llm.Route, known *tools.Service, cancelled bool) (*llm.Message, error) {
 	source := llm.Source{Kind: llm.FromModel, Provider: route.Config.Provider, Model: route.Config.Model}
 	message := llm.NewMessage(llm.Assistant, source, r.content(cancelled)...)
 	if cancelled && len(message.Content) == 0 {
 		return message, nil
 	}
 	logged := session.Reply{Step: step.Step, Message: message, Usage: r.Usage, Interrupted: cancelled}
+	logged.Tools = displaysOf(known, step.Agent, message)
 	return message, session.AssistantMessage.Append(step.Agent.Session(), logged, r.chunkSeqs...)
 }
 

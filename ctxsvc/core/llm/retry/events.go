@@ -9,6 +9,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
@@ -40,6 +41,7 @@ type Plan struct {
 	Since      int64        `json:"since,omitzero"` // the first failure, in Unix milliseconds
 	DelayMs    float64      `json:"delayMs"`
 	Failure    *llm.Failure `json:"failure"`
+	Display    wire.Display `json:"display,omitzero"`
 }
 
 // Pause is a wait for a provider that is failing.
@@ -47,6 +49,11 @@ type Pause struct {
 	Provider string       `json:"provider"`
 	DelayMs  float64      `json:"delayMs"`
 	Failure  *llm.Failure `json:"failure"`
+	Display  wire.Display `json:"display,omitzero"`
+}
+
+func showWait(failure *llm.Failure, delayMs float64) wire.Display {
+	return wire.Display{Kind: wire.ShowWait, Subject: failure.Message, Code: string(failure.Code), DelayMs: delayMs}
 }
 
 // planFor counts from the log, so reloading the plugin does not renew the budget.

@@ -66,6 +66,7 @@ func (r *retrier) retryStep(ctx context.Context, failed agent.RequestFailure, ne
 	}
 	log := failed.Agent.Session()
 	plan.DelayMs = float64(w.delay) / float64(time.Millisecond)
+	plan.Display = showWait(plan.Failure, plan.DelayMs)
 	if err := Scheduled.Append(log, plan); err != nil {
 		return false, err
 	}
@@ -198,6 +199,7 @@ func (r *retrier) show(a *agent.Agent, o *outage, until time.Time, failure *llm.
 		return
 	}
 	pause := Pause{Provider: o.provider, DelayMs: float64(max(time.Until(until).Milliseconds(), 0)), Failure: failure}
+	pause.Display = showWait(failure, pause.DelayMs)
 	if err := Paused.Append(a.Session(), pause); err != nil {
 		r.c.Logger().Debug("a wait was not logged", "error", err)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/core/script"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -59,11 +60,12 @@ func Plugin() plugin.Definition {
 	defaults := config{ComputeMs: 60_000, MaxWallMs: 600_000, MaxOutputBytes: 64 << 20, MaxMemoryMb: 512}
 	return plugin.Define("code-runtime-worker-thread", defaults, func(c *cordis.Context, config config) error {
 		r := &runner{config, tools.Key.Use(c), script.NewPool(config.MaxMemoryMb)}
+		tool := tools.Tool{Description: description, Display: wire.Shows(wire.ScriptTool, "description")}
 		prompts, declared := prompt.Key.Use(c), new(declarations)
 		return errors.Join(
 			c.Defer("script workers", func() error { r.pool.Close(); return nil }),
 			// It is not ReadOnly, so the log is synced before any of a program's calls.
-			r.tools.RegisterRunCode(c, tools.Define(tools.Tool{Description: description}, r.run, render)),
+			r.tools.RegisterRunCode(c, tools.Define(tool, r.run, render)),
 			prompts.Section(c, prompt.Section{Name: "tools:code-only", Order: 99, Compute: func(a *agent.Agent) string {
 				if r.tools.Config(a).Mode != tools.Code {
 					return ""

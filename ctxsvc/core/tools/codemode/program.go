@@ -16,6 +16,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/script"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -29,11 +30,12 @@ const (
 
 // Dispatch is a call made by a program.
 type Dispatch struct {
-	RootCallID   string          `json:"rootCallId"`
-	ParentCallID string          `json:"parentCallId"`
-	SubCallID    string          `json:"subCallId"`
-	Name         string          `json:"name"`
-	Arguments    json.RawMessage `json:"arguments"`
+	RootCallID   string           `json:"rootCallId"`
+	ParentCallID string           `json:"parentCallId"`
+	SubCallID    string           `json:"subCallId"`
+	Name         string           `json:"name"`
+	Arguments    json.RawMessage  `json:"arguments"`
+	Tool         wire.ToolDisplay `json:"toolDisplay,omitzero"` // It is only in the first of the two events.
 }
 
 // Outcome is such a call with the start of its result's text.
@@ -59,6 +61,7 @@ var bindings string
 
 // program carries the calls of one run through the pipeline.
 type program struct {
+	tools *tools.Service
 	outer *tools.Call
 	life  context.Context
 	stop  context.CancelCauseFunc
@@ -75,7 +78,13 @@ func (r *runner) execute(ctx context.Context, outer *tools.Call, code string) (o
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(min(r.MaxWallMs, maxWallMs))*time.Millisecond,
 		script.Timeout.Errorf("the script timed out: it ran for %d ms", r.MaxWallMs))
 	defer cancel()
-	p := &program{outer: outer, queue: make(chan *tools.Call, maxUnanswered), replies: map[*tools.Call]script.Reply{}, started: map[*tools.Call]bool{}}
+	p := &program{
+		tools:   r.tools,
+		outer:   outer,
+		queue:   make(chan *tools.Call, maxUnanswered),
+		replies: map[*tools.Call]script.Reply{},
+		started: map[*tools.Call]bool{},
+	}
 	p.life, p.stop = context.WithCancelCause(ctx)
 	defer p.stop(nil)
 	var names []string
@@ -152,7 +161,9 @@ func (p *program) abandon() int {
 func (p *program) begin(call *tools.Call) {
 	if p.life.Err() == nil && call.Agent != nil {
 		p.started[call] = true
-		p.logged(DispatchStarted.Append(call.Agent.Session(), describe(call)))
+		dispatch := describe(call)
+		dispatch.Tool = p.tools.Display(call.Agent, call.Name)
+		p.logged(DispatchStarted.Append(call.Agent.Session(), dispatch))
 	}
 }
 
@@ -196,5 +207,11 @@ func describe(call *tools.Call) Dispatch {
 	for root.Parent != nil {
 		root = root.Parent
 	}
-	return Dispatch{root.ID, call.Parent.ID, call.ID, call.Name, call.Args}
+	return Dispatch{
+		RootCallID:   root.ID,
+		ParentCallID: call.Parent.ID,
+		SubCallID:    call.ID,
+		Name:         call.Name,
+		Arguments:    call.Args,
+	}
 }

@@ -44,7 +44,8 @@ func Plugin() plugin.Definition {
 	return plugin.Define("tool-goal", config{3}, func(c *cordis.Context, config config) error {
 		t, prompts := toolset{config, goal.Key.Use(c)}, prompt.Key.Use(c)
 		tool := func(name, description string) tools.Tool {
-			return tools.Tool{Name: name, Description: description, ReadOnly: true}
+			display := wire.Shows(wire.TaskTool, "objective", "action")
+			return tools.Tool{Name: name, Description: description, Display: display, ReadOnly: true}
 		}
 		return errors.Join(
 			prompts.Section(c, prompt.Section{Name: "tool:goal", Order: 114, Text: fmt.Sprintf(guidance, t.BlockedAfterConsecutiveRounds)}),

@@ -12,6 +12,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -39,7 +40,8 @@ func (s *structuredOutput) install(c *cordis.Context, child *agent.Agent) error 
 	type recorded struct {
 		Recorded bool `json:"recorded"`
 	}
-	tool := tools.Define(tools.Tool{Name: toolName, Description: description, Parameters: s.schema, ReadOnly: true},
+	tool := tools.Define(tools.Tool{Name: toolName, Display: wire.Shows(wire.DelegateTool),
+		Description: description, Parameters: s.schema, ReadOnly: true},
 		func(_ context.Context, call *tools.Call, _ struct{}) (recorded, error) {
 			s.mu.Lock()
 			defer s.mu.Unlock()

@@ -11,6 +11,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -22,7 +23,9 @@ type receipt struct {
 
 // forAgents is [tools.Define] for a tool that acts for its calling agent.
 func forAgents[A, V any](name, description string, run func(context.Context, *tools.Call, A) (V, error), render func(A, V) string) tools.Tool {
-	return tools.Define(tools.Tool{Name: name, Description: description}, func(ctx context.Context, call *tools.Call, args A) (value V, _ error) {
+	tool := tools.Tool{Name: name, Description: description}
+	tool.Display = wire.Shows(wire.DelegateTool, "message", "output", "agent_id")
+	return tools.Define(tool, func(ctx context.Context, call *tools.Call, args A) (value V, _ error) {
 		if call.Agent == nil {
 			return value, errNoAgent(call)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
@@ -110,6 +111,7 @@ func (d delegator) register(c *cordis.Context) error {
 	provider := subagent.ProviderKey(d.Provider).Use(c)
 	err := provider.Check(d.request())
 	tool := tools.Tool{Name: d.ToolName, Description: freshChild, Concurrent: tools.Always}
+	tool.Display = wire.Shows(wire.DelegateTool, "description")
 	if provider.InheritsParentContext {
 		tool.Description = forkedChild
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/person/questions"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
@@ -30,7 +31,8 @@ func Plugin() plugin.Definition {
 	return plugin.Simple("tool-ask-user", func(c *cordis.Context) error {
 		service := questions.Key.Use(c)
 		return tools.Key.Use(c).Register(c, tools.Define(tools.Tool{
-			Name: "ask_user_question",
+			Name:    "ask_user_question",
+			Display: wire.Shows(wire.AskTool, "questions.0.question"),
 			Description: "Ask the user and wait for the answers. Use it for a decision that is theirs to make or a fact that you " +
 				"cannot find out yourself. Put related questions in one call.",
 			ReadOnly: true,

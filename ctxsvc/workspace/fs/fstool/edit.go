@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 )
@@ -20,7 +21,8 @@ type editArgs struct {
 
 func (t *toolset) editTool() tools.Tool {
 	return tools.Define(tools.Tool{
-		Name: "edit",
+		Name:    "edit",
+		Display: wire.ToolDisplay{Kind: wire.EditTool, Path: "file_path", OldText: "old_string", NewText: "new_string"},
 		Description: "Replace literal text in a file that you have read. Unless replace_all is set, old_string must occur " +
 			"exactly once: include just enough of the lines around it to make it unique. The file keeps its line ends.",
 	}, t.edit, func(args editArgs, e edited) string {

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/internal/text"
@@ -44,7 +45,8 @@ func EditorPlugin() plugin.Definition {
 	return plugin.Define("tool-str-replace-editor", editorConfig{MaxOutputChars: 16000}, func(c *cordis.Context, config editorConfig) error {
 		e := &editor{config, newWorkspace(c)}
 		return tools.Key.Use(c).Register(c, tools.Define(tools.Tool{
-			Name: "str_replace_editor",
+			Name:    "str_replace_editor",
+			Display: wire.ToolDisplay{Kind: wire.EditTool, Path: "path"},
 			Description: "View a text file with line numbers or a directory two levels deep, create a file that does not exist, " +
 				"or change one that you have viewed: replace a unique piece of text, or insert lines.",
 		}, e.run, func(_ editorArgs, result string) string { return result }))

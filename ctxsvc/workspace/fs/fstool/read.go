@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 )
 
 type readArgs struct {
@@ -18,7 +19,8 @@ type readArgs struct {
 
 func (t *toolset) readTool() tools.Tool {
 	return tools.Define(tools.Tool{
-		Name: "read",
+		Name:    "read",
+		Display: wire.ToolDisplay{Kind: wire.ReadTool, Path: "file_path", Line: "offset"},
 		Description: fmt.Sprintf("Read a UTF-8 text file, at most %d lines at a time. Each line is shown as `<number>: <text>`, "+
 			"and a footer says where to continue. Give offset and limit only to see one part of a long file.", t.ReadLimit),
 		ReadOnly:   true,

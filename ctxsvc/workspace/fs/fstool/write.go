@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 )
@@ -30,7 +31,8 @@ const writtenSchema = `{"type":"object","properties":{"path":{"type":"string"},"
 
 func (t *toolset) writeTool() tools.Tool {
 	return tools.Define(tools.Tool{
-		Name: "write",
+		Name:    "write",
+		Display: wire.ToolDisplay{Kind: wire.EditTool, Path: "file_path", NewText: "content"},
 		Description: "Create a text file, with any missing directories, or replace all of a file that you have read. " +
 			"An existing file keeps its line ends.",
 		Output: []byte(writtenSchema),

@@ -10,6 +10,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 )
 
@@ -30,7 +31,8 @@ type globbed struct {
 
 func (t *toolset) globTool() tools.Tool {
 	return tools.Define(tools.Tool{
-		Name: "glob",
+		Name:    "glob",
+		Display: wire.Shows(wire.SearchTool, "pattern"),
 		Description: fmt.Sprintf("List the files whose paths match a pattern, least recently changed first. "+
 			"It leaves out directories, and git-ignored files unless path names them. "+
 			"It shows %d paths and saves a longer list to a file.", t.GlobMaxResults),

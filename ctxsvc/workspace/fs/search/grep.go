@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 )
@@ -32,7 +33,8 @@ type grepped struct {
 
 func (t *toolset) grepTool() tools.Tool {
 	return tools.Define(tools.Tool{
-		Name: "grep",
+		Name:    "grep",
+		Display: wire.Shows(wire.SearchTool, "pattern"),
 		Description: fmt.Sprintf("Find the lines that match a regular expression, grouped by file and with their numbers. It skips binary files, "+
 			"and git-ignored ones unless path names them. "+
 			"It shows %d lines and saves a longer result to a file.", t.GrepMaxMatches),

@@ -8,6 +8,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/agent/peragent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -35,6 +36,8 @@ func (n *notices) notify(tx *session.Tx, owner *agent.Agent, job jobs.Job) error
 	notice := fmt.Sprintf("background job %s (%s: %s) finished %s. Read its output with job_output.", job.ID, job.Kind, text.Line(job.Label, maxLabel), status(job))
 	_, busy := tx.OpenTurn()
 	message := llm.NewText(llm.Source{Kind: llm.FromPlugin, Plugin: "tool-jobs", Form: "notice"}, notice)
+	subject := fmt.Sprintf("%s %s: %s", job.ID, status(job), text.Line(job.Label, maxLabel))
+	message.Source.Display = &wire.Display{Kind: wire.ShowJob, Subject: subject}
 	return owner.Send(tx, agent.NextStep, message, !busy && n.mayWake(owner))
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -43,10 +44,13 @@ func Plugin() plugin.Definition {
 		t, n := &controls{config, jobs.Key.Use(c)}, &notices{config: config}
 		return errors.Join(
 			tools.Key.Use(c).Register(c,
-				tools.Define(tools.Tool{Name: "job_output", ReadOnly: true, Description: "Read a background job's output and status. " +
-					"A command gives what it has printed since you last read it; other jobs give their result once they have ended."}, t.output, renderOutput),
-				tools.Define(tools.Tool{Name: "job_list", ReadOnly: true, Description: "List your background jobs, running and finished."}, t.list, renderList),
-				tools.Define(tools.Tool{Name: "job_kill", Description: "Ask a background job to stop. This returns at once; the job is stopping until its work has ended."}, t.kill, renderKill),
+				tools.Define(tools.Tool{Name: "job_output", Display: wire.Shows(wire.ReadTool, "job_id"),
+					ReadOnly: true, Description: "Read a background job's output and status. " +
+						"A command gives what it has printed since you last read it; other jobs give their result once they have ended."}, t.output, renderOutput),
+				tools.Define(tools.Tool{Name: "job_list", Display: wire.Shows(wire.ReadTool),
+					ReadOnly: true, Description: "List your background jobs, running and finished."}, t.list, renderList),
+				tools.Define(tools.Tool{Name: "job_kill", Display: wire.Shows(wire.TaskTool, "job_id"),
+					Description: "Ask a background job to stop. This returns at once; the job is stopping until its work has ended."}, t.kill, renderKill),
 			),
 			prompt.Key.Use(c).Section(c, prompt.Section{Name: "tool:jobs", Order: 106, Text: guidance}),
 			n.listen(c),

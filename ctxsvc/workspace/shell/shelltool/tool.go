@@ -12,6 +12,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
@@ -100,6 +101,7 @@ func Plugin() plugin.Definition {
 // describe offers only the arguments that can be honoured.
 func (b *bash) describe() tools.Tool {
 	tool := tools.Tool{Name: "bash", Description: description, Output: []byte(valueSchema)}
+	tool.Display = wire.Shows(wire.CommandTool, "command")
 	switch {
 	case b.EnableRunInBackground && b.shell.Confines():
 		tool.Description += backgroundDescription + sandboxDescription

@@ -13,6 +13,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/agent/peragent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/skills"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
@@ -64,6 +65,7 @@ func Plugin() plugin.Definition {
 		p := &presenter{config: config, c: c, skills: skills.Key.Use(c), tools: tools.Key.Use(c)}
 		tool := tools.Define(tools.Tool{
 			Name:        toolName,
+			Display:     wire.Shows(wire.ReadTool, "name"),
 			Description: "Load the instructions of one of the available skills. Do so before you start a task that it covers.",
 			ReadOnly:    true,
 		}, p.load, func(_ arguments, l loaded) string { return l.render() })
