@@ -89,6 +89,18 @@ func (d *File) PublishNew(name string) error {
 	return err
 }
 
+// Symlink puts a link in the place of whatever has the name in a directory, in one step.
+func Symlink(target string, dir int, name string) error {
+	temporary := newName()
+	if err := unix.Symlinkat(target, dir, temporary); err != nil {
+		return err
+	}
+	if err := unix.Renameat(dir, temporary, dir, name); err != nil {
+		return errors.Join(err, unix.Unlinkat(dir, temporary, 0))
+	}
+	return nil
+}
+
 // removeAbandoned removes the drafts that a killed dsh left at a path, which starts from parent.
 func removeAbandoned(parent int, path string) {
 	dir, err := open(parent, path, unix.O_RDONLY|unix.O_DIRECTORY, 0)

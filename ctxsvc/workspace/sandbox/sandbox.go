@@ -32,7 +32,7 @@ const (
 	Partial Enforcement = "partial"
 )
 
-// Confinement is a command made ready to spawn. Close it afterwards.
+// Confinement is a command made ready to spawn. It is plain data.
 type Confinement struct {
 	Argv        []string
 	Env         map[string]string
@@ -45,11 +45,4 @@ type Confinement struct {
 	Denials, RunnerFailures []string
 	// NetworkDenials are those of Denials that mean the network.
 	NetworkDenials []string
-}
-
-// Close releases what the command needed in order to start.
-func (c Confinement) Close() {
-	if c.Isolation.Ruleset != nil {
-		c.Isolation.Ruleset.Close()
-	}
 }

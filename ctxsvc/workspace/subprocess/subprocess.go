@@ -3,9 +3,7 @@ package subprocess
 
 import (
 	"context"
-	"errors"
 	"io"
-	"os"
 	"time"
 
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -28,46 +26,61 @@ type Service interface {
 	LookPath(name string) (string, error)
 	// Spawn starts a program. When ctx ends, it and its descendants get SIGTERM
 	// and, after the grace, SIGKILL.
-	Spawn(ctx context.Context, spec Spec) (Wait, error)
+	Spawn(ctx context.Context, spec Spec) (Process, error)
 }
 
-// Wait returns once a program has ended and its output has been delivered. It
-// may be called any number of times, or never.
-type Wait func() (Exit, error)
+// Process is a program that has been started.
+type Process interface {
+	// Wait returns once the program has ended and its output has been delivered. It
+	// may be called any number of times, or never.
+	Wait() (Exit, error)
+	// Signal sends a signal, named like SIGINT, to the program and its descendants.
+	// If it has a terminal, the signal goes to the job in the foreground instead.
+	Signal(name string) error
+	// Resize changes the size of the program's terminal, and fails if it has none.
+	Resize(size Size) error
+	// Pipes returns the program's input and output if its spec asked for Pipes or a
+	// Terminal, and otherwise nil. The caller closes both.
+	Pipes() (WritePipe, ReadPipe)
+}
 
-// Spec describes a program to start. No shell is involved.
+// WritePipe leads to a program's input.
+type WritePipe interface {
+	io.WriteCloser
+	SetDeadline(t time.Time) error
+}
+
+// ReadPipe brings a program's output.
+type ReadPipe interface {
+	io.ReadCloser
+	SetDeadline(t time.Time) error
+}
+
+// Size is the size of a terminal, in characters.
+type Size struct {
+	Rows    uint16 `json:"rows"`
+	Columns uint16 `json:"columns"`
+}
+
+// Spec describes a program to start. No shell is involved. All but its streams are plain data.
 type Spec struct {
-	Argv []string
-	Dir  string // the launch directory if empty
-	// Env is laid over dsh's own environment, from which secrets are removed.
-	Env map[string]string
-	// A nil stream is the null device, and an *os.File is handed over as it is.
-	Stdin          io.Reader
-	Stdout, Stderr io.Writer
+	Argv []string `json:"argv"`
+	// Dir is the launch directory if it is empty.
+	Dir string `json:"dir,omitzero"`
+	// Env is laid over the provider's own environment, from which secrets are removed.
+	Env map[string]string `json:"env,omitzero"`
+	// A nil stream is the null device.
+	Stdin          io.Reader `json:"-"`
+	Stdout, Stderr io.Writer `json:"-"`
+	// Pipes puts [Process.Pipes] in the place of Stdin and Stdout.
+	Pipes bool `json:"pipes,omitzero"`
+	// Terminal gives the program a controlling terminal of this size in the place of all three streams.
+	// [Process.Pipes] is its keyboard and screen, and closing both hangs it up.
+	Terminal *Size `json:"terminal,omitzero"`
 	// Grace is also how long descendants may hold the output open after the
 	// program has ended. Zero means 3 seconds.
-	Grace     time.Duration
-	Isolation Isolation
-}
-
-// Isolation is the part of a sandbox that cannot be put in a program's argv.
-// With either kind the program also loses the privileges that could undo it.
-type Isolation struct {
-	// Wrapper is a command, such as bwrap, that runs the command after it in a
-	// sandbox. It is slow to start, so one run of it serves all the programs that
-	// have the same Wrapper and Version.
-	Wrapper []string
-	Version string
-	// Ruleset is a Landlock ruleset. The caller closes it.
-	Ruleset *os.File
-	// A ruleset does not govern a file's mode, owner, times or extended attributes.
-	// With one, those can be changed only beneath Writable, and not beneath Protected.
-	Writable, Protected []string
-	// With either kind, a program can connect to the Unix sockets that isolated programs made,
-	// and to those at or beneath Sockets. An abstract name follows an "@".
-	Sockets []string
-	// Offline leaves of the network only TCP over loopback to the servers of isolated programs.
-	Offline bool
+	Grace     time.Duration `json:"grace,omitzero"`
+	Isolation Isolation     `json:"isolation,omitzero"`
 }
 
 // Exit is how a program ended.
@@ -80,38 +93,35 @@ type Exit struct {
 
 // Conn is a program that speaks a protocol on its standard input and output.
 type Conn struct {
-	io.Reader
-	io.Writer
-	Wait  Wait
-	close func() error
+	Process
+	Input  WritePipe
+	Output ReadPipe
+	// Terminate ends the program as the end of its context would.
+	Terminate context.CancelFunc
 }
-
-// Close ends the program's input, terminates it and waits.
-func (c *Conn) Close() error { return c.close() }
 
 // Dial starts a program with pipes in the place of spec's Stdin and Stdout.
 func Dial(ctx context.Context, service Service, spec Spec) (*Conn, error) {
-	stdin, input, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer stdin.Close()
-	output, stdout, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, input.Close())
-	}
-	defer stdout.Close()
 	ctx, terminate := context.WithCancel(ctx)
-	release := func() { input.Close(); terminate(); output.Close() }
-	spec.Stdin, spec.Stdout = stdin, stdout
-	wait, err := service.Spawn(ctx, spec)
+	spec.Pipes = true
+	process, err := service.Spawn(ctx, spec)
 	if err != nil {
-		release()
+		terminate()
 		return nil, err
 	}
-	return &Conn{output, input, wait, func() error {
-		release()
-		_, err := wait()
-		return err
-	}}, nil
+	input, output := process.Pipes()
+	return &Conn{Process: process, Input: input, Output: output, Terminate: terminate}, nil
+}
+
+func (c *Conn) Read(p []byte) (int, error) { return c.Output.Read(p) }
+
+func (c *Conn) Write(p []byte) (int, error) { return c.Input.Write(p) }
+
+// Close ends the program's input, terminates it and waits.
+func (c *Conn) Close() error {
+	c.Input.Close()
+	c.Terminate()
+	c.Output.Close()
+	_, err := c.Wait()
+	return err
 }

@@ -64,7 +64,6 @@ func (p *provider) spawn(ctx context.Context, parent *agent.Agent, cwd string) (
 	} else if err != nil {
 		return nil, err
 	}
-	defer confinement.Close()
 	confined := watch != nil
 	if confined {
 		defer watch.End() // the guard then goes on for as long as the process lives
@@ -172,7 +171,7 @@ func (c *child) broken() error {
 func (c *child) send(message jsonrpc.Message) error {
 	frame, err := jsonrpc.EncodeMessage(message)
 	if err == nil {
-		_, err = c.input.Write(append(frame, '\n'))
+		_, err = c.Write(append(frame, '\n'))
 	}
 	return err
 }

@@ -2,85 +2,73 @@ package subagentacp
 
 import (
 	"context"
-	"errors"
-	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
 )
 
-// process is a program on pipes. It is not [subprocess.Dial]'s, which can neither close
-// the input alone nor interrupt a read.
+// process is a program on pipes, whose reads and writes never outlast it for long.
 type process struct {
-	ctx  context.Context // once it ends, the pipes stay usable only for lastWords
+	*subprocess.Conn
+	// Once ctx ends, the pipes stay usable only for drainTime.
+	ctx  context.Context
 	stop context.CancelCauseFunc
 
-	input, output *os.File
-	stderr        subprocess.Tail
-	wait          subprocess.Wait
-	terminate     func()
-	exited        atomic.Bool
+	stderr subprocess.Tail
+	exited atomic.Bool
 }
 
 func startProcess(ctx context.Context, programs subprocess.Service, spec subprocess.Spec) (*process, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	stdin, input, err := os.Pipe()
+	p := &process{stderr: subprocess.Tail{Limit: 2000}}
+	spec.Stderr = &p.stderr
+	conn, err := subprocess.Dial(context.WithoutCancel(ctx), programs, spec)
 	if err != nil {
 		return nil, err
 	}
-	defer stdin.Close()
-	output, stdout, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, input.Close())
-	}
-	defer stdout.Close()
-	life, terminate := context.WithCancel(context.WithoutCancel(ctx))
-	p := &process{input: input, output: output, stderr: subprocess.Tail{Limit: 2000}, terminate: terminate}
-	spec.Stdin, spec.Stdout, spec.Stderr = stdin, stdout, &p.stderr
-	if p.wait, err = programs.Spawn(life, spec); err != nil {
-		terminate()
-		return nil, errors.Join(err, input.Close(), output.Close())
-	}
+	p.Conn = conn
 	p.ctx, p.stop = context.WithCancelCause(ctx)
-	context.AfterFunc(p.ctx, func() { p.interruptIn(lastWords) })
+	context.AfterFunc(p.ctx, func() { p.interruptIn(drainTime) })
 	go func() { // a descendant may hold the pipes open
-		_, _ = p.wait()
+		_, _ = p.Wait()
 		p.exited.Store(true)
-		p.interruptIn(lastWords)
+		p.interruptIn(drainTime)
 	}()
 	return p, nil
 }
 
-// lastWords is how long dsh listens to a child that is being stopped or has ended.
-const lastWords = time.Second
+// drainTime is how long dsh listens to a child that is being stopped or has ended.
+const drainTime = time.Second
 
 // Read reads the child's output, all of which counts even after it has ended.
 func (p *process) Read(data []byte) (int, error) {
 	if p.exited.Load() && p.ctx.Err() == nil {
-		p.interruptIn(lastWords)
+		p.interruptIn(drainTime)
 	}
-	return p.output.Read(data)
+	return p.Output.Read(data)
 }
 
 func (p *process) interruptIn(d time.Duration) {
 	deadline := time.Now().Add(d)
-	_, _ = p.input.SetDeadline(deadline), p.output.SetDeadline(deadline) // they may be closed
+	// The pipes may be closed.
+	_ = p.Input.SetDeadline(deadline)
+	_ = p.Output.SetDeadline(deadline)
 }
 
 // reap closes the child's input and waits for it to end, with signals if it lingers.
 func (p *process) reap(grace time.Duration, failed bool) subprocess.Exit {
-	p.input.Close()
-	timer := time.AfterFunc(grace, p.terminate)
+	p.Input.Close()
+	timer := time.AfterFunc(grace, p.Terminate)
 	if failed { // it may be stuck in a write that nobody will read
-		p.output.Close()
+		p.Output.Close()
 	}
-	exit, _ := p.wait() // the seam ends a program that it has lost track of
+	exit, _ := p.Wait() // the seam ends a program that it has lost track of
 	timer.Stop()
-	p.terminate()
+	p.Terminate()
 	p.stop(nil)
-	p.output.Close()
+	p.Output.Close()
 	return exit
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
 )
@@ -103,8 +104,8 @@ func (s *survey) pointer(path string) string {
 }
 
 func (s *survey) expand(dir, path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		return gitdir.From(s.options.UserHome, rest)
+	if expanded, err := fs.ExpandHome(s.options.UserHome, path); err == nil {
+		path = expanded
 	}
 	return gitdir.From(dir, path)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
+	"github.com/dsh-go/dsh/internal/draft"
 )
 
 // asidePrefix begins the name of what is kept in place, under which no program looks for it.
@@ -212,19 +213,31 @@ func (s *survey) copyOut(root *os.Root, name string, info fs.FileInfo) (kept str
 	return kept, os.WriteFile(kept, content, 0o600)
 }
 
-func write(root *os.Root, name string, f file) (err error) {
+func write(root *os.Root, name string, f file) error {
 	if f.mode.IsDir() {
 		return root.Mkdir(name, f.mode.Perm())
 	}
-	draft := filepath.Join(filepath.Dir(name), ".dsh-"+rand.Text()+".tmp")
-	defer root.Remove(draft) //nolint:errcheck // already gone after the rename
-	if f.mode.Type() == fs.ModeSymlink {
-		err = root.Symlink(f.content, draft)
-	} else if err = root.WriteFile(draft, []byte(f.content), 0o600); err == nil {
-		err = root.Chmod(draft, f.mode.Perm())
-	}
+	dir, err := root.Open(filepath.Dir(name))
 	if err != nil {
 		return err
 	}
-	return root.Rename(draft, name)
+	defer dir.Close()
+	if f.mode.Type() == fs.ModeSymlink {
+		return draft.Symlink(f.content, int(dir.Fd()), filepath.Base(name))
+	}
+	next, err := draft.New(int(dir.Fd()), 0o600)
+	if err != nil {
+		return err
+	}
+	defer next.Discard()
+	if _, err := next.WriteString(f.content); err != nil {
+		return err
+	}
+	if err := next.Chmod(f.mode.Perm()); err != nil {
+		return err
+	}
+	if err := next.MakeRenamable(""); err != nil {
+		return err
+	}
+	return next.Publish(filepath.Base(name))
 }

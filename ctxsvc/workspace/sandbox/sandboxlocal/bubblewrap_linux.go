@@ -37,7 +37,7 @@ func openBubblewrap(probe prober) (backend, error) {
 	b := &bubblewrap{path: places[at]}
 	b.enforcement, b.advice = filterLimits()
 	try := func(flags ...string) error {
-		return probe(append(b.enclosure(planMounts(sandbox.Policy{}), flags), "/bin/sh", "-c", "")...)
+		return probe(append(b.wrapper(planMounts(sandbox.Policy{}), flags), "/bin/sh", "-c", "")...)
 	}
 	b.noNamespaces = sync.OnceValue(func() []string {
 		if flags := []string{"--unshare-user", "--disable-userns"}; try(flags...) == nil {
@@ -60,7 +60,7 @@ func (b *bubblewrap) describe() sandbox.Backend {
 	return sandbox.Backend{Name: "bubblewrap", Advice: advice}
 }
 
-func (b *bubblewrap) enclosure(plan mountPlan, flags []string) []string {
+func (b *bubblewrap) wrapper(plan mountPlan, flags []string) []string {
 	return slices.Concat([]string{b.path}, flags, plan.args(), []string{"--as-pid-1", "--"})
 }
 
@@ -83,7 +83,7 @@ func (b *bubblewrap) confine(argv []string, policy sandbox.Policy) (sandbox.Conf
 	}
 	plan := planMounts(policy)
 	confinement.Isolation = subprocess.Isolation{
-		Wrapper: b.enclosure(plan, slices.Concat(flags, networkFlags(policy))),
+		Wrapper: b.wrapper(plan, slices.Concat(flags, networkFlags(policy))),
 		Version: plan.version(),
 		Sockets: reachable(policy),
 	}

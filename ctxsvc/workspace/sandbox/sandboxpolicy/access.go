@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
 	"github.com/dsh-go/dsh/runtime/schema"
@@ -24,7 +24,7 @@ func (a Access) Validate() error {
 	var violations schema.Violations
 	check := func(field string, paths []string) {
 		for _, path := range paths {
-			if !filepath.IsAbs(path) && !inUserHome(path) {
+			if !filepath.IsAbs(path) && !fs.StartsAtHome(path) {
 				problem := fmt.Sprintf("%q must be absolute or start with ~/", path)
 				violations = append(violations, schema.Violation{Path: schema.Path{field}, Problem: problem})
 			}
@@ -39,19 +39,12 @@ func (a Access) Validate() error {
 	return nil
 }
 
-func inUserHome(path string) bool { return path == "~" || strings.HasPrefix(path, "~/") }
-
 // rootsOf returns where paths of the settings led when they were first used.
 func (s *service) rootsOf(paths []string) (roots []string) {
 	for _, path := range paths {
-		if inUserHome(path) {
-			home := s.info.Env.Get("HOME")
-			if home == "" {
-				continue
-			}
-			path = home + path[1:]
+		if path, err := fs.ExpandHome(s.info.Env.Get("HOME"), path); err == nil {
+			roots = append(roots, s.root(path))
 		}
-		roots = append(roots, s.root(path))
 	}
 	return roots
 }

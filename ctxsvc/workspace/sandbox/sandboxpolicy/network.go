@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 )
 
@@ -29,12 +30,9 @@ func (s *service) sockets(named, writable []string) (sockets []string) {
 			sockets = append(sockets, socket)
 			continue
 		}
-		if inUserHome(socket) {
-			home := s.info.Env.Get("HOME")
-			if home == "" {
-				continue
-			}
-			socket = home + socket[1:]
+		socket, err := fs.ExpandHome(s.info.Env.Get("HOME"), socket)
+		if err != nil {
+			continue
 		}
 		if target, links := s.newSurvey().follow(socket); !slices.ContainsFunc(links, planted) {
 			sockets = append(sockets, target)

@@ -92,7 +92,6 @@ func (s *service) Start(ctx context.Context, request shell.Request) (shell.Proce
 	if err != nil {
 		return nil, err
 	}
-	defer confinement.Close()
 	p := &process{command: request.Command, confinement: confinement, watch: watch, output: s.capture(ctx, request)}
 	p.stderr.Limit = 4096
 	if s.Confines() && request.Policy.Confined() {
@@ -118,7 +117,7 @@ func (s *service) Start(ctx context.Context, request shell.Request) (shell.Proce
 	if request.Stdin != "" {
 		spec.Stdin = strings.NewReader(request.Stdin)
 	}
-	p.wait, err = s.programs.Spawn(ctx, spec)
+	p.program, err = s.programs.Spawn(ctx, spec)
 	if err == nil {
 		return p, nil
 	}
@@ -152,13 +151,13 @@ type process struct {
 	output                 *subprocess.Capture
 	stderr                 subprocess.Tail // where a runner says that it failed
 	outDenials, errDenials denialLines
-	wait                   subprocess.Wait
+	program                subprocess.Process
 }
 
 func (p *process) Read() (stdout, stderr subprocess.Output) { return p.output.Take() }
 
 func (p *process) Wait() (shell.Result, error) {
-	exit, err := p.wait()
+	exit, err := p.program.Wait()
 	p.output.Close()
 	result := shell.Result{
 		ExitCode: &exit.Code, Aborted: exit.Terminated, Lingered: exit.Lingered,

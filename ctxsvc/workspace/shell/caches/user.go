@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/internal/text"
 )
 
@@ -28,7 +29,11 @@ func findUser(env map[string]string) user {
 	goEnv := func(name string) string { return cmp.Or(env[name], goFile[name]) }
 	goPath := filepath.SplitList(cmp.Or(goEnv("GOPATH"), inHome("go")))[0]
 	npmCache := cmp.Or(env["npm_config_cache"], env["NPM_CONFIG_CACHE"], readAssignments(inHome(".npmrc"))["cache"])
-	home := strings.NewReplacer("~/", env["HOME"]+"/", "${HOME}", env["HOME"], "${user.home}", env["HOME"])
+	variables := strings.NewReplacer("${HOME}", env["HOME"], "${user.home}", env["HOME"])
+	expand := func(path string) string {
+		path, _ = fs.ExpandHome(env["HOME"], variables.Replace(path)) // Without a home there is no such cache.
+		return path
+	}
 	maven := mavenRepository(env["MAVEN_OPTS"], inHome(".m2/settings.xml"))
 	return user{
 		env:       env,
@@ -36,9 +41,9 @@ func findUser(env map[string]string) user {
 		goPath:    goPath,
 		goModules: cmp.Or(goEnv("GOMODCACHE"), filepath.Join(goPath, "pkg", "mod")),
 		goProxy:   goEnv("GOPROXY"),
-		npm:       home.Replace(cmp.Or(npmCache, "~/.npm")),
+		npm:       expand(cmp.Or(npmCache, "~/.npm")),
 		cargo:     cmp.Or(env["CARGO_HOME"], inHome(".cargo")),
-		maven:     home.Replace(cmp.Or(maven, "~/.m2/repository")),
+		maven:     expand(cmp.Or(maven, "~/.m2/repository")),
 		gradle:    cmp.Or(env["GRADLE_USER_HOME"], inHome(".gradle")),
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal/ruleset"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal/seccomp"
 )
 
@@ -16,6 +18,8 @@ import (
 // The rest could undo mounts, open devices or inspect other processes.
 const keptCapabilities = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_FSETID |
 	1<<unix.CAP_KILL | 1<<unix.CAP_SETGID | 1<<unix.CAP_SETUID | 1<<unix.CAP_NET_BIND_SERVICE
+
+func newRuleset(rules []subprocess.Rule) (*os.File, error) { return ruleset.Build(rules) }
 
 func newLedger() (*os.File, error) { return seccomp.NewLedger() }
 
@@ -25,6 +29,9 @@ func (r request) isolate(fds []int, fork func()) error {
 	done := make(chan error)
 	go onSpareThread(func() {
 		err := errors.Join(keepCapabilities(keptCapabilities), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+		if err == nil && r.Landlock && r.Terminal != nil {
+			err = ruleset.AllowTerminal(fds[rulesetFile], fds[stdinFile])
+		}
 		if err == nil && r.Landlock {
 			err = landlock.LandlockRestrictSelf(fds[rulesetFile], 0)
 		}

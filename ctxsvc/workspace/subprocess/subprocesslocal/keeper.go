@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -112,9 +113,23 @@ func (k *keeper) start(fds []int) {
 		l.Close()
 		return
 	}
+	files := fds
+	if r.Terminal != nil {
+		terminal, err := shareTerminal(l, *r.Terminal)
+		if err != nil {
+			_ = l.send(started{Error: "cannot open a terminal: " + err.Error()}) // dsh may have stopped listening.
+			l.Close()
+			return
+		}
+		defer terminal.Close()
+		files = slices.Clone(fds)
+		for stream := stdinFile; stream <= stderrFile; stream++ {
+			files[stream] = int(terminal.Fd())
+		}
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	pid, reply := r.fork(fds)
+	pid, reply := r.fork(files)
 	_ = l.send(reply) // if dsh has stopped listening, relay kills the program
 	if reply != (started{}) {
 		l.Close()
@@ -131,13 +146,13 @@ func (r request) fork(fds []int) (pid int, reply started) {
 			Dir:   string(r.Dir),
 			Env:   r.Env.unpack(),
 			Files: []uintptr{uintptr(fds[stdinFile]), uintptr(fds[stdoutFile]), uintptr(fds[stderrFile])},
-			Sys:   &syscall.SysProcAttr{Setsid: true},
+			Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: r.Terminal != nil},
 		})
 		if err != nil {
 			reply.Error = err.Error()
 		}
 	}
-	if !r.Enclosed && !r.Landlock {
+	if !r.Wrapped && !r.Landlock {
 		fork()
 	} else if err := r.isolate(fds, fork); err != nil {
 		reply.IsolationError = err.Error()

@@ -5,12 +5,16 @@ package subprocesslocal
 import (
 	"errors"
 	"os"
+
+	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
 )
 
 func executable() (string, error) { return os.Executable() }
 
 // newLedger returns a placeholder, since Seatbelt itself judges sockets.
 func newLedger() (*os.File, error) { return os.Open(os.DevNull) }
+
+func newRuleset([]subprocess.Rule) (*os.File, error) { return nil, errors.ErrUnsupported }
 
 func becomeKeeper() error { return nil }
 

@@ -66,9 +66,15 @@ func (s *service) prepare(spec subprocess.Spec) (request, error) {
 	if len(spec.Argv) == 0 {
 		return request{}, subprocess.SpawnFailed.Errorf("no program was named")
 	}
+	if spec.Terminal != nil {
+		if err := checkSize(*spec.Terminal); err != nil {
+			return request{}, subprocess.SpawnFailed.Errorf("%w", err)
+		}
+	}
 	dir := cmp.Or(spec.Dir, s.cwd)
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return request{}, subprocess.SpawnFailed.Errorf("the working directory %q does not exist or is not a directory", dir)
+		const problem = "does not exist or is not a directory"
+		return request{}, subprocess.SpawnFailed.Errorf("the working directory %q %s", dir, problem)
 	}
 	env := s.env()
 	env["PWD"] = dir
@@ -77,21 +83,26 @@ func (s *service) prepare(spec subprocess.Spec) (request, error) {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		entries = append(entries, name+"="+env[name])
 	}
-	if slices.ContainsFunc(slices.Concat(spec.Argv, entries), func(s string) bool { return strings.Contains(s, "\x00") }) {
+	hasNUL := func(s string) bool { return strings.Contains(s, "\x00") }
+	if slices.ContainsFunc(slices.Concat(spec.Argv, entries), hasNUL) {
 		return request{}, subprocess.SpawnFailed.Errorf("an argument or variable cannot hold a NUL character")
 	}
 	path, err := lookPath(spec.Argv[0], dir, env["PATH"])
 	return request{
 		Path: []byte(path), Dir: []byte(dir), Argv: pack(spec.Argv), Env: pack(entries),
-		Enclosed: spec.Isolation.Wrapper != nil, Landlock: spec.Isolation.Ruleset != nil,
+		Wrapped: spec.Isolation.Wrapper != nil, Landlock: spec.Isolation.Ruleset != nil,
 		Writable: pack(spec.Isolation.Writable), Protected: pack(spec.Isolation.Protected),
 		Sockets: pack(spec.Isolation.Sockets), Offline: spec.Isolation.Offline,
+		Terminal: spec.Terminal,
 	}, err
 }
 
-func (s *service) Spawn(ctx context.Context, spec subprocess.Spec) (subprocess.Wait, error) {
+func (s *service) Spawn(ctx context.Context, spec subprocess.Spec) (subprocess.Process, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
 	request, err := s.prepare(spec)
-	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	keeper, release, err := s.keepers.acquire(spec.Isolation)
@@ -105,12 +116,12 @@ func (s *service) Spawn(ctx context.Context, spec subprocess.Spec) (subprocess.W
 	}
 	ctx, terminate := context.WithCancel(ctx)
 	forget := context.AfterFunc(s.keepers.closing, terminate)
-	wait := sync.OnceValues(func() (subprocess.Exit, error) {
+	p.wait = sync.OnceValues(func() (subprocess.Exit, error) {
 		defer terminate()
 		defer forget()
 		defer release()
 		return p.supervise(ctx, cmp.Or(spec.Grace, defaultGrace))
 	})
-	go func() { _, _ = wait() }()
-	return wait, nil
+	go func() { _, _ = p.wait() }()
+	return p, nil
 }

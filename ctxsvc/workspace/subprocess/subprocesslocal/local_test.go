@@ -37,9 +37,9 @@ func sh(script string) []string { return []string{"bash", "-c", script} }
 func output(t *testing.T, service subprocess.Service, spec subprocess.Spec) string {
 	var stdout strings.Builder
 	spec.Stdout = &stdout
-	wait, err := service.Spawn(t.Context(), spec)
+	process, err := service.Spawn(t.Context(), spec)
 	if assert.NoError(t, err) {
-		_, err = wait()
+		_, err = process.Wait()
 		assert.NoError(t, err)
 	}
 	return stdout.String()
@@ -104,16 +104,16 @@ func TestDial(t *testing.T) {
 
 // stubborn starts a program that ignores SIGTERM and has a child in another
 // group. gone waits until neither holds the pipe.
-func stubborn(ctx context.Context, t *testing.T, service subprocess.Service) (wait subprocess.Wait, gone func()) {
+func stubborn(ctx context.Context, t *testing.T, service subprocess.Service) (process subprocess.Process, gone func()) {
 	r, w, err := os.Pipe()
 	require.NoError(t, err)
 	defer w.Close()
 	require.NoError(t, r.SetReadDeadline(time.Now().Add(dshtest.Timeout)))
-	wait, err = service.Spawn(ctx, subprocess.Spec{Argv: sh("trap '' TERM; set -m; sleep 300 & echo; wait"), Stdout: w, Grace: 20 * time.Millisecond})
+	process, err = service.Spawn(ctx, subprocess.Spec{Argv: sh("trap '' TERM; set -m; sleep 300 & echo; wait"), Stdout: w, Grace: 20 * time.Millisecond})
 	require.NoError(t, err)
 	_, err = r.Read(make([]byte, 1))
 	require.NoError(t, err)
-	return wait, func() {
+	return process, func() {
 		defer r.Close()
 		_, err := io.ReadAll(r)
 		assert.NoError(t, err)
@@ -123,10 +123,10 @@ func stubborn(ctx context.Context, t *testing.T, service subprocess.Service) (wa
 func TestTermination(t *testing.T) {
 	tree, service := boot(t, dshtest.Options{})
 	ctx, cancel := context.WithCancel(t.Context())
-	wait, gone := stubborn(ctx, t, service)
+	process, gone := stubborn(ctx, t, service)
 	_, otherGone := stubborn(t.Context(), t, service)
 	cancel()
-	exit, err := wait()
+	exit, err := process.Wait()
 	require.NoError(t, err)
 	assert.Equal(t, subprocess.Exit{Code: -1, Signal: "SIGKILL", Terminated: true}, exit)
 	gone()

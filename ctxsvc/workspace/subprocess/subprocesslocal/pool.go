@@ -12,7 +12,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
 )
 
-// pool has one keeper in each enclosure that is in use, and one outside.
+// pool has one keeper in each wrapper that is in use, and one outside.
 type pool struct {
 	closing     context.Context // ends when the provider unloads
 	shutDown    context.CancelFunc
@@ -20,7 +20,7 @@ type pool struct {
 	retireAfter time.Duration // how long a keeper is kept with nothing to run
 
 	mu      sync.Mutex
-	serving map[string]*pooled // by enclosure
+	serving map[string]*pooled // by wrapper
 	living  map[*pooled]bool   // the retired too
 	ledger  *os.File           // made for the first keeper
 }
@@ -62,14 +62,14 @@ func (p *pool) acquire(isolation subprocess.Isolation) (_ *remoteKeeper, release
 	}, nil
 }
 
-func (p *pool) add(key string, enclosure []string) (_ *pooled, err error) {
+func (p *pool) add(key string, wrapper []string) (_ *pooled, err error) {
 	if p.ledger == nil {
 		if p.ledger, err = newLedger(); err != nil {
 			return nil, err
 		}
 	}
 	k := new(pooled)
-	k.remoteKeeper, err = launchKeeper(enclosure, p.ledger, func() {
+	k.remoteKeeper, err = launchKeeper(wrapper, p.ledger, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		delete(p.living, k)

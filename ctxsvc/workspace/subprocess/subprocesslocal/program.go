@@ -3,7 +3,10 @@ package subprocesslocal
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -20,24 +23,69 @@ type program struct {
 	keeper  *remoteKeeper
 	line    *line
 	streams *streams
+	wait    func() (subprocess.Exit, error)
+	exited  chan struct{}
 }
 
+var errEnded = errors.New("the program has ended")
+
 func startProgram(ctx context.Context, keeper *remoteKeeper, r request, spec subprocess.Spec) (*program, error) {
+	var ruleset []*os.File
+	if r.Landlock {
+		file, err := newRuleset(spec.Isolation.Ruleset)
+		if err != nil {
+			return nil, subprocess.IsolationFailed.Errorf("cannot confine %s: %w", r.Path, err)
+		}
+		defer file.Close()
+		ruleset = append(ruleset, file)
+	}
 	streams, err := openStreams(spec)
 	if err != nil {
 		return nil, err
 	}
-	files := streams.far
-	if r.Landlock {
-		files = append(files, spec.Isolation.Ruleset)
-	}
-	line, err := keeper.start(ctx, r, files)
+	line, err := keeper.start(ctx, r, slices.Concat(streams.far, ruleset), streams)
 	streams.closeFar()
 	if err != nil {
-		streams.close()
+		streams.abandon()
 		return nil, err
 	}
-	return &program{keeper, line, streams}, nil
+	return &program{keeper: keeper, line: line, streams: streams, exited: make(chan struct{})}, nil
+}
+
+func (p *program) Wait() (subprocess.Exit, error) { return p.wait() }
+
+func (p *program) Pipes() (subprocess.WritePipe, subprocess.ReadPipe) {
+	return p.streams.inputPipe, p.streams.outputPipe
+}
+
+func (p *program) Resize(size subprocess.Size) error {
+	if p.streams.terminal == nil {
+		return errors.New("the program has no terminal")
+	}
+	if err := checkSize(size); err != nil {
+		return err
+	}
+	return p.streams.terminal.resize(size)
+}
+
+func checkSize(size subprocess.Size) error {
+	if size.Rows == 0 || size.Columns == 0 {
+		return fmt.Errorf("a terminal cannot have %d rows of %d columns", size.Rows, size.Columns)
+	}
+	return nil
+}
+
+func (p *program) Signal(name string) error {
+	signal := unix.SignalNum(name)
+	switch {
+	case signal == 0:
+		return fmt.Errorf("there is no signal %q: name one like SIGINT", name)
+	case happened(p.exited):
+		return errEnded
+	case p.streams.terminal != nil:
+		return p.streams.terminal.signalForeground(signal)
+	}
+	return p.line.send(int(signal))
 }
 
 // signal reaches the program and its descendants.
@@ -51,13 +99,16 @@ func (p *program) supervise(ctx context.Context, grace time.Duration) (exit subp
 	defer p.streams.close()
 	var status syscall.WaitStatus
 	var lineErr error
-	exited := make(chan struct{})
+	exited := p.exited
 	go func() { lineErr = p.line.receive(&status); close(exited) }()
 	select {
 	case <-exited:
 	case <-ctx.Done():
 		exit.Terminated = true
 		p.signal(syscall.SIGTERM)
+		if p.streams.terminal != nil { // An interactive shell ignores SIGTERM.
+			p.signal(syscall.SIGHUP)
+		}
 		ctx = context.WithoutCancel(ctx)
 	}
 	finished := await(ctx, grace, exited, p.streams.drained)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
@@ -17,7 +18,8 @@ import (
 // retires the keeper, which then exits as soon as it has no descendants.
 //
 // On a program's line dsh sends a request and then signal numbers, and the keeper
-// sends a started and then the wait status.
+// sends a started and then the wait status. If the request is for a terminal, the keeper
+// first sends one byte, which carries the terminal's master unless none could be made.
 const (
 	keeperFlag = "--keep-programs"
 	controlFD  = 3
@@ -39,8 +41,10 @@ type request struct {
 	Path, Dir []byte
 	Argv, Env packed
 
-	Enclosed, Landlock, Offline  bool
+	Wrapped, Landlock, Offline   bool
 	Writable, Protected, Sockets packed
+
+	Terminal *subprocess.Size
 }
 
 type started struct {

@@ -16,22 +16,22 @@ import (
 
 // remoteKeeper is dsh's side of a keeper.
 type remoteKeeper struct {
-	pid      int
-	enclosed bool
-	control  *line
-	stderr   subprocess.Tail
-	exited   chan struct{}
+	pid     int
+	wrapped bool
+	control *line
+	stderr  subprocess.Tail
+	exited  chan struct{}
 }
 
-// launchKeeper starts a keeper, in an enclosure if there is one. It calls gone when
+// launchKeeper starts a keeper, in a wrapper if there is one. It calls gone when
 // the keeper ends, before anyone who waits for that can go on.
-func launchKeeper(enclosure []string, ledger *os.File, gone func()) (*remoteKeeper, error) {
+func launchKeeper(wrapper []string, ledger *os.File, gone func()) (*remoteKeeper, error) {
 	path, err := executable()
 	if err != nil {
 		return nil, err
 	}
 	inherited := []*os.File{ledger}
-	if enclosure != nil { // which may not show the path
+	if wrapper != nil { // which may not show the path
 		self, err := os.Open(path)
 		if err != nil {
 			return nil, err
@@ -45,7 +45,7 @@ func launchKeeper(enclosure []string, ledger *os.File, gone func()) (*remoteKeep
 	}
 	defer far.Close()
 	k := &remoteKeeper{control: control, stderr: subprocess.Tail{Limit: 1000}, exited: make(chan struct{})}
-	argv := slices.Concat(enclosure, []string{path, keeperFlag})
+	argv := slices.Concat(wrapper, []string{path, keeperFlag})
 	cmd := &exec.Cmd{
 		Path: argv[0], Args: argv, Dir: "/", Env: []string{"GOMAXPROCS=2"},
 		Stderr:      &k.stderr,
@@ -55,7 +55,7 @@ func launchKeeper(enclosure []string, ledger *os.File, gone func()) (*remoteKeep
 	if err := cmd.Start(); err != nil {
 		return nil, errors.Join(err, control.Close())
 	}
-	k.pid, k.enclosed = cmd.Process.Pid, enclosure != nil
+	k.pid, k.wrapped = cmd.Process.Pid, wrapper != nil
 	go func() {
 		_ = cmd.Wait() // a failure shows in its programs
 		gone()
@@ -70,7 +70,7 @@ func (k *remoteKeeper) retire() {
 }
 
 // start has the keeper start a program with some files, and returns the program's line.
-func (k *remoteKeeper) start(ctx context.Context, r request, files []*os.File) (*line, error) {
+func (k *remoteKeeper) start(ctx context.Context, r request, files []*os.File, s *streams) (*line, error) {
 	near, far, err := linePair()
 	if err != nil {
 		return nil, subprocess.SpawnFailed.Errorf("cannot start %s: %w", r.Path, err)
@@ -80,7 +80,13 @@ func (k *remoteKeeper) start(ctx context.Context, r request, files []*os.File) (
 	var reply started
 	keep := context.AfterFunc(ctx, func() { near.Close() }) // the keeper kills a program whose line closes
 	if err == nil {
-		err = errors.Join(near.send(r), near.receive(&reply))
+		err = near.send(r)
+	}
+	if err == nil && r.Terminal != nil {
+		err = s.receiveTerminal(near)
+	}
+	if err == nil {
+		err = near.receive(&reply)
 	}
 	switch {
 	case !keep():
@@ -105,10 +111,10 @@ func (k *remoteKeeper) lost(err error) error {
 }
 
 // noKeeper is the error of a program for which no keeper could be had. If that was to be
-// in an enclosure, the enclosure is the likely cause.
+// in a wrapper, the wrapper is the likely cause.
 func (r request) noKeeper(cause error) error {
 	code := subprocess.SpawnFailed
-	if r.Enclosed {
+	if r.Wrapped {
 		code = subprocess.IsolationFailed
 	}
 	return code.Errorf("cannot start %s: %w", r.Path, cause)

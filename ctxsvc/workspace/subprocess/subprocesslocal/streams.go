@@ -15,19 +15,50 @@ type streams struct {
 	lent    []*os.File // those of far that were opened here
 	near    []*os.File
 	drained chan struct{} // closed once all output has been delivered
+
+	// These are the caller's ends, if it asked for pipes or a terminal.
+	inputPipe  subprocess.WritePipe
+	outputPipe subprocess.ReadPipe
+	terminal   *master
 }
 
 func openStreams(spec subprocess.Spec) (*streams, error) {
 	s := &streams{drained: make(chan struct{})}
 	var copying sync.WaitGroup
-	err := errors.Join(s.input(spec.Stdin), s.output(spec.Stdout, &copying), s.output(spec.Stderr, &copying))
+	var err error
+	switch {
+	case spec.Terminal != nil: // The keeper puts the terminal in the place of these.
+		err = errors.Join(s.input(nil), s.output(nil, &copying), s.output(nil, &copying))
+	case spec.Pipes:
+		err = errors.Join(s.pipes(), s.output(spec.Stderr, &copying))
+	default:
+		err = errors.Join(s.input(spec.Stdin), s.output(spec.Stdout, &copying), s.output(spec.Stderr, &copying))
+	}
 	go func() { copying.Wait(); close(s.drained) }()
 	if err != nil {
 		s.closeFar()
-		s.close()
+		s.abandon()
 		return nil, subprocess.SpawnFailed.Errorf("cannot open a program's streams: %w", err)
 	}
 	return s, nil
+}
+
+// pipes opens the input and the output, and leaves their near ends to the caller.
+func (s *streams) pipes() error {
+	stdin, input, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	s.inputPipe = input
+	s.lent = append(s.lent, stdin)
+	output, stdout, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	s.outputPipe = output
+	s.lent = append(s.lent, stdout)
+	s.far = append(s.far, stdin, stdout)
+	return nil
 }
 
 // direct handles a stream that needs no pipe.
@@ -79,4 +110,15 @@ func (s *streams) close() {
 		file.Close()
 	}
 	<-s.drained
+}
+
+// abandon also closes the caller's ends, for a program that did not start.
+func (s *streams) abandon() {
+	s.close()
+	if s.inputPipe != nil {
+		s.inputPipe.Close()
+	}
+	if s.outputPipe != nil {
+		s.outputPipe.Close()
+	}
 }
