@@ -72,7 +72,7 @@ func (s *server) attach(ctx context.Context, p place, replay bool) (*acp.Session
 	if len(p.otherRoots) > 0 {
 		err = errors.New("additionalDirectories is not supported")
 	}
-	if err = cmp.Or(serve.CheckCwd(p.cwd), err); err != nil {
+	if err = cmp.Or(serve.CheckCwd(ctx, s.Context, p.cwd), err); err != nil {
 		return nil, badParams.Errorf("%w", err)
 	}
 	if old, err := s.thread(p.id); err == nil {

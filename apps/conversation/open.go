@@ -2,14 +2,15 @@ package conversation
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
@@ -52,7 +53,7 @@ func Open(c *cordis.Context, spec agent.Spec) (*agent.Agent, error) {
 	stored, err := store.Stat(spec.Header.ID)
 	if err == nil {
 		spec.Resume = true
-		err = cmp.Or(checkTopLevel(stored.Header), checkDirectory(stored.Header, spec.Header.Cwd))
+		err = cmp.Or(checkTopLevel(stored.Header), checkDirectory(c, stored.Header, spec.Header.Cwd))
 	} else if errors.Is(err, session.NotFound) && !spec.Resume {
 		err = nil
 	}
@@ -70,12 +71,11 @@ func checkTopLevel(header session.Header) error {
 	return nil
 }
 
-func checkDirectory(stored session.Header, cwd string) error {
+func checkDirectory(c *cordis.Context, stored session.Header, cwd string) error {
 	if cwd == "" {
 		return nil
 	}
-	was, _ := os.Stat(stored.Cwd)
-	if now, _ := os.Stat(cwd); !os.SameFile(was, now) {
+	if !world.Of(c, nil).SameDir(context.Background(), stored.Cwd, cwd) {
 		return fmt.Errorf("session %s works in %s, not in %s", stored.ID, stored.Cwd, cwd)
 	}
 	return nil

@@ -20,19 +20,19 @@ import (
 func Submit(ctx context.Context, a *agent.Agent, line string) (output string, err error) {
 	registry, ok := commands.Key.Get(a.Context())
 	if name, _, isCommand := commands.Parse(line); ok && isCommand {
-		if output, err = registry.Run(ctx, a, line); !errors.Is(err, commands.Unknown) || !isSkill(a, name) {
+		if output, err = registry.Run(ctx, a, line); !errors.Is(err, commands.Unknown) || !isSkill(ctx, a, name) {
 			return output, err
 		}
 	}
 	return "", a.Followup(llm.NewText(llm.Source{Kind: llm.FromUser}, line))
 }
 
-func isSkill(a *agent.Agent, name string) bool {
+func isSkill(ctx context.Context, a *agent.Agent, name string) bool {
 	service, ok := skills.Key.Get(a.Context())
 	if !ok {
 		return false
 	}
-	_, err := service.Load(a, name)
+	_, err := service.Load(ctx, a, name)
 	return err == nil
 }
 
@@ -56,7 +56,7 @@ func Completions(c *cordis.Context, a *agent.Agent) (list []Completion) {
 		}
 	}
 	if service, ok := skills.Key.Get(c); ok {
-		found, _ := service.List(a) // those that could be read
+		found, _ := service.List(context.Background(), a) // those that could be read
 		for _, skill := range found {
 			if !skill.NotForUsers {
 				add(skill.Name, "[task]", skill.Description)

@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -37,7 +38,7 @@ func (s *server) initialize(params initializeParams) (object, error) {
 	if err == nil {
 		_, err = models.Resolve(llm.Config{Provider: options.Provider, Model: options.Model, MaxTokens: options.MaxTokens})
 	}
-	if err = errors.Join(err, serve.CheckCwd(params.Cwd)); err != nil {
+	if err = errors.Join(err, serve.CheckCwd(context.Background(), s.Context, params.Cwd)); err != nil {
 		return nil, err
 	}
 	s.cwd, s.options = params.Cwd, options

@@ -20,6 +20,7 @@ import (
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
@@ -90,8 +91,8 @@ func Connect(signalled context.Context, c *cordis.Context, limits Limits, run fu
 }
 
 // CheckCwd refuses a working directory that a client should not have sent.
-func CheckCwd(cwd string) error {
-	if info, err := os.Stat(cwd); !filepath.IsAbs(cwd) || err != nil || !info.IsDir() {
+func CheckCwd(ctx context.Context, c *cordis.Context, cwd string) error {
+	if !filepath.IsAbs(cwd) || !world.Of(c, nil).CanWorkIn(ctx, cwd) {
 		return fmt.Errorf("cwd must be the absolute path of a directory, and %.200q is not", cwd)
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/title"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/presets"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 )
 
 // ref names a session.
@@ -73,8 +73,8 @@ type creating struct {
 	Cwd string `json:"cwd"`
 }
 
-func (s *server) create(_ context.Context, in creating) (ref, error) {
-	cwd, err := s.workspace(in.Cwd)
+func (s *server) create(ctx context.Context, in creating) (ref, error) {
+	cwd, err := s.workspace(ctx, in.Cwd)
 	if err != nil {
 		return ref{}, err
 	}
@@ -82,13 +82,14 @@ func (s *server) create(_ context.Context, in creating) (ref, error) {
 	return ref{spec.Header.ID}, s.withSpec(spec, func(a *agent.Agent) error { return s.apply(a, in.choice) })
 }
 
-func (s *server) workspace(dir string) (string, error) {
-	dir, err := fs.ExpandHome(s.info().Env.Get("HOME"), strings.TrimSpace(dir))
+func (s *server) workspace(ctx context.Context, dir string) (string, error) {
+	here := world.Of(s.c(), nil)
+	dir, err := fs.ExpandHome(here.UserHome, strings.TrimSpace(dir))
 	if err != nil {
 		return "", err
 	}
-	dir = fs.Abs(s.info().Cwd, dir)
-	if stat, err := os.Stat(dir); err != nil || !stat.IsDir() {
+	dir = fs.Abs(here.Cwd, dir)
+	if !here.CanWorkIn(ctx, dir) {
 		return "", fmt.Errorf("the workspace %s is not a directory", dir)
 	}
 	return filepath.Clean(dir), nil

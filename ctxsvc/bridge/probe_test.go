@@ -15,6 +15,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fslocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/sandboxpolicy"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/internal/jsonx"
@@ -54,7 +55,7 @@ func bootProbes(t *testing.T, options dshtest.Options, names ...string) *probed 
 		dshtest.WriteFile(t, filepath.Join(options.Home, "plugins", name+".wasm"), dshtest.Guest(t, "ctxsvc/bridge/testdata/probe"))
 	}
 	options.Bindings = append(bridge.Bindings(), wasm.Bind(abi.Method[callback, abi.None]("test.heard"), wasm.Access{}, p.hear))
-	options.Plugins = append(options.Plugins, sandboxpolicy.Plugin(), plugin.Simple("echo", func(c *cordis.Context) error {
+	options.Plugins = append(options.Plugins, sandboxpolicy.Plugin(), fslocal.Plugin(), plugin.Simple("echo", func(c *cordis.Context) error {
 		return tools.Key.Use(c).Register(c, tools.Define(tools.Tool{Name: "echo"}, func(_ context.Context, _ *tools.Call, args object) (string, error) {
 			return fmt.Sprint(args["text"]), nil
 		}, func(_ object, text string) string { return text }))

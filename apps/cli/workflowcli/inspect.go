@@ -17,6 +17,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow/saved"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -45,8 +46,7 @@ func runChoice(cmd *cobra.Command) func(*cordis.Context, []string) (workflow.Run
 }
 
 func library(c *cordis.Context) saved.Library {
-	info := launch.Key.Use(c)
-	return saved.Library{Cwd: info.Cwd, Home: info.Home}
+	return saved.Library{World: world.Of(c, nil)}
 }
 
 // inspects makes cmd print what look returns: as JSON, or else as it wrote it to the table.
@@ -78,7 +78,7 @@ func list(launcher apps.Launcher) *cobra.Command {
 		if err != nil {
 			return nil, err
 		}
-		cwd, files := launch.Key.Use(c).Cwd, library(c).List()
+		cwd, files := launch.Key.Use(c).Cwd, library(c).List(cmd.Context())
 		if *all {
 			cwd = ""
 		}
@@ -103,7 +103,7 @@ func show(launcher apps.Launcher) *cobra.Command {
 	return inspects(cmd, launcher, func(c *cordis.Context, args []string, table io.Writer) (any, error) {
 		run, err := choose(c, args)
 		if errors.Is(err, workflow.RunNotFound) {
-			file, fileErr := library(c).Find(strings.Join(args, ""))
+			file, fileErr := library(c).Find(cmd.Context(), strings.Join(args, ""))
 			if fileErr != nil {
 				return nil, errors.Join(err, fileErr)
 			}

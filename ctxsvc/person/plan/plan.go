@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -130,7 +131,7 @@ func (s *Service) set(a *agent.Agent, active, approved bool) (outcome Outcome, e
 }
 
 // enter logs a queued switch along with the step, and tells the model of one that a person made.
-func (s *Service) enter(step agent.Step, entry *agent.Entry) {
+func (s *Service) enter(_ context.Context, step agent.Step, entry *agent.Entry) {
 	a := step.Agent
 	var pending queued
 	var next, news bool

@@ -1,5 +1,5 @@
 // Package fs defines the files that agents work on. Tools reach them only through
-// this service, so replacing its provider moves every tool together.
+// the agent's world, so giving it another moves every tool together.
 package fs
 
 import (
@@ -12,8 +12,15 @@ import (
 	"github.com/dsh-go/dsh/runtime/fault"
 )
 
-// Key is the service.
+// Key is the service of the profile's own world.
 const Key cordis.Key[FS] = "fs"
+
+// DiffBasisKey is the size in bytes from which old content is not worth fetching to show
+// a change. Without it, that size is [DefaultDiffBasis].
+const DiffBasisKey cordis.Key[int] = "fsDiffBasis"
+
+// DefaultDiffBasis is the default of [DiffBasisKey].
+const DefaultDiffBasis = 10 << 20
 
 // The codes of files.
 const (
@@ -32,37 +39,39 @@ const (
 	SandboxDenied    fault.Code = "FS_SANDBOX_DENIED"
 )
 
-// FS is a tree of files. A method that takes a policy enforces it.
+// FS is a tree of files. A method that takes a policy enforces it. Values are
+// compared to tell whether two agents share their files, so implement it on a pointer.
 type FS interface {
 	// Resolve follows the links in a path, which need not exist and, if
 	// relative, starts from cwd. A leading ~ is the user's home.
-	Resolve(cwd, path string) (Target, error)
+	Resolve(ctx context.Context, cwd, path string) (Target, error)
 	// Stat describes what an absolute path leads to.
-	Stat(path string) (Info, error)
-	// List returns the sorted names in a directory.
-	List(policy sandbox.Policy, dir Target) ([]string, error)
+	Stat(ctx context.Context, path string) (Info, error)
+	// List returns the entries of a directory, sorted by name.
+	List(ctx context.Context, policy sandbox.Policy, dir Target) ([]Entry, error)
 	// Open opens a regular file.
-	Open(policy sandbox.Policy, file Target) (io.ReadCloser, Info, error)
+	Open(ctx context.Context, policy sandbox.Policy, file Target) (io.ReadCloser, Info, error)
 	// Update atomically replaces or creates a file, and its directory. Checking
 	// the guard, calling change and writing are one critical section.
 	Update(ctx context.Context, policy sandbox.Policy, file Target, guard Guard, change Change) (Version, error)
+	// Remove removes a file or an empty directory. If the key names a link, as
+	// that of [ResolveEntry] may, it removes the link.
+	Remove(ctx context.Context, policy sandbox.Policy, target Target) error
 	// Glob finds files, least recently changed first.
 	Glob(ctx context.Context, policy sandbox.Policy, query Query) (Found[string], error)
 	// Grep finds the lines that match a regular expression, in order of path. It
 	// leaves out binary files.
 	Grep(ctx context.Context, policy sandbox.Policy, query Query, expression string) (Found[Match], error)
-	// DiffBasisMaxBytes is the size from which old content is not worth fetching to show a change.
-	DiffBasisMaxBytes() int
 }
 
 // Target is a resolved path.
 type Target struct {
-	Key  string // the same for every path that leads to it
-	Path string // absolute, as close as can be to how the caller spelt it
+	Key  string // Key is the same for every path that leads to it.
+	Path string // Path is absolute, and as close as can be to how the caller spelt it.
 }
 
 // Version differs after any change to a file, or to the names in a directory.
-// That of a missing file is empty.
+// No two files have the same one. That of a missing file is empty.
 type Version string
 
 // Info describes a file or directory.
@@ -72,10 +81,16 @@ type Info struct {
 	Version Version
 }
 
+// Entry is a name in a directory.
+type Entry struct {
+	Name  string
+	IsDir bool // A link to a directory is not one.
+}
+
 // Guard is the condition of an update. The zero value is none.
 type Guard struct {
-	IfAbsent  bool    // else NotObserved
-	IfVersion Version // else StaleVersion
+	IfAbsent  bool    // IfAbsent fails with NotObserved if the file exists.
+	IfVersion Version // IfVersion fails with StaleVersion if the file has another.
 }
 
 // Change gives a file's new content. The old content is nil if there is no file.
@@ -90,7 +105,7 @@ const (
 
 // Access is a tool's use of a file.
 type Access struct {
-	Agent *agent.Agent // nil when no agent is calling
+	Agent *agent.Agent // Agent is nil when no agent is calling.
 	Target
 }
 

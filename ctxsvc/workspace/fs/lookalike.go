@@ -22,10 +22,10 @@ func SuggestLookAlikes(ctx context.Context, files FS, policy sandbox.Policy,
 	cwd string, target Target, err error) error {
 	const most = 3
 	l := lookAlikes{files, policy}
-	if !policy.CanRead(target.Key) || !policy.CanRead(target.Path) || !l.missing(target.Path) {
+	if !policy.CanRead(target.Key) || !policy.CanRead(target.Path) || !l.missing(ctx, target.Path) {
 		return err
 	}
-	paths := l.beside(target.Path, sameName, sameStem, oneTypoApart)
+	paths := l.beside(ctx, target.Path, sameName, sameStem, oneTypoApart)
 	if len(paths) == 0 {
 		paths = l.elsewhere(ctx, cwd, target.Path)
 	}
@@ -39,34 +39,38 @@ func SuggestLookAlikes(ctx context.Context, files FS, policy sandbox.Policy,
 	return fmt.Errorf("%w. Did you mean %s?", err, strings.Join(quoted, " or ")) //nolint:revive,staticcheck // a question
 }
 
+// likeness compares the skeletons of two names.
+type likeness func(wanted, name string) bool
+
 type lookAlikes struct {
 	files  FS
 	policy sandbox.Policy
 }
 
-func (l lookAlikes) missing(path string) bool {
-	_, err := l.files.Stat(path)
+func (l lookAlikes) missing(ctx context.Context, path string) bool {
+	_, err := l.files.Stat(ctx, path)
 	return errors.Is(err, NotFound)
 }
 
 // beside returns the paths in the same directory whose skeletons pass the first test that any passes.
-func (l lookAlikes) beside(path string, tests ...func(wanted, name string) bool) (paths []string) {
+func (l lookAlikes) beside(ctx context.Context, path string, tests ...likeness) (paths []string) {
 	dir, wanted := filepath.Dir(path), skeleton(filepath.Base(path))
-	if dir != path && l.missing(dir) {
-		dirs := l.beside(dir, sameName, oneTypoApart)
+	if dir != path && l.missing(ctx, dir) {
+		dirs := l.beside(ctx, dir, sameName, oneTypoApart)
 		if len(dirs) == 0 {
 			return nil
 		}
 		dir = dirs[0]
 	}
-	target, err := l.files.Resolve("", dir)
+	target, err := l.files.Resolve(ctx, "", dir)
 	if err != nil {
 		return nil
 	}
-	names, _ := l.files.List(l.policy, target) // what cannot be listed suggests nothing
+	entries, _ := l.files.List(ctx, l.policy, target) // what cannot be listed suggests nothing
 	for _, alike := range tests {
-		for _, name := range names {
-			if path := filepath.Join(dir, name); alike(wanted, skeleton(name)) && l.readable(path) {
+		for _, entry := range entries {
+			path := filepath.Join(dir, entry.Name)
+			if alike(wanted, skeleton(entry.Name)) && l.readable(ctx, path) {
 				paths = append(paths, path)
 			}
 		}
@@ -98,14 +102,14 @@ func oneTypoApart(wanted, name string) bool {
 	return swapped || len(a) <= 1 && len(b) <= 1
 }
 
-func (l lookAlikes) readable(path string) bool {
-	target, err := l.files.Resolve("", path)
-	return err == nil && l.policy.CanRead(target.Key) && l.policy.CanRead(path) && !l.missing(path)
+func (l lookAlikes) readable(ctx context.Context, path string) bool {
+	target, err := l.files.Resolve(ctx, "", path)
+	return err == nil && l.policy.CanRead(target.Key) && l.policy.CanRead(path) && !l.missing(ctx, path)
 }
 
 // elsewhere returns what has the same name below cwd, first what shares most of the path's end.
 func (l lookAlikes) elsewhere(ctx context.Context, cwd, path string) (paths []string) {
-	root, err := l.files.Resolve("", cwd)
+	root, err := l.files.Resolve(ctx, "", cwd)
 	if err != nil {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package fs
 
 import (
+	"context"
 	"path/filepath"
 	"strings"
 
@@ -10,11 +11,21 @@ import (
 )
 
 // Locate resolves a path that an agent, which may be nil, gave to a tool.
-func Locate(files FS, a *agent.Agent, policy sandbox.Policy, path string) (Target, error) {
+func Locate(ctx context.Context, files FS, a *agent.Agent, policy sandbox.Policy, path string) (Target, error) {
 	if strings.TrimSpace(path) == "" {
 		return Target{}, NotFound.Errorf("the path is blank")
 	}
-	return files.Resolve(Cwd(a, policy), path)
+	return files.Resolve(ctx, Cwd(a, policy), path)
+}
+
+// ResolveEntry is [FS.Resolve] for an absolute path whose last name is not followed if it is a link.
+func ResolveEntry(ctx context.Context, files FS, path string) (Target, error) {
+	path = filepath.Clean(path)
+	dir, err := files.Resolve(ctx, "", filepath.Dir(path))
+	if err != nil {
+		return Target{}, err
+	}
+	return Target{Key: filepath.Join(dir.Key, filepath.Base(path)), Path: path}, nil
 }
 
 // ExpandHome puts the user's home in the place of a leading ~, as a shell does.
@@ -49,10 +60,10 @@ func Abs(dir, path string) string {
 
 // ProjectRoot returns the nearest directory, from cwd upwards, that holds one of
 // the markers, or else cwd.
-func ProjectRoot(files FS, cwd string, markers ...string) string {
+func ProjectRoot(ctx context.Context, files FS, cwd string, markers ...string) string {
 	for dir := cwd; ; dir = filepath.Dir(dir) {
 		for _, marker := range markers {
-			if _, err := files.Stat(filepath.Join(dir, marker)); err == nil {
+			if _, err := files.Stat(ctx, filepath.Join(dir, marker)); err == nil {
 				return dir
 			}
 		}
@@ -65,13 +76,13 @@ func ProjectRoot(files FS, cwd string, markers ...string) string {
 // ReadUnasked reads a file that goes into a prompt though nobody named it, with LF
 // line ends. A cloned repository can link such a file to anything, so secrets are
 // out of its reach in every mode.
-func ReadUnasked(files FS, policy sandbox.Policy, path string, maxBytes int64) (string, error) {
-	target, err := files.Resolve("", path)
+func ReadUnasked(ctx context.Context, files FS, policy sandbox.Policy, path string, maxBytes int64) (string, error) {
+	target, err := files.Resolve(ctx, "", path)
 	if err != nil {
 		return "", err
 	}
 	policy.Mode, policy.Readable = sandbox.ReadOnly, nil // what it reads may be kept for other agents
-	file, info, err := files.Open(policy, target)
+	file, info, err := files.Open(ctx, policy, target)
 	if err != nil {
 		return "", err
 	}

@@ -4,6 +4,7 @@ package instructions
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
@@ -34,11 +36,9 @@ type config struct {
 
 type loader struct {
 	config
-	c        *cordis.Context
-	files    fs.FS
-	policies sandbox.Policies
-	agents   peragent.State[view]
-	cache    sync.Map // path to *source, for all agents
+	c      *cordis.Context
+	agents peragent.State[view]
+	cache  sync.Map // It maps a location to its *source, for all agents.
 }
 
 // view is what one agent knows.
@@ -62,9 +62,7 @@ func Plugin() plugin.Definition {
 		if config.MaxBytes <= 0 {
 			return nil
 		}
-		info := launch.Key.Use(c)
-		config.Home = fs.Abs(info.Cwd, cmp.Or(config.Home, info.Home))
-		l := &loader{config: config, c: c, files: fs.Key.Use(c), policies: sandbox.PolicyKey.Use(c)}
+		l := &loader{config: config, c: c}
 		return errors.Join(l.agents.Attach(c), fs.Observed.On(c, l.touch), peragent.KeepInView(c, l.enter))
 	}, launch.Key, fs.Key, sandbox.PolicyKey)
 }
@@ -73,10 +71,6 @@ func (l *loader) lock(a *agent.Agent) (*view, func()) {
 	v, unlock := l.agents.Lock(a)
 	if v.shown == nil {
 		v.shown, v.loaded, v.reached = map[string]change{}, map[string]bool{}, map[string]bool{}
-		if a.Cwd() != "" {
-			v.baseline = []string{fs.ProjectRoot(l.files, a.Cwd(), l.RootMarkers...)}
-			v.baseline = append(v.baseline, between(v.baseline[0], a.Cwd())...)
-		}
 	}
 	return v, unlock
 }
@@ -102,15 +96,29 @@ func (l *loader) touch(o fs.Observation) error {
 	return nil
 }
 
-func (l *loader) enter(step agent.Step, entry *agent.Entry) {
+func (l *loader) enter(ctx context.Context, step agent.Step, entry *agent.Entry) {
 	v, unlock := l.lock(step.Agent)
 	defer unlock()
 	v.catchUp(step.Agent)
 	if !v.due && v.awaited == "" {
 		return
 	}
+	here, err := world.Require(l.c, step.Agent, fs.Key, sandbox.PolicyKey)
+	if err != nil {
+		return // An agent without files has no instructions.
+	}
+	if cwd := step.Agent.Cwd(); cwd != "" && v.baseline == nil {
+		root := fs.ProjectRoot(ctx, here.Files, cwd, l.RootMarkers...)
+		v.baseline = append(between(root, cwd), root)
+	}
+	changes := l.differences(ctx, here, step.Agent, v)
+	if ctx.Err() != nil {
+		v.baseline = nil // What was found may be incomplete, so the next step looks again.
+		return
+	}
 	v.due, v.awaited = false, ""
-	message := compose(l.differences(step.Agent, v), l.MaxBytes)
+	clear(v.reached)
+	message := compose(changes, l.MaxBytes)
 	if message == nil {
 		return
 	}
@@ -149,11 +157,10 @@ func (v *view) catchUp(a *agent.Agent) {
 }
 
 // differences compares the files with what was shown, broadest first.
-func (l *loader) differences(a *agent.Agent, v *view) (changes []change) {
+func (l *loader) differences(ctx context.Context, here world.World, a *agent.Agent, v *view) (changes []change) {
 	dirs := slices.Concat(v.baseline, slices.Collect(maps.Keys(v.loaded)), slices.Collect(maps.Keys(v.reached)))
 	slices.Sort(dirs)
-	clear(v.reached)
-	usersOwn := filepath.Join(l.Home, "AGENTS.md")
+	usersOwn := filepath.Join(fs.Abs(here.Cwd, cmp.Or(l.Home, here.Home)), "AGENTS.md")
 	compare := func(path string, now *source) {
 		before, shown := v.shown[path]
 		if now.failed || now.digest == before.Digest {
@@ -171,13 +178,13 @@ func (l *loader) differences(a *agent.Agent, v *view) (changes []change) {
 		}
 		changes = append(changes, c)
 	}
-	compare(usersOwn, l.read(a, usersOwn))
+	compare(usersOwn, l.read(ctx, here, a, usersOwn))
 	names := slices.Concat(l.Candidates, l.LocalCandidates)
 	for _, dir := range slices.Compact(dirs) {
 		var digests []string
 		for _, name := range names {
 			path := filepath.Join(dir, name)
-			now := l.read(a, path)
+			now := l.read(ctx, here, a, path)
 			if now.digest != "" && slices.Contains(digests, now.digest) {
 				now = new(source)
 			}

@@ -3,6 +3,7 @@ package skills
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -42,12 +43,12 @@ type Skill struct {
 	Base     string // the directory that its relative paths start from, if any
 	Content  string
 	// Reload, if set, gives the skill as it is now, with its content.
-	Reload func(*agent.Agent) (*Skill, error)
+	Reload func(context.Context, *agent.Agent) (*Skill, error)
 }
 
 // Provider lists the skills that an agent, which may be nil, has from one kind of
 // place. It is called at every step. An error says that the list is incomplete.
-type Provider func(*agent.Agent) ([]*Skill, error)
+type Provider func(context.Context, *agent.Agent) ([]*Skill, error)
 
 type placed struct {
 	list  Provider
@@ -100,12 +101,13 @@ func (s *Service) Register(c *cordis.Context, skill Skill) error {
 		return err
 	}
 	skill.Provider, skill.Source, skill.Rank = "runtime", "runtime", runtimeRank
-	return s.Provide(c, "runtime "+skill.Name, func(*agent.Agent) ([]*Skill, error) { return []*Skill{&skill}, nil })
+	list := func(context.Context, *agent.Agent) ([]*Skill, error) { return []*Skill{&skill}, nil }
+	return s.Provide(c, "runtime "+skill.Name, list)
 }
 
 // List returns the skills of an agent, which may be nil, by name. A nearer scope
 // beats any rank. After an error the list is incomplete.
-func (s *Service) List(a *agent.Agent) (list []*Skill, err error) {
+func (s *Service) List(ctx context.Context, a *agent.Agent) (list []*Skill, err error) {
 	var scope *cordis.Scope
 	if a != nil {
 		scope = a.Context().Scope()
@@ -116,7 +118,7 @@ func (s *Service) List(a *agent.Agent) (list []*Skill, err error) {
 	}
 	var all []candidate
 	for _, p := range s.providers.View(scope) {
-		found, incomplete := p.list(a)
+		found, incomplete := p.list(ctx, a)
 		err = errors.Join(err, incomplete)
 		for _, skill := range found {
 			all = append(all, candidate{skill, p.depth})
@@ -132,19 +134,19 @@ func (s *Service) List(a *agent.Agent) (list []*Skill, err error) {
 }
 
 // Load returns a skill as it is now, with its content.
-func (s *Service) Load(a *agent.Agent, name string) (*Skill, error) {
+func (s *Service) Load(ctx context.Context, a *agent.Agent, name string) (*Skill, error) {
 	name = Spelling(name)
 	if err := CheckName(name); err != nil {
 		return nil, err
 	}
-	list, _ := s.List(a) // what was found can be used
+	list, _ := s.List(ctx, a) // what was found can be used
 	at := slices.IndexFunc(list, func(skill *Skill) bool { return skill.Name == name })
 	if at < 0 {
 		return nil, Unknown.Errorf("unknown skill %q", name)
 	} else if list[at].Reload == nil {
 		return list[at], nil
 	}
-	skill, err := list[at].Reload(a)
+	skill, err := list[at].Reload(ctx, a)
 	if err == nil && skill.Name != name {
 		err = errors.New("it has been renamed")
 	}

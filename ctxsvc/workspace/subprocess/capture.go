@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/dsh-go/dsh/ctxsvc/workspace/spill"
 )
 
 // Output is what a program wrote to one stream, or its beginning and its end.
@@ -24,14 +25,14 @@ type Capture struct {
 	SharedLimit int // if not zero, those that it returns of both together
 	// Spill, if set, creates the file that gets both streams, line by line as they come,
 	// once a limit is passed. The file is removed if it would exceed SpillLimit or a write fails.
-	Spill      func() (*os.File, error)
+	Spill      func() (spill.File, error)
 	SpillLimit int64
 
 	mu             sync.Mutex
 	stdout, stderr captured
 	early          []byte // what the file will begin with
 	overflowed     bool
-	file           *os.File
+	file           spill.File
 	closed         bool
 }
 
@@ -103,7 +104,7 @@ func (c *Capture) save(p []byte) {
 		}
 	}
 	c.file.Close()
-	os.Remove(c.file.Name())
+	_ = c.file.Remove() // It is only a leftover.
 	c.file = nil
 }
 

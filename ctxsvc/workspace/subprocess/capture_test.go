@@ -9,7 +9,23 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/ctxsvc/workspace/spill"
 )
+
+type tempFile struct{ *os.File }
+
+func (f tempFile) Remove() error { return os.Remove(f.Name()) }
+
+func spillIn(dir string) func() (spill.File, error) {
+	return func() (spill.File, error) {
+		file, err := os.CreateTemp(dir, "")
+		if err != nil {
+			return nil, err
+		}
+		return tempFile{file}, nil
+	}
+}
 
 func TestCaptureWhateverTheWritesAndReads(t *testing.T) {
 	dir, gap := t.TempDir(), regexp.MustCompile(`\n\[\.\.\. \d+ bytes omitted \.\.\.]\n`)
@@ -17,7 +33,7 @@ func TestCaptureWhateverTheWritesAndReads(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		whole := strings.Repeat("aé中😀", random.IntN(30))
 		capture := &Capture{Limit: 8 + random.IntN(100), SpillLimit: 200}
-		capture.Spill = func() (*os.File, error) { return os.CreateTemp(dir, "") }
+		capture.Spill = spillIn(dir)
 		var taken string
 		var cut bool
 		take := func() Output {
@@ -54,7 +70,7 @@ func TestCaptureWhateverTheWritesAndReads(t *testing.T) {
 
 func TestTheStreamsShareALimitAndAFile(t *testing.T) {
 	capture := &Capture{Limit: 1000, SharedLimit: 40, SpillLimit: 1000}
-	capture.Spill = func() (*os.File, error) { return os.CreateTemp(t.TempDir(), "") }
+	capture.Spill = spillIn(t.TempDir())
 	many := strings.Repeat("out\n", 20)
 	_, _ = io.WriteString(capture.Stdout(), "fir")
 	_, _ = io.WriteString(capture.Stderr(), "error\n")

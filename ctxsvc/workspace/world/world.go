@@ -10,6 +10,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/spill"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -25,6 +26,7 @@ type World struct {
 	Processes subprocess.Service
 	Sandbox   sandbox.Service
 	Policies  sandbox.Policies
+	Spill     spill.Store
 
 	// UserHome is the user's home directory. It is empty if there is none.
 	UserHome string
@@ -71,6 +73,7 @@ func Of(c *cordis.Context, a *agent.Agent) World {
 	w.Processes, _ = subprocess.Key.Get(c)
 	w.Sandbox, _ = sandbox.Key.Get(c)
 	w.Policies, _ = sandbox.PolicyKey.Get(c)
+	w.Spill, _ = spill.Key.Get(c)
 	if info, ok := launch.Key.Get(c); ok {
 		w.UserHome, w.Home, w.Cwd = info.Env.Get("HOME"), info.Home, info.Cwd
 	}
@@ -99,6 +102,8 @@ func (w World) has(key fmt.Stringer) bool {
 		return w.Sandbox != nil
 	case sandbox.PolicyKey:
 		return w.Policies != nil
+	case spill.Key:
+		return w.Spill != nil
 	default:
 		return false
 	}

@@ -9,13 +9,16 @@ import (
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
+// Amendment adds to the entry of a step.
+type Amendment func(context.Context, agent.Step, *agent.Entry)
+
 // Amend lets amend add to each step that is going to run, as an effect of c. A turn
 // that began without input is left alone, since a message would make it ask the model.
-func Amend(c *cordis.Context, amend func(agent.Step, *agent.Entry), options ...cordis.Option) error {
+func Amend(c *cordis.Context, amend Amendment, options ...cordis.Option) error {
 	return agent.PreStep.On(c, func(ctx context.Context, step agent.Step, next cordis.Next[agent.Entry]) (agent.Entry, error) {
 		entry, err := next(ctx)
 		if err == nil && !entry.Reject && (step.Step.Step > 1 || len(step.Input) > 0 && len(entry.Messages) > 0) {
-			amend(step, &entry)
+			amend(ctx, step, &entry)
 		}
 		return entry, err
 	}, options...)
@@ -23,11 +26,11 @@ func Amend(c *cordis.Context, amend func(agent.Step, *agent.Entry), options ...c
 
 // KeepInView is [Amend] for what the model must always see: amend also runs when a
 // compaction comes in the middle of a step.
-func KeepInView(c *cordis.Context, amend func(agent.Step, *agent.Entry), options ...cordis.Option) error {
+func KeepInView(c *cordis.Context, amend Amendment, options ...cordis.Option) error {
 	remind := func(ctx context.Context, step agent.Step, next cordis.Next[[]*llm.Message]) ([]*llm.Message, error) {
 		messages, err := next(ctx)
 		entry := agent.Entry{Messages: messages}
-		amend(step, &entry)
+		amend(ctx, step, &entry)
 		return entry.Messages, err
 	}
 	return errors.Join(Amend(c, amend, options...), agent.Remind.On(c, remind, options...))

@@ -78,7 +78,7 @@ func (e *engine) Run(ctx context.Context, request workflow.Request) (none wire.W
 		return none, err
 	}
 	defer log.Close()
-	if err := e.loadSaved(&request); err != nil {
+	if err := e.loadSaved(ctx, &request); err != nil {
 		return none, err
 	}
 	meta, err := e.readMeta(request.Meta)

@@ -87,7 +87,7 @@ func (r *run) load(arg json.RawMessage) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := r.engine.library(r.request.Parent).Find(nested.Name)
+	found, err := r.engine.library(r.request.Parent).Find(r.scriptCtx, nested.Name)
 	if err != nil {
 		return nil, workflow.NotSaved.Errorf("%w", err)
 	}

@@ -11,11 +11,11 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/script"
-	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow/journal"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow/saved"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/schema"
 )
@@ -72,11 +72,11 @@ func inherit(request *workflow.Request, origin workflow.Origin) {
 }
 
 // loadSaved gives a request that names a saved workflow its meta and script.
-func (e *engine) loadSaved(request *workflow.Request) error {
+func (e *engine) loadSaved(ctx context.Context, request *workflow.Request) error {
 	if request.Name == "" {
 		return nil
 	}
-	found, err := e.library(request.Parent).Find(request.Name)
+	found, err := e.library(request.Parent).Find(ctx, request.Name)
 	if errors.Is(err, workflow.NotSaved) && request.Script != "" {
 		return nil // a resume has the journal's copy
 	}
@@ -85,11 +85,7 @@ func (e *engine) loadSaved(request *workflow.Request) error {
 }
 
 func (e *engine) library(a *agent.Agent) saved.Library {
-	library := saved.Library{Cwd: a.Cwd()}
-	if info, ok := launch.Key.Get(e.c); ok {
-		library.Home = info.Home
-	}
-	return library
+	return saved.Library{World: world.Of(e.c, a), Cwd: a.Cwd()}
 }
 
 // readMeta lists everything that is wrong with raw.

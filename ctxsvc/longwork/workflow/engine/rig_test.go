@@ -18,6 +18,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow/engine"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fslocal"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -49,7 +50,7 @@ func newRig(t testing.TB, config string) *rig {
 		return subagent.Key.Use(c).Register(c, subagent.Provider{SubagentProvider: wire.SubagentProvider{Name: "scripted", OutputSchema: true}, Start: r.start})
 	}, subagent.Key)
 	r.tree = dshtest.Boot(t, dshtest.Options{
-		Plugins: []plugin.Definition{engine.Plugin(), provider},
+		Plugins: []plugin.Definition{engine.Plugin(), fslocal.Plugin(), provider},
 		Patch:   "- id: workflow-worker-thread\n  config: { provider: scripted, " + config + " }\n",
 	})
 	r.engine, r.parent = dshtest.Service(r.tree, workflow.Key), r.tree.Agent()

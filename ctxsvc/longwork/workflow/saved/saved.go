@@ -2,27 +2,22 @@
 package saved
 
 import (
-	"embed"
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/internal/text"
 )
 
-//go:embed shipped/*.js
-var shipped embed.FS
-
-const (
-	extension    = ".js"
-	shippedPlace = "shipped"
-)
+const extension = ".js"
 
 // Workflow is a saved script.
 type Workflow struct {
@@ -33,106 +28,76 @@ type Workflow struct {
 	Script      string          `json:"-"`
 }
 
-// Library is where workflows are looked for, nearest first.
+// Library is where workflows are looked for: in a project, in dsh's home and among the shipped ones.
 type Library struct {
-	Cwd  string
-	Home string // may be empty
+	World world.World // Without files, it has only the shipped workflows.
+	Cwd   string      // The default is that of the world.
 }
 
-// visit shows each place to use, until that returns true.
-func (l Library) visit(use func(place string, files fs.FS) bool) {
-	for _, project := range slices.Compact([]string{l.Cwd, repositoryRoot(l.Cwd)}) {
-		// An agent can write here, so no link may lead to what it could not read itself.
-		dir := filepath.Join(project, ".dsh", "workflows")
-		if root, err := os.OpenRoot(dir + "/."); err == nil {
-			done := use(dir, root.FS())
-			root.Close()
-			if done {
-				return
-			}
+// places lists the places to look in, nearest first.
+func (l Library) places(ctx context.Context) (places []place) {
+	if files := l.World.Files; files != nil {
+		cwd := cmp.Or(l.Cwd, l.World.Cwd)
+		for _, project := range slices.Compact([]string{cwd, fs.ProjectRoot(ctx, files, cwd, ".git")}) {
+			places = append(places, directory{files, filepath.Join(project, ".dsh", "workflows"), true})
+		}
+		if l.World.Home != "" {
+			places = append(places, directory{files, filepath.Join(l.World.Home, "workflows"), false})
 		}
 	}
-	if dir := filepath.Join(l.Home, "workflows"); l.Home != "" && use(dir, os.DirFS(dir)) {
-		return
-	}
-	files, _ := fs.Sub(shipped, shippedPlace)
-	use(shippedPlace, files)
-}
-
-func repositoryRoot(cwd string) string {
-	for dir := cwd; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return dir
-		}
-	}
-	return cwd
+	return append(places, shipped{})
 }
 
 // Find returns the nearest workflow with this name.
-func (l Library) Find(name string) (found Workflow, err error) {
-	err = fs.ErrNotExist
+func (l Library) Find(ctx context.Context, name string) (Workflow, error) {
 	if name != "" && !strings.ContainsAny(name, "/\x00") {
-		l.visit(func(place string, files fs.FS) bool {
-			found, err = load(place, files, name+extension)
-			return !errors.Is(err, fs.ErrNotExist)
-		})
-	}
-	if !errors.Is(err, fs.ErrNotExist) {
-		return found, err
+		for _, place := range l.places(ctx) {
+			found, err := load(ctx, place, name+extension)
+			if !errors.Is(err, fs.NotFound) {
+				return found, err
+			}
+		}
 	}
 	var known strings.Builder
-	for _, w := range l.List() {
+	for _, w := range l.List(ctx) {
 		fmt.Fprintf(&known, "\n  %s: %s", w.Name, text.Line(w.Description, 200))
 	}
-	return found, workflow.NotSaved.Errorf("there is no saved workflow %.140q. These exist:%s", name, known.String())
+	const missing = "there is no saved workflow %.140q. These exist:%s"
+	return Workflow{}, workflow.NotSaved.Errorf(missing, name, known.String())
 }
 
 // List returns the workflows that [Library.Find] would find.
-func (l Library) List() (all []Workflow) {
+func (l Library) List(ctx context.Context) (all []Workflow) {
 	seen := map[string]bool{}
-	l.visit(func(place string, files fs.FS) bool {
-		names, _ := fs.Glob(files, "[^.]*"+extension) // the pattern is good
-		for _, name := range names {
-			if seen[name] {
+	for _, place := range l.places(ctx) {
+		for _, name := range place.list(ctx) {
+			if seen[name] || strings.HasPrefix(name, ".") || !strings.HasSuffix(name, extension) {
 				continue
 			}
 			seen[name] = true
-			w, err := load(place, files, name)
+			w, err := load(ctx, place, name)
 			if err != nil {
 				w.Description = err.Error()
 			}
 			all = append(all, w)
 		}
-		return false
-	})
+	}
 	return all
 }
 
-func load(place string, files fs.FS, name string) (Workflow, error) {
-	w := Workflow{Name: strings.TrimSuffix(name, extension), Place: place}
-	source, err := readRegular(files, name)
-	if err == nil {
-		err = w.parse(source)
-	}
+func load(ctx context.Context, from place, name string) (Workflow, error) {
+	w := Workflow{Name: strings.TrimSuffix(name, extension), Place: from.String()}
+	source, err := from.read(ctx, name)
 	if err != nil {
-		err = fmt.Errorf("%s: %w", filepath.Join(place, name), err)
+		return w, err
 	}
-	return w, err
+	if err := w.parse(source); err != nil {
+		return w, fmt.Errorf("%s: %w", filepath.Join(w.Place, name), err)
+	}
+	return w, nil
 }
 
-func readRegular(files fs.FS, name string) ([]byte, error) {
-	if info, err := fs.Stat(files, name); err == nil && !info.Mode().IsRegular() {
-		return nil, errors.New("it is not a regular file")
-	}
-	file, err := files.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return text.Read(file)
-}
-
-// ReadFile reads the workflow in a file that a person named.
+// ReadFile reads the workflow in a file that a person named, which is on their own machine.
 func ReadFile(path string) (Workflow, error) {
 	w := Workflow{Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), Place: filepath.Dir(path)}
 	source, err := text.ReadFile(path)

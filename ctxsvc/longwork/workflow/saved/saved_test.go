@@ -11,7 +11,10 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow/saved"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fslocal"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
 func read(t *testing.T, source string) (saved.Workflow, error) {
@@ -42,17 +45,18 @@ func TestTheNearestWorkflowWins(t *testing.T) {
 	} {
 		dshtest.WriteFile(t, path, source)
 	}
-	library := saved.Library{Cwd: filepath.Join(root, "src"), Home: home}
+	tree := dshtest.Boot(t, dshtest.Options{Home: home, Plugins: []plugin.Definition{fslocal.Plugin()}})
+	library := saved.Library{World: world.Of(tree.Context, nil), Cwd: filepath.Join(root, "src")}
 	for name, want := range map[string]string{"a": "project", "change-files": "home"} {
-		w, err := library.Find(name)
+		w, err := library.Find(t.Context(), name)
 		require.NoError(t, err)
 		assert.Equal(t, want, w.Script)
 	}
-	assert.Len(t, library.List(), 3)
+	assert.Len(t, library.List(t.Context()), 3)
 
 	require.NoError(t, os.Symlink(home+"/secret.js", project+"/link.js"))
 	for _, name := range []string{"link", "../secret", ""} {
-		_, err := library.Find(name)
+		_, err := library.Find(t.Context(), name)
 		assert.Error(t, err, name)
 	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func goSource(b *testing.B, glob string) fs.Query {
-	root, err := new(files).Resolve("", filepath.Join(build.Default.GOROOT, "src"))
+	root, err := new(files).Resolve(b.Context(), "", filepath.Join(build.Default.GOROOT, "src"))
 	require.NoError(b, err)
 	return fs.Query{Root: root, Glob: glob, MaxBytes: 100 << 20}
 }

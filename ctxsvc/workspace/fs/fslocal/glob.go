@@ -42,7 +42,7 @@ func (f *files) Glob(ctx context.Context, policy sandbox.Policy, query fs.Query)
 	if err := checkGlob(query.Glob); err != nil {
 		return fs.Found[string]{}, err
 	}
-	if f.isFile(query.Root) && policy.CanRead(query.Root.Key) {
+	if f.isFile(ctx, query.Root) && policy.CanRead(query.Root.Key) {
 		return fs.Found[string]{Items: []string{query.Label}}, nil
 	}
 	type dated struct {

@@ -39,12 +39,12 @@ func (f *files) Grep(ctx context.Context, policy sandbox.Policy, query fs.Query,
 	}
 	s := f.newSearch(policy, query)
 	newScanner := func() *scanner { return &scanner{s, pattern.Matcher(ctx), make([]byte, chunkBytes)} }
-	if !f.isFile(query.Root) {
+	if !f.isFile(ctx, query.Root) {
 		found, err = walkTree(ctx, s, func() visitor[fs.Match] { return newScanner().visit })
 		slices.SortFunc(found.Items, func(a, b fs.Match) int { return cmp.Or(strings.Compare(a.Path, b.Path), a.LineNumber-b.LineNumber) })
 		return found, err
 	}
-	file, _, err := f.Open(policy, query.Root)
+	file, _, err := f.Open(ctx, policy, query.Root)
 	if err != nil {
 		return found, err
 	}

@@ -1,6 +1,7 @@
 package fslocal
 
 import (
+	"context"
 	"io"
 	"os"
 	"path/filepath"
@@ -14,15 +15,16 @@ import (
 const maxGitFileBytes = 256 << 20
 
 // ignoresAt returns what git ignores in the root of a search, or in a directory above it.
-func (s *search) ignoresAt(dir string) *gitignore.Scope {
+func (s *search) ignoresAt(ctx context.Context, dir string) *gitignore.Scope {
 	holds := func(name string) (exists, regular bool) {
 		info, err := os.Lstat(filepath.Join(dir, name))
 		return err == nil, err == nil && info.Mode().IsRegular()
 	}
 	if dir == "/" {
-		return gitignore.Top(gitignore.System{Env: s.files.env, Read: s.readGitFile}, holds)
+		read := func(path string) (string, bool) { return s.readGitFile(ctx, path) }
+		return gitignore.Top(gitignore.System{Env: s.files.env, Read: read}, holds)
 	}
-	return s.ignoresAt(filepath.Dir(dir)).Enter(filepath.Base(dir), dir == s.Root.Key, holds)
+	return s.ignoresAt(ctx, filepath.Dir(dir)).Enter(filepath.Base(dir), dir == s.Root.Key, holds)
 }
 
 // ignoresIn returns what git ignores in a subdirectory that has been listed.
@@ -34,12 +36,12 @@ func (s *search) ignoresIn(e entry, listed []os.DirEntry) *gitignore.Scope {
 }
 
 // readGitFile keeps to the policy, because a repository's config can name any file.
-func (s *search) readGitFile(path string) (content string, ok bool) {
-	target, err := s.files.Resolve("/", path)
+func (s *search) readGitFile(ctx context.Context, path string) (content string, ok bool) {
+	target, err := s.files.Resolve(ctx, "/", path)
 	if err != nil {
 		return "", false
 	}
-	file, info, err := s.files.Open(s.policy, target)
+	file, info, err := s.files.Open(ctx, s.policy, target)
 	if err != nil {
 		return "", false
 	}

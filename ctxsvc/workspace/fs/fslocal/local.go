@@ -7,6 +7,7 @@ package fslocal
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -31,7 +32,6 @@ type config struct {
 }
 
 type files struct {
-	config
 	env     map[string]string // as dsh was started with
 	staging string            // a directory for drafts, out of the reach of agents
 	locks   [64]sync.Mutex    // of updates, shared out by a hash of the target
@@ -39,16 +39,15 @@ type files struct {
 
 // Plugin provides [fs.Key].
 func Plugin() plugin.Definition {
-	return plugin.Define("fs-sandbox", config{DiffBasis: 10 << 20}, func(c *cordis.Context, config config) error {
+	defaults := config{DiffBasis: fs.DefaultDiffBasis}
+	return plugin.Define("fs-sandbox", defaults, func(c *cordis.Context, config config) error {
 		info := launch.Key.Use(c)
-		f := &files{config: config, env: info.Env.All(launch.FromProcess), staging: info.HomePath("drafts")}
-		return fs.Key.Provide(c, f)
+		f := &files{env: info.Env.All(launch.FromProcess), staging: info.HomePath("drafts")}
+		return errors.Join(fs.Key.Provide(c, f), fs.DiffBasisKey.Provide(c, config.DiffBasis))
 	}, launch.Key)
 }
 
-func (f *files) DiffBasisMaxBytes() int { return f.DiffBasis }
-
-func (f *files) Resolve(cwd, path string) (fs.Target, error) {
+func (f *files) Resolve(_ context.Context, cwd, path string) (fs.Target, error) {
 	path, err := fs.ExpandHome(f.env["HOME"], path)
 	if err != nil {
 		return fs.Target{}, err
@@ -72,7 +71,7 @@ func (f *files) Resolve(cwd, path string) (fs.Target, error) {
 	return fs.Target{Key: key, Path: filepath.Clean(path)}, nil
 }
 
-func (*files) Stat(path string) (fs.Info, error) {
+func (*files) Stat(_ context.Context, path string) (fs.Info, error) {
 	var stat unix.Stat_t
 	if err := unix.Stat(path, &stat); err != nil {
 		return fs.Info{}, failure(path, err)
@@ -88,18 +87,22 @@ func infoOf(stat *unix.Stat_t) fs.Info {
 	return fs.Info{IsDir: stat.Mode&unix.S_IFMT == unix.S_IFDIR, Size: stat.Size, Version: fs.Version(version)}
 }
 
-func (*files) List(policy sandbox.Policy, target fs.Target) ([]string, error) {
+func (*files) List(_ context.Context, policy sandbox.Policy, target fs.Target) ([]fs.Entry, error) {
 	dir, err := newReader(policy).openDir(target)
 	if err != nil {
 		return nil, err
 	}
 	defer dir.Close()
-	names, err := dir.Readdirnames(-1)
-	slices.Sort(names)
-	return names, failure(target.Path, err)
+	listed, err := dir.ReadDir(-1)
+	entries := make([]fs.Entry, len(listed))
+	for i, item := range listed {
+		entries[i] = fs.Entry{Name: item.Name(), IsDir: item.IsDir()}
+	}
+	slices.SortFunc(entries, func(a, b fs.Entry) int { return strings.Compare(a.Name, b.Name) })
+	return entries, failure(target.Path, err)
 }
 
-func (*files) Open(policy sandbox.Policy, target fs.Target) (io.ReadCloser, fs.Info, error) {
+func (*files) Open(_ context.Context, policy sandbox.Policy, target fs.Target) (io.ReadCloser, fs.Info, error) {
 	r := newReader(policy)
 	dir, _, err := r.openParent(target)
 	if err != nil {

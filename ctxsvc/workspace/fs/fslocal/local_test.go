@@ -48,13 +48,13 @@ func (w world) put(name, content string) {
 func (w world) link(name, to string) { require.NoError(w.t, os.Symlink(to, w.at(name))) }
 
 func (w world) target(name string) fs.Target {
-	target, err := w.Resolve(w.policy.Workspace, name)
+	target, err := w.Resolve(w.t.Context(), w.policy.Workspace, name)
 	require.NoError(w.t, err)
 	return target
 }
 
 func (w world) read(target fs.Target) (string, error) {
-	file, _, err := w.Open(w.policy, target)
+	file, _, err := w.Open(w.t.Context(), w.policy, target)
 	if err != nil {
 		return "", err
 	}
@@ -82,7 +82,7 @@ func TestResolveFollowsLinksBeforeDots(t *testing.T) {
 	assert.Equal(t, fs.Target{Key: w.at("a/x"), Path: w.at("a/x")}, w.target("short/../x"))
 	assert.Equal(t, w.at("../outside/new"), w.target("dangling").Key)
 	assert.Equal(t, w.at("../outside/new"), w.target("missing/../dangling").Key)
-	_, err := w.Resolve(w.at("."), "loop")
+	_, err := w.Resolve(w.t.Context(), w.at("."), "loop")
 	assert.ErrorIs(t, err, fs.IOError)
 }
 
@@ -107,7 +107,7 @@ func TestSecretsCannotBeReadByAnyRoute(t *testing.T) {
 	content, err := w.read(w.target("hard"))
 	assert.NoError(t, err)
 	assert.Equal(t, "s3cr3t\n", content)
-	_, err = fs.ReadUnasked(w, w.policy, w.at("soft"), 1000)
+	_, err = fs.ReadUnasked(t.Context(), w, w.policy, w.at("soft"), 1000)
 	assert.ErrorIs(t, err, fs.SandboxDenied)
 }
 
@@ -180,13 +180,13 @@ func TestWritesKeepModesAndLinks(t *testing.T) {
 		stat, err := os.Stat(w.at(name))
 		require.NoError(t, err)
 		assert.Equal(t, mode, stat.Mode())
-		info, _ := w.Stat(w.at(name))
+		info, _ := w.Stat(t.Context(), w.at(name))
 		assert.Equal(t, info.Version, version)
 	}
 	assert.Equal(t, "new", w.content("script"))
-	names, err := w.List(w.policy, w.target("."))
+	entries, err := w.List(t.Context(), w.policy, w.target("."))
 	require.NoError(t, err)
-	assert.Equal(t, []string{"alias", "home", "new", "script"}, names)
+	assert.Equal(t, []fs.Entry{{Name: "alias"}, {Name: "home", IsDir: true}, {Name: "new"}, {Name: "script"}}, entries)
 }
 
 func TestOfRacingUpdatesExactlyOneWins(t *testing.T) {

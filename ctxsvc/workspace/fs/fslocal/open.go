@@ -45,6 +45,19 @@ func (h handle) stat(name string) (stat unix.Stat_t, err error) {
 	return stat, err
 }
 
+// remove removes a file, a link or an empty directory.
+func (h handle) remove(name string) error {
+	stat, err := h.stat(name)
+	if err != nil {
+		return err
+	}
+	flags := 0
+	if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+		flags = unix.AT_REMOVEDIR
+	}
+	return unix.Unlinkat(int(h), name, flags)
+}
+
 // list opens a subdirectory for listing.
 func (h handle) list(name, path string) (*os.File, error) {
 	dir, err := h.open(name, unix.O_RDONLY|unix.O_DIRECTORY, 0)
@@ -136,13 +149,9 @@ func (r reader) isOwnDatabase(dir handle, path string) bool {
 	return err == nil
 }
 
-func (r reader) denial() error {
-	return fs.SandboxDenied.Errorf("this holds credentials, stored conversations or the state of a process, which agents may not read\n%s", sandbox.DenialMarker(r.policy.Mode))
-}
-
 func (r reader) openParent(target fs.Target) (dir handle, name string, err error) {
 	if !r.policy.CanRead(target.Key) || !r.policy.CanRead(target.Path) {
-		return -1, "", failure(target.Path, r.denial())
+		return -1, "", failure(target.Path, fs.HiddenError(r.policy))
 	}
 	dir, name, err = descend(target.Key, false)
 	return dir, name, failure(target.Path, err)
@@ -183,7 +192,7 @@ func (r reader) openListed(dir handle, path string) (file handle, stat unix.Stat
 		err = checkRegular(&stat)
 	}
 	if err == nil && r.isHidden(path, &stat) {
-		err = r.denial()
+		err = fs.HiddenError(r.policy)
 	}
 	if err != nil {
 		file.Close()

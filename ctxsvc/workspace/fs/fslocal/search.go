@@ -25,8 +25,8 @@ func (f *files) newSearch(policy sandbox.Policy, query fs.Query) *search {
 	return &search{reader: newReader(policy), Query: query, files: f}
 }
 
-func (f *files) isFile(target fs.Target) bool {
-	info, err := f.Stat(target.Key)
+func (f *files) isFile(ctx context.Context, target fs.Target) bool {
+	info, err := f.Stat(ctx, target.Key)
 	return err == nil && !info.IsDir
 }
 
@@ -56,7 +56,8 @@ func (s *search) begin(ctx context.Context) ([]entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := s.expand(ctx, root, func([]os.DirEntry) *gitignore.Scope { return s.ignoresAt(s.Root.Key) })
+	ignores := func([]os.DirEntry) *gitignore.Scope { return s.ignoresAt(ctx, s.Root.Key) }
+	entries, err := s.expand(ctx, root, ignores)
 	return entries, failure(s.Root.Path, err)
 }
 

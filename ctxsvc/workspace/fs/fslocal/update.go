@@ -14,26 +14,42 @@ import (
 	"github.com/dsh-go/dsh/internal/draft"
 )
 
-func (f *files) Update(ctx context.Context, policy sandbox.Policy, target fs.Target, guard fs.Guard, change fs.Change) (fs.Version, error) {
-	if !policy.CanEdit(target.Key) {
-		return "", fs.SandboxDenied.Errorf("cannot change %s\n%s\n%s", target.Path, sandbox.DenialMarker(policy.Mode), sandbox.EscalationHint)
+func (f *files) Update(ctx context.Context, policy sandbox.Policy, target fs.Target,
+	guard fs.Guard, change fs.Change) (version fs.Version, err error) {
+	err = f.edit(policy, target, func() (err error) {
+		version, err = f.update(ctx, newReader(policy), target.Key, guard, change)
+		return err
+	})
+	return version, err
+}
+
+func (f *files) Remove(ctx context.Context, policy sandbox.Policy, target fs.Target) error {
+	return f.edit(policy, target, func() error {
+		if ctx.Err() != nil {
+			return fs.Aborted.Errorf("cancelled before anything was removed")
+		}
+		dir, name, err := descend(target.Key, false)
+		if err != nil {
+			return err
+		}
+		defer dir.Close()
+		return dir.remove(name)
+	})
+}
+
+// edit runs work if the policy lets it change the target, and while no other call does.
+func (f *files) edit(policy sandbox.Policy, target fs.Target, work func() error) error {
+	if err := fs.CheckEdit(policy, target); err != nil {
+		return err
 	}
 	if !policy.Confined() {
-		defer policy.Watch().End() // or the guard of a running job would undo an approved change
+		// Otherwise the guard of a running job would undo an approved change.
+		defer policy.Watch().End()
 	}
 	lock := &f.locks[crc32.ChecksumIEEE([]byte(target.Key))%uint32(len(f.locks))]
 	lock.Lock()
 	defer lock.Unlock()
-	version, err := f.update(ctx, newReader(policy), target.Key, guard, change)
-	return version, failure(target.Path, err)
-}
-
-func errStale() error {
-	return fs.StaleVersion.Errorf("the file has changed since it was last read: read it again, then retry")
-}
-
-func errExists() error {
-	return fs.NotObserved.Errorf("the file exists and has not been read in this session: read it, then retry")
+	return failure(target.Path, work())
 }
 
 func (f *files) update(ctx context.Context, r reader, path string,
@@ -50,13 +66,15 @@ func (f *files) update(ctx context.Context, r reader, path string,
 			old = file
 		}
 	}
-	switch {
-	case err != nil && !errors.Is(err, unix.ENOENT):
+	if err != nil && !errors.Is(err, unix.ENOENT) {
 		return "", err
-	case guard.IfAbsent && old != nil:
-		return "", errExists()
-	case guard.IfVersion != "" && guard.IfVersion != infoOf(&stat).Version:
-		return "", errStale()
+	}
+	var version fs.Version
+	if old != nil {
+		version = infoOf(&stat).Version
+	}
+	if err := guard.Check(version); err != nil {
+		return "", err
 	}
 	content, err := change(old, stat.Size)
 	switch {
@@ -123,7 +141,7 @@ func (f *files) publish(d *draft.File, dir handle, name string, old *unix.Stat_t
 	if old == nil {
 		err := d.PublishNew(name)
 		if errors.Is(err, unix.EEXIST) {
-			return errExists()
+			return fs.ExistsError()
 		}
 		return err
 	}
@@ -131,7 +149,7 @@ func (f *files) publish(d *draft.File, dir handle, name string, old *unix.Stat_t
 		return err
 	}
 	if now, err := dir.stat(name); err != nil || infoOf(&now) != infoOf(old) {
-		return errStale()
+		return fs.StaleError()
 	}
 	return d.Publish(name)
 }

@@ -43,7 +43,7 @@ type editorArgs struct {
 // EditorPlugin registers str_replace_editor.
 func EditorPlugin() plugin.Definition {
 	return plugin.Define("tool-str-replace-editor", editorConfig{MaxOutputChars: 16000}, func(c *cordis.Context, config editorConfig) error {
-		e := &editor{config, newWorkspace(c)}
+		e := &editor{config, workspace{c}}
 		return tools.Key.Use(c).Register(c, tools.Define(tools.Tool{
 			Name:    "str_replace_editor",
 			Display: wire.ToolDisplay{Kind: wire.EditTool, Path: "path"},
@@ -96,12 +96,16 @@ func (e *editor) create(ctx context.Context, call *tools.Call, args editorArgs) 
 }
 
 func (e *editor) view(ctx context.Context, call *tools.Call, args editorArgs) (string, error) {
-	target, err := e.files.Resolve("", args.Path)
+	here, err := e.world(call)
 	if err != nil {
 		return "", err
 	}
-	if info, err := e.files.Stat(target.Key); err == nil && info.IsDir {
-		listing, err := e.list(e.policies.Resolve(call.Agent), target.Path, 2)
+	target, err := here.Files.Resolve(ctx, "", args.Path)
+	if err != nil {
+		return "", err
+	}
+	if info, err := here.Files.Stat(ctx, target.Key); err == nil && info.IsDir {
+		listing, err := e.list(ctx, here.Files, here.Policies.Resolve(call.Agent), target.Path, 2)
 		return "The files (f) and directories (d) two levels deep, less hidden ones, node_modules and __pycache__:\n" + text.Clip(listing, e.MaxOutputChars), err
 	}
 	first, most := 1, bounds{lines: math.MaxInt, bytes: utf8.UTFMax * e.MaxOutputChars, lineChars: e.MaxOutputChars}
@@ -134,27 +138,28 @@ func (e *editor) view(ctx context.Context, call *tools.Call, args editorArgs) (s
 }
 
 // list describes what a directory holds, to some depth.
-func (e *editor) list(policy sandbox.Policy, dir string, depth int) (string, error) {
-	target, err := e.files.Resolve("", dir)
+func (e *editor) list(ctx context.Context, files fs.FS, policy sandbox.Policy, dir string, depth int) (string, error) {
+	target, err := files.Resolve(ctx, "", dir)
 	if err != nil {
 		return "", err
 	}
-	names, err := e.files.List(policy, target)
+	entries, err := files.List(ctx, policy, target)
 	var out strings.Builder
-	for _, name := range names {
+	for _, entry := range entries {
+		name := entry.Name
 		if name[0] == '.' || name == "node_modules" || name == "__pycache__" {
 			continue
 		} else if out.Len() > utf8.UTFMax*e.MaxOutputChars {
 			break
 		}
 		path := filepath.Join(dir, name)
-		if info, _ := e.files.Stat(path); !info.IsDir {
+		if info, _ := files.Stat(ctx, path); !info.IsDir {
 			out.WriteString("f\t" + path + "\n")
 			continue
 		}
 		out.WriteString("d\t" + path + "\n")
 		if depth > 1 {
-			below, _ := e.list(policy, path, depth-1) // one that cannot be listed is still named
+			below, _ := e.list(ctx, files, policy, path, depth-1) // one that cannot be listed is still named
 			out.WriteString(below)
 		}
 	}

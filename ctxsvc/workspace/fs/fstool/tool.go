@@ -36,7 +36,7 @@ const (
 func Plugin() plugin.Definition {
 	defaults := config{ReadLimit: 2000, ReadMaxLineLength: 2000, ReadMaxBytes: 50 << 10}
 	return plugin.Define("tool-fs", defaults, func(c *cordis.Context, config config) error {
-		t := &toolset{config, newWorkspace(c)}
+		t := &toolset{config, workspace{c}}
 		registry, prompts := tools.Key.Use(c), prompt.Key.Use(c)
 		return errors.Join(
 			registry.Register(c, t.readTool(), t.writeTool(), t.editTool()),

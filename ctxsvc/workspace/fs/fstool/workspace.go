@@ -12,20 +12,18 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
 // workspace is how every tool here reaches a file: under the caller's policy, and
 // asking and telling whoever follows what the caller has seen.
-type workspace struct {
-	c        *cordis.Context
-	files    fs.FS
-	policies sandbox.Policies
-}
+type workspace struct{ c *cordis.Context }
 
-func newWorkspace(c *cordis.Context) workspace {
-	return workspace{c, fs.Key.Use(c), sandbox.PolicyKey.Use(c)}
+// world returns the caller's.
+func (ws workspace) world(call *tools.Call) (world.World, error) {
+	return world.Require(ws.c, call.Agent, fs.Key, sandbox.PolicyKey)
 }
 
 // scope is where the events of a call go.
@@ -36,58 +34,76 @@ func (ws workspace) scope(call *tools.Call) *cordis.Context {
 	return call.Agent.Context()
 }
 
+// access is one call's use of one file.
+type access struct {
+	fs.Access
+	files  fs.FS
+	policy sandbox.Policy
+}
+
+func locate(ctx context.Context, call *tools.Call, files fs.FS, policy sandbox.Policy, path string) (access, error) {
+	target, err := fs.Locate(ctx, files, call.Agent, policy, path)
+	return access{fs.Access{Agent: call.Agent, Target: target}, files, policy}, err
+}
+
+// explain adds look-alikes to the error of a call whose file may be missing.
+func (a access) explain(ctx context.Context, err error) error {
+	if !errors.Is(err, fs.NotFound) && !errors.Is(err, fs.NotObserved) {
+		return err
+	}
+	return fs.SuggestLookAlikes(ctx, a.files, a.policy, fs.Cwd(a.Agent, a.policy), a.Target, err)
+}
+
 // look returns the lines of a file from an offset.
 func (ws workspace) look(ctx context.Context, call *tools.Call, path string, offset int, most bounds) (window, error) {
-	policy := ws.policies.Resolve(call.Agent)
-	target, err := fs.Locate(ws.files, call.Agent, policy, path)
+	here, err := ws.world(call)
 	if err != nil {
 		return window{}, err
 	}
-	w := window{Path: target.Path, Offset: offset}
-	file, info, err := ws.files.Open(policy, target)
+	at, err := locate(ctx, call, here.Files, here.Policies.Resolve(call.Agent), path)
+	if err != nil {
+		return window{}, err
+	}
+	w := window{Path: at.Path, Offset: offset}
+	file, info, err := at.files.Open(ctx, at.policy, at.Target)
 	if err == nil {
 		defer file.Close()
-		err = w.fill(&textReader{ctx: ctx, file: file, path: target.Path}, info.Size, most)
+		err = w.fill(&textReader{ctx: ctx, file: file, path: at.Path}, info.Size, most)
 	}
 	if err == nil && offset > max(w.TotalLines, 1) {
 		return w, fs.NotFound.Errorf("offset %d is past the end of %s, which has %d lines", offset, w.Path, w.TotalLines)
 	}
 	if err == nil || errors.Is(err, fs.NotFound) {
-		fs.Observed.Notify(ws.scope(call), fs.Observation{Access: fs.Access{Agent: call.Agent, Target: target}, Version: info.Version})
+		fs.Observed.Notify(ws.scope(call), fs.Observation{Access: at.Access, Version: info.Version})
 	}
-	return w, ws.explain(ctx, call, policy, target, err)
-}
-
-// explain adds look-alikes to the error of a call whose file may be missing.
-func (ws workspace) explain(ctx context.Context, call *tools.Call, policy sandbox.Policy,
-	target fs.Target, err error) error {
-	if !errors.Is(err, fs.NotFound) && !errors.Is(err, fs.NotObserved) {
-		return err
-	}
-	return fs.SuggestLookAlikes(ctx, ws.files, policy, fs.Cwd(call.Agent, policy), target, err)
+	return w, at.explain(ctx, err)
 }
 
 // update changes or creates a file, and returns the path to show.
 func (ws workspace) update(ctx context.Context, call *tools.Call, path string, escalation sandbox.Escalation,
 	intent cordis.Waterfall[fs.Access, fs.Guard], change fs.Change) (string, error) {
-	policy, err := escalation.Resolve(ctx, ws.c, call, ws.policies)
+	here, err := ws.world(call)
 	if err != nil {
 		return "", err
 	}
-	target, err := fs.Locate(ws.files, call.Agent, policy, path)
+	policy, err := escalation.Resolve(ctx, ws.c, call, here.Policies)
 	if err != nil {
 		return "", err
 	}
-	access := fs.Access{Agent: call.Agent, Target: target}
-	guard, err := intent.Run(ctx, ws.scope(call), access, func(context.Context) (fs.Guard, error) { return fs.Guard{}, nil })
+	at, err := locate(ctx, call, here.Files, policy, path)
 	if err != nil {
-		return "", ws.explain(ctx, call, policy, target, err)
+		return "", err
 	}
-	version, err := ws.files.Update(ctx, policy, target, guard, change)
+	unguarded := func(context.Context) (fs.Guard, error) { return fs.Guard{}, nil }
+	guard, err := intent.Run(ctx, ws.scope(call), at.Access, unguarded)
+	if err != nil {
+		return "", at.explain(ctx, err)
+	}
+	version, err := at.files.Update(ctx, policy, at.Target, guard, change)
 	if err == nil {
-		fs.Observed.Notify(ws.scope(call), fs.Observation{Access: access, Version: version, Wrote: true})
+		fs.Observed.Notify(ws.scope(call), fs.Observation{Access: at.Access, Version: version, Wrote: true})
 	}
-	return target.Path, ws.explain(ctx, call, policy, target, err)
+	return at.Path, at.explain(ctx, err)
 }
 
 type edited struct {

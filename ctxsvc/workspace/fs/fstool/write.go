@@ -53,7 +53,10 @@ func (t *toolset) write(ctx context.Context, call *tools.Call, args writeArgs) (
 		w.Operation = "update"
 		// The start of a large file is enough to tell how it was saved.
 		const sampleBytes = 1 << 20
-		basis := t.files.DiffBasisMaxBytes()
+		basis, ok := fs.DiffBasisKey.Get(t.c)
+		if !ok {
+			basis = fs.DefaultDiffBasis
+		}
 		data, err := io.ReadAll(io.LimitReader(old, int64(max(basis, sampleBytes))))
 		if err != nil {
 			return "", err

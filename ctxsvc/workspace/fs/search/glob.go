@@ -12,6 +12,8 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 )
 
 type globArgs struct {
@@ -46,17 +48,29 @@ func (t *toolset) glob(ctx context.Context, call *tools.Call, args globArgs) (gl
 	}
 	if filepath.IsAbs(args.Pattern) || fs.StartsAtHome(args.Pattern) {
 		dir, rest := doublestar.SplitPattern(args.Pattern)
-		if _, err := t.files.Stat(dir); err == nil && dir != "/" || fs.StartsAtHome(dir) {
+		if fs.StartsAtHome(dir) || dir != "/" && t.exists(ctx, call, dir) {
 			args.Path, args.Pattern = dir, "/"+rest
 		} // otherwise the slash only anchors it, as in a .gitignore
 	}
 	query := fs.Query{Glob: args.Pattern, IncludeIgnored: args.IncludeIgnored}
-	query, found, err := search(ctx, t, call, args.Path, query, t.files.Glob)
+	glob := func(ctx context.Context, files fs.FS, policy sandbox.Policy, query fs.Query) (fs.Found[string], error) {
+		return files.Glob(ctx, policy, query)
+	}
+	query, found, err := search(ctx, t, call, args.Path, query, glob)
 	g := globbed{Root: query.Label, Paths: found.Items, skipped: found.Skipped, ignored: found.Ignored}
 	if err == nil && len(g.Paths) > t.GlobMaxResults {
-		g.saved = t.save(call, func() string { return strings.Join(g.Paths, "\n") })
+		g.saved = t.save(ctx, call, func() string { return strings.Join(g.Paths, "\n") })
 	}
 	return g, err
+}
+
+func (t *toolset) exists(ctx context.Context, call *tools.Call, path string) bool {
+	files := world.Of(t.c, call.Agent).Files
+	if files == nil {
+		return false
+	}
+	_, err := files.Stat(ctx, path)
+	return err == nil
 }
 
 func (t *toolset) renderGlob(_ globArgs, g globbed) string {

@@ -49,15 +49,15 @@ func (t *toolset) grep(ctx context.Context, call *tools.Call, args grepArgs) (gr
 	if strings.HasPrefix(args.Include, "!") || isList(args.Include) || args.Include != "" && strings.TrimSpace(args.Include) == "" {
 		return grepped{}, tools.InvalidArgs.Errorf("include must be one positive glob, not a list or a negation: write alternatives as *.{js,jsx}")
 	}
-	grep := func(ctx context.Context, policy sandbox.Policy, query fs.Query) (fs.Found[fs.Match], error) {
-		return t.files.Grep(ctx, policy, query, args.Pattern)
+	grep := func(ctx context.Context, files fs.FS, policy sandbox.Policy, query fs.Query) (fs.Found[fs.Match], error) {
+		return files.Grep(ctx, policy, query, args.Pattern)
 	}
 	query := fs.Query{Glob: args.Include, IncludeIgnored: args.IncludeIgnored}
 	query.MaxLineBytes = max(keptLineBytes, 2*t.GrepMaxLineBytes)
 	_, found, err := search(ctx, t, call, args.Path, query, grep)
 	g := grepped{Matches: found.Items, skipped: found.Skipped, ignored: found.Ignored}
 	if err == nil && len(g.Matches) > t.GrepMaxMatches {
-		g.saved = t.save(call, func() string { return group(g.Matches, math.MaxInt) })
+		g.saved = t.save(ctx, call, func() string { return group(g.Matches, math.MaxInt) })
 	}
 	return g, err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/spill"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
@@ -30,9 +31,7 @@ type config struct {
 
 type toolset struct {
 	config
-	c        *cordis.Context
-	files    fs.FS
-	policies sandbox.Policies
+	c *cordis.Context
 }
 
 const (
@@ -44,7 +43,7 @@ const (
 func Plugin() plugin.Definition {
 	defaults := config{GlobMaxResults: 100, GrepMaxMatches: 250, GrepMaxLineBytes: 2000, RawOutputMaxBytes: 20_000_000, TimeoutMs: 30_000}
 	return plugin.Define("tool-fs-search", defaults, func(c *cordis.Context, config config) error {
-		t := &toolset{config, c, fs.Key.Use(c), sandbox.PolicyKey.Use(c)}
+		t := &toolset{config, c}
 		registry, prompts := tools.Key.Use(c), prompt.Key.Use(c)
 		return errors.Join(
 			registry.Register(c, t.globTool(), t.grepTool()),
@@ -54,31 +53,38 @@ func Plugin() plugin.Definition {
 	}, fs.Key, sandbox.PolicyKey, tools.Key, prompt.Key)
 }
 
+// finder calls [fs.FS.Glob] or [fs.FS.Grep].
+type finder[T any] func(context.Context, fs.FS, sandbox.Policy, fs.Query) (fs.Found[T], error)
+
 // search runs find under the caller's policy and the time limit. Paths inside the
 // working directory come out relative to it, and others as the caller spelt them.
 func search[T any](ctx context.Context, t *toolset, call *tools.Call, path string, query fs.Query,
-	find func(context.Context, sandbox.Policy, fs.Query) (fs.Found[T], error)) (_ fs.Query, found fs.Found[T], err error) {
-	policy := t.policies.Resolve(call.Agent)
+	find finder[T]) (_ fs.Query, found fs.Found[T], err error) {
+	here, err := world.Require(t.c, call.Agent, fs.Key, sandbox.PolicyKey)
+	if err != nil {
+		return query, found, err
+	}
+	files, policy := here.Files, here.Policies.Resolve(call.Agent)
 	query.MaxBytes = t.RawOutputMaxBytes
-	if query.Root, err = fs.Locate(t.files, call.Agent, policy, cmp.Or(path, ".")); err != nil {
+	if query.Root, err = fs.Locate(ctx, files, call.Agent, policy, cmp.Or(path, ".")); err != nil {
 		return query, found, fs.SearchFailed.Errorf("%w", err)
 	}
 	query.Label = query.Root.Path
 	if inside, err := filepath.Rel(fs.Cwd(call.Agent, policy), query.Label); err == nil && filepath.IsLocal(inside) {
 		query.Label = inside
-	} else if plain, _ := fs.Locate(t.files, call.Agent, policy, filepath.Clean(path)); plain.Key == query.Root.Key {
+	} else if plain, _ := fs.Locate(ctx, files, call.Agent, policy, filepath.Clean(path)); plain.Key == query.Root.Key {
 		query.Label = filepath.Clean(path)
 	}
 	limited, cancel := context.WithTimeout(ctx, time.Duration(t.TimeoutMs)*time.Millisecond)
 	defer cancel()
-	switch found, err = find(limited, policy, query); {
+	switch found, err = find(limited, files, policy, query); {
 	case err == nil, errors.Is(err, fs.InvalidPattern), errors.Is(err, fs.SearchOverflow), errors.Is(err, fs.SandboxDenied):
 	case ctx.Err() != nil:
 		err = fs.SearchAborted.Errorf("the search was cancelled")
 	case limited.Err() != nil:
 		err = fs.SearchAborted.Errorf("the search was stopped after %d ms: narrow the path or the pattern", t.TimeoutMs)
 	default:
-		err = fs.SuggestLookAlikes(ctx, t.files, policy, fs.Cwd(call.Agent, policy), query.Root, err)
+		err = fs.SuggestLookAlikes(ctx, files, policy, fs.Cwd(call.Agent, policy), query.Root, err)
 		err = fs.SearchFailed.Errorf("cannot search %w", err)
 	}
 	return query, found, err
@@ -86,12 +92,13 @@ func search[T any](ctx context.Context, t *toolset, call *tools.Call, path strin
 
 // save keeps the whole of a capped result and says where. A program that called
 // the tool has the whole value already.
-func (t *toolset) save(call *tools.Call, whole func() string) string {
+func (t *toolset) save(ctx context.Context, call *tools.Call, whole func() string) string {
 	if call.Parent != nil {
 		return ""
 	}
-	if store, ok := spill.Key.Get(t.c); ok && call.Agent != nil {
-		if directions, err := spill.Save(store, call.Agent, call.Name+"-results.txt", whole()+"\n"); err == nil {
+	if store := world.Of(t.c, call.Agent).Spill; store != nil && call.Agent != nil {
+		directions, err := spill.Save(ctx, store, call.Agent, call.Name+"-results.txt", whole()+"\n")
+		if err == nil {
 			return " " + directions
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/spill"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 )
 
 // maxSpilledBytes bounds the disk that a long run can fill. The oldest files go first.
@@ -18,12 +19,12 @@ const maxSpilledBytes = 4 << 30
 // capture keeps the ends of a command's output. Long output is also saved whole, among the
 // results of the agent that ctx acts for, or else in the temporary directory.
 func (s *service) capture(ctx context.Context, request shell.Request) *subprocess.Capture {
-	store, _ := spill.Key.Get(s.c)
+	store := world.Of(s.c, agent.From(ctx)).Spill
 	return &subprocess.Capture{
 		Limit:       s.MaxOutputBytes,
 		SharedLimit: request.MaxOutputBytes,
 		SpillLimit:  s.MaxSpillBytes,
-		Spill:       func() (*os.File, error) { return s.spills.create(store, agent.From(ctx)) },
+		Spill:       func() (spill.File, error) { return s.spills.create(ctx, store, agent.From(ctx)) },
 	}
 }
 
@@ -36,7 +37,7 @@ type spills struct {
 }
 
 // create takes a store and an agent that may be nil.
-func (s *spills) create(store spill.Store, a *agent.Agent) (file *os.File, err error) {
+func (s *spills) create(ctx context.Context, store spill.Store, a *agent.Agent) (file spill.File, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -45,9 +46,11 @@ func (s *spills) create(store spill.Store, a *agent.Agent) (file *os.File, err e
 	s.makeRoom()
 	stored := store != nil && a != nil
 	if stored {
-		file, err = store.Create(a, "output.log")
+		file, err = store.Create(ctx, a, "output.log")
 	} else {
-		file, err = os.CreateTemp("", "dsh-*-output.log")
+		var temp tempFile
+		temp.File, err = os.CreateTemp("", "dsh-*-output.log")
+		file = temp
 	}
 	if err != nil {
 		return nil, err
@@ -58,6 +61,10 @@ func (s *spills) create(store spill.Store, a *agent.Agent) (file *os.File, err e
 	}
 	return file, nil
 }
+
+type tempFile struct{ *os.File }
+
+func (f tempFile) Remove() error { return os.Remove(f.Name()) }
 
 func (s *spills) makeRoom() {
 	var size int64

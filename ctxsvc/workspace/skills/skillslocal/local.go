@@ -2,7 +2,7 @@
 package skillslocal
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -17,6 +17,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/skills"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
@@ -43,56 +44,51 @@ type parsed struct {
 	skill   *skills.Skill
 }
 
+// location is a root among the files of one world.
+type location struct {
+	files fs.FS
+	root
+}
+
 type finder struct {
 	config
 	c        *cordis.Context
-	files    fs.FS
-	policies sandbox.Policies
-	cwd      string
-	shared   []root
 	writes   atomic.Int64
-	listings sync.Map // root to *listing
+	listings sync.Map // It maps a location to its *listing.
 }
 
 // Plugin adds the provider to [skills.Key].
 func Plugin() plugin.Definition {
-	return plugin.Define("skill-filesystem", config{ProviderName: "filesystem", IncludeDefaultRoots: true}, func(c *cordis.Context, config config) error {
-		info := launch.Key.Use(c)
-		f := &finder{config: config, c: c, files: fs.Key.Use(c), policies: sandbox.PolicyKey.Use(c), cwd: info.Cwd, shared: config.sharedRoots(info)}
-		return errors.Join(skills.Key.Use(c).Provide(c, f.ProviderName, f.list), fs.Observed.On(c, func(o fs.Observation) error {
-			if o.Wrote {
-				f.writes.Add(1)
-			}
-			return nil
-		}))
+	defaults := config{ProviderName: "filesystem", IncludeDefaultRoots: true}
+	return plugin.Define("skill-filesystem", defaults, func(c *cordis.Context, config config) error {
+		f := &finder{config: config.withEnv(launch.Key.Use(c).Env), c: c}
+		return errors.Join(skills.Key.Use(c).Provide(c, f.ProviderName, f.list), fs.Observed.On(c, f.countWrite))
 	}, skills.Key, launch.Key, fs.Key, sandbox.PolicyKey)
 }
 
-func (f *finder) list(a *agent.Agent) (found []*skills.Skill, err error) {
-	cwd := f.cwd
-	if a != nil {
-		cwd = cmp.Or(a.Cwd(), cwd)
+func (f *finder) countWrite(o fs.Observation) error {
+	if o.Wrote {
+		f.writes.Add(1)
 	}
-	var own []root
-	if f.IncludeDefaultRoots {
-		project := fs.ProjectRoot(f.files, cwd, ".git")
-		own = []root{
-			{filepath.Join(project, ".dsh/skills"), "project-dsh", 100},
-			{filepath.Join(project, ".agents/skills"), "project-agents", 200},
-			{filepath.Join(project, ".claude/skills"), "project-claude", 210},
-		}
+	return nil
+}
+
+func (f *finder) list(ctx context.Context, a *agent.Agent) (found []*skills.Skill, err error) {
+	here, err := world.Require(f.c, a, fs.Key, sandbox.PolicyKey)
+	if err != nil {
+		return nil, err
 	}
-	for _, r := range append(own, f.shared...) {
-		inRoot, incomplete := f.look(a, r)
+	for _, r := range append(f.projectRoots(ctx, here, a), f.sharedRoots(here)...) {
+		inRoot, incomplete := f.look(ctx, here, a, r)
 		found, err = append(found, inRoot...), errors.Join(err, incomplete)
 	}
 	return found, err
 }
 
-func (f *finder) look(a *agent.Agent, r root) ([]*skills.Skill, error) {
-	info, _ := f.files.Stat(r.dir) // a root that cannot be reached is an empty one
+func (f *finder) look(ctx context.Context, here world.World, a *agent.Agent, r root) ([]*skills.Skill, error) {
+	info, _ := here.Files.Stat(ctx, r.dir) // A root that cannot be reached is an empty one.
 	last := new(listing)
-	if cached, ok := f.listings.Load(r); ok {
+	if cached, ok := f.listings.Load(location{here.Files, r}); ok {
 		last = cached.(*listing)
 	}
 	writes := f.writes.Load()
@@ -102,14 +98,17 @@ func (f *finder) look(a *agent.Agent, r root) ([]*skills.Skill, error) {
 	}
 	now := &listing{version: info.Version, checked: time.Now(), writes: writes, files: map[string]parsed{}}
 	if info.IsDir {
-		if err := f.scan(a, r, last, now); errors.Is(err, fs.IOError) {
+		if err := f.scan(ctx, here, a, r, last, now); errors.Is(err, fs.IOError) {
 			f.c.Logger().Warn("cannot tell which skills there are", "error", err)
 			return last.skills, err
 		} else if err != nil && now.version != last.version {
 			f.c.Logger().Warn("a directory of skills is left out", "error", err)
 		}
 	}
-	f.listings.Store(r, now)
+	if err := ctx.Err(); err != nil {
+		return last.skills, err
+	}
+	f.listings.Store(location{here.Files, r}, now)
 	if !slices.Equal(now.skills, last.skills) {
 		skills.Changed.Notify(f.c, struct{}{})
 	}
@@ -117,24 +116,24 @@ func (f *finder) look(a *agent.Agent, r root) ([]*skills.Skill, error) {
 }
 
 // scan fills now, reading only the files that have changed since last.
-func (f *finder) scan(a *agent.Agent, r root, last, now *listing) error {
-	target, err := f.files.Resolve("", r.dir)
+func (f *finder) scan(ctx context.Context, here world.World, a *agent.Agent, r root, last, now *listing) error {
+	target, err := here.Files.Resolve(ctx, "", r.dir)
 	if err != nil {
 		return err
 	}
-	names, err := f.files.List(f.policies.Resolve(a), target)
+	entries, err := here.Files.List(ctx, here.Policies.Resolve(a), target)
 	if err != nil {
 		return err
 	}
-	for _, name := range names {
-		path, info, ok := f.skillFile(r.dir, name)
+	for _, entry := range entries {
+		path, info, ok := skillFile(ctx, here.Files, r.dir, entry.Name)
 		if !ok {
 			continue
 		}
 		file := last.files[path]
 		if file.version != info.Version {
 			file = parsed{version: info.Version}
-			if file.skill, err = f.read(a, r, path, name); errors.Is(err, fs.IOError) {
+			if file.skill, err = f.read(ctx, a, r, path, entry.Name); errors.Is(err, fs.IOError) {
 				return err
 			} else if err != nil {
 				f.c.Logger().Warn("a skill is left out", "error", err)
@@ -151,7 +150,7 @@ func (f *finder) scan(a *agent.Agent, r root, last, now *listing) error {
 }
 
 // skillFile finds the file of an entry in a root, if the entry is a skill.
-func (f *finder) skillFile(dir, name string) (path string, _ fs.Info, ok bool) {
+func skillFile(ctx context.Context, files fs.FS, dir, name string) (path string, _ fs.Info, ok bool) {
 	notSkills := []string{".system", "readme.md", "license.md", "changelog.md", "contributing.md"}
 	if slices.Contains(notSkills, strings.ToLower(name)) {
 		return "", fs.Info{}, false
@@ -161,15 +160,19 @@ func (f *finder) skillFile(dir, name string) (path string, _ fs.Info, ok bool) {
 		paths = slices.Insert(paths, 0, filepath.Join(dir, name))
 	}
 	for _, path := range paths {
-		if info, err := f.files.Stat(path); err == nil && !info.IsDir {
+		if info, err := files.Stat(ctx, path); err == nil && !info.IsDir {
 			return path, info, true
 		}
 	}
 	return "", fs.Info{}, false
 }
 
-func (f *finder) read(a *agent.Agent, r root, path, entry string) (*skills.Skill, error) {
-	content, err := fs.ReadUnasked(f.files, f.policies.Resolve(a), path, maxFileBytes)
+func (f *finder) read(ctx context.Context, a *agent.Agent, r root, path, entry string) (*skills.Skill, error) {
+	here, err := world.Require(f.c, a, fs.Key, sandbox.PolicyKey)
+	if err != nil {
+		return nil, err
+	}
+	content, err := fs.ReadUnasked(ctx, here.Files, here.Policies.Resolve(a), path, maxFileBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -178,6 +181,8 @@ func (f *finder) read(a *agent.Agent, r root, path, entry string) (*skills.Skill
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	skill.Provider, skill.Source, skill.Rank, skill.Base = f.ProviderName, r.source, r.rank, filepath.Dir(path)
-	skill.Reload = func(a *agent.Agent) (*skills.Skill, error) { return f.read(a, r, path, entry) }
+	skill.Reload = func(ctx context.Context, a *agent.Agent) (*skills.Skill, error) {
+		return f.read(ctx, a, r, path, entry)
+	}
 	return skill, nil
 }

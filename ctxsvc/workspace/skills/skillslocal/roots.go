@@ -2,10 +2,13 @@ package skillslocal
 
 import (
 	"cmp"
+	"context"
 	"path/filepath"
 
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 )
 
 type config struct {
@@ -23,25 +26,50 @@ type root struct {
 	rank        int
 }
 
+// withEnv fills in the directories that the environment names.
+func (c config) withEnv(env *launch.Env) config {
+	if c.IncludeDefaultRoots {
+		c.AgentsHome = cmp.Or(c.AgentsHome, env.Get("DSH_AGENTS_HOME"))
+		c.BundledSkillDir = cmp.Or(c.BundledSkillDir, env.Get("DSH_BUNDLED_SKILL_DIR"))
+	}
+	return c
+}
+
+// projectRoots lists those of the project that an agent, which may be nil, works in.
+func (c config) projectRoots(ctx context.Context, here world.World, a *agent.Agent) []root {
+	if !c.IncludeDefaultRoots {
+		return nil
+	}
+	cwd := here.Cwd
+	if a != nil {
+		cwd = cmp.Or(a.Cwd(), cwd)
+	}
+	project := fs.ProjectRoot(ctx, here.Files, cwd, ".git")
+	return []root{
+		{filepath.Join(project, ".dsh/skills"), "project-dsh", 100},
+		{filepath.Join(project, ".agents/skills"), "project-agents", 200},
+		{filepath.Join(project, ".claude/skills"), "project-claude", 210},
+	}
+}
+
 // sharedRoots lists those that do not depend on the project.
-func (c config) sharedRoots(info *launch.Info) (roots []root) {
+func (c config) sharedRoots(here world.World) (roots []root) {
 	add := func(source string, rank int, dir string, below ...string) {
 		if dir != "" {
-			roots = append(roots, root{filepath.Join(fs.Abs(info.Cwd, dir), filepath.Join(below...)), source, rank})
+			roots = append(roots, root{filepath.Join(fs.Abs(here.Cwd, dir), filepath.Join(below...)), source, rank})
 		}
 	}
 	for _, dir := range c.CustomSkillDirs {
 		add("custom", 300, dir)
 	}
 	if c.IncludeDefaultRoots {
-		add("user-dsh", 400, cmp.Or(c.Home, info.Home), "skills")
-		if dir := cmp.Or(c.AgentsHome, info.Env.Get("DSH_AGENTS_HOME")); dir != "" {
-			add("user-agents", 500, dir, "skills")
+		add("user-dsh", 400, cmp.Or(c.Home, here.Home), "skills")
+		if c.AgentsHome != "" {
+			add("user-agents", 500, c.AgentsHome, "skills")
 		} else {
-			add("user-agents", 500, info.Env.Get("HOME"), ".agents", "skills")
-			add("user-claude", 510, info.Env.Get("HOME"), ".claude", "skills")
+			add("user-agents", 500, here.UserHome, ".agents", "skills")
+			add("user-claude", 510, here.UserHome, ".claude", "skills")
 		}
-		c.BundledSkillDir = cmp.Or(c.BundledSkillDir, info.Env.Get("DSH_BUNDLED_SKILL_DIR"))
 	}
 	add("bundled", 600, c.BundledSkillDir)
 	return roots

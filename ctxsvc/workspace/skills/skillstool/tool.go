@@ -74,8 +74,8 @@ func Plugin() plugin.Definition {
 	}, skills.Key, tools.Key)
 }
 
-func (p *presenter) load(_ context.Context, call *tools.Call, args arguments) (loaded, error) {
-	skill, err := p.skills.Load(call.Agent, args.Name)
+func (p *presenter) load(ctx context.Context, call *tools.Call, args arguments) (loaded, error) {
+	skill, err := p.skills.Load(ctx, call.Agent, args.Name)
 	if err != nil {
 		return loaded{}, err
 	} else if skill.NotForModels {
@@ -99,15 +99,15 @@ func escape(s string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(s, "&", "&amp;"), "<", "&lt;"), ">", "&gt;")
 }
 
-func (p *presenter) enter(step agent.Step, entry *agent.Entry) {
-	list, incomplete := p.skills.List(step.Agent)
+func (p *presenter) enter(ctx context.Context, step agent.Step, entry *agent.Entry) {
+	list, incomplete := p.skills.List(ctx, step.Agent)
 	if incomplete == nil && p.tools.Get(step.Agent, toolName) != nil {
 		if news := p.news(step.Agent, list); news != "" {
 			entry.Messages = append(entry.Messages, llm.NewText(llm.Source{Kind: fromCatalog, Form: "catalog"}, news))
 		}
 	}
 	for _, name := range invoked(step.Input, list) {
-		skill, err := p.skills.Load(step.Agent, name)
+		skill, err := p.skills.Load(ctx, step.Agent, name)
 		if err != nil {
 			p.c.Logger().Warn("cannot load a skill", "error", err)
 			continue

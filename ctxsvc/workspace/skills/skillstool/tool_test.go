@@ -1,6 +1,7 @@
 package skillstool_test
 
 import (
+	"context"
 	"os"
 	"strings"
 	"testing"
@@ -90,7 +91,7 @@ func TestTheCatalogIsSentAgainOnlyWhenNeeded(t *testing.T) {
 	assert.Empty(t, catalog(w, a))
 
 	w.Put(".dsh/skills/b.md", skill("b", "third"))
-	require.NoError(t, dshtest.Service(w.Tree, skills.Key).Provide(w.Context, "flaky", func(*agent.Agent) ([]*skills.Skill, error) { return nil, os.ErrClosed }))
+	require.NoError(t, dshtest.Service(w.Tree, skills.Key).Provide(w.Context, "flaky", func(context.Context, *agent.Agent) ([]*skills.Skill, error) { return nil, os.ErrClosed }))
 	assert.Empty(t, catalog(w, a), "the list is incomplete")
 }
 

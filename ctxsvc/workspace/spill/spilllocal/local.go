@@ -6,6 +6,7 @@ package spilllocal
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
@@ -121,7 +122,7 @@ func (s *store) header(id string) session.Header {
 	return stored.Header
 }
 
-func (s *store) Create(a *agent.Agent, name string) (*os.File, error) {
+func (s *store) Create(_ context.Context, a *agent.Agent, name string) (spill.File, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if time.Since(s.swept) > time.Hour {
@@ -145,8 +146,16 @@ func (s *store) Create(a *agent.Agent, name string) (*os.File, error) {
 	}
 	defer root.Close()
 	name = tag(a.ID()) + "-" + rand.Text()[:10] + "-" + filepath.Base(name)
-	return root.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := root.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return savedFile{file}, nil
 }
+
+type savedFile struct{ *os.File }
+
+func (f savedFile) Remove() error { return os.Remove(f.Name()) }
 
 // forget removes the files of conversations, and those that subagents added to one.
 func (s *store) forget(ids []string) error {

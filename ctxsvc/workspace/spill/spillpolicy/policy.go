@@ -8,6 +8,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/spill"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
@@ -34,7 +35,7 @@ func Plugin() plugin.Definition {
 			// Spilling a read would only send the model to read again.
 			exempt := o.Call.Name == "read" || o.Call.Parent != nil || o.Call.Agent == nil || review.Block != "" || review.Value != nil
 			if err == nil && !exempt && len(text) > *config.MaxInlineBytes {
-				review.Text = new(shorten(c, o.Call, text, *config.MaxInlineBytes))
+				review.Text = new(shorten(ctx, c, o.Call, text, *config.MaxInlineBytes))
 			}
 			return review, err
 		}, cordis.Prepend)
@@ -42,12 +43,12 @@ func Plugin() plugin.Definition {
 }
 
 // shorten returns text as it is if some of it would be lost.
-func shorten(c *cordis.Context, call *tools.Call, text string, limit int) string {
-	store, ok := spill.Key.Get(c)
-	if !ok {
+func shorten(ctx context.Context, c *cordis.Context, call *tools.Call, text string, limit int) string {
+	store := world.Of(c, call.Agent).Spill
+	if store == nil {
 		return text
 	}
-	directions, err := spill.Save(store, call.Agent, call.Name+".txt", text)
+	directions, err := spill.Save(ctx, store, call.Agent, call.Name+".txt", text)
 	if err != nil {
 		c.Logger().Warn("cannot save a long tool result, so it is sent whole", "tool", call.Name, "error", err)
 		return text
