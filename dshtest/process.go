@@ -1,7 +1,6 @@
 package dshtest
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -25,14 +24,17 @@ var built sync.Map
 
 // build runs compile, once in each process and under a lock between them, for an
 // output in a cache that all test packages share. The go command does no work
-// when that is already current.
-func build(t testing.TB, name string, compile func(output string) error) string {
+// when that is already current. The variant tells apart outputs of one name.
+func build(t testing.TB, name, variant string, compile func(output string) error) string {
 	t.Helper()
-	key := wasm.Hash([]byte(Root(t) + os.Getenv("GOFLAGS") + name))[:16]
-	output := filepath.Join(filepath.Dir(moduleCache(t)), "built", key, filepath.Base(strings.Fields(name)[0]))
+	key := wasm.Hash([]byte(Root(t) + os.Getenv("GOFLAGS") + variant))[:16]
+	output := filepath.Join(filepath.Dir(moduleCache(t)), "built", key, name)
 	once, _ := built.LoadOrStore(output, sync.OnceValue(func() error {
 		lock := flock.New(output + ".lock")
-		if err := errors.Join(os.MkdirAll(filepath.Dir(output), 0o755), lock.Lock()); err != nil {
+		if err := os.MkdirAll(filepath.Dir(output), 0o755); err != nil {
+			return err
+		}
+		if err := lock.Lock(); err != nil {
 			return err
 		}
 		defer lock.Close()
@@ -42,41 +44,48 @@ func build(t testing.TB, name string, compile func(output string) error) string 
 	return output
 }
 
-// Root returns the top directory of the checkout.
+// Root returns the top directory of the module under test, which need not be dsh.
 func Root(t testing.TB) string {
 	dir, err := os.Getwd()
 	require.NoError(t, err)
 	for {
-		if _, err := os.Stat(filepath.Join(dir, "bundles", "base.yml")); err == nil {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
 			return dir
 		}
-		require.NotEqual(t, dir, filepath.Dir(dir), "the test is not running in a checkout")
+		require.NotEqual(t, dir, filepath.Dir(dir), "the test's working directory is not in a Go module")
 		dir = filepath.Dir(dir)
 	}
 }
 
-// Binary returns the path of the real dsh program.
-func Binary(t testing.TB) string {
-	return build(t, "dsh", func(output string) error {
-		cmd := exec.Command("go", "build", "-o", output, "./cmd/dsh")
+// Binary returns the path of the standard dsh program.
+func Binary(t testing.TB) string { return Program(t, "github.com/dsh-go/dsh/cmd/dsh") }
+
+// Program builds a main package and returns the path of the program. The package is given by
+// its import path, or as the go command would find it from [Root], such as "./cmd/mydsh".
+func Program(t testing.TB, pkg string) string {
+	name := filepath.Join(Root(t), pkg)
+	return build(t, filepath.Base(name), pkg, func(output string) error {
+		cmd := exec.Command("go", "build", "-o", output, pkg)
 		cmd.Dir = Root(t)
 		if printed, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("%w\n%s", err, printed)
+			return fmt.Errorf("cannot build %s: %w\n%s", pkg, err, printed)
 		}
 		return nil
 	})
 }
 
-// Guest builds the Go plugin in dir, relative to the checkout, and returns the
+// Guest builds the Go plugin in dir, relative to [Root], and returns the
 // module. Each setting, such as "version=2", sets a string variable of its main package.
 func Guest(t testing.TB, dir string, settings ...string) []byte {
 	var flags []string
 	for _, setting := range settings {
 		flags = append(flags, "-X main."+setting)
 	}
-	data, err := os.ReadFile(build(t, dir+".wasm "+strings.Join(settings, " "), func(output string) error {
+	variant := dir + ".wasm " + strings.Join(settings, " ")
+	module := build(t, filepath.Base(dir)+".wasm", variant, func(output string) error {
 		return guestbuild.Go(t.Context(), filepath.Join(Root(t), dir), output, flags...)
-	}))
+	})
+	data, err := os.ReadFile(module)
 	require.NoError(t, err)
 	return data
 }
@@ -86,6 +95,8 @@ type World struct {
 	Home, Cwd string
 	Env       []string
 	Model     *modeltest.Server
+	// Program is the path of the program to run, as from [Program]. If empty, it is [Binary].
+	Program string
 
 	auditor
 	t testing.TB
@@ -97,19 +108,21 @@ func NewWorld(t testing.TB, model modeltest.Script) *World {
 		model = modeltest.Steps(modeltest.Say("done"))
 	}
 	w := &World{Home: directory(t, ""), Cwd: directory(t, ""), Model: modeltest.Start(t, model), t: t}
-	w.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(), "DSH_HOME=" + w.Home,
-		"DEEPSEEK_BASE_URL=" + w.Model.URL, "DEEPSEEK_API_KEY=sk-test"}
+	w.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(),
+		"DSH_HOME=" + w.Home, "DEEPSEEK_BASE_URL=" + w.Model.URL, "DEEPSEEK_API_KEY=sk-test"}
 	w.auditLater(t, w.Home, w.Model)
 	shared := moduleCache(t)
-	require.NoError(t, errors.Join(os.MkdirAll(shared, 0o700), os.Mkdir(filepath.Join(w.Home, "cache"), 0o700),
-		os.Symlink(shared, filepath.Join(w.Home, "cache", "wasm"))))
+	require.NoError(t, os.MkdirAll(shared, 0o700))
+	require.NoError(t, os.Mkdir(filepath.Join(w.Home, "cache"), 0o700))
+	require.NoError(t, os.Symlink(shared, filepath.Join(w.Home, "cache", "wasm")))
 	return w
 }
 
 // WriteFile writes a file and the directories above it.
 func WriteFile[T string | []byte](t testing.TB, path string, content T) {
 	t.Helper()
-	require.NoError(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o600)))
+	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
 }
 
 // Process is a run of the program. It is killed when the test ends.
@@ -121,7 +134,11 @@ type Process struct {
 
 // Command prepares a run, for a test that has to change it before [World.Launch].
 func (w *World) Command(args ...string) *exec.Cmd {
-	cmd := exec.Command(Binary(w.t), args...)
+	program := w.Program
+	if program == "" {
+		program = Binary(w.t)
+	}
+	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = w.Cwd, w.Env, Timeout
 	return cmd
 }

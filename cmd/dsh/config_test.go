@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/apps/launcher"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/dshtest/modeltest"
 	"github.com/dsh-go/dsh/runtime/wasm/wasmtest"
@@ -51,7 +52,7 @@ func TestLauncherUsageErrors(t *testing.T) {
 	} {
 		assertConfigRefused(t, w.Run(strings.Fields(args)...), "dsh: ", want)
 	}
-	assert.Contains(t, configOutput(t, w.Run("-V")), version)
+	assert.Contains(t, configOutput(t, w.Run("-V")), launcher.Version)
 	assert.Contains(t, configOutput(t, w.Run("--help")), "--dump-config")
 	assert.Empty(t, w.Model.Requests())
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/apps/conversation"
+	"github.com/dsh-go/dsh/apps/launcher"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/dshtest/modeltest"
@@ -202,7 +203,9 @@ func TestDisposedAgentsAreCollected(t *testing.T) {
 		t.Setenv(name, value)
 	}
 	var created, collected atomic.Int32
-	require.NoError(t, new(launcher).Boot(t.Context(), func(c *cordis.Context) error {
+	l, err := launcher.New()
+	require.NoError(t, err)
+	require.NoError(t, l.Boot(t.Context(), func(c *cordis.Context) error {
 		require.NoError(t, agent.Created.On(c, func(a *agent.Agent) error {
 			created.Add(1)
 			runtime.AddCleanup(a.Session(), func(struct{}) { collected.Add(1) }, struct{}{})

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh"
+	"github.com/dsh-go/dsh/apps/launcher"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/internal/jsonx"
@@ -57,7 +58,7 @@ func rowsPage(t *testing.T) string {
 		}
 		sections[name] = fmt.Sprintf("\n## %s\n\n%s. Rows in the headless profile: %s. Needs: %s.\n%s", name, kind, codeList(ids), codeList(inject), keyTable(t, schema, defaults))
 	}
-	for _, definition := range nativePlugins() {
+	for _, definition := range launcher.Standard() {
 		schema, defaults := definition.Config()
 		add(definition.Name, "Native", definition.Inject, schema, defaults)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/apps/conversation"
+	"github.com/dsh-go/dsh/apps/launcher"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
@@ -32,7 +33,7 @@ import (
 var soakFor = flag.Duration("soak", 0, "how long TestSoak runs; it is skipped without this")
 
 func TestMain(m *testing.M) {
-	serveIfChild()
+	launcher.ServeIfChild()
 	m.Run()
 }
 
@@ -93,7 +94,9 @@ func TestSoak(t *testing.T) {
 		name, value, _ := strings.Cut(entry, "=")
 		t.Setenv(name, value)
 	}
-	info, options, err := new(launcher).Prepare()
+	l, err := launcher.New()
+	require.NoError(t, err)
+	info, options, err := l.Prepare()
 	require.NoError(t, err)
 	root, rows := cordis.New(nil), loader.New(options)
 	defer root.Instance().Dispose()

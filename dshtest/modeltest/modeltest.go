@@ -56,7 +56,7 @@ type Request struct {
 	Body     []byte          `json:"-"`
 	Model    string          `json:"model"`
 	Messages []Message       `json:"messages"`
-	Tools    []wireCall      `json:"tools"`
+	Tools    []ToolCall      `json:"tools"`
 }
 
 // Message is one entry of a request's conversation.
@@ -64,11 +64,12 @@ type Message struct {
 	Role       string     `json:"role"`
 	Content    *string    `json:"content"`
 	Reasoning  *string    `json:"reasoning_content"`
-	ToolCalls  []wireCall `json:"tool_calls"`
+	ToolCalls  []ToolCall `json:"tool_calls"`
 	ToolCallID string     `json:"tool_call_id"`
 }
 
-type wireCall struct {
+// ToolCall is a call in a message, or a tool on offer, as the API spells it.
+type ToolCall struct {
 	Index    int    `json:"index"`
 	ID       string `json:"id"`
 	Function struct {
@@ -206,9 +207,9 @@ func (reply Reply) send(w http.ResponseWriter, r *Request, n int) {
 	event := func(choice, usage object) {
 		fmt.Fprintf(w, "data: %s\n\n", jsonx.Must(object{"choices": []object{choice}, "usage": usage}))
 	}
-	finish, calls := "stop", make([]wireCall, len(reply.Calls))
+	finish, calls := "stop", make([]ToolCall, len(reply.Calls))
 	for i, call := range reply.Calls {
-		finish, calls[i] = "tool_calls", wireCall{Index: i, ID: cmp.Or(call.ID, fmt.Sprintf("call-%d-%d", n, i))}
+		finish, calls[i] = "tool_calls", ToolCall{Index: i, ID: cmp.Or(call.ID, fmt.Sprintf("call-%d-%d", n, i))}
 		arguments, raw := call.Args.(string)
 		if !raw {
 			arguments = string(jsonx.Must(call.Args))

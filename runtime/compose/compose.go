@@ -38,11 +38,25 @@ func ParseLayer(label, file string, data []byte) (Layer, error) {
 
 // FileLayer is the fallback layer that gives a dropped-in plugin an optional row.
 func FileLayer(file, name string) Layer {
-	at := Place{File: file}
+	layer := insertRow(file, name, true)
+	layer.Fallback = true
+	return layer
+}
+
+// RowLayer is a layer that gives a plugin a required row, whose id is the plugin's name.
+func RowLayer(label, name string) Layer { return insertRow(label, name, false) }
+
+func insertRow(label, name string, optional bool) Layer {
+	at := Place{File: label}
 	text := &Value{Place: at, text: string(jsonx.Must(name))}
-	row := &Value{Place: at, kind: mapping, keys: []string{"id", "name", "optional"}, items: []*Value{text, text, {Place: at, text: "true"}}}
-	insert := &Value{Place: at, kind: mapping, keys: []string{"insert"}, items: []*Value{{Place: at, kind: list, items: []*Value{row}}}}
-	return Layer{Label: file, Fallback: true, items: []*Value{insert}}
+	row := &Value{Place: at, kind: mapping, keys: []string{"id", "name"}, items: []*Value{text, text}}
+	if optional {
+		row.keys = append(row.keys, "optional")
+		row.items = append(row.items, &Value{Place: at, text: "true"})
+	}
+	rows := &Value{Place: at, kind: list, items: []*Value{row}}
+	insert := &Value{Place: at, kind: mapping, keys: []string{"insert"}, items: []*Value{rows}}
+	return Layer{Label: label, items: []*Value{insert}}
 }
 
 // Tree is the outcome of a composition.

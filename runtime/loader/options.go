@@ -22,6 +22,9 @@ type Options struct {
 	PluginDirs []string          // of two files with one name, the later directory's counts
 	Env        map[string]string // process.env in expressions
 	Cwd        string            // process.cwd()
+
+	// DefaultRows are native plugins that get a row, with their name as its id, unless a row names them.
+	DefaultRows []string
 }
 
 // Shipped is a module that is part of the program. Rows that name it have its
@@ -82,7 +85,22 @@ func (o *Options) ComposeWith(layers compose.Layers, files map[string]string) (*
 			dropped = append(dropped, compose.FileLayer(files[name], name))
 		}
 	}
-	tree, err := compose.Compose(slices.Concat(layers.Bundles, dropped, layers.User)...)
+	tree, err := compose.Compose(slices.Concat(layers.Bundles, o.defaultLayers(layers), dropped, layers.User)...)
 	tree.Warnings = append(tree.Warnings, warnings...)
 	return tree, err
+}
+
+// defaultLayers inserts the default rows that the other layers have left out.
+func (o *Options) defaultLayers(layers compose.Layers) (defaults []compose.Layer) {
+	if len(o.DefaultRows) == 0 {
+		return nil
+	}
+	// The final composition reports any error again.
+	tree, _ := compose.Compose(slices.Concat(layers.Bundles, layers.User)...)
+	for _, name := range o.DefaultRows {
+		if tree.Find(func(row *compose.Row) bool { return row.Plugin() == name }) == nil {
+			defaults = append(defaults, compose.RowLayer("this program", name))
+		}
+	}
+	return defaults
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
@@ -20,16 +21,11 @@ import (
 // end and calls use with the root context.
 func Command(boot func(ctx context.Context, use func(*cordis.Context) error) error) *cobra.Command {
 	c := &cli{boot: boot}
-	root := &cobra.Command{
-		Use:   "session",
-		Short: "List, read, search, copy, check and delete stored sessions",
-		Long:  "A session is the log of one conversation. These commands call no model and need no API key.",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	root := apps.Group("session", "List, read, search, copy, check and delete stored sessions",
+		c.list(), c.show(), c.search(), c.fork(), c.export(), c.importLogs(),
+		c.delete(), c.prune(), c.request(), c.verify())
+	root.Long = "A session is the log of one conversation. These commands call no model and need no API key."
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
-	root.AddCommand(c.list(), c.show(), c.search(), c.fork(), c.export(), c.importLogs())
-	root.AddCommand(c.delete(), c.prune(), c.request(), c.verify())
 	return root
 }
 

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/dsh-go/dsh/internal/suspend"
+	"github.com/dsh-go/dsh/ctxsvc/host/launch/suspend"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 

@@ -1,4 +1,4 @@
-package main
+package launcher
 
 import (
 	"github.com/dsh-go/dsh/apps/acp"
@@ -63,22 +63,27 @@ import (
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
-// nativePlugins is every native plugin that a row can name.
-func nativePlugins() []plugin.Definition {
+// Standard returns the native plugins of dsh.
+func Standard() []plugin.Definition {
 	return []plugin.Definition{
 		settings.Plugin(), credentials.Plugin(),
-		llm.Plugin(), deepseek.Plugin(), openai.Plugin(), retry.Plugin(), defaultmodel.Plugin(), defaultmodel.CommandPlugin(),
+		llm.Plugin(), deepseek.Plugin(), openai.Plugin(),
+		retry.Plugin(), defaultmodel.Plugin(), defaultmodel.CommandPlugin(),
 		session.Plugin(), sqlite.Plugin(), jsonl.Plugin(), checkpoint.Plugin(), title.Plugin(), title.ModelPlugin(),
 		meter.Plugin(), compaction.Plugin(), compaction.PrunerPlugin(), compaction.CommandPlugin(),
 		agent.Plugin(), loop.Plugin(), prompt.Plugin(), instructions.Plugin(), commands.Plugin(),
-		tools.Plugin(), tools.TimeoutPlugin(), spilllocal.Plugin(), spillpolicy.Plugin(), repeat.Plugin(), approval.Plugin(), presets.Plugin(),
+		tools.Plugin(), tools.TimeoutPlugin(), spilllocal.Plugin(), spillpolicy.Plugin(),
+		repeat.Plugin(), approval.Plugin(), presets.Plugin(),
 		sandboxpolicy.Plugin(), sandboxlocal.Plugin(), subprocesslocal.Plugin(),
 		caches.Plugin(),
-		shell.EnvPlugin(), bash.SandboxPlugin(), bash.LocalPlugin(), shelltool.Plugin(), jobslocal.Plugin(), jobstool.Plugin(),
+		shell.EnvPlugin(), bash.SandboxPlugin(), bash.LocalPlugin(),
+		shelltool.Plugin(), jobslocal.Plugin(), jobstool.Plugin(),
 		fslocal.Plugin(), observe.Plugin(), fstool.Plugin(), fstool.EditorPlugin(), search.Plugin(),
-		questions.Plugin(), questionstool.Plugin(), plan.Plugin(), todo.Plugin(), skills.Plugin(), skillslocal.Plugin(), skillstool.Plugin(),
+		questions.Plugin(), questionstool.Plugin(), plan.Plugin(), todo.Plugin(),
+		skills.Plugin(), skillslocal.Plugin(), skillstool.Plugin(),
 		subagent.Plugin(), inprocess.SpawnPlugin(), inprocess.ForkPlugin(), subagentacp.Plugin(),
-		subagenttool.DelegatePlugin(), subagenttool.ControlPlugin(), subagenttool.ListPlugin(), subagenttool.ReportPlugin(),
+		subagenttool.DelegatePlugin(), subagenttool.ControlPlugin(),
+		subagenttool.ListPlugin(), subagenttool.ReportPlugin(),
 		engine.Plugin(), goal.Plugin(), goaltool.Plugin(), goalcommand.Plugin(),
 		codemode.Plugin(), mcp.Plugin(),
 		headless.Plugin(), web.Plugin(), acp.Plugin(), sdk.Plugin(),

@@ -1,4 +1,4 @@
-package main
+package launcher
 
 import (
 	"context"
@@ -24,7 +24,7 @@ const sessionsToOffer = 50
 
 // teachCompletions tells the shell what dsh's flags take, and completes a command's
 // first argument by what its usage line calls it.
-func (l *launcher) teachCompletions(root *cobra.Command) {
+func (l *Launcher) teachCompletions(root *cobra.Command) {
 	err := errors.Join(
 		root.RegisterFlagCompletionFunc("profile", offer(l.profileNames)),
 		root.MarkPersistentFlagFilename("patch", "yml", "yaml"),
@@ -32,7 +32,7 @@ func (l *launcher) teachCompletions(root *cobra.Command) {
 		root.MarkPersistentFlagDirname("add-dir"),
 	)
 	if err != nil {
-		panic(err) // a flag was renamed
+		panic(err) // A flag was renamed.
 	}
 	for _, group := range root.Commands() {
 		for _, cmd := range group.Commands() {
@@ -67,13 +67,13 @@ func offer(list func(context.Context) ([]string, error)) cobra.CompletionFunc {
 	}
 }
 
-func (l *launcher) profileNames(context.Context) (names []string, err error) {
+func (l *Launcher) profileNames(context.Context) (names []string, err error) {
 	_, options, err := l.Prepare()
 	if err != nil {
 		return nil, err
 	}
 	for _, files := range []fs.FS{options.Profile.Shipped, os.DirFS(options.Profile.Home)} {
-		manifests, _ := fs.Glob(files, "profiles/*/profile.yml") // only a bad pattern is an error
+		manifests, _ := fs.Glob(files, "profiles/*/profile.yml") // Only a bad pattern is an error.
 		for _, manifest := range manifests {
 			names = append(names, path.Base(path.Dir(manifest)))
 		}
@@ -81,7 +81,7 @@ func (l *launcher) profileNames(context.Context) (names []string, err error) {
 	return slices.Compact(slices.Sorted(slices.Values(names))), nil
 }
 
-func (l *launcher) rowIDs(context.Context) (ids []string, err error) {
+func (l *Launcher) rowIDs(context.Context) (ids []string, err error) {
 	_, options, err := l.Prepare()
 	if err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (l *launcher) rowIDs(context.Context) (ids []string, err error) {
 	return ids, nil
 }
 
-func (l *launcher) sessionIDs(ctx context.Context) (ids []string, err error) {
+func (l *Launcher) sessionIDs(ctx context.Context) (ids []string, err error) {
 	err = l.Boot(ctx, func(c *cordis.Context) error {
 		store, err := apps.Need(c, session.StoreKey)
 		if err != nil {
@@ -111,7 +111,7 @@ func (l *launcher) sessionIDs(ctx context.Context) (ids []string, err error) {
 	return ids, err
 }
 
-func (l *launcher) toolNames(ctx context.Context) (names []string, err error) {
+func (l *Launcher) toolNames(ctx context.Context) (names []string, err error) {
 	err = l.Boot(ctx, func(c *cordis.Context) error {
 		registry, err := apps.Need(c, tools.Key)
 		if err != nil {

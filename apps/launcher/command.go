@@ -1,0 +1,110 @@
+package launcher
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/dsh-go/dsh/apps/cli/configcli"
+	"github.com/dsh-go/dsh/apps/cli/doctor"
+	"github.com/dsh-go/dsh/apps/cli/mcpserver"
+	"github.com/dsh-go/dsh/apps/cli/plugincli"
+	"github.com/dsh-go/dsh/apps/cli/sessioncli"
+	"github.com/dsh-go/dsh/apps/cli/toolcli"
+	"github.com/dsh-go/dsh/apps/cli/workflowcli"
+)
+
+// Command returns the command line of dsh. A program may add commands and flags of its own
+// before it calls [Launcher.Execute].
+func (l *Launcher) Command() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "dsh --profile NAME [flags] [arguments for the profile]",
+		Short: "An agent harness made of hot-reloadable plugins",
+		Long: `dsh is an agent harness made of hot-reloadable plugins.
+
+A profile names the plugins to run. Its arguments follow dsh's own flags; try
+dsh --profile headless --help. Your files are in $DSH_HOME, or else ~/.dsh.`,
+		Example: `  dsh --profile headless "explain this repository"
+  dsh --profile headless --patch ~/.dsh/trial.yml --dump-config
+  dsh tool call grep '{"pattern": "TODO"}'`,
+		Version:       Version,
+		Args:          cobra.ArbitraryArgs,
+		RunE:          l.runProfile,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	webCommand := &cobra.Command{
+		Use:   "web [flags]",
+		Short: "Run the web profile",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if l.profile != "" {
+				return errors.New("dsh web is short for --profile web: give one or the other")
+			}
+			l.profile = "web"
+			return l.runProfile(cmd, args)
+		},
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&l.profile, "profile", "",
+		"the profile `NAME`: headless, web, acp, sdk or one of yours; commands use headless")
+	flags.StringArrayVar(&l.patches, "patch", nil, "apply a patch `FILE` over the profile (repeatable)")
+	flags.StringArrayVar(&l.pluginDirs, "plugins", nil, "load and watch the .wasm files in `DIR` (repeatable)")
+	flags.StringArrayVar(&l.addedDirs, "add-dir", nil, "let agents write in `DIR` as in the workspace (repeatable)")
+	for _, cmd := range []*cobra.Command{root, webCommand} {
+		cmd.Flags().BoolVar(&l.dump, "dump-config", false,
+			"print the composed rows and where each came from, and run nothing")
+		cmd.Flags().BoolVar(&l.dumpDefault, "dump-default-config", false,
+			"the same for the bundles alone, without your patches")
+	}
+	root.Flags().BoolP("version", "V", false, "print the version")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
+	})
+	root.AddCommand(webCommand, plugincli.Command(l), configcli.Command(l), toolcli.Command(l), doctor.Command(l))
+	root.AddCommand(mcpserver.Command(l), sessioncli.Command(l.Boot))
+	root.AddCommand(workflowcli.Commands(l)...)
+	l.teachCompletions(root)
+	return root
+}
+
+// separate puts -- where the launcher's flags end, so that the rest reaches the
+// profile untouched. It leaves the arguments of other commands alone.
+func separate(root *cobra.Command, args []string) []string {
+	chosen := false // Once a profile is chosen, --help is the profile's.
+	for i := 0; i < len(args); i++ {
+		name, _, hasValue := strings.Cut(args[i], "=")
+		flag := ownFlag(root, name)
+		switch {
+		case flag != nil:
+			chosen = chosen || flag.Name == "profile"
+			if !hasValue && flag.NoOptDefVal == "" {
+				i++ // The next argument is its value.
+			}
+		case name == "web":
+			chosen = true
+		case !chosen || args[i] == "--" || isCommand(root, args[i]):
+			return args
+		default:
+			return slices.Insert(slices.Clone(args), i, "--")
+		}
+	}
+	return args
+}
+
+// ownFlag returns the launcher's flag that an argument names, or nil. After a profile has been
+// chosen, --version is the profile's, as --help is.
+func ownFlag(root *cobra.Command, argument string) *pflag.Flag {
+	name, isFlag := strings.CutPrefix(argument, "--")
+	if !isFlag || name == "version" || name == "help" {
+		return nil
+	}
+	return root.Flag(name)
+}
+
+func isCommand(root *cobra.Command, name string) bool {
+	return slices.ContainsFunc(root.Commands(), func(cmd *cobra.Command) bool { return cmd.Name() == name })
+}
