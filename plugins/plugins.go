@@ -18,11 +18,12 @@ var files embed.FS
 
 // Entry is what index.json knows of a module, so that a start need not read it.
 type Entry struct {
-	Name      string                     `json:"name"`
-	Hash      string                     `json:"hash"`
-	GoVersion string                     `json:"goVersion"`
-	Grants    []string                   `json:"grants"`
-	Manifests map[string]json.RawMessage `json:"manifests"` // by the configs that ship
+	Name       string                     `json:"name"`
+	Hash       string                     `json:"hash"`
+	SourceHash string                     `json:"sourceHash"` // It does not depend on the Go release.
+	GoVersion  string                     `json:"goVersion"`
+	Grants     []string                   `json:"grants"`
+	Manifests  map[string]json.RawMessage `json:"manifests"` // by the configs that ship
 }
 
 // Index lists the modules.
@@ -39,7 +40,8 @@ func Index() []Entry {
 func Shipped() (shipped []loader.Shipped) {
 	for _, entry := range Index() {
 		read := func() ([]byte, error) { return files.ReadFile(entry.Name + ".wasm") }
-		shipped = append(shipped, loader.Shipped{Module: wasm.Embedded(entry.Name, entry.Hash, read, entry.Manifests), Grants: entry.Grants})
+		module := wasm.Embedded(entry.Name, entry.Hash, read, entry.Manifests)
+		shipped = append(shipped, loader.Shipped{Module: module, Grants: entry.Grants})
 	}
 	return shipped
 }

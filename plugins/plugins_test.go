@@ -2,6 +2,7 @@ package plugins_test
 
 import (
 	"os"
+	"path/filepath"
 	"runtime"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/internal/guestbuild"
 	"github.com/dsh-go/dsh/plugins"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
@@ -20,10 +22,14 @@ func TestBuiltPluginsAreCurrent(t *testing.T) {
 			committed, err := os.ReadFile(entry.Name + ".wasm")
 			require.NoError(t, err)
 			require.Equal(t, entry.Hash, wasm.Hash(committed), "run go generate ./plugins")
-			if entry.GoVersion != runtime.Version() {
-				t.Skipf("it was built with %s, and another compiler gives other bytes", entry.GoVersion)
+			source := filepath.Join("plugins-src", entry.Name)
+			sourceHash, err := guestbuild.SourceHash(t.Context(), filepath.Join(dshtest.Root(t), source))
+			require.NoError(t, err)
+			require.Equal(t, entry.SourceHash, sourceHash, "its sources have changed: run go generate ./plugins")
+			// Only the same release of Go can also reproduce the bytes.
+			if entry.GoVersion == runtime.Version() {
+				assert.Equal(t, entry.Hash, wasm.Hash(dshtest.Guest(t, source)), "run go generate ./plugins")
 			}
-			assert.Equal(t, entry.Hash, wasm.Hash(dshtest.Guest(t, "plugins-src/"+entry.Name)), "run go generate ./plugins")
 		})
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/dshtest"
@@ -45,43 +46,85 @@ func within(dir string, tops ...string) bool {
 	return slices.ContainsFunc(tops, func(top string) bool { return dir == top || strings.HasPrefix(dir, top+"/") })
 }
 
+// layers is the order of docs/architecture.md. A package imports from its own layer and those
+// after it, and belongs to the layer of the longest directory here that holds it.
+var layers = [][]string{
+	{"cmd", "examples", "plugins/generate"},
+	{"apps/launcher"},
+	{"apps/*"}, // The front ends and commands.
+	{"apps", "apps/conversation"},
+	{"ctxsvc/bridge", "ctxsvc/mcp"},
+	{"ctxsvc/longwork"},
+	{"ctxsvc/workspace"},
+	{"ctxsvc/person"},
+	{"ctxsvc/core"},
+	{"ctxsvc/host"},
+	{"plugins-src", "plugins", "."},
+	{"ctxsvc/wire"},
+	{"runtime"},
+	{"internal"},
+}
+
+// layerOf returns an index of layers, or -1.
+func layerOf(dir string) int {
+	for ancestor := dir; ; ancestor = path.Dir(ancestor) {
+		for _, name := range []string{ancestor, path.Dir(ancestor) + "/*"} {
+			if at := slices.IndexFunc(layers, func(dirs []string) bool { return slices.Contains(dirs, name) }); at >= 0 {
+				return at
+			}
+		}
+		if path.Dir(ancestor) == "." {
+			return -1
+		}
+	}
+}
+
+// isProvider reports whether dir is below a service's folder, ctxsvc/GROUP/SERVICE, and has a
+// plugin. The tools and policies there count too.
+func isProvider(dir string, hasPlugins map[string]bool) bool {
+	return within(dir, "ctxsvc") && strings.Count(dir, "/") > 2 && hasPlugins[dir]
+}
+
 // forbidden says why the package in dir may not import another, or returns "".
 func forbidden(dir, imported string, hasPlugins map[string]bool) string {
 	target, ours := strings.CutPrefix(imported, module)
+	if imported+"/" == module {
+		target, ours = ".", true
+	}
 	standard := !strings.Contains(strings.Split(imported, "/")[0], ".")
 	inGuests := []string{"plugins-src", "ctxsvc/wire", "runtime/abi", "runtime/fault"}
-	rank := func(dir string, order ...string) int {
-		return slices.IndexFunc(order, func(top string) bool { return within(dir, top) })
-	}
-	layers := []string{"internal", "runtime", "ctxsvc", "apps", "cmd"}
-	definitions := []string{"ctxsvc/wire", "ctxsvc/core/llm", "ctxsvc/core/session", "ctxsvc/core/agent", "ctxsvc/core/tools"}
-	switch parts := strings.Split(target, "/"); {
+	definitions := []string{"ctxsvc/core/llm", "ctxsvc/core/session", "ctxsvc/core/agent", "ctxsvc/core/tools"}
+	earlier := definitions[:max(0, slices.Index(definitions, dir))]
+	switch {
+	case layerOf(dir) < 0:
+		return "the importer is in no layer"
 	case dir == "runtime/cordis" && !standard:
 		return "the context uses the standard library only"
 	case within(dir, inGuests...) && (imported == "net/http" || !standard && !within(target, inGuests...)):
 		return "a guest imports only the SDK and wire"
-	case !ours || rank(dir, layers...) < 0:
-	case rank(target, layers...) > rank(dir, layers...):
-		return "imports point from cmd to apps to ctxsvc to runtime"
-	case slices.Contains(definitions, dir) && parts[0] == "ctxsvc" && !slices.Contains(definitions[:slices.Index(definitions, dir)], target):
-		return "definitions import in the order wire, llm, session, agent, tools"
-	case parts[0] == "ctxsvc" && len(parts) > 3 && !within(dir, "cmd", path.Join(parts[:3]...)) && hasPlugins[target]:
-		// The meter is its own definition, and the JSONL store's codec is the export format.
-		if !within(dir, "apps") || !within(target, "ctxsvc/core/compaction/meter", "ctxsvc/core/session/jsonl") {
-			return "a consumer imports a definition, never a provider"
-		}
+	case !ours:
+		return ""
+	case layerOf(target) < layerOf(dir):
+		return "imports point down the layers"
+	case slices.Contains(definitions, dir) && within(target, "ctxsvc/core") && !slices.Contains(earlier, target):
+		return "the definitions of the core import in the order llm, session, agent, tools"
+	case isProvider(target, hasPlugins) && dir != "apps/launcher":
+		return "a consumer imports a definition, never a provider; only the launcher lists those"
 	}
 	return ""
 }
 
-func TestImportsPointOneWay(t *testing.T) {
+func findPlugins(t *testing.T) map[string]bool {
 	hasPlugins := map[string]bool{}
 	eachSource(t, func(dir string, file *ast.File) {
 		isPlugin := func(spec *ast.ImportSpec) bool { return spec.Path.Value == `"`+module+`runtime/plugin"` }
 		hasPlugins[dir] = hasPlugins[dir] || slices.ContainsFunc(file.Imports, isPlugin)
 	})
-	require.NotEmpty(t, forbidden("runtime/loader", module+"ctxsvc/core/agent", hasPlugins))
-	require.NotEmpty(t, forbidden("ctxsvc/longwork/goal", module+"ctxsvc/core/session/sqlite", hasPlugins))
+	return hasPlugins
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	hasPlugins := findPlugins(t)
 	eachSource(t, func(dir string, file *ast.File) {
 		for _, spec := range file.Imports {
 			imported := strings.Trim(spec.Path.Value, `"`)
@@ -90,4 +133,26 @@ func TestImportsPointOneWay(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestImportsTheWrongWayAreFound(t *testing.T) {
+	hasPlugins := findPlugins(t)
+	for dir, target := range map[string]string{
+		"apps/web":                     "apps/launcher",
+		"apps/conversation/transcript": "apps/web",
+		"ctxsvc/mcp":                   "apps",
+		"ctxsvc/longwork/goal":         "ctxsvc/bridge",
+		"ctxsvc/workspace/fs":          "ctxsvc/longwork/goal",
+		"ctxsvc/person/plan":           "ctxsvc/workspace/fs",
+		"ctxsvc/core/title":            "ctxsvc/person/todo",
+		"ctxsvc/host/settings":         "ctxsvc/core/llm",
+		"ctxsvc/wire":                  "ctxsvc/host/launch",
+		"runtime/loader":               "ctxsvc/wire",
+		"ctxsvc/core/llm":              "ctxsvc/core/session",
+		"ctxsvc/ungrouped":             "runtime/cordis",
+		"apps/cli/sessioncli":          "ctxsvc/core/session/jsonl",
+		"ctxsvc/workspace/fs/fstool":   "ctxsvc/workspace/fs/fslocal",
+	} {
+		assert.NotEmpty(t, forbidden(dir, module+target, hasPlugins), "%s imports %s", dir, target)
+	}
 }

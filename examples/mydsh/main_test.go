@@ -34,7 +34,7 @@ func TestTheProgram(t *testing.T) {
 	for patch, want := range map[string]string{
 		"":                                       "Hello, Ada!",
 		"- {id: greeter, config: {word: Howdy}}": "Howdy, Ada!",
-		"- {id: greeter, disabled: true}":        "unknown tool",
+		"- {id: greeter, disabled: true}":        "no tool named",
 		"- insert: [{id: mine, name: greeter, config: {word: Hi}}]": "Hi, Ada!",
 	} {
 		dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), patch)

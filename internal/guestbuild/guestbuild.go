@@ -24,7 +24,8 @@ const RustTarget = "wasm32-unknown-unknown"
 func Project(ctx context.Context, dir, scratch string, progress io.Writer) (string, error) {
 	entries, err := os.ReadDir(dir)
 	has := func(suffix string) bool {
-		return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return strings.HasSuffix(entry.Name(), suffix) })
+		matches := func(entry os.DirEntry) bool { return strings.HasSuffix(entry.Name(), suffix) }
+		return slices.ContainsFunc(entries, matches)
 	}
 	switch {
 	case err != nil:
@@ -44,9 +45,7 @@ func Project(ctx context.Context, dir, scratch string, progress io.Writer) (stri
 // Go builds the main package in dir into the file output, which is an absolute
 // path. The same sources and version of Go give the same bytes on any machine.
 func Go(ctx context.Context, dir, output string, linkerFlags ...string) error {
-	cmd := exec.CommandContext(ctx, "go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false",
-		"-ldflags=-s -w -buildid= "+strings.Join(linkerFlags, " "), "-o", output, ".")
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
+	cmd := goCommand(ctx, dir, append(buildArguments(linkerFlags), "-o", output, ".")...)
 	if printed, err := cmd.CombinedOutput(); errors.Is(err, exec.ErrNotFound) {
 		return fmt.Errorf("cannot build %s: install Go 1.26 or later, and put go on the PATH", dir)
 	} else if err != nil {
@@ -55,13 +54,27 @@ func Go(ctx context.Context, dir, output string, linkerFlags ...string) error {
 	return nil
 }
 
+func buildArguments(linkerFlags []string) []string {
+	linker := "-ldflags=-s -w -buildid= " + strings.Join(linkerFlags, " ")
+	return []string{"build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", linker}
+}
+
+func goCommand(ctx context.Context, dir string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "go", args...)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
+	return cmd
+}
+
 // rust asks cargo where the module went, since that depends on its settings.
 func rust(ctx context.Context, dir string, progress io.Writer) (module string, _ error) {
-	cmd := exec.CommandContext(ctx, "cargo", "build", "--release", "--target", RustTarget, "--message-format=json-render-diagnostics")
+	args := []string{"build", "--release", "--target", RustTarget, "--message-format=json-render-diagnostics"}
+	cmd := exec.CommandContext(ctx, "cargo", args...)
 	cmd.Dir, cmd.Stderr = dir, progress
 	messages, err := cmd.Output()
 	if errors.Is(err, exec.ErrNotFound) {
-		return "", fmt.Errorf("cannot build %s: install Rust with the target %s, and put cargo on the PATH", dir, RustTarget)
+		return "", fmt.Errorf("cannot build %s: install Rust with the target %s, and put cargo on the PATH",
+			dir, RustTarget)
 	} else if err != nil {
 		return "", fmt.Errorf("cannot build %s: cargo: %w", dir, err)
 	}
@@ -71,12 +84,13 @@ func rust(ctx context.Context, dir string, progress io.Writer) (module string, _
 		}](line)
 		for _, file := range artifact.Filenames {
 			if strings.HasSuffix(file, ".wasm") {
-				module = file // the project itself is built last
+				module = file // The project itself is built last.
 			}
 		}
 	}
 	if module == "" {
-		return "", fmt.Errorf(`cargo made no .wasm file in %s: put crate-type = ["cdylib"] under [lib] in Cargo.toml`, dir)
+		return "", fmt.Errorf(`cargo made no .wasm file in %s: `+
+			`put crate-type = ["cdylib"] under [lib] in Cargo.toml`, dir)
 	}
 	return module, nil
 }

@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"log"
 	"os"
 	"path/filepath"
@@ -56,11 +55,19 @@ func build(host *wasm.Host, entry *plugins.Entry, rows []*compose.Row) error {
 	if err != nil {
 		return err
 	}
-	if err := guestbuild.Go(context.Background(), filepath.Join("..", "plugins-src", entry.Name), output); err != nil {
+	source := filepath.Join("..", "plugins-src", entry.Name)
+	entry.SourceHash, err = guestbuild.SourceHash(context.Background(), source)
+	if err != nil {
+		return err
+	}
+	if err := guestbuild.Go(context.Background(), source, output); err != nil {
+		return err
+	}
+	if err := os.Chmod(output, 0o644); err != nil {
 		return err
 	}
 	module, err := host.Open(output)
-	if err = errors.Join(err, os.Chmod(output, 0o644)); err != nil {
+	if err != nil {
 		return err
 	}
 	entry.Hash, entry.GoVersion, entry.Manifests = module.Hash, runtime.Version(), map[string]json.RawMessage{}

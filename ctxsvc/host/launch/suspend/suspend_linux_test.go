@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"syscall"
 	"testing"
 	"time"
@@ -17,10 +18,14 @@ func TestChild(t *testing.T) {
 	if os.Getenv("SUSPEND_CHILD") == "" {
 		t.Skip("run by another test")
 	}
-	g := Watch()
-	if g == nil {
-		t.Skip("SIGTSTP is ignored")
+	// A caught signal has its default action again after exec, even if it began ignored.
+	if os.Getenv("SUSPEND_CHILD") == "1" {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGTSTP)
+		t.Setenv("SUSPEND_CHILD", "2")
+		require.NoError(t, syscall.Exec(os.Args[0], os.Args, os.Environ()))
 	}
+	g := Watch()
+	require.NotNil(t, g)
 	release := g.Hold()
 	require.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGTSTP))
 	for due := false; !due; time.Sleep(time.Millisecond) {
@@ -39,9 +44,7 @@ func TestCtrlZTakesEffectWhenTheHoldEnds(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, child.Start())
 	lines := bufio.NewScanner(out)
-	if lines.Scan(); lines.Text() == "PASS" {
-		t.Skip("SIGTSTP is ignored")
-	}
+	lines.Scan()
 	require.Equal(t, "holding", lines.Text())
 	var status syscall.WaitStatus
 	_, err = syscall.Wait4(child.Process.Pid, &status, syscall.WUNTRACED, nil)
