@@ -1,6 +1,7 @@
 package bridge_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -17,9 +18,10 @@ import (
 func TestAWriteCreatesNoOtherName(t *testing.T) {
 	p := bootProbes(t, dshtest.Options{Patch: writableWorkspace + `- {id: probe, grants: [write:.]}`})
 	unnamed, err := os.OpenFile(p.Cwd, os.O_WRONLY|unix.O_TMPFILE, 0o600)
-	if err != nil {
-		t.Skip("this file system has no unnamed files:", err)
+	if errors.Is(err, unix.EOPNOTSUPP) {
+		t.Skip("this file system has no unnamed files")
 	}
+	require.NoError(t, err)
 	unnamed.Close()
 	watcher, err := fsnotify.NewWatcher()
 	require.NoError(t, err)

@@ -1,6 +1,7 @@
 package fslocal
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -18,9 +19,10 @@ func TestADraftIsNeverSeenInTheWorkspace(t *testing.T) {
 	w := newWorld(t, map[string]string{"old": "first"})
 	w.staging = w.at("../outside/drafts")
 	probe, err := os.OpenFile(w.at("."), os.O_WRONLY|unix.O_TMPFILE, 0o600)
-	if err != nil {
-		t.Skip("this file system has no unnamed files:", err)
+	if errors.Is(err, unix.EOPNOTSUPP) {
+		t.Skip("this file system has no unnamed files")
 	}
+	require.NoError(t, err)
 	probe.Close()
 
 	watcher, err := fsnotify.NewWatcher()
