@@ -102,6 +102,7 @@ func auditSession(store session.Store, id string, models *llm.Service, bodies []
 		if err != nil {
 			continue
 		}
+		past.Request.Images = session.ImagesOf(store, id)
 		rebuilt := route.Encode(past.Request)
 		at := slices.IndexFunc(bodies, func(body []byte) bool { return bytes.Equal(body, rebuilt) })
 		if at < 0 {

@@ -55,8 +55,12 @@ func (s *server) export(_ context.Context, in exporting) (document, error) {
 	if err != nil || in.Markdown {
 		return document{transcript.Of(events).Markdown(header)}, err
 	}
+	store, err := apps.Need(s.c(), session.StoreKey)
+	if err != nil {
+		return document{}, err
+	}
 	var log strings.Builder
-	err = logfile.Encode(&log, header, events)
+	err = logfile.Export(&log, store, header, events)
 	return document{log.String()}, err
 }
 
@@ -161,5 +165,10 @@ func (s *server) request(_ context.Context, in stepRef) (document, error) {
 	if err != nil {
 		return document{}, err
 	}
+	store, err := apps.Need(s.c(), session.StoreKey)
+	if err != nil {
+		return document{}, err
+	}
+	request.Images = session.ImagesOf(store, header.ID)
 	return document{string(route.Encode(request))}, nil
 }

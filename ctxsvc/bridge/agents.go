@@ -57,7 +57,8 @@ func describeAgent(a *agent.Agent) (described wire.Agent) {
 func describeStep(step agent.Step) wire.Step {
 	described := wire.Step{Agent: describeAgent(step.Agent), Turn: step.Turn, Step: step.Step.Step}
 	for _, m := range step.Input {
-		described.Input = append(described.Input, wire.Message{From: m.Source.Kind, Text: m.Text()})
+		input := wire.Input{From: m.Source.Kind, Text: m.Text(), Images: wire.ImagesIn(m.Content)}
+		described.Input = append(described.Input, input)
 	}
 	return described
 }

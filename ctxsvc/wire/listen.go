@@ -107,14 +107,15 @@ type Step struct {
 	Agent Agent        `json:"agent"`
 	Turn  int          `json:"turn"`
 	Step  int          `json:"step,omitzero" doc:"left out at the end of a turn"`
-	Input []Message    `json:"input,omitzero" doc:"the messages that began the step, or the turn"`
+	Input []Input      `json:"input,omitzero" doc:"the messages that began the step, or the turn"`
 	Error *fault.Error `json:"error,omitzero" doc:"why the request failed"`
 }
 
-// Message is a piece of an agent's input.
-type Message struct {
-	From string `json:"from" doc:"user for a person, or else plugin or a plugin's own kind"`
-	Text string `json:"text"`
+// Input sums up a [Message] that an agent was given.
+type Input struct {
+	From   string  `json:"from" doc:"user for a person, or else plugin or a plugin's own kind"`
+	Text   string  `json:"text"`
+	Images []Image `json:"images,omitzero"`
 }
 
 // Entry is the decision about a step.

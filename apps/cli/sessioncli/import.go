@@ -75,7 +75,10 @@ func findLogs(args []string) (paths []string, err error) {
 	return paths, nil
 }
 
-func (c *cli) importLog(path, id string, store func(session.Header, []session.Event) error) (string, error) {
+// importer stores a log with its images.
+type importer func(session.Header, []session.Event, ...[]byte) error
+
+func (c *cli) importLog(path, id string, store importer) (string, error) {
 	name, source := "standard input", c.in
 	if path != "-" {
 		file, err := os.Open(path)
@@ -91,7 +94,7 @@ func (c *cli) importLog(path, id string, store func(session.Header, []session.Ev
 	} else if id != "" {
 		log.Header.ID = id
 	}
-	if err := store(log.Header, log.Events); errors.Is(err, session.AlreadyExists) {
+	if err := store(log.Header, log.Events, log.Images...); errors.Is(err, session.AlreadyExists) {
 		return "", fmt.Errorf("%s: %w (--id imports it under another)", name, err)
 	} else if err != nil {
 		return "", fmt.Errorf("%s: %w", name, errors.Join(err, log.Torn))

@@ -56,7 +56,7 @@ func (c *cli) export() *cobra.Command {
 			var page bytes.Buffer
 			if asMarkdown {
 				page.WriteString(transcript.Of(events).Markdown(header))
-			} else if err := logfile.Encode(&page, header, events); err != nil {
+			} else if err := logfile.Export(&page, c.sessions.Store(), header, events); err != nil {
 				return err
 			}
 			if *output != "-" {
@@ -87,6 +87,7 @@ TURN.STEP, for the last attempt at that step.`,
 		if err != nil {
 			return cmp.Or(damage, err)
 		}
+		request.Images = session.ImagesOf(c.sessions.Store(), header.ID)
 		route, err := models.Resolve(request.Config)
 		if err == nil {
 			_, err = fmt.Fprintf(c.out, "%s\n", route.Encode(request))

@@ -42,6 +42,7 @@ func frame(summary string) string {
 func (s *Service) summarize(ctx context.Context, a *agent.Agent, m meter.Measurement, end int) (_ *Summary, err error) {
 	defer cordis.Recover(&err) // a start with no end would block every later compaction
 	request := llm.Request{Config: a.Selection(), SessionID: a.ID(), Purpose: llm.ForCompaction}
+	request.Images = a.Session().Images()
 	if preamble := preambleOf(a); preamble != nil {
 		request.Config, request.System, request.Tools = preamble.Chosen(), preamble.System, preamble.Tools
 	}

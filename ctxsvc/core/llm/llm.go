@@ -56,14 +56,20 @@ type Request struct {
 	Messages  []*Message
 	SessionID string
 	Purpose   string
-	Cache     *Cache // nil unless the request is one of a series
+	Images    ImageReader // It is nil if the request belongs to no session.
+	Cache     *Cache      // It is nil unless the request is one of a series.
 }
+
+// ImageReader returns the bytes of the image that has a hash.
+type ImageReader func(sha256 string) ([]byte, error)
 
 // Cache is where an adapter keeps work from one request of a conversation to the
 // next. It is only a hint: the adapter checks that what it finds there still holds.
 type Cache struct {
 	sync.Mutex
 	Value any
+
+	filtered filteredHistory
 }
 
 // Model is an entry of an adapter's catalogue. Unlisted models may work too.
@@ -113,22 +119,29 @@ func (s *Service) Adapters() []Adapter { return s.adapters.View(nil) }
 // Resolve finds the adapter for config and fills in its defaults.
 func (s *Service) Resolve(config Config) (*Route, error) {
 	if config.Provider == "" || config.Model == "" {
-		return nil, fmt.Errorf("no model is selected (provider %q, model %q): set both in the agent-default-model row", config.Provider, config.Model)
+		return nil, fmt.Errorf("no model is selected (provider %q, model %q): set both in the agent-default-model row",
+			config.Provider, config.Model)
 	}
 	if adapter, _, ok := s.adapters.Lookup(nil, config.Provider); ok {
-		return adapter.Resolve(config)
+		route, err := adapter.Resolve(config)
+		if err != nil {
+			return nil, err
+		}
+		return keepOpaqueApart(*route, config.Provider), nil
 	}
 	var known []string
 	for _, adapter := range s.Adapters() {
 		known = append(known, adapter.Provider)
 	}
-	return nil, NoAdapter.Errorf("no adapter serves provider %q (available: %s)", config.Provider, strings.Join(known, ", "))
+	available := strings.Join(known, ", ")
+	return nil, NoAdapter.Errorf("no adapter serves provider %q (available: %s)", config.Provider, available)
 }
 
 // Call makes one attempt, passing through [Streaming] in c's scope. The error is
 // a listener's; the adapter's failures end the stream.
 func (r *Route) Call(ctx context.Context, c *cordis.Context, request *Request) (Stream, error) {
-	return Streaming.Run(ctx, c, request, func(ctx context.Context) (Stream, error) { return r.Stream(ctx, request), nil })
+	send := func(ctx context.Context) (Stream, error) { return r.Stream(ctx, request), nil }
+	return Streaming.Run(ctx, c, request, send)
 }
 
 // Complete is [Route.Call] for a caller that wants only the whole reply. The error

@@ -55,7 +55,7 @@ func (s *Service) Fork(source string, options ForkOptions) (Forked, error) {
 	}
 	seed = narrow(seed, events, now)
 	seed = append(slices.Clip(seed), Event{Type: string(EndSeed), Seq: len(seed), Time: now, Data: []byte("{}")})
-	return Forked{header, damage}, s.put(header, seed)
+	return Forked{header, damage}, s.put(header, seed, ImagesOf(s.store, source))
 }
 
 // cut returns the events through boundary, which must lie between turns.

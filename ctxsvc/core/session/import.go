@@ -25,7 +25,7 @@ func confine(events []Event, at int64) []Event {
 // Import stores a log from anyone as history alone. Its permissions, queued input
 // and check commands have no effect, and the session is read-only, because the log
 // also chooses the directory that a wider sandbox would open.
-func (s *Service) Import(header Header, events []Event) error {
+func (s *Service) Import(header Header, events []Event, images ...[]byte) error {
 	events, err := adopt(header, events)
 	if err != nil {
 		return err
@@ -36,7 +36,7 @@ func (s *Service) Import(header Header, events []Event) error {
 		}
 	}
 	// A time to come would keep it the latest session of its directory.
-	return s.put(header, confine(events, min(events[len(events)-1].Time, time.Now().UnixMilli())))
+	return s.put(header, confine(events, min(events[len(events)-1].Time, time.Now().UnixMilli())), readerOf(images))
 }
 
 // disarm takes away whatever an event would grant or run. The types are spelt out
@@ -63,12 +63,12 @@ func disarm(e *Event) error {
 }
 
 // ImportTrusted stores one of the user's own logs with all that it grants and holds.
-func (s *Service) ImportTrusted(header Header, events []Event) error {
+func (s *Service) ImportTrusted(header Header, events []Event, images ...[]byte) error {
 	events, err := adopt(header, events)
 	if err != nil {
 		return err
 	}
-	return s.put(header, events)
+	return s.put(header, events, readerOf(images))
 }
 
 // adopt returns a copy of a log that passes [Verify]. Events that this version

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/internal/memo"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -78,7 +79,8 @@ func (s *Service) Get(id string) *Session {
 
 // Create opens a new session as an effect of c, starting from a copy of seed.
 // It fills in the header's version, time and seed length, and its id if that is
-// empty. Nothing is stored until there is an event.
+// empty. Images in the seed are those of the header's ParentSession. No log is stored
+// until there is an event.
 func (s *Service) Create(c *cordis.Context, header Header, seed []Event) (*Session, error) {
 	chosen := header.ID != ""
 	if !chosen && header.Origin == OriginSubagent {
@@ -92,6 +94,9 @@ func (s *Service) Create(c *cordis.Context, header Header, seed []Event) (*Sessi
 			if err := s.checkUnused(header.ID); err != nil {
 				return err
 			}
+		}
+		if err := s.copyImages(header.ID, seed, ImagesOf(s.store, header.ParentSession)); err != nil {
+			return err
 		}
 		session.header = header
 		return session.replay(slices.Clone(seed))
@@ -201,7 +206,7 @@ func (s *Service) Publish(c *cordis.Context, session *Session) error {
 }
 
 // put stores a whole new session.
-func (s *Service) put(header Header, events []Event) error {
+func (s *Service) put(header Header, events []Event, images llm.ImageReader) error {
 	if err := CheckID(header.ID); err != nil {
 		return err
 	}
@@ -213,6 +218,9 @@ func (s *Service) put(header Header, events []Event) error {
 	}
 	defer writer.Close()
 	if err := s.checkUnused(header.ID); err != nil {
+		return err
+	}
+	if err := s.copyImages(header.ID, events, images); err != nil {
 		return err
 	}
 	return writer.Append(header, events, true)

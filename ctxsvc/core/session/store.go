@@ -32,6 +32,8 @@ type Store interface {
 	DeleteAll(ids []string) error
 	// Scrub clears what deleted sessions have left in the store's files. It is slow.
 	Scrub() error
+	// Images returns where the images of the sessions are. Deleting a session lets go of its own.
+	Images() ImageStore
 	// WriteDelay is how long an event may stay in memory when nobody flushes.
 	WriteDelay() time.Duration
 }

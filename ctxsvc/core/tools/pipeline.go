@@ -238,6 +238,7 @@ func (s *Service) review(ctx context.Context, call *Call, result Result) (_ Resu
 	case review.Text != nil:
 		result.Text = *review.Text
 	case review.Value != nil:
+		result.Images = nil // They belong to the value that is replaced.
 		result.Value, result.Text = review.Value, string(jsonx.Must(review.Value))
 		if err = checkValue(call, review.Value); err == nil && call.Tool.Render != nil {
 			result.Text, err = call.Tool.Render(call, review.Value)

@@ -66,7 +66,9 @@ type Output struct {
 	// tool's output schema; a Go value is trusted to be what the schema describes.
 	Value any
 	Text  string // what the model gets
-	Meta  any    // logged, for display
+	// Images follow the text. The agent loop stores them in the session.
+	Images []wire.ImageData
+	Meta   any // logged, for display
 }
 
 // Define completes a tool from a typed function, deriving its schemas from A and

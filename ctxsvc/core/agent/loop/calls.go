@@ -76,7 +76,13 @@ func (l *callLog) end(call *tools.Call, result tools.Result) {
 	if result.Concludes {
 		l.outcome = answered
 	}
-	logged := session.Result{Step: l.step.Step, Message: llm.NewToolResult(call.ID, result.Text, result.Err != nil), Meta: result.Meta}
+	images, err := storeImages(l.step.Agent.Session(), result.Images)
+	if err != nil {
+		result.Err = err
+		result.Text += "\nError: the call's images cannot be shown: " + err.Error()
+	}
+	message := llm.NewToolResult(call.ID, result.Text, result.Err != nil, images...)
+	logged := session.Result{Step: l.step.Step, Message: message, Meta: result.Meta}
 	if code := fault.CodeOf(result.Err); code != fault.Unknown {
 		logged.Error = &session.ResultError{Name: "ToolError", Code: code}
 	}
@@ -89,4 +95,17 @@ func (l *callLog) end(call *tools.Call, result tools.Result) {
 		}
 		return errors.Join(err, a.Splice(tx, agent.NextStep, len(a.Inbox(tx).NextStep), 0, result.Contexts...))
 	})
+}
+
+// storeImages puts images on disk before the event that names them is logged.
+func storeImages(s *session.Session, images []wire.ImageData) ([]llm.Block, error) {
+	var blocks []llm.Block
+	for _, image := range images {
+		block, err := s.AddImage(image)
+		if err != nil {
+			return nil, err
+		}
+		blocks = append(blocks, block)
+	}
+	return blocks, nil
 }

@@ -70,6 +70,7 @@ func (l *loop) prepare(ctx context.Context, step agent.Step, assembled prompt.Pr
 	}
 	preamble := &session.Preamble{Config: config, Defaults: defaults, System: assembled.System, Tools: assembled.Tools}
 	request := &llm.Request{Config: config, System: assembled.System, Tools: assembled.Tools, SessionID: a.ID(), Cache: a.RequestCache()}
+	request.Images = a.Session().Images()
 	err = a.Session().Update(func(tx *session.Tx) error {
 		request.Messages = tx.Surface().Messages
 		return tx.LogRequest(preamble, route.ContextWindow)

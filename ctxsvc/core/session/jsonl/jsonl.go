@@ -59,6 +59,11 @@ func (s *Store) WriteDelay() time.Duration { return s.config.WriteDelay() }
 // Files returns where the store keeps its data, for the sandbox to hide.
 func (s *Store) Files() []string { return []string{s.config.Root} }
 
+// Images implements [session.Store].
+func (s *Store) Images() session.ImageStore { return s.images() }
+
+func (s *Store) images() disk.Images { return disk.Images(filepath.Join(s.config.Root, ".images")) }
+
 // Acquire implements [session.Store].
 func (s *Store) Acquire(id string) (session.Writer, error) {
 	lease, err := disk.Lease(filepath.Join(s.config.Root, ".locks"), id)

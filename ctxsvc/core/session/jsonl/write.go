@@ -155,7 +155,10 @@ func (s *Store) appendFrame(data []byte, path string, lines []byte) []byte {
 
 func (w *writer) Delete() error {
 	w.path = ""
-	return w.store.remove(w.id)
+	if err := w.store.remove(w.id); err != nil {
+		return err
+	}
+	return w.store.images().Remove(w.id)
 }
 
 // DeleteAll implements [session.Store].
@@ -165,7 +168,7 @@ func (s *Store) DeleteAll(ids []string) error {
 			return err
 		}
 	}
-	return nil
+	return s.images().Remove(ids...)
 }
 
 func (s *Store) remove(id string) error {
@@ -176,5 +179,5 @@ func (s *Store) remove(id string) error {
 	return os.RemoveAll(filepath.Dir(path))
 }
 
-// Scrub implements [session.Store]. A deleted session has no file left.
-func (*Store) Scrub() error { return nil }
+// Scrub implements [session.Store]. Only images can outlast a session, after a crash.
+func (s *Store) Scrub() error { return s.images().Sweep(s) }

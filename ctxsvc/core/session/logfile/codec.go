@@ -22,7 +22,8 @@ const maxImportBytes = 512 << 20
 type Log struct {
 	Header session.Header
 	Events []session.Event
-	Torn   error // why the end of the file was dropped, if it was
+	Images [][]byte // Only an export has these.
+	Torn   error    // why the end of the file was dropped, if it was
 }
 
 type headerLine struct {
@@ -119,7 +120,7 @@ func typeOf(line []byte) string {
 // ends there: a crash cannot have cut short what was followed by more.
 func decodeLines(name string, data []byte, limit int) (log Log, err error) {
 	events, number := &eventList{room: limit}, 0
-	defer func() { log.Events = events.all }()
+	defer func() { log.Events, log.Images = events.all, events.images }()
 	for line := range bytes.Lines(data) {
 		number++
 		whole := bytes.HasSuffix(line, []byte("\n"))
@@ -153,8 +154,9 @@ func decodeLines(name string, data []byte, limit int) (log Log, err error) {
 // eventList gathers the events of a log within a limit on the memory that they take,
 // which can be a hundred times the size of a row of chunks.
 type eventList struct {
-	all  []session.Event
-	room int // in bytes
+	all    []session.Event
+	images [][]byte
+	room   int // in bytes
 }
 
 // eventBytes is about what an event takes besides its data.
@@ -168,6 +170,8 @@ func (l *eventList) addRecord(line []byte) error {
 	switch {
 	case e.Seq == -1 && deltaType(e.Type) != "":
 		return l.unpack(line)
+	case e.Seq == -1 && e.Type == imageLineType:
+		return l.addImage(line)
 	case e.Type == "" || e.Data == nil:
 		return errors.New("an event needs a type and data")
 	}

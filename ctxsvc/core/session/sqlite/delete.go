@@ -14,18 +14,25 @@ import (
 func (w *writer) Delete() error {
 	w.store.committing.Lock()
 	defer w.store.committing.Unlock()
-	return w.store.transact(func(tx *transaction) {
+	err := w.store.transact(func(tx *transaction) {
 		if tx.remove([]string{w.id}) == 0 {
 			tx.fail(session.Missing(w.id))
 		}
 	})
+	if err != nil {
+		return err
+	}
+	return w.store.images().Remove(w.id)
 }
 
 // DeleteAll implements [session.Store] in one transaction.
 func (s *Store) DeleteAll(ids []string) error {
 	s.committing.Lock()
 	defer s.committing.Unlock()
-	return s.transact(func(tx *transaction) { tx.remove(ids) })
+	if err := s.transact(func(tx *transaction) { tx.remove(ids) }); err != nil {
+		return err
+	}
+	return s.images().Remove(ids...)
 }
 
 // remove returns how many of the sessions there were.
@@ -53,6 +60,9 @@ func (tx *transaction) remove(ids []string) int {
 // the words that the index has only marked as gone, the copies that rows leave when
 // they move between pages, and the old pages in a journal that outlives its use.
 func (s *Store) Scrub() error {
+	if err := s.images().Sweep(s); err != nil {
+		return err
+	}
 	s.committing.Lock()
 	defer s.committing.Unlock()
 	for _, step := range []func(*database) error{(*database).vacuum, (*database).emptyWAL} {

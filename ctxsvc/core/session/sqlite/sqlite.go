@@ -91,8 +91,13 @@ func (s *Store) WriteDelay() time.Duration { return s.config.WriteDelay() }
 
 // Files returns where the store keeps its data, for the sandbox to hide.
 func (s *Store) Files() []string {
-	return append(databaseFiles(s.config.Path), s.lockDir(), s.damagedDir())
+	return append(databaseFiles(s.config.Path), s.lockDir(), s.damagedDir(), string(s.images()))
 }
+
+// Images implements [session.Store].
+func (s *Store) Images() session.ImageStore { return s.images() }
+
+func (s *Store) images() disk.Images { return disk.Images(s.config.Path + "-images") }
 
 func databaseFiles(path string) []string {
 	return []string{path, path + "-wal", path + "-shm", path + "-journal"}
