@@ -6,7 +6,8 @@ import (
 	"net/http"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
-	"github.com/dsh-go/dsh/ctxsvc/core/llm/chat"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm/codec/chat"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm/transport"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/host/settings"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -24,20 +25,21 @@ const (
 
 // Config is the row's config and the llm-deepseek section of the settings.
 type Config struct {
-	chat.Server
-	chat.Patience
+	transport.Server
+	transport.Timeouts
 	Thinking        string `json:"thinking,omitzero" enum:"enabled,disabled" doc:"disabled allows only the effort off"`
 	ReasoningEffort string `json:"reasoningEffort,omitzero" enum:"off,low,high,max" doc:"the effort of a request that names none: high, unless thinking is disabled"`
 }
 
 // Validate implements [plugin.Validator].
 func (c Config) Validate() error {
-	found := append(c.Server.Check(), c.Patience.Check()...)
+	found := append(c.Server.Check(), c.Timeouts.Check()...)
 	if c.APIKeyEnv == "" {
 		found = append(found, schema.Violation{Path: schema.Path{"apiKeyEnv"}, Problem: "must not be empty"})
 	}
 	if c.Thinking == "disabled" && cmp.Or(c.ReasoningEffort, off) != off {
-		found = append(found, schema.Violation{Path: schema.Path{"reasoningEffort"}, Problem: "must be off while thinking is disabled"})
+		const problem = "must be off while thinking is disabled"
+		found = append(found, schema.Violation{Path: schema.Path{"reasoningEffort"}, Problem: problem})
 	}
 	return found.Err()
 }
@@ -51,21 +53,21 @@ func (c Config) efforts() (all []string, preferred string) {
 
 // Plugin registers [Provider].
 func Plugin() plugin.Definition {
-	defaults := Config{Thinking: "enabled", Patience: chat.DefaultPatience(), Server: chat.Server{
+	defaults := Config{Thinking: "enabled", Timeouts: transport.DefaultTimeouts(), Server: transport.Server{
 		APIKeyEnv:            "DEEPSEEK_API_KEY",
 		MaxTokens:            256_000,
 		DefaultContextWindow: 1_000_000,
-		Models: []chat.Model{
+		Models: []transport.Model{
 			{ID: "deepseek-flash", ContextWindow: 1_000_000},
 			{ID: "deepseek-v4-pro", ContextWindow: 1_000_000},
 		},
 	}}
 	return plugin.Define(name, defaults, func(c *cordis.Context, row Config) error {
-		client, err := chat.NewClient(c)
+		client, err := transport.NewClient(c)
 		if err != nil {
 			return err
 		}
-		a := adapter{c, launch.Key.Use(c).Env, client, settings.Bind(c, name, row)}
+		a := adapter{c, launch.Key.Use(c).Env, client, new(chat.Bodies), settings.Bind(c, name, row)}
 		return llm.Key.Use(c).Register(c, llm.Adapter{Provider: Provider, Models: a.models, Resolve: a.resolve})
 	}, llm.Key, launch.Key)
 }
@@ -73,7 +75,8 @@ func Plugin() plugin.Definition {
 type adapter struct {
 	c      *cordis.Context
 	env    *launch.Env
-	client *chat.Client
+	client *transport.Client
+	bodies *chat.Bodies
 	config func() (Config, error)
 }
 
@@ -92,24 +95,29 @@ func (a adapter) resolve(call llm.Config) (*llm.Route, error) {
 		return nil, err
 	}
 	efforts, preferred := config.efforts()
-	if err := chat.CheckEffort(call, efforts); err != nil {
+	if err := transport.CheckEffort(call, efforts); err != nil {
 		return nil, err
 	}
 	call.ReasoningEffort = cmp.Or(call.ReasoningEffort, preferred)
 	baseURL := cmp.Or(config.BaseURL, a.env.Get("DEEPSEEK_BASE_URL"), "https://api.deepseek.com")
-	if !chat.IsURL(baseURL) {
-		return nil, llm.InvalidRequest.Errorf("DEEPSEEK_BASE_URL %s", chat.URLRule)
+	if !transport.IsURL(baseURL) {
+		return nil, llm.InvalidRequest.Errorf("DEEPSEEK_BASE_URL %s", transport.URLRule)
 	}
-	return a.client.Connect(config.Route(call, config.RetryPolicy), chat.Endpoint{
+	return a.client.Connect(config.Route(call, config.RetryPolicy), transport.Endpoint{
 		BaseURL:     baseURL,
 		Key:         config.Key(a.c),
 		IdleTimeout: config.IdleTimeout(),
 		Headers:     headers,
-		Dialect: func(request *llm.Request) chat.Dialect {
+		Codec: func(request *llm.Request) transport.Codec {
 			if call.ReasoningEffort == off || request.Purpose == llm.ForTitle {
-				return chat.Dialect{Thinking: "disabled", Replay: chat.Verbatim}
+				return chat.Codec{Bodies: a.bodies, Thinking: "disabled", Replay: chat.Verbatim}
 			}
-			return chat.Dialect{Thinking: "enabled", Effort: call.ReasoningEffort, Replay: chat.VerbatimThinking}
+			return chat.Codec{
+				Bodies:   a.bodies,
+				Thinking: "enabled",
+				Effort:   call.ReasoningEffort,
+				Replay:   chat.VerbatimThinking,
+			}
 		},
 	}), nil
 }

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dsh-go/dsh/ctxsvc/core/llm/chat"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm/codec/chat"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm/transport"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/plugin"
 	"github.com/dsh-go/dsh/runtime/schema"
@@ -15,7 +16,7 @@ import (
 
 // Config is the row's config and the llm-openai section of the settings.
 type Config struct {
-	chat.Patience
+	transport.Timeouts
 	// Providers holds each [Provider] as it was given, so that it can be checked
 	// strictly and laid over the defaults for its name.
 	Providers map[string]any `json:"providers,omitzero" doc:"routes by name, each with baseURL, apiKeyEnv, models, defaultContextWindow, maxTokens, reasoningField and protocol"`
@@ -23,25 +24,29 @@ type Config struct {
 
 // Provider is the config of one route.
 type Provider struct {
-	chat.Server
+	transport.Server
 	ReasoningField chat.Replay `json:"reasoningField,omitzero" enum:"reasoning_content,reasoning,none" doc:"the field in which earlier reasoning is sent back"`
 	Protocol       string      `json:"protocol,omitzero" enum:"openai,ollama" doc:"ollama for the provider of that name and for any server on port 11434, else openai"`
 }
 
-// isOllama reports whether to use Ollama's own API for the provider of this name.
-func (p Provider) isOllama(name string) bool {
-	if p.Protocol != "" {
-		return p.Protocol == "ollama"
-	}
+const ollamaProtocol = "ollama"
+
+// protocol returns the protocol that is set. The default on Ollama's port is Ollama's own,
+// because in the other one that server silently drops what does not fit its context.
+func (p Provider) protocol() string {
 	address, err := url.Parse(p.BaseURL)
-	return name == "ollama" || err == nil && address.Port() == "11434"
+	if p.Protocol == "" && err == nil && address.Port() == "11434" {
+		return ollamaProtocol
+	}
+	return p.Protocol
 }
 
 func defaultsFor(name string) Provider {
-	p := Provider{Server: chat.Server{DefaultContextWindow: 32_768}, ReasoningField: chat.AsReasoningContent}
+	p := Provider{Server: transport.Server{DefaultContextWindow: 32_768}, ReasoningField: chat.AsReasoningContent}
 	switch name {
 	case "ollama":
 		p.BaseURL, p.ReasoningField = "http://127.0.0.1:11434/v1", chat.AsReasoning
+		p.Protocol = ollamaProtocol
 	case "llama.cpp":
 		p.BaseURL = "http://127.0.0.1:8080/v1"
 	case "vllm":
@@ -71,7 +76,8 @@ func (p Provider) Validate() error {
 		found = append(found, schema.Violation{Path: schema.Path{"baseURL"}, Problem: "is required"})
 	}
 	if p.APIKeyEnv == "DEEPSEEK_API_KEY" {
-		found = append(found, schema.Violation{Path: schema.Path{"apiKeyEnv"}, Problem: "must name a key for this server: the DeepSeek key goes only to the deepseek-official route"})
+		const problem = "must name a key for this server: the DeepSeek key goes only to the deepseek-official route"
+		found = append(found, schema.Violation{Path: schema.Path{"apiKeyEnv"}, Problem: problem})
 	}
 	return found.Err()
 }

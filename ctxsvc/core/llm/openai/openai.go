@@ -9,7 +9,9 @@ import (
 	"sync"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
-	"github.com/dsh-go/dsh/ctxsvc/core/llm/chat"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm/codec/chat"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm/codec/ollama"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm/transport"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/host/settings"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -21,12 +23,12 @@ const name = "llm-openai" // of the plugin and of its settings
 // Plugin registers the routes ollama, llama.cpp and vllm, and those that its row
 // or the settings add.
 func Plugin() plugin.Definition {
-	return plugin.Define(name, Config{Patience: chat.DefaultPatience()}, func(c *cordis.Context, row Config) error {
-		client, err := chat.NewClient(c)
+	return plugin.Define(name, Config{Timeouts: transport.DefaultTimeouts()}, func(c *cordis.Context, row Config) error {
+		client, err := transport.NewClient(c)
 		if err != nil {
 			return err
 		}
-		a := &adapter{c, llm.Key.Use(c), client, settings.Bind(c, name, row)}
+		a := &adapter{c, llm.Key.Use(c), client, new(chat.Bodies), settings.Bind(c, name, row)}
 		fixed := row.names()
 		for _, provider := range fixed {
 			if err := a.register(c, provider); err != nil {
@@ -43,7 +45,8 @@ func Plugin() plugin.Definition {
 type adapter struct {
 	c      *cordis.Context
 	llm    *llm.Service
-	client *chat.Client
+	client *transport.Client
+	bodies *chat.Bodies
 	config func() (Config, error)
 }
 
@@ -71,7 +74,8 @@ func (a *adapter) followSettings(c *cordis.Context, fixed []string) error {
 			if routes[provider] != nil || slices.Contains(fixed, provider) {
 				continue
 			}
-			route, failed := c.Effect("route "+provider, func(c *cordis.Context) error { return a.register(c, provider) })
+			register := func(c *cordis.Context) error { return a.register(c, provider) }
+			route, failed := c.Effect("route "+provider, register)
 			if err = errors.Join(err, failed); failed == nil {
 				routes[provider] = route
 			}
@@ -111,27 +115,34 @@ func efforts() []string { return []string{"off", "minimal", "low", "medium", "hi
 func (a *adapter) resolve(call llm.Config) (*llm.Route, error) {
 	config, server, err := a.lookup(call.Provider)
 	if err == nil {
-		err = chat.CheckEffort(call, efforts())
+		err = transport.CheckEffort(call, efforts())
 	}
 	if err != nil {
 		return nil, err
 	}
 	route := server.Route(call, config.RetryPolicy)
-	dialect := chat.Dialect{
-		Effort:        call.ReasoningEffort,
-		Replay:        server.ReasoningField,
-		SharedIndexes: true,
-		Ollama:        server.isOllama(call.Provider),
-		Guessed:       server.Protocol == "",
-		ContextWindow: route.ContextWindow,
-	}
-	if dialect.Effort == "off" {
-		dialect.Effort = chat.NoEffort
-	}
-	return a.client.Connect(route, chat.Endpoint{
+	codec := a.codec(server, route)
+	return a.client.Connect(route, transport.Endpoint{
 		BaseURL:     server.BaseURL,
 		Key:         server.Key(a.c),
 		IdleTimeout: config.IdleTimeout(),
-		Dialect:     func(*llm.Request) chat.Dialect { return dialect },
+		Codec:       func(*llm.Request) transport.Codec { return codec },
 	}), nil
+}
+
+// codec sets up the provider's protocol for a route.
+func (a *adapter) codec(server Provider, route llm.Route) transport.Codec {
+	effort := route.Config.ReasoningEffort
+	if effort == "off" {
+		effort = chat.NoEffort
+	}
+	if server.protocol() == ollamaProtocol {
+		return ollama.Codec{
+			Bodies:        a.bodies,
+			Effort:        effort,
+			OmitReasoning: server.ReasoningField == chat.WithoutReasoning,
+			ContextWindow: route.ContextWindow,
+		}
+	}
+	return chat.Codec{Bodies: a.bodies, Effort: effort, Replay: server.ReasoningField, SharedIndexes: true}
 }

@@ -40,7 +40,7 @@ func ask(tree *dshtest.Tree, provider string) session.Ending {
 func TestReadyRoutesGetNoKeyAndNothingOfDeepSeeks(t *testing.T) {
 	for provider, field := range map[string]string{"ollama": "reasoning", "vllm": "reasoning", "llama.cpp": "reasoning_content"} {
 		server := modeltest.Start(t, modeltest.Steps(modeltest.Reply{Reasoning: "hm", Calls: []modeltest.Call{{Tool: "x", Args: "{cut"}}}, modeltest.Say("done")))
-		tree := boot(t, "llm-openai: {providers: {"+provider+": {baseURL: '"+server.URL+"/v1'}}}", "")
+		tree := boot(t, "llm-openai: {providers: {"+provider+": {protocol: openai, baseURL: '"+server.URL+"/v1'}}}", "")
 		require.Equal(t, session.Completed, ask(tree, provider).Kind)
 		sent := server.Requests()[1]
 		assert.Empty(t, sent.Header.Get("Authorization"))
@@ -109,10 +109,11 @@ func TestOllamaBehindAGatewayForChatCompletions(t *testing.T) {
 		mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "<html>", status) })
 		gateway := httptest.NewServer(mux)
 		t.Cleanup(gateway.Close)
-		tree := boot(t, fmt.Sprintf("llm-openai: {providers: {ollama: {baseURL: '%s/v1'}, strict: {protocol: ollama, baseURL: '%[1]s/v1'}}}", gateway.URL), "")
-		require.Equal(t, session.Completed, ask(tree, "ollama").Kind)
-		assert.Contains(t, tree.Logs(), "silently drops")
-		assert.Equal(t, session.Errored, ask(tree, "strict").Kind)
+		tree := boot(t, fmt.Sprintf("llm-openai: {providers: {ollama: {baseURL: '%s/v1'}, gateway: {protocol: openai, baseURL: '%[1]s/v1'}}}", gateway.URL), "")
+		refused := ask(tree, "ollama")
+		require.Equal(t, session.Errored, refused.Kind)
+		assert.Contains(t, refused.Error.Message, "`protocol: openai`")
+		assert.Equal(t, session.Completed, ask(tree, "gateway").Kind)
 	}
 }
 

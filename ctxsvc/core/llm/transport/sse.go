@@ -1,8 +1,9 @@
-package chat
+package transport
 
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 
@@ -11,13 +12,17 @@ import (
 
 const (
 	maxEventBytes = 16 << 20
-	readBytes     = 16 << 10 // one TLS record; each connection holds two such buffers
+	readBytes     = 16 << 10 // This is one TLS record. Each connection holds two such buffers.
 )
 
-// readEvents passes the data of each server-sent event to handle, until [DONE].
+// Handler takes in one event or line of a reply, and says whether that was the last.
 // The data is valid during the call only.
-func readEvents(r io.Reader, handle func(data []byte) error) error {
-	lines := newLineScanner(r)
+type Handler func(data []byte) (last bool, err error)
+
+// Events passes the data of each server-sent event to handle, until the last or [DONE].
+// It fails with [llm.StreamClosed] if the body ends first.
+func (r *Reply) Events(handle Handler) error {
+	lines := newLineScanner(flushingReader{r})
 	var data []byte
 	for first := true; lines.Scan(); first = false {
 		line := lines.Bytes()
@@ -28,24 +33,50 @@ func readEvents(r io.Reader, handle func(data []byte) error) error {
 		value = bytes.TrimPrefix(value, []byte(" "))
 		switch {
 		case len(line) == 0:
-			if event := bytes.TrimSpace(data); len(event) > 0 {
-				if err := handle(event); err != nil {
-					return err
-				}
+			if last, err := r.deliver(data, handle); last || err != nil {
+				return err
 			}
 			data = data[:0]
-		case string(field) == "error": // older llama.cpp servers report failures in a field of their own
-			return parseError(value).inStream()
+		case string(field) == "error": // Older llama.cpp servers report failures in a field of their own.
+			return StreamError(value)
 		case string(field) != "data":
 		case len(data) == 0 && string(bytes.TrimSpace(value)) == "[DONE]":
 			return nil
 		case len(data)+len(value) > maxEventBytes:
 			return errLongEvent()
 		default:
-			data = append(append(data, value...), '\n')
+			data = append(data, value...)
+			data = append(data, '\n')
 		}
 	}
-	return cutShort(lines, "[DONE] event")
+	return cutShort(lines, "last event")
+}
+
+// Lines is [Reply.Events] for a body that has one JSON object on each line.
+func (r *Reply) Lines(handle Handler) error {
+	lines := newLineScanner(flushingReader{r})
+	for lines.Scan() {
+		line := bytes.TrimSpace(lines.Bytes())
+		if r.ended && bytes.HasPrefix(line, []byte("{")) && !json.Valid(line) {
+			break // The connection ended in the middle of this line.
+		}
+		if last, err := r.deliver(line, handle); last || err != nil {
+			return err
+		}
+	}
+	return cutShort(lines, "last line")
+}
+
+func (r *Reply) deliver(data []byte, handle Handler) (last bool, err error) {
+	data = bytes.TrimSpace(data)
+	if len(data) == 0 {
+		return false, nil
+	}
+	last, err = handle(data)
+	if err != nil {
+		return false, err
+	}
+	return last, r.checkSize()
 }
 
 func newLineScanner(r io.Reader) *bufio.Scanner {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm/transport"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
 
@@ -33,18 +34,24 @@ type outcome struct {
 	err    error
 }
 
-func (o *outcome) decoder(body io.Reader) *decoder {
-	return &decoder{body: body, yield: func(chunk llm.Chunk) bool {
+func decodeWith(codec transport.Codec, body io.Reader) *outcome {
+	o := new(outcome)
+	o.kind, o.err = transport.Decode(codec, body, func(chunk llm.Chunk) bool {
 		o.chunks = append(o.chunks, chunk)
 		o.reply.Add(chunk)
 		return true
-	}}
+	})
+	return o
 }
 
-func decodeAll(body io.Reader) *outcome {
-	o := new(outcome)
-	o.kind, o.err = o.decoder(body).run()
-	return o
+func decodeAll(body io.Reader) *outcome { return decodeWith(Codec{}, body) }
+
+// withoutTemplate decodes every event in full.
+type withoutTemplate struct{ Codec }
+
+func (c withoutTemplate) Decode(reply *transport.Reply) error {
+	d := c.newDecoder(reply)
+	return reply.Events(func(data []byte) (bool, error) { return false, d.decode(data) })
 }
 
 func TestBlocksEndTogetherThenUsage(t *testing.T) {
@@ -99,50 +106,6 @@ func TestUsageIsNeverNegative(t *testing.T) {
 	assert.Equal(t, &llm.Usage{}, o.reply.Usage)
 }
 
-const ollamaReply = `{"message":{"role":"assistant","content":"","thinking":"hm"},"done":false}
-{"message":{"role":"assistant","content":"he"},"done":false}
-
-{"message":{"content":"llo","tool_calls":[{"id":"a","function":{"name":"x","arguments":{"p":1}}},{"function":{"name":"y","arguments":{}}}]},"done":false}
-{"message":{"content":""},"done":true,"done_reason":"stop","prompt_eval_count":30,"eval_count":9}`
-
-func decodeOllama(body io.Reader) *outcome {
-	o := new(outcome)
-	d := o.decoder(body)
-	d.dialect.Ollama = true
-	o.kind, o.err = d.run()
-	return o
-}
-
-func TestOllamasLines(t *testing.T) {
-	o := decodeOllama(strings.NewReader(ollamaReply))
-	require.NoError(t, o.err)
-	assert.Equal(t, llm.ToolCalls, o.kind)
-	assert.Equal(t, &llm.Usage{InputTokens: 30, OutputTokens: 9}, o.reply.Usage)
-	assert.Equal(t, []llm.Block{{Type: llm.Reasoning, Text: "hm"}, {Type: llm.Text, Text: "hello"},
-		{Type: llm.ToolCall, ID: "a", Name: "x", Arguments: `{"p":1}`}, {Type: llm.ToolCall, Name: "y", Arguments: "{}"}}, o.reply.Blocks())
-
-	for stream, code := range map[string]fault.Code{
-		ollamaReply[:len(ollamaReply)-5]:                          llm.StreamClosed,
-		ollamaReply[:strings.Index(ollamaReply, "\n")+1]:          llm.StreamClosed,
-		`{"error":"the runner has stopped"}`:                      llm.Server,
-		`{"error":"the input length exceeds the context length"}`: llm.ContextWindowExceeded,
-		say("a"): llm.MalformedResponse,
-	} {
-		assert.Equal(t, code, fault.CodeOf(decodeOllama(strings.NewReader(stream)).err), stream)
-	}
-	assert.Equal(t, llm.MaxTokens, decodeOllama(strings.NewReader(`{"done":true,"done_reason":"length"}`)).kind)
-}
-
-// FuzzOllama checks that how a stream is cut into reads does not change what it says.
-func FuzzOllama(f *testing.F) {
-	f.Add(ollamaReply)
-	f.Fuzz(func(t *testing.T, stream string) {
-		whole, bytewise := decodeOllama(strings.NewReader(stream)), decodeOllama(iotest.OneByteReader(strings.NewReader(stream)))
-		require.Equal(t, fault.CodeOf(whole.err), fault.CodeOf(bytewise.err))
-		require.Equal(t, whole.reply.Blocks(), bytewise.reply.Blocks())
-	})
-}
-
 func TestReasoningHasTwoNames(t *testing.T) {
 	o := decodeAll(strings.NewReader(delta(`{"content":"","reasoning":"a"}`) + delta(`{"reasoning":"b","reasoning_content":"b"}`) + done))
 	assert.Equal(t, []llm.Block{{Type: llm.Reasoning, Text: "ab"}}, o.reply.Blocks())
@@ -151,17 +114,14 @@ func TestReasoningHasTwoNames(t *testing.T) {
 func TestCallsThatShareAnIndex(t *testing.T) {
 	stream := delta(`{"tool_calls":[{"id":"a","function":{"name":"x","arguments":"{}"}}]}`) +
 		delta(`{"tool_calls":[{"id":"b","function":{"name":"y","arguments":"{}"}}]}`) + done
-	var o outcome
-	d := o.decoder(strings.NewReader(stream))
-	d.dialect.SharedIndexes = true
-	_, err := d.run()
-	require.NoError(t, err)
+	o := decodeWith(Codec{SharedIndexes: true}, strings.NewReader(stream))
+	require.NoError(t, o.err)
 	assert.Equal(t, []llm.Block{{Type: llm.ToolCall, ID: "a", Name: "x", Arguments: "{}"}, {Type: llm.ToolCall, ID: "b", Name: "y", Arguments: "{}"}}, o.reply.Blocks())
 }
 
 func TestFailedStreams(t *testing.T) {
 	var manyCalls strings.Builder
-	for i := range maxBlocks + 1 {
+	for i := range 4097 {
 		fmt.Fprintf(&manyCalls, `{"index":%d},`, i)
 	}
 	for name, test := range map[string]struct {
@@ -214,13 +174,8 @@ func FuzzStream(f *testing.F) {
 	f.Add(": hi\r\n\r\n" + delta(`{"reasoning":"a","content":"b"}`) + delta(`{"reasoning":"c","content":"b"}`))
 	f.Add(strings.Repeat(delta(`{"tool_calls":[{"index":1,"id":"a","function":{"name":"n","arguments":"{"}}]}`), 2) + done)
 	f.Fuzz(func(t *testing.T, stream string) {
-		fast, slow := decodeAll(strings.NewReader(stream)), new(outcome)
-		d := slow.decoder(iotest.OneByteReader(strings.NewReader(stream)))
-		if slow.err = readEvents(d, d.decode); slow.err == nil {
-			d.body = strings.NewReader(done)
-			slow.kind, slow.err = d.run()
-		}
-		d.flush()
+		fast := decodeAll(strings.NewReader(stream))
+		slow := decodeWith(withoutTemplate{}, iotest.OneByteReader(strings.NewReader(stream)))
 		require.Equal(t, fault.CodeOf(slow.err), fault.CodeOf(fast.err))
 		require.Equal(t, slow.kind, fast.kind)
 		require.Equal(t, slow.reply.Blocks(), fast.reply.Blocks())

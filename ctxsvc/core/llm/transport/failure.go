@@ -1,4 +1,4 @@
-package chat
+package transport
 
 import (
 	"cmp"
@@ -19,8 +19,10 @@ const maxErrorBytes = 64 << 10
 
 // What providers say, matched in lower case with _ and - as spaces.
 const (
-	quotaWording = `insufficient (\w+ )?(quota|balance|credits?|budget|funds)|exceeded your (\w+ )?quota|out of (quota|credits?|budget)` +
-		`|(quota|balance|credits?|budget|usage limit) ((is|are|was|has|have|been) )*(exceeded|exhausted|reached|depleted|insufficient|used up|too low)` +
+	quotaWording = `insufficient (\w+ )?(quota|balance|credits?|budget|funds)|exceeded your (\w+ )?quota` +
+		`|out of (quota|credits?|budget)` +
+		`|(quota|balance|credits?|budget|usage limit) ((is|are|was|has|have|been) )*` +
+		`(exceeded|exhausted|reached|depleted|insufficient|used up|too low)` +
 		`|(exceeded|exhausted|reached|used up) (\w+ ){0,3}(quota|balance|credits|budget|usage limit)`
 	// Providers use the word quota for limits that pass too.
 	briefWording = `(per|this|each|every|/) ?(min|minute|sec|second)s?(\b|per)|\b[rtq]p[ms]\b|concurren`
@@ -28,7 +30,8 @@ const (
 	finalWording = `insufficient|balance|credit|funds|per ?(day|month)|daily|monthly`
 	// OpenAI answers 429 to a single request that is larger than a whole minute's limit.
 	oversizeWording = `request too large`
-	overflowWording = `context (length|window|size) ((is|was|has|been|limit) )*(exceeded|overflow)|max(imum)? (\w+ )?context (length|window)` +
+	overflowWording = `context (length|window|size) ((is|was|has|been|limit) )*(exceeded|overflow)` +
+		`|max(imum)? (\w+ )?context (length|window)` +
 		`|(exceed(s|ed)?|longer than) ([\w']+ ){0,4}context (length|window|size)|maximum model length` +
 		`|too (long|large) for (\w+ ){0,2}(model|context)|(prompt|input) (is )?too long`
 )
@@ -36,16 +39,16 @@ const (
 // apiError is a provider's account of a failure.
 type apiError struct {
 	message       string
-	detail        string // the code, type and message
-	status        int    // a numeric code, which llama.cpp and vLLM use for the HTTP status
-	whole         string // the whole body, in the form of detail
+	detail        string // This joins the code, type and message.
+	status        int    // llama.cpp and vLLM give the HTTP status as a numeric code.
+	whole         string // This is the whole body, in the form of detail.
 	hasRetryAfter bool
 }
 
 // parseError reads {"error": {...}}, {"error": "..."}, or the inner object alone.
 func parseError(body []byte) apiError {
 	body = body[:min(len(body), maxErrorBytes)]
-	fields, _ := jsonx.Decode[map[string]any](body) // anything else says nothing
+	fields, _ := jsonx.Decode[map[string]any](body) // Anything else says nothing.
 	switch inner := fields["error"].(type) {
 	case map[string]any:
 		fields = inner
@@ -83,7 +86,8 @@ func (e apiError) code(status int) fault.Code {
 		return llm.RateLimit
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return llm.Auth
-	case status == http.StatusRequestEntityTooLarge, status == http.StatusTooManyRequests && e.says(oversizeWording):
+	case status == http.StatusRequestEntityTooLarge,
+		status == http.StatusTooManyRequests && e.says(oversizeWording):
 		return llm.InvalidRequest
 	case e.says(quotaWording):
 		return llm.Quota
@@ -95,16 +99,17 @@ func (e apiError) code(status int) fault.Code {
 		return llm.ContextWindowExceeded
 	case status == http.StatusBadRequest:
 		return llm.InvalidRequest
-	case status == http.StatusNotImplemented: // a file server's answer to a POST, which no wait changes
+	case status == http.StatusNotImplemented: // A file server answers a POST so, and no wait changes that.
 	case status >= http.StatusInternalServerError:
 		return llm.Server
 	}
 	return fault.Code("HTTP_" + strconv.Itoa(status))
 }
 
-// inStream is the failure of a reply that began well. llama.cpp calls a context
+// StreamError is the failure of a reply that began well. llama.cpp calls a context
 // that fills up on the way a server error, but repeating the request would not help.
-func (e apiError) inStream() error {
+func StreamError(event []byte) error {
+	e := parseError(event)
 	status := e.status
 	hasStatus := status >= http.StatusBadRequest && status <= 599
 	if e.says(overflowWording) || !hasStatus && e.says(`invalid request error`) {
@@ -112,15 +117,17 @@ func (e apiError) inStream() error {
 	} else if !hasStatus {
 		status = http.StatusInternalServerError
 	}
-	return &llm.Failure{Code: e.code(status), Message: cmp.Or(e.message, "the server reported an error in the middle of its reply")}
+	message := cmp.Or(e.message, "the server reported an error in the middle of its reply")
+	return &llm.Failure{Code: e.code(status), Message: message}
 }
 
 // refusal is the failure of a response whose status is not a success.
 func refusal(response *http.Response, body io.Reader) error {
-	data, _ := io.ReadAll(io.LimitReader(body, maxErrorBytes)) // the status stands even if the body is cut
+	data, _ := io.ReadAll(io.LimitReader(body, maxErrorBytes)) // The status stands even if the body is cut.
 	e, status := parseError(data), response.StatusCode
 	if target, err := response.Location(); err == nil && status < http.StatusBadRequest {
-		e.message = fmt.Sprintf("the server redirects to %s, which is not followed: change baseURL if you trust that address", target.Redacted())
+		e.message = fmt.Sprintf("the server redirects to %s, which is not followed: "+
+			"change baseURL if you trust that address", target.Redacted())
 	}
 	if e.message == "" {
 		e.message = fmt.Sprintf("%s answered HTTP %s", response.Request.URL.Redacted(), response.Status)
@@ -148,7 +155,7 @@ func retryAfter(header http.Header) (ms int64) {
 	if err != nil {
 		return 0
 	}
-	now, err := http.ParseTime(header.Get("Date")) // the two clocks may differ
+	now, err := http.ParseTime(header.Get("Date")) // The two clocks may differ.
 	if err != nil {
 		now = time.Now()
 	}

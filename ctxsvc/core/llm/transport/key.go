@@ -1,4 +1,4 @@
-package chat
+package transport
 
 import (
 	"strings"
@@ -25,10 +25,12 @@ func (s Server) Key(c *cordis.Context) Key {
 	secret, source := credentials.Lookup(c, name)
 	switch secret = strings.TrimSpace(secret); {
 	case source == "":
-		return Key{err: llm.MissingCredential.Errorf("no API key is set: run `export %[1]s=<your key>`, or put the line %[1]s=<your key> in %[2]s",
+		return Key{err: llm.MissingCredential.Errorf("no API key is set: run `export %[1]s=<your key>`, "+
+			"or put the line %[1]s=<your key> in %[2]s",
 			name, launch.Key.Use(c).HomePath(".env"))}
 	case secret == "" || strings.ContainsFunc(secret, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return Key{err: llm.InvalidCredential.Errorf("%s (source: %s) must be printable ASCII with no spaces: set it to the key alone", name, source)}
+		const problem = "must be printable ASCII with no spaces: set it to the key alone"
+		return Key{err: llm.InvalidCredential.Errorf("%s (source: %s) %s", name, source, problem)}
 	}
 	return Key{secret: secret}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm/transport"
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
@@ -35,14 +36,30 @@ type callDelta struct {
 	} `json:"function"`
 }
 
+type decoder struct {
+	reply           *transport.Reply
+	sharedIndexes   bool
+	reasoning, text *transport.Block
+	calls           map[int]*transport.Block // The key is the server's index.
+	template        template
+}
+
+// Decode implements [transport.Codec].
+func (c Codec) Decode(reply *transport.Reply) error {
+	return reply.Events(c.newDecoder(reply).handle)
+}
+
+func (c Codec) newDecoder(reply *transport.Reply) *decoder {
+	return &decoder{reply: reply, sharedIndexes: c.SharedIndexes, calls: map[int]*transport.Block{}}
+}
+
 // handle takes in one event, by the shortcut of the template if it fits.
-func (d *decoder) handle(data []byte) error {
+func (d *decoder) handle(data []byte) (last bool, err error) {
 	if more := d.template.match(data); len(more) > 0 {
-		d.grow(d.template.block, more)
-	} else if err := d.decode(data); err != nil {
-		return err
+		d.reply.Grow(d.template.block, more)
+		return false, nil
 	}
-	return d.checkSize()
+	return false, d.decode(data)
 }
 
 func (d *decoder) decode(data []byte) error {
@@ -51,15 +68,17 @@ func (d *decoder) decode(data []byte) error {
 		return llm.MalformedResponse.Errorf("the model sent an event that is not a JSON completion chunk: %s", data)
 	}
 	if len(e.Error) > 0 && string(e.Error) != "null" {
-		return parseError(data).inStream()
+		return transport.StreamError(data)
 	}
-	d.usage = cmp.Or(e.Usage, d.usage)
+	if e.Usage != nil {
+		d.reply.Usage = e.Usage.usage()
+	}
 	d.template.block = nil
 	deltas := 0
-	add := func(b *block, f fragment) {
-		d.grow(b, f.text)
+	add := func(b *transport.Block, f fragment) {
+		d.reply.Grow(b, f.text)
 		deltas++
-		if deltas == 1 && len(f.text) > 0 { // only an event with one fragment makes a template
+		if deltas == 1 && len(f.text) > 0 { // Only an event with one fragment makes a template.
 			d.template.learn(data, f, b)
 		} else {
 			d.template.block = nil
@@ -71,35 +90,30 @@ func (d *decoder) decode(data []byte) error {
 			reasoning = choice.Delta.Reasoning
 		}
 		if len(reasoning.text) > 0 {
-			d.reasoning = d.open(d.reasoning, llm.Reasoning)
+			d.reasoning = d.reply.Continue(d.reasoning, llm.Reasoning)
 			add(d.reasoning, reasoning)
 		}
 		if len(choice.Delta.Content.text) > 0 {
-			d.text = d.open(d.text, llm.Text)
+			d.text = d.reply.Continue(d.text, llm.Text)
 			add(d.text, choice.Delta.Content)
 		}
 		for _, call := range choice.Delta.ToolCalls {
-			if len(d.blocks) <= maxBlocks {
-				add(d.call(call), call.Function.Arguments)
-			}
+			add(d.call(call), call.Function.Arguments)
 		}
-		d.finishReason = cmp.Or(choice.FinishReason, d.finishReason)
+		d.reply.FinishReason = cmp.Or(choice.FinishReason, d.reply.FinishReason)
 	}
 	return nil
 }
 
 // call returns the block of the tool call that a delta belongs to.
-func (d *decoder) call(delta callDelta) *block {
+func (d *decoder) call(delta callDelta) *transport.Block {
 	b := d.calls[delta.Index]
-	if d.dialect.SharedIndexes && b != nil && b.id != "" && delta.ID != "" && delta.ID != b.id && delta.Function.Name != "" {
-		b = nil
+	isNamed := delta.ID != "" && delta.Function.Name != ""
+	if b == nil || d.sharedIndexes && isNamed && b.ID() != "" && b.ID() != delta.ID {
+		b = d.reply.Open(llm.ToolCall)
+		d.calls[delta.Index] = b
 	}
-	b = d.open(b, llm.ToolCall)
-	if d.calls == nil {
-		d.calls = map[int]*block{}
-	}
-	d.calls[delta.Index] = b
-	d.name(b, delta.ID, delta.Function.Name)
+	d.reply.Name(b, delta.ID, delta.Function.Name)
 	return b
 }
 
@@ -149,12 +163,12 @@ func (f *fragment) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 // template is an event with its one fragment cut out. Nearly every event differs
 // from the last in that string alone, and then only the string needs decoding.
 type template struct {
-	block          *block // nil if there is no template
+	block          *transport.Block // nil if there is no template
 	before, after  []byte
 	unquoteScratch []byte
 }
 
-func (t *template) learn(data []byte, f fragment, b *block) {
+func (t *template) learn(data []byte, f fragment, b *transport.Block) {
 	t.block, t.before, t.after = b, append(t.before[:0], data[:f.start]...), append(t.after[:0], data[f.end:]...)
 }
 

@@ -1,4 +1,4 @@
-package chat
+package transport
 
 import (
 	"cmp"
@@ -29,22 +29,23 @@ type Model struct {
 	InputModalities []string `json:"inputModalities,omitzero" doc:"what the model takes; only text is sent"`
 }
 
-// Patience is the config that says how long to wait and how often to try.
-type Patience struct {
+// Timeouts is the config that says how long to wait and how often to try.
+type Timeouts struct {
 	StreamIdleTimeoutMs float64         `json:"streamIdleTimeoutMs,omitzero" min:"1" doc:"how long the server may stay silent; it may send keep-alives for three times as long"`
 	RetryPolicy         llm.RetryPolicy `json:"retryPolicy,omitzero" doc:"how failed requests are repeated"`
 }
 
-// DefaultPatience waits five minutes and retries as [llm.DefaultRetryPolicy] does.
-func DefaultPatience() Patience { return Patience{300_000, llm.DefaultRetryPolicy()} }
+// DefaultTimeouts waits five minutes and retries as [llm.DefaultRetryPolicy] does.
+func DefaultTimeouts() Timeouts { return Timeouts{300_000, llm.DefaultRetryPolicy()} }
 
 // IdleTimeout returns StreamIdleTimeoutMs.
-func (p Patience) IdleTimeout() time.Duration { return llm.Milliseconds(p.StreamIdleTimeoutMs) }
+func (t Timeouts) IdleTimeout() time.Duration { return llm.Milliseconds(t.StreamIdleTimeoutMs) }
 
 // Check returns what the tags cannot rule out.
-func (p Patience) Check() (found schema.Violations) {
-	if p.RetryPolicy.Backoff.JitterRatio > 1 {
-		found = append(found, schema.Violation{Path: schema.Path{"retryPolicy", "backoff", "jitterRatio"}, Problem: "must be at most 1"})
+func (t Timeouts) Check() (found schema.Violations) {
+	if t.RetryPolicy.Backoff.JitterRatio > 1 {
+		path := schema.Path{"retryPolicy", "backoff", "jitterRatio"}
+		found = append(found, schema.Violation{Path: path, Problem: "must be at most 1"})
 	}
 	return found
 }
@@ -83,7 +84,8 @@ func (s Server) Check(at ...any) (found schema.Violations) {
 func (s Server) Catalogue(efforts []string) []llm.Model {
 	models := make([]llm.Model, len(s.Models))
 	for i, model := range s.Models {
-		models[i] = llm.Model{ID: model.ID, ContextWindow: cmp.Or(model.ContextWindow, s.DefaultContextWindow), Efforts: efforts}
+		window := cmp.Or(model.ContextWindow, s.DefaultContextWindow)
+		models[i] = llm.Model{ID: model.ID, ContextWindow: window, Efforts: efforts}
 	}
 	return models
 }
@@ -103,5 +105,6 @@ func CheckEffort(config llm.Config, efforts []string) error {
 	if config.ReasoningEffort == "" || slices.Contains(efforts, config.ReasoningEffort) {
 		return nil
 	}
-	return llm.UnsupportedEffort.Errorf("%s/%s has no reasoning effort %q (available: %s)", config.Provider, config.Model, config.ReasoningEffort, strings.Join(efforts, ", "))
+	return llm.UnsupportedEffort.Errorf("%s/%s has no reasoning effort %q (available: %s)",
+		config.Provider, config.Model, config.ReasoningEffort, strings.Join(efforts, ", "))
 }

@@ -1,7 +1,6 @@
-package chat
+package transport_test
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"net"
@@ -17,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm/codec/chat"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm/transport"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -24,26 +25,27 @@ import (
 
 const secret = "sk-not-a-real-key"
 
+const done = "data: [DONE]\n\n"
+
+func choice(fields string) string { return `data: {"choices":[{` + fields + "}]}\n\n" }
+func delta(json string) string    { return choice(`"delta":` + json) }
+func say(text string) string      { return delta(`{"content":"` + text + `"}`) }
+func finish(reason string) string { return choice(`"finish_reason":"` + reason + `"`) }
+
 func serve(t *testing.T, handler http.HandlerFunc) string {
 	server := httptest.NewServer(handler)
 	t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
 	return server.URL
 }
 
-func envOf(t testing.TB, variables ...string) *launch.Env {
-	dir := t.TempDir()
-	env := launch.ReadEnv(variables, dir, dir, nil)
-	return env
-}
-
 func connect(t testing.TB, url string, idle time.Duration) *llm.Route {
 	c := cordis.New(nil)
 	t.Cleanup(c.Instance().Dispose)
-	require.NoError(t, launch.Key.Provide(c, &launch.Info{Env: envOf(t)}))
-	client, err := NewClient(c)
+	require.NoError(t, launch.Key.Provide(c, &launch.Info{Env: new(launch.Env)}))
+	client, err := transport.NewClient(c)
 	require.NoError(t, err)
-	dialect := func(*llm.Request) Dialect { return Dialect{Replay: Verbatim} }
-	return client.Connect(llm.Route{}, Endpoint{BaseURL: url, Key: Key{secret: secret}, IdleTimeout: idle, Dialect: dialect})
+	codec := func(*llm.Request) transport.Codec { return chat.Codec{Bodies: new(chat.Bodies), Replay: chat.Verbatim} }
+	return client.Connect(llm.Route{}, transport.Endpoint{BaseURL: url, Key: transport.KeyOf(secret), IdleTimeout: idle, Codec: codec})
 }
 
 func hello() *llm.Request {
@@ -104,7 +106,7 @@ func TestRefusals(t *testing.T) {
 		{400, `{"error":{"code":400,"message":"request (9 tokens) exceeds the available context size (8 tokens)"}}`, llm.ContextWindowExceeded},
 		{400, `{"object":"error","message":"The decoder prompt (length 9) is longer than the maximum model length of 8"}`, llm.ContextWindowExceeded},
 		{400, `{"error":{"message":"tool name is too long"}}`, llm.InvalidRequest},
-		{502, `<html>` + strings.Repeat("x", 2*maxErrorBytes), llm.Server},
+		{502, `<html>` + strings.Repeat("x", 1<<20), llm.Server},
 		{404, `{"error":"no such model"}`, "HTTP_404"},
 		{200, ``, llm.EmptyResponse},
 		{204, ``, llm.EmptyResponse},
@@ -128,16 +130,6 @@ func TestFailureKeepsTheProvidersAccountButNotTheKey(t *testing.T) {
 	})
 	assert.Equal(t, &llm.Failure{Code: llm.RateLimit, Message: "slow down, [redacted]\uFFFD", Status: 429, RetryAfterMs: 1500, RequestID: "r1"},
 		ask(t, connect(t, url, time.Minute)).Failure())
-	assert.Greater(t, retryAfter(http.Header{"Retry-After": {time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)}}), int64(60_000))
-	for _, header := range []string{"", "-1", "NaN", "Mon, 02 Jan 2006 15:04:05 GMT"} {
-		assert.Zero(t, retryAfter(http.Header{"Retry-After": {header}}), header)
-	}
-}
-
-func TestRetryAfterInOtherForms(t *testing.T) {
-	assert.EqualValues(t, 250, retryAfter(http.Header{"Retry-After-Ms": {"250"}, "Retry-After": {"1"}}))
-	skewed := http.Header{"Date": {"Mon, 02 Jan 2006 15:04:05 GMT"}, "Retry-After": {"Mon, 02 Jan 2006 15:04:35 GMT"}}
-	assert.EqualValues(t, 30_000, retryAfter(skewed))
 }
 
 func TestRepliesThatAreNoAnswer(t *testing.T) {
@@ -155,26 +147,6 @@ func TestRepliesThatAreNoAnswer(t *testing.T) {
 		assert.Equal(t, code, failure.Code, stream)
 		assert.True(t, llm.DefaultRetryPolicy().Allows(failure, 1), stream)
 	}
-}
-
-// slowReader takes a millisecond over each read.
-type slowReader struct{}
-
-func (slowReader) Read([]byte) (int, error) {
-	time.Sleep(time.Millisecond)
-	return 1, nil
-}
-
-func TestOnlyAGrowingReplyIsWaitedForWithoutEnd(t *testing.T) {
-	size := 0
-	body := &watchedBody{Reader: slowReader{}, limit: time.Millisecond, watchdog: time.AfterFunc(time.Hour, func() {})}
-	body.size = func() int { return size }
-	for size = range 20 {
-		_, err := body.Read(make([]byte, 1))
-		require.NoError(t, err)
-	}
-	_, err := io.ReadAll(body)
-	assert.ErrorIs(t, err, llm.Timeout)
 }
 
 func TestOnlyAServerThatHasAnsweredIsWaitedFor(t *testing.T) {
@@ -209,14 +181,6 @@ func TestSilenceTimesOut(t *testing.T) {
 		url := serve(t, hang(sent, make(chan struct{})))
 		assert.Equal(t, llm.Timeout, ask(t, connect(t, url, 50*time.Millisecond)).Failure().Code)
 	}
-}
-
-func TestWatchdogRestsBetweenReads(t *testing.T) {
-	body := &watchedBody{Reader: strings.NewReader("a"), limit: time.Hour, watchdog: time.AfterFunc(time.Hour, func() {})}
-	body.size = func() int { return 0 }
-	_, err := body.Read(make([]byte, 1))
-	require.NoError(t, err)
-	assert.False(t, body.watchdog.Stop())
 }
 
 func TestDroppedConnection(t *testing.T) {
@@ -298,50 +262,4 @@ func TestRedirectsStayOnTheServer(t *testing.T) {
 	failure := ask(t, connect(t, url+"/away", time.Minute)).Failure()
 	assert.Equal(t, fault.Code("HTTP_307"), failure.Code)
 	assert.Contains(t, failure.Message, other)
-}
-
-func TestProxyVariables(t *testing.T) {
-	for _, test := range []struct{ variables, url, proxy string }{
-		{"HTTPS_PROXY=http://a.test HTTP_PROXY=http://b.test", "https://model.test", "http://a.test"},
-		{"http_proxy=http://a.test ALL_PROXY=http://b.test", "http://model.test", "http://a.test"},
-		{"ALL_PROXY=socks5://a.test", "https://model.test", "socks5://a.test"},
-		{"ALL_PROXY=http://a.test NO_PROXY=model.test", "https://model.test", ""},
-		{"ALL_PROXY=http://a.test", "http://127.0.0.1:1", ""},
-	} {
-		// Only the choice is looked at; nothing is dialled.
-		proxy, err := proxyFrom(envOf(t, strings.Fields(test.variables)...))(httptest.NewRequest(http.MethodPost, test.url, nil))
-		require.NoError(t, err)
-		assert.Equal(t, test.proxy, proxy.Redacted(), test.variables)
-	}
-}
-
-func TestACacheNeverChangesTheBody(t *testing.T) {
-	var e encoder
-	body := func(messages []*llm.Message, dialect Dialect, cache *llm.Cache) string {
-		return string(bytes.Join(e.pieces(&llm.Request{Messages: messages, Cache: cache}, dialect), nil))
-	}
-	var all []*llm.Message
-	for i := range 12 {
-		all = append(all, llm.NewMessage(llm.Assistant, llm.Source{}, llm.Block{Type: llm.Reasoning, Text: strings.Repeat("r", 1000*i)}))
-	}
-	cache := new(llm.Cache)
-	for _, dialect := range []Dialect{{Replay: Verbatim}, {Replay: WithoutReasoning}} {
-		for _, messages := range [][]*llm.Message{all[:3], all[:4], all, all[:5], all[1:8], nil, all[:3]} {
-			assert.Equal(t, body(messages, dialect, nil), body(messages, dialect, cache))
-		}
-	}
-}
-
-func BenchmarkBodyOf1000Messages(b *testing.B) {
-	request := hello()
-	request.System, request.Tools = strings.Repeat("s", 20_000), []llm.Tool{{Name: "t", Parameters: []byte("{}")}}
-	for range 1000 {
-		request.Messages = append(request.Messages, llm.NewText(llm.Source{}, strings.Repeat("m", 4000)))
-	}
-	var e encoder
-	request.Cache = new(llm.Cache)
-	e.pieces(request, Dialect{Replay: Verbatim})
-	for b.Loop() {
-		e.pieces(request, Dialect{Replay: Verbatim})
-	}
 }

@@ -1,4 +1,4 @@
-package chat
+package transport
 
 import (
 	"cmp"
@@ -70,7 +70,11 @@ func (c bulkConn) ReadFrom(body io.Reader) (int64, error) {
 func proxyFrom(env *launch.Env) func(*http.Request) (*url.URL, error) {
 	get := func(name string) string { return cmp.Or(env.Get(strings.ToLower(name)), env.Get(name)) }
 	all := get("ALL_PROXY")
-	config := httpproxy.Config{HTTPProxy: cmp.Or(get("HTTP_PROXY"), all), HTTPSProxy: cmp.Or(get("HTTPS_PROXY"), all), NoProxy: get("NO_PROXY")}
+	config := httpproxy.Config{
+		HTTPProxy:  cmp.Or(get("HTTP_PROXY"), all),
+		HTTPSProxy: cmp.Or(get("HTTPS_PROXY"), all),
+		NoProxy:    get("NO_PROXY"),
+	}
 	proxy := config.ProxyFunc()
 	return func(request *http.Request) (*url.URL, error) { return proxy(request.URL) }
 }
@@ -78,7 +82,8 @@ func proxyFrom(env *launch.Env) func(*http.Request) (*url.URL, error) {
 // sameOrigin keeps the key and the conversation with the server they were meant for.
 func sameOrigin(next *http.Request, via []*http.Request) error {
 	first := via[0]
-	if next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host || next.Method != first.Method || len(via) > maxRedirects {
+	sameServer := next.URL.Scheme == first.URL.Scheme && next.URL.Host == first.URL.Host
+	if !sameServer || next.Method != first.Method || len(via) > maxRedirects {
 		return http.ErrUseLastResponse
 	}
 	return nil
@@ -102,10 +107,10 @@ type watchedBody struct {
 	io.Reader
 	limit    time.Duration
 	watchdog *time.Timer
-	size     func() int // of the reply so far
+	size     func() int // It returns the size of the reply so far.
 
 	lastSize int
-	stalled  time.Duration // spent waiting since the size last changed
+	stalled  time.Duration // This was spent waiting since the size last changed.
 }
 
 func (b *watchedBody) Read(p []byte) (int, error) {
@@ -127,5 +132,5 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 // drain reads to the end of the response, without which its connection is closed.
 func (b *watchedBody) drain() {
 	b.watchdog.Reset(drainWait)
-	_, _ = io.Copy(io.Discard, b.Reader) // the reply is whole, whatever happens here
+	_, _ = io.Copy(io.Discard, b.Reader) // The reply is whole, whatever happens here.
 }

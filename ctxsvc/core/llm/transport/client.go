@@ -1,7 +1,6 @@
-// Package chat speaks to model servers over HTTP, for the DeepSeek and the
-// OpenAI-compatible adapters: in the streaming chat-completions protocol, or in
-// Ollama's own version of it.
-package chat
+// Package transport talks to model servers over HTTP, whatever their protocol. It has the
+// connections, keys, timeouts, stream framing and failures, and a [Codec] has the rest.
+package transport
 
 import (
 	"bytes"
@@ -32,15 +31,14 @@ type Client struct {
 	http      http.Client
 	userAgent string
 	logger    *slog.Logger
-	encoder   encoder
-	fallbacks sync.Map // from a refused approach to the Dialect that then worked
-	answered  sync.Map // the base URLs at which a model server has been heard
+	degraded  sync.Map // It maps a refused target to the Codec that then worked.
+	answered  sync.Map // It holds the base URLs at which a model server has been heard.
 }
 
-// approach is one way of asking one model.
-type approach struct {
+// target is one model, asked in one way.
+type target struct {
 	baseURL, model string
-	dialect        Dialect
+	codec          Codec
 }
 
 // Endpoint is where and how the requests of a route are sent.
@@ -48,8 +46,8 @@ type Endpoint struct {
 	BaseURL     string
 	Key         Key
 	IdleTimeout time.Duration
-	Dialect     func(*llm.Request) Dialect
-	Headers     func(*llm.Request, http.Header) // may be nil
+	Codec       func(*llm.Request) Codec
+	Headers     func(*llm.Request, http.Header) // It may be nil.
 }
 
 // NewClient returns a client for a plugin that injects [launch.Key]. Its idle
@@ -68,7 +66,7 @@ func NewClient(c *cordis.Context) (*Client, error) {
 // Connect gives route its Encode and Stream, and returns it.
 func (c *Client) Connect(route llm.Route, endpoint Endpoint) *llm.Route {
 	route.Encode = func(request *llm.Request) []byte {
-		return bytes.Join(c.encoder.pieces(request, c.dialect(&endpoint, request)), nil)
+		return bytes.Join(c.codec(&endpoint, request).Encode(request), nil)
 	}
 	route.Stream = func(ctx context.Context, request *llm.Request) llm.Stream {
 		return func(yield func(llm.Chunk) bool) { c.stream(ctx, &endpoint, request, yield) }
@@ -76,44 +74,67 @@ func (c *Client) Connect(route llm.Route, endpoint Endpoint) *llm.Route {
 	return &route
 }
 
-func (e *Endpoint) approach(request *llm.Request) approach {
-	return approach{e.BaseURL, request.Config.Model, e.Dialect(request)}
+func (e *Endpoint) target(request *llm.Request) target {
+	return target{e.BaseURL, request.Config.Model, e.Codec(request)}
 }
 
-func (c *Client) dialect(endpoint *Endpoint, request *llm.Request) Dialect {
-	wanted := endpoint.approach(request)
-	if fallback, ok := c.fallbacks.Load(wanted); ok {
-		return fallback.(Dialect)
+func (c *Client) codec(endpoint *Endpoint, request *llm.Request) Codec {
+	wanted := endpoint.target(request)
+	if degraded, ok := c.degraded.Load(wanted); ok {
+		return degraded.(Codec)
 	}
-	return wanted.dialect
+	return wanted.codec
+}
+
+// exchange is one request to a server and its reply.
+type exchange struct {
+	endpoint *Endpoint
+	request  *llm.Request
+	codec    Codec
+	reply    *Reply
 }
 
 // stream yields the reply to a request. However that ends, its last chunk says how.
 func (c *Client) stream(ctx context.Context, endpoint *Endpoint, request *llm.Request, yield func(llm.Chunk) bool) {
-	d := &decoder{yield: yield, dialect: c.dialect(endpoint, request)}
-	reason := c.attempt(ctx, endpoint, request, d)
-	if fallback, warning := d.dialect.fallback(reason.Failure); warning != "" && len(d.blocks) == 0 {
-		d = &decoder{yield: yield, dialect: fallback}
-		reason = c.attempt(ctx, endpoint, request, d)
+	x := exchange{endpoint, request, c.codec(endpoint, request), &Reply{yield: yield}}
+	reason := c.attempt(ctx, x)
+	if next, warning := x.degrade(reason.Failure); next != nil {
+		x.codec, x.reply = next, &Reply{yield: yield}
+		reason = c.attempt(ctx, x)
 		if reason.Failure == nil || reason.Failure.Code == llm.ContextWindowExceeded {
-			c.fallbacks.Store(endpoint.approach(request), fallback)
+			c.degraded.Store(endpoint.target(request), next)
 			c.logger.Warn(warning, "provider", request.Config.Provider)
 		}
 	}
-	d.emit(llm.Chunk{Type: llm.Finish, Reason: reason})
+	if adviser, ok := x.codec.(Adviser); ok && reason.Failure != nil {
+		if advice := adviser.Advise(reason.Failure); advice != "" {
+			reason.Failure.Message += " (" + advice + ")"
+		}
+	}
+	x.reply.emit(llm.Chunk{Type: llm.Finish, Reason: reason})
 }
 
-// attempt sends the request once, and has d yield all but the last chunk.
-func (c *Client) attempt(caller context.Context, endpoint *Endpoint, request *llm.Request, d *decoder) *llm.Reason {
+// degrade returns another codec to try, unless part of a reply has gone out already.
+func (x exchange) degrade(failure *llm.Failure) (next Codec, warning string) {
+	degrader, ok := x.codec.(Degrader)
+	if !ok || failure == nil || len(x.reply.blocks) > 0 {
+		return nil, ""
+	}
+	return degrader.Degrade(failure)
+}
+
+// attempt sends the request once, and has the reply yield all but the last chunk.
+func (c *Client) attempt(caller context.Context, x exchange) *llm.Reason {
+	endpoint, reply := x.endpoint, x.reply
 	ctx, cancel := context.WithCancel(caller)
 	defer cancel()
 	body := &watchedBody{limit: endpoint.IdleTimeout, watchdog: time.AfterFunc(endpoint.IdleTimeout, cancel)}
 	defer body.watchdog.Stop()
-	body.size = func() int { return d.contentBytes }
-	d.body = body
+	body.size = func() int { return reply.contentBytes }
+	reply.body = body
 
 	var kind, requestID string
-	response, err := c.post(ctx, endpoint, request, d.dialect)
+	response, err := c.post(ctx, x)
 	if err == nil {
 		defer response.Body.Close()
 		body.Reader = response.Body
@@ -124,9 +145,9 @@ func (c *Client) attempt(caller context.Context, endpoint *Endpoint, request *ll
 		case response.ContentLength == 0:
 			err = llm.EmptyResponse.Errorf("the server's response has no body")
 		default:
-			kind, err = d.run()
+			kind, err = reply.decode(x.codec)
 		}
-		if len(d.blocks) > 0 || isFromModelServer(response) {
+		if len(reply.blocks) > 0 || isFromModelServer(response) {
 			c.answered.Store(endpoint.BaseURL, true)
 		}
 	}
@@ -139,9 +160,9 @@ func (c *Client) attempt(caller context.Context, endpoint *Endpoint, request *ll
 	switch {
 	case caller.Err() != nil:
 		kind, err = llm.Aborted, llm.Cancelled.Errorf("the request was cancelled")
-	case errors.Is(err, llm.StreamClosed) && len(d.blocks) == 0 && isWebPage(response):
+	case errors.Is(err, llm.StreamClosed) && len(reply.blocks) == 0 && isWebPage(response):
 		err = llm.StreamClosed.Errorf("%s answered with a web page: check baseURL", response.Request.URL.Redacted())
-	case fault.CodeOf(err) != fault.Unknown: // it speaks for itself
+	case fault.CodeOf(err) != fault.Unknown: // The error speaks for itself.
 	case ctx.Err() != nil:
 		err = llm.Timeout.Errorf("the model's server sent nothing for %v (streamIdleTimeoutMs)", endpoint.IdleTimeout)
 	default:
@@ -151,7 +172,7 @@ func (c *Client) attempt(caller context.Context, endpoint *Endpoint, request *ll
 	failure.Message = text.Inert(text.Clip(endpoint.Key.redact(failure.Message), maxMessageLength))
 	failure.RequestID = text.Line(requestID, 200)
 	if failure.Code == llm.Transport || failure.Code == llm.StreamClosed {
-		failure.MaxRetries = c.retryLimit(endpoint, response, d, err)
+		failure.MaxRetries = c.retryLimit(endpoint, response, reply, err)
 	}
 	return &llm.Reason{Kind: kind, Failure: &failure}
 }
@@ -168,9 +189,9 @@ func isWebPage(response *http.Response) bool {
 
 // retryLimit tells a server that is restarting, which is waited for, from a wrong address.
 // The response is nil if none came.
-func (c *Client) retryLimit(endpoint *Endpoint, response *http.Response, d *decoder, err error) *int {
+func (c *Client) retryLimit(endpoint *Endpoint, response *http.Response, reply *Reply, err error) *int {
 	// A server that never marks the end of a stream would be paid for a whole reply each time.
-	if d.finishReason != "" {
+	if reply.FinishReason != "" {
 		return new(llm.FewRetries)
 	}
 	if _, known := c.answered.Load(endpoint.BaseURL); known {
@@ -182,34 +203,27 @@ func (c *Client) retryLimit(endpoint *Endpoint, response *http.Response, d *deco
 	return new(llm.FewRetries)
 }
 
-func (c *Client) post(ctx context.Context, endpoint *Endpoint, request *llm.Request, dialect Dialect) (*http.Response, error) {
-	if endpoint.Key.err != nil {
-		return nil, endpoint.Key.err
+func (c *Client) post(ctx context.Context, x exchange) (*http.Response, error) {
+	if x.endpoint.Key.err != nil {
+		return nil, x.endpoint.Key.err
 	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint.BaseURL, nil)
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, x.endpoint.BaseURL, nil)
 	if err != nil {
 		return nil, err
 	}
-	base := strings.TrimRight(post.URL.Path, "/")
-	path, accept := base+"/chat/completions", "text/event-stream"
-	if dialect.Ollama {
-		path, accept = strings.TrimSuffix(base, "/v1")+"/api/chat", "application/x-ndjson"
+	post.URL.RawPath = ""
+	post.Header = http.Header{"Content-Type": {"application/json"}, "User-Agent": {c.userAgent}}
+	x.codec.Address(post, x.request, x.endpoint.Key.secret)
+	if x.endpoint.Headers != nil {
+		x.endpoint.Headers(x.request, post.Header)
 	}
-	post.URL.Path, post.URL.RawPath = path, ""
 
-	pieces := c.encoder.pieces(request, dialect)
+	pieces := x.codec.Encode(x.request)
 	for _, piece := range pieces {
 		post.ContentLength += int64(len(piece))
 	}
 	open := func() io.ReadCloser { return io.NopCloser(new(net.Buffers(slices.Clone(pieces)))) }
-	post.Body, post.GetBody = open(), func() (io.ReadCloser, error) { return open(), nil }
-
-	post.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {accept}, "User-Agent": {c.userAgent}}
-	if endpoint.Key.secret != "" {
-		post.Header.Set("Authorization", "Bearer "+endpoint.Key.secret)
-	}
-	if endpoint.Headers != nil {
-		endpoint.Headers(request, post.Header)
-	}
+	post.Body = open()
+	post.GetBody = func() (io.ReadCloser, error) { return open(), nil }
 	return c.http.Do(post)
 }
