@@ -63,6 +63,7 @@ type Request struct {
 type Message struct {
 	Role       string     `json:"role"`
 	Content    *string    `json:"content"`
+	Images     []string   `json:"-"` // These are the URLs of its image parts.
 	Reasoning  *string    `json:"reasoning_content"`
 	ToolCalls  []ToolCall `json:"tool_calls"`
 	ToolCallID string     `json:"tool_call_id"`

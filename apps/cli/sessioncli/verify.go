@@ -64,6 +64,9 @@ func (c *cli) judge(id string) verdict {
 	if good == len(events) { // nothing is wrong before what stopped the reading
 		err = cmp.Or(readErr, err)
 	}
+	if err == nil {
+		err = session.VerifyImages(c.sessions.Store(), id, events)
+	}
 	if err != nil {
 		return verdict{id, false, good, fault.From(err)}
 	}

@@ -77,7 +77,7 @@ func ImagesOf(store Store, id string) llm.ImageReader {
 // EachImage visits, once each, the images that events name. It passes over those that are
 // lost or damaged, so that the rest of the session can still be copied.
 func EachImage(events []Event, read llm.ImageReader, visit func(data []byte) error) error {
-	for _, hash := range ImageHashes(events) {
+	for _, hash := range imageHashes(events) {
 		data, err := read(hash)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, Corrupt) {
 			continue
@@ -91,9 +91,22 @@ func EachImage(events []Event, read llm.ImageReader, visit func(data []byte) err
 	return nil
 }
 
-// ImageHashes lists the images that events name. It looks at events of every type,
+// VerifyImages fails with [Corrupt] unless a stored session has every image that its events name.
+func VerifyImages(store Store, id string, events []Event) error {
+	for _, hash := range imageHashes(events) {
+		_, err := store.Images().Get(id, hash)
+		if errors.Is(err, fs.ErrNotExist) {
+			return Corrupt.Errorf("image %q of session %s is missing", hash, id)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// imageHashes lists the images that events name. It looks at events of every type,
 // because plugins log messages too, as the inbox does.
-func ImageHashes(events []Event) (hashes []string) {
+func imageHashes(events []Event) (hashes []string) {
 	seen := map[string]bool{}
 	for _, e := range events {
 		if !bytes.Contains(e.Data, []byte(`"sha256"`)) {
