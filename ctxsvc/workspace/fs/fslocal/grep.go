@@ -34,7 +34,7 @@ func (f *files) Grep(ctx context.Context, policy sandbox.Policy, query fs.Query,
 	if err != nil {
 		return found, fs.InvalidPattern.Errorf("invalid pattern: %s", text.Clip(err.Error(), 500))
 	}
-	if err := checkGlob(query.Glob); err != nil {
+	if err := query.CheckGlob(); err != nil {
 		return found, err
 	}
 	s := f.newSearch(policy, query)

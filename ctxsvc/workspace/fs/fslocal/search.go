@@ -90,23 +90,13 @@ func (s *search) expand(ctx context.Context, file *os.File,
 			break
 		}
 		e := entry{parent: dir, name: item.Name(), path: prefix + item.Name(), isDir: item.IsDir()}
-		if (e.isDir || item.Type().IsRegular()) && s.wants(e) && s.policy.CanRead(e.path) && !s.leavesOut(e) {
+		wanted := (e.isDir || item.Type().IsRegular()) && s.Wants(s.below(e.path), e.isDir)
+		if wanted && s.policy.CanRead(e.path) && !s.leavesOut(e) {
 			entries = append(entries, e)
 		}
 	}
 	dir.pending.Add(int64(len(entries)))
 	return entries, nil
-}
-
-func (s *search) wants(e entry) bool {
-	switch e.name {
-	case ".git", ".svn", ".hg", ".bzr", ".jj", ".sl":
-		return false
-	}
-	if glob, inverted := strings.CutPrefix(s.Glob, "!"); inverted {
-		return !s.matches(glob, e)
-	}
-	return s.Glob == "" || e.isDir || s.matches(s.Glob, e)
 }
 
 func (s *search) leavesOut(e entry) bool {
@@ -117,21 +107,7 @@ func (s *search) leavesOut(e entry) bool {
 	return true
 }
 
-// spellsOut reports whether the glob begins with an entry's path, as dist/*.js does with dist.
-func (s *search) spellsOut(e entry) bool {
-	glob := unanchored(s.Glob) + "/"
-	return strings.HasPrefix(glob, s.below(e.path)+"/") || s.Label != "" && strings.HasPrefix(glob, s.label(e.path)+"/")
-}
-
-func unanchored(glob string) string { return strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/") }
-
-func (s *search) matches(glob string, e entry) bool {
-	if !strings.Contains(glob, "/") {
-		return matchGlob(glob, e.name)
-	}
-	glob = unanchored(glob)
-	return matchGlob(glob, s.below(e.path)) || s.Label != "" && matchGlob(glob, s.label(e.path))
-}
+func (s *search) spellsOut(e entry) bool { return s.SpellsOut(s.below(e.path)) }
 
 func withSlash(dir string) string { return strings.TrimSuffix(dir, "/") + "/" }
 
@@ -144,8 +120,5 @@ func (s *search) label(file string) string { return path.Join(s.Label, s.below(f
 // charge counts a result of n bytes against the limit.
 func (s *search) charge(n int) error {
 	const overhead = 32
-	if s.size.Add(int64(n+overhead)) > int64(s.MaxBytes) {
-		return fs.SearchOverflow.Errorf("the results exceed %d bytes: narrow the pattern or the path", s.MaxBytes)
-	}
-	return nil
+	return s.CheckSize(s.size.Add(int64(n + overhead)))
 }

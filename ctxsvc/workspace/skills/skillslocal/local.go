@@ -74,9 +74,9 @@ func (f *finder) countWrite(o fs.Observation) error {
 }
 
 func (f *finder) list(ctx context.Context, a *agent.Agent) (found []*skills.Skill, err error) {
-	here, err := world.Require(f.c, a, fs.Key, sandbox.PolicyKey)
-	if err != nil {
-		return nil, err
+	here := world.Of(f.c, a)
+	if here.Files == nil || here.Policies == nil {
+		return nil, nil // An agent without files has no skills in them.
 	}
 	for _, r := range append(f.projectRoots(ctx, here, a), f.sharedRoots(here)...) {
 		inRoot, incomplete := f.look(ctx, here, a, r)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 )
 
 // repository is a working tree, which may be a linked one or a submodule.
@@ -77,11 +79,13 @@ func (s System) userFile(name string) string {
 	return filepath.Join(cmp.Or(s.Env["XDG_CONFIG_HOME"], s.Env["HOME"]+"/.config"), "git", name)
 }
 
+// expandHome leaves a path as it is if there is no home.
 func (s System) expandHome(path string) string {
-	if strings.HasPrefix(path, "~/") {
-		return s.Env["HOME"] + path[1:]
+	expanded, err := fs.ExpandHome(s.Env["HOME"], path)
+	if err != nil {
+		return path
 	}
-	return path
+	return expanded
 }
 
 func from(dir, path string) string {
