@@ -6,6 +6,7 @@ package guard
 
 import (
 	"log/slog"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,7 +26,11 @@ type Options struct {
 	// Startup lists the files and directories that the user's programs run or obey.
 	Startup func(sandbox.Policy) []string
 	// Strays reports whether a confined process is still running.
-	Strays  func() bool
+	Strays func() bool
+	// StartWatchdog starts a command whose input ends if dsh dies, and returns a channel that is closed
+	// when the command has ended. It fails with [errors.ErrUnsupported] if nothing here can do so.
+	StartWatchdog func(*exec.Cmd) (<-chan struct{}, error)
+
 	KeepDir string // where what was undone is kept
 	Logger  *slog.Logger
 }
@@ -38,6 +43,7 @@ type Guard struct {
 	areas    map[string]*area
 	approved int         // how many unconfined calls are running
 	timer    *time.Timer // nil unless a review is due
+	watchdog watchdog
 }
 
 // area is what the commands with the same writable paths share. They share one record too,
@@ -84,6 +90,7 @@ func (g *Guard) Forbids(policy sandbox.Policy, path string) bool {
 func (g *Guard) Watch(policy sandbox.Policy) sandbox.Watch {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	defer g.checkpoint()
 	w := &watch{guard: g}
 	if policy.Confined() {
 		w.area = g.area(policy)
@@ -157,6 +164,7 @@ func (g *Guard) tick() {
 			strays := g.options.Strays()
 			if g.review(a, !strays); !strays {
 				a.record = nil
+				g.checkpoint()
 			}
 		}
 		g.schedule()
@@ -167,6 +175,7 @@ func (g *Guard) tick() {
 func (g *Guard) Settle() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	defer g.checkpoint()
 	for _, a := range g.areas {
 		if a.record != nil {
 			g.review(a, true)
@@ -194,13 +203,17 @@ func (w *watch) Seals() (paths []string) {
 func (w *watch) Sealed() {
 	w.guard.mu.Lock()
 	defer w.guard.mu.Unlock()
-	w.area.sealed = true
+	if !w.area.sealed {
+		w.area.sealed = true
+		w.guard.checkpoint()
+	}
 }
 
 func (w *watch) End() []string {
 	g, a := w.guard, w.area
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	defer g.checkpoint()
 	if a == nil {
 		g.approved--
 		for _, a := range g.areas {

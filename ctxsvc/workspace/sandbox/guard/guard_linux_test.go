@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/guard"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell/shelltest"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal"
@@ -20,6 +21,7 @@ import (
 
 func TestMain(m *testing.M) {
 	subprocesslocal.ServeIfHelper()
+	guard.ServeIfHelper()
 	m.Run()
 }
 
@@ -35,6 +37,7 @@ type world struct {
 func eachBackend(t *testing.T, test func(*world)) {
 	for _, backend := range []string{"bubblewrap", "landlock"} {
 		t.Run(backend, func(t *testing.T) {
+			shelltest.NeedBackend(t, backend)
 			root, err := os.MkdirTemp("/var/tmp", "dsh-test-")
 			require.NoError(t, err)
 			t.Cleanup(func() { os.RemoveAll(root) })
@@ -64,9 +67,6 @@ func (w *world) boot(workspace, policyConfig string) {
 		Patch: fmt.Sprintf("- {id: sandbox-local, config: {backend: %s}}\n"+
 			"- {id: sandbox-policy, config: {mode: workspace-write, %s}}", w.backend, policyConfig),
 	})
-	if _, err := dshtest.Service(w.Tree, sandbox.Key).Confine(nil, sandbox.Policy{}); err != nil {
-		w.t.Skip(err)
-	}
 }
 
 func (w *world) policy() sandbox.Policy {

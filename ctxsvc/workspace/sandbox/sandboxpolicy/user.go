@@ -1,6 +1,8 @@
 package sandboxpolicy
 
 import (
+	"errors"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -76,11 +78,12 @@ func (s *service) findUserFiles() *userFiles {
 	}
 	var afterAll sync.Once
 	u.guard = guard.New(guard.Options{
-		UserHome:   u.home,
-		GitConfigs: s.expand(".gitconfig config:git/config $GIT_CONFIG_GLOBAL $GIT_CONFIG_SYSTEM"),
-		Startup:    u.guarded,
-		KeepDir:    s.info.HomePath("undone"),
-		Logger:     s.c.Logger(),
+		UserHome:      u.home,
+		GitConfigs:    s.expand(".gitconfig config:git/config $GIT_CONFIG_GLOBAL $GIT_CONFIG_SYSTEM"),
+		Startup:       u.guarded,
+		KeepDir:       s.info.HomePath("undone"),
+		Logger:        s.c.Logger(),
+		StartWatchdog: s.startWatchdog,
 		Strays: func() bool {
 			programs, _ := subprocess.Key.Get(s.c)
 			tracker, ok := programs.(subprocess.Tracker)
@@ -92,6 +95,20 @@ func (s *service) findUserFiles() *userFiles {
 		},
 	})
 	return u
+}
+
+// watchdogStarter is a subprocess service whose programs run on this machine.
+type watchdogStarter interface {
+	StartWatchdog(cmd *exec.Cmd) (ended <-chan struct{}, err error)
+}
+
+func (s *service) startWatchdog(cmd *exec.Cmd) (<-chan struct{}, error) {
+	programs, _ := subprocess.Key.Get(s.c)
+	starter, ok := programs.(watchdogStarter)
+	if !ok {
+		return nil, errors.ErrUnsupported
+	}
+	return starter.StartWatchdog(cmd)
 }
 
 // holdsHome reports whether a path of the user's is writable since the home is, or one of

@@ -41,6 +41,7 @@ func (s *service) close() error {
 	for _, f := range afterAll {
 		f()
 	}
+	s.keepers.lifeline.close()
 	return err
 }
 

@@ -26,6 +26,7 @@ func ServeIfHelper() {
 		os.Exit(1)
 	}
 	syscall.CloseOnExec(ledgerFD)
+	syscall.CloseOnExec(lifelineFD)
 	k := &keeper{running: map[int]*line{}}
 	k.serve(control)
 	k.sweep()

@@ -23,6 +23,8 @@ type pool struct {
 	serving map[string]*pooled // by wrapper
 	living  map[*pooled]bool   // the retired too
 	ledger  *os.File           // made for the first keeper
+
+	lifeline lifeline
 }
 
 type pooled struct {
@@ -68,8 +70,11 @@ func (p *pool) add(key string, wrapper []string) (_ *pooled, err error) {
 			return nil, err
 		}
 	}
+	if err := p.lifeline.open(); err != nil {
+		return nil, err
+	}
 	k := new(pooled)
-	k.remoteKeeper, err = launchKeeper(wrapper, p.ledger, func() {
+	k.remoteKeeper, err = launchKeeper(wrapper, p.ledger, p.lifeline.held, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		delete(p.living, k)

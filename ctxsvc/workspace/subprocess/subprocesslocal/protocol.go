@@ -24,6 +24,7 @@ const (
 	keeperFlag = "--keep-programs"
 	controlFD  = 3
 	ledgerFD   = 4 // the record of the sockets that confined programs made, which all keepers share
+	lifelineFD = 5 // See [lifeline].
 )
 
 // The files that start a program, in the order in which they are sent.

@@ -25,19 +25,19 @@ type remoteKeeper struct {
 
 // launchKeeper starts a keeper, in a wrapper if there is one. It calls gone when
 // the keeper ends, before anyone who waits for that can go on.
-func launchKeeper(wrapper []string, ledger *os.File, gone func()) (*remoteKeeper, error) {
+func launchKeeper(wrapper []string, ledger, lifeline *os.File, gone func()) (*remoteKeeper, error) {
 	path, err := executable()
 	if err != nil {
 		return nil, err
 	}
-	inherited := []*os.File{ledger}
+	inherited := []*os.File{ledger, lifeline}
 	if wrapper != nil { // which may not show the path
 		self, err := os.Open(path)
 		if err != nil {
 			return nil, err
 		}
 		defer self.Close()
-		inherited, path = append(inherited, self), "/proc/self/fd/5"
+		inherited, path = append(inherited, self), "/proc/self/fd/6"
 	}
 	control, far, err := linePair()
 	if err != nil {
