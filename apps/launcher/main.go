@@ -16,6 +16,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/script"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch/suspend"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/guard"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal"
 	"github.com/dsh-go/dsh/runtime/plugin"
 	"github.com/dsh-go/dsh/runtime/wasm"
@@ -42,6 +43,7 @@ func ServeIfChild() {
 	script.ServeIfWorker()
 	wasm.ServeIfCompiler()
 	subprocesslocal.ServeIfHelper()
+	guard.ServeIfHelper()
 }
 
 // Execute runs root, which is from [Launcher.Command], on the arguments of the process. It

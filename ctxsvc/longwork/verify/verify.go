@@ -6,19 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/fnv"
-	"io/fs"
-	"os"
-	"path"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
-	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
-	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 )
 
 const (
@@ -30,12 +24,12 @@ const (
 // it could not be run to its end, which is no verdict.
 func Check(ctx context.Context, a *agent.Agent, command string) (*wire.Check, error) {
 	commands, ok := shell.Key.Get(a.Context())
-	policies, hasPolicy := sandbox.PolicyKey.Get(a.Context())
-	if !ok || commands.Confines() && !hasPolicy {
+	policies := world.Of(a.Context(), a).Policies
+	if !ok || commands.Confines() && policies == nil {
 		return nil, errors.New("the check command cannot run, because this profile has no shell")
 	}
 	request := shell.Request{Command: command, Dir: a.Cwd(), Timeout: timeout, MaxOutputBytes: maxOutputBytes}
-	if hasPolicy {
+	if policies != nil {
 		request.Policy = policies.Resolve(a)
 	}
 	if env, ok := shell.EnvKey.Get(a.Context()); ok {
@@ -65,33 +59,4 @@ func outputOf(result shell.Result) string {
 		output = strings.TrimSpace(output + "\n" + part)
 	}
 	return output
-}
-
-// Workspace returns a digest that changes when anything in the agent's directory
-// is written, made, removed or committed. It opens no file.
-func Workspace(ctx context.Context, a *agent.Agent) (string, error) {
-	var home os.FileInfo // the logs in it change with every round
-	if info, ok := launch.Key.Get(a.Context()); ok {
-		home, _ = os.Stat(info.Home)
-	}
-	digest := fnv.New64a()
-	err := filepath.WalkDir(a.Cwd()+"/", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return nil // what cannot be read counts as absent
-		}
-		info, err := entry.Info()
-		// Of a repository's own files only the reflog counts: git status rewrites others.
-		inGit := path.Base(path.Dir(name)) == ".git"
-		switch {
-		case err != nil:
-		case info.IsDir() && (inGit && entry.Name() != "logs" || os.SameFile(info, home)):
-			return fs.SkipDir
-		case info.IsDir():
-			fmt.Fprintln(digest, name)
-		case !inGit:
-			fmt.Fprintln(digest, name, info.Size(), info.Mode(), info.ModTime().UnixNano())
-		}
-		return context.Cause(ctx)
-	})
-	return fmt.Sprintf("%x", digest.Sum64()), err
 }

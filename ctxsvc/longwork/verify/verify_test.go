@@ -9,14 +9,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/ctxsvc/longwork/verify"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fslocal"
 	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
 func TestWorkspaceChangesWithWorkAndWithNothingElse(t *testing.T) {
 	cwd := t.TempDir()
 	require.NoError(t, os.Mkdir(filepath.Join(cwd, "home"), 0o700))
 	dshtest.WriteFile(t, filepath.Join(cwd, ".git", "HEAD"), "")
-	a := dshtest.Boot(t, dshtest.Options{Cwd: cwd, Home: filepath.Join(cwd, "home")}).Agent()
+	plugins := []plugin.Definition{fslocal.Plugin()}
+	a := dshtest.Boot(t, dshtest.Options{Cwd: cwd, Home: filepath.Join(cwd, "home"), Plugins: plugins}).Agent()
 	digest := func() string {
 		digest, err := verify.Workspace(t.Context(), a)
 		require.NoError(t, err)

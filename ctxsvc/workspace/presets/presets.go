@@ -18,6 +18,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 	"github.com/dsh-go/dsh/runtime/schema"
@@ -89,7 +90,7 @@ func names(table map[string]Preset) string {
 // Service reads and sets the presets of sessions.
 type Service struct {
 	config    func() (config, error)
-	policies  sandbox.Policies
+	c         *cordis.Context
 	approvals *approval.Service
 }
 
@@ -99,7 +100,7 @@ func Plugin() plugin.Definition {
 		if !shell.Key.Use(c).Confines() {
 			return errors.New("permission presets need a shell that confines commands: use bash-sandbox, or disable this row")
 		}
-		s := &Service{settings.Bind(c, "permission", base), sandbox.PolicyKey.Use(c), approval.Key.Use(c)}
+		s := &Service{settings.Bind(c, "permission", base), c, approval.Key.Use(c)}
 		command := commands.Command{Name: "permission", Usage: "[preset]", Description: "Show or change what this session may do", Run: s.command}
 		return errors.Join(agent.Created.On(c, s.pin), commands.Key.Use(c).Register(c, command), Key.Provide(c, s))
 	}, shell.Key, sandbox.PolicyKey, approval.Key, commands.Key)
@@ -112,7 +113,12 @@ func (s *Service) List() map[string]Preset {
 }
 
 func (s *Service) effective(a *agent.Agent) Preset {
-	return Preset{Sandbox: s.policies.Mode(a), Approval: s.approvals.Policy(a)}
+	// A world without policies lets no tool change anything.
+	preset := Preset{Sandbox: sandbox.ReadOnly, Approval: s.approvals.Policy(a)}
+	if policies := world.Of(s.c, a).Policies; policies != nil {
+		preset.Sandbox = policies.Mode(a)
+	}
+	return preset
 }
 
 func (p Preset) matches(other Preset) bool {

@@ -1,6 +1,9 @@
 package sandbox
 
-import "maps"
+import (
+	"errors"
+	"maps"
+)
 
 // Guard looks after the files in writable directories that make git or a shell run code
 // later, outside the sandbox. No back end can forbid all such writes, so it undoes them.
@@ -41,7 +44,11 @@ func (unwatched) Sealed()         {}
 func (unwatched) End() []string   { return nil }
 
 // Confine is [Service.Confine] under a watch, which the caller must end unless it fails.
+// A nil service is that of a world without a sandbox.
 func (p Policy) Confine(service Service, argv []string) (Confinement, Watch, error) {
+	if service == nil {
+		return Confinement{}, nil, NotRun(p.Mode, errors.New("this workspace has none"))
+	}
 	if p.Invalid != nil {
 		return Confinement{}, nil, NotRun(p.Mode, p.Invalid)
 	}

@@ -47,6 +47,12 @@ type Policies interface {
 	Resolve(a *agent.Agent) Policy
 }
 
+// StateDirs is a [Policies] that can open to a program the directories of its own state and login.
+type StateDirs interface {
+	// GrantStateDir makes a directory, which starts with / or ~/, and returns a policy that can write it.
+	GrantStateDir(policy Policy, dir string) (Policy, error)
+}
+
 // Policy is what one call may do. Each path is canonical, need not exist, and
 // covers everything beneath it. The lists do not depend on Mode, so changing
 // that alone gives the policy of another mode.
@@ -83,17 +89,6 @@ type Policy struct {
 type Substitute struct {
 	Path, Copy      string
 	Variable, Value string
-}
-
-// Entrusting returns the policy for a program that keeps its own state and login in dir.
-func (p Policy) Entrusting(dir string) Policy {
-	isOwn := func(path string) bool { return Within(path, dir) && slices.Contains(p.Credentials, path) }
-	p.Hidden = slices.DeleteFunc(slices.Clone(p.Hidden), isOwn)
-	p.Protected = slices.DeleteFunc(slices.Clone(p.Protected), func(path string) bool {
-		return Within(dir, path) && slices.Contains(p.Installs, path)
-	})
-	p.Writable = append(slices.Clip(p.Writable), dir)
-	return p
 }
 
 // Guarded lists the paths that are never written while confined.

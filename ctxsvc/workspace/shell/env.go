@@ -14,6 +14,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/host/settings"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
@@ -45,7 +46,6 @@ type storeOfLogs interface{ Path(session.Header) string }
 func EnvPlugin() plugin.Definition {
 	return plugin.Define("shell-env", envConfig{}, func(c *cordis.Context, config envConfig) error {
 		info := launch.Key.Use(c)
-		home := fs.Abs(info.Cwd, cmp.Or(config.Home, info.Home))
 		current := settings.Bind(c, "shell-env", config)
 		env := &Env{allowed: func() map[string]string {
 			config, err := current()
@@ -56,7 +56,10 @@ func EnvPlugin() plugin.Definition {
 			return config.allowed(info.Env)
 		}}
 		return errors.Join(
-			env.Register(c, "DSH_HOME", func(*agent.Agent) string { return home }),
+			env.Register(c, "DSH_HOME", func(a *agent.Agent) string {
+				w := world.Of(c, a)
+				return fs.Abs(w.Cwd, cmp.Or(config.Home, w.Home))
+			}),
 			env.Register(c, "DSH_SHELL", func(*agent.Agent) string { return "1" }),
 			env.Register(c, "DSH_SESSION_ID", func(a *agent.Agent) string {
 				if a == nil {

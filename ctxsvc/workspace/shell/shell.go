@@ -14,8 +14,8 @@ import (
 // Key is the service.
 const Key cordis.Key[Service] = "shell"
 
-// Service runs commands. An error means that one could not be run or followed:
-// exits, timeouts and kills are results.
+// Service runs commands, in the world of the agent that the context acts for, or else in the profile's own.
+// An error means that one could not be run or followed: exits, timeouts and kills are results.
 type Service interface {
 	// Confines reports whether requests are held to their policy.
 	Confines() bool
@@ -23,16 +23,6 @@ type Service interface {
 	Run(ctx context.Context, request Request) (Result, error)
 	// Start begins a command that has no timeout. It is killed when ctx ends.
 	Start(ctx context.Context, request Request) (Process, error)
-}
-
-// CachesKey is the optional service that gives confined commands caches to write.
-const CachesKey cordis.Key[Caches] = "shellCaches"
-
-// Caches stands in for the user's own caches, which a confined command may only read.
-type Caches interface {
-	// Prepare returns the policy with its workspace's caches made writable, and the
-	// variables that point tools at them. It changes only a workspace-write policy.
-	Prepare(command string, policy sandbox.Policy) (sandbox.Policy, map[string]string)
 }
 
 // Request is a command to run.

@@ -19,6 +19,12 @@ type Output struct {
 	SpillPath string `json:"spillPath,omitzero"` // if so, the file that holds all of both streams
 }
 
+// TempFiles is a [Service] that can keep output in the temporary directory of its machine.
+type TempFiles interface {
+	// CreateTemp returns a new file whose path ends with name. The caller removes it.
+	CreateTemp(name string) (spill.File, error)
+}
+
 // Capture keeps the two ends of a program's two streams. It is safe for concurrent use.
 type Capture struct {
 	Limit       int // the bytes that Take returns of one stream

@@ -26,6 +26,7 @@ type World struct {
 	Processes subprocess.Service
 	Sandbox   sandbox.Service
 	Policies  sandbox.Policies
+	Caches    sandbox.Caches
 	Spill     spill.Store
 
 	// UserHome is the user's home directory. It is empty if there is none.
@@ -73,6 +74,7 @@ func Of(c *cordis.Context, a *agent.Agent) World {
 	w.Processes, _ = subprocess.Key.Get(c)
 	w.Sandbox, _ = sandbox.Key.Get(c)
 	w.Policies, _ = sandbox.PolicyKey.Get(c)
+	w.Caches, _ = sandbox.CachesKey.Get(c)
 	w.Spill, _ = spill.Key.Get(c)
 	if info, ok := launch.Key.Get(c); ok {
 		w.UserHome, w.Home, w.Cwd = info.Env.Get("HOME"), info.Home, info.Cwd

@@ -75,16 +75,15 @@ func Plugin() plugin.Definition {
 		if config.Cwd != "" && !filepath.IsAbs(config.Cwd) {
 			config.Cwd = filepath.Join(info.Cwd, config.Cwd)
 		}
-		p := &provider{config, subprocess.Key.Use(c), info, c}
+		p := &provider{config, info, c}
 		return subagent.Key.Use(c).Register(c, subagent.Provider{SubagentProvider: wire.SubagentProvider{Name: config.ProviderName}, Start: p.start})
 	}, subagent.Key, subprocess.Key, launch.Key)
 }
 
 type provider struct {
 	config
-	programs subprocess.Service
-	info     *launch.Info
-	c        *cordis.Context
+	info *launch.Info
+	c    *cordis.Context
 }
 
 func (p *provider) start(ctx context.Context, parent *agent.Agent, request subagent.Request) (*subagent.Run, error) {

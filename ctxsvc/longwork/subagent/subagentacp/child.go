@@ -20,6 +20,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 )
@@ -58,7 +59,11 @@ func (p *provider) spawn(ctx context.Context, parent *agent.Agent, cwd string) (
 	if depth >= maxDepth {
 		return nil, subagent.DepthExceeded.Errorf("ACP agents are already nested %d deep here: do the task yourself", depth)
 	}
-	confinement, watch, err := p.confine(parent)
+	w, err := world.Require(p.c, parent, subprocess.Key)
+	if err != nil {
+		return nil, err
+	}
+	confinement, watch, err := p.confine(w, parent)
 	if errors.Is(err, sandbox.Unavailable) {
 		return nil, fmt.Errorf("%w. The user can run the agent without one by setting `sandbox: none` on its subagent-acp row", err)
 	} else if err != nil {
@@ -71,7 +76,13 @@ func (p *provider) spawn(ctx context.Context, parent *agent.Agent, cwd string) (
 	env := map[string]string{depthVariable: strconv.Itoa(depth + 1)}
 	maps.Copy(env, confinement.Env)
 	maps.Copy(env, p.Env)
-	process, err := startProcess(ctx, p.programs, subprocess.Spec{Argv: confinement.Argv, Isolation: confinement.Isolation, Dir: cwd, Env: env, Grace: ms(p.DisposeGraceMs)})
+	process, err := startProcess(ctx, w.Processes, subprocess.Spec{
+		Argv:      confinement.Argv,
+		Isolation: confinement.Isolation,
+		Dir:       cwd,
+		Env:       env,
+		Grace:     ms(p.DisposeGraceMs),
+	})
 	if err != nil {
 		return nil, err
 	}

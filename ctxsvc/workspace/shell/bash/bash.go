@@ -11,9 +11,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -35,34 +37,33 @@ func defaults() config {
 type service struct {
 	config
 	c        *cordis.Context
-	programs subprocess.Service
-	sandbox  sandbox.Service // nil if commands are not confined
+	confines bool
 	spills   spills
 }
 
 // SandboxPlugin provides a [shell.Key] that holds commands to their policy.
 func SandboxPlugin() plugin.Definition {
 	return plugin.Define("bash-sandbox", defaults(), func(c *cordis.Context, config config) error {
-		return provide(c, &service{config: config, sandbox: sandbox.Key.Use(c)})
+		return provide(&service{config: config, c: c, confines: true})
 	}, subprocess.Key, sandbox.Key, sandbox.PolicyKey)
 }
 
 // LocalPlugin provides a [shell.Key] that confines nothing.
 func LocalPlugin() plugin.Definition {
 	return plugin.Define("bash-local", defaults(), func(c *cordis.Context, config config) error {
-		return provide(c, &service{config: config})
+		return provide(&service{config: config, c: c})
 	}, subprocess.Key)
 }
 
-func provide(c *cordis.Context, s *service) error {
-	s.c, s.programs = c, subprocess.Key.Use(c)
-	return errors.Join(c.Defer("spill files", s.spills.close), shell.Key.Provide(c, s))
+func provide(s *service) error {
+	return errors.Join(s.c.Defer("spill files", s.spills.close), shell.Key.Provide(s.c, s))
 }
 
-func (s *service) Confines() bool { return s.sandbox != nil }
+func (s *service) Confines() bool { return s.confines }
 
 func (s *service) Run(caller context.Context, request shell.Request) (shell.Result, error) {
-	timeout := min(cmp.Or(request.Timeout, time.Duration(s.TimeoutMs)*time.Millisecond), time.Duration(s.MaxTimeoutMs)*time.Millisecond)
+	timeout := cmp.Or(request.Timeout, time.Duration(s.TimeoutMs)*time.Millisecond)
+	timeout = min(timeout, time.Duration(s.MaxTimeoutMs)*time.Millisecond)
 	ctx, cancel := context.WithCancelCause(caller)
 	defer cancel(nil)
 	p, err := s.Start(ctx, request)
@@ -78,21 +79,26 @@ func (s *service) Run(caller context.Context, request shell.Request) (shell.Resu
 	result.TimeoutMs = timeout.Milliseconds()
 	result.Stdout, result.Stderr = p.Read()
 	if result.Sandbox.RunnerFailed {
-		err = sandbox.Unavailable.Errorf("the %s sandbox is unavailable, because its runner failed: %s", result.Sandbox.Mode, text.Line(result.Stderr.Text, 500))
+		mode, said := result.Sandbox.Mode, text.Line(result.Stderr.Text, 500)
+		err = sandbox.Unavailable.Errorf("the %s sandbox is unavailable, because its runner failed: %s", mode, said)
 	}
 	return result, err
 }
 
 func (s *service) Start(ctx context.Context, request shell.Request) (shell.Process, error) {
-	var cacheEnv map[string]string
-	if caches, ok := shell.CachesKey.Get(s.c); ok && s.Confines() {
-		request.Policy, cacheEnv = caches.Prepare(request.Command, request.Policy)
-	}
-	confinement, watch, err := s.confine([]string{"bash", "-c", "--", request.Command}, request.Policy)
+	w, err := world.Require(s.c, agent.From(ctx), subprocess.Key)
 	if err != nil {
 		return nil, err
 	}
-	p := &process{command: request.Command, confinement: confinement, watch: watch, output: s.capture(ctx, request)}
+	var cacheEnv map[string]string
+	if w.Caches != nil && s.Confines() {
+		request.Policy, cacheEnv = w.Caches.Prepare(request.Command, request.Policy)
+	}
+	confinement, watch, err := s.confine(w, []string{"bash", "-c", "--", request.Command}, request.Policy)
+	if err != nil {
+		return nil, err
+	}
+	p := &process{command: request.Command, confinement: confinement, watch: watch, output: s.capture(ctx, w, request)}
 	p.stderr.Limit = 4096
 	if s.Confines() && request.Policy.Confined() {
 		// A push to a repository that cannot be written does not give the system's reason.
@@ -117,29 +123,32 @@ func (s *service) Start(ctx context.Context, request shell.Request) (shell.Proce
 	if request.Stdin != "" {
 		spec.Stdin = strings.NewReader(request.Stdin)
 	}
-	p.program, err = s.programs.Spawn(ctx, spec)
+	p.program, err = w.Processes.Spawn(ctx, spec)
 	if err == nil {
 		return p, nil
 	}
 	watch.End()
-	if runner := spec.Argv[0]; errors.Is(err, subprocess.IsolationFailed) || runner != "bash" && s.missing(runner) {
+	runner := spec.Argv[0]
+	if errors.Is(err, subprocess.IsolationFailed) || runner != "bash" && missing(w.Processes, runner) {
 		return nil, sandbox.NotRun(p.mode, err)
 	}
 	return nil, err
 }
 
-func (s *service) confine(argv []string, policy sandbox.Policy) (sandbox.Confinement, sandbox.Watch, error) {
+func (s *service) confine(w world.World, argv []string, policy sandbox.Policy) (
+	sandbox.Confinement, sandbox.Watch, error,
+) {
 	if !s.Confines() {
 		policy.Mode = sandbox.FullAccess
 	}
 	if !policy.Confined() {
 		return sandbox.Confinement{Argv: argv}, policy.Watch(), nil
 	}
-	return policy.Confine(s.sandbox, argv)
+	return policy.Confine(w.Sandbox, argv)
 }
 
-func (s *service) missing(program string) bool {
-	_, err := s.programs.LookPath(program)
+func missing(programs subprocess.Service, name string) bool {
+	_, err := programs.LookPath(name)
 	return err != nil
 }
 

@@ -2,9 +2,10 @@ package bash
 
 import (
 	"context"
-	"os"
+	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
@@ -18,63 +19,73 @@ const maxSpilledBytes = 4 << 30
 
 // capture keeps the ends of a command's output. Long output is also saved whole, among the
 // results of the agent that ctx acts for, or else in the temporary directory.
-func (s *service) capture(ctx context.Context, request shell.Request) *subprocess.Capture {
-	store := world.Of(s.c, agent.From(ctx)).Spill
+func (s *service) capture(ctx context.Context, w world.World, request shell.Request) *subprocess.Capture {
 	return &subprocess.Capture{
 		Limit:       s.MaxOutputBytes,
 		SharedLimit: request.MaxOutputBytes,
 		SpillLimit:  s.MaxSpillBytes,
-		Spill:       func() (spill.File, error) { return s.spills.create(ctx, store, agent.From(ctx)) },
+		Spill:       func() (spill.File, error) { return s.spills.create(ctx, w) },
 	}
 }
 
 // spills are the files that hold output too long to show.
 type spills struct {
-	mu        sync.Mutex
-	paths     []string
-	temporary []string // those of no session, which go when the plugin does
-	closed    bool
+	mu     sync.Mutex
+	files  []*spillFile
+	closed bool
 }
 
-// create takes a store and an agent that may be nil.
-func (s *spills) create(ctx context.Context, store spill.Store, a *agent.Agent) (file spill.File, err error) {
+type spillFile struct {
+	spill.File
+	size atomic.Int64
+	// A temporary file belongs to no session, and goes when the plugin does.
+	temporary bool
+}
+
+func (f *spillFile) Write(p []byte) (int, error) {
+	n, err := f.File.Write(p)
+	f.size.Add(int64(n))
+	return n, err
+}
+
+func (f *spillFile) Remove() error {
+	f.size.Store(0)
+	return f.File.Remove()
+}
+
+func (s *spills) create(ctx context.Context, w world.World) (spill.File, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return nil, os.ErrClosed
+		return nil, errors.New("the shell has unloaded")
 	}
 	s.makeRoom()
-	stored := store != nil && a != nil
-	if stored {
-		file, err = store.Create(ctx, a, "output.log")
-	} else {
-		var temp tempFile
-		temp.File, err = os.CreateTemp("", "dsh-*-output.log")
-		file = temp
+	var (
+		file = new(spillFile)
+		err  = errors.ErrUnsupported
+	)
+	if a := agent.From(ctx); w.Spill != nil && a != nil {
+		file.File, err = w.Spill.Create(ctx, a, "output.log")
+	} else if temp, ok := w.Processes.(subprocess.TempFiles); ok {
+		file.temporary = true
+		file.File, err = temp.CreateTemp("output.log")
 	}
 	if err != nil {
 		return nil, err
 	}
-	s.paths = append(s.paths, file.Name())
-	if !stored {
-		s.temporary = append(s.temporary, file.Name())
-	}
+	s.files = append(s.files, file)
 	return file, nil
 }
 
-type tempFile struct{ *os.File }
-
-func (f tempFile) Remove() error { return os.Remove(f.Name()) }
-
 func (s *spills) makeRoom() {
 	var size int64
-	for i, path := range slices.Backward(s.paths) {
-		if info, err := os.Stat(path); err == nil {
-			size += info.Size()
-		}
+	for i, file := range slices.Backward(s.files) {
+		size += file.size.Load()
 		if size > maxSpilledBytes {
-			removeAll(s.paths[:i+1])
-			s.paths = s.paths[i+1:]
+			for _, old := range s.files[:i+1] {
+				_ = old.Remove() // It may have gone with its session.
+			}
+			s.files = s.files[i+1:]
 			return
 		}
 	}
@@ -83,13 +94,11 @@ func (s *spills) makeRoom() {
 func (s *spills) close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	removeAll(s.temporary)
+	for _, file := range s.files {
+		if file.temporary {
+			_ = file.Remove() // A command may have removed it.
+		}
+	}
 	s.closed = true
 	return nil
-}
-
-func removeAll(paths []string) {
-	for _, path := range paths {
-		os.Remove(path)
-	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/spill"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -141,19 +142,19 @@ func (b *bash) run(ctx context.Context, call *tools.Call, args arguments) (_ val
 	if err := b.check(args); err != nil {
 		return value{}, err
 	}
+	w := world.Of(b.c, call.Agent)
 	request := shell.Request{Command: args.Script, Env: b.env.For(call.Agent), MaxOutputBytes: b.outputLimit(call)}
-	if request.Dir, err = b.workdir(call, args.Workdir); err != nil {
+	if request.Dir, err = workdir(w, call, args.Workdir); err != nil {
 		return value{}, err
 	}
 	if args.TimeoutMs != nil {
 		request.Timeout = time.Duration(min(math.Ceil(*args.TimeoutMs), math.MaxInt32)) * time.Millisecond
 	}
 	if b.shell.Confines() {
-		policies, ok := sandbox.PolicyKey.Get(b.c)
-		if !ok {
+		if w.Policies == nil {
 			return value{}, sandbox.Unavailable.Errorf("the command was not run, because there is no sandbox policy")
 		}
-		if request.Policy, err = args.Resolve(ctx, b.c, call, policies); err != nil {
+		if request.Policy, err = args.Resolve(ctx, b.c, call, w.Policies); err != nil {
 			return value{}, err
 		}
 	}
@@ -168,8 +169,8 @@ func (b *bash) run(ctx context.Context, call *tools.Call, args arguments) (_ val
 	return value{Kind: "foreground", Result: &result}, err
 }
 
-func (b *bash) workdir(call *tools.Call, dir string) (string, error) {
-	dir, err := fs.ExpandHome(launch.Key.Use(b.c).Env.Get("HOME"), dir)
+func workdir(w world.World, call *tools.Call, dir string) (string, error) {
+	dir, err := fs.ExpandHome(w.UserHome, dir)
 	if err != nil || call.Agent == nil || call.Agent.Cwd() == "" || filepath.IsAbs(dir) {
 		return dir, err
 	}

@@ -10,18 +10,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
-	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
-	"github.com/dsh-go/dsh/ctxsvc/workspace/shell/caches"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/caches"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
-func boot(t *testing.T) (service shell.Caches, home string) {
+func boot(t *testing.T) (service sandbox.Caches, home string) {
 	home, err := filepath.EvalSymlinks(t.TempDir())
 	require.NoError(t, err)
 	options := dshtest.Options{Plugins: []plugin.Definition{caches.Plugin()}, Env: []string{"HOME=" + home}}
 	tree := dshtest.Boot(t, options)
-	return dshtest.Service(tree, shell.CachesKey), home
+	return dshtest.Service(tree, sandbox.CachesKey), home
 }
 
 func writing(workspace string) sandbox.Policy {

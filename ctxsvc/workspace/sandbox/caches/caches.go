@@ -17,7 +17,6 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
-	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
@@ -34,14 +33,14 @@ type service struct {
 	caches  sync.Map               // a directory, to its *cache
 }
 
-// Plugin provides [shell.CachesKey].
+// Plugin provides [sandbox.CachesKey].
 func Plugin() plugin.Definition {
 	return plugin.Define("shell-caches", config{KeepDays: 30}, func(c *cordis.Context, config config) error {
 		info := launch.Key.Use(c)
 		s := &service{config: config, c: c}
 		s.user = sync.OnceValue(func() user { return findUser(info.Env.ForPrograms()) })
 		s.scratch = sync.OnceValues(s.makeScratch)
-		return shell.CachesKey.Provide(c, s)
+		return sandbox.CachesKey.Provide(c, s)
 	}, launch.Key)
 }
 
