@@ -126,7 +126,8 @@ func (a *Agent) CancelIn(tx *session.Tx, cause session.Cause, keepInbox bool) {
 	}
 	if !keepInbox {
 		for _, queue := range []Queue{NextStep, NextTurn} {
-			_ = a.Splice(tx, queue, 0, len(*a.inbox.queue(queue))) // fails only once the session is closed
+			pending := len(*a.inbox.queue(queue))
+			_ = a.Splice(tx, queue, 0, pending) // It fails only once the session is closed.
 		}
 	}
 	if a.turn != nil {
@@ -157,7 +158,7 @@ func (a *Agent) Maintain(ctx context.Context, work func(context.Context) error) 
 	defer a.session.Mutate(func(tx *session.Tx) {
 		a.maintenance = nil
 		if a.wakeAgain {
-			_ = a.Wake(tx) // fails only once the session is closed
+			_ = a.Wake(tx) // It fails only once the session is closed.
 		}
 		a.outstandingChanged(tx)
 	})

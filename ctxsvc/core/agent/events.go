@@ -10,15 +10,17 @@ import (
 // creation. The others arrive in order with the session's events, and their
 // listeners must not wait for the agent.
 const (
-	Created            cordis.Emit[*Agent]       = "agent/created"
-	Disposed           cordis.Emit[*Agent]       = "agent/disposed"
-	SessionStart       cordis.Emit[Start]        = "agent/session-start"
-	StatusChanged      cordis.Emit[StatusChange] = "agent/status"
-	OutstandingChanged cordis.Emit[*Agent]       = "agent/owed" // outstanding work changed, maintenance ended or the agent was cancelled
-	Inserted           cordis.Emit[InboxChange]  = "agent/inbox/inserted"
-	Claimed            cordis.Emit[InboxChange]  = "agent/inbox/claimed"
-	Discarded          cordis.Emit[InboxChange]  = "agent/inbox/discarded"
-	Failed             cordis.Emit[Failure]      = "agent/error"
+	Created       cordis.Emit[*Agent]       = "agent/created"
+	Disposed      cordis.Emit[*Agent]       = "agent/disposed"
+	SessionStart  cordis.Emit[Start]        = "agent/session-start"
+	StatusChanged cordis.Emit[StatusChange] = "agent/status"
+	Inserted      cordis.Emit[InboxChange]  = "agent/inbox/inserted"
+	Claimed       cordis.Emit[InboxChange]  = "agent/inbox/claimed"
+	Discarded     cordis.Emit[InboxChange]  = "agent/inbox/discarded"
+	Failed        cordis.Emit[Failure]      = "agent/error"
+
+	// OutstandingChanged also follows the end of maintenance, and a cancellation.
+	OutstandingChanged cordis.Emit[*Agent] = "agent/owed"
 )
 
 // The points at which plugins shape a turn, in the agent's scope.

@@ -53,7 +53,8 @@ type Splice struct {
 func (in Inbox) With(s Splice) (next Inbox, removed []*llm.Message, err error) {
 	queue := in.queue(s.Target)
 	if s.Start < 0 || s.Removed < 0 || s.Start > len(*queue)-s.Removed {
-		return in, nil, fmt.Errorf("cannot remove %d messages at %d from a %s queue of %d", s.Removed, s.Start, s.Target, len(*queue))
+		return in, nil, fmt.Errorf("cannot remove %d messages at %d from a %s queue of %d",
+			s.Removed, s.Start, s.Target, len(*queue))
 	}
 	removed = slices.Clip((*queue)[s.Start : s.Start+s.Removed])
 	*queue = slices.Concat((*queue)[:s.Start], (*queue)[s.Start+s.Removed:])

@@ -34,7 +34,12 @@ func (a *Agent) Select(options Options) {
 			a.selection = logged
 			return
 		}
-		a.selection = llm.Config{Provider: options.Provider, Model: options.Model, ReasoningEffort: options.ReasoningEffort, MaxTokens: options.MaxTokens}
+		a.selection = llm.Config{
+			Provider:        options.Provider,
+			Model:           options.Model,
+			ReasoningEffort: options.ReasoningEffort,
+			MaxTokens:       options.MaxTokens,
+		}
 		if options.ReasoningEffort == "" && logged.Provider == options.Provider && logged.Model == options.Model {
 			a.selection.ReasoningEffort = logged.ReasoningEffort
 		}
@@ -55,7 +60,12 @@ func (a *Agent) Choose(models *llm.Service, wanted Options) (*llm.Route, error) 
 	if _, err := models.Resolve(next); err != nil {
 		return nil, err
 	}
-	a.Select(Options{Provider: next.Provider, Model: next.Model, ReasoningEffort: next.ReasoningEffort, MaxTokens: next.MaxTokens})
+	a.Select(Options{
+		Provider:        next.Provider,
+		Model:           next.Model,
+		ReasoningEffort: next.ReasoningEffort,
+		MaxTokens:       next.MaxTokens,
+	})
 	return models.Resolve(a.Selection())
 }
 

@@ -93,8 +93,13 @@ func (s *Service) Start(c *cordis.Context, spec Spec) (*Agent, error) {
 // build registers the parts of an agent in the reverse of their teardown: stop,
 // dispose the scope, unregister the agent, unregister and close the session.
 func (s *Service) build(c *cordis.Context, a *Agent, spec Spec) (err error) {
-	var outer *cordis.Context // outlives the scope, which is made after it
-	if _, err = c.Effect("session", func(c *cordis.Context) error { outer = c; return nil }); err != nil {
+	// The session is registered on outer, which is made before the scope so as to outlive it.
+	var outer *cordis.Context
+	_, err = c.Effect("session", func(c *cordis.Context) error {
+		outer = c
+		return nil
+	})
+	if err != nil {
 		return err
 	}
 	if a.scope, err = c.NewScope("agent scope"); err != nil {

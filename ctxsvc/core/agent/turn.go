@@ -23,7 +23,7 @@ type Loop struct {
 	Run func(context.Context, *Turn) error
 }
 
-// Turn is an agent's work from taking input until nothing more is owed.
+// Turn is an agent's work from taking input until the model has answered it.
 type Turn struct {
 	Agent  *Agent
 	Number int
@@ -129,7 +129,7 @@ func (a *Agent) nextTurn(tx *session.Tx) *Turn {
 	a.turn.cancel(nil)
 	a.turn = nil
 	if a.wakeAgain && !a.disposed && !a.inbox.Empty() {
-		if turn, err := a.beginTurn(tx); err == nil { // it fails only once the session is closed
+		if turn, err := a.beginTurn(tx); err == nil { // It fails only once the session is closed.
 			return turn
 		}
 	}

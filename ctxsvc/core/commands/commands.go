@@ -71,7 +71,8 @@ func (s *Service) List(a *agent.Agent) []Command {
 	if a != nil {
 		scope = a.Context().Scope()
 	}
-	return slices.SortedFunc(slices.Values(s.commands.View(scope)), func(a, b Command) int { return strings.Compare(a.Name, b.Name) })
+	byName := func(a, b Command) int { return strings.Compare(a.Name, b.Name) }
+	return slices.SortedFunc(slices.Values(s.commands.View(scope)), byName)
 }
 
 // Parse splits a line that has the form of a command. A path such as /etc/hosts

@@ -42,15 +42,17 @@ func (s *Service) Fork(source string, options ForkOptions) (Forked, error) {
 	}
 
 	now := time.Now().UnixMilli()
-	header.ID, header.CreatedAt = cmp.Or(options.ID, NewID()), now
+	header.ID = cmp.Or(options.ID, NewID())
+	header.CreatedAt = now
 	header.ParentSession, header.SeedLength = source, len(seed)
 	if damage != nil {
 		header.Cwd = cmp.Or(header.Cwd, options.Cwd)
 	}
-	if len(seed) > 0 && EndSeed.Is(seed[len(seed)-1]) { // one is enough, but its time makes the fork the latest session
+	// One end of seed is enough. It is logged afresh, since its time makes the fork the latest session.
+	if len(seed) > 0 && EndSeed.Is(seed[len(seed)-1]) {
 		seed = seed[:len(seed)-1]
 	}
-	if slices.ContainsFunc(events[header.SeedLength:], confines) { // any part of an imported log is imported
+	if slices.ContainsFunc(events[header.SeedLength:], confines) { // Any part of an imported log is imported.
 		seed = confine(seed, now)
 	}
 	seed = narrow(seed, events, now)
@@ -79,7 +81,8 @@ func cut(source string, good []Event, boundary *int, damage error) ([]Event, err
 		if TurnEnd.Is(e) {
 			break
 		} else if TurnStart.Is(e) {
-			return nil, OpenTurn.Errorf("event %d of session %s is inside the turn that starts at event %d: fork between turns", len(good)-1, source, e.Seq)
+			const message = "event %d of session %s is inside the turn that starts at event %d: fork between turns"
+			return nil, OpenTurn.Errorf(message, len(good)-1, source, e.Seq)
 		}
 	}
 	return good, nil

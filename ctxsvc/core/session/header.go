@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"strings"
 	"unicode"
 
@@ -49,7 +48,8 @@ func CheckID(id string) error {
 func CheckVersion(what string, found, known int) error {
 	switch {
 	case found > known:
-		return Unsupported.Errorf("%s has format %d, from a newer dsh (this one reads %d): upgrade dsh", what, found, known)
+		const message = "%s has format %d, from a newer dsh (this one reads %d): upgrade dsh"
+		return Unsupported.Errorf(message, what, found, known)
 	case found < known:
 		return Unsupported.Errorf("%s has format %d, which is older than this dsh reads (%d)", what, found, known)
 	}
@@ -69,7 +69,10 @@ func ParseHeader(what string, data []byte) (Header, error) {
 	if err := CheckVersion(what, header.Version, FormatVersion); err != nil {
 		return header, err
 	}
-	if err = cmp.Or(err, CheckID(header.ID)); err != nil {
+	if err == nil {
+		err = CheckID(header.ID)
+	}
+	if err != nil {
 		return header, Corrupt.Errorf("%s has a damaged header: %w", what, err)
 	}
 	return header, nil

@@ -30,7 +30,7 @@ func lastPermission(events []Event, eventType string) (p permission) {
 // narrow gives the seed of a fork the permissions that its source has now, except
 // that a seed with a narrower sandbox keeps that.
 func narrow(seed, source []Event, at int64) []Event {
-	modes := []string{"read-only", "workspace-write", fullAccess, ""} // a log without one may get any
+	modes := []string{"read-only", "workspace-write", fullAccess, ""} // A log without one may get any.
 	earlier := lastPermission(seed, sandboxMode).value.Mode
 	mode, approval := lastPermission(source, sandboxMode), lastPermission(source, approvalPolicy)
 	carried := []permission{mode, approval}

@@ -61,7 +61,7 @@ type Route struct {
 // Preamble returns how the last logged request began, or nil if there was none.
 func (tx *Tx) Preamble() *Preamble {
 	if seq := tx.LastSeq(string(RequestHeader)); seq != tx.preambleSeq {
-		change, _ := RequestHeader.LastIn(tx) // one that cannot be read counts as none
+		change, _ := RequestHeader.LastIn(tx) // One that cannot be read counts as none.
 		tx.preamble, tx.preambleSeq = change.Header, seq
 	}
 	return tx.preamble

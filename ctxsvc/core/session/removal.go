@@ -28,7 +28,7 @@ func (r *Removal) Add(heads []Summary, subagents []string) error {
 		if err != nil {
 			return err
 		}
-		_ = lease.Close() // nothing was written
+		_ = lease.Close() // Nothing was written.
 	}
 	for _, head := range heads {
 		r.ids = append(r.ids, head.Header.ID)
@@ -71,6 +71,6 @@ func (r *Removal) Commit() error {
 // Close gives up the leases.
 func (r *Removal) Close() {
 	for _, lease := range r.leases {
-		_ = lease.Close() // nothing was written
+		_ = lease.Close() // Nothing was written.
 	}
 }

@@ -39,7 +39,8 @@ func Repair(events []Event) ([]Event, error) {
 	if open.at.Step > 0 {
 		closing = append(closing, Event{Type: string(StepEnd), Data: jsonx.Must(open.at)})
 	}
-	closing = append(closing, Event{Type: string(TurnEnd), Data: jsonx.Must(TurnEnded{open.at.Turn, Ending{Kind: Interrupted}})})
+	interrupted := TurnEnded{open.at.Turn, Ending{Kind: Interrupted}}
+	closing = append(closing, Event{Type: string(TurnEnd), Data: jsonx.Must(interrupted)})
 	for i := range closing {
 		closing[i].Seq, closing[i].Time = len(events)+i, events[len(events)-1].Time
 	}
@@ -104,7 +105,7 @@ func (open *openTurn) fold(e Event) error {
 			}
 		}
 	case Recovery.Is(e):
-		open.recovery, _ = Recovery.Read(e) // the result is sound without it
+		open.recovery, _ = Recovery.Read(e) // The result is sound without it.
 	case ToolCall.Is(e):
 		call, err := ToolCall.Read(e)
 		open.started[call.CallID] = e.Seq

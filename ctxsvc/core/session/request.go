@@ -89,7 +89,7 @@ func (r *rebuilder) fold(e Event) (sent bool, err error) {
 	case AssistantChunk.Is(e):
 		sent = r.attempt != attemptStreaming
 		r.attempt = attemptStreaming
-		if bytes.Contains(e.Data, []byte(llm.Finish)) { // spares decoding nearly every chunk
+		if bytes.Contains(e.Data, []byte(llm.Finish)) { // This spares decoding nearly every chunk.
 			var chunk Chunk
 			if chunk, err = AssistantChunk.Read(e); chunk.Chunk.Type == llm.Finish {
 				r.attempt = attemptEnded
@@ -116,6 +116,12 @@ func (r *rebuilder) fold(e Event) (sent bool, err error) {
 
 func (r *rebuilder) request(seq int, answered bool) PastRequest {
 	p := r.preamble
-	request := &llm.Request{Config: p.Config, System: p.System, Tools: p.Tools, Messages: slices.Clip(r.surface.Messages), SessionID: r.id}
+	request := &llm.Request{
+		Config:    p.Config,
+		System:    p.System,
+		Tools:     p.Tools,
+		Messages:  slices.Clip(r.surface.Messages),
+		SessionID: r.id,
+	}
 	return PastRequest{r.step, seq, request, answered}
 }

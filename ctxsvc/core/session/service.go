@@ -84,7 +84,7 @@ func (s *Service) Get(id string) *Session {
 func (s *Service) Create(c *cordis.Context, header Header, seed []Event) (*Session, error) {
 	chosen := header.ID != ""
 	if !chosen && header.Origin == OriginSubagent {
-		header.ID = uuid.NewString() // shorter, since a model has to repeat it
+		header.ID = uuid.NewString() // This id is shorter, since a model has to repeat it.
 	} else if !chosen {
 		header.ID = NewID()
 	}
@@ -183,7 +183,7 @@ func (s *Service) open(c *cordis.Context, id string, load func(*Session) error) 
 	if n := len(session.events); n > 0 && !EndSeed.Is(session.events[n-1]) {
 		err = session.Update(func(tx *Tx) error {
 			_, err := EndSeed.Add(tx, struct{}{})
-			tx.notices = nil // it is part of the seed, which is not announced
+			tx.notices = nil // It is part of the seed, which is not announced.
 			return err
 		})
 	}
@@ -194,7 +194,7 @@ func (s *Service) open(c *cordis.Context, id string, load func(*Session) error) 
 func (s *Service) Publish(c *cordis.Context, session *Session) error {
 	s.live.Store(session.ID(), session)
 	err := c.Defer("live session", func() error {
-		err := session.Save(false) // so that nobody finds it neither live nor stored
+		err := session.Save(false) // It must be stored before it stops being live.
 		s.live.Delete(session.ID())
 		session.Mutate(func(tx *Tx) { tx.After(func() { Disposed.Notify(session.c, session) }) })
 		return err

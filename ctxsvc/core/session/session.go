@@ -137,7 +137,11 @@ func (tx *Tx) LastSeq(eventType string) int {
 
 // Surface returns what the model would see now.
 func (tx *Tx) Surface() Surface {
-	return Surface{Nodes: slices.Clip(tx.surface.Nodes), Messages: slices.Clip(tx.surface.Messages), Generation: tx.surface.Generation}
+	return Surface{
+		Nodes:      slices.Clip(tx.surface.Nodes),
+		Messages:   slices.Clip(tx.surface.Messages),
+		Generation: tx.surface.Generation,
+	}
 }
 
 // OpenTurn returns the seq at which the open turn started, if one is open.

@@ -75,7 +75,10 @@ type Query struct {
 func (q Query) Apply(list []Summary) []Summary {
 	list = slices.DeleteFunc(list, func(s Summary) bool {
 		h := s.Header
-		return q.Cwd != "" && h.Cwd != q.Cwd || q.Parent != "" && h.ParentSession != q.Parent || q.TopLevel && h.Origin != ""
+		elsewhere := q.Cwd != "" && h.Cwd != q.Cwd
+		otherParent := q.Parent != "" && h.ParentSession != q.Parent
+		nested := q.TopLevel && h.Origin != ""
+		return elsewhere || otherParent || nested
 	})
 	SortByActivity(list)
 	if q.Limit > 0 {

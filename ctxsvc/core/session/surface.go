@@ -124,7 +124,7 @@ func (s *Surface) replace(e Event, node Node, sortedSources []int) error {
 	s.Generation++
 	allVisible := len(s.Nodes) == len(s.Messages) && node.Visible()
 	nodes := slices.Replace(s.Nodes, first, last+1, node)
-	if allVisible { // as is usual, and then a message has the position of its node
+	if allVisible { // In this usual case, a message has the position of its node.
 		s.Nodes, s.Messages = nodes, slices.Replace(s.Messages, first, last+1, node.Message)
 		return nil
 	}

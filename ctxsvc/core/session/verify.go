@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,7 +12,8 @@ import (
 
 func checkKnown(id string, e Event) error {
 	if !e.Ignorable && !Required(e.Type) {
-		return Unsupported.Errorf("session %s holds event %d of type %.80q, which this version of dsh does not know: upgrade dsh", id, e.Seq, e.Type)
+		const message = "session %s holds event %d of type %.80q, which this version of dsh does not know: upgrade dsh"
+		return Unsupported.Errorf(message, id, e.Seq, e.Type)
 	}
 	return nil
 }
@@ -56,7 +56,7 @@ func (v *verifier) check(e Event) error {
 		return errors.New("its payload is not JSON")
 	}
 	if e.SurfaceOp != nil && e.SurfaceOp.Replace {
-		if ToolResult.Is(e) { // the surface saw to it that it answers the same call
+		if ToolResult.Is(e) { // The surface has checked that it answers the same call.
 			return nil
 		}
 		return v.checkPairs()
@@ -75,27 +75,57 @@ func (v *verifier) check(e Event) error {
 		return v.checkMessage(llm.User)
 	case AssistantChunk.Is(e):
 		chunk, err := AssistantChunk.Read(e)
-		return cmp.Or(err, v.checkInside(chunk.Step))
+		if err != nil {
+			return err
+		}
+		return v.checkInside(chunk.Step)
 	case AssistantMessage.Is(e):
-		reply, err := AssistantMessage.Read(e)
-		if err == nil && !v.hasPreamble {
-			err = errors.New("no request header comes before it")
-		}
-		return cmp.Or(err, v.checkInside(reply.Step), v.checkMessage(llm.Assistant))
+		return v.checkReply(e)
 	case ToolCall.Is(e):
-		call, err := ToolCall.Read(e)
-		if err == nil && !slices.Contains(v.unanswered, call.CallID) {
-			err = fmt.Errorf("call %q is not one that awaits a result", call.CallID)
-		}
-		return cmp.Or(err, v.checkInside(call.Step))
+		return v.checkCall(e)
 	case ToolResult.Is(e):
-		result, err := ToolResult.Read(e)
-		if m := result.Message; !m.IsToolResult() || m.Content[0].ToolCallID != m.Source.CallID {
-			return errors.New("it must hold one tool-result block, for the call that its source names")
-		}
-		return cmp.Or(err, v.checkInside(result.Step), v.checkMessage(llm.User))
+		return v.checkResult(e)
 	}
 	return nil
+}
+
+func (v *verifier) checkReply(e Event) error {
+	reply, err := AssistantMessage.Read(e)
+	if err != nil {
+		return err
+	}
+	if !v.hasPreamble {
+		return errors.New("no request header comes before it")
+	}
+	if err := v.checkInside(reply.Step); err != nil {
+		return err
+	}
+	return v.checkMessage(llm.Assistant)
+}
+
+func (v *verifier) checkCall(e Event) error {
+	call, err := ToolCall.Read(e)
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(v.unanswered, call.CallID) {
+		return fmt.Errorf("call %q is not one that awaits a result", call.CallID)
+	}
+	return v.checkInside(call.Step)
+}
+
+func (v *verifier) checkResult(e Event) error {
+	result, err := ToolResult.Read(e)
+	if err != nil {
+		return err
+	}
+	if m := result.Message; !m.IsToolResult() || m.Content[0].ToolCallID != m.Source.CallID {
+		return errors.New("it must hold one tool-result block, for the call that its source names")
+	}
+	if err := v.checkInside(result.Step); err != nil {
+		return err
+	}
+	return v.checkMessage(llm.User)
 }
 
 // checkBracket checks that turns and steps are numbered in order and nest.

@@ -35,7 +35,7 @@ func Halt(code fault.Code) string {
 	case llm.Auth, llm.MissingCredential, llm.InvalidCredential:
 		return wire.HaltAuth
 	}
-	if llm.IsOutage(code) { // its retries are used up
+	if llm.IsOutage(code) { // The request has used up its retries by now.
 		return wire.HaltUnavailable
 	}
 	return ""
@@ -48,7 +48,7 @@ type Account func(*agent.Agent) (charge func(tokens int), err error)
 // Meter puts every request of every agent, summaries and failed attempts included,
 // through account, as an effect of c.
 func Meter(c *cordis.Context, account Account) error {
-	return llm.Streaming.On(c.In(nil), func(ctx context.Context, request *llm.Request, next cordis.Next[llm.Stream]) (llm.Stream, error) {
+	meter := func(ctx context.Context, request *llm.Request, next cordis.Next[llm.Stream]) (llm.Stream, error) {
 		a := agent.From(ctx)
 		if a == nil {
 			return next(ctx)
@@ -62,10 +62,12 @@ func Meter(c *cordis.Context, account Account) error {
 			return stream, err
 		}
 		return metered(stream, request, charge), nil
-	})
+	}
+	return llm.Streaming.On(c.In(nil), meter)
 }
 
-const bytesPerToken = 3 // errs on the dear side for prose
+// bytesPerToken is low, so that the estimate for prose errs towards more tokens.
+const bytesPerToken = 3
 
 // metered charges what the provider reports or, if it answers without a report,
 // an estimate.

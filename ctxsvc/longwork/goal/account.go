@@ -17,12 +17,16 @@ func (st *state) logAccount(tx *session.Tx, kind session.Type[Account], account 
 	return write(tx, st, kind, Account{st.Goal.ID, account})
 }
 
-// setTerms logs the budget and check command of a change, if they are new.
-func (st *state) setTerms(tx *session.Tx, change Change) error {
+// setBudgetAndCheck logs the budget and check command of a change, if they are new.
+func (st *state) setBudgetAndCheck(tx *session.Tx, change Change) error {
 	account := st.Goal.GoalAccount
-	account.TokenBudget = *cmp.Or(change.TokenBudget, &account.TokenBudget)
-	if command := strings.TrimSpace(*cmp.Or(change.Verify, &account.Verify)); command != account.Verify {
-		account.Verify, account.Check, account.Verified = command, nil, false
+	if change.TokenBudget != nil {
+		account.TokenBudget = *change.TokenBudget
+	}
+	command := strings.TrimSpace(*cmp.Or(change.Verify, &account.Verify))
+	if command != account.Verify {
+		account.Verify = command
+		account.Check, account.Verified = nil, false // The old result says nothing about a new command.
 	}
 	if account == st.Goal.GoalAccount {
 		return nil
@@ -42,7 +46,7 @@ func (s *Service) account(a *agent.Agent) (charge func(int), refusal error) {
 		return nil, nil
 	}
 	human := authority.Human(a)
-	_ = s.update(a, func(tx *session.Tx, st *state) error { // a goal that cannot be read is disarmed
+	_ = s.update(a, func(tx *session.Tx, st *state) error { // A goal that cannot be read is disarmed.
 		goal := st.Goal
 		if goal == nil {
 			return nil
@@ -52,7 +56,7 @@ func (s *Service) account(a *agent.Agent) (charge func(int), refusal error) {
 			return nil
 		}
 		charge = func(tokens int) { s.charge(a, goal.ID, tokens) }
-		if !child && !inForce && goal.Phase != Paused { // the goal has ended, and the agent may say how
+		if !child && !inForce && goal.Phase != Paused { // The goal has ended, and the agent may say how.
 			return nil
 		}
 		refusal = goal.checkBudget()
@@ -65,7 +69,7 @@ func (s *Service) account(a *agent.Agent) (charge func(int), refusal error) {
 }
 
 func (s *Service) charge(a *agent.Agent, goalID string, tokens int) {
-	_ = s.update(a, func(tx *session.Tx, st *state) error { // fails only once the agent has gone
+	_ = s.update(a, func(tx *session.Tx, st *state) error { // It fails only once the agent has gone.
 		if st.Goal == nil || st.Goal.ID != goalID {
 			return nil
 		}

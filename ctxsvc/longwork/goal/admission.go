@@ -26,7 +26,7 @@ func (s *Service) admit(ctx context.Context, step agent.Step, next cordis.Next[a
 	a, claimed := step.Agent, slices.ContainsFunc(step.Input, startsRound)
 	holds := true
 	if claimed {
-		a.Session().Mutate(func(tx *session.Tx) { holds = s.holds(tx, step, step.Input, false) })
+		a.Session().Mutate(func(tx *session.Tx) { holds = s.checkReservation(tx, step, step.Input, false) })
 	}
 	if !holds {
 		return agent.Entry{Reject: true}, nil
@@ -37,24 +37,24 @@ func (s *Service) admit(ctx context.Context, step agent.Step, next cordis.Next[a
 	}
 	if inner := entry.Admit; slices.ContainsFunc(entry.Messages, startsRound) {
 		entry.Admit = func(tx *session.Tx, messages []*llm.Message) bool {
-			return (inner == nil || inner(tx, messages)) && s.holds(tx, step, messages, true)
+			return (inner == nil || inner(tx, messages)) && s.checkReservation(tx, step, messages, true)
 		}
 	}
 	return entry, err
 }
 
-// holds reports whether messages carry exactly the reserved prompt, and its round
-// is still due. If not, what was claimed with it goes back to the inbox.
-func (s *Service) holds(tx *session.Tx, step agent.Step, messages []*llm.Message, final bool) (holds bool) {
+// checkReservation reports whether messages carry exactly the reserved prompt, and its
+// round is still due. If not, what was claimed with it goes back to the inbox.
+func (s *Service) checkReservation(tx *session.Tx, step agent.Step, messages []*llm.Message, final bool) (holds bool) {
 	a := step.Agent
-	_ = s.updateIn(tx, a, func(tx *session.Tx, st *state) error { // after an error nothing holds
+	_ = s.updateIn(tx, a, func(tx *session.Tx, st *state) error { // After an error, holds stays false.
 		holds = st.checkAttempt(tx, messages, final)
 		return nil
 	})
 	if !holds && restore(tx, step) == nil {
 		waking := func(m *llm.Message) bool { return m.Source.Kind != llm.FromPlugin }
 		if inbox := a.Inbox(tx); len(inbox.NextTurn) > 0 || slices.ContainsFunc(inbox.NextStep, waking) {
-			_ = a.Wake(tx) // fails only once the session is closed
+			_ = a.Wake(tx) // It fails only once the session is closed.
 		}
 	}
 	return holds
@@ -69,7 +69,7 @@ func (st *state) checkAttempt(tx *session.Tx, messages []*llm.Message, final boo
 	}
 	prompts := slices.DeleteFunc(slices.Clone(messages), func(m *llm.Message) bool { return !startsRound(m) })
 	due, _ := st.nextRound()
-	stillWanted := attempt.round == due && st.armed && st.owing && len(st.agent.Inbox(tx).NextTurn) == 0
+	stillWanted := attempt.round == due && st.armed && st.roundPending && len(st.agent.Inbox(tx).NextTurn) == 0
 	holds = stillWanted && slices.Equal(prompts, []*llm.Message{attempt.prompt})
 	if slices.Contains(prompts, attempt.prompt) && (final || !holds) {
 		attempt.open = false
@@ -80,6 +80,7 @@ func (st *state) checkAttempt(tx *session.Tx, messages []*llm.Message, final boo
 // restore puts back what was claimed along with a prompt that does not enter.
 func restore(tx *session.Tx, step agent.Step) error {
 	inbox := step.Agent.Inbox(tx)
-	others := slices.DeleteFunc(slices.Clone(step.Input), func(m *llm.Message) bool { return startsRound(m) || inbox.Has(m.ID) })
+	leaveOut := func(m *llm.Message) bool { return startsRound(m) || inbox.Has(m.ID) }
+	others := slices.DeleteFunc(slices.Clone(step.Input), leaveOut)
 	return step.Agent.Splice(tx, agent.NextStep, 0, 0, others...)
 }

@@ -17,20 +17,23 @@ func (st *state) change(tx *session.Tx, change Change) error {
 	if err != nil {
 		return err
 	}
-	if st.Goal == nil || next.Ref() != st.Goal.Ref() { // an edit of the terms alone is no revision
+	// An edit of the budget or the check alone is no new revision.
+	if st.Goal == nil || next.Ref() != st.Goal.Ref() {
 		if err := write(tx, st, Logged, newRecord(change.Verb, next)); err != nil {
 			return err
 		}
 	}
 	if change.Verb == Create || change.Verb == Edit {
-		if err := st.setTerms(tx, change); err != nil {
+		if err := st.setBudgetAndCheck(tx, change); err != nil {
 			return err
 		}
 	}
 	if change.Verb != Edit {
 		st.armed = change.Verb == Create || change.Verb == Resume
 		if st.armed {
-			st.unattended, st.held, st.armedByTurn = true, false, change.ByModel
+			st.unattended = true
+			st.held = false
+			st.armedByTurn = change.ByModel
 		}
 		st.progress = &progress{round: next.RoundsStarted}
 	}
@@ -41,7 +44,8 @@ func (st *state) change(tx *session.Tx, change Change) error {
 
 // stop pauses or blocks the current goal, and disarms it even if that fails.
 func (st *state) stop(tx *session.Tx, change Change) error {
-	change.Ref, st.armed = st.Goal.Ref(), false
+	st.armed = false
+	change.Ref = st.Goal.Ref()
 	return st.change(tx, change)
 }
 
@@ -63,7 +67,8 @@ func (st *state) next(change Change) (View, error) {
 	case change.Verb == Resume && st.armed:
 		return View{}, InvalidTransition.Errorf("the goal is already running")
 	case change.Verb == Resume && st.Goal.checkBudget() != nil:
-		return View{}, InvalidTransition.Errorf("the goal has spent its budget of %d tokens, which only the user can raise, with /goal budget TOKENS", st.Goal.TokenBudget)
+		return View{}, InvalidTransition.Errorf("the goal has spent its budget of %d tokens, "+
+			"which only the user can raise, with /goal budget TOKENS", st.Goal.TokenBudget)
 	case change.Verb == Edit && change.Objective == nil && change.MaxGoalRounds == nil:
 		if change.TokenBudget == nil && change.Verify == nil {
 			return View{}, InvalidEdit.Errorf("an edit needs a new objective or a new round limit (maxGoalRounds)")
@@ -81,7 +86,11 @@ func (st *state) next(change Change) (View, error) {
 
 func (st *state) created(change Change) (View, error) {
 	now := time.Now().UnixMilli()
-	next := View{Goal: wire.Goal{ID: "goal-" + uuid.NewString(), Revision: 1, Phase: Active}, CreatedAt: now, UpdatedAt: now}
+	next := View{
+		Goal:      wire.Goal{ID: "goal-" + uuid.NewString(), Revision: 1, Phase: Active},
+		CreatedAt: now,
+		UpdatedAt: now,
+	}
 	if err := change.fill(&next.Goal); err != nil {
 		return View{}, err
 	}

@@ -21,7 +21,7 @@ func (s *Service) Claim(ctx context.Context, a *agent.Agent, ref Ref) (view *Vie
 		return nil, err
 	}
 	var check *wire.Check
-	if command != "" { // it may take minutes, so no lock is held
+	if command != "" { // The check may take minutes, so no lock is held.
 		if check, err = verify.Check(ctx, a, command); err != nil {
 			return nil, err
 		}
@@ -48,7 +48,8 @@ func (st *state) mayClaim(ref Ref) (command string, _ error) {
 	}
 	// Otherwise a model could trade a spent budget for a new goal that has none.
 	if next.Verify == "" && !st.armed && next.checkBudget() != nil {
-		return "", InvalidTransition.Errorf("the goal has spent its budget, so only the user can go on with it (/goal budget TOKENS) or end it (/goal clear)")
+		return "", InvalidTransition.Errorf("the goal has spent its budget, " +
+			"so only the user can go on with it (/goal budget TOKENS) or end it (/goal clear)")
 	}
 	return next.Verify, nil
 }
@@ -63,6 +64,7 @@ func (st *state) noteCheck(tx *session.Tx, check *wire.Check) error {
 	if err := st.logAccount(tx, Accounted, account); err != nil || check.Passed {
 		return err
 	}
-	return CheckFailed.Errorf("the goal is not complete, because the user's check failed (%s). Fix the cause, not the check.\nCommand: %s\nOutput:\n%s",
+	return CheckFailed.Errorf("the goal is not complete, because the user's check failed (%s). "+
+		"Fix the cause, not the check.\nCommand: %s\nOutput:\n%s",
 		check.Ending, check.Command, check.Output)
 }

@@ -31,7 +31,8 @@ func newRecord(verb Verb, next View) record {
 	if verb == Clear {
 		r.Cleared, r.ClearedAt = new(next.Ref()), &next.UpdatedAt
 	} else {
-		r.Goal, r.RoundsStarted, r.CreatedAt, r.UpdatedAt = &next.Goal, &next.RoundsStarted, &next.CreatedAt, &next.UpdatedAt
+		r.Goal, r.RoundsStarted = &next.Goal, &next.RoundsStarted
+		r.CreatedAt, r.UpdatedAt = &next.CreatedAt, &next.UpdatedAt
 	}
 	return r
 }
@@ -44,13 +45,18 @@ func (r record) wellFormed() bool {
 	if r.Operation == Clear {
 		needed, forbidden = tombstone, snapshot
 	}
-	return r.Kind == string(Logged) && r.Version == 1 && !slices.Contains(needed, false) && !slices.Contains(forbidden, true)
+	if r.Kind != string(Logged) || r.Version != 1 {
+		return false
+	}
+	return !slices.Contains(needed, false) && !slices.Contains(forbidden, true)
 }
 
 // The events of a goal's account, which change no revision.
 const (
-	Accounted session.Type[Account] = "goal/account" // all of it, when its terms or its check change
-	Spent     session.Type[Account] = "goal/spent"   // its tokens alone
+	// Accounted logs the whole account, when its budget or its check changes.
+	Accounted session.Type[Account] = "goal/account"
+	// Spent logs only the tokens that have been spent.
+	Spent session.Type[Account] = "goal/spent"
 )
 
 // Account is a goal's budget and check.
@@ -73,7 +79,7 @@ func RoundOf(m *llm.Message) (round Round, claims bool) {
 	if m == nil || m.Source.Kind != sourceKind {
 		return round, false
 	}
-	round, _ = jsonx.Decode[Round](jsonx.Must(m.Source.Extra)) // a malformed one matches no goal
+	round, _ = jsonx.Decode[Round](jsonx.Must(m.Source.Extra)) // A malformed one matches no goal.
 	return round, true
 }
 

@@ -89,7 +89,9 @@ func (l *Ledger) foldRecord(data []byte) error {
 	case r.Operation != Create && l.Goal == nil:
 		return fmt.Errorf("there is no goal to %s", r.Operation)
 	case r.Operation != Clear:
-		return l.foldSnapshot(r.Operation, View{Goal: *r.Goal, RoundsStarted: *r.RoundsStarted, CreatedAt: *r.CreatedAt, UpdatedAt: *r.UpdatedAt})
+		snapshot := View{Goal: *r.Goal, RoundsStarted: *r.RoundsStarted}
+		snapshot.CreatedAt, snapshot.UpdatedAt = *r.CreatedAt, *r.UpdatedAt
+		return l.foldSnapshot(r.Operation, snapshot)
 	case *r.Cleared != Ref{l.Goal.ID, l.Goal.Revision + 1}, *r.ClearedAt < l.Goal.UpdatedAt:
 		return errors.New("the tombstone does not follow the current goal")
 	}
@@ -102,7 +104,7 @@ func (l *Ledger) foldSnapshot(verb Verb, got View) error {
 	if err = errors.Join(err, checkContent(got.Goal)); err != nil {
 		return err
 	}
-	got.GoalAccount = want.GoalAccount // which has events of its own
+	got.GoalAccount = want.GoalAccount // The account has events of its own.
 	want.UpdatedAt = max(want.UpdatedAt, got.UpdatedAt)
 	if !reflect.DeepEqual(got, want) {
 		return fmt.Errorf("%s cannot lead to this goal", verb)
@@ -122,10 +124,11 @@ func (l *Ledger) expect(verb Verb, got View) (want View, err error) {
 	switch {
 	case verb != Create:
 		want, err = l.Goal.after(verb)
-	case got.ID == "" || got.CreatedAt < 0 || slices.Contains(l.ids, got.ID) || l.Goal != nil && l.Goal.Phase != Complete:
+	case got.ID == "", got.CreatedAt < 0, slices.Contains(l.ids, got.ID), l.Goal != nil && l.Goal.Phase != Complete:
 		err = errors.New("the new goal reuses an id or replaces an unfinished goal")
 	default:
-		want = View{Goal: wire.Goal{ID: got.ID, Revision: 1, Phase: Active}, CreatedAt: got.CreatedAt, UpdatedAt: got.CreatedAt}
+		want.Goal = wire.Goal{ID: got.ID, Revision: 1, Phase: Active}
+		want.CreatedAt, want.UpdatedAt = got.CreatedAt, got.CreatedAt
 	}
 	switch verb {
 	case Create, Edit:
@@ -151,7 +154,8 @@ func (v View) after(verb Verb) (View, error) {
 	case Resume:
 		v.Phase, allowed = Active, from != Complete
 		if allowed && v.RoundsStarted >= v.MaxGoalRounds {
-			return v, InvalidTransition.Errorf("the goal has used all %d of its rounds: raise maxGoalRounds to resume it", v.MaxGoalRounds)
+			return v, InvalidTransition.Errorf("the goal has used all %d of its rounds: "+
+				"raise maxGoalRounds to resume it", v.MaxGoalRounds)
 		}
 	}
 	if !allowed {

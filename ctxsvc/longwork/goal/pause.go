@@ -31,7 +31,8 @@ func (st *state) stopWork(tx *session.Tx, byModel bool) {
 	start, open := tx.OpenTurn()
 	turn := tx.Events()[start:]
 	switch {
-	case !open || !slices.ContainsFunc(turn, session.StepStart.Is): // a turn that has yet to step must pass hold
+	case !open || !slices.ContainsFunc(turn, session.StepStart.Is):
+		// A turn that has yet to take a step will be stopped by [Service.hold].
 		st.held = true
 		st.stopChildren(tx, time.Now())
 	case byModel, st.attempt == nil && !st.armedByTurn && slices.ContainsFunc(turn, spokenByPerson):
@@ -56,7 +57,10 @@ func (s *Service) afterTurn(_ context.Context, turn *agent.Turn) error {
 	}
 	st := found.(*state)
 	var stopping bool
-	turn.Agent.Session().Mutate(func(*session.Tx) { stopping, st.stopping = st.stopping, false })
+	turn.Agent.Session().Mutate(func(*session.Tx) {
+		stopping = st.stopping
+		st.stopping = false
+	})
 	if stopping {
 		halt.Children(turn.Agent, time.Now(), haltReason)
 	}
@@ -73,11 +77,11 @@ func (s *Service) hold(ctx context.Context, step agent.Step, next cordis.Next[ag
 	}
 	st, inner := found.(*state), entry.Admit
 	entry.Admit = func(tx *session.Tx, messages []*llm.Message) bool {
-		_ = st.catchUp(tx) // it disarms, and every reader gets the error
+		_ = st.catchUp(tx) // A failure disarms the goal, and every reader gets the error.
 		if !st.held || st.Goal == nil || st.Goal.Phase != Paused || slices.ContainsFunc(messages, startsRound) {
 			return inner == nil || inner(tx, messages)
 		}
-		_ = restore(tx, step) // fails only once the session is closed
+		_ = restore(tx, step) // It fails only once the session is closed.
 		wakeForPerson(tx, step.Agent)
 		return false
 	}
@@ -87,6 +91,6 @@ func (s *Service) hold(ctx context.Context, step agent.Step, next cordis.Next[ag
 // wakeForPerson lets a person's queued message have its turn after one that is cut short.
 func wakeForPerson(tx *session.Tx, a *agent.Agent) {
 	if inbox := a.Inbox(tx); slices.ContainsFunc(slices.Concat(inbox.NextStep, inbox.NextTurn), fromPerson) {
-		_ = a.Wake(tx) // fails only once the session is closed
+		_ = a.Wake(tx) // It fails only once the session is closed.
 	}
 }

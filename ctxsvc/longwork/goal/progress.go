@@ -15,8 +15,8 @@ import (
 // progress notices rounds that change nothing, since a goal was last armed.
 type progress struct {
 	mu        sync.Mutex
-	round     int // the last that was looked at
-	conduct   uint64
+	round     int    // the last that was looked at
+	replies   uint64 // the digest of that round's replies
 	workspace string // empty unless that round repeated the one before
 	unchanged int
 }
@@ -29,11 +29,11 @@ func (p *progress) after(ctx context.Context, a *agent.Agent, round int, events 
 	if round <= p.round {
 		return p.unchanged
 	}
-	conduct, workspace := conductIn(events), ""
-	if conduct == p.conduct {
+	replies, workspace := digestReplies(events), ""
+	if replies == p.replies {
 		var err error
 		if workspace, err = verify.Workspace(ctx, a); err != nil {
-			return 0 // the question is void
+			return 0 // The question to the driver has been cancelled.
 		}
 	}
 	if workspace != "" && workspace == p.workspace {
@@ -41,12 +41,12 @@ func (p *progress) after(ctx context.Context, a *agent.Agent, round int, events 
 	} else {
 		p.unchanged = 0
 	}
-	p.round, p.conduct, p.workspace = round, conduct, workspace
+	p.round, p.replies, p.workspace = round, replies, workspace
 	return p.unchanged
 }
 
-// conductIn digests what the agent said and which calls it made.
-func conductIn(events []session.Event) uint64 {
+// digestReplies digests what the agent said and which calls it made.
+func digestReplies(events []session.Event) uint64 {
 	digest := fnv.New64a()
 	for _, e := range events {
 		if !session.AssistantMessage.Is(e) {

@@ -1,7 +1,6 @@
 package goal
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +14,7 @@ import (
 )
 
 // Driver is the policy that decides whether an idle agent takes another round.
-// It may take its time: its context ends, and its answer is void, as soon as
+// It may take its time: its context ends, and its answer is ignored, as soon as
 // anything that it was told changes. An error disarms the goal.
 type Driver func(context.Context, wire.GoalQuestion) (wire.GoalDecision, error)
 
@@ -39,7 +38,7 @@ func (s *Service) Drive(c *cordis.Context, driver Driver) error {
 func (s *Service) disarmAll() {
 	var stopping []*agent.Agent
 	for a := range s.states.Range {
-		_ = s.update(a.(*agent.Agent), func(tx *session.Tx, st *state) error { // an agent that has gone needs nothing
+		_ = s.update(a.(*agent.Agent), func(tx *session.Tx, st *state) error { // An agent that has gone needs nothing.
 			st.armed = false
 			if st.attempt != nil {
 				st.agent.CancelIn(tx, session.Cause{Kind: agent.ByParent}, true)
@@ -63,19 +62,19 @@ type question struct {
 type situation struct{ logLength, children, jobs int }
 
 func (st *state) situation(tx *session.Tx) situation {
-	owed := st.agent.Outstanding(tx)
-	return situation{len(tx.Events()), owed[agent.ChildWork], owed[agent.JobWork]}
+	work := st.agent.Outstanding(tx)
+	return situation{len(tx.Events()), work[agent.ChildWork], work[agent.JobWork]}
 }
 
-// react keeps the agent's debt and the question to the driver in step with the state.
+// react keeps the agent's outstanding work and the question to the driver in step with the state.
 func (s *Service) react(tx *session.Tx, st *state) {
 	a, driver := st.agent, s.driver.Load()
 	st.budgeted.Store(st.Goal != nil && st.Goal.TokenBudget > 0)
-	st.owe(tx, st.armed && driver != nil)
-	if st.owing && a.Quiet(tx) && len(a.Inbox(tx).NextTurn) > 0 {
-		_ = a.Wake(tx) // input that an earlier failure left waiting goes first
+	st.setRoundPending(tx, st.armed && driver != nil)
+	if st.roundPending && a.Quiet(tx) && len(a.Inbox(tx).NextTurn) > 0 {
+		_ = a.Wake(tx) // Input that an earlier failure left waiting goes first.
 	}
-	ready := st.owing && a.Quiet(tx)
+	ready := st.roundPending && a.Quiet(tx)
 	if q := st.question; q != nil && (!ready || q.about != st.situation(tx)) {
 		st.dropQuestion()
 	}
@@ -84,15 +83,15 @@ func (s *Service) react(tx *session.Tx, st *state) {
 	}
 }
 
-// owe tells the agent whether a round is to come, so that it does not look finished.
-func (st *state) owe(tx *session.Tx, owed bool) {
+// setRoundPending tells the agent whether a round is to come, so that it does not look finished.
+func (st *state) setRoundPending(tx *session.Tx, pending bool) {
 	switch {
-	case owed && !st.owing:
+	case pending && !st.roundPending:
 		st.agent.AddOutstanding(tx, agent.RoundWork, 1)
-	case !owed && st.owing:
+	case !pending && st.roundPending:
 		st.agent.AddOutstanding(tx, agent.RoundWork, -1)
 	}
-	st.owing = owed
+	st.roundPending = pending
 }
 
 func (st *state) dropQuestion() {
@@ -108,16 +107,22 @@ func (s *Service) ask(tx *session.Tx, st *state, driver Driver) {
 	ctx, cancel := context.WithCancel(context.Background())
 	about, view := st.situation(tx), st.view()
 	st.question = &question{about, cancel}
-	q := wire.GoalQuestion{Goal: view.Goal, GoalAccount: view.GoalAccount, RoundsStarted: view.RoundsStarted, Children: about.children, Jobs: about.jobs}
+	q := wire.GoalQuestion{
+		Goal:          view.Goal,
+		GoalAccount:   view.GoalAccount,
+		RoundsStarted: view.RoundsStarted,
+		Children:      about.children,
+		Jobs:          about.jobs,
+	}
 	progress, latestRound := st.progress, tx.Events()[st.roundFrom:]
 	go func() {
 		if q.Children == 0 {
 			q.Unchanged = progress.after(ctx, st.agent, q.RoundsStarted, latestRound)
 		}
-		decision, err := consult(ctx, st.agent, driver, q)
+		decision, err := callDriver(ctx, st.agent, driver, q)
 		if err == nil && decision == (wire.GoalDecision{}) {
 			if q.Children+q.Jobs > 0 {
-				return // the end of one voids the question
+				return // The driver is asked again when one of them ends.
 			}
 			select {
 			case <-time.After(idleWait):
@@ -128,16 +133,21 @@ func (s *Service) ask(tx *session.Tx, st *state, driver Driver) {
 	}()
 }
 
-func consult(ctx context.Context, a *agent.Agent, driver Driver, q wire.GoalQuestion) (_ wire.GoalDecision, err error) {
+func callDriver(ctx context.Context, a *agent.Agent, drive Driver, q wire.GoalQuestion) (
+	_ wire.GoalDecision, err error,
+) {
 	defer cordis.Recover(&err)
 	// A finished round is stored before the next is reserved.
-	if err := cmp.Or(a.Session().Flush(), ctx.Err()); err != nil {
+	if err := a.Session().Flush(); err != nil {
 		return wire.GoalDecision{}, err
 	}
-	return driver(ctx, q)
+	if err := ctx.Err(); err != nil {
+		return wire.GoalDecision{}, err
+	}
+	return drive(ctx, q)
 }
 
-// answer acts on the driver's decision or failure, unless ctx says that the question is void.
+// answer acts on the driver's decision or failure, unless ctx says that the question is out of date.
 func (s *Service) answer(ctx context.Context, a *agent.Agent, decision wire.GoalDecision, failure error) {
 	err := s.update(a, func(tx *session.Tx, st *state) error {
 		s.react(tx, st)
@@ -146,7 +156,7 @@ func (s *Service) answer(ctx context.Context, a *agent.Agent, decision wire.Goal
 		}
 		st.dropQuestion()
 		if failure == nil {
-			failure = st.obey(tx, decision)
+			failure = st.applyDecision(tx, decision)
 		}
 		if failure != nil {
 			st.armed = false
@@ -158,9 +168,9 @@ func (s *Service) answer(ctx context.Context, a *agent.Agent, decision wire.Goal
 	}
 }
 
-// obey carries out a decision. Reserving a round starts its turn at once, but
+// applyDecision carries out a decision. Reserving a round starts its turn at once, but
 // only its admission spends it.
-func (st *state) obey(tx *session.Tx, decision wire.GoalDecision) error {
+func (st *state) applyDecision(tx *session.Tx, decision wire.GoalDecision) error {
 	round, due := st.nextRound()
 	switch {
 	case decision.Block != nil:

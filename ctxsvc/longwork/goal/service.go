@@ -36,11 +36,11 @@ func Plugin() plugin.Definition {
 			agent.PreStep.On(c, s.admit, cordis.Prepend),
 			agent.PreStep.On(c, s.hold, cordis.Prepend),
 			agent.TurnEnded.On(c, s.afterTurn),
-			agent.StatusChanged.On(c, func(change agent.StatusChange) error { return s.poke(change.Agent) }),
-			agent.OutstandingChanged.On(c, s.poke),
+			agent.StatusChanged.On(c, func(change agent.StatusChange) error { return s.refresh(change.Agent) }),
+			agent.OutstandingChanged.On(c, s.refresh),
 			agent.Disposed.On(c, func(a *agent.Agent) error {
 				defer s.states.Delete(a)
-				return s.poke(a)
+				return s.refresh(a)
 			}),
 			budget.Meter(c, s.account),
 			Key.Provide(c, s),
@@ -63,7 +63,8 @@ func (s *Service) Get(a *agent.Agent) (view *View, err error) {
 func (s *Service) Change(a *agent.Agent, change Change) (view *View, err error) {
 	if change.Verb == Create {
 		change.MaxGoalRounds = cmp.Or(change.MaxGoalRounds, &s.DefaultMaxGoalRounds)
-		change.TokenBudget, change.Verify = cmp.Or(change.TokenBudget, &s.TokenBudget), cmp.Or(change.Verify, &s.Verify)
+		change.TokenBudget = cmp.Or(change.TokenBudget, &s.TokenBudget)
+		change.Verify = cmp.Or(change.Verify, &s.Verify)
 	}
 	err = s.update(a, func(tx *session.Tx, st *state) error {
 		atWork := st.unattended && st.Goal != nil && st.Goal.Phase != Complete
@@ -97,12 +98,12 @@ func (s *Service) updateIn(tx *session.Tx, a *agent.Agent, fn func(*session.Tx, 
 	return fn(tx, st)
 }
 
-// poke acts on whatever has happened to an agent whose goal has been looked at.
-func (s *Service) poke(a *agent.Agent) error {
+// refresh acts on whatever has happened to an agent whose goal has been looked at.
+func (s *Service) refresh(a *agent.Agent) error {
 	if found, ok := s.states.Load(a); ok {
 		a.Session().Mutate(func(tx *session.Tx) {
 			st := found.(*state)
-			_ = st.catchUp(tx) // it disarms, and every reader gets the error
+			_ = st.catchUp(tx) // A failure disarms the goal, and every reader gets the error.
 			s.react(tx, st)
 		})
 	}

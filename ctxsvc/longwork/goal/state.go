@@ -18,11 +18,11 @@ type state struct {
 	folded int   // how much of the log the ledger has seen
 	broken error // why the log cannot be replayed
 
-	armed    bool
-	cancels  int  // the agent's count when it was last looked at
-	owing    bool // the agent has been told that it is owed a round
-	question *question
-	attempt  *attempt
+	armed        bool
+	cancels      int  // the agent's count when it was last looked at
+	roundPending bool // a round counts among the agent's outstanding work
+	question     *question
+	attempt      *attempt
 
 	armedByTurn bool // the model armed the goal in the open turn, which thus works on it
 	stopping    bool // the open turn was cancelled, and its children are to follow
@@ -64,7 +64,7 @@ func (st *state) catchUp(tx *session.Tx) error {
 			return err
 		}
 		switch {
-		case Logged.Is(e): // not by the service, which folds its own at once
+		case Logged.Is(e): // Someone else logged it, since the service folds its own at once.
 			st.armed = false
 		case session.TurnEnd.Is(e) && (st.armed || st.attempt != nil):
 			st.turnEnded(e, &ended)
@@ -74,8 +74,10 @@ func (st *state) catchUp(tx *session.Tx) error {
 			st.unattended, st.held = false, false
 		}
 	}
-	cancelled := st.agent.Cancels(tx) != st.cancels
-	st.folded, st.cancels = len(tx.Events()), st.agent.Cancels(tx)
+	cancels := st.agent.Cancels(tx)
+	cancelled := cancels != st.cancels
+	st.cancels = cancels
+	st.folded = len(tx.Events())
 
 	wasOnOtherWork := !wasInRound && (ended.aborted || !st.agent.Quiet(tx))
 	due, _ := st.nextRound()

@@ -125,9 +125,11 @@ func (s *Service) Policy(a *agent.Agent) Policy {
 
 func (s *Service) describe(a *agent.Agent) string {
 	if s.Policy(a) == Ask {
-		return "Approval policy: ask. An action that needs approval is put to the user, and is refused if nobody is there to answer."
+		return "Approval policy: ask. An action that needs approval is put to the user, " +
+			"and is refused if nobody is there to answer."
 	}
-	return "Approval policy: never. Approvals are off: an action that needs one is rejected without asking anybody, so do not set sandbox_permissions."
+	return "Approval policy: never. Approvals are off: " +
+		"an action that needs one is rejected without asking anybody, so do not set sandbox_permissions."
 }
 
 // Approve implements [tools.Approver].
@@ -144,25 +146,30 @@ func (s *Service) Approve(ctx context.Context, call *tools.Call, reason string) 
 	case outcome == AllowedOnce:
 		return nil
 	case outcome == Rejected && s.Policy(call.Agent) != Ask:
-		return tools.Denied.Errorf("approval was rejected (%s), because approvals are off in this session. Do not ask again", what)
+		return tools.Denied.Errorf("approval was rejected (%s), "+
+			"because approvals are off in this session. Do not ask again", what)
 	case outcome == Rejected:
-		return tools.Denied.Errorf("the user rejected this call (%s). That is final: do not retry it or work around it", what)
+		return tools.Denied.Errorf("the user rejected this call (%s). "+
+			"That is final: do not retry it or work around it", what)
 	case outcome == Cancelled:
 		return tools.Denied.Errorf("the request for approval was cancelled (%s), so the call did not run", what)
 	}
-	return tools.Denied.Errorf("this call requires approval (%s), but nobody is available to give it. Go on without it, or report what you need", what)
+	return tools.Denied.Errorf("this call requires approval (%s), "+
+		"but nobody is available to give it. Go on without it, or report what you need", what)
 }
 
 // Request asks on behalf of an agent that is in a turn. It fills in the ID.
 func (s *Service) Request(ctx context.Context, request Request) (Outcome, error) {
 	if request.Agent == nil {
-		return Unavailable, tools.Denied.Errorf("%s requires approval, which only an agent can ask for", request.ToolName)
+		return Unavailable, tools.Denied.Errorf("%s requires approval, "+
+			"which only an agent can ask for", request.ToolName)
 	}
 	request.ID = uuid.NewString()
 	log := request.Agent.Session()
 	err := log.Update(func(tx *session.Tx) error {
 		if _, open := tx.OpenTurn(); !open {
-			return tools.Denied.Errorf("%s requires approval, which can be asked for only during a turn", request.ToolName)
+			return tools.Denied.Errorf("%s requires approval, "+
+				"which can be asked for only during a turn", request.ToolName)
 		}
 		_, err := Asked.Add(tx, request.Question)
 		return err
@@ -184,9 +191,10 @@ func (s *Service) decide(ctx context.Context, request Request) Outcome {
 		return Rejected
 	}
 	answer := make(chan Outcome, 1)
-	go func() { // an answerer that ignores ctx must not hold up the turn
+	go func() { // An answerer that ignores ctx must not hold up the turn.
 		c := request.Agent.Context()
-		outcome, err := Requested.Run(ctx, c, request, func(context.Context) (Outcome, error) { return Unavailable, nil })
+		nobody := func(context.Context) (Outcome, error) { return Unavailable, nil }
+		outcome, err := Requested.Run(ctx, c, request, nobody)
 		if err != nil && ctx.Err() == nil {
 			c.Logger().Warn("cannot ask for approval", "error", err)
 		}

@@ -17,7 +17,9 @@ import (
 
 func (s *Service) command() commands.Command {
 	return commands.Command{
-		Name: "plan", Usage: "[off | message]", Description: "Have the agent propose a plan before it changes anything",
+		Name:        "plan",
+		Usage:       "[off | message]",
+		Description: "Have the agent propose a plan before it changes anything",
 		Run: func(_ context.Context, a *agent.Agent, input string) (string, error) {
 			active := !strings.EqualFold(input, "off")
 			outcome, err := s.Set(a, active)
@@ -47,10 +49,11 @@ type verdict struct {
 // exitTool is listed in either mode, so that a switch leaves the tool list as it was.
 func (s *Service) exitTool() tools.Tool {
 	return tools.Define(tools.Tool{
-		Name:        "exit_plan_mode",
-		Display:     wire.Shows(wire.PlanTool, "plan"),
-		Description: "Only in plan mode: submit your finished plan for the user to review. Approval ends plan mode; otherwise you get their feedback.",
-		ReadOnly:    true,
+		Name:    "exit_plan_mode",
+		Display: wire.Shows(wire.PlanTool, "plan"),
+		Description: "Only in plan mode: submit your finished plan for the user to review. " +
+			"Approval ends plan mode; otherwise you get their feedback.",
+		ReadOnly: true,
 	}, s.submit, func(submission, verdict) string {
 		return "The plan is approved and plan mode is over. Carry it out, starting with your next step."
 	})
@@ -72,7 +75,11 @@ func (s *Service) submit(ctx context.Context, call *tools.Call, args submission)
 	}
 	const approve = "Approve"
 	answers, err := service.Ask(ctx, call.Agent, questions.Question{
-		ID: questions.PlanReview, Intent: questions.PlanReview, Header: "Plan review", Question: "Go ahead with this plan?", Detail: args.Plan,
+		ID:       questions.PlanReview,
+		Intent:   questions.PlanReview,
+		Header:   "Plan review",
+		Question: "Go ahead with this plan?",
+		Detail:   args.Plan,
 		Options: []questions.Option{
 			{Label: approve, Description: "Leave plan mode and carry it out."},
 			{Label: "Keep planning", Description: "Stay in plan mode."},
@@ -82,11 +89,13 @@ func (s *Service) submit(ctx context.Context, call *tools.Call, args submission)
 	case errors.Is(err, questions.NoProvider):
 		return verdict{}, errNoReviewer()
 	case errors.Is(err, questions.Cancelled):
-		return verdict{}, questions.Cancelled.Errorf("the user dismissed the review: stay in plan mode, stop, and wait for their next message")
+		return verdict{}, questions.Cancelled.Errorf("the user dismissed the review: " +
+			"stay in plan mode, stop, and wait for their next message")
 	case err != nil:
 		return verdict{}, err
 	case answers[0].Custom != "":
-		return verdict{}, fmt.Errorf("the plan is not approved. Revise it in the light of the user's feedback: %s", answers[0].Custom)
+		return verdict{}, fmt.Errorf("the plan is not approved. "+
+			"Revise it in the light of the user's feedback: %s", answers[0].Custom)
 	case !slices.Equal(answers[0].Selected, []string{approve}):
 		return verdict{}, errors.New("the plan is not approved: the user wants you to keep planning")
 	}
@@ -95,5 +104,6 @@ func (s *Service) submit(ctx context.Context, call *tools.Call, args submission)
 }
 
 func errNoReviewer() error {
-	return questions.NoProvider.Errorf("nobody is available to review the plan: stay in plan mode, and give the plan as your final answer")
+	return questions.NoProvider.Errorf("nobody is available to review the plan: " +
+		"stay in plan mode, and give the plan as your final answer")
 }

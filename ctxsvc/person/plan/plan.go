@@ -44,11 +44,14 @@ const (
 
 const name = "plan-mode"
 
-const defaultSection = `You are in plan mode, until exit_plan_mode succeeds or the user turns it off. A request to build or fix something means: plan it.
-
-Find out what is there first. Read, search and run commands that change nothing. Do not write or edit files, install anything or commit, though the tools for that are still listed. Ask the user only about choices that are theirs and that the code cannot settle.
-
-Then call exit_plan_mode, on its own, with a plan that someone else could carry out: the goal, the changes by file, the risks, and how to verify the result. Agreement in conversation is not approval. If the plan is sent back, revise it and submit it whole again.`
+const defaultSection = "You are in plan mode, until exit_plan_mode succeeds or the user turns it off. " +
+	"A request to build or fix something means: plan it.\n\n" +
+	"Find out what is there first. Read, search and run commands that change nothing. " +
+	"Do not write or edit files, install anything or commit, though the tools for that are still listed. " +
+	"Ask the user only about choices that are theirs and that the code cannot settle.\n\n" +
+	"Then call exit_plan_mode, on its own, with a plan that someone else could carry out: " +
+	"the goal, the changes by file, the risks, and how to verify the result. " +
+	"Agreement in conversation is not approval. If the plan is sent back, revise it and submit it whole again."
 
 type config struct {
 	Section string `json:"section" doc:"what the system prompt says while plan mode is on"`
@@ -134,20 +137,22 @@ func (s *Service) set(a *agent.Agent, active, approved bool) (outcome Outcome, e
 func (s *Service) enter(_ context.Context, step agent.Step, entry *agent.Entry) {
 	a := step.Agent
 	var pending queued
-	var next, news bool
+	var next, mustTell bool
 	a.Session().View(func(tx *session.Tx) {
 		q, unlock := s.queued.Lock(a)
 		defer unlock()
-		pending, next = *q, logged(tx) != q.waiting
+		pending = *q
+		next = logged(tx) != q.waiting
 		shown, asked := lastShown(tx)
-		news = asked && shown != next && !q.approved
+		mustTell = asked && shown != next && !q.approved
 	})
-	if news {
+	if mustTell {
 		notice := "The user has turned plan mode off. You may make changes."
 		if next {
 			notice = "The user has turned plan mode on. Change nothing until a plan is approved."
 		}
-		entry.Messages = append(entry.Messages, llm.NewText(llm.Source{Kind: llm.FromPlugin, Plugin: name, Form: "notice"}, notice))
+		source := llm.Source{Kind: llm.FromPlugin, Plugin: name, Form: "notice"}
+		entry.Messages = append(entry.Messages, llm.NewText(source, notice))
 	}
 	if admit := entry.Admit; pending.waiting {
 		entry.Admit = func(tx *session.Tx, messages []*llm.Message) bool {
@@ -156,7 +161,7 @@ func (s *Service) enter(_ context.Context, step agent.Step, entry *agent.Entry) 
 			}
 			q, unlock := s.queued.Lock(a)
 			defer unlock()
-			*q = queued{waiting: !q.waiting} // if it was cancelled meanwhile, the next step switches back
+			*q = queued{waiting: !q.waiting} // If it was cancelled meanwhile, the next step switches back.
 			_, err := ModeSet.Add(tx, Mode{next})
 			return err == nil
 		}

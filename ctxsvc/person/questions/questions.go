@@ -97,7 +97,8 @@ func (s *Service) Ask(ctx context.Context, a *agent.Agent, questions ...Question
 	case a != nil && a.Owner() != nil:
 		return nil, DelegatedCaller.Errorf("a subagent cannot ask the user: put the open question in your final report")
 	case !ok:
-		return nil, NoProvider.Errorf("nobody is available to answer: go on with your best judgement, and say what you assumed")
+		return nil, NoProvider.Errorf("nobody is available to answer: " +
+			"go on with your best judgement, and say what you assumed")
 	}
 	var answers []Answer
 	err := ctx.Err()

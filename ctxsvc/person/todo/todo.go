@@ -42,7 +42,8 @@ type summary struct {
 
 // Plugin registers todo_write.
 func Plugin() plugin.Definition {
-	return plugin.Define("tool-todo", config{AllowParallelInProgress: true}, func(c *cordis.Context, config config) error {
+	defaults := config{AllowParallelInProgress: true}
+	return plugin.Define("tool-todo", defaults, func(c *cordis.Context, config config) error {
 		limit := "Only one task may be in_progress at a time."
 		if config.AllowParallelInProgress {
 			limit = "Several may be in_progress if they really run at once."
@@ -50,11 +51,13 @@ func Plugin() plugin.Definition {
 		return tools.Key.Use(c).Register(c, tools.Define(tools.Tool{
 			Name:    "todo_write",
 			Display: wire.Shows(wire.TaskTool),
-			Description: "Keep a task list that the user can follow, for work of three or more steps. Send the whole list each time. " +
+			Description: "Keep a task list that the user can follow, for work of three or more steps. " +
+				"Send the whole list each time. " +
 				"Mark a task in_progress as you start it and completed as soon as it is done. " + limit,
 			ReadOnly: true,
 		}, config.write, func(_ List, s summary) string {
-			return fmt.Sprintf("Updated todo list: %d pending, %d in progress, %d completed.", s.Counts.Pending, s.Counts.InProgress, s.Counts.Completed)
+			return fmt.Sprintf("Updated todo list: %d pending, %d in progress, %d completed.",
+				s.Counts.Pending, s.Counts.InProgress, s.Counts.Completed)
 		}))
 	}, tools.Key)
 }

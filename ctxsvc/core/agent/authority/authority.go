@@ -12,7 +12,8 @@ import (
 // Human reports whether a is a top-level agent to which a person has spoken in its open turn.
 func Human(a *agent.Agent) bool {
 	input, _ := TurnInput(a)
-	return a.Owner() == nil && slices.ContainsFunc(input, func(m *llm.Message) bool { return m.Source.Kind == llm.FromUser })
+	fromUser := func(m *llm.Message) bool { return m.Source.Kind == llm.FromUser }
+	return a.Owner() == nil && slices.ContainsFunc(input, fromUser)
 }
 
 // TurnInput returns the messages of the open turn. It reads the log, not the

@@ -65,8 +65,9 @@ func (l *callLog) update(fn func(*session.Tx) error) {
 
 func (l *callLog) begin(call *tools.Call) {
 	logged := l.calls[call.ID]
+	event := session.Call{Step: l.step.Step, CallID: call.ID, Name: call.Name, Arguments: logged.arguments}
 	l.update(func(tx *session.Tx) (err error) {
-		logged.seq, err = session.ToolCall.Add(tx, session.Call{Step: l.step.Step, CallID: call.ID, Name: call.Name, Arguments: logged.arguments})
+		logged.seq, err = session.ToolCall.Add(tx, event)
 		return err
 	})
 	l.calls[call.ID] = logged
@@ -89,7 +90,7 @@ func (l *callLog) end(call *tools.Call, result tools.Result) {
 	a, callSeq := l.step.Agent, l.calls[call.ID].seq
 	l.update(func(tx *session.Tx) error {
 		_, err := session.ToolResult.Add(tx, logged, callSeq)
-		if err != nil && logged.Meta != nil { // a call must not go unanswered for want of its decoration
+		if err != nil && logged.Meta != nil { // Metadata that cannot be logged must not cost a call its result.
 			logged.Meta = nil
 			_, err = session.ToolResult.Add(tx, logged, callSeq)
 		}

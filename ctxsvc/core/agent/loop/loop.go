@@ -1,5 +1,5 @@
 // Package loop is the default agent loop: it asks the model, runs the tools that
-// it calls, and repeats until nothing is owed. Start at [loop.turn]. Retries,
+// it calls, and repeats until the model has answered. Start at [loop.turn]. Retries,
 // checkpoints, approvals and compaction are plugins on the events that it runs.
 package loop
 
@@ -38,7 +38,12 @@ type loop struct {
 func Plugin() plugin.Definition {
 	defaults := rowConfig{config: config{MaxParallelToolCalls: 10}}
 	return plugin.Define("agent-loop", defaults, func(c *cordis.Context, row rowConfig) error {
-		l := &loop{config: settings.Bind(c, "agent-loop", row.config), llm: llm.Key.Use(c), tools: tools.Key.Use(c), prompt: prompt.Key.Use(c)}
+		l := &loop{
+			config: settings.Bind(c, "agent-loop", row.config),
+			llm:    llm.Key.Use(c),
+			tools:  tools.Key.Use(c),
+			prompt: prompt.Key.Use(c),
+		}
 		return errors.Join(
 			l.shown.Attach(c),
 			l.prompt.Variable(c, "provider", func(a *agent.Agent) string { return a.Selection().Provider }),

@@ -17,7 +17,9 @@ import (
 
 // ask gets and logs the model's message for a step, in as many attempts as the
 // listeners allow.
-func (l *loop) ask(ctx context.Context, step agent.Step, assembled prompt.Prompt) (message *llm.Message, reason string, err error) {
+func (l *loop) ask(
+	ctx context.Context, step agent.Step, assembled prompt.Prompt,
+) (message *llm.Message, reason string, err error) {
 	for {
 		route, request, err := l.prepare(ctx, step, assembled)
 		if err != nil {
@@ -53,9 +55,12 @@ func (l *loop) shouldRetry(ctx context.Context, failed agent.RequestFailure) (re
 }
 
 // prepare builds a request from the log, first logging what the log lacks.
-func (l *loop) prepare(ctx context.Context, step agent.Step, assembled prompt.Prompt) (*llm.Route, *llm.Request, error) {
+func (l *loop) prepare(
+	ctx context.Context, step agent.Step, assembled prompt.Prompt,
+) (*llm.Route, *llm.Request, error) {
 	a := step.Agent
-	chosen, err := agent.Request.Run(ctx, a.Context(), step, func(context.Context) (llm.Config, error) { return a.Selection(), nil })
+	selected := func(context.Context) (llm.Config, error) { return a.Selection(), nil }
+	chosen, err := agent.Request.Run(ctx, a.Context(), step, selected)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -69,8 +74,14 @@ func (l *loop) prepare(ctx context.Context, step agent.Step, assembled prompt.Pr
 		MaxTokens:       chosen.MaxTokens == 0 && config.MaxTokens != 0,
 	}
 	preamble := &session.Preamble{Config: config, Defaults: defaults, System: assembled.System, Tools: assembled.Tools}
-	request := &llm.Request{Config: config, System: assembled.System, Tools: assembled.Tools, SessionID: a.ID(), Cache: a.RequestCache()}
-	request.Images = a.Session().Images()
+	request := &llm.Request{
+		Config:    config,
+		System:    assembled.System,
+		Tools:     assembled.Tools,
+		SessionID: a.ID(),
+		Cache:     a.RequestCache(),
+		Images:    a.Session().Images(),
+	}
 	err = a.Session().Update(func(tx *session.Tx) error {
 		request.Messages = tx.Surface().Messages
 		return tx.LogRequest(preamble, route.ContextWindow)

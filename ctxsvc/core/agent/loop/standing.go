@@ -24,14 +24,15 @@ func startStanding(c *cordis.Context, agents []standing) error {
 	if len(agents) == 0 {
 		return nil
 	}
-	_, err := c.Mount(cordis.Plugin{Inject: cordis.Names(agent.LoopKey, launch.Key), Apply: func(c *cordis.Context) error {
+	startAll := func(c *cordis.Context) error {
 		for _, s := range agents {
 			if err := s.start(c); err != nil {
 				c.Logger().Error("a configured agent did not start", "agent", s.ID, "error", err)
 			}
 		}
 		return nil
-	}})
+	}
+	_, err := c.Mount(cordis.Plugin{Inject: cordis.Names(agent.LoopKey, launch.Key), Apply: startAll})
 	return err
 }
 

@@ -15,13 +15,18 @@ type Amendment func(context.Context, agent.Step, *agent.Entry)
 // Amend lets amend add to each step that is going to run, as an effect of c. A turn
 // that began without input is left alone, since a message would make it ask the model.
 func Amend(c *cordis.Context, amend Amendment, options ...cordis.Option) error {
-	return agent.PreStep.On(c, func(ctx context.Context, step agent.Step, next cordis.Next[agent.Entry]) (agent.Entry, error) {
+	preStep := func(ctx context.Context, step agent.Step, next cordis.Next[agent.Entry]) (agent.Entry, error) {
 		entry, err := next(ctx)
-		if err == nil && !entry.Reject && (step.Step.Step > 1 || len(step.Input) > 0 && len(entry.Messages) > 0) {
+		if err != nil || entry.Reject {
+			return entry, err
+		}
+		hasInput := len(step.Input) > 0 && len(entry.Messages) > 0
+		if step.Step.Step > 1 || hasInput {
 			amend(ctx, step, &entry)
 		}
-		return entry, err
-	}, options...)
+		return entry, nil
+	}
+	return agent.PreStep.On(c, preStep, options...)
 }
 
 // KeepInView is [Amend] for what the model must always see: amend also runs when a

@@ -19,8 +19,8 @@ import (
 func Plugin() plugin.Definition {
 	return plugin.Simple("session-checkpoint-policy", func(c *cordis.Context) error {
 		sessions := session.Key.Use(c)
-		beforeRequest := func(ctx context.Context, request *llm.Request, next cordis.Next[llm.Stream]) (llm.Stream, error) {
-			if s := sessions.Get(request.SessionID); s != nil {
+		beforeRequest := func(ctx context.Context, r *llm.Request, next cordis.Next[llm.Stream]) (llm.Stream, error) {
+			if s := sessions.Get(r.SessionID); s != nil {
 				if err := s.Flush(); err != nil {
 					return nil, err
 				}
@@ -38,7 +38,7 @@ func Plugin() plugin.Definition {
 
 func beforeStep(ctx context.Context, step agent.Step, next cordis.Next[agent.Entry]) (agent.Entry, error) {
 	if step.Agent.Owner() != nil && step.Step == (session.Step{Turn: 1, Step: 1}) {
-		return next(ctx) // a new child has done nothing yet, and its request is about to commit its task
+		return next(ctx) // A new child has done nothing yet, and its request is about to commit its task.
 	}
 	if err := step.Agent.Session().Flush(); err != nil {
 		return agent.Entry{}, err

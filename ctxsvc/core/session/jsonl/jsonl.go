@@ -35,7 +35,12 @@ type Config struct {
 
 // Plugin provides [session.StoreKey].
 func Plugin() plugin.Definition {
-	defaults := Config{Root: "session-store/jsonl", Compression: "zstd", PackChunks: true, Batching: session.DefaultBatching()}
+	defaults := Config{
+		Root:        "session-store/jsonl",
+		Compression: "zstd",
+		PackChunks:  true,
+		Batching:    session.DefaultBatching(),
+	}
 	return plugin.Define("session-persistence-jsonl", defaults, func(c *cordis.Context, config Config) error {
 		if !filepath.IsAbs(config.Root) {
 			config.Root = launch.Key.Use(c).HomePath(cmp.Or(config.Root, defaults.Root))
@@ -118,13 +123,16 @@ func summarize(id, path string) (summary session.Summary) {
 	if info, err := os.Stat(path); err == nil {
 		summary.UpdatedAt = info.ModTime().UnixMilli()
 	}
-	title, _ := os.ReadFile(filepath.Join(filepath.Dir(path), titleFile)) // many have none
+	title, _ := os.ReadFile(filepath.Join(filepath.Dir(path), titleFile)) // Many sessions have no title.
 	summary.Title = string(title)
 	line, err := firstLine(path)
 	if err == nil {
 		summary.Header, err = logfile.DecodeHeader(describe(id, path), line)
 	}
-	if err = cmp.Or(err, checkPlace(id, path, summary.Header)); err != nil {
+	if err == nil {
+		err = checkPlace(id, path, summary.Header)
+	}
+	if err != nil {
 		summary.Problem = err.Error()
 	}
 	summary.Header.ID = id

@@ -111,7 +111,8 @@ func (s *Store) locate(id string) (string, error) {
 	case len(found) == 0 || id == "":
 		return "", session.Missing(id)
 	case len(found) > 1:
-		return "", session.Corrupt.Errorf("session %s has more than one log: remove all but one of %s", id, strings.Join(found, ", "))
+		return "", session.Corrupt.Errorf("session %s has more than one log: remove all but one of %s",
+			id, strings.Join(found, ", "))
 	}
 	return found[0], nil
 }

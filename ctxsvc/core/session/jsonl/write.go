@@ -93,7 +93,7 @@ func (s *Store) publish(path string, header session.Header, events []session.Eve
 	if err != nil {
 		return err
 	}
-	temporary := path + ".tmp" // the lease makes the name ours, so one that a crash left is written over
+	temporary := path + ".tmp" // The lease makes the name ours, so one that a crash left is written over.
 	defer os.Remove(temporary)
 	if err := os.WriteFile(temporary, data, 0o600); err != nil {
 		return err

@@ -13,9 +13,11 @@ const frameMagic = "\x28\xb5\x2f\xfd"
 // decompress returns the content of the frames before the first bad one, and
 // what can be read of a last one that is unfinished.
 func decompress(data []byte, limit int) (plain []byte, err error) {
-	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(limit))) // fails only on bad options
+	// NewReader fails only on bad options.
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(limit)))
 	defer decoder.Close()
-	if limit < math.MaxInt && decoder.Reset(bytes.NewReader(data)) == nil { // measured first, to refuse it in little memory
+	// The size is measured first, so that refusing too much takes little memory.
+	if limit < math.MaxInt && decoder.Reset(bytes.NewReader(data)) == nil {
 		if size, _ := io.CopyN(io.Discard, decoder, int64(limit)+1); size > int64(limit) {
 			return nil, zstd.ErrDecoderSizeExceeded
 		}
@@ -36,15 +38,16 @@ func decompress(data []byte, limit int) (plain []byte, err error) {
 	if len(data) == 0 {
 		return plain, nil
 	}
-	if holdsFrame(data[1:]) { // a damaged length also looks unfinished, but then whole frames follow
+	if holdsFrame(data[1:]) { // A damaged length also looks unfinished, but then whole frames follow.
 		return plain, io.ErrUnexpectedEOF
 	}
-	data = bytes.TrimRight(data, "\x00") // a power cut can leave zeros where the data was to go
+	data = bytes.TrimRight(data, "\x00") // A power cut can leave zeros where the data was to go.
 	if !bytes.HasPrefix([]byte(frameMagic), data[:min(len(data), len(frameMagic))]) {
 		return plain, zstd.ErrMagicMismatch
 	}
 	if decoder.Reset(bytes.NewReader(data)) == nil {
-		tail, _ := io.ReadAll(io.LimitReader(decoder, int64(limit-len(plain)))) // it ends in an error, being unfinished
+		// The read ends in an error, since the frame is unfinished.
+		tail, _ := io.ReadAll(io.LimitReader(decoder, int64(limit-len(plain))))
 		plain = append(plain, tail...)
 	}
 	return plain, errUnfinished

@@ -60,10 +60,12 @@ func pack(events []session.Event) (row *packedRow, n int) {
 		data, _ := session.AssistantChunk.Read(e)
 		if n == 0 {
 			rowType := strings.TrimSuffix(string(data.Chunk.Type), "-delta") + "-chunks"
-			row = &packedRow{rowType, e.Seq, e.Time, packedData{Step: data.Step, Index: data.Chunk.Index, ID: data.Chunk.ID, Name: data.Chunk.Name}}
+			shared := packedData{Step: data.Step, Index: data.Chunk.Index, ID: data.Chunk.ID, Name: data.Chunk.Name}
+			row = &packedRow{rowType, e.Seq, e.Time, shared}
 		}
 		piece := data.Chunk.Text + data.Chunk.ArgumentsDelta
-		if deltaType(row.Type) == "" || len(row.Data.ID)+len(row.Data.Name) > maxRepeatedBytes || !bytes.Equal(row.payload(piece), e.Data) {
+		repeated := len(row.Data.ID) + len(row.Data.Name)
+		if deltaType(row.Type) == "" || repeated > maxRepeatedBytes || !bytes.Equal(row.payload(piece), e.Data) {
 			break
 		}
 		pieces = append(pieces, piece)
@@ -90,7 +92,7 @@ func (r *packedRow) pieces() *[]string {
 const maxRepeatedBytes = 512
 
 func (l *eventList) unpack(line []byte) error {
-	if bytes.Count(line, []byte(","))/2 > l.room/eventBytes { // each piece comes with two
+	if bytes.Count(line, []byte(","))/2 > l.room/eventBytes { // Each piece comes with two commas.
 		return errTooLarge
 	}
 	row, err := jsonx.Decode[packedRow](line)
@@ -106,7 +108,9 @@ func (l *eventList) unpack(line []byte) error {
 		if i > 0 {
 			time += row.Data.Gaps[i-1]
 		}
-		if err := l.add(session.Event{Type: string(session.AssistantChunk), Seq: row.Seq0 + i, Time: time, Data: row.payload(piece)}); err != nil {
+		e := session.Event{Type: string(session.AssistantChunk), Seq: row.Seq0 + i, Time: time}
+		e.Data = row.payload(piece)
+		if err := l.add(e); err != nil {
 			return err
 		}
 	}

@@ -40,7 +40,9 @@ func Terms(query string) ([]string, error) {
 
 // Scan searches by reading every log, in whatever extract finds in their events.
 // A damaged log is searched as far as it can be read.
-func Scan(store session.Store, query string, within session.Query, extract func(session.Event) string) ([]session.Hit, error) {
+func Scan(
+	store session.Store, query string, within session.Query, extract func(session.Event) string,
+) ([]session.Hit, error) {
 	terms, err := Terms(query)
 	if err != nil {
 		return nil, err
@@ -54,7 +56,8 @@ func Scan(store session.Store, query string, within session.Query, extract func(
 	var hits []session.Hit
 	for _, summary := range list {
 		_, events, err := store.Read(summary.Header.ID)
-		if err != nil && !errors.Is(err, session.Corrupt) && !errors.Is(err, session.Unsupported) && !errors.Is(err, session.NotFound) {
+		unreadable := errors.Is(err, session.Corrupt) || errors.Is(err, session.Unsupported)
+		if err != nil && !unreadable && !errors.Is(err, session.NotFound) {
 			return nil, err
 		}
 		if hit, found := match(events, terms, extract); found {

@@ -26,7 +26,11 @@ type Log struct {
 func (l *Log) Add(eventType string, payload any) int {
 	seq := len(l.Events)
 	l.Events = append(l.Events, session.Event{
-		Type: eventType, Seq: seq, Time: 1_700_000_000_000 + int64(seq*7), Data: jsonx.Must(payload), Ignorable: !session.Required(eventType),
+		Type:      eventType,
+		Seq:       seq,
+		Time:      1_700_000_000_000 + int64(seq*7),
+		Data:      jsonx.Must(payload),
+		Ignorable: !session.Required(eventType),
 	})
 	return seq
 }
@@ -64,9 +68,13 @@ func (l *Log) Stream(text, finish string) (seqs []int) {
 	}
 	l.Sent = append(l.Sent, ids)
 	for word := range strings.SplitAfterSeq(text, " ") {
-		seqs = append(seqs, l.Add("assistant/chunk", session.Chunk{Step: l.Step, Chunk: llm.Chunk{Type: llm.TextDelta, Text: word}}))
+		seqs = append(seqs, l.addChunk(llm.Chunk{Type: llm.TextDelta, Text: word}))
 	}
-	return append(seqs, l.Add("assistant/chunk", session.Chunk{Step: l.Step, Chunk: llm.Chunk{Type: llm.Finish, Reason: &llm.Reason{Kind: finish}}}))
+	return append(seqs, l.addChunk(llm.Chunk{Type: llm.Finish, Reason: &llm.Reason{Kind: finish}}))
+}
+
+func (l *Log) addChunk(chunk llm.Chunk) (seq int) {
+	return l.Add("assistant/chunk", session.Chunk{Step: l.Step, Chunk: chunk})
 }
 
 // Reply logs a streamed message, with a call of the tool read for each id.
@@ -74,9 +82,11 @@ func (l *Log) Reply(text string, callIDs ...string) {
 	chunks := l.Stream(text, llm.Stop)
 	message := llm.NewMessage(llm.Assistant, llm.Source{Kind: llm.FromModel}, llm.Block{Type: llm.Text, Text: text})
 	for _, id := range callIDs {
-		message.Content = append(message.Content, llm.Block{Type: llm.ToolCall, ID: id, Name: "read", Arguments: arguments})
+		call := llm.Block{Type: llm.ToolCall, ID: id, Name: "read", Arguments: arguments}
+		message.Content = append(message.Content, call)
 	}
-	l.message("assistant/message", session.Reply{Step: l.Step, Message: message, Usage: &llm.Usage{InputTokens: 10, OutputTokens: 2}}, message, chunks...)
+	reply := session.Reply{Step: l.Step, Message: message, Usage: &llm.Usage{InputTokens: 10, OutputTokens: 2}}
+	l.message("assistant/message", reply, message, chunks...)
 }
 
 const arguments = `{"file_path":"src\nnotes.txt"}`

@@ -22,7 +22,10 @@ import (
 // such as a lock. SQLite calls it a plain error when a table is gone from the schema.
 func isLost(err error) bool {
 	cause, _ := errors.AsType[sqlite3.Error](err)
-	return cause.Code == sqlite3.ErrCorrupt || cause.Code == sqlite3.ErrError || errors.Is(err, sql.ErrNoRows) || errors.Is(err, session.Corrupt)
+	if cause.Code == sqlite3.ErrCorrupt || cause.Code == sqlite3.ErrError {
+		return true
+	}
+	return errors.Is(err, sql.ErrNoRows) || errors.Is(err, session.Corrupt)
 }
 
 func errCutShort(id string) error {
@@ -38,22 +41,33 @@ func openDamaged(config Config, damage error) (*database, error) {
 		return err
 	}
 	dsn := fmt.Sprintf(":memory:?_busy_timeout=%d&_writable_schema=true&_query_only=true", attemptMs)
-	db := &database{DB: sql.OpenDB(&connector{dsn, sqlite3.SQLiteDriver{ConnectHook: attach}}), config: config, damage: damage}
-	var application, version int
-	err := cmp.Or(db.QueryRow(`PRAGMA store.application_id`).Scan(&application), db.QueryRow(`PRAGMA store.user_version`).Scan(&version))
+	pool := sql.OpenDB(&connector{dsn, sqlite3.SQLiteDriver{ConnectHook: attach}})
+	err := checkAttached(pool)
 	if isDamage(err) {
 		err = fmt.Errorf("%w: nothing in it can be read. Move it away, and dsh makes a new one", err)
 	}
-	if err = cmp.Or(err, checkFormat(application, version)); err != nil {
-		db.Close()
+	if err != nil {
+		pool.Close()
 		return nil, err
 	}
-	return db, nil
+	return &database{DB: pool, config: config, damage: damage}, nil
 }
 
-// survey returns the key of each session that can still be found. The table and its
+// checkAttached checks the format of the file that is attached as store.
+func checkAttached(pool *sql.DB) error {
+	var application, version int
+	if err := pool.QueryRow(`PRAGMA store.application_id`).Scan(&application); err != nil {
+		return err
+	}
+	if err := pool.QueryRow(`PRAGMA store.user_version`).Scan(&version); err != nil {
+		return err
+	}
+	return checkFormat(application, version)
+}
+
+// findKeys returns the key of each session that can still be found. The table and its
 // index both hold them, and each is read from both ends until it breaks off.
-func survey(tx *sql.Tx) (map[string]int64, error) {
+func findKeys(tx *sql.Tx) (map[string]int64, error) {
 	keys := map[string]int64{}
 	for _, route := range []string{
 		`NOT INDEXED ORDER BY key`,
@@ -92,13 +106,14 @@ func entryAt(tx *sql.Tx, id string, key int64) (entry, error) {
 	e, err := scanEntry(tx.QueryRow(`SELECT `+entryColumns+` FROM sessions WHERE key = ?`, key))
 	if isLost(err) || err == nil && e.Header.ID != id {
 		problem := session.Corrupt.Errorf("session %s is damaged: its entry cannot be read", id)
-		return entry{session.Summary{Header: session.Header{ID: id}, Problem: problem.Error()}, key, cutShort, problem}, nil
+		summary := session.Summary{Header: session.Header{ID: id}, Problem: problem.Error()}
+		return entry{summary, key, cutShort, problem}, nil
 	}
 	return e, err
 }
 
 func findInDamage(tx *sql.Tx, id string) (entry, error) {
-	keys, err := survey(tx)
+	keys, err := findKeys(tx)
 	if err != nil {
 		return entry{}, err
 	}
@@ -111,7 +126,7 @@ func findInDamage(tx *sql.Tx, id string) (entry, error) {
 
 // surviving returns the entries of the sessions that can be found, oldest first.
 func surviving(tx *sql.Tx) ([]entry, error) {
-	keys, err := survey(tx)
+	keys, err := findKeys(tx)
 	if err != nil {
 		return nil, err
 	}

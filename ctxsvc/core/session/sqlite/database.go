@@ -42,7 +42,7 @@ func openDatabase(config Config) (*database, error) {
 	if err != nil {
 		return nil, err
 	}
-	synchronous := "NORMAL" // the WAL is synced on request
+	synchronous := "NORMAL" // The WAL is synced on request.
 	if config.JournalMode != wal {
 		synchronous = "EXTRA"
 	}
@@ -74,8 +74,8 @@ func createFile(path string) (fs.FileInfo, error) {
 
 func (db *database) setUp(info fs.FileInfo) error {
 	var application, version, tables int
-	err := db.QueryRow(`SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version`).Scan(&application, &version, &tables)
-	if err != nil {
+	const query = `SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version`
+	if err := db.QueryRow(query).Scan(&application, &version, &tables); err != nil {
 		return err
 	}
 	empty := application == 0 && version == 0 && tables == 0
@@ -85,10 +85,14 @@ func (db *database) setUp(info fs.FileInfo) error {
 	if info.Mode().Perm()&0o077 != 0 {
 		return errors.New("other users can open it: run chmod 600 on it")
 	}
-	if _, err := db.Exec(`PRAGMA journal_mode = ` + db.config.JournalMode); err != nil || !empty { // a restored backup may be in another mode
+	// The mode is set every time, since a restored backup may be in another.
+	if _, err := db.Exec(`PRAGMA journal_mode = ` + db.config.JournalMode); err != nil {
 		return err
 	}
-	_, err = db.Exec(fmt.Sprintf(`BEGIN IMMEDIATE; PRAGMA application_id = %d; PRAGMA user_version = %d; %s COMMIT`,
+	if !empty {
+		return nil
+	}
+	_, err := db.Exec(fmt.Sprintf(`BEGIN IMMEDIATE; PRAGMA application_id = %d; PRAGMA user_version = %d; %s COMMIT`,
 		applicationID, schemaVersion, schema))
 	return err
 }
@@ -116,7 +120,7 @@ func (db *database) view(fn func(*sql.Tx) error) error {
 	if err != nil {
 		return classify(err)
 	}
-	defer tx.Rollback() //nolint:errcheck // nothing was written
+	defer tx.Rollback() //nolint:errcheck // Nothing was written.
 	return classify(fn(tx))
 }
 
@@ -130,7 +134,7 @@ func (db *database) transact(fn func(*transaction)) error {
 	fn(tx)
 	tx.exec(`COMMIT`)
 	if tx.err != nil {
-		_, _ = db.writer.ExecContext(context.Background(), `ROLLBACK`) // fails if SQLite has done it already
+		_, _ = db.writer.ExecContext(context.Background(), `ROLLBACK`) // It fails if SQLite has done so already.
 	}
 	return classify(tx.err)
 }
@@ -143,8 +147,9 @@ func (db *database) connectWriter() error {
 	if err != nil {
 		return err
 	}
-	if db.config.JournalMode != wal { // the file remembers only that one
-		if _, err := conn.ExecContext(context.Background(), `PRAGMA journal_mode = `+db.config.JournalMode); err != nil {
+	if db.config.JournalMode != wal { // WAL is the only mode that the file remembers.
+		_, err := conn.ExecContext(context.Background(), `PRAGMA journal_mode = `+db.config.JournalMode)
+		if err != nil {
 			return errors.Join(err, conn.Close())
 		}
 	}
@@ -212,7 +217,8 @@ func isDamage(err error) bool {
 func classify(err error) error {
 	switch cause, _ := errors.AsType[sqlite3.Error](err); cause.Code {
 	case sqlite3.ErrNotADB:
-		return session.Unsupported.Errorf("%w: it is another program's, or its start is destroyed. Move it away, and dsh makes a new one", err)
+		return session.Unsupported.Errorf("%w: it is another program's, or its start is destroyed. "+
+			"Move it away, and dsh makes a new one", err)
 	case sqlite3.ErrCorrupt:
 		return session.Corrupt.Errorf("%w", err)
 	}

@@ -26,7 +26,8 @@ func scanEntry(row interface{ Scan(...any) error }, more ...any) (e entry, err e
 	var id string
 	var header []byte
 	var checksum int64
-	if err := row.Scan(append([]any{&e.key, &id, &header, &checksum, &e.Title, &e.UpdatedAt, &e.length}, more...)...); err != nil {
+	columns := []any{&e.key, &id, &header, &checksum, &e.Title, &e.UpdatedAt, &e.length}
+	if err := row.Scan(append(columns, more...)...); err != nil {
 		return e, err
 	}
 	if checksum != int64(crc32.ChecksumIEEE(header)) {
@@ -85,7 +86,12 @@ const (
 )
 
 func filterArgs(q session.Query) []any {
-	return []any{sql.Named("cwd", q.Cwd), sql.Named("parent", q.Parent), sql.Named("top", q.TopLevel), sql.Named("limit", cmp.Or(q.Limit, -1))}
+	return []any{
+		sql.Named("cwd", q.Cwd),
+		sql.Named("parent", q.Parent),
+		sql.Named("top", q.TopLevel),
+		sql.Named("limit", cmp.Or(q.Limit, -1)),
+	}
 }
 
 // List implements [session.Store].
@@ -101,11 +107,11 @@ func (s *Store) List(q session.Query) (summaries []session.Summary, err error) {
 
 func list(tx *sql.Tx, q session.Query) ([]session.Summary, error) {
 	order, size := latest, 0
-	if q.Limit == 0 { // this is nearly in order, and Go finishes the job far sooner than SQLite
+	if q.Limit == 0 { // This is nearly in order, and Go finishes the job far sooner than SQLite.
 		order = ` ORDER BY key DESC LIMIT :limit`
 	}
 	if q.Limit == 0 && q.Parent == "" && q.Cwd == "" {
-		_ = tx.QueryRow(`SELECT count(*) FROM sessions`).Scan(&size) // only a hint
+		_ = tx.QueryRow(`SELECT count(*) FROM sessions`).Scan(&size) // The size is only a hint.
 	}
 	rows, err := tx.Query(`SELECT `+entryColumns+` FROM sessions WHERE `+filter+order, filterArgs(q)...)
 	if err != nil {
@@ -133,7 +139,10 @@ func (s *Store) Read(id string) (header session.Header, events []session.Event, 
 		}
 		log, err := readLog(tx, e)
 		header, events = log.header, log.events
-		return cmp.Or(err, log.lostHeader)
+		if err != nil {
+			return err
+		}
+		return log.lostHeader
 	})
 	return header, events, err
 }
@@ -150,8 +159,9 @@ func readLog(tx *sql.Tx, e entry) (log storedLog, err error) {
 	if errors.Is(e.problem, session.Unsupported) {
 		return log, e.problem
 	}
-	if e.problem != nil { // what a fork needs of the header is also in columns
-		_ = tx.QueryRow(`SELECT cwd, origin FROM sessions WHERE key = ?`, e.key).Scan(&log.header.Cwd, &log.header.Origin)
+	if e.problem != nil { // What a fork needs of the header is also in columns.
+		row := tx.QueryRow(`SELECT cwd, origin FROM sessions WHERE key = ?`, e.key)
+		_ = row.Scan(&log.header.Cwd, &log.header.Origin)
 	}
 	reader := newRunReader(tx)
 	defer reader.zstd.Close()
@@ -159,7 +169,8 @@ func readLog(tx *sql.Tx, e entry) (log storedLog, err error) {
 	log.events, err = reader.read(make([]session.Event, 0, room), e, 0, runID(e.key+1, 0))
 	if len(reader.lostHeaders) > 0 {
 		standInForHeaders(log.events, reader.lostHeaders)
-		log.lostHeader = session.Corrupt.Errorf("session %s is damaged at event %d: its request header is lost", e.Header.ID, reader.lostHeaders[0])
+		log.lostHeader = session.Corrupt.Errorf("session %s is damaged at event %d: its request header is lost",
+			e.Header.ID, reader.lostHeaders[0])
 	}
 	if err == nil && e.length != cutShort && len(log.events) != e.length {
 		err = session.Corrupt.Errorf("it should have %d events", e.length)
@@ -167,5 +178,8 @@ func readLog(tx *sql.Tx, e entry) (log storedLog, err error) {
 	if isLost(err) {
 		return log, session.Corrupt.Errorf("session %s is damaged at event %d: %w", e.Header.ID, len(log.events), err)
 	}
-	return log, cmp.Or(err, e.problem)
+	if err != nil {
+		return log, err
+	}
+	return log, e.problem
 }

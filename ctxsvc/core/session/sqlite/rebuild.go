@@ -35,7 +35,8 @@ func (s *Store) write(fn func(*database) error) error {
 		return err
 	}
 	notRebuilt := s.rebuild(err)
-	if err = attempt(); isDamage(err) && notRebuilt != nil { // another process may have done it instead
+	err = attempt() // Even if this rebuild failed, another process may have done it instead.
+	if isDamage(err) && notRebuilt != nil {
 		return session.Corrupt.Errorf("%s is damaged and cannot be rebuilt: %w", s.config.Path, notRebuilt)
 	}
 	return err
@@ -48,7 +49,7 @@ func (s *Store) rebuild(damage error) error {
 	defer s.launch.Suspension.Hold()()
 	s.reading.Lock()
 	defer s.reading.Unlock()
-	_ = s.release() // whatever closing could not move out of the WAL stays there
+	_ = s.release() // Whatever closing could not move out of the WAL stays there.
 	errInUse := errors.New("another dsh has it open, or some other program does. Stop that one and try again")
 	alone, err := disk.Exclude(s.inUsePath())
 	if err != nil {
@@ -60,7 +61,7 @@ func (s *Store) rebuild(damage error) error {
 		return err
 	}
 	defer turn.Close()
-	if disk.LockedByOther(s.config.Path) { // the sqlite3 shell and older versions of dsh take only SQLite's locks
+	if disk.LockedByOther(s.config.Path) { // The sqlite3 shell and older versions of dsh take only SQLite's locks.
 		return errInUse
 	}
 	if err := disk.ReadThrough(s.config.Path); err != nil {
@@ -80,7 +81,8 @@ func (s *Store) rebuild(damage error) error {
 	if err := os.Rename(fresh, s.rebuiltPath()); err != nil {
 		return err
 	}
-	s.logger.Warn(fmt.Sprintf("the session store was damaged and has been rebuilt, with %d sessions whole and %d in part", whole, partial))
+	const message = "the session store was damaged and has been rebuilt, with %d sessions whole and %d in part"
+	s.logger.Warn(fmt.Sprintf(message, whole, partial))
 	return s.installRebuilt()
 }
 
@@ -93,7 +95,8 @@ func (s *Store) salvage(damage error, path string) (whole, partial int, err erro
 		return 0, 0, err
 	}
 	defer old.close()
-	fresh, err := openDatabase(Config{Path: path, JournalMode: "delete"}) // so that a commit leaves it all in one file
+	// Without a WAL, a commit leaves everything in one file.
+	fresh, err := openDatabase(Config{Path: path, JournalMode: "delete"})
 	if err != nil {
 		return 0, 0, err
 	}
@@ -143,7 +146,8 @@ func (s *Store) installRebuilt() error {
 		return err
 	}
 	for _, path := range databaseFiles(s.config.Path) {
-		if err := os.Rename(path, filepath.Join(dir, filepath.Base(path))); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		err := os.Rename(path, filepath.Join(dir, filepath.Base(path)))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -153,6 +157,7 @@ func (s *Store) installRebuilt() error {
 	if err := os.Rename(s.rebuiltPath(), s.config.Path); err != nil {
 		return err
 	}
-	s.logger.Warn("the damaged session store, which may hold more, is now in " + dir + ": remove it when you no longer need it")
+	s.logger.Warn("the damaged session store, which may hold more, is now in " + dir +
+		": remove it when you no longer need it")
 	return errors.Join(disk.Sync(s.damagedDir()), disk.Sync(filepath.Dir(s.config.Path)))
 }

@@ -20,14 +20,15 @@ type runReader struct {
 }
 
 func newRunReader(tx *sql.Tx) *runReader {
-	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)) // fails only on bad options
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)) // It fails only on bad options.
 	return &runReader{tx: tx, zstd: decoder, payloads: map[int64]run{}}
 }
 
 // read appends the events of a session's runs from seq from on, up to the run with id end.
 func (r *runReader) read(events []session.Event, e entry, from int, end int64) ([]session.Event, error) {
-	rows, err := r.tx.Query(`SELECT id, CAST(coalesce(checksum, 0) AS INTEGER), CAST(coalesce(payload, 0) AS INTEGER), data
-		FROM runs WHERE id >= ? AND id < ?`, runID(e.key, from), end)
+	const query = `SELECT id, CAST(coalesce(checksum, 0) AS INTEGER), CAST(coalesce(payload, 0) AS INTEGER), data
+		FROM runs WHERE id >= ? AND id < ?`
+	rows, err := r.tx.Query(query, runID(e.key, from), end)
 	if err != nil {
 		return events, err
 	}
@@ -91,7 +92,8 @@ func (r *runReader) payload(id int64) (run, error) {
 func (r *runReader) payloadHash(id int64) (run, error) {
 	shared := run{payload: []byte{}}
 	var hash []byte
-	err := r.tx.QueryRow(`SELECT hash FROM payloads INDEXED BY sqlite_autoindex_payloads_1 WHERE +id = ?`, id).Scan(&hash)
+	const query = `SELECT hash FROM payloads INDEXED BY sqlite_autoindex_payloads_1 WHERE +id = ?`
+	err := r.tx.QueryRow(query, id).Scan(&hash)
 	copy(shared.hash[:], hash)
 	return shared, err
 }

@@ -36,7 +36,8 @@ func (tx *transaction) addTexts(key int64, texts []text) (indexDue bool) {
 		return false
 	}
 	if key > keyMask {
-		tx.fail(fmt.Errorf("%s has had %d sessions, which is all that it can hold: give the store another path", tx.db.config.Path, keyMask))
+		const message = "%s has had %d sessions, which is all that it can hold: give the store another path"
+		tx.fail(fmt.Errorf(message, tx.db.config.Path, keyMask))
 	}
 	indexed, last := tx.extent()
 	for _, t := range texts {
@@ -55,7 +56,8 @@ func (tx *transaction) extent() (indexed, last int64) {
 func (tx *transaction) indexTexts() {
 	indexed, last := tx.extent()
 	through := max(indexed, last-maxUnindexedBytes+indexSliceBytes)<<keyBits | keyMask
-	tx.exec(`INSERT INTO text_index (docid, words) SELECT id, words FROM texts WHERE id > (SELECT through FROM indexed) AND id <= ?`, through)
+	tx.exec(`INSERT INTO text_index (docid, words)
+		SELECT id, words FROM texts WHERE id > (SELECT through FROM indexed) AND id <= ?`, through)
 	tx.exec(`UPDATE indexed SET through = ?`, through)
 }
 
@@ -72,11 +74,14 @@ func (s *Store) Search(words string, within session.Query) (hits []session.Hit, 
 		return nil, err
 	}
 	var query strings.Builder
-	query.WriteString(`SELECT ` + entryColumns + `, first FROM (SELECT docid & :mask AS session, min(docid) AS first FROM (` + matching(0) + `) GROUP BY session)
+	query.WriteString(`SELECT ` + entryColumns + `, first
+		FROM (SELECT docid & :mask AS session, min(docid) AS first FROM (` + matching(0) + `) GROUP BY session)
 		CROSS JOIN sessions ON key = session WHERE `)
 	args := append(filterArgs(within), sql.Named("mask", keyMask))
-	for n, term := range terms { // terms hold only letters, digits and spaces, so they need no escaping
-		args = append(args, sql.Named(fmt.Sprint("phrase", n), `"`+term+`*"`), sql.Named(fmt.Sprint("pattern", n), "*"+term+"*"))
+	for n, term := range terms { // Terms hold only letters, digits and spaces, so they need no escaping.
+		phrase := sql.Named(fmt.Sprint("phrase", n), `"`+term+`*"`)
+		pattern := sql.Named(fmt.Sprint("pattern", n), "*"+term+"*")
+		args = append(args, phrase, pattern)
 		if n > 0 {
 			query.WriteString(`+key IN (SELECT docid & :mask FROM (` + matching(n) + `)) AND `)
 		}
@@ -99,11 +104,12 @@ func (s *Store) Search(words string, within session.Query) (hits []session.Hit, 
 			if err := tx.QueryRow(`SELECT seq FROM texts WHERE id = ?`, first).Scan(&seq); err != nil {
 				return err
 			}
-			hits = append(hits, session.Hit{Summary: e.Summary, Seq: seq, Snippet: search.Snippet(reader.text(e, seq), terms[0])})
+			snippet := search.Snippet(reader.text(e, seq), terms[0])
+			hits = append(hits, session.Hit{Summary: e.Summary, Seq: seq, Snippet: snippet})
 		}
 		return rows.Err()
 	})
-	if isLost(err) { // the logs may be whole where their index is not
+	if isLost(err) { // The logs may be whole where their index is not.
 		return search.Scan(s, words, within, search.Text)
 	}
 	return hits, err
@@ -112,7 +118,8 @@ func (s *Store) Search(words string, within session.Query) (hits []session.Hit, 
 // text returns the text of one event, or "" if that cannot be read.
 func (r *runReader) text(e entry, seq int) string {
 	var first int
-	if r.tx.QueryRow(`SELECT max(id) - ?1 FROM runs WHERE id >= ?1 AND id <= ?1 + ?2`, runID(e.key, 0), seq).Scan(&first) != nil {
+	const query = `SELECT max(id) - ?1 FROM runs WHERE id >= ?1 AND id <= ?1 + ?2`
+	if err := r.tx.QueryRow(query, runID(e.key, 0), seq).Scan(&first); err != nil {
 		return ""
 	}
 	if events, _ := r.read(nil, e, first, runID(e.key, first+1)); seq-first < len(events) {

@@ -32,7 +32,12 @@ type Config struct {
 const wal = "wal"
 
 func defaults() Config {
-	return Config{Path: "session-store/sessions.db", JournalMode: wal, BusyTimeoutMs: 60_000, Batching: session.DefaultBatching()}
+	return Config{
+		Path:          "session-store/sessions.db",
+		JournalMode:   wal,
+		BusyTimeoutMs: 60_000,
+		Batching:      session.DefaultBatching(),
+	}
 }
 
 // Plugin provides [session.StoreKey].
@@ -150,7 +155,7 @@ func (s *Store) open() (err error) {
 	return nil
 }
 
-// takeTurnToOpen lets one open at a time, because SQLite does not wait for others when
+// takeTurnToOpen lets one process open at a time, because SQLite does not wait for others when
 // it changes to WAL, and because closing a file drops the process's locks on it.
 func (s *Store) takeTurnToOpen() (*disk.Lock, error) {
 	return disk.Take(s.openingPath())
@@ -172,7 +177,7 @@ func (s *Store) Close() error {
 	defer s.committing.Unlock()
 	s.reading.Lock()
 	defer s.reading.Unlock()
-	defer s.launch.Suspension.Hold()() // the last to close it has the file to itself
+	defer s.launch.Suspension.Hold()() // The last to close it has the file to itself.
 	s.closed = true
 	return s.release()
 }

@@ -47,7 +47,8 @@ func (w *writer) Append(header session.Header, events []session.Event, sync bool
 		// This is what synchronous=FULL does, but it holds up no other session. Whatever
 		// has left the WAL was synced by the checkpoint that moved it.
 		err := disk.Sync(w.store.config.Path + "-wal")
-		if unopened := len(events) == 0 && errors.Is(err, fs.ErrNotExist); err != nil && !unopened {
+		unopened := len(events) == 0 && errors.Is(err, fs.ErrNotExist)
+		if err != nil && !unopened {
 			w.unsynced = max(w.unsynced, len(events))
 			return err
 		}
@@ -57,7 +58,12 @@ func (w *writer) Append(header session.Header, events []session.Event, sync bool
 }
 
 func (s *Store) newBatch(header session.Header, events []session.Event) *batch {
-	b := &batch{header: header, from: events[0].Seq, to: events[0].Seq + len(events), updated: events[len(events)-1].Time}
+	b := &batch{
+		header:  header,
+		from:    events[0].Seq,
+		to:      events[0].Seq + len(events),
+		updated: events[len(events)-1].Time,
+	}
 	for _, e := range events {
 		if title, ok := session.TitleOf(e); ok {
 			b.title = new(title)
@@ -91,7 +97,7 @@ func (s *Store) commit(b *batch) error {
 	err := s.insertAll(group...)
 	for _, member := range group {
 		member.done, member.err = true, err
-		if err != nil && len(group) > 1 && !errors.Is(err, session.Busy) { // one session's failure is not the others'
+		if err != nil && len(group) > 1 && !errors.Is(err, session.Busy) { // One session's failure is not the others'.
 			member.err = s.insertAll(member)
 		}
 	}
@@ -102,11 +108,14 @@ func (s *Store) insertAll(group ...*batch) error {
 	var indexDue bool
 	err := s.transact(func(tx *transaction) {
 		for _, b := range group {
-			indexDue = tx.addTexts(tx.insert(b), b.texts) || indexDue
+			key := tx.insert(b)
+			if tx.addTexts(key, b.texts) {
+				indexDue = true
+			}
 		}
 	})
 	if err == nil && indexDue {
-		_ = s.transact((*transaction).indexTexts) // a failure only leaves more for a search to scan
+		_ = s.transact((*transaction).indexTexts) // A failure only leaves more for a search to scan.
 	}
 	return err
 }
@@ -121,7 +130,8 @@ func (tx *transaction) insert(b *batch) (key int64) {
 		key = tx.exec(`INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, ?, ?, coalesce(?, ''), ?, ?)`,
 			h.ID, header, crc32.ChecksumIEEE(header), h.Cwd, h.ParentSession, h.Origin, b.title, b.updated, b.to)
 	case length == b.from:
-		tx.exec(`UPDATE sessions SET title = coalesce(?, title), updated = ?, length = ? WHERE key = ?`, b.title, b.updated, b.to, key)
+		tx.exec(`UPDATE sessions SET title = coalesce(?, title), updated = ?, length = ? WHERE key = ?`,
+			b.title, b.updated, b.to, key)
 	case length == cutShort:
 		tx.fail(errCutShort(h.ID))
 	default:

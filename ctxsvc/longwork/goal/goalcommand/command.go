@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	usage  = "[--budget TOKENS] [--verify 'COMMAND'] [OBJECTIVE | edit OBJECTIVE | rounds N | budget TOKENS | pause | resume | clear]"
+	usage = "[--budget TOKENS] [--verify 'COMMAND'] " +
+		"[OBJECTIVE | edit OBJECTIVE | rounds N | budget TOKENS | pause | resume | clear]"
 	noGoal = "This session has no goal.\nUsage: /goal " + usage
 )
 
@@ -26,8 +27,10 @@ func Plugin() plugin.Definition {
 	return plugin.Simple("command-goal", func(c *cordis.Context) error {
 		goals := goal.Key.Use(c)
 		return commands.Key.Use(c).Register(c, commands.Command{
-			Name: "goal", Usage: usage, Description: "Show, set or control the objective that the agent keeps working on",
-			Run: func(_ context.Context, a *agent.Agent, input string) (string, error) { return run(goals, a, input) },
+			Name:        "goal",
+			Usage:       usage,
+			Description: "Show, set or control the objective that the agent keeps working on",
+			Run:         func(_ context.Context, a *agent.Agent, input string) (string, error) { return run(goals, a, input) },
 		})
 	}, commands.Key, goal.Key)
 }
@@ -47,13 +50,15 @@ func run(goals *goal.Service, a *agent.Agent, input string) (string, error) {
 		return "There is no goal to clear.", nil
 	case view == nil && change.Verb != goal.Create:
 		return "", goal.NotFound.Errorf("%s", noGoal)
-	case view == nil: // the first goal
-	case view.Phase == goal.Paused && change.Verb == goal.Pause: // an editor cancels the round first, which pauses it
+	case view == nil: // This creates the first goal.
+	case view.Phase == goal.Paused && change.Verb == goal.Pause:
+		// An editor cancels the round first, which has paused the goal already.
 		return describe(view), nil
 	case view.Phase == goal.Complete && change.Objective != nil:
 		change.Verb = goal.Create
 	case change.Verb == goal.Create:
-		return "", goal.AlreadyExists.Errorf("there is already an unfinished goal: change it with /goal edit OBJECTIVE, or drop it with /goal clear")
+		return "", goal.AlreadyExists.Errorf("there is already an unfinished goal: " +
+			"change it with /goal edit OBJECTIVE, or drop it with /goal clear")
 	default:
 		change.Ref = view.Ref()
 	}
@@ -68,22 +73,27 @@ func run(goals *goal.Service, a *agent.Agent, input string) (string, error) {
 }
 
 func parse(input string) (goal.Change, error) {
-	terms, rest, err := parseFlags(input)
+	flags, rest, err := parseFlags(input)
+	if err != nil {
+		return goal.Change{}, err
+	}
 	change := goal.Change{Verb: goal.Edit}
 	if rest != "" {
 		change = parseWords(rest)
 	}
-	if err == nil && terms != (goal.Change{}) && change.Verb != goal.Create && change.Verb != goal.Edit {
-		err = fmt.Errorf("give the flags on their own first, then /goal %s", change.Verb)
+	if flags != (goal.Change{}) && change.Verb != goal.Create && change.Verb != goal.Edit {
+		return goal.Change{}, fmt.Errorf("give the flags on their own first, then /goal %s", change.Verb)
 	}
-	change.TokenBudget, change.Verify = cmp.Or(change.TokenBudget, terms.TokenBudget), terms.Verify
-	return change, err
+	change.TokenBudget = cmp.Or(change.TokenBudget, flags.TokenBudget)
+	change.Verify = flags.Verify
+	return change, nil
 }
 
 // parseWords takes a control word only where it cannot be the start of an objective.
 func parseWords(input string) goal.Change {
 	words := strings.Fields(input)
-	verb, rest := goal.Verb(strings.ToLower(words[0])), strings.TrimSpace(input[len(words[0]):])
+	verb := goal.Verb(strings.ToLower(words[0]))
+	rest := strings.TrimSpace(input[len(words[0]):])
 	number, err := strconv.Atoi(rest)
 	switch {
 	case rest == "" && (verb == goal.Pause || verb == goal.Resume || verb == goal.Clear || verb == goal.Edit):
@@ -109,24 +119,28 @@ func describe(view *goal.View) string {
 	if view.TokenBudget > 0 && view.Tokens >= view.TokenBudget {
 		resume = "/goal budget TOKENS, then " + resume
 	}
-	status, next := view.Phase+", disarmed", resume+", /goal edit OBJECTIVE, /goal clear"
+	status := view.Phase + ", disarmed"
+	next := resume + ", /goal edit OBJECTIVE, /goal clear"
 	switch {
 	case view.Armed:
-		status, next = "active, armed: rounds run whenever the agent is idle", "/goal pause, /goal edit OBJECTIVE, /goal clear"
+		status = "active, armed: rounds run whenever the agent is idle"
+		next = "/goal pause, /goal edit OBJECTIVE, /goal clear"
 	case view.Phase == goal.Active:
 		status += ": nothing runs until you resume it"
 	case view.Phase == goal.Blocked:
 		status += fmt.Sprintf(" (%s): %s", view.BlockedReason.Code, view.BlockedReason.Message)
 	case view.Phase == goal.Complete:
-		status, next = "complete, as reported and not verified", "/goal OBJECTIVE, /goal clear"
+		status = "complete, as reported and not verified"
+		next = "/goal OBJECTIVE, /goal clear"
 		if view.Verified {
 			status = "complete, verified by the check"
 		}
 	}
-	return fmt.Sprintf("Goal: %s\nStatus: %s\nRounds: %d/%d%s\nYou can use: %s", view.Objective, status, view.RoundsStarted, view.MaxGoalRounds, describeTerms(view), next)
+	return fmt.Sprintf("Goal: %s\nStatus: %s\nRounds: %d/%d%s\nYou can use: %s",
+		view.Objective, status, view.RoundsStarted, view.MaxGoalRounds, describeAccount(view), next)
 }
 
-func describeTerms(view *goal.View) (lines string) {
+func describeAccount(view *goal.View) (lines string) {
 	if view.TokenBudget > 0 {
 		lines += fmt.Sprintf("\nTokens: %d/%d", view.Tokens, view.TokenBudget)
 	}

@@ -12,9 +12,9 @@ import (
 
 // parseFlags takes the leading flags off input. A misplaced or misspelt one is
 // refused, since as part of the objective it would limit nothing.
-func parseFlags(input string) (terms goal.Change, rest string, err error) {
+func parseFlags(input string) (flags goal.Change, rest string, err error) {
 	if !strings.Contains(input, "--") {
-		return terms, input, nil
+		return flags, input, nil
 	}
 	flag := regexp.MustCompile(`^--(budget|verify)(?:=|\s+)('[^']*'|"[^"]*"|[^\s'"]+)(?:\s+|$)`)
 	rest = input
@@ -25,20 +25,21 @@ func parseFlags(input string) (terms goal.Change, rest string, err error) {
 			value = value[1 : len(value)-1]
 		}
 		if match[1] == "verify" {
-			terms.Verify = &value
+			flags.Verify = &value
 		} else if tokens, err := strconv.Atoi(value); err == nil {
-			terms.TokenBudget = &tokens
+			flags.TokenBudget = &tokens
 		} else {
-			return terms, "", fmt.Errorf("--budget needs a whole number of tokens, not %q", value)
+			return flags, "", fmt.Errorf("--budget needs a whole number of tokens, not %q", value)
 		}
 	}
 	if literal, ok := strings.CutPrefix(rest, "-- "); ok {
-		return terms, strings.TrimSpace(literal), nil
+		return flags, strings.TrimSpace(literal), nil
 	}
 	misspelt := strings.HasPrefix(rest, "--") || rest != input && strings.HasPrefix(rest, "-")
 	misplaced := regexp.MustCompile(`\s--(budget|verify)[\s=]`).MatchString(rest)
 	if misspelt || misplaced {
-		err = errors.New("the flags are --budget TOKENS and --verify 'COMMAND', and they go first; put -- before an objective that only mentions one")
+		err = errors.New("the flags are --budget TOKENS and --verify 'COMMAND', and they go first; " +
+			"put -- before an objective that only mentions one")
 	}
-	return terms, rest, err
+	return flags, rest, err
 }

@@ -21,11 +21,18 @@ import (
 )
 
 const (
-	guidance = "A goal keeps you working on one long objective, round after round, in this session. Create one when a person asks, " +
-		"in any words or language, for work that needs that; routine work for one turn needs none. Read the goal before you update it, and " +
-		"copy its id and revision. After a restart or a fork an active goal is disarmed: resume it when the person asks you to go on. " +
-		"A paused goal is the user's to resume. Mark a goal complete only when the whole objective is achieved. Report it blocked only " +
-		"when the same obstacle has lasted %d rounds in a row; difficulty or remaining work is not an obstacle."
+	guidance = "A goal keeps you working on one long objective, round after round, in this session. " +
+		"Create one when a person asks, in any words or language, for work that needs that; " +
+		"routine work for one turn needs none. Read the goal before you update it, and copy its id and revision. " +
+		"After a restart or a fork an active goal is disarmed: resume it when the person asks you to go on. " +
+		"A paused goal is the user's to resume. Mark a goal complete only when the whole objective is achieved. " +
+		"Report it blocked only when the same obstacle has lasted %d rounds in a row; " +
+		"difficulty or remaining work is not an obstacle."
+	getDescription    = "Read this session's goal, with the id and revision that an update needs."
+	createDescription = "Set a long objective that you will keep working on in automatic rounds, until you mark it " +
+		"complete. Only on a person's request, and only while there is no unfinished goal."
+	updateDescription = "Change the goal. edit, pause and resume need a person's request in this turn; " +
+		"complete and blocked may also end a goal round."
 	closing = "<goal_%[1]s>\nObjective: %[2]s\n%[3]s\nWrite your closing message to the user now: %[4]s. " +
 		"State only what this session supports, and call no more tools.\n</goal_%[1]s>"
 )
@@ -47,15 +54,14 @@ func Plugin() plugin.Definition {
 			display := wire.Shows(wire.TaskTool, "objective", "action")
 			return tools.Tool{Name: name, Description: description, Display: display, ReadOnly: true}
 		}
+		advice := fmt.Sprintf(guidance, t.BlockedAfterConsecutiveRounds)
 		return errors.Join(
-			prompts.Section(c, prompt.Section{Name: "tool:goal", Order: 114, Text: fmt.Sprintf(guidance, t.BlockedAfterConsecutiveRounds)}),
+			prompts.Section(c, prompt.Section{Name: "tool:goal", Order: 114, Text: advice}),
 			prompts.Context(c, prompt.Section{Name: "goal:objective", Order: 125, Compute: t.restate}),
 			tools.Key.Use(c).Register(c,
-				tools.Define(tool("get_goal", "Read this session's goal, with the id and revision that an update needs."), t.get, nil),
-				tools.Define(tool("create_goal", "Set a long objective that you will keep working on in automatic rounds, until you mark it "+
-					"complete. Only on a person's request, and only while there is no unfinished goal."), t.create, nil),
-				tools.Define(tool("update_goal", "Change the goal. edit, pause and resume need a person's request in this turn; "+
-					"complete and blocked may also end a goal round."), t.update, nil),
+				tools.Define(tool("get_goal", getDescription), t.get, nil),
+				tools.Define(tool("create_goal", createDescription), t.create, nil),
+				tools.Define(tool("update_goal", updateDescription), t.update, nil),
 			),
 		)
 	}, agent.Key, goal.Key, tools.Key, prompt.Key)
@@ -70,7 +76,8 @@ func (t toolset) restate(a *agent.Agent) string {
 	if view == nil || view.Phase == goal.Complete {
 		return ""
 	}
-	return fmt.Sprintf("This session's goal is %s. Its objective, word for word: %s", view.Phase, jsonx.Must(view.Objective))
+	objective := jsonx.Must(view.Objective)
+	return fmt.Sprintf("This session's goal is %s. Its objective, word for word: %s", view.Phase, objective)
 }
 
 type reply struct {
@@ -112,7 +119,12 @@ func (t toolset) create(ctx context.Context, call *tools.Call, args createArgs) 
 	if authority != human {
 		return reply{}, errNeedsHuman("create a goal")
 	}
-	change := goal.Change{Verb: goal.Create, Objective: &args.Objective, MaxGoalRounds: args.MaxGoalRounds, ByModel: true}
+	change := goal.Change{
+		Verb:          goal.Create,
+		Objective:     &args.Objective,
+		MaxGoalRounds: args.MaxGoalRounds,
+		ByModel:       true,
+	}
 	return show(t.goals.Change(call.Agent, change))
 }
 
@@ -135,7 +147,8 @@ func (args updateArgs) change() (goal.Change, error) {
 		change.MaxGoalRounds = &args.MaxGoalRounds
 	}
 	if args.Action == "blocked" {
-		change.Verb, change.Blocker = goal.Block, &wire.Blocker{Code: "model-reported", Message: args.BlockedReason}
+		change.Verb = goal.Block
+		change.Blocker = &wire.Blocker{Code: "model-reported", Message: args.BlockedReason}
 	}
 	switch {
 	case change.Verb != goal.Edit && (change.Objective != nil || change.MaxGoalRounds != nil):
@@ -159,7 +172,8 @@ func (t toolset) update(ctx context.Context, call *tools.Call, args updateArgs) 
 	case args.GoalID == "" || args.GoalID != strings.TrimSpace(args.GoalID) || args.Revision < 1:
 		return reply{}, InvalidUpdate.Errorf("copy goal_id and revision exactly from get_goal")
 	case authority == none && ending:
-		return reply{}, AuthorityRequired.Errorf("a goal can be ended only on a person's request or in its current round")
+		return reply{}, AuthorityRequired.Errorf("a goal can be ended " +
+			"only on a person's request or in its current round")
 	case authority != human && !ending:
 		return reply{}, errNeedsHuman(args.Action + " the goal")
 	case err != nil:
@@ -167,7 +181,9 @@ func (t toolset) update(ctx context.Context, call *tools.Call, args updateArgs) 
 	case change.Verb == goal.Resume && view != nil && view.Ref() == change.Ref && view.Phase == goal.Paused:
 		return reply{}, ResumePaused.Errorf("the goal is paused, and only the user can resume it, with /goal resume")
 	case change.Verb == goal.Block && authority == round && view.RoundsStarted < t.BlockedAfterConsecutiveRounds:
-		return reply{}, BlockThreshold.Errorf("this is round %d, and a blocker may be reported from round %d: keep trying", view.RoundsStarted, t.BlockedAfterConsecutiveRounds)
+		return reply{}, BlockThreshold.Errorf("this is round %d, "+
+			"and a blocker may be reported from round %d: keep trying",
+			view.RoundsStarted, t.BlockedAfterConsecutiveRounds)
 	}
 	if change.Verb == goal.Finish {
 		view, err = t.goals.Claim(ctx, call.Agent, change.Ref)
@@ -181,13 +197,20 @@ func (t toolset) update(ctx context.Context, call *tools.Call, args updateArgs) 
 }
 
 func closingNotice(view *goal.View) *llm.Message {
-	state, content := "The goal is marked complete.", "the outcome, how it was verified, and where the results are"
+	state := "The goal is marked complete."
+	content := "the outcome, how it was verified, and where the results are"
 	if view.Verified {
 		state = "The goal is marked complete, and the user's check passed."
 	}
 	if view.BlockedReason != nil {
-		state, content = fmt.Sprintf("Blocked: %s", jsonx.Must(view.BlockedReason.Message)), "the progress so far, the obstacle, and what is needed to go on"
+		state = fmt.Sprintf("Blocked: %s", jsonx.Must(view.BlockedReason.Message))
+		content = "the progress so far, the obstacle, and what is needed to go on"
 	}
-	source := llm.Source{Kind: llm.FromPlugin, Plugin: "tool-goal", Form: "notice", Extra: map[string]json.RawMessage{"summary": jsonx.Must("goal " + view.Phase)}}
+	source := llm.Source{
+		Kind:   llm.FromPlugin,
+		Plugin: "tool-goal",
+		Form:   "notice",
+		Extra:  map[string]json.RawMessage{"summary": jsonx.Must("goal " + view.Phase)},
+	}
 	return llm.NewText(source, fmt.Sprintf(closing, view.Phase, jsonx.Must(view.Objective), state, content))
 }

@@ -42,13 +42,15 @@ func (r *run) agent(arg json.RawMessage, reply script.Reply) {
 	case err != nil:
 		r.refuse(reply, err)
 	case int64(r.accepted) >= r.maxAgents:
-		r.refuse(reply, workflow.AgentCap.Errorf("this run has reached its cap of %d agent() calls (maxTotalAgents)", r.maxAgents))
+		const message = "this run has reached its cap of %d agent() calls (maxTotalAgents)"
+		r.refuse(reply, workflow.AgentCap.Errorf(message, r.maxAgents))
 	default:
 		r.accepted++
 		call.seq = r.accepted
 		if stored, ok := r.replay.begin(&call.step, reply, call.prompt, options); ok {
 			r.reused++
-			r.announce(wire.WorkflowReused, wire.WorkflowProgress{Seq: call.seq, Label: call.label, Phase: call.phase, ChildID: stored.ID})
+			reused := wire.WorkflowProgress{Seq: call.seq, Label: call.label, Phase: call.phase, ChildID: stored.ID}
+			r.announce(wire.WorkflowReused, reused)
 			return
 		}
 		r.slots.enqueue(call)
@@ -60,7 +62,8 @@ func (r *run) agent(arg json.RawMessage, reply script.Reply) {
 func (r *run) refuse(reply script.Reply, err error) {
 	r.refused++
 	if r.refused >= maxRefusals {
-		r.interrupt(ranAway.Errorf("WorkflowError: %d agent() calls were refused, the last because %v [%s]", maxRefusals, err, fault.CodeOf(err)))
+		const message = "WorkflowError: %d agent() calls were refused, the last because %v [%s]"
+		r.interrupt(ranAway.Errorf(message, maxRefusals, err, fault.CodeOf(err)))
 	} else {
 		reply(nil, err)
 	}
@@ -77,7 +80,12 @@ func (r *run) readCall(arg json.RawMessage) (_ *call, sorted []any, _ error) {
 	firstLine, _, _ := strings.Cut(given.Prompt, "\n")
 	c := &call{step: step{newest: given.Newest}, prompt: given.Prompt, phase: r.phase}
 	c.label = text.Clip(strings.TrimSuffix(firstLine, "\r"), maxLabelChars)
-	fields := map[string]*string{"label": &c.label, "phase": &c.phase, "provider": &c.options.Provider, "model": &c.options.Model}
+	fields := map[string]*string{
+		"label":    &c.label,
+		"phase":    &c.phase,
+		"provider": &c.options.Provider,
+		"model":    &c.options.Model,
+	}
 	names := slices.Sorted(maps.Keys(options))
 	for _, name := range names {
 		if fields[name] == nil && name != "schema" {
@@ -90,7 +98,8 @@ func (r *run) readCall(arg json.RawMessage) (_ *call, sorted []any, _ error) {
 			return nil, nil, workflow.InvalidArgument.Errorf("agent() option %q must be a string", name)
 		}
 	}
-	c.label = strings.Clone(text.Clip(c.label, maxTitleChars)) // it outlives the prompt, so it must not share its memory
+	// The label outlives the prompt, so it must not share the prompt's memory.
+	c.label = strings.Clone(text.Clip(c.label, maxTitleChars))
 	c.phase = text.Clip(c.phase, maxTitleChars)
 	c.schema, err = r.checkSchema(options["schema"])
 	return c, sorted, err
@@ -128,5 +137,6 @@ func unsupportedOption(name string) error {
 	if name == "effort" || name == "isolation" || name == "agentType" {
 		problem = "is known but not supported by this engine"
 	}
-	return workflow.UnsupportedOption.Errorf("agent() option %q %s (supported: label, phase, schema, provider, model)", text.Clip(name, 80), problem)
+	return workflow.UnsupportedOption.Errorf("agent() option %q %s (supported: label, phase, schema, provider, model)",
+		text.Clip(name, 80), problem)
 }

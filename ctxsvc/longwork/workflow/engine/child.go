@@ -29,14 +29,14 @@ func (r *run) serve(c *call) {
 	r.conclude(&c.step, result, result.Value, fatal)
 }
 
-// admit reports whether a child may start. The first stores the journal.
+// admit reports whether a child may start. Admitting the first one stores the journal.
 func (r *run) admit() bool {
 	if !r.journal.Stored() {
 		if err := r.journal.Flush(); err != nil {
 			r.slots.halt(wire.HaltStorage, err)
 		}
 	}
-	if err := budget.Check(r.meter.standing()); err != nil {
+	if err := budget.Check(r.meter.usage()); err != nil {
 		r.haltFor(fault.From(err))
 	}
 	return !r.slots.isHalted()
@@ -68,7 +68,8 @@ func (r *run) runChild(c *call) (result journal.Result, fatal *fault.Error) {
 		if r.ctx.Err() != nil {
 			return nil, r.ctx.Err()
 		}
-		return r.engine.subagents.Start(r.ctx, r.provider, r.request.Parent, subagent.Request{Prompt: c.prompt, Options: c.options, OutputSchema: c.schema})
+		request := subagent.Request{Prompt: c.prompt, Options: c.options, OutputSchema: c.schema}
+		return r.engine.subagents.Start(r.ctx, r.provider, r.request.Parent, request)
 	})
 	if err != nil {
 		result.Cause = fault.From(workflow.AgentStart.Errorf("agent() could not start %q: %w", c.label, err))
@@ -78,7 +79,7 @@ func (r *run) runChild(c *call) (result journal.Result, fatal *fault.Error) {
 	defer r.meter.forget(child)
 	dispose := sync.OnceFunc(func() { r.dispose(child) })
 	defer dispose()
-	if r.ctx.Err() != nil { // it is never announced
+	if r.ctx.Err() != nil { // The child is never announced.
 		result.Cause = fault.From(errCancelled())
 		return result, nil
 	}
@@ -106,7 +107,7 @@ func (r *run) runChild(c *call) (result journal.Result, fatal *fault.Error) {
 
 func (r *run) await(child *subagent.Run) (subagent.Result, error) {
 	outcome, err := guard(child.Wait)
-	if child.Agent == nil { // its requests were made elsewhere
+	if child.Agent == nil { // Its requests were made elsewhere, so the meter has not seen them.
 		r.meter.charge(outcome.Tokens)
 	}
 	if err == nil && outcome.Structured != nil && !json.Valid(outcome.Structured) {

@@ -44,14 +44,26 @@ type engine struct {
 // Plugin provides [workflow.Key] and [workflow.RunsKey]. The program must call
 // [script.ServeIfWorker].
 func Plugin() plugin.Definition {
-	defaults := config{Provider: "spawn", MaxTotalAgents: 1000, MaxItemsPerCall: 4096, SyncTimeoutMs: 5000, DisposeGraceMs: 5000, MaxMemoryMb: 512, MaxDepth: 3}
+	defaults := config{
+		Provider:        "spawn",
+		MaxTotalAgents:  1000,
+		MaxItemsPerCall: 4096,
+		SyncTimeoutMs:   5000,
+		DisposeGraceMs:  5000,
+		MaxMemoryMb:     512,
+		MaxDepth:        3,
+	}
 	return plugin.Define("workflow-worker-thread", defaults, func(c *cordis.Context, config config) error {
 		if config.MaxConcurrentAgents == 0 {
 			config.MaxConcurrentAgents = min(max(4*runtime.GOMAXPROCS(0), 8), 16)
 		}
 		e := &engine{
-			config: config, c: c, subagents: subagent.Key.Use(c), store: session.StoreKey.Use(c),
-			pool: script.NewPool(config.MaxMemoryMb), metaSchema: sync.OnceValue(schema.For[wire.WorkflowMeta]),
+			config:     config,
+			c:          c,
+			subagents:  subagent.Key.Use(c),
+			store:      session.StoreKey.Use(c),
+			pool:       script.NewPool(config.MaxMemoryMb),
+			metaSchema: sync.OnceValue(schema.For[wire.WorkflowMeta]),
 		}
 		if err := c.Defer("script workers", e.unload); err != nil {
 			return err

@@ -91,7 +91,7 @@ func (r *reporter) send(kind string, progress wire.WorkflowProgress) {
 	progress.RunID = r.runID
 	switch kind {
 	case wire.WorkflowStart, wire.WorkflowResume, wire.WorkflowAgentEnd, wire.WorkflowEnd:
-		progress.Tokens, progress.TokenBudget = r.meter.standing()
+		progress.Tokens, progress.TokenBudget = r.meter.usage()
 	}
 	event := workflow.Event{Kind: kind, Meta: r.meta, WorkflowProgress: progress}
 	if err := r.tellObserver(event); err != nil {

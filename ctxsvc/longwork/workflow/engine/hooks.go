@@ -38,8 +38,10 @@ const (
 func (r *run) job() script.Job {
 	limits := r.engine.config
 	settings := jsonx.Must(map[string]any{
-		"maxItemsPerCall": limits.MaxItemsPerCall, "maxDepth": limits.MaxDepth,
-		"maxUnanswered": max(minUnanswered, limits.MaxMemoryMb*unansweredPerMb, limits.MaxConcurrentAgents), "loop": r.request.Loop != nil,
+		"maxItemsPerCall": limits.MaxItemsPerCall,
+		"maxDepth":        limits.MaxDepth,
+		"maxUnanswered":   max(minUnanswered, limits.MaxMemoryMb*unansweredPerMb, limits.MaxConcurrentAgents),
+		"loop":            r.request.Loop != nil,
 	})
 	prelude := fmt.Sprintf("host => (%s)(host, (%s)(host, %t), (%s)(host, %t), %s)",
 		hooks, replayHooks, r.replay.resumed, awaitHooks, r.replay.resumed, settings)
@@ -48,12 +50,21 @@ func (r *run) job() script.Job {
 		Source:  r.request.Script,
 		Prelude: prelude,
 		Sync: map[string]func(json.RawMessage) (json.RawMessage, error){
-			"phase": r.setPhase, "load": r.load, "round": r.round, "fail": r.fail,
-			"idle": r.replay.idle, "seed": r.replay.seed, "clock": r.replay.storeReadings, "readings": r.replay.storedReadings,
+			"phase":    r.setPhase,
+			"load":     r.load,
+			"round":    r.round,
+			"fail":     r.fail,
+			"idle":     r.replay.idle,
+			"seed":     r.replay.seed,
+			"clock":    r.replay.storeReadings,
+			"readings": r.replay.storedReadings,
 		},
 		Async: map[string]func(json.RawMessage, script.Reply){
-			"agent": r.agent, "check": r.check, "workspace": r.workspace, "stop": r.stop,
-			"echo": func(_ json.RawMessage, reply script.Reply) { reply(nil, nil) },
+			"agent":     r.agent,
+			"check":     r.check,
+			"workspace": r.workspace,
+			"stop":      r.stop,
+			"echo":      func(_ json.RawMessage, reply script.Reply) { reply(nil, nil) },
 		},
 		Log:    func(message string) { r.announce(wire.WorkflowLog, wire.WorkflowProgress{Message: message}) },
 		Limits: script.Limits{StretchMs: limits.SyncTimeoutMs, ValueBytes: maxValueBytes, LogBytes: maxLogBytes},

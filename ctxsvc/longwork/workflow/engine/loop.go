@@ -32,7 +32,8 @@ func (r *run) check(arg json.RawMessage, reply script.Reply) {
 
 // workspace is loop.workspace(): a digest of the state of the workspace.
 func (r *run) workspace(arg json.RawMessage, reply script.Reply) {
-	r.observe("workspace", newStep(arg), reply, func() (any, error) { return verify.Workspace(r.ctx, r.request.Parent) })
+	look := func() (any, error) { return verify.Workspace(r.ctx, r.request.Parent) }
+	r.observe("workspace", newStep(arg), reply, look)
 }
 
 func newStep(arg json.RawMessage) *step {
@@ -50,7 +51,7 @@ func (r *run) observe(name string, s *step, reply script.Reply, look func() (any
 		case r.ctx.Err() != nil:
 		case err != nil:
 			r.conclude(s, journal.Result{Child: workflow.Child{Cause: fault.From(err)}}, nil, fault.From(err))
-		case seen == nil: // stored as a failure, so that a resume looks again
+		case seen == nil: // It is stored as a failure, so that a resume looks again.
 			r.conclude(s, journal.Result{Child: workflow.Child{Cause: &fault.Error{Code: fault.Unknown}}}, nil, nil)
 		default:
 			value := jsonx.Must(seen)
@@ -74,7 +75,8 @@ func (r *run) round(arg json.RawMessage) (json.RawMessage, error) {
 	if err != nil || round.Report == nil {
 		return nil, workflow.InvalidArgument.Errorf("loop.report() needs a number and a report")
 	}
-	if last := r.past.LastRound; last == nil || round.Number >= last.Number { // or else it is being replayed
+	// An earlier round is being replayed, and is in the journal already.
+	if last := r.past.LastRound; last == nil || round.Number >= last.Number {
 		journal.Add(r.journal, journal.Rounded, round)
 	}
 	r.announce(wire.WorkflowRound, wire.WorkflowProgress{Round: &round})

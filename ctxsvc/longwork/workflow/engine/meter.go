@@ -26,8 +26,10 @@ type meter struct {
 
 // start starts a child that the run pays for.
 func (m *meter) start(start func() (*subagent.Run, error)) (*subagent.Run, error) {
-	m.listen.Do(func() { // fails only once the parent has gone, and then so does start
-		m.listening, _ = m.parent.Context().Effect("token meter", func(c *cordis.Context) error { return budget.Meter(c, m.account) })
+	m.listen.Do(func() {
+		listen := func(c *cordis.Context) error { return budget.Meter(c, m.account) }
+		// This fails only once the parent has gone, and then so does start.
+		m.listening, _ = m.parent.Context().Effect("token meter", listen)
 	})
 	m.starting.RLock()
 	defer m.starting.RUnlock()
@@ -41,7 +43,7 @@ func (m *meter) start(start func() (*subagent.Run, error)) (*subagent.Run, error
 func (m *meter) forget(child *subagent.Run) { m.children.Delete(child.Agent) }
 
 func (m *meter) close() {
-	m.listen.Do(func() {}) // a late start must not begin to listen
+	m.listen.Do(func() {}) // A late start must not begin to listen.
 	if m.listening != nil {
 		m.listening.Dispose()
 	}
@@ -55,7 +57,7 @@ func (m *meter) account(a *agent.Agent) (func(int), error) {
 	if a == nil {
 		return nil, nil
 	}
-	if err := budget.Check(m.standing()); err != nil && m.paysFor(a) {
+	if err := budget.Check(m.usage()); err != nil && m.paysFor(a) {
 		return nil, err
 	}
 	return func(tokens int) {
@@ -70,7 +72,7 @@ func (m *meter) paysFor(child *agent.Agent) bool {
 	if _, ok := m.children.Load(child); ok {
 		return true
 	}
-	m.starting.Lock() // it may be quicker than its own start
+	m.starting.Lock() // A child may make a request before its start has returned.
 	defer m.starting.Unlock()
 	_, ok := m.children.Load(child)
 	return ok
@@ -82,12 +84,13 @@ func (m *meter) charge(tokens int) {
 	m.tokens += tokens
 	limited := m.budget > 0
 	m.mu.Unlock()
-	if limited { // a crash must not refund it
-		_ = m.journal.Flush() // it stays pending, and the child's result reports the failure
+	if limited { // A crash must not refund the tokens.
+		_ = m.journal.Flush() // The record stays pending, and the child's result reports the failure.
 	}
 }
 
-func (m *meter) standing() (tokens, budget int) {
+// usage returns the tokens spent so far, and the budget.
+func (m *meter) usage() (tokens, budget int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.tokens, m.budget

@@ -60,7 +60,14 @@ type replay struct {
 }
 
 func newReplay(log *journal.Journal, past *journal.History, resumed bool) *replay {
-	return &replay{journal: log, resumed: resumed, busy: resumed, readings: past.Clock, stored: past.Results, counts: map[[12]byte]int{}}
+	return &replay{
+		journal:  log,
+		resumed:  resumed,
+		busy:     resumed,
+		readings: past.Clock,
+		stored:   past.Results,
+		counts:   map[[12]byte]int{},
+	}
 }
 
 // begin names a step by what it asks for and by how often that has been asked. If
@@ -79,7 +86,8 @@ func (p *replay) begin(s *step, reply script.Reply, identity ...any) (journal.Re
 	defer p.mu.Unlock()
 	s.rerun = s.whyRerun(result)
 	usable := s.rerun == ""
-	s.value, s.position, s.ready = result.Value, result.Position, usable
+	s.value, s.position = result.Value, result.Position
+	s.ready = usable
 	p.put(s, result.Place) // One that runs again keeps its old place.
 	p.deliver()
 	return result, usable
@@ -98,7 +106,8 @@ func (s *step) whyRerun(stored journal.Result) string {
 }
 
 func (p *replay) put(s *step, place int) {
-	at, _ := slices.BinarySearchFunc(p.placed, place, func(s *step, place int) int { return cmp.Compare(s.place, place) })
+	byPlace := func(s *step, place int) int { return cmp.Compare(s.place, place) }
+	at, _ := slices.BinarySearchFunc(p.placed, place, byPlace)
 	s.place = place
 	p.placed = slices.Insert(p.placed, at, s)
 }
@@ -108,7 +117,7 @@ func (p *replay) store(s *step, result journal.Result) error {
 	result.Key = s.key
 	p.mu.Lock()
 	s.position = journal.Add(p.journal, journal.Finished, result)
-	if s.place == 0 { // a retried step keeps its old one
+	if s.place == 0 { // A retried step keeps its old place.
 		p.put(s, s.position)
 	}
 	p.mu.Unlock()
@@ -162,5 +171,5 @@ func (p *replay) storeReadings(arg json.RawMessage) (json.RawMessage, error) {
 }
 
 func (p *replay) storedReadings(json.RawMessage) (json.RawMessage, error) {
-	return jsonx.Marshal(append([]json.RawMessage{}, p.readings...)) // an array, even if there are none
+	return jsonx.Marshal(append([]json.RawMessage{}, p.readings...)) // The script needs an array, never null.
 }

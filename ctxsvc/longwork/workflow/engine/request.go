@@ -22,7 +22,9 @@ import (
 
 // openJournal returns the journal for a request and what it holds already. The request
 // of a resume is completed from it.
-func (e *engine) openJournal(ctx context.Context, request *workflow.Request) (*journal.Journal, *journal.History, error) {
+func (e *engine) openJournal(
+	ctx context.Context, request *workflow.Request,
+) (*journal.Journal, *journal.History, error) {
 	if request.Name != "" && request.Script != "" {
 		return nil, nil, workflow.InvalidArgument.Errorf("give a script or the name of a saved workflow, not both")
 	}
@@ -43,7 +45,8 @@ func (e *engine) openJournal(ctx context.Context, request *workflow.Request) (*j
 func mayResume(ctx context.Context, request *workflow.Request, past *journal.History) error {
 	switch _, byPerson := workflow.Person(ctx); {
 	case !byPerson && past.Session != request.Parent.ID():
-		return workflow.ResumeDenied.Errorf("run %s belongs to another session: the user can resume it with dsh workflow resume", past.ID)
+		return workflow.ResumeDenied.Errorf("run %s belongs to another session: "+
+			"the user can resume it with dsh workflow resume", past.ID)
 	case past.Cwd != request.Parent.Cwd():
 		return workflow.ResumeDenied.Errorf("run %s works in %s, and can be resumed only there", past.ID, past.Cwd)
 	case past.Request.Tool != request.Tool:
@@ -78,7 +81,7 @@ func (e *engine) loadSaved(ctx context.Context, request *workflow.Request) error
 	}
 	found, err := e.library(request.Parent).Find(ctx, request.Name)
 	if errors.Is(err, workflow.NotSaved) && request.Script != "" {
-		return nil // a resume has the journal's copy
+		return nil // A resume has the journal's copy.
 	}
 	request.Meta, request.Script = found.Meta, found.Script
 	return err
@@ -117,7 +120,8 @@ func compileError(source string, err error) error {
 	case errors.Is(err, script.NotJSON):
 		return workflow.InvalidArgument.Errorf("args must be JSON: %w", err)
 	case saved.MetaStart(source) > 0:
-		return workflow.ScriptParse.Errorf("the script begins with `export const meta`: remove that statement and pass its data in the meta field")
+		return workflow.ScriptParse.Errorf("the script begins with `export const meta`: " +
+			"remove that statement and pass its data in the meta field")
 	}
 	return workflow.ScriptParse.Errorf("the workflow script does not parse: %w", err)
 }
@@ -132,13 +136,15 @@ func (e *engine) policy(request wire.WorkflowRequest) (provider string, maxAgent
 		maxAgents = *request.MaxTotalAgents
 	}
 	if provider == "" || provider != strings.TrimSpace(provider) {
-		return "", 0, workflow.InvalidArgument.Errorf("subagentProvider must be a name with no space around it, not %q", provider)
+		return "", 0, workflow.InvalidArgument.Errorf("subagentProvider must be a name "+
+			"with no space around it, not %q", provider)
 	}
 	if _, err := e.subagents.Provider(provider); err != nil {
 		return "", 0, workflow.AgentStart.Errorf("%w", err)
 	}
 	if maxAgents < 1 || maxAgents > e.MaxTotalAgents {
-		return "", 0, workflow.InvalidArgument.Errorf("maxTotalAgents must be from 1 to the engine's cap of %d, not %d", e.MaxTotalAgents, maxAgents)
+		return "", 0, workflow.InvalidArgument.Errorf("maxTotalAgents must be from 1 to the engine's cap of %d, not %d",
+			e.MaxTotalAgents, maxAgents)
 	}
 	return provider, maxAgents, nil
 }

@@ -53,19 +53,29 @@ type run struct {
 	lastSchema json.RawMessage
 }
 
-func newRun(ctx context.Context, e *engine, request workflow.Request, meta wire.WorkflowMeta, log *journal.Journal, past *journal.History) *run {
+func newRun(
+	ctx context.Context, e *engine, request workflow.Request, meta wire.WorkflowMeta,
+	log *journal.Journal, past *journal.History,
+) *run {
 	r := &run{engine: e, request: request, name: meta.Name, journal: log, past: past}
 	r.replay = newReplay(log, past, request.Resume != "")
 	r.meter = &meter{journal: log, parent: request.Parent, tokens: past.Tokens}
-	r.events = &reporter{c: request.Parent.Context(), runID: log.ID(), meta: meta, observe: request.Observe, meter: r.meter, open: map[int]wire.WorkflowProgress{}}
+	r.events = &reporter{
+		c:       request.Parent.Context(),
+		runID:   log.ID(),
+		meta:    meta,
+		observe: request.Observe,
+		meter:   r.meter,
+		open:    map[int]wire.WorkflowProgress{},
+	}
 	r.scriptCtx, r.interrupt = context.WithCancelCause(ctx)
 	r.ctx, r.stopChildren = context.WithCancel(r.scriptCtx)
 	r.slots = &slots{limit: e.MaxConcurrentAgents, ctx: r.ctx, busy: &r.busy, serve: r.serve, interrupt: r.interrupt}
 	return r
 }
 
-// begin settles the run's overrides and opens its journal. That of a run which a model
-// starts is not stored until there is a child.
+// begin settles the run's budget and check, and starts its journal. The journal of a
+// run that a model starts is not stored until there is a child.
 func (r *run) begin(ctx context.Context) error {
 	request := r.request
 	overrides, byPerson := workflow.Person(ctx)
@@ -79,8 +89,15 @@ func (r *run) begin(ctx context.Context) error {
 	}
 	model := request.Parent.Selection()
 	origin := workflow.Origin{
-		Session: cmp.Or(r.past.Session, request.Parent.ID()), File: request.File, Request: request.WorkflowRequest,
-		Model: agent.Options{Provider: model.Provider, Model: model.Model, ReasoningEffort: model.ReasoningEffort, MaxTokens: model.MaxTokens},
+		Session: cmp.Or(r.past.Session, request.Parent.ID()),
+		File:    request.File,
+		Request: request.WorkflowRequest,
+		Model: agent.Options{
+			Provider:        model.Provider,
+			Model:           model.Model,
+			ReasoningEffort: model.ReasoningEffort,
+			MaxTokens:       model.MaxTokens,
+		},
 	}
 	journal.Add(r.journal, journal.Began, journal.Beginning{
 		Version: journal.Version, Name: r.name, Caller: request.Parent.ID(), Origin: origin,
@@ -97,7 +114,8 @@ func (r *run) begin(ctx context.Context) error {
 // execute interrupts the script as soon as the run is cancelled, rather than failing
 // its hooks one by one: nothing that it could still do would have any effect.
 func (r *run) execute(compiled *script.Script) wire.WorkflowResult {
-	waiting, stopWaiting := context.WithCancel(context.Background()) // for the children to go
+	// The run waits for its children to go, but no longer than the grace period.
+	waiting, stopWaiting := context.WithCancel(context.Background())
 	defer stopWaiting()
 	startGrace := sync.OnceValue(func() *time.Timer {
 		grace := time.Duration(min(r.engine.DisposeGraceMs, math.MaxInt32)) * time.Millisecond
@@ -123,18 +141,20 @@ func (r *run) execute(compiled *script.Script) wire.WorkflowResult {
 	}()
 	<-waiting.Done()
 	if result.StopReason == wire.Completed {
-		result = r.judge(result)
+		result = r.checkResult(result)
 	}
 	return r.end(result)
 }
 
-// judge fails a run whose script returned, if the user's check or the script itself says
-// so. The check is never stored: only the workspace as it is now can pass it.
-func (r *run) judge(result wire.WorkflowResult) wire.WorkflowResult {
+// checkResult fails a run whose script returned, if the user's check or the script itself
+// says so. The check is never stored: only the workspace as it is now can pass it.
+func (r *run) checkResult(result wire.WorkflowResult) wire.WorkflowResult {
 	result.Returned, result.Error = true, r.failure
 	if r.verify != "" && r.request.Loop == nil { // A loop runs its own checks.
 		r.events.report(wire.WorkflowLog, wire.WorkflowProgress{Message: "Checking: " + r.verify})
-		check, err := guard(func() (*wire.Check, error) { return verify.Check(r.scriptCtx, r.request.Parent, r.verify) })
+		check, err := guard(func() (*wire.Check, error) {
+			return verify.Check(r.scriptCtx, r.request.Parent, r.verify)
+		})
 		if err != nil {
 			return r.result(nil, err)
 		}
@@ -152,7 +172,12 @@ func (r *run) judge(result wire.WorkflowResult) wire.WorkflowResult {
 
 func (r *run) result(value json.RawMessage, err error) wire.WorkflowResult {
 	result := wire.WorkflowResult{
-		RunID: r.journal.ID(), Name: r.name, StopReason: wire.Errored, Value: json.RawMessage("null"), AgentsStarted: r.accepted, AgentsReused: r.reused,
+		RunID:         r.journal.ID(),
+		Name:          r.name,
+		StopReason:    wire.Errored,
+		Value:         json.RawMessage("null"),
+		AgentsStarted: r.accepted,
+		AgentsReused:  r.reused,
 	}
 	cause := context.Cause(r.scriptCtx)
 	halt, halted := errors.AsType[*halt](cause)
@@ -164,7 +189,8 @@ func (r *run) result(value json.RawMessage, err error) wire.WorkflowResult {
 	case cause != nil:
 		result.StopReason, result.Error = wire.Cancelled, "the workflow was cancelled: "+cause.Error()
 	case errors.Is(err, script.NotJSON):
-		result.Error = fmt.Sprintf("WorkflowError: the script must return plain JSON, but %v [%s]", err, workflow.ResultUnserializable)
+		result.Error = fmt.Sprintf("WorkflowError: the script must return plain JSON, but %v [%s]",
+			err, workflow.ResultUnserializable)
 	case errors.Is(err, script.Timeout):
 		result.Error = "syncTimeoutMs: " + err.Error()
 	case errors.Is(err, script.Memory):
@@ -182,7 +208,7 @@ func (r *run) result(value json.RawMessage, err error) wire.WorkflowResult {
 // end adds what the children came to, and then stores and announces the result.
 func (r *run) end(result wire.WorkflowResult) wire.WorkflowResult {
 	r.meter.close()
-	result.Tokens, _ = r.meter.standing()
+	result.Tokens, _ = r.meter.usage()
 	result.Failures = r.events.failed()
 	result.Resumable = r.journal.Stored()
 	if result.Resumable {

@@ -77,9 +77,15 @@ type Journal struct {
 // New returns the journal of a run that begins.
 func New(store session.Store, id, cwd string) *Journal {
 	now := time.Now()
-	return &Journal{store: store, synced: now, header: session.Header{
-		Version: session.FormatVersion, ID: id, CreatedAt: now.UnixMilli(), Cwd: cwd, ParentSession: folder, Origin: session.OriginSubagent,
-	}}
+	header := session.Header{
+		Version:       session.FormatVersion,
+		ID:            id,
+		CreatedAt:     now.UnixMilli(),
+		Cwd:           cwd,
+		ParentSession: folder,
+		Origin:        session.OriginSubagent,
+	}
+	return &Journal{store: store, header: header, synced: now}
 }
 
 // Open takes the lease on a stored run, and reads it.
@@ -90,7 +96,7 @@ func Open(store session.Store, id string) (*Journal, *History, error) {
 	}
 	writer, err := store.Acquire(id)
 	for try := 0; errors.Is(err, session.Locked) && try < 3; try++ {
-		time.Sleep(20 * time.Millisecond) // a listing holds the lease for a moment
+		time.Sleep(20 * time.Millisecond) // A listing holds the lease for a moment.
 		writer, err = store.Acquire(id)
 	}
 	if errors.Is(err, session.Locked) {
@@ -102,7 +108,8 @@ func Open(store session.Store, id string) (*Journal, *History, error) {
 	if err != nil {
 		return nil, nil, errors.Join(err, writer.Close())
 	}
-	return &Journal{store: store, header: history.header, length: history.length, writer: writer, synced: time.Now()}, history, nil
+	j := &Journal{store: store, header: history.header, length: history.length, writer: writer, synced: time.Now()}
+	return j, history, nil
 }
 
 // ID returns the id of the run.
@@ -113,7 +120,8 @@ func Add[T any](j *Journal, kind session.Type[T], record T) (place int) {
 	data := jsonx.Must(record)
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.pending = append(j.pending, session.Event{Type: string(kind), Seq: j.length, Time: time.Now().UnixMilli(), Data: data, Ignorable: true})
+	e := session.Event{Type: string(kind), Seq: j.length, Time: time.Now().UnixMilli(), Data: data, Ignorable: true}
+	j.pending = append(j.pending, e)
 	j.length++
 	return j.length - 1
 }

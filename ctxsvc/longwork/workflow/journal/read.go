@@ -36,7 +36,7 @@ func Get(store session.Store, id string) (workflow.Run, error) {
 	}
 	if history.State == workflow.Interrupted {
 		if writer, err := store.Acquire(id); err == nil {
-			_ = writer.Close() // nothing was written
+			_ = writer.Close() // Nothing was written.
 		} else if errors.Is(err, session.Locked) {
 			history.State = workflow.Running
 		}
@@ -51,9 +51,16 @@ func List(store session.Store, cwd string, limit int) ([]workflow.Run, error) {
 	for i, summary := range stored {
 		run, err := Get(store, summary.Header.ID)
 		if err != nil {
-			run = workflow.Run{ID: summary.Header.ID, Cwd: summary.Header.Cwd, UpdatedAt: summary.UpdatedAt, State: workflow.Damaged, Error: err.Error()}
+			run = workflow.Run{
+				ID:        summary.Header.ID,
+				Cwd:       summary.Header.Cwd,
+				UpdatedAt: summary.UpdatedAt,
+				State:     workflow.Damaged,
+				Error:     err.Error(),
+			}
 		}
-		run.Request.Script, run.Request.Args, run.Value, run.Children = "", nil, nil, nil
+		run.Request.Script, run.Request.Args = "", nil
+		run.Value, run.Children = nil, nil
 		runs[i] = run
 	}
 	return runs, err
@@ -64,10 +71,13 @@ func resolve(store session.Store, id string) (string, error) {
 		return id, nil
 	}
 	stored, err := store.List(session.Query{Parent: folder})
-	stored = slices.DeleteFunc(stored, func(s session.Summary) bool { return id == "" || !strings.HasPrefix(s.Header.ID, id) })
-	switch {
-	case err != nil:
+	if err != nil {
 		return "", err
+	}
+	stored = slices.DeleteFunc(stored, func(s session.Summary) bool {
+		return id == "" || !strings.HasPrefix(s.Header.ID, id)
+	})
+	switch {
 	case len(stored) == 0:
 		return "", workflow.RunNotFound.Errorf("there is no stored run %.140q", id)
 	case len(stored) > 1:
@@ -91,12 +101,20 @@ func replay(header session.Header, events []session.Event) (*History, error) {
 	if len(events) == 0 || !Began.Is(events[0]) {
 		return nil, session.Corrupt.Errorf("it does not start with %s", Began)
 	}
-	h := &History{Run: workflow.Run{ID: header.ID, Cwd: header.Cwd, CreatedAt: header.CreatedAt}, Results: map[string]Result{}, header: header, length: len(events)}
+	h := &History{
+		Run:     workflow.Run{ID: header.ID, Cwd: header.Cwd, CreatedAt: header.CreatedAt},
+		Results: map[string]Result{},
+		header:  header,
+		length:  len(events),
+	}
 	for _, e := range events {
-		err := h.fold(e)
-		// A newer version explains a record that cannot be read.
-		if err = cmp.Or(session.CheckVersion("it", h.version, Version), err); err != nil {
+		foldErr := h.fold(e)
+		// The version is reported first, since a newer one explains a record that cannot be read.
+		if err := session.CheckVersion("it", h.version, Version); err != nil {
 			return nil, err
+		}
+		if foldErr != nil {
+			return nil, foldErr
 		}
 	}
 	return h, nil
@@ -104,10 +122,11 @@ func replay(header session.Header, events []session.Event) (*History, error) {
 
 func (h *History) fold(e session.Event) error {
 	h.UpdatedAt = e.Time
-	return cmp.Or(
+	return errors.Join(
 		when(e, Began, h.began),
 		when(e, Overridden, func(overrides workflow.Overrides) {
-			h.TokenBudget, h.Verify = cmp.Or(overrides.TokenBudget, h.TokenBudget), cmp.Or(overrides.Verify, h.Verify)
+			h.TokenBudget = cmp.Or(overrides.TokenBudget, h.TokenBudget)
+			h.Verify = cmp.Or(overrides.Verify, h.Verify)
 		}),
 		when(e, Finished, func(result Result) { h.finished(result, e.Seq) }),
 		when(e, Clocked, func(readings []json.RawMessage) { h.Clock = append(h.Clock, readings...) }),
@@ -130,7 +149,8 @@ func when[T any](e session.Event, kind session.Type[T], apply func(T)) error {
 func (h *History) began(b Beginning) {
 	h.Callers = append(h.Callers, cmp.Or(b.Caller, b.Session))
 	h.version, h.Name, h.Origin = b.Version, b.Name, b.Origin
-	h.State, h.Halt, h.Error, h.Value = workflow.Interrupted, "", "", nil // until it ends
+	h.State = workflow.Interrupted // The run counts as interrupted until its end is read.
+	h.Halt, h.Error, h.Value = "", "", nil
 	if loop := b.Request.Loop; loop != nil {
 		h.Verify = cmp.Or(h.Verify, loop.Verify) // Only a person replaces the check that a loop began with.
 	}
@@ -143,7 +163,7 @@ func (h *History) finished(result Result, seq int) {
 	if earlier.ID != "" && earlier.Cause == nil {
 		h.Stored--
 	}
-	if result.ID == "" { // no child: a check, or a start that failed
+	if result.ID == "" { // A check, or a start that failed, has no child.
 		return
 	}
 	h.Children = append(h.Children, result.Child)
@@ -153,7 +173,8 @@ func (h *History) finished(result Result, seq int) {
 }
 
 func (h *History) ended(end wire.WorkflowResult) {
-	h.State, h.Halt, h.Error, h.Failed = end.StopReason, end.Halt, end.Error, len(end.Failures) > 0
+	h.State, h.Halt, h.Error = end.StopReason, end.Halt, end.Error
+	h.Failed = len(end.Failures) > 0
 	if end.StopReason == wire.Completed || end.Returned {
 		h.Value = end.Value
 	}

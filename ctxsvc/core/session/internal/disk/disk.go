@@ -25,7 +25,8 @@ type Lock struct {
 func Lease(dir, id string) (*Lock, error) {
 	lock, err := lease(dir, sha256.Sum256([]byte(id)))
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return nil, session.Locked.Errorf("session %s is in use by another dsh: wait for that one to finish, or fork the session", id)
+		return nil, session.Locked.Errorf("session %s is in use by another dsh: "+
+			"wait for that one to finish, or fork the session", id)
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot lock session %s: %w", id, err)
 	}
@@ -86,12 +87,12 @@ func Take(path string) (*Lock, error) {
 		var info syscall.Stat_t
 		if err = syscall.Fstat(int(lock.file.Fd()), &info); err == nil && info.Nlink > 0 {
 			lock.release = func(file *os.File) error {
-				_ = os.Remove(path) // a file that stays is harmless
+				_ = os.Remove(path) // A file that stays is harmless.
 				return unlock(file)
 			}
 			return lock, nil
 		}
-		lock.Close() // its last holder removed it after we opened it
+		lock.Close() // Its last holder removed it after we opened it.
 		if err != nil {
 			return nil, err
 		}

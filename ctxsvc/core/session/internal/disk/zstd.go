@@ -11,7 +11,7 @@ import (
 func Compressor() func(dst, src []byte) []byte {
 	encoder := sync.OnceValue(func() *zstd.Encoder {
 		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
-			zstd.WithWindowSize(128<<10), zstd.WithLowerEncoderMem(true)) // fails only on bad options
+			zstd.WithWindowSize(128<<10), zstd.WithLowerEncoderMem(true)) // It fails only on bad options.
 		return encoder
 	})
 	return func(dst, src []byte) []byte { return encoder().EncodeAll(src, dst) }
