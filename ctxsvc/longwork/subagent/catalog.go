@@ -29,13 +29,15 @@ func (s *Service) List(ctx context.Context, id string, descendants bool) ([]Chil
 	return s.list(ctx, id, 1, descendants, map[string]bool{id: true})
 }
 
-func (s *Service) list(ctx context.Context, id string, depth int, descendants bool, seen map[string]bool) (children []Child, _ error) {
+func (s *Service) list(
+	ctx context.Context, id string, depth int, descendants bool, seen map[string]bool,
+) (children []Child, _ error) {
 	headers, err := s.childHeaders(id)
 	if err != nil {
 		return nil, err
 	}
 	for _, header := range headers {
-		if ctx.Err() != nil || seen[header.ID] { // imported logs may claim any lineage
+		if ctx.Err() != nil || seen[header.ID] { // Imported logs may claim any lineage.
 			continue
 		}
 		seen[header.ID] = true
@@ -72,7 +74,14 @@ func (s *Service) childHeaders(id string) ([]session.Header, error) {
 
 func (s *Service) entry(header session.Header, depth int) Child {
 	_, descriptor, err := s.describe(header.ID)
-	child := Child{ID: header.ID, ParentID: header.ParentSession, Depth: depth, Mode: descriptor.Mode, Label: descriptor.Label, Status: "ready"}
+	child := Child{
+		ID:       header.ID,
+		ParentID: header.ParentSession,
+		Depth:    depth,
+		Mode:     descriptor.Mode,
+		Label:    descriptor.Label,
+		Status:   "ready",
+	}
 	switch live := s.agents.Get(header.ID); {
 	case errors.Is(err, session.Corrupt):
 		child.Status = "corrupt"

@@ -43,24 +43,32 @@ func ChildSpec(
 ) (agent.Spec, error) {
 	depth := parent.Session().Header().DelegationDepth + 1
 	if request.MaxDepth != nil && depth > *request.MaxDepth {
-		return agent.Spec{}, DepthExceeded.Errorf("a child here would be at depth %d, and the limit is %d: do the task yourself", depth, *request.MaxDepth)
+		const tooDeep = "a child here would be at depth %d, and the limit is %d: do the task yourself"
+		return agent.Spec{}, DepthExceeded.Errorf(tooDeep, depth, *request.MaxDepth)
 	}
 	inherited, options := parent.Selection(), request.Options
-	options.Provider, options.Model = cmp.Or(options.Provider, inherited.Provider), cmp.Or(options.Model, inherited.Model)
+	options.Provider = cmp.Or(options.Provider, inherited.Provider)
+	options.Model = cmp.Or(options.Model, inherited.Model)
 	options.MaxTokens = cmp.Or(options.MaxTokens, inherited.MaxTokens)
 	if options.Provider == inherited.Provider {
 		options.ReasoningEffort = cmp.Or(options.ReasoningEffort, inherited.ReasoningEffort)
 	}
-	if provider.InheritsParentContext { // a fork regains no tool that its parent is denied
+	if provider.InheritsParentContext { // A fork regains no tool that its parent is denied.
 		own, _ := Described.Last(parent.Session())
 		request.ToolFilter = tools.Intersect(own.ToolFilter, request.ToolFilter)
 	}
 	descriptor := Descriptor{
 		Version: descriptorVersion, Mode: mode, Provider: provider.Name, Label: request.Label,
-		AgentProvider: options.Provider, AgentModel: options.Model, Persona: request.Persona, ToolFilter: request.ToolFilter,
+		AgentProvider: options.Provider, AgentModel: options.Model,
+		Persona: request.Persona, ToolFilter: request.ToolFilter,
 	}
 	return agent.Spec{
-		Header:  session.Header{Cwd: parent.Cwd(), ParentSession: parent.ID(), Origin: session.OriginSubagent, DelegationDepth: depth},
+		Header: session.Header{
+			Cwd:             parent.Cwd(),
+			ParentSession:   parent.ID(),
+			Origin:          session.OriginSubagent,
+			DelegationDepth: depth,
+		},
 		Seed:    provider.Seed(parent),
 		Options: options,
 		Owner:   parent,
@@ -76,7 +84,8 @@ func ChildSpec(
 // apply gives a child its persona and tool filter. c must inject systemPrompt and tools.
 func (d Descriptor) apply(c *cordis.Context, child *agent.Agent) (err error) {
 	if d.Persona != "" {
-		err = prompt.Key.Use(c).Section(child.Context(), prompt.Section{Name: prompt.Persona, Text: d.Persona, Template: true})
+		persona := prompt.Section{Name: prompt.Persona, Text: d.Persona, Template: true}
+		err = prompt.Key.Use(c).Section(child.Context(), persona)
 	}
 	if d.ToolFilter != nil {
 		err = errors.Join(err, tools.Key.Use(c).Restrict(child.Context(), *d.ToolFilter))

@@ -18,10 +18,10 @@ import (
 // the child has settled, and a later message starts another from its log.
 type activation struct {
 	id      string
-	ready   chan struct{} // closed once child is set, or the activation has failed
+	ready   chan struct{} // ready is closed once child is set, or the activation has failed.
 	child   *agent.Agent
-	closing bool          // it has settled; guarded by the lock of the child's session
-	done    chan struct{} // closed once the child is gone and its parent has been told
+	closing bool          // closing says that it has settled. The lock of the child's session guards it.
+	done    chan struct{} // done is closed once the child is gone and its parent has been told.
 }
 
 func (act *activation) wait() error {
@@ -56,7 +56,8 @@ func (s *Service) StartContinuable(providerName string, parent *agent.Agent, req
 		return "", err
 	}
 	if provider.Seed == nil || request.OutputSchema != nil || request.Label == "" {
-		return "", UnsupportedCapability.Errorf("a continuable child needs a label, no schema, and a provider that can host it, unlike %q", providerName)
+		const needs = "a continuable child needs a label, no schema, and a provider that can host it, unlike %q"
+		return "", UnsupportedCapability.Errorf(needs, providerName)
 	}
 	if err := provider.Check(request); err != nil {
 		return "", err
@@ -87,12 +88,13 @@ func (s *Service) revive(act *activation, parent *agent.Agent, m *llm.Message) e
 		return err
 	}
 	setup := func(child *agent.Agent) error {
-		if child.Selection().Model == "" { // it never got as far as a request
+		if child.Selection().Model == "" { // It never got as far as a request.
 			child.Select(agent.Options{Provider: descriptor.AgentProvider, Model: descriptor.AgentModel})
 		}
 		return descriptor.apply(s.c, child)
 	}
-	return s.activate(act, descriptor.Provider, agent.Spec{Header: header, Resume: true, Owner: parent, Setup: setup}, m)
+	spec := agent.Spec{Header: header, Resume: true, Owner: parent, Setup: setup}
+	return s.activate(act, descriptor.Provider, spec, m)
 }
 
 // claim returns the child's activation, or a new one that the caller must activate.
@@ -153,7 +155,8 @@ func (s *Service) equip(act *activation, spec agent.Spec) agent.Spec {
 	spec.Setup = func(child *agent.Agent) error {
 		// Settling keeps parked messages for the next activation. A teardown does not.
 		err := errors.Join(describe(child), child.Context().Defer("pending input", func() error {
-			child.Session().Mutate(func(tx *session.Tx) { child.CancelIn(tx, session.Cause{Kind: agent.ByDisposal}, act.closing) })
+			cause := session.Cause{Kind: agent.ByDisposal}
+			child.Session().Mutate(func(tx *session.Tx) { child.CancelIn(tx, cause, act.closing) })
 			return nil
 		}))
 		for _, contribute := range s.contributions.View(nil) {
@@ -180,11 +183,12 @@ func (s *Service) settle(act *activation, activity Activity, from int) {
 	activity.Result = Outcome(child.Session().Events()[from:])
 	Ended.Notify(parent.Context(), activity)
 	notice := relay("subagent-settled", "notice", act.id, settlement(act.id, activity.Result))
-	notice.Source.Display = &wire.Display{Kind: wire.ShowChild, Subject: act.id + " " + string(activity.Result.StopReason)}
+	subject := act.id + " " + string(activity.Result.StopReason)
+	notice.Source.Display = &wire.Display{Kind: wire.ShowChild, Subject: subject}
 	err := parent.Session().Update(func(tx *session.Tx) error {
 		defer parent.AddOutstanding(tx, agent.ChildWork, -1)
 		defer s.release(act)
-		if parent.Closing(tx) || !act.closing { // what tore the child down comes to the parent next
+		if parent.Closing(tx) || !act.closing { // What tore the child down comes to the parent next.
 			return parent.Splice(tx, agent.NextStep, len(parent.Inbox(tx).NextStep), 0, notice)
 		}
 		return parent.Send(tx, agent.NextStep, notice, true)
@@ -195,7 +199,12 @@ func (s *Service) settle(act *activation, activity Activity, from int) {
 }
 
 func settlement(id string, result Result) string {
-	phrases := map[StopReason]string{Completed: "finished", Aborted: "was stopped", MaxTokens: "ran out of tokens", Refusal: "declined its task"}
+	phrases := map[StopReason]string{
+		Completed: "finished",
+		Aborted:   "was stopped",
+		MaxTokens: "ran out of tokens",
+		Refusal:   "declined its task",
+	}
 	how, known := phrases[result.StopReason]
 	if !known {
 		how = fmt.Sprintf("failed (%s: %s)", result.Cause.Code, result.Cause.Message)

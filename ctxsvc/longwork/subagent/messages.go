@@ -21,7 +21,8 @@ func Task(parent *agent.Agent, task string) *llm.Message {
 
 // relay returns a message from one agent to another.
 func relay(kind, form, senderID, content string) *llm.Message {
-	return llm.NewText(llm.Source{Kind: kind, Form: form, Extra: map[string]json.RawMessage{"senderSessionId": jsonx.Must(senderID)}}, content)
+	extra := map[string]json.RawMessage{"senderSessionId": jsonx.Must(senderID)}
+	return llm.NewText(llm.Source{Kind: kind, Form: form, Extra: extra}, content)
 }
 
 // Followup gives a child of parent a later turn, reviving it from its log if need be.
@@ -37,7 +38,7 @@ func (s *Service) Followup(ctx context.Context, parent *agent.Agent, childID str
 		if handled, err := act.deliver(parent, m); handled {
 			return err
 		}
-		select { // for the end of this activation, after which another can begin
+		select { // This waits for the end of this activation, after which another can begin.
 		case <-act.done:
 		case <-ctx.Done():
 		}
@@ -103,9 +104,11 @@ func (s *Service) Report(child *agent.Agent, content string, quiet bool) (messag
 	if parent == nil || s.agents.Get(child.ID()) != child {
 		return "", Unauthorized.Errorf("only a live subagent can report")
 	}
-	m := relay("subagent-report", "relay", child.ID(), fmt.Sprintf("Background subagent %s reports:\n%s", child.ID(), content))
+	report := fmt.Sprintf("Background subagent %s reports:\n%s", child.ID(), content)
+	m := relay("subagent-report", "relay", child.ID(), report)
 	m.Source.Display = &wire.Display{Kind: wire.ShowChild, Subject: child.ID() + ": " + text.Line(content, 200)}
-	if err := parent.Session().Update(func(tx *session.Tx) error { return parent.Send(tx, agent.NextStep, m, !quiet) }); err != nil {
+	send := func(tx *session.Tx) error { return parent.Send(tx, agent.NextStep, m, !quiet) }
+	if err := parent.Session().Update(send); err != nil {
 		return "", ParentUnavailable.Errorf("the report was not delivered: %s", err)
 	}
 	return m.ID, nil

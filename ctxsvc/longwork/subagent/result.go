@@ -29,10 +29,10 @@ const (
 // Result is what came of a task. A child's failure is an ordinary result.
 type Result struct {
 	StopReason StopReason
-	Output     string          // its last words, even after a failure
-	Structured json.RawMessage // its value, if a schema was given
-	Cause      *fault.Error    // set unless it completed
-	Tokens     int             // what its requests cost, where that is known
+	Output     string          // Output holds its last words, even after a failure.
+	Structured json.RawMessage // Structured is its value, if a schema was given.
+	Cause      *fault.Error    // Cause is set unless it completed.
+	Tokens     int             // Tokens is what its requests cost, where that is known.
 }
 
 // Stopped returns the result of a child that ended for a reason which explains itself.
@@ -58,7 +58,7 @@ func Outcome(events []session.Event) Result {
 	var (
 		output   string
 		tokens   int
-		streamed []session.Event // since the last message
+		streamed []session.Event // These came since the last message.
 	)
 	for _, e := range events {
 		switch {
@@ -97,7 +97,7 @@ func lastAttempt(chunks []session.Event) string {
 	return strings.Join(parts, "")
 }
 
-const maxCauseChars = 1000 // at most 4 KiB
+const maxCauseChars = 1000 // That is at most 4 KiB.
 
 func resultOf(ending session.Ending) Result {
 	switch {

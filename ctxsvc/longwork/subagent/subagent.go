@@ -35,7 +35,7 @@ type Activity struct {
 	RunID, Provider, ChildID string
 	Parent                   *agent.Agent
 	Local                    bool
-	Result                   Result // set for Ended
+	Result                   Result // Result is set for Ended.
 }
 
 // The codes of the seam.
@@ -67,7 +67,7 @@ type Request struct {
 // Run is a one-shot child. Whoever started it disposes it, however it ends.
 type Run struct {
 	ID    string
-	Agent *agent.Agent // nil for a child in another process
+	Agent *agent.Agent // Agent is nil for a child in another process.
 	// Wait fails only for a fault of the infrastructure.
 	Wait func() (Result, error)
 	// Dispose cancels what remains and waits until the child has stopped.
@@ -100,7 +100,12 @@ type Service struct {
 // Plugin provides [Key].
 func Plugin() plugin.Definition {
 	return plugin.Simple("subagent", func(c *cordis.Context) error {
-		return Key.Provide(c, &Service{c: c, agents: agent.Key.Use(c), sessions: session.Key.Use(c), active: map[string]*activation{}})
+		return Key.Provide(c, &Service{
+			c:        c,
+			agents:   agent.Key.Use(c),
+			sessions: session.Key.Use(c),
+			active:   map[string]*activation{},
+		})
 	}, agent.Key, session.Key, tools.Key, prompt.Key)
 }
 
@@ -185,7 +190,7 @@ func (s *Service) Start(ctx context.Context, providerName string, parent *agent.
 	})
 	run.Dispose = sync.OnceValue(func() error {
 		err := inner.Dispose()
-		_, _ = run.Wait() // announces the end of a child that nobody waited for
+		_, _ = run.Wait() // This announces the end of a child that nobody waited for.
 		return err
 	})
 	return run, nil

@@ -17,7 +17,7 @@ import (
 
 const (
 	maxOutputBytes = 8000
-	timeout        = 24 * time.Hour // the shell cuts this to its own maximum
+	timeout        = 24 * time.Hour // The shell cuts this to its own maximum.
 )
 
 // Check runs a command in the agent's directory and sandbox. An error means that

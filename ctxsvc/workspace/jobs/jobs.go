@@ -51,7 +51,7 @@ type Job struct {
 	Kind       string `json:"kind"`
 	Label      string `json:"label"`
 	Status     Status `json:"status" enum:"running,stopping,completed,killed,failed"`
-	Detail     string `json:"detail,omitzero"` // how it ended
+	Detail     string `json:"detail,omitzero"` // Detail says how it ended.
 	StartedAt  int64  `json:"startedAt"`       // Unix milliseconds
 	FinishedAt int64  `json:"finishedAt,omitzero"`
 }

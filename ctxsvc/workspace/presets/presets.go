@@ -42,7 +42,7 @@ type Selection struct {
 type Preset struct {
 	Sandbox     sandbox.Mode    `json:"sandbox" enum:"read-only,workspace-write,danger-full-access"`
 	Approval    approval.Policy `json:"approval" enum:"ask,never"`
-	Name        string          `json:"name,omitzero"` // for display
+	Name        string          `json:"name,omitzero"` // Name is for display.
 	Description string          `json:"description,omitzero"`
 }
 
@@ -98,17 +98,23 @@ type Service struct {
 func Plugin() plugin.Definition {
 	return plugin.Define("permission-presets", config{}, func(c *cordis.Context, base config) error {
 		if !shell.Key.Use(c).Confines() {
-			return errors.New("permission presets need a shell that confines commands: use bash-sandbox, or disable this row")
+			return errors.New("permission presets need a shell that confines commands: use bash-sandbox, " +
+				"or disable this row")
 		}
 		s := &Service{settings.Bind(c, "permission", base), c, approval.Key.Use(c)}
-		command := commands.Command{Name: "permission", Usage: "[preset]", Description: "Show or change what this session may do", Run: s.command}
+		command := commands.Command{
+			Name:        "permission",
+			Usage:       "[preset]",
+			Description: "Show or change what this session may do",
+			Run:         s.command,
+		}
 		return errors.Join(agent.Created.On(c, s.pin), commands.Key.Use(c).Register(c, command), Key.Provide(c, s))
 	}, shell.Key, sandbox.PolicyKey, approval.Key, commands.Key)
 }
 
 // List returns the presets, by name.
 func (s *Service) List() map[string]Preset {
-	config, _ := s.config() // a bad section is reported when a session starts
+	config, _ := s.config() // A bad section is reported when a session starts.
 	return maps.Clone(config.table())
 }
 
@@ -186,7 +192,8 @@ func (s *Service) pin(a *agent.Agent) error {
 			return record(tx, name, preset)
 		})
 	}
-	if preset.matches(effective) { // then it can wait for the first event, and an unused session is never stored
+	// Then it can wait for the first event, and an unused session is never stored.
+	if preset.matches(effective) {
 		return session.Appended.On(a.Context(), write, cordis.Once)
 	}
 	return write(session.Appending{})
@@ -199,5 +206,6 @@ func (s *Service) command(_ context.Context, a *agent.Agent, name string) (strin
 		}
 	}
 	now := s.effective(a)
-	return fmt.Sprintf("Permission preset: %s (sandbox %s, approval %s). Available: %s.", s.Current(a), now.Sandbox, now.Approval, names(s.List())), nil
+	const format = "Permission preset: %s (sandbox %s, approval %s). Available: %s."
+	return fmt.Sprintf(format, s.Current(a), now.Sandbox, now.Approval, names(s.List())), nil
 }

@@ -3,7 +3,7 @@ package sandbox
 // Backend describes what confines commands.
 type Backend struct {
 	Name   string
-	Advice []string // each is a weakness, and how to be rid of it
+	Advice []string // Each entry names a weakness, and how to be rid of it.
 }
 
 // Describer is a [Service] that can say what it uses.

@@ -19,7 +19,9 @@ type Escalation struct {
 // Resolve returns the policy that a call runs under: the agent's own, or the wider
 // one that the call asks for, once a person has approved. After an error the call
 // must not run. To ask for no more than the agent has is to ask for nothing.
-func (e Escalation) Resolve(ctx context.Context, c *cordis.Context, call *tools.Call, policies Policies) (Policy, error) {
+func (e Escalation) Resolve(
+	ctx context.Context, c *cordis.Context, call *tools.Call, policies Policies,
+) (Policy, error) {
 	if e.Permissions == "" && e.Justification != "" {
 		return Policy{}, tools.InvalidArgs.Errorf("justification is only valid together with sandbox_permissions")
 	}
@@ -29,7 +31,8 @@ func (e Escalation) Resolve(ctx context.Context, c *cordis.Context, call *tools.
 	if err := e.approve(ctx, c, call); err != nil {
 		return Policy{}, err
 	}
-	policy := policies.Resolve(call.Agent) // only now, since the approval may have taken long
+	// It is resolved only now, since the approval may have taken long.
+	policy := policies.Resolve(call.Agent)
 	policy.Mode = e.Permissions
 	return policy, nil
 }
@@ -54,5 +57,6 @@ func DenialMarker(mode Mode) string {
 const NetworkDenialMarker = "[sandbox: network access denied; only danger-full-access has the network]"
 
 // EscalationHint is the line that follows [DenialMarker].
-const EscalationHint = "[sandbox: escalation available. If the task needs this access, repeat the same call once with " +
+const EscalationHint = "[sandbox: escalation available. If the task needs this access, " +
+	"repeat the same call once with " +
 	"sandbox_permissions (the narrowest mode that will do) and a justification; the user is then asked to approve it]"

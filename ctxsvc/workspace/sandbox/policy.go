@@ -60,11 +60,12 @@ type Policy struct {
 	Mode      Mode
 	Workspace string
 	Writable  []string // Projects, Temporary and any caches
-	Projects  []string // the workspace, what the user added, and their git directories
-	Temporary []string // the temporary areas
-	Protected []string // never written while confined, even inside Writable
-	Hidden    []string // neither read nor written while confined
-	Readable  []string // what may be read inside Hidden: the agent's own directories, and what the user opened
+	Projects  []string // Projects lists the workspace, what the user added, and their git directories.
+	Temporary []string // Temporary lists the temporary areas.
+	Protected []string // Protected paths are never written while confined, even inside Writable.
+	Hidden    []string // Hidden paths are neither read nor written while confined.
+	// Readable lists what may be read inside Hidden: the agent's own directories, and what the user opened.
+	Readable []string
 
 	// Credentials are the paths of Hidden that belong to other programs. They exist.
 	Credentials []string
@@ -73,12 +74,13 @@ type Policy struct {
 	Substitutes []Substitute
 	// Sealed is what the back end should keep read-only for one command, if that freezes nothing.
 	Sealed []string
-	Guard  Guard // may be nil
+	Guard  Guard // Guard may be nil.
 
 	// Sockets lists the Unix sockets outside the sandbox that the user has opened to commands.
 	// An abstract name follows an "@".
 	Sockets []string
-	// NoNetwork withholds the network while confined. A tool that uses it for the agent must ask [Policy.CanUseNetwork].
+	// NoNetwork withholds the network while confined.
+	// A tool that uses it for the agent must ask [Policy.CanUseNetwork].
 	NoNetwork bool
 	// Invalid says what is wrong with the user's settings. No confined command runs until they are mended.
 	Invalid error
@@ -113,12 +115,14 @@ func (p Policy) CanWrite(path string) bool {
 	if p.Mode != WorkspaceWrite {
 		return !p.Confined()
 	}
-	return Within(path, p.Writable...) && !Within(path, p.Protected...) && !Within(path, p.Hidden...) && !describesProcess(path)
+	isGuarded := Within(path, p.Protected...) || Within(path, p.Hidden...) || describesProcess(path)
+	return Within(path, p.Writable...) && !isGuarded
 }
 
 // describesProcess matches what shows a process's environment, memory or open files.
 func describesProcess(path string) bool {
 	rest, ok := strings.CutPrefix(path, "/proc/")
 	name, _, _ := strings.Cut(rest, "/")
-	return ok && name != "" && (name == "kcore" || name == "self" || name == "thread-self" || strings.Trim(name, "0123456789") == "")
+	isNumber := name != "" && strings.Trim(name, "0123456789") == ""
+	return ok && (isNumber || name == "kcore" || name == "self" || name == "thread-self")
 }

@@ -83,7 +83,7 @@ func (c envConfig) allowed(env *launch.Env) map[string]string {
 	allowed := env.All(launch.FromProcess)
 	maps.DeleteFunc(allowed, func(name, _ string) bool {
 		return strings.HasPrefix(name, "DSH_") || !slices.ContainsFunc(c.Allow, func(pattern string) bool {
-			matches, _ := path.Match(pattern, name) // a malformed pattern lets nothing through
+			matches, _ := path.Match(pattern, name) // A malformed pattern lets nothing through.
 			return matches
 		})
 	})

@@ -29,7 +29,7 @@ type Service interface {
 type Request struct {
 	Command string
 	Dir     string
-	Timeout time.Duration // zero for the default; cut to the provider's maximum
+	Timeout time.Duration // Timeout is zero for the default, and is cut to the provider's maximum.
 	Stdin   string
 	Env     map[string]string
 	Policy  sandbox.Policy
@@ -47,11 +47,11 @@ type Process interface {
 
 // Result is how a command ended, and what it printed.
 type Result struct {
-	ExitCode  *int              `json:"exitCode"` // nil after a signal
+	ExitCode  *int              `json:"exitCode"` // ExitCode is nil after a signal.
 	Signal    *string           `json:"signal"`
 	TimedOut  bool              `json:"timedOut"`
 	Aborted   bool              `json:"aborted"`
-	Lingered  bool              `json:"lingered,omitzero"` // see [subprocess.Exit]
+	Lingered  bool              `json:"lingered,omitzero"` // See [subprocess.Exit].
 	TimeoutMs int64             `json:"timeoutMs"`
 	Stdout    subprocess.Output `json:"stdout"`
 	Stderr    subprocess.Output `json:"stderr"`
@@ -72,10 +72,11 @@ func TruncationNote(stdout, stderr subprocess.Output) string {
 // Sandbox is how a command was confined.
 type Sandbox struct {
 	Mode         sandbox.Mode        `json:"mode"`
-	Denied       bool                `json:"denied"` // its output reads like a denial
+	Denied       bool                `json:"denied"` // Denied says that its output reads like a denial.
 	Enforcement  sandbox.Enforcement `json:"enforcement,omitzero"`
 	RunnerFailed bool                `json:"runnerFailed,omitzero"`
-	Undone       []string            `json:"undone,omitzero"` // what the sandbox did about changes that would run code later
+	// Undone lists what the sandbox did about changes that would run code later.
+	Undone []string `json:"undone,omitzero"`
 	// NetworkDenied is set with Denied if what was refused is the network.
 	NetworkDenied bool `json:"networkDenied,omitzero"`
 }

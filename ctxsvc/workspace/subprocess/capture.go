@@ -14,9 +14,11 @@ import (
 
 // Output is what a program wrote to one stream, or its beginning and its end.
 type Output struct {
-	Text      string `json:"text"`
-	Truncated bool   `json:"truncated"`          // the middle of Text is missing, and a line says so
-	SpillPath string `json:"spillPath,omitzero"` // if so, the file that holds all of both streams
+	Text string `json:"text"`
+	// Truncated says that the middle of Text is missing, as a line in it does.
+	Truncated bool `json:"truncated"`
+	// SpillPath then names the file that holds all of both streams.
+	SpillPath string `json:"spillPath,omitzero"`
 }
 
 // TempFiles is a [Service] that can keep output in the temporary directory of its machine.
@@ -27,8 +29,8 @@ type TempFiles interface {
 
 // Capture keeps the two ends of a program's two streams. It is safe for concurrent use.
 type Capture struct {
-	Limit       int // the bytes that Take returns of one stream
-	SharedLimit int // if not zero, those that it returns of both together
+	Limit       int // Limit bounds the bytes that Take returns of one stream.
+	SharedLimit int // SharedLimit, if not zero, bounds those that it returns of both together.
 	// Spill, if set, creates the file that gets both streams, line by line as they come,
 	// once a limit is passed. The file is removed if it would exceed SpillLimit or a write fails.
 	Spill      func() (spill.File, error)
@@ -36,7 +38,7 @@ type Capture struct {
 
 	mu             sync.Mutex
 	stdout, stderr captured
-	early          []byte // what the file will begin with
+	early          []byte // early is what the file will begin with.
 	overflowed     bool
 	file           spill.File
 	closed         bool
@@ -44,9 +46,10 @@ type Capture struct {
 
 // captured is one stream.
 type captured struct {
-	head, tail    []byte // the two ends of what has not been taken
+	head, tail    []byte // These are the two ends of what has not been taken.
 	total, unread int64
-	openLine      []byte // held back from the file, so that the other stream does not split it
+	// openLine is held back from the file, so that the other stream does not split it.
+	openLine []byte
 }
 
 type captureWriter struct {
@@ -98,7 +101,7 @@ func (c *Capture) save(p []byte) {
 		}
 		p, c.early = c.early, nil
 		if c.Spill != nil {
-			c.file, _ = c.Spill() // without a file the output is only cut
+			c.file, _ = c.Spill() // Without a file the output is only cut.
 		}
 	}
 	if c.file == nil {

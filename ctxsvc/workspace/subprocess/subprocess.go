@@ -86,9 +86,10 @@ type Spec struct {
 // Exit is how a program ended.
 type Exit struct {
 	Code       int    // -1 after a signal
-	Signal     string // such as SIGKILL
-	Terminated bool   // the context ended while it ran
-	Lingered   bool   // descendants outstayed the grace with its output open, and were killed
+	Signal     string // Signal is a name such as SIGKILL.
+	Terminated bool   // Terminated says that the context ended while it ran.
+	// Lingered says that descendants outstayed the grace with its output open, and were killed.
+	Lingered bool
 }
 
 // Conn is a program that speaks a protocol on its standard input and output.

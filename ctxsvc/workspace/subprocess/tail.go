@@ -11,7 +11,7 @@ type Tail struct {
 	Limit int
 
 	mu   sync.Mutex
-	kept []byte // at most twice Limit between writes
+	kept []byte // kept holds at most twice Limit between writes.
 }
 
 func (t *Tail) Write(p []byte) (int, error) {

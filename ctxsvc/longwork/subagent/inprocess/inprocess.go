@@ -40,9 +40,16 @@ type config struct {
 func define(kind string, inherits bool, seed func(*agent.Agent) []session.Event) plugin.Definition {
 	return plugin.Define("subagent-"+kind+"-in-process", config{kind}, func(c *cordis.Context, config config) error {
 		provider := subagent.Provider{Seed: seed, SubagentProvider: wire.SubagentProvider{
-			Name: config.ProviderName, InheritsParentContext: inherits, OutputSchema: true, DepthLimit: true, ToolFilter: true, Persona: true,
+			Name:                  config.ProviderName,
+			InheritsParentContext: inherits,
+			OutputSchema:          true,
+			DepthLimit:            true,
+			ToolFilter:            true,
+			Persona:               true,
 		}}
-		provider.Start = func(ctx context.Context, parent *agent.Agent, request subagent.Request) (*subagent.Run, error) {
+		provider.Start = func(
+			ctx context.Context, parent *agent.Agent, request subagent.Request,
+		) (*subagent.Run, error) {
 			return start(ctx, c, &provider, parent, request)
 		}
 		return subagent.Key.Use(c).Register(c, provider)
@@ -76,7 +83,9 @@ func start(
 	}
 	aborting, abort := context.WithCancel(ctx)
 	context.AfterFunc(aborting, func() { child.Cancel(session.Cause{Kind: agent.ByParent}, false) })
-	wait := sync.OnceValues(func() (subagent.Result, error) { return await(aborting, child, len(spec.Seed), report), nil })
+	wait := sync.OnceValues(func() (subagent.Result, error) {
+		return await(aborting, child, len(spec.Seed), report), nil
+	})
 	dispose := func() error {
 		abort()
 		child.Dispose()

@@ -20,9 +20,11 @@ import (
 const (
 	toolName    = "structured_output"
 	description = "Deliver your final answer. Call this once, when the work is done; it ends your task."
-	guidance    = "Your answer is read by a program. It counts only if you deliver it by calling the structured_output tool once, " +
+	guidance    = "Your answer is read by a program. " +
+		"It counts only if you deliver it by calling the structured_output tool once, " +
 		"with arguments that fit its schema. An answer written as text is discarded."
-	reminder = "You have not delivered an answer. Call the structured_output tool now with your result; text is discarded."
+	reminder = "You have not delivered an answer. Call the structured_output tool now with your result; " +
+		"text is discarded."
 )
 
 // structuredOutput collects the one value that a child is asked for.
@@ -31,7 +33,7 @@ type structuredOutput struct {
 
 	mu       sync.Mutex
 	staged   json.RawMessage
-	pending  *tools.Call // the call whose success the staged value waits for
+	pending  *tools.Call // pending is the call whose success the staged value waits for.
 	value    json.RawMessage
 	reminded bool
 }
@@ -85,7 +87,8 @@ func (s *structuredOutput) guard(context.Context, *tools.Call) error {
 }
 
 func (s *structuredOutput) remind(_ context.Context, turn *agent.Turn) (*struct{}, error) {
-	var waiting bool // for children of its own, whose answers will start another turn
+	// It may be waiting for children of its own, whose answers will start another turn.
+	var waiting bool
 	turn.Agent.Session().View(func(tx *session.Tx) { waiting = turn.Agent.Outstanding(tx)[agent.ChildWork] > 0 })
 	s.mu.Lock()
 	due := s.value == nil && !s.reminded && !waiting && !turn.Truncated
@@ -94,7 +97,8 @@ func (s *structuredOutput) remind(_ context.Context, turn *agent.Turn) (*struct{
 	if !due {
 		return nil, nil
 	}
-	return nil, turn.Agent.Inject(llm.NewText(llm.Source{Kind: llm.FromPlugin, Plugin: "structured-output", Form: "notice"}, reminder))
+	source := llm.Source{Kind: llm.FromPlugin, Plugin: "structured-output", Form: "notice"}
+	return nil, turn.Agent.Inject(llm.NewText(source, reminder))
 }
 
 func (s *structuredOutput) complete(result *subagent.Result) {
@@ -103,6 +107,9 @@ func (s *structuredOutput) complete(result *subagent.Result) {
 	result.Structured = s.value
 	if s.value == nil && result.StopReason == subagent.Completed {
 		result.StopReason = subagent.Errored
-		result.Cause = &fault.Error{Code: subagent.NoStructuredOutput, Message: "the child answered in text, even after a reminder to call " + toolName}
+		result.Cause = &fault.Error{
+			Code:    subagent.NoStructuredOutput,
+			Message: "the child answered in text, even after a reminder to call " + toolName,
+		}
 	}
 }

@@ -68,15 +68,19 @@ func ms(n int) time.Duration { return time.Duration(n) * time.Millisecond }
 
 // Plugin registers one provider.
 func Plugin() plugin.Definition {
-	defaults := config{ProviderName: "acp", Sandbox: "parent", Permission: "reject", StartTimeoutMs: 120_000, IdleTimeoutMs: 900_000,
-		MaxOutputBytes: 256 << 20, DisposeEOFGraceMs: 6000, DisposeGraceMs: 3000}
+	defaults := config{
+		ProviderName: "acp", Sandbox: "parent", Permission: "reject",
+		StartTimeoutMs: 120_000, IdleTimeoutMs: 900_000, MaxOutputBytes: 256 << 20,
+		DisposeEOFGraceMs: 6000, DisposeGraceMs: 3000,
+	}
 	return plugin.Define("subagent-acp", defaults, func(c *cordis.Context, config config) error {
 		info := launch.Key.Use(c)
 		if config.Cwd != "" && !filepath.IsAbs(config.Cwd) {
 			config.Cwd = filepath.Join(info.Cwd, config.Cwd)
 		}
 		p := &provider{config, info, c}
-		return subagent.Key.Use(c).Register(c, subagent.Provider{SubagentProvider: wire.SubagentProvider{Name: config.ProviderName}, Start: p.start})
+		described := wire.SubagentProvider{Name: config.ProviderName}
+		return subagent.Key.Use(c).Register(c, subagent.Provider{SubagentProvider: described, Start: p.start})
 	}, subagent.Key, subprocess.Key, launch.Key)
 }
 
@@ -129,11 +133,13 @@ func (p *provider) finish(child *child, err error) error {
 		err = Exited.Errorf("the agent's process ended before it had answered (%s)", how)
 	}
 	if child.confined && (errors.Is(err, Exited) || errors.Is(err, Failed) || errors.Is(err, Silent)) {
-		err = fmt.Errorf("%w. It ran in the sandbox. If that is the cause, the user must list the directories that it writes in `stateDirs`, "+
+		err = fmt.Errorf("%w. It ran in the sandbox. If that is the cause, "+
+			"the user must list the directories that it writes in `stateDirs`, "+
 			"or set `sandbox: none`, on the subagent-acp row of the provider %q", err, p.ProviderName)
 	}
 	if said := strings.TrimSpace(child.stderr.String()); err != nil && !errors.Is(err, llm.Cancelled) && said != "" {
-		p.c.Logger().Warn("an ACP subagent failed", "provider", p.ProviderName, "error", err, "stderr", text.Inert(said))
+		p.c.Logger().Warn("an ACP subagent failed", "provider", p.ProviderName,
+			"error", err, "stderr", text.Inert(said))
 	}
 	return err
 }

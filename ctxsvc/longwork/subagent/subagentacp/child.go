@@ -28,7 +28,7 @@ import (
 const (
 	maxFrameBytes  = 16 << 20
 	maxAnswerBytes = 4 << 20
-	maxStrayLines  = 10_000 // some agents print a banner or a log
+	maxStrayLines  = 10_000 // Some agents print a banner or a log.
 
 	// depthVariable counts the ACP agents that a process runs within. Without it, a dsh
 	// that reads its parent's patch could delegate without end.
@@ -46,7 +46,7 @@ type child struct {
 	lines         *bufio.Scanner
 
 	confined  bool
-	idle      *time.Timer // nil until the prompt
+	idle      *time.Timer // idle is nil until the prompt.
 	received  int
 	stray     int
 	session   acp.SessionId
@@ -57,7 +57,8 @@ type child struct {
 func (p *provider) spawn(ctx context.Context, parent *agent.Agent, cwd string) (*child, error) {
 	depth, _ := strconv.Atoi(p.info.Env.All(launch.FromProcess)[depthVariable])
 	if depth >= maxDepth {
-		return nil, subagent.DepthExceeded.Errorf("ACP agents are already nested %d deep here: do the task yourself", depth)
+		const tooDeep = "ACP agents are already nested %d deep here: do the task yourself"
+		return nil, subagent.DepthExceeded.Errorf(tooDeep, depth)
 	}
 	w, err := world.Require(p.c, parent, subprocess.Key)
 	if err != nil {
@@ -65,13 +66,14 @@ func (p *provider) spawn(ctx context.Context, parent *agent.Agent, cwd string) (
 	}
 	confinement, watch, err := p.confine(w, parent)
 	if errors.Is(err, sandbox.Unavailable) {
-		return nil, fmt.Errorf("%w. The user can run the agent without one by setting `sandbox: none` on its subagent-acp row", err)
+		const advice = "%w. The user can run the agent without one by setting `sandbox: none` on its subagent-acp row"
+		return nil, fmt.Errorf(advice, err)
 	} else if err != nil {
 		return nil, err
 	}
 	confined := watch != nil
 	if confined {
-		defer watch.End() // the guard then goes on for as long as the process lives
+		defer watch.End() // The guard then goes on for as long as the process lives.
 	}
 	env := map[string]string{depthVariable: strconv.Itoa(depth + 1)}
 	maps.Copy(env, confinement.Env)
@@ -86,7 +88,13 @@ func (p *provider) spawn(ctx context.Context, parent *agent.Agent, cwd string) (
 	if err != nil {
 		return nil, err
 	}
-	c := &child{config: p.config, process: process, clientVersion: p.info.Version, lines: bufio.NewScanner(process), confined: confined}
+	c := &child{
+		config:        p.config,
+		process:       process,
+		clientVersion: p.info.Version,
+		lines:         bufio.NewScanner(process),
+		confined:      confined,
+	}
 	c.lines.Buffer(nil, maxFrameBytes)
 	return c, nil
 }
@@ -95,15 +103,19 @@ func (c *child) open(cwd string) error {
 	defer time.AfterFunc(ms(c.StartTimeoutMs), func() {
 		c.stop(Silent.Errorf("the agent did not open a session within %d ms (startTimeoutMs)", c.StartTimeoutMs))
 	}).Stop()
-	hello, err := call[acp.InitializeResponse](c, acp.AgentMethodInitialize,
-		acp.InitializeRequest{ProtocolVersion: acp.ProtocolVersionNumber, ClientInfo: &acp.Implementation{Name: "dsh", Version: c.clientVersion}})
+	hello, err := call[acp.InitializeResponse](c, acp.AgentMethodInitialize, acp.InitializeRequest{
+		ProtocolVersion: acp.ProtocolVersionNumber,
+		ClientInfo:      &acp.Implementation{Name: "dsh", Version: c.clientVersion},
+	})
 	if err != nil {
 		return err
 	}
 	if hello.ProtocolVersion != acp.ProtocolVersionNumber {
-		return Failed.Errorf("the agent speaks version %d of the protocol, and dsh speaks %d", hello.ProtocolVersion, acp.ProtocolVersionNumber)
+		const mismatch = "the agent speaks version %d of the protocol, and dsh speaks %d"
+		return Failed.Errorf(mismatch, hello.ProtocolVersion, acp.ProtocolVersionNumber)
 	}
-	opened, err := call[acp.NewSessionResponse](c, acp.AgentMethodSessionNew, acp.NewSessionRequest{Cwd: cwd, McpServers: []acp.McpServer{}})
+	request := acp.NewSessionRequest{Cwd: cwd, McpServers: []acp.McpServer{}}
+	opened, err := call[acp.NewSessionResponse](c, acp.AgentMethodSessionNew, request)
 	c.session = opened.SessionId
 	if c.ctx.Err() != nil {
 		return c.broken()
@@ -112,21 +124,23 @@ func (c *child) open(cwd string) error {
 }
 
 func (c *child) prompt(task string) (acp.StopReason, error) {
-	c.answer.Reset() // of any greeting
+	c.answer.Reset() // A greeting is no part of the answer.
 	c.idle = time.AfterFunc(ms(c.IdleTimeoutMs), func() {
 		c.stop(Silent.Errorf("the agent sent nothing for %d ms (idleTimeoutMs)", c.IdleTimeoutMs))
 	})
 	defer c.idle.Stop()
 	defer context.AfterFunc(c.ctx, func() {
-		_ = c.send(&jsonrpc.Request{Method: acp.AgentMethodSessionCancel, Params: jsonx.Must(acp.CancelNotification{SessionId: c.session})})
+		params := jsonx.Must(acp.CancelNotification{SessionId: c.session})
+		_ = c.send(&jsonrpc.Request{Method: acp.AgentMethodSessionCancel, Params: params})
 	})()
-	ended, err := call[acp.PromptResponse](c, acp.AgentMethodSessionPrompt, acp.PromptRequest{SessionId: c.session, Prompt: []acp.ContentBlock{acp.TextBlock(task)}})
+	request := acp.PromptRequest{SessionId: c.session, Prompt: []acp.ContentBlock{acp.TextBlock(task)}}
+	ended, err := call[acp.PromptResponse](c, acp.AgentMethodSessionPrompt, request)
 	return ended.StopReason, err
 }
 
 // call sends a request and serves the child until it answers.
 func call[R any](c *child, method string, params any) (result R, err error) {
-	id, _ := jsonrpc.MakeID(method) // each is called once
+	id, _ := jsonrpc.MakeID(method) // Each is called once.
 	if err = c.ctx.Err(); err == nil {
 		err = c.send(&jsonrpc.Request{ID: id, Method: method, Params: jsonx.Must(params)})
 	}
@@ -144,7 +158,8 @@ func call[R any](c *child, method string, params any) (result R, err error) {
 			}
 		default:
 			if c.stray++; c.stray > maxStrayLines {
-				return result, Flooded.Errorf("the agent printed more than %d lines that are not protocol messages", maxStrayLines)
+				const noisy = "the agent printed more than %d lines that are not protocol messages"
+				return result, Flooded.Errorf(noisy, maxStrayLines)
 			}
 		}
 	}
@@ -197,9 +212,11 @@ func (c *child) serve(request *jsonrpc.Request) error {
 	case !request.IsCall():
 		return nil
 	case request.Method == acp.ClientMethodSessionRequestPermission:
-		return c.send(&jsonrpc.Response{ID: request.ID, Result: jsonx.Must(acp.RequestPermissionResponse{Outcome: c.decide(request.Params)})})
+		answer := acp.RequestPermissionResponse{Outcome: c.decide(request.Params)}
+		return c.send(&jsonrpc.Response{ID: request.ID, Result: jsonx.Must(answer)})
 	}
-	return c.send(&jsonrpc.Response{ID: request.ID, Error: &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "Method not found"}})
+	unknown := &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "Method not found"}
+	return c.send(&jsonrpc.Response{ID: request.ID, Error: unknown})
 }
 
 // collect keeps the agent's last message, or all its text if it gives messages no ids.
@@ -221,7 +238,7 @@ func (c *child) collect(params json.RawMessage) error {
 	}
 	if update.MessageID != "" && update.MessageID != c.messageID {
 		if strings.TrimSpace(update.Content.Text) == "" {
-			return nil // a blank message must not hide the answer
+			return nil // A blank message must not hide the answer.
 		}
 		c.messageID = update.MessageID
 		c.answer.Reset()

@@ -32,7 +32,7 @@ func startProcess(ctx context.Context, programs subprocess.Service, spec subproc
 	p.Conn = conn
 	p.ctx, p.stop = context.WithCancelCause(ctx)
 	context.AfterFunc(p.ctx, func() { p.interruptIn(drainTime) })
-	go func() { // a descendant may hold the pipes open
+	go func() { // A descendant may hold the pipes open.
 		_, _ = p.Wait()
 		p.exited.Store(true)
 		p.interruptIn(drainTime)
@@ -62,10 +62,10 @@ func (p *process) interruptIn(d time.Duration) {
 func (p *process) reap(grace time.Duration, failed bool) subprocess.Exit {
 	p.Input.Close()
 	timer := time.AfterFunc(grace, p.Terminate)
-	if failed { // it may be stuck in a write that nobody will read
+	if failed { // It may be stuck in a write that nobody will read.
 		p.Output.Close()
 	}
-	exit, _ := p.Wait() // the seam ends a program that it has lost track of
+	exit, _ := p.Wait() // The seam ends a program that it has lost track of.
 	timer.Stop()
 	p.Terminate()
 	p.stop(nil)

@@ -22,7 +22,9 @@ type receipt struct {
 }
 
 // forAgents is [tools.Define] for a tool that acts for its calling agent.
-func forAgents[A, V any](name, description string, run func(context.Context, *tools.Call, A) (V, error), render func(A, V) string) tools.Tool {
+func forAgents[A, V any](
+	name, description string, run func(context.Context, *tools.Call, A) (V, error), render func(A, V) string,
+) tools.Tool {
 	tool := tools.Tool{Name: name, Description: description}
 	tool.Display = wire.Shows(wire.DelegateTool, "message", "output", "agent_id")
 	return tools.Define(tool, func(ctx context.Context, call *tools.Call, args A) (value V, _ error) {
@@ -48,7 +50,8 @@ func ControlPlugin() plugin.Definition {
 	return plugin.Simple("tool-subagent-control", func(c *cordis.Context) error {
 		subagents := subagent.Key.Use(c)
 		return tools.Key.Use(c).Register(c,
-			forAgents("send_message", "Give one of your background subagents more work. The message becomes its next turn, after any that it "+
+			forAgents("send_message", "Give one of your background subagents more work. "+
+				"The message becomes its next turn, after any that it "+
 				"is in, and it remembers its earlier work. You get a receipt now, and its answer when it settles.",
 				func(ctx context.Context, call *tools.Call, args message) (receipt, error) {
 					m := subagent.Task(call.Agent, args.Message)
@@ -57,7 +60,8 @@ func ControlPlugin() plugin.Definition {
 				func(args message, _ receipt) string {
 					return "The message is queued for subagent " + args.SubagentID + "."
 				}),
-			forAgents("interrupt_agent", "Stop the current turn of a background subagent of yours, or of one of its descendants. "+
+			forAgents("interrupt_agent", "Stop the current turn of a background subagent of yours, "+
+				"or of one of its descendants. "+
 				"It keeps its conversation and any queued messages, and send_message can continue it.",
 				func(_ context.Context, call *tools.Call, args target) (acceptance, error) {
 					return acceptance{true}, subagents.Interrupt(args.AgentID, call.Agent)
@@ -75,7 +79,8 @@ func ListPlugin() plugin.Definition {
 	return plugin.Simple("tool-subagent-list-agents", func(c *cordis.Context) error {
 		list := func(ctx context.Context, call *tools.Call, q query) ([]subagent.Child, error) {
 			children, err := subagent.Key.Use(c).List(ctx, call.Agent.ID(), q.Scope == "descendants")
-			return slices.DeleteFunc(children, func(child subagent.Child) bool { return child.Mode == subagent.OneShot }), err
+			isOneShot := func(child subagent.Child) bool { return child.Mode == subagent.OneShot }
+			return slices.DeleteFunc(children, isOneShot), err
 		}
 		render := func(q query, children []subagent.Child) string {
 			lines := make([]string, len(children))
@@ -88,12 +93,15 @@ func ListPlugin() plugin.Definition {
 			}
 			return cmp.Or(strings.Join(lines, "\n"), "(no subagents)")
 		}
-		return tools.Key.Use(c).Register(c, forAgents("list_agents", "List your background subagents with their ids. Each is running, idle, or "+
-			"ready (stored, and woken by send_message). Do not poll this: you are told when one settles.", list, render))
+		const description = "List your background subagents with their ids. " +
+			"Each is running, idle, or ready (stored, and woken by send_message). " +
+			"Do not poll this: you are told when one settles."
+		return tools.Key.Use(c).Register(c, forAgents("list_agents", description, list, render))
 	}, subagent.Key, tools.Key)
 }
 
-const reportGuidance = "The agent that started you does not see your work. Before you finish, send it one self-contained account with the " +
+const reportGuidance = "The agent that started you does not see your work. Before you finish, " +
+	"send it one self-contained account with the " +
 	"report tool. Report earlier too when a finding changes what it should do. Reporting does not end your turn."
 
 // ReportPlugin gives each continuable child the tool report.

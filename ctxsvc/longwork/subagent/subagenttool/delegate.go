@@ -26,15 +26,18 @@ import (
 const (
 	freshChild = "Delegate a task to a subagent, which works in its own context and gives back only its answer. " +
 		"It has not seen this conversation, so the prompt must hold all that it needs."
-	forkedChild = "Delegate a task to a subagent that has already seen this conversation's finished turns, though not the current one. " +
+	forkedChild = "Delegate a task to a subagent that has already seen this conversation's finished turns, " +
+		"though not the current one. " +
 		"It works in its own context and gives back only its answer."
-	backgroundByDefault = " It runs in the background unless run_in_background is false: you get its id now and a message when it settles, " +
+	backgroundByDefault = " It runs in the background unless run_in_background is false: " +
+		"you get its id now and a message when it settles, " +
 		"and send_message gives it more work."
 	backgroundOnRequest = " The call waits for it, unless run_in_background is true, which makes it a job."
-	guidance            = "Start independent %s delegations together, in one message, and keep working while they run: you are told when each settles. " +
+	guidance            = "Start independent %s delegations together, in one message, " +
+		"and keep working while they run: you are told when each settles. " +
 		"Set run_in_background to false only when your very next action needs the answer."
 	providerManaged = `"provider-managed"`
-	maxLabelChars   = 48 // of a label taken from the prompt
+	maxLabelChars   = 48 // This bounds a label taken from the prompt.
 )
 
 type config struct {
@@ -75,13 +78,19 @@ type delegator struct {
 
 // DelegatePlugin registers one delegation tool, for as long as its provider exists.
 func DelegatePlugin() plugin.Definition {
-	defaults := config{ToolName: "subagent", EnableRunInBackground: true, BackgroundMode: subagent.OneShot, MaxDepth: json.RawMessage("3")}
+	defaults := config{
+		ToolName:              "subagent",
+		EnableRunInBackground: true,
+		BackgroundMode:        subagent.OneShot,
+		MaxDepth:              json.RawMessage("3"),
+	}
 	return plugin.Define("tool-subagent", defaults, func(c *cordis.Context, config config) error {
 		d := delegator{config, c, subagent.Key.Use(c)}
-		_, err := c.Mount(cordis.Plugin{Inject: cordis.Names(subagent.ProviderKey(config.Provider)), Apply: func(inner *cordis.Context) error {
+		needs := cordis.Names(subagent.ProviderKey(config.Provider))
+		_, err := c.Mount(cordis.Plugin{Inject: needs, Apply: func(inner *cordis.Context) error {
 			err := d.register(inner)
 			if err != nil {
-				c.Fail(err) // only the row's own state reaches the user
+				c.Fail(err) // Only the row's own state reaches the user.
 			}
 			return err
 		}})

@@ -41,7 +41,8 @@ func (s *service) List(owner *agent.Agent) (list []jobs.Job) {
 func (s *service) Read(owner *agent.Agent, id string) (output string, snapshot jobs.Job, err error) {
 	var stream func() string
 	snapshot, err = s.with(owner, id, func(_ *session.Tx, j *job) { output, stream = j.output, j.spec.Stream })
-	if stream != nil { // after the snapshot, so that a final status comes with all of the output
+	// This comes after the snapshot, so that a final status comes with all of the output.
+	if stream != nil {
 		output = stream()
 	}
 	return output, snapshot, err

@@ -27,16 +27,16 @@ type service struct {
 	tables    sync.Map // *agent.Agent to *table
 
 	mu     sync.Mutex
-	counts map[string]int // by kind
+	counts map[string]int // counts is kept by kind.
 }
 
 // table is one owner's jobs. It and they are guarded by the owner's session lock.
 type table struct {
 	tie    sync.Once
-	ctx    context.Context // ends with the owner or the service
-	slots  int             // in use
+	ctx    context.Context // ctx ends with the owner or the service.
+	slots  int             // slots counts those in use.
 	active sync.WaitGroup
-	jobs   []*job // oldest first
+	jobs   []*job // The oldest comes first.
 }
 
 type job struct {
@@ -50,7 +50,8 @@ type job struct {
 
 // Plugin provides [jobs.Key].
 func Plugin() plugin.Definition {
-	return plugin.Define("jobs-local", config{MaxConcurrentJobsPerOwner: 10}, func(c *cordis.Context, config config) error {
+	defaults := config{MaxConcurrentJobsPerOwner: 10}
+	return plugin.Define("jobs-local", defaults, func(c *cordis.Context, config config) error {
 		return jobs.Key.Provide(c, &service{config: config, c: c, counts: map[string]int{}})
 	})
 }
@@ -73,7 +74,8 @@ func (s *service) table(owner *agent.Agent) *table {
 		t.ctx = ctx
 		end := func() error {
 			cancel()
-			owner.Session().Mutate(func(*session.Tx) {}) // a start that saw ctx alive has now been counted
+			// A start that saw ctx alive has now been counted.
+			owner.Session().Mutate(func(*session.Tx) {})
 			t.active.Wait()
 			s.tables.Delete(owner)
 			return nil
@@ -92,7 +94,8 @@ func (s *service) Start(spec jobs.Spec) (jobs.Job, error) {
 		return jobs.Job{}, errors.New("a job needs a kind and work to do")
 	}
 	if spec.Owner == nil || s.notifier(spec.Owner) == nil {
-		return jobs.Job{}, jobs.NoController.Errorf("background jobs are not available, since this agent has no job tools: do the work in the foreground")
+		return jobs.Job{}, jobs.NoController.Errorf("background jobs are not available, " +
+			"since this agent has no job tools: do the work in the foreground")
 	}
 	spec.WorkKind = cmp.Or(spec.WorkKind, agent.JobWork)
 	owner, t := spec.Owner, s.table(spec.Owner)
@@ -107,7 +110,13 @@ func (s *service) Start(spec jobs.Spec) (jobs.Job, error) {
 			return jobs.Job{}, err
 		}
 	}
-	first := jobs.Job{ID: s.nextID(spec.Kind), Kind: spec.Kind, Label: spec.Label, Status: jobs.Running, StartedAt: time.Now().UnixMilli()}
+	first := jobs.Job{
+		ID:        s.nextID(spec.Kind),
+		Kind:      spec.Kind,
+		Label:     spec.Label,
+		Status:    jobs.Running,
+		StartedAt: time.Now().UnixMilli(),
+	}
 	j := &job{Job: first, spec: spec, cancel: cancel, done: make(chan struct{})}
 	owner.Session().Mutate(func(tx *session.Tx) {
 		t.jobs = append(t.jobs, j)
@@ -122,7 +131,8 @@ func (s *service) reserve(tx *session.Tx, t *table, spec jobs.Spec) error {
 		return agent.NotLive.Errorf("a job cannot start, since its owner is shutting down")
 	}
 	if t.slots >= s.MaxConcurrentJobsPerOwner {
-		return jobs.LimitReached.Errorf("the limit of %d background jobs is reached: wait for one to finish, or stop one with job_kill", s.MaxConcurrentJobsPerOwner)
+		const full = "the limit of %d background jobs is reached: wait for one to finish, or stop one with job_kill"
+		return jobs.LimitReached.Errorf(full, s.MaxConcurrentJobsPerOwner)
 	}
 	t.slots++
 	t.active.Add(1)
@@ -171,7 +181,7 @@ func (s *service) run(ctx context.Context, t *table, j *job) {
 }
 
 func (j *job) settle(output string, err error, cancelled bool) {
-	reason := j.Detail // of a kill
+	reason := j.Detail // After a kill, the detail is its reason.
 	j.Status, j.Detail, j.output, j.FinishedAt = jobs.Completed, "", output, time.Now().UnixMilli()
 	if j.spec.Stream != nil {
 		j.Detail = output

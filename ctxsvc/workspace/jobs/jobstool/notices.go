@@ -18,7 +18,7 @@ import (
 // run for ever.
 type notices struct {
 	config
-	wakes peragent.State[int] // since a person last wrote
+	wakes peragent.State[int] // wakes counts those since a person last wrote.
 }
 
 func (n *notices) listen(c *cordis.Context) error {
@@ -33,7 +33,8 @@ func (n *notices) listen(c *cordis.Context) error {
 }
 
 func (n *notices) notify(tx *session.Tx, owner *agent.Agent, job jobs.Job) error {
-	notice := fmt.Sprintf("background job %s (%s: %s) finished %s. Read its output with job_output.", job.ID, job.Kind, text.Line(job.Label, maxLabel), status(job))
+	const format = "background job %s (%s: %s) finished %s. Read its output with job_output."
+	notice := fmt.Sprintf(format, job.ID, job.Kind, text.Line(job.Label, maxLabel), status(job))
 	_, busy := tx.OpenTurn()
 	message := llm.NewText(llm.Source{Kind: llm.FromPlugin, Plugin: "tool-jobs", Form: "notice"}, notice)
 	subject := fmt.Sprintf("%s %s: %s", job.ID, status(job), text.Line(job.Label, maxLabel))

@@ -21,7 +21,8 @@ import (
 
 const guidance = "You get a message when a background job ends, so do not poll it or sleep: go on with other work. " +
 	"When you cannot continue without its result, call job_output with wait. " +
-	"Before you give your final answer, read the output of each job that matters, and stop with job_kill those that no longer do."
+	"Before you give your final answer, read the output of each job that matters, " +
+	"and stop with job_kill those that no longer do."
 
 const maxLabel = 200
 
@@ -39,18 +40,28 @@ type controls struct {
 
 // Plugin registers job_output, job_list and job_kill.
 func Plugin() plugin.Definition {
-	defaults := config{WaitTimeoutMs: 30_000, MaxWaitTimeoutMs: 600_000, CompletionDelivery: "wakeup", MaxConsecutiveWakes: 3}
+	defaults := config{
+		WaitTimeoutMs:       30_000,
+		MaxWaitTimeoutMs:    600_000,
+		CompletionDelivery:  "wakeup",
+		MaxConsecutiveWakes: 3,
+	}
 	return plugin.Define("tool-jobs", defaults, func(c *cordis.Context, config config) error {
 		t, n := &controls{config, jobs.Key.Use(c)}, &notices{config: config}
 		return errors.Join(
 			tools.Key.Use(c).Register(c,
 				tools.Define(tools.Tool{Name: "job_output", Display: wire.Shows(wire.ReadTool, "job_id"),
 					ReadOnly: true, Description: "Read a background job's output and status. " +
-						"A command gives what it has printed since you last read it; other jobs give their result once they have ended."}, t.output, renderOutput),
+						"A command gives what it has printed since you last read it; " +
+						"other jobs give their result once they have ended.",
+				}, t.output, renderOutput),
 				tools.Define(tools.Tool{Name: "job_list", Display: wire.Shows(wire.ReadTool),
-					ReadOnly: true, Description: "List your background jobs, running and finished."}, t.list, renderList),
+					ReadOnly: true, Description: "List your background jobs, running and finished.",
+				}, t.list, renderList),
 				tools.Define(tools.Tool{Name: "job_kill", Display: wire.Shows(wire.TaskTool, "job_id"),
-					Description: "Ask a background job to stop. This returns at once; the job is stopping until its work has ended."}, t.kill, renderKill),
+					Description: "Ask a background job to stop. This returns at once; " +
+						"the job is stopping until its work has ended.",
+				}, t.kill, renderKill),
 			),
 			prompt.Key.Use(c).Section(c, prompt.Section{Name: "tool:jobs", Order: 106, Text: guidance}),
 			n.listen(c),
@@ -76,11 +87,15 @@ func (t *controls) output(ctx context.Context, call *tools.Call, args outputArgs
 		if limit <= 0 {
 			return output{}, tools.InvalidArgs.Errorf("invalid timeout_ms: it must be positive, not %v", limit)
 		}
-		waiting, cancel := context.WithTimeout(ctx, time.Duration(min(limit, float64(t.MaxWaitTimeoutMs)))*time.Millisecond)
+		timeout := time.Duration(min(limit, float64(t.MaxWaitTimeoutMs))) * time.Millisecond
+		waiting, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
+		if _, err := t.jobs.Wait(waiting, call.Agent, args.JobID); err != nil {
+			return output{}, err
+		}
 		// A cancelled call must not take output that nobody will see.
-		if _, err := t.jobs.Wait(waiting, call.Agent, args.JobID); err != nil || ctx.Err() != nil {
-			return output{}, cmp.Or(err, ctx.Err())
+		if err := ctx.Err(); err != nil {
+			return output{}, err
 		}
 	}
 	printed, job, err := t.jobs.Read(call.Agent, args.JobID)
@@ -105,7 +120,8 @@ func (t *controls) list(_ context.Context, call *tools.Call, _ struct{}) ([]jobs
 func renderList(_ struct{}, list []jobs.Job) string {
 	var lines []string
 	for _, job := range list {
-		lines = append(lines, fmt.Sprintf("%s [%s] %s — %s", job.ID, job.Kind, job.Status, text.Line(job.Label, maxLabel)))
+		label := text.Line(job.Label, maxLabel)
+		lines = append(lines, fmt.Sprintf("%s [%s] %s — %s", job.ID, job.Kind, job.Status, label))
 	}
 	return cmp.Or(strings.Join(lines, "\n"), "(no background jobs)")
 }

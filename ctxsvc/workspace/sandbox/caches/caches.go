@@ -29,8 +29,8 @@ type service struct {
 	config
 	c       *cordis.Context
 	user    func() user
-	scratch func() (string, error) // holds the caches if the usual place cannot
-	caches  sync.Map               // a directory, to its *cache
+	scratch func() (string, error) // scratch holds the caches if the usual place cannot.
+	caches  sync.Map               // caches maps a directory to its *cache.
 }
 
 // Plugin provides [sandbox.CachesKey].

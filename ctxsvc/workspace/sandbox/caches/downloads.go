@@ -22,14 +22,12 @@ const (
 )
 
 // lockFiles maps the name of a lock file to what links the downloads that it lists.
-func lockFiles() map[string]func(*linker, []byte) {
-	return map[string]func(*linker, []byte){
-		"go.sum":            (*linker).linkGoModules,
-		"go.work.sum":       (*linker).linkGoModules,
-		"package-lock.json": (*linker).linkNpmPackages,
-		"Cargo.lock":        (*linker).linkCrates,
-		"pom.xml":           (*linker).linkMavenArtifacts,
-	}
+var lockFiles = map[string]func(*linker, []byte){
+	"go.sum":            (*linker).linkGoModules,
+	"go.work.sum":       (*linker).linkGoModules,
+	"package-lock.json": (*linker).linkNpmPackages,
+	"Cargo.lock":        (*linker).linkCrates,
+	"pom.xml":           (*linker).linkMavenArtifacts,
 }
 
 // linkSetup links the settings and the installed programs that tools would lose by the move.
@@ -42,7 +40,7 @@ func (l *linker) linkSetup(workspace string) {
 	l.link("cargo", l.user.cargo, "credentials.toml")
 	l.linkMatches("go", l.user.goPath, "bin/*")
 	l.linkMatches("gradle", l.user.gradle, "gradle.properties", "init.*")
-	l.note(l.root.Mkdir("xdg", 0o700)) // some tools expect it to be there
+	l.note(l.root.Mkdir("xdg", 0o700)) // Some tools expect it to be there.
 	l.linkMatches("xdg", l.user.cache, "ms-playwright/*-*", "Cypress/*", "pypoetry/virtualenvs/*",
 		"huggingface/hub/models--*", "node/corepack/v1/*/*")
 }
@@ -111,7 +109,7 @@ func (l *linker) linkMavenArtifacts([]byte) {
 	repository := os.DirFS(l.user.maven)
 	l.note(fs.WalkDir(repository, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
-		case err != nil: // what cannot be read is downloaded
+		case err != nil: // What cannot be read is downloaded.
 		case entry.IsDir():
 			origins, _ := fs.ReadFile(repository, path.Join(name, "_remote.repositories"))
 			if installed := bytes.Contains(origins, []byte(">=")); installed || strings.HasSuffix(name, "-SNAPSHOT") {

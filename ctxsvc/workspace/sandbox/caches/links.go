@@ -24,9 +24,10 @@ type cache struct {
 	dir, workspace string
 	user           user
 
-	mu     sync.Mutex
-	made   fs.FileInfo          // dir, when it was given its links
-	linked map[string]time.Time // each lock file, to the time of the version that has its links
+	mu   sync.Mutex
+	made fs.FileInfo // made describes dir as it was when it was given its links.
+	// linked maps each lock file to the time of the version that has its links.
+	linked map[string]time.Time
 }
 
 // linkDownloads links what the workspace's lock files name, if they have changed.
@@ -55,7 +56,7 @@ func (c *cache) linkDownloads() error {
 		}
 		c.linked[path] = info.ModTime()
 		if data, err := readRegular(path); err == nil {
-			lockFiles()[info.Name()](l, data)
+			lockFiles[info.Name()](l, data)
 		}
 	}
 	return l.err
@@ -63,9 +64,9 @@ func (c *cache) linkDownloads() error {
 
 // findLockFiles returns those beneath the workspace, and the places for them in it and above it.
 func findLockFiles(workspace string) map[string]time.Time {
-	found, names := map[string]time.Time{}, lockFiles()
+	found := map[string]time.Time{}
 	for dir := workspace; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		for name := range names {
+		for name := range lockFiles {
 			found[filepath.Join(dir, name)] = time.Time{}
 		}
 	}
@@ -75,7 +76,7 @@ func findLockFiles(workspace string) map[string]time.Time {
 		entries, _ := os.ReadDir(filepath.Join(workspace, dirs[i]))
 		for _, entry := range entries {
 			name, path := entry.Name(), filepath.Join(dirs[i], entry.Name())
-			if names[name] != nil {
+			if lockFiles[name] != nil {
 				found[filepath.Join(workspace, path)] = time.Time{}
 			}
 			isProjects := name[0] != '.' && !slices.Contains(foreign, name)
@@ -118,7 +119,7 @@ func (l *linker) link(own, users, name string) {
 
 // copyNewer is link for a file that its tool rewrites in place, such as an index.
 func (l *linker) copyNewer(own, users, name string) {
-	source, err := os.OpenRoot(users) // a link there must not get a hidden file copied
+	source, err := os.OpenRoot(users) // A link there must not get a hidden file copied.
 	if err != nil {
 		return
 	}
@@ -157,6 +158,6 @@ func (l *linker) note(err error) {
 }
 
 func glob(dir, pattern string) []string {
-	names, _ := fs.Glob(os.DirFS(dir), pattern) // the patterns are well formed
+	names, _ := fs.Glob(os.DirFS(dir), pattern) // The patterns are well formed.
 	return names
 }

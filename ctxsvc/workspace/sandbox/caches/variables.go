@@ -19,7 +19,7 @@ func (c *cache) variables(command string, policy sandbox.Policy) map[string]stri
 		"XDG_CACHE_HOME":        "xdg",
 		"GOCACHE":               "go-build",
 		"GOMODCACHE":            goModules,
-		"GOPATH":                "go", // which holds the state of the checksum database
+		"GOPATH":                "go", // It holds the state of the checksum database.
 		"npm_config_cache":      "npm",
 		"pnpm_config_store_dir": "pnpm/store",
 		"pnpm_config_cache_dir": "pnpm/cache",

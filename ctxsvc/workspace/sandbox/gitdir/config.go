@@ -131,7 +131,7 @@ func (p *parser) value() (_ string, ok bool) {
 		return "true", c == '\n'
 	}
 	var value []byte
-	quoted, kept := false, 0 // kept leaves out trailing space
+	quoted, kept := false, 0 // The count kept leaves out trailing space.
 	for {
 		switch c := p.next(); {
 		case c == '\n':

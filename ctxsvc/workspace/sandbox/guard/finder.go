@@ -40,7 +40,7 @@ type index struct {
 type version struct {
 	inode   uint64
 	changed int64
-	settled bool // whether a further change would show in the time
+	settled bool // settled says whether a further change would show in the time.
 }
 
 func versionOf(path string) (v version, ok bool) {
@@ -77,7 +77,7 @@ func (f *finder) search(roots []string, enter func(string) bool, visit func(stri
 
 func list(dir string, enter func(string) bool) (l listing) {
 	entries, err := os.ReadDir(dir)
-	l.hasDotGit = err != nil // git needs no listing to find it
+	l.hasDotGit = err != nil // git needs no listing to find it.
 	var hasHead, hasRefs bool
 	for _, entry := range entries {
 		switch name := entry.Name(); name {
@@ -85,7 +85,8 @@ func list(dir string, enter func(string) bool) (l listing) {
 			l.hasDotGit = true
 		case "HEAD":
 			hasHead = true
-		case "node_modules", "site-packages", "__pycache__": // thousands of directories that nobody works in
+		// These hold thousands of directories that nobody works in.
+		case "node_modules", "site-packages", "__pycache__":
 		default:
 			hasRefs = hasRefs || name == "refs" || name == "commondir"
 			if entry.IsDir() && enter(filepath.Join(dir, name)) {

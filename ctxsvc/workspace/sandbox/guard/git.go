@@ -22,7 +22,7 @@ func exists(path string) bool {
 // shapesRepository reports whether writing a path would add to a repository's hooks or
 // config, or make a repository of a directory that has some.
 func shapesRepository(path string) bool {
-	dir, name := filepath.Split(strings.ToLower(path)) // some file systems ignore case
+	dir, name := filepath.Split(strings.ToLower(path)) // Some file systems ignore case.
 	if name == ".git" {
 		return true
 	}
@@ -147,10 +147,10 @@ func (s *survey) nested(dir string) {
 func (s *survey) hooks(path, gitDir string) {
 	dir := s.follow(path)
 	if filepath.Base(dir) == "_" && filepath.Base(filepath.Dir(dir)) == ".husky" {
-		dir = filepath.Dir(dir) // husky's hooks only call the scripts above them
+		dir = filepath.Dir(dir) // husky's hooks only call the scripts above them.
 	}
 	if dir == gitDir+"/hooks" && s.policy.CanWrite(dir) {
-		if s.check(dir, gitDir, func(string, file, file) {}).mode.IsDir() { // git init makes it
+		if s.check(dir, gitDir, func(string, file, file) {}).mode.IsDir() { // git init makes it.
 			s.tree(dir, gitDir)
 		}
 		return

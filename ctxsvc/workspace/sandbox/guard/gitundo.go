@@ -18,7 +18,7 @@ func (s *survey) inProjects(path string) bool {
 // which is to name a git directory that is surveyed too.
 func (s *survey) undoRedirection(path string, old, now file) {
 	if !old.exists && now.mode.IsRegular() && now.content == "" {
-		return // git has made it, and is about to fill it in
+		return // git has made it, and is about to fill it in.
 	}
 	to := gitdir.Pointer(path)
 	isUsual := filepath.Base(path) == ".git" || s.follow(to) == filepath.Join(path, "../../..")
@@ -79,7 +79,7 @@ func (s *survey) undoEntries(path, gitDir string, old, now file) {
 }
 
 func (s *survey) isRisky(entry gitdir.Entry, gitDir string) bool {
-	if entry.Key() == "core.worktree" { // the user's next checkout would write there
+	if entry.Key() == "core.worktree" { // The user's next checkout would write there.
 		return gitDir == "" || !s.inProjects(gitdir.From(gitDir, entry.Value))
 	}
 	return entry.RunsCode()

@@ -22,7 +22,7 @@ const reviewInterval = time.Second
 // Options say where the user's files are.
 type Options struct {
 	UserHome   string
-	GitConfigs []string // the user's global ones
+	GitConfigs []string // GitConfigs are the user's global ones.
 	// Startup lists the files and directories that the user's programs run or obey.
 	Startup func(sandbox.Policy) []string
 	// Strays reports whether a confined process is still running.
@@ -31,7 +31,7 @@ type Options struct {
 	// when the command has ended. It fails with [errors.ErrUnsupported] if nothing here can do so.
 	StartWatchdog func(*exec.Cmd) (<-chan struct{}, error)
 
-	KeepDir string // where what was undone is kept
+	KeepDir string // KeepDir is where what was undone is kept.
 	Logger  *slog.Logger
 }
 
@@ -41,8 +41,8 @@ type Guard struct {
 
 	mu       sync.Mutex
 	areas    map[string]*area
-	approved int         // how many unconfined calls are running
-	timer    *time.Timer // nil unless a review is due
+	approved int         // approved counts the unconfined calls that are running.
+	timer    *time.Timer // timer is nil unless a review is due.
 	watchdog watchdog
 }
 
@@ -51,9 +51,9 @@ type Guard struct {
 type area struct {
 	policy  sandbox.Policy
 	finder  finder
-	record  *record // nil while nothing runs here
+	record  *record // record is nil while nothing runs here.
 	watches []*watch
-	unsaid  []string // what was undone while no command was there to be told
+	unsaid  []string // unsaid lists what was undone while no command was there to be told.
 	seals   []seal
 	sealed  bool
 }
@@ -97,7 +97,7 @@ func (g *Guard) Watch(policy sandbox.Policy) sandbox.Watch {
 	}
 	for _, a := range g.areas {
 		if a.record != nil && a != w.area && g.approved == 0 {
-			g.review(a, false) // areas can overlap
+			g.review(a, false) // Areas can overlap.
 		}
 	}
 	a := w.area
@@ -188,7 +188,7 @@ func (g *Guard) Settle() {
 
 type watch struct {
 	guard  *Guard
-	area   *area // nil for an unconfined call
+	area   *area // area is nil for an unconfined call.
 	seals  []seal
 	undone []string
 }

@@ -17,9 +17,9 @@ import (
 type record struct {
 	taken    time.Time
 	files    map[string]file
-	tops     []string // the working trees
+	tops     []string // tops lists the working trees.
 	gitDirs  []string
-	complete bool // whether every directory was searched
+	complete bool // complete says whether every directory was searched.
 	seals    []seal
 }
 
@@ -34,16 +34,17 @@ type seal struct {
 type survey struct {
 	*area
 	options Options
-	before  *record // nil to change nothing
+	before  *record // If before is nil, the survey changes nothing.
 	record  *record
 
 	links    map[string]string
 	visited  map[string]bool
 	global   []gitdir.Entry
-	configs  map[string][]gitdir.Entry // by git directory
+	configs  map[string][]gitdir.Entry // configs is keyed by git directory.
 	thorough bool
-	adopting bool     // whether the files at hand are older than the earlier record, which missed them
-	places   []string // every path that is guarded, whether or not it exists
+	// adopting says whether the files at hand are older than the earlier record, which missed them.
+	adopting bool
+	places   []string // places lists every path that is guarded, whether or not it exists.
 	undone   []string
 	keepDir  string
 }

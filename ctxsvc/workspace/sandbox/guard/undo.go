@@ -23,8 +23,8 @@ const asidePrefix = ".dsh-undone-"
 type file struct {
 	exists  bool
 	mode    fs.FileMode
-	content string // of a link, its target
-	whole   bool   // false if it was too large to record, and content only describes it
+	content string // The content of a link is its target.
+	whole   bool   // whole is false if it was too large to record, and content only describes it.
 	owner   string
 }
 

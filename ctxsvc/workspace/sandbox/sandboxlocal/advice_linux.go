@@ -8,7 +8,8 @@ import (
 // namespaceRemedy says why bubblewrap may be unable to start, given the root of the file system.
 func namespaceRemedy(root fs.FS) string {
 	setting := func(name string) string {
-		value, _ := fs.ReadFile(root, "proc/sys/"+strings.ReplaceAll(name, ".", "/")) // most kernels lack some
+		// Most kernels lack some.
+		value, _ := fs.ReadFile(root, "proc/sys/"+strings.ReplaceAll(name, ".", "/"))
 		return strings.TrimSpace(string(value))
 	}
 	exists := func(path string) bool {

@@ -29,8 +29,10 @@ type config struct {
 
 func (c config) Validate() error {
 	blank := func(s string) bool { return strings.TrimSpace(s) == "" }
-	if (len(c.RunnerCommand) == 0) != (len(c.RunnerFailureSignatures) == 0) || slices.ContainsFunc(c.RunnerFailureSignatures, blank) {
-		return schema.Violations{{Path: schema.Path{"runnerFailureSignatures"}, Problem: "must be given exactly when runnerCommand is, with no blank entry"}}
+	unpaired := (len(c.RunnerCommand) == 0) != (len(c.RunnerFailureSignatures) == 0)
+	if unpaired || slices.ContainsFunc(c.RunnerFailureSignatures, blank) {
+		const problem = "must be given exactly when runnerCommand is, with no blank entry"
+		return schema.Violations{{Path: schema.Path{"runnerFailureSignatures"}, Problem: problem}}
 	}
 	return nil
 }
@@ -60,14 +62,15 @@ type candidate struct {
 type service struct {
 	c       *cordis.Context
 	chosen  func() (choice, error)
-	temp    func() (string, error) // the temporary directory
-	scratch func() (string, error) // one of our own within it
-	warned  sync.Map               // the workspaces that were said to be frozen
+	temp    func() (string, error) // temp returns the temporary directory.
+	scratch func() (string, error) // scratch returns a directory of our own within it.
+	warned  sync.Map               // warned holds the workspaces that were said to be frozen.
 }
 
 // Plugin provides [sandbox.Key].
 func Plugin() plugin.Definition {
-	return plugin.Define("sandbox-local", config{Backend: "auto", ProbeTimeoutMs: 5000}, func(c *cordis.Context, config config) error {
+	defaults := config{Backend: "auto", ProbeTimeoutMs: 5000}
+	return plugin.Define("sandbox-local", defaults, func(c *cordis.Context, config config) error {
 		s := &service{c: c, chosen: sync.OnceValues(config.choose)}
 		s.temp = sync.OnceValues(func() (string, error) { return filepath.EvalSymlinks(os.TempDir()) })
 		s.scratch = sync.OnceValues(s.makeScratch)
@@ -92,7 +95,8 @@ func (s *service) Confine(argv []string, policy sandbox.Policy) (sandbox.Confine
 	frozen := func(dir string) bool { return policy.CanWrite(dir) && chosen.freezes(policy, dir) }
 	if frozen(policy.Workspace) {
 		if _, said := s.warned.LoadOrStore(policy.Workspace, true); !said {
-			s.c.Logger().Warn("commands cannot add or remove names at the top of the workspace, because it holds a patch file, "+
+			s.c.Logger().Warn("commands cannot add or remove names at the top of the workspace, "+
+				"because it holds a patch file, "+
 				"a plugin, credentials or data of dsh's own: move that out of it, or start in a project",
 				"workspace", policy.Workspace)
 		}
@@ -109,21 +113,19 @@ func (s *service) Confine(argv []string, policy sandbox.Policy) (sandbox.Confine
 	}
 	confinement.Env = env
 	if policy.NoNetwork {
-		confinement.NetworkDenials = networkDenials()
+		confinement.NetworkDenials = slices.Clone(networkDenials)
 		confinement.Denials = append(confinement.Denials, confinement.NetworkDenials...)
 	}
 	return confinement, nil
 }
 
 // networkDenials lists what programs print when they have no network.
-func networkDenials() []string {
-	return []string{
-		"network is unreachable", "ENETUNREACH", "EAI_AGAIN", "getaddrinfo ENOTFOUND", "failure in name resolution",
-		"could not resolve host", "couldn't resolve host", "could not resolve proxy", "failed to lookup address",
-		"name or service not known", "nodename nor servname", "dial udp", "read udp", "no such host",
-		"UnknownHostException", "unknown host", "temporary failure resolving",
-		"couldn't connect to server", "could not connect to server", // curl gives no cause
-	}
+var networkDenials = []string{
+	"network is unreachable", "ENETUNREACH", "EAI_AGAIN", "getaddrinfo ENOTFOUND", "failure in name resolution",
+	"could not resolve host", "couldn't resolve host", "could not resolve proxy", "failed to lookup address",
+	"name or service not known", "nodename nor servname", "dial udp", "read udp", "no such host",
+	"UnknownHostException", "unknown host", "temporary failure resolving",
+	"couldn't connect to server", "could not connect to server", // curl gives no cause.
 }
 
 func (s *service) Backend() (sandbox.Backend, error) {
@@ -143,7 +145,8 @@ func (c config) choose() (choice, error) {
 	var reasons, passedOver []string
 	for _, candidate := range candidates() {
 		if c.Backend != "auto" && c.Backend != candidate.name {
-			passedOver = append(passedOver, candidate.name+" is stricter, but the config of the sandbox row asks for "+c.Backend+".")
+			reason := candidate.name + " is stricter, but the config of the sandbox row asks for " + c.Backend + "."
+			passedOver = append(passedOver, reason)
 			continue
 		}
 		opened, err := candidate.open(c.probe)

@@ -15,11 +15,11 @@ type mount int
 
 const (
 	writable mount = iota + 1
-	shown          // read-only, and simply left out if it has just gone
+	shown          // It is read-only, and simply left out if it has just gone.
 	readOnly
-	link    // a copy of a link, in an emptied directory
-	emptied // an empty read-only directory
-	covered // a file with another in its place
+	link    // It is a copy of a link, in an emptied directory.
+	emptied // It is an empty read-only directory.
+	covered // It is a file with another in its place.
 	devices
 	processes
 )

@@ -16,10 +16,11 @@ import (
 func seatbeltArgs(argv []string, policy sandbox.Policy) []string {
 	profile := []string{
 		`(version 1) (allow default) (deny file-write*)`,
-		`(allow file-write-data (literal "/dev/null") (literal "/dev/zero") (literal "/dev/dtracehelper") (subpath "/dev/fd"))`,
+		`(allow file-write-data (literal "/dev/null") (literal "/dev/zero") ` +
+			`(literal "/dev/dtracehelper") (subpath "/dev/fd"))`,
 		`(deny process-info* signal mach-priv-task-port) (allow process-info* signal (target same-sandbox))`,
 		`(deny sysctl-read (sysctl-name-prefix "kern.procargs"))`,
-		`(deny lsopen) (deny appleevent-send)`, // other applications run outside the sandbox
+		`(deny lsopen) (deny appleevent-send)`, // Other applications run outside the sandbox.
 		`(deny network-outbound (remote unix-socket))`,
 		// The extension marks the pseudo-terminals that were made in the sandbox.
 		`(allow file-write-data (literal "/dev/ptmx"))`,
@@ -45,7 +46,8 @@ func seatbeltArgs(argv []string, policy sandbox.Policy) []string {
 		profile = append(profile, fmt.Sprintf(`(%s (%s %s))`, action, match, param(path)))
 	}
 	socketRule := func(action, path string) {
-		profile = append(profile, fmt.Sprintf(`(%s network-outbound (remote unix-socket (subpath %s)))`, action, param(path)))
+		rule := fmt.Sprintf(`(%s network-outbound (remote unix-socket (subpath %s)))`, action, param(path))
+		profile = append(profile, rule)
 	}
 	for _, root := range policy.Writable {
 		if policy.CanWrite(root) {
@@ -65,7 +67,8 @@ func seatbeltArgs(argv []string, policy sandbox.Policy) []string {
 	for _, path := range policy.Guarded() {
 		rule("deny file-write* file-link", "subpath", path)
 		for dir := filepath.Dir(path); dir != "/" && policy.CanWrite(dir); dir = filepath.Dir(dir) {
-			rule("deny file-write-unlink file-write-create", "literal", dir) // renaming it would move the path
+			// Renaming it would move the path.
+			rule("deny file-write-unlink file-write-create", "literal", dir)
 		}
 	}
 	for _, path := range policy.Sealed {

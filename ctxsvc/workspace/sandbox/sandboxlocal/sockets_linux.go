@@ -14,7 +14,7 @@ func reachable(policy sandbox.Policy) []string {
 		"/run/systemd/userdb/io.systemd.DynamicUser", "/run/systemd/userdb/io.systemd.Multiplexer",
 		"/var/lib/sss/pipes/nss", "/run/nslcd/socket",
 	}
-	if policy.NoNetwork { // the name of a host can carry data out, and a log may be forwarded
+	if policy.NoNetwork { // The name of a host can carry data out, and a log may be forwarded.
 		return slices.Concat(users, policy.Sockets)
 	}
 	hosts := []string{"/run/nscd/socket", "/run/systemd/resolve/io.systemd.Resolve", "/run/avahi-daemon/socket"}
@@ -40,7 +40,8 @@ func filterLimits() (sandbox.Enforcement, []string) {
 			"allow pidfd_getfd in the container's seccomp profile."}
 	}
 	if err := seccomp.CanListSockets(); err != nil {
-		return sandbox.Full, []string{"Commands cannot connect to their own Unix sockets: load the kernel module unix_diag."}
+		const advice = "Commands cannot connect to their own Unix sockets: load the kernel module unix_diag."
+		return sandbox.Full, []string{advice}
 	}
 	return sandbox.Full, nil
 }

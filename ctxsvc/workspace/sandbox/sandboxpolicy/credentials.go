@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/google/renameio/v2"
 
@@ -67,11 +68,11 @@ func (s *service) mixedFiles() (files []mixedFile) {
 
 // secrets matches npm's tokens, Maven's passwords and headers, and the user of an address.
 // A reference to a variable is no secret.
-func secrets() *regexp.Regexp {
+var secrets = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?im)^.*\b(?:_authToken|_auth|_password|key)"?\s*=[ \t]*"?[^$\s"].*$` +
 		`|<(?:password|passphrase)>\s*[^$\s](?s:.*?)</(?:password|passphrase)>|<httpHeaders>(?s:.*?)</httpHeaders>` +
 		`|(://)[^/\s$<>"']+@`)
-}
+})
 
 // hideCredentials hides the stores that exist now, but for what the user has opened.
 func (s *service) hideCredentials(v *survey, policy *sandbox.Policy, readable []string) {
@@ -99,12 +100,12 @@ func (s *service) hideCredentials(v *survey, policy *sandbox.Policy, readable []
 	}
 	for _, file := range u.mixed {
 		content, err := gitdir.ReadFile(file.path, gitdir.MaxFileBytes)
-		if err != nil || !s.secrets().Match(content) {
+		if err != nil || !secrets().Match(content) {
 			continue
 		}
 		if target, ok := hide(file.path); ok {
 			// Without a copy the file is still hidden.
-			if copied, err := s.publish(file.path, s.secrets().ReplaceAll(content, []byte("$1"))); err == nil {
+			if copied, err := s.publish(file.path, secrets().ReplaceAll(content, []byte("$1"))); err == nil {
 				policy.Substitutes = append(policy.Substitutes, sandbox.Substitute{
 					Path: target, Copy: copied, Variable: file.variable, Value: file.prefix + copied,
 				})

@@ -16,7 +16,8 @@ func (s *service) describeNetwork(a *agent.Agent) string {
 	if access, err := s.access(); err != nil || !access.offline() || s.Mode(a) == sandbox.FullAccess {
 		return ""
 	}
-	return "The user has turned the sandbox's network off. Commands reach only the loopback servers that your commands started."
+	return "The user has turned the sandbox's network off. " +
+		"Commands reach only the loopback servers that your commands started."
 }
 
 func isAbstract(socket string) bool { return strings.HasPrefix(socket, "@") }

@@ -23,8 +23,9 @@ type (
 // survey gathers the guarded paths of one policy. They share most of their steps, so it
 // asks the system about each only once. Nothing is kept for the next policy.
 type survey struct {
-	cwd                         string
-	links                       map[string]string // where a path leads; empty if it is no link
+	cwd string
+	// links says where a path leads, and is empty for one that is no link.
+	links                       map[string]string
 	protected, hidden, readable []string
 }
 
@@ -87,16 +88,18 @@ func (v *survey) reveal(dir string) {
 func (s *service) guardHome(v *survey) {
 	home, entries := v.guardDir(&v.protected, s.info.Home)
 	v.guardDir(&v.hidden, filepath.Join(home, "secrets"))
-	v.guard(&v.protected, filepath.Join(home, "cache", "wasm")) // native code, which people link to another disk
+	// It holds native code, which people link to another disk.
+	v.guard(&v.protected, filepath.Join(home, "cache", "wasm"))
 	// Conversations hold whatever any session has read. The reference keeps its own in sessions.
 	private := []string{".credentials.yaml", ".env", "plugin-state", "session-store", "sessions", "spill"}
 	for _, name := range private {
 		v.hidden = append(v.hidden, filepath.Join(home, name))
 	}
 	for _, entry := range entries {
-		name := strings.ToLower(entry.Name()) // as some file systems would match it
+		name := strings.ToLower(entry.Name()) // Some file systems ignore case.
 		// Backups too, and files that are about to replace the originals.
-		if slices.Contains(private, name) || strings.Contains(name, ".credentials.yaml") || strings.Contains(name, ".env") {
+		isCopy := strings.Contains(name, ".credentials.yaml") || strings.Contains(name, ".env")
+		if slices.Contains(private, name) || isCopy {
 			v.hidden = append(v.hidden, filepath.Join(home, entry.Name()))
 			v.guard(&v.hidden, filepath.Join(home, entry.Name()))
 		}
@@ -109,7 +112,7 @@ func (s *service) guardCode(v *survey) {
 		v.guardDir(&v.protected, dir)
 	}
 	files := s.info.PatchFiles
-	if rows, ok := loader.Key.Get(s.c); ok { // a row may name a module anywhere
+	if rows, ok := loader.Key.Get(s.c); ok { // A row may name a module anywhere.
 		files = slices.Concat(files, rows.Files())
 	}
 	for _, file := range files {

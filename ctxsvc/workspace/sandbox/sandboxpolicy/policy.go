@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"sync"
 
@@ -30,18 +29,18 @@ type service struct {
 	config
 	access func() (Access, error)
 	info   *launch.Info
-	roots  sync.Map // a writable directory as it was named, to where that first led
+	roots  sync.Map // roots maps a writable directory, as it was named, to where that first led.
 
-	user    func() *userFiles
-	secrets func() *regexp.Regexp
+	user func() *userFiles
 }
 
 // Plugin provides [sandbox.PolicyKey].
 func Plugin() plugin.Definition {
-	return plugin.Define("sandbox-policy", config{Mode: sandbox.ReadOnly}, func(c *cordis.Context, config config) error {
+	defaults := config{Mode: sandbox.ReadOnly}
+	return plugin.Define("sandbox-policy", defaults, func(c *cordis.Context, config config) error {
 		s, prompts := &service{c: c, config: config, info: launch.Key.Use(c)}, prompt.Key.Use(c)
 		s.access = settings.Bind(c, "sandbox", config.Access)
-		s.user, s.secrets = sync.OnceValue(s.findUserFiles), sync.OnceValue(secrets)
+		s.user = sync.OnceValue(s.findUserFiles)
 		return errors.Join(
 			prompts.Context(c, prompt.Section{Name: "sandbox:policy", Order: 110, Compute: s.describe}),
 			prompts.Context(c, prompt.Section{Name: "sandbox:network", Order: 111, Compute: s.describeNetwork}),
@@ -134,7 +133,8 @@ func delegate(a *agent.Agent) error {
 func (s *service) describe(a *agent.Agent) string {
 	switch mode := s.Mode(a); mode {
 	case sandbox.FullAccess:
-		return "Sandbox mode: danger-full-access. Nothing limits which files your tools and commands read or change, so take care outside the workspace."
+		return "Sandbox mode: danger-full-access. " +
+			"Nothing limits which files your tools and commands read or change, so take care outside the workspace."
 	case sandbox.WorkspaceWrite:
 		var added string
 		access, _ := s.access()
@@ -158,5 +158,6 @@ func describeDelegation(a *agent.Agent) string {
 		return ""
 	}
 	return "You are a delegated subagent. Your permissions were fixed when you were started and cannot be widened. " +
-		"If they keep you from something, do not retry it or work around it: do what you can, and report the limitation in your answer."
+		"If they keep you from something, do not retry it or work around it: do what you can, " +
+		"and report the limitation in your answer."
 }

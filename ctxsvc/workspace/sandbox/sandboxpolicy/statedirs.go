@@ -42,7 +42,7 @@ func makeRealDir(dir string) error {
 	}
 	info, err := os.Lstat(dir)
 	if errors.Is(err, os.ErrNotExist) {
-		return os.MkdirAll(dir, 0o700) // which, unlike Mkdir, lets another child be first
+		return os.MkdirAll(dir, 0o700) // Unlike Mkdir, this lets another child be first.
 	}
 	if err == nil && !info.IsDir() {
 		return fmt.Errorf("%s is a link or a file: name a directory by its real path", dir)

@@ -31,7 +31,13 @@ type config struct {
 }
 
 func defaults() config {
-	return config{TimeoutMs: 120_000, MaxTimeoutMs: 600_000, MaxOutputBytes: 64_000, MaxSpillBytes: 64 << 20, GraceMs: 3000}
+	return config{
+		TimeoutMs:      120_000,
+		MaxTimeoutMs:   600_000,
+		MaxOutputBytes: 64_000,
+		MaxSpillBytes:  64 << 20,
+		GraceMs:        3000,
+	}
 }
 
 type service struct {
@@ -158,7 +164,7 @@ type process struct {
 	watch                  sandbox.Watch
 	command                string
 	output                 *subprocess.Capture
-	stderr                 subprocess.Tail // where a runner says that it failed
+	stderr                 subprocess.Tail // stderr is where a runner says that it failed.
 	outDenials, errDenials denialLines
 	program                subprocess.Process
 }
@@ -180,7 +186,8 @@ func (p *process) Wait() (shell.Result, error) {
 		printed := func(signature string) bool { return strings.Contains(stderr, strings.ToLower(signature)) }
 		result.Sandbox.RunnerFailed = slices.ContainsFunc(p.confinement.RunnerFailures, printed)
 	}
-	result.Sandbox.Denied = !result.Sandbox.RunnerFailed && denied(p.command, exit.Code > 0, &p.outDenials, &p.errDenials)
+	failed := exit.Code > 0
+	result.Sandbox.Denied = !result.Sandbox.RunnerFailed && denied(p.command, failed, &p.outDenials, &p.errDenials)
 	network := denialLines{signatures: p.confinement.NetworkDenials}
 	result.Sandbox.NetworkDenied = result.Sandbox.Denied &&
 		slices.ContainsFunc(slices.Concat(p.outDenials.found, p.errDenials.found), network.hasSignature)

@@ -10,7 +10,7 @@ import (
 // denialLines is a writer that keeps, in lower case, the lines that have the words of a denial.
 type denialLines struct {
 	signatures []string
-	found      []string // the first lines, and the latest one
+	found      []string // found holds the first lines, and the latest one.
 	openLine   []byte
 }
 
@@ -87,7 +87,8 @@ func programsOf(command string) (programs []string, onlyShows bool) {
 	gitViewers := strings.Fields("blame diff grep log show")
 	command = regexp.MustCompile(`\d*>&\d*|&>`).ReplaceAllString(command, " ")
 	onlyShows = true
-	for _, simple := range strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune("|&;()`\n", r) }) {
+	isOperator := func(r rune) bool { return strings.ContainsRune("|&;()`\n", r) }
+	for _, simple := range strings.FieldsFunc(command, isOperator) {
 		words := strings.Fields(simple)
 		if len(words) == 0 {
 			continue

@@ -24,7 +24,8 @@ import (
 // package's TestMain must call [local.ServeIfHelper].
 func Boot(t testing.TB, options dshtest.Options) *dshtest.Tree {
 	t.Helper()
-	options.Plugins = append(options.Plugins, subprocesslocal.Plugin(), sandboxlocal.Plugin(), sandboxpolicy.Plugin(), approval.Plugin(),
+	options.Plugins = append(options.Plugins,
+		subprocesslocal.Plugin(), sandboxlocal.Plugin(), sandboxpolicy.Plugin(), approval.Plugin(),
 		shell.EnvPlugin(), bash.SandboxPlugin(), shelltool.Plugin(), jobslocal.Plugin(), jobstool.Plugin())
 	options.Patch = "- {id: sandbox-policy, config: {mode: workspace-write}}\n" + options.Patch
 	return dshtest.Boot(t, options)

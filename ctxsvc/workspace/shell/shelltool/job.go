@@ -15,7 +15,7 @@ type job struct {
 	process shell.Process
 
 	mu     sync.Mutex
-	ending []string // the notes that follow the last output
+	ending []string // ending holds the notes that follow the last output.
 }
 
 func (j *job) begin(ctx context.Context) (err error) {

@@ -35,7 +35,8 @@ func detail(result shell.Result) string {
 
 func notes(result shell.Result) (notes []string) {
 	if result.Lingered {
-		notes = append(notes, "[a background process still held the output open after the command ended, and was killed: run what must go on as a background job]")
+		notes = append(notes, "[a background process still held the output open after the command ended, "+
+			"and was killed: run what must go on as a background job]")
 	}
 	for _, undone := range result.Sandbox.Undone {
 		notes = append(notes, "[sandbox: "+undone+": such a change could run code outside the sandbox later]")

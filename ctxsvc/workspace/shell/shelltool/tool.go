@@ -26,16 +26,22 @@ import (
 
 const (
 	description = "Run a command with `bash -c` and return its stdout, its stderr and, if it failed, its exit code. " +
-		"Each call gets a new shell: no directory change, variable or function carries over, so pass `workdir` and join dependent steps with &&. " +
+		"Each call gets a new shell: no directory change, variable or function carries over, " +
+		"so pass `workdir` and join dependent steps with &&. " +
 		"There is no terminal and stdin is empty, so use flags that avoid prompts and editors. " +
 		"Of long output you get the beginning and the end, with the path of a file that holds all of it."
-	backgroundDescription = " Start servers, watchers and anything else that may outlast the timeout with `run_in_background`, not with &: " +
+	backgroundDescription = " Start servers, " +
+		"watchers and anything else that may outlast the timeout with `run_in_background`, not with &: " +
 		"you get a job id at once, and a message when the job ends."
-	sandboxDescription = " Commands run in a file sandbox. `[sandbox: file access denied under <mode> mode]` is a decision of policy and not a fault in the command: " +
-		"do not look for another way to the same file. If the task needs that access, repeat the same command once with `sandbox_permissions` and a `justification`, " +
+	sandboxDescription = " Commands run in a file sandbox. " +
+		"`[sandbox: file access denied under <mode> mode]` is a decision of policy and not a fault in the command: " +
+		"do not look for another way to the same file. If the task needs that access, " +
+		"repeat the same command once with `sandbox_permissions` and a `justification`, " +
 		"which asks the user. Never escalate before a denial or when approvals are off, and take a refusal as final."
-	guidance = "Use bash for builds, tests, git and other programs. To read, search or change files, prefer the tools made for that when you have them. " +
-		"Check how each bash result ends: `[exit code: N]`, `[timed out ...]` or `[killed by signal: ...]` means that the command did not succeed, " +
+	guidance = "Use bash for builds, tests, git and other programs. To read, search or change files, " +
+		"prefer the tools made for that when you have them. " +
+		"Check how each bash result ends: `[exit code: N]`, `[timed out ...]` or `[killed by signal: ...]` " +
+		"means that the command did not succeed, " +
 		"so find the cause before you go on or report success."
 )
 
@@ -65,14 +71,17 @@ type value struct {
 }
 
 const (
-	streamSchema = `{"type":"object","properties":{"text":{"type":"string"},"truncated":{"type":"boolean"},"spillPath":{"type":"string"}},"required":["text","truncated"]}`
-	valueSchema  = `{"oneOf":[
-{"type":"object","properties":{"kind":{"type":"string","const":"background"},"jobId":{"type":"string"}},"required":["kind","jobId"]},
+	streamSchema = `{"type":"object","properties":{"text":{"type":"string"},"truncated":{"type":"boolean"},` +
+		`"spillPath":{"type":"string"}},"required":["text","truncated"]}`
+	valueSchema = `{"oneOf":[
+{"type":"object","properties":{"kind":{"type":"string","const":"background"},"jobId":{"type":"string"}},` +
+		`"required":["kind","jobId"]},
 {"type":"object","properties":{"kind":{"type":"string","const":"foreground"},
 "exitCode":{"oneOf":[{"type":"integer"},{"type":"null"}]},"signal":{"oneOf":[{"type":"string"},{"type":"null"}]},
 "timedOut":{"type":"boolean"},"aborted":{"type":"boolean"},"lingered":{"type":"boolean"},"timeoutMs":{"type":"integer"},
 "stdout":` + streamSchema + `,"stderr":` + streamSchema + `,
-"sandbox":{"type":"object","properties":{"mode":{"type":"string"},"denied":{"type":"boolean"},"enforcement":{"type":"string"},
+"sandbox":{"type":"object","properties":{"mode":{"type":"string"},"denied":{"type":"boolean"},` +
+		`"enforcement":{"type":"string"},
 "undone":{"type":"array","items":{"type":"string"}}},"required":["mode","denied"]}},
 "required":["kind","exitCode","signal","timedOut","aborted","timeoutMs","stdout","stderr"]}]}`
 )
@@ -90,7 +99,8 @@ type bash struct {
 
 // Plugin registers the bash tool.
 func Plugin() plugin.Definition {
-	return plugin.Define("tool-bash", config{EnableRunInBackground: true}, func(c *cordis.Context, config config) error {
+	defaults := config{EnableRunInBackground: true}
+	return plugin.Define("tool-bash", defaults, func(c *cordis.Context, config config) error {
 		b := &bash{config, c, shell.Key.Use(c), shell.EnvKey.Use(c)}
 		return errors.Join(
 			tools.Key.Use(c).Register(c, tools.Define(b.describe(), b.run, render)),
@@ -174,7 +184,8 @@ func workdir(w world.World, call *tools.Call, dir string) (string, error) {
 	if err != nil || call.Agent == nil || call.Agent.Cwd() == "" || filepath.IsAbs(dir) {
 		return dir, err
 	}
-	return strings.TrimSuffix(call.Agent.Cwd()+"/"+dir, "/"), nil // cleaning would take .. before links
+	// Cleaning would take .. before links.
+	return strings.TrimSuffix(call.Agent.Cwd()+"/"+dir, "/"), nil
 }
 
 // outputLimit leaves room for the notes that follow the output. A program's result is never cut again.
@@ -190,8 +201,16 @@ func (b *bash) outputLimit(call *tools.Call) int {
 func (b *bash) startJob(call *tools.Call, request shell.Request) (jobs.Job, error) {
 	service, ok := jobs.Key.Get(b.c)
 	if !ok {
-		return jobs.Job{}, jobs.NoController.Errorf("background jobs are not available here: run the command in the foreground")
+		return jobs.Job{}, jobs.NoController.Errorf("background jobs are not available here: " +
+			"run the command in the foreground")
 	}
 	j := &job{shell: b.shell, request: request}
-	return service.Start(jobs.Spec{Kind: "bash", Label: request.Command, Owner: call.Agent, Begin: j.begin, Run: j.run, Stream: j.stream})
+	return service.Start(jobs.Spec{
+		Kind:   "bash",
+		Label:  request.Command,
+		Owner:  call.Agent,
+		Begin:  j.begin,
+		Run:    j.run,
+		Stream: j.stream,
+	})
 }

@@ -76,7 +76,7 @@ func (r request) filter() error {
 func asSupervisor(work func()) {
 	go onSpareThread(func() {
 		if err := keepCapabilities(keptCapabilities | 1<<unix.CAP_SYS_PTRACE); err != nil {
-			panic(err) // the same call has just succeeded for the program
+			panic(err) // The same call has just succeeded for the program.
 		}
 		work()
 	})

@@ -33,8 +33,8 @@ func ServeIfHelper() {
 }
 
 type keeper struct {
-	mu      sync.Mutex    // held from a fork until the program is listed
-	running map[int]*line // by process id
+	mu      sync.Mutex    // mu is held from a fork until the program is listed.
+	running map[int]*line // running is keyed by process id.
 	retired bool
 }
 
@@ -70,14 +70,14 @@ func (k *keeper) reap(retire bool) {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
 		if errors.Is(err, syscall.ECHILD) && k.retired {
-			syscall.Exit(0) // os.Exit would pause for a second under the race detector
+			syscall.Exit(0) // os.Exit would pause for a second under the race detector.
 		}
 		if pid <= 0 {
 			return
 		}
 		if l := k.running[pid]; l != nil {
 			delete(k.running, pid)
-			_ = l.send(status) // fails only if dsh has stopped listening
+			_ = l.send(status) // It fails only if dsh has stopped listening.
 		}
 	}
 }
@@ -131,7 +131,7 @@ func (k *keeper) start(fds []int) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	pid, reply := r.fork(files)
-	_ = l.send(reply) // if dsh has stopped listening, relay kills the program
+	_ = l.send(reply) // If dsh has stopped listening, relay kills the program.
 	if reply != (started{}) {
 		l.Close()
 		return

@@ -15,7 +15,8 @@ import (
 func executable() (string, error) { return "/proc/self/exe", nil }
 
 func becomeKeeper() error {
-	_ = unix.CloseRange(controlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC) // what dsh inherited; needs Linux 5.11
+	// This keeps from programs what dsh inherited. It needs Linux 5.11.
+	_ = unix.CloseRange(controlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 	return errors.Join(
 		unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0),
 		// A program must not reach the keeper's memory, which has more rights than it.
@@ -34,7 +35,8 @@ func descendants() []process {
 		}
 		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
 		p, state := process{pid: pid}, ""
-		if _, err := fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &p.parent, &p.group, &p.session); err == nil {
+		afterName := string(stat[bytes.LastIndexByte(stat, ')')+1:])
+		if _, err := fmt.Sscan(afterName, &state, &p.parent, &p.group, &p.session); err == nil {
 			children[p.parent] = append(children[p.parent], p)
 		}
 	}

@@ -30,7 +30,7 @@ type service struct {
 	cwd      string
 	env      func() map[string]string
 	keepers  *pool
-	afterAll []func() // under the pool's lock
+	afterAll []func() // The pool's lock guards afterAll.
 }
 
 // Plugin provides [subprocess.Key]. The program must call [ServeIfHelper].

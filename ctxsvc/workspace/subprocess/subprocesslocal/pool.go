@@ -14,15 +14,15 @@ import (
 
 // pool has one keeper in each wrapper that is in use, and one outside.
 type pool struct {
-	closing     context.Context // ends when the provider unloads
+	closing     context.Context // closing ends when the provider unloads.
 	shutDown    context.CancelFunc
 	programs    sync.WaitGroup
-	retireAfter time.Duration // how long a keeper is kept with nothing to run
+	retireAfter time.Duration // retireAfter is how long a keeper is kept with nothing to run.
 
 	mu      sync.Mutex
-	serving map[string]*pooled // by wrapper
-	living  map[*pooled]bool   // the retired too
-	ledger  *os.File           // made for the first keeper
+	serving map[string]*pooled // serving is keyed by wrapper.
+	living  map[*pooled]bool   // living includes the retired keepers.
+	ledger  *os.File           // ledger is made for the first keeper.
 
 	lifeline lifeline
 }
@@ -111,7 +111,8 @@ func (p *pool) close() error {
 		k.control.Close()
 		exits = append(exits, k.exited)
 	}
-	await(context.Background(), 2*sweepTime, exits...) // one that has been stopped will finish if it is continued
+	// One that has been stopped will finish if it is continued.
+	await(context.Background(), 2*sweepTime, exits...)
 	if p.ledger == nil {
 		return nil
 	}

@@ -90,7 +90,7 @@ func (p *program) Signal(name string) error {
 
 // signal reaches the program and its descendants.
 func (p *program) signal(signal syscall.Signal) {
-	_ = p.line.send(int(signal)) // a broken line also fails the wait
+	_ = p.line.send(int(signal)) // A broken line also fails the wait.
 }
 
 // supervise sees the program to its end.
@@ -117,7 +117,7 @@ func (p *program) supervise(ctx context.Context, grace time.Duration) (exit subp
 		p.signal(syscall.SIGKILL)
 		await(context.Background(), afterKill, exited, p.streams.drained)
 	}
-	if !happened(exited) { // it is stuck in the kernel, or belongs to another user
+	if !happened(exited) { // It is stuck in the kernel, or belongs to another user.
 		exit.Code, exit.Signal = -1, "SIGKILL"
 		return exit, nil
 	}

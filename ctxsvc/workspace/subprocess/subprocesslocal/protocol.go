@@ -23,7 +23,8 @@ import (
 const (
 	keeperFlag = "--keep-programs"
 	controlFD  = 3
-	ledgerFD   = 4 // the record of the sockets that confined programs made, which all keepers share
+	// ledgerFD is the record of the sockets that confined programs made, which all keepers share.
+	ledgerFD   = 4
 	lifelineFD = 5 // See [lifeline].
 )
 

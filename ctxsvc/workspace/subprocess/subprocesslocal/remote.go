@@ -31,7 +31,7 @@ func launchKeeper(wrapper []string, ledger, lifeline *os.File, gone func()) (*re
 		return nil, err
 	}
 	inherited := []*os.File{ledger, lifeline}
-	if wrapper != nil { // which may not show the path
+	if wrapper != nil { // The wrapper may not show the path.
 		self, err := os.Open(path)
 		if err != nil {
 			return nil, err
@@ -50,14 +50,14 @@ func launchKeeper(wrapper []string, ledger, lifeline *os.File, gone func()) (*re
 		Path: argv[0], Args: argv, Dir: "/", Env: []string{"GOMAXPROCS=2"},
 		Stderr:      &k.stderr,
 		ExtraFiles:  append([]*os.File{far}, inherited...),
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // it must survive a signal to dsh's group
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // It must survive a signal to dsh's group.
 	}
 	if err := cmd.Start(); err != nil {
 		return nil, errors.Join(err, control.Close())
 	}
 	k.pid, k.wrapped = cmd.Process.Pid, wrapper != nil
 	go func() {
-		_ = cmd.Wait() // a failure shows in its programs
+		_ = cmd.Wait() // A failure shows in its programs.
 		gone()
 		control.Close()
 		close(k.exited)
@@ -66,7 +66,7 @@ func launchKeeper(wrapper []string, ledger, lifeline *os.File, gone func()) (*re
 }
 
 func (k *remoteKeeper) retire() {
-	_, _ = k.control.Write([]byte{0}) // fails only if it has gone already
+	_, _ = k.control.Write([]byte{0}) // It fails only if it has gone already.
 }
 
 // start has the keeper start a program with some files, and returns the program's line.
@@ -78,7 +78,8 @@ func (k *remoteKeeper) start(ctx context.Context, r request, files []*os.File, s
 	err = k.control.sendFiles(append([]*os.File{far}, files...))
 	far.Close()
 	var reply started
-	keep := context.AfterFunc(ctx, func() { near.Close() }) // the keeper kills a program whose line closes
+	// The keeper kills a program whose line closes.
+	keep := context.AfterFunc(ctx, func() { near.Close() })
 	if err == nil {
 		err = near.send(r)
 	}

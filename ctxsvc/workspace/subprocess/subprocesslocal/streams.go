@@ -11,10 +11,10 @@ import (
 
 // streams connects a program's standard files to a spec's readers and writers.
 type streams struct {
-	far     []*os.File // the program's three
-	lent    []*os.File // those of far that were opened here
+	far     []*os.File // far holds the program's three files.
+	lent    []*os.File // lent holds those of far that were opened here.
 	near    []*os.File
-	drained chan struct{} // closed once all output has been delivered
+	drained chan struct{} // drained is closed once all output has been delivered.
 
 	// These are the caller's ends, if it asked for pipes or a terminal.
 	inputPipe  subprocess.WritePipe

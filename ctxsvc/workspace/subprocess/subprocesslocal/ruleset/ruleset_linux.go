@@ -101,7 +101,7 @@ func (r ruleset) allow(path string, access uint64, except []string) error {
 	if len(names) == 0 {
 		return r.addRule(path, access)
 	}
-	entries, _ := os.ReadDir(path) // without a listing, only the known steps are taken
+	entries, _ := os.ReadDir(path) // Without a listing, only the known steps are taken.
 	for _, entry := range entries {
 		names = append(names, entry.Name())
 	}
@@ -142,7 +142,8 @@ func (r ruleset) addRule(path string, access uint64) error {
 		rule := landlock.PathBeneathAttr{AllowedAccess: access & r.handled, ParentFd: fd}
 		err = landlock.LandlockAddPathBeneathRule(r.fd, &rule, 0)
 	}
-	if err != nil && !errors.Is(err, unix.EBADFD) { // a file of the kernel's own, such as a bound namespace
+	// EBADFD means a file of the kernel's own, such as a bound namespace.
+	if err != nil && !errors.Is(err, unix.EBADFD) {
 		return fmt.Errorf("cannot add a Landlock rule for %s: %w", path, err)
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 type call struct {
 	naming naming
 	decode decoder
-	flags  int // the place of its AT_ flags among the arguments, if it has any
+	flags  int // flags is the place of its AT_ flags among the arguments, if it has any.
 }
 
 // naming is how the leading arguments of a call name its file.
@@ -22,9 +22,9 @@ type naming int
 
 const (
 	byPath       naming = iota
-	byLink              // a path whose last link is not followed
-	byDescriptor        // an open file
-	byDirectory         // an open directory, then a path from there
+	byLink              // The call takes a path whose last link is not followed.
+	byDescriptor        // The call takes an open file.
+	byDirectory         // The call takes an open directory, then a path from there.
 )
 
 // decoder reads the arguments that follow the file's name.
@@ -48,7 +48,7 @@ func calls() map[uint32]call {
 		unix.SYS_LREMOVEXATTR: {naming: byLink, decode: removeExtended},
 		unix.SYS_FREMOVEXATTR: {naming: byDescriptor, decode: removeExtended},
 	}
-	if runtime.GOARCH == "amd64" { // newer architectures lack these, and so their names
+	if runtime.GOARCH == "amd64" { // Newer architectures lack these, and so their names.
 		const chmod, chown, lchown, utime, utimes, futimesat = 90, 92, 94, 132, 235, 261
 		table[chmod] = call{naming: byPath, decode: mode}
 		table[chown] = call{naming: byPath, decode: owner}
@@ -80,7 +80,8 @@ func (l *Listener) changeAttributes(from *caller, number uint32, made call, args
 		case err != nil:
 		case path == "" || l.Changeable(path) && l.Changeable(strings.TrimSuffix(path, unlinked)):
 			return apply(ownLink(file))
-		case path == os.DevNull && number == unix.SYS_UTIMENSAT: // scripts touch it in the place of a log
+		// Scripts touch it in the place of a log.
+		case path == os.DevNull && number == unix.SYS_UTIMENSAT:
 			return nil
 		}
 		return unix.EACCES
@@ -121,12 +122,12 @@ func fromTimeval(t unix.Timeval) unix.Timespec {
 }
 
 func fromSeconds(t int64) unix.Timespec {
-	converted, _ := unix.TimeToTimespec(time.Unix(t, 0)) // fails only on 32-bit machines
+	converted, _ := unix.TimeToTimespec(time.Unix(t, 0)) // It fails only on 32-bit machines.
 	return converted
 }
 
 func setExtended(from *caller, args []uint64) (change, error) {
-	const maxSize = 64 << 10 // the kernel's own limit
+	const maxSize = 64 << 10 // This is the kernel's own limit.
 	if args[2] > maxSize {
 		return nil, unix.E2BIG
 	}

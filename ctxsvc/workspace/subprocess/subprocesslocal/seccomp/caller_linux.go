@@ -12,9 +12,9 @@ import (
 
 // caller is a thread that waits in a system call.
 type caller struct {
-	call   uint64 // the kernel's id for it
-	result int64  // what the call is to return
-	proc   int    // its directory in /proc
+	call   uint64 // call is the kernel's id for the call.
+	result int64  // result is what the call is to return.
+	proc   int    // proc is its directory in /proc.
 	opened []int
 }
 
@@ -115,8 +115,8 @@ func (c *caller) borrow(number int) (int, error) {
 
 // name is a file as a call names it.
 type name struct {
-	start int    // a descriptor of ours
-	path  string // from there; empty for start itself
+	start int    // start is a descriptor of ours.
+	path  string // path leads from there, and is empty for start itself.
 	flags uint64 // O_NOFOLLOW or 0
 }
 
@@ -140,7 +140,7 @@ func (c *caller) name(made call, args []uint64) (file name, rest []uint64, err e
 		file.start, err = c.descriptor(strconv.Itoa(dir))
 		return file, args, err
 	}
-	if made.naming == byDirectory && args[0] == 0 { // how futimens names an open file
+	if made.naming == byDirectory && args[0] == 0 { // This is how futimens names an open file.
 		file.start, err = c.descriptor(strconv.Itoa(dir))
 		return file, args[1:], err
 	}

@@ -31,13 +31,13 @@ func CanListSockets() error {
 
 // unixSockets returns the inodes of the Unix sockets that were bound with an attribute of that value.
 func unixSockets(attribute uint16, value string) (inodes []uint32, err error) {
-	request := make([]byte, 24) // struct unix_diag_req
+	request := make([]byte, 24) // This is a struct unix_diag_req.
 	request[0] = unix.AF_UNIX
 	binary.NativeEndian.PutUint32(request[4:], ^uint32(0))
 	binary.NativeEndian.PutUint32(request[12:], 1<<attribute)
-	err = dump(request, func(entry []byte) { // struct unix_diag_msg, then attributes
+	err = dump(request, func(entry []byte) { // This is a struct unix_diag_msg, then attributes.
 		if entry[1] != unix.SOCK_DGRAM && entry[2] == established {
-			return // an accepted connection shows the address of its listener
+			return // An accepted connection shows the address of its listener.
 		}
 		for rest := entry[16:]; len(rest) >= unix.SizeofNlAttr; {
 			size, kind := int(binary.NativeEndian.Uint16(rest)), binary.NativeEndian.Uint16(rest[2:])
@@ -63,7 +63,8 @@ func socketsAtFile(file unix.Statx_t) ([]uint32, error) {
 			return nil, err
 		}
 	}
-	identity := binary.NativeEndian.AppendUint32(nil, uint32(file.Ino)) // struct unix_diag_vfs
+	// This is a struct unix_diag_vfs.
+	identity := binary.NativeEndian.AppendUint32(nil, uint32(file.Ino))
 	identity = binary.NativeEndian.AppendUint32(identity, major<<20|minor)
 	return unixSockets(fileAttribute, string(identity))
 }
@@ -71,10 +72,10 @@ func socketsAtFile(file unix.Statx_t) ([]uint32, error) {
 // tcpListeners returns the inodes of the sockets that listen on a port, at any address.
 func tcpListeners(port uint16) (inodes []uint32, err error) {
 	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
-		request := make([]byte, 56) // struct inet_diag_req_v2
+		request := make([]byte, 56) // This is a struct inet_diag_req_v2.
 		request[0], request[1] = family, unix.IPPROTO_TCP
 		binary.NativeEndian.PutUint32(request[4:], 1<<listening)
-		err := dump(request, func(entry []byte) { // struct inet_diag_msg
+		err := dump(request, func(entry []byte) { // This is a struct inet_diag_msg.
 			if binary.BigEndian.Uint16(entry[4:]) == port {
 				inodes = append(inodes, binary.NativeEndian.Uint32(entry[68:]))
 			}
@@ -104,7 +105,7 @@ func dump(request []byte, visit func(entry []byte)) error {
 	if _, err := unix.Write(fd, slices.Concat(header, request)); err != nil {
 		return err
 	}
-	buffer := make([]byte, 32<<10) // the most that the kernel sends at once
+	buffer := make([]byte, 32<<10) // This is the most that the kernel sends at once.
 	for {
 		n, err := unix.Read(fd, buffer)
 		if err != nil {
@@ -120,7 +121,8 @@ func dump(request []byte, visit func(entry []byte)) error {
 				continue
 			}
 			if negated := int32(binary.NativeEndian.Uint32(message.Data)); negated != 0 {
-				return fmt.Errorf("cannot list sockets: %s", unix.Errno(-negated).Error()) // not an errno for the program
+				// It is not wrapped, since it must not become the errno of the program.
+				return fmt.Errorf("cannot list sockets: %s", unix.Errno(-negated).Error())
 			}
 			return nil
 		}

@@ -65,8 +65,10 @@ type filter struct {
 func (f filter) install(flags uintptr) (listener int, err error) {
 	instructions := f.assemble()
 	program := &unix.SockFprog{Len: uint16(len(instructions)), Filter: &instructions[0]}
-	flags |= unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW // or older kernels would slow the program down
-	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(program)))
+	// Without it, older kernels would slow the program down.
+	flags |= unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags,
+		uintptr(unsafe.Pointer(program)))
 	if errno != 0 {
 		return -1, fmt.Errorf("cannot filter system calls: %w", errno)
 	}
@@ -164,7 +166,8 @@ func (f filter) sockets() code {
 	families = append(families, whenAny([]uint32{unix.AF_UNIX, unix.AF_NETLINK}, allow())...)
 	if f.oversight == Acting {
 		const typeBits = 0xf
-		onlyTCP := when(unix.BPF_JEQ, unix.SOCK_STREAM, load(argument(2)), whenAny([]uint32{0, unix.IPPROTO_TCP}, allow()))
+		protocols := whenAny([]uint32{0, unix.IPPROTO_TCP}, allow())
+		onlyTCP := when(unix.BPF_JEQ, unix.SOCK_STREAM, load(argument(2)), protocols)
 		internet := []uint32{unix.AF_INET, unix.AF_INET6}
 		families = append(families, whenAny(internet, load(argument(1)), keep(typeBits), onlyTCP, unreachable)...)
 		calls = append(calls, when(unix.BPF_JEQ, unix.SYS_LISTEN, notify())...)
@@ -192,6 +195,7 @@ func (f filter) terminals() code {
 	)
 	return slices.Concat(
 		when(unix.BPF_JEQ, unix.SYS_OPENAT, load(argument(2)), asTerminal),
-		when(unix.BPF_JEQ, unix.SYS_IOCTL, load(argument(1)), when(unix.BPF_JEQ, unix.TIOCGPTPEER, notify()), load(callNumber)),
+		when(unix.BPF_JEQ, unix.SYS_IOCTL, load(argument(1)),
+			when(unix.BPF_JEQ, unix.TIOCGPTPEER, notify()), load(callNumber)),
 	)
 }

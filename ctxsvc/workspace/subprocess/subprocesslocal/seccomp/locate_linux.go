@@ -20,7 +20,8 @@ func locate(from *caller, file int) (string, error) {
 		return "", err
 	}
 	kind := opened.Mode & unix.S_IFMT
-	if opened.Nlink == 0 && strings.HasSuffix(path, unlinked) || !filepath.IsAbs(path) && (kind == unix.S_IFIFO || kind == unix.S_IFSOCK) {
+	isAnonymous := !filepath.IsAbs(path) && (kind == unix.S_IFIFO || kind == unix.S_IFSOCK)
+	if opened.Nlink == 0 && strings.HasSuffix(path, unlinked) || isAnonymous {
 		return "", nil
 	}
 	// A file on a mount of the caller's own making can show any path. So the path must lead
@@ -28,7 +29,8 @@ func locate(from *caller, file int) (string, error) {
 	for place := path; ; place = filepath.Dir(place) {
 		again, _ := from.open(unix.AT_FDCWD, place, unix.O_PATH|unix.O_NOFOLLOW, unix.RESOLVE_NO_SYMLINKS)
 		found, err := describe(again)
-		sameFile := place == path && found.Ino == opened.Ino && found.Dev_major == opened.Dev_major && found.Dev_minor == opened.Dev_minor
+		sameDevice := found.Dev_major == opened.Dev_major && found.Dev_minor == opened.Dev_minor
+		sameFile := place == path && found.Ino == opened.Ino && sameDevice
 		if err == nil && (sameFile || found.Mnt_id == opened.Mnt_id) {
 			return path, nil
 		}
@@ -39,6 +41,7 @@ func locate(from *caller, file int) (string, error) {
 }
 
 func describe(fd int) (stat unix.Statx_t, err error) {
-	err = unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE|unix.STATX_NLINK|unix.STATX_INO|unix.STATX_MNT_ID, &stat)
+	const wanted = unix.STATX_TYPE | unix.STATX_NLINK | unix.STATX_INO | unix.STATX_MNT_ID
+	err = unix.Statx(fd, "", unix.AT_EMPTY_PATH, wanted, &stat)
 	return stat, err
 }

@@ -28,7 +28,7 @@ const (
 
 // Probe finds out what a supervisor can do here.
 func Probe() Oversight {
-	yama, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope") // without Yama there is no such file
+	yama, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope") // Without Yama there is no such file.
 	if scope := strings.TrimSpace(string(yama)); scope == "3" || scope == "2" && os.Geteuid() != 0 {
 		return Blind
 	}

@@ -36,7 +36,7 @@ func (a address) connect(socket int) error {
 // bind notes that a confined program holds the socket. The kernel does the rest.
 func (l *Listener) bind(from *caller, args []uint64) error {
 	if socket, err := from.descriptor(strconv.Itoa(int(int32(args[0])))); err == nil {
-		_ = l.Ledger.add(socket) // if that fails, nobody can connect to it
+		_ = l.Ledger.add(socket) // If that fails, nobody can connect to it.
 	}
 	return errProceed
 }
@@ -71,7 +71,7 @@ func tieToLoopback(socket int) error {
 
 func (l *Listener) connect(from *caller, args []uint64) error {
 	size := uint32(args[2])
-	if size > 128 { // struct sockaddr_storage
+	if size > 128 { // This is a struct sockaddr_storage.
 		return unix.EINVAL
 	}
 	to, err := from.bytes(args[1], int(size))
@@ -166,7 +166,7 @@ func abandoned(to address) bool {
 
 // judgeOffline also refuses the user's own servers, since one may be a proxy.
 func (l *Listener) judgeOffline(to address) error {
-	start, end := 4, 8 // of the host in struct sockaddr_in
+	start, end := 4, 8 // These bound the host in struct sockaddr_in.
 	if to.family() == unix.AF_INET6 {
 		start, end = 8, 24
 	}

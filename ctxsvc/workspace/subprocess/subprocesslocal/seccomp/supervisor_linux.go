@@ -32,7 +32,7 @@ type notification struct {
 type response struct {
 	id     uint64
 	result int64
-	errno  int32 // negated
+	errno  int32 // errno is negated.
 	flags  uint32
 }
 
@@ -65,7 +65,7 @@ func (l *Listener) Supervise(aside func(work func())) {
 		}
 		var stopped notification
 		if _, err := l.control(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&stopped)); err != nil {
-			continue // the caller was interrupted
+			continue // The caller was interrupted.
 		}
 		if stopped.number != unix.SYS_CONNECT {
 			l.answer(&stopped, changes)
@@ -82,7 +82,7 @@ func (l *Listener) Supervise(aside func(work func())) {
 func (l *Listener) answer(stopped *notification, changes map[uint32]call) {
 	from := &caller{call: stopped.id}
 	err := l.serve(from, stopped, changes)
-	from.close() // first, or a socket would outlive the program's own close of it
+	from.close() // This comes first, or a socket would outlive the program's own close of it.
 	reply := response{id: stopped.id, result: from.result}
 	if errors.Is(err, errProceed) {
 		reply.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
@@ -90,11 +90,13 @@ func (l *Listener) answer(stopped *notification, changes map[uint32]call) {
 		errno, _ := errors.AsType[unix.Errno](err)
 		reply.errno = -int32(cmp.Or(errno, unix.EACCES))
 	}
-	_, _ = l.control(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&reply)) // fails only if the caller has gone
+	// It fails only if the caller has gone.
+	_, _ = l.control(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&reply))
 }
 
 func (l *Listener) serve(from *caller, stopped *notification, changes map[uint32]call) (err error) {
-	if from.proc, err = from.open(unix.AT_FDCWD, "/proc/"+strconv.Itoa(int(stopped.thread)), unix.O_PATH, 0); err != nil {
+	dir := "/proc/" + strconv.Itoa(int(stopped.thread))
+	if from.proc, err = from.open(unix.AT_FDCWD, dir, unix.O_PATH, 0); err != nil {
 		return err
 	}
 	// While the call still waits, its thread's number has not passed to another.

@@ -12,7 +12,7 @@ import (
 // openTerminal opens /dev/pts/N for a program that holds its master. Landlock cannot
 // tell such a terminal from the user's own, and so refuses them all.
 func (l *Listener) openTerminal(from *caller, args []uint64) error {
-	path, _ := from.text(args[1]) // what cannot be read is left to the kernel
+	path, _ := from.text(args[1]) // What cannot be read is left to the kernel.
 	index, ok := strings.CutPrefix(path, "/dev/pts/")
 	if !ok {
 		return errProceed
