@@ -7,8 +7,10 @@ import (
 
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/ctxsvc/person/questions"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
@@ -48,12 +50,16 @@ func (s *server) approve(ctx context.Context, request approval.Request) (approva
 	if err != nil {
 		return approval.Unavailable, nil // the editor does not show this agent
 	}
-	about := describe(transcript.Item{ID: request.ID, Name: request.ToolName, Input: string(request.Arguments)}, t.cwd)
+	var declared wire.ToolDisplay // A call that a plugin makes is not in the transcript.
+	if registry, ok := tools.Key.Get(s.Context); ok {
+		declared = registry.Display(request.Agent, request.ToolName)
+	}
+	about := describe(transcript.ToolItem(request.ID, request.ToolName, string(request.Arguments), declared), t.cwd)
 	shown, isShown := t.feed.pending(request.Agent, func(item transcript.Item) bool { return item.ID == request.CallID })
 	if isShown {
 		about.ToolCallId = shown.ToolCallId
 	}
-	if about.Kind != acp.ToolKindEdit { // a title is cut short, and few editors show rawInput
+	if len(about.Content) == 0 { // A title is cut short, and few editors show rawInput.
 		about.Content = append(about.Content, code("json", string(jsonx.Pretty(about.RawInput))))
 	}
 	if request.Reason != "" {
@@ -76,9 +82,9 @@ func (s *server) review(ctx context.Context, a *agent.Agent, asked []questions.Q
 	if err != nil {
 		return nil, questions.NoProvider.Errorf("%w", err)
 	}
-	about, ok := t.feed.pending(a, func(item transcript.Item) bool { return item.Name == "exit_plan_mode" })
+	about, ok := t.feed.pending(a, func(item transcript.Item) bool { return item.Call.Kind == wire.PlanTool })
 	if !ok {
-		about = describe(transcript.Item{ID: question.ID}, t.cwd)
+		about = describe(transcript.Item{Kind: transcript.Tool, ID: question.ID}, t.cwd)
 	}
 	about.Title, about.Content = question.Question, []acp.ToolCallContent{acp.ToolContent(acp.TextBlock(question.Detail))}
 	outcome, err := t.ask(ctx, about, question.Options[0].Label, question.Options[1].Label)

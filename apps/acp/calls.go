@@ -1,7 +1,6 @@
 package acp
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -9,6 +8,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 )
@@ -24,16 +24,18 @@ type call struct {
 	item transcript.Item
 }
 
-// arguments are those of the shipped tools that say what a call is about.
-type arguments struct {
-	FilePath    string `json:"file_path"`
-	Offset      *int64 `json:"offset"`
-	OldString   string `json:"old_string"`
-	NewString   string `json:"new_string"`
-	Content     string `json:"content"`
-	Pattern     string `json:"pattern"`
-	Command     string `json:"command"`
-	Description string `json:"description"`
+// toolKinds are the protocol's words for the kinds that it knows.
+var toolKinds = map[wire.ToolKind]acp.ToolKind{
+	wire.ReadTool:     acp.ToolKindRead,
+	wire.EditTool:     acp.ToolKindEdit,
+	wire.SearchTool:   acp.ToolKindSearch,
+	wire.FetchTool:    acp.ToolKindFetch,
+	wire.CommandTool:  acp.ToolKindExecute,
+	wire.ScriptTool:   acp.ToolKindExecute,
+	wire.WorkflowTool: acp.ToolKindExecute,
+	wire.LoopTool:     acp.ToolKindExecute,
+	wire.TaskTool:     acp.ToolKindThink,
+	wire.PlanTool:     acp.ToolKindSwitchMode,
 }
 
 func describe(item transcript.Item, cwd string) call {
@@ -45,47 +47,49 @@ func describe(item transcript.Item, cwd string) call {
 	if c.RawInput, err = jsonx.Compact([]byte(item.Input)); err != nil {
 		c.RawInput = jsonx.Must(item.Input)
 	}
-	args, _ := jsonx.Decode[arguments](c.RawInput) // the tool reports those that are wrong
-	path := args.FilePath
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(cwd, path)
+	if kind, ok := toolKinds[item.Call.Kind]; ok {
+		c.Kind = kind
 	}
-	title := item.Name + " " + cmp.Or(args.FilePath, args.Pattern, args.Description)
-	switch item.Name {
-	case "read":
-		c.Kind = acp.ToolKindRead
-	case "edit":
-		c.Kind, c.Content = acp.ToolKindEdit, []acp.ToolCallContent{acp.ToolDiffContent(path, args.NewString, args.OldString)}
-	case "write":
-		c.Kind, c.Content = acp.ToolKindEdit, []acp.ToolCallContent{acp.ToolDiffContent(path, args.Content)}
-	case "grep", "glob":
-		c.Kind = acp.ToolKindSearch
-	case "bash":
-		c.Kind, title = acp.ToolKindExecute, cmp.Or(args.Command, title)
-	case "run_code", "workflow":
-		c.Kind = acp.ToolKindExecute
-	case "todo_write":
-		c.Kind = acp.ToolKindThink
-	case "exit_plan_mode":
-		c.Kind = acp.ToolKindSwitchMode
+	c.Title = text.Line(item.Headline(), maxTitleChars)
+	if item.Call.Kind == wire.CommandTool && item.Call.Subject != "" {
+		c.Title = text.Line(item.Call.Subject, maxTitleChars)
 	}
-	if args.FilePath != "" {
-		c.Locations = []acp.ToolCallLocation{{Path: path}}
-		if args.Offset != nil && *args.Offset > 0 {
-			c.Locations[0].Line = args.Offset
-		}
+	if item.Call.Path != "" {
+		c.locate(cwd)
 	}
-	c.Title = text.Line(strings.TrimSpace(title), maxTitleChars)
 	return c
+}
+
+// locate adds the call's file, and the change to it that the call asks for.
+func (c *call) locate(cwd string) {
+	location := acp.ToolCallLocation{Path: c.item.Call.Path}
+	if !filepath.IsAbs(location.Path) {
+		location.Path = filepath.Join(cwd, location.Path)
+	}
+	if line := c.item.Call.Line; line > 0 {
+		location.Line = &line
+	}
+	c.Locations = []acp.ToolCallLocation{location}
+
+	switch edit, ok := c.item.Edit(); {
+	case ok && edit.Old != nil:
+		c.Content = []acp.ToolCallContent{acp.ToolDiffContent(location.Path, edit.New, *edit.Old)}
+	case ok:
+		c.Content = []acp.ToolCallContent{acp.ToolDiffContent(location.Path, edit.New)}
+	}
 }
 
 // conclude returns the update that ends the call.
 func (c call) conclude(done transcript.Item) acp.SessionUpdate {
-	status, content := acp.ToolCallStatusCompleted, []acp.ToolCallContent{code("", text.Clip(done.Text, maxResultChars))}
+	status := acp.ToolCallStatusCompleted
+	var content []acp.ToolCallContent
 	if done.Failed {
 		status = acp.ToolCallStatusFailed
 	} else if c.Kind == acp.ToolKindEdit {
 		content = c.changes(done.Meta)
+	}
+	if len(content) == 0 {
+		content = []acp.ToolCallContent{code("", text.Clip(done.Text, maxResultChars))}
 	}
 	return acp.UpdateToolCall(c.ToolCallId, acp.WithUpdateStatus(status), acp.WithUpdateContent(content))
 }
@@ -97,9 +101,9 @@ func (c call) changes(meta any) (content []acp.ToolCallContent) {
 	unified, _ := fields["diff"].(string)
 	hunks := strings.Split(unified, "\n@@ ")[1:]
 	switch {
-	case len(hunks) == 0, len(c.Locations) == 0, strings.HasPrefix(hunks[0], "-0,0 "): // the last is a new file
+	case len(hunks) == 0, len(c.Locations) == 0, strings.HasPrefix(hunks[0], "-0,0 "): // The last is a new file.
 		return c.Content
-	case !strings.HasSuffix(unified, "\n"): // it was cut short
+	case !strings.HasSuffix(unified, "\n"): // It was cut short.
 		return []acp.ToolCallContent{code("diff", unified)}
 	}
 	for _, hunk := range hunks {

@@ -157,7 +157,9 @@ func (f *feed) show(item transcript.Item) {
 	case item.Kind == transcript.Command && item.Text != "" && (!item.Failed || !f.live):
 		f.say(item.Seq, item.Text+"\n\n")
 	case item.Kind == transcript.Retry && f.live:
-		f.think(item.Seq, remark("%s", item.Waiting()))
+		f.think(item.Seq, remark("%s", item.Headline()))
+	case item.Display.Kind != "":
+		f.think(item.Seq, remark("%s", item.Headline()))
 	case item.Kind == transcript.Compaction:
 		f.think(item.Seq, remark("the conversation was compacted"))
 	case item.Kind == transcript.TurnEnd && item.Name == session.Errored && !f.awaited.Load():
@@ -192,11 +194,6 @@ func (f *feed) showState(e session.Event) {
 	case string(presets.Selected):
 		if selected, _ := presets.Selected.Read(e); f.live {
 			f.send(acp.SessionUpdate{CurrentModeUpdate: &acp.SessionCurrentModeUpdate{CurrentModeId: acp.SessionModeId(selected.Preset)}})
-		}
-	case string(session.UserMessage):
-		message, _ := session.UserMessage.Read(e)
-		if round, ok := goal.RoundOf(message); ok {
-			f.think(e.Seq, remark("goal round %d", round.Round))
 		}
 	case string(goal.Logged):
 		if change, _ := goal.Logged.Read(e); change.Operation == goal.Block && change.Goal != nil && change.Goal.BlockedReason != nil {

@@ -44,7 +44,11 @@ func (console *Console) Show(c *cordis.Context, a *agent.Agent) error {
 	p := &progress{console: console, agent: a, began: time.Now()}
 	p.agents, _ = agent.Key.Get(c)
 	err := errors.Join(session.Appended.On(c, p.logged), c.Go("status line", p.tick))
-	for _, kind := range []string{wire.WorkflowPhaseSet, wire.WorkflowLog, wire.WorkflowAgentStart, wire.WorkflowAgentEnd, wire.WorkflowReused, wire.WorkflowRound, wire.WorkflowEnd} {
+	kinds := []string{
+		wire.WorkflowPhaseSet, wire.WorkflowLog, wire.WorkflowAgentStart, wire.WorkflowAgentEnd,
+		wire.WorkflowReused, wire.WorkflowRound, wire.WorkflowEnd,
+	}
+	for _, kind := range kinds {
 		err = errors.Join(err, workflow.Progress(kind).On(c.In(a.Context().Scope()), p.workflow))
 	}
 	return err
@@ -79,16 +83,15 @@ func (p *progress) item(item transcript.Item) {
 	case item.Kind == transcript.Assistant:
 		p.said = strings.TrimSpace(item.Text)
 	case item.Kind == transcript.Tool && item.Pending:
-		p.line("● ", item.Name+" "+item.Input)
+		p.line("● ", item.Headline())
 	case item.Kind == transcript.Tool && item.Failed:
 		p.line("  ✗ ", item.Text)
 	case item.Kind == transcript.Retry:
-		p.line("↻ ", item.Waiting())
+		p.line("↻ ", item.Headline())
 	case item.Kind == transcript.Compaction:
 		p.line("↻ ", "compacted the conversation")
-	case item.Kind == transcript.Context && strings.HasPrefix(item.Text, "<goal_round>"):
-		header, _, _ := strings.Cut(strings.TrimPrefix(item.Text, "<goal_round>"), "\n\n")
-		p.line("◆ ", header)
+	case item.Display.Kind != "":
+		p.line("◆ ", item.Headline())
 	}
 }
 
@@ -112,8 +115,13 @@ func (p *progress) workflow(event workflow.Event) error {
 }
 
 func (p *progress) round(round wire.Round) {
-	report, _ := jsonx.Decode[map[string]any](round.Report)
-	p.line("      ", fmt.Sprintf("%v: %v", report["status"], report["summary"]))
+	report, _ := jsonx.Decode[struct {
+		Status  string `json:"status"`
+		Summary string `json:"summary"`
+	}](round.Report)
+	if report.Summary != "" {
+		p.line("      ", strings.TrimPrefix(report.Status+": "+report.Summary, ": "))
+	}
 	if check := round.Check; check != nil && check.Passed {
 		p.line("    ✓ ", "check passed: "+check.Command)
 	} else if check != nil {

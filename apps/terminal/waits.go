@@ -17,7 +17,7 @@ const maxWaitChars = 500
 func (console *Console) ShowWaits(c *cordis.Context, a *agent.Agent) error {
 	return session.Appended.On(c, func(appended session.Appending) error {
 		if item, ok := transcript.RetryOf(appended.Event); ok && appended.Session == a.Session() {
-			fmt.Fprintln(console, "dsh: "+text.Line(item.Waiting(), maxWaitChars))
+			fmt.Fprintln(console, "dsh: "+text.Line(item.Headline(), maxWaitChars))
 		}
 		return nil
 	})

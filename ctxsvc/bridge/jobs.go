@@ -43,6 +43,7 @@ func (k *jobKinds) start(caller context.Context, guest wasm.Caller, job wire.Job
 		if overrides, ok := workflow.Person(caller); ok {
 			ctx = workflow.ByPerson(ctx, overrides)
 		}
+		ctx = context.WithValue(ctx, jobCallKey{}, startingCall(caller))
 		var once sync.Once
 		ctx = context.WithValue(ctx, beganKey{}, func(id string) { once.Do(func() { runID <- id }) })
 		go func() {

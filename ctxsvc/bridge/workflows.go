@@ -55,8 +55,13 @@ func runWorkflow(ctx context.Context, guest wasm.Caller, request wire.WorkflowRe
 	observers := []observer{func(event workflow.Event) {
 		send(wire.WorkflowEvent{Kind: event.Kind, Data: jsonx.Must(event.WorkflowProgress)})
 	}}
-	if request.Record {
-		observers[0] = recorder(guest, parent.Session())
+	call := startingCall(ctx)
+	record := recorder{guest: guest, log: parent.Session(), request: request, call: call}
+	switch {
+	case request.Record:
+		observers[0] = record.add
+	case call == nil || call.Parent == nil: // A program's runs show as the calls that it made.
+		observers = append(observers, record.add)
 	}
 	began, inJob := ctx.Value(beganKey{}).(func(runID string))
 	if inJob {
@@ -97,27 +102,6 @@ func recoveryNote(guest wasm.Caller, log *session.Session, tool string) observer
 
 func howToResume(runID, tool string) string {
 	return fmt.Sprintf("What run %s had finished is stored. If the user wants it carried on, call %s with resume set to that id instead of starting again.", runID, tool)
-}
-
-// recorder logs a run's events under the guest's name. It gives up at the first
-// failure, since a prefix is still a valid record.
-func recorder(guest wasm.Caller, log *session.Session) observer {
-	var failure error
-	return func(event workflow.Event) {
-		if failure != nil {
-			return
-		}
-		if event.Kind == wire.WorkflowStart || event.Kind == wire.WorkflowResume || event.Kind == wire.WorkflowEnd {
-			event.Kind = "run-" + event.Kind
-		}
-		eventType, err := ownType(guest, event.Kind)
-		if failure = err; err == nil {
-			failure = eventType.Append(log, jsonx.Must(event.WorkflowProgress))
-		}
-		if failure != nil {
-			guest.Context.Logger().Warn("the rest of a workflow run will not be recorded", "error", failure)
-		}
-	}
 }
 
 func driveGoals(guest wasm.Caller, _ abi.None, decide func(context.Context, wire.GoalQuestion) (wire.GoalDecision, error)) error {

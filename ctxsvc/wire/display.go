@@ -32,6 +32,11 @@ type ToolDisplay struct {
 	NewText string   `json:"newText,omitzero" doc:"the argument with the text that an edit writes"`
 }
 
+// IsZero reports whether nothing is declared.
+func (d ToolDisplay) IsZero() bool {
+	return d.Kind == "" && len(d.Subject) == 0 && d.Path+d.Line+d.OldText+d.NewText == ""
+}
+
 // Shows returns the display of a tool that needs only a kind and a subject.
 func Shows(kind ToolKind, subject ...string) ToolDisplay {
 	return ToolDisplay{Kind: kind, Subject: subject}
@@ -47,8 +52,8 @@ const (
 	ShowJob   DisplayKind = "job"   // A background job has ended.
 	ShowChild DisplayKind = "child" // A subagent has reported or settled.
 	ShowWait  DisplayKind = "wait"  // Work has failed, and is tried again after DelayMs.
-	ShowRun   DisplayKind = "run"   // A workflow begins. Only dsh logs this.
-	ShowLoop  DisplayKind = "loop"  // A workflow that works in rounds begins. Only dsh logs this.
+	ShowRun   DisplayKind = "run"   // A workflow begins.
+	ShowLoop  DisplayKind = "loop"  // A workflow that works in rounds begins.
 )
 
 // Display says how an event, or a message that no person wrote, shows to people.

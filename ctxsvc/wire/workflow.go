@@ -23,7 +23,8 @@ type WorkflowRequest struct {
 	MaxTotalAgents   *int64          `json:"maxTotalAgents,omitzero" doc:"may lower the engine's cap, never raise it"`
 	Resume           string          `json:"resume,omitzero" doc:"the id of a run to carry on, which supplies whatever is left out; only in a person's turn"`
 	Tool             string          `json:"tool,omitzero" doc:"the tool that resumes the run when it is given {resume: id}"`
-	Record           bool            `json:"record,omitzero" doc:"log the events in the caller's session instead of sending them; needs the grant sessions"`
+	Record           bool            `json:"record,omitzero" doc:"log the events as the plugin's own instead of sending them; needs the grant sessions"`
+	Title            string          `json:"title,omitzero" doc:"what people see the run called; its name by default"`
 	Loop             *WorkflowLoop   `json:"loop,omitzero" doc:"gives the script the hooks of a loop"`
 }
 

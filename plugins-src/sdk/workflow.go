@@ -37,14 +37,27 @@ func (o workflowOutput[R]) String() string { return o.text }
 // workflow, and conclude words its end, or makes an error of it.
 //
 // It needs the services tools and workflowEngine, and the grants workflowEngine and sessions.
-func WorkflowTool[A, R any](r *Registry, tool wire.Tool, plan func(context.Context, A) (Plan, error), conclude func(wire.WorkflowRequest, wire.WorkflowResult) (Conclusion[R], error)) {
-	execute := func(ctx context.Context, request wire.WorkflowRequest) (none workflowOutput[R], _ error) {
+func WorkflowTool[A, R any](
+	r *Registry,
+	tool wire.Tool,
+	plan func(context.Context, A) (Plan, error),
+	conclude func(wire.WorkflowRequest, wire.WorkflowResult) (Conclusion[R], error),
+) {
+	execute := func(ctx context.Context, request wire.WorkflowRequest) (output workflowOutput[R], _ error) {
 		run, err := Stream(ctx, wire.RunWorkflow, request, nil)
 		if err != nil {
-			return none, err
+			return output, err
 		}
 		end, err := conclude(request, run)
-		return workflowOutput[R]{RunID: run.RunID, AgentsStarted: &run.AgentsStarted, AgentsReused: run.AgentsReused, Result: &end.Result, text: end.Text}, err
+		if err != nil {
+			return output, err
+		}
+		output.RunID, output.AgentsStarted, output.AgentsReused = run.RunID, &run.AgentsStarted, run.AgentsReused
+		output.Result, output.text = &end.Result, end.Text
+		return output, nil
+	}
+	if tool.Display.Kind == "" {
+		tool.Display.Kind = wire.WorkflowTool
 	}
 	Tool(r, tool, func(ctx context.Context, args A) (none workflowOutput[R], _ error) {
 		planned, err := plan(ctx, args)
@@ -55,8 +68,13 @@ func WorkflowTool[A, R any](r *Registry, tool wire.Tool, plan func(context.Conte
 		if !planned.Background {
 			return execute(ctx, planned.WorkflowRequest)
 		}
-		job, err := Call(ctx, wire.StartJob, wire.Job{Kind: tool.Name, Label: planned.Label, Input: planned.WorkflowRequest})
-		return workflowOutput[R]{RunID: job.RunID, JobID: job.JobID, text: fmt.Sprintf("started background job %s (run %s)", job.JobID, job.RunID)}, err
+		job := wire.Job{Kind: tool.Name, Label: planned.Label, Input: planned.WorkflowRequest}
+		started, err := Call(ctx, wire.StartJob, job)
+		if err != nil {
+			return none, err
+		}
+		text := fmt.Sprintf("started background job %s (run %s)", started.JobID, started.RunID)
+		return workflowOutput[R]{RunID: started.RunID, JobID: started.JobID, text: text}, nil
 	})
 	Register(r, wire.RegisterJob, tool.Name, func(ctx context.Context, request wire.WorkflowRequest) (string, error) {
 		output, err := execute(ctx, request)

@@ -33,15 +33,25 @@ End with a report, which is all that the next worker will be told. Keep it under
 
 function tidy({ status, summary, evidence, nextSteps, blocker }) {
   const trim = text => text.trim()
-  const report = { status, summary: trim(summary), evidence: evidence.map(trim), nextSteps: nextSteps.map(trim), blocker: trim(blocker) }
-  const problem =
-    [report.summary, ...report.evidence, ...report.nextSteps].includes('') ? 'has a blank summary or list entry'
-    : (status === 'blocked') !== (report.blocker !== '') ? 'must name a blocker exactly when its status is blocked'
-    : status === 'continue' && nextSteps.length === 0 ? 'says continue but gives no next step'
-    : status === 'complete' && (evidence.length === 0 || nextSteps.length > 0) ? 'says complete, which needs evidence and no next steps'
-    : JSON.stringify(report).length > maxHandoffChars ? `is longer than maxHandoffChars (${maxHandoffChars})`
-    : ''
-  return [report, problem]
+  return {
+    status,
+    summary: trim(summary),
+    evidence: evidence.map(trim),
+    nextSteps: nextSteps.map(trim),
+    blocker: trim(blocker),
+  }
+}
+
+function problemWith(report) {
+  const { status, summary, evidence, nextSteps, blocker } = report
+  if ([summary, ...evidence, ...nextSteps].includes('')) return 'has a blank summary or list entry'
+  if ((status === 'blocked') !== (blocker !== '')) return 'must name a blocker exactly when its status is blocked'
+  if (status === 'continue' && nextSteps.length === 0) return 'says continue but gives no next step'
+  if (status === 'complete' && (evidence.length === 0 || nextSteps.length > 0)) {
+    return 'says complete, which needs evidence and no next steps'
+  }
+  if (JSON.stringify(report).length > maxHandoffChars) return `is longer than maxHandoffChars (${maxHandoffChars})`
+  return ''
 }
 
 // The workspace is looked at only while the report repeats itself.
@@ -61,7 +71,8 @@ for (let round = 1; ; round++) {
 
   // loop.stop() is true only once, so a resumed loop goes on past what stopped it.
   const stops = async () => round === maxRounds || loop.stop()
-  const [next, problem] = tidy(answer)
+  const next = tidy(answer)
+  const problem = problemWith(next)
   if (problem && await stops()) throw `the report of round ${round} ${problem}`
   if (problem) continue
 

@@ -20,13 +20,15 @@ import (
 //go:embed loop.js
 var script string
 
-const (
-	description = "Work towards one objective with a series of fresh agents, one per round, until one reports completion or a blocker " +
-		"or the rounds run out. Rounds share only the workspace and a short handoff report, and none sees this conversation. " +
-		"The outcome is the last worker's own claim, unless the user has set a check command. Use this only when the user asks for Ralph or for this style of loop."
-	guidance = "Use the ralph tool only when the user directly asks for Ralph or for iteration by fresh agents, and report its outcome " +
-		"as the worker's claim unless it says verified. Ordinary long work belongs to a goal, and bounded delegation to subagents or a workflow."
-)
+const description = "Work towards one objective with a series of fresh agents, one per round, " +
+	"until one reports completion or a blocker or the rounds run out. " +
+	"Rounds share only the workspace and a short handoff report, and none sees this conversation. " +
+	"The outcome is the last worker's own claim, unless the user has set a check command. " +
+	"Use this only when the user asks for Ralph or for this style of loop."
+
+const guidance = "Use the ralph tool only when the user directly asks for Ralph or for iteration by fresh agents, " +
+	"and report its outcome as the worker's claim unless it says verified. " +
+	"Ordinary long work belongs to a goal, and bounded delegation to subagents or a workflow."
 
 type config struct {
 	SubagentProvider string `json:"subagentProvider,omitzero" doc:"the provider of the workers, which must start them fresh"`
@@ -46,53 +48,86 @@ type arguments struct {
 
 func init() {
 	sdk.Serve(sdk.Plugin[config]{
-		Name:     "tool-ralph",
-		Inject:   []string{"tools", "systemPrompt", "sessions", "subagents", "workflowEngine"},
-		Defaults: config{SubagentProvider: "spawn", MaxRounds: 256, MaxHandoffChars: 16384, MaxResultChars: 16384, StallRounds: 3},
-		Setup:    setup,
+		Name:   "tool-ralph",
+		Inject: []string{"tools", "systemPrompt", "sessions", "subagents", "workflowEngine"},
+		Defaults: config{
+			SubagentProvider: "spawn",
+			MaxRounds:        256,
+			MaxHandoffChars:  16384,
+			MaxResultChars:   16384,
+			StallRounds:      3,
+		},
+		Setup: setup,
 	})
 }
 
-func main() {} // dsh calls into the module, so this never runs
+func main() {} // It never runs: dsh calls into the module.
 
 func setup(r *sdk.Registry, c config) error {
 	if name := c.SubagentProvider; name == "" || name != strings.TrimSpace(name) {
 		return errors.New("subagentProvider must be a name with no space around it")
 	}
 	sdk.Section(r, wire.Section{Name: "tool:ralph", Order: 116, Text: guidance})
-	sdk.WorkflowTool(r, wire.Tool{Name: "ralph", Description: description}, c.plan, c.conclude)
+	tool := wire.Tool{
+		Name:        "ralph",
+		Description: description,
+		Display:     wire.Shows(wire.LoopTool, "objective", "resume"),
+	}
+	sdk.WorkflowTool(r, tool, c.plan, c.conclude)
 	return nil
 }
 
-func (c config) plan(ctx context.Context, a arguments) (sdk.Plan, error) {
-	plan := sdk.Plan{Background: a.Background, Label: cmp.Or(a.Resume, a.Objective)}
-	plan.Loop = &wire.WorkflowLoop{Verify: c.Verify}
-	if a.Resume != "" {
-		if a.MaxRounds != nil {
-			return plan, errors.New("a resumed loop keeps its maxRounds: leave it out, or start a new loop")
+// plan turns a call into the workflow to run: an earlier one, or a new one.
+func (c config) plan(ctx context.Context, a arguments) (plan sdk.Plan, err error) {
+	switch {
+	case a.Resume == "":
+		plan.WorkflowRequest, err = c.newLoop(ctx, a)
+		if err != nil {
+			return plan, err
 		}
+	case a.MaxRounds != nil:
+		return plan, errors.New("a resumed loop keeps its maxRounds: leave it out, or start a new loop")
+	default:
 		plan.Resume = a.Resume
-		return plan, nil
 	}
+	plan.Title = "Ralph"
+	plan.Loop = &wire.WorkflowLoop{Verify: c.Verify}
+	plan.Background = a.Background
+	plan.Label = cmp.Or(a.Resume, a.Objective)
+	return plan, nil
+}
 
-	objective, rounds := strings.TrimSpace(a.Objective), cmp.Or(a.MaxRounds, &c.MaxRounds)
+func (c config) newLoop(ctx context.Context, a arguments) (none wire.WorkflowRequest, _ error) {
+	objective := strings.TrimSpace(a.Objective)
 	if objective == "" {
-		return plan, errors.New("objective must not be blank")
+		return none, errors.New("objective must not be blank")
 	}
+	rounds := cmp.Or(a.MaxRounds, &c.MaxRounds)
 	if *rounds < 1 || *rounds > c.MaxRounds {
-		return plan, fmt.Errorf("maxRounds must be from 1 to %d", c.MaxRounds)
+		return none, fmt.Errorf("maxRounds must be from 1 to %d", c.MaxRounds)
 	}
 	provider, err := sdk.Call(ctx, wire.GetSubagentProvider, c.SubagentProvider)
 	if err != nil {
-		return plan, err
+		return none, err
 	}
 	if !provider.OutputSchema || provider.InheritsParentContext {
-		return plan, fmt.Errorf("subagent provider %q cannot run Ralph, whose workers must start fresh and give structured output", provider.Name)
+		const why = "whose workers must start fresh and give structured output"
+		return none, fmt.Errorf("subagent provider %q cannot run Ralph, %s", provider.Name, why)
 	}
-
-	plan.Meta = sdk.JSON(wire.WorkflowMeta{Name: "ralph-loop", Description: "Fresh agents take turns at one objective.",
-		Phases: []wire.WorkflowPhase{{Title: "Fresh-agent rounds"}}})
-	plan.Script, plan.SubagentProvider, plan.MaxTotalAgents = script, &c.SubagentProvider, rounds
-	plan.Args = sdk.JSON(map[string]any{"objective": objective, "maxRounds": rounds, "maxHandoffChars": c.MaxHandoffChars, "stallRounds": c.StallRounds})
-	return plan, nil
+	return wire.WorkflowRequest{
+		Meta: sdk.JSON(wire.WorkflowMeta{
+			Name:        "ralph-loop",
+			Description: "Fresh agents take turns at one objective.",
+			Phases:      []wire.WorkflowPhase{{Title: "Fresh-agent rounds"}},
+		}),
+		Script: script,
+		Args: sdk.JSON(map[string]any{
+			"objective":       objective,
+			"maxRounds":       rounds,
+			"maxHandoffChars": c.MaxHandoffChars,
+			"stallRounds":     c.StallRounds,
+		}),
+		SubagentProvider: &c.SubagentProvider,
+		MaxTotalAgents:   rounds,
+	}, nil
 }

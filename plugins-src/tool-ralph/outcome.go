@@ -47,7 +47,8 @@ func headline(r result, runID string) string {
 	case r.Status == "blocked":
 		return "Ralph worker reported a blocker after " + rounds + "." + resume
 	case r.Status == "stalled":
-		return "Ralph stalled after " + rounds + ": the last ones changed neither the workspace nor the report." + resume
+		const why = ": the last ones changed neither the workspace nor the report."
+		return "Ralph stalled after " + rounds + why + resume
 	case r.Status == "budget-limited" && r.Check != nil:
 		return "Ralph reached its limit of " + rounds + "; the last worker claimed completion, but the check failed."
 	case r.Status == "budget-limited":

@@ -18,8 +18,8 @@ import (
 //go:embed description.md
 var description string
 
-const guidance = "Use the %s tool only when the user explicitly asks for a workflow, or for orchestration across many agents. " +
-	"For one or two delegations, call a subagent tool directly."
+const guidance = "Use the %s tool only when the user explicitly asks for a workflow, " +
+	"or for orchestration across many agents. For one or two delegations, call a subagent tool directly."
 
 type config struct {
 	ToolName       string `json:"toolName,omitzero" doc:"the name under which the model sees the tool"`
@@ -43,7 +43,12 @@ func init() {
 		Defaults: config{ToolName: "workflow", MaxResultChars: 50_000},
 		Setup: func(r *sdk.Registry, c config) error {
 			sdk.Section(r, wire.Section{Name: "tool:" + c.ToolName, Order: 115, Text: fmt.Sprintf(guidance, c.ToolName)})
-			sdk.WorkflowTool(r, wire.Tool{Name: c.ToolName, Description: strings.TrimSpace(description)}, plan, c.conclude)
+			tool := wire.Tool{
+				Name:        c.ToolName,
+				Description: strings.TrimSpace(description),
+				Display:     wire.Shows(wire.WorkflowTool, "meta.description", "name", "resume"),
+			}
+			sdk.WorkflowTool(r, tool, plan, c.conclude)
 			return nil
 		},
 	})
@@ -64,14 +69,18 @@ func plan(_ context.Context, a arguments) (sdk.Plan, error) {
 		request.Script = *a.Script
 	}
 	meta, _ := sdk.Decode[wire.WorkflowMeta](a.Meta)
-	return sdk.Plan{WorkflowRequest: request, Background: a.Background, Label: cmp.Or(meta.Name, a.Name, a.Resume)}, nil
+	label := cmp.Or(meta.Name, a.Name, a.Resume)
+	return sdk.Plan{WorkflowRequest: request, Background: a.Background, Label: label}, nil
 }
 
 func missing(argument string) error {
-	return fault.Code("INVALID_ARGS").Errorf("invalid arguments: %s is required: give both meta and script, or the name of a saved workflow, or a run to resume", argument)
+	const advice = "give both meta and script, or the name of a saved workflow, or a run to resume"
+	return fault.Code("INVALID_ARGS").Errorf("invalid arguments: %s is required: %s", argument, advice)
 }
 
-func (c config) conclude(request wire.WorkflowRequest, run wire.WorkflowResult) (end sdk.Conclusion[json.RawMessage], _ error) {
+type conclusion = sdk.Conclusion[json.RawMessage]
+
+func (c config) conclude(request wire.WorkflowRequest, run wire.WorkflowResult) (end conclusion, _ error) {
 	switch {
 	case run.StopReason == wire.Cancelled:
 		return end, fmt.Errorf("workflow %q was cancelled: %s", run.Name, run.Error)
@@ -104,7 +113,8 @@ func failures(run wire.WorkflowResult) string {
 	var text strings.Builder
 	for _, failure := range run.Failures {
 		message, _ := sdk.Cut(failure.Cause.Message, 200)
-		fmt.Fprintf(&text, "\n%s gave null with %s (first %q: %s)", sdk.Count(failure.Count, "agent"), failure.Cause.Code, failure.Label, message)
+		agents := sdk.Count(failure.Count, "agent")
+		fmt.Fprintf(&text, "\n%s gave null with %s (first %q: %s)", agents, failure.Cause.Code, failure.Label, message)
 	}
 	return text.String()
 }

@@ -23,8 +23,9 @@ type Activity struct {
 	Folded int // how many events have been added
 
 	step    int
-	request *int           // the span of the model request in flight
-	calls   map[string]int // the spans of the tool calls in flight
+	request *int            // the span of the model request in flight
+	calls   map[string]int  // the spans of the tool calls in flight
+	runners map[string]bool // the plugins that have logged a run
 }
 
 // Mark places an item.
@@ -105,7 +106,8 @@ func (a *Activity) addOne(e session.Event) {
 		a.step = 0
 	case string(session.UserMessage):
 		for _, i := range changed {
-			a.close(e, a.open(e, InputLane, cmp.Or(a.Items[i].Name, text.Line(text.Clip(a.Items[i].Text, 200), 80))), false)
+			label := cmp.Or(a.Items[i].Name, text.Line(text.Clip(a.Items[i].Text, 200), 80))
+			a.close(e, a.open(e, InputLane, label), false)
 		}
 	case string(session.ToolCall):
 		call, _ := session.ToolCall.Read(e)
@@ -126,7 +128,8 @@ func (a *Activity) addOne(e session.Event) {
 }
 
 func (a *Activity) open(e session.Event, lane, label string) int {
-	a.Spans = append(a.Spans, Span{Step: session.Step{Turn: a.turn, Step: a.step}, Rev: e.Seq, Lane: lane, Seq: e.Seq, Label: label, Start: e.Time})
+	step := session.Step{Turn: a.turn, Step: a.step}
+	a.Spans = append(a.Spans, Span{Step: step, Rev: e.Seq, Lane: lane, Seq: e.Seq, Label: label, Start: e.Time})
 	return len(a.Spans) - 1
 }
 

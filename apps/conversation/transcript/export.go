@@ -15,7 +15,8 @@ import (
 // the person and the model said is shortened.
 func (t *Transcript) PlainText(header session.Header, full bool) string {
 	var page strings.Builder
-	fmt.Fprintf(&page, "%s\n%s\n", text.Line(cmp.Or(t.Title, "(untitled)"), 200), strings.Join(facts(header, t), "\n"))
+	title := text.Line(cmp.Or(t.Title, "(untitled)"), 200)
+	fmt.Fprintf(&page, "%s\n%s\n", title, strings.Join(facts(header, t), "\n"))
 	for _, item := range t.Items {
 		fmt.Fprintf(&page, "\n%s\n", heading(item))
 		for _, body := range bodies(item) {
@@ -66,8 +67,12 @@ func escapeMarkdown(line string) string {
 
 func facts(header session.Header, t *Transcript) (lines []string) {
 	for _, fact := range [][2]string{
-		{"Session", header.ID}, {"Parent", header.ParentSession}, {"Directory", header.Cwd},
-		{"Started", time.UnixMilli(header.CreatedAt).Format("2006-01-02 15:04")}, {"Model", t.Model}, {"Tokens", tokens(t.Usage)},
+		{"Session", header.ID},
+		{"Parent", header.ParentSession},
+		{"Directory", header.Cwd},
+		{"Started", time.UnixMilli(header.CreatedAt).Format("2006-01-02 15:04")},
+		{"Model", t.Model},
+		{"Tokens", tokens(t.Usage)},
 	} {
 		if fact[1] != "" {
 			lines = append(lines, fact[0]+": "+text.Line(fact[1], 400))
@@ -87,6 +92,8 @@ func heading(item Item) string {
 		label = "User"
 	case Context:
 		label = "Context from " + item.Name
+	case Notice:
+		label = "Notice from " + item.Name
 	case Reasoning:
 		label = "Reasoning"
 	case Assistant:
@@ -109,6 +116,11 @@ func heading(item Item) string {
 		label += " (" + string(item.Code) + ")"
 	case item.Failed && item.Kind != TurnEnd:
 		label += " (failed)"
+	}
+	if subject := item.Call.Subject; subject != "" {
+		label += ": " + subject
+	} else if item.Kind == Context && item.Display.Subject != "" {
+		label += ": " + item.Display.Subject
 	}
 	return text.Line(label, 200)
 }

@@ -17,13 +17,13 @@ const (
 	Reused      = "reused"      // a child's result was stored before its run was resumed
 )
 
-// Run is a workflow or a Ralph loop, as the log of the session that started it tells it.
+// Run is a workflow of any plugin, as the log of the session that started it tells it.
 type Run struct {
 	Rev     int     `json:"-"`
 	ID      string  `json:"id"`
 	Name    string  `json:"name"`
-	Ralph   bool    `json:"ralph,omitzero"`
-	Item    int     `json:"item"` // the item that it follows; -1 if none
+	Loop    bool    `json:"loop,omitzero"` // It works in rounds.
+	Item    int     `json:"item"`          // the item that it follows; -1 if none
 	Start   int64   `json:"start"`
 	End     int64   `json:"end,omitzero"`
 	Outcome string  `json:"outcome,omitzero"` // empty while it runs
@@ -52,46 +52,70 @@ type Entry struct {
 	End     int64        `json:"end,omitzero"`
 	Outcome string       `json:"outcome,omitzero"`
 	Cause   *fault.Error `json:"cause,omitzero"`
-	Round   *wire.Round  `json:"round,omitzero"` // what came of it, in a Ralph loop
+	Round   *wire.Round  `json:"round,omitzero"` // what came of it, in a loop
 }
 
 func (a *Activity) addRunEvent(e session.Event) {
 	if session.EndSeed.Is(e) {
 		a.Interrupt(e.Seq)
 	}
-	tool, kind, _ := strings.Cut(e.Type, "/")
-	if tool != "tool-workflow" && tool != "tool-ralph" {
+	plugin, kind, _ := strings.Cut(e.Type, "/")
+	display := eventDisplay(e)
+	begins := display.Kind == wire.ShowRun || display.Kind == wire.ShowLoop
+	if !begins && !a.runners[plugin] {
 		return
 	}
 	data, err := jsonx.Decode[wire.WorkflowProgress](e.Data)
 	if err != nil {
 		return
 	}
-	var run *Run
-	for _, earlier := range slices.Backward(a.Runs) {
-		if earlier.ID == data.RunID {
-			run = earlier
-			break
-		}
+	if begins {
+		a.beginRun(e, data, display)
+		a.runners[plugin] = true
 	}
-	if kind == "run-start" || kind == "run-resume" {
-		if run != nil {
-			run.Rev, run.Resumed = e.Seq, true
-		}
-		run = &Run{ID: data.RunID, Name: data.Name, Ralph: tool == "tool-ralph", Item: a.starter(), Start: e.Time,
-			MaxAgents: data.MaxAgents, Verify: data.Verify, children: map[int]int{}}
-		a.Runs = append(a.Runs, run)
-	}
-	if run != nil {
+	if run := a.latestRun(data.RunID); run != nil {
 		run.add(e, kind, data)
 	}
 }
 
-// starter guesses which item began a run: calls start in order.
-func (a *Activity) starter() int {
+func (a *Activity) latestRun(id string) *Run {
+	for _, run := range slices.Backward(a.Runs) {
+		if run.ID == id {
+			return run
+		}
+	}
+	return nil
+}
+
+func (a *Activity) beginRun(e session.Event, data wire.WorkflowProgress, display wire.Display) {
+	if a.runners == nil {
+		a.runners = map[string]bool{}
+	}
+	if earlier := a.latestRun(data.RunID); earlier != nil {
+		earlier.Rev, earlier.Resumed = e.Seq, true
+	}
+	a.Runs = append(a.Runs, &Run{
+		ID:        data.RunID,
+		Name:      cmp.Or(display.Subject, data.Name),
+		Loop:      display.Kind == wire.ShowLoop,
+		Item:      a.starter(display.CallID),
+		Start:     e.Time,
+		MaxAgents: data.MaxAgents,
+		Verify:    data.Verify,
+		children:  map[int]int{},
+	})
+}
+
+// starter returns the item of the call that began a run, or else the last item. An old
+// log names no call, so there the first that has no run is taken: calls start in order.
+func (a *Activity) starter(callID string) int {
 	for _, i := range a.pending {
-		name := a.Items[i].Name
-		if (name == "workflow" || name == "ralph") && !slices.ContainsFunc(a.Runs, func(r *Run) bool { return r.Item == i }) {
+		item := a.Items[i]
+		if item.ID == callID {
+			return i
+		}
+		runs := item.Call.Kind == wire.WorkflowTool || item.Call.Kind == wire.LoopTool
+		if callID == "" && runs && !slices.ContainsFunc(a.Runs, func(r *Run) bool { return r.Item == i }) {
 			return i
 		}
 	}
@@ -100,7 +124,9 @@ func (a *Activity) starter() int {
 
 func (r *Run) add(e session.Event, kind string, data wire.WorkflowProgress) {
 	entry := Entry{Rev: e.Seq, Kind: kind, Phase: data.Phase, Text: data.Message, Start: e.Time}
-	r.Rev, r.Tokens, r.TokenBudget = e.Seq, max(r.Tokens, data.Tokens), cmp.Or(data.TokenBudget, r.TokenBudget)
+	r.Rev = e.Seq
+	r.Tokens = max(r.Tokens, data.Tokens)
+	r.TokenBudget = cmp.Or(data.TokenBudget, r.TokenBudget)
 	switch kind {
 	case wire.WorkflowPhaseSet, wire.WorkflowLog:
 		r.Entries = append(r.Entries, entry)
@@ -114,7 +140,8 @@ func (r *Run) add(e session.Event, kind string, data wire.WorkflowProgress) {
 			delete(r.children, data.Seq)
 		}
 	case wire.WorkflowReused:
-		entry.Kind, entry.Text, entry.Session, entry.End, entry.Outcome = "child", data.Label, data.ChildID, e.Time, Reused
+		entry.Kind, entry.Text, entry.Session = "child", data.Label, data.ChildID
+		entry.End, entry.Outcome = e.Time, Reused
 		r.Entries = append(r.Entries, entry)
 	case wire.WorkflowRound:
 		for i, child := range slices.Backward(r.Entries) {
@@ -124,7 +151,8 @@ func (r *Run) add(e session.Event, kind string, data wire.WorkflowProgress) {
 			}
 		}
 	case "run-end":
-		r.End, r.Outcome, r.Error, r.Halt, r.Resumable = e.Time, data.StopReason, data.Error, data.Halt, data.Resumable
+		r.End, r.Outcome, r.Error = e.Time, data.StopReason, data.Error
+		r.Halt, r.Resumable = data.Halt, data.Resumable
 	}
 }
 

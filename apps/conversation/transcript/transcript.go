@@ -3,7 +3,6 @@
 package transcript
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/commands"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -21,10 +21,11 @@ type Kind string
 // The kinds of item.
 const (
 	User       Kind = "user"       // Text
-	Context    Kind = "context"    // Text that the plugin Name gave the model
+	Context    Kind = "context"    // Text that the plugin Name gave the model; Display
+	Notice     Kind = "notice"     // Text that the plugin Name logged for people; Display
 	Reasoning  Kind = "reasoning"  // Text
 	Assistant  Kind = "assistant"  // Text
-	Tool       Kind = "tool"       // ID, Name, Input; once it has a result, Text, Failed, Code, Meta
+	Tool       Kind = "tool"       // ID, Name, Input, Call; once it has a result, Text, Failed, Code, Meta
 	Command    Kind = "command"    // ID, Name, Input; once it is done, Text, Failed
 	Retry      Kind = "retry"      // Text and Code of the failure; DelayMs
 	Compaction Kind = "compaction" // Text of the summary
@@ -48,6 +49,9 @@ type Item struct {
 	DelayMs float64    `json:"delayMs,omitzero"`
 	Meta    any        `json:"meta,omitzero"`
 	Usage   *llm.Usage `json:"usage,omitzero"`
+
+	Call    Call         `json:"call,omitzero"`
+	Display wire.Display `json:"display,omitzero"`
 }
 
 // Transcript is a conversation so far. The zero value is empty; it must not be
@@ -104,6 +108,11 @@ func (t *Transcript) Add(e session.Event) (changed []int) {
 		t.turn, t.Turns, t.turnUsage = turn.Turn, turn.Turn, llm.Usage{}
 	case string(session.TurnEnd):
 		t.endTurn(e)
+	case "llm/retry": // The attempt that was streaming has failed.
+		t.dropDraft()
+		if item, ok := eventItem(e); ok {
+			t.push(e, item)
+		}
 	case string(session.StepEnd):
 		t.dropDraft()
 	case string(session.RequestContext):
@@ -124,22 +133,17 @@ func (t *Transcript) Add(e session.Event) (changed []int) {
 		use, _ := commands.Ended.Read(e)
 		item := t.complete(use.ID)
 		item.Text, item.Failed = use.Output, use.Kind == "error"
-	case string(session.EndSeed): // whatever was running did not come along
+	case string(session.EndSeed): // Whatever was running did not come along.
 		for len(t.pending) > 0 {
 			t.complete(t.Items[t.pending[0]].ID).Failed = true
-		}
-	case "llm/retry":
-		t.dropDraft()
-		fallthrough
-	case "llm/paused":
-		if item, ok := RetryOf(e); ok {
-			t.push(e, item)
 		}
 	case "compaction/summary", "tool/code-dispatch-start", "tool/code-dispatch":
 		t.addPluginEvent(e)
 	default:
 		if title, ok := session.TitleOf(e); ok {
 			t.Title = title
+		} else if item, ok := eventItem(e); ok {
+			t.push(e, item)
 		}
 	}
 	return t.changed
@@ -170,11 +174,11 @@ func (t *Transcript) addInput(e session.Event) {
 	if message == nil {
 		return
 	}
-	item := Item{Kind: User, Text: message.Text()}
-	if source := message.Source; source.Kind != llm.FromUser {
-		item.Kind, item.Name = Context, cmp.Or(source.Plugin, source.Kind)
+	if message.Source.Kind == llm.FromUser {
+		t.push(e, Item{Kind: User, Text: message.Text()})
+	} else {
+		t.push(e, contextItem(message))
 	}
-	t.push(e, item)
 }
 
 func (t *Transcript) addChunk(e session.Event) {
@@ -205,7 +209,7 @@ func (t *Transcript) addReply(e session.Event) {
 	for _, block := range reply.Message.Content {
 		switch {
 		case block.Type == llm.ToolCall:
-			t.push(e, Item{Kind: Tool, ID: block.ID, Name: block.Name, Input: block.Arguments, Pending: true})
+			t.push(e, ToolItem(block.ID, block.Name, block.Arguments, reply.Tools[block.Name]))
 		case block.Type == llm.Reasoning && block.Text != "":
 			t.push(e, Item{Kind: Reasoning, Text: block.Text})
 		case block.Type == llm.Text && block.Text != "":
@@ -230,14 +234,15 @@ func (t *Transcript) addResult(e session.Event) {
 // pluginEvent is what is shown of the events whose types belong to plugins, which this
 // package does not import.
 type pluginEvent struct {
-	Summary   json.RawMessage `json:"summary"` // text or blocks
-	Usage     *llm.Usage      `json:"usage"`
-	Parent    string          `json:"parentCallId"`
-	ID        string          `json:"subCallId"`
-	Name      string          `json:"name"`
-	Arguments json.RawMessage `json:"arguments"` // a value, or a string that holds one
-	IsError   bool            `json:"isError"`
-	Content   json.RawMessage `json:"content"`
+	Summary   json.RawMessage  `json:"summary"` // text or blocks
+	Usage     *llm.Usage       `json:"usage"`
+	Parent    string           `json:"parentCallId"`
+	ID        string           `json:"subCallId"`
+	Name      string           `json:"name"`
+	Arguments json.RawMessage  `json:"arguments"` // a value, or a string that holds one
+	Tool      wire.ToolDisplay `json:"toolDisplay"`
+	IsError   bool             `json:"isError"`
+	Content   json.RawMessage  `json:"content"`
 }
 
 func (t *Transcript) addPluginEvent(e session.Event) {
@@ -246,7 +251,9 @@ func (t *Transcript) addPluginEvent(e session.Event) {
 		t.count(data.Usage)
 		t.push(e, Item{Kind: Compaction, Text: textOf(data.Summary)})
 	case "tool/code-dispatch-start":
-		t.push(e, Item{Kind: Tool, ID: data.ID, Parent: data.Parent, Name: data.Name, Input: textOf(data.Arguments), Pending: true})
+		item := ToolItem(data.ID, data.Name, textOf(data.Arguments), data.Tool)
+		item.Parent = data.Parent
+		t.push(e, item)
 	default:
 		item := t.complete(data.ID)
 		item.Text, item.Failed = textOf(data.Content), data.IsError
@@ -264,7 +271,8 @@ func textOf(value json.RawMessage) string {
 
 func (t *Transcript) endTurn(e session.Event) {
 	end, _ := session.TurnEnd.Read(e)
-	item := Item{Kind: TurnEnd, Name: end.Reason.Kind, Failed: end.Reason.Kind != session.Completed, Usage: new(t.turnUsage)}
+	item := Item{Kind: TurnEnd, Name: end.Reason.Kind, Usage: new(t.turnUsage)}
+	item.Failed = end.Reason.Kind != session.Completed
 	if failure := end.Reason.Error; failure != nil {
 		item.Text, item.Code = failure.Message, failure.Code
 	} else if end.Reason.Cause != nil {

@@ -39,7 +39,9 @@ export function itemView(session, item, child) {
     case 'reasoning':
       return row('reasoning', 'thought', t('Thought'), text, prose)
     case 'context':
-      return name === 'goal' ? row('context', 'target', t('Goal round'), '', prose) : row('context', 'info', t('Context'), name, prose)
+      return contextRow(item, prose)
+    case 'notice':
+      return row('notice', 'info', name, text, prose)
     case 'compaction':
       return row('compaction', 'info', t('Summary'), t('Earlier messages were summarised'), () => markdown(item.markdown))
     case 'retry':
@@ -57,23 +59,39 @@ export function itemView(session, item, child) {
 /** @param {Item} item */
 const outcome = ({ pending, failed, code }) => pending ? dot('busy', t('Running')) : failed && badge(failureName(code), 'bad', code)
 
-/** @type {Map<string, import('./ui.js').Icon>} */
-const toolIcons = new Map([['bash', 'terminal'], ['read', 'file'], ['write', 'pencil'], ['edit', 'pencil'], ['grep', 'search'], ['glob', 'search'],
-  ['workflow', 'flow'], ['ralph', 'loop'], ['todo_write', 'list']])
+/** A message that no person wrote. @param {Item} item @param {() => Child} body */
+function contextRow({ name = '', display }, body) {
+  const subject = display?.subject ?? ''
+  switch (display?.kind) {
+    case undefined: return row('context', 'info', t('Context'), name, body)
+    case 'round': return row('context', 'target', t('Goal round'), subject, body)
+    case 'job': return row('context', 'terminal', t('Background job'), subject, body)
+    case 'child': return row('context', 'fork', t('Subagent'), subject, body)
+    default: return row('context', 'info', name, subject, body)
+  }
+}
+
+/** @type {Map<ToolKind | undefined, import('./ui.js').Icon>} */
+const toolIcons = new Map([
+  ['read', 'file'], ['edit', 'pencil'], ['search', 'search'], ['fetch', 'download'], ['command', 'terminal'],
+  ['script', 'braces'], ['workflow', 'flow'], ['loop', 'loop'], ['delegate', 'fork'], ['task', 'list'],
+  ['ask', 'info'], ['plan', 'list'],
+])
 
 /** @param {Item} item @param {Child} request @param {Child} more */
 function toolRow(item, request, more) {
-  const { name = '', input = '', text, meta } = item
+  const { name = '', input = '', text, meta, call } = item
   const values = parseObject(input)
   const change = typeof meta?.diff === 'string' ? meta.diff : ''
-  const about = [values?.command, values?.file_path, values?.pattern, values?.description, values?.objective, Object(values?.meta).description,
-    Object(values?.questions)[0]?.question, ...Object.values(values ?? {}), meta?.path].find(value => typeof value === 'string') ?? ''
   const lines = change ? diffLines(change) : []
   /** @param {string} sign @param {string} kind */
   const changed = (sign, kind) => h('span', { class: kind }, sign, lines.filter(line => line[0] === sign).length)
   const body = () => change ? diff(change) : [values ? argumentList(values) : code(input), text && code(text), more]
-  return row(item.parent ? 'tool nested' : 'tool', toolIcons.get(name) ?? 'tool', name, about, body, lines.length > 0 && lines.length <= 24,
-    [request, change && h('span', { class: 'counts' }, changed('+', 'good'), ' ', changed('-', 'bad')), outcome(item)])
+  const counts = change && h('span', { class: 'counts' }, changed('+', 'good'), ' ', changed('-', 'bad'))
+  const symbol = toolIcons.get(call?.kind) ?? 'tool'
+  const open = lines.length > 0 && lines.length <= 24
+  const extra = [request, counts, outcome(item)]
+  return row(item.parent ? 'tool nested' : 'tool', symbol, name, call?.subject ?? '', body, open, extra)
 }
 
 /** @param {string} session @param {Item} item @param {boolean} child */

@@ -1,4 +1,4 @@
-// A workflow as phases and a timeline, and Ralph as rounds.
+// A workflow as phases and a timeline, or a loop as rounds.
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
 import { clock, duration, joined, spending } from './format.js'
@@ -21,16 +21,21 @@ function toneOf(outcome) {
 /** @param {string | undefined} outcome */
 const outcomeName = outcome => (outcome ? word(outcome) : t('Running'))
 
+/** A loop shows as rounds while each of its rounds is one child. @param {Run} run @param {Entry[]} children */
+const hasRounds = (run, children) => run.loop && children.every(({ round }, i) => !round || round.number === i + 1)
+
 /** @param {string} session @param {Run} run */
 export function runCard(session, run) {
   const now = run.end ?? Date.now()
   return memo(`run${run.at}`, [run, Math.floor(now / 1000)], () => {
     const children = run.entries.filter(entry => entry.kind === 'child')
     const logs = run.entries.filter(entry => entry.kind === 'log')
-    return h('section', { class: run.ralph ? 'run ralph' : 'run workflow' },
+    const asRounds = hasRounds(run, children)
+    const rounds = () => children.map((child, i) => round(child, i, i === children.length - 1, now))
+    return h('section', { class: asRounds ? 'run loop' : 'run workflow' },
       runHeader(session, run, children, now),
       run.error && h('p', { class: 'problem' }, run.error),
-      !run.resumed && (run.ralph ? children.map((child, i) => round(child, i, i === children.length - 1, now)) : timeline(run, now)),
+      !run.resumed && (asRounds ? rounds() : timeline(run, now)),
       logs.length > 0 && !run.resumed && fold({
         class: 'row log', open: logs.length <= 5,
         summary: [h('strong', null, t('Log')), h('span', { class: 'grow' }, logs.length)],
@@ -42,20 +47,20 @@ export function runCard(session, run) {
 /** @param {string} session @param {Run} run @param {Entry[]} children @param {number} now */
 function runHeader(session, run, children, now) {
   const lastRound = children.at(-1)?.round
-  // A Ralph loop that ran to its end has the outcome that its last round reported.
+  // A loop that ran to its end has the outcome that its last round reported.
   const outcome = run.halt ?? (run.outcome === 'completed' && lastRound?.status || run.outcome)
   const verified = outcome === 'complete' && lastRound?.check?.passed
   /** @param {string} name */
   const counted = name => children.filter(child => child.outcome === name).length
   const failed = counted('failed'), reused = counted('reused')
-  const progress = run.ralph
+  const progress = hasRounds(run, children)
     ? t('Round {0} of {1}', children.length, run.maxAgents ?? '?')
     : t('{0} of {1} done', counted('completed') + reused, children.length)
   const unfinished = outcome !== 'budget-limited' && (toneOf(outcome) !== 'good' || failed > 0)
   const canResume = run.resumable && unfinished
   const resume = () => run.halt === 'token-budget' ? askBudget(session, run) : act('resume', { session, id: run.id, budget: 0 })
   return h('header', { class: 'line' },
-    icon(run.ralph ? 'loop' : 'flow'), h('strong', { class: 'clip' }, run.ralph ? 'Ralph' : run.name),
+    icon(run.loop ? 'loop' : 'flow'), h('strong', { class: 'clip' }, run.name),
     badge(verified ? t('Verified') : outcomeName(outcome), toneOf(outcome)),
     h('span', { class: 'muted grow facts' },
       joined(progress, failed && t('{0} failed', failed), reused && t('{0} reused', reused), spending(run), duration(now - run.start))),
@@ -98,9 +103,22 @@ function childLine({ text, session, start, end, outcome, cause }, began, now) {
     h('span', { class: cause ? 'clip bad' : 'clip muted' }, cause ? failureName(cause.code) : outcome === 'reused' ? word(outcome) : duration(took)))
 }
 
+/** A report is whatever a plugin's script made it, so only its text is taken. @param {unknown} report */
+function readReport(report) {
+  const { status, summary, evidence, nextSteps, blocker } = Object(report)
+  /** @param {unknown} value */
+  const text = value => (typeof value === 'string' ? value : undefined)
+  /** @param {unknown} value */
+  const lines = value => [value].flat().filter(line => typeof line === 'string')
+  return {
+    status: text(status), summary: text(summary), blocker: text(blocker),
+    evidence: lines(evidence), nextSteps: lines(nextSteps),
+  }
+}
+
 /** @param {Entry} child @param {number} index @param {boolean} latest @param {number} now */
 function round({ session, start, end, outcome, cause, round }, index, latest, now) {
-  const { status, summary, evidence, nextSteps, blocker } = round?.report ?? {}
+  const { status, summary, evidence, nextSteps, blocker } = readReport(round?.report)
   /** @param {string} title @param {string[] | undefined} lines */
   const list = (title, lines) => !!lines?.length && [h('dt', null, title), h('dd', null, h('ul', null, lines.map(line => h('li', null, line))))]
   return fold({

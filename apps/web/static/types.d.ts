@@ -23,12 +23,18 @@ interface Overview {
   reloads: Reload[]
 }
 
+type ToolKind =
+  | 'read' | 'edit' | 'search' | 'fetch' | 'command' | 'script'
+  | 'workflow' | 'loop' | 'delegate' | 'task' | 'ask' | 'plan'
+interface Call { kind?: ToolKind; subject?: string; path?: string; line?: number }
+interface Display { kind: string; subject?: string }
 interface Item {
-  kind: 'user' | 'context' | 'reasoning' | 'assistant' | 'tool' | 'command' | 'retry' | 'compaction' | 'turn-end'
+  kind: 'user' | 'context' | 'notice' | 'reasoning' | 'assistant' | 'tool' | 'command' | 'retry' | 'compaction' | 'turn-end'
   at: number; seq: number; time: number; turn?: number; step?: number
   parent?: string; name?: string; input?: string; text?: string; code?: string; delayMs?: number
   pending?: boolean; failed?: boolean; clipped?: boolean
-  meta?: { path?: unknown; diff?: unknown }
+  call?: Call; display?: Display
+  meta?: { diff?: unknown }
   usage?: Usage
   markdown?: MarkdownNode[]
 }
@@ -36,15 +42,14 @@ interface Draft { reasoning?: string; markdown?: MarkdownNode[] }
 interface Span { lane: 'input' | 'model' | 'tool'; turn: number; step: number; seq: number; label: string; start: number; first?: number; end?: number; failed?: boolean }
 
 interface Check { command: string; passed: boolean; ending: string; output: string }
-interface Handoff { status?: string; summary?: string; evidence?: string[]; nextSteps?: string[]; blocker?: string }
 interface Entry {
   kind: 'phase' | 'log' | 'child'
   phase?: string; text?: string; session?: string; start: number; end?: number; outcome?: string
   cause?: { code: string; message: string }
-  round?: { number: number; report: Handoff | null; check?: Check; status?: string }
+  round?: { number: number; report: unknown; check?: Check; status?: string }
 }
 interface RunHead {
-  at: number; id: string; name: string; ralph?: boolean; item: number; start: number; end?: number
+  at: number; id: string; name: string; loop?: boolean; item: number; start: number; end?: number
   outcome?: string; error?: string; halt?: string; resumable?: boolean; resumed?: boolean
   maxAgents?: number; tokens?: number; tokenBudget?: number; verify?: string
 }

@@ -17,6 +17,7 @@ export const chinese = {
   'Bad request': '请求无效',
   'Blocked': '受阻',
   'Blocker': '阻碍',
+  'Background job': '后台任务',
   'Budget': '预算',
   'Budget spent': '预算用尽',
   'Changes to plugins and patch files appear here as they happen.': '插件和补丁文件的变化会实时显示在这里。',

@@ -35,7 +35,11 @@ func init() {
 		Inject:   []string{"tools", "workflowEngine"},
 		Defaults: config{MaxRounds: 3},
 		Setup: func(r *sdk.Registry, c config) error {
-			sdk.Tool(r, wire.Tool{Name: "write_review", Description: "Have a text written, then reviewed and revised until a reviewer approves it."}, c.run)
+			sdk.Tool(r, wire.Tool{
+				Name:        "write_review",
+				Description: "Have a text written, then reviewed and revised until a reviewer approves it.",
+				Display:     wire.Shows(wire.WorkflowTool, "task"),
+			}, c.run)
 			return nil
 		},
 	})
@@ -44,8 +48,9 @@ func init() {
 func main() {}
 
 func (c config) run(ctx context.Context, a arguments) (o outcome, _ error) {
+	meta := wire.WorkflowMeta{Name: "write-review", Description: "Write, then review, until approved."}
 	run, err := sdk.Stream(ctx, wire.RunWorkflow, wire.WorkflowRequest{
-		Meta:           sdk.JSON(wire.WorkflowMeta{Name: "write-review", Description: "Write, then review, until approved."}),
+		Meta:           sdk.JSON(meta),
 		Script:         script,
 		Args:           sdk.JSON(map[string]any{"task": a.Task, "maxRounds": c.MaxRounds}),
 		MaxTotalAgents: new(2 * c.MaxRounds),

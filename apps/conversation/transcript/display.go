@@ -1,0 +1,88 @@
+package transcript
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+// eventDisplay returns how an event says that it shows. Most events do not show.
+func eventDisplay(e session.Event) wire.Display {
+	if !bytes.Contains(e.Data, []byte(`"display"`)) { // This spares most events a decoding.
+		return undeclaredEvent(e)
+	}
+	data, err := jsonx.Decode[struct {
+		Display wire.Display `json:"display"`
+	}](e.Data)
+	if err != nil || data.Display.Kind == "" {
+		return undeclaredEvent(e)
+	}
+	return data.Display
+}
+
+// eventItem returns the item that an event declares. A run is no item: see [Activity].
+func eventItem(e session.Event) (Item, bool) {
+	switch display := eventDisplay(e); display.Kind {
+	case "", wire.ShowRun, wire.ShowLoop:
+		return Item{}, false
+	case wire.ShowWait:
+		return Item{Kind: Retry, Text: display.Subject, Code: fault.Code(display.Code), DelayMs: display.DelayMs}, true
+	default:
+		plugin, _, _ := strings.Cut(e.Type, "/")
+		return Item{Kind: Notice, Name: plugin, Text: display.Subject, Display: oneLine(display)}, true
+	}
+}
+
+// contextItem returns the item of a message that no person wrote.
+func contextItem(message *llm.Message) Item {
+	source := message.Source
+	display := undeclaredMessage(source)
+	if source.Display != nil {
+		display = *source.Display
+	}
+	return Item{Kind: Context, Name: cmp.Or(source.Plugin, source.Kind), Text: message.Text(), Display: oneLine(display)}
+}
+
+func oneLine(display wire.Display) wire.Display {
+	display.Subject = text.Line(display.Subject, maxSubjectChars)
+	return display
+}
+
+// RetryOf returns the item of an event that announces a wait.
+func RetryOf(e session.Event) (Item, bool) {
+	item, ok := eventItem(e)
+	return item, ok && item.Kind == Retry
+}
+
+// Headline tells of an item in one line. It is empty for the conversation itself,
+// and for context that did not ask to show.
+func (item Item) Headline() string {
+	switch {
+	case item.Kind == Tool:
+		return strings.TrimSpace(item.Name + " " + item.Call.Subject)
+	case item.Kind == Retry:
+		delay := llm.Milliseconds(item.DelayMs).Round(100 * time.Millisecond)
+		return fmt.Sprintf("trying again in %v after %s: %s", delay, string(item.Code), item.Text)
+	case item.Display.Kind == "":
+		return ""
+	}
+	if label, ok := contextLabels[item.Display.Kind]; ok && item.Kind == Context {
+		return label + " " + item.Display.Subject
+	}
+	return item.Name + ": " + item.Display.Subject
+}
+
+var contextLabels = map[wire.DisplayKind]string{
+	wire.ShowRound: "goal round",
+	wire.ShowJob:   "background job",
+	wire.ShowChild: "subagent",
+}
