@@ -38,7 +38,7 @@ func (console *Console) Attend(c *cordis.Context, input io.Reader) error {
 		}()
 		return lines
 	})}
-	defer c.Settle() // so that the very first question finds us
+	defer c.Settle() // The very first question must find this answerer.
 	return conversation.HandleAsks(c, p.approve, p.answer)
 }
 
@@ -62,12 +62,13 @@ func (p *person) ask(ctx context.Context, prompt string) (string, error) {
 		}
 	case <-ctx.Done():
 	}
-	fmt.Fprintln(p.console.file) // in place of the Enter that was not pressed
+	fmt.Fprintln(p.console.file) // This stands for the Enter that was not pressed.
 	return "", cmp.Or(context.Cause(ctx), io.EOF)
 }
 
 func (p *person) approve(ctx context.Context, request approval.Request) (approval.Outcome, error) {
-	prompt := fmt.Sprintf("\nThe agent wants to call %s: %s\n%s\nAllow this once? [y/N] ", request.ToolName, request.Reason, jsonx.Pretty(request.Arguments))
+	const format = "\nThe agent wants to call %s: %s\n%s\nAllow this once? [y/N] "
+	prompt := fmt.Sprintf(format, request.ToolName, request.Reason, jsonx.Pretty(request.Arguments))
 	switch answer, err := p.ask(ctx, prompt); {
 	case err != nil:
 		return approval.Cancelled, nil
@@ -77,7 +78,8 @@ func (p *person) approve(ctx context.Context, request approval.Request) (approva
 	return approval.Rejected, nil
 }
 
-func (p *person) answer(ctx context.Context, _ *agent.Agent, asked []questions.Question) (answers []questions.Answer, _ error) {
+func (p *person) answer(ctx context.Context, _ *agent.Agent, asked []questions.Question) ([]questions.Answer, error) {
+	var answers []questions.Answer
 	for _, question := range asked {
 		line, err := p.ask(ctx, pose(question))
 		if err != nil || line == "" {

@@ -25,6 +25,7 @@ func TestInChromium(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *rod.Browser){
 		"chat": testChat, "busy": testBusy, "asking": testAsking, "workflow": testWorkflow, "ralph": testRalph,
 		"goal": testGoalAcrossRestart, "plugin": testPlugin, "first run": testFirstRun, "long session": testLongSession,
+		"plugin's run": testPluginsRun,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, browser) })
 	}
@@ -175,6 +176,28 @@ func testWorkflow(t *testing.T, browser *rod.Browser) {
 	p.gone("#message")
 	p.click(".top a", "Parent")
 	p.see(".run header", "Resumed below")
+}
+
+func testPluginsRun(t *testing.T, browser *rod.Browser) {
+	s := newSite(t, func(r *modeltest.Request) modeltest.Reply {
+		switch {
+		case r.Mentions("Review a draft"):
+			return modeltest.Use("structured_output", object{"approved": true, "problems": []string{}})
+		case r.Mentions("Write what this task asks"):
+			return modeltest.Say("a draft")
+		}
+		return modeltest.Steps(modeltest.Use("write_review", object{"task": "A slogan."}), modeltest.Say("over"))(r)
+	})
+	guest := dshtest.Guest(t, "plugins-src/examples/write-review")
+	dshtest.WriteFile(t, filepath.Join(s.Home, "plugins", "write-review.wasm"), guest)
+	dshtest.WriteFile(t, filepath.Join(s.Home, "cordis.patch.yml"), "- {id: write-review, grants: [workflowEngine]}\n")
+	p := s.start("--no-open").open(browser)
+	p.say("go")
+	p.see(".tool summary", "A slogan.")
+	p.see(".run header", "write-review")
+	p.see(".run header", "2 of 2 done")
+	p.click("a.child", "Writer 1")
+	p.see(".assistant", "a draft")
 }
 
 func testRalph(t *testing.T, browser *rod.Browser) {

@@ -9,11 +9,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
 	"github.com/dsh-go/dsh/ctxsvc/core/commands"
 	"github.com/dsh-go/dsh/ctxsvc/core/script"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow/engine"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/dshtest/modeltest"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -87,4 +89,34 @@ func TestWriteReviewRevisesUntilApproved(t *testing.T) {
 	assert.JSONEq(t, `{"approved": true, "rounds": 2, "draft": "short draft", "problems": []}`, run())
 	require.NoError(t, tree.Repatch(row+"1}}"))
 	assert.JSONEq(t, `{"approved": false, "rounds": 1, "draft": "long draft", "problems": ["too long"]}`, run())
+}
+
+func TestWriteReviewGetsTheRunView(t *testing.T) {
+	model := func(r *modeltest.Request) modeltest.Reply {
+		switch {
+		case r.Mentions("Review a draft"):
+			return modeltest.Use("structured_output", `{"approved": true, "problems": []}`)
+		case r.Mentions("Write what this task asks"):
+			return modeltest.Say("a draft")
+		}
+		return modeltest.Steps(modeltest.Use("write_review", `{"task": "A slogan."}`), modeltest.Say("done"))(r)
+	}
+	tree := dshtest.Boot(t, dshtest.Options{Home: homeWith(t, "write-review"), Bindings: bridge.Bindings(), Model: model,
+		Plugins: []plugin.Definition{engine.Plugin()}, Patch: "- {id: write-review, grants: [workflowEngine]}"})
+	a := tree.Agent()
+	tree.Ask(a, "go")
+	require.NoError(t, tree.Repatch("- {id: write-review, disabled: true}")) // The log alone has to tell it.
+
+	var view transcript.Activity
+	view.CatchUp(a.Session().Events())
+	require.Len(t, view.Runs, 1)
+	run := view.Runs[0]
+	assert.Equal(t, "write-review", run.Name)
+	assert.Equal(t, wire.Completed, run.Outcome)
+	assert.Equal(t, transcript.Call{Kind: wire.WorkflowTool, Subject: "A slogan."}, view.Items[run.Item].Call)
+	var children []string
+	for _, entry := range run.Entries {
+		children = append(children, entry.Text+" "+entry.Outcome)
+	}
+	assert.Equal(t, []string{"Writer 1 completed", "Reviewer 1 completed"}, children)
 }

@@ -43,20 +43,24 @@ func (c config) decide(ctx context.Context, q wire.GoalQuestion) (wire.GoalDecis
 	if q.Children > 0 {
 		return wire.GoalDecision{}, nil
 	}
-	if q.Jobs > 0 { // a job that ends cancels this question
+	if q.Jobs > 0 { // A job that ends cancels this question.
 		if err := sdk.Sleep(ctx, time.Duration(c.MaxJobWaitMs)*time.Millisecond); err != nil {
 			return wire.GoalDecision{}, err
 		}
 	}
 	switch stallRounds := c.stallRounds(q); {
 	case q.RoundsStarted >= q.Goal.MaxGoalRounds:
-		return block("round-limit", "The goal is unfinished after its limit of %s.", sdk.Count(q.Goal.MaxGoalRounds, "round"))
+		limit := sdk.Count(q.Goal.MaxGoalRounds, "round")
+		return block("round-limit", "The goal is unfinished after its limit of %s.", limit)
 	case q.TokenBudget > 0 && q.Tokens >= q.TokenBudget:
-		return block(wire.HaltBudget, "The goal has used %d tokens of its budget of %d. Raise that with /goal budget TOKENS.", q.Tokens, q.TokenBudget)
+		const spent = "The goal has used %d tokens of its budget of %d. Raise that with /goal budget TOKENS."
+		return block(wire.HaltBudget, spent, q.Tokens, q.TokenBudget)
 	case stallRounds > 0 && q.Unchanged >= stallRounds:
-		return block("stalled", "The last %s changed neither the workspace nor what the agent said and did.", sdk.Count(q.Unchanged, "round"))
+		rounds := sdk.Count(q.Unchanged, "round")
+		return block("stalled", "The last %s changed neither the workspace nor what the agent said and did.", rounds)
 	}
-	return wire.GoalDecision{Prompt: fmt.Sprintf(prompt, sdk.JSON(q.Goal.Objective), q.RoundsStarted+1, q.Goal.MaxGoalRounds, aboutCheck(q))}, nil
+	text := fmt.Sprintf(prompt, sdk.JSON(q.Goal.Objective), q.RoundsStarted+1, q.Goal.MaxGoalRounds, aboutCheck(q))
+	return wire.GoalDecision{Prompt: text}, nil
 }
 
 func (c config) stallRounds(q wire.GoalQuestion) int {
@@ -79,7 +83,8 @@ func aboutCheck(q wire.GoalQuestion) (lines string) {
 		lines = fmt.Sprintf("The goal can be completed only if the user's check passes: %s\n", sdk.JSON(q.Verify))
 	}
 	if q.Check != nil && !q.Check.Passed {
-		lines += fmt.Sprintf("It failed when completion was last claimed (%s), with this output: %s\n", q.Check.Ending, sdk.JSON(q.Check.Output))
+		const failed = "It failed when completion was last claimed (%s), with this output: %s\n"
+		lines += fmt.Sprintf(failed, q.Check.Ending, sdk.JSON(q.Check.Output))
 	}
 	return lines
 }

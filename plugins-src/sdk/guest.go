@@ -39,7 +39,12 @@ type origin struct {
 type originKey struct{}
 
 func newGuest(registry *Registry, send func(abi.Frame)) *guest {
-	return &guest{registry: registry, send: send, serving: map[uint64]context.CancelFunc{}, waiting: map[uint64]*hostCall{}}
+	return &guest{
+		registry: registry,
+		send:     send,
+		serving:  map[uint64]context.CancelFunc{},
+		waiting:  map[uint64]*hostCall{},
+	}
 }
 
 // Connect runs the plugin natively, for a host such as sdktest. Frames for the
@@ -93,14 +98,23 @@ func (g *guest) serve(ctx context.Context, call abi.Frame) {
 
 // Call calls the host, or another plugin's service, and waits for the reply.
 // Ending ctx asks the host to stop, and Call returns once it has.
-func Call[Request, Reply any](ctx context.Context, method abi.Method[Request, Reply], request Request) (reply Reply, _ error) {
+func Call[Request, Reply any](
+	ctx context.Context,
+	method abi.Method[Request, Reply],
+	request Request,
+) (reply Reply, _ error) {
 	err := callHost(ctx, string(method), request, &reply, nil)
 	return reply, err
 }
 
 // Stream is [Call] for a method that sends items first. Unless it is nil, each
 // gets them in order, as many at a time as have arrived.
-func Stream[Request, Item, Reply any](ctx context.Context, method abi.Stream[Request, Item, Reply], request Request, each func([]Item)) (reply Reply, _ error) {
+func Stream[Request, Item, Reply any](
+	ctx context.Context,
+	method abi.Stream[Request, Item, Reply],
+	request Request,
+	each func([]Item),
+) (reply Reply, _ error) {
 	var itemErr error
 	err := callHost(ctx, string(method), request, &reply, func(frames []abi.Frame) {
 		if each == nil {
@@ -108,11 +122,16 @@ func Stream[Request, Item, Reply any](ctx context.Context, method abi.Stream[Req
 		}
 		items := make([]Item, len(frames))
 		for i, frame := range frames {
-			itemErr = cmp.Or(itemErr, json.Unmarshal(frame.Body, &items[i]))
+			if err := json.Unmarshal(frame.Body, &items[i]); err != nil && itemErr == nil {
+				itemErr = err
+			}
 		}
 		each(items)
 	})
-	return reply, cmp.Or(err, itemErr)
+	if err != nil {
+		return reply, err
+	}
+	return reply, itemErr
 }
 
 func callHost(ctx context.Context, method string, request, reply any, onItems func([]abi.Frame)) error {

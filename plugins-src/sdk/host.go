@@ -27,7 +27,11 @@ func Next[Reply any](ctx context.Context) (Reply, error) {
 
 // Provide adds a method, named as in plugin:notes/add, to the plugin's own
 // service. Others inject plugin:notes and use [Call].
-func Provide[Request, Reply any](r *Registry, method abi.Method[Request, Reply], serve func(context.Context, Request) (Reply, error)) {
+func Provide[Request, Reply any](
+	r *Registry,
+	method abi.Method[Request, Reply],
+	serve func(context.Context, Request) (Reply, error),
+) {
 	r.provides = true
 	Register(r, abi.Hook[wire.Named, Request, Reply](wire.ProvideMethod), wire.Named{Name: string(method)}, serve)
 }
@@ -45,13 +49,24 @@ func route(method string, request json.RawMessage) (string, json.RawMessage) {
 type Event[Payload, Reply any] string
 
 // Listen hears a plugin's event, in whichever mode it is sent.
-func Listen[Payload, Reply any](r *Registry, event Event[Payload, Reply], hear func(context.Context, Payload) (Reply, error)) {
-	Register(r, abi.Hook[wire.EventListener, Payload, Reply](wire.Listen), wire.EventListener{Name: string(event)}, hear)
+func Listen[Payload, Reply any](
+	r *Registry,
+	event Event[Payload, Reply],
+	hear func(context.Context, Payload) (Reply, error),
+) {
+	listener := wire.EventListener{Name: string(event)}
+	Register(r, abi.Hook[wire.EventListener, Payload, Reply](wire.Listen), listener, hear)
 }
 
 // Dispatch sends one of the plugin's own events. The fallback is the answer if no
 // listener gives one, and the end of a waterfall.
-func Dispatch[Payload, Reply any](ctx context.Context, mode wire.Mode, event Event[Payload, Reply], payload Payload, fallback Reply) (Reply, error) {
+func Dispatch[Payload, Reply any](
+	ctx context.Context,
+	mode wire.Mode,
+	event Event[Payload, Reply],
+	payload Payload,
+	fallback Reply,
+) (Reply, error) {
 	request := wire.Dispatching{Name: string(event), Mode: mode, Payload: JSON(payload), Default: JSON(fallback)}
 	return Call(ctx, abi.Method[wire.Dispatching, Reply](wire.Dispatch), request)
 }
@@ -80,7 +95,8 @@ func Update[T any](ctx context.Context, key string, change func(*T)) (T, error) 
 			return value, err
 		}
 		change(&value)
-		if done, err := Call(ctx, wire.SetState, wire.StateChange{Key: key, Value: JSON(value), Expect: old}); done || err != nil {
+		update := wire.StateChange{Key: key, Value: JSON(value), Expect: old}
+		if done, err := Call(ctx, wire.SetState, update); done || err != nil {
 			return value, err
 		}
 	}

@@ -36,7 +36,8 @@ type handler func(ctx context.Context, request []byte) (reply []byte, _ error)
 
 // describe sets the plugin up for a config.
 func (p Plugin[C]) describe(config []byte) (*Registry, abi.Manifest) {
-	r, manifest := new(Registry), abi.Manifest{ABI: abi.Version, Name: p.Name, Inject: p.Inject, Config: abi.SchemaOf[C]()}
+	r := new(Registry)
+	manifest := abi.Manifest{ABI: abi.Version, Name: p.Name, Inject: p.Inject, Config: abi.SchemaOf[C]()}
 	err := json.Unmarshal(config, &p.Defaults)
 	if err == nil {
 		err = p.Setup(r, p.Defaults)
@@ -52,7 +53,12 @@ func (p Plugin[C]) describe(config []byte) (*Registry, abi.Manifest) {
 }
 
 // Register uses a hook. The handler is nil for one that is never called back.
-func Register[Spec, Request, Reply any](r *Registry, hook abi.Hook[Spec, Request, Reply], spec Spec, handle func(context.Context, Request) (Reply, error)) {
+func Register[Spec, Request, Reply any](
+	r *Registry,
+	hook abi.Hook[Spec, Request, Reply],
+	spec Spec,
+	handle func(context.Context, Request) (Reply, error),
+) {
 	r.add(string(hook), spec, func(ctx context.Context, body []byte) ([]byte, error) {
 		request, err := Decode[Request](body)
 		if err != nil {

@@ -65,7 +65,8 @@ func (c config) roundFailure(run wire.WorkflowResult, r result) error {
 	if string(r.Report) != "null" {
 		handoff = "Last good handoff:\n" + sdk.Pretty(r.Report)
 	}
-	return c.failure("Ralph round %d failed (%s). Run %s can be resumed.\n%s", r.RoundsStarted, cause, run.RunID, handoff)
+	const format = "Ralph round %d failed (%s). Run %s can be resumed.\n%s"
+	return c.failure(format, r.RoundsStarted, cause, run.RunID, handoff)
 }
 
 func (c config) failure(format string, args ...any) error {

@@ -42,7 +42,8 @@ func init() {
 		Inject:   []string{"tools", "systemPrompt", "sessions", "workflowEngine"},
 		Defaults: config{ToolName: "workflow", MaxResultChars: 50_000},
 		Setup: func(r *sdk.Registry, c config) error {
-			sdk.Section(r, wire.Section{Name: "tool:" + c.ToolName, Order: 115, Text: fmt.Sprintf(guidance, c.ToolName)})
+			text := fmt.Sprintf(guidance, c.ToolName)
+			sdk.Section(r, wire.Section{Name: "tool:" + c.ToolName, Order: 115, Text: text})
 			tool := wire.Tool{
 				Name:        c.ToolName,
 				Description: strings.TrimSpace(description),

@@ -49,7 +49,8 @@ func contextItem(message *llm.Message) Item {
 	if source.Display != nil {
 		display = *source.Display
 	}
-	return Item{Kind: Context, Name: cmp.Or(source.Plugin, source.Kind), Text: message.Text(), Display: oneLine(display)}
+	sender := cmp.Or(source.Plugin, source.Kind)
+	return Item{Kind: Context, Name: sender, Text: message.Text(), Display: oneLine(display)}
 }
 
 func oneLine(display wire.Display) wire.Display {

@@ -37,8 +37,12 @@ func undeclaredEvent(e session.Event) wire.Display {
 			DelayMs float64     `json:"delayMs"`
 			Failure llm.Failure `json:"failure"`
 		}](e.Data)
-		failure := wait.Failure
-		return wire.Display{Kind: wire.ShowWait, Subject: failure.Message, Code: string(failure.Code), DelayMs: wait.DelayMs}
+		return wire.Display{
+			Kind:    wire.ShowWait,
+			Subject: wait.Failure.Message,
+			Code:    string(wait.Failure.Code),
+			DelayMs: wait.DelayMs,
+		}
 	}
 	return wire.Display{}
 }

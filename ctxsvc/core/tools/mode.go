@@ -70,5 +70,6 @@ func (s *Service) outOfReach(call *Call) error {
 		return nil
 	}
 	call.Tool = nil
-	return unreviewed{UnknownTool.Errorf("%q cannot be called directly: the only tool is %s, whose program calls the others as tools.<name>(args)", call.Name, RunCode)}
+	const why = "the only tool is " + RunCode + ", whose program calls the others as tools.<name>(args)"
+	return unreviewed{UnknownTool.Errorf("%q cannot be called directly: %s", call.Name, why)}
 }

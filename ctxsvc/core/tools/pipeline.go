@@ -113,7 +113,8 @@ func (s *Service) decide(ctx context.Context, call *Call) (err error) {
 	case decision.Ask:
 		approver, ok := ApproverKey.Get(c)
 		if !ok {
-			return Denied.Errorf("this call needs approval (%s), and there is nobody to ask", cmp.Or(decision.Reason, "by policy"))
+			reason := cmp.Or(decision.Reason, "by policy")
+			return Denied.Errorf("this call needs approval (%s), and there is nobody to ask", reason)
 		}
 		if err := approver.Approve(ctx, call, decision.Reason); err != nil {
 			return err
@@ -141,7 +142,8 @@ func (s *Service) execute(caller context.Context, call *Call) Result {
 	if err == nil {
 		err = checkValue(call, output.Value)
 	}
-	if caller.Err() != nil && (err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(caller))) {
+	noOtherCause := err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(caller))
+	if caller.Err() != nil && noOtherCause {
 		err = Aborted.Errorf("the call was cancelled while it ran, and may have taken effect")
 	}
 	call.mu.Lock()

@@ -101,8 +101,11 @@ func (r *batchRun) wait() {
 }
 
 func (s *Service) concurrent(call *Call) (safe bool) {
-	var failedCheck error // leaves the call exclusive
+	var failedCheck error // A check that panics leaves the call exclusive.
 	defer cordis.Recover(&failedCheck)
 	tool := s.Get(call.Agent, call.Name)
-	return tool != nil && tool.Concurrent != nil && tool.parameters.validate(call.Args) == nil && tool.Concurrent(call.Args)
+	if tool == nil || tool.Concurrent == nil {
+		return false
+	}
+	return tool.parameters.validate(call.Args) == nil && tool.Concurrent(call.Args)
 }

@@ -34,5 +34,8 @@ func (s *lazySchema) validate(value json.RawMessage) error {
 }
 
 func (t *Tool) prepareSchemas() error {
-	return errors.Join(t.parameters.prepare(t.Parameters, schema.CompileObject), t.output.prepare(t.Output, schema.Compile))
+	return errors.Join(
+		t.parameters.prepare(t.Parameters, schema.CompileObject),
+		t.output.prepare(t.Output, schema.Compile),
+	)
 }

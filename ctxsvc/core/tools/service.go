@@ -32,7 +32,8 @@ type Service struct {
 
 // Plugin provides [Key].
 func Plugin() plugin.Definition {
-	return plugin.Define("tools", Config{Mode: Native, MaxParallelSubCalls: 10}, func(c *cordis.Context, config Config) error {
+	defaults := Config{Mode: Native, MaxParallelSubCalls: 10}
+	return plugin.Define("tools", defaults, func(c *cordis.Context, config Config) error {
 		rows, _ := loader.Key.Get(c)
 		return Key.Provide(c, &Service{c: c, rows: rows, config: config})
 	})
@@ -68,7 +69,10 @@ func (s *Service) register(c *cordis.Context, tool *Tool) error {
 	announce := func() { Changed.Notify(s.c, struct{}{}) }
 	_, err := c.Effect("tool "+tool.Name, func(c *cordis.Context) error {
 		defer announce()
-		return errors.Join(c.Defer("notice", func() error { announce(); return nil }), s.tools.Add(c, "tool", tool.Name, tool))
+		if err := c.Defer("notice", func() error { announce(); return nil }); err != nil {
+			return err
+		}
+		return s.tools.Add(c, "tool", tool.Name, tool)
 	})
 	return err
 }

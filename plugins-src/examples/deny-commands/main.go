@@ -39,7 +39,8 @@ func setup(r *sdk.Registry, c config) error {
 		}
 		patterns = append(patterns, pattern)
 	}
-	sdk.Register(r, wire.Guard, sdk.Only("bash"), func(_ context.Context, call wire.ToolUse) (objection string, _ error) {
+	// A guard answers with its objection, or with "" if it has none.
+	sdk.Register(r, wire.Guard, sdk.Only("bash"), func(_ context.Context, call wire.ToolUse) (string, error) {
 		args, err := sdk.Decode[arguments](call.Args)
 		if err != nil {
 			return "the arguments must be a JSON object whose command is a string", nil

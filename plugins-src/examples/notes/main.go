@@ -39,5 +39,6 @@ func (c config) add(ctx context.Context, note string) (int, error) {
 
 func find(ctx context.Context, text string) ([]string, error) {
 	notes, err := sdk.Load[[]string](ctx, "notes")
-	return slices.DeleteFunc(notes, func(note string) bool { return !strings.Contains(strings.ToLower(note), strings.ToLower(text)) }), err
+	lacksText := func(note string) bool { return !strings.Contains(strings.ToLower(note), strings.ToLower(text)) }
+	return slices.DeleteFunc(notes, lacksText), err
 }

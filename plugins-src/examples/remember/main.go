@@ -19,19 +19,23 @@ func init() {
 	sdk.Serve(sdk.Plugin[struct{}]{
 		Name:   "remember",
 		Inject: []string{"tools", "systemPrompt", "commands", api.Service},
-		Setup: func(r *sdk.Registry, _ struct{}) error {
-			sdk.Tool(r, wire.Tool{Name: "remember", Description: "Keep a fact for later sessions."}, remember)
-			sdk.Register(r, wire.AddContext, wire.Context{Name: "facts"}, func(ctx context.Context, _ string) (string, error) {
-				return list(ctx, "")
-			})
-			sdk.Register(r, wire.RegisterCommand, wire.Command{Name: "notes", Description: "Search what was remembered", Usage: "[text]"},
-				func(ctx context.Context, call wire.CommandCall) (string, error) { return list(ctx, call.Input) })
-			return nil
-		},
+		Setup:  setup,
 	})
 }
 
 func main() {}
+
+func setup(r *sdk.Registry, _ struct{}) error {
+	sdk.Tool(r, wire.Tool{Name: "remember", Description: "Keep a fact for later sessions."}, remember)
+	sdk.Register(r, wire.AddContext, wire.Context{Name: "facts"}, func(ctx context.Context, _ string) (string, error) {
+		return list(ctx, "")
+	})
+	command := wire.Command{Name: "notes", Description: "Search what was remembered", Usage: "[text]"}
+	sdk.Register(r, wire.RegisterCommand, command, func(ctx context.Context, call wire.CommandCall) (string, error) {
+		return list(ctx, call.Input)
+	})
+	return nil
+}
 
 func remember(ctx context.Context, a arguments) (string, error) {
 	n, err := sdk.Call(ctx, api.Add, a.Fact)

@@ -37,7 +37,12 @@ type fake func(ctx context.Context, request []byte, send func(item []byte)) ([]b
 // and state is kept in memory.
 func Start[C any](t testing.TB, plugin sdk.Plugin[C], config string) *Host {
 	t.Helper()
-	h := &Host{t: t, fakes: map[string]fake{}, answers: map[uint64]chan abi.Frame{}, cancels: map[uint64]context.CancelFunc{}}
+	h := &Host{
+		t:       t,
+		fakes:   map[string]fake{},
+		answers: map[uint64]chan abi.Frame{},
+		cancels: map[uint64]context.CancelFunc{},
+	}
 	if h.Manifest, h.toGuest = plugin.Connect([]byte(cmp.Or(config, "{}")), h.receive); h.Manifest.Error != "" {
 		t.Fatalf("%s refused its config: %s", plugin.Name, h.Manifest.Error)
 	}
@@ -49,20 +54,28 @@ func Start[C any](t testing.TB, plugin sdk.Plugin[C], config string) *Host {
 // Tool calls a tool with arguments in JSON. The output's Text is what the model would see.
 func (h *Host) Tool(name, args string) (wire.ToolOutput, error) {
 	h.t.Helper()
-	output, err := Invoke(h.t.Context(), h, wire.RegisterTool, name, wire.ToolCall{Name: name, Args: json.RawMessage(args)})
+	call := wire.ToolCall{Name: name, Args: json.RawMessage(args)}
+	output, err := Invoke(h.t.Context(), h, wire.RegisterTool, name, call)
 	output.Text = output.Shown()
 	return output, err
 }
 
 // Invoke calls what the plugin registered with a hook under a name, or with "",
 // the first thing that it registered with that hook.
-func Invoke[Spec, Request, Reply any](ctx context.Context, h *Host, hook abi.Hook[Spec, Request, Reply], name string, request Request) (reply Reply, _ error) {
+func Invoke[Spec, Request, Reply any](
+	ctx context.Context,
+	h *Host,
+	hook abi.Hook[Spec, Request, Reply],
+	name string,
+	request Request,
+) (reply Reply, _ error) {
 	h.t.Helper()
 	for i, registration := range h.Manifest.Registrations {
 		var spec struct{ Name string }
 		_ = json.Unmarshal(registration.Payload, &spec) // not every spec has a name
 		if registration.Method == string(hook) && (name == "" || name == spec.Name) {
-			body, err := h.call(ctx, abi.Frame{Kind: abi.Call, Ref: uint64(i), Name: string(hook), Body: sdk.JSON(request)})
+			frame := abi.Frame{Kind: abi.Call, Ref: uint64(i), Name: string(hook), Body: sdk.JSON(request)}
+			body, err := h.call(ctx, frame)
 			if err == nil {
 				err = json.Unmarshal(body, &reply)
 			}
@@ -90,14 +103,23 @@ func (h *Host) call(ctx context.Context, call abi.Frame) ([]byte, error) {
 }
 
 // Fake says how the host, or another plugin, answers a method. One that is not faked fails.
-func Fake[Request, Reply any](h *Host, method abi.Method[Request, Reply], serve func(context.Context, Request) (Reply, error)) {
-	FakeStream(h, abi.Stream[Request, abi.None, Reply](method), func(ctx context.Context, request Request, _ func(abi.None)) (Reply, error) {
+func Fake[Request, Reply any](
+	h *Host,
+	method abi.Method[Request, Reply],
+	serve func(context.Context, Request) (Reply, error),
+) {
+	stream := abi.Stream[Request, abi.None, Reply](method)
+	FakeStream(h, stream, func(ctx context.Context, request Request, _ func(abi.None)) (Reply, error) {
 		return serve(ctx, request)
 	})
 }
 
 // FakeStream is [Fake] for a method that sends items before its reply.
-func FakeStream[Request, Item, Reply any](h *Host, method abi.Stream[Request, Item, Reply], serve func(context.Context, Request, func(Item)) (Reply, error)) {
+func FakeStream[Request, Item, Reply any](
+	h *Host,
+	method abi.Stream[Request, Item, Reply],
+	serve func(context.Context, Request, func(Item)) (Reply, error),
+) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.fakes[string(method)] = func(ctx context.Context, body []byte, send func([]byte)) ([]byte, error) {
@@ -133,7 +155,8 @@ func (h *Host) receive(frame abi.Frame) {
 func (h *Host) serve(ctx context.Context, serve fake, call abi.Frame) {
 	reply, err := []byte(nil), fmt.Errorf("the test has no fake for %s: add one with sdktest.Fake", call.Name)
 	if serve != nil {
-		reply, err = serve(ctx, call.Body, func(item []byte) { h.toGuest(abi.Frame{Kind: abi.Item, ID: call.ID, Body: item}) })
+		send := func(item []byte) { h.toGuest(abi.Frame{Kind: abi.Item, ID: call.ID, Body: item}) }
+		reply, err = serve(ctx, call.Body, send)
 	}
 	if err != nil {
 		h.toGuest(abi.Frame{Kind: abi.Error, ID: call.ID, Body: sdk.JSON(fault.From(err))})

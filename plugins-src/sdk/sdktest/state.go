@@ -35,6 +35,7 @@ func fakeState(h *Host) {
 	Fake(h, wire.ListState, func(_ context.Context, prefix string) ([]string, error) {
 		mu.Lock()
 		defer mu.Unlock()
-		return slices.DeleteFunc(slices.Sorted(maps.Keys(values)), func(key string) bool { return !strings.HasPrefix(key, prefix) }), nil
+		keys := slices.Sorted(maps.Keys(values))
+		return slices.DeleteFunc(keys, func(key string) bool { return !strings.HasPrefix(key, prefix) }), nil
 	})
 }

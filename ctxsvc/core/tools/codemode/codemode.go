@@ -26,7 +26,8 @@ const Failed fault.Code = "CODE_RUN_FAILED"
 const (
 	description = "Run a program that calls your tools as `await tools.name(args)`; the system prompt declares them. " +
 		"You get back only what it prints with console.log and what it returns."
-	codeOnly = "The only tool that you can call directly is run_code. Wherever you are told to use another tool, call it from a run_code program."
+	codeOnly = "The only tool that you can call directly is run_code. " +
+		"Wherever you are told to use another tool, call it from a run_code program."
 )
 
 type config struct {
@@ -93,7 +94,8 @@ func (r *runner) callable(a *agent.Agent) (callable []*tools.Tool) {
 
 func (r *runner) run(ctx context.Context, call *tools.Call, args arguments) (output, error) {
 	if strings.TrimSpace(args.Description) == "" {
-		return output{}, tools.InvalidArgs.Errorf("invalid arguments for %s: description must not be empty", tools.RunCode)
+		const blank = "invalid arguments for %s: description must not be empty"
+		return output{}, tools.InvalidArgs.Errorf(blank, tools.RunCode)
 	}
 	out, err := r.execute(ctx, call, args.Code)
 	if err == nil {
@@ -132,7 +134,8 @@ func render(_ arguments, out output) string {
 		lines = append(lines, string(out.Result))
 	}
 	if out.abandoned > 0 {
-		lines = append(lines, fmt.Sprintf("(The program ended with %d of its calls unfinished, and they were cancelled. Await every call.)", out.abandoned))
+		const note = "(The program ended with %d of its calls unfinished, and they were cancelled. Await every call.)"
+		lines = append(lines, fmt.Sprintf(note, out.abandoned))
 	}
 	if text := strings.Join(lines, "\n"); text != "" {
 		return text

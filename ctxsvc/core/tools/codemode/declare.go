@@ -37,11 +37,15 @@ func (d *declarations) of(callable []*tools.Tool) string {
 		return d.text
 	}
 	var b strings.Builder
-	b.WriteString(guidance + "```ts\ndeclare class ToolCallError extends Error { toolName: string; code?: string }\n\ndeclare const tools: {\n")
+	b.WriteString(guidance + "```ts\n")
+	b.WriteString("declare class ToolCallError extends Error { toolName: string; code?: string }\n\n")
+	b.WriteString("declare const tools: {\n")
 	for _, tool := range callable {
 		args, _ := jsonx.Decode[shape](tool.Parameters) // the registry has checked both
 		value, _ := jsonx.Decode[shape](tool.Output)
-		b.WriteString(comment("  ", tool.Description) + "  " + key(tool.Name) + "(args: " + args.typeScript("  ") + "): Promise<" + value.typeScript("  ") + ">\n")
+		b.WriteString(comment("  ", tool.Description))
+		b.WriteString("  " + key(tool.Name) + "(args: " + args.typeScript("  ") + ")")
+		b.WriteString(": Promise<" + value.typeScript("  ") + ">\n")
 	}
 	d.tools, d.text = callable, b.String()+"}\n```"
 	return d.text
@@ -105,7 +109,8 @@ func (s shape) object(indent string) string {
 		if property.Default != nil {
 			property.Description += " Default: " + string(property.Default)
 		}
-		b.WriteString(comment(inner, property.Description) + inner + key(name) + colon + property.typeScript(inner) + "\n")
+		b.WriteString(comment(inner, property.Description))
+		b.WriteString(inner + key(name) + colon + property.typeScript(inner) + "\n")
 	}
 	return "{\n" + b.String() + indent + "}"
 }
@@ -121,7 +126,8 @@ func (s shape) note() string {
 // comment uses line comments, which a glob such as **/* cannot end.
 func comment(indent, description string) string {
 	var b strings.Builder
-	for _, line := range strings.FieldsFunc(description, func(r rune) bool { return strings.ContainsRune("\n\r\u2028\u2029", r) }) {
+	endsLine := func(r rune) bool { return strings.ContainsRune("\n\r\u2028\u2029", r) }
+	for _, line := range strings.FieldsFunc(description, endsLine) {
 		b.WriteString(indent + "// " + strings.TrimSpace(line) + "\n")
 	}
 	return b.String()

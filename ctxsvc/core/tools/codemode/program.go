@@ -92,12 +92,15 @@ func (r *runner) execute(ctx context.Context, outer *tools.Call, code string) (o
 		names = append(names, tool.Name)
 	}
 	compiled, err := r.pool.Compile(script.Job{
-		Name: "program", Source: code, TypeScript: true, Prelude: fmt.Sprintf("host => (%s)(host, %d)", bindings, maxUnanswered),
-		Globals: map[string]json.RawMessage{"tools": jsonx.Must(names)},
-		Sync:    map[string]func(json.RawMessage) (json.RawMessage, error){"flood": p.flood},
-		Async:   map[string]func(json.RawMessage, script.Reply){"call": p.submit},
-		Log:     func(line string) { out.Logs = append(out.Logs, line) },
-		Limits:  script.Limits{BusyMs: r.ComputeMs, ValueBytes: maxArgumentBytes, OutputBytes: r.MaxOutputBytes},
+		Name:       "program",
+		Source:     code,
+		TypeScript: true,
+		Prelude:    fmt.Sprintf("host => (%s)(host, %d)", bindings, maxUnanswered),
+		Globals:    map[string]json.RawMessage{"tools": jsonx.Must(names)},
+		Sync:       map[string]func(json.RawMessage) (json.RawMessage, error){"flood": p.flood},
+		Async:      map[string]func(json.RawMessage, script.Reply){"call": p.submit},
+		Log:        func(line string) { out.Logs = append(out.Logs, line) },
+		Limits:     script.Limits{BusyMs: r.ComputeMs, ValueBytes: maxArgumentBytes, OutputBytes: r.MaxOutputBytes},
 	})
 	if err != nil {
 		return out, err
@@ -108,12 +111,13 @@ func (r *runner) execute(ctx context.Context, outer *tools.Call, code string) (o
 		defer close(done)
 		defer context.AfterFunc(p.life, compiled.Kill)()
 		out.Result, err = compiled.Run(p.life)
-		if cause := context.Cause(p.life); err != nil || errors.Is(cause, flooded) { // it may outrun the kill
+		if cause := context.Cause(p.life); err != nil || errors.Is(cause, flooded) { // It may outrun the kill.
 			err = cmp.Or(cause, err)
 		}
 		out.abandoned = p.abandon()
 	}()
-	r.tools.RunBatch(p.life, tools.Batch{Calls: p.queue, Limit: r.tools.Config(outer.Agent).MaxParallelSubCalls, Begin: p.begin, End: p.end})
+	limit := r.tools.Config(outer.Agent).MaxParallelSubCalls
+	r.tools.RunBatch(p.life, tools.Batch{Calls: p.queue, Limit: limit, Begin: p.begin, End: p.end})
 	<-done
 	return out, err
 }
@@ -129,7 +133,8 @@ func (p *program) submit(arg json.RawMessage, reply script.Reply) {
 	}
 	p.mu.Lock()
 	p.submitted++
-	call := tools.NewCall(p.outer.Agent, fmt.Sprintf("%s:code:%d", p.outer.ID, p.submitted), request.Name, string(request.Args))
+	id := fmt.Sprintf("%s:code:%d", p.outer.ID, p.submitted)
+	call := tools.NewCall(p.outer.Agent, id, request.Name, string(request.Args))
 	call.Parent = p.outer
 	p.replies[call] = reply
 	p.mu.Unlock()
@@ -142,7 +147,8 @@ func (p *program) submit(arg json.RawMessage, reply script.Reply) {
 // flood ends a program that has passed maxUnanswered. Only the program can count that,
 // since one that never waits takes no answers.
 func (p *program) flood(json.RawMessage) (json.RawMessage, error) {
-	err := flooded.Errorf("the program has more than %d tool calls unanswered: await them, in batches if there are that many", maxUnanswered)
+	const advice = "await them, in batches if there are that many"
+	err := flooded.Errorf("the program has more than %d tool calls unanswered: %s", maxUnanswered, advice)
 	p.stop(err)
 	return nil, err
 }

@@ -31,7 +31,8 @@ type config struct {
 
 func (c config) Validate() error {
 	if len(c.Thresholds) == 0 || slices.Min(c.Thresholds) < 2 {
-		return schema.Violations{{Path: schema.Path{"thresholds"}, Problem: "must list one or more numbers, each at least 2"}}
+		const problem = "must list one or more numbers, each at least 2"
+		return schema.Violations{{Path: schema.Path{"thresholds"}, Problem: problem}}
 	}
 	return nil
 }
@@ -55,9 +56,14 @@ type reminder struct {
 
 // Plugin adds the reminders. It never blocks a call.
 func Plugin() plugin.Definition {
-	return plugin.Define(name, config{Thresholds: []int{3, 5, 8}, ArgumentsPreviewChars: 500}, func(c *cordis.Context, config config) error {
+	defaults := config{Thresholds: []int{3, 5, 8}, ArgumentsPreviewChars: 500}
+	return plugin.Define(name, defaults, func(c *cordis.Context, config config) error {
 		r := &reminder{config: config}
-		return errors.Join(r.streaks.Attach(c), tools.PostExecute.On(c, r.review, cordis.Prepend), agent.Claimed.On(c, r.forgive))
+		return errors.Join(
+			r.streaks.Attach(c),
+			tools.PostExecute.On(c, r.review, cordis.Prepend),
+			agent.Claimed.On(c, r.forgive),
+		)
 	})
 }
 
@@ -70,6 +76,10 @@ func (r *reminder) forgive(change agent.InboxChange) error {
 	}
 	return nil
 }
+
+const reminderText = "You have repeated the same tool call %d times in a row: %s %s\n" +
+	"Repeating it is unlikely to change the outcome. Study the last result, then try a different approach " +
+	"or different arguments, or finish and say what stands in the way."
 
 func (r *reminder) review(ctx context.Context, o tools.Outcome, next cordis.Next[tools.Review]) (tools.Review, error) {
 	review, err := next(ctx)
@@ -84,10 +94,9 @@ func (r *reminder) review(ctx context.Context, o tools.Outcome, next cordis.Next
 	}
 	s.count++
 	if slices.Contains(r.Thresholds, s.count) {
-		notice := fmt.Sprintf("You have repeated the same tool call %d times in a row: %s %s\n"+
-			"Repeating it is unlikely to change the outcome. Study the last result, then try a different approach or different "+
-			"arguments, or finish and say what stands in the way.", s.count, s.tool, text.Clip(string(o.Call.Args), r.ArgumentsPreviewChars))
-		review.Contexts = append(slices.Clip(review.Contexts), llm.NewText(llm.Source{Kind: llm.FromPlugin, Plugin: name, Form: "notice"}, notice))
+		notice := fmt.Sprintf(reminderText, s.count, s.tool, text.Clip(string(o.Call.Args), r.ArgumentsPreviewChars))
+		source := llm.Source{Kind: llm.FromPlugin, Plugin: name, Form: "notice"}
+		review.Contexts = append(slices.Clip(review.Contexts), llm.NewText(source, notice))
 	}
 	return review, err
 }
