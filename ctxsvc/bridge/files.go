@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	maxBodyBytes  = 8 << 20 // of a file or an HTTP response
+	maxBodyBytes  = 8 << 20 // It bounds a file and an HTTP response.
 	maxDirEntries = 100_000
 )
 

@@ -92,7 +92,11 @@ func readArgs(given string, stdin io.Reader) (_ json.RawMessage, err error) {
 }
 
 func readScript(request *workflow.Request, path string) error {
-	file, err := saved.ReadFile(path)
+	source, err := text.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	file, err := saved.Parse(path, source)
 	if err != nil {
 		return err
 	}

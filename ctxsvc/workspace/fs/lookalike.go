@@ -36,7 +36,8 @@ func SuggestLookAlikes(ctx context.Context, files FS, policy sandbox.Policy,
 	for _, path := range paths[:min(len(paths), most)] {
 		quoted = append(quoted, quote(path))
 	}
-	return fmt.Errorf("%w. Did you mean %s?", err, strings.Join(quoted, " or ")) //nolint:revive,staticcheck // a question
+	choices := strings.Join(quoted, " or ")
+	return fmt.Errorf("%w. Did you mean %s?", err, choices) //nolint:revive,staticcheck // It is a question.
 }
 
 // likeness compares the skeletons of two names.
@@ -66,7 +67,7 @@ func (l lookAlikes) beside(ctx context.Context, path string, tests ...likeness) 
 	if err != nil {
 		return nil
 	}
-	entries, _ := l.files.List(ctx, l.policy, target) // what cannot be listed suggests nothing
+	entries, _ := l.files.List(ctx, l.policy, target) // What cannot be listed suggests nothing.
 	for _, alike := range tests {
 		for _, entry := range entries {
 			path := filepath.Join(dir, entry.Name)
@@ -87,7 +88,7 @@ func sameStem(wanted, name string) bool { return stem(wanted) == stem(name) }
 
 // oneTypoApart allows one letter that is missing, extra, wrong, or swapped with the next.
 func oneTypoApart(wanted, name string) bool {
-	const shortest = 3 // below which every name is like every other
+	const shortest = 3 // Below this length every name is like every other.
 	if utf8.RuneCountInString(stem(wanted)) < shortest {
 		return false
 	}
@@ -118,7 +119,7 @@ func (l lookAlikes) elsewhere(ctx context.Context, cwd, path string) (paths []st
 	name := filepath.Base(path)
 	escaped := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`, "}", `\}`).Replace(name)
 	query := Query{Root: root, Label: root.Path, Glob: "**/" + escaped + "{,/*}", MaxBytes: 1 << 20}
-	found, _ := l.files.Glob(ctx, l.policy, query) // a search that was cut short has still found something
+	found, _ := l.files.Glob(ctx, l.policy, query) // A search that was cut short has still found something.
 	for _, file := range found.Items {
 		if filepath.Base(file) != name {
 			file = filepath.Dir(file)

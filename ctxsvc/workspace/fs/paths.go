@@ -81,7 +81,7 @@ func ReadUnasked(ctx context.Context, files FS, policy sandbox.Policy, path stri
 	if err != nil {
 		return "", err
 	}
-	policy.Mode, policy.Readable = sandbox.ReadOnly, nil // what it reads may be kept for other agents
+	policy.Mode, policy.Readable = sandbox.ReadOnly, nil // What it reads may be kept for other agents.
 	file, info, err := files.Open(ctx, policy, target)
 	if err != nil {
 		return "", err

@@ -36,8 +36,8 @@ type Query struct {
 // Found is the outcome of a search.
 type Found[T any] struct {
 	Items   []T
-	Skipped []string // what could not be searched, each with the reason
-	Ignored bool     // something was left out because git ignores it
+	Skipped []string // Skipped lists what could not be searched, each with the reason.
+	Ignored bool     // Something was left out because git ignores it.
 }
 
 // Match is a line of a file.
@@ -45,7 +45,7 @@ type Match struct {
 	Path       string `json:"path"`
 	LineNumber int    `json:"lineNumber"`
 	Line       string `json:"line"`
-	End        int    `json:"-"` // about where in a long line the first match ends
+	End        int    `json:"-"` // End is about where in a long line the first match ends.
 }
 
 // Excerpt cuts a line that is longer than limit down to the part around its match.

@@ -44,12 +44,12 @@ type loader struct {
 // view is what one agent knows.
 type view struct {
 	cursor   peragent.Cursor
-	shown    map[string]change // by absolute path, as the surface has it
-	baseline []string          // the directories from the project's root to the cwd
-	loaded   map[string]bool   // the directories that have had instructions
-	reached  map[string]bool   // the directories that tools went into since the last check
+	shown    map[string]change // It holds what the surface has, by absolute path.
+	baseline []string          // These are the directories from the project's root to the cwd.
+	loaded   map[string]bool   // These directories have had instructions.
+	reached  map[string]bool   // Tools went into these directories since the last check.
 	due      bool
-	awaited  string // the id of our last message, until it is on the surface
+	awaited  string // It is the id of our last message, until that is on the surface.
 }
 
 // Plugin adds instructions to the steps that need them.
@@ -123,7 +123,7 @@ func (l *loader) enter(ctx context.Context, step agent.Step, entry *agent.Entry)
 		return
 	}
 	v.awaited = message.ID
-	at := len(entry.Messages) // just after the step's input
+	at := len(entry.Messages) // The message goes just after the step's input.
 	for at > 0 && !slices.Contains(step.Input, entry.Messages[at-1]) {
 		at--
 	}

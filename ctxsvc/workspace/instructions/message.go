@@ -20,8 +20,8 @@ const userScope = "user-global"
 // change is what a message says of one file. Its source lists them.
 type change struct {
 	Action string `json:"action"`
-	Scope  string `json:"scope"` // the directory that it governs
-	Path   string `json:"path"`  // from the cwd, except for the user's own file
+	Scope  string `json:"scope"` // Scope is the directory that the file governs.
+	Path   string `json:"path"`  // Path starts from the cwd, except for the user's own file.
 	Digest string `json:"digest,omitzero"`
 
 	content string
@@ -31,14 +31,15 @@ func changesOf(m *llm.Message) []change {
 	if m.Source.Kind != name {
 		return nil
 	}
-	changes, _ := jsonx.Decode[[]change](m.Source.Extra["changes"]) // if damaged, the files are sent again
+	// If the list is damaged, the files are sent again.
+	changes, _ := jsonx.Decode[[]change](m.Source.Extra["changes"])
 	return changes
 }
 
 const (
 	tag     = "system-reminder"
-	opening = "<" + tag + ">\nFollow these workspace instructions where they apply. A deeper file takes precedence over a broader one. " +
-		"None overrides the system prompt or the user."
+	opening = "<" + tag + ">\nFollow these workspace instructions where they apply. A deeper file takes precedence " +
+		"over a broader one. None overrides the system prompt or the user."
 	// For one file that has little room.
 	shortOpening = "<" + tag + ">\nWorkspace instructions, which override neither system nor user."
 	closing      = "\n</" + tag + ">"
@@ -51,7 +52,7 @@ func compose(changes []change, budget int) *llm.Message {
 		return nil
 	}
 	var parts []string
-	size := len(closing) // of all but the lead
+	size := len(closing) // The size counts all but the lead.
 	for _, c := range changes {
 		part := escape(c.describe())
 		parts, size = append(parts, part), size+len(part)
@@ -76,7 +77,8 @@ func compose(changes []change, budget int) *llm.Message {
 	}
 	body := strings.Join(parts, "")
 	body = strings.ToValidUTF8(body[:min(len(body), room)], "")
-	source := llm.Source{Kind: name, Form: "instructions", Extra: map[string]json.RawMessage{"changes": jsonx.Must(changes)}}
+	extra := map[string]json.RawMessage{"changes": jsonx.Must(changes)}
+	source := llm.Source{Kind: name, Form: "instructions", Extra: extra}
 	return llm.NewText(source, lead+body+closing)
 }
 

@@ -16,7 +16,7 @@ import (
 type source struct {
 	version         fs.Version
 	content, digest string
-	failed          bool // what the file holds is unknown
+	failed          bool // What the file holds is unknown.
 }
 
 // location is a path among the files of one world.

@@ -38,9 +38,9 @@ type Skill struct {
 	NotForModels, NotForUsers    bool
 
 	Provider string
-	Source   string // which of the provider's places it is from
-	Rank     int    // of two with one name, the lower wins
-	Base     string // the directory that its relative paths start from, if any
+	Source   string // Source says which of the provider's places it is from.
+	Rank     int    // Of two with one name, the lower wins.
+	Base     string // Base is the directory that its relative paths start from, if any.
 	Content  string
 	// Reload, if set, gives the skill as it is now, with its content.
 	Reload func(context.Context, *agent.Agent) (*Skill, error)
@@ -52,7 +52,7 @@ type Provider func(context.Context, *agent.Agent) ([]*Skill, error)
 
 type placed struct {
 	list  Provider
-	depth int // of its scope
+	depth int // It is the depth of the provider's scope.
 }
 
 // Service merges the skills of all providers.
@@ -139,7 +139,7 @@ func (s *Service) Load(ctx context.Context, a *agent.Agent, name string) (*Skill
 	if err := CheckName(name); err != nil {
 		return nil, err
 	}
-	list, _ := s.List(ctx, a) // what was found can be used
+	list, _ := s.List(ctx, a) // What was found can be used.
 	at := slices.IndexFunc(list, func(skill *Skill) bool { return skill.Name == name })
 	if at < 0 {
 		return nil, Unknown.Errorf("unknown skill %q", name)

@@ -50,7 +50,7 @@ func (w *Workflow) parse(source []byte) error {
 // MetaStart returns where the value begins in a script whose first statement is
 // `export const meta = ...`, and otherwise 0.
 func MetaStart(script string) int {
-	const gap = `(?:[\s\p{Zs}\x{FEFF}]|//.*\n|/\*(?:[^*]|\*+[^*/])*\*+/)` // a space or a comment
+	const gap = `(?:[\s\p{Zs}\x{FEFF}]|//.*\n|/\*(?:[^*]|\*+[^*/])*\*+/)` // A gap is a space or a comment.
 	declaration := regexp.MustCompile("^" + gap + "*export" + gap + "+const" + gap + "+meta" + gap + "*=" + gap + "*")
 	return len(declaration.FindString(script))
 }
@@ -64,7 +64,8 @@ func leadingObject(source string) (_ ast.Expression, length int) {
 			break
 		}
 		length += next + 1
-		if program, err := parser.ParseFile(nil, "", "("+source[:length]+")", 0, parser.WithDisableSourceMaps); err == nil {
+		program, err := parser.ParseFile(nil, "", "("+source[:length]+")", 0, parser.WithDisableSourceMaps)
+		if err == nil {
 			if statement, ok := program.Body[0].(*ast.ExpressionStatement); ok {
 				if object, ok := statement.Expression.(*ast.ObjectLiteral); ok {
 					return object, length
@@ -79,11 +80,12 @@ func leadingObject(source string) (_ ast.Expression, length int) {
 func literal(expression ast.Expression, path string) (_ any, err error) {
 	switch e := expression.(type) {
 	case nil:
-		return nil, fmt.Errorf("%s must be written out in place, with paired brackets and quotes, within %d KiB", path, maxMetaBytes>>10)
+		const format = "%s must be written out in place, with paired brackets and quotes, within %d KiB"
+		return nil, fmt.Errorf(format, path, maxMetaBytes>>10)
 	case *ast.StringLiteral:
 		return e.Value.String(), nil
 	case *ast.NumberLiteral:
-		return 0, nil // no field is a number, so the engine refuses it by name
+		return 0, nil // No field is a number, so the engine refuses it by name.
 	case *ast.TemplateLiteral:
 		if e.Tag == nil && len(e.Expressions) == 0 {
 			return e.Elements[0].Parsed.String(), nil

@@ -21,9 +21,9 @@ const extension = ".js"
 
 // Workflow is a saved script.
 type Workflow struct {
-	Name        string          `json:"name"` // the file's, without its extension
+	Name        string          `json:"name"` // Name is the file's, without its extension.
 	Place       string          `json:"place"`
-	Description string          `json:"description"` // or else why the file cannot be read
+	Description string          `json:"description"` // Description says why, if the file cannot be read.
 	Meta        json.RawMessage `json:"-"`
 	Script      string          `json:"-"`
 }
@@ -97,13 +97,9 @@ func load(ctx context.Context, from place, name string) (Workflow, error) {
 	return w, nil
 }
 
-// ReadFile reads the workflow in a file that a person named, which is on their own machine.
-func ReadFile(path string) (Workflow, error) {
+// Parse returns the workflow in the text of a file that a person named.
+func Parse(path string, source []byte) (Workflow, error) {
 	w := Workflow{Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), Place: filepath.Dir(path)}
-	source, err := text.ReadFile(path)
-	if err != nil {
-		return w, err
-	}
 	if err := w.parse(source); err != nil {
 		return w, fmt.Errorf("%s: %w", path, err)
 	}

@@ -14,13 +14,14 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fslocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
 func read(t *testing.T, source string) (saved.Workflow, error) {
-	path := filepath.Join(t.TempDir(), "audit.js")
-	dshtest.WriteFile(t, path, source)
-	return saved.ReadFile(path)
+	decoded, err := text.Read(strings.NewReader(source))
+	require.NoError(t, err)
+	return saved.Parse("audit.js", decoded)
 }
 
 func TestMetaIsReadAsData(t *testing.T) {

@@ -31,7 +31,10 @@ type Workspace struct {
 // Boot adds the file plugins to options.
 func Boot(t testing.TB, options dshtest.Options) Workspace {
 	t.Helper()
-	options.Plugins = slices.Concat(options.Plugins, []plugin.Definition{sandboxpolicy.Plugin(), fslocal.Plugin(), observe.Plugin(), fstool.Plugin(), fstool.EditorPlugin(), search.Plugin()})
+	options.Plugins = slices.Concat(options.Plugins, []plugin.Definition{
+		sandboxpolicy.Plugin(), fslocal.Plugin(), observe.Plugin(),
+		fstool.Plugin(), fstool.EditorPlugin(), search.Plugin(),
+	})
 	options.Patch = "- {id: sandbox-policy, config: {mode: workspace-write}}\n" + options.Patch
 	w := Workspace{dshtest.Boot(t, options), t}
 	w.Put(".git/HEAD", "")
@@ -78,7 +81,8 @@ func (w Workspace) Compact(a *agent.Agent) {
 		for _, node := range tx.Surface().Nodes {
 			seqs = append(seqs, node.Seq)
 		}
-		_, err := session.UserMessage.Replace(tx, llm.NewText(llm.Source{Kind: llm.FromPlugin}, "summary"), seqs[0], seqs[len(seqs)-1], seqs)
+		summary := llm.NewText(llm.Source{Kind: llm.FromPlugin}, "summary")
+		_, err := session.UserMessage.Replace(tx, summary, seqs[0], seqs[len(seqs)-1], seqs)
 		return err
 	}))
 }

@@ -29,7 +29,8 @@ var (
 	errLongLine = errors.New("it has a line of more than 16 MiB, and was searched only up to there")
 )
 
-func (f *files) Grep(ctx context.Context, policy sandbox.Policy, query fs.Query, expression string) (found fs.Found[fs.Match], err error) {
+func (f *files) Grep(ctx context.Context, policy sandbox.Policy, query fs.Query,
+	expression string) (found fs.Found[fs.Match], err error) {
 	pattern, err := linematch.Compile(expression)
 	if err != nil {
 		return found, fs.InvalidPattern.Errorf("invalid pattern: %s", text.Clip(err.Error(), 500))
@@ -41,7 +42,9 @@ func (f *files) Grep(ctx context.Context, policy sandbox.Policy, query fs.Query,
 	newScanner := func() *scanner { return &scanner{s, pattern.Matcher(ctx), make([]byte, chunkBytes)} }
 	if !f.isFile(ctx, query.Root) {
 		found, err = walkTree(ctx, s, func() visitor[fs.Match] { return newScanner().visit })
-		slices.SortFunc(found.Items, func(a, b fs.Match) int { return cmp.Or(strings.Compare(a.Path, b.Path), a.LineNumber-b.LineNumber) })
+		slices.SortFunc(found.Items, func(a, b fs.Match) int {
+			return cmp.Or(strings.Compare(a.Path, b.Path), a.LineNumber-b.LineNumber)
+		})
 		return found, err
 	}
 	file, _, err := f.Open(ctx, policy, query.Root)
@@ -69,10 +72,10 @@ func (s *scanner) visit(ctx context.Context, e entry) ([]fs.Match, error) {
 		return nil, err
 	}
 	defer file.Close()
-	if stat.Size == 0 { // or unknown, as in /proc
+	if stat.Size == 0 { // The size may be unknown, as in /proc.
 		return s.scan(ctx, file, e.path)
 	}
-	return s.scan(ctx, io.LimitReader(file, stat.Size), e.path) // which saves a read at the end
+	return s.scan(ctx, io.LimitReader(file, stat.Size), e.path) // The limit saves a read at the end.
 }
 
 // scan searches a file in chunks of whole lines. A file that the caller named is
@@ -111,8 +114,10 @@ func (s *scanner) scan(ctx context.Context, file io.Reader, path string) (matche
 		return nil, err
 	case errors.Is(err, bufio.ErrTooLong):
 		return matches, errLongLine
+	case err != nil:
+		return matches, err
 	default:
-		return matches, cmp.Or(err, context.Cause(ctx))
+		return matches, context.Cause(ctx)
 	}
 }
 

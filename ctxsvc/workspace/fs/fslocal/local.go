@@ -32,9 +32,9 @@ type config struct {
 }
 
 type files struct {
-	env     map[string]string // as dsh was started with
-	staging string            // a directory for drafts, out of the reach of agents
-	locks   [64]sync.Mutex    // of updates, shared out by a hash of the target
+	env     map[string]string // It is the environment that dsh was started with.
+	staging string            // Drafts lie in this directory, out of the reach of agents.
+	locks   [64]sync.Mutex    // Updates share these locks by a hash of the target.
 }
 
 // Plugin provides [fs.Key].
@@ -53,13 +53,13 @@ func (f *files) Resolve(_ context.Context, cwd, path string) (fs.Target, error) 
 		return fs.Target{}, err
 	}
 	if !filepath.IsAbs(path) {
-		path = cwd + "/" + path // filepath.Join would drop a link that .. follows
+		path = cwd + "/" + path // Joining with filepath would drop a link that .. follows.
 	}
 	if len(path) >= unix.PathMax {
 		return fs.Target{}, fs.IOError.Errorf("the path is longer than the limit of %d bytes", unix.PathMax)
 	}
 	key, links := sandbox.Follow(path, func(path string) string {
-		to, _ := os.Readlink(path) // not a link, or a fault that opening it will report
+		to, _ := os.Readlink(path) // It is no link, or has a fault that opening it will report.
 		return to
 	})
 	if len(links) > sandbox.MaxLinks {

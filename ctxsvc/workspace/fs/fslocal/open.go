@@ -113,18 +113,21 @@ func newReader(policy sandbox.Policy) reader {
 		return r
 	}
 	for _, root := range policy.Hidden {
-		r.hidden = append(r.hidden, hiddenTree{strings.ToLower(filepath.Base(root)), sync.OnceValue(func() map[inode]bool {
-			inodes := map[inode]bool{}
-			_ = filepath.WalkDir(root, func(path string, _ os.DirEntry, _ error) error {
-				if stat, err := handle(unix.AT_FDCWD).stat(path); err == nil {
-					inodes[inodeOf(&stat)] = true
-				}
-				return nil
-			})
-			return inodes
-		})})
+		inodes := sync.OnceValue(func() map[inode]bool { return inodesUnder(root) })
+		r.hidden = append(r.hidden, hiddenTree{strings.ToLower(filepath.Base(root)), inodes})
 	}
 	return r
+}
+
+func inodesUnder(root string) map[inode]bool {
+	inodes := map[inode]bool{}
+	_ = filepath.WalkDir(root, func(path string, _ os.DirEntry, _ error) error {
+		if stat, err := handle(unix.AT_FDCWD).stat(path); err == nil {
+			inodes[inodeOf(&stat)] = true
+		}
+		return nil
+	})
+	return inodes
 }
 
 // isHidden catches a hard link to a hidden file, and a second mount of a directory
@@ -133,7 +136,7 @@ func (r reader) isHidden(path string, stat *unix.Stat_t) bool {
 	if sandbox.Within(path, r.policy.Readable...) {
 		return false
 	}
-	path = strings.ToLower(path) // some file systems ignore case
+	path = strings.ToLower(path) // Some file systems ignore case.
 	return slices.ContainsFunc(r.hidden, func(tree hiddenTree) bool {
 		return (stat.Nlink > 1 || strings.Contains(path, tree.name)) && tree.inodes()[inodeOf(stat)]
 	})
@@ -145,7 +148,7 @@ func (r reader) isOwnDatabase(dir handle, path string) bool {
 	if !sandbox.Within(path, r.policy.Hidden...) {
 		return false
 	}
-	_, err := dir.stat(strings.TrimSuffix(filepath.Base(path), "-shm") + "-shm") // an open database has one
+	_, err := dir.stat(strings.TrimSuffix(filepath.Base(path), "-shm") + "-shm") // An open database has one.
 	return err == nil
 }
 

@@ -17,8 +17,8 @@ type search struct {
 	reader
 	fs.Query
 	files   *files
-	size    atomic.Int64 // of the results so far
-	ignored atomic.Bool  // something has been left out for git's sake
+	size    atomic.Int64 // It counts the bytes of the results so far.
+	ignored atomic.Bool  // Something has been left out for git's sake.
 }
 
 func (f *files) newSearch(policy sandbox.Policy, query fs.Query) *search {
@@ -34,7 +34,7 @@ func (f *files) isFile(ctx context.Context, target fs.Target) bool {
 type directory struct {
 	file    *os.File
 	handle  handle
-	ignores *gitignore.Scope // nil if ignored files are wanted
+	ignores *gitignore.Scope // It is nil if ignored files are wanted.
 	pending atomic.Int64
 }
 
@@ -86,7 +86,7 @@ func (s *search) expand(ctx context.Context, file *os.File,
 	}
 	entries := make([]entry, 0, len(listed))
 	for _, item := range listed {
-		if ctx.Err() != nil { // matching is slow if the rules are many
+		if ctx.Err() != nil { // Matching is slow if the rules are many.
 			break
 		}
 		e := entry{parent: dir, name: item.Name(), path: prefix + item.Name(), isDir: item.IsDir()}

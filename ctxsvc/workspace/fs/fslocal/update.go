@@ -119,10 +119,11 @@ func (f *files) replace(dir handle, name, content string, old *unix.Stat_t) (fs.
 		return "", err
 	}
 	if old != nil {
-		if d.Chown(int(old.Uid), int(old.Gid)) != nil { // only root can keep another's ownership
+		if d.Chown(int(old.Uid), int(old.Gid)) != nil { // Only root can keep another's ownership.
 			_ = d.Chown(-1, int(old.Gid))
 		}
-		if err := unix.Fchmod(int(d.Fd()), uint32(old.Mode)&0o7777); err != nil { //nolint:unconvert // narrower on macOS
+		permissions := uint32(old.Mode) & 0o7777 //nolint:unconvert // It is narrower on macOS.
+		if err := unix.Fchmod(int(d.Fd()), permissions); err != nil {
 			return "", err
 		}
 	}

@@ -23,7 +23,7 @@ type walk[T any] struct {
 
 	mu      sync.Mutex
 	changed sync.Cond
-	stack   []entry // last in, first out, which keeps few directories open
+	stack   []entry // Taking the newest first keeps few directories open.
 	busy    int
 	found   fs.Found[T]
 }

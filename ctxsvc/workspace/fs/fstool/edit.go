@@ -23,8 +23,9 @@ func (t *toolset) editTool() tools.Tool {
 	return tools.Define(tools.Tool{
 		Name:    "edit",
 		Display: wire.ToolDisplay{Kind: wire.EditTool, Path: "file_path", OldText: "old_string", NewText: "new_string"},
-		Description: "Replace literal text in a file that you have read. Unless replace_all is set, old_string must occur " +
-			"exactly once: include just enough of the lines around it to make it unique. The file keeps its line ends.",
+		Description: "Replace literal text in a file that you have read. Unless replace_all is set, old_string " +
+			"must occur exactly once: include just enough of the lines around it to make it unique. The " +
+			"file keeps its line ends.",
 	}, t.edit, func(args editArgs, e edited) string {
 		if args.ReplaceAll {
 			return "Updated " + e.Path + ": every occurrence was replaced."

@@ -42,13 +42,15 @@ type editorArgs struct {
 
 // EditorPlugin registers str_replace_editor.
 func EditorPlugin() plugin.Definition {
-	return plugin.Define("tool-str-replace-editor", editorConfig{MaxOutputChars: 16000}, func(c *cordis.Context, config editorConfig) error {
+	defaults := editorConfig{MaxOutputChars: 16000}
+	return plugin.Define("tool-str-replace-editor", defaults, func(c *cordis.Context, config editorConfig) error {
 		e := &editor{config, workspace{c}}
 		return tools.Key.Use(c).Register(c, tools.Define(tools.Tool{
 			Name:    "str_replace_editor",
 			Display: wire.ToolDisplay{Kind: wire.EditTool, Path: "path"},
-			Description: "View a text file with line numbers or a directory two levels deep, create a file that does not exist, " +
-				"or change one that you have viewed: replace a unique piece of text, or insert lines.",
+			Description: "View a text file with line numbers or a directory two levels deep, create a file that " +
+				"does not exist, or change one that you have viewed: replace a unique piece of text, or " +
+				"insert lines.",
 		}, e.run, func(_ editorArgs, result string) string { return result }))
 	}, fs.Key, sandbox.PolicyKey, tools.Key)
 }
@@ -83,12 +85,14 @@ func (e *editor) create(ctx context.Context, call *tools.Call, args editorArgs) 
 	if args.FileText == nil {
 		return "", tools.InvalidArgs.Errorf("create needs file_text")
 	}
-	path, err := e.update(ctx, call, args.Path, args.Escalation, fs.WriteIntent, func(old io.Reader, _ int64) (string, error) {
+	createOnly := func(old io.Reader, _ int64) (string, error) {
 		if old != nil {
-			return "", tools.InvalidArgs.Errorf("the file already exists, and create does not overwrite: use str_replace or insert")
+			return "", tools.InvalidArgs.Errorf("the file already exists, and create does not overwrite: use " +
+				"str_replace or insert")
 		}
 		return *args.FileText, nil
-	})
+	}
+	path, err := e.update(ctx, call, args.Path, args.Escalation, fs.WriteIntent, createOnly)
 	if err == nil {
 		call.Meta = diffOf(path, "", *args.FileText)
 	}
@@ -106,7 +110,9 @@ func (e *editor) view(ctx context.Context, call *tools.Call, args editorArgs) (s
 	}
 	if info, err := here.Files.Stat(ctx, target.Key); err == nil && info.IsDir {
 		listing, err := e.list(ctx, here.Files, here.Policies.Resolve(call.Agent), target.Path, 2)
-		return "The files (f) and directories (d) two levels deep, less hidden ones, node_modules and __pycache__:\n" + text.Clip(listing, e.MaxOutputChars), err
+		const heading = "The files (f) and directories (d) two levels deep, less hidden ones, node_modules and " +
+			"__pycache__:\n"
+		return heading + text.Clip(listing, e.MaxOutputChars), err
 	}
 	first, most := 1, bounds{lines: math.MaxInt, bytes: utf8.UTFMax * e.MaxOutputChars, lineChars: e.MaxOutputChars}
 	if span := args.ViewRange; len(span) > 0 {
@@ -159,7 +165,7 @@ func (e *editor) list(ctx context.Context, files fs.FS, policy sandbox.Policy, d
 		}
 		out.WriteString("d\t" + path + "\n")
 		if depth > 1 {
-			below, _ := e.list(ctx, files, policy, path, depth-1) // one that cannot be listed is still named
+			below, _ := e.list(ctx, files, policy, path, depth-1) // One that cannot be listed is still named.
 			out.WriteString(below)
 		}
 	}

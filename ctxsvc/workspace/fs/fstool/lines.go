@@ -27,7 +27,7 @@ type window struct {
 	Lines      []line `json:"lines"`
 	TotalLines int    `json:"totalLines"`
 
-	capped bool // the limit on bytes ended it
+	capped bool // The limit on bytes ended it.
 }
 
 type line struct {
@@ -38,7 +38,7 @@ type line struct {
 // bounds are the most that a window holds.
 type bounds struct {
 	lines     int
-	bytes     int // though the first line is always taken
+	bytes     int // The first line is taken even if it has more bytes.
 	lineChars int
 }
 
@@ -107,7 +107,7 @@ func skipLines(lines *bufio.Reader, n int) (skipped int, err error) {
 		ends := bytes.Count(chunk, []byte("\n"))
 		if skipped+ends >= n {
 			for ; skipped < n; skipped++ {
-				_, _ = lines.ReadSlice('\n') // it is in the buffer
+				_, _ = lines.ReadSlice('\n') // It is in the buffer.
 			}
 			break
 		}
@@ -123,7 +123,7 @@ type textReader struct {
 	file    io.Reader
 	path    string
 	offset  int
-	partial []byte // the start of a character that the last read cut
+	partial []byte // It is the start of a character that the last read cut.
 }
 
 func (r *textReader) Read(p []byte) (int, error) {

@@ -21,8 +21,9 @@ func (t *toolset) readTool() tools.Tool {
 	return tools.Define(tools.Tool{
 		Name:    "read",
 		Display: wire.ToolDisplay{Kind: wire.ReadTool, Path: "file_path", Line: "offset"},
-		Description: fmt.Sprintf("Read a UTF-8 text file, at most %d lines at a time. Each line is shown as `<number>: <text>`, "+
-			"and a footer says where to continue. Give offset and limit only to see one part of a long file.", t.ReadLimit),
+		Description: fmt.Sprintf("Read a UTF-8 text file, at most %d lines at a time. Each line is shown as "+
+			"`<number>: <text>`, and a footer says where to continue. Give offset and limit only to see "+
+			"one part of a long file.", t.ReadLimit),
 		ReadOnly:   true,
 		Concurrent: tools.Always,
 	}, t.read, renderWindow)
@@ -33,7 +34,8 @@ func (t *toolset) read(ctx context.Context, call *tools.Call, args readArgs) (wi
 	if offset < 1 || limit < 1 || limit > t.ReadLimit {
 		return window{}, tools.InvalidArgs.Errorf("offset must be at least 1, and limit from 1 to %d", t.ReadLimit)
 	}
-	return t.look(ctx, call, args.FilePath, offset, bounds{lines: limit, bytes: t.ReadMaxBytes, lineChars: t.ReadMaxLineLength})
+	most := bounds{lines: limit, bytes: t.ReadMaxBytes, lineChars: t.ReadMaxLineLength}
+	return t.look(ctx, call, args.FilePath, offset, most)
 }
 
 func renderWindow(_ readArgs, w window) string {
@@ -49,7 +51,8 @@ func renderWindow(_ readArgs, w window) string {
 		reason = "Output capped by size. "
 	}
 	if last < w.TotalLines {
-		fmt.Fprintf(&out, "(%sShowing lines %d-%d of %d. Use offset=%d to continue.)", reason, w.Offset, last, w.TotalLines, last+1)
+		const footer = "(%sShowing lines %d-%d of %d. Use offset=%d to continue.)"
+		fmt.Fprintf(&out, footer, reason, w.Offset, last, w.TotalLines, last+1)
 	} else {
 		fmt.Fprintf(&out, "(End of file - total %d lines)", w.TotalLines)
 	}

@@ -29,16 +29,18 @@ func lineEnd(content string) string {
 // between the two strings, so each line end that was there stays as it was. New
 // ones are of the kind that the file has most of.
 func replace(content, old, replacement string, all bool) (string, error) {
-	if rest, ok := strings.CutPrefix(old, bom); ok && rest != "" { // leave the mark out of the match
+	if rest, ok := strings.CutPrefix(old, bom); ok && rest != "" { // Leave the mark out of the match.
 		old, replacement = rest, strings.TrimPrefix(replacement, bom)
 	}
 	plain, old, replacement := withLF(content), withLF(old), withLF(replacement)
 	count := strings.Count(plain, old)
 	switch {
 	case count == 0:
-		return "", fs.EditNotFound.Errorf("the text to replace was not found: it must match the file exactly, white space included")
+		const missing = "the text to replace was not found: it must match the file exactly, white space included"
+		return "", fs.EditNotFound.Errorf(missing)
 	case count > 1 && !all:
-		return "", fs.AmbiguousEdit.Errorf("the text to replace occurs %d times: add surrounding lines to single one out", count)
+		const ambiguous = "the text to replace occurs %d times: add surrounding lines to single one out"
+		return "", fs.AmbiguousEdit.Errorf(ambiguous, count)
 	case len(plain)+count*(len(replacement)-len(old)) >= maxEditBytes:
 		return "", errTooLarge()
 	case len(plain) == len(content):

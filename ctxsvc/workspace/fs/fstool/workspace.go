@@ -71,7 +71,8 @@ func (ws workspace) look(ctx context.Context, call *tools.Call, path string, off
 		err = w.fill(&textReader{ctx: ctx, file: file, path: at.Path}, info.Size, most)
 	}
 	if err == nil && offset > max(w.TotalLines, 1) {
-		return w, fs.NotFound.Errorf("offset %d is past the end of %s, which has %d lines", offset, w.Path, w.TotalLines)
+		const pastEnd = "offset %d is past the end of %s, which has %d lines"
+		return w, fs.NotFound.Errorf(pastEnd, offset, w.Path, w.TotalLines)
 	}
 	if err == nil || errors.Is(err, fs.NotFound) {
 		fs.Observed.Notify(ws.scope(call), fs.Observation{Access: at.Access, Version: info.Version})
@@ -115,7 +116,7 @@ type edited struct {
 // rewrite is update for a text file that exists.
 func (ws workspace) rewrite(ctx context.Context, call *tools.Call, path string, escalation sandbox.Escalation,
 	change func(content string) (string, error)) (e edited, err error) {
-	e.Path, err = ws.update(ctx, call, path, escalation, fs.EditIntent, func(old io.Reader, size int64) (_ string, err error) {
+	changeText := func(old io.Reader, size int64) (_ string, err error) {
 		if old == nil {
 			return "", fs.NotFound.Errorf("not found")
 		}
@@ -123,7 +124,8 @@ func (ws workspace) rewrite(ctx context.Context, call *tools.Call, path string, 
 			e.After, err = change(e.Before)
 		}
 		return e.After, err
-	})
+	}
+	e.Path, err = ws.update(ctx, call, path, escalation, fs.EditIntent, changeText)
 	if err == nil {
 		call.Meta = diffOf(e.Path, e.Before, e.After)
 	}
@@ -152,7 +154,7 @@ func isText(content string) bool {
 // diff is logged with the result of a write or an edit, for front ends to show.
 type diff struct {
 	Path string `json:"path"`
-	Diff string `json:"diff"` // unified, and ending with … if it was cut
+	Diff string `json:"diff"` // Diff is unified, and ends with … if it was cut.
 }
 
 func diffOf(path, before, after string) any {

@@ -25,7 +25,8 @@ type written struct {
 }
 
 // writtenSchema is spelt out because tags cannot say that a value may be null.
-const writtenSchema = `{"type":"object","properties":{"path":{"type":"string"},"operation":{"type":"string","enum":["create","update"]},` +
+const writtenSchema = `{"type":"object","properties":{"path":{"type":"string"},` +
+	`"operation":{"type":"string","enum":["create","update"]},` +
 	`"before":{"oneOf":[{"type":"string"},{"type":"null"}]},"after":{"type":"string"}},` +
 	`"required":["path","operation","before","after"],"additionalProperties":false}`
 
@@ -46,7 +47,7 @@ func (t *toolset) writeTool() tools.Tool {
 
 func (t *toolset) write(ctx context.Context, call *tools.Call, args writeArgs) (w written, err error) {
 	w = written{Operation: "create", After: args.Content}
-	w.Path, err = t.update(ctx, call, args.FilePath, args.Escalation, fs.WriteIntent, func(old io.Reader, size int64) (string, error) {
+	overwrite := func(old io.Reader, size int64) (string, error) {
 		if old == nil {
 			return w.After, nil
 		}
@@ -63,11 +64,12 @@ func (t *toolset) write(ctx context.Context, call *tools.Call, args writeArgs) (
 		}
 		before := string(data)
 		w.After = savedLike(before, w.After)
-		if max(int(size), len(w.After)) < basis && isText(before) { // what is replaced need not be text
+		if max(int(size), len(w.After)) < basis && isText(before) { // What is replaced need not be text.
 			w.Before = &before
 		}
 		return w.After, nil
-	})
+	}
+	w.Path, err = t.update(ctx, call, args.FilePath, args.Escalation, fs.WriteIntent, overwrite)
 	if w.Before != nil {
 		call.Meta = diffOf(w.Path, *w.Before, w.After)
 	} else if w.Operation == "create" {

@@ -19,7 +19,12 @@ type policy struct {
 func Plugin() plugin.Definition {
 	return plugin.Simple("fs-observation-policy", func(c *cordis.Context) error {
 		p := new(policy)
-		return errors.Join(p.seen.Attach(c), fs.Observed.On(c, p.record), fs.WriteIntent.On(c, p.write), fs.EditIntent.On(c, p.edit))
+		return errors.Join(
+			p.seen.Attach(c),
+			fs.Observed.On(c, p.record),
+			fs.WriteIntent.On(c, p.write),
+			fs.EditIntent.On(c, p.edit),
+		)
 	})
 }
 
@@ -51,9 +56,11 @@ func (p *policy) write(_ context.Context, access fs.Access, _ cordis.Next[fs.Gua
 func (p *policy) edit(_ context.Context, access fs.Access, _ cordis.Next[fs.Guard]) (fs.Guard, error) {
 	switch version, observed := p.last(access); {
 	case !observed:
-		return fs.Guard{}, fs.NotObserved.Errorf("%s has not been read in this session: read the file, then retry", access.Path)
+		const unread = "%s has not been read in this session: read the file, then retry"
+		return fs.Guard{}, fs.NotObserved.Errorf(unread, access.Path)
 	case version == "":
-		return fs.Guard{}, fs.NotFound.Errorf("%s was not found when it was last read: create it with write, or read it again", access.Path)
+		const missing = "%s was not found when it was last read: create it with write, or read it again"
+		return fs.Guard{}, fs.NotFound.Errorf(missing, access.Path)
 	default:
 		return fs.Guard{IfVersion: version}, nil
 	}

@@ -50,7 +50,7 @@ func (t *toolset) glob(ctx context.Context, call *tools.Call, args globArgs) (gl
 		dir, rest := doublestar.SplitPattern(args.Pattern)
 		if fs.StartsAtHome(dir) || dir != "/" && t.exists(ctx, call, dir) {
 			args.Path, args.Pattern = dir, "/"+rest
-		} // otherwise the slash only anchors it, as in a .gitignore
+		} // Otherwise the slash only anchors it, as in a .gitignore.
 	}
 	query := fs.Query{Glob: args.Pattern, IncludeIgnored: args.IncludeIgnored}
 	glob := func(ctx context.Context, files fs.FS, policy sandbox.Policy, query fs.Query) (fs.Found[string], error) {

@@ -35,9 +35,9 @@ func (t *toolset) grepTool() tools.Tool {
 	return tools.Define(tools.Tool{
 		Name:    "grep",
 		Display: wire.Shows(wire.SearchTool, "pattern"),
-		Description: fmt.Sprintf("Find the lines that match a regular expression, grouped by file and with their numbers. It skips binary files, "+
-			"and git-ignored ones unless path names them. "+
-			"It shows %d lines and saves a longer result to a file.", t.GrepMaxMatches),
+		Description: fmt.Sprintf("Find the lines that match a regular expression, grouped by file and with their "+
+			"numbers. It skips binary files, and git-ignored ones unless path names them. It shows %d "+
+			"lines and saves a longer result to a file.", t.GrepMaxMatches),
 		ReadOnly: true,
 	}, t.grep, t.renderGrep)
 }
@@ -46,8 +46,10 @@ func (t *toolset) grep(ctx context.Context, call *tools.Call, args grepArgs) (gr
 	if args.Pattern == "" {
 		return grepped{}, tools.InvalidArgs.Errorf("pattern must not be empty")
 	}
-	if strings.HasPrefix(args.Include, "!") || isList(args.Include) || args.Include != "" && strings.TrimSpace(args.Include) == "" {
-		return grepped{}, tools.InvalidArgs.Errorf("include must be one positive glob, not a list or a negation: write alternatives as *.{js,jsx}")
+	blank := args.Include != "" && strings.TrimSpace(args.Include) == ""
+	if blank || strings.HasPrefix(args.Include, "!") || isList(args.Include) {
+		const rule = "include must be one positive glob, not a list or a negation: write alternatives as *.{js,jsx}"
+		return grepped{}, tools.InvalidArgs.Errorf(rule)
 	}
 	grep := func(ctx context.Context, files fs.FS, policy sandbox.Policy, query fs.Query) (fs.Found[fs.Match], error) {
 		return files.Grep(ctx, policy, query, args.Pattern)
@@ -90,7 +92,8 @@ func (t *toolset) renderGrep(_ grepArgs, g grepped) string {
 		text = fmt.Sprintf("Found %d matches\n\n%s", total, text)
 	}
 	if total > t.GrepMaxMatches {
-		text += fmt.Sprintf("\n\n(Showing %d of %d matches; %d omitted.%s)", t.GrepMaxMatches, total, total-t.GrepMaxMatches, g.saved)
+		const footer = "\n\n(Showing %d of %d matches; %d omitted.%s)"
+		text += fmt.Sprintf(footer, t.GrepMaxMatches, total, total-t.GrepMaxMatches, g.saved)
 	}
 	return text + skippedNote(g.skipped)
 }

@@ -36,12 +36,19 @@ type toolset struct {
 
 const (
 	globAdvice = "Find files by name with the glob tool, not with find or ls -R."
-	grepAdvice = "Search the contents of files with the grep tool, not with grep or rg in a shell. Then read around the lines that matter."
+	grepAdvice = "Search the contents of files with the grep tool, not with grep or rg in a shell. Then read " +
+		"around the lines that matter."
 )
 
 // Plugin registers the tools and their prompt sections.
 func Plugin() plugin.Definition {
-	defaults := config{GlobMaxResults: 100, GrepMaxMatches: 250, GrepMaxLineBytes: 2000, RawOutputMaxBytes: 20_000_000, TimeoutMs: 30_000}
+	defaults := config{
+		GlobMaxResults:    100,
+		GrepMaxMatches:    250,
+		GrepMaxLineBytes:  2000,
+		RawOutputMaxBytes: 20_000_000,
+		TimeoutMs:         30_000,
+	}
 	return plugin.Define("tool-fs-search", defaults, func(c *cordis.Context, config config) error {
 		t := &toolset{config, c}
 		registry, prompts := tools.Key.Use(c), prompt.Key.Use(c)
@@ -78,7 +85,8 @@ func search[T any](ctx context.Context, t *toolset, call *tools.Call, path strin
 	limited, cancel := context.WithTimeout(ctx, time.Duration(t.TimeoutMs)*time.Millisecond)
 	defer cancel()
 	switch found, err = find(limited, files, policy, query); {
-	case err == nil, errors.Is(err, fs.InvalidPattern), errors.Is(err, fs.SearchOverflow), errors.Is(err, fs.SandboxDenied):
+	case err == nil:
+	case errors.Is(err, fs.InvalidPattern), errors.Is(err, fs.SearchOverflow), errors.Is(err, fs.SandboxDenied):
 	case ctx.Err() != nil:
 		err = fs.SearchAborted.Errorf("the search was cancelled")
 	case limited.Err() != nil:
@@ -123,5 +131,6 @@ func skippedNote(skipped []string) string {
 	if len(skipped) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("\n\n(%d could not be searched in full. %s)", len(skipped), strings.Join(skipped[:min(shown, len(skipped))], "; "))
+	reasons := strings.Join(skipped[:min(shown, len(skipped))], "; ")
+	return fmt.Sprintf("\n\n(%d could not be searched in full. %s)", len(skipped), reasons)
 }

@@ -34,7 +34,7 @@ type listing struct {
 	version fs.Version
 	checked time.Time
 	writes  int64
-	files   map[string]parsed // by path
+	files   map[string]parsed // The keys are paths.
 	skills  []*skills.Skill
 }
 

@@ -71,7 +71,8 @@ func parse(content, ownName string) (*skills.Skill, error) {
 	metadata, _ := front.Metadata.(map[string]any)
 	return &skills.Skill{
 		Name: name, Description: description, WhenToUse: whenToUse, Metadata: metadata,
-		NotForModels: bool(front.NotForModels), NotForUsers: !bool(front.UserInvocable), Content: strings.TrimSpace(body),
+		NotForModels: bool(front.NotForModels), NotForUsers: !bool(front.UserInvocable),
+		Content: strings.TrimSpace(body),
 	}, skills.CheckName(name)
 }
 

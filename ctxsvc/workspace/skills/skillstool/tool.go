@@ -43,8 +43,8 @@ type presenter struct {
 // catalog is what one agent has been told.
 type catalog struct {
 	cursor peragent.Cursor
-	shown  string          // the last list on the surface
-	listed []*skills.Skill // what text was made from
+	shown  string          // It is the last list on the surface.
+	listed []*skills.Skill // The text was made from these skills.
 	text   string
 }
 
@@ -64,13 +64,18 @@ func Plugin() plugin.Definition {
 	return plugin.Define("tool-skill", config{500}, func(c *cordis.Context, config config) error {
 		p := &presenter{config: config, c: c, skills: skills.Key.Use(c), tools: tools.Key.Use(c)}
 		tool := tools.Define(tools.Tool{
-			Name:        toolName,
-			Display:     wire.Shows(wire.ReadTool, "name"),
-			Description: "Load the instructions of one of the available skills. Do so before you start a task that it covers.",
-			ReadOnly:    true,
+			Name:    toolName,
+			Display: wire.Shows(wire.ReadTool, "name"),
+			Description: "Load the instructions of one of the available skills. Do so before you start a task that " +
+				"it covers.",
+			ReadOnly: true,
 		}, p.load, func(_ arguments, l loaded) string { return l.render() })
 		// The outermost listener has the last word, which is where an invoked skill belongs.
-		return errors.Join(p.agents.Attach(c), p.tools.Register(c, tool), peragent.KeepInView(c, p.enter, cordis.Prepend))
+		return errors.Join(
+			p.agents.Attach(c),
+			p.tools.Register(c, tool),
+			peragent.KeepInView(c, p.enter, cordis.Prepend),
+		)
 	}, skills.Key, tools.Key)
 }
 
@@ -79,7 +84,8 @@ func (p *presenter) load(ctx context.Context, call *tools.Call, args arguments) 
 	if err != nil {
 		return loaded{}, err
 	} else if skill.NotForModels {
-		return loaded{}, skills.NotForModels.Errorf("skill %q is not available to the model: only the user can invoke it", args.Name)
+		const userOnly = "skill %q is not available to the model: only the user can invoke it"
+		return loaded{}, skills.NotForModels.Errorf(userOnly, args.Name)
 	}
 	return loadedOf(skill), nil
 }
@@ -89,7 +95,8 @@ func loadedOf(s *skills.Skill) loaded { return loaded{s.Name, s.Provider, s.Base
 func (l loaded) render() string {
 	resources := "This skill has no directory of its own."
 	if l.ResourceBase != "" {
-		resources = "Base directory: " + escape(l.ResourceBase) + "\nRelative paths in this skill start there. Read those files only as you need them."
+		resources = "Base directory: " + escape(l.ResourceBase) + "\nRelative paths in this skill start there. " +
+			"Read those files only as you need them."
 	}
 	return `<skill_content name="` + l.Name + "\">\n<skill_resources>\n" + resources + "\n</skill_resources>\n\n" +
 		"<skill_instructions>\n" + l.Content + "\n</skill_instructions>\n</skill_content>"
@@ -112,7 +119,8 @@ func (p *presenter) enter(ctx context.Context, step agent.Step, entry *agent.Ent
 			p.c.Logger().Warn("cannot load a skill", "error", err)
 			continue
 		}
-		source := llm.Source{Kind: fromInvocation, Form: "instructions", Extra: map[string]json.RawMessage{"name": jsonx.Must(name)}}
+		extra := map[string]json.RawMessage{"name": jsonx.Must(name)}
+		source := llm.Source{Kind: fromInvocation, Form: "instructions", Extra: extra}
 		entry.Messages = append(entry.Messages, llm.NewText(source, loadedOf(skill).render()))
 	}
 }
@@ -164,19 +172,24 @@ func (p *presenter) news(a *agent.Agent, list []*skills.Skill) string {
 	return current
 }
 
-const noSkills = "<system-reminder>\nNo skills are available any more.\n<available_skills>\n</available_skills>\n</system-reminder>"
+const noSkills = "<system-reminder>\nNo skills are available any more.\n" +
+	"<available_skills>\n</available_skills>\n</system-reminder>"
 
 func (p *presenter) describe(list []*skills.Skill) string {
 	var entries strings.Builder
 	for _, skill := range list {
 		if !skill.NotForModels {
-			entries.WriteString("- " + skill.Name + ": " + escape(text.Line(skill.Description, p.CatalogDescriptionMaxLength)) + "\n")
+			description := text.Line(skill.Description, p.CatalogDescriptionMaxLength)
+			entries.WriteString("- " + skill.Name + ": " + escape(description) + "\n")
 		}
 	}
 	if entries.Len() == 0 {
 		return ""
 	}
-	return "<system-reminder>\nThese skills hold instructions for particular tasks. The list replaces any earlier one.\n<available_skills>\n" +
-		entries.String() + "</available_skills>\nIf the task matches a skill, load it with the skill tool before you act: a description is " +
-		"not the instructions. Do not load one whose content is already in the conversation.\n</system-reminder>"
+	return "<system-reminder>\nThese skills hold instructions for particular tasks. The list replaces any earlier " +
+		"one.\n<available_skills>\n" +
+		entries.String() +
+		"</available_skills>\nIf the task matches a skill, load it with the skill tool before " +
+		"you act: a description is not the instructions. Do not load one whose content is already in " +
+		"the conversation.\n</system-reminder>"
 }

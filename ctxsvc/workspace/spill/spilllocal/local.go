@@ -48,10 +48,10 @@ type store struct {
 	c        *cordis.Context
 	root     string
 	maxAge   time.Duration
-	reserve  func() // makes a configured root
+	reserve  func() // It makes a configured root.
 	lineages peragent.State[lineage]
 
-	mu    sync.Mutex // keeps a new directory from being removed as an empty one
+	mu    sync.Mutex // It keeps a new directory from being removed as an empty one.
 	swept time.Time
 }
 
@@ -65,10 +65,11 @@ type lineage struct {
 func Plugin() plugin.Definition {
 	return plugin.Define("spill-local", config{MaxAgeHours: 7 * 24}, func(c *cordis.Context, config config) error {
 		info := launch.Key.Use(c)
-		s := &store{c: c, root: cmp.Or(config.Root, info.HomePath("spill")), maxAge: time.Duration(config.MaxAgeHours) * time.Hour}
-		if !filepath.IsAbs(s.root) {
-			s.root = filepath.Join(info.Cwd, s.root)
+		root := cmp.Or(config.Root, info.HomePath("spill"))
+		if !filepath.IsAbs(root) {
+			root = filepath.Join(info.Cwd, root)
 		}
+		s := &store{c: c, root: root, maxAge: time.Duration(config.MaxAgeHours) * time.Hour}
 		// To guard a missing directory, the sandbox would have to freeze the one above it.
 		s.reserve = sync.OnceFunc(func() {
 			if config.Root != "" {
@@ -97,7 +98,7 @@ func (s *store) lineage(a *agent.Agent) lineage {
 	}
 	for header := a.Session().Header(); header.ID != ""; header = s.header(header.ParentSession) {
 		dir := dirPrefix + tag(header.ID)
-		if slices.Contains(known.read, dir) { // an imported log can name any parent
+		if slices.Contains(known.read, dir) { // An imported log can name any parent.
 			break
 		}
 		known.read = append(known.read, dir)
@@ -118,7 +119,7 @@ func (s *store) header(id string) session.Header {
 	if live := sessions.Get(id); live != nil {
 		return live.Header()
 	}
-	stored, _ := sessions.Store().Stat(id) // the files of a deleted session went with it
+	stored, _ := sessions.Store().Stat(id) // The files of a deleted session went with it.
 	return stored.Header
 }
 
@@ -191,7 +192,7 @@ func (s *store) remove(chosen func(dir string, file fs.FileInfo) bool) error {
 				err = errors.Join(err, root.Remove(path))
 			}
 		}
-		_ = root.Remove(dir + "/") // fails unless it is an empty directory
+		_ = root.Remove(dir + "/") // This fails unless it is an empty directory.
 	}
 	return err
 }

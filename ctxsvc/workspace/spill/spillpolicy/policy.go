@@ -26,19 +26,22 @@ func Plugin() plugin.Definition {
 		if err := spill.LimitKey.Provide(c, *config.MaxInlineBytes); err != nil {
 			return err
 		}
-		return tools.PostExecute.On(c, func(ctx context.Context, o tools.Outcome, next cordis.Next[tools.Review]) (tools.Review, error) {
+		cutLong := func(ctx context.Context, o tools.Outcome, next cordis.Next[tools.Review]) (tools.Review, error) {
 			review, err := next(ctx)
 			text := o.Result.Text
 			if review.Text != nil {
 				text = *review.Text
 			}
+			notForModel := o.Call.Parent != nil || o.Call.Agent == nil
+			replaced := review.Block != "" || review.Value != nil
 			// Spilling a read would only send the model to read again.
-			exempt := o.Call.Name == "read" || o.Call.Parent != nil || o.Call.Agent == nil || review.Block != "" || review.Value != nil
+			exempt := o.Call.Name == "read" || notForModel || replaced
 			if err == nil && !exempt && len(text) > *config.MaxInlineBytes {
 				review.Text = new(shorten(ctx, c, o.Call, text, *config.MaxInlineBytes))
 			}
 			return review, err
-		}, cordis.Prepend)
+		}
+		return tools.PostExecute.On(c, cutLong, cordis.Prepend)
 	})
 }
 

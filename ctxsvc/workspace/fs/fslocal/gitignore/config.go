@@ -14,7 +14,7 @@ type config struct {
 	system System
 	repo   *repository
 	values map[string]string
-	files  int // read so far, since includes can form a loop
+	files  int // The files that were read are counted, since includes can form a loop.
 }
 
 func (s System) readConfig(r *repository) *config {

@@ -19,16 +19,16 @@ type System struct {
 type Scope struct {
 	system  System
 	dir     string
-	repo    *repository // nil outside one
-	names   []string    // the path from the top of the repository
-	rules   []rule      // the last that matches decides
-	ignored bool        // so only tracked files are left in it
-	opened  bool        // it is ignored but was asked for, so nothing in it is left out
+	repo    *repository // It is nil outside a repository.
+	names   []string    // They are the path from the top of the repository.
+	rules   []rule      // The last rule that matches decides.
+	ignored bool        // An ignored directory has only its tracked files left.
+	opened  bool        // It is ignored but was asked for, so nothing in it is left out.
 }
 
 type rule struct {
 	pattern                 pattern
-	depth                   int // of the directory that it is for
+	depth                   int // It is the depth of the rule's directory.
 	anchored, dirs, negated bool
 }
 
@@ -65,7 +65,7 @@ func (s *Scope) load(holds Holds) {
 	if s.repo == nil || s.ignored {
 		return
 	}
-	if _, regular := holds(".gitignore"); regular { // git follows no link here
+	if _, regular := holds(".gitignore"); regular { // Git follows no link here.
 		s.addRules(filepath.Join(s.dir, ".gitignore"))
 	}
 }
@@ -96,7 +96,7 @@ func (s *Scope) excludes(names []string, isDir bool) bool {
 }
 
 func (s *Scope) addRules(path string) {
-	const maxBytes = 1 << 20 // far above any real file, and the rules take forty times as much memory
+	const maxBytes = 1 << 20 // No real file comes near it, and the rules take forty times as much memory.
 	content, _ := s.system.Read(path)
 	if len(content) > maxBytes {
 		return

@@ -40,7 +40,7 @@ func parseIndex(content string, hashSize int) (paths []string, link cursor) {
 		}
 		if version < 4 {
 			path = c.name()
-			c.take((len(c.rest) - before) & 7) // pads the entry to a multiple of eight bytes
+			c.take((len(c.rest) - before) & 7) // An entry is padded to a multiple of eight bytes.
 		} else {
 			dropped := min(c.varint(), uint64(len(path)))
 			path = path[:len(path)-int(dropped)] + c.name()
@@ -62,7 +62,7 @@ func parseIndex(content string, hashSize int) (paths []string, link cursor) {
 // clearDeleted empties the paths that an EWAH bitmap marks. Each of its chunks is a word that
 // counts a run of equal words and the literal words that follow it.
 func clearDeleted(paths []string, bitmap *cursor) {
-	bitmap.take(4) // the number of bits
+	bitmap.take(4) // This skips the number of bits.
 	words := cursor{rest: bitmap.take(8 * int(bitmap.number(4)))}
 	apply := func(word uint64) {
 		n := min(64, len(paths))

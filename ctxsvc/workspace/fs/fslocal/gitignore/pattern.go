@@ -61,7 +61,7 @@ func compile(text string, fold bool) (p pattern, ok bool) {
 		tokens = append(tokens, t)
 	}
 	p = append(p, tokens.orAnyDepth())
-	if p[len(p)-1] == nil { // what is inside, and not the directory itself
+	if p[len(p)-1] == nil { // It matches what is inside, and not the directory itself.
 		p = append(p, segment{{star: true}})
 	}
 	return p, true

@@ -18,7 +18,7 @@ type repository struct {
 	branch            string
 	excludesFile      string
 	ignoreCase        bool
-	tracked           func() []string // sorted, and read only once a rule has matched
+	tracked           func() []string // The paths are sorted, and read only once a rule has matched.
 }
 
 // open returns nil unless top has a valid .git, which is a directory or a file that names one.
