@@ -24,24 +24,33 @@ func agentBindings(all *guests) []wasm.Binding {
 	listening := wasm.Access{Grant: agentEvents}
 	return []wasm.Binding{
 		wasm.Bind(wire.SendMessage, wasm.Access{Grant: messages}, sendMessage),
-		bindNotice(all, wire.SessionStart, agent.SessionStart, func(e agent.Start) (*agent.Agent, wire.AgentNotice) {
-			return e.Agent, wire.AgentNotice{Agent: describeAgent(e.Agent), Resumed: e.Resumed}
-		}),
-		bindNotice(all, wire.AgentStatus, agent.StatusChanged, func(e agent.StatusChange) (*agent.Agent, wire.AgentNotice) {
-			return e.Agent, wire.AgentNotice{Agent: describeAgent(e.Agent), Status: string(e.Status)}
-		}),
-		bindNotice(all, wire.AgentFailed, agent.Failed, func(e agent.Failure) (*agent.Agent, wire.AgentNotice) {
-			return e.Agent, wire.AgentNotice{Agent: describeAgent(e.Agent), Error: fault.From(e.Err)}
-		}),
-		bindNotice(all, wire.AgentDisposed, agent.Disposed, func(a *agent.Agent) (*agent.Agent, wire.AgentNotice) {
-			return nil, wire.AgentNotice{Agent: describeAgent(a)}
-		}),
+		bindNotice(all, wire.SessionStart, agent.SessionStart, startNotice),
+		bindNotice(all, wire.AgentStatus, agent.StatusChanged, statusNotice),
+		bindNotice(all, wire.AgentFailed, agent.Failed, failureNotice),
+		bindNotice(all, wire.AgentDisposed, agent.Disposed, disposalNotice),
 		bindListener(wire.PreStep, listening, hearsAll, onPreStep),
 		bindListener(wire.ChooseModel, listening, hearsAll, onRequest),
 		bindListener(wire.RequestFailed, listening, hearsAll, onRequestFailed),
 		bindListener(wire.TurnStopping, listening, hearsAll, onTurnStopping),
 		bindListener(wire.TurnEnded, listening, hearsAll, onTurnEnded),
 	}
+}
+
+func startNotice(e agent.Start) (*agent.Agent, wire.AgentNotice) {
+	return e.Agent, wire.AgentNotice{Agent: describeAgent(e.Agent), Resumed: e.Resumed}
+}
+
+func statusNotice(e agent.StatusChange) (*agent.Agent, wire.AgentNotice) {
+	return e.Agent, wire.AgentNotice{Agent: describeAgent(e.Agent), Status: string(e.Status)}
+}
+
+func failureNotice(e agent.Failure) (*agent.Agent, wire.AgentNotice) {
+	return e.Agent, wire.AgentNotice{Agent: describeAgent(e.Agent), Error: fault.From(e.Err)}
+}
+
+// disposalNotice has no calling agent, since that agent has gone.
+func disposalNotice(a *agent.Agent) (*agent.Agent, wire.AgentNotice) {
+	return nil, wire.AgentNotice{Agent: describeAgent(a)}
 }
 
 func describeAgent(a *agent.Agent) (described wire.Agent) {
@@ -74,9 +83,11 @@ func notes(guest wasm.Caller, texts ...string) (made []*llm.Message, _ error) {
 		if strings.TrimSpace(text) == "" {
 			return nil, wasm.BadMessage.Errorf("plugin %s gave a blank message", guest.Module)
 		} else if len(text) > maxNoteBytes || i == maxNotes {
-			return nil, wire.OverLimit.Errorf("plugin %s gave a message of over %d KiB, or over %d at once", guest.Module, maxNoteBytes>>10, maxNotes)
+			return nil, wire.OverLimit.Errorf("plugin %s gave a message of over %d KiB, or over %d at once",
+				guest.Module, maxNoteBytes>>10, maxNotes)
 		}
-		made = append(made, llm.NewText(llm.Source{Kind: llm.FromPlugin, Plugin: serviceOf(guest), Form: "notice"}, text))
+		source := llm.Source{Kind: llm.FromPlugin, Plugin: serviceOf(guest), Form: "notice"}
+		made = append(made, llm.NewText(source, text))
 	}
 	return made, nil
 }
@@ -106,7 +117,7 @@ func sendMessage(ctx context.Context, guest wasm.Caller, note wire.Note) (none a
 }
 
 func onPreStep(l listener[wire.Step, wire.Entry]) error {
-	return agent.PreStep.On(l.Context, func(ctx context.Context, step agent.Step, next cordis.Next[agent.Entry]) (agent.Entry, error) {
+	listen := func(ctx context.Context, step agent.Step, next cordis.Next[agent.Entry]) (agent.Entry, error) {
 		var entry agent.Entry
 		var innerErr error
 		asked := false
@@ -118,7 +129,7 @@ func onPreStep(l listener[wire.Step, wire.Entry]) error {
 		switch {
 		case err != nil || reply.Reject:
 			return agent.Entry{Reject: true}, err
-		case !asked: // the input comes from the rest of the waterfall, and must not be lost
+		case !asked: // The input comes from the rest of the waterfall, and must not be lost.
 			entry, innerErr = next(ctx)
 		}
 		if innerErr != nil {
@@ -127,25 +138,28 @@ func onPreStep(l listener[wire.Step, wire.Entry]) error {
 		added, err := notes(l.Caller, reply.Notes...)
 		entry.Messages = slices.Concat(entry.Messages, added)
 		return entry, err
-	}, l.options()...)
+	}
+	return agent.PreStep.On(l.Context, listen, l.options()...)
 }
 
 func onRequest(l listener[wire.Step, wire.Model]) error {
-	return agent.Request.On(l.Context, func(ctx context.Context, step agent.Step, next cordis.Next[llm.Config]) (llm.Config, error) {
+	listen := func(ctx context.Context, step agent.Step, next cordis.Next[llm.Config]) (llm.Config, error) {
 		model, err := l.around(ctx, describeStep(step), func(ctx context.Context) (wire.Model, error) {
 			c, err := next(ctx)
 			return wire.Model(c), err
 		})
 		return llm.Config(model), err
-	}, l.options()...)
+	}
+	return agent.Request.On(l.Context, listen, l.options()...)
 }
 
 func onRequestFailed(l listener[wire.Step, bool]) error {
-	return agent.RequestFailed.On(l.Context, func(ctx context.Context, failure agent.RequestFailure, next cordis.Next[bool]) (bool, error) {
+	listen := func(ctx context.Context, failure agent.RequestFailure, next cordis.Next[bool]) (bool, error) {
 		step := describeStep(failure.Step)
 		step.Error = fault.From(failure.Failure)
 		return l.around(ctx, step, next)
-	}, l.options()...)
+	}
+	return agent.RequestFailed.On(l.Context, listen, l.options()...)
 }
 
 func onTurnStopping(l listener[wire.Step, bool]) error {

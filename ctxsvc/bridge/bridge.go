@@ -33,8 +33,18 @@ const (
 func Bindings() []wasm.Binding {
 	all := &guests{held: map[*cordis.Instance]*shared{}}
 	return slices.Concat(
-		grantBindings(), toolBindings(), policyBindings(all), agentBindings(all), promptBindings(), sessionBindings(all),
-		peerBindings(all), stateBindings(), timerBindings(), fileBindings(), httpBindings(), workflowBindings(),
+		grantBindings(),
+		toolBindings(),
+		policyBindings(all),
+		agentBindings(all),
+		promptBindings(),
+		sessionBindings(all),
+		peerBindings(all),
+		stateBindings(),
+		timerBindings(),
+		fileBindings(),
+		httpBindings(),
+		workflowBindings(),
 	)
 }
 
@@ -93,8 +103,8 @@ type limiter struct {
 	slots sync.Map // module name to chan struct{}
 }
 
-func (t *limiter) enter(ctx context.Context, guest wasm.Caller) (leave func(), _ error) {
-	found, _ := t.slots.LoadOrStore(guest.Module, make(chan struct{}, t.width))
+func (l *limiter) enter(ctx context.Context, guest wasm.Caller) (leave func(), _ error) {
+	found, _ := l.slots.LoadOrStore(guest.Module, make(chan struct{}, l.width))
 	slots := found.(chan struct{})
 	select {
 	case slots <- struct{}{}:
@@ -104,14 +114,17 @@ func (t *limiter) enter(ctx context.Context, guest wasm.Caller) (leave func(), _
 	}
 }
 
-// bindInTurn exposes a method that any guest may call, once the limiter lets it.
-func bindInTurn[Request, Reply any](t *limiter, method abi.Method[Request, Reply], serve func(context.Context, wasm.Caller, Request) (Reply, error)) wasm.Binding {
-	return wasm.Bind(method, wasm.Access{}, func(ctx context.Context, guest wasm.Caller, request Request) (none Reply, _ error) {
-		leave, err := t.enter(ctx, guest)
+// bindLimited exposes a method that any guest may call, once the limiter lets it.
+func bindLimited[Request, Reply any](
+	l *limiter, method abi.Method[Request, Reply], serve func(context.Context, wasm.Caller, Request) (Reply, error),
+) wasm.Binding {
+	limited := func(ctx context.Context, guest wasm.Caller, request Request) (none Reply, _ error) {
+		leave, err := l.enter(ctx, guest)
 		if err != nil {
 			return none, err
 		}
 		defer leave()
 		return serve(ctx, guest, request)
-	})
+	}
+	return wasm.Bind(method, wasm.Access{}, limited)
 }

@@ -34,13 +34,18 @@ type extismTool struct {
 func Extism(raw json.RawMessage, exports []string) wasm.Adapted {
 	var config extismConfig
 	adapted := wasm.Adapted{
-		Manifest: abi.Manifest{ABI: abi.Version, Name: "extism", Inject: []string{tools.Key.String()}, Config: abi.SchemaOf[extismConfig]()},
-		Config:   map[string]string{},
+		Manifest: abi.Manifest{
+			ABI:    abi.Version,
+			Name:   "extism",
+			Inject: []string{tools.Key.String()},
+			Config: abi.SchemaOf[extismConfig](),
+		},
+		Config: map[string]string{},
 		Serve: func(registration int, request []byte, run wasm.Export) ([]byte, error) {
 			return config.Tools[registration].call(request, run)
 		},
 	}
-	if err := cmp.Or(schema.For[extismConfig]().Decode(raw, &config), config.check(exports)); err != nil {
+	if err := config.read(raw, exports); err != nil {
 		adapted.Manifest.Error = err.Error()
 		return adapted
 	}
@@ -48,20 +53,31 @@ func Extism(raw json.RawMessage, exports []string) wasm.Adapted {
 		adapted.Config[key] = plainText(value)
 	}
 	for _, tool := range config.Tools {
-		spec := wire.Tool{Name: cmp.Or(tool.Name, tool.Export), Description: tool.Description, Parameters: tool.parameters()}
-		adapted.Manifest.Registrations = append(adapted.Manifest.Registrations, abi.Registration{Method: string(wire.RegisterTool), Payload: jsonx.Must(spec)})
+		spec := wire.Tool{
+			Name:        cmp.Or(tool.Name, tool.Export),
+			Description: tool.Description,
+			Parameters:  tool.parameters(),
+		}
+		registration := abi.Registration{Method: string(wire.RegisterTool), Payload: jsonx.Must(spec)}
+		adapted.Manifest.Registrations = append(adapted.Manifest.Registrations, registration)
 	}
 	return adapted
 }
 
-func (c *extismConfig) check(exports []string) error {
+// read decodes a row's config, and checks it against the module's exports.
+func (c *extismConfig) read(raw json.RawMessage, exports []string) error {
+	if err := schema.For[extismConfig]().Decode(raw, c); err != nil {
+		return err
+	}
 	offered := strings.Join(exports, ", ")
 	if len(c.Tools) == 0 {
-		return fmt.Errorf("this is a plain Extism module, so say which exports are tools, as in `tools: [{export: NAME, description: TEXT}]` (it exports %.500s)", offered)
+		return fmt.Errorf("this is a plain Extism module, so say which exports are tools, "+
+			"as in `tools: [{export: NAME, description: TEXT}]` (it exports %.500s)", offered)
 	}
 	for i, tool := range c.Tools {
 		if !slices.Contains(exports, tool.Export) {
-			return fmt.Errorf("tools[%d].export: the module has no export %q (it exports %.500s)", i, tool.Export, offered)
+			return fmt.Errorf("tools[%d].export: the module has no export %q (it exports %.500s)",
+				i, tool.Export, offered)
 		}
 		parameters, _ := jsonx.Decode[struct {
 			Properties map[string]json.RawMessage `json:"properties"`
@@ -78,7 +94,8 @@ func (t extismTool) parameters() json.RawMessage {
 	case t.Parameters != nil:
 		return t.Parameters
 	case t.Input != "":
-		return fmt.Appendf(nil, `{"type":"object","properties":{%s:{"type":"string"}},"required":[%[1]s]}`, jsonx.Must(t.Input))
+		const oneString = `{"type":"object","properties":{%s:{"type":"string"}},"required":[%[1]s]}`
+		return fmt.Appendf(nil, oneString, jsonx.Must(t.Input))
 	}
 	return json.RawMessage(`{"type":"object","properties":{}}`)
 }

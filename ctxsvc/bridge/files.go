@@ -19,10 +19,10 @@ const (
 func fileBindings() []wasm.Binding {
 	gate := &limiter{width: 4}
 	return []wasm.Binding{
-		bindInTurn(gate, wire.ReadFile, readFile),
-		bindInTurn(gate, wire.ListFiles, listFiles),
-		bindInTurn(gate, wire.WriteFile, writeFile),
-		bindInTurn(gate, wire.RemoveFile, removeFile),
+		bindLimited(gate, wire.ReadFile, readFile),
+		bindLimited(gate, wire.ListFiles, listFiles),
+		bindLimited(gate, wire.WriteFile, writeFile),
+		bindLimited(gate, wire.RemoveFile, removeFile),
 	}
 }
 

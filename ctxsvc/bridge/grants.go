@@ -36,7 +36,8 @@ func grantBindings() []wasm.Binding {
 // registrations and injected services need.
 func Wanted(manifest *abi.Manifest) (grants []string) {
 	for _, binding := range Bindings() {
-		registered := slices.ContainsFunc(manifest.Registrations, func(r abi.Registration) bool { return r.Method == binding.Name })
+		uses := func(r abi.Registration) bool { return r.Method == binding.Name }
+		registered := slices.ContainsFunc(manifest.Registrations, uses)
 		if registered || binding.Grant == binding.Service && slices.Contains(manifest.Inject, binding.Service) {
 			grants = append(grants, binding.Grant)
 		}
@@ -46,7 +47,7 @@ func Wanted(manifest *abi.Manifest) (grants []string) {
 			grants = append(grants, service)
 		}
 	}
-	for _, registration := range manifest.Registrations { // a bad payload is refused when the row starts
+	for _, registration := range manifest.Registrations { // A bad payload is refused when the row starts.
 		switch registration.Method {
 		case string(wire.WantGrant):
 			grant, _ := jsonx.Decode[string](registration.Payload)
@@ -106,12 +107,14 @@ func DescribeGrant(grant string) (meaning string, err error) {
 		return "read, change and remove the files in " + where, err
 	case kind == "http":
 		if _, _, ok := parseHost(what); !ok {
-			return "", fmt.Errorf("the grant %q must name a host, as in http:example.com, http:*.example.com or http:localhost:8080", grant)
+			return "", fmt.Errorf("the grant %q must name a host, "+
+				"as in http:example.com, http:*.example.com or http:localhost:8080", grant)
 		}
 		return "send anything that it knows to " + what + ", and read the answers", nil
 	}
-	return "", fmt.Errorf("there is no grant %q (there are tool:NAME, plugin:NAME, events:tools, events:agent, events:session, events:plugin:NAME, "+
-		"messages, read:DIR, write:DIR, http:HOST, sessions, subagents, workflowEngine and goals)", grant)
+	return "", fmt.Errorf("there is no grant %q (there are tool:NAME, plugin:NAME, events:tools, events:agent, "+
+		"events:session, events:plugin:NAME, messages, read:DIR, write:DIR, http:HOST, sessions, subagents, "+
+		"workflowEngine and goals)", grant)
 }
 
 func describeDir(dir string) (string, error) {
@@ -123,7 +126,8 @@ func describeDir(dir string) (string, error) {
 	case filepath.IsLocal(dir):
 		return "the workspace's " + filepath.Clean(dir), nil
 	}
-	return "", errors.New("a granted directory is absolute, starts with ~/ or lies within the workspace, and " + dir + " does not")
+	const rule = "a granted directory is absolute, starts with ~/ or lies within the workspace"
+	return "", errors.New(rule + ", and " + dir + " does not")
 }
 
 // grantsOf returns the arguments of the guest's grants of one kind.

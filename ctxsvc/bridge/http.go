@@ -23,9 +23,15 @@ const maxRedirects = 10
 type fetcher struct{ transport *http.Transport }
 
 func httpBindings() []wasm.Binding {
-	f := fetcher{&http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: dial, ForceAttemptHTTP2: true,
-		IdleConnTimeout: 30 * time.Second, MaxIdleConns: 32, MaxResponseHeaderBytes: 256 << 10}}
-	return []wasm.Binding{bindInTurn(&limiter{width: 16}, wire.Fetch, f.fetch)}
+	f := fetcher{&http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		DialContext:            dial,
+		ForceAttemptHTTP2:      true,
+		IdleConnTimeout:        30 * time.Second,
+		MaxIdleConns:           32,
+		MaxResponseHeaderBytes: 256 << 10,
+	}}
+	return []wasm.Binding{bindLimited(&limiter{width: 16}, wire.Fetch, f.fetch)}
 }
 
 // dial keeps a name, whose owner can point it anywhere, away from this machine
@@ -40,7 +46,8 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 
 func refuseLocal(host, resolved string) error {
 	if to, err := netip.ParseAddrPort(resolved); err != nil || !to.Addr().Unmap().IsGlobalUnicast() {
-		return wasm.Denied.Errorf("%s leads to the local address %s, which must be granted and asked for as such", host, resolved)
+		const message = "%s leads to the local address %s, which must be granted and asked for as such"
+		return wasm.Denied.Errorf(message, host, resolved)
 	}
 	return nil
 }
@@ -53,7 +60,9 @@ func parseHost(grant string) (host, port string, ok bool) {
 	}
 	host = strings.ToLower(u.Hostname())
 	name, wild := strings.CutPrefix(host, "*.")
-	return host, u.Port(), name != "" && !strings.Contains(name, "*") && (!wild || strings.Contains(name, "."))
+	// A wildcard may not cover a whole top-level domain.
+	ok = name != "" && !strings.Contains(name, "*") && (!wild || strings.Contains(name, "."))
+	return host, u.Port(), ok
 }
 
 func checkURL(guest wasm.Caller, u *url.URL) error {
@@ -62,17 +71,21 @@ func checkURL(guest wasm.Caller, u *url.URL) error {
 		return wasm.BadMessage.Errorf("%.200q is not an http or https URL", u.Redacted())
 	}
 	name := strings.ToLower(u.Hostname())
-	if slices.ContainsFunc(grantsOf(guest, "http"), func(grant string) bool {
+	isAddress := strings.Contains(name, ":") || net.ParseIP(name) != nil
+	covers := func(grant string) bool {
 		host, port, ok := parseHost(grant)
-		below := strings.HasPrefix(host, "*.") && strings.HasSuffix(name, host[1:]) && !strings.Contains(name, ":") && net.ParseIP(name) == nil
+		below := !isAddress && strings.HasPrefix(host, "*.") && strings.HasSuffix(name, host[1:])
 		return ok && (host == name || below) && cmp.Or(port, usual) == cmp.Or(u.Port(), usual)
-	}) {
+	}
+	if slices.ContainsFunc(grantsOf(guest, "http"), covers) {
 		return nil
 	}
 	return needsGrant("a request to "+u.Host, "http:"+u.Host)
 }
 
-func (f fetcher) fetch(ctx context.Context, guest wasm.Caller, spec wire.HTTPRequest) (reply wire.HTTPResponse, _ error) {
+func (f fetcher) fetch(
+	ctx context.Context, guest wasm.Caller, spec wire.HTTPRequest,
+) (reply wire.HTTPResponse, _ error) {
 	request, err := http.NewRequestWithContext(ctx, spec.Method, spec.URL, bytes.NewReader(spec.Body))
 	if err != nil {
 		return reply, wasm.BadMessage.Errorf("%w", err)
@@ -83,7 +96,7 @@ func (f fetcher) fetch(ctx context.Context, guest wasm.Caller, spec wire.HTTPReq
 	for name, value := range spec.Headers {
 		request.Header.Set(name, value)
 	}
-	client := http.Client{Transport: f.transport, Timeout: timeoutOf(spec.TimeoutMs), CheckRedirect: func(next *http.Request, via []*http.Request) error {
+	checkRedirect := func(next *http.Request, via []*http.Request) error {
 		switch {
 		case len(via) > maxRedirects:
 			return wire.OverLimit.Errorf("there were over %d redirects", maxRedirects)
@@ -91,7 +104,8 @@ func (f fetcher) fetch(ctx context.Context, guest wasm.Caller, spec wire.HTTPReq
 			return errors.New("a redirect from https to http is not followed")
 		}
 		return checkURL(guest, next.URL)
-	}}
+	}
+	client := http.Client{Transport: f.transport, Timeout: timeoutOf(spec.TimeoutMs), CheckRedirect: checkRedirect}
 	response, err := client.Do(request)
 	if err != nil {
 		return reply, err

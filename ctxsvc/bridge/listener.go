@@ -17,12 +17,12 @@ import (
 
 // listener is a guest's callback that something waits for, and so has a time limit.
 type listener[P, R any] struct {
-	terms
+	subscription
 	call func(context.Context, P) (R, error)
 }
 
-// terms says who listens to what, and how.
-type terms struct {
+// subscription says who listens to what, and how.
+type subscription struct {
 	wasm.Caller
 	wire.Listener
 	event string
@@ -37,32 +37,36 @@ const (
 )
 
 // bindListener exposes an event.
-func bindListener[P, R any](hook abi.Hook[wire.Listener, P, R], access wasm.Access, filter filtering, attach func(listener[P, R]) error) wasm.Binding {
-	return wasm.BindHook(hook, access, func(guest wasm.Caller, spec wire.Listener, call func(context.Context, P) (R, error)) error {
-		l := listener[P, R]{terms{guest, spec, string(hook)}, call}
+func bindListener[P, R any](
+	hook abi.Hook[wire.Listener, P, R], access wasm.Access, filter filtering, attach func(listener[P, R]) error,
+) wasm.Binding {
+	register := func(guest wasm.Caller, spec wire.Listener, call func(context.Context, P) (R, error)) error {
+		l := listener[P, R]{subscription{guest, spec, string(hook)}, call}
 		if err := l.check(filter); err != nil {
 			return err
 		}
 		return attach(l)
-	})
+	}
+	return wasm.BindHook(hook, access, register)
 }
 
-func (t terms) check(filter filtering) error {
+func (s subscription) check(filter filtering) error {
 	switch {
-	case filter == hearsNamed && len(t.Only) == 0:
-		return wasm.BadMessage.Errorf(`a listener of %s must list the names that it hears in "only", or "*" for all`, t.event)
-	case filter == hearsAll && len(t.Only) > 0:
-		return wasm.BadMessage.Errorf(`a listener of %s cannot have "only"`, t.event)
+	case filter == hearsNamed && len(s.Only) == 0:
+		const message = `a listener of %s must list the names that it hears in "only", or "*" for all`
+		return wasm.BadMessage.Errorf(message, s.event)
+	case filter == hearsAll && len(s.Only) > 0:
+		return wasm.BadMessage.Errorf(`a listener of %s cannot have "only"`, s.event)
 	}
 	return nil
 }
 
-func (t terms) hears(name string) bool {
-	return slices.Contains(t.Only, name) || slices.Contains(t.Only, "*")
+func (s subscription) hears(name string) bool {
+	return slices.Contains(s.Only, name) || slices.Contains(s.Only, "*")
 }
 
-func (t terms) options() []cordis.Option {
-	if t.Prepend {
+func (s subscription) options() []cordis.Option {
+	if s.Prepend {
 		return []cordis.Option{cordis.Prepend}
 	}
 	return nil
@@ -79,7 +83,11 @@ func (l listener[P, R]) around(ctx context.Context, payload P, next cordis.Next[
 		rest = func(ctx context.Context) (any, error) { return next(ctx) }
 	}
 	var reply R
-	if err := l.timed(ctx, rest, func(ctx context.Context) (err error) { reply, err = l.call(ctx, payload); return err }); err != nil {
+	ask := func(ctx context.Context) (err error) {
+		reply, err = l.call(ctx, payload)
+		return err
+	}
+	if err := l.timed(ctx, rest, ask); err != nil {
 		return none, err
 	}
 	return reply, nil
@@ -94,16 +102,17 @@ type continuation struct {
 }
 
 // timed runs ask against the listener's clock, which stops while the guest runs next.
-func (t terms) timed(ctx context.Context, next cordis.Next[any], ask func(context.Context) error) error {
+func (s subscription) timed(ctx context.Context, next cordis.Next[any], ask func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	limit := timeoutOf(t.TimeoutMs)
+	limit := timeoutOf(s.TimeoutMs)
 	deadline := time.Now().Add(limit)
 	clock := time.AfterFunc(limit, func() {
-		cancel(wasm.TimedOut.Errorf("plugin %s did not answer %s within %d ms", t.Module, t.event, limit.Milliseconds()))
+		const message = "plugin %s did not answer %s within %d ms"
+		cancel(wasm.TimedOut.Errorf(message, s.Module, s.event, limit.Milliseconds()))
 	})
 	defer clock.Stop()
-	rest := continuation{owner: t.Context.Instance()}
+	rest := continuation{owner: s.Context.Instance()}
 	var used atomic.Bool
 	var nextErr error
 	if next != nil {
@@ -111,7 +120,7 @@ func (t terms) timed(ctx context.Context, next cordis.Next[any], ask func(contex
 			if used.Swap(true) || !clock.Stop() {
 				return nil, wasm.BadMessage.Errorf("%s can be called once, before the listener's time is up", wire.Next)
 			}
-			defer clock.Reset(time.Until(deadline)) // what is left now
+			defer clock.Reset(time.Until(deadline)) // The clock goes on with the time that is left now.
 			var reply any
 			if reply, nextErr = next(ctx); nextErr != nil {
 				return nil, nextErr
@@ -121,9 +130,10 @@ func (t terms) timed(ctx context.Context, next cordis.Next[any], ask func(contex
 	}
 	err := ask(context.WithValue(ctx, nextKey{}, rest))
 	switch cause := context.Cause(ctx); {
-	case errors.Is(cause, wasm.TimedOut): // whatever a guest says once it is told to stop is no answer
+	case errors.Is(cause, wasm.TimedOut): // Whatever a guest says once it is told to stop is no answer.
 		return cause
-	case err != nil && nextErr != nil && err.Error() == nextErr.Error(): // passed on, and errors.Is should still work
+	case err != nil && nextErr != nil && err.Error() == nextErr.Error():
+		// The guest passed the error on, so errors.Is should still work on it.
 		return nextErr
 	}
 	return err

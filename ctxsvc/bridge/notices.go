@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -20,15 +19,22 @@ const (
 )
 
 // bindNotice exposes an event of agents that has no filter and takes no answer.
-func bindNotice[E any](all *guests, hook abi.Hook[wire.Listener, wire.AgentNotice, abi.None], event cordis.Emit[E], convert func(E) (*agent.Agent, wire.AgentNotice)) wasm.Binding {
-	return bindListener(hook, wasm.Access{Grant: agentEvents}, hearsAll, func(l listener[wire.AgentNotice, abi.None]) error {
+func bindNotice[E any](
+	all *guests, hook abi.Hook[wire.Listener, wire.AgentNotice, abi.None],
+	event cordis.Emit[E], convert func(E) (*agent.Agent, wire.AgentNotice),
+) wasm.Binding {
+	attach := func(l listener[wire.AgentNotice, abi.None]) error {
 		notify, err := l.notifier(all)
-		return cmp.Or(err, event.On(l.Context, func(e E) error {
+		if err != nil {
+			return err
+		}
+		return event.On(l.Context, func(e E) error {
 			a, payload := convert(e)
 			notify(agent.With(context.Background(), a), 0, func() wire.AgentNotice { return payload })
 			return nil
-		}, l.options()...))
-	})
+		}, l.options()...)
+	}
+	return bindListener(hook, wasm.Access{Grant: agentEvents}, hearsAll, attach)
 }
 
 // notifier returns the function that queues a notice. Its payload is made only
@@ -43,11 +49,11 @@ func (l listener[P, R]) notifier(all *guests) (func(origin context.Context, byte
 	}, err
 }
 
-func (t terms) enqueue(origin context.Context, queue *notices, bytes int, tell func(context.Context) error) {
+func (s subscription) enqueue(origin context.Context, queue *notices, bytes int, tell func(context.Context) error) {
 	a, depth := agent.From(origin), depthOf(origin)
-	queue.add(t.Context, notice{bytes, func(ctx context.Context) {
+	queue.add(s.Context, notice{bytes, func(ctx context.Context) {
 		var err error
-		defer func() { report(ctx, t.Caller, "listener of "+t.event, err) }()
+		defer func() { report(ctx, s.Caller, "listener of "+s.event, err) }()
 		defer cordis.Recover(&err)
 		err = tell(context.WithValue(agent.With(ctx, a), depthKey{}, depth))
 	}})
@@ -80,12 +86,15 @@ func (n *notices) add(c *cordis.Context, added notice) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if len(n.queue) >= maxNotices || n.bytes >= maxNoticeBytes {
-		if n.dropped++; n.dropped == 1 {
-			c.Logger().Warn("the plugin is too far behind with its notices, so new ones are being dropped", "waiting", len(n.queue))
+		n.dropped++
+		if n.dropped == 1 {
+			const message = "the plugin is too far behind with its notices, so new ones are being dropped"
+			c.Logger().Warn(message, "waiting", len(n.queue))
 		}
 		return
 	}
-	n.queue, n.bytes = append(n.queue, added), n.bytes+added.bytes
+	n.queue = append(n.queue, added)
+	n.bytes += added.bytes
 	if n.drained == nil {
 		n.drained = make(chan struct{})
 		go func() {
@@ -105,8 +114,9 @@ func (n *notices) take() func(context.Context) {
 		return nil
 	}
 	first := n.queue[0]
-	n.queue[0] = notice{} // lets go of its payload
-	n.queue, n.bytes = n.queue[1:], n.bytes-first.bytes
+	n.queue[0] = notice{} // This lets go of its payload.
+	n.queue = n.queue[1:]
+	n.bytes -= first.bytes
 	return first.deliver
 }
 

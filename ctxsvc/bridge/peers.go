@@ -42,14 +42,18 @@ func ownerOf(name string) (string, error) {
 func checkOwn(guest wasm.Caller, name string) error {
 	owner, err := ownerOf(name)
 	if err == nil && owner != serviceOf(guest) {
-		err = wasm.Denied.Errorf("%.80q is not this plugin's: the names of %s.wasm start with %s/", name, guest.Module, serviceOf(guest))
+		err = wasm.Denied.Errorf("%.80q is not this plugin's: the names of %s.wasm start with %s/",
+			name, guest.Module, serviceOf(guest))
 	}
 	return err
 }
 
 func (all *guests) provideMethod(guest wasm.Caller, method wire.Named, call handler) error {
 	own, err := all.hold(guest.Context)
-	if err = cmp.Or(err, checkOwn(guest, method.Name)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := checkOwn(guest, method.Name); err != nil {
 		return err
 	}
 	return own.methods.Add(guest.Context.In(nil), "method", method.Name, call)
@@ -57,15 +61,18 @@ func (all *guests) provideMethod(guest wasm.Caller, method wire.Named, call hand
 
 // provideService is a registration of its own because it is the same in every
 // version, so consumers run on while the methods change.
-func (all *guests) provideService(guest wasm.Caller, _ abi.None, _ func(context.Context, abi.None) (abi.None, error)) error {
+func (all *guests) provideService(
+	guest wasm.Caller, _ abi.None, _ func(context.Context, abi.None) (abi.None, error),
+) error {
 	own, err := all.hold(guest.Context)
 	if err != nil {
 		return err
 	}
-	if own.service != nil { // the row's grants changed, and a service has room for one provider
+	if own.service != nil { // The row's grants changed, and a service has room for one provider.
 		own.service.Dispose()
 	}
-	own.service, err = guest.Context.Effect("service", func(c *cordis.Context) error { return cordis.Key[*shared](serviceOf(guest)).Provide(c, own) })
+	provide := func(c *cordis.Context) error { return cordis.Key[*shared](serviceOf(guest)).Provide(c, own) }
+	own.service, err = guest.Context.Effect("service", provide)
 	return err
 }
 
@@ -128,10 +135,14 @@ func (all *guests) listen(guest wasm.Caller, spec wire.EventListener, call handl
 	if grant := "events:" + owner; owner != serviceOf(guest) && !slices.Contains(guest.Grants, grant) {
 		return needsGrant("listening to "+spec.Name, grant)
 	}
-	l := listener[json.RawMessage, json.RawMessage]{terms{guest, wire.Listener{Prepend: spec.Prepend, TimeoutMs: spec.TimeoutMs}, spec.Name}, call}
+	options := wire.Listener{Prepend: spec.Prepend, TimeoutMs: spec.TimeoutMs}
+	l := listener[json.RawMessage, json.RawMessage]{subscription{guest, options, spec.Name}, call}
 	notify, err := l.notifier(all)
+	if err != nil {
+		return err
+	}
 	event := topicsOf(spec.Name)
-	return errors.Join(err,
+	return errors.Join(
 		event.emit.On(l.Context, func(e emission) error {
 			notify(e.origin, len(e.payload), func() json.RawMessage { return e.payload })
 			return nil
@@ -152,8 +163,11 @@ func (all *guests) listen(guest wasm.Caller, spec wire.EventListener, call handl
 }
 
 func dispatch(ctx context.Context, guest wasm.Caller, d wire.Dispatching) (json.RawMessage, error) {
+	if err := checkOwn(guest, d.Name); err != nil {
+		return nil, err
+	}
 	ctx, err := deeper(ctx)
-	if err = cmp.Or(checkOwn(guest, d.Name), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	switch event := topicsOf(d.Name); d.Mode {
@@ -166,7 +180,8 @@ func dispatch(ctx context.Context, guest wasm.Caller, d wire.Dispatching) (json.
 		answer, err := event.serial.Run(ctx, guest.Context, d.Payload)
 		return *cmp.Or(answer, &d.Default), err
 	case wire.Waterfall:
-		return event.waterfall.Run(ctx, guest.Context, d.Payload, func(context.Context) (json.RawMessage, error) { return d.Default, nil })
+		byDefault := func(context.Context) (json.RawMessage, error) { return d.Default, nil }
+		return event.waterfall.Run(ctx, guest.Context, d.Payload, byDefault)
 	}
 	return nil, wasm.BadMessage.Errorf("mode must be emit, parallel, serial, bail or waterfall, not %.40q", d.Mode)
 }

@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,8 +21,9 @@ import (
 // policyBindings are for guests that watch or police every tool's calls.
 func policyBindings(all *guests) []wasm.Binding {
 	listening := wasm.Access{Grant: toolEvents, Vetoes: true}
+	guarding := wasm.Access{Service: tools.Key.String(), Grant: toolEvents, Vetoes: true}
 	return []wasm.Binding{
-		bindListener(wire.Guard, wasm.Access{Service: tools.Key.String(), Grant: toolEvents, Vetoes: true}, hearsNamed, guard),
+		bindListener(wire.Guard, guarding, hearsNamed, guard),
 		bindListener(wire.PreExecute, listening, hearsNamed, onPreExecute),
 		bindListener(wire.Execute, listening, hearsNamed, onExecute),
 		bindListener(wire.PostExecute, listening, hearsNamed, onPostExecute),
@@ -36,7 +36,13 @@ func describeCall(call *tools.Call) wire.ToolUse {
 	if err != nil {
 		args = jsonx.Must(string(call.Args))
 	}
-	return wire.ToolUse{Agent: describeAgent(call.Agent), ID: call.ID, Name: call.Name, Args: args, Nested: call.Parent != nil}
+	return wire.ToolUse{
+		Agent:  describeAgent(call.Agent),
+		ID:     call.ID,
+		Name:   call.Name,
+		Args:   args,
+		Nested: call.Parent != nil,
+	}
 }
 
 func describeOutcome(outcome tools.Outcome) wire.ToolResult {
@@ -69,7 +75,7 @@ func guard(l listener[wire.ToolUse, string]) error {
 }
 
 func onPreExecute(l listener[wire.ToolUse, wire.Decision]) error {
-	return tools.PreExecute.On(l.Context, func(ctx context.Context, call *tools.Call, next cordis.Next[tools.Decision]) (tools.Decision, error) {
+	listen := func(ctx context.Context, call *tools.Call, next cordis.Next[tools.Decision]) (tools.Decision, error) {
 		if !l.hears(call.Name) {
 			return next(ctx)
 		}
@@ -81,11 +87,12 @@ func onPreExecute(l listener[wire.ToolUse, wire.Decision]) error {
 			return tools.Decision{}, tools.Denied.Errorf("%w", policyFailed(l.Caller, err))
 		}
 		return tools.Decision(decision), nil
-	}, l.options()...)
+	}
+	return tools.PreExecute.On(l.Context, listen, l.options()...)
 }
 
 func onExecute(l listener[wire.ToolUse, wire.ToolOutput]) error {
-	return tools.Execute.On(l.Context, func(ctx context.Context, call *tools.Call, next cordis.Next[tools.Output]) (tools.Output, error) {
+	listen := func(ctx context.Context, call *tools.Call, next cordis.Next[tools.Output]) (tools.Output, error) {
 		if !l.hears(call.Name) {
 			return next(ctx)
 		}
@@ -98,16 +105,17 @@ func onExecute(l listener[wire.ToolUse, wire.ToolOutput]) error {
 			return shown, err
 		})
 		if shown.Value != nil && bytes.Equal(reply.Value, shown.Value) && reply.Text == shown.Text {
-			return inner, err // native listeners may rely on the value's Go type
+			return inner, err // Native listeners may rely on the value's Go type.
 		}
 		output := nativeOutput(reply)
 		output.Meta = inner.Meta
 		return output, err
-	}, l.options()...)
+	}
+	return tools.Execute.On(l.Context, listen, l.options()...)
 }
 
 func onPostExecute(l listener[wire.ToolResult, wire.Review]) error {
-	return tools.PostExecute.On(l.Context, func(ctx context.Context, outcome tools.Outcome, next cordis.Next[tools.Review]) (tools.Review, error) {
+	listen := func(ctx context.Context, outcome tools.Outcome, next cordis.Next[tools.Review]) (tools.Review, error) {
 		if !l.hears(outcome.Call.Name) {
 			return next(ctx)
 		}
@@ -123,17 +131,23 @@ func onPostExecute(l listener[wire.ToolResult, wire.Review]) error {
 		if isNull(reply.Value) {
 			reply.Value = nil
 		}
-		return tools.Review{Block: reply.Block, Text: reply.Text, Value: reply.Value, Contexts: slices.Concat(inner.Contexts, added)}, err
-	}, l.options()...)
+		contexts := slices.Concat(inner.Contexts, added)
+		return tools.Review{Block: reply.Block, Text: reply.Text, Value: reply.Value, Contexts: contexts}, err
+	}
+	return tools.PostExecute.On(l.Context, listen, l.options()...)
 }
 
 func (all *guests) onToolFinished(l listener[wire.ToolResult, abi.None]) error {
 	notify, err := l.notifier(all)
-	return cmp.Or(err, tools.Finished.On(l.Context, func(outcome tools.Outcome) error {
+	if err != nil {
+		return err
+	}
+	return tools.Finished.On(l.Context, func(outcome tools.Outcome) error {
 		if l.hears(outcome.Call.Name) {
 			origin := agent.With(context.Background(), outcome.Call.Agent)
-			notify(origin, len(outcome.Call.Args)+len(outcome.Result.Text), func() wire.ToolResult { return describeOutcome(outcome) })
+			size := len(outcome.Call.Args) + len(outcome.Result.Text)
+			notify(origin, size, func() wire.ToolResult { return describeOutcome(outcome) })
 		}
 		return nil
-	}, l.options()...))
+	}, l.options()...)
 }

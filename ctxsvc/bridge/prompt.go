@@ -25,50 +25,59 @@ func promptBindings() []wasm.Binding {
 }
 
 func addSection(guest wasm.Caller, spec wire.Section, _ func(context.Context, abi.None) (abi.None, error)) error {
-	return prompt.Key.Use(guest.Context).Section(guest.Context, prompt.Section{Name: spec.Name, Order: spec.Order, Text: spec.Text})
+	section := prompt.Section{Name: spec.Name, Order: spec.Order, Text: spec.Text}
+	return prompt.Key.Use(guest.Context).Section(guest.Context, section)
 }
 
-// patienceKey holds how much longer one assembly will wait for a guest's parts.
-type patienceKey struct{ guest *cordis.Instance }
+// timeLeftKey holds how much longer one assembly will wait for a guest's parts.
+type timeLeftKey struct{ guest *cordis.Instance }
 
 // addContext registers an empty part and fills it in during the assembly, which,
 // unlike Section.Compute, ends when the turn is cancelled. A part that fails is left out.
 func addContext(guest wasm.Caller, spec wire.Context, call func(context.Context, string) (string, error)) error {
 	part := prompt.Section{Name: serviceOf(guest) + "/" + spec.Name, Order: spec.Order}
-	compute := func(ctx context.Context, a *agent.Agent, patience *time.Duration) (string, error) {
-		limit := wire.Listener{TimeoutMs: max(1, min(*patience, timeoutOf(spec.TimeoutMs)).Milliseconds())}
+	compute := func(ctx context.Context, a *agent.Agent, timeLeft *time.Duration) (string, error) {
+		timeout := min(*timeLeft, timeoutOf(spec.TimeoutMs))
+		options := wire.Listener{TimeoutMs: max(1, timeout.Milliseconds())}
+		l := listener[string, string]{subscription{guest, options, string(wire.AddContext)}, call}
 		asked := time.Now()
-		text, err := listener[string, string]{terms{guest, limit, string(wire.AddContext)}, call}.ask(agent.With(ctx, a), a.ID())
-		*patience -= time.Since(asked)
+		text, err := l.ask(agent.With(ctx, a), a.ID())
+		*timeLeft -= time.Since(asked)
 		if len(text) > maxNoteBytes {
 			return "", wire.OverLimit.Errorf("it is over %d KiB", maxNoteBytes>>10)
 		}
 		return text, err
 	}
 	fill := func(ctx context.Context, a *agent.Agent, next cordis.Next[prompt.Assembly]) (prompt.Assembly, error) {
-		key := patienceKey{guest.Context.Instance()}
-		patience, found := ctx.Value(key).(*time.Duration)
+		key := timeLeftKey{guest.Context.Instance()}
+		timeLeft, found := ctx.Value(key).(*time.Duration)
 		if !found {
-			patience = new(defaultTimeout)
+			timeLeft = new(defaultTimeout)
 		}
-		assembly, err := next(context.WithValue(ctx, key, patience))
+		assembly, err := next(context.WithValue(ctx, key, timeLeft))
 		at := slices.IndexFunc(assembly.Contexts, func(s prompt.Section) bool { return s.Name == part.Name })
-		if err != nil || at < 0 || *patience <= 0 {
+		if err != nil || at < 0 || *timeLeft <= 0 {
 			return assembly, err
 		}
-		if text, err := compute(ctx, a, patience); err != nil {
+		if text, err := compute(ctx, a, timeLeft); err != nil {
 			report(ctx, guest, "runtime context "+spec.Name, err)
 		} else {
 			assembly.Contexts[at].Text = text
 		}
 		return assembly, nil
 	}
-	return errors.Join(prompt.Key.Use(guest.Context).Context(guest.Context, part), prompt.Assembling.On(guest.Context, fill))
+	return errors.Join(
+		prompt.Key.Use(guest.Context).Context(guest.Context, part),
+		prompt.Assembling.On(guest.Context, fill),
+	)
 }
 
-func registerCommand(guest wasm.Caller, spec wire.Command, call func(context.Context, wire.CommandCall) (string, error)) error {
+func registerCommand(
+	guest wasm.Caller, spec wire.Command, call func(context.Context, wire.CommandCall) (string, error),
+) error {
 	run := func(ctx context.Context, a *agent.Agent, input string) (string, error) {
 		return call(ctx, wire.CommandCall{Input: input, Session: a.ID()})
 	}
-	return commands.Key.Use(guest.Context).Register(guest.Context, commands.Command{Name: spec.Name, Description: spec.Description, Usage: spec.Usage, Run: run})
+	command := commands.Command{Name: spec.Name, Description: spec.Description, Usage: spec.Usage, Run: run}
+	return commands.Key.Use(guest.Context).Register(guest.Context, command)
 }

@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -57,9 +56,12 @@ func appendEvents(ctx context.Context, guest wasm.Caller, events []wire.Event) (
 }
 
 func readEvents(ctx context.Context, guest wasm.Caller, query wire.EventQuery) (page []wire.SessionEvent, _ error) {
-	a, agentErr := callingAgent(ctx)
+	a, err := callingAgent(ctx)
+	if err != nil {
+		return nil, err
+	}
 	eventType, err := ownType(guest, query.Type)
-	if err = cmp.Or(agentErr, err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	a.Session().View(func(tx *session.Tx) {
@@ -69,7 +71,8 @@ func readEvents(ctx context.Context, guest wasm.Caller, query wire.EventQuery) (
 		for _, seq := range seqs[at:min(at+pageEvents, len(seqs))] {
 			e := tx.Events()[seq]
 			page = append(page, describeEvent(a.ID(), e))
-			if size += len(e.Data); size >= pageBytes {
+			size += len(e.Data)
+			if size >= pageBytes {
 				break
 			}
 		}
@@ -83,8 +86,11 @@ func describeEvent(id string, e session.Event) wire.SessionEvent {
 
 func (all *guests) onEventLogged(l listener[wire.SessionEvent, abi.None]) error {
 	notify, err := l.notifier(all)
+	if err != nil {
+		return err
+	}
 	own := l.Module + "/"
-	return cmp.Or(err, session.Appended.On(l.Context, func(appended session.Appending) error {
+	return session.Appended.On(l.Context, func(appended session.Appending) error {
 		e, id := appended.Event, appended.Session.ID()
 		onlyByName := session.AssistantChunk.Is(e) || strings.HasPrefix(e.Type, own)
 		if !l.hears(e.Type) || onlyByName && !slices.Contains(l.Only, e.Type) {
@@ -96,5 +102,5 @@ func (all *guests) onEventLogged(l listener[wire.SessionEvent, abi.None]) error 
 		}
 		notify(origin, len(e.Data), func() wire.SessionEvent { return describeEvent(id, e) })
 		return nil
-	}, l.options()...))
+	}, l.options()...)
 }

@@ -14,7 +14,7 @@ type shared struct {
 	holders int
 }
 
-// guests holds that for each guest that needs it.
+// guests holds the shared state of each guest that needs it.
 type guests struct {
 	mu   sync.Mutex
 	held map[*cordis.Instance]*shared

@@ -31,11 +31,11 @@ const maxStateBytes = 1 << 20
 type state map[string]json.RawMessage
 
 func stateBindings() []wasm.Binding {
-	gate := &limiter{width: 1}
+	oneAtATime := &limiter{width: 1}
 	return []wasm.Binding{
-		bindInTurn(gate, wire.GetState, getState),
-		bindInTurn(gate, wire.ListState, listState),
-		bindInTurn(gate, wire.SetState, setState),
+		bindLimited(oneAtATime, wire.GetState, getState),
+		bindLimited(oneAtATime, wire.ListState, listState),
+		bindLimited(oneAtATime, wire.SetState, setState),
 	}
 }
 
@@ -64,7 +64,11 @@ func getState(_ context.Context, guest wasm.Caller, key string) (json.RawMessage
 
 func listState(_ context.Context, guest wasm.Caller, prefix string) ([]string, error) {
 	values, err := readState(statePath(guest))
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(values)), func(key string) bool { return !strings.HasPrefix(key, prefix) }), err
+	if err != nil {
+		return nil, err
+	}
+	keys := slices.Sorted(maps.Keys(values))
+	return slices.DeleteFunc(keys, func(key string) bool { return !strings.HasPrefix(key, prefix) }), nil
 }
 
 func setState(ctx context.Context, guest wasm.Caller, change wire.StateChange) (changed bool, _ error) {
@@ -78,17 +82,22 @@ func setState(ctx context.Context, guest wasm.Caller, change wire.StateChange) (
 	}
 	defer unlock()
 	values, err := readState(path)
-	if err != nil || change.Expect != nil && !bytes.Equal(jsonx.Must(change.Expect), jsonx.Must(values[change.Key])) {
+	if err != nil {
 		return false, err
 	}
-	if values[change.Key] = change.Value; isNull(change.Value) {
+	if change.Expect != nil && !bytes.Equal(jsonx.Must(change.Expect), jsonx.Must(values[change.Key])) {
+		return false, nil
+	}
+	values[change.Key] = change.Value
+	if isNull(change.Value) {
 		delete(values, change.Key)
 	}
 	data, err := jsonx.Marshal(values)
 	if err != nil {
 		return false, err
 	} else if len(data) > maxStateBytes {
-		return false, wire.OverLimit.Errorf("a plugin's state may hold at most %d MiB, and is left as it was", maxStateBytes>>20)
+		return false, wire.OverLimit.Errorf("a plugin's state may hold at most %d MiB, and is left as it was",
+			maxStateBytes>>20)
 	}
 	return true, renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(filepath.Dir(path)))
 }
@@ -113,7 +122,7 @@ func lockState(ctx context.Context, guest wasm.Caller, path string) (unlock func
 		return nil, fmt.Errorf("cannot lock %s: %w", path, err)
 	}
 	return func() {
-		_ = lock.Close() // the lock ends with the file
+		_ = lock.Close() // The lock ends with the file.
 		release()
 	}, nil
 }

@@ -24,11 +24,19 @@ func toolBindings() []wasm.Binding {
 // servingKey holds the tool call whose body a guest is running.
 type servingKey struct{}
 
-func registerTool(guest wasm.Caller, spec wire.Tool, call func(context.Context, wire.ToolCall) (wire.ToolOutput, error)) error {
-	tool := tools.Tool{Name: spec.Name, Description: spec.Description, Parameters: spec.Parameters, Output: spec.Output,
-		Timeout: milliseconds(spec.TimeoutMs), Display: spec.Display}
+func registerTool(
+	guest wasm.Caller, spec wire.Tool, call func(context.Context, wire.ToolCall) (wire.ToolOutput, error),
+) error {
+	tool := tools.Tool{
+		Name:        spec.Name,
+		Description: spec.Description,
+		Parameters:  spec.Parameters,
+		Output:      spec.Output,
+		Timeout:     milliseconds(spec.TimeoutMs),
+		Display:     spec.Display,
+	}
 	if len(guest.Grants) == 0 && (tool.Timeout == 0 || tool.Timeout > maxTimeout) {
-		tool.Timeout = maxTimeout // it has nothing to wait for, and must not hold an agent for ever
+		tool.Timeout = maxTimeout // It has nothing to wait for, and must not hold an agent for ever.
 	}
 	if tool.Output == nil {
 		tool.Output = json.RawMessage("{}")
@@ -37,7 +45,12 @@ func registerTool(guest wasm.Caller, spec wire.Tool, call func(context.Context, 
 		tool.Concurrent = tools.Always
 	}
 	tool.Execute = func(ctx context.Context, c *tools.Call) (tools.Output, error) {
-		request := wire.ToolCall{Name: c.Name, Args: c.Args, Nested: c.Parent != nil, Session: describeAgent(c.Agent).ID}
+		request := wire.ToolCall{
+			Name:    c.Name,
+			Args:    c.Args,
+			Nested:  c.Parent != nil,
+			Session: describeAgent(c.Agent).ID,
+		}
 		output, err := call(context.WithValue(ctx, servingKey{}, c), request)
 		return nativeOutput(output), err
 	}
