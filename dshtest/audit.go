@@ -109,13 +109,15 @@ func auditSession(store session.Store, id string, models *llm.Service, bodies []
 			continue
 		}
 		if previous != nil && !extends(rebuilt, previous) && !rewrites(events, previousSeq, past.Seq) {
-			return fmt.Errorf("the request at event %d does not extend the one before, and no new header or compaction is logged", past.Seq)
+			return fmt.Errorf("the request at event %d does not extend the one before, "+
+				"and no new header or compaction is logged", past.Seq)
 		}
 		if previous, previousSeq, bodies = rebuilt, past.Seq, slices.Delete(bodies, at, at+1); len(bodies) == 0 {
 			return nil
 		}
 	}
-	return fmt.Errorf("%d requests cannot be rebuilt from the log; the first ends its messages with %s", len(bodies), tail(bodies[0]))
+	return fmt.Errorf("%d requests cannot be rebuilt from the log; the first ends its messages with %s",
+		len(bodies), tail(bodies[0]))
 }
 
 func split(body []byte) (messages, tools []byte) {

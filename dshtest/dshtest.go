@@ -95,11 +95,16 @@ func TryBoot(t testing.TB, options Options) (*Tree, error) {
 	tree := &Tree{t: t, Model: modeltest.Start(t, options.Model)}
 	home, cwd := directory(t, options.Home), directory(t, options.Cwd)
 	tree.auditLater(t, home, tree.Model)
-	inherited := []string{"PATH=" + os.Getenv("PATH"), "DEEPSEEK_BASE_URL=" + tree.Model.URL, "DEEPSEEK_API_KEY=sk-test"}
+	inherited := []string{
+		"PATH=" + os.Getenv("PATH"),
+		"DEEPSEEK_BASE_URL=" + tree.Model.URL,
+		"DEEPSEEK_API_KEY=sk-test",
+	}
 	env := launch.ReadEnv(append(inherited, options.Env...), cwd, home, func(err error) { t.Error(err) })
 	tree.Info = &launch.Info{Version: "test", Profile: "test", Home: home, Cwd: cwd, Env: env,
-		PluginDirs: []string{filepath.Join(home, "plugins")}, PatchFiles: []string{filepath.Join(home, compose.PatchFile)},
-		Stdin: strings.NewReader(""), Stdout: io.Discard, Stderr: &tree.logs}
+		PluginDirs: []string{filepath.Join(home, "plugins")},
+		PatchFiles: []string{filepath.Join(home, compose.PatchFile)},
+		Stdin:      strings.NewReader(""), Stdout: io.Discard, Stderr: &tree.logs}
 	require.NoError(t, os.WriteFile(tree.PatchFiles[0], []byte(options.Patch), 0o600))
 
 	native := slices.Clone(options.Plugins)
@@ -115,10 +120,14 @@ func TryBoot(t testing.TB, options Options) (*Tree, error) {
 	for _, shipped := range options.Shipped {
 		bundle = fmt.Appendf(bundle, "  - {id: %s, name: %[1]s}\n", shipped.Module.Name)
 	}
-	files := fstest.MapFS{"profiles/test/profile.yml": {Data: []byte("bundles: [test]")}, "bundles/test.yml": {Data: bundle}}
+	files := fstest.MapFS{
+		"profiles/test/profile.yml": {Data: []byte("bundles: [test]")},
+		"bundles/test.yml":          {Data: bundle},
+	}
 	host := wasm.NewHost(moduleCache(t), options.Bindings...)
 	tree.Loader = loader.New(loader.Options{Profile: compose.Profile{Name: "test", Shipped: files, Home: home},
-		Native: compat.Accept(native), Host: host, Shipped: options.Shipped, PluginDirs: tree.PluginDirs, Env: env.All(), Cwd: cwd})
+		Native: compat.Accept(native), Host: host, Shipped: options.Shipped,
+		PluginDirs: tree.PluginDirs, Env: env.All(), Cwd: cwd})
 	tree.Context = cordis.New(slog.New(slog.NewTextHandler(&tree.logs, nil)))
 	t.Cleanup(func() {
 		if tree.Close(); t.Failed() {

@@ -48,17 +48,21 @@ func main() {
 
 func run(ctx context.Context, dir string, in io.Reader, out io.Writer) error {
 	host := wasm.NewHost(filepath.Join(dir, ".cache"),
-		wasm.BindHook(addFilter, wasm.Access{Service: filters.String()}, func(guest wasm.Caller, name string, call filter) error {
-			return filters.Use(guest.Context).Add(guest.Context, "filter", name, call)
-		})).WithCompilerProcess() // the child that compiles a module runs this program up to here
+		wasm.BindHook(addFilter, wasm.Access{Service: filters.String()},
+			func(guest wasm.Caller, name string, call filter) error {
+				return filters.Use(guest.Context).Add(guest.Context, "filter", name, call)
+			})).WithCompilerProcess() // the child that compiles a module runs this program up to here
 	defer host.Close()
 	root := cordis.New(slog.Default())
 	defer root.Instance().Dispose()
 
 	registry := new(cordis.Registry[filter])
 	rows := loader.New(loader.Options{
-		Profile:    compose.Profile{Name: "main", Shipped: shipped, Home: dir}, // dir/cordis.patch.yml can configure the rows
-		Native:     []plugin.Definition{plugin.Simple("filters", func(c *cordis.Context) error { return filters.Provide(c, registry) })},
+		// The file cordis.patch.yml in dir can configure the rows.
+		Profile: compose.Profile{Name: "main", Shipped: shipped, Home: dir},
+		Native: []plugin.Definition{
+			plugin.Simple("filters", func(c *cordis.Context) error { return filters.Provide(c, registry) }),
+		},
 		Host:       host,
 		PluginDirs: []string{dir},
 	})

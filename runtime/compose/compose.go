@@ -31,7 +31,8 @@ func ParseLayer(label, file string, data []byte) (Layer, error) {
 		return Layer{Label: label}, root.Errorf("a patch file must be a list: start each entry with -")
 	}
 	if len(root.items) > maxEntries {
-		return Layer{Label: label}, root.items[maxEntries].Errorf("a patch file holds at most %d entries: join those that have the same id", maxEntries)
+		const tooMany = "a patch file holds at most %d entries: join those that have the same id"
+		return Layer{Label: label}, root.items[maxEntries].Errorf(tooMany, maxEntries)
 	}
 	return Layer{Label: label, items: root.items}, nil
 }
@@ -96,7 +97,8 @@ func Compose(layers ...Layer) (*Tree, error) {
 	}
 	for _, idle := range c.idle {
 		if off := idle.row.disabledBy(); off != nil && !idle.row.Orphan {
-			c.warn(idle.at, "row %s stays disabled, so this config has no effect: give %s `disabled: false`", idle.row.ID, off.ID)
+			c.warn(idle.at, "row %s stays disabled, so this config has no effect: give %s `disabled: false`",
+				idle.row.ID, off.ID)
 		}
 	}
 	return &Tree{c.top.Children, c.warnings, c.orphans}, errors.Join(c.errors...)
@@ -150,7 +152,8 @@ func (c *composer) apply(item *Value) error {
 	case fields.ID == "" && insert != nil:
 		return c.insert(&c.top, insert)
 	case row == nil:
-		c.warn(item.Place, "skipped: no row has the id %q (--dump-config lists them; a new row goes under insert)", fields.ID)
+		c.warn(item.Place, "skipped: no row has the id %q (--dump-config lists them; a new row goes under insert)",
+			fields.ID)
 		c.patchOrphan(fields.ID, item)
 	case insert != nil && !row.Group:
 		c.warn(item.Place, "skipped: row %s is not a group, so nothing can be inserted into it", row.ID)
@@ -158,7 +161,8 @@ func (c *composer) apply(item *Value) error {
 		c.touch(row)
 		return c.insert(row, insert)
 	case fields.Name != "" && shortName(fields.Name) != row.Plugin():
-		c.warn(item.Place, "skipped: row %s is named %s, not %s (to change a plugin, disable the row and insert another)", row.ID, row.Name, fields.Name)
+		c.warn(item.Place, "skipped: row %s is named %s, not %s "+
+			"(to change a plugin, disable the row and insert another)", row.ID, row.Name, fields.Name)
 	default:
 		return c.patch(row, item)
 	}
@@ -211,7 +215,8 @@ func (c *composer) add(parent *Row, item *Value) error {
 		return nil
 	case other.Fallback:
 		c.giveWay(other, row)
-		other.parent.Children = slices.DeleteFunc(other.parent.Children, func(sibling *Row) bool { return sibling == other })
+		isOther := func(sibling *Row) bool { return sibling == other }
+		other.parent.Children = slices.DeleteFunc(other.parent.Children, isOther)
 	default:
 		return row.Place.Errorf("the id %q is already used at %s: give one of the rows another id", row.ID, other.Place)
 	}
@@ -272,8 +277,10 @@ func (c *composer) patch(row *Row, item *Value) error {
 	}
 	if row.Config != nil && config != nil {
 		kept := fields.get("config").index()
-		if lost := slices.DeleteFunc(slices.Clone(row.Config.keys), func(key string) bool { return kept[key] != nil }); len(lost) > 0 {
-			row.dropped = append(row.dropped, fmt.Sprintf("%s dropped %s (merge: keeps other keys)", config.Place, strings.Join(lost, ", ")))
+		isKept := func(key string) bool { return kept[key] != nil }
+		if lost := slices.DeleteFunc(slices.Clone(row.Config.keys), isKept); len(lost) > 0 {
+			note := fmt.Sprintf("%s dropped %s (merge: keeps other keys)", config.Place, strings.Join(lost, ", "))
+			row.dropped = append(row.dropped, note)
 		}
 	}
 	if !fields.Equal(row.fields) {

@@ -59,8 +59,11 @@ type valueReader struct {
 
 func (r *valueReader) read(node *yaml.Node, depth int) (*Value, error) {
 	v := &Value{Place: Place{r.file, node.Line}}
-	if r.values, r.bytes = r.values+1, r.bytes+len(node.Value); r.values > maxValues || r.bytes > maxBytes || depth > maxDepth {
-		return nil, v.Errorf("with its aliases written out, the file is past the limit of %d values, %d MiB or %d levels", maxValues, maxBytes>>20, maxDepth)
+	r.values++
+	r.bytes += len(node.Value)
+	if r.values > maxValues || r.bytes > maxBytes || depth > maxDepth {
+		return nil, v.Errorf("with its aliases written out, "+
+			"the file is past the limit of %d values, %d MiB or %d levels", maxValues, maxBytes>>20, maxDepth)
 	}
 	switch node.Kind {
 	case yaml.AliasNode:
@@ -132,7 +135,8 @@ func (r *valueReader) readMapping(v *Value, node *yaml.Node, depth int) (*Value,
 		case key.Tag == expressionTag:
 			return nil, item.Errorf("quote an expression that holds a colon and a space")
 		case repeated:
-			return nil, item.Errorf("%s is already set on line %d: remove one, or start the second entry with -", key.Value, first)
+			return nil, item.Errorf("%s is already set on line %d: remove one, or start the second entry with -",
+				key.Value, first)
 		case key.ShortTag() != "!!merge":
 			add(key.Value, item)
 		case item.kind == list:

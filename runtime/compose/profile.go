@@ -70,7 +70,8 @@ func (l *Layers) read(label, file string) (Layer, error) {
 	l.Files = append(l.Files, file)
 	// A reload would find a pipe empty, and silently drop what it had said.
 	if info, err := os.Stat(file); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
-		return Layer{Label: label}, fmt.Errorf("%s is a pipe, and a patch is read again at each reload: save it to a file", file)
+		return Layer{Label: label}, fmt.Errorf("%s is a pipe, "+
+			"and a patch is read again at each reload: save it to a file", file)
 	}
 	data, err := readFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -106,7 +107,8 @@ func (p Profile) readBundles() (layers Layers, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		layers.Blank = append(layers.Blank, file)
 		if data, err = p.shipped(manifest); err != nil {
-			return layers, fmt.Errorf("there is no profile %q: to make one, write `bundles: [base, headless]` to %s", p.Name, file)
+			return layers, fmt.Errorf("there is no profile %q: "+
+				"to make one, write `bundles: [base, headless]` to %s", p.Name, file)
 		}
 	}
 	if err != nil {
@@ -132,7 +134,8 @@ func bundleNames(file string, data []byte) ([]*Value, error) {
 		return nil, err
 	}
 	if root == nil {
-		return nil, Place{File: file}.Errorf("the profile is empty: list its bundles, as in `bundles: [base, headless]`")
+		return nil, Place{File: file}.Errorf("the profile is empty: " +
+			"list its bundles, as in `bundles: [base, headless]`")
 	}
 	raw, err := root.JSON(nil)
 	if err != nil {

@@ -95,8 +95,10 @@ func keepBlankLines(entries []*yaml.Node, lines []string) {
 
 func (d *draft) set(id string, change Change) error {
 	var parsed yaml.Node
-	if err := yaml.Unmarshal([]byte(change.Value), &parsed); err != nil || len(parsed.Content) == 0 || len(change.Path) == 0 {
-		return fmt.Errorf("%.80q is not a YAML value for %q: put text in double quotes", change.Value, strings.Join(change.Path, "."))
+	err := yaml.Unmarshal([]byte(change.Value), &parsed)
+	if err != nil || len(parsed.Content) == 0 || len(change.Path) == 0 {
+		return fmt.Errorf("%.80q is not a YAML value for %q: put text in double quotes",
+			change.Value, strings.Join(change.Path, "."))
 	}
 	node := d.entry(id)
 	for i, name := range change.Path {

@@ -85,15 +85,18 @@ func (c *composer) decode(item *Value, alsoAllowed ...string) (fields Fields, er
 	if item.kind != mapping {
 		return fields, item.Errorf("each entry must be a mapping, such as `- id: tool-ralph`")
 	}
-	if disabled := item.get("disabled"); !disabled.null() && disabled.kind != expression && !disabled.is("true") && !disabled.is("false") {
+	disabled := item.get("disabled")
+	if !disabled.null() && disabled.kind != expression && !disabled.is("true") && !disabled.is("false") {
 		return fields, disabled.Errorf("disabled must be true, false or a !!js expression")
 	}
 	special := append([]string{"config", "disabled"}, alsoAllowed...)
-	known := slices.Concat([]string{"id", "name"}, special, []string{"group", "inject", "isolate", "optional", "grants", "limits"})
+	common := []string{"group", "inject", "isolate", "optional", "grants", "limits"}
+	known := slices.Concat([]string{"id", "name"}, special, common)
 	plain := &Value{Place: item.Place, kind: mapping}
 	for i, key := range item.keys {
 		if !slices.Contains(known, key) {
-			return fields, item.items[i].Errorf("%s is not a field of a row (known: %s): a plugin's own keys go under config", key, strings.Join(known, ", "))
+			return fields, item.items[i].Errorf("%s is not a field of a row (known: %s): "+
+				"a plugin's own keys go under config", key, strings.Join(known, ", "))
 		}
 		if !slices.Contains(special, key) && !item.items[i].null() {
 			plain.keys, plain.items = append(plain.keys, key), append(plain.items, item.items[i])
@@ -110,7 +113,8 @@ func (c *composer) decode(item *Value, alsoAllowed ...string) (fields Fields, er
 		switch fields.Isolate[service].(type) {
 		case bool, string:
 		default:
-			return fields, item.Blame("row", schema.Violations{{Path: schema.Path{"isolate", service}, Problem: "must be true or a label"}})
+			violation := schema.Violations{{Path: schema.Path{"isolate", service}, Problem: "must be true or a label"}}
+			return fields, item.Blame("row", violation)
 		}
 	}
 	return fields, nil
@@ -119,7 +123,8 @@ func (c *composer) decode(item *Value, alsoAllowed ...string) (fields Fields, er
 // anonymousID names a row that has no id after its content, so that it keeps
 // running through a reload that leaves it alone.
 func (c *composer) anonymousID(row *Row) string {
-	content, _ := row.fields.JSON(func(source string, _ Place) (json.RawMessage, error) { return jsonx.Must(source), nil })
+	unevaluated := func(source string, _ Place) (json.RawMessage, error) { return jsonx.Must(source), nil }
+	content, _ := row.fields.JSON(unevaluated)
 	id := fmt.Sprintf("%s#%.3x", row.Plugin(), sha256.Sum256(content))
 	if c.twins[id]++; c.twins[id] > 1 {
 		return fmt.Sprintf("%s-%d", id, c.twins[id])

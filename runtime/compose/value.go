@@ -123,7 +123,8 @@ func (v *Value) Equal(other *Value) bool {
 	if v == nil || other == nil || v == other {
 		return v == other
 	}
-	return v.kind == other.kind && v.text == other.text && slices.Equal(v.keys, other.keys) && slices.EqualFunc(v.items, other.items, (*Value).Equal)
+	return v.kind == other.kind && v.text == other.text &&
+		slices.Equal(v.keys, other.keys) && slices.EqualFunc(v.items, other.items, (*Value).Equal)
 }
 
 // Mentions reports whether the source of any expression in v contains word.

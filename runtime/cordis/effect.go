@@ -31,7 +31,8 @@ type Effect struct {
 func (c *Context) attach(label string, undo func() error) (*Effect, error) {
 	owner := c.owner
 	if !owner.open() {
-		return nil, fmt.Errorf("%w: cannot register %s: its owner in %s has been undone", ErrInactive, label, c.Instance().Name())
+		return nil, fmt.Errorf("%w: cannot register %s: its owner in %s has been undone",
+			ErrInactive, label, c.Instance().Name())
 	}
 	e := &Effect{label: label, run: owner.run, undo: undo, parent: owner, prev: owner.last}
 	if owner.last != nil {

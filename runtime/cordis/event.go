@@ -48,7 +48,9 @@ func (e Parallel[P]) On(c *Context, fn func(context.Context, P) error, options .
 
 // Run waits for every listener and joins their errors.
 func (e Parallel[P]) Run(ctx context.Context, c *Context, payload P) error {
-	return c.audience(string(e)).tellAtOnce(func(fn any) error { return fn.(func(context.Context, P) error)(ctx, payload) })
+	return c.audience(string(e)).tellAtOnce(func(fn any) error {
+		return fn.(func(context.Context, P) error)(ctx, payload)
+	})
 }
 
 // Serial is an event whose listeners are asked in order until one answers. They

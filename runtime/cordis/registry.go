@@ -69,7 +69,8 @@ func (l *layers) add(c *Context, kind string, added *entry, first bool) (err err
 				continue
 			}
 			if !c.owner.supersedes(other.effect) {
-				return fmt.Errorf("%s %q is already registered by %s", kind, added.name, other.effect.run.instance.Name())
+				owner := other.effect.run.instance.Name()
+				return fmt.Errorf("%s %q is already registered by %s", kind, added.name, owner)
 			}
 			at, added.order = i+1, other.order
 		}

@@ -85,12 +85,15 @@ func (e *entry) describe() string {
 
 // placedLike reports whether the two rows stand alike in the tree.
 func (e *entry) placedLike(other *entry) bool {
-	return e.row.Plugin() == other.row.Plugin() && slices.Equal(e.inject, other.inject) && maps.Equal(e.realms, other.realms)
+	return e.row.Plugin() == other.row.Plugin() &&
+		slices.Equal(e.inject, other.inject) &&
+		maps.Equal(e.realms, other.realms)
 }
 
 // configuredLike reports whether the two rows say the same.
 func (e *entry) configuredLike(other *entry) bool {
-	return e.placedLike(other) && e.row.Config.Equal(other.row.Config) && slices.Equal(e.row.Grants, other.row.Grants) && e.row.Limits == other.row.Limits
+	return e.placedLike(other) && e.row.Config.Equal(other.row.Config) &&
+		slices.Equal(e.row.Grants, other.row.Grants) && e.row.Limits == other.row.Limits
 }
 
 func (e *entry) sameAs(other *entry) bool { return e.configuredLike(other) && e.hash() == other.hash() }
@@ -116,7 +119,8 @@ func (e *entry) waiting() error {
 		return nil
 	}
 	if status := e.instance.Status(); status.State == cordis.Pending {
-		return e.row.Place.Errorf("row %s is waiting for %s: enable a row that provides it, or disable this one or mark it `optional: true`",
+		return e.row.Place.Errorf("row %s is waiting for %s: enable a row that provides it, "+
+			"or disable this one or mark it `optional: true`",
 			e.row.ID, strings.Join(status.Missing, ", "))
 	}
 	return nil

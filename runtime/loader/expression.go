@@ -48,7 +48,9 @@ func (l *Loader) evaluateInTime(c *cordis.Context, source string, at compose.Pla
 	}
 }
 
-func (l *Loader) evaluate(vm *goja.Runtime, c *cordis.Context, source string, at compose.Place) (_ json.RawMessage, err error) {
+func (l *Loader) evaluate(
+	vm *goja.Runtime, c *cordis.Context, source string, at compose.Place,
+) (_ json.RawMessage, err error) {
 	defer cordis.Recover(&err)
 	vm.SetParserOptions(parser.WithDisableSourceMaps)
 	vm.SetMaxCallStackSize(1000)
@@ -61,7 +63,12 @@ func (l *Loader) evaluate(vm *goja.Runtime, c *cordis.Context, source string, at
 		return nil
 	}))
 	for name, value := range map[string]any{
-		"process": map[string]any{"env": env, "platform": runtime.GOOS, "execPath": executable, "cwd": func() string { return l.options.Cwd }},
+		"process": map[string]any{
+			"env":      env,
+			"platform": runtime.GOOS,
+			"execPath": executable,
+			"cwd":      func() string { return l.options.Cwd },
+		},
 		"baseUrl": (&url.URL{Scheme: "file", Path: filepath.Dir(at.File) + "/"}).String(),
 		"dshHomePath": func(segments ...string) string {
 			return filepath.Join(append([]string{l.options.Profile.Home}, segments...)...)

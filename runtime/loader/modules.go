@@ -1,7 +1,6 @@
 package loader
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -101,9 +100,12 @@ func (p *pass) refusalOf(e *entry) error {
 // mounted, where another could take its place.
 func (p *pass) refuseFailedModules() (again bool) {
 	for _, e := range p.snapshot() {
-		err := cmp.Or(e.swapErr, e.failure())
-		if p.occasion == booting {
-			err = cmp.Or(err, e.waiting())
+		err := e.swapErr
+		if err == nil {
+			err = e.failure()
+		}
+		if err == nil && p.occasion == booting {
+			err = e.waiting()
 		}
 		if err != nil && e.hasFallback && !slices.Contains(p.retried, e.row.ID) {
 			p.refused[e.row.ID] = refusal{e, e.planned, fmt.Errorf("%s: %w", e.planned.Path, err)}

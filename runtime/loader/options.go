@@ -80,7 +80,8 @@ func (o *Options) ComposeWith(layers compose.Layers, files map[string]string) (*
 	var warnings []string
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if _, native := o.FindNative(name); native {
-			warnings = append(warnings, fmt.Sprintf("[%s] not loaded: %s is the name of a built-in plugin; rename the file", files[name], name))
+			const clash = "[%s] not loaded: %s is the name of a built-in plugin; rename the file"
+			warnings = append(warnings, fmt.Sprintf(clash, files[name], name))
 		} else if o.FindShipped(name).Module == nil {
 			dropped = append(dropped, compose.FileLayer(files[name], name))
 		}

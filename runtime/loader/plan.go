@@ -71,7 +71,8 @@ func (e *entry) resolveNative(l *Loader, definition plugin.Definition) error {
 		}
 		return apply, nil
 	}
-	e.plugin = cordis.Plugin{Name: e.row.ID, Inject: slices.Concat(definition.Inject, e.inject), Apply: func(c *cordis.Context) error {
+	inject := slices.Concat(definition.Inject, e.inject)
+	e.plugin = cordis.Plugin{Name: e.row.ID, Inject: inject, Apply: func(c *cordis.Context) error {
 		apply, err := configure(c)
 		if err != nil {
 			return err
@@ -88,7 +89,11 @@ func (e *entry) resolveNative(l *Loader, definition plugin.Definition) error {
 // resolveGuest tries the row with one module.
 func (e *entry) resolveGuest(l *Loader, module *wasm.Module, hot bool) (err error) {
 	host := l.options.Host
-	policy := wasm.Policy{Grants: e.grants(l), MemoryMb: e.row.Limits.MemoryMb, Time: time.Duration(e.row.Limits.TimeMs) * time.Millisecond}
+	policy := wasm.Policy{
+		Grants:   e.grants(l),
+		MemoryMb: e.row.Limits.MemoryMb,
+		Time:     time.Duration(e.row.Limits.TimeMs) * time.Millisecond,
+	}
 	prepare := func(c *cordis.Context) (*wasm.Version, error) {
 		config, err := e.row.Config.JSON(l.evaluator(c))
 		if err != nil {
@@ -110,7 +115,8 @@ func (e *entry) resolveGuest(l *Loader, module *wasm.Module, hot bool) (err erro
 	}
 	e.module, e.version, e.guest = module, version, new(wasm.Guest)
 	guest := e.guest
-	e.plugin = cordis.Plugin{Name: e.row.ID, Inject: slices.Concat(version.Manifest.Inject, e.inject), Apply: func(c *cordis.Context) error {
+	inject := slices.Concat(version.Manifest.Inject, e.inject)
+	e.plugin = cordis.Plugin{Name: e.row.ID, Inject: inject, Apply: func(c *cordis.Context) error {
 		if e.static() {
 			return guest.Apply(c, nil)
 		}

@@ -42,7 +42,8 @@ func (l *Loader) Rows() []RowStatus {
 			row.State = cordis.Failed
 		} else if e.instance != nil {
 			status := e.instance.Status()
-			row.State, row.Waiting, row.Effects, err = status.State, status.Missing, e.instance.Effects(), cmp.Or(status.Err, err)
+			row.State, row.Waiting, row.Effects = status.State, status.Missing, e.instance.Effects()
+			err = cmp.Or(status.Err, err)
 		}
 		if e.guest != nil && e.module != nil {
 			var crash error

@@ -35,7 +35,9 @@ func Define[C any](name string, defaults C, apply func(*cordis.Context, C) error
 }
 
 // define takes configs as pointers, so that it is compiled once for all plugins.
-func define(name string, defaults any, apply func(c *cordis.Context, config any) error, inject []fmt.Stringer) Definition {
+func define(
+	name string, defaults any, apply func(c *cordis.Context, config any) error, inject []fmt.Stringer,
+) Definition {
 	configType := reflect.TypeOf(defaults).Elem()
 	return Definition{
 		Name:   name,

@@ -143,7 +143,8 @@ func assign(node *yaml.Node, value any) error {
 		} else {
 			err = node.Encode(value)
 		}
-		node.Anchor, node.HeadComment, node.LineComment, node.FootComment = old.Anchor, old.HeadComment, old.LineComment, old.FootComment
+		node.Anchor = old.Anchor
+		node.HeadComment, node.LineComment, node.FootComment = old.HeadComment, old.LineComment, old.FootComment
 		return err
 	}
 	if len(node.Content) == 0 {

@@ -155,7 +155,8 @@ func replace(path string, content []byte) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target // a link into someone's dotfiles stays a link
 	}
-	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+	beside := renameio.WithTempDir(filepath.Dir(path))
+	pending, err := renameio.NewPendingFile(path, beside, renameio.WithStaticPermissions(0o600))
 	if err != nil {
 		return err
 	}

@@ -16,9 +16,12 @@ import (
 
 // Command returns dsh config.
 func Command(launcher apps.Launcher) *cobra.Command {
-	group := apps.Group("config", "Check the configuration, and change a row of it", checkCommand(launcher), setCommand(launcher),
-		unsetCommand(launcher), switchCommand(launcher, "enable", "on", "false"), switchCommand(launcher, "disable", "off", "true"))
-	group.Long = "Check the configuration, and change a row of it. To see the rows, run dsh --profile NAME --dump-config.\n\n" + whichFile
+	group := apps.Group("config", "Check the configuration, and change a row of it",
+		checkCommand(launcher), setCommand(launcher),
+		unsetCommand(launcher),
+		switchCommand(launcher, "enable", "on", "false"), switchCommand(launcher, "disable", "off", "true"))
+	group.Long = "Check the configuration, and change a row of it. " +
+		"To see the rows, run dsh --profile NAME --dump-config.\n\n" + whichFile
 	return group
 }
 

@@ -52,7 +52,8 @@ func asYAML(value string) string {
 	if expression, ok := strings.CutPrefix(value, "!!js "); ok {
 		return "!!js " + string(jsonx.Must(expression))
 	}
-	if json.Valid([]byte(value)) || strings.HasPrefix(value, "[") || strings.HasPrefix(value, "{") && !strings.HasPrefix(value, "{{") {
+	isMapping := strings.HasPrefix(value, "{") && !strings.HasPrefix(value, "{{")
+	if json.Valid([]byte(value)) || strings.HasPrefix(value, "[") || isMapping {
 		return value
 	}
 	return string(jsonx.Must(value))
@@ -68,7 +69,8 @@ func unsetCommand(launcher apps.Launcher) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var changes []compose.Change
 			for _, key := range args[1:] {
-				changes = append(changes, compose.Change{Path: strings.Split("merge."+key, ".")}, compose.Change{Path: strings.Split("config."+key, ".")})
+				changes = append(changes, compose.Change{Path: strings.Split("merge."+key, ".")})
+				changes = append(changes, compose.Change{Path: strings.Split("config."+key, ".")})
 			}
 			return edit(cmd, launcher, args[0], changes...)
 		},
@@ -115,9 +117,11 @@ func edit(cmd *cobra.Command, launcher apps.Launcher, id string, changes ...comp
 		warnings = checked.Tree.Warnings
 		for _, later := range layers.User[at+1:] {
 			if rows[0].Origin == later.Label {
-				return fmt.Errorf("row %s would not exist yet: it is inserted by the later layer %s, so change it there", id, later.Label)
+				return fmt.Errorf("row %s would not exist yet: "+
+					"it is inserted by the later layer %s, so change it there", id, later.Label)
 			} else if slices.Contains(rows[0].PatchedBy, later.Label) {
-				warnings = append(warnings, fmt.Sprintf("%s also patches row %s, and wins where the two differ", later.Label, id))
+				warning := fmt.Sprintf("%s also patches row %s, and wins where the two differ", later.Label, id)
+				warnings = append(warnings, warning)
 			}
 		}
 		if off, _ := rows[0].Disabled.JSON(nil); string(off) == "true" {

@@ -30,8 +30,10 @@ func Command(launcher apps.Launcher) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the plugins, the session store, the sandbox, the key and the endpoint",
-		Long:  "Boot the profile and try each thing that a task depends on. The key and the endpoint are checked by asking the\ndefault model for one token. The exit code is 1 if anything fails.",
-		Args:  cobra.NoArgs,
+		Long: "Boot the profile and try each thing that a task depends on. " +
+			"The key and the endpoint are checked by asking the\n" +
+			"default model for one token. The exit code is 1 if anything fails.",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return launcher.Inspect(cmd.Context(), func(c *cordis.Context, bootErr error) (failed error) {
 				ctx, cancel := context.WithTimeout(cmd.Context(), patience)
@@ -42,9 +44,12 @@ func Command(launcher apps.Launcher) *cobra.Command {
 					if err != nil {
 						verdict, finding, failed = "FAIL", err.Error(), launch.Exit(1)
 					}
-					fmt.Fprintf(cmd.OutOrStdout(), "%-4s  %-8s %s\n", verdict, subject, strings.ReplaceAll(text.Inert(finding), "\n", "\n"+strings.Repeat(" ", 15)))
+					indented := strings.ReplaceAll(text.Inert(finding), "\n", "\n"+strings.Repeat(" ", 15))
+					fmt.Fprintf(cmd.OutOrStdout(), "%-4s  %-8s %s\n", verdict, subject, indented)
 				}
-				report("plugins", func(_ context.Context, c *cordis.Context) (string, error) { return checkPlugins(c, bootErr) })
+				report("plugins", func(_ context.Context, c *cordis.Context) (string, error) {
+					return checkPlugins(c, bootErr)
+				})
 				report("store", checkStore)
 				report("sandbox", checkSandbox)
 				if !offline {
@@ -88,7 +93,9 @@ func checkStore(_ context.Context, c *cordis.Context) (string, error) {
 		return "", err
 	}
 	first := session.Event{Type: string(session.EndSeed), Data: []byte("{}")}
-	if err := errors.Join(writer.Append(probe, []session.Event{first}, true), writer.Delete(), writer.Close()); err != nil {
+	appendErr := writer.Append(probe, []session.Event{first}, true)
+	// The probe is removed even if writing it failed.
+	if err := errors.Join(appendErr, writer.Delete(), writer.Close()); err != nil {
 		return "", err
 	}
 	all, err := store.List(session.Query{})
@@ -144,7 +151,8 @@ func checkModel(ctx context.Context, c *cordis.Context) (string, error) {
 		return "", err
 	}
 	var reply llm.Reply
-	for chunk := range route.Stream(ctx, &llm.Request{Config: route.Config, Messages: []*llm.Message{llm.NewText(llm.Source{Kind: llm.FromPlugin}, "Say OK.")}}) {
+	question := llm.NewText(llm.Source{Kind: llm.FromPlugin}, "Say OK.")
+	for chunk := range route.Stream(ctx, &llm.Request{Config: route.Config, Messages: []*llm.Message{question}}) {
 		reply.Add(chunk)
 	}
 	if failure := reply.Failure(); failure != nil {

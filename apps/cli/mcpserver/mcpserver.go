@@ -43,7 +43,8 @@ API key, and run commands and edit files in this directory without the client as
 	agents := cmd.Flags().Bool("agents", false, "also offer the tools that start agents, such as workflow and ralph")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return launcher.Boot(cmd.Context(), func(c *cordis.Context) error {
-			return serve.Connect(cmd.Context(), c, serve.DefaultLimits(), func(ctx context.Context, link serve.Link) error {
+			limits := serve.DefaultLimits()
+			return serve.Connect(cmd.Context(), c, limits, func(ctx context.Context, link serve.Link) error {
 				return run(ctx, link, *agents)
 			})
 		})
@@ -74,7 +75,8 @@ func run(ctx context.Context, link serve.Link, agents bool) error {
 		return err
 	}
 	about := &sdk.Implementation{Name: "dsh", Version: link.Version}
-	options := &sdk.ServerOptions{Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}}}
+	capabilities := &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}}
+	options := &sdk.ServerOptions{Capabilities: capabilities}
 	s := &server{c: c, life: ctx, agents: agents, mcp: sdk.NewServer(about, options)}
 	changed := wake.New()
 	err := errors.Join(
@@ -86,7 +88,11 @@ func run(ctx context.Context, link serve.Link, agents bool) error {
 	}
 	s.refresh()
 	ended := make(chan error, 1)
-	transport := &sdk.IOTransport{Reader: io.NopCloser(link.In), Writer: unclosable{link.Out}, MaxLineLength: maxMessageBytes}
+	transport := &sdk.IOTransport{
+		Reader:        io.NopCloser(link.In),
+		Writer:        unclosable{link.Out},
+		MaxLineLength: maxMessageBytes,
+	}
 	go func() { ended <- s.mcp.Run(ctx, transport) }()
 	for {
 		select {
@@ -94,7 +100,8 @@ func run(ctx context.Context, link serve.Link, agents bool) error {
 			s.refresh()
 		case err := <-ended:
 			if err != nil {
-				return fmt.Errorf("cannot go on talking to the MCP client (one JSON-RPC message of up to %d MiB on each line): %w", maxMessageBytes>>20, err)
+				return fmt.Errorf("cannot go on talking to the MCP client "+
+					"(one JSON-RPC message of up to %d MiB on each line): %w", maxMessageBytes>>20, err)
 			}
 			return nil
 		}
@@ -141,7 +148,8 @@ func (s *server) offer(tool *tools.Tool) {
 	}
 	s.mcp.AddTool(spec, func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		result := s.call(ctx, tool.Name, request.Params.Arguments)
-		answer := &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: result.Text}}, IsError: result.Err != nil}
+		content := []sdk.Content{&sdk.TextContent{Text: result.Text}}
+		answer := &sdk.CallToolResult{Content: content, IsError: result.Err != nil}
 		if result.Err == nil && spec.OutputSchema != nil {
 			answer.StructuredContent = result.Value
 		}

@@ -35,7 +35,8 @@ The output is replaced in one step, and only by a good module, so it may be in a
 			}
 			file := cmp.Or(output, filepath.Join(dir, nameOf(dir)+".wasm"))
 			if exists(file) && filepath.Ext(file) != ".wasm" {
-				return fmt.Errorf("%s exists and is not a .wasm file, so it is left as it is: give -o a file such as %s.wasm", file, nameOf(dir))
+				return fmt.Errorf("%s exists and is not a .wasm file, so it is left as it is: "+
+					"give -o a file such as %s.wasm", file, nameOf(dir))
 			}
 			return examine(cmd, options, dir, nameOf(file), func(c *candidate) error {
 				if err := save(file, c.data); err != nil {
@@ -72,7 +73,10 @@ its row and never gains any: dsh plugin add gives them. The last build stays ins
 		Args:    cobra.MaximumNArgs(1),
 		RunE: withOptions(launcher, func(cmd *cobra.Command, options loader.Options, args []string) error {
 			dir, err := projectDir(args)
-			if err = cmp.Or(err, checkName(options, nameOf(dir))); err != nil {
+			if err != nil {
+				return err
+			}
+			if err := checkName(options, nameOf(dir)); err != nil {
 				return err
 			}
 			root, err := filepath.Abs(dir)
@@ -91,7 +95,8 @@ its row and never gains any: dsh plugin add gives them. The last build stays ins
 				}
 				built = state
 				if err := deliver(cmd, options, dir); err != nil && ctx.Err() == nil {
-					fmt.Fprintf(cmd.ErrOrStderr(), "%s\nNothing was delivered. Waiting for the next save.\n", text.Inert(err.Error()))
+					const format = "%s\nNothing was delivered. Waiting for the next save.\n"
+					fmt.Fprintf(cmd.ErrOrStderr(), format, text.Inert(err.Error()))
 				}
 			})
 			return launch.Exit(launch.ServerExitCode(ctx))
@@ -114,7 +119,8 @@ func sources(root, home string) (dirs []string, state string) {
 			return fs.SkipDir
 		case entry.IsDir():
 			dirs = append(dirs, path)
-		case !ignored && !strings.HasSuffix(name, "~") && !slices.Contains([]string{".wasm", ".log", ".lock"}, filepath.Ext(name)):
+		case !ignored && !strings.HasSuffix(name, "~") &&
+			!slices.Contains([]string{".wasm", ".log", ".lock"}, filepath.Ext(name)):
 			if info, err := os.Stat(path); err == nil {
 				fmt.Fprintln(&files, path, info.Size(), info.ModTime().UnixNano())
 			}
@@ -128,8 +134,11 @@ func deliver(cmd *cobra.Command, options loader.Options, dir string) error {
 	started := time.Now()
 	return examine(cmd, options, dir, nameOf(dir), func(c *candidate) error {
 		rows, err := rowsOf(options, c.name)
+		if err != nil {
+			return err
+		}
 		file := installedFile(options, c.name)
-		if err = cmp.Or(err, checkRows(rows, c.name)); err == nil {
+		if err = checkRows(rows, c.name); err == nil {
 			err = save(file, c.data)
 		}
 		if err != nil {

@@ -40,7 +40,8 @@ func (given consent) decide(cmd *cobra.Command, offered []string) ([]string, err
 	case len(given.grants) > 0 || len(offered) == 0:
 		return union(accepted), nil
 	case !terminal.Is(cmd.InOrStdin()):
-		return nil, errors.New("nothing was installed, since there is no terminal to ask on: accept these grants with --yes, or choose with --grant GRANT (--grant= for none)")
+		return nil, errors.New("nothing was installed, since there is no terminal to ask on: " +
+			"accept these grants with --yes, or choose with --grant GRANT (--grant= for none)")
 	}
 	lines := bufio.NewScanner(cmd.InOrStdin())
 	for _, grant := range offered {
@@ -104,7 +105,8 @@ func setGrants(options loader.Options, name string, grants []string) error {
 	if err := compose.EditPatch(file, name, nil, compose.Change{Path: change.Path}); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(rowsAnywhere(options, name), func(row *compose.Row) bool { return row.ID == name && len(row.Grants) > 0 }) {
+	hasGrants := func(row *compose.Row) bool { return row.ID == name && len(row.Grants) > 0 }
+	if slices.ContainsFunc(rowsAnywhere(options, name), hasGrants) {
 		return compose.EditPatch(file, name, nil, change)
 	}
 	return nil

@@ -22,15 +22,22 @@ import (
 func inspectCommand(launcher apps.Launcher) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:     "inspect FILE",
-		Short:   "Show what a .wasm file adds and asks for",
-		Long:    "Show what a .wasm file adds and asks for. It is run with no grants, only to describe itself, and is not installed.",
+		Use:   "inspect FILE",
+		Short: "Show what a .wasm file adds and asks for",
+		Long: "Show what a .wasm file adds and asks for. " +
+			"It is run with no grants, only to describe itself, and is not installed.",
 		Example: "  dsh plugin inspect greet/greet.wasm",
 		Args:    cobra.ExactArgs(1),
 		RunE: withOptions(launcher, func(cmd *cobra.Command, options loader.Options, args []string) error {
 			return examine(cmd, options, args[0], nameOf(args[0]), func(c *candidate) error {
 				if asJSON {
-					return printJSON(cmd, map[string]any{"name": c.name, "hash": c.module.Hash, "bytes": len(c.data), "grants": c.wanted, "manifest": c.manifest})
+					return printJSON(cmd, map[string]any{
+						"name":     c.name,
+						"hash":     c.module.Hash,
+						"bytes":    len(c.data),
+						"grants":   c.wanted,
+						"manifest": c.manifest,
+					})
 				}
 				c.show(cmd)
 				c.noteConfig(cmd)
@@ -83,7 +90,8 @@ func describeGrant(grant string) string {
 
 func (c *candidate) noteConfig(cmd *cobra.Command) {
 	if c.unready != nil {
-		say(cmd, "It needs config before it can start, which dsh config set %s KEY=VALUE gives it: %s", c.name, text.Line(c.unready.Error(), 1000))
+		say(cmd, "It needs config before it can start, which dsh config set %s KEY=VALUE gives it: %s",
+			c.name, text.Line(c.unready.Error(), 1000))
 	}
 }
 

@@ -36,7 +36,10 @@ A plugin that replaces another keeps its config and none of its grants.`,
 				return fmt.Errorf("%w (--name gives it one)", err)
 			}
 			rows, err := rowsOf(options, name)
-			if err = cmp.Or(err, checkRows(rows, name)); err != nil {
+			if err != nil {
+				return err
+			}
+			if err := checkRows(rows, name); err != nil {
 				return err
 			}
 			return examine(cmd, options, args[0], name, func(c *candidate) error {
@@ -53,14 +56,16 @@ A plugin that replaces another keeps its config and none of its grants.`,
 		}),
 	}
 	cmd.Flags().BoolVarP(&given.yes, "yes", "y", false, "accept every grant that it asks for")
-	cmd.Flags().StringArrayVar(&given.grants, "grant", nil, "give it this `GRANT`, and ask about no others (repeatable; --grant= gives none)")
+	cmd.Flags().StringArrayVar(&given.grants, "grant", nil,
+		"give it this `GRANT`, and ask about no others (repeatable; --grant= gives none)")
 	cmd.Flags().StringVar(&rename, "name", "", "install it as `NAME` (default: that of FILE or DIR)")
 	return cmd
 }
 
 func checkRows(rows []*compose.Row, name string) error {
 	if len(rows) == 0 {
-		return fmt.Errorf("a plugin named %s would not be loaded, since another plugin's row has that id: choose another name", name)
+		return fmt.Errorf("a plugin named %s would not be loaded, "+
+			"since another plugin's row has that id: choose another name", name)
 	}
 	return nil
 }
@@ -78,7 +83,8 @@ func install(cmd *cobra.Command, options loader.Options, c *candidate, given con
 		return err
 	}
 	if refused := without(fixed, accepted); len(refused) > 0 {
-		return fmt.Errorf("nothing was installed: as %s it would inherit %s, from a shipped module or from other rows; accept that, or give it another --name",
+		return fmt.Errorf("nothing was installed: as %s it would inherit %s, "+
+			"from a shipped module or from other rows; accept that, or give it another --name",
 			c.name, strings.Join(refused, ", "))
 	}
 	if err := c.try(accepted); err != nil {
@@ -112,7 +118,8 @@ func confirmStart(cmd *cobra.Command, launcher apps.Launcher, installed *candida
 			case row.State == loader.Disabled:
 				say(cmd, "Row %s is disabled: dsh config enable %[1]s switches it on.", row.ID)
 			case row.Error != "":
-				return fmt.Errorf("%s is installed but does not start: add a version that does, or run dsh plugin remove %[1]s", installed.name)
+				return fmt.Errorf("%s is installed but does not start: "+
+					"add a version that does, or run dsh plugin remove %[1]s", installed.name)
 			}
 		}
 		return nil
@@ -131,7 +138,8 @@ If it replaced a shipped module, that comes back and keeps the row's config.`,
 			name := strings.TrimSuffix(args[0], ".wasm")
 			file := installedFile(options, name)
 			if !exists(file) || nameOf(file) != name {
-				return fmt.Errorf("there is no %s.wasm in %s (dsh config disable switches any row off)", name, options.PluginDirs[0])
+				return fmt.Errorf("there is no %s.wasm in %s (dsh config disable switches any row off)",
+					name, options.PluginDirs[0])
 			}
 			if _, err := rowsOf(options, name); err != nil {
 				return err
@@ -145,7 +153,8 @@ func uninstall(cmd *cobra.Command, options loader.Options, name string) error {
 	rows, replacement := rowsAnywhere(options, name), options.FindShipped(name).Module != nil
 	for _, row := range rows {
 		if !row.Fallback && !replacement {
-			return row.Place.Errorf("row %s names this plugin, and could not start without it: delete the row first", row.ID)
+			return row.Place.Errorf("row %s names this plugin, and could not start without it: "+
+				"delete the row first", row.ID)
 		}
 	}
 	if err := os.Remove(installedFile(options, name)); err != nil {

@@ -21,8 +21,9 @@ func listCommand(launcher apps.Launcher) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "Boot the profile and show the state of each row",
-		Long:  "Boot the profile and show each row's kind, state and hash, the services that it waits for, and its last error.\nThe exit code is 1 if the profile could not run.",
-		Args:  cobra.NoArgs,
+		Long: "Boot the profile and show each row's kind, state and hash, " +
+			"the services that it waits for, and its last error.\nThe exit code is 1 if the profile could not run.",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return launcher.Inspect(cmd.Context(), func(c *cordis.Context, bootErr error) error {
 				rows := loader.Key.Use(c).Rows()
@@ -45,6 +46,8 @@ func printRows(w io.Writer, rows []loader.RowStatus) {
 	fmt.Fprintln(table, "ROW\tKIND\tSTATE\tHASH\tWAITING FOR\tLAST ERROR")
 	cell := func(s string) string { return cmp.Or(text.Line(s, 300), "-") }
 	for _, row := range rows {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%.12s\t%s\t%s\n", cell(row.ID), row.Kind, row.State, cell(row.Hash), cell(strings.Join(row.Waiting, ",")), cell(row.Error))
+		waiting := strings.Join(row.Waiting, ",")
+		fmt.Fprintf(table, "%s\t%s\t%s\t%.12s\t%s\t%s\n",
+			cell(row.ID), row.Kind, row.State, cell(row.Hash), cell(waiting), cell(row.Error))
 	}
 }

@@ -17,8 +17,10 @@ import (
 
 // Command returns dsh plugin.
 func Command(launcher apps.Launcher) *cobra.Command {
-	group := apps.Group("plugin", "Make, install and list plugins", listCommand(launcher), newCommand(launcher), buildCommand(launcher),
-		devCommand(launcher), addCommand(launcher), removeCommand(launcher), inspectCommand(launcher), apiCommand(launcher))
+	group := apps.Group("plugin", "Make, install and list plugins",
+		listCommand(launcher), newCommand(launcher), buildCommand(launcher),
+		devCommand(launcher), addCommand(launcher),
+		removeCommand(launcher), inspectCommand(launcher), apiCommand(launcher))
 	group.Example = `  dsh plugin new greet
   dsh plugin add greet
   dsh --profile headless "Use the greet tool on Ada"`
@@ -26,7 +28,9 @@ func Command(launcher apps.Launcher) *cobra.Command {
 }
 
 // withOptions runs a command that needs to know what would be booted.
-func withOptions(launcher apps.Launcher, run func(*cobra.Command, loader.Options, []string) error) func(*cobra.Command, []string) error {
+func withOptions(
+	launcher apps.Launcher, run func(*cobra.Command, loader.Options, []string) error,
+) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		_, options, err := launcher.Prepare()
 		if err != nil {
@@ -45,7 +49,8 @@ func say(cmd *cobra.Command, format string, args ...any) {
 // checkName accepts what can be the name of a file, a row and a tool all at once.
 func checkName(options loader.Options, name string) error {
 	if !regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`).MatchString(name) {
-		return fmt.Errorf("%q cannot be the name of a plugin: use up to 64 ASCII letters, digits, - and _, starting with a letter", name)
+		return fmt.Errorf("%q cannot be the name of a plugin: "+
+			"use up to 64 ASCII letters, digits, - and _, starting with a letter", name)
 	}
 	if _, native := options.FindNative(name); native {
 		return fmt.Errorf("%s is the name of a built-in plugin: choose another", name)

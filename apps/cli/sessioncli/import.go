@@ -29,7 +29,8 @@ you give it /permission workspace-write.`,
 		Args:    cobra.MinimumNArgs(1),
 	}
 	id := cmd.Flags().String("id", "", "store the one log under this `id` instead of its own")
-	trust := cmd.Flags().Bool("trust", false, "the logs are your own: keep their permissions, queued messages and check commands")
+	trust := cmd.Flags().Bool("trust", false,
+		"the logs are your own: keep their permissions, queued messages and check commands")
 	return c.runs(cmd, func(args []string) error {
 		paths, err := findLogs(args)
 		if err != nil {
@@ -47,7 +48,8 @@ you give it /permission workspace-write.`,
 			return stored, err
 		})
 		if confined {
-			c.note("Imported as read-only. Send a session /permission workspace-write to change that, or import your own logs with --trust.")
+			c.note("Imported as read-only. " +
+				"Send a session /permission workspace-write to change that, or import your own logs with --trust.")
 		}
 		return err
 	})

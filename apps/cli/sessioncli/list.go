@@ -82,11 +82,13 @@ func (c *cli) search() *cobra.Command {
 		Long: `Search looks in titles, your messages, replies and the arguments of tool calls.
 It ignores case and punctuation, and a word also finds longer ones that start
 with it. Chinese, Japanese, Korean and Thai text is found anywhere in a sentence.`,
-		Example: "  dsh session search flaky migration\n  dsh session search 数据库\n  dsh session search --tool-output ECONNRESET",
-		Args:    cobra.MinimumNArgs(1),
+		Example: "  dsh session search flaky migration\n  dsh session search 数据库\n" +
+			"  dsh session search --tool-output ECONNRESET",
+		Args: cobra.MinimumNArgs(1),
 	}
 	query := queryFlags(cmd, 20)
-	toolOutput := cmd.Flags().Bool("tool-output", false, "also look in what tools returned (slower: it reads every log)")
+	toolOutput := cmd.Flags().Bool("tool-output", false,
+		"also look in what tools returned (slower: it reads every log)")
 	return c.runs(cmd, func(args []string) error {
 		q, err := query()
 		if err != nil {

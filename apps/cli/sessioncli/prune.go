@@ -44,7 +44,8 @@ whose session or run is gone. What is in use stays.`,
 		Example: "  dsh session prune --older-than 30d --dry-run\n  dsh session prune --older-than 30d",
 		Args:    cobra.NoArgs,
 	}
-	olderThan := cmd.Flags().String("older-than", "", "delete what has been idle for this `age`, such as 12h, 30d or 8w")
+	olderThan := cmd.Flags().String("older-than", "",
+		"delete what has been idle for this `age`, such as 12h, 30d or 8w")
 	dryRun := cmd.Flags().Bool("dry-run", false, "list what would be deleted, and delete nothing")
 	return c.runs(cmd, func([]string) error {
 		cutoff := int64(math.MinInt64)

@@ -57,7 +57,8 @@ func (c *cli) runs(cmd *cobra.Command, run func(args []string) error) *cobra.Com
 			if !ok {
 				return errors.New("this profile keeps no sessions: it needs the session row and a session store")
 			}
-			c.root, c.sessions, c.in, c.out, c.errOut = root, sessions, cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+			c.root, c.sessions = root, sessions
+			c.in, c.out, c.errOut = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 			return run(args)
 		})
 	}

@@ -48,7 +48,8 @@ func (c *cli) export() *cobra.Command {
 	format := cmd.Flags().StringP("format", "f", "", "jsonl or markdown (default: markdown for a .md file, else jsonl)")
 	output := cmd.Flags().StringP("output", "o", "-", "the `file` to write")
 	return c.runs(cmd, func(args []string) error {
-		asMarkdown := *format == "markdown" || *format == "md" || *format == "" && strings.EqualFold(filepath.Ext(*output), ".md")
+		toMarkdownFile := strings.EqualFold(filepath.Ext(*output), ".md")
+		asMarkdown := *format == "markdown" || *format == "md" || *format == "" && toMarkdownFile
 		if !asMarkdown && *format != "" && *format != "jsonl" {
 			return fmt.Errorf("--format must be jsonl or markdown, not %q", *format)
 		}
@@ -108,7 +109,8 @@ func findRequest(header session.Header, events []session.Event, step string) (re
 		}
 	}
 	if request == nil {
-		err = session.NotFound.Errorf("session %s has no request %q: give a number from 1, or TURN.STEP", header.ID, step)
+		err = session.NotFound.Errorf("session %s has no request %q: give a number from 1, or TURN.STEP",
+			header.ID, step)
 	}
 	return request, err
 }

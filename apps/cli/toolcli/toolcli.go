@@ -30,16 +30,20 @@ func Command(launcher apps.Launcher) *cobra.Command {
 		Short: "List the tools that a model would be offered",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return launcher.Boot(cmd.Context(), func(c *cordis.Context) error { return list(c, cmd.OutOrStdout(), asJSON) })
+			return launcher.Boot(cmd.Context(), func(c *cordis.Context) error {
+				return list(c, cmd.OutOrStdout(), asJSON)
+			})
 		},
 	}
 	callCommand := &cobra.Command{
 		Use:   "call NAME ['JSON' | -]",
 		Short: "Call a tool as a model would, and print its result",
-		Long: "Call a tool as a model would, in the same sandbox, and print its result. The arguments are a JSON object, or - to\n" +
+		Long: "Call a tool as a model would, in the same sandbox, and print its result. " +
+			"The arguments are a JSON object, or - to\n" +
 			"read one from standard input. No API key is needed unless the tool starts agents.",
-		Example: `  dsh tool call workflow '{"meta": {"name": "sum", "description": "Adds"}, "script": "return 1 + 2"}'`,
-		Args:    cobra.RangeArgs(1, 2),
+		Example: `  dsh tool call workflow ` +
+			`'{"meta": {"name": "sum", "description": "Adds"}, "script": "return 1 + 2"}'`,
+		Args: cobra.RangeArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return launcher.Boot(cmd.Context(), func(c *cordis.Context) error { return call(c, cmd, args, asJSON) })
 		},
@@ -98,7 +102,8 @@ func call(c *cordis.Context, cmd *cobra.Command, args []string, asJSON bool) err
 
 func dismiss(c *cordis.Context, caller *agent.Agent) {
 	if owed := conversation.Outstanding(caller); owed[agent.ChildWork]+owed[agent.JobWork] > 0 {
-		c.Logger().Warn(`the work that the call left in the background ends with this command: pass "run_in_background": false to wait for it`)
+		c.Logger().Warn("the work that the call left in the background ends with this command: " +
+			`pass "run_in_background": false to wait for it`)
 	}
 	caller.Dispose()
 }

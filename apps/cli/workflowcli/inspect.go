@@ -38,8 +38,11 @@ func runChoice(cmd *cobra.Command) func(*cordis.Context, []string) (workflow.Run
 		}
 		cwd := launch.Key.Use(c).Cwd
 		latest, err := runs.List(cwd, 1)
-		if err != nil || len(latest) == 0 {
-			return none, cmp.Or(err, fmt.Errorf("nothing has been run in %s (see dsh workflow list --all)", cwd))
+		if err != nil {
+			return none, err
+		}
+		if len(latest) == 0 {
+			return none, fmt.Errorf("nothing has been run in %s (see dsh workflow list --all)", cwd)
 		}
 		return runs.Get(latest[0].ID)
 	}
@@ -50,7 +53,10 @@ func library(c *cordis.Context) saved.Library {
 }
 
 // inspects makes cmd print what look returns: as JSON, or else as it wrote it to the table.
-func inspects(cmd *cobra.Command, launcher apps.Launcher, look func(c *cordis.Context, args []string, table io.Writer) (any, error)) *cobra.Command {
+func inspects(
+	cmd *cobra.Command, launcher apps.Launcher,
+	look func(c *cordis.Context, args []string, table io.Writer) (any, error),
+) *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return launcher.Boot(cmd.Context(), func(c *cordis.Context) error {
@@ -70,7 +76,11 @@ func inspects(cmd *cobra.Command, launcher apps.Launcher, look func(c *cordis.Co
 }
 
 func list(launcher apps.Launcher) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the saved workflows, and the latest runs in this directory", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the saved workflows, and the latest runs in this directory",
+		Args:  cobra.NoArgs,
+	}
 	all := cmd.Flags().BoolP("all", "a", false, "list the runs of every directory")
 	limit := cmd.Flags().Uint16P("limit", "n", 20, "at most `N` runs; 0 for all")
 	return inspects(cmd, launcher, func(c *cordis.Context, _ []string, table io.Writer) (any, error) {
@@ -85,20 +95,26 @@ func list(launcher apps.Launcher) *cobra.Command {
 		runs, err := service.List(cwd, int(*limit))
 		fmt.Fprintln(table, "WORKFLOW\tFROM\tDESCRIPTION")
 		for _, file := range files {
-			fmt.Fprintf(table, "%s\t%s\t%s\n", text.Line(file.Name, 255), text.Line(file.Place, 200), text.Line(file.Description, 200))
+			fmt.Fprintf(table, "%s\t%s\t%s\n",
+				text.Line(file.Name, 255), text.Line(file.Place, 200), text.Line(file.Description, 200))
 		}
 		if len(runs) > 0 {
 			fmt.Fprintln(table, "\nRUN\tNAME\tSTATE\tRESULTS\tTOKENS\tUPDATED")
 		}
 		for _, run := range runs {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\n", run.ID, text.Line(run.Name, 40), state(run), run.Stored, tokens(run), localTime(run.UpdatedAt))
+			fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\n",
+				run.ID, text.Line(run.Name, 40), state(run), run.Stored, tokens(run), localTime(run.UpdatedAt))
 		}
 		return map[string]any{"saved": files, "runs": runs}, err
 	})
 }
 
 func show(launcher apps.Launcher) *cobra.Command {
-	cmd := &cobra.Command{Use: "show RUN|--last|NAME", Short: "Show a run, or the script of a saved workflow", Args: cobra.MaximumNArgs(1)}
+	cmd := &cobra.Command{
+		Use:   "show RUN|--last|NAME",
+		Short: "Show a run, or the script of a saved workflow",
+		Args:  cobra.MaximumNArgs(1),
+	}
 	choose := runChoice(cmd)
 	return inspects(cmd, launcher, func(c *cordis.Context, args []string, table io.Writer) (any, error) {
 		run, err := choose(c, args)
@@ -108,7 +124,8 @@ func show(launcher apps.Launcher) *cobra.Command {
 				return nil, errors.Join(err, fileErr)
 			}
 			// The escapes keep the script's tabs from being taken for columns.
-			fmt.Fprintf(table, "export const meta = %s\n\n\xff%s\xff", jsonx.Pretty(file.Meta), strings.TrimLeft(file.Script, ";\n"))
+			script := strings.TrimLeft(file.Script, ";\n")
+			fmt.Fprintf(table, "export const meta = %s\n\n\xff%s\xff", jsonx.Pretty(file.Meta), script)
 			return map[string]any{"meta": file.Meta, "script": file.Script}, nil
 		}
 		describe(table, run)
@@ -118,8 +135,16 @@ func show(launcher apps.Launcher) *cobra.Command {
 
 func describe(table io.Writer, run workflow.Run) {
 	facts := [][2]string{
-		{"Run", run.ID}, {"Workflow", run.Name}, {"File", run.File}, {"Directory", run.Cwd}, {"Args", string(run.Request.Args)},
-		{"Started", localTime(run.CreatedAt)}, {"State", state(run)}, {"Error", run.Error}, {"Tokens", tokens(run)}, {"Check", run.Verify},
+		{"Run", run.ID},
+		{"Workflow", run.Name},
+		{"File", run.File},
+		{"Directory", run.Cwd},
+		{"Args", string(run.Request.Args)},
+		{"Started", localTime(run.CreatedAt)},
+		{"State", state(run)},
+		{"Error", run.Error},
+		{"Tokens", tokens(run)},
+		{"Check", run.Verify},
 	}
 	if round := run.LastRound; round != nil {
 		facts = append(facts, [2]string{fmt.Sprint("Round ", round.Number), string(round.Report)})
@@ -135,7 +160,8 @@ func describe(table io.Writer, run workflow.Run) {
 		if child.Cause != nil {
 			outcome = string(child.Cause.Code)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", text.Line(outcome, 40), child.ID, text.Line(child.Phase, 40), text.Line(child.Label, 100))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n",
+			text.Line(outcome, 40), child.ID, text.Line(child.Phase, 40), text.Line(child.Label, 100))
 	}
 	if run.Value != nil {
 		fmt.Fprintf(table, "\nValue:\n%s", jsonx.Pretty(run.Value))

@@ -84,7 +84,8 @@ func (w *work) concludeLoop(ctx context.Context, result tools.Result) error {
 		}
 		return err
 	case "budget-limited":
-		return errors.New("budget-limited: the loop has used all its rounds; a new one would start from the workspace as it is now")
+		return errors.New("budget-limited: the loop has used all its rounds; " +
+			"a new one would start from the workspace as it is now")
 	}
 	return w.unfinished(ctx, loop.Result.Status+": the loop did not complete")
 }

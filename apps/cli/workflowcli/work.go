@@ -100,7 +100,8 @@ func (w *work) judge(result wire.WorkflowResult) error {
 func (w *work) noteFailures(failures []wire.ChildFailure) {
 	for _, failure := range failures {
 		if budget.Halt(failure.Cause.Code) == "" { // or else the halt says it
-			w.note("%s failed with %s (first %q: %s)", count(failure.Count, "agent"), failure.Cause.Code, failure.Label, text.Line(failure.Cause.Message, 200))
+			agents, message := count(failure.Count, "agent"), text.Line(failure.Cause.Message, 200)
+			w.note("%s failed with %s (first %q: %s)", agents, failure.Cause.Code, failure.Label, message)
 		}
 	}
 }
@@ -111,7 +112,8 @@ func (w *work) printJSON(value []byte) error {
 
 // under calls do with the parent of the run's children, and shows what they do.
 func (w *work) under(unit string, do func(parent *agent.Agent) error) error {
-	parent, err := conversation.StartAgent(w.c, agent.Spec{Header: session.Header{Cwd: w.cwd, Origin: session.OriginToolCall}, Options: w.options})
+	header := session.Header{Cwd: w.cwd, Origin: session.OriginToolCall}
+	parent, err := conversation.StartAgent(w.c, agent.Spec{Header: header, Options: w.options})
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,8 @@ const (
 // Commands returns dsh workflow and dsh ralph.
 func Commands(launcher apps.Launcher) []*cobra.Command {
 	return []*cobra.Command{
-		apps.Group("workflow", "Run, resume and inspect workflows", run(launcher), resume(launcher), list(launcher), show(launcher)),
+		apps.Group("workflow", "Run, resume and inspect workflows",
+			run(launcher), resume(launcher), list(launcher), show(launcher)),
 		ralph(launcher),
 	}
 }
@@ -48,8 +49,9 @@ other is a name from dsh workflow list.
 
 The exit code is 0 only if all went well. It is 2 if the script returned but children
 failed or it called fail(), and 1 if the script or the check failed.`,
-		Example: "  dsh workflow run review-changes --args '{\"base\": \"main\"}'\n  dsh workflow run audit.js --budget 2000000",
-		Args:    cobra.ExactArgs(1),
+		Example: "  dsh workflow run review-changes --args '{\"base\": \"main\"}'\n" +
+			"  dsh workflow run audit.js --budget 2000000",
+		Args: cobra.ExactArgs(1),
 	}
 	given := cmd.Flags().String("args", "", "the script's args: `JSON`, @FILE, or - for standard input")
 	cmd.Flags().String("verify", "", "fail unless this `COMMAND` succeeds in the sandbox once the script has returned")
@@ -151,7 +153,9 @@ start of a run's id is enough. The exit codes are those of the command that bega
 }
 
 // starts adds the flags of a command that starts work, and checks them before it does.
-func starts(cmd *cobra.Command, launcher apps.Launcher, start func(context.Context, *work, []string) error) *cobra.Command {
+func starts(
+	cmd *cobra.Command, launcher apps.Launcher, start func(context.Context, *work, []string) error,
+) *cobra.Command {
 	w, flags := &work{cmd: cmd}, cmd.Flags()
 	flags.IntVar(&w.overrides.TokenBudget, "budget", 0, "halt once the run has spent this many `TOKENS` in all")
 	flags.StringVar(&w.model, "model", "", "use this `[PROVIDER/]MODEL`")

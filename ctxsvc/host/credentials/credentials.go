@@ -101,7 +101,8 @@ func (s *Service) Set(name, value string) error {
 	case strings.TrimSpace(value) == "":
 		return Invalid.Errorf("the value for %s is empty", name)
 	case source == FromEnv:
-		return Shadowed.Errorf("%s is set in the environment that started dsh, which would hide a stored value: unset it there first", name)
+		return Shadowed.Errorf("%s is set in the environment that started dsh, "+
+			"which would hide a stored value: unset it there first", name)
 	}
 	return s.edit(func(refs map[string]any) { refs[name] = value })
 }

@@ -57,7 +57,8 @@ func (c *checker) versioned(file map[string]any) map[string]string {
 	for _, name := range slices.Sorted(maps.Keys(records)) {
 		record, _ := records[name].(map[string]any)
 		owner, id, _ := strings.Cut(name, "/")
-		if kind := cmp.Or(record["kind"], record["type"]); owner == "" || id == "" || kind != "api-key" && kind != "grant" {
+		kind := cmp.Or(record["kind"], record["type"])
+		if owner == "" || id == "" || kind != "api-key" && kind != "grant" {
 			c.refuse("must be named <owner>/<id> and have the kind api-key or grant", "records", name)
 		}
 	}

@@ -29,13 +29,15 @@ func readDotEnv(path string) (map[string]string, error) {
 	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 	for rest, number := lines, 1; rest != ""; {
 		if match := pattern.FindStringSubmatch(rest); match != nil {
-			values[match[1]] = strings.ReplaceAll(match[2], `\n`, "\n") + match[3] + match[4] + strings.TrimSpace(match[5])
+			unescaped := strings.ReplaceAll(match[2], `\n`, "\n")
+			values[match[1]] = unescaped + match[3] + match[4] + strings.TrimSpace(match[5])
 			rest, number = rest[len(match[0]):], number+strings.Count(match[0], "\n")
 			continue
 		}
 		line, after, _ := strings.Cut(rest, "\n")
 		if line = strings.TrimSpace(line); err == nil && line != "" && line[0] != '#' {
-			err = fmt.Errorf("%s:%d: lines such as this one are ignored: write NAME=value, with any quotes closed", path, number)
+			err = fmt.Errorf("%s:%d: lines such as this one are ignored: write NAME=value, with any quotes closed",
+				path, number)
 		}
 		rest, number = after, number+1
 	}

@@ -42,7 +42,8 @@ type section struct {
 
 // Plugin provides [Key].
 func Plugin() plugin.Definition {
-	return plugin.Define("settings-file", yamlfile.Config{Path: "settings.yaml", Watch: true}, func(c *cordis.Context, config yamlfile.Config) error {
+	defaults := yamlfile.Config{Path: "settings.yaml", Watch: true}
+	return plugin.Define("settings-file", defaults, func(c *cordis.Context, config yamlfile.Config) error {
 		s := &Service{c: c}
 		s.file.Accept = s.accept
 		if err := s.file.Open(c, launch.Key.Use(c).Home, config); err != nil {

@@ -77,7 +77,8 @@ func (s *Service) write(namespace, revision string, change func(old any) (any, e
 	return s.file.Edit(func(document *yamlfile.Document) error {
 		old := document.Values[namespace]
 		if revision != "" && revision != revisionOf(old) {
-			return Conflict.Errorf("the %s section of %s has changed since it was read: read it again", namespace, s.file.Path())
+			return Conflict.Errorf("the %s section of %s has changed since it was read: read it again",
+				namespace, s.file.Path())
 		}
 		value, err := change(old)
 		if err != nil {

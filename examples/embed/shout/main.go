@@ -20,7 +20,9 @@ func init() {
 		Name:   "shout",
 		Inject: []string{"filters"},
 		Setup: func(r *sdk.Registry, c config) error {
-			sdk.Register(r, addFilter, "shout", func(_ context.Context, line string) (string, error) { return strings.ToUpper(line) + c.Suffix, nil })
+			sdk.Register(r, addFilter, "shout", func(_ context.Context, line string) (string, error) {
+				return strings.ToUpper(line) + c.Suffix, nil
+			})
 			return nil
 		},
 	})

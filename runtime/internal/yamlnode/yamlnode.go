@@ -26,7 +26,8 @@ func Find(node *yaml.Node, key string) int {
 func Text(s string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s}
 	// Left to itself, the encoder writes these in ways that read back differently.
-	if s == "<<" || strings.TrimLeftFunc(s, unicode.IsSpace) != s || strings.ContainsAny(s, "\u2028\u2029") || strings.HasSuffix(s, "\n\n") {
+	startsWithSpace := strings.TrimLeftFunc(s, unicode.IsSpace) != s
+	if s == "<<" || startsWithSpace || strings.ContainsAny(s, "\u2028\u2029") || strings.HasSuffix(s, "\n\n") {
 		node.Style = yaml.DoubleQuotedStyle
 	}
 	return node
@@ -34,7 +35,8 @@ func Text(s string) *yaml.Node {
 
 // JoinComments puts the comments that are not blank on a line each.
 func JoinComments(comments ...string) string {
-	return strings.Join(slices.DeleteFunc(comments, func(comment string) bool { return strings.TrimSpace(comment) == "" }), "\n")
+	isBlank := func(comment string) bool { return strings.TrimSpace(comment) == "" }
+	return strings.Join(slices.DeleteFunc(comments, isBlank), "\n")
 }
 
 // Encode writes a document with an indent of two.
