@@ -158,7 +158,7 @@ func (w *World) Launch(cmd *exec.Cmd) *Process {
 	w.Model.Requests()
 	require.NoError(w.t, cmd.Start())
 	w.t.Cleanup(func() {
-		_ = cmd.Process.Kill() // it has usually ended
+		_ = cmd.Process.Kill() // It has usually ended.
 		if _ = p.wait(); w.t.Failed() {
 			w.t.Logf("%q wrote to stderr:\n%s", cmd.Args[1:], p.Errors())
 		}
@@ -184,7 +184,7 @@ func (w *World) Headless(args ...string) *Process {
 // Exit waits for the process and returns its exit code, or -1 if a signal killed it.
 func (p *Process) Exit() int {
 	defer time.AfterFunc(Timeout, func() { _ = p.Process.Signal(syscall.SIGQUIT) }).Stop()
-	_ = p.wait() // the state says it all
+	_ = p.wait() // The process state holds the outcome.
 	return p.ProcessState.ExitCode()
 }
 

@@ -31,7 +31,7 @@ func Index() []Entry {
 	data, _ := files.ReadFile("index.json")
 	entries, err := jsonx.Decode[[]Entry](data)
 	if err != nil {
-		panic(err) // go generate wrote it
+		panic(err) // The file comes from go generate.
 	}
 	return entries
 }

@@ -51,7 +51,7 @@ func run(ctx context.Context, dir string, in io.Reader, out io.Writer) error {
 		wasm.BindHook(addFilter, wasm.Access{Service: filters.String()},
 			func(guest wasm.Caller, name string, call filter) error {
 				return filters.Use(guest.Context).Add(guest.Context, "filter", name, call)
-			})).WithCompilerProcess() // the child that compiles a module runs this program up to here
+			})).WithCompilerProcess() // The child that compiles a module runs this program up to here.
 	defer host.Close()
 	root := cordis.New(slog.Default())
 	defer root.Instance().Dispose()

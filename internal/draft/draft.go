@@ -35,7 +35,7 @@ func New(dir int, mode uint32) (*File, error) {
 			return nil, err
 		}
 	}
-	_ = unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) // tells removeAbandoned that it is in use
+	_ = unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) // The lock tells removeAbandoned that the draft is in use.
 	d.File = os.NewFile(uintptr(fd), "the new content")
 	return d, nil
 }
@@ -43,7 +43,7 @@ func New(dir int, mode uint32) (*File, error) {
 // Discard closes a draft, and removes it unless it has been published.
 func (d *File) Discard() {
 	if d.name != "" {
-		_ = unix.Unlinkat(d.dir, d.name, 0) // already gone after a rename
+		_ = unix.Unlinkat(d.dir, d.name, 0) // After a rename it is already gone.
 	}
 	d.Close()
 }
@@ -109,7 +109,7 @@ func removeAbandoned(parent int, path string) {
 	}
 	listing := os.NewFile(uintptr(dir), path)
 	defer listing.Close()
-	names, _ := listing.Readdirnames(-1) // the rest are tried at the next write
+	names, _ := listing.Readdirnames(-1) // The rest are tried at the next write.
 	for _, name := range names {
 		if isDraft, _ := filepath.Match(namePattern, name); isDraft && isAbandoned(dir, name) {
 			_ = unix.Unlinkat(dir, name, 0)

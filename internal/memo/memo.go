@@ -13,7 +13,7 @@ const size = 16
 // empty, and it is safe for concurrent use.
 type Recent[K, V any] struct {
 	mu      sync.Mutex
-	entries []entry[K, V] // the last used is first
+	entries []entry[K, V] // The last used is first.
 }
 
 type entry[K, V any] struct {

@@ -184,7 +184,7 @@ func (c *composer) patchOrphan(id string, item *Value) {
 		at, c.orphans = len(c.orphans), append(c.orphans, row)
 	}
 	c.orphans[at].skipped = append(c.orphans[at].skipped, c.warnings[len(c.warnings)-1])
-	_ = c.patch(c.orphans[at], item) // the entry is reported as skipped, whatever else is wrong with it
+	_ = c.patch(c.orphans[at], item) // The entry is reported as skipped, whatever else is wrong with it.
 }
 
 func (c *composer) insert(parent *Row, rows *Value) error {

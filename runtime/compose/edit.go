@@ -33,7 +33,7 @@ type Change struct {
 func EditPatch(file, id string, check func(Layer) error, changes ...Change) error {
 	target := file
 	if resolved, err := filepath.EvalSymlinks(file); err == nil {
-		target = resolved // a link into someone's dotfiles stays a link
+		target = resolved // A link into someone's dotfiles stays a link.
 	}
 	unlock, err := lockDir(filepath.Dir(target))
 	if err != nil {

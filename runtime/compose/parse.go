@@ -21,7 +21,7 @@ const (
 	maxDepth   = 100
 	maxEntries = 2000
 
-	maxErrors = 50 // that one composition reports
+	maxErrors = 50 // One composition reports no more than this.
 )
 
 // parse reads a YAML file's one document, or returns nil if it has none.
@@ -99,7 +99,7 @@ func (v *Value) readScalar(node *yaml.Node) error {
 		decoded = nil
 	case "!!bool", "!!int", "!!float":
 		if decimal, err := strconv.ParseInt(node.Value, 10, 64); err == nil && tag == "!!int" {
-			decoded = decimal // the library would read 010 as eight
+			decoded = decimal // The library would read 010 as eight.
 		} else if err := node.Decode(&decoded); err != nil {
 			return v.Errorf("%w", err)
 		}

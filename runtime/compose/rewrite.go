@@ -39,7 +39,7 @@ func rewrite(source []byte, id string, changes []Change) ([]byte, error) {
 		return source, nil
 	}
 	out := bytes.NewBufferString(preamble)
-	if len(d.list.Content) == 0 { // and no [], which would break whatever is appended next
+	if len(d.list.Content) == 0 { // An empty list is left out, since [] would break whatever is appended next.
 		out.WriteString(strings.TrimLeft(comments(document)+"\n", "\n"))
 	} else {
 		d.list.Style = 0

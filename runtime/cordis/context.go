@@ -36,7 +36,7 @@ type tree struct {
 
 	mu      sync.Mutex // guards every instance, effect, slot and registry write
 	changed sync.Cond  // broadcast whenever something that can be awaited ends
-	serial  int64      // source of instance ids and registration order
+	serial  int64      // It gives instance ids and the order of registration.
 	moving  int        // instances in transition
 }
 

@@ -12,9 +12,9 @@ type Option int
 
 // The listener options.
 const (
-	Prepend Option = iota // run before the listeners registered so far
-	Once                  // remove the listener before its first call
-	Global                // hear every scope, whatever the context's own
+	Prepend Option = iota // It runs before the listeners registered so far.
+	Once                  // It is removed before its first call.
+	Global                // It hears every scope, whatever the context's own.
 )
 
 // Emit is an event whose listeners run in order and return no result.

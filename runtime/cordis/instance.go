@@ -15,7 +15,7 @@ type State string
 
 // The states of an instance.
 const (
-	Pending   State = "pending" // an injected service is missing
+	Pending   State = "pending" // An injected service is missing.
 	Loading   State = "loading"
 	Active    State = "active"
 	Unloading State = "unloading"

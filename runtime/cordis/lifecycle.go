@@ -114,7 +114,7 @@ func (in *Instance) unload(cause error) {
 		p.users--
 	}
 	in.run = nil
-	if !run.stale { // otherwise the failure may have been the lost provider's
+	if !run.stale { // Otherwise the failure may have been the lost provider's.
 		in.err = cause
 	}
 	in.tree.changed.Broadcast()

@@ -17,7 +17,7 @@ type topic struct {
 }
 
 type listener struct {
-	entry // its value is the listener itself
+	entry // Its value is the listener itself.
 	fn    any
 	once  bool
 	spent atomic.Bool

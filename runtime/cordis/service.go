@@ -171,7 +171,7 @@ func (c *Context) visible(service string) any {
 func (c *Context) held(service string) any {
 	p := c.find(service, func(run *activation) []*provision { return run.injected })
 	if p == nil {
-		c.tree().mu.Lock() // unlike what it injects, what a plugin provides can change
+		c.tree().mu.Lock() // Unlike what it injects, what a plugin provides can change.
 		p = c.find(service, func(run *activation) []*provision { return run.provided })
 		c.tree().mu.Unlock()
 	}

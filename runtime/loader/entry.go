@@ -107,7 +107,7 @@ func (e *entry) failure() error {
 		return e.err
 	}
 	err := e.instance.Status().Err
-	if err == nil || strings.Contains(err.Error(), e.row.ID+": ") { // a config's error is placed already
+	if err == nil || strings.Contains(err.Error(), e.row.ID+": ") { // A config's error is placed already.
 		return err
 	}
 	return e.row.Place.Errorf("row %s failed: %w", e.row.ID, err)

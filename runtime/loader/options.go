@@ -63,7 +63,7 @@ func (o *Options) polices(row *compose.Row) bool {
 func (o *Options) droppedFiles() map[string]string {
 	files := map[string]string{}
 	for _, dir := range o.PluginDirs {
-		entries, _ := os.ReadDir(dir) // it may be made later
+		entries, _ := os.ReadDir(dir) // It may be made later.
 		for _, entry := range entries {
 			if name := entry.Name(); strings.HasSuffix(name, ".wasm") && name[0] != '.' {
 				files[wasm.NameOf(name)] = filepath.Join(dir, name)

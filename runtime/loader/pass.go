@@ -12,9 +12,9 @@ import (
 type occasion int
 
 const (
-	booting   occasion = iota // a row that waits for a service is an error
-	reloading                 // it is not
-	restoring                 // do the best that can be done with the last good layers
+	booting   occasion = iota // A row that waits for a service is an error.
+	reloading                 // Such a row is no error.
+	restoring                 // The last good layers are mounted as far as they can be.
 )
 
 // pass is one attempt to make the tree match some layers.
@@ -78,7 +78,7 @@ func (p *pass) vanished(layers compose.Layers) (files []string) {
 }
 
 func (p *pass) stillPolices(layers compose.Layers, id string) bool {
-	tree, _ := p.compose(layers) // load reports the errors
+	tree, _ := p.compose(layers) // The errors are reported by load.
 	return len(tree.Find(func(row *compose.Row) bool { return row.ID == id && p.options.polices(row) })) > 0
 }
 

@@ -106,7 +106,7 @@ func (e *entry) resolveGuest(l *Loader, module *wasm.Module, hot bool) (err erro
 	if e.static() {
 		version, err = prepare(nil)
 	} else if version, err = host.Prepare(module, nil, policy, false); errors.As(err, new(wasm.ConfigError)) {
-		err = nil // only what it injects matters yet
+		err = nil // Only what it injects matters yet.
 	} else {
 		err = e.blameModule(module, err)
 	}

@@ -20,7 +20,7 @@ func (p *pass) reconcile(entries []*entry) {
 	}
 	for _, e := range old {
 		if e.instance != nil {
-			p.closeGate() // any plugin may be a guard, or provide what one needs
+			p.closeGate() // Any plugin may be a guard, or provide what one needs.
 			e.instance.Stop()
 			if e.version != nil {
 				defer e.version.Discard() // in case it never became active

@@ -66,7 +66,7 @@ func overlay(base any, raw json.RawMessage, config any) (err error) {
 	target := reflect.ValueOf(config).Elem()
 	if len(raw) == 0 {
 		target.Set(reflect.ValueOf(base).Elem())
-	} else if err = jsonx.Unmarshal(jsonx.Must(base), config); err == nil { // a deep copy
+	} else if err = jsonx.Unmarshal(jsonx.Must(base), config); err == nil { // That made a deep copy.
 		err = schema.ForType(target.Type()).Decode(WithoutNulls(raw), config)
 	}
 	if validator, ok := config.(Validator); ok && err == nil {

@@ -20,10 +20,10 @@ import (
 )
 
 const (
-	quiet = 20 * time.Millisecond // a burst of events has ended
+	quiet = 20 * time.Millisecond // A burst of events has ended.
 	// An editor that truncates before it writes leaves an empty file for a moment.
 	emptyQuiet = 500 * time.Millisecond
-	maxDelay   = 2 * time.Second // a steady writer cannot put off the report for ever
+	maxDelay   = 2 * time.Second // A steady writer cannot put off the report for ever.
 	// Polling stands in when the system has no watches left to give.
 	pollEvery = time.Second
 	// A file that stays away this long was removed on purpose, and is not being saved.
@@ -157,7 +157,7 @@ func awaitBurst(ctx context.Context, watcher *fsnotify.Watcher, watched places, 
 			return true
 		case <-overdue:
 			return false
-		case <-watcher.Errors: // events were lost
+		case <-watcher.Errors: // Events were lost.
 			return false
 		case <-settled:
 			if !anyEmpty(touched) {

@@ -148,7 +148,7 @@ func assign(node *yaml.Node, value any) error {
 		return err
 	}
 	if len(node.Content) == 0 {
-		node.Style = 0 // what is added to {} gets a line each
+		node.Style = 0 // What is added to {} gets a line each.
 	}
 	var entries []*yaml.Node
 	var orphaned string // the comment lines around removed keys, which may be about anything

@@ -153,7 +153,7 @@ func (f *File) rewrite(change func(*Document) error) error {
 // replace is renameio.WriteFile, except that it does not inherit the old mode.
 func replace(path string, content []byte) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target // a link into someone's dotfiles stays a link
+		path = target // A link into someone's dotfiles stays a link.
 	}
 	beside := renameio.WithTempDir(filepath.Dir(path))
 	pending, err := renameio.NewPendingFile(path, beside, renameio.WithStaticPermissions(0o600))

@@ -143,7 +143,8 @@ func (s *server) refresh() {
 
 func (s *server) offer(tool *tools.Tool) {
 	spec := &sdk.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Parameters}
-	if output, _ := jsonx.Decode[map[string]any](tool.Output); output["type"] == "object" { // clients take no other
+	// Clients take no other kind of output schema.
+	if output, _ := jsonx.Decode[map[string]any](tool.Output); output["type"] == "object" {
 		spec.OutputSchema = tool.Output
 	}
 	s.mcp.AddTool(spec, func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {

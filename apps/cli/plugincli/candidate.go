@@ -78,7 +78,7 @@ func (c *candidate) open(file string) (err error) {
 		return err
 	}
 	installed := *c.manifest
-	installed.Name = c.name // the host knows a plugin by its file
+	installed.Name = c.name // The host knows a plugin by its file.
 	c.wanted = bridge.Wanted(&installed)
 	for _, grant := range c.wanted {
 		if _, err := bridge.DescribeGrant(grant); err != nil {

@@ -75,7 +75,7 @@ func grantsOf(options loader.Options, name string, rows []*compose.Row) []string
 // eachProfile returns the options for the chosen profile, and for each that has files in the home.
 func eachProfile(options loader.Options) []loader.Options {
 	all := []loader.Options{options}
-	entries, _ := os.ReadDir(filepath.Join(options.Profile.Home, "profiles")) // there may be none
+	entries, _ := os.ReadDir(filepath.Join(options.Profile.Home, "profiles")) // There may be none.
 	for _, entry := range entries {
 		if other := options; entry.Name() != options.Profile.Name {
 			other.Profile.Name, other.Profile.Patches = entry.Name(), nil
@@ -88,7 +88,7 @@ func eachProfile(options loader.Options) []loader.Options {
 // rowsAnywhere is rowsOf for every profile, since they share the plugins directory.
 func rowsAnywhere(options loader.Options, name string) (all []*compose.Row) {
 	for _, profile := range eachProfile(options) {
-		rows, _ := rowsOf(profile, name) // what can be read of it still counts
+		rows, _ := rowsOf(profile, name) // What can be read of it still counts.
 		all = append(all, rows...)
 	}
 	return all

@@ -57,7 +57,7 @@ A Rust project needs cargo, the target wasm32-unknown-unknown and two crates.`,
 }
 
 func checkNewName(options loader.Options, name string) error {
-	tree, _ := options.Profile.ComposeBundles() // a broken profile is no reason to refuse
+	tree, _ := options.Profile.ComposeBundles() // A broken profile is no reason to refuse.
 	if tree != nil && len(tree.Find(func(row *compose.Row) bool { return row.ID == name })) > 0 {
 		return fmt.Errorf("%s is the id of a row that the profile has already: choose another name", name)
 	}
@@ -75,11 +75,14 @@ func project(language, name string) (map[string][]byte, error) {
 		return files, eachFile(dsh.RustExample, "plugins-src/examples/rust", template)
 	case "go":
 		files["dsh-sdk/go.mod"] = []byte("module github.com/dsh-go/dsh\n\ngo 1.26\n")
-		return files, errors.Join(eachFile(goTemplate, "template", template), eachFile(dsh.GoSDK, ".", func(path string, data []byte) {
+		if err := eachFile(goTemplate, "template", template); err != nil {
+			return nil, err
+		}
+		return files, eachFile(dsh.GoSDK, ".", func(path string, data []byte) {
 			if !strings.HasSuffix(path, "_test.go") && !strings.Contains(path, "testdata/") {
 				files["dsh-sdk/"+path] = data
 			}
-		}))
+		})
 	}
 	return nil, fmt.Errorf("--lang must be go or rust, not %q", language)
 }

@@ -54,7 +54,7 @@ func readFamilies(store session.Store) (*families, error) {
 		}
 	}
 	for caller, runs := range runsOf {
-		if len(runs) == 1 && !f.isConversation(caller) { // it was there for nothing else
+		if len(runs) == 1 && !f.isConversation(caller) { // The caller existed only for this run.
 			f.parts[runs[0]] = append(f.parts[runs[0]], caller)
 		}
 	}
@@ -77,7 +77,7 @@ func (f *families) addRun(store session.Store, id string) (callers []string, _ e
 	for _, child := range run.Children {
 		if h := f.stored[child.ID].Header; f.isChild(h) {
 			f.parts[id] = append(f.parts[id], child.ID)
-			callers = append(callers, h.ParentSession) // older journals name only the first
+			callers = append(callers, h.ParentSession) // Older journals name only the first.
 		}
 	}
 	slices.Sort(callers)
@@ -99,7 +99,7 @@ func (f *families) isChild(h session.Header) bool {
 // isConversation reports whether a session takes turns of its own, as a caller does not.
 func (f *families) isConversation(id string) bool {
 	s, ok := f.stored[id]
-	return ok && (s.Header.Origin != session.OriginToolCall || s.Title != "") // a person may have carried it on
+	return ok && (s.Header.Origin != session.OriginToolCall || s.Title != "") // A person may have carried it on.
 }
 
 // of returns id and all that belongs to it, in that order. Some may not be stored.

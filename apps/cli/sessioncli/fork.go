@@ -24,7 +24,7 @@ A damaged session is copied through its last good turn.`,
 		if cmd.Flags().Changed("at") {
 			options.Boundary = at
 		}
-		options.Cwd, _ = os.Getwd() // it is needed only after damage
+		options.Cwd, _ = os.Getwd() // It is needed only after damage.
 		fork, err := c.sessions.Fork(args[0], options)
 		if err != nil {
 			return err

@@ -48,7 +48,7 @@ func (c *cli) list() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer debug.SetGCPercent(debug.SetGCPercent(800)) // collecting takes a fifth of a long listing's time
+		defer debug.SetGCPercent(debug.SetGCPercent(800)) // Collecting takes a fifth of a long listing's time.
 		list, err := c.sessions.Store().List(q)
 		if err != nil {
 			return err

@@ -26,7 +26,7 @@ type pruned struct {
 	ID        string `json:"id"`
 	Kind      string `json:"kind"` // session, run, or orphans: the subagents of a session that is gone
 	Title     string `json:"title,omitzero"`
-	UpdatedAt int64  `json:"updatedAt"` // of its most recently active member
+	UpdatedAt int64  `json:"updatedAt"` // This is when any member was last active.
 	Logs      int    `json:"logs"`
 
 	members []string

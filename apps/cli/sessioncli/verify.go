@@ -61,7 +61,7 @@ changes nothing, and exits with an error if any log is faulty.`,
 func (c *cli) judge(id string) verdict {
 	header, events, readErr := c.sessions.Read(id)
 	good, err := session.Verify(header, events)
-	if good == len(events) { // nothing is wrong before what stopped the reading
+	if good == len(events) { // Nothing is wrong before what stopped the reading.
 		err = cmp.Or(readErr, err)
 	}
 	if err == nil {

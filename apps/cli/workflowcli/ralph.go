@@ -57,7 +57,7 @@ func (w *work) ralph(ctx context.Context, arguments map[string]any) error {
 	switch {
 	case err == nil:
 		return w.concludeLoop(ctx, result)
-	case w.end.RunID == "": // no run began
+	case w.end.RunID == "": // No run began.
 		return errors.Join(apps.Explain(err), context.Cause(ctx))
 	}
 	return w.unfinished(ctx, err.Error())

@@ -70,7 +70,7 @@ func (w *work) workflow(ctx context.Context, request workflow.Request) error {
 		return err
 	case result.Returned:
 		return w.judge(result)
-	case result.StopReason == wire.Errored && result.AgentsStarted == 0: // there is nothing to carry on
+	case result.StopReason == wire.Errored && result.AgentsStarted == 0: // There is nothing to carry on.
 		return errors.New(result.Error)
 	case result.Halt != "":
 		return w.unfinished(ctx, result.Halt+": "+result.Error)
@@ -99,7 +99,7 @@ func (w *work) judge(result wire.WorkflowResult) error {
 
 func (w *work) noteFailures(failures []wire.ChildFailure) {
 	for _, failure := range failures {
-		if budget.Halt(failure.Cause.Code) == "" { // or else the halt says it
+		if budget.Halt(failure.Cause.Code) == "" { // A halt is reported on its own.
 			agents, message := count(failure.Count, "agent"), text.Line(failure.Cause.Message, 200)
 			w.note("%s failed with %s (first %q: %s)", agents, failure.Cause.Code, failure.Label, message)
 		}
@@ -120,7 +120,7 @@ func (w *work) under(unit string, do func(parent *agent.Agent) error) error {
 	defer parent.Dispose()
 	if w.model != "" {
 		var options agent.Options
-		models, _ := llm.Key.Get(w.c) // the loop injects it
+		models, _ := llm.Key.Get(w.c) // The loop injects it.
 		if options.Provider, options.Model, err = models.ParseModel(w.model, parent.Selection().Provider); err != nil {
 			return err
 		}

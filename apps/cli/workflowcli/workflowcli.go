@@ -141,7 +141,7 @@ start of a run's id is enough. The exit codes are those of the command that bega
 		}
 		request := workflow.Request{WorkflowRequest: wire.WorkflowRequest{Resume: stored.ID, Tool: stored.Request.Tool}}
 		if info, err := os.Stat(stored.File); err != nil || !info.Mode().IsRegular() {
-			stored.File = "" // the journal has a copy
+			stored.File = "" // The journal has a copy.
 		}
 		if path := cmp.Or(*script, stored.File); path != "" {
 			if err := readScript(&request, path); err != nil {

@@ -20,7 +20,7 @@ const assignment = `^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*` +
 // the file, since that holds secrets.
 func readDotEnv(path string) (map[string]string, error) {
 	data, err := text.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EISDIR) { // a directory is a Python environment
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EISDIR) { // A directory is a Python environment.
 		return nil, nil
 	} else if err != nil {
 		return nil, err

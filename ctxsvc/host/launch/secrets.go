@@ -18,7 +18,7 @@ const (
 )
 
 // secretInValue matches a secret within a value. Its groups hold the text around the secret.
-const secretInValue = `(?i)(https?://)[^\s/?#]+@` + // a token often stands in the place of the user
+const secretInValue = `(?i)(https?://)[^\s/?#]+@` + // A token often stands in the place of the user.
 	`|(://[^\s/:@]*):[^\s/]+(@)` +
 	`|((?:password|passwd|[;\s]pwd|secret|token|api[_-]?key)=)(?:"[^"]*"|'[^']*'|[^\s;&"']+)` +
 	`|(authorization[:=] ?)(?:(?:basic|bearer|token) )?[^\s,'"]+` +

@@ -104,7 +104,7 @@ func (s *Service) resolve(of section) (json.RawMessage, error) {
 
 // revisionOf depends on content alone, so every process agrees on it.
 func revisionOf(value any) string {
-	encoded, _ := jsonx.Marshal(value) // a section that is not JSON was never read, so matches no revision
+	encoded, _ := jsonx.Marshal(value) // A section that is not JSON was never read, so matches no revision.
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:8])
 }

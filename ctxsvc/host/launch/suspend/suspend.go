@@ -37,7 +37,7 @@ type Guard struct {
 
 // Watch takes over SIGTSTP for the rest of the process's life.
 func Watch() *Guard {
-	if C.is_ignored() != 0 { // as in a shell's command substitution
+	if C.is_ignored() != 0 { // A shell ignores it in a command substitution.
 		return nil
 	}
 	g := new(Guard)
