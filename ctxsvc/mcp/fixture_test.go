@@ -112,7 +112,7 @@ func newServer(options *sdk.ServerOptions) *sdk.Server {
 			return nil, args, nil
 		})
 	// These answer with their arguments.
-	for name, output := range map[string]string{"typed": `"type": "string"`, "loosely-typed": `"type": "string", "format": "uri"`} {
+	for name, output := range map[string]string{"typed": `"type": "string"`, "loosely-typed": `"$ref": "other.json", "pattern": "(?=x)"`} {
 		server.AddTool(&sdk.Tool{Name: name, InputSchema: json.RawMessage(`{"type": "object"}`),
 			OutputSchema: json.RawMessage(`{"type": "object", "properties": {"s": {` + output + `}}}`)},
 			func(_ context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {

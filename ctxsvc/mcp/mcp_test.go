@@ -96,8 +96,8 @@ func TestModelUsesAServer(t *testing.T) {
 
 	assert.JSONEq(t, `{"n": 2}`, r.Call(nil, "mcp__s__bounded", `{"n": 2}`).Text)
 	refused := r.Call(nil, "mcp__s__bounded", `{"n": 0}`)
-	assert.ErrorIs(t, refused.Err, mcp.ToolFailed)
-	assert.Contains(t, refused.Text, "minimum")
+	assert.ErrorIs(t, refused.Err, tools.InvalidArgs)
+	assert.Contains(t, refused.Text, "n must be at least 1")
 
 	answer := `{"content": [{"type": "text", "text": "a"}, {"type": "image", "mimeType": "image/png", "data": "AAAA"},
 		{"type": "resource_link", "name": "n", "uri": "x:1"}, {"type": "resource", "resource": {"uri": "x:2", "text": "b"}}], "structuredContent": {"s": "c"}}`

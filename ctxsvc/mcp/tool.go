@@ -15,7 +15,6 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
-	"github.com/dsh-go/dsh/runtime/schema"
 )
 
 const maxDescriptionChars = 16_000
@@ -42,49 +41,15 @@ type value struct {
 	Structured any           `json:"structuredContent,omitzero"`
 }
 
-// valueSchema describes a [value], given the schema of its structured content.
-func valueSchema(structured []byte, required string) json.RawMessage {
-	const content = `{"items":{"properties":{"text":{"type":"string"},"type":{"type":"string"}},"required":["type"],"type":"object"},"type":"array"}`
-	return fmt.Appendf(nil, `{"properties":{"content":%s,"structuredContent":%s},"required":%s,"type":"object"}`, content, structured, required)
-}
-
-// outputSchema also reports whether results can be held to it.
-func outputSchema(remote *sdk.Tool) (_ json.RawMessage, exact bool) {
-	if remote.OutputSchema == nil {
-		return valueSchema([]byte(`{}`), `["content"]`), false
-	}
-	const both = `["content","structuredContent"]`
-	declared := valueSchema(jsonx.Must(remote.OutputSchema), both)
-	if _, err := schema.Compile(declared); err == nil {
-		return declared, true
-	}
-	return valueSchema(jsonx.Must(simplify(remote.OutputSchema)), both), false
-}
-
-// kindOf believes a server's hints, since a kind only chooses how calls look.
-func kindOf(hints *sdk.ToolAnnotations) wire.ToolKind {
-	switch {
-	case hints == nil:
-		return ""
-	case hints.ReadOnlyHint && hints.OpenWorldHint != nil && *hints.OpenWorldHint:
-		return wire.FetchTool
-	case hints.ReadOnlyHint:
-		return wire.ReadTool
-	case hints.DestructiveHint != nil && *hints.DestructiveHint:
-		return wire.EditTool
-	}
-	return ""
-}
-
 func (s *server) bridge(remote *sdk.Tool) tools.Tool {
-	output, exact := outputSchema(remote)
 	name := remote.Name
 	return tools.Tool{
-		Name:        publicName(s.ServerName, name),
-		Display:     wire.Shows(kindOf(remote.Annotations)),
-		Description: text.Clip(cmp.Or(remote.Description, remote.Title), maxDescriptionChars),
-		Parameters:  jsonx.Must(simplifyArguments(remote.InputSchema)),
-		Output:      output,
+		Name:           publicName(s.ServerName, name),
+		Display:        wire.Shows(kindOf(remote.Annotations)),
+		Description:    text.Clip(cmp.Or(remote.Description, remote.Title), maxDescriptionChars),
+		Parameters:     parameters(remote),
+		Output:         outputSchema(remote),
+		LenientSchemas: true,
 		Execute: func(ctx context.Context, call *tools.Call) (tools.Output, error) {
 			result, err := s.call(ctx, name, call.Args)
 			if err != nil {
@@ -94,7 +59,7 @@ func (s *server) bridge(remote *sdk.Tool) tools.Tool {
 				return tools.Output{}, ToolFailed.Errorf("%s", render(result))
 			}
 			var answer any = value{result.Content, result.StructuredContent}
-			if exact { // the pipeline checks raw JSON only
+			if remote.OutputSchema != nil { // The pipeline checks only raw JSON.
 				answer = json.RawMessage(jsonx.Must(answer))
 			}
 			return tools.Output{Value: answer, Text: render(result)}, nil
@@ -153,4 +118,19 @@ func render(result *sdk.CallToolResult) string {
 		parts = append(parts, string(jsonx.Must(result.StructuredContent)))
 	}
 	return cmp.Or(strings.Join(parts, "\n"), "(no output)")
+}
+
+// kindOf believes a server's hints, since a kind only chooses how calls look.
+func kindOf(hints *sdk.ToolAnnotations) wire.ToolKind {
+	switch {
+	case hints == nil:
+		return ""
+	case hints.ReadOnlyHint && hints.OpenWorldHint != nil && *hints.OpenWorldHint:
+		return wire.FetchTool
+	case hints.ReadOnlyHint:
+		return wire.ReadTool
+	case hints.DestructiveHint != nil && *hints.DestructiveHint:
+		return wire.EditTool
+	}
+	return ""
 }

@@ -10,9 +10,16 @@ import (
 )
 
 // SchemaOf derives the JSON Schema of T. A struct is a closed object whose
-// fields are required unless tagged omitzero or omitempty. A field may also have
-// the tags doc:"what it means" and enum:"a,b"; type:"object" if it is raw JSON;
-// and, in configs only, min:"1".
+// fields are required unless tagged omitzero or omitempty. A field may also have these tags:
+//
+//	doc:"what it means"
+//	enum:"a,b"
+//	min:"1" max:"9"                 the bounds of a number
+//	minLength:"1" maxLength:"9"     the bounds of a string's length
+//	minItems:"1" maxItems:"9"       the bounds of a slice's length
+//	pattern:"^[a-z]+$"              a regular expression that a string must match
+//	format:"uri"                    a hint, which is not checked
+//	type:"object"                   the type of raw JSON
 func SchemaOf[T any]() json.RawMessage { return SchemaOfType(reflect.TypeFor[T]()) }
 
 // SchemaOfType is [SchemaOf] for a type that is a value.
@@ -22,6 +29,13 @@ func SchemaOfType(t reflect.Type) json.RawMessage { return json.RawMessage(schem
 func ArgumentsOf[T any]() json.RawMessage { return opened(SchemaOf[T]()) }
 
 const closed = `,"additionalProperties":false`
+
+// bounds lists the tags whose values are numbers.
+var bounds = []struct{ tag, keyword string }{
+	{"min", "minimum"}, {"max", "maximum"},
+	{"minLength", "minLength"}, {"maxLength", "maxLength"},
+	{"minItems", "minItems"}, {"maxItems", "maxItems"},
+}
 
 func opened(schema json.RawMessage) json.RawMessage {
 	if open, wasClosed := strings.CutSuffix(string(schema), closed+"}"); wasClosed {
@@ -43,8 +57,15 @@ func schemaOf(t reflect.Type, tag reflect.StructTag, enclosing []reflect.Type) s
 	if values := tag.Get("enum"); values != "" {
 		keywords = append(keywords, `"enum":`+encode(strings.Split(values, ",")))
 	}
-	if minimum := tag.Get("min"); minimum != "" {
-		keywords = append(keywords, `"minimum":`+minimum)
+	for _, name := range []string{"pattern", "format"} {
+		if value := tag.Get(name); value != "" {
+			keywords = append(keywords, encode(name)+":"+encode(value))
+		}
+	}
+	for _, bound := range bounds {
+		if value := tag.Get(bound.tag); value != "" {
+			keywords = append(keywords, `"`+bound.keyword+`":`+value)
+		}
 	}
 	return "{" + strings.Join(keywords, ",") + "}"
 }

@@ -15,56 +15,67 @@ import (
 func (s *Schema) Lookalikes(raw json.RawMessage) error {
 	value, _ := jsonx.Decode[any](raw) // what is not JSON is for Validate to report
 	var found Violations
-	findLookalikes(s.alternatives(), value, nil, &found)
+	findLookalikes([]*Node{s.root}, value, nil, &found)
 	return found.Err()
 }
 
-// alternatives returns s itself, or the branches of its oneOf. There are none of nil.
-func (s *Schema) alternatives() (all []*Schema) {
-	if s == nil {
-		return nil
+// withBranches returns the nodes and every subschema that may apply to the same value, each once.
+func withBranches(nodes []*Node) (all []*Node) {
+	seen := map[*Node]bool{}
+	var add func(nodes []*Node)
+	add = func(nodes []*Node) {
+		for _, n := range nodes {
+			if seen[n] {
+				continue
+			}
+			seen[n] = true
+			all = append(all, n)
+			for _, keyword := range inPlace {
+				add(n.Subschemas[keyword])
+			}
+		}
 	}
-	if s.oneOf == nil {
-		return []*Schema{s}
-	}
-	for _, branch := range s.oneOf {
-		all = append(all, branch.alternatives()...)
-	}
+	add(nodes)
 	return all
 }
 
 // findLookalikes takes every schema that a reader might hold the value to.
-func findLookalikes(schemas []*Schema, value any, at Path, found *Violations) {
-	if len(schemas) == 0 {
+func findLookalikes(nodes []*Node, value any, at Path, found *Violations) {
+	if len(nodes) == 0 {
 		return
 	}
 	switch value := value.(type) {
 	case []any:
-		var items []*Schema
-		for _, s := range schemas {
-			items = append(items, s.items.alternatives()...)
+		var items []*Node
+		for _, n := range withBranches(nodes) {
+			items = append(items, n.forItems()...)
 		}
 		for i, item := range value {
 			findLookalikes(items, item, append(at, i), found)
 		}
 	case map[string]any:
+		nodes = withBranches(nodes)
 		for _, name := range slices.Sorted(maps.Keys(value)) {
-			var declared []*Schema
-			for _, s := range schemas {
-				declared = append(declared, s.properties[name].alternatives()...)
-			}
-			if declared != nil {
-				findLookalikes(declared, value[name], append(at, name), found)
-			} else if meant, ok := lookalike(schemas, name); ok {
+			if meant, ok := lookalike(nodes, name); ok {
 				found.add(append(at, name), "is not a known key, and differs from %s only in case", meant)
+				continue
 			}
+			var members []*Node
+			for _, n := range nodes {
+				members = append(members, n.forMember(name)...)
+			}
+			findLookalikes(members, value[name], append(at, name), found)
 		}
 	}
 }
 
-func lookalike(schemas []*Schema, name string) (declared string, found bool) {
-	for _, s := range schemas {
-		for declared := range s.properties {
+// lookalike returns the declared name that an undeclared one could be taken for.
+func lookalike(nodes []*Node, name string) (declared string, found bool) {
+	if slices.ContainsFunc(nodes, func(n *Node) bool { return n.Properties[name] != nil }) {
+		return "", false
+	}
+	for _, n := range nodes {
+		for declared := range n.Properties {
 			if strings.EqualFold(declared, name) {
 				return declared, true
 			}

@@ -25,3 +25,9 @@ func TestLookalikesAreFoundAtAnyDepth(t *testing.T) {
 		assert.NoError(t, s.Lookalikes([]byte(value)), value)
 	}
 }
+
+func TestLookalikesAreFoundThroughReferences(t *testing.T) {
+	s := schema.CompileLenient([]byte(`{"anyOf": [{"$ref": "#"}, {"additionalProperties": {"$ref": "#/$defs/step"}}],
+		"$defs": {"step": {"allOf": [{"properties": {"run": {}}}]}}}`))
+	assert.ErrorContains(t, s.Lookalikes([]byte(`{"a": {"RUN": 1}}`)), "a.RUN is not a known key")
+}

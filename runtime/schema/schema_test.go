@@ -2,34 +2,129 @@ package schema_test
 
 import (
 	"encoding/json"
+	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/schema"
 )
 
-func TestCompileRefusesWhatIsOutsideTheSubset(t *testing.T) {
-	for raw, want := range map[string]string{
-		`{"type": ["string", "null"]}`:                      "schema.type must be exactly one of",
-		`{"type": "string", "pattern": "x", "minimum": 1}`:  "schema.minimum is not a supported keyword; schema.pattern is not",
-		`{"type": "object", "required": ["a"]}`:             `names "a", which is not in properties`,
-		`{"type": "object", "additionalProperties": {}}`:    "must be true or false",
-		`{"type": "object", "properties": {"a": {"x": 1}}}`: "schema.properties.a.x",
-		`{"type": "string", "items": {}}`:                   `needs type "array"`,
-		`{"enum": [1]}`:                                     "needs a scalar type",
-		`{"type": "integer", "enum": [1.5]}`:                "not of type integer",
-		`{"type": "string", "enum": ["a"], "const": "b"}`:   "does not include const",
-		`{"oneOf": [{}]}`:                                   "at least two",
-		`{"type": "string", "oneOf": [{}, {}]}`:             "no type beside it",
-		`true`:                                              "must be an object",
-		strings.Repeat(`{"type":"array","items":`, 200) + `{}` + strings.Repeat(`}`, 200): "nested more than",
+func TestCompileRefusesWhatCannotBeChecked(t *testing.T) {
+	for _, c := range [][2]string{
+		{`{"type": "str"}`, "schema.type must be one or more of"},
+		{`{"properties": {"a": {"required": true}}}`, "schema.properties.a.required must be a list of names"},
+		{`{"items": 1}`, "schema.items must be an object"},
+		{`{"maxLength": "1"}`, "maxLength"},
+		{`{"pattern": "(?=a)"}`, `"(?=a)" is not RE2`},
+		{`{"$ref": "other.json#/a"}`, "must lead to a part of this schema"},
+		{`{"$ref": "#"}`, "loop"},
+		{`{"properties": {"a": {"not": {"$ref": "#/properties/a"}}}}`, "loop"},
+		{doubling(60), "multiply"},
+		{strings.Repeat(`{"items":`, 300) + `{}` + strings.Repeat(`}`, 300), "nested more than"},
 	} {
-		_, err := schema.Compile(json.RawMessage(raw))
-		require.ErrorIs(t, err, schema.Unsupported, raw)
-		assert.ErrorContains(t, err, want)
+		_, err := schema.Compile([]byte(c[0]))
+		require.ErrorIs(t, err, schema.Unsupported, c[0])
+		assert.ErrorContains(t, err, c[1])
+		assert.NoError(t, schema.CompileLenient([]byte(c[0])).Validate([]byte(`{"a": 1}`)), c[0])
+	}
+}
+
+// doubling returns a schema that applies 2^levels subschemas to any value.
+func doubling(levels int) string {
+	var b strings.Builder
+	for i := range levels {
+		fmt.Fprintf(&b, `"%d": {"anyOf": [{"$ref": "#/%d"}, {"$ref": "#/%[2]d"}]},`, i, i+1)
+	}
+	return fmt.Sprintf(`{%s "%d": {"type": "null"}, "$ref": "#/0"}`, &b, levels)
+}
+
+func TestEveryKeywordIsCheckedInItsPlace(t *testing.T) {
+	for _, c := range []struct{ schema, good, bad, want string }{
+		{`{"items": {"maximum": 3, "minimum": 1}}`, `[3]`, `[4, 2, 0]`,
+			`[0] must satisfy "maximum": 3; [2] must be at least 1`},
+		{`{"additionalProperties": {"pattern": "^a"}}`, `{"k": "ab"}`, `{"k": "b"}`, `k must satisfy "pattern": "^a"`},
+		{`{"type": ["string", "null"]}`, `null`, `[]`, `the value must be of type string or null, not []`},
+		{`{"type": "string", "nullable": true, "maxLength": 1}`, `null`, `"ab"`, `maxLength`},
+		{`{"anyOf": [{"type": "string", "minLength": 2}, {"type": "null"}]}`, `"ab"`, `"a"`,
+			`the value must satisfy "minLength": 2`},
+		{`{"anyOf": [{"required": ["a"]}, {"required": ["b"]}]}`, `{"b": 1}`, `{}`,
+			`the value matches no anyOf branch (a is required; or b is required)`},
+		{`{"properties": {"next": {"$ref": "#"}, "n": {"$ref": "#n"}}, "$defs": {"n": {"$anchor": "n", "const": 1}}}`,
+			`{"next": {"n": 1}}`, `{"next": {"next": {"n": 2}}}`, `next.next.n must be 1`},
+		{`{"$schema": "http://json-schema.org/draft-04/schema#", "items": [{"type": "null"}], "additionalItems": false}`,
+			`[null]`, `[null, 1]`, `does not fit its schema`},
+		{`{"dependencies": {"a": ["b"]}}`, `{"b": 1}`, `{"a": 1}`, `missing properties: ["b"]`},
+		{`{"patternProperties": {"^x": {}}, "additionalProperties": false}`, `{"x1": 1}`, `{"y": 1}`, `["y"]`},
+		{`{"items": {"multipleOf": 0.01}, "uniqueItems": true}`, `[19.99]`, `[1, 1]`, `must satisfy "uniqueItems": true`},
+	} {
+		s, err := schema.Compile([]byte(c.schema))
+		require.NoError(t, err, c.schema)
+		assert.NoError(t, s.Validate([]byte(c.good)), c.schema)
+		assert.ErrorContains(t, s.Validate([]byte(c.bad)), c.want)
+	}
+}
+
+func TestAValueCannotMultiplyTheWork(t *testing.T) {
+	const tree = `{"type": "array", "anyOf": [{"items": {"$ref": "#"}}, {"items": {"$ref": "#"}}]}`
+	s, err := schema.Compile([]byte(tree))
+	require.NoError(t, err)
+	nested := func(depth int) []byte { return []byte(strings.Repeat("[", depth) + "1" + strings.Repeat("]", depth)) }
+	for _, depth := range []int{0, 5, 10, 15, 20} {
+		require.Error(t, s.Validate(nested(depth)))
+	}
+	assert.ErrorContains(t, s.Validate(nested(60)), "too long to check")
+	assert.NoError(t, schema.CompileLenient([]byte(tree)).Validate(nested(60)))
+}
+
+func TestALenientSchemaStillChecksTheBasics(t *testing.T) {
+	s := schema.CompileLenient([]byte(`{"required": ["id"], "properties": {
+		"mail": {"oneOf": [{"type": "string", "pattern": "(?=a)"}, {"type": "string", "pattern": "(?!a)"}]}}}`))
+	assert.EqualError(t, s.Validate([]byte(`{"mail": "a"}`)), "id is required")
+}
+
+func TestTagsStateKeywords(t *testing.T) {
+	type args struct {
+		N    int      `json:"n" max:"3"`
+		Name string   `json:"name" pattern:"^\\w+$" maxLength:"9" format:"hostname"`
+		List []string `json:"list" minItems:"1"`
+	}
+	assert.EqualError(t, schema.For[args]().Validate([]byte(`{"n": 4, "name": "a b", "list": []}`)),
+		`list must satisfy "minItems": 1; n must satisfy "maximum": 3; name must satisfy "pattern": "^\\w+$"`)
+}
+
+func TestNoSchemaBreaksACheck(t *testing.T) {
+	keywords := strings.Fields(`type properties required additionalProperties items enum const oneOf anyOf allOf not
+		$ref $ref $id $dynamicRef nullable minimum multipleOf pattern dependencies propertyNames if then a`)
+	leaves := []any{"object", "array", "string", "#", "#/items", "#/oneOf/0", "a", true, false, nil, 0, 1.5}
+	random := rand.New(rand.NewPCG(1, 2))
+	var generate func(depth, kind int) any
+	generate = func(depth, kind int) any {
+		list, object := []any{}, map[string]any{}
+		switch {
+		case depth == 0 || kind == 0:
+			return leaves[random.IntN(len(leaves))]
+		case kind == 1:
+			for range random.IntN(3) {
+				list = append(list, generate(depth-1, random.IntN(3)))
+			}
+			return list
+		}
+		for range random.IntN(4) {
+			object[keywords[random.IntN(len(keywords))]] = generate(depth-1, random.IntN(3))
+		}
+		return object
+	}
+	for range 3000 {
+		raw, value := jsonx.Must(generate(4, 2)), jsonx.Must(generate(3, random.IntN(3)))
+		lenient := schema.CompileLenient(raw).Validate(value)
+		if s, err := schema.Compile(raw); err == nil && s.Validate(value) == nil {
+			require.NoError(t, lenient, "%s %s", raw, value)
+		}
 	}
 }
 

@@ -1,12 +1,11 @@
 package schema
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,73 +16,20 @@ import (
 	"github.com/dsh-go/dsh/internal/text"
 )
 
-// Path leads to a value by object keys (strings) and list indexes (ints).
-type Path []any
-
-// With returns the path one step further down.
-func (p Path) With(step any) Path { return append(slices.Clip(p), step) }
-
-func (p Path) String() string {
-	var b strings.Builder
-	for _, step := range p {
-		if index, ok := step.(int); ok {
-			fmt.Fprintf(&b, "[%d]", index)
-		} else {
-			fmt.Fprint(&b, ".", step)
-		}
-	}
-	return strings.TrimPrefix(b.String(), ".")
-}
-
-// Violation is one thing that is wrong with a value.
-type Violation struct {
-	Path    Path
-	Problem string // a predicate, such as "must be a string"
-}
-
-func (v Violation) String() string {
-	if len(v.Path) == 0 {
-		return "the value " + v.Problem
-	}
-	return v.Path.String() + " " + v.Problem
-}
-
-// Violations is the error of a value that does not fit.
-type Violations []Violation
-
-// maxViolations keeps the report on a huge, wholly wrong value short.
-const maxViolations = 50
-
-func (v *Violations) add(at Path, format string, args ...any) {
-	if len(*v) < maxViolations {
-		*v = append(*v, Violation{slices.Clone(at), fmt.Sprintf(format, args...)})
-	}
-}
-
-// Err returns the violations as an error, or nil if there are none.
-func (v Violations) Err() error {
-	if len(v) == 0 {
-		return nil
-	}
-	return v
-}
-
-func (v Violations) Error() string {
-	problems := make([]string, len(v))
-	for i, violation := range v {
-		problems[i] = violation.String()
-	}
-	return strings.Join(problems, "; ")
-}
-
 // Validate returns nil or the [Violations] of raw, with paths starting at root.
 func (s *Schema) Validate(raw json.RawMessage, root ...any) error {
 	value, err := jsonx.Decode[any](raw)
 	if err != nil {
 		return Violations{{root, "is not valid JSON: " + strings.TrimPrefix(err.Error(), "jsontext: ")}}
 	}
+	if !s.basic && !affordable([]*Node{s.root}, value, len(raw)) {
+		if s.lenient {
+			return nil
+		}
+		return Violations{{root, "would take too long to check against its schema: nest it less deeply"}}
+	}
 	var found Violations
-	s.check(value, append(make(Path, 0, 16), root...), &found)
+	s.check(s.root, value, append(make(Path, 0, 16), root...), &found)
 	return found.Err()
 }
 
@@ -98,106 +44,174 @@ func (s *Schema) Decode(raw json.RawMessage, into any, root ...any) error {
 	}
 	err = jsonx.Unmarshal(compact, into)
 	if mismatch, ok := errors.AsType[*jsonv2.SemanticError](err); ok && mismatch.GoType != nil {
-		return cmp.Or(explain(mismatch, compact, root), err)
+		if violations := explain(mismatch, compact, root); violations != nil {
+			return violations
+		}
 	}
 	return err
 }
 
-// explain gives the violations behind a decoder's error. The subset cannot say what
-// the values of a map are, so only the decoder finds a wrong one.
-func explain(mismatch *jsonv2.SemanticError, raw json.RawMessage, at Path) error {
+// explain gives the violations behind a decoder's error. The schema of a Go map does not say what
+// its values are, so only the decoder finds a wrong one.
+func explain(mismatch *jsonv2.SemanticError, raw json.RawMessage, at Path) (found Violations) {
 	value, _ := jsonx.Decode[any](raw)
 	for token := range mismatch.JSONPointer.Tokens() {
-		switch container := value.(type) {
-		case map[string]any:
-			value, at = container[token], at.With(token)
-		case []any:
-			index, _ := strconv.Atoi(token)
-			value, at = container[index], at.With(index)
+		if index, err := strconv.Atoi(token); err == nil && isType(value, "array") {
+			at = at.With(index)
+		} else {
+			at = at.With(token)
 		}
+		value = step(value, token)
 	}
-	var found Violations
-	ForType(mismatch.GoType).check(value, at, &found)
-	return found.Err()
+	s := ForType(mismatch.GoType)
+	s.check(s.root, value, at, &found)
+	return found
 }
 
-func (s *Schema) check(value any, at Path, found *Violations) {
+// check adds the violations of a value. Where the library finds one, the basic keywords look for its place.
+func (s *Schema) check(n *Node, value any, at Path, found *Violations) {
+	if len(*found) == maxViolations {
+		return
+	}
+	if s.library == nil {
+		s.checkBasics(n, value, at, found)
+		return
+	}
+	problem := s.library.problem(n, value)
+	if problem == "" {
+		return
+	}
+	before := len(*found)
+	s.checkBasics(n, value, at, found)
+	if len(*found) == before {
+		found.add(at, "%s", problem)
+	}
+}
+
+func (s *Schema) checkBasics(n *Node, value any, at Path, found *Violations) {
 	switch {
-	case len(*found) == maxViolations:
+	case n.Never:
+		found.add(at, "is not allowed")
 		return
-	case s.oneOf != nil:
-		s.checkBranches(value, at, found)
+	case value == nil && n.Keywords["nullable"] == true:
 		return
-	case s.kind == "string" && (isKind(value, "number") || isKind(value, "boolean")):
-		found.add(at, "must be of type string, not %s (put it in quotes)", jsonx.Must(value))
+	case !n.allowsTypeOf(value):
+		found.add(at, "%s", wrongType(n.Types, value))
 		return
-	case s.kind != "" && !isKind(value, s.kind):
-		found.add(at, "must be of type %s, not %s", s.kind, text.Clip(string(jsonx.Must(value)), 40))
-		return
-	case s.allowed != nil && !slices.Contains(s.allowed, value):
-		found.add(at, "must be one of %s", jsonx.Must(s.allowed))
+	}
+	equal := func(allowed any) bool { return reflect.DeepEqual(allowed, value) }
+	if allowed, ok := n.Keywords["enum"].([]any); ok && !slices.ContainsFunc(allowed, equal) {
+		found.add(at, "must be one of %s", text.Clip(string(jsonx.Must(allowed)), 2000))
+	} else if only, ok := n.Keywords["const"]; ok && !equal(only) {
+		found.add(at, "must be %s", text.Clip(string(jsonx.Must(only)), maxQuoted))
 	}
 	switch value := value.(type) {
 	case float64:
-		if s.minimum != nil && value < *s.minimum {
-			found.add(at, "must be at least %v", *s.minimum)
+		if minimum, ok := n.Keywords["minimum"].(float64); ok && value < minimum {
+			found.add(at, "must be at least %v", minimum)
 		}
 	case []any:
-		for i := 0; s.items != nil && i < len(value); i++ {
-			s.items.check(value[i], append(at, i), found)
+		if items, ok := n.linked["items"].(*Node); ok {
+			for i := len(n.Subschemas["prefixItems"]); i < len(value); i++ {
+				s.check(items, value[i], append(at, i), found)
+			}
 		}
 	case map[string]any:
-		s.checkObject(value, at, found)
+		s.checkObject(n, value, at, found)
 	}
+	for _, part := range slices.Concat(n.Subschemas["$ref"], n.Subschemas["allOf"]) {
+		s.check(part, value, at, found)
+	}
+	s.checkBranches(n, "anyOf", value, at, found)
+	s.checkBranches(n, "oneOf", value, at, found)
 }
 
-func (s *Schema) checkObject(object map[string]any, at Path, found *Violations) {
-	for _, name := range s.required {
+func wrongType(types []string, value any) string {
+	problem := "must be of type " + strings.Join(types, " or ") + ", not " + text.Clip(string(jsonx.Must(value)), 40)
+	if slices.Contains(types, "string") && (isType(value, "number") || isType(value, "boolean")) {
+		problem += " (put it in quotes)"
+	}
+	return problem
+}
+
+func (s *Schema) checkObject(n *Node, object map[string]any, at Path, found *Violations) {
+	for _, name := range n.Required {
 		if _, present := object[name]; !present {
 			found.add(append(at, name), "is required")
 		}
 	}
+	others, _ := n.linked["additionalProperties"].(*Node)
 	for _, name := range slices.Sorted(maps.Keys(object)) {
-		if property := s.properties[name]; property != nil {
-			property.check(object[name], append(at, name), found)
-		} else if s.closed && len(*found) < maxViolations {
-			found.add(append(at, name), "is not a known key (known: %s)", s.known())
+		switch property := n.Properties[name]; {
+		case len(*found) == maxViolations:
+			return
+		case property != nil:
+			s.check(property, object[name], append(at, name), found)
+		case n.Closed():
+			found.add(append(at, name), "is not a known key (known: %s)", n.known())
+		case others != nil && n.Keywords["patternProperties"] == nil:
+			s.check(others, object[name], append(at, name), found)
 		}
 	}
 }
 
-func (s *Schema) known() string {
-	if len(s.properties) == 0 {
+func (n *Node) known() string {
+	if len(n.Properties) == 0 {
 		return "none"
 	}
-	return strings.Join(slices.Sorted(maps.Keys(s.properties)), ", ")
+	return strings.Join(slices.Sorted(maps.Keys(n.Properties)), ", ")
 }
 
-func (s *Schema) checkBranches(value any, at Path, found *Violations) {
-	matches := 0
-	for _, branch := range s.oneOf {
+// checkBranches checks anyOf or oneOf. If no branch fits, it says what each one would need.
+func (s *Schema) checkBranches(n *Node, keyword string, value any, at Path, found *Violations) {
+	branches := n.Subschemas[keyword]
+	var failures, ofSameType []Violations
+	for _, branch := range branches {
 		var against Violations
-		if branch.check(value, at, &against); len(against) == 0 {
-			matches++
+		s.check(branch, value, at, &against)
+		if against == nil {
+			continue
+		}
+		failures = append(failures, against)
+		if branch.allowsTypeOf(value) {
+			ofSameType = append(ofSameType, against)
 		}
 	}
-	if matches != 1 {
+	// Branches may seem to overlap only because the keywords that tell them apart went unchecked.
+	checkedWhole := s.basic || s.library != nil
+	switch matches := len(branches) - len(failures); {
+	case matches > 1 && keyword == "oneOf" && checkedWhole:
 		found.add(at, "must match exactly one oneOf branch, but matches %d", matches)
+	case matches > 0 || len(branches) == 0:
+	case len(ofSameType) == 1:
+		for _, violation := range ofSameType[0] {
+			found.add(violation.Path, "%s", violation.Problem)
+		}
+	default:
+		reasons := make([]string, len(failures))
+		for i, against := range failures {
+			reasons[i] = text.Clip(against.Error(), maxQuoted)
+		}
+		found.add(at, "matches no %s branch (%s)", keyword, text.Clip(strings.Join(reasons, "; or "), 2000))
 	}
 }
 
-func isKind(value any, kind string) bool {
+func (n *Node) allowsTypeOf(value any) bool {
+	return n.Types == nil || slices.ContainsFunc(n.Types, func(name string) bool { return isType(value, name) })
+}
+
+func isType(value any, name string) bool {
 	switch value := value.(type) {
 	case map[string]any:
-		return kind == "object"
+		return name == "object"
 	case []any:
-		return kind == "array"
+		return name == "array"
 	case string:
-		return kind == "string"
+		return name == "string"
 	case bool:
-		return kind == "boolean"
+		return name == "boolean"
 	case float64:
-		return kind == "number" || kind == "integer" && value == math.Trunc(value) && math.Abs(value) < 1<<53
+		return name == "number" || name == "integer" && value == math.Trunc(value) && math.Abs(value) < 1<<53
 	}
-	return kind == "null"
+	return name == "null"
 }

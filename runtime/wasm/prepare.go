@@ -78,7 +78,7 @@ func (v *Version) adopt(raw []byte) (err error) {
 		return err
 	}
 	if v.Manifest.Config != nil {
-		configSchema, err := schema.CompileConfig(v.Manifest.Config)
+		configSchema, err := schema.Compile(v.Manifest.Config)
 		if err != nil {
 			return Unloadable.Errorf("the schema of its config: %s", err)
 		}

@@ -73,7 +73,7 @@ func TestRegistrationIsChecked(t *testing.T) {
 	require.ErrorContains(t, registry.Register(tree.Context, double("double")), "already registered")
 	require.ErrorContains(t, registry.Register(tree.Context, double("two words")), "letters")
 	odd := double("odd")
-	odd.Parameters = json.RawMessage(`{"type": "object", "minProperties": 1}`)
+	odd.Parameters = json.RawMessage(`{"type": "object", "$ref": "#/nowhere"}`)
 	require.ErrorIs(t, registry.Register(tree.Context, odd), schema.Unsupported)
 }
 

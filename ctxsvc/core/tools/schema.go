@@ -3,7 +3,6 @@ package tools
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"sync"
 
 	"github.com/dsh-go/dsh/runtime/schema"
@@ -33,9 +32,19 @@ func (s *lazySchema) validate(value json.RawMessage) error {
 	return compiled.Validate(value)
 }
 
+// prepareLenient can always wait, since it refuses nothing.
+func (s *lazySchema) prepareLenient(raw json.RawMessage) {
+	s.compiled = sync.OnceValues(func() (*schema.Schema, error) { return schema.CompileLenient(raw), nil })
+}
+
 func (t *Tool) prepareSchemas() error {
-	return errors.Join(
-		t.parameters.prepare(t.Parameters, schema.CompileObject),
-		t.output.prepare(t.Output, schema.Compile),
-	)
+	if t.LenientSchemas {
+		t.parameters.prepareLenient(t.Parameters)
+		t.output.prepareLenient(t.Output)
+		return nil
+	}
+	if err := t.parameters.prepare(t.Parameters, schema.CompileObject); err != nil {
+		return err
+	}
+	return t.output.prepare(t.Output, schema.Compile)
 }

@@ -27,12 +27,15 @@ const (
 )
 
 // Tool is something that a model can call. The model is sent the first three
-// fields. Schemas lie within the subset of package schema.
+// fields. Parameters is any JSON Schema whose root has the type object.
 type Tool struct {
 	Name        string
 	Description string
 	Parameters  json.RawMessage
 	Output      json.RawMessage // the schema of the value
+	// LenientSchemas is for a tool that checks its own arguments, as an MCP server does. Its
+	// schemas are never refused, and what cannot be checked of them is left to the tool.
+	LenientSchemas bool
 
 	// Display says how calls show to people. It is logged with them.
 	Display wire.ToolDisplay

@@ -1,8 +1,7 @@
 package codemode
 
 import (
-	"encoding/json"
-	"maps"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -41,86 +40,11 @@ func (d *declarations) of(callable []*tools.Tool) string {
 	b.WriteString("declare class ToolCallError extends Error { toolName: string; code?: string }\n\n")
 	b.WriteString("declare const tools: {\n")
 	for _, tool := range callable {
-		args, _ := jsonx.Decode[shape](tool.Parameters) // the registry has checked both
-		value, _ := jsonx.Decode[shape](tool.Output)
 		b.WriteString(comment("  ", tool.Description))
-		b.WriteString("  " + key(tool.Name) + "(args: " + args.typeScript("  ") + ")")
-		b.WriteString(": Promise<" + value.typeScript("  ") + ">\n")
+		fmt.Fprintf(&b, "  %s(args: %s): Promise<%s>\n", key(tool.Name), typeOf(tool.Parameters), typeOf(tool.Output))
 	}
 	d.tools, d.text = callable, b.String()+"}\n```"
 	return d.text
-}
-
-// shape is a schema within the registry's subset.
-type shape struct {
-	Type        string            `json:"type"`
-	Description string            `json:"description"`
-	Default     json.RawMessage   `json:"default"`
-	Properties  map[string]shape  `json:"properties"`
-	Required    []string          `json:"required"`
-	Open        *bool             `json:"additionalProperties"`
-	Items       *shape            `json:"items"`
-	Const       json.RawMessage   `json:"const"`
-	Enum        []json.RawMessage `json:"enum"`
-	OneOf       []shape           `json:"oneOf"`
-}
-
-func (s shape) typeScript(indent string) string {
-	var choices []string
-	for _, value := range s.Enum {
-		choices = append(choices, string(value))
-	}
-	for _, branch := range s.OneOf {
-		choices = append(choices, branch.note()+branch.typeScript(indent))
-	}
-	switch {
-	case s.Const != nil:
-		return string(s.Const)
-	case choices != nil:
-		return strings.Join(choices, " | ")
-	case s.Type == "object":
-		return s.object(indent)
-	case s.Type == "array" && s.Items != nil:
-		return "Array<" + s.Items.note() + s.Items.typeScript(indent) + ">"
-	case s.Type == "array":
-		return "unknown[]"
-	case s.Type == "integer":
-		return "number"
-	case s.Type == "":
-		return "unknown"
-	}
-	return s.Type
-}
-
-func (s shape) object(indent string) string {
-	if len(s.Properties) == 0 {
-		if s.Open != nil && !*s.Open {
-			return "{}"
-		}
-		return "Record<string, unknown>"
-	}
-	var b strings.Builder
-	inner := indent + "  "
-	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
-		property, colon := s.Properties[name], "?: "
-		if slices.Contains(s.Required, name) {
-			colon = ": "
-		}
-		if property.Default != nil {
-			property.Description += " Default: " + string(property.Default)
-		}
-		b.WriteString(comment(inner, property.Description))
-		b.WriteString(inner + key(name) + colon + property.typeScript(inner) + "\n")
-	}
-	return "{\n" + b.String() + indent + "}"
-}
-
-// note is the description of a schema that has no line of its own.
-func (s shape) note() string {
-	if s.Description == "" {
-		return ""
-	}
-	return "/* " + strings.ReplaceAll(strings.Join(strings.Fields(s.Description), " "), "*/", "* /") + " */ "
 }
 
 // comment uses line comments, which a glob such as **/* cannot end.

@@ -54,7 +54,7 @@ func TestFatalErrorsPassThroughCombinators(t *testing.T) {
 		{`agent('x', { effort: 'high' })`, "UNSUPPORTED_OPTION", "known but not supported"},
 		{`agent('x', { schema: { type: 'string' } })`, "UNSUPPORTED_SCHEMA", "object"},
 		{`agent('x', { schema: null })`, "UNSUPPORTED_SCHEMA", "schema"},
-		{`agent('x', { schema: { type: 'object', minProperties: 1 } })`, "UNSUPPORTED_SCHEMA", "minProperties"},
+		{`agent('x', { schema: { type: 'object', $ref: 'other.json' } })`, "UNSUPPORTED_SCHEMA", "other.json"},
 		{`Promise.all([1, 2, 3].map(() => agent('say')))`, "AGENT_CAP", "maxTotalAgents"},
 		{`agent('refuse')`, "AGENT_START", "no room"},
 		{`agent('break')`, "AGENT_RESULT", "wire cut"},
