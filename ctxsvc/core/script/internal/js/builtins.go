@@ -19,7 +19,7 @@ var dates string
 
 type native = func(goja.FunctionCall) goja.Value
 
-// addBuiltins adds what scripts commonly use and goja lacks or does slowly.
+// addBuiltins adds what scripts commonly use and goja lacks or gets wrong.
 func (vm *VM) addBuiltins() {
 	runtime := vm.runtime
 	global := func(name string) *goja.Object { return runtime.Get(name).ToObject(runtime) }
@@ -42,16 +42,34 @@ func (vm *VM) addBuiltins() {
 		})
 	}
 	define(prototype("String"), "localeCompare", vm.localeCompare())
-	define(global("JSON"), "parse", vm.codec.parse)
-	arrays := newArrays(runtime, vm.codec.arrayProto)
-	define(arrays.proto, "fill", arrays.fill)
-	define(arrays.proto, "sort", arrays.sort)
+	define(prototype("Array"), "sort", vm.stable(prototype("Array").Get("sort").Export().(native)))
 
 	console, write := runtime.NewObject(), runtime.ToValue(vm.console)
 	for _, level := range []string{"log", "info", "warn", "error", "debug"} {
 		check(console.Set(level, write))
 	}
 	define(runtime.GlobalObject(), "console", console)
+}
+
+// stable corrects goja's sort, which swaps two items when the comparator returns -0, as -(a - b) does for equal ones.
+func (vm *VM) stable(sort native) native {
+	return func(call goja.FunctionCall) goja.Value {
+		if _, ok := goja.AssertFunction(call.Argument(0)); !ok {
+			return sort(call)
+		}
+		compare, ok := call.Argument(0).Export().(native)
+		if !ok {
+			return sort(call)
+		}
+		zero := vm.runtime.ToValue(0)
+		corrected := func(pair goja.FunctionCall) goja.Value {
+			if order := compare(pair).ToNumber(); order.ToFloat() != 0 {
+				return order
+			}
+			return zero
+		}
+		return sort(goja.FunctionCall{This: call.This, Arguments: []goja.Value{vm.runtime.ToValue(corrected)}})
+	}
 }
 
 // lazily gives the functions of the object that source makes from args, and runs source
