@@ -24,7 +24,6 @@ type server struct {
 	agents  keeper
 	asks    asks
 	reloads reloads
-	memory  trimmer
 	editing sync.Mutex // one change to the user's files at a time
 }
 
@@ -65,7 +64,6 @@ func notice[T any](c *cordis.Context, event cordis.Emit[T], react func(T)) error
 }
 
 func (s *server) logged(e session.Appending) {
-	s.memory.noteWork()
 	if title.Logged.Is(e.Event) && e.Session.Header().Origin == "" {
 		s.overviewChanged()
 	} else {

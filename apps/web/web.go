@@ -120,6 +120,5 @@ func (s *server) tend(ctx context.Context) error {
 			return errors.New("the server has stopped, because its row (" + pluginName + ") was disabled or removed")
 		}
 		s.releaseIdle()
-		s.memory.trimAtRest()
 	}
 }
