@@ -42,7 +42,8 @@ func (c config) Validate() error {
 func Plugin() plugin.Definition {
 	return plugin.Define("acp", config{Limits: serve.DefaultLimits()}, func(c *cordis.Context, config config) error {
 		return serve.Provide(c, help, config.Limits, func(ctx context.Context, link serve.Link) error {
-			return (&server{Link: link, config: config}).run(ctx)
+			s := &server{Link: link, config: config, conversations: conversation.New(link.Context)}
+			return s.run(ctx)
 		})
 	}, launch.Key)
 }
@@ -50,9 +51,10 @@ func Plugin() plugin.Definition {
 // server is one connection. Its exported methods are those of the protocol.
 type server struct {
 	serve.Link
-	config  config
-	conn    *acp.AgentSideConnection
-	threads sync.Map // acp.SessionId to *thread
+	config        config
+	conversations *conversation.Controller
+	conn          *acp.AgentSideConnection
+	threads       sync.Map // acp.SessionId to *thread
 
 	reattaching sync.Mutex // or two threads could share one agent
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
@@ -27,8 +28,7 @@ type feed struct {
 
 	mu     sync.Mutex
 	live   bool // the history is behind it
-	next   int  // the seq of the first event that has not been shown
-	log    transcript.Transcript
+	log    conversation.Feed
 	calls  map[string]call // the unfinished, by the model's id
 	draft  draft
 	window int // the model's context, in tokens
@@ -48,7 +48,8 @@ func (f *feed) begin(a *agent.Agent, replay bool) {
 		f.advance(a)
 	} else {
 		route, _ := session.RequestContext.Last(a.Session())
-		f.next, f.window = len(a.Session().Events()), route.ContextWindow
+		f.window = route.ContextWindow
+		f.log.Skip(a.Session())
 	}
 	f.live = true
 }
@@ -76,20 +77,15 @@ func (f *feed) pending(a *agent.Agent, match func(transcript.Item) bool) (call, 
 }
 
 func (f *feed) advance(a *agent.Agent) {
-	events := a.Session().Events()
-	for _, e := range events[min(f.next, len(events)):] {
-		if session.AssistantChunk.Is(e) {
-			if f.live {
-				f.stream(e)
-			}
-			continue
+	f.log.Read(a.Session(), func(e session.Event, items []transcript.Item) {
+		if session.AssistantChunk.Is(e) && f.live {
+			f.stream(e)
 		}
-		for _, index := range f.log.Add(e) {
-			f.show(f.log.Items[index])
+		for _, item := range items {
+			f.show(item)
 		}
 		f.showState(e)
-	}
-	f.next = len(events)
+	})
 }
 
 // say, think and quote add to the message that began at the event seq.

@@ -12,7 +12,6 @@ import (
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
-	"github.com/dsh-go/dsh/ctxsvc/workspace/presets"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
 
@@ -49,7 +48,7 @@ func (s *server) Initialize(context.Context, acp.InitializeRequest) (acp.Initial
 
 func (s *server) NewSession(ctx context.Context, r acp.NewSessionRequest) (acp.NewSessionResponse, error) {
 	id := acp.SessionId(session.NewID())
-	modes, err := s.attach(ctx, place{id, r.Cwd, r.AdditionalDirectories, r.McpServers}, false)
+	modes, err := s.attach(ctx, place{id, r.Cwd, r.AdditionalDirectories, r.McpServers}, conversation.Create, false)
 	return acp.NewSessionResponse{SessionId: id, Modes: modes}, refusal(err)
 }
 
@@ -84,9 +83,7 @@ func (s *server) Prompt(ctx context.Context, r acp.PromptRequest) (response acp.
 func (s *server) Cancel(_ context.Context, r acp.CancelNotification) error {
 	if t, err := s.thread(r.SessionId); err == nil && t.busy.TryLock() {
 		defer t.busy.Unlock()
-		if a := t.current.Load(); a != nil {
-			conversation.Halt(a, false)
-		}
+		t.stop()
 	}
 	return nil
 }
@@ -96,12 +93,11 @@ func (s *server) SetSessionMode(ctx context.Context, r acp.SetSessionModeRequest
 	if err != nil {
 		return response, refusal(err)
 	}
-	a, err := t.agent(ctx)
-	service, absent := apps.Need(s.Context, presets.Key)
-	if err = errors.Join(err, absent); err != nil {
+	conv, err := t.open(ctx, conversation.ResumeOrCreate)
+	if err != nil {
 		return response, refusal(err)
 	}
-	if err := service.Select(a, string(r.ModeId)); err != nil {
+	if err := conv.ChoosePreset(string(r.ModeId)); err != nil {
 		return response, refusal(badParams.Errorf("%w", err))
 	}
 	return response, nil
@@ -111,9 +107,9 @@ const pageSize = 100
 
 func (s *server) ListSessions(_ context.Context, r acp.ListSessionsRequest) (acp.ListSessionsResponse, error) {
 	response := acp.ListSessionsResponse{Sessions: []acp.SessionInfo{}}
-	query, from := session.Query{TopLevel: true}, 0
+	cwd, from := "", 0
 	if r.Cwd != nil {
-		query.Cwd = *r.Cwd
+		cwd = *r.Cwd
 	}
 	if r.Cursor != nil {
 		n, err := strconv.ParseUint(*r.Cursor, 10, 30)
@@ -122,13 +118,8 @@ func (s *server) ListSessions(_ context.Context, r acp.ListSessionsRequest) (acp
 		}
 		from = int(n)
 	}
-	store, err := apps.Need(s.Context, session.StoreKey)
-	if err != nil {
-		return response, refusal(err)
-	}
-	query.Limit = from + pageSize + 1
-	list, err := store.List(query)
-	if len(list) == query.Limit {
+	list, err := s.conversations.List(cwd, from+pageSize+1)
+	if len(list) > from+pageSize {
 		list, response.NextCursor = list[:from+pageSize], new(fmt.Sprint(from+pageSize))
 	}
 	for _, stored := range list[min(from, len(list)):] {

@@ -21,7 +21,7 @@ func (t *thread) prompt(ctx context.Context, blocks []acp.ContentBlock) (acp.Sto
 	}
 	t.busy.Lock() // the connection has cancelled any earlier prompt
 	defer t.busy.Unlock()
-	a, err := t.agent(ctx)
+	conv, err := t.open(ctx, conversation.ResumeOrCreate)
 	if ctx.Err() != nil {
 		return acp.StopReasonCancelled, nil
 	} else if err != nil {
@@ -29,24 +29,20 @@ func (t *thread) prompt(ctx context.Context, blocks []acp.ContentBlock) (acp.Sto
 	}
 	t.feed.awaited.Store(true)
 	defer t.feed.awaited.Store(false)
-	before, _ := session.TurnEnd.Last(a.Session())
-	if _, err = conversation.Submit(ctx, a, line); err == nil { // a command's output is in the log
-		err = a.WhenSettled(ctx)
-	}
+	task, err := conv.Run(ctx, line, nil) // A command's output is in the log.
 	cancelled := ctx.Err() != nil
 	if cancelled {
-		conversation.Halt(a, false)
+		t.stop()
 	}
-	t.feed.catchUp(a)
-	t.offerCommands(a)
-	last, _ := session.TurnEnd.Last(a.Session())
-	switch {
+	t.feed.catchUp(conv.Agent())
+	t.offerCommands(conv.Agent())
+	switch ending := task.Ending(); {
 	case cancelled || t.closed.Load():
 		return acp.StopReasonCancelled, nil
-	case err != nil || last.Turn == before.Turn:
+	case err != nil || ending == nil:
 		return acp.StopReasonEndTurn, err
 	default:
-		return stopReason(last.Reason)
+		return stopReason(*ending)
 	}
 }
 

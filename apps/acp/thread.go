@@ -11,7 +11,6 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/serve"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
@@ -31,7 +30,7 @@ type thread struct {
 
 	busy    sync.Mutex // held by a prompt
 	opening sync.Mutex
-	current atomic.Pointer[agent.Agent]
+	current atomic.Pointer[conversation.Conversation]
 	closed  atomic.Bool
 	offered atomic.Value // the commands last sent, as JSON
 }
@@ -55,19 +54,15 @@ func (s *server) thread(id acp.SessionId) (*thread, error) {
 func (s *server) reattach(ctx context.Context, p place, replay bool) (*acp.SessionModeState, error) {
 	s.reattaching.Lock()
 	defer s.reattaching.Unlock()
-	if _, open := s.threads.Load(p.id); !open {
-		store, err := apps.Need(s.Context, session.StoreKey)
-		if err == nil {
-			_, err = store.Stat(string(p.id))
-		}
-		if err != nil {
-			return nil, err
-		}
+	if _, open := s.threads.Load(p.id); open { // It may not have reached the store yet.
+		return s.attach(ctx, p, conversation.ResumeOrCreate, replay)
 	}
-	return s.attach(ctx, p, replay)
+	return s.attach(ctx, p, conversation.Resume, replay)
 }
 
-func (s *server) attach(ctx context.Context, p place, replay bool) (*acp.SessionModeState, error) {
+func (s *server) attach(
+	ctx context.Context, p place, mode conversation.Mode, replay bool,
+) (*acp.SessionModeState, error) {
 	configs, err := mcpConfigs(p.mcpServers, p.cwd)
 	if len(p.otherRoots) > 0 {
 		err = errors.New("additionalDirectories is not supported")
@@ -83,10 +78,11 @@ func (s *server) attach(ctx context.Context, p place, replay bool) (*acp.Session
 	}
 	t := &thread{server: s, place: p, mcp: configs}
 	t.feed = feed{send: t.send, cwd: p.cwd, calls: map[string]call{}}
-	a, err := t.agent(ctx)
+	conv, err := t.open(ctx, mode)
 	if err != nil {
 		return nil, err
 	}
+	a := conv.Agent()
 	t.feed.begin(a, replay)
 	s.threads.Store(p.id, t)
 	// ctx ends once the response is out. Until then an editor does not know the session.
@@ -94,37 +90,44 @@ func (s *server) attach(ctx context.Context, p place, replay bool) (*acp.Session
 	return modesOf(a), nil
 }
 
-// agent returns the live agent, starting one if need be.
-func (t *thread) agent(ctx context.Context) (*agent.Agent, error) {
+// open returns the conversation, and sets its agent up if that is new.
+func (t *thread) open(ctx context.Context, mode conversation.Mode) (*conversation.Conversation, error) {
 	t.opening.Lock()
 	defer t.opening.Unlock()
 	if t.closed.Load() {
 		return nil, session.NotFound.Errorf("session %s has been closed", t.id)
 	}
-	a, err := conversation.Open(t.server.Context, agent.Spec{Header: session.Header{ID: string(t.id), Cwd: t.cwd},
-		Options: agent.Options{Provider: t.server.config.Provider, Model: t.server.config.Model}})
-	if err != nil || a == t.current.Load() {
-		return a, err
+	conv, err := t.server.conversations.Open(conversation.Target{
+		Mode:         mode,
+		ID:           string(t.id),
+		Cwd:          t.cwd,
+		DefaultModel: agent.Options{Provider: t.server.config.Provider, Model: t.server.config.Model},
+	})
+	if err != nil || conv == t.current.Load() {
+		return conv, err
 	}
+	a := conv.Agent()
 	err = errors.Join(
 		session.Appended.On(a.Context(), func(session.Appending) error { t.feed.catchUp(a); return nil }),
 		mountAll(ctx, a, t.mcp),
 	)
 	if err != nil {
-		a.Dispose()
+		conv.Close()
 		return nil, err
 	}
-	t.current.Store(a)
-	return a, nil
+	t.current.Store(conv)
+	return conv, nil
 }
 
 func (t *thread) close() {
 	t.opening.Lock()
 	defer t.opening.Unlock()
 	t.closed.Store(true)
-	t.current.Load().Dispose()
+	t.current.Load().Close()
 	t.server.threads.CompareAndDelete(t.id, t)
 }
+
+func (t *thread) stop() { t.server.conversations.Stop(string(t.id), conversation.DropQueue) }
 
 func (t *thread) send(update acp.SessionUpdate) {
 	_ = t.server.conn.SessionUpdate(context.Background(), acp.SessionNotification{SessionId: t.id, Update: update}) // see [serve.Link]

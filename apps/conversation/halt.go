@@ -15,10 +15,28 @@ import (
 // haltLimit outlasts the grace periods of a child in another process.
 const haltLimit = 15 * time.Second
 
-// Halt stops an agent's turn, goal rounds, background subagents and runs, and returns
-// when they have stopped. The subagents' notices wait for the next prompt instead
-// of waking the agent. Background commands go on.
-func Halt(a *agent.Agent, keepInbox bool) {
+// QueuePolicy says what [Controller.Stop] does with the messages that are waiting.
+type QueuePolicy bool
+
+// The policies.
+const (
+	KeepQueue QueuePolicy = true
+	DropQueue QueuePolicy = false
+)
+
+// Stop ends a session's slash commands, turn, goal rounds, background subagents and
+// runs, and returns when its agents have stopped. The subagents' notices wait for the
+// next prompt instead of waking the agent. Background shell commands go on.
+func (ctl *Controller) Stop(id string, queue QueuePolicy) {
+	for _, cancel := range ctl.runningCommands(id) {
+		(*cancel)()
+	}
+	if a := ctl.agent(id); a != nil {
+		haltAgent(a, queue == KeepQueue)
+	}
+}
+
+func haltAgent(a *agent.Agent, keepInbox bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), haltLimit)
 	defer cancel()
 	byUser := session.Cause{Kind: agent.ByUser}
@@ -33,7 +51,7 @@ func Halt(a *agent.Agent, keepInbox bool) {
 			a.Cancel(byUser, true)
 			return nil
 		})
-		if err == nil { // otherwise a notice woke it first
+		if err == nil { // Otherwise a notice woke it first.
 			return
 		}
 	}
@@ -54,7 +72,7 @@ func awaitChildren(ctx context.Context, a *agent.Agent) {
 		return agent.OutstandingChanged.On(c, func(*agent.Agent) error { changed.Send(); return nil })
 	})
 	if err != nil {
-		return // it is being disposed, and its children with it
+		return // It is being disposed, and its children with it.
 	}
 	defer watching.Dispose()
 	for Outstanding(a)[agent.ChildWork] > 0 {
@@ -67,7 +85,7 @@ func awaitChildren(ctx context.Context, a *agent.Agent) {
 }
 
 // Outstanding counts the work that an agent has left in the background.
-func Outstanding(a *agent.Agent) (owed map[agent.WorkKind]int) {
-	a.Session().View(func(tx *session.Tx) { owed = a.Outstanding(tx) })
-	return owed
+func Outstanding(a *agent.Agent) (counts map[agent.WorkKind]int) {
+	a.Session().View(func(tx *session.Tx) { counts = a.Outstanding(tx) })
+	return counts
 }

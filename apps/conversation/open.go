@@ -29,43 +29,115 @@ func StartAgent(c *cordis.Context, spec agent.Spec) (*agent.Agent, error) {
 	}
 	spec.Header.Cwd = cmp.Or(spec.Header.Cwd, info.Cwd)
 	a, err := agents.Start(c, spec)
-	if err == nil && a.Selection().Model == "" { // a resumed session keeps its own
+	if err == nil && a.Selection().Model == "" { // A resumed session keeps its own.
 		a.Select(options)
 	}
 	return a, err
 }
 
-// Open returns the agent of the session that spec names. Unless that is live, it
-// carries the stored session on or, if spec.Resume does not demand one, begins it.
-// If spec gives a directory, a stored session must have the same.
-func Open(c *cordis.Context, spec agent.Spec) (*agent.Agent, error) {
-	if a := Live(c, spec.Header.ID); a != nil {
-		if err := checkTopLevel(a.Session().Header()); err != nil {
-			return nil, err
-		}
-		return a, nil
-	}
-	c.Settle() // a reload may be under way
-	store, err := apps.Need(c, session.StoreKey)
-	if err = errors.Join(err, session.CheckID(spec.Header.ID)); err != nil {
-		return nil, err
-	}
-	stored, err := store.Stat(spec.Header.ID)
-	if err == nil {
-		spec.Resume = true
-		err = cmp.Or(checkTopLevel(stored.Header), checkDirectory(c, stored.Header, spec.Header.Cwd))
-	} else if errors.Is(err, session.NotFound) && !spec.Resume {
-		err = nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return StartAgent(c, spec)
+// Mode says what to do about a session that exists, or does not.
+type Mode int
+
+// The ways to open a session.
+const (
+	Resume         Mode = iota // The session must exist.
+	Create                     // The session is new, and gets an ID if it has none.
+	ResumeOrCreate             // The session is begun unless it exists.
+	ResumeLatest               // The session is the latest of the directory.
+)
+
+// Target names a session to open.
+type Target struct {
+	Mode Mode
+	ID   string
+	// Cwd is the launch directory if it is empty. Otherwise a stored session must
+	// have the same.
+	Cwd string
+	// Model overrides the model that a stored session was on.
+	Model agent.Options
+	// DefaultModel is like Model, but gives way to a person's choice in that session.
+	DefaultModel agent.Options
+	// AllowSubagent opens a subagent's session too, away from its parent.
+	AllowSubagent bool
 }
 
-// checkTopLevel keeps a subagent from running without the limits that its parent set.
-func checkTopLevel(header session.Header) error {
-	if header.Origin == session.OriginSubagent {
+func (ctl *Controller) findOrStart(target Target) (*agent.Agent, error) {
+	if a := Live(ctl.c(), target.ID); a != nil && target.Mode != Create {
+		return a, target.checkOrigin(a.Session().Header())
+	}
+	ctl.c().Settle() // A reload may be replacing the store or the loop.
+	spec := agent.Spec{
+		Header:  session.Header{ID: target.ID, Cwd: target.Cwd},
+		Options: target.Model,
+		Setup:   target.applyDefaultModel,
+	}
+	var err error
+	switch target.Mode {
+	case Create:
+	case ResumeLatest:
+		if target.ID, err = ctl.latest(target.Cwd); err != nil {
+			return nil, err
+		}
+		target.Mode, target.Cwd = Resume, ""
+		return ctl.findOrStart(target)
+	case Resume, ResumeOrCreate:
+		if spec.Resume, err = ctl.checkStored(target); err != nil {
+			return nil, err
+		}
+	}
+	return StartAgent(ctl.Owner(), spec)
+}
+
+func (ctl *Controller) latest(cwd string) (id string, err error) {
+	info, err := apps.Need(ctl.c(), launch.Key)
+	if err != nil {
+		return "", err
+	}
+	cwd = cmp.Or(cwd, info.Cwd)
+	list, err := ctl.List(cwd, 1)
+	if err != nil {
+		return "", err
+	}
+	if len(list) == 0 {
+		return "", session.NotFound.Errorf("no session has been run in %s, so there is none to continue", cwd)
+	}
+	return list[0].Header.ID, nil
+}
+
+// checkStored reports whether the store has the session, and fails if it may not be opened.
+func (ctl *Controller) checkStored(target Target) (exists bool, err error) {
+	if err := session.CheckID(target.ID); err != nil {
+		return false, err
+	}
+	store, err := apps.Need(ctl.c(), session.StoreKey)
+	if err != nil {
+		return false, err
+	}
+	stored, err := store.Stat(target.ID)
+	if errors.Is(err, session.NotFound) && target.Mode == ResumeOrCreate {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	if err := target.checkOrigin(stored.Header); err != nil {
+		return true, err
+	}
+	return true, checkDirectory(ctl.c(), stored.Header, target.Cwd)
+}
+
+func (t Target) applyDefaultModel(a *agent.Agent) error {
+	if t.DefaultModel == (agent.Options{}) {
+		return nil
+	}
+	if _, chosen := agent.ModelChosen.Last(a.Session()); !chosen {
+		a.Select(t.DefaultModel)
+	}
+	return nil
+}
+
+// checkOrigin keeps a subagent from running without the limits that its parent set.
+func (t Target) checkOrigin(header session.Header) error {
+	if header.Origin == session.OriginSubagent && !t.AllowSubagent {
 		return fmt.Errorf("session %s is a subagent's, and only its parent can carry it on", header.ID)
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/internal/jsonx"
@@ -15,14 +16,16 @@ import (
 
 // streamEvents prints each event of s from now on, until c is undone.
 func streamEvents(c *cordis.Context, s *session.Session, w io.Writer) error {
-	printed := len(s.Events())
+	var feed conversation.Feed
+	feed.Skip(s)
 	catchUp := func() {
 		var lines []string
-		for _, e := range s.Events()[printed:] {
+		for _, e := range feed.Events(s) {
 			lines = append(lines, string(jsonx.Must(e)))
 		}
-		if printed += len(lines); len(lines) > 0 {
-			_ = terminal.Print(w, strings.Join(lines, "\n")) // a reader that has gone ends the process with SIGPIPE
+		if len(lines) > 0 {
+			// A reader that has gone ends the process with SIGPIPE.
+			_ = terminal.Print(w, strings.Join(lines, "\n"))
 		}
 	}
 	appended := wake.New()

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/terminal"
 )
 
@@ -55,6 +56,17 @@ func parse(args []string, stdout io.Writer) (f flags, err error) {
 		return f, errors.New("--session-id needs an id")
 	}
 	return f, nil
+}
+
+// target is any session that the user names, even a subagent's.
+func (f flags) target() conversation.Target {
+	switch {
+	case f.resumeLatest:
+		return conversation.Target{Mode: conversation.ResumeLatest}
+	case f.sessionID != "":
+		return conversation.Target{Mode: conversation.ResumeOrCreate, ID: f.sessionID, AllowSubagent: true}
+	}
+	return conversation.Target{Mode: conversation.Create}
 }
 
 func (r runner) readTask(ctx context.Context, task string) (_ string, err error) {

@@ -10,8 +10,6 @@ import (
 	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
-	"github.com/dsh-go/dsh/ctxsvc/core/llm"
-	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -26,7 +24,9 @@ type config struct {
 func Plugin() plugin.Definition {
 	return plugin.Define("headless-runner", config{}, func(c *cordis.Context, config config) error {
 		r := runner{c: c, Info: launch.Key.Use(c), config: config}
-		return apps.Provide(c, func(ctx context.Context, args []string) error { return apps.Explain(r.run(ctx, args)) })
+		return apps.Provide(c, func(ctx context.Context, args []string) error {
+			return apps.Explain(r.run(ctx, args))
+		})
 	}, launch.Key)
 }
 
@@ -44,78 +44,41 @@ func (r runner) run(ctx context.Context, args []string) error {
 	if f.task, err = r.readTask(ctx, cmp.Or(f.task, r.config.Task)); err != nil {
 		return err
 	}
-	a, err := r.open(f)
+	conv, err := conversation.New(r.c).Open(f.target())
 	if err != nil {
 		return err
 	}
-	defer a.Dispose()
-	if err := r.chooseModel(a, f); err != nil {
+	defer conv.Close()
+	if err := conv.ChooseModel(f.model, f.effort); err != nil {
 		return err
 	}
-	return r.work(ctx, a, f)
+	return r.work(ctx, conv, f)
 }
 
-// work gives the agent its task, and prints the answer once the agent has been disposed.
-func (r runner) work(ctx context.Context, a *agent.Agent, f flags) error {
-	from := len(a.Session().Events())
+// work runs the task, and prints the answer once the conversation has been closed.
+func (r runner) work(ctx context.Context, conv *conversation.Conversation, f flags) error {
+	a := conv.Agent()
 	watching, err := r.c.Effect("watching", func(c *cordis.Context) error { return r.watch(c, a, f) })
 	if err != nil {
 		return err
 	}
-	output, err := conversation.Submit(ctx, a, f.task)
-	if err == nil && output != "" && !f.json {
-		err = terminal.Print(r.Stdout, output)
-	}
-	if err == nil {
-		err = a.WhenSettled(ctx)
-	}
-	unfinished, unstored := r.unfinishedGoal(a, from), a.Session().Sync()
-	a.Dispose()
-	watching.Dispose()
-	answer, ending := conclusion(a.Session().Events()[from:])
-	if !f.json && (ending != nil || err == nil && output == "") {
-		err = errors.Join(err, terminal.Print(r.Stdout, answer))
-	}
-	return cmp.Or(err, withWayOn(failure(ending), unfinished != nil), unfinished, unstored)
-}
-
-// open takes any session that the user names, even a subagent's, which [conversation.Open] refuses.
-func (r runner) open(f flags) (*agent.Agent, error) {
-	if f.sessionID == "" && !f.resumeLatest {
-		return conversation.StartAgent(r.c, agent.Spec{})
-	}
-	store, err := apps.Need(r.c, session.StoreKey)
-	if err != nil {
-		return nil, err
-	}
-	if !f.resumeLatest {
-		_, err := store.Stat(f.sessionID)
-		return conversation.StartAgent(r.c, agent.Spec{Header: session.Header{ID: f.sessionID}, Resume: !errors.Is(err, session.NotFound)})
-	}
-	latest, err := store.List(session.Query{Cwd: r.Cwd, TopLevel: true, Limit: 1})
-	if err != nil || len(latest) == 0 {
-		return nil, cmp.Or(err, session.NotFound.Errorf("no session has been run in %s, so there is none to continue", r.Cwd))
-	}
-	return conversation.StartAgent(r.c, agent.Spec{Header: latest[0].Header, Resume: true})
-}
-
-func (r runner) chooseModel(a *agent.Agent, f flags) (err error) {
-	if f.model == "" && f.effort == "" {
-		return nil
-	}
-	current := a.Selection()
-	options := agent.Options{Provider: current.Provider, Model: current.Model, ReasoningEffort: f.effort}
-	if f.model != "" {
-		models, _ := llm.Key.Get(r.c) // the loop injects it
-		if options.Provider, options.Model, err = models.ParseModel(f.model, current.Provider); err != nil {
-			return err
+	show := func(words string) error {
+		if f.json {
+			return nil
 		}
+		return terminal.Print(r.Stdout, words)
 	}
-	if options.Provider == current.Provider {
-		options.MaxTokens, options.ReasoningEffort = current.MaxTokens, cmp.Or(f.effort, current.ReasoningEffort)
+	task, err := conv.Run(ctx, f.task, show)
+	unfinished := r.unfinishedGoal(a, task.Events())
+	unstored := a.Session().Sync()
+	conv.Close()
+	watching.Dispose()
+	ending := task.Ending()
+	if ending != nil || err == nil && task.Output == "" {
+		err = errors.Join(err, show(task.Answer()))
 	}
-	a.Select(options)
-	return nil
+	failed := withResumeHint(failure(ending), unfinished != nil)
+	return cmp.Or(err, failed, unfinished, unstored)
 }
 
 func (r runner) watch(c *cordis.Context, a *agent.Agent, f flags) (err error) {

@@ -1,6 +1,7 @@
 package headless_test
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,5 +28,24 @@ func TestASubagentAndItsForkCanBeCarriedOn(t *testing.T) {
 		last := requests[len(requests)-1]
 		assert.True(t, last.Mentions("look at the moon"), "its history")
 		assert.True(t, last.Mentions("Approval policy: never"), "its permissions")
+	}
+}
+
+func TestTheChosenModelHoldsForTheNextRun(t *testing.T) {
+	w := dshtest.NewWorld(t, nil)
+	settings := "agent-default-model: {reasoningEffort: low, maxTokens: 777}\n"
+	dshtest.WriteFile(t, filepath.Join(w.Home, "settings.yaml"), settings)
+	lastRequest := func(args ...string) string {
+		run := w.Headless(args...)
+		require.Zero(t, run.Exit(), run.Errors())
+		requests := w.Model.Requests()
+		return string(requests[len(requests)-1].Body)
+	}
+	assert.Contains(t, lastRequest("hi"), `"max_tokens":777`)
+	lastRequest("--continue", "/model deepseek-v4-pro")
+	for _, body := range []string{lastRequest("--continue", "more"), lastRequest("--model", "deepseek-v4-pro", "new")} {
+		assert.Contains(t, body, `"model":"deepseek-v4-pro"`)
+		assert.NotContains(t, body, `"max_tokens":777`)
+		assert.NotContains(t, body, `"reasoning_effort":"low"`)
 	}
 }

@@ -12,22 +12,6 @@ import (
 	"github.com/dsh-go/dsh/runtime/fault"
 )
 
-// conclusion returns the last words in events, and how their last turn ended, if one did.
-func conclusion(events []session.Event) (answer string, ending *session.Ending) {
-	for _, e := range slices.Backward(events) {
-		if session.TurnEnd.Is(e) && ending == nil {
-			ended, _ := session.TurnEnd.Read(e)
-			ending = &ended.Reason
-		}
-		if session.AssistantMessage.Is(e) {
-			if reply, err := session.AssistantMessage.Read(e); err == nil && reply.Message.Text() != "" {
-				return reply.Message.Text(), ending
-			}
-		}
-	}
-	return "", ending
-}
-
 func failure(ending *session.Ending) error {
 	switch {
 	case ending == nil || ending.Kind == session.Completed:
@@ -46,8 +30,8 @@ func failure(ending *session.Ending) error {
 	return fmt.Errorf("%s: the turn did not finish", ending.Kind)
 }
 
-// withWayOn says how to carry on after an outage, which may also have stopped a goal.
-func withWayOn(err error, hasGoal bool) error {
+// withResumeHint says how to carry on after an outage, which may also have stopped a goal.
+func withResumeHint(err error, hasGoal bool) error {
 	if err == nil || !llm.IsOutage(fault.CodeOf(err)) {
 		return err
 	}
@@ -60,8 +44,7 @@ func withWayOn(err error, hasGoal bool) error {
 
 // unfinishedGoal fails a run that took goal rounds, or was promised them, without
 // completing the goal.
-func (r runner) unfinishedGoal(a *agent.Agent, from int) error {
-	events := a.Session().Events()[from:]
+func (r runner) unfinishedGoal(a *agent.Agent, events []session.Event) error {
 	worked := slices.ContainsFunc(events, isGoalRound)
 	goals, ok := goal.Key.Get(r.c)
 	if !ok || !worked && !slices.ContainsFunc(events, goal.Logged.Is) {
@@ -74,9 +57,11 @@ func (r runner) unfinishedGoal(a *agent.Agent, from int) error {
 	moved := !onlyEdited(events)
 	switch {
 	case moved && view.Phase == goal.Blocked && (worked || view.BlockedReason.Code != "model-reported"):
-		return fmt.Errorf("%s: the goal is blocked after %d rounds: %s", view.BlockedReason.Code, view.RoundsStarted, view.BlockedReason.Message)
+		reason := view.BlockedReason
+		return fmt.Errorf("%s: the goal is blocked after %d rounds: %s", reason.Code, view.RoundsStarted, reason.Message)
 	case worked, moved && view.Phase == goal.Active && !view.Armed:
-		return fmt.Errorf("goal-unfinished: the goal is %s after %d rounds; carry on with --continue \"/goal resume\"", view.Phase, view.RoundsStarted)
+		const hint = `carry on with --continue "/goal resume"`
+		return fmt.Errorf("goal-unfinished: the goal is %s after %d rounds; %s", view.Phase, view.RoundsStarted, hint)
 	}
 	return nil
 }

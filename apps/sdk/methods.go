@@ -55,29 +55,30 @@ type promptParams struct {
 }
 
 func (s *server) prompt(params promptParams) (object, error) {
-	message := llm.NewMessage(llm.User, llm.Source{Kind: llm.FromUser})
+	var content []llm.Block
 	for i, block := range params.ContentBlocks {
 		if block.Type != llm.Text {
 			return nil, fmt.Errorf("contentBlocks[%d] has the type %.40q, and only text is supported", i, block.Type)
 		}
-		message.Content = append(message.Content, llm.Block{Type: llm.Text, Text: block.Text})
+		content = append(content, llm.Block{Type: llm.Text, Text: block.Text})
 	}
-	if strings.TrimSpace(message.Text()) == "" {
+	if strings.TrimSpace(llm.Join(content, llm.Text)) == "" {
 		return nil, errors.New("contentBlocks holds no text")
 	}
-	a, err := conversation.Open(s.Context, agent.Spec{Header: session.Header{ID: params.SessionID, Cwd: s.cwd}, Options: s.options})
+	target := conversation.Target{Mode: conversation.ResumeOrCreate, ID: params.SessionID, Cwd: s.cwd, Model: s.options}
+	conv, err := s.conversations.Open(target)
 	if err != nil {
 		return nil, err
 	}
-	s.agents[params.SessionID] = a
-	return object{"messageId": message.ID}, a.Followup(message)
+	s.prompted[params.SessionID] = true
+	id, err := conv.Queue(content...)
+	return object{"messageId": id}, err
 }
 
 func (s *server) cancel(params sessionParams) (object, error) {
-	a := s.agents[params.SessionID]
-	if a == nil {
+	if !s.prompted[params.SessionID] {
 		return nil, session.NotFound.Errorf("this client has not prompted a session %.140q", params.SessionID)
 	}
-	conversation.Halt(a, false)
+	s.conversations.Stop(params.SessionID, conversation.DropQueue)
 	return object{}, nil
 }

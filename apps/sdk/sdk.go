@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/serve"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
@@ -30,7 +31,13 @@ type config struct {
 func Plugin() plugin.Definition {
 	return plugin.Define("jsonrpc", config{Limits: serve.DefaultLimits()}, func(c *cordis.Context, config config) error {
 		return serve.Provide(c, help, config.Limits, func(ctx context.Context, link serve.Link) error {
-			s := &server{Link: link, config: config, cwd: launch.Key.Use(c).Cwd, agents: map[string]*agent.Agent{}}
+			s := &server{
+				Link:          link,
+				config:        config,
+				conversations: conversation.New(link.Context),
+				cwd:           launch.Key.Use(c).Cwd,
+				prompted:      map[string]bool{},
+			}
 			if err := s.listen(); err != nil {
 				return err
 			}
@@ -48,12 +55,13 @@ func Plugin() plugin.Definition {
 
 type server struct {
 	serve.Link
-	config config
+	config        config
+	conversations *conversation.Controller
 
 	// Only requests, which come one at a time, use these.
-	cwd     string
-	options agent.Options
-	agents  map[string]*agent.Agent
+	cwd      string
+	options  agent.Options
+	prompted map[string]bool // by session
 }
 
 func (s *server) call(method string, params json.RawMessage) (object, error) {

@@ -7,9 +7,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent/loop"
-	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
@@ -32,8 +32,8 @@ func TestAgentOpenedWhileTheLoopLoadsOutlivesTheRow(t *testing.T) {
 		assert.NoError(t, err)
 	}()
 	<-loading
-	a, err := s.hold(agent.Spec{Header: session.Header{ID: "new"}})
+	conv, err := s.conversations.Open(conversation.Target{Mode: conversation.Create, ID: "new"})
 	require.NoError(t, err)
 	row.Dispose()
-	assert.Same(t, a, dshtest.Service(tree, agent.Key).Get("new"))
+	assert.Same(t, conv.Agent(), dshtest.Service(tree, agent.Key).Get("new"))
 }

@@ -1,23 +1,15 @@
 package web
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
-	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/conversation"
-	"github.com/dsh-go/dsh/ctxsvc/core/agent"
-	"github.com/dsh-go/dsh/ctxsvc/core/commands"
-	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
-	"github.com/dsh-go/dsh/ctxsvc/core/title"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
-	"github.com/dsh-go/dsh/ctxsvc/workspace/presets"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 )
 
@@ -26,50 +18,22 @@ type ref struct {
 	Session string `json:"session"`
 }
 
-// choice is what the pickers hold.
-type choice struct {
-	Provider string `json:"provider"`
-	Model    string `json:"model"`
-	Effort   string `json:"effort"`
-	Preset   string `json:"preset"`
-}
-
-func (c *choice) setModel(config llm.Config) {
-	c.Provider, c.Model, c.Effort = config.Provider, config.Model, config.ReasoningEffort
+// with calls use with a session's conversation, resuming it unless it is open.
+func (s *server) with(named ref, use func(*conversation.Conversation) error) (none, error) {
+	return none{}, s.conversations.With(conversation.Target{Mode: conversation.Resume, ID: named.Session}, use)
 }
 
 type choosing struct {
 	ref
-	choice
+	conversation.Choice
 }
 
-// choose applies the parts of a choice that are not empty.
 func (s *server) choose(_ context.Context, in choosing) (none, error) {
-	return none{}, s.with(in.Session, func(a *agent.Agent) error { return s.apply(a, in.choice) })
-}
-
-func (s *server) apply(a *agent.Agent, c choice) error {
-	if c.Model != "" || c.Effort != "" {
-		models, err := apps.Need(s.c(), llm.Key)
-		if err == nil {
-			_, err = a.Choose(models, agent.Options{Provider: c.Provider, Model: c.Model, ReasoningEffort: c.Effort})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if c.Preset == "" {
-		return nil
-	}
-	service, err := apps.Need(s.c(), presets.Key)
-	if err != nil {
-		return err
-	}
-	return service.Select(a, c.Preset)
+	return s.with(in.ref, func(conv *conversation.Conversation) error { return conv.Choose(in.Choice) })
 }
 
 type creating struct {
-	choice
+	conversation.Choice
 	Cwd string `json:"cwd"`
 }
 
@@ -78,8 +42,9 @@ func (s *server) create(ctx context.Context, in creating) (ref, error) {
 	if err != nil {
 		return ref{}, err
 	}
-	spec := agent.Spec{Header: session.Header{ID: session.NewID(), Cwd: cwd}}
-	return ref{spec.Header.ID}, s.withSpec(spec, func(a *agent.Agent) error { return s.apply(a, in.choice) })
+	target := conversation.Target{Mode: conversation.Create, ID: session.NewID(), Cwd: cwd}
+	err = s.conversations.With(target, func(conv *conversation.Conversation) error { return conv.Choose(in.Choice) })
+	return ref{target.ID}, err
 }
 
 func (s *server) workspace(ctx context.Context, dir string) (string, error) {
@@ -106,26 +71,19 @@ func (s *server) send(ctx context.Context, in sending) (none, error) {
 	if strings.TrimSpace(in.Text) == "" {
 		return none{}, errors.New("the message is empty")
 	}
-	return none{}, s.with(in.Session, func(a *agent.Agent) (err error) {
-		if _, _, isCommand := commands.Parse(in.Text); isCommand {
-			err = s.agents.runCommand(ctx, a, in.Text)
-		} else if in.Steer {
-			err = a.Steer(llm.NewText(llm.Source{Kind: llm.FromUser}, in.Text))
-		} else {
-			_, err = conversation.Submit(ctx, a, in.Text)
+	return s.with(in.ref, func(conv *conversation.Conversation) error {
+		send := conv.Send
+		if in.Steer {
+			send = conv.Steer
 		}
-		return cmp.Or(err, a.Session().Flush())
+		_, err := send(ctx, in.Text) // A command's output is in the log.
+		return err
 	})
 }
 
 // stop keeps what is queued, which the person typed and may still want.
 func (s *server) stop(_ context.Context, in ref) (none, error) {
-	for _, cancel := range s.agents.get(in.Session).commands {
-		(*cancel)()
-	}
-	if a := s.agent(in.Session); a != nil {
-		conversation.Halt(a, true)
-	}
+	s.conversations.Stop(in.Session, conversation.KeepQueue)
 	return none{}, nil
 }
 
@@ -136,22 +94,7 @@ type unqueuing struct {
 }
 
 func (s *server) unqueue(_ context.Context, in unqueuing) (none, error) {
-	return none{}, s.with(in.Session, func(a *agent.Agent) error {
-		return a.Session().Update(func(tx *session.Tx) error {
-			inbox := a.Inbox(tx)
-			for queue, messages := range map[agent.Queue][]*llm.Message{agent.NextTurn: inbox.NextTurn, agent.NextStep: inbox.NextStep} {
-				at := slices.IndexFunc(messages, func(m *llm.Message) bool { return m.ID == in.ID })
-				if at < 0 {
-					continue
-				}
-				if err := a.Splice(tx, queue, at, 1); err != nil || !in.Steer {
-					return err
-				}
-				return a.Send(tx, agent.NextStep, messages[at], true)
-			}
-			return errors.New("the agent has already taken that message")
-		})
-	})
+	return s.with(in.ref, func(conv *conversation.Conversation) error { return conv.Unqueue(in.ID, in.Steer) })
 }
 
 type renaming struct {
@@ -160,13 +103,7 @@ type renaming struct {
 }
 
 func (s *server) rename(_ context.Context, in renaming) (none, error) {
-	titles, err := apps.Need(s.c(), title.Key)
-	if err != nil {
-		return none{}, err
-	}
-	return none{}, s.with(in.Session, func(a *agent.Agent) error {
-		return cmp.Or(titles.Rename(a.Session(), in.Title), a.Session().Flush())
-	})
+	return s.with(in.ref, func(conv *conversation.Conversation) error { return conv.Rename(in.Title) })
 }
 
 type forking struct {
@@ -175,11 +112,6 @@ type forking struct {
 }
 
 func (s *server) fork(_ context.Context, in forking) (ref, error) {
-	sessions, err := apps.Need(s.c(), session.Key)
-	if err != nil {
-		return ref{}, err
-	}
-	defer s.overviewChanged()
-	fork, err := sessions.Fork(in.Session, session.ForkOptions{Boundary: &in.Seq})
-	return ref{fork.Header.ID}, err
+	id, err := s.conversations.Fork(in.Session, in.Seq)
+	return ref{id}, err
 }

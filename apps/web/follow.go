@@ -5,9 +5,9 @@ import (
 	"math"
 	"strings"
 
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/apps/web/markdown"
-	"github.com/dsh-go/dsh/ctxsvc/longwork/goal"
 	"github.com/dsh-go/dsh/internal/text"
 )
 
@@ -56,65 +56,61 @@ type draft struct {
 	Markdown  []markdown.Node `json:"markdown,omitzero"`
 }
 
-// follower is one tab's view of one session.
+// status is the conversation's, with its asks as the page draws them.
+type status struct {
+	conversation.Status
+	Asks []ask `json:"asks"`
+}
+
+// follower works out what one tab lacks of one session.
 type follower struct {
-	source
+	view     *conversation.View
+	fold     *transcript.Activity // the view's transcript
 	visit    int
 	markdown markdown.Parser
 
-	folded
-	from int // the first item that the tab has
+	started bool // The tab has had a frame.
+	from    int  // the first item that the tab has
+	sent
 }
 
-// folded is what has been made of the log, and how much of that the tab has. A revision
-// is the length that the log had.
-type folded struct {
-	fold   transcript.Activity
-	ledger goal.Ledger
-	gauge  gauge
-
+// sent is how much of the view the tab has.
+type sent struct {
 	itemsRev, spansRev int
 	draft, status      lastSent
 }
 
+func newFollower(view *conversation.View, visit int) *follower {
+	return &follower{view: view, fold: view.Transcript(), visit: visit}
+}
+
 func (f *follower) next(wanted watch) *update {
-	first := !f.started
-	u := &update{Visit: f.visit, Reset: !f.read()}
+	u := &update{Visit: f.visit, Reset: f.view.Refresh()}
 	had := f.from
 	if u.Reset {
-		f.folded, had = folded{}, math.MaxInt
+		f.sent, had = sent{}, math.MaxInt
 	}
-	f.catchUp(u.Reset)
 	if wanted.From >= 0 {
 		f.from = min(wanted.From, len(f.fold.Items))
 	} else if u.Reset {
 		f.from = max(0, len(f.fold.Items)-pageItems)
 	}
-	u.From, u.Events, u.Items, u.Runs = f.from, len(f.log), f.items(had), f.runs(had)
-	f.itemsRev = len(f.log)
+	u.From, u.Events = f.from, f.view.Revision()
+	u.Items, u.Runs = f.items(had), f.runs(had)
+	f.itemsRev = f.view.Revision()
 	if wanted.Trajectory {
 		u.Spans = since(f.fold.Spans, f.spansRev, func(s span) int { return s.Rev })
-		f.spansRev = len(f.log)
+		f.spansRev = f.view.Revision()
 	}
 	reasoning, reply := f.fold.Draft()
 	u.Draft = f.draft.changed(draft{tail(reasoning), f.markdown.Parse(reply)})
-	if !first { // the first frame does not wait for the meter
-		f.weigh()
+	if f.started { // The first frame does not wait for the meter.
+		f.view.MeasureContext()
 	}
-	u.Status = f.status.changed(f.describe())
+	f.started = true
+	now := f.view.Status()
+	u.Status = f.status.changed(status{now, showAsks(now.Asks)})
 	return u
-}
-
-func (f *follower) catchUp(fromStart bool) {
-	grown := f.log[f.fold.Folded:]
-	for _, e := range grown {
-		_ = f.ledger.Fold(e) // the goal service reports a damaged history when it is used
-		f.gauge.add(e, f.header)
-	}
-	f.fold.CatchUp(f.log)
-	if fromStart && f.live == nil && !f.elsewhere {
-		f.fold.Interrupt(0)
-	}
 }
 
 // items returns the changes to the tab's items, which began at had.

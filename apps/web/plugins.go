@@ -118,7 +118,7 @@ type trialKey struct{}
 
 // try calls a tool as a model would, in the same sandbox.
 func (s *server) try(ctx context.Context, in trial) (document, error) {
-	caller, err := conversation.StartCaller(s.owner())
+	caller, err := conversation.StartCaller(s.conversations.Owner())
 	if err != nil {
 		return document{}, err
 	} else if caller != nil {

@@ -7,9 +7,6 @@ import (
 	"time"
 
 	"github.com/dsh-go/dsh/apps/conversation"
-	"github.com/dsh-go/dsh/ctxsvc/core/agent"
-	"github.com/dsh-go/dsh/ctxsvc/core/session"
-	"github.com/dsh-go/dsh/ctxsvc/core/title"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/host/settings"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -19,15 +16,18 @@ import (
 // server is the state that the tabs share. It keeps no service, but looks each up
 // when it needs it.
 type server struct {
-	row     atomic.Pointer[row]
-	tabs    sync.Map // *tab to nothing
-	agents  keeper
-	asks    asks
-	reloads reloads
-	editing sync.Mutex // one change to the user's files at a time
+	row           atomic.Pointer[row]
+	tabs          sync.Map // *tab to nothing
+	conversations *conversation.Controller
+	reloads       reloads
+	editing       sync.Mutex // one change to the user's files at a time
 }
 
-func newServer() *server { return &server{agents: keeper{kept: map[string]*kept{}}} }
+func newServer() *server {
+	s := new(server)
+	s.conversations = conversation.NewInteractive(s.conversationChanged)
+	return s
+}
 
 // row is the latest mounting of the plugin.
 type row struct {
@@ -47,12 +47,8 @@ func (s *server) attach(c *cordis.Context, config config) error {
 	s.row.Store(mounted)
 	return errors.Join(
 		c.Defer("browser app", func() error { mounted.gone.Store(new(time.Now())); return nil }),
-		conversation.HandleAsks(c, s.approve, s.question),
-		notice(c, session.Appended, s.logged),
-		notice(c, agent.StatusChanged, func(change agent.StatusChange) { s.agentChanged(change.Agent) }),
-		notice(c, agent.OutstandingChanged, func(a *agent.Agent) { s.sessionChanged(a.ID()) }),
-		notice(c, agent.Created, s.agentChanged),
-		notice(c, agent.Disposed, s.agentChanged),
+		s.conversations.Attach(c),
+		conversation.HandleAsks(c, s.conversations.AwaitApproval, s.question),
 		notice(c, settings.Updated, func(string) { s.overviewChanged() }),
 		notice(c, cordis.Transitioned, func(cordis.Transition) { s.overviewChanged() }),
 		notice(c, loader.Reloaded, func(report loader.Report) { s.reloads.add(report); s.overviewChanged() }),
@@ -63,19 +59,11 @@ func notice[T any](c *cordis.Context, event cordis.Emit[T], react func(T)) error
 	return event.On(c, func(payload T) error { react(payload); return nil })
 }
 
-func (s *server) logged(e session.Appending) {
-	if title.Logged.Is(e.Event) && e.Session.Header().Origin == "" {
+func (s *server) conversationChanged(change conversation.Change) {
+	if change.Listed {
 		s.overviewChanged()
 	} else {
-		s.sessionChanged(e.Session.ID())
-	}
-}
-
-func (s *server) agentChanged(a *agent.Agent) {
-	if a.Owner() == nil {
-		s.overviewChanged()
-	} else {
-		s.sessionChanged(a.ID())
+		s.sessionChanged(change.Session)
 	}
 }
 

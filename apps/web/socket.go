@@ -135,8 +135,8 @@ func (s *server) nextFrame(t *tab) (f frame) {
 		t.follower = nil
 		return f
 	}
-	if t.follower == nil || t.follower.id != wanted.Session || t.follower.visit != wanted.Visit {
-		t.follower = &follower{source: source{server: s, id: wanted.Session}, visit: wanted.Visit}
+	if t.follower == nil || t.follower.view.ID() != wanted.Session || t.follower.visit != wanted.Visit {
+		t.follower = newFollower(s.conversations.View(wanted.Session), wanted.Visit)
 		t.woken.Send() // for what the first frame leaves out
 	}
 	f.Session = t.follower.next(*wanted)

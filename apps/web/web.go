@@ -119,6 +119,6 @@ func (s *server) tend(ctx context.Context) error {
 		if gone := s.row.Load().gone.Load(); gone != nil && time.Since(*gone) > rowGrace {
 			return errors.New("the server has stopped, because its row (" + pluginName + ") was disabled or removed")
 		}
-		s.releaseIdle()
+		s.conversations.CloseIdle(time.Duration(s.row.Load().IdleMs)*time.Millisecond, s.watched)
 	}
 }

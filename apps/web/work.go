@@ -1,14 +1,12 @@
 package web
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/dsh-go/dsh/apps"
-	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/goal"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
-	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs"
 )
 
 // workRef names a run or a job of a session.
@@ -19,8 +17,8 @@ type workRef struct {
 }
 
 func (s *server) resumeRun(ctx context.Context, in workRef) (none, error) {
-	return none{}, s.with(in.Session, func(a *agent.Agent) error {
-		_, err := workflow.Resume(ctx, a, in.ID, workflow.Overrides{TokenBudget: in.Budget})
+	return s.with(in.ref, func(conv *conversation.Conversation) error {
+		_, err := workflow.Resume(ctx, conv.Agent(), in.ID, workflow.Overrides{TokenBudget: in.Budget})
 		return err
 	})
 }
@@ -43,27 +41,10 @@ type goalEdit struct {
 }
 
 func (s *server) editGoal(_ context.Context, in goalEdit) (none, error) {
-	goals, err := apps.Need(s.c(), goal.Key)
-	if err != nil {
-		return none{}, err
-	}
-	return none{}, s.with(in.Session, func(a *agent.Agent) error {
-		view, err := goals.Get(a)
-		if view == nil {
-			return cmp.Or(err, goal.NotFound.Errorf("there is no goal"))
-		}
-		_, err = goals.Change(a, goal.Change{Verb: goal.Edit, Ref: view.Ref(), Objective: in.Objective, MaxGoalRounds: in.Rounds, TokenBudget: in.Budget, Verify: in.Verify})
-		return cmp.Or(err, a.Session().Flush())
-	})
+	edit := goal.Change{Objective: in.Objective, MaxGoalRounds: in.Rounds, TokenBudget: in.Budget, Verify: in.Verify}
+	return s.with(in.ref, func(conv *conversation.Conversation) error { return conv.EditGoal(edit) })
 }
 
 func (s *server) killJob(_ context.Context, in workRef) (none, error) {
-	service, err := apps.Need(s.c(), jobs.Key)
-	if err != nil {
-		return none{}, err
-	}
-	return none{}, s.with(in.Session, func(a *agent.Agent) error {
-		_, err := service.Kill(a, in.ID, "stopped by the user")
-		return err
-	})
+	return s.with(in.ref, func(conv *conversation.Conversation) error { return conv.KillJob(in.ID) })
 }

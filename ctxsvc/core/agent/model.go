@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
@@ -15,6 +16,35 @@ type Options struct {
 	MaxTokens       int    `json:"maxTokens,omitzero" min:"1" doc:"the output cap of a reply, in tokens; the provider's choice by default"`
 }
 
+func (o Options) config() llm.Config {
+	return llm.Config{Provider: o.Provider, Model: o.Model, ReasoningEffort: o.ReasoningEffort, MaxTokens: o.MaxTokens}
+}
+
+// ModelChosen logs a person's choice, so that it holds even if no request follows
+// before the session is closed.
+const ModelChosen session.Type[Options] = "agent/model"
+
+// LoggedModel returns the model that a log leaves its session on: that of the last
+// choice, unless a step that began after it used another.
+func LoggedModel(events []session.Event) llm.Config {
+	var requested llm.Config
+	for _, e := range slices.Backward(events) {
+		switch {
+		case ModelChosen.Is(e):
+			if chosen, err := ModelChosen.Read(e); err == nil {
+				return chosen.config()
+			}
+		case session.RequestHeader.Is(e) && requested.Model == "":
+			if change, err := session.RequestHeader.Read(e); err == nil && change.Header != nil {
+				requested = change.Header.Chosen()
+			}
+		case session.StepStart.Is(e) && requested.Model != "":
+			return requested
+		}
+	}
+	return requested
+}
+
 // Selection returns the config that the agent's next request starts from.
 func (a *Agent) Selection() (config llm.Config) {
 	a.session.View(func(*session.Tx) { config = a.selection })
@@ -26,47 +56,53 @@ func (a *Agent) Selection() (config llm.Config) {
 // chosen before is kept while the model stays the same.
 func (a *Agent) Select(options Options) {
 	a.session.Mutate(func(tx *session.Tx) {
-		var logged llm.Config
-		if last := tx.Preamble(); last != nil {
-			logged = last.Chosen()
-		}
+		logged := LoggedModel(tx.Events())
 		if options == (Options{}) {
 			a.selection = logged
 			return
 		}
-		a.selection = llm.Config{
-			Provider:        options.Provider,
-			Model:           options.Model,
-			ReasoningEffort: options.ReasoningEffort,
-			MaxTokens:       options.MaxTokens,
-		}
+		a.selection = options.config()
 		if options.ReasoningEffort == "" && logged.Provider == options.Provider && logged.Model == options.Model {
 			a.selection.ReasoningEffort = logged.ReasoningEffort
 		}
 	})
 }
 
-// Choose is [Agent.Select] for a person's choice, in which what is left empty stays
-// as it is, though an effort or output cap does not pass to another model, which it
-// may not suit. It changes nothing unless an adapter accepts the result.
+// Choose makes and logs a person's choice. What is left empty stays as it is, though
+// an effort or output cap does not pass to another model, which it may not suit.
+// Nothing changes unless an adapter accepts the result.
 func (a *Agent) Choose(models *llm.Service, wanted Options) (*llm.Route, error) {
 	current := a.Selection()
-	next := llm.Config{Provider: cmp.Or(wanted.Provider, current.Provider), Model: cmp.Or(wanted.Model, current.Model)}
-	if next.Provider == current.Provider && next.Model == current.Model {
-		next = current
+	wanted.Provider = cmp.Or(wanted.Provider, current.Provider)
+	wanted.Model = cmp.Or(wanted.Model, current.Model)
+	if wanted.Provider == current.Provider && wanted.Model == current.Model {
+		wanted.ReasoningEffort = cmp.Or(wanted.ReasoningEffort, current.ReasoningEffort)
+		wanted.MaxTokens = cmp.Or(wanted.MaxTokens, current.MaxTokens)
 	}
-	next.ReasoningEffort = cmp.Or(wanted.ReasoningEffort, next.ReasoningEffort)
-	next.MaxTokens = cmp.Or(wanted.MaxTokens, next.MaxTokens)
-	if _, err := models.Resolve(next); err != nil {
+	route, err := models.Resolve(wanted.config())
+	if err != nil {
 		return nil, err
 	}
-	a.Select(Options{
-		Provider:        next.Provider,
-		Model:           next.Model,
-		ReasoningEffort: next.ReasoningEffort,
-		MaxTokens:       next.MaxTokens,
+	return route, a.session.Update(func(tx *session.Tx) error {
+		if _, err := ModelChosen.Add(tx, wanted); err != nil {
+			return err
+		}
+		a.selection = wanted.config()
+		return nil
 	})
-	return models.Resolve(a.Selection())
+}
+
+// ChooseByName is [Agent.Choose] for a name as people write it, [provider/]model.
+// An empty name keeps the model.
+func (a *Agent) ChooseByName(models *llm.Service, name, effort string) (*llm.Route, error) {
+	if name == "" {
+		return a.Choose(models, Options{ReasoningEffort: effort})
+	}
+	provider, model, err := models.ParseModel(name, a.Selection().Provider)
+	if err != nil {
+		return nil, err
+	}
+	return a.Choose(models, Options{Provider: provider, Model: model, ReasoningEffort: effort})
 }
 
 // RequestCache is for the requests of the agent's steps, one after another.

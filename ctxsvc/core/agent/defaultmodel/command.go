@@ -53,20 +53,18 @@ func show(models *llm.Service, current llm.Config) string {
 	return strings.Join(lines, "\n")
 }
 
-func choose(models *llm.Service, a *agent.Agent, words []string) (_ string, err error) {
+func choose(models *llm.Service, a *agent.Agent, words []string) (string, error) {
 	if len(words) > 2 || len(words) == 1 && words[0] == "effort" {
 		return "", errors.New("usage: /model " + usage)
 	}
-	var wanted agent.Options
+	var name, effort string
 	if words[0] != "effort" {
-		if wanted.Provider, wanted.Model, err = models.ParseModel(words[0], a.Selection().Provider); err != nil {
-			return "", err
-		}
+		name = words[0]
 	}
 	if len(words) == 2 {
-		wanted.ReasoningEffort = words[1]
+		effort = words[1]
 	}
-	route, err := a.Choose(models, wanted)
+	route, err := a.ChooseByName(models, name, effort)
 	if err != nil {
 		return "", err
 	}
