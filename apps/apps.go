@@ -32,9 +32,10 @@ type Launcher interface {
 // Group returns a command that only holds others. A word that names none of them
 // is an error.
 func Group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	group := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+	group := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs}
+	group.RunE = func(cmd *cobra.Command, _ []string) error {
 		return fmt.Errorf("%s needs a command\n\n%s", cmd.CommandPath(), cmd.UsageString())
-	}}
+	}
 	group.AddCommand(commands...)
 	return group
 }
@@ -42,7 +43,9 @@ func Group(name, short string, commands ...*cobra.Command) *cobra.Command {
 // Provide makes run the front end of the profile. Its error goes to [Report].
 func Provide(c *cordis.Context, run func(ctx context.Context, args []string) error) error {
 	stderr := launch.Key.Use(c).Stderr
-	return launch.AppKey.Provide(c, func(ctx context.Context, args []string) int { return Report(stderr, run(ctx, args)) })
+	return launch.AppKey.Provide(c, func(ctx context.Context, args []string) int {
+		return Report(stderr, run(ctx, args))
+	})
 }
 
 // Report prints the error that ends the program, and returns the exit code. A

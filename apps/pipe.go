@@ -20,7 +20,7 @@ func onlyCallersWrite(stdin io.Reader) bool {
 		return false
 	}
 	callers, found := ancestors(), false
-	descriptors, _ := filepath.Glob("/proc/[0-9]*/fd/*") // the pattern is well formed
+	descriptors, _ := filepath.Glob("/proc/[0-9]*/fd/*") // The pattern is well formed.
 	for _, descriptor := range descriptors {
 		if !writesTo(descriptor, name) {
 			continue
@@ -47,7 +47,7 @@ func ancestors() map[string]bool {
 	found := map[string]bool{}
 	for pid := fmt.Sprint(os.Getpid()); !found[pid]; {
 		found[pid] = true
-		status, _ := os.ReadFile("/proc/" + pid + "/status") // past the first process, there is none
+		status, _ := os.ReadFile("/proc/" + pid + "/status") // Past the first process, there is none.
 		_, rest, _ := strings.Cut(string(status), "\nPPid:\t")
 		pid, _, _ = strings.Cut(rest, "\n")
 	}

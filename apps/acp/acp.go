@@ -56,7 +56,7 @@ type server struct {
 	conn          *acp.AgentSideConnection
 	threads       sync.Map // acp.SessionId to *thread
 
-	reattaching sync.Mutex // or two threads could share one agent
+	reattaching sync.Mutex // Without it, two threads could share one agent.
 }
 
 func (s *server) run(ctx context.Context) error {
@@ -65,7 +65,7 @@ func (s *server) run(ctx context.Context) error {
 	}
 	in := &input{Reader: s.In, ready: make(chan struct{})}
 	s.conn = acp.NewAgentSideConnection(s, s.Out, in)
-	s.conn.SetLogger(slog.New(slog.DiscardHandler)) // it would log whole messages, secrets and all
+	s.conn.SetLogger(slog.New(slog.DiscardHandler)) // It would log whole messages, secrets and all.
 	close(in.ready)
 	select {
 	case <-ctx.Done():
@@ -74,7 +74,8 @@ func (s *server) run(ctx context.Context) error {
 	}
 	switch {
 	case in.err == nil:
-		return errors.New("the client sent a line of more than 10 MiB, or notifications faster than they can be handled")
+		return errors.New("the client sent a line of more than 10 MiB, " +
+			"or notifications faster than they can be handled")
 	case errors.Is(in.err, io.EOF):
 		return nil
 	}

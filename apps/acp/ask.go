@@ -23,9 +23,15 @@ const (
 func (t *thread) ask(ctx context.Context, about call, allow, reject string) (approval.Outcome, error) {
 	response, err := t.server.conn.RequestPermission(ctx, acp.RequestPermissionRequest{
 		SessionId: t.id,
-		ToolCall: acp.ToolCallUpdate{ToolCallId: about.ToolCallId, Title: acp.PatchSet(about.Title), Kind: acp.PatchSet(about.Kind),
-			Status: acp.PatchSet(acp.ToolCallStatusPending), RawInput: acp.PatchSet(about.RawInput),
-			Content: acp.PatchSet(about.Content), Locations: acp.PatchSet(about.Locations)},
+		ToolCall: acp.ToolCallUpdate{
+			ToolCallId: about.ToolCallId,
+			Title:      acp.PatchSet(about.Title),
+			Kind:       acp.PatchSet(about.Kind),
+			Status:     acp.PatchSet(acp.ToolCallStatusPending),
+			RawInput:   acp.PatchSet(about.RawInput),
+			Content:    acp.PatchSet(about.Content),
+			Locations:  acp.PatchSet(about.Locations),
+		},
 		Options: []acp.PermissionOption{
 			{OptionId: allowOnce, Kind: acp.PermissionOptionKindAllowOnce, Name: allow},
 			{OptionId: rejectOnce, Kind: acp.PermissionOptionKindRejectOnce, Name: reject},
@@ -48,14 +54,15 @@ func (t *thread) ask(ctx context.Context, about call, allow, reject string) (app
 func (s *server) approve(ctx context.Context, request approval.Request) (approval.Outcome, error) {
 	t, err := s.thread(acp.SessionId(request.Agent.ID()))
 	if err != nil {
-		return approval.Unavailable, nil // the editor does not show this agent
+		return approval.Unavailable, nil // The editor does not show this agent.
 	}
 	var declared wire.ToolDisplay // A call that a plugin makes is not in the transcript.
 	if registry, ok := tools.Key.Get(s.Context); ok {
 		declared = registry.Display(request.Agent, request.ToolName)
 	}
 	about := describe(transcript.ToolItem(request.ID, request.ToolName, string(request.Arguments), declared), t.cwd)
-	shown, isShown := t.feed.pending(request.Agent, func(item transcript.Item) bool { return item.ID == request.CallID })
+	isAsked := func(item transcript.Item) bool { return item.ID == request.CallID }
+	shown, isShown := t.feed.pending(request.Agent, isAsked)
 	if isShown {
 		about.ToolCallId = shown.ToolCallId
 	}
@@ -86,7 +93,8 @@ func (s *server) review(ctx context.Context, a *agent.Agent, asked []questions.Q
 	if !ok {
 		about = describe(transcript.Item{Kind: transcript.Tool, ID: question.ID}, t.cwd)
 	}
-	about.Title, about.Content = question.Question, []acp.ToolCallContent{acp.ToolContent(acp.TextBlock(question.Detail))}
+	about.Title = question.Question
+	about.Content = []acp.ToolCallContent{acp.ToolContent(acp.TextBlock(question.Detail))}
 	outcome, err := t.ask(ctx, about, question.Options[0].Label, question.Options[1].Label)
 	switch outcome {
 	case approval.AllowedOnce:

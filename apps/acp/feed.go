@@ -24,10 +24,10 @@ import (
 type feed struct {
 	send    func(acp.SessionUpdate)
 	cwd     string
-	awaited atomic.Bool // a prompt's response will report how the turn ends
+	awaited atomic.Bool // A prompt's response will report how the turn ends.
 
 	mu     sync.Mutex
-	live   bool // the history is behind it
+	live   bool // The history is behind it.
 	log    conversation.Feed
 	calls  map[string]call // the unfinished, by the model's id
 	draft  draft
@@ -123,7 +123,7 @@ func (f *feed) stream(e session.Event) {
 		f.draft.thought = true
 		f.think(f.draft.seq, chunk.Text)
 	case chunk.Type == llm.Finish && chunk.Reason != nil && chunk.Reason.Kind == llm.Errored:
-		if f.draft.said { // the protocol cannot take text back
+		if f.draft.said { // The protocol cannot take text back.
 			f.say(f.draft.seq, remark("the model's reply broke off here, and is discarded"))
 		}
 		f.draft = draft{}
@@ -173,7 +173,8 @@ func (f *feed) showState(e session.Event) {
 		f.window = route.ContextWindow
 	case string(session.AssistantMessage):
 		if reply, _ := session.AssistantMessage.Read(e); reply.Usage != nil && f.window > 0 {
-			f.send(acp.SessionUpdate{UsageUpdate: &acp.SessionUsageUpdate{Used: int64(reply.Usage.Total()), Size: int64(f.window)}})
+			usage := acp.SessionUsageUpdate{Used: int64(reply.Usage.Total()), Size: int64(f.window)}
+			f.send(acp.SessionUpdate{UsageUpdate: &usage})
 		}
 	case string(session.ToolCall):
 		taken, _ := session.ToolCall.Read(e)
@@ -184,16 +185,23 @@ func (f *feed) showState(e session.Event) {
 		list, _ := todo.Written.Read(e)
 		entries := make([]acp.PlanEntry, len(list.Todos))
 		for i, item := range list.Todos {
-			entries[i] = acp.PlanEntry{Content: item.Content, Status: acp.PlanEntryStatus(item.Status), Priority: acp.PlanEntryPriorityMedium}
+			entries[i] = acp.PlanEntry{
+				Content:  item.Content,
+				Status:   acp.PlanEntryStatus(item.Status),
+				Priority: acp.PlanEntryPriorityMedium,
+			}
 		}
 		f.send(acp.UpdatePlan(entries...))
 	case string(presets.Selected):
 		if selected, _ := presets.Selected.Read(e); f.live {
-			f.send(acp.SessionUpdate{CurrentModeUpdate: &acp.SessionCurrentModeUpdate{CurrentModeId: acp.SessionModeId(selected.Preset)}})
+			mode := acp.SessionCurrentModeUpdate{CurrentModeId: acp.SessionModeId(selected.Preset)}
+			f.send(acp.SessionUpdate{CurrentModeUpdate: &mode})
 		}
 	case string(goal.Logged):
-		if change, _ := goal.Logged.Read(e); change.Operation == goal.Block && change.Goal != nil && change.Goal.BlockedReason != nil {
-			f.say(e.Seq, remark("the goal is blocked (%s): %s", change.Goal.BlockedReason.Code, change.Goal.BlockedReason.Message))
+		change, _ := goal.Logged.Read(e)
+		if change.Operation == goal.Block && change.Goal != nil && change.Goal.BlockedReason != nil {
+			reason := change.Goal.BlockedReason
+			f.say(e.Seq, remark("the goal is blocked (%s): %s", reason.Code, reason.Message))
 		}
 	default:
 		if title, ok := session.TitleOf(e); ok {

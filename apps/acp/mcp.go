@@ -15,9 +15,10 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/mcp"
 )
 
+var invalidInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+
 // mcpConfigs translates the editor's servers, whose names may be any text.
 func mcpConfigs(servers []acp.McpServer, cwd string) (configs []mcp.Config, _ error) {
-	unfit := regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 	for i, server := range servers {
 		var name string
 		config := mcp.Defaults()
@@ -29,16 +30,18 @@ func mcpConfigs(servers []acp.McpServer, cwd string) (configs []mcp.Config, _ er
 				config.Env[variable.Name] = variable.Value
 			}
 		case server.Http != nil:
-			name, config.Transport, config.URL, config.Headers = server.Http.Name, mcp.StreamableHTTP, server.Http.Url, map[string]string{}
+			name = server.Http.Name
+			config.Transport, config.URL, config.Headers = mcp.StreamableHTTP, server.Http.Url, map[string]string{}
 			for _, header := range server.Http.Headers {
 				config.Headers[header.Name] = header.Value
 			}
 		default:
 			return nil, fmt.Errorf("mcpServers[%d] needs the stdio or http transport", i)
 		}
-		name = cmp.Or(unfit.ReplaceAllString(name, "_"), "server")
+		name = cmp.Or(invalidInName.ReplaceAllString(name, "_"), "server")
 		config.ServerName = fmt.Sprintf("%.32s", name)
-		for n := 2; slices.ContainsFunc(configs, func(c mcp.Config) bool { return c.ServerName == config.ServerName }); n++ {
+		isTaken := func(other mcp.Config) bool { return other.ServerName == config.ServerName }
+		for n := 2; slices.ContainsFunc(configs, isTaken); n++ {
 			config.ServerName = fmt.Sprintf("%.26s-%d", name, n)
 		}
 		configs = append(configs, config)

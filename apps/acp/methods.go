@@ -40,7 +40,9 @@ func (s *server) Initialize(context.Context, acp.InitializeRequest) (acp.Initial
 			McpCapabilities:    acp.McpCapabilities{Http: true},
 			PromptCapabilities: acp.PromptCapabilities{EmbeddedContext: true},
 			SessionCapabilities: acp.SessionCapabilities{
-				List: &acp.SessionListCapabilities{}, Resume: &acp.SessionResumeCapabilities{}, Close: &acp.SessionCloseCapabilities{},
+				List:   &acp.SessionListCapabilities{},
+				Resume: &acp.SessionResumeCapabilities{},
+				Close:  &acp.SessionCloseCapabilities{},
 			},
 		},
 	}, nil
@@ -88,7 +90,8 @@ func (s *server) Cancel(_ context.Context, r acp.CancelNotification) error {
 	return nil
 }
 
-func (s *server) SetSessionMode(ctx context.Context, r acp.SetSessionModeRequest) (response acp.SetSessionModeResponse, _ error) {
+func (s *server) SetSessionMode(ctx context.Context, r acp.SetSessionModeRequest) (acp.SetSessionModeResponse, error) {
+	var response acp.SetSessionModeResponse
 	t, err := s.thread(r.SessionId)
 	if err != nil {
 		return response, refusal(err)
@@ -149,6 +152,8 @@ func (*server) DeleteSession(context.Context, acp.DeleteSessionRequest) (acp.Del
 	return acp.DeleteSessionResponse{}, acp.NewMethodNotFound(acp.AgentMethodSessionDelete)
 }
 
-func (*server) SetSessionConfigOption(context.Context, acp.SetSessionConfigOptionRequest) (acp.SetSessionConfigOptionResponse, error) {
+func (*server) SetSessionConfigOption(
+	context.Context, acp.SetSessionConfigOptionRequest,
+) (acp.SetSessionConfigOptionResponse, error) {
 	return acp.SetSessionConfigOptionResponse{}, acp.NewMethodNotFound(acp.AgentMethodSessionSetConfigOption)
 }

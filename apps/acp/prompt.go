@@ -19,7 +19,7 @@ func (t *thread) prompt(ctx context.Context, blocks []acp.ContentBlock) (acp.Sto
 	if err != nil {
 		return "", err
 	}
-	t.busy.Lock() // the connection has cancelled any earlier prompt
+	t.busy.Lock() // The connection has cancelled any earlier prompt.
 	defer t.busy.Unlock()
 	conv, err := t.open(ctx, conversation.ResumeOrCreate)
 	if ctx.Err() != nil {
@@ -57,7 +57,8 @@ func stopReason(ending session.Ending) (acp.StopReason, error) {
 	case ending.Error != nil:
 		return "", ending.Error
 	case ending.Cause != nil && ending.Cause.Kind == agent.ByDisposal:
-		return "", agent.NotLive.Errorf("a reload stopped a plugin that the agent needs: send another prompt to carry on")
+		const hint = "send another prompt to carry on"
+		return "", agent.NotLive.Errorf("a reload stopped a plugin that the agent needs: %s", hint)
 	}
 	return acp.StopReasonCancelled, nil
 }
@@ -80,7 +81,8 @@ func textOf(blocks []acp.ContentBlock) (string, error) {
 			fmt.Fprintf(&line, "<%s>", file.Uri)
 			fmt.Fprintf(&attached, "\n\nThe contents of <%s>:\n%s", file.Uri, fenced("", file.Text))
 		default:
-			return "", badParams.Errorf("prompt[%d] is not text, a link or a text resource: dsh takes no images, audio or binary files", i)
+			const why = "dsh takes no images, audio or binary files"
+			return "", badParams.Errorf("prompt[%d] is not text, a link or a text resource: %s", i, why)
 		}
 	}
 	if strings.TrimSpace(line.String()) == "" {

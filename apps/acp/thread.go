@@ -63,11 +63,14 @@ func (s *server) reattach(ctx context.Context, p place, replay bool) (*acp.Sessi
 func (s *server) attach(
 	ctx context.Context, p place, mode conversation.Mode, replay bool,
 ) (*acp.SessionModeState, error) {
-	configs, err := mcpConfigs(p.mcpServers, p.cwd)
-	if len(p.otherRoots) > 0 {
-		err = errors.New("additionalDirectories is not supported")
+	if err := serve.CheckCwd(ctx, s.Context, p.cwd); err != nil {
+		return nil, badParams.Errorf("%w", err)
 	}
-	if err = cmp.Or(serve.CheckCwd(ctx, s.Context, p.cwd), err); err != nil {
+	if len(p.otherRoots) > 0 {
+		return nil, badParams.Errorf("additionalDirectories is not supported")
+	}
+	configs, err := mcpConfigs(p.mcpServers, p.cwd)
+	if err != nil {
 		return nil, badParams.Errorf("%w", err)
 	}
 	if old, err := s.thread(p.id); err == nil {
@@ -130,7 +133,8 @@ func (t *thread) close() {
 func (t *thread) stop() { t.server.conversations.Stop(string(t.id), conversation.DropQueue) }
 
 func (t *thread) send(update acp.SessionUpdate) {
-	_ = t.server.conn.SessionUpdate(context.Background(), acp.SessionNotification{SessionId: t.id, Update: update}) // see [serve.Link]
+	notification := acp.SessionNotification{SessionId: t.id, Update: update}
+	_ = t.server.conn.SessionUpdate(context.Background(), notification) // A failure ends the connection.
 }
 
 // offerCommands sends the commands and skills, if they have changed.
@@ -139,7 +143,8 @@ func (t *thread) offerCommands(a *agent.Agent) {
 	for _, completion := range conversation.Completions(a.Context(), a) {
 		command := acp.AvailableCommand{Name: completion.Name, Description: completion.Description}
 		if completion.Usage != "" {
-			command.Input = &acp.AvailableCommandInput{Unstructured: &acp.UnstructuredCommandInput{Hint: completion.Usage}}
+			hint := acp.UnstructuredCommandInput{Hint: completion.Usage}
+			command.Input = &acp.AvailableCommandInput{Unstructured: &hint}
 		}
 		list = append(list, command)
 	}
@@ -160,8 +165,12 @@ func modesOf(a *agent.Agent) *acp.SessionModeState {
 	}
 	for _, name := range slices.Sorted(maps.Keys(table)) {
 		preset := table[name]
-		description := cmp.Or(preset.Description, "Sandbox: "+string(preset.Sandbox)+". Approval: "+string(preset.Approval)+".")
-		state.AvailableModes = append(state.AvailableModes, acp.SessionMode{Id: acp.SessionModeId(name), Name: cmp.Or(preset.Name, name), Description: &description})
+		summary := "Sandbox: " + string(preset.Sandbox) + ". Approval: " + string(preset.Approval) + "."
+		state.AvailableModes = append(state.AvailableModes, acp.SessionMode{
+			Id:          acp.SessionModeId(name),
+			Name:        cmp.Or(preset.Name, name),
+			Description: new(cmp.Or(preset.Description, summary)),
+		})
 	}
 	return state
 }

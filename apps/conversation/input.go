@@ -72,7 +72,8 @@ func (conv *Conversation) runCommand(ctx context.Context, registry *commands.Ser
 	conv.ctl.mu.Unlock()
 	defer func() {
 		conv.ctl.mu.Lock()
-		conv.commands = slices.DeleteFunc(conv.commands, func(other *context.CancelFunc) bool { return other == &cancel })
+		at := slices.Index(conv.commands, &cancel)
+		conv.commands = slices.Delete(conv.commands, at, at+1)
 		conv.ctl.mu.Unlock()
 		conv.ctl.changed(Change{Session: conv.ID()})
 	}()

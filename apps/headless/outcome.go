@@ -57,8 +57,8 @@ func (r runner) unfinishedGoal(a *agent.Agent, events []session.Event) error {
 	moved := !onlyEdited(events)
 	switch {
 	case moved && view.Phase == goal.Blocked && (worked || view.BlockedReason.Code != "model-reported"):
-		reason := view.BlockedReason
-		return fmt.Errorf("%s: the goal is blocked after %d rounds: %s", reason.Code, view.RoundsStarted, reason.Message)
+		code, why := view.BlockedReason.Code, view.BlockedReason.Message
+		return fmt.Errorf("%s: the goal is blocked after %d rounds: %s", code, view.RoundsStarted, why)
 	case worked, moved && view.Phase == goal.Active && !view.Armed:
 		const hint = `carry on with --continue "/goal resume"`
 		return fmt.Errorf("goal-unfinished: the goal is %s after %d rounds; %s", view.Phase, view.RoundsStarted, hint)

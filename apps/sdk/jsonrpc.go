@@ -28,18 +28,20 @@ type request struct {
 	Params  json.RawMessage `json:"params"`
 }
 
+type handler func(method string, params json.RawMessage) (object, error)
+
 type unknownMethod string
 
 func (m unknownMethod) Error() string { return fmt.Sprintf("there is no method %.80q", string(m)) }
 
 // answerRequests handles one at a time, so prompts are queued in the order they were sent.
-func answerRequests(in io.Reader, out io.Writer, call func(method string, params json.RawMessage) (object, error)) error {
+func answerRequests(in io.Reader, out io.Writer, call handler) error {
 	lines := bufio.NewScanner(in)
 	lines.Buffer(nil, maxFrameBytes)
 	for lines.Scan() {
 		r, err := jsonx.Decode[request](lines.Bytes())
 		if err != nil || r.Version != "2.0" || r.Method == nil {
-			continue // the protocol ignores malformed lines
+			continue // The protocol ignores malformed lines.
 		}
 		result, err := call(*r.Method, r.Params)
 		if r.ID != nil && string(r.ID) != "null" {
@@ -68,5 +70,5 @@ func response(id json.RawMessage, result object, err error) object {
 
 func send(out io.Writer, message object) {
 	message["jsonrpc"] = "2.0"
-	_, _ = out.Write(append(jsonx.Must(message), '\n')) // see [serve.Link]
+	_, _ = out.Write(append(jsonx.Must(message), '\n')) // A failure ends the connection.
 }

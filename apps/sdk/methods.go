@@ -36,7 +36,8 @@ func (s *server) initialize(params initializeParams) (object, error) {
 	}
 	models, err := apps.Need(s.Context, llm.Key)
 	if err == nil {
-		_, err = models.Resolve(llm.Config{Provider: options.Provider, Model: options.Model, MaxTokens: options.MaxTokens})
+		config := llm.Config{Provider: options.Provider, Model: options.Model, MaxTokens: options.MaxTokens}
+		_, err = models.Resolve(config)
 	}
 	if err = errors.Join(err, serve.CheckCwd(context.Background(), s.Context, params.Cwd)); err != nil {
 		return nil, err

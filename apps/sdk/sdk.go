@@ -29,7 +29,8 @@ type config struct {
 
 // Plugin provides [launch.AppKey].
 func Plugin() plugin.Definition {
-	return plugin.Define("jsonrpc", config{Limits: serve.DefaultLimits()}, func(c *cordis.Context, config config) error {
+	defaults := config{Limits: serve.DefaultLimits()}
+	return plugin.Define("jsonrpc", defaults, func(c *cordis.Context, config config) error {
 		return serve.Provide(c, help, config.Limits, func(ctx context.Context, link serve.Link) error {
 			s := &server{
 				Link:          link,
@@ -42,7 +43,7 @@ func Plugin() plugin.Definition {
 				return err
 			}
 			done := make(chan error, 1)
-			go func() { done <- answerRequests(s.In, s.Out, s.call) }() // a read cannot be interrupted
+			go func() { done <- answerRequests(s.In, s.Out, s.call) }() // A read cannot be interrupted.
 			select {
 			case err := <-done:
 				return err

@@ -12,11 +12,11 @@ import (
 // outbox stands between agents and a client that reads at its own pace. A write
 // waits only while the backlog is full, and for a bounded time.
 type outbox struct {
-	ctx      context.Context
-	end      context.CancelCauseFunc
-	w        io.Writer
-	limit    int
-	patience time.Duration
+	ctx          context.Context
+	end          context.CancelCauseFunc
+	w            io.Writer
+	limit        int
+	stallTimeout time.Duration
 
 	mu       sync.Mutex
 	backlog  bytes.Buffer
@@ -26,14 +26,15 @@ type outbox struct {
 
 func newOutbox(ctx context.Context, end context.CancelCauseFunc, w io.Writer, limits Limits) *outbox {
 	return &outbox{ctx: ctx, end: end, w: w, limit: limits.MaxBacklogBytes,
-		patience: time.Duration(limits.StallTimeoutMs) * time.Millisecond, progress: make(chan struct{})}
+		stallTimeout: time.Duration(limits.StallTimeoutMs) * time.Millisecond, progress: make(chan struct{})}
 }
 
 func (o *outbox) Write(frame []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if !o.await(o.ctx, o.patience, func() bool { return o.backlog.Len() < o.limit }) {
-		o.end(fmt.Errorf("the client has stopped reading: %d bytes have waited for %s", o.backlog.Len(), o.patience))
+	if !o.await(o.ctx, o.stallTimeout, func() bool { return o.backlog.Len() < o.limit }) {
+		unread := o.backlog.Len()
+		o.end(fmt.Errorf("the client has stopped reading: %d bytes have waited for %s", unread, o.stallTimeout))
 		return 0, context.Cause(o.ctx)
 	}
 	if !o.sending {
@@ -59,18 +60,18 @@ func (o *outbox) send() {
 }
 
 // drain waits until everything has been sent.
-func (o *outbox) drain(patience time.Duration) {
+func (o *outbox) drain(timeout time.Duration) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.await(context.Background(), patience, func() bool { return !o.sending })
+	o.await(context.Background(), timeout, func() bool { return !o.sending })
 }
 
 // await reports whether done came true in time. The caller holds the lock.
-func (o *outbox) await(ctx context.Context, patience time.Duration, done func() bool) bool {
+func (o *outbox) await(ctx context.Context, timeout time.Duration, done func() bool) bool {
 	if done() {
 		return true
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for !done() && ctx.Err() == nil {
 		progress := o.progress

@@ -3,7 +3,6 @@
 package serve
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,13 +78,15 @@ func Connect(signalled context.Context, c *cordis.Context, limits Limits, run fu
 		return err
 	}
 	err = run(ctx, link)
-	err = cmp.Or(context.Cause(ctx), err)
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
 	connection.Dispose()
 	if signalled.Err() != nil {
 		out.drain(time.Second)
 		return launch.Exit(launch.ServerExitCode(signalled))
 	} else if err == nil {
-		out.drain(out.patience)
+		out.drain(out.stallTimeout)
 	}
 	return err
 }

@@ -37,7 +37,10 @@ func (e rowEdit) changes() (changes []compose.Change) {
 		changes = append(changes, compose.Change{Path: []string{"disabled"}, Value: fmt.Sprint(*e.Disabled)})
 	}
 	if e.Config != nil {
-		changes = append(changes, compose.Change{Path: []string{"config"}, Value: strings.TrimSpace(*e.Config)}, compose.Change{Path: []string{"merge"}})
+		changes = append(changes,
+			compose.Change{Path: []string{"config"}, Value: strings.TrimSpace(*e.Config)},
+			compose.Change{Path: []string{"merge"}},
+		)
 	}
 	if e.Grants != nil {
 		changes = append(changes, compose.Change{Path: []string{"grants"}, Value: string(jsonx.Must(*e.Grants))})
@@ -63,8 +66,11 @@ func (s *server) patch(_ context.Context, edit rowEdit) (none, error) {
 			return errors.New(row.Error)
 		}
 		for _, row := range after {
-			if was, _ := findRow(before, row.ID); row.State == cordis.Pending && was.State != cordis.Pending && !row.Row.Optional && !row.Row.Fallback {
-				return fmt.Errorf("row %s would be left waiting for %s: disable it first, or enable what it needs", row.ID, strings.Join(row.Waiting, ", "))
+			was, _ := findRow(before, row.ID)
+			required := !row.Row.Optional && !row.Row.Fallback
+			if required && row.State == cordis.Pending && was.State != cordis.Pending {
+				return fmt.Errorf("row %s would be left waiting for %s: disable it first, or enable what it needs",
+					row.ID, strings.Join(row.Waiting, ", "))
 			}
 		}
 		return nil

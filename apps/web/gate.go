@@ -28,7 +28,13 @@ import (
 )
 
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'; trusted-types 'none'"
+
+const linkPage = `<!doctype html>
+<meta http-equiv=refresh content="0;url=%s">
+<a href="%[1]s">Open dsh</a>
+`
 
 // pipedLinkLife is short because a pipe may end in a file, as that of tee does.
 const pipedLinkLife = 2 * time.Minute
@@ -57,14 +63,21 @@ type gate struct {
 // newGate puts the address in the link, and not a name such as localhost, which may
 // also stand for an address where something else listens.
 func newGate(info *launch.Info, f flags, address *net.TCPAddr) (*gate, error) {
-	g := &gate{info: info, port: address.Port, origin: "http://" + address.String(), cookie: rand.Text(), key: rand.Text(),
-		hosts: append([]string{f.host, address.IP.String(), "localhost", "127.0.0.1", "::1"}, f.trusted...)}
+	g := &gate{
+		info:   info,
+		port:   address.Port,
+		origin: "http://" + address.String(),
+		cookie: rand.Text(),
+		key:    rand.Text(),
+		hosts:  append([]string{f.host, address.IP.String(), "localhost", "127.0.0.1", "::1"}, f.trusted...),
+	}
 	link, err := g.newLink()
 	if err != nil {
 		return nil, err
 	}
 	if isFile(info.Stdout) {
-		link = g.origin + " (confined commands can read this file, so the link that signs in is in " + g.linkFile() + ")"
+		const format = "%s (confined commands can read this file, so the link that signs in is in %s)"
+		link = fmt.Sprintf(format, g.origin, g.linkFile())
 	} else if !terminal.Is(info.Stdout) {
 		printed := g.token
 		time.AfterFunc(pipedLinkLife, func() { g.spend(printed) })
@@ -92,14 +105,14 @@ func (g *gate) linkFile() string {
 func (g *gate) newLink() (string, error) {
 	g.token = rand.Text()
 	link := g.origin + "/?token=" + g.token
-	page := fmt.Sprintf("<!doctype html>\n<meta http-equiv=refresh content=\"0;url=%s\">\n<a href=\"%[1]s\">Open dsh</a>\n", html.EscapeString(link))
+	page := fmt.Sprintf(linkPage, html.EscapeString(link))
 	dir := filepath.Dir(g.linkFile())
 	// The temporary file must be hidden too.
 	return link, errors.Join(os.MkdirAll(dir, 0o700),
 		renameio.WriteFile(g.linkFile(), []byte(page), 0o600, renameio.WithTempDir(dir), renameio.IgnoreUmask()))
 }
 
-func (g *gate) close() { _ = os.Remove(g.linkFile()) } // what is left behind opens nothing
+func (g *gate) close() { _ = os.Remove(g.linkFile()) } // What is left behind opens nothing.
 
 // openBrowser names the file and not the link, because anyone can read a command line.
 func (g *gate) openBrowser() {
@@ -131,7 +144,7 @@ func (g *gate) redeem(token string) bool {
 	next, ok := g.spend(token)
 	if ok && terminal.Is(g.info.Stdout) {
 		fmt.Fprintln(g.info.Stdout, "Signed in. For another browser:", next)
-	} else if ok { // an agent may be able to read where the output goes
+	} else if ok { // An agent may be able to read where the output goes.
 		fmt.Fprintln(g.info.Stdout, "Signed in. The link for another browser is in", g.linkFile())
 	}
 	return ok
@@ -148,22 +161,30 @@ func (g *gate) guard(next http.Handler) http.Handler {
 	cookieName := "dsh-" + strconv.Itoa(g.port)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for name, value := range map[string]string{
-			"Content-Security-Policy": contentPolicy, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer",
-			"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Resource-Policy": "same-origin",
-			"X-DNS-Prefetch-Control": "off", "Cache-Control": "no-store",
+			"Content-Security-Policy":      contentPolicy,
+			"X-Content-Type-Options":       "nosniff",
+			"Referrer-Policy":              "no-referrer",
+			"Cross-Origin-Opener-Policy":   "same-origin",
+			"Cross-Origin-Resource-Policy": "same-origin",
+			"X-DNS-Prefetch-Control":       "off",
+			"Cache-Control":                "no-store",
 		} {
 			w.Header().Set(name, value)
 		}
-		hasCookie := slices.ContainsFunc(r.CookiesNamed(cookieName), func(c *http.Cookie) bool { return same(c.Value, g.cookie) })
+		isOurs := func(c *http.Cookie) bool { return same(c.Value, g.cookie) }
+		hasCookie := slices.ContainsFunc(r.CookiesNamed(cookieName), isOurs)
+		// A browser's guess at what will be opened must not spend the token.
+		opensApp := r.URL.Path == "/" && r.Method == http.MethodGet && r.Header.Get("Sec-Purpose") == ""
 		isAPI := strings.HasPrefix(r.URL.Path, "/api/")
 		switch {
 		case !g.knowsHost(r.Host):
 			http.Error(w, "dsh does not answer to this host name: see --trusted-host", http.StatusForbidden)
 		case !sameOrigin(r):
 			http.Error(w, "dsh takes no requests from other pages", http.StatusForbidden)
-		// A browser's guess at what will be opened must not spend the token.
-		case r.URL.Path == "/" && r.Method == http.MethodGet && r.Header.Get("Sec-Purpose") == "" && g.redeem(r.URL.Query().Get("token")):
-			http.SetCookie(w, &http.Cookie{Name: cookieName, Value: g.cookie, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode})
+		case opensApp && g.redeem(r.URL.Query().Get("token")):
+			http.SetCookie(w, &http.Cookie{
+				Name: cookieName, Value: g.cookie, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode,
+			})
 			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), grantedKey{}, g.key)))
 		case !hasCookie || isAPI && !same(keyOf(r), g.key):
 			http.Error(w, fmt.Sprintf(signedOut, g.port), http.StatusUnauthorized)
@@ -176,7 +197,9 @@ func (g *gate) guard(next http.Handler) http.Handler {
 // knowsHost stops a page whose own name has been pointed at this machine.
 func (g *gate) knowsHost(authority string) bool {
 	host := (&url.URL{Host: authority}).Hostname()
-	return slices.ContainsFunc(g.hosts, func(known string) bool { return strings.EqualFold(known, host) || strings.EqualFold(known, authority) })
+	return slices.ContainsFunc(g.hosts, func(known string) bool {
+		return strings.EqualFold(known, host) || strings.EqualFold(known, authority)
+	})
 }
 
 func sameOrigin(r *http.Request) bool {

@@ -2,7 +2,6 @@ package web
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -128,8 +127,11 @@ type eventRef struct {
 
 func (s *server) event(_ context.Context, in eventRef) (document, error) {
 	_, events, err := s.inspect(in.Session)
+	if err != nil {
+		return document{}, err
+	}
 	if in.Seq < 0 || in.Seq >= len(events) {
-		return document{}, cmp.Or(err, errors.New("there is no such event"))
+		return document{}, errors.New("there is no such event")
 	}
 	return document{string(jsonx.Pretty(jsonx.Must(events[in.Seq])))}, nil
 }
@@ -141,9 +143,12 @@ type stepRef struct {
 
 // request returns the body of a step's last attempt, byte for byte.
 func (s *server) request(_ context.Context, in stepRef) (document, error) {
-	header, events, readErr := s.inspect(in.Session)
+	header, events, err := s.inspect(in.Session)
+	if err != nil {
+		return document{}, err
+	}
 	models, err := apps.Need(s.c(), llm.Key)
-	if err = cmp.Or(readErr, err); err != nil {
+	if err != nil {
 		return document{}, err
 	}
 	var request *llm.Request

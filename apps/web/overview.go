@@ -40,7 +40,8 @@ func (s *server) overview() overview {
 	}
 	if defaults, ok := agent.DefaultsKey.Get(c); ok {
 		options, _ := defaults() // Starting a session reports a bad section.
-		o.Defaults = conversation.Choice{Provider: options.Provider, Model: options.Model, Effort: options.ReasoningEffort}
+		o.Defaults.Provider, o.Defaults.Model = options.Provider, options.Model
+		o.Defaults.Effort = options.ReasoningEffort
 	}
 	if len(o.Presets) > 0 {
 		o.Defaults.Preset = s.setting("permission", "defaultPreset")

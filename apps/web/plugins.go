@@ -43,7 +43,7 @@ func (s *server) plugins() (rows []pluginRow) {
 		config, _ := status.Row.Config.JSON(func(source string, _ compose.Place) (json.RawMessage, error) {
 			return append([]byte("!!js "), jsonx.Must(source)...), nil
 		})
-		if console, ok := s.info().Stderr.(*terminal.Console); ok && status.Kind != "wasm" { // a guest keeps its own
+		if console, ok := s.info().Stderr.(*terminal.Console); ok && status.Kind != "wasm" { // A guest keeps its own.
 			status.Logs = console.Logged(status.ID)
 		}
 		rows = append(rows, pluginRow{status, string(jsonx.Pretty(config)), flatten(nil, status.Effects, 0)})

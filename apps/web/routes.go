@@ -26,7 +26,8 @@ const maxRequestBytes = 8 << 20
 func (s *server) routes(ctx context.Context) http.Handler {
 	mux := http.NewServeMux()
 	servePage := pageServer()
-	for _, pattern := range []string{"/{$}", "/s/{id}", "/s/{id}/trajectory", "/plugins", "/plugins/{id}", "/settings"} {
+	pages := []string{"/{$}", "/s/{id}", "/s/{id}/trajectory", "/plugins", "/plugins/{id}", "/settings"}
+	for _, pattern := range pages {
 		mux.HandleFunc("GET "+pattern, servePage)
 	}
 	mux.HandleFunc("GET /static/{launch}/{file...}", serveStatic)
@@ -111,10 +112,12 @@ func pageServer() http.HandlerFunc {
 	}
 }
 
-// serveStatic names the types itself, because the system's table may be wrong or missing.
+// contentTypes stands in for the system's table, which may be wrong or missing.
+var contentTypes = map[string]string{".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+
 func serveStatic(w http.ResponseWriter, r *http.Request) {
 	file, err := static.ReadFile("static/" + r.PathValue("file"))
-	kind, ok := map[string]string{".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}[path.Ext(r.URL.Path)]
+	kind, ok := contentTypes[path.Ext(r.URL.Path)]
 	if err != nil || !ok {
 		http.NotFound(w, r)
 		return

@@ -60,7 +60,7 @@ func (s *server) setup(_ context.Context, in setup) (none, error) {
 	if err := secrets.Set(s.keyName(), in.Key); err != nil || s.setting(defaultModel, "provider") != localProvider {
 		return none{}, err
 	}
-	return none{}, sections.Replace(defaultModel, nil, "") // it is what this form chose before
+	return none{}, sections.Replace(defaultModel, nil, "") // It is what this form chose before.
 }
 
 func useLocalServer(secrets *credentials.Service, sections *settings.Service, in setup) error {
@@ -72,7 +72,8 @@ func useLocalServer(secrets *credentials.Service, sections *settings.Service, in
 		provider["apiKeyEnv"] = localKeyName
 	}
 	// The provider is replaced whole, so that an earlier server's key does not go to this one.
-	err := sections.Mutate("llm-openai", []settings.Change{{Path: []string{"providers", localProvider}, Value: provider}}, "")
+	change := settings.Change{Path: []string{"providers", localProvider}, Value: provider}
+	err := sections.Mutate("llm-openai", []settings.Change{change}, "")
 	if err == nil && in.Key != "" {
 		err = secrets.Set(localKeyName, in.Key)
 	}

@@ -16,9 +16,9 @@ import (
 
 const (
 	socketProtocol = "dsh"
-	frameGap       = 30 * time.Millisecond // changes within it go out together
+	frameGap       = 30 * time.Millisecond // Changes within it go out together.
 	heartbeat      = 2 * time.Second       // also how soon a tab learns of what has no event
-	stallLimit     = time.Minute           // a tab that reads nothing for so long is dropped
+	stallLimit     = time.Minute           // A tab that reads nothing for so long is dropped.
 )
 
 // watch is what a tab is showing.
@@ -71,7 +71,7 @@ func (l *lastSent) changed(v any) json.RawMessage {
 func (s *server) serveSocket(w http.ResponseWriter, r *http.Request) {
 	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{socketProtocol}})
 	if err != nil {
-		return // it has answered
+		return // It has answered.
 	}
 	defer conn.CloseNow() //nolint:errcheck // there is nobody to tell
 	ctx, cancel := context.WithCancel(r.Context())
@@ -90,7 +90,7 @@ func (s *server) serveSocket(w http.ResponseWriter, r *http.Request) {
 		}
 		began := time.Now()
 		data := jsonx.Must(s.nextFrame(t))
-		gap := frameGap + min(4*time.Since(began), 200*time.Millisecond) // costly frames come less often
+		gap := frameGap + min(4*time.Since(began), 200*time.Millisecond) // Costly frames come less often.
 		if send(ctx, conn, data) != nil {
 			return
 		}

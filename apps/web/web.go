@@ -55,7 +55,8 @@ func parse(args []string, stdout io.Writer) (f flags, err error) {
 	set := pflag.NewFlagSet("dsh web", pflag.ContinueOnError)
 	set.StringVar(&f.host, "host", "127.0.0.1", "listen on this one `ADDRESS`")
 	set.Uint16Var(&f.port, "port", 3080, "listen on this `PORT`; 0 takes any free one")
-	set.StringArrayVar(&f.trusted, "trusted-host", nil, "also answer to this `HOST[:PORT]`, such as a proxy's (repeatable)")
+	set.StringArrayVar(&f.trusted, "trusted-host", nil,
+		"also answer to this `HOST[:PORT]`, such as a proxy's (repeatable)")
 	set.BoolVar(&f.noOpen, "no-open", false, "do not open a browser")
 	if err = apps.ParseFlags(set, help, args, stdout); err == nil && set.NArg() > 0 {
 		err = fmt.Errorf("unexpected argument %q (see dsh web --help)", set.Arg(0))
@@ -69,7 +70,8 @@ func (f flags) listen() (*net.TCPListener, error) {
 		return nil, fmt.Errorf("--host: %w", err)
 	}
 	if address.IP == nil || address.IP.IsUnspecified() {
-		return nil, fmt.Errorf("--host %q would offer this machine's shell to every network that it is on: give one address, or forward the port with ssh -L", f.host)
+		return nil, fmt.Errorf("--host %q would offer this machine's shell to every network that it is on: "+
+			"give one address, or forward the port with ssh -L", f.host)
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
@@ -98,15 +100,19 @@ func (s *server) run(ctx context.Context, args []string) error {
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	site := &http.Server{Handler: gate.guard(s.routes(ctx)), ReadHeaderTimeout: 10 * time.Second, MaxHeaderBytes: 256 << 10,
-		BaseContext: func(net.Listener) context.Context { return ctx }}
+	site := &http.Server{
+		Handler:           gate.guard(s.routes(ctx)),
+		ReadHeaderTimeout: 10 * time.Second,
+		MaxHeaderBytes:    256 << 10,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+	}
 	defer site.Close()
 	go func() { stop(site.Serve(listener)) }()
-	return s.tend(ctx)
+	return s.housekeep(ctx)
 }
 
-// tend does the server's housekeeping until it has to stop.
-func (s *server) tend(ctx context.Context) error {
+// housekeep closes idle conversations until the server has to stop.
+func (s *server) housekeep(ctx context.Context) error {
 	for tick := time.Tick(time.Second); ; {
 		select {
 		case <-tick:

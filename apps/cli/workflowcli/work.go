@@ -119,12 +119,10 @@ func (w *work) under(unit string, do func(parent *agent.Agent) error) error {
 	}
 	defer parent.Dispose()
 	if w.model != "" {
-		var options agent.Options
 		models, _ := llm.Key.Get(w.c) // The loop injects it.
-		if options.Provider, options.Model, err = models.ParseModel(w.model, parent.Selection().Provider); err != nil {
+		if _, err := parent.ChooseByName(models, w.model, ""); err != nil {
 			return err
 		}
-		parent.Select(options)
 	}
 	if err := w.follow(parent, unit); err != nil {
 		return err

@@ -42,7 +42,10 @@ func (p *Parser) Parse(text string) []Node {
 	}
 	if p.parser == nil {
 		// CommonMark's own rule finds no emphasis in Chinese such as 是**「重要」**的.
-		p.parser = parser.New(parser.WithExtensions(extension.NewGFMParser()), parser.WithParseDelimiterFunc(parser.ParseDelimiterSimple))
+		p.parser = parser.New(
+			parser.WithExtensions(extension.NewGFMParser()),
+			parser.WithParseDelimiterFunc(parser.ParseDelimiterSimple),
+		)
 	}
 	doc := document{source: []byte(text)}
 	blocks := doc.children(p.parser.Parse(doc.source), 0)
@@ -168,7 +171,8 @@ func cell(n *gfm.TableCell) Node {
 
 func (d *document) link(address, text string) Node {
 	d.addressBytes += len(address)
-	if u, err := url.Parse(address); err == nil && (u.Scheme == "mailto" || u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")) {
+	u, err := url.Parse(address)
+	if err == nil && (u.Scheme == "mailto" || u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")) {
 		return Node{Tag: "a", Arg: address, Text: text}
 	}
 	return Node{Text: text}
