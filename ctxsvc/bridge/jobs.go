@@ -15,12 +15,15 @@ import (
 // beganKey holds, in the context of a job, the function to tell that its run has begun.
 type beganKey struct{}
 
+// jobWork runs a job's workflow, and returns the job's output.
+type jobWork = func(context.Context, wire.WorkflowRequest) (string, error)
+
 // jobKinds holds the guests' ways of running a workflow in the background.
 type jobKinds struct {
-	work cordis.Registry[func(context.Context, wire.WorkflowRequest) (string, error)]
+	work cordis.Registry[jobWork]
 }
 
-func (k *jobKinds) register(guest wasm.Caller, kind string, work func(context.Context, wire.WorkflowRequest) (string, error)) error {
+func (k *jobKinds) register(guest wasm.Caller, kind string, work jobWork) error {
 	return k.work.Add(guest.Context, "kind of job", guest.Module+"/"+kind, work)
 }
 
@@ -34,7 +37,8 @@ func (k *jobKinds) start(caller context.Context, guest wasm.Caller, job wire.Job
 	work, _, registered := k.work.Lookup(guest.Context.Scope(), guest.Module+"/"+job.Kind)
 	service, hasJobs := jobs.Key.Get(guest.Context)
 	if !registered || !hasJobs {
-		return started, jobs.NoController.Errorf("background jobs of kind %.80q are not available: do the work in the foreground", job.Kind)
+		const message = "background jobs of kind %.80q are not available: do the work in the foreground"
+		return started, jobs.NoController.Errorf(message, job.Kind)
 	}
 	var output string
 	var failure error
@@ -67,7 +71,14 @@ func (k *jobKinds) start(caller context.Context, guest wasm.Caller, job wire.Job
 		<-done
 		return output, failure
 	}
-	snapshot, err := service.Start(jobs.Spec{Kind: job.Kind, Label: job.Label, Owner: owner, WorkKind: agent.ChildWork, Begin: begin, Run: wait})
+	snapshot, err := service.Start(jobs.Spec{
+		Kind:     job.Kind,
+		Label:    job.Label,
+		Owner:    owner,
+		WorkKind: agent.ChildWork,
+		Begin:    begin,
+		Run:      wait,
+	})
 	started.JobID = snapshot.ID
 	return started, err
 }

@@ -37,7 +37,9 @@ func getSubagentProvider(_ context.Context, guest wasm.Caller, name string) (wir
 	return provider.SubagentProvider, nil
 }
 
-func runWorkflow(ctx context.Context, guest wasm.Caller, request wire.WorkflowRequest, send func(wire.WorkflowEvent)) (none wire.WorkflowResult, _ error) {
+func runWorkflow(
+	ctx context.Context, guest wasm.Caller, request wire.WorkflowRequest, send func(wire.WorkflowEvent),
+) (none wire.WorkflowResult, _ error) {
 	parent, err := callingAgent(ctx)
 	if err != nil {
 		return none, err
@@ -49,7 +51,8 @@ func runWorkflow(ctx context.Context, guest wasm.Caller, request wire.WorkflowRe
 	case request.Loop != nil && request.Loop.Verify != "" && !slices.Contains(guest.Grants, "tool:bash"):
 		return none, needsGrant("a check command", "tool:bash")
 	case request.Resume != "" && !byPerson && !authority.Human(parent):
-		return none, workflow.ResumeDenied.Errorf("you can resume a run only in a turn in which a person has spoken to you")
+		return none, workflow.ResumeDenied.Errorf("you can resume a run only in a turn " +
+			"in which a person has spoken to you")
 	}
 
 	observers := []observer{func(event workflow.Event) {
@@ -75,7 +78,8 @@ func runWorkflow(ctx context.Context, guest wasm.Caller, request wire.WorkflowRe
 		}
 	}
 
-	result, err := workflow.Key.Use(guest.Context).Run(ctx, workflow.Request{WorkflowRequest: request, Parent: parent, Observe: observe})
+	engine := workflow.Key.Use(guest.Context)
+	result, err := engine.Run(ctx, workflow.Request{WorkflowRequest: request, Parent: parent, Observe: observe})
 	cutShort := result.Error != "" && !result.Returned
 	if readByModel := inJob || !byPerson; readByModel && cutShort && result.Resumable && request.Tool != "" {
 		result.Error += "\n" + howToResume(result.RunID, request.Tool)
@@ -101,9 +105,12 @@ func recoveryNote(guest wasm.Caller, log *session.Session, tool string) observer
 }
 
 func howToResume(runID, tool string) string {
-	return fmt.Sprintf("What run %s had finished is stored. If the user wants it carried on, call %s with resume set to that id instead of starting again.", runID, tool)
+	return fmt.Sprintf("What run %s had finished is stored. If the user wants it carried on, "+
+		"call %s with resume set to that id instead of starting again.", runID, tool)
 }
 
-func driveGoals(guest wasm.Caller, _ abi.None, decide func(context.Context, wire.GoalQuestion) (wire.GoalDecision, error)) error {
+func driveGoals(
+	guest wasm.Caller, _ abi.None, decide func(context.Context, wire.GoalQuestion) (wire.GoalDecision, error),
+) error {
 	return goal.Key.Use(guest.Context).Drive(guest.Context, decide)
 }

@@ -35,8 +35,9 @@ func (s *Service) Import(header Header, events []Event, images ...[]byte) error 
 			return fmt.Errorf("%s: %w", header.ID, err)
 		}
 	}
-	// A time to come would keep it the latest session of its directory.
-	return s.put(header, confine(events, min(events[len(events)-1].Time, time.Now().UnixMilli())), readerOf(images))
+	// A time in the future would keep it the latest session of its directory.
+	at := min(events[len(events)-1].Time, time.Now().UnixMilli())
+	return s.put(header, confine(events, at), readerOf(images))
 }
 
 // disarm takes away whatever an event would grant or run. The types are spelt out

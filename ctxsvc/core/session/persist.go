@@ -34,7 +34,7 @@ func (s *Session) Sync() error {
 }
 
 // Save is [Session.Sync], or without sync [Session.Flush], for a caller that can only log a
-// failure. It returns none while the store goes on failing, since the first has been told.
+// failure. Of several failures in a row it returns only the first, so that one is logged.
 func (s *Session) Save(sync bool) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()

@@ -42,7 +42,8 @@ func Repair(events []Event) ([]Event, error) {
 	interrupted := TurnEnded{open.at.Turn, Ending{Kind: Interrupted}}
 	closing = append(closing, Event{Type: string(TurnEnd), Data: jsonx.Must(interrupted)})
 	for i := range closing {
-		closing[i].Seq, closing[i].Time = len(events)+i, events[len(events)-1].Time
+		closing[i].Seq = len(events) + i
+		closing[i].Time = events[len(events)-1].Time
 	}
 	return closing, nil
 }

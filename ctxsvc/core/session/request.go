@@ -106,7 +106,8 @@ func (r *rebuilder) fold(e Event) (sent bool, err error) {
 	default:
 		if AssistantMessage.Is(e) {
 			r.attempt = attemptNone
-		} else if r.attempt == attemptEnded && e.SurfaceOp != nil { // only a further attempt has a use for it
+		} else if r.attempt == attemptEnded && e.SurfaceOp != nil {
+			// A message after a failed attempt can only be meant for a further one.
 			r.attempt = attemptDue
 		}
 		err = r.surface.Fold(e)

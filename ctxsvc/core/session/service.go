@@ -88,7 +88,9 @@ func (s *Service) Create(c *cordis.Context, header Header, seed []Event) (*Sessi
 	} else if !chosen {
 		header.ID = NewID()
 	}
-	header.Version, header.CreatedAt, header.SeedLength = FormatVersion, time.Now().UnixMilli(), len(seed)
+	header.Version = FormatVersion
+	header.CreatedAt = time.Now().UnixMilli()
+	header.SeedLength = len(seed)
 	return s.open(c, header.ID, func(session *Session) error {
 		if chosen {
 			if err := s.checkUnused(header.ID); err != nil {

@@ -282,14 +282,14 @@ func TestRoundsWaitForChildren(t *testing.T) {
 		waits.Add(int32(q.Children))
 		return alwaysGoOn(ctx, q)
 	})
-	owe := func(n int) {
+	addChildren := func(n int) {
 		r.agent.Session().Mutate(func(tx *session.Tx) { r.agent.AddOutstanding(tx, agent.ChildWork, n) })
 	}
-	owe(1)
+	addChildren(1)
 	r.create(1)
 	dshtest.Eventually(t, func() bool { return waits.Load() > 0 }, "the driver is told of the child")
 	assert.Empty(t, r.prompts())
-	owe(-1)
+	addChildren(-1)
 	r.Wait(r.agent)
 	assert.Equal(t, 1, r.view().RoundsStarted)
 }

@@ -168,7 +168,7 @@ func (s *Service) equip(act *activation, spec agent.Spec) agent.Spec {
 }
 
 // settle ends the activation once the child has nothing more to do. The notice is
-// queued in the same step that clears the debt, so the parent never looks settled
+// queued in the same step that clears the outstanding work, so the parent never looks settled
 // in between.
 func (s *Service) settle(act *activation, activity Activity, from int) {
 	child, parent := act.child, activity.Parent

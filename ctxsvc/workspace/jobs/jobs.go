@@ -77,7 +77,7 @@ type Spec struct {
 }
 
 // Notifier queues the notice of a job that has ended unobserved. It runs in the
-// owner's critical section, just before the debt is released.
+// owner's critical section, just before the job stops counting as outstanding.
 type Notifier func(tx *session.Tx, owner *agent.Agent, job Job) error
 
 // Service runs jobs. Each is reachable only through its owner and ends with it;

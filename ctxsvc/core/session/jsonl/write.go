@@ -23,13 +23,16 @@ type writer struct {
 }
 
 func (w *writer) Append(header session.Header, events []session.Event, sync bool) error {
-	err := session.CheckBatch(w.id, header, events)
-	if err == nil && w.path == "" {
-		err = w.findEnd()
-	}
-	switch {
-	case err != nil:
+	if err := session.CheckBatch(w.id, header, events); err != nil {
 		return err
+	}
+	if w.path == "" {
+		if err := w.findEnd(); err != nil {
+			return err
+		}
+	}
+	var err error
+	switch {
 	case len(events) == 0 && sync && w.path != "":
 		return disk.Sync(w.path)
 	case len(events) == 0:
@@ -67,13 +70,16 @@ func (w *writer) findEnd() error {
 		return err
 	}
 	log, clean, err := readLog(w.id, path)
-	if err == nil && !clean {
-		err = w.store.publish(path, log.Header, log.Events)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		w.path, w.length = path, len(log.Events)
+	if !clean {
+		if err := w.store.publish(path, log.Header, log.Events); err != nil {
+			return err
+		}
 	}
-	return err
+	w.path, w.length = path, len(log.Events)
+	return nil
 }
 
 func (w *writer) create(header session.Header, events []session.Event) error {
@@ -89,7 +95,8 @@ func (w *writer) create(header session.Header, events []session.Event) error {
 
 // publish puts a whole log at path in one step.
 func (s *Store) publish(path string, header session.Header, events []session.Event) error {
-	data, err := s.appendFrames(s.appendFrame(nil, path, logfile.EncodeHeader(header)), path, events)
+	data := s.appendFrame(nil, path, logfile.EncodeHeader(header))
+	data, err := s.appendFrames(data, path, events)
 	if err != nil {
 		return err
 	}
@@ -141,7 +148,8 @@ func (s *Store) appendFrames(data []byte, path string, events []session.Event) (
 		if err != nil {
 			return nil, err
 		}
-		data, events = s.appendFrame(data, path, lines), events[n:]
+		data = s.appendFrame(data, path, lines)
+		events = events[n:]
 	}
 	return data, nil
 }

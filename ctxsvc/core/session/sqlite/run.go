@@ -67,9 +67,11 @@ func (s *Store) encodeRun(events []session.Event, scratch *[]byte) (r run, rest 
 		if shared && r.payload != nil {
 			break
 		} else if shared {
-			r.payload, r.hash = e.Data, s.hashes.Get(e.Data, bytes.Equal, sha256.Sum256)
+			r.payload = e.Data
+			r.hash = s.hashes.Get(e.Data, bytes.Equal, sha256.Sum256)
 		}
-		data, last = appendEvent(data, e, last, shared), e
+		data = appendEvent(data, e, last, shared)
+		last = e
 	}
 	*scratch = data
 	if len(data) >= compressFrom {
@@ -181,7 +183,8 @@ func decodeEvents(events []session.Event, seq int, data, payload []byte) ([]sess
 		if c.bad || e.Data == nil {
 			return events[:before], errors.New("its record is incomplete")
 		}
-		events, last = append(events, e), e
+		events = append(events, e)
+		last = e
 	}
 	return events, nil
 }

@@ -74,7 +74,8 @@ func (s *Store) newBatch(header session.Header, events []session.Event) *batch {
 	}
 	for scratch := make([]byte, 0, 2<<10); len(events) > 0; {
 		r, rest := s.encodeRun(events, &scratch)
-		b.runs, events = append(b.runs, r), rest
+		b.runs = append(b.runs, r)
+		events = rest
 	}
 	return b
 }

@@ -30,7 +30,9 @@ func Plugin() plugin.Definition {
 			Name:        "goal",
 			Usage:       usage,
 			Description: "Show, set or control the objective that the agent keeps working on",
-			Run:         func(_ context.Context, a *agent.Agent, input string) (string, error) { return run(goals, a, input) },
+			Run: func(_ context.Context, a *agent.Agent, input string) (string, error) {
+				return run(goals, a, input)
+			},
 		})
 	}, commands.Key, goal.Key)
 }
