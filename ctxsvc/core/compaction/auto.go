@@ -35,7 +35,9 @@ func (s *Service) beforeStep(ctx context.Context, step agent.Step, next cordis.N
 	return next(ctx)
 }
 
-func (s *Service) afterFailure(ctx context.Context, failed agent.RequestFailure, next cordis.Next[bool]) (retry bool, err error) {
+func (s *Service) afterFailure(
+	ctx context.Context, failed agent.RequestFailure, next cordis.Next[bool],
+) (retry bool, err error) {
 	if failed.Failure.Code != llm.ContextWindowExceeded {
 		return next(ctx)
 	}
@@ -73,7 +75,7 @@ func (s *Service) relieve(ctx context.Context, step agent.Step) error {
 	}
 	route, err := s.llm.Resolve(preamble.Chosen())
 	if err != nil || route.ContextWindow == 0 {
-		return nil //nolint:nilerr // if the step still wants that model, it fails with the same error
+		return nil //nolint:nilerr // If the step still wants that model, it fails with the same error.
 	}
 	policy := s.config.policyFor(route.Config)
 	threshold, retain := policy.budget(route)
@@ -86,7 +88,8 @@ func (s *Service) relieve(ctx context.Context, step agent.Step) error {
 		return nil
 	}
 	if retain >= threshold {
-		return fmt.Errorf("retainTokens is %d, but must be below the threshold, which is %d for %s", retain, threshold, route.Config.Model)
+		return fmt.Errorf("retainTokens is %d, but must be below the threshold, which is %d for %s",
+			retain, threshold, route.Config.Model)
 	}
 	if err := s.prune(a); err != nil {
 		return err

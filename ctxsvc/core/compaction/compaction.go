@@ -30,11 +30,11 @@ const sender = "compact"
 
 // The ways in which a compaction fails.
 const (
-	Busy        fault.Code = "busy"        // the agent is in a turn, or is being compacted
-	Changed     fault.Code = "changed"     // the messages were replaced while they were being summarised
-	BadSummary  fault.Code = "summary"     // the model gave no usable summary
-	Uncommitted fault.Code = "commit"      // the session refused the summary
-	Unstored    fault.Code = "persistence" // the summary is in use, but is not on disk
+	Busy        fault.Code = "busy"        // The agent is in a turn, or is being compacted.
+	Changed     fault.Code = "changed"     // The messages were replaced while they were being summarised.
+	BadSummary  fault.Code = "summary"     // The model gave no usable summary.
+	Uncommitted fault.Code = "commit"      // The session refused the summary.
+	Unstored    fault.Code = "persistence" // The summary is in use, but is not on disk.
 )
 
 // Service summarises conversations.
@@ -43,7 +43,7 @@ type Service struct {
 	config config
 	llm    *llm.Service
 	meter  *meter.Service
-	life   context.Context // ends when the plugin is unloaded
+	life   context.Context // It ends when the plugin is unloaded.
 
 	overflows peragent.State[overflows]
 }
@@ -121,15 +121,18 @@ func (run Run) begin(tx *session.Tx) error {
 
 func (run Run) commit(tx *session.Tx, summary *Summary) error {
 	nodes, seqs := tx.Surface().Nodes, summary.Seqs
-	if !slices.EqualFunc(nodes[:min(len(nodes), len(seqs))], seqs, func(node session.Node, seq int) bool { return node.Seq == seq }) {
+	hasSeq := func(node session.Node, seq int) bool { return node.Seq == seq }
+	if !slices.EqualFunc(nodes[:min(len(nodes), len(seqs))], seqs, hasSeq) {
 		return Changed.Errorf("the conversation changed while it was being summarised")
 	}
 	summary.ID, summary.CommandID = run.ID, run.CommandID
-	source := llm.Source{Kind: llm.FromPlugin, Plugin: sender, Extra: map[string]json.RawMessage{"compactionId": jsonx.Must(run.ID)}}
+	source := llm.Source{Kind: llm.FromPlugin, Plugin: sender}
+	source.Extra = map[string]json.RawMessage{"compactionId": jsonx.Must(run.ID)}
 	message := llm.NewText(source, frame(llm.Join(summary.Summary, llm.Text)))
 	seq, err := Summarized.Add(tx, *summary)
 	if err == nil {
-		_, err = session.UserMessage.Replace(tx, message, summary.Range.Start, summary.Range.End, append([]int{seq}, seqs...))
+		sources := append([]int{seq}, seqs...)
+		_, err = session.UserMessage.Replace(tx, message, summary.Range.Start, summary.Range.End, sources)
 	}
 	if err != nil {
 		return Uncommitted.Errorf("%w", err)

@@ -34,7 +34,12 @@ type modelPolicy struct {
 const defaultRetainRatio = 0.16
 
 func defaults() config {
-	return config{Auto: true, policy: policy{ThresholdRatio: new(0.8), MaxTokens: 8192, CompactionRetries: new(1), MaxOverflowRetries: new(1)}}
+	return config{Auto: true, policy: policy{
+		ThresholdRatio:     new(0.8),
+		MaxTokens:          8192,
+		CompactionRetries:  new(1),
+		MaxOverflowRetries: new(1),
+	}}
 }
 
 // over fills in from base what p leaves out.
@@ -53,7 +58,8 @@ func (p policy) over(base policy) policy {
 }
 
 func (c config) find(provider, model string) int {
-	return slices.IndexFunc(c.ModelPolicies, func(p modelPolicy) bool { return p.Provider == provider && p.Model == model })
+	matches := func(p modelPolicy) bool { return p.Provider == provider && p.Model == model }
+	return slices.IndexFunc(c.ModelPolicies, matches)
 }
 
 func (c config) policyFor(call llm.Config) policy {
@@ -83,7 +89,8 @@ func (c config) Validate() error {
 	found := c.check()
 	for i, p := range c.ModelPolicies {
 		if c.find(p.Provider, p.Model) != i {
-			found = append(found, schema.Violation{Path: schema.Path{"modelPolicies", i}, Problem: "must not repeat another's provider and model"})
+			const problem = "must not repeat another's provider and model"
+			found = append(found, schema.Violation{Path: schema.Path{"modelPolicies", i}, Problem: problem})
 		}
 		found = append(found, p.over(c.policy).check("modelPolicies", i)...)
 	}

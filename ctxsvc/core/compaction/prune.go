@@ -26,7 +26,8 @@ type Pruner struct {
 
 // PrunerPlugin provides [PrunerKey].
 func PrunerPlugin() plugin.Definition {
-	return plugin.Define("compaction-tool-result-pruner", Pruner{ThresholdChars: 8192, HeadChars: 4096, TailChars: 1024}, PrunerKey.Provide)
+	defaults := Pruner{ThresholdChars: 8192, HeadChars: 4096, TailChars: 1024}
+	return plugin.Define("compaction-tool-result-pruner", defaults, PrunerKey.Provide)
 }
 
 // Validate implements [plugin.Validator].
@@ -74,7 +75,7 @@ func (p Pruner) shorten(content []llm.Block) (kept []llm.Block) {
 	if length <= p.ThresholdChars {
 		return nil
 	}
-	from, to := p.HeadChars, length-p.TailChars // what goes, counted from the start of the block at hand
+	from, to := p.HeadChars, length-p.TailChars // This goes, counted from the start of the block at hand.
 	for _, block := range content {
 		if block.Type != llm.Text {
 			kept = append(kept, block)

@@ -14,7 +14,8 @@ import (
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
-const instruction = `Stop here and write a checkpoint of the conversation so far. Whoever carries on the work will have only
+const instruction = `Stop here and write a checkpoint of the conversation so far. ` +
+	`Whoever carries on the work will have only
 this, so keep all that they need. Write terse English notes under exactly these headings, in this order. Put "(none)"
 under a heading that has nothing; leave none out.
 
@@ -33,14 +34,15 @@ holds into yours instead of copying it. Call no tool, write nothing but the chec
 is being summarised or compacted.`
 
 func frame(summary string) string {
-	return "This checkpoint stands for the earlier conversation. Treat it as known, and carry on without remarking on it.\n\n" +
+	return "This checkpoint stands for the earlier conversation. " +
+		"Treat it as known, and carry on without remarking on it.\n\n" +
 		"<compacted-summary>\n" + summary + "\n</compacted-summary>"
 }
 
 // summarize covers the first end messages, or fewer if the model cannot take them all.
 // The request starts as the last step's did, so the provider has it cached.
 func (s *Service) summarize(ctx context.Context, a *agent.Agent, m meter.Measurement, end int) (_ *Summary, err error) {
-	defer cordis.Recover(&err) // a start with no end would block every later compaction
+	defer cordis.Recover(&err) // A start with no end would block every later compaction.
 	request := llm.Request{Config: a.Selection(), SessionID: a.ID(), Purpose: llm.ForCompaction}
 	request.Images = a.Session().Images()
 	if preamble := preambleOf(a); preamble != nil {
@@ -75,7 +77,8 @@ func withMessages(request llm.Request, nodes []session.Node) *llm.Request {
 			request.Messages = append(request.Messages, node.Message)
 		}
 	}
-	request.Messages = append(request.Messages, llm.NewText(llm.Source{Kind: llm.FromPlugin, Plugin: sender}, instruction))
+	source := llm.Source{Kind: llm.FromPlugin, Plugin: sender}
+	request.Messages = append(request.Messages, llm.NewText(source, instruction))
 	return &request
 }
 
@@ -83,11 +86,14 @@ func accept(reply *llm.Reply, config llm.Config, shadow Shadow) (*Summary, error
 	text := strings.TrimSpace(llm.Join(reply.Blocks(), llm.Text))
 	switch tokens := meter.EstimateMessage(llm.NewText(llm.Source{}, frame(text))); {
 	case reply.Reason.Kind == llm.MaxTokens:
-		return nil, fmt.Errorf("the model ran out of its %d tokens: raise maxTokens of compaction-basic", config.MaxTokens)
-	case text == "" || reply.Reason.Kind == llm.ToolCalls && !strings.Contains(text, "## "): // it went on with the task
+		return nil, fmt.Errorf("the model ran out of its %d tokens: raise maxTokens of compaction-basic",
+			config.MaxTokens)
+	case text == "" || reply.Reason.Kind == llm.ToolCalls && !strings.Contains(text, "## "):
+		// A tool call without a heading means that the model went on with the task.
 		return nil, errors.New("the model wrote no summary")
 	case tokens >= shadow.Tokens:
-		return nil, fmt.Errorf("the summary, of about %d tokens, is no smaller than the %d that it would replace", tokens, shadow.Tokens)
+		return nil, fmt.Errorf("the summary, of about %d tokens, is no smaller than the %d that it would replace",
+			tokens, shadow.Tokens)
 	}
 	return &Summary{
 		Summary:   []llm.Block{{Type: llm.Text, Text: text}},

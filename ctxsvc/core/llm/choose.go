@@ -18,9 +18,10 @@ func (s *Service) ParseModel(choice, current string) (provider, model string, er
 	} else if known || prefix == "" && rest == "" {
 		return "", "", fmt.Errorf("%q names no model: write provider/model, or a model alone", choice)
 	}
+	isChosen := func(m Model) bool { return m.ID == choice }
 	var listing []string
 	for _, adapter := range s.Adapters() {
-		if adapter.Models != nil && slices.ContainsFunc(adapter.Models(), func(m Model) bool { return m.ID == choice }) {
+		if adapter.Models != nil && slices.ContainsFunc(adapter.Models(), isChosen) {
 			listing = append(listing, adapter.Provider)
 		}
 	}
@@ -30,5 +31,6 @@ func (s *Service) ParseModel(choice, current string) (provider, model string, er
 	case len(listing) == 1:
 		return listing[0], choice, nil
 	}
-	return "", "", fmt.Errorf("several providers have the model %q (%s): write provider/model", choice, strings.Join(listing, ", "))
+	return "", "", fmt.Errorf("several providers have the model %q (%s): write provider/model",
+		choice, strings.Join(listing, ", "))
 }

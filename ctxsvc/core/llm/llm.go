@@ -89,7 +89,7 @@ type Adapter struct {
 
 // Route is an adapter, set up for one config.
 type Route struct {
-	Config        Config // with the adapter's defaults filled in
+	Config        Config // The adapter's defaults are filled in.
 	ContextWindow int
 	Retry         RetryPolicy
 	// Encode returns the body that Stream would send.

@@ -17,9 +17,9 @@ const Retrying cordis.Waterfall[Retry, bool] = "llm/retrying"
 // Retry is a repetition of a request that is yet to be decided on.
 type Retry struct {
 	Route   *Route
-	Failure *Failure  // of the last attempt
-	Number  int       // from 1
-	Since   time.Time // when the first attempt failed
+	Failure *Failure  // The last attempt ended with it.
+	Number  int       // It counts from 1.
+	Since   time.Time // The first attempt failed then.
 }
 
 // RetryPolicy is how an adapter wants its failed requests repeated.
@@ -76,7 +76,7 @@ func (p RetryPolicy) Outlasts(waited time.Duration) bool {
 
 // Delay returns the wait before the nth retry (from 1).
 func (p RetryPolicy) Delay(failure *Failure, n int) time.Duration {
-	if failure.RetryAfterMs > 0 { // the floor keeps a server from making dsh spin
+	if failure.RetryAfterMs > 0 { // The floor keeps a server from making dsh spin.
 		return Milliseconds(max(float64(failure.RetryAfterMs), p.Backoff.InitialDelayMs))
 	}
 	ms := min(math.Ldexp(p.Backoff.InitialDelayMs, n-1), p.Backoff.MaxDelayMs)

@@ -38,11 +38,11 @@ type Chunk struct {
 
 // Usage is what a request cost.
 type Usage struct {
-	InputTokens      int `json:"inputTokens"` // uncached only
+	InputTokens      int `json:"inputTokens"` // Cached tokens are not among these.
 	OutputTokens     int `json:"outputTokens"`
 	CacheReadTokens  int `json:"cacheReadTokens,omitzero"`
 	CacheWriteTokens int `json:"cacheWriteTokens,omitzero"`
-	ReasoningTokens  int `json:"reasoningTokens,omitzero"` // part of OutputTokens
+	ReasoningTokens  int `json:"reasoningTokens,omitzero"` // These are part of OutputTokens.
 }
 
 // Total counts every token that was read or written.
@@ -71,5 +71,5 @@ const (
 // Reason is why a stream ended.
 type Reason struct {
 	Kind    string   `json:"kind"`
-	Failure *Failure `json:"failure,omitzero"` // set for Errored and Aborted
+	Failure *Failure `json:"failure,omitzero"` // It is set for Errored and Aborted.
 }

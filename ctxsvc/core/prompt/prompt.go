@@ -32,7 +32,7 @@ const Persona = "deployment:persona"
 // agent's scope hides a global one of the same name.
 type Section struct {
 	Name  string
-	Order float64 // lower comes first; ties go by name
+	Order float64 // Lower comes first, and ties go by name.
 	Text  string
 	// Template makes each {{name}} in Text stand for a variable.
 	Template bool
@@ -66,8 +66,10 @@ type config struct {
 }
 
 func (c config) Validate() error {
-	if at := slices.Index(c.ToolOrder, unlistedTools); c.ToolOrder != nil && (at < 0 || slices.Contains(c.ToolOrder[at+1:], unlistedTools)) {
-		return schema.Violations{{Path: schema.Path{"toolOrder"}, Problem: "must contain " + unlistedTools + " exactly once"}}
+	at := slices.Index(c.ToolOrder, unlistedTools)
+	if c.ToolOrder != nil && (at < 0 || slices.Contains(c.ToolOrder[at+1:], unlistedTools)) {
+		const problem = "must contain " + unlistedTools + " exactly once"
+		return schema.Violations{{Path: schema.Path{"toolOrder"}, Problem: problem}}
 	}
 	return nil
 }
@@ -131,7 +133,8 @@ func (s *Service) Assemble(ctx context.Context, a *agent.Agent, offered []llm.To
 	}
 	complete := slices.DeleteFunc(slices.Clone(assembly.Sections), func(s Section) bool { return !s.Complete })
 	if len(complete) > 1 {
-		return Prompt{}, fmt.Errorf("prompt sections %s and %s both claim to be the whole prompt", complete[0].Name, complete[1].Name)
+		return Prompt{}, fmt.Errorf("prompt sections %s and %s both claim to be the whole prompt",
+			complete[0].Name, complete[1].Name)
 	} else if len(complete) == 1 {
 		assembly.Sections = complete
 	}
@@ -152,7 +155,9 @@ func (s *Service) resolve(a *agent.Agent, registry *cordis.Registry[Section]) (s
 		}
 	}
 	// Plugins load concurrently, so only their names can order a tie alike in every run.
-	slices.SortFunc(sections, func(a, b Section) int { return cmp.Or(cmp.Compare(a.Order, b.Order), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(sections, func(a, b Section) int {
+		return cmp.Or(cmp.Compare(a.Order, b.Order), cmp.Compare(a.Name, b.Name))
+	})
 	return sections, nil
 }
 

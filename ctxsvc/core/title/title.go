@@ -45,7 +45,7 @@ const named cordis.Emit[naming] = "session/named"
 
 type naming struct {
 	agent   *agent.Agent
-	request string // what the person asked for
+	request string // The person asked for this.
 }
 
 // Service names sessions. It is also the row's config.

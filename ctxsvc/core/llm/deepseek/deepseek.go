@@ -19,7 +19,7 @@ import (
 const Provider = "deepseek-official"
 
 const (
-	name = "llm-deepseek" // of the plugin and of its settings
+	name = "llm-deepseek" // It names the plugin and its settings.
 	off  = "off"
 )
 
@@ -83,7 +83,7 @@ type adapter struct {
 func (a adapter) models() []llm.Model {
 	config, err := a.config()
 	if err != nil {
-		return nil // resolve reports it
+		return nil // Resolving a route reports the error.
 	}
 	efforts, _ := config.efforts()
 	return config.Catalogue(efforts)

@@ -18,12 +18,13 @@ import (
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
-const name = "llm-openai" // of the plugin and of its settings
+const name = "llm-openai" // It names the plugin and its settings.
 
 // Plugin registers the routes ollama, llama.cpp and vllm, and those that its row
 // or the settings add.
 func Plugin() plugin.Definition {
-	return plugin.Define(name, Config{Timeouts: transport.DefaultTimeouts()}, func(c *cordis.Context, row Config) error {
+	defaults := Config{Timeouts: transport.DefaultTimeouts()}
+	return plugin.Define(name, defaults, func(c *cordis.Context, row Config) error {
 		client, err := transport.NewClient(c)
 		if err != nil {
 			return err
@@ -95,7 +96,7 @@ func (a *adapter) register(c *cordis.Context, provider string) error {
 	return a.llm.Register(c, llm.Adapter{Provider: provider, Resolve: a.resolve, Models: func() []llm.Model {
 		_, server, err := a.lookup(provider)
 		if err != nil {
-			return nil // resolve reports it
+			return nil // Resolving a route reports the error.
 		}
 		return server.Catalogue(efforts())
 	}})

@@ -28,7 +28,7 @@ const Paused session.Type[Pause] = "llm/paused"
 type Attempt struct {
 	ID string `json:"retryId"`
 	session.Step
-	Retry int `json:"retry"` // from 1
+	Retry int `json:"retry"` // It counts from 1.
 }
 
 // Plan is the decision to retry.
@@ -38,7 +38,7 @@ type Plan struct {
 	Mode       string       `json:"mode"`
 	PolicyKey  string       `json:"policyKey"`
 	MaxRetries *int         `json:"maxRetries,omitzero"`
-	Since      int64        `json:"since,omitzero"` // the first failure, in Unix milliseconds
+	Since      int64        `json:"since,omitzero"` // The first failure came then, in Unix milliseconds.
 	DelayMs    float64      `json:"delayMs"`
 	Failure    *llm.Failure `json:"failure"`
 	Display    wire.Display `json:"display,omitzero"`

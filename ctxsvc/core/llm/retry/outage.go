@@ -25,19 +25,19 @@ type outage struct {
 	provider string
 
 	mu      sync.Mutex
-	changed chan struct{} // closed and replaced to wake those who wait
+	changed chan struct{} // It is closed and replaced to wake those who wait.
 	waiting int
 	over    bool
-	verdict error // what ends every wait, once the policy has given up
+	verdict error // It ends every wait, once the policy has given up.
 
 	failure *llm.Failure
-	since   time.Time // of the first failure after the last answer
-	pauses  int       // since then
-	until   time.Time // the end of the pause
+	since   time.Time // The first failure after the last answer came then.
+	pauses  int       // There have been this many since then.
+	until   time.Time // The pause ends then.
 	gap     time.Duration
-	next    time.Time // the end of the gap after the last request
+	next    time.Time // The gap after the last request ends then.
 	answers int
-	shown   map[string]time.Time // the end of the last wait that each top-level session shows
+	shown   map[string]time.Time // It has the end of the last wait that each top-level session shows.
 }
 
 func newOutage(provider string) *outage {
@@ -86,7 +86,7 @@ func (o *outage) fail(policy llm.RetryPolicy, failure *llm.Failure) (until time.
 func (o *outage) answered() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if time.Now().Before(o.until) { // another request has failed since this one went
+	if time.Now().Before(o.until) { // Another request has failed since this one went.
 		return
 	}
 	o.pauses, o.gap, o.next = 0, o.gap/2, time.Time{}

@@ -31,10 +31,10 @@ func Plugin() plugin.Definition {
 
 type retrier struct {
 	c    *cordis.Context
-	life context.Context // ends when the plugin is unloaded
+	life context.Context // It ends when the plugin is unloaded.
 
 	mu      sync.Mutex
-	outages map[string]*outage // by provider
+	outages map[string]*outage // The key is the provider.
 }
 
 // wait is the time before one retry.
@@ -71,7 +71,7 @@ func (r *retrier) retryStep(ctx context.Context, failed agent.RequestFailure, ne
 		return false, err
 	}
 	if failed.Agent.Owner() == nil {
-		w.outage.isNews(log.ID(), w.until) // the event above shows it
+		w.outage.isNews(log.ID(), w.until) // The event above shows it.
 	} else {
 		r.show(failed.Agent, w.outage, w.until, failed.Failure)
 	}
@@ -108,7 +108,7 @@ func (r *retrier) schedule(policy llm.RetryPolicy, retry llm.Retry) (wait, error
 		return wait{}, failure
 	}
 	now := time.Now()
-	w := wait{outage: newOutage(provider), delay: policy.Delay(failure, retry.Number)} // nobody shares this one
+	w := wait{outage: newOutage(provider), delay: policy.Delay(failure, retry.Number)} // Nobody shares this one.
 	if llm.IsOutage(failure.Code) {
 		w.outage = r.join(provider)
 		until, err := w.outage.fail(retry.Route.Retry, failure)

@@ -26,7 +26,7 @@ type Model struct {
 	ID              string   `json:"id" doc:"what the server calls the model"`
 	ContextWindow   int      `json:"contextWindow,omitzero" min:"1" doc:"in tokens"`
 	MaxTokens       int      `json:"maxTokens,omitzero" min:"1" doc:"the output cap of a reply, in tokens"`
-	InputModalities []string `json:"inputModalities,omitzero" doc:"what the model takes; only text is sent"`
+	InputModalities []string `json:"inputModalities,omitzero" doc:"what the model takes; nothing is checked against it"`
 }
 
 // Timeouts is the config that says how long to wait and how often to try.

@@ -17,7 +17,7 @@ type event struct {
 	Choices []struct {
 		Delta struct {
 			ReasoningContent fragment    `json:"reasoning_content"`
-			Reasoning        fragment    `json:"reasoning"` // Ollama's and vLLM's name for it
+			Reasoning        fragment    `json:"reasoning"` // Ollama and vLLM use this name.
 			Content          fragment    `json:"content"`
 			ToolCalls        []callDelta `json:"tool_calls"`
 		} `json:"delta"`
@@ -155,15 +155,16 @@ func (f *fragment) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	f.end = int(decoder.InputOffset())
 	f.start = f.end - len(value)
 	if f.text, err = jsontext.AppendUnquote(nil, value); value.Kind() == '"' {
-		return nil // the decoder has checked all but the UTF-8, which is now mended
+		return nil // The decoder has checked all but the UTF-8, which is now mended.
 	}
 	return err
 }
 
 // template is an event with its one fragment cut out. Nearly every event differs
-// from the last in that string alone, and then only the string needs decoding.
+// from the last in that string alone, and then only the string needs decoding. That
+// halves the CPU time of a run whose long reply comes at once, as through a buffering proxy.
 type template struct {
-	block          *transport.Block // nil if there is no template
+	block          *transport.Block // It is nil if there is no template.
 	before, after  []byte
 	unquoteScratch []byte
 }
