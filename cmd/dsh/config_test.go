@@ -177,7 +177,7 @@ func TestTheIgnoredKeysOfTheReferenceLoad(t *testing.T) {
 - {id: skill, config: {collectCacheMaxEntries: 9}}
 - {id: skill-filesystem, merge: {watch: true, watchPollIntervalMs: 5}}
 - {id: tool-fs, merge: {readStreamMinSize: 1}}
-- {id: tool-fs-search, merge: {graceMs: 1, stderrMaxBytes: 1, searchMetaMaxBytes: 1}}
+- {id: tool-fs-search, merge: {sampleOverCapGlobResults: false, graceMs: 1, stderrMaxBytes: 1, searchMetaMaxBytes: 1}}
 - {id: llm-deepseek, merge: {`+models+`}}
 - {id: llm-openai, merge: {`+providers+`}}
 `)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -127,14 +128,15 @@ func TestConfinesAttributes(t *testing.T) {
 }
 
 func TestAMountOfACommandsOwnDoesNotFoolTheSupervisor(t *testing.T) {
+	probe := exec.Command("unshare", "--user", "--mount", "--keep-caps", "--propagation", "unchanged", "true")
+	if output, err := probe.CombinedOutput(); err != nil {
+		t.Skipf("this system gives no user namespace even outside the sandbox: %v: %s", err, output)
+	}
 	w := newWorld(t, "landlock", sandbox.WorkspaceWrite, outsideTemp(t), "home")
 	lookalike := "outside" + w.Cwd + "/old.txt"
 	w.write(lookalike, "")
 	before := changeTime(t, filepath.Join(w.root, lookalike))
 	output := w.bash("unshare --user --mount --keep-caps --propagation unchanged " + w.changer() + "../outside:" + w.Cwd + "/old.txt")
-	if strings.Contains(output, "unshare:") {
-		t.Skip(output)
-	}
 	assert.Contains(t, output, "fchmodat: permission denied")
 	assert.Equal(t, before, changeTime(t, filepath.Join(w.root, lookalike)))
 }
