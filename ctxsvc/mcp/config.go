@@ -55,8 +55,10 @@ func (c Config) Validate() error {
 			violations = append(violations, schema.Violation{Path: path, Problem: problem})
 		}
 	}
-	refuse(!regexp.MustCompile(`^[A-Za-z0-9_-]{1,32}$`).MatchString(c.ServerName), "must be 1 to 32 letters, digits, _ and -", "serverName")
-	refuse(c.Reconnect.InitialDelayMs > c.Reconnect.MaxDelayMs, "must not exceed maxDelayMs", "reconnect", "initialDelayMs")
+	validName := regexp.MustCompile(`^[A-Za-z0-9_-]{1,32}$`)
+	refuse(!validName.MatchString(c.ServerName), "must be 1 to 32 letters, digits, _ and -", "serverName")
+	reversed := c.Reconnect.InitialDelayMs > c.Reconnect.MaxDelayMs
+	refuse(reversed, "must not exceed maxDelayMs", "reconnect", "initialDelayMs")
 	misplaced := "does not go with transport " + c.Transport
 	switch c.Transport {
 	case Stdio:
@@ -65,7 +67,8 @@ func (c Config) Validate() error {
 		refuse(len(c.Headers) > 0, misplaced, "headers")
 	case StreamableHTTP:
 		endpoint, err := url.Parse(c.URL)
-		refuse(err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https", "must be an http or https address", "url")
+		isHTTP := err == nil && endpoint.Host != "" && (endpoint.Scheme == "http" || endpoint.Scheme == "https")
+		refuse(!isHTTP, "must be an http or https address", "url")
 		refuse(c.Command != "", misplaced, "command")
 		refuse(len(c.Args) > 0, misplaced, "args")
 		refuse(len(c.Env) > 0, misplaced, "env")
@@ -84,7 +87,9 @@ func (c Config) Validate() error {
 
 // validHeader follows RFC 9110: a name is a token, and a value has no control character but the tab.
 func validHeader(name, value string) bool {
-	return regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$").MatchString(name) && !regexp.MustCompile(`[\x00-\x08\x0a-\x1f\x7f]`).MatchString(value)
+	token := regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
+	control := regexp.MustCompile(`[\x00-\x08\x0a-\x1f\x7f]`)
+	return token.MatchString(name) && !control.MatchString(value)
 }
 
 func milliseconds(n int64) time.Duration { return time.Duration(min(n, 1<<42)) * time.Millisecond }

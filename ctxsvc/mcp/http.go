@@ -30,7 +30,8 @@ type courier struct {
 
 func (c courier) RoundTrip(request *http.Request) (*http.Response, error) {
 	if home := c.server.endpoint(); request.URL.Scheme != home.Scheme || request.URL.Host != home.Host {
-		return nil, errors.New("it redirects to another origin, which must not get its headers: put the new address in url")
+		return nil, errors.New("it redirects to another origin, which must not get its headers: " +
+			"put the new address in url")
 	}
 	ctx := request.Context()
 	switch request.Method { // the SDK would wait for these long after we have given up

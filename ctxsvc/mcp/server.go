@@ -70,7 +70,8 @@ func (s *server) keepConnected(ctx context.Context, started chan<- error) {
 		attempts++
 		if attempts > s.Reconnect.MaxAttempts {
 			s.withdraw()
-			s.warn(fmt.Sprintf("is given up after %d attempts to reconnect, and has no tools", s.Reconnect.MaxAttempts), err)
+			what := fmt.Sprintf("is given up after %d attempts to reconnect, and has no tools", s.Reconnect.MaxAttempts)
+			s.warn(what, err)
 			return
 		}
 		select {
@@ -112,7 +113,8 @@ func (s *server) open(ctx context.Context, version string) (_ *link, err error) 
 	if s.Transport == Stdio {
 		transport = &program{server: s, link: l}
 	}
-	if l.ClientSession, err = client.Connect(l.life, transport, &sdk.ClientSessionOptions{ProtocolVersion: version}); err != nil {
+	options := &sdk.ClientSessionOptions{ProtocolVersion: version}
+	if l.ClientSession, err = client.Connect(l.life, transport, options); err != nil {
 		if l.life.Err() != nil {
 			err = context.Cause(l.life)
 		}
@@ -151,7 +153,8 @@ func (s *server) refresh(l *link) error {
 		return fmt.Errorf("cannot list its tools: %w", err)
 	}
 	s.link.Store(l)
-	offered, err := s.c.Replace(s.offered, "tools", func(c *cordis.Context) error { return s.registry.Register(c, listed...) })
+	register := func(c *cordis.Context) error { return s.registry.Register(c, listed...) }
+	offered, err := s.c.Replace(s.offered, "tools", register)
 	s.withdraw()
 	if err == nil {
 		s.offered = append(s.offered, offered)
@@ -199,7 +202,8 @@ func (s *server) list(l *link) (listed []tools.Tool, err error) {
 func (s *server) explain(err error) string {
 	message := err.Error()
 	if s.Transport == StreamableHTTP {
-		message = regexp.MustCompile(`(Get|Post|Delete) "(?:[^"\\]|\\.)*"`).ReplaceAllLiteralString(message, s.endpoint().Host)
+		request := regexp.MustCompile(`(Get|Post|Delete) "(?:[^"\\]|\\.)*"`)
+		message = request.ReplaceAllLiteralString(message, s.endpoint().Host)
 	}
 	return text.Line(message, 2000)
 }

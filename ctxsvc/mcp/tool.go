@@ -70,7 +70,8 @@ func (s *server) bridge(remote *sdk.Tool) tools.Tool {
 func (s *server) call(caller context.Context, name string, args json.RawMessage) (*sdk.CallToolResult, error) {
 	l := s.link.Load()
 	if l.life.Err() != nil {
-		return nil, Unavailable.Errorf("MCP server %q is not connected, so the call was not made: %s", s.ServerName, s.explain(context.Cause(l.life)))
+		return nil, Unavailable.Errorf("MCP server %q is not connected, so the call was not made: %s",
+			s.ServerName, s.explain(context.Cause(l.life)))
 	}
 	ctx, cancel := context.WithTimeout(caller, milliseconds(s.ToolCallTimeoutMs))
 	defer cancel()
@@ -82,9 +83,11 @@ func (s *server) call(caller context.Context, name string, args json.RawMessage)
 	case caller.Err() != nil:
 		return nil, context.Cause(caller)
 	case l.life.Err() != nil:
-		return nil, Unavailable.Errorf("MCP server %q was lost during the call, which may have taken effect: %s", s.ServerName, s.explain(context.Cause(l.life)))
+		return nil, Unavailable.Errorf("MCP server %q was lost during the call, which may have taken effect: %s",
+			s.ServerName, s.explain(context.Cause(l.life)))
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return nil, tools.TimedOut.Errorf("MCP server %q timed out: %s gave no answer within %d ms", s.ServerName, name, s.ToolCallTimeoutMs)
+		return nil, tools.TimedOut.Errorf("MCP server %q timed out: %s gave no answer within %d ms",
+			s.ServerName, name, s.ToolCallTimeoutMs)
 	case isAnswer(err):
 		return nil, ToolFailed.Errorf("MCP server %q refused the call: %s", s.ServerName, s.explain(err))
 	}
@@ -108,7 +111,8 @@ func render(result *sdk.CallToolResult) string {
 			if resource := cmp.Or(block.Resource, &sdk.ResourceContents{}); resource.Text != "" {
 				parts = append(parts, fmt.Sprintf("[resource %s]\n%s", resource.URI, resource.Text))
 			} else {
-				parts = append(parts, fmt.Sprintf("[resource not shown: %s, %d bytes]", resource.URI, len(resource.Blob)))
+				note := fmt.Sprintf("[resource not shown: %s, %d bytes]", resource.URI, len(resource.Blob))
+				parts = append(parts, note)
 			}
 		default:
 			parts = append(parts, "[content of another kind not shown]")

@@ -98,7 +98,8 @@ func Parse(batch []byte) ([]Frame, error) {
 	for line := range bytes.Lines(batch) {
 		frame, ok := parseLine(line)
 		if !ok || len(line) > MaxFrameBytes {
-			return nil, fmt.Errorf("frame %d is not a line of the form \"kind id ref name body\" within %d MiB: %.60q", len(frames)+1, MaxFrameBytes>>20, line)
+			return nil, fmt.Errorf("frame %d is not a line of the form \"kind id ref name body\" within %d MiB: %.60q",
+				len(frames)+1, MaxFrameBytes>>20, line)
 		}
 		frames = append(frames, frame)
 	}
@@ -114,5 +115,6 @@ func parseLine(line []byte) (_ Frame, ok bool) {
 	}
 	id, idErr := strconv.ParseUint(string(head[1]), 10, 64)
 	ref, refErr := strconv.ParseUint(string(head[2]), 10, 64)
-	return Frame{Kind(head[0]), id, ref, string(head[3]), bytes.TrimSuffix(line, []byte("\n"))}, idErr == nil && refErr == nil
+	body := bytes.TrimSuffix(line, []byte("\n"))
+	return Frame{Kind(head[0]), id, ref, string(head[3]), body}, idErr == nil && refErr == nil
 }

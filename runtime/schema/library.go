@@ -37,7 +37,8 @@ func newLibrary(nodes []*Node) (*library, error) {
 		part := new(jsonschema.Schema)
 		keywords := jsonx.Must(n.forLibrary())
 		if err := part.UnmarshalJSON(keywords); err != nil {
-			return nil, fmt.Errorf("a keyword in %s has the wrong type: %w", text.Clip(string(keywords), maxQuoted), err)
+			quoted := text.Clip(string(keywords), maxQuoted)
+			return nil, fmt.Errorf("a keyword in %s has the wrong type: %w", quoted, err)
 		}
 		root.Properties[n.id] = part
 	}

@@ -46,7 +46,11 @@ type Binding struct {
 type decoder func(into any) error
 
 // Bind exposes a method. Its ctx is that of the call which the guest is serving.
-func Bind[Request, Reply any](method abi.Method[Request, Reply], access Access, serve func(context.Context, Caller, Request) (Reply, error)) Binding {
+func Bind[Request, Reply any](
+	method abi.Method[Request, Reply],
+	access Access,
+	serve func(context.Context, Caller, Request) (Reply, error),
+) Binding {
 	return Binding{
 		Name: string(method), Access: access, request: reflect.TypeFor[Request](), reply: reflect.TypeFor[Reply](),
 		method: func(ctx context.Context, caller Caller, decode decoder, _ func(any)) (any, error) {
@@ -60,9 +64,14 @@ func Bind[Request, Reply any](method abi.Method[Request, Reply], access Access, 
 }
 
 // BindStream exposes a method that sends items before its reply. Sending only enqueues.
-func BindStream[Request, Item, Reply any](method abi.Stream[Request, Item, Reply], access Access, serve func(context.Context, Caller, Request, func(Item)) (Reply, error)) Binding {
+func BindStream[Request, Item, Reply any](
+	method abi.Stream[Request, Item, Reply],
+	access Access,
+	serve func(context.Context, Caller, Request, func(Item)) (Reply, error),
+) Binding {
 	return Binding{
-		Name: string(method), Access: access, request: reflect.TypeFor[Request](), item: reflect.TypeFor[Item](), reply: reflect.TypeFor[Reply](),
+		Name: string(method), Access: access,
+		request: reflect.TypeFor[Request](), item: reflect.TypeFor[Item](), reply: reflect.TypeFor[Reply](),
 		method: func(ctx context.Context, caller Caller, decode decoder, send func(any)) (any, error) {
 			var request Request
 			if err := decode(&request); err != nil {
@@ -76,9 +85,14 @@ func BindStream[Request, Item, Reply any](method abi.Stream[Request, Item, Reply
 // BindHook exposes a kind of registration. What register adds through the
 // caller's context lives as long as the registration, across traps and swaps.
 // The first use of call loads the module.
-func BindHook[Spec, Request, Reply any](hook abi.Hook[Spec, Request, Reply], access Access, register func(caller Caller, spec Spec, call func(context.Context, Request) (Reply, error)) error) Binding {
+func BindHook[Spec, Request, Reply any](
+	hook abi.Hook[Spec, Request, Reply],
+	access Access,
+	register func(caller Caller, spec Spec, call func(context.Context, Request) (Reply, error)) error,
+) Binding {
 	return Binding{
-		Name: string(hook), Access: access, spec: reflect.TypeFor[Spec](), request: reflect.TypeFor[Request](), reply: reflect.TypeFor[Reply](),
+		Name: string(hook), Access: access,
+		spec: reflect.TypeFor[Spec](), request: reflect.TypeFor[Request](), reply: reflect.TypeFor[Reply](),
 		specSchema: lazySchema(reflect.TypeFor[Spec]()),
 		hook: func(caller Caller, decode decoder, call func(context.Context, any, any) error) error {
 			var spec Spec
@@ -100,7 +114,8 @@ func lazySchema(t reflect.Type) func() *schema.Schema {
 // Schemas describes what crosses, by role: spec, request, item or reply.
 func (b Binding) Schemas() map[string]json.RawMessage {
 	schemas := map[string]json.RawMessage{}
-	for role, t := range map[string]reflect.Type{"spec": b.spec, "request": b.request, "item": b.item, "reply": b.reply} {
+	roles := map[string]reflect.Type{"spec": b.spec, "request": b.request, "item": b.item, "reply": b.reply}
+	for role, t := range roles {
 		if t != nil {
 			schemas[role] = abi.SchemaOfType(t)
 		}
@@ -109,7 +124,9 @@ func (b Binding) Schemas() map[string]json.RawMessage {
 }
 
 // serve answers a guest's call of a method.
-func (b Binding) serve(ctx context.Context, caller Caller, request []byte, send func(item []byte)) (_ []byte, err error) {
+func (b Binding) serve(
+	ctx context.Context, caller Caller, request []byte, send func(item []byte),
+) (_ []byte, err error) {
 	defer cordis.Recover(&err)
 	if b.method == nil {
 		return nil, BadMessage.Errorf("%s can be registered only in the manifest", b.Name)
@@ -128,7 +145,9 @@ func (b Binding) serve(ctx context.Context, caller Caller, request []byte, send 
 }
 
 // register makes a guest's use of a hook, which reaches the guest through invoke.
-func (b Binding) register(caller Caller, spec []byte, invoke func(ctx context.Context, request []byte) ([]byte, error)) error {
+func (b Binding) register(
+	caller Caller, spec []byte, invoke func(ctx context.Context, request []byte) ([]byte, error),
+) error {
 	decode := func(into any) error {
 		if err := b.specSchema().Decode(spec, into); err != nil {
 			return BadMessage.Errorf("bad registration for %s: %s", b.Name, err)
@@ -157,7 +176,8 @@ func (v *Version) binding(name string) (Binding, error) {
 	case !ok:
 		return binding, BadMessage.Errorf("this dsh has no method %.80q (ABI %d)", name, abi.Version)
 	case binding.Service != "" && !slices.Contains(v.Manifest.Inject, binding.Service):
-		return binding, Denied.Errorf("%s needs the service %s, which the plugin does not inject", name, binding.Service)
+		return binding, Denied.Errorf("%s needs the service %s, which the plugin does not inject",
+			name, binding.Service)
 	case binding.Grant != "" && !slices.Contains(v.policy.Grants, binding.Grant):
 		return binding, Denied.Errorf("%s needs a grant: add `grants: [%s]` to the plugin's row", name, binding.Grant)
 	}

@@ -29,7 +29,9 @@ type hostCall struct {
 
 // begin sends a call to the guest and returns the function that waits for its
 // answer. The host calls made for it have all ended by the time that returns.
-func (in *instance) begin(ctx context.Context, registration int, method string, request []byte) (wait func() ([]byte, error)) {
+func (in *instance) begin(
+	ctx context.Context, registration int, method string, request []byte,
+) (wait func() ([]byte, error)) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	call := &invocation{ctx: ctx, answer: make(chan abi.Frame, 1)}
 	in.mu.Lock()
@@ -155,5 +157,8 @@ func (in *instance) serve(ctx context.Context, call abi.Frame) ([]byte, error) {
 	})
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return reply, cmp.Or(tooLarge, err)
+	if tooLarge != nil {
+		return reply, tooLarge
+	}
+	return reply, err
 }

@@ -150,7 +150,8 @@ func (a *attachment) invoke(ctx context.Context, request []byte) ([]byte, error)
 	abandoned := func() bool { return live && ctx.Err() != nil }
 	for {
 		to := a.target.Load()
-		wait, err := to.version.begin(ctx, to.registration, request, func() bool { return a.target.Load() != to }, abandoned)
+		moved := func() bool { return a.target.Load() != to }
+		wait, err := to.version.begin(ctx, to.registration, request, moved, abandoned)
 		if err == nil {
 			return wait()
 		} else if !errors.Is(err, errMoved) {

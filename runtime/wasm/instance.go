@@ -43,7 +43,13 @@ type instance struct {
 }
 
 func (v *Version) start(p *program) (*instance, error) {
-	in := &instance{version: v, caller: v.caller, wake: wake.New(), calls: map[uint64]*invocation{}, hostCalls: map[uint64]*hostCall{}}
+	in := &instance{
+		version:   v,
+		caller:    v.caller,
+		wake:      wake.New(),
+		calls:     map[uint64]*invocation{},
+		hostCalls: map[uint64]*hostCall{},
+	}
 	in.allowance = v.policy.MemoryMb << 20
 	in.ctx, in.cancel = context.WithCancelCause(v.host.ctx)
 	err := v.host.spawn(func() {
@@ -116,7 +122,8 @@ func (in *instance) nextBatch() (batch []byte, open bool, _ error) {
 	}
 	if in.backlog > in.allowance {
 		in.queue = nil
-		return nil, false, OutOfMemory.Errorf("it fell over %d MiB behind in reading its messages (the row's limits.memoryMb)", in.allowance>>20)
+		return nil, false, OutOfMemory.Errorf(
+			"it fell over %d MiB behind in reading its messages (the row's limits.memoryMb)", in.allowance>>20)
 	}
 	for len(in.queue) > 0 && len(batch) < maxBatchBytes {
 		batch = in.queue[0].Append(batch)
@@ -186,7 +193,8 @@ func answer(id uint64, reply []byte, err error) abi.Frame {
 
 func checkSize(body []byte) error {
 	if len(body) > abi.MaxFrameBytes-1024 {
-		return BadMessage.Errorf("a message of %d bytes is over the limit of %d MiB for plugins", len(body), abi.MaxFrameBytes>>20)
+		return BadMessage.Errorf("a message of %d bytes is over the limit of %d MiB for plugins",
+			len(body), abi.MaxFrameBytes>>20)
 	}
 	return nil
 }

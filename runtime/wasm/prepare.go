@@ -1,7 +1,6 @@
 package wasm
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -111,11 +110,17 @@ func parseManifest(raw []byte) (*abi.Manifest, error) {
 	}
 	_ = jsonx.Unmarshal(raw, &header)
 	if header.ABI != abi.Version && header.ABI != 0 {
-		return nil, Unloadable.Errorf("it was built for ABI %d, and this dsh has ABI %d: rebuild it, or change the version of dsh", header.ABI, abi.Version)
+		return nil, Unloadable.Errorf("it was built for ABI %d, and this dsh has ABI %d: "+
+			"rebuild it, or change the version of dsh", header.ABI, abi.Version)
 	}
 	var manifest abi.Manifest
-	if err := jsonx.Strict(raw, &manifest); err != nil || header.ABI == 0 {
-		return nil, Unloadable.Errorf("%s gave no manifest of the form {\"abi\": %d, \"name\": …}: %w", abi.Describe, abi.Version, cmp.Or(err, errors.New("abi is missing")))
+	err := jsonx.Strict(raw, &manifest)
+	if err == nil && header.ABI == 0 {
+		err = errors.New("abi is missing")
+	}
+	if err != nil {
+		return nil, Unloadable.Errorf("%s gave no manifest of the form {\"abi\": %d, \"name\": …}: %w",
+			abi.Describe, abi.Version, err)
 	}
 	if len(manifest.Registrations)+len(manifest.Inject) > maxRegistrations {
 		return nil, Unloadable.Errorf("its manifest lists over %d registrations and services", maxRegistrations)

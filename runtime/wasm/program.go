@@ -80,7 +80,8 @@ func (p *program) describe(config json.RawMessage, adapter Adapter) (err error) 
 	}
 	p.manifest, err = p.Call(abi.Describe, config)
 	if errors.Is(err, Trapped) && slices.Contains(exports, "_start") {
-		return Unloadable.Errorf("it is a program, not a library (a Go plugin is built with -buildmode=c-shared): %w", err)
+		return Unloadable.Errorf(
+			"it is a program, not a library (a Go plugin is built with -buildmode=c-shared): %w", err)
 	}
 	if len(p.manifest) > 0 {
 		p.Pin(abi.Dispatch)

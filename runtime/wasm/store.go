@@ -52,7 +52,8 @@ func (s *store) path(m *Module, name ...string) string {
 func (s *store) loadIndex() {
 	if s.index == nil {
 		s.index, s.open = map[string]indexEntry{}, map[string]*Module{}
-		if data, err := os.ReadFile(filepath.Join(s.dir, "index.json")); err == nil && (jsonx.Unmarshal(data, &s.index) != nil || s.index == nil) {
+		data, err := os.ReadFile(filepath.Join(s.dir, "index.json"))
+		if err == nil && (jsonx.Unmarshal(data, &s.index) != nil || s.index == nil) {
 			s.index = map[string]indexEntry{}
 		}
 	}
@@ -122,7 +123,8 @@ func (s *store) record(m *Module, entry indexEntry) {
 func (s *store) refusal(m *Module, attempt string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if entry := s.index[m.Path]; entry.Refusal != nil && entry.Stamp == m.stamp && entry.Attempt == byThisProgram(attempt) {
+	entry := s.index[m.Path]
+	if entry.Refusal != nil && entry.Stamp == m.stamp && entry.Attempt == byThisProgram(attempt) {
 		return entry.Refusal
 	}
 	return nil

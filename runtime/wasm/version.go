@@ -85,7 +85,8 @@ func (v *Version) compile(ctx context.Context) {
 		}
 		v.current, _ = v.start(compiled)
 	case ctx.Err() == nil:
-		v.notes.crash(v.caller.Context, fmt.Errorf("it runs on the interpreter for now, and will not start again: %w", err))
+		reason := fmt.Errorf("it runs on the interpreter for now, and will not start again: %w", err)
+		v.notes.crash(v.caller.Context, reason)
 	}
 }
 
@@ -119,7 +120,9 @@ var errMoved = errors.New("another version has taken the registration over")
 
 // begin sends a call, loading the module if need be, and returns the function that
 // waits for it. Moved and abandoned are asked under the lock, after any wait for that.
-func (v *Version) begin(ctx context.Context, registration int, request []byte, moved, abandoned func() bool) (func() ([]byte, error), error) {
+func (v *Version) begin(
+	ctx context.Context, registration int, request []byte, moved, abandoned func() bool,
+) (func() ([]byte, error), error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if moved() {
@@ -147,7 +150,8 @@ func (v *Version) begin(ctx context.Context, registration int, request []byte, m
 // freshInstance is called with the lock held.
 func (v *Version) freshInstance() (in *instance, _ error) {
 	if pause := time.Until(v.crashedAt.Add(backoff(v.crashes.Load()))); pause > 0 {
-		return nil, BackingOff.Errorf("it keeps crashing, and is paused for another %s; the last failure was: %s", pause.Round(time.Millisecond), v.lastCrash)
+		return nil, BackingOff.Errorf("it keeps crashing, and is paused for another %s; the last failure was: %s",
+			pause.Round(time.Millisecond), v.lastCrash)
 	}
 	loaded, err := v.load(v.host.ctx, false)
 	if err == nil {

@@ -72,13 +72,15 @@ func (p *process) postmortem(memoryMB int) error {
 	if strings.Contains(words, "stack overflow") {
 		return Thrown.Errorf("RangeError: the script or its data is nested too deeply")
 	}
-	for _, sign := range []string{"out of memory", "allocate", "pthread_create failed", "len out of range", "address space"} {
+	signs := []string{"out of memory", "allocate", "pthread_create failed", "len out of range", "address space"}
+	for _, sign := range signs {
 		if strings.Contains(words, sign) {
 			return errMemory(memoryMB)
 		}
 	}
 	first, _, _ := strings.Cut(words, "\n")
-	return Crashed.Errorf("%s", strings.TrimSpace("the script's process ended ("+p.cmd.ProcessState.String()+") "+text.Line(first, 200)))
+	ended := "the script's process ended (" + p.cmd.ProcessState.String() + ") "
+	return Crashed.Errorf("%s", strings.TrimSpace(ended+text.Line(first, 200)))
 }
 
 // head keeps the start of what is written to it.

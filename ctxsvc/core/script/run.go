@@ -99,7 +99,8 @@ func (r *run) Call(name string, arg []byte) uint32 {
 	r.argBytes[r.lastCall] = len(arg)
 	r.held += len(arg)
 	if memoryMB := r.worker.memoryMB; r.held > memoryMB<<20/2 {
-		r.worker.quit(Memory.Errorf("the script's unanswered calls hold more than half of its %d MB of memory", memoryMB))
+		reason := Memory.Errorf("the script's unanswered calls hold more than half of its %d MB of memory", memoryMB)
+		r.worker.quit(reason)
 	}
 	r.worker.send(frame{kindCall, r.lastCall, name, arg})
 	return r.lastCall

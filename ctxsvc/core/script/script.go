@@ -85,7 +85,9 @@ type Script struct {
 func (p *Pool) Compile(job Job) (*Script, error) {
 	data, err := jsonx.Marshal(order{Limits: job.Limits, Program: js.Program{
 		Name: job.Name, Source: job.Source, TypeScript: job.TypeScript, Globals: job.Globals, Prelude: job.Prelude,
-		Sync: slices.Collect(maps.Keys(job.Sync)), Async: slices.Collect(maps.Keys(job.Async)), MaxArgBytes: job.ValueBytes,
+		Sync:        slices.Collect(maps.Keys(job.Sync)),
+		Async:       slices.Collect(maps.Keys(job.Async)),
+		MaxArgBytes: job.ValueBytes,
 	}})
 	if err != nil {
 		return nil, NotJSON.Errorf("a global of the script is not JSON: %w", err)

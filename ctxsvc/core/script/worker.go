@@ -51,7 +51,13 @@ func becomeWorker(args []string) (*worker, error) {
 	}
 	_ = time.Local.String()                           // loads the time zone while files can be read
 	runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0))) // the script and the collector
-	w := &worker{memoryMB: memoryMB, preludes: js.Cache{}, inbox: inbox{arrived: wake.New()}, returns: make(chan frame, 1)}
+	w := &worker{
+		memoryMB: memoryMB,
+		preludes: js.Cache{},
+		inbox:    inbox{arrived: wake.New()},
+		returns: make(chan frame,
+			1),
+	}
 	if err := confine(w.sizeHeap()); err != nil {
 		return nil, err
 	}

@@ -55,7 +55,8 @@ func (g Guest) Bytes() []byte {
 	}
 	dispatch := begin(len(g.Raw)) + write(g.Raw)
 	if g.Raw == "" {
-		dispatch = begin(len(g.Reply)+2) + "\x02\x40\x03\x40" + "\x20\x00" + inputLength + "\x5a\x0d\x01" + // for each line
+		dispatch = begin(len(g.Reply)+2) + "\x02\x40\x03\x40" +
+			"\x20\x00" + inputLength + "\x5a\x0d\x01" + // for each line
 			advance + advance + inputByte + "\x41\xec\x00\x46\x04\x40" + // if it is a call
 			advance + advance + write("ok") +
 			"\x03\x40" + inputByte + put + advance + inputByte + space + "\x47\x0d\x00\x0b" + // copy its id
@@ -67,18 +68,22 @@ func (g Guest) Bytes() []byte {
 		g.Import = "sched_yield"
 	}
 	return []byte("\x00asm\x01\x00\x00\x00" +
-		section(1, "\x60\x00\x01\x7e", "\x60\x01\x7e\x01\x7f", "\x60\x01\x7e\x01\x7e", "\x60\x02\x7e\x7f\x00", "\x60\x02\x7e\x7e\x00",
+		section(1, "\x60\x00\x01\x7e", "\x60\x01\x7e\x01\x7f", "\x60\x01\x7e\x01\x7e",
+			"\x60\x02\x7e\x7f\x00", "\x60\x02\x7e\x7e\x00",
 			"\x60\x00\x01\x7f", "\x60\x01\x7f\x00", "\x60\x00\x00") +
-		section(2, env+sized("input_length")+"\x00\x00", env+sized("input_load_u8")+"\x00\x01", env+sized("alloc")+"\x00\x02",
-			env+sized("store_u8")+"\x00\x03", env+sized("output_set")+"\x00\x04", sized("wasi_snapshot_preview1")+sized(g.Import)+"\x00\x05") +
+		section(2, env+sized("input_length")+"\x00\x00", env+sized("input_load_u8")+"\x00\x01",
+			env+sized("alloc")+"\x00\x02",
+			env+sized("store_u8")+"\x00\x03", env+sized("output_set")+"\x00\x04",
+			sized("wasi_snapshot_preview1")+sized(g.Import)+"\x00\x05") +
 		section(3, "\x06", "\x06", "\x05", "\x05", "\x07") +
 		section(5, "\x00\x01") +
 		section(6, slices.Repeat([]string{"\x7e\x01\x42\x00\x0b"}, 2)...) + // where the output starts and ends
 		section(7, sized("dsh_describe")+"\x00\x08", sized("dsh_dispatch")+"\x00\x09") +
 		"\x08\x01\x0a" +
 		section(10,
-			sized(noLocals+"\x23\x01\x20\x00\x10\x03\x23\x01\x42\x01\x7c\x24\x01\x0b"),                                           // put
-			sized("\x01"+number(g.Locals)+"\x7b"+"\x20\x00\x04\x40\x20\x00\x41\x01\x6b\x22\x00\x10\x07\x20\x00\x10\x07\x0b\x0b"), // recurse
+			sized(noLocals+"\x23\x01\x20\x00\x10\x03\x23\x01\x42\x01\x7c\x24\x01\x0b"), // put
+			sized("\x01"+number(g.Locals)+"\x7b"+
+				"\x20\x00\x04\x40\x20\x00\x41\x01\x6b\x22\x00\x10\x07\x20\x00\x10\x07\x0b\x0b"), // recurse
 			sized(noLocals+begin(len(g.Manifest))+write(g.Manifest)+finish+"\x0b"),
 			sized(cursor+g.Dispatch+dispatch+finish+"\x0b"),
 			sized(noLocals+g.Start+"\x0b")))

@@ -20,7 +20,8 @@ import (
 
 // Some of the compiler's work is quadratic in the size of a function, and it can
 // panic where that cannot be recovered. So a child process does it, within a
-// budget that grows with the module. A Go guest takes about 30 MiB and 0.6 s for each MiB.
+// budget that grows with the module. A Go guest takes about 30 MiB and 0.6 s for each MiB,
+// or 4 s under the race detector. Times are the processor's.
 const (
 	compilerName   = "dsh-wasm-compiler"
 	dirVariable    = "DSH_COMPILER_DIR"
@@ -28,8 +29,8 @@ const (
 	verdictMark    = "dsh-wasm-verdict:" // the child prints this, and then what is wrong with the module
 
 	baseMemory, memoryPerMb    = 512 << 20, 40 << 20
-	baseTime, compileTimePerMb = 5 * time.Second, 15 * time.Second // of the processor; the race detector takes 4 s a MiB
-	maxBudgetedMb              = 32                                // or padding would buy any budget
+	baseTime, compileTimePerMb = 5 * time.Second, 15 * time.Second
+	maxBudgetedMb              = 32 // or padding would buy any budget
 )
 
 // ErrNoVerdict says nothing about the module: the child could not start, or was killed.

@@ -28,7 +28,8 @@ type exchange struct {
 type block struct{ start, end uint64 }
 
 func (s *Sandbox) findBlock(start uint64) (int, bool) {
-	return slices.BinarySearchFunc(s.blocks, start, func(b block, start uint64) int { return cmp.Compare(b.start, start) })
+	byStart := func(b block, start uint64) int { return cmp.Compare(b.start, start) }
+	return slices.BinarySearchFunc(s.blocks, start, byStart)
 }
 
 func (s *Sandbox) alloc(p *extism.CurrentPlugin, size uint64) (start uint64) {

@@ -18,8 +18,10 @@ import (
 // which can send their unmetered allocator into an endless loop.
 func redirected(module, name string) bool {
 	switch name {
-	case "alloc", "free", "reset", "load_u8", "store_u8", "store_u64", "input_set", "input_offset", "input_length", "input_load_u8", "input_load_u64",
-		"output_set", "http_request", "error_set", "var_get", "var_set", "get_log_level", "log_trace", "log_debug", "log_info", "log_warn", "log_error":
+	case "alloc", "free", "reset", "load_u8", "store_u8", "store_u64",
+		"input_set", "input_offset", "input_length", "input_load_u8", "input_load_u64",
+		"output_set", "http_request", "error_set", "var_get", "var_set", "get_log_level",
+		"log_trace", "log_debug", "log_info", "log_warn", "log_error":
 		return module == "extism:host/env"
 	}
 	return false
@@ -29,10 +31,11 @@ func redirected(module, name string) bool {
 func (s *Sandbox) imports() (functions []extism.HostFunction) {
 	define := func(name, signature string, run func(p *extism.CurrentPlugin, stack []uint64)) {
 		params, results, _ := strings.Cut(signature, ">")
-		function := extism.NewHostFunctionWithStack(name, func(ctx context.Context, p *extism.CurrentPlugin, stack []uint64) {
+		call := func(ctx context.Context, p *extism.CurrentPlugin, stack []uint64) {
 			s.callContext = ctx
 			run(p, stack)
-		}, valueTypes(params), valueTypes(results))
+		}
+		function := extism.NewHostFunctionWithStack(name, call, valueTypes(params), valueTypes(results))
 		function.SetNamespace(meter.Namespace)
 		functions = append(functions, function)
 	}
@@ -56,8 +59,12 @@ func (s *Sandbox) imports() (functions []extism.HostFunction) {
 		}
 		stack[0] = s.inputCopy
 	})
-	define("input_load_u8", "I>i", func(_ *extism.CurrentPlugin, stack []uint64) { stack[0] = word(s.input, stack[0]) & 0xff })
-	define("input_load_u64", "I>I", func(_ *extism.CurrentPlugin, stack []uint64) { stack[0] = word(s.input, stack[0]) })
+	define("input_load_u8", "I>i", func(_ *extism.CurrentPlugin, stack []uint64) {
+		stack[0] = word(s.input, stack[0]) & 0xff
+	})
+	define("input_load_u64", "I>I", func(_ *extism.CurrentPlugin, stack []uint64) {
+		stack[0] = word(s.input, stack[0])
+	})
 	define("load_u8", "I>i", func(p *extism.CurrentPlugin, stack []uint64) {
 		b, _ := p.Memory().ReadByte(uint32(stack[0]))
 		stack[0] = uint64(b)
@@ -70,13 +77,22 @@ func (s *Sandbox) imports() (functions []extism.HostFunction) {
 	})
 	define("alloc", "I>I", func(p *extism.CurrentPlugin, stack []uint64) { stack[0] = s.alloc(p, stack[0]) })
 	define("free", "I>", func(p *extism.CurrentPlugin, stack []uint64) { s.free(p, stack[0]) })
-	define("output_set", "II>", func(p *extism.CurrentPlugin, stack []uint64) { s.setOutput(p.Memory(), stack[0], stack[1]) })
-	define("http_request", "II>I", func(*extism.CurrentPlugin, []uint64) {
-		panic(errors.New("dsh does not serve Extism's http_request: a plugin uses the host call http.fetch, with the grant http:HOST"))
+	define("output_set", "II>", func(p *extism.CurrentPlugin, stack []uint64) {
+		s.setOutput(p.Memory(), stack[0], stack[1])
 	})
-	define("error_set", "I>", func(p *extism.CurrentPlugin, stack []uint64) { s.reported = must(p.ReadString(stack[0])) })
-	define("var_get", "I>I", func(p *extism.CurrentPlugin, stack []uint64) { stack[0] = s.put(p, s.vars[s.take(p, stack[0])]) })
-	define("var_set", "II>", func(p *extism.CurrentPlugin, stack []uint64) { s.setVar(s.take(p, stack[0]), s.take(p, stack[1])) })
+	define("http_request", "II>I", func(*extism.CurrentPlugin, []uint64) {
+		panic(errors.New("dsh does not serve Extism's http_request: " +
+			"a plugin uses the host call http.fetch, with the grant http:HOST"))
+	})
+	define("error_set", "I>", func(p *extism.CurrentPlugin, stack []uint64) {
+		s.reported = must(p.ReadString(stack[0]))
+	})
+	define("var_get", "I>I", func(p *extism.CurrentPlugin, stack []uint64) {
+		stack[0] = s.put(p, s.vars[s.take(p, stack[0])])
+	})
+	define("var_set", "II>", func(p *extism.CurrentPlugin, stack []uint64) {
+		s.setVar(s.take(p, stack[0]), s.take(p, stack[1]))
+	})
 	define("get_log_level", ">i", func(_ *extism.CurrentPlugin, stack []uint64) { stack[0] = 0 }) // trace
 	for _, level := range []string{"trace", "debug", "info", "warn", "error"} {
 		define("log_"+level, "I>", func(p *extism.CurrentPlugin, stack []uint64) {

@@ -29,7 +29,8 @@ func (m *memories) Allocate(_, most uint64) experimental.LinearMemory {
 }
 
 func (m memory) Reallocate(size uint64) []byte {
-	if size > uint64(len(m.region)) || size > 0 && unix.Mprotect(m.region[:size], unix.PROT_READ|unix.PROT_WRITE) != nil {
+	if size > uint64(len(m.region)) ||
+		size > 0 && unix.Mprotect(m.region[:size], unix.PROT_READ|unix.PROT_WRITE) != nil {
 		m.owner.exhausted = true
 		return nil
 	}

@@ -128,7 +128,10 @@ func build(ctx context.Context, dir string, module []byte) error {
 	if err != nil || placeErr != nil || place == "" {
 		return nil
 	}
-	if errors.Join(os.Rename(code, place), os.WriteFile(filepath.Join(dir, outlineFile), outline, 0o600), addKernel(ctx, dir)) == nil {
+	if os.Rename(code, place) != nil || os.WriteFile(filepath.Join(dir, outlineFile), outline, 0o600) != nil {
+		return nil
+	}
+	if addKernel(ctx, dir) == nil {
 		_ = os.WriteFile(filepath.Join(dir, sealFile), []byte(checksum(dir)), 0o600)
 	}
 	return nil
@@ -150,7 +153,8 @@ func compileInto(ctx context.Context, dir string, module []byte) (entry string, 
 		cache = wazero.NewCompilationCache() // the module must be tried all the same
 	}
 	defer cache.Close(ctx)
-	compiler := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCompilationCache(cache).WithDebugInfoEnabled(false))
+	config := wazero.NewRuntimeConfig().WithCompilationCache(cache).WithDebugInfoEnabled(false)
+	compiler := wazero.NewRuntimeWithConfig(ctx, config)
 	defer compiler.Close(ctx)
 	_, err = compiler.CompileModule(withWorkers(ctx), module)
 	for _, path := range entries(dir) {

@@ -3,7 +3,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -59,7 +58,12 @@ type Sandbox struct {
 
 // New returns a sandbox for [Sandbox.Interpret] or [Compiler.Load] to put a module in.
 func New(ctx context.Context, memoryMb int, timeLimit time.Duration) *Sandbox {
-	return &Sandbox{ctx: ctx, TimeLimit: timeLimit, memories: memories{limit: uint64(memoryMb) << 20}, vars: map[string]string{}}
+	return &Sandbox{
+		ctx:       ctx,
+		TimeLimit: timeLimit,
+		memories:  memories{limit: uint64(memoryMb) << 20},
+		vars:      map[string]string{},
+	}
 }
 
 func unloadable(err error) error {
@@ -67,7 +71,9 @@ func unloadable(err error) error {
 }
 
 // prepare hands wazero a metered module.
-func (s *Sandbox) prepare(ctx context.Context, metered []byte, config wazero.RuntimeConfig, cacheDir string) (err error) {
+func (s *Sandbox) prepare(
+	ctx context.Context, metered []byte, config wazero.RuntimeConfig, cacheDir string,
+) (err error) {
 	if s.cache, err = newCache(cacheDir); err != nil {
 		return err
 	}
@@ -77,8 +83,10 @@ func (s *Sandbox) prepare(ctx context.Context, metered []byte, config wazero.Run
 		}
 	}()
 	defer cordis.Recover(&err)
-	s.compiled, err = extism.NewCompiledPlugin(ctx, extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: metered}}},
-		extism.PluginConfig{EnableWasi: true, RuntimeConfig: config.WithCompilationCache(s.cache).WithDebugInfoEnabled(false)}, s.imports())
+	manifest := extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: metered}}}
+	config = config.WithCompilationCache(s.cache).WithDebugInfoEnabled(false)
+	pluginConfig := extism.PluginConfig{EnableWasi: true, RuntimeConfig: config}
+	s.compiled, err = extism.NewCompiledPlugin(ctx, manifest, pluginConfig, s.imports())
 	return err
 }
 
@@ -86,14 +94,19 @@ func (s *Sandbox) prepare(ctx context.Context, metered []byte, config wazero.Run
 // print, and no files, network, environment or way to block.
 func (s *Sandbox) Start() error {
 	// A start function runs before there is a plugin, and Extism calls no import without one.
-	ctx := context.WithValue(experimental.WithMemoryAllocator(s.ctx, &s.memories), extism.PluginCtxKey("plugin"), new(extism.Plugin))
-	config := wazero.NewModuleConfig().WithSysWalltime().WithSysNanotime().WithRandSource(devices{s}).WithStdout(devices{s}).WithStderr(devices{s})
+	ctx := experimental.WithMemoryAllocator(s.ctx, &s.memories)
+	ctx = context.WithValue(ctx, extism.PluginCtxKey("plugin"), new(extism.Plugin))
+	config := wazero.NewModuleConfig().WithSysWalltime().WithSysNanotime().
+		WithRandSource(devices{s}).WithStdout(devices{s}).WithStderr(devices{s})
 	err := s.limited(nil, func() (err error) {
 		s.plugin, err = s.compiled.Instance(ctx, extism.PluginInstanceConfig{ModuleConfig: config})
 		return err
 	})
 	if err != nil {
-		return cmp.Or(s.overLimit(err), unloadable(err))
+		if over := s.overLimit(err); over != nil {
+			return over
+		}
+		return unloadable(err)
 	}
 	s.plugin.SetLogger(func(extism.LogLevel, string) {})
 	return nil
@@ -167,7 +180,10 @@ func (s *Sandbox) stopIfOverdue() {
 }
 
 func (s *Sandbox) crash(err error) error {
-	return cmp.Or(s.overLimit(err), Trapped.Errorf("it crashed: %.4000s", strings.TrimSpace(s.TakePrinted()+"\n"+err.Error())))
+	if over := s.overLimit(err); over != nil {
+		return over
+	}
+	return Trapped.Errorf("it crashed: %.4000s", strings.TrimSpace(s.TakePrinted()+"\n"+err.Error()))
 }
 
 func (s *Sandbox) overLimit(err error) error {
@@ -175,9 +191,11 @@ func (s *Sandbox) overLimit(err error) error {
 	case s.ctx.Err() != nil:
 		return context.Cause(s.ctx)
 	case errors.Is(err, errOverrun) || time.Until(s.deadline) < 0:
-		return TimedOut.Errorf("it computed for over %d ms without a pause (the row's limits.timeMs)", s.TimeLimit.Milliseconds())
+		return TimedOut.Errorf("it computed for over %d ms without a pause (the row's limits.timeMs)",
+			s.TimeLimit.Milliseconds())
 	case s.memories.exhausted:
-		return OutOfMemory.Errorf("it needed more than %d MB of memory (the row's limits.memoryMb)", s.memories.limit>>20)
+		return OutOfMemory.Errorf("it needed more than %d MB of memory (the row's limits.memoryMb)",
+			s.memories.limit>>20)
 	}
 	return nil
 }

@@ -47,20 +47,35 @@ func (s *source) errorAt(at place, message string) error {
 	if at.line > len(lines) {
 		at, message = place{len(lines), len([]rune(lines[len(lines)-1])) + 1}, unfinished
 	}
-	return Syntax.Errorf("SyntaxError: %s\n    at %s:%d:%d: %s", message, s.name, at.line, at.column, text.Line(lines[max(0, at.line-1)], 160))
+	quoted := text.Line(lines[max(0, at.line-1)], 160)
+	return Syntax.Errorf("SyntaxError: %s\n    at %s:%d:%d: %s", message, s.name, at.line, at.column, quoted)
 }
 
 // advice offers an alternative to what goja or the sandbox lacks.
 func (s *source) advice(problem string) string {
 	for _, lack := range []struct{ pattern, advice string }{
-		{`Async generators|async\s+function\s*\*|async\s*\*`, "Async generators are not available: return an array from an async function"},
+		{
+			`Async generators|async\s+function\s*\*|async\s*\*`,
+			"Async generators are not available: return an array from an async function",
+		},
 		{`Invalid flags.*'\w*d\w*'`, "The d flag is not available: use match.index"},
 		{`Invalid flags.*'\w*v\w*'`, "The v flag is not available: use the u flag"},
-		{`\n\s*(import|export)\b|\n.*\bimport\s*[(.]|^ReferenceError: (require|module|exports) is`, "There are no modules: write plain statements and return the result"},
+		{
+			`\n\s*(import|export)\b|\n.*\bimport\s*[(.]|^ReferenceError: (require|module|exports) is`,
+			"There are no modules: write plain statements and return the result",
+		},
 		{`^ReferenceError: Intl is`, intlAdvice},
 		{`^ReferenceError: set(Timeout|Interval|Immediate) is`, "There are no timers: await the work itself"},
-		{`^ReferenceError: (process|fetch|Buffer) is`, "A script has no files, network or environment: use the functions that it is given"},
-		{`\n\s*(interface|type|enum)\s+\w|\n.*(\b(const|let|var)\s+\w+\s*:|[\w)?]\s*:\s*(string|number|boolean|any|unknown|void|Promise<|Record<|Array<)|\sas\s+(const|string|number|any|[A-Z]))`, typesAdvice},
+		{
+			`^ReferenceError: (process|fetch|Buffer) is`,
+			"A script has no files, network or environment: use the functions that it is given",
+		},
+		{
+			`\n\s*(interface|type|enum)\s+\w|\n.*(\b(const|let|var)\s+\w+\s*:|` +
+				`[\w)?]\s*:\s*(string|number|boolean|any|unknown|void|Promise<|Record<|Array<)|` +
+				`\sas\s+(const|string|number|any|[A-Z]))`,
+			typesAdvice,
+		},
 	} {
 		applies := !s.typed || lack.advice != typesAdvice
 		if applies && regexp.MustCompile(lack.pattern).MatchString(problem) {

@@ -29,7 +29,8 @@ func (s *source) stripTypes() (err error) {
 		}
 		at := problem.Location
 		column := len([]rune(at.LineText[:min(at.Column, len(at.LineText))]))
-		return s.errorAt(unwrapped(at.Line, column+1, typedOpening), text.Clip(problem.Text, 300)+s.advice(problem.Text+"\n"+strings.TrimPrefix(at.LineText, typedOpening)))
+		advice := s.advice(problem.Text + "\n" + strings.TrimPrefix(at.LineText, typedOpening))
+		return s.errorAt(unwrapped(at.Line, column+1, typedOpening), text.Clip(problem.Text, 300)+advice)
 	}
 	s.body = string(result.Code)
 	s.origins, err = sourcemap.Parse("", result.Map)
