@@ -40,7 +40,8 @@ func IsSummary(r *modeltest.Request) bool { return r.Header.Get("X-Deepseek-Harn
 
 // IsTitle reports whether a request asks for a session's title.
 func IsTitle(r *modeltest.Request) bool {
-	return len(r.Tools) == 0 && r.Messages[0].Role == "system" && strings.HasPrefix(*r.Messages[0].Content, "Write a title")
+	first := r.Messages[0]
+	return len(r.Tools) == 0 && first.Role == "system" && strings.HasPrefix(*first.Content, "Write a title")
 }
 
 // Audit checks that every log in a home verifies, that each step's request equals the

@@ -217,7 +217,8 @@ func (reply Reply) send(w http.ResponseWriter, r *Request, n int) {
 		}
 		calls[i].Function.Name, calls[i].Function.Arguments = call.Tool, arguments
 	}
-	event(object{"delta": object{"reasoning_content": reply.Reasoning, "content": reply.Text, "tool_calls": calls}}, nil)
+	delta := object{"reasoning_content": reply.Reasoning, "content": reply.Text, "tool_calls": calls}
+	event(object{"delta": delta}, nil)
 	if reply.Hang {
 		w.(http.Flusher).Flush()
 		<-r.Context.Done()
