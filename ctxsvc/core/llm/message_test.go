@@ -72,7 +72,7 @@ func (signing) Decode(reply *transport.Reply) error {
 		var event struct{ Signature json.RawMessage }
 		err := json.Unmarshal(data, &event)
 		block := reply.Open(llm.Text)
-		reply.Grow(block, []byte("done"))
+		reply.Grow(block, "done")
 		reply.SetOpaque(block, "signing", event.Signature)
 		return true, err
 	})

@@ -132,7 +132,7 @@ func (r *Reply) Continue(b *Block, kind llm.BlockType) *Block {
 }
 
 // Grow adds to the text of a block, or to the arguments of a call.
-func (r *Reply) Grow(b *Block, more []byte) {
+func (r *Reply) Grow(b *Block, more string) {
 	if r.tooManyBlocks {
 		return
 	}
@@ -141,7 +141,7 @@ func (r *Reply) Grow(b *Block, more []byte) {
 	}
 	r.unsent = b
 	r.contentBytes += len(more)
-	b.content.Write(more)
+	b.content.WriteString(more)
 }
 
 // Name keeps a call's first id and name, since later deltas may repeat them as null or empty.

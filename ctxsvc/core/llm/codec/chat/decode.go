@@ -1,38 +1,38 @@
 package chat
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 
-	"github.com/go-json-experiment/json/jsontext"
+	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/transport"
-	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
-// event is the data of one server-sent event of the chat-completions protocol.
+// event is the data of one server-sent event.
 type event struct {
-	Choices []struct {
-		Delta struct {
-			ReasoningContent fragment    `json:"reasoning_content"`
-			Reasoning        fragment    `json:"reasoning"` // Ollama and vLLM use this name.
-			Content          fragment    `json:"content"`
-			ToolCalls        []callDelta `json:"tool_calls"`
-		} `json:"delta"`
-		FinishReason string `json:"finish_reason"`
-	} `json:"choices"`
-	Usage *wireUsage      `json:"usage"`
-	Error json.RawMessage `json:"error"`
+	Choices []choice `json:"choices"`
+	Usage   *usage   `json:"usage"`
+	Error   any      `json:"error"`
+}
+
+type choice struct {
+	Delta struct {
+		ReasoningContent string      `json:"reasoning_content"`
+		Reasoning        string      `json:"reasoning"` // Ollama and vLLM use this name.
+		Content          string      `json:"content"`
+		ToolCalls        []callDelta `json:"tool_calls"`
+	} `json:"delta"`
+	FinishReason string `json:"finish_reason"`
 }
 
 type callDelta struct {
 	Index    int    `json:"index"`
 	ID       string `json:"id"`
 	Function struct {
-		Name      string   `json:"name"`
-		Arguments fragment `json:"arguments"`
+		Name      string `json:"name"`
+		Arguments string `json:"arguments"`
 	} `json:"function"`
 }
 
@@ -41,68 +41,61 @@ type decoder struct {
 	sharedIndexes   bool
 	reasoning, text *transport.Block
 	calls           map[int]*transport.Block // The key is the server's index.
-	template        template
+	event           event                    // Its memory serves every event.
 }
 
 // Decode implements [transport.Codec].
 func (c Codec) Decode(reply *transport.Reply) error {
-	return reply.Events(c.newDecoder(reply).handle)
+	d := &decoder{reply: reply, sharedIndexes: c.SharedIndexes, calls: map[int]*transport.Block{}}
+	return reply.Events(d.handle)
 }
 
-func (c Codec) newDecoder(reply *transport.Reply) *decoder {
-	return &decoder{reply: reply, sharedIndexes: c.SharedIndexes, calls: map[int]*transport.Block{}}
+// maxUncheckedBytes is too few to nest deeply enough to overflow the stack.
+const maxUncheckedBytes = 64 << 10
+
+// parse reports whether data is an event. There is one for each token, so it uses a faster JSON
+// library than the rest of the host. That one has no limit on nesting, which the standard one has.
+func (e *event) parse(data []byte) bool {
+	if len(data) > maxUncheckedBytes && !json.Valid(data) {
+		return false
+	}
+	clear(e.Choices)
+	*e = event{Choices: e.Choices[:0]}
+	rest, err := fastjson.Parse(data, e, fastjson.DontMatchCaseInsensitiveStructFields)
+	return err == nil && len(rest) == 0
 }
 
-// handle takes in one event, by the shortcut of the template if it fits.
 func (d *decoder) handle(data []byte) (last bool, err error) {
-	if more := d.template.match(data); len(more) > 0 {
-		d.reply.Grow(d.template.block, more)
-		return false, nil
+	e := &d.event
+	if !e.parse(data) {
+		return false, llm.MalformedResponse.Errorf("the model sent an event that is not a JSON completion chunk: %s",
+			data)
 	}
-	return false, d.decode(data)
-}
-
-func (d *decoder) decode(data []byte) error {
-	var e event
-	if err := jsonx.Unmarshal(data, &e); err != nil {
-		return llm.MalformedResponse.Errorf("the model sent an event that is not a JSON completion chunk: %s", data)
-	}
-	if len(e.Error) > 0 && string(e.Error) != "null" {
-		return transport.StreamError(data)
+	if e.Error != nil {
+		return false, transport.StreamError(data)
 	}
 	if e.Usage != nil {
-		d.reply.Usage = e.Usage.usage()
+		d.reply.Usage = e.Usage.counts()
 	}
-	d.template.block = nil
-	deltas := 0
-	add := func(b *transport.Block, f fragment) {
-		d.reply.Grow(b, f.text)
-		deltas++
-		if deltas == 1 && len(f.text) > 0 { // Only an event with one fragment makes a template.
-			d.template.learn(data, f, b)
-		} else {
-			d.template.block = nil
-		}
+	for i := range e.Choices {
+		d.add(&e.Choices[i])
 	}
-	for _, choice := range e.Choices {
-		reasoning := choice.Delta.ReasoningContent
-		if len(reasoning.text) == 0 {
-			reasoning = choice.Delta.Reasoning
-		}
-		if len(reasoning.text) > 0 {
-			d.reasoning = d.reply.Continue(d.reasoning, llm.Reasoning)
-			add(d.reasoning, reasoning)
-		}
-		if len(choice.Delta.Content.text) > 0 {
-			d.text = d.reply.Continue(d.text, llm.Text)
-			add(d.text, choice.Delta.Content)
-		}
-		for _, call := range choice.Delta.ToolCalls {
-			add(d.call(call), call.Function.Arguments)
-		}
-		d.reply.FinishReason = cmp.Or(choice.FinishReason, d.reply.FinishReason)
+	return false, nil
+}
+
+func (d *decoder) add(c *choice) {
+	if reasoning := cmp.Or(c.Delta.ReasoningContent, c.Delta.Reasoning); reasoning != "" {
+		d.reasoning = d.reply.Continue(d.reasoning, llm.Reasoning)
+		d.reply.Grow(d.reasoning, reasoning)
 	}
-	return nil
+	if c.Delta.Content != "" {
+		d.text = d.reply.Continue(d.text, llm.Text)
+		d.reply.Grow(d.text, c.Delta.Content)
+	}
+	for _, call := range c.Delta.ToolCalls {
+		d.reply.Grow(d.call(call), call.Function.Arguments)
+	}
+	d.reply.FinishReason = cmp.Or(c.FinishReason, d.reply.FinishReason)
 }
 
 // call returns the block of the tool call that a delta belongs to.
@@ -117,7 +110,7 @@ func (d *decoder) call(delta callDelta) *transport.Block {
 	return b
 }
 
-type wireUsage struct {
+type usage struct {
 	Prompt        int `json:"prompt_tokens"`
 	Completion    int `json:"completion_tokens"`
 	CacheHit      int `json:"prompt_cache_hit_tokens"`
@@ -129,8 +122,8 @@ type wireUsage struct {
 	} `json:"completion_tokens_details"`
 }
 
-// usage has no negative count, which would give tokens back to a budget.
-func (u *wireUsage) usage() *llm.Usage {
+// counts has no negative count, which would give tokens back to a budget.
+func (u *usage) counts() *llm.Usage {
 	cached := max(*cmp.Or(u.PromptDetails.Cached, &u.CacheHit), 0)
 	return &llm.Usage{
 		InputTokens:     max(u.Prompt, cached) - cached,
@@ -138,52 +131,4 @@ func (u *wireUsage) usage() *llm.Usage {
 		CacheReadTokens: cached,
 		ReasoningTokens: max(u.CompletionDetails.Reasoning, 0),
 	}
-}
-
-// fragment is a piece of a block, and where its JSON string is in the event.
-type fragment struct {
-	text       []byte
-	start, end int
-}
-
-// UnmarshalJSONFrom reads a string or null.
-func (f *fragment) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	value, err := decoder.ReadValue()
-	if err != nil || value.Kind() == 'n' {
-		return err
-	}
-	f.end = int(decoder.InputOffset())
-	f.start = f.end - len(value)
-	if f.text, err = jsontext.AppendUnquote(nil, value); value.Kind() == '"' {
-		return nil // The decoder has checked all but the UTF-8, which is now mended.
-	}
-	return err
-}
-
-// template is an event with its one fragment cut out. Nearly every event differs
-// from the last in that string alone, and then only the string needs decoding. That
-// halves the CPU time of a run whose long reply comes at once, as through a buffering proxy.
-type template struct {
-	block          *transport.Block // It is nil if there is no template.
-	before, after  []byte
-	unquoteScratch []byte
-}
-
-func (t *template) learn(data []byte, f fragment, b *transport.Block) {
-	t.block, t.before, t.after = b, append(t.before[:0], data[:f.start]...), append(t.after[:0], data[f.end:]...)
-}
-
-// match returns the fragment of an event that fits, or nothing.
-func (t *template) match(data []byte) []byte {
-	rest, starts := bytes.CutPrefix(data, t.before)
-	quoted, ends := bytes.CutSuffix(rest, t.after)
-	if t.block == nil || !starts || !ends {
-		return nil
-	}
-	text, err := jsontext.AppendUnquote(t.unquoteScratch[:0], quoted)
-	t.unquoteScratch = text
-	if err != nil {
-		return nil
-	}
-	return text
 }

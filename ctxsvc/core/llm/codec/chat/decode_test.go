@@ -46,14 +46,6 @@ func decodeWith(codec transport.Codec, body io.Reader) *outcome {
 
 func decodeAll(body io.Reader) *outcome { return decodeWith(Codec{}, body) }
 
-// withoutTemplate decodes every event in full.
-type withoutTemplate struct{ Codec }
-
-func (c withoutTemplate) Decode(reply *transport.Reply) error {
-	d := c.newDecoder(reply)
-	return reply.Events(func(data []byte) (bool, error) { return false, d.decode(data) })
-}
-
 func TestBlocksEndTogetherThenUsage(t *testing.T) {
 	o := decodeAll(strings.NewReader(delta(`{"role":"assistant","content":null,"reasoning_content":""}`) +
 		delta(`{"reasoning_content":"thin"}`) + delta(`{"reasoning_content":"k"}`) + say("he") + say("l") + say("lo") +
@@ -101,6 +93,11 @@ func TestFramingDoesNotChangeTheText(t *testing.T) {
 	}
 }
 
+func TestBytesThatAreNotUTF8AreMended(t *testing.T) {
+	o := decodeAll(strings.NewReader(say("a\xffb") + say(`\ud83c!`) + done))
+	assert.Equal(t, []llm.Block{{Type: llm.Text, Text: "a\uFFFDb\uFFFD!"}}, o.reply.Blocks())
+}
+
 func TestUsageIsNeverNegative(t *testing.T) {
 	o := decodeAll(strings.NewReader(say("a") + `data: {"usage":{"prompt_tokens":-1,"completion_tokens":-2,"prompt_cache_hit_tokens":-3}}` + "\n\n" + done))
 	assert.Equal(t, &llm.Usage{}, o.reply.Usage)
@@ -131,6 +128,7 @@ func TestFailedStreams(t *testing.T) {
 		"no terminator":    {say("a") + finish("stop"), llm.StreamClosed},
 		"cut event":        {say("a") + `data: {"choi`, llm.StreamClosed},
 		"not JSON":         {"data: nonsense\n\n" + done, llm.MalformedResponse},
+		"too deep":         {`data: {"a":` + strings.Repeat("[", 15<<20) + "\n\n" + done, llm.MalformedResponse},
 		"wrong type":       {delta(`{"content":5}`) + done, llm.MalformedResponse},
 		"broken lookalike": {say("a") + say(`b"c`) + done, llm.MalformedResponse},
 		"nothing":          {say("") + finish("stop") + done, llm.EmptyResponse},
@@ -167,15 +165,14 @@ func TestEndlessStreamsAreRefused(t *testing.T) {
 	}
 }
 
-// FuzzStream checks that neither how a stream is cut into reads nor the shortcut
-// for similar events changes what it means.
+// FuzzStream checks that how a stream is cut into reads does not change what it means.
 func FuzzStream(f *testing.F) {
 	f.Add(say("a") + say("b") + say("") + say(`c","reasoning":"d`) + say("\xff") + finish("length") + done)
 	f.Add(": hi\r\n\r\n" + delta(`{"reasoning":"a","content":"b"}`) + delta(`{"reasoning":"c","content":"b"}`))
 	f.Add(strings.Repeat(delta(`{"tool_calls":[{"index":1,"id":"a","function":{"name":"n","arguments":"{"}}]}`), 2) + done)
 	f.Fuzz(func(t *testing.T, stream string) {
 		fast := decodeAll(strings.NewReader(stream))
-		slow := decodeWith(withoutTemplate{}, iotest.OneByteReader(strings.NewReader(stream)))
+		slow := decodeAll(iotest.OneByteReader(strings.NewReader(stream)))
 		require.Equal(t, fault.CodeOf(slow.err), fault.CodeOf(fast.err))
 		require.Equal(t, slow.kind, fast.kind)
 		require.Equal(t, slow.reply.Blocks(), fast.reply.Blocks())

@@ -50,16 +50,16 @@ func (d *decoder) handle(line []byte) (last bool, err error) {
 	}
 	if thinking := e.Message.Thinking; thinking != "" {
 		d.reasoning = d.reply.Continue(d.reasoning, llm.Reasoning)
-		d.reply.Grow(d.reasoning, []byte(thinking))
+		d.reply.Grow(d.reasoning, thinking)
 	}
 	if content := e.Message.Content; content != "" {
 		d.text = d.reply.Continue(d.text, llm.Text)
-		d.reply.Grow(d.text, []byte(content))
+		d.reply.Grow(d.text, content)
 	}
 	for _, call := range e.Message.ToolCalls { // Each call comes whole.
 		block := d.reply.Open(llm.ToolCall)
 		d.reply.Name(block, call.ID, call.Function.Name)
-		d.reply.Grow(block, call.Function.Arguments)
+		d.reply.Grow(block, string(call.Function.Arguments))
 		d.hasCalls = true
 	}
 	if e.Done {
