@@ -25,6 +25,7 @@ func TestChineseKeepsUpWithTheServer(t *testing.T) {
 	}
 	refusal := regexp.MustCompile(`(?:errors\.New|fmt\.Errorf)\("(.*?)"`)
 	description := regexp.MustCompile(`(?s)commands\.Command\{.*?Description: +"(.*?)"`)
+	continuation := regexp.MustCompile(`" ?\+\n\s*"`) // A long string goes on in the next line.
 	var all strings.Builder
 	for _, dir := range []string{"apps", "ctxsvc"} {
 		root := os.DirFS(filepath.Join(dshtest.Root(t), dir))
@@ -33,7 +34,7 @@ func TestChineseKeepsUpWithTheServer(t *testing.T) {
 				return err
 			}
 			data, err := fs.ReadFile(root, name)
-			source := string(data)
+			source := continuation.ReplaceAllString(string(data), "")
 			all.WriteString(source)
 			said := description.FindAllStringSubmatch(source, -1)
 			if path.Dir(name) == "web" && name != "web/web.go" { // whose errors are for a terminal
