@@ -2,7 +2,6 @@ package conversation
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/ctxsvc/person/questions"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 // Approver puts a call to a person.
@@ -80,7 +80,7 @@ func (ctl *Controller) AwaitAnswers(
 func (ctl *Controller) Answer(answer Answer) error {
 	ask := ctl.asks.take(answer.ID)
 	if ask == nil {
-		return errors.New("that was already answered or withdrawn")
+		return fault.Code("ALREADY_ANSWERED").Errorf("that was already answered or withdrawn")
 	}
 	ask.answered <- answer
 	return nil

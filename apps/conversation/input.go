@@ -12,6 +12,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/skills"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 // Send hands over a person's line, to get a turn of its own. A line that starts with
@@ -59,7 +60,7 @@ func (conv *Conversation) Unqueue(messageID string, steer bool) error {
 			}
 			return a.Send(tx, agent.NextStep, messages[at], true)
 		}
-		return errors.New("the agent has already taken that message")
+		return fault.Code("ALREADY_TAKEN").Errorf("the agent has already taken that message")
 	})
 }
 

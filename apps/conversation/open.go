@@ -12,6 +12,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 // StartAgent starts a top-level agent in the launch directory, on the default model
@@ -138,7 +139,8 @@ func (t Target) applyDefaultModel(a *agent.Agent) error {
 // checkOrigin keeps a subagent from running without the limits that its parent set.
 func (t Target) checkOrigin(header session.Header) error {
 	if header.Origin == session.OriginSubagent && !t.AllowSubagent {
-		return fmt.Errorf("session %s is a subagent's, and only its parent can carry it on", header.ID)
+		return fault.Code("SUBAGENT_SESSION").Errorf(
+			"session %s is a subagent's, and only its parent can carry it on", header.ID)
 	}
 	return nil
 }

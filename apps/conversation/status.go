@@ -14,13 +14,14 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/presets"
 	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 // Status is all about a session that is not a part of its history.
 type Status struct {
 	Header      session.Header    `json:"header"`
 	Title       string            `json:"title"`
-	Problem     string            `json:"problem,omitzero"`
+	Problem     fault.Message     `json:"problem,omitzero"`
 	Elsewhere   bool              `json:"elsewhere,omitzero"` // Another process is in a turn of it.
 	Running     bool              `json:"running"`
 	Outstanding bool              `json:"owed,omitzero"` // A child or a goal round is yet to wake it.
@@ -116,7 +117,7 @@ func (v *View) Status() Status {
 		Context:   v.context,
 	}
 	if v.problem != nil {
-		status.Problem = v.problem.Error()
+		status.Problem = fault.MessageOf(v.problem)
 	}
 	if a := v.ctl.agent(v.id); a != nil {
 		status.addLive(a)

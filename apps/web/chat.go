@@ -2,8 +2,6 @@ package web
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -11,6 +9,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
+	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 // ref names a session.
@@ -55,7 +54,7 @@ func (s *server) workspace(ctx context.Context, dir string) (string, error) {
 	}
 	dir = fs.Abs(here.Cwd, dir)
 	if !here.CanWorkIn(ctx, dir) {
-		return "", fmt.Errorf("the workspace %s is not a directory", dir)
+		return "", fault.Code("NOT_A_DIRECTORY").Errorf("the workspace %s is not a directory", dir)
 	}
 	return filepath.Clean(dir), nil
 }
@@ -69,7 +68,7 @@ type sending struct {
 // send returns when a message is stored, or a command has ended.
 func (s *server) send(ctx context.Context, in sending) (none, error) {
 	if strings.TrimSpace(in.Text) == "" {
-		return none{}, errors.New("the message is empty")
+		return none{}, fault.Code("EMPTY_MESSAGE").Errorf("the message is empty")
 	}
 	return s.with(in.ref, func(conv *conversation.Conversation) error {
 		send := conv.Send

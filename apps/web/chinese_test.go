@@ -6,7 +6,6 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -16,39 +15,35 @@ import (
 	"github.com/dsh-go/dsh/dshtest"
 )
 
-// TestChineseKeepsUpWithTheServer holds the table fromServer against the Go source.
+// TestChineseKeepsUpWithTheServer holds the tables byCode and byCommand against the Go source.
 func TestChineseKeepsUpWithTheServer(t *testing.T) {
-	blanks := regexp.MustCompile(`%[.\d]*[a-z]|\{\d\}`)
-	var translated []string
-	for _, entry := range regexp.MustCompile(`(?m)^  "(.*?)": `).FindAllStringSubmatch(readFile(t, "static/zh.js"), -1) {
-		translated = append(translated, blanks.ReplaceAllString(entry[1], "_"))
-	}
-	refusal := regexp.MustCompile(`(?:errors\.New|fmt\.Errorf)\("(.*?)"`)
-	description := regexp.MustCompile(`(?s)commands\.Command\{.*?Description: +"(.*?)"`)
-	continuation := regexp.MustCompile(`" ?\+\n\s*"`) // A long string goes on in the next line.
+	chinese := readFile(t, "static/zh.js")
+	uncoded := regexp.MustCompile(`(?:errors\.New|fmt\.Errorf)\("[^%].*`)
+	code := regexp.MustCompile(`fault\.Code(?:\(| += )"(\w+)"`)
+	command := regexp.MustCompile(`commands\.Command\{\s*Name: +"(\w+)"`)
 	var all strings.Builder
-	for _, dir := range []string{"apps", "ctxsvc"} {
+	for _, dir := range []string{"apps", "ctxsvc", "runtime"} {
 		root := os.DirFS(filepath.Join(dshtest.Root(t), dir))
 		require.NoError(t, fs.WalkDir(root, ".", func(name string, _ fs.DirEntry, err error) error {
-			if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") || strings.HasPrefix(name, "bridge/") {
+			if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") {
 				return err
 			}
-			data, err := fs.ReadFile(root, name)
-			source := continuation.ReplaceAllString(string(data), "")
+			source := readFile(t, filepath.Join(dshtest.Root(t), dir, name))
 			all.WriteString(source)
-			said := description.FindAllStringSubmatch(source, -1)
-			if path.Dir(name) == "web" && name != "web/web.go" { // whose errors are for a terminal
-				said = refusal.FindAllStringSubmatch(source, -1)
+			var keys [][]string
+			if dir == "ctxsvc" {
+				keys = command.FindAllStringSubmatch(source, -1)
+			} else if path.Dir(name) == "web" && name != "web/web.go" { // Its errors are for a terminal.
+				keys = code.FindAllStringSubmatch(source, -1)
+				assert.Empty(t, uncoded.FindAllString(source, -1), "an error of %s has no fault.Code", name)
 			}
-			for _, sentence := range said {
-				assert.True(t, slices.Contains(translated, blanks.ReplaceAllString(sentence[1], "_")), "static/zh.js lacks %q of %s", sentence[1], name)
+			for _, key := range keys {
+				assert.True(t, strings.Contains(chinese, "\n  "+key[1]+": "), "zh.js lacks %s of %s", key[1], name)
 			}
-			return err
+			return nil
 		}))
 	}
-	for _, sentence := range translated {
-		for part := range strings.SplitSeq(sentence, "_") {
-			assert.True(t, strings.Contains(all.String(), part), "static/zh.js has %q, which the server no longer says", sentence)
-		}
+	for _, entry := range regexp.MustCompile(`(?m)^  (\w+): `).FindAllStringSubmatch(chinese, -1) {
+		assert.True(t, strings.Contains(all.String(), `"`+entry[1]+`"`), "the server no longer has %s", entry[1])
 	}
 }

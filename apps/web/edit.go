@@ -18,6 +18,7 @@ import (
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/loader"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
@@ -57,11 +58,12 @@ func (s *server) patch(_ context.Context, edit rowEdit) (none, error) {
 		row, ok := findRow(after, edit.ID)
 		switch {
 		case !ok:
-			return fmt.Errorf("there is no row %.80q", edit.ID)
+			return fault.Code("NO_SUCH_ROW").Errorf("there is no row %.80q", edit.ID)
 		case row.Name == pluginName && row.State == loader.Disabled:
-			return errors.New("this row serves the page")
+			return fault.Code("ROW_SERVES_PAGE").Errorf("this row serves the page")
 		case edit.Disabled != nil && *edit.Disabled != (row.State == loader.Disabled):
-			return fmt.Errorf("a group, or a later layer than %s, decides whether this row runs", file)
+			return fault.Code("ROW_OVERRIDDEN").Errorf(
+				"a group, or a later layer than %s, decides whether this row runs", file)
 		case row.State == cordis.Failed:
 			return errors.New(row.Error)
 		}
@@ -69,7 +71,8 @@ func (s *server) patch(_ context.Context, edit rowEdit) (none, error) {
 			was, _ := findRow(before, row.ID)
 			required := !row.Row.Optional && !row.Row.Fallback
 			if required && row.State == cordis.Pending && was.State != cordis.Pending {
-				return fmt.Errorf("row %s would be left waiting for %s: disable it first, or enable what it needs",
+				return fault.Code("ROW_LEFT_WAITING").Errorf(
+					"row %s would be left waiting for %s: disable it first, or enable what it needs",
 					row.ID, strings.Join(row.Waiting, ", "))
 			}
 		}
@@ -133,10 +136,10 @@ func (s *server) serveInstall(w http.ResponseWriter, r *http.Request) {
 // install puts a module in the home's plugin directory, and returns the id of its row.
 func (s *server) install(fileName string, module []byte) (id string, err error) {
 	if fileName != filepath.Base(fileName) || !strings.HasSuffix(fileName, ".wasm") || fileName[0] == '.' {
-		return "", fmt.Errorf("%.80q is not the name of a .wasm file", fileName)
+		return "", fault.Code("BAD_MODULE_NAME").Errorf("%.80q is not the name of a .wasm file", fileName)
 	}
 	if !bytes.HasPrefix(module, []byte("\x00asm")) {
-		return "", fmt.Errorf("%s is not a WebAssembly module", fileName)
+		return "", fault.Code("NOT_A_MODULE").Errorf("%s is not a WebAssembly module", fileName)
 	}
 	file := s.info().HomePath("plugins", fileName)
 	err = s.attempt(file, func() error { return save(file, module) }, func(_, after []loader.RowStatus) error {
@@ -147,13 +150,13 @@ func (s *server) install(fileName string, module []byte) (id string, err error) 
 			at = slices.IndexFunc(after, func(row loader.RowStatus) bool { return row.Origin == file })
 		}
 		if at < 0 {
-			return fmt.Errorf("%s has the name of a built-in plugin: rename it", fileName)
+			return fault.Code("BUILT_IN_NAME").Errorf("%s has the name of a built-in plugin: rename it", fileName)
 		}
 		// A new row that failed stays, since a grant or a config may be all that it lacks.
 		row := after[at]
 		id = row.ID
 		if row.State == cordis.Active && row.Hash != wasm.Hash(module) {
-			return fmt.Errorf("the earlier version goes on serving: %s", row.Error)
+			return fault.Code("EARLIER_VERSION_KEPT").Errorf("the earlier version goes on serving: %s", row.Error)
 		}
 		return nil
 	})

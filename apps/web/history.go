@@ -12,6 +12,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/session/logfile"
 	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 const (
@@ -74,7 +75,7 @@ func (s *server) item(_ context.Context, in itemRef) (transcript.Item, error) {
 	if items := transcript.Of(events).Items; in.At >= 0 && in.At < len(items) {
 		return items[in.At], nil
 	}
-	return transcript.Item{}, errors.Join(err, errors.New("there is no such item"))
+	return transcript.Item{}, errors.Join(err, fault.Code("NO_SUCH_ITEM").Errorf("there is no such item"))
 }
 
 type eventQuery struct {
@@ -131,7 +132,7 @@ func (s *server) event(_ context.Context, in eventRef) (document, error) {
 		return document{}, err
 	}
 	if in.Seq < 0 || in.Seq >= len(events) {
-		return document{}, errors.New("there is no such event")
+		return document{}, fault.Code("NO_SUCH_EVENT").Errorf("there is no such event")
 	}
 	return document{string(jsonx.Pretty(jsonx.Must(events[in.Seq])))}, nil
 }
@@ -164,7 +165,7 @@ func (s *server) request(_ context.Context, in stepRef) (document, error) {
 		}
 	}
 	if request == nil {
-		return document{}, errors.New("that step made no request")
+		return document{}, fault.Code("NO_SUCH_REQUEST").Errorf("that step made no request")
 	}
 	route, err := models.Resolve(request.Config)
 	if err != nil {

@@ -80,7 +80,7 @@ func method[In, Out any](ctx context.Context, call func(context.Context, In) (Ou
 func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, fmt.Errorf("the request is larger than the limit of %d MiB", limit>>20)
+		return nil, fault.Code("REQUEST_TOO_LARGE").Errorf("the request is larger than the limit of %d MiB", limit>>20)
 	}
 	return body, err
 }
@@ -89,7 +89,7 @@ func reply(w http.ResponseWriter, out any, err error) {
 	w.Header().Set("Content-Type", "application/json")
 	if err != nil {
 		w.WriteHeader(http.StatusBadRequest)
-		out = fault.From(err)
+		out = fault.MessageOf(err)
 	}
 	_, _ = w.Write(jsonx.Must(out))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/host/credentials"
 	"github.com/dsh-go/dsh/ctxsvc/host/settings"
 	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 const (
@@ -55,7 +56,7 @@ func (s *server) setup(_ context.Context, in setup) (none, error) {
 		return none{}, useLocalServer(secrets, sections, in)
 	}
 	if in.Key == "" {
-		return none{}, errors.New("the key is empty")
+		return none{}, fault.Code("EMPTY_KEY").Errorf("the key is empty")
 	}
 	if err := secrets.Set(s.keyName(), in.Key); err != nil || s.setting(defaultModel, "provider") != localProvider {
 		return none{}, err
@@ -65,7 +66,7 @@ func (s *server) setup(_ context.Context, in setup) (none, error) {
 
 func useLocalServer(secrets *credentials.Service, sections *settings.Service, in setup) error {
 	if in.Model == "" {
-		return errors.New("name a model that the server has")
+		return fault.Code("MODEL_NOT_NAMED").Errorf("name a model that the server has")
 	}
 	provider := map[string]any{"baseURL": in.BaseURL, "models": []any{map[string]any{"id": in.Model}}}
 	if in.Key != "" {

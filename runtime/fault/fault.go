@@ -16,10 +16,11 @@ const Unknown Code = "UNKNOWN"
 
 func (c Code) Error() string { return string(c) }
 
-// Errorf returns an error with this code. It wraps with %w as fmt.Errorf does.
+// Errorf returns an error with this code. It wraps with %w as fmt.Errorf does, and
+// args are the parameters of its [Message].
 func (c Code) Errorf(format string, args ...any) error {
 	err := fmt.Errorf(format, args...)
-	return &Error{Code: c, Message: err.Error(), cause: err}
+	return &Error{Code: c, Message: err.Error(), cause: &formatted{err, args}}
 }
 
 // Error is a failure with a code. It keeps both across logs and plugin boundaries.

@@ -1,5 +1,5 @@
 // Calls to the server, and the socket on which it says what has changed.
-import { relayed } from './i18n.js'
+import { said } from './i18n.js'
 import { changes, redraw, route, set, state, toast } from './state.js'
 
 const granted = document.querySelector('meta[name=dsh-key]')?.getAttribute('content')
@@ -14,7 +14,7 @@ async function post(path, body) {
   const response = await fetch(`/api/${path}`, { method: 'POST', headers: { 'X-Dsh-Key': key() }, body })
   if (response.status === 401) throw new SignedOut(await response.text())
   if (response.ok) return response.json()
-  throw new Error(response.status === 400 ? relayed((await response.json()).message) : await response.text())
+  throw new Error(response.status === 400 ? said(await response.json()) : await response.text())
 }
 
 /** @type {<M extends keyof Methods>(method: M, request: Methods[M][0]) => Promise<Methods[M][1]>} */

@@ -6,7 +6,7 @@ import { composer } from './composer.js'
 import { baseName } from './format.js'
 import { goalBar } from './goal.js'
 import { followEnd, history, isFollowing } from './history.js'
-import { relayed, t } from './i18n.js'
+import { said, t } from './i18n.js'
 import { workspacePicker } from './pickers.js'
 import { setupCard } from './settings.js'
 import { topBar } from './sidebar.js'
@@ -32,26 +32,26 @@ export function sessionPage(overview) {
   return [
     topBar(
       h('h1', { class: 'clip' }, title || (child ? t('Subagent') : t('Untitled'))),
-      !child && header.id && iconButton('pencil', t('Rename'), () => rename(session)),
+      !child && header.id && iconButton({ icon: 'pencil', label: t('Rename'), onclick: () => rename(session) }),
       header.cwd && h('span', { class: 'muted wide', title: header.cwd }, baseName(header.cwd)),
-      plan && badge(t('Plan mode'), 'busy'),
+      plan && badge({ text: t('Plan mode'), tone: 'busy' }),
       h('span', { class: 'grow' }),
       header.parentSession && h('a', { class: 'parent', href: sessionPath(header.parentSession) }, child ? t('Parent') : t('Forked from')),
       h('nav', { class: 'tabs' },
         h('a', { href: path, 'aria-current': chat && 'page' }, t('Chat')),
         h('a', { href: `${path}/trajectory`, 'aria-current': !chat && 'page' }, t('Trajectory'))),
-      iconButton('download', t('Export'), () => offerExport(session.id))),
+      iconButton({ icon: 'download', label: t('Export'), onclick: () => offerExport(session.id) })),
     session.status.elsewhere && h('div', { class: 'banner' }, t('Another dsh is running this session.')),
-    problem && h('div', { class: 'banner', role: 'alert' }, relayed(problem)),
+    problem && h('div', { class: 'banner', role: 'alert' }, said(problem)),
     chat ? [history(session), header.id && dock(overview, session)] : trajectory(session),
   ]
 }
 
 /** @param {Session} session */
-const rename = session => openDialog(t('Rename'), () =>
-  form({ class: 'line' }, async value => (await act('rename', { session: session.id, title: value('title') })) && closeDialog(),
+const rename = session => openDialog({ title: t('Rename'), body: () =>
+  form({ class: 'line', onsubmit: async value => (await act('rename', { session: session.id, title: value('title') })) && closeDialog() },
     h('input', { name: 'title', class: 'grow', required: true, autofocus: true, defaultValue: session.status.title, 'aria-label': t('Rename') }),
-    h('button', { class: 'primary' }, t('Save'))))
+    h('button', { class: 'primary' }, t('Save'))) })
 
 /** @param {string} session */
 function offerExport(session) {
@@ -64,33 +64,33 @@ function offerExport(session) {
     Object.assign(document.createElement('a'), { href, download: session + (markdown ? '.md' : '.jsonl') }).click()
     setTimeout(() => URL.revokeObjectURL(href), 60_000)
   }
-  openDialog(t('Export'), () => h('div', { class: 'line' },
-    button(t('The conversation, as Markdown'), () => save(true)), button(t('The whole log, as JSONL'), () => save(false))))
+  openDialog({ title: t('Export'), body: () => h('div', { class: 'line' },
+    button({ label: t('The conversation, as Markdown'), onclick: () => save(true) }), button({ label: t('The whole log, as JSONL'), onclick: () => save(false) })) })
 }
 
 /** All that sits between the conversation and the bottom of the page. @param {Overview} overview @param {Session} session */
 function dock(overview, { id: session, status }) {
   const { header, goal, todos, queue, jobs } = status
   return h('div', { class: 'dock' }, h('div', { class: 'column' },
-    !isFollowing() && iconButton('down', t('Go to the end'), followEnd, 'to-end'),
+    !isFollowing() && iconButton({ icon: 'down', label: t('Go to the end'), onclick: followEnd, kind: 'to-end' }),
     h('div', { class: 'stack' },
       asks(status.asks),
       goal && goalBar(session, goal),
       todos.length > 0 && todoList(status),
       jobs.map(({ id, label }) => h('div', { key: id, class: 'strip line job' },
-        dot('busy', t('Running')), h('code', null, id), h('span', { class: 'clip grow' }, label), button(t('Stop'), () => act('kill', { session, id }), 'plain'))),
+        dot({ tone: 'busy', label: t('Running') }), h('code', null, id), h('span', { class: 'clip grow' }, label), button({ label: t('Stop'), onclick: () => act('kill', { session, id }), kind: 'plain' }))),
       queue.map(({ id, text, steer }) => h('div', { key: id, class: 'strip line queued' },
-        badge(steer ? t('Next step') : t('Queued')), h('span', { class: 'clip grow' }, text),
-        (!steer || !status.running) && button(status.running ? t('Steer') : t('Send now'), () => act('unqueue', { session, id, steer: true }), 'plain'),
-        iconButton('close', t('Remove'), () => act('unqueue', { session, id })))),
-      overview.needsKey && h('a', { class: 'strip line', href: '/settings' }, dot('warn', ''), t('Connect a model'))),
+        badge({ text: steer ? t('Next step') : t('Queued') }), h('span', { class: 'clip grow' }, text),
+        (!steer || !status.running) && button({ label: status.running ? t('Steer') : t('Send now'), onclick: () => act('unqueue', { session, id, steer: true }), kind: 'plain' }),
+        iconButton({ icon: 'close', label: t('Remove'), onclick: () => act('unqueue', { session, id }) }))),
+      overview.needsKey && h('a', { class: 'strip line', href: '/settings' }, dot({ tone: 'warn', label: '' }), t('Connect a model'))),
     header.origin === 'subagent' ? h('p', { class: 'empty' }, t('Only its parent can write to a subagent.')) : composer(overview, session, status)))
 }
 
 /** It is open while there is something left to do, unless a question needs the room. @param {Status} status */
 function todoList({ todos, asks }) {
   const done = todos.filter(todo => todo.status === 'completed').length
-  const marks = { completed: () => icon('check'), in_progress: () => dot('busy', t('Running')), pending: () => dot('', t('Waiting')) }
+  const marks = { completed: () => icon('check'), in_progress: () => dot({ tone: 'busy', label: t('Running') }), pending: () => dot({ tone: '', label: t('Waiting') }) }
   return fold({
     class: 'strip todos',
     open: done < todos.length && !asks.length,

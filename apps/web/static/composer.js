@@ -3,7 +3,7 @@ import { h } from './vendor/preact.js'
 import { act, call, report } from './api.js'
 import { count, duration, joined, tokens } from './format.js'
 import { followEnd } from './history.js'
-import { relayed, t } from './i18n.js'
+import { commandDescription, t } from './i18n.js'
 import { fresh, pickers } from './pickers.js'
 import { go, redraw, sessionPath } from './state.js'
 import { button, iconButton, meter } from './ui.js'
@@ -76,10 +76,10 @@ export function composer(overview, session = '', status) {
       }),
       h('div', { class: 'line' },
         h('div', { class: 'pickers grow' }, pickers(overview, session, status)),
-        busy && typed && [button(t('Steer'), () => send(session, true)), button(t('Queue'), () => send(session, false))],
+        busy && typed && [button({ label: t('Steer'), onclick: () => send(session, true) }), button({ label: t('Queue'), onclick: () => send(session, false) })],
         busy || status?.owed && !typed
-          ? iconButton('stop', t('Stop'), stop, 'send')
-          : iconButton('up', t('Send'), () => send(session, false), typed ? 'send' : 'send idle'))),
+          ? iconButton({ icon: 'stop', label: t('Stop'), onclick: stop, kind: 'send' })
+          : iconButton({ icon: 'up', label: t('Send'), onclick: () => send(session, false), kind: typed ? 'send' : 'send idle' }))),
     status && gauges(status),
   ]
 }
@@ -92,7 +92,7 @@ const commandList = (commands, complete) => h('ul', { id: 'commands', role: 'lis
       event.preventDefault() // the message box keeps the focus
       complete(name)
     },
-  }, h('code', null, `/${name}`), h('span', { class: 'clip' }, relayed(description)), h('small', { class: 'clip wide' }, usage))))
+  }, h('code', null, `/${name}`), h('span', { class: 'clip' }, commandDescription({ name, description })), h('small', { class: 'clip wide' }, usage))))
 
 /**
  * A key that is being asked for must not land in a message, and a phone would cover the page with its keyboard.
@@ -108,5 +108,5 @@ function gauges({ usage, stats, context: { totalTokens, contextWindow } }) {
   const speed = stats.modelMs > 0 && t('{0} tokens/s', count(Math.round(1000 * usage.outputTokens / stats.modelMs)))
   return h('div', { class: 'gauges line' },
     h('span', { class: 'clip grow' }, joined(tokens(usage), latency, speed)),
-    contextWindow && [meter(totalTokens, contextWindow, t('Context')), t('Context {0} of {1}', count(totalTokens), count(contextWindow))])
+    contextWindow && [meter({ value: totalTokens, max: contextWindow, label: t('Context') }), t('Context {0} of {1}', count(totalTokens), count(contextWindow))])
 }

@@ -11,12 +11,12 @@ const command = (session, input) => act('send', { session, text: `/goal ${input}
 
 /** @param {Goal} goal */
 function standing({ armed, phase, verified, blockedReason }) {
-  if (armed) return badge(t('Running'), 'busy')
+  if (armed) return badge({ text: t('Running'), tone: 'busy' })
   switch (phase) {
-    case 'active': return badge(t('Waiting to be resumed'), 'warn')
-    case 'paused': return badge(t('Paused'))
-    case 'blocked': return badge(word(blockedReason?.code ?? phase), 'bad')
-    case 'complete': return badge(verified ? t('Verified') : t('Reported complete'), 'good')
+    case 'active': return badge({ text: t('Waiting to be resumed'), tone: 'warn' })
+    case 'paused': return badge({ text: t('Paused') })
+    case 'blocked': return badge({ text: word(blockedReason?.code ?? phase), tone: 'bad' })
+    case 'complete': return badge({ text: verified ? t('Verified') : t('Reported complete'), tone: 'good' })
   }
 }
 
@@ -27,11 +27,11 @@ export function goalBar(session, goal) {
   return h('section', { class: 'strip goal', 'aria-label': t('Goal') },
     h('div', { class: 'line' },
       icon('target'), h('strong', { class: 'clip grow', title: objective }, objective), standing(goal),
-      armed ? button(t('Pause'), () => command(session, 'pause'))
-        : phase !== 'complete' && button(t('Resume'), () => spent ? edit(session, goal, true) : command(session, 'resume'), 'primary'),
-      phase !== 'complete' && iconButton('pencil', t('Edit the goal'), () => edit(session, goal, false)),
-      !armed && iconButton('close', t('Clear the goal'), () => command(session, 'clear'))),
-    h('div', { class: 'line muted' }, meter(roundsStarted, maxGoalRounds, t('Rounds')), joined(t('Round {0} of {1}', roundsStarted, maxGoalRounds), spending(goal))),
+      armed ? button({ label: t('Pause'), onclick: () => command(session, 'pause') })
+        : phase !== 'complete' && button({ label: t('Resume'), onclick: () => spent ? edit(session, goal, true) : command(session, 'resume'), kind: 'primary' }),
+      phase !== 'complete' && iconButton({ icon: 'pencil', label: t('Edit the goal'), onclick: () => edit(session, goal, false) }),
+      !armed && iconButton({ icon: 'close', label: t('Clear the goal'), onclick: () => command(session, 'clear') })),
+    h('div', { class: 'line muted' }, meter({ value: roundsStarted, max: maxGoalRounds, label: t('Rounds') }), joined(t('Round {0} of {1}', roundsStarted, maxGoalRounds), spending(goal))),
     phase === 'blocked' && h('p', { class: 'muted' }, blockedReason?.message),
     check && checkResult(check))
 }
@@ -50,10 +50,10 @@ function edit(session, { objective, maxGoalRounds, tokenBudget = 0, verify = '' 
     closeDialog()
     if (resume) await command(session, 'resume')
   }
-  openDialog(t('Edit the goal'), () => form({ class: 'fields' }, save,
-    field(t('Objective'), h('textarea', { name: 'objective', rows: 3, required: true, defaultValue: objective })),
-    field(t('Rounds'), h('input', { name: 'rounds', type: 'number', min: 1, required: true, defaultValue: maxGoalRounds })),
+  openDialog({ title: t('Edit the goal'), body: () => form({ class: 'fields', onsubmit: save },
+    field({ label: t('Objective'), control: h('textarea', { name: 'objective', rows: 3, required: true, defaultValue: objective }) }),
+    field({ label: t('Rounds'), control: h('input', { name: 'rounds', type: 'number', min: 1, required: true, defaultValue: maxGoalRounds }) }),
     budgetField(tokenBudget),
-    field(t('Check command'), h('input', { name: 'verify', defaultValue: verify, placeholder: 'make test' }), t('It must pass before the goal counts as complete.')),
-    h('button', { class: 'primary' }, resume ? t('Resume') : t('Save'))))
+    field({ label: t('Check command'), control: h('input', { name: 'verify', defaultValue: verify, placeholder: 'make test' }), hint: t('It must pass before the goal counts as complete.') }),
+    h('button', { class: 'primary' }, resume ? t('Resume') : t('Save'))) })
 }

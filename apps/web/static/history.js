@@ -54,9 +54,9 @@ export function history(session) {
   const { header, running, owed } = session.status, child = header.origin === 'subagent'
   return h('div', { id: 'history', key: session.id, tabindex: 0, role: 'region', 'aria-label': t('Chat'), onscroll, onclick },
     h('div', { class: 'column' },
-      session.from > 0 ? button(t('Show earlier'), earlier, 'plain earlier') : cards(-1),
-      session.items.slice(session.from).flatMap(item => [memo(item.at, [item], () => itemView(session.id, item, child)), ...cards(item.at)]),
-      memo('draft', [session.draft], () => draftView(session.draft)),
+      session.from > 0 ? button({ label: t('Show earlier'), onclick: earlier, kind: 'plain earlier' }) : cards(-1),
+      session.items.slice(session.from).flatMap(item => [memo({ key: item.at, deps: [item], view: () => itemView(session.id, item, child) }), ...cards(item.at)]),
+      memo({ key: 'draft', deps: [session.draft], view: () => draftView(session.draft) }),
       (running || owed) && !session.status.asks.length &&
-        h('p', { class: 'working' }, dot('busy', t('Running')), running ? t('Working…') : t('Working in the background…'))))
+        h('p', { class: 'working' }, dot({ tone: 'busy', label: t('Running') }), running ? t('Working…') : t('Working in the background…'))))
 }

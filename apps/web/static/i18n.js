@@ -1,5 +1,5 @@
 // The page's words. English is the key, so the type checker finds a missing translation.
-import { chinese, fromServer } from './zh.js'
+import { byCode, byCommand, chinese } from './zh.js'
 
 export const language = () => localStorage.getItem('language') ?? (navigator.language.startsWith('zh') ? 'zh' : 'en')
 
@@ -9,19 +9,20 @@ const fill = (template, values) => template.replace(/\{(\d)\}/g, (_, i) => Strin
 /** @param {keyof typeof chinese} text @param {(string | number)[]} values */
 export const t = (text, ...values) => fill(language() === 'zh' ? chinese[text] : text, values)
 
-/** Longer text is not a message, and would be slow to match. */
-const maxRelayed = 2000
-
-/** Translates what the server says, in English, if it is a sentence that we know. @param {string} text */
-export function relayed(text) {
-  if (language() !== 'zh' || text.length > maxRelayed) return text
-  for (const [english, translation] of Object.entries(fromServer)) {
-    const pattern = english.split(/\{\d\}/).map(part => part.replace(/[^\w\s]/g, '\\$&')).join('(.*?)')
-    const match = new RegExp(`^${pattern}$`, 's').exec(text)
-    if (match) return fill(translation, match.slice(1))
-  }
-  return text
+/**
+ * Puts a message of the server's in the page's language, by its code. One that has no sentence of its own is
+ * named by its kind, and keeps its English detail.
+ * @param {Message} message
+ */
+export function said({ code = '', params, message }) {
+  if (language() !== 'zh') return message
+  if (params && Object.hasOwn(byCode, code)) return fill(byCode[code], params)
+  return words.has(code) ? `${word(code)}：${message}` : message
 }
+
+/** @param {{name: string, description: string}} command */
+export const commandDescription = ({ name, description }) =>
+  language() === 'zh' && Object.hasOwn(byCommand, name) ? byCommand[name] : description
 
 /** @type {Map<string, keyof typeof chinese>} */
 const words = new Map([
@@ -40,6 +41,7 @@ const words = new Map([
   ['MALFORMED_RESPONSE', 'Server error'], ['EMPTY_RESPONSE', 'Empty reply'],
   ['TRANSPORT', 'No connection'], ['STREAM_CLOSED', 'No connection'], ['MCP_UNAVAILABLE', 'No connection'],
   ['TIMEOUT', 'Timed out'], ['TOOL_TIMEOUT', 'Timed out'], ['TOOL_DENIED', 'Denied'], ['FS_SANDBOX_DENIED', 'Denied'], ['TOOL_BLOCKED', 'Blocked'],
+  ['PLUGIN_DENIED', 'Not granted'],
   ['ABORTED', 'Stopped'], ['ABORTED_BEFORE_DISPATCH', 'Stopped'], ['ASK_ABORTED', 'Stopped'], ['ASK_CANCELLED', 'Dismissed'],
   ['TOOL_NOT_STARTED', 'Interrupted'], ['TOOL_OUTCOME_UNKNOWN', 'Interrupted'], ['INVALID_ARGS', 'Bad arguments'], ['FS_NOT_FOUND', 'Not found'],
 ])

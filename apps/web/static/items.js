@@ -2,7 +2,7 @@
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
 import { clock, joined, parseObject, tokens } from './format.js'
-import { failureName, relayed, t, word } from './i18n.js'
+import { failureName, said, t, word } from './i18n.js'
 import { argumentList, code, diff, diffLines, markdown } from './markdown.js'
 import { showRequest } from './request.js'
 import { go, sessionPath } from './state.js'
@@ -28,9 +28,9 @@ export const draftView = ({ reasoning, markdown: nodes }) => [
 /** @param {string} session @param {Item} item @param {boolean} child whether the session is a subagent's @returns {Child} */
 export function itemView(session, item, child) {
   const { text = '', name = '', turn = 0, step } = item
-  const request = step && iconButton('braces', t('Show the request'), () => showRequest(session, turn, step), 'hover')
-  const more = item.clipped && button(t('Show all'), () => showWhole(session, item), 'plain')
-  const prose = () => [h('p', { class: 'verbatim' }, item.kind === 'command' ? relayed(text) : text), more]
+  const request = step && iconButton({ icon: 'braces', label: t('Show the request'), onclick: () => showRequest(session, turn, step), kind: 'hover' })
+  const more = item.clipped && button({ label: t('Show all'), onclick: () => showWhole(session, item), kind: 'plain' })
+  const prose = () => [h('p', { class: 'verbatim' }, item.kind === 'command' ? said({ ...item, message: text }) : text), more]
   switch (item.kind) {
     case 'user':
       return h('div', { class: 'user' }, prose())
@@ -46,7 +46,7 @@ export function itemView(session, item, child) {
       return row('compaction', 'info', t('Summary'), t('Earlier messages were summarised'), () => markdown(item.markdown))
     case 'retry':
       return row('retry', 'loop', t('Retrying after {0} s', Math.ceil((item.delayMs ?? 0) / 1000)), text, prose, false,
-        item.code && badge(failureName(item.code), 'warn', item.code))
+        item.code && badge({ text: failureName(item.code), tone: 'warn', title: item.code }))
     case 'command':
       return row('command', 'terminal', `/${name}`, item.input ?? '', prose, item.failed || name !== 'goal' || !item.input, outcome(item))
     case 'tool':
@@ -57,7 +57,7 @@ export function itemView(session, item, child) {
 }
 
 /** @param {Item} item */
-const outcome = ({ pending, failed, code }) => pending ? dot('busy', t('Running')) : failed && badge(failureName(code), 'bad', code)
+const outcome = ({ pending, failed, code }) => pending ? dot({ tone: 'busy', label: t('Running') }) : failed && badge({ text: failureName(code), tone: 'bad', title: code })
 
 /** A message that no person wrote. @param {Item} item @param {() => Child} body */
 function contextRow({ name = '', display }, body) {
@@ -103,9 +103,9 @@ function turnEnd(session, { name = '', text, code, failed, usage, time, seq }, c
   return h('div', { class: 'turn-end' },
     name === 'error' && turnFailure(code, text),
     h('div', { class: 'line' },
-      failed && name !== 'error' && badge(word(name), 'warn'),
+      failed && name !== 'error' && badge({ text: word(name), tone: 'warn' }),
       h('span', null, joined(clock(time), usage && tokens(usage))),
-      !child && iconButton('fork', t('Fork from here'), fork)))
+      !child && iconButton({ icon: 'fork', label: t('Fork from here'), onclick: fork })))
 }
 
 /** The server's remedy for a missing key is for a terminal, and this page has its own. */
@@ -120,5 +120,5 @@ function turnFailure(code = '', text = '') {
 /** @param {string} session @param {Item} item */
 async function showWhole(session, { at, name }) {
   const whole = await act('item', { session, at })
-  if (whole) openDialog(name ?? t('Show all'), () => [whole.input && code(whole.input), whole.text && code(whole.text)])
+  if (whole) openDialog({ title: name ?? t('Show all'), body: () => [whole.input && code(whole.input), whole.text && code(whole.text)] })
 }

@@ -33,7 +33,7 @@ function app() {
       connection === 'signed-out' && h('div', { class: 'banner', role: 'alert' }, t('Signed out, because dsh has restarted. Open the link that it printed.')),
       overview && page(overview)),
     dialog && h('dialog', { 'aria-label': dialog.title, ref: element => void (element && !element.open && queueMicrotask(() => element.showModal())), onclose: closeDialog },
-      h('header', null, h('h2', null, dialog.title), iconButton('close', t('Close'), closeDialog)),
+      h('header', null, h('h2', null, dialog.title), iconButton({ icon: 'close', label: t('Close'), onclick: closeDialog })),
       h('div', { class: 'body' }, dialog.body()), notes),
     !dialog && notes,
     dragging && h('div', { class: 'dropping' }, icon('blocks'), t('Drop a .wasm file to load it')),

@@ -40,14 +40,14 @@ export function pickers({ models, presets, defaults }, session, status) {
   }
 
   return [
-    picker(select(t('Model'), String(offered.indexOf(current)),
-      offered.map(({ provider, id }, i) => [String(i), manyProviders ? `${provider}/${id}` : id]),
-      i => choose({ provider: offered[+i].provider, model: offered[+i].id, effort: '' }))),
-    current.efforts && picker(select(t('Effort'), effort || current.effort || '',
-      current.efforts.map(name => [name, t('Effort: {0}', word(name))]),
-      effort => choose({ effort }))),
-    presets.length > 0 && picker(select(t('Permission'), preset,
-      [...new Set([...presets, preset])].map(name => [name, word(name)]),
-      preset => choose({ preset })), preset === 'danger-full-access' ? 'bad' : ''),
+    picker(select({ label: t('Model'), value: String(offered.indexOf(current)),
+      options: offered.map(({ provider, id }, i) => [String(i), manyProviders ? `${provider}/${id}` : id]),
+      onchoose: i => choose({ provider: offered[+i].provider, model: offered[+i].id, effort: '' }) })),
+    current.efforts && picker(select({ label: t('Effort'), value: effort || current.effort || '',
+      options: current.efforts.map(name => [name, t('Effort: {0}', word(name))]),
+      onchoose: effort => choose({ effort }) })),
+    presets.length > 0 && picker(select({ label: t('Permission'), value: preset,
+      options: [...new Set([...presets, preset])].map(name => [name, word(name)]),
+      onchoose: preset => choose({ preset }) }), preset === 'danger-full-access' ? 'bad' : ''),
   ]
 }

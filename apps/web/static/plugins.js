@@ -39,7 +39,7 @@ export function pluginsPage({ reloads }) {
   return [
     topBar(h('h1', null, h('a', { href: '/plugins' }, t('Plugins'))),
       h('span', { class: 'muted grow' }, t('{0} of {1} active', state.plugins.filter(row => row.state === 'active').length, state.plugins.length)),
-      button(t('Add a .wasm'), chooseFiles)),
+      button({ label: t('Add a .wasm'), onclick: chooseFiles })),
     h('div', { class: chosen ? 'plugins chosen' : 'plugins' },
       h('nav', { 'aria-label': t('Plugins') },
         h('label', { class: 'search' }, icon('search'),
@@ -47,8 +47,8 @@ export function pluginsPage({ reloads }) {
         layers.map(([origin, rows]) => h('section', { key: origin },
           h('h2', { title: origin }, baseName(origin)),
           rows.map(row => h('a', { key: row.id, href: pathOf(row.id), 'aria-current': row === chosen && 'page' },
-            dot(toneOf(row), word(row.state)), h('span', { class: 'clip grow' }, row.id),
-            row.state !== 'active' && h('small', null, word(row.state)), row.logs && h('small', null, t('Log')), row.kind === 'wasm' && badge('wasm')))))),
+            dot({ tone: toneOf(row), label: word(row.state) }), h('span', { class: 'clip grow' }, row.id),
+            row.state !== 'active' && h('small', null, word(row.state)), row.logs && h('small', null, t('Log')), row.kind === 'wasm' && badge({ text: 'wasm' })))))),
       h('article', { key: id }, chosen ? details(chosen) : [
         h('button', { class: 'dropzone', onclick: chooseFiles }, icon('blocks'), t('Drop a .wasm file to load it')),
         h('h3', null, t('Reloads')),
@@ -75,8 +75,8 @@ function details(row) {
     if ((edit.config !== undefined || edit.grants) && await act('patch', { id, ...edit })) toast(t('Saved'))
   }
   return [
-    h('header', { class: 'line' }, h('h2', { class: 'clip' }, id), badge(word(row.state), toneOf(row)), h('span', { class: 'grow' }),
-      button(disabled ? t('Enable') : t('Disable'), () => act('patch', { id, disabled: !disabled }), disabled ? 'primary' : '')),
+    h('header', { class: 'line' }, h('h2', { class: 'clip' }, id), badge({ text: word(row.state), tone: toneOf(row) }), h('span', { class: 'grow' }),
+      button({ label: disabled ? t('Enable') : t('Disable'), onclick: () => act('patch', { id, disabled: !disabled }), kind: disabled ? 'primary' : '' })),
     error && h('p', { class: 'problem' }, error),
     h('dl', { class: 'facts' },
       fact(t('Plugin'), `${name} (${kind})`), fact(t('Origin'), origin), fact(t('Patched by'), patchedBy?.join(', ')), fact(t('File'), path === origin ? '' : path),
@@ -85,10 +85,10 @@ function details(row) {
     logs && [h('h3', null, t('Log')), code(logs.join('\n'))],
     effects.length > 0 && [h('h3', null, t('Effects')), code(effects.map(({ label, depth }) => '  '.repeat(depth) + label).join('\n'))],
     h('h3', null, t('Configure')),
-    memo(config + grants, [], () => form({ class: 'fields configure' }, save,
-      field(t('Config'), h('textarea', { name: 'config', class: 'mono', spellcheck: false, rows: Math.min(14, config.split('\n').length + 1), defaultValue: config }),
-        t('YAML or JSON. It is saved to your patch file, whose comments are kept.')),
-      kind === 'wasm' && field(t('Grants'), h('textarea', { name: 'grants', class: 'mono', spellcheck: false, rows: (grants?.length ?? 0) + 1, defaultValue: grants?.join('\n') }), t('One on each line.')),
-      h('button', null, t('Save')))),
+    memo({ key: config + grants, deps: [], view: () => form({ class: 'fields configure', onsubmit: save },
+      field({ label: t('Config'), control: h('textarea', { name: 'config', class: 'mono', spellcheck: false, rows: Math.min(14, config.split('\n').length + 1), defaultValue: config }),
+        hint: t('YAML or JSON. It is saved to your patch file, whose comments are kept.') }),
+      kind === 'wasm' && field({ label: t('Grants'), control: h('textarea', { name: 'grants', class: 'mono', spellcheck: false, rows: (grants?.length ?? 0) + 1, defaultValue: grants?.join('\n') }), hint: t('One on each line.') }),
+      h('button', null, t('Save'))) }),
   ]
 }

@@ -21,7 +21,7 @@ export async function showRequest(session, turn, step) {
   if (!body) return
   /** @type {{messages?: {role: string, content?: unknown, tool_calls?: {function?: {name: string}}[]}[], tools?: {function?: {name: string}}[]}} */
   const { messages = [], tools = [], ...settings } = JSON.parse(body.text)
-  openDialog(t('The request of turn {0}, step {1}', turn, step), () => memo('request', [body], () => h('div', { class: 'request' },
+  openDialog({ title: t('The request of turn {0}, step {1}', turn, step), body: () => memo({ key: 'request', deps: [body], view: () => h('div', { class: 'request' },
     h('div', { class: 'line muted' },
       h('span', { class: 'grow' }, joined(t('{0} messages', messages.length), t('{0} tools', tools.length), `${Math.ceil(new Blob([body.text]).size / 1000)} KB`)),
       copyButton(body.text)),
@@ -31,5 +31,5 @@ export async function showRequest(session, turn, step) {
       const text = typeof content === 'string' ? content : JSON.stringify(content ?? undefined) ?? ''
       return part(role, text || rest.tool_calls?.map(call => call.function?.name).join(', ') || JSON.stringify(rest), () => [text && code(text), Object.keys(rest).length > 0 && json(rest)], i === messages.length - 1)
     }),
-    part(t('Exact body'), '', () => code(body.text)))))
+    part(t('Exact body'), '', () => code(body.text))) }) })
 }

@@ -27,7 +27,7 @@ const hasRounds = (run, children) => run.loop && children.every(({ round }, i) =
 /** @param {string} session @param {Run} run */
 export function runCard(session, run) {
   const now = run.end ?? Date.now()
-  return memo(`run${run.at}`, [run, Math.floor(now / 1000)], () => {
+  return memo({ key: `run${run.at}`, deps: [run, Math.floor(now / 1000)], view: () => {
     const children = run.entries.filter(entry => entry.kind === 'child')
     const logs = run.entries.filter(entry => entry.kind === 'log')
     const asRounds = hasRounds(run, children)
@@ -41,7 +41,7 @@ export function runCard(session, run) {
         summary: [h('strong', null, t('Log')), h('span', { class: 'grow' }, logs.length)],
         body: () => h('pre', null, logs.map(({ start, text }) => `${clock(start)}  ${text ?? ''}`).join('\n')),
       }))
-  })
+  } })
 }
 
 /** @param {string} session @param {Run} run @param {Entry[]} children @param {number} now */
@@ -61,23 +61,23 @@ function runHeader(session, run, children, now) {
   const resume = () => run.halt === 'token-budget' ? askBudget(session, run) : act('resume', { session, id: run.id, budget: 0 })
   return h('header', { class: 'line' },
     icon(run.loop ? 'loop' : 'flow'), h('strong', { class: 'clip' }, run.name),
-    badge(verified ? t('Verified') : outcomeName(outcome), toneOf(outcome)),
+    badge({ text: verified ? t('Verified') : outcomeName(outcome), tone: toneOf(outcome) }),
     h('span', { class: 'muted grow facts' },
       joined(progress, failed && t('{0} failed', failed), reused && t('{0} reused', reused), spending(run), duration(now - run.start))),
     run.resumed ? h('span', { class: 'muted' }, t('Resumed below')) : [
-      (!run.outcome || canResume) && button(t('Budget'), () => askBudget(session, run), 'plain'),
-      canResume && button(t('Resume'), resume, 'primary'),
+      (!run.outcome || canResume) && button({ label: t('Budget'), onclick: () => askBudget(session, run), kind: 'plain' }),
+      canResume && button({ label: t('Resume'), onclick: resume, kind: 'primary' }),
     ])
 }
 
 /** @param {number} budget */
 export const budgetField = budget =>
-  field(t('Token budget'), h('input', { name: 'budget', type: 'number', min: 0, defaultValue: budget || '' }), t('For all of the work, children included.'))
+  field({ label: t('Token budget'), control: h('input', { name: 'budget', type: 'number', min: 0, defaultValue: budget || '' }), hint: t('For all of the work, children included.') })
 
 /** @param {string} session @param {Run} run */
-const askBudget = (session, { id, outcome, tokenBudget = 0 }) => openDialog(t('Budget'), () =>
-  form({ class: 'fields' }, async value => (await act(outcome ? 'resume' : 'budget', { session, id, budget: +value('budget') })) && closeDialog(),
-    budgetField(tokenBudget), h('button', { class: 'primary' }, outcome ? t('Resume') : t('Save'))))
+const askBudget = (session, { id, outcome, tokenBudget = 0 }) => openDialog({ title: t('Budget'), body: () =>
+  form({ class: 'fields', onsubmit: async value => (await act(outcome ? 'resume' : 'budget', { session, id, budget: +value('budget') })) && closeDialog() },
+    budgetField(tokenBudget), h('button', { class: 'primary' }, outcome ? t('Resume') : t('Save'))) })
 
 /** @param {Run} run @param {number} now */
 function timeline(run, now) {
@@ -98,7 +98,7 @@ function childLine({ text, session, start, end, outcome, cause }, began, now) {
   const share = ms => `${100 * ms / Math.max(1, now - began)}%`
   const took = (end ?? now) - start
   return h('a', { class: 'child', href: session && sessionPath(session), title: cause && `${cause.code}: ${cause.message}` },
-    dot(toneOf(outcome), outcomeName(outcome)), h('span', { class: 'clip' }, text),
+    dot({ tone: toneOf(outcome), label: outcomeName(outcome) }), h('span', { class: 'clip' }, text),
     h('span', { class: 'track' }, h('i', { class: toneOf(outcome), style: `left:${share(start - began)};width:${share(took)}` })),
     h('span', { class: cause ? 'clip bad' : 'clip muted' }, cause ? failureName(cause.code) : outcome === 'reused' ? word(outcome) : duration(took)))
 }
@@ -125,7 +125,7 @@ function round({ session, start, end, outcome, cause, round }, index, latest, no
     class: 'row round', open: latest,
     summary: [
       h('strong', null, t('Round {0}', index + 1)), h('span', { class: 'clip grow' }, summary ?? cause?.message),
-      round?.check ? checkBadge(round.check) : badge(outcomeName(status ?? outcome), toneOf(status ?? outcome)),
+      round?.check ? checkBadge(round.check) : badge({ text: outcomeName(status ?? outcome), tone: toneOf(status ?? outcome) }),
     ],
     body: () => h('div', { class: 'inside' },
       h('dl', { class: 'handoff' }, summary && [h('dt', null, t('Summary')), h('dd', null, summary)],
@@ -137,7 +137,7 @@ function round({ session, start, end, outcome, cause, round }, index, latest, no
 }
 
 /** @param {Check} check */
-const checkBadge = ({ passed }) => (passed ? badge(t('Check passed'), 'good') : badge(t('Check failed'), 'bad'))
+const checkBadge = ({ passed }) => (passed ? badge({ text: t('Check passed'), tone: 'good' }) : badge({ text: t('Check failed'), tone: 'bad' }))
 
 /** @param {Check} check */
 export const checkResult = check => fold({

@@ -31,12 +31,12 @@ export function setupCard() {
   return h('section', { class: 'card setup' },
     h('header', { class: 'line' }, h('h2', { class: 'grow' }, t('Connect a model')), h('div', { class: 'tabs' }, tab('DeepSeek', false), tab(t('Local server'), true))),
     state.overview?.needsKey === false && h('p', { class: 'muted' }, t('New sessions use {0}.', `${state.overview.defaults.provider}/${state.overview.defaults.model}`)),
-    form({ class: 'fields', key: `${local} ${saves}` }, connect,
+    form({ class: 'fields', key: `${local} ${saves}`, onsubmit: connect },
       local && [
-        field(t('Address'), h('input', { name: 'baseURL', type: 'url', required: true, defaultValue: 'http://127.0.0.1:11434/v1' }), t('Ollama, llama.cpp, vLLM or another OpenAI-compatible server.')),
-        field(t('Model'), h('input', { name: 'model', required: true, placeholder: 'qwen3:8b' })),
+        field({ label: t('Address'), control: h('input', { name: 'baseURL', type: 'url', required: true, defaultValue: 'http://127.0.0.1:11434/v1' }), hint: t('Ollama, llama.cpp, vLLM or another OpenAI-compatible server.') }),
+        field({ label: t('Model'), control: h('input', { name: 'model', required: true, placeholder: 'qwen3:8b' }) }),
       ],
-      field(local ? t('API key, if it needs one') : t('API key'), key, t('It is stored in your dsh home, where only you can read it, and is hidden from sandboxed agents.')),
+      field({ label: local ? t('API key, if it needs one') : t('API key'), control: key, hint: t('It is stored in your dsh home, where only you can read it, and is hidden from sandboxed agents.') }),
       h('button', { class: 'primary' }, t('Save'))))
 }
 
@@ -51,8 +51,8 @@ export function settingsPage({ version }) {
     h('div', { class: 'settings' }, h('div', { class: 'column' },
       setupCard(),
       h('section', { class: 'card' }, h('h2', null, t('Appearance')), h('div', { class: 'line' },
-        field(t('Theme'), select(t('Theme'), theme(), [['system', t('System')], ['light', t('Light')], ['dark', t('Dark')]], remember('theme'))),
-        field(t('Language'), select(t('Language'), language(), [['en', 'English'], ['zh', '中文']], remember('language'))))),
+        field({ label: t('Theme'), control: select({ label: t('Theme'), value: theme(), options: [['system', t('System')], ['light', t('Light')], ['dark', t('Dark')]], onchoose: remember('theme') }) }),
+        field({ label: t('Language'), control: select({ label: t('Language'), value: language(), options: [['en', 'English'], ['zh', '中文']], onchoose: remember('language') }) }))),
       h('section', { class: 'card' }, h('h2', null, t('Keyboard')),
         h('dl', { class: 'facts' }, keys.map(([key, meaning]) => [h('dt', null, h('kbd', null, key)), h('dd', null, meaning)]))))),
   ]

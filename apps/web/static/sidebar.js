@@ -21,7 +21,7 @@ async function search(text) {
 
 /** The bar at the top of a page. @param {Child[]} children */
 export const topBar = (...children) =>
-  h('header', { class: 'top' }, iconButton('menu', t('Sessions'), () => set({ menu: true }), 'phone'), children)
+  h('header', { class: 'top' }, iconButton({ icon: 'menu', label: t('Sessions'), onclick: () => set({ menu: true }), kind: 'phone' }), children)
 
 /** @param {Overview} overview */
 export function sidebar(overview) {
@@ -33,10 +33,10 @@ export function sidebar(overview) {
       h('input', { id: 'search', type: 'search', placeholder: t('Search'), 'aria-label': t('Search'), title: 'Ctrl+K', oninput: event => search(event.currentTarget.value) })),
     h('nav', { 'aria-label': t('Sessions') },
       overview.problem && h('p', { class: 'problem' }, overview.problem),
-      memo('list', [hits ?? overview.sessions, session, Math.floor(Date.now() / 60_000)], () => workspaces(hits ?? overview.sessions, session))),
+      memo({ key: 'list', deps: [hits ?? overview.sessions, session, Math.floor(Date.now() / 60_000)], view: () => workspaces(hits ?? overview.sessions, session) })),
     h('a', { class: 'nav', href: '/plugins', 'aria-current': page === 'plugins' && 'page' }, icon('blocks'), t('Plugins')),
     h('a', { class: 'nav', href: '/settings', 'aria-current': page === 'settings' && 'page' }, icon('sliders'), t('Settings'),
-      overview.needsKey && dot('warn', t('Connect a model'))))
+      overview.needsKey && dot({ tone: 'warn', label: t('Connect a model') })))
 }
 
 /** @param {Listed[]} sessions @param {string} current */
@@ -44,13 +44,13 @@ function workspaces(sessions, current) {
   if (!sessions.length) return h('p', { class: 'empty' }, hits ? t('Nothing found') : t('No sessions yet'))
   return [...Map.groupBy(sessions, session => session.header.cwd ?? '')].map(([cwd, list]) => h('section', { key: cwd },
     h('h2', { title: cwd }, icon('folder'), h('span', { class: 'clip' }, baseName(cwd)),
-      iconButton('plus', t('New session here'), () => {
+      iconButton({ icon: 'plus', label: t('New session here'), onclick: () => {
         fresh.cwd = cwd
         go('/')
-      })),
+      } })),
     list.map(({ header: { id }, title, updatedAt, running, waiting, problem, snippet }) =>
       h('a', { key: id, class: 'session', href: sessionPath(id), 'aria-current': id === current && 'page' },
         h('span', { class: 'clip' }, title || t('Untitled')),
-        problem ? dot('bad', problem) : waiting ? dot('warn', t('Waiting for you')) : running ? dot('busy', t('Running')) : h('time', null, ago(updatedAt)),
+        problem ? dot({ tone: 'bad', label: problem }) : waiting ? dot({ tone: 'warn', label: t('Waiting for you') }) : running ? dot({ tone: 'busy', label: t('Running') }) : h('time', null, ago(updatedAt)),
         snippet && snippet !== title && h('small', null, snippet)))))
 }

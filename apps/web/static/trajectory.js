@@ -38,7 +38,7 @@ function search(session, text) {
 /** @param {string} session @param {number} seq */
 async function showEvent(session, seq) {
   const event = await act('event', { session, seq })
-  if (event) openDialog(t('Event {0}', seq), () => code(event.text, 'json'))
+  if (event) openDialog({ title: t('Event {0}', seq), body: () => code(event.text, 'json') })
 }
 
 /** @param {Session} session */
@@ -56,7 +56,7 @@ export function trajectory({ id, spans, events }) {
       h('span', null, row.seq), h('span', { class: 'wide' }, clock(row.time)), h('code', { class: 'clip' }, row.type), h('span', { class: 'clip' }, row.summary))
   }
   return h('div', { class: 'trajectory' },
-    memo('lanes', [spans, zoom, spans.at(-1)?.end ?? Date.now()], () => chart(id, spans)),
+    memo({ key: 'lanes', deps: [spans, zoom, spans.at(-1)?.end ?? Date.now()], view: () => chart(id, spans) }),
     h('div', { class: 'line toolbar' },
       h('label', { class: 'search grow' }, icon('search'), h('input', {
         type: 'search', value: list.text, placeholder: t('Search the events'), 'aria-label': t('Search the events'), oninput: event => search(id, event.currentTarget.value),

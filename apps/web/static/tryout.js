@@ -26,10 +26,10 @@ export function toolForm(wanted) {
   const { properties = {}, required = [] } = tool.parameters
   const result = trial?.name === tool.name ? trial : undefined
   return h('section', { class: 'tryout' },
-    h('h3', { class: 'line' }, t('Try a tool'), select(t('Tools'), tool.name, offered.map(({ name }) => [name, name]), name => (chosen = name, redraw()))),
+    h('h3', { class: 'line' }, t('Try a tool'), select({ label: t('Tools'), value: tool.name, options: offered.map(({ name }) => [name, name]), onchoose: name => (chosen = name, redraw()) })),
     h('p', { class: 'muted description', title: tool.description }, tool.description),
-    form({ class: 'fields', key: tool.name }, value => run(tool, value),
-      Object.entries(properties).map(([name, schema]) => field(required.includes(name) ? `${name} *` : name, control(name, schema, required.includes(name)), schema.description)),
+    form({ class: 'fields', key: tool.name, onsubmit: value => run(tool, value) },
+      Object.entries(properties).map(([name, schema]) => field({ label: required.includes(name) ? `${name} *` : name, control: control(name, schema, required.includes(name)), hint: schema.description })),
       h('button', { class: 'primary', disabled: result && (result.text ?? result.error) === undefined }, t('Run'))),
     result?.error && h('p', { class: 'problem' }, result.error),
     result?.text !== undefined && h('output', null, code(result.text)))

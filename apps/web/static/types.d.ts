@@ -6,6 +6,7 @@ interface MarkdownNode { tag?: keyof HTMLElementTagNameMap; text?: string; arg?:
 interface Usage { inputTokens: number; outputTokens: number; cacheReadTokens?: number; cacheWriteTokens?: number }
 interface Header { id: string; cwd?: string; parentSession?: string; origin?: string }
 interface Choice { provider: string; model: string; effort: string; preset: string }
+interface Message { code?: string; params?: string[]; message: string }
 interface Placed<T> { at: number; value: T }
 
 interface Listed { header: Header; updatedAt: number; title?: string; problem?: string; running?: boolean; waiting?: boolean; snippet?: string }
@@ -31,7 +32,7 @@ interface Display { kind: string; subject?: string }
 interface Item {
   kind: 'user' | 'context' | 'notice' | 'reasoning' | 'assistant' | 'tool' | 'command' | 'retry' | 'compaction' | 'turn-end'
   at: number; seq: number; time: number; turn?: number; step?: number
-  parent?: string; name?: string; input?: string; text?: string; code?: string; delayMs?: number
+  parent?: string; name?: string; input?: string; text?: string; code?: string; params?: string[]; delayMs?: number
   pending?: boolean; failed?: boolean; clipped?: boolean
   call?: Call; display?: Display
   meta?: { diff?: unknown }
@@ -68,7 +69,7 @@ interface Question {
 interface Answer { id: string; selected: string[]; custom?: string }
 interface Ask { id: string; approval?: { toolName: string; reason?: string }; arguments?: string; questions?: Question[] }
 interface Status {
-  header: Header; title: string; problem?: string; elsewhere?: boolean; running: boolean; owed?: boolean; choice: Choice; plan: boolean
+  header: Header; title: string; problem?: Message; elsewhere?: boolean; running: boolean; owed?: boolean; choice: Choice; plan: boolean
   goal?: Goal
   todos: { content: string; status: 'pending' | 'in_progress' | 'completed' }[]
   queue: { id: string; text: string; steer: boolean }[]

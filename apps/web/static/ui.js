@@ -39,54 +39,66 @@ const icons = {
 /** @param {Icon} name */
 export const icon = name => h('svg', { class: `icon ${name}-icon`, viewBox: '0 0 24 24', 'aria-hidden': true }, h('path', { d: icons[name] }))
 
-/** @param {Icon} name @param {string} label @param {() => unknown} onclick */
-export const iconButton = (name, label, onclick, kind = '') =>
-  h('button', { type: 'button', class: `plain square ${kind}`, title: label, 'aria-label': label, onclick }, icon(name))
+/** @param {{icon: Icon, label: string, onclick: (event: MouseEvent) => unknown, kind?: string, disabled?: boolean}} props */
+export const iconButton = ({ icon: name, label, kind = '', ...rest }) =>
+  h('button', { type: 'button', class: `plain square ${kind}`, title: label, 'aria-label': label, ...rest }, icon(name))
 
-/** @param {string} label @param {() => unknown} onclick */
-export const button = (label, onclick, kind = '') => h('button', { type: 'button', class: kind, onclick }, label)
+/** @param {{label: string, onclick: (event: MouseEvent) => unknown, kind?: string, disabled?: boolean}} props */
+export const button = ({ label, kind = '', ...rest }) => h('button', { type: 'button', class: kind, ...rest }, label)
 
 /** @param {string} text */
-export const copyButton = text => iconButton('copy', t('Copy'), async () => {
+export const copyButton = text => iconButton({ icon: 'copy', label: t('Copy'), onclick: async () => {
   try {
     await navigator.clipboard.writeText(text)
     toast(t('Copied'))
   } catch (error) {
     report(error)
   }
-})
+} })
 
 /** @typedef {'good' | 'bad' | 'warn' | 'busy' | ''} Tone */
 
-/** @param {string} text @param {Tone} tone @param {string} [title] */
-export const badge = (text, tone = '', title) => h('span', { class: `badge ${tone}`, title }, text)
+/** @param {{text: string, tone?: Tone, title?: string}} props */
+export const badge = ({ text, tone = '', title }) => h('span', { class: `badge ${tone}`, title }, text)
 
-/** @param {Tone} tone @param {string} label */
-export const dot = (tone, label) => h('span', { class: `dot ${tone}`, role: 'img', title: label, 'aria-label': label })
+/** @param {{tone: Tone, label: string}} props */
+export const dot = ({ tone, label }) =>
+  h('span', { class: `dot ${tone}`, role: 'img', title: label, 'aria-label': label })
 
-/** @param {number} value @param {number} max @param {string} label */
-export const meter = (value, max, label) => h('progress', { value, max, 'aria-label': label })
+/** @param {{value: number, max: number, label: string}} props */
+export const meter = ({ value, max, label }) => h('progress', { value, max, 'aria-label': label })
 
-/** @param {string} label @param {Child} control @param {Child} [hint] */
-export const field = (label, control, hint) => h('label', { class: 'field' }, h('span', null, label), control, hint && h('small', null, hint))
+/** @param {{label: string, control: Child, hint?: Child}} props */
+export const field = ({ label, control, hint }) =>
+  h('label', { class: 'field' }, h('span', null, label), control, hint && h('small', null, hint))
 
-/** @param {string} label @param {string} value @param {[value: string, label: string][]} options @param {(value: string) => unknown} choose */
-export const select = (label, value, options, choose) =>
-  h('select', { 'aria-label': label, title: label, value, onchange: event => choose(event.currentTarget.value) },
+/**
+ * @param {object} props
+ * @param {string} props.label
+ * @param {string} props.value
+ * @param {[value: string, label: string][]} props.options
+ * @param {(value: string) => unknown} props.onchoose
+ */
+export const select = ({ label, value, options, onchoose }) =>
+  h('select', { 'aria-label': label, title: label, value, onchange: event => onchoose(event.currentTarget.value) },
     options.map(([value, text]) => h('option', { value }, text)))
 
-/** A form whose fields keep their own state. @param {Record<string, unknown>} props @param {(value: (name: string) => string, data: FormData) => unknown} submit @param {Child[]} children */
-export const form = (props, submit, ...children) => h('form', {
-  ...props,
+/**
+ * A form whose fields keep their own state.
+ * @param {{onsubmit: (value: (name: string) => string, data: FormData) => unknown, [name: string]: unknown}} props
+ * @param {Child[]} children
+ */
+export const form = ({ onsubmit, ...attributes }, ...children) => h('form', {
+  ...attributes,
   onsubmit(event) {
     event.preventDefault()
     const data = new FormData(event.currentTarget, event.submitter)
-    submit(name => String(data.get(name) ?? ''), data)
+    onsubmit(name => String(data.get(name) ?? ''), data)
   },
 }, children)
 
-/** @param {string} title @param {() => Child} body */
-export const openDialog = (title, body) => set({ dialog: { title, body } })
+/** @param {{title: string, body: () => Child}} dialog */
+export const openDialog = dialog => set({ dialog })
 export const closeDialog = () => set({ dialog: undefined })
 
 /** @extends {Component<{summary: Child, body: () => Child, open?: boolean, class?: string}>} */
@@ -116,8 +128,8 @@ class Memo extends Component {
   render() { return this.props.view() }
 }
 
-/** A view that is built again only when one of deps changes. @param {unknown} key @param {unknown[]} deps @param {() => Child} view */
-export const memo = (key, deps, view) => h(Memo, { key, deps: [language(), ...deps], view })
+/** A view that is built again only when one of deps changes. @param {Memo['props'] & {key: unknown}} props */
+export const memo = ({ key, deps, view }) => h(Memo, { key, deps: [language(), ...deps], view })
 
 const rowHeight = 28
 

@@ -13,6 +13,7 @@ export const chinese = {
   'Appearance': '外观',
   'Approve': '批准',
   'Ask for anything, or type / for commands': '描述任务，或输入 / 使用命令',
+  'Asks for {0}: {1}': '请求{0}权限：{1}',
   'Bad arguments': '参数有误',
   'Bad request': '请求无效',
   'Blocked': '受阻',
@@ -104,6 +105,7 @@ export const chinese = {
   'No sessions yet': '还没有会话',
   'No such provider': '模型服务不存在',
   'None': '无',
+  'Not granted': '未获授权',
   'Not found': '未找到',
   'Nothing found': '没有找到',
   'now': '刚刚',
@@ -212,38 +214,51 @@ export const chinese = {
   '{0}m': '{0} 分钟',
 }
 
-/** What the server says. A test finds the sentences that are missing here, or that it no longer says. */
-export const fromServer = {
-  "Have the agent propose a plan before it changes anything": "让智能体先提出计划，再动手修改",
-  "Show or change this conversation's model and reasoning effort": "查看或更改本会话的模型和推理强度",
-  "Show or change what this session may do": "查看或更改本会话的权限",
-  "Show, set or control the objective that the agent keeps working on": "查看、设置或控制智能体持续推进的目标",
-  "Summarise the conversation so far, to free the context window": "将此前的对话压缩为摘要，以腾出上下文",
-  "Compacted {0} messages (about {1} tokens).": "已压缩 {0} 条消息（约 {1} token）。",
-  "Permission preset: {0} (sandbox {1}, approval {2}). Available: {3}.": "权限预设：{0}（沙箱 {1}，审批 {2}）。可选：{3}。",
-  "escalate sandbox to {0}: {1}": "请求将沙箱权限提升为 {0}：{1}",
-  "there is no command /{0} (available: {1})": "没有 /{0} 这个命令（可用：{1}）",
-  "there is no session {0}": "会话 {0} 不存在",
-  "session {0} is in use by another dsh: wait for that one to finish, or fork the session": "会话 {0} 正被另一个 dsh 进程使用：请等它结束，或分叉此会话",
-  "session {0} is a subagent's, and only its parent can carry it on": "会话 {0} 属于子智能体，只有父会话可以继续它",
-  "{0} is set in the environment that started dsh, which would hide a stored value: unset it there first": "启动 dsh 的环境中已设置 {0}，它会覆盖保存的值：请先在该环境中取消设置",
-  "that was already answered or withdrawn": "该问题已被回答或撤回",
-  "the workspace {0} is not a directory": "工作区 {0} 不是目录",
-  "the message is empty": "消息为空",
-  "the agent has already taken that message": "智能体已经取走了这条消息",
-  "there is no row {0}": "没有 {0} 这一行",
-  "this row serves the page": "本页面由这一行提供，不能停用",
-  "a group, or a later layer than {0}, decides whether this row runs": "这一行是否运行，由所在分组或 {0} 之后的配置层决定",
-  "row {0} would be left waiting for {1}: disable it first, or enable what it needs": "{0} 将一直等待 {1}：请先停用它，或启用它依赖的服务",
-  "{0} is not the name of a .wasm file": "{0} 不是 .wasm 文件名",
-  "{0} is not a WebAssembly module": "{0} 不是 WebAssembly 模块",
-  "{0} has the name of a built-in plugin: rename it": "{0} 与内置插件重名：请改名",
-  "the earlier version goes on serving: {0}": "新版本加载失败，旧版本继续运行：{0}",
-  "the request is larger than the limit of {0} MiB": "请求超过了 {0} MiB 的上限",
-  "there is no such item": "没有这条记录",
-  "there is no such event": "没有这个事件",
-  "there is no goal": "当前没有目标",
-  "that step made no request": "这一步没有发出请求",
-  "the key is empty": "密钥为空",
-  "name a model that the server has": "请填写该服务提供的模型名称",
+/** The descriptions of the built-in commands. @type {Record<string, string>} */
+export const byCommand = {
+  compact: '将此前的对话压缩为摘要，以腾出上下文',
+  goal: '查看、设置或控制智能体持续推进的目标',
+  model: '查看或更改本会话的模型和推理强度',
+  permission: '查看或更改本会话的权限',
+  plan: '让智能体先提出计划，再动手修改',
+}
+
+/**
+ * The server's messages. {0}, {1} and so on are the arguments that followed the format in Go, so a code here
+ * stands for one sentence. A test finds the codes that are missing, or that the server no longer has.
+ * @type {Record<string, string>}
+ */
+export const byCode = {
+  // Any request.
+  STOPPED: '已停止',
+  TOOK_TOO_LONG: '已超时',
+  REQUEST_TOO_LARGE: '请求超过了 {0} MiB 的上限',
+
+  // Conversations.
+  ALREADY_ANSWERED: '该问题已被回答或撤回',
+  ALREADY_TAKEN: '智能体已经取走了这条消息',
+  EMPTY_MESSAGE: '消息为空',
+  NOT_A_DIRECTORY: '工作区 {0} 不是目录',
+  SESSION_LOCKED: '会话 {0} 正被另一个 dsh 进程使用：请等它结束，或分叉此会话',
+  SESSION_NOT_FOUND: '会话 {0} 不存在',
+  SUBAGENT_SESSION: '会话 {0} 属于子智能体，只有父会话可以继续它',
+  UNKNOWN_COMMAND: '没有 /{0} 这个命令（可用：{1}）',
+
+  // History.
+  NO_SUCH_EVENT: '没有这个事件',
+  NO_SUCH_ITEM: '没有这条记录',
+  NO_SUCH_REQUEST: '这一步没有发出请求',
+
+  // Plugins and settings.
+  BAD_MODULE_NAME: '{0} 不是 .wasm 文件名',
+  BUILT_IN_NAME: '{0} 与内置插件重名：请改名',
+  CREDENTIAL_SHADOWED: '启动 dsh 的环境中已设置 {0}，它会覆盖保存的值：请先在该环境中取消设置',
+  EARLIER_VERSION_KEPT: '新版本加载失败，旧版本继续运行：{0}',
+  EMPTY_KEY: '密钥为空',
+  MODEL_NOT_NAMED: '请填写该服务提供的模型名称',
+  NOT_A_MODULE: '{0} 不是 WebAssembly 模块',
+  NO_SUCH_ROW: '没有 {0} 这一行',
+  ROW_LEFT_WAITING: '{0} 将一直等待 {1}：请先停用它，或启用它依赖的服务',
+  ROW_OVERRIDDEN: '这一行是否运行，由所在分组或 {0} 之后的配置层决定',
+  ROW_SERVES_PAGE: '本页面由这一行提供，不能停用',
 }
