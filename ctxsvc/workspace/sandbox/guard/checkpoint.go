@@ -47,7 +47,7 @@ func (g *Guard) checkpoint() {
 func (g *Guard) checkpointOf(a *area) checkpoint {
 	c := checkpoint{
 		UserHome: g.options.UserHome, KeepDir: g.options.KeepDir,
-		GitConfigs: g.options.GitConfigs, Startup: g.options.Startup(a.policy),
+		GitConfigs: g.options.GitConfigs, Startup: a.record.startup,
 		Policy: a.policy, Seals: map[string]uint64{},
 		Taken: a.record.taken, Files: map[string]savedFile{},
 		Tops: a.record.tops, GitDirs: a.record.gitDirs, Complete: a.record.complete,
@@ -66,7 +66,10 @@ func (g *Guard) checkpointOf(a *area) checkpoint {
 
 // review undoes what has changed since the checkpoint.
 func (c checkpoint) review() {
-	before := &record{taken: c.Taken, files: map[string]file{}, tops: c.Tops, gitDirs: c.GitDirs, complete: c.Complete}
+	before := &record{
+		taken: c.Taken, files: map[string]file{}, startup: c.Startup,
+		tops: c.Tops, gitDirs: c.GitDirs, complete: c.Complete,
+	}
 	for path, f := range c.Files {
 		before.files[path] = file{exists: true, mode: f.Mode, content: f.Content, owner: f.Owner, whole: f.Whole}
 	}
@@ -77,7 +80,6 @@ func (c checkpoint) review() {
 	g := New(Options{
 		UserHome:   c.UserHome,
 		GitConfigs: c.GitConfigs,
-		Startup:    func(sandbox.Policy) []string { return c.Startup },
 		KeepDir:    c.KeepDir,
 		Logger:     slog.New(slog.DiscardHandler),
 	})

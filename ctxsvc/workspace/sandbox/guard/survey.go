@@ -17,6 +17,7 @@ import (
 type record struct {
 	taken    time.Time
 	files    map[string]file
+	startup  []string // startup lists the user's files that a command can change or redirect.
 	tops     []string // tops lists the working trees.
 	gitDirs  []string
 	complete bool // complete says whether every directory was searched.
@@ -61,7 +62,8 @@ func (s *survey) runAbove(dirs ...string) {
 	for _, path := range s.options.GitConfigs {
 		s.global = append(s.global, s.config(path, "", 0)...)
 	}
-	for _, path := range s.options.Startup(s.policy) {
+	s.record.startup = s.exposedStartup()
+	for _, path := range s.record.startup {
 		s.seal(s.tree(path, "/"))
 	}
 	for _, dir := range slices.Concat(s.policy.Projects, dirs) {
@@ -69,6 +71,31 @@ func (s *survey) runAbove(dirs ...string) {
 			s.workTree(dir)
 		}
 	}
+}
+
+// exposedStartup lists the start-up files whose way passes through a writable directory.
+// No command can add to them, so a review takes the list from its record.
+func (s *survey) exposedStartup() (exposed []string) {
+	if s.before != nil {
+		return s.before.startup
+	}
+	links := map[string]string{}
+	for _, path := range s.options.Startup(s.policy) {
+		isExposed := false
+		sandbox.Follow(path, func(step string) string {
+			isExposed = isExposed || sandbox.Within(step, s.policy.Writable...)
+			to, known := links[step]
+			if !known {
+				to, _ = os.Readlink(step)
+				links[step] = to
+			}
+			return to
+		})
+		if isExposed {
+			exposed = append(exposed, path)
+		}
+	}
+	return exposed
 }
 
 func (s *survey) run(thorough bool) {

@@ -115,7 +115,8 @@ func (s *service) startWatchdog(cmd *exec.Cmd) (<-chan struct{}, error) {
 // its dot directories. An ordinary project that such a path leads into is not frozen for it.
 func (u *userFiles) holdsHome(policy sandbox.Policy, path string) bool {
 	return u.home != "" && slices.ContainsFunc(policy.Writable, func(root string) bool {
-		isStandard := root == u.home+"/.local" || root == u.home+"/.local/share" || root == u.home+"/.config"
+		rest, inHome := strings.CutPrefix(root, u.home)
+		isStandard := inHome && (rest == "/.local" || rest == "/.local/share" || rest == "/.config")
 		return sandbox.Within(u.home, root) || isStandard && sandbox.Within(path, root)
 	})
 }
