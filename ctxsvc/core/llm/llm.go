@@ -72,26 +72,19 @@ type Cache struct {
 	filtered filteredHistory
 }
 
-// Model is an entry of an adapter's catalogue. Unlisted models may work too.
-type Model struct {
-	ID            string   `json:"id"`
-	ContextWindow int      `json:"contextWindow,omitzero"`
-	Efforts       []string `json:"efforts,omitempty"`
-}
-
 // Adapter serves one provider route.
 type Adapter struct {
 	Provider string
-	Models   func() []Model
+	Models   func() []Model // Unlisted models may work too.
 	// Resolve takes one snapshot of the adapter's settings and does no I/O.
 	Resolve func(Config) (*Route, error)
 }
 
 // Route is an adapter, set up for one config.
 type Route struct {
-	Config        Config // The adapter's defaults are filled in.
-	ContextWindow int
-	Retry         RetryPolicy
+	Config Config // The adapter's defaults are filled in.
+	Model         // This is what is known of the model that Config names.
+	Retry  RetryPolicy
 	// Encode returns the body that Stream would send.
 	Encode func(*Request) []byte
 	Stream func(context.Context, *Request) Stream

@@ -86,7 +86,7 @@ func (a adapter) models() []llm.Model {
 		return nil // Resolving a route reports the error.
 	}
 	efforts, _ := config.efforts()
-	return config.Catalogue(efforts)
+	return config.Catalogue(Provider, efforts)
 }
 
 func (a adapter) resolve(call llm.Config) (*llm.Route, error) {

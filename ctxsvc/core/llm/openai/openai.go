@@ -98,7 +98,7 @@ func (a *adapter) register(c *cordis.Context, provider string) error {
 		if err != nil {
 			return nil // Resolving a route reports the error.
 		}
-		return server.Catalogue(efforts())
+		return server.Offer(a.c, provider, efforts())
 	}})
 }
 

@@ -8,25 +8,29 @@ import (
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm/catalogue"
 	"github.com/dsh-go/dsh/ctxsvc/host/credentials"
+	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/schema"
 )
 
 // Server is the config that says where a provider is and what it serves.
 type Server struct {
-	BaseURL              string  `json:"baseURL,omitzero" doc:"the address that /chat/completions is added to"`
-	APIKeyEnv            string  `json:"apiKeyEnv,omitzero" doc:"the name of the credential that holds the API key"`
-	MaxTokens            int     `json:"maxTokens,omitzero" min:"1" doc:"the output cap of a model that has none of its own"`
-	DefaultContextWindow int     `json:"defaultContextWindow,omitzero" min:"1" doc:"the context window of a model that has none of its own"`
-	Models               []Model `json:"models,omitzero" doc:"the models on offer; others may be asked for too"`
+	BaseURL              string   `json:"baseURL,omitzero" doc:"the address that /chat/completions is added to"`
+	APIKeyEnv            string   `json:"apiKeyEnv,omitzero" doc:"the name of the credential that holds the API key"`
+	MaxTokens            int      `json:"maxTokens,omitzero" min:"1" doc:"the output cap of a model that has none of its own"`
+	DefaultContextWindow int      `json:"defaultContextWindow,omitzero" min:"1" doc:"the context window of a model that has none of its own"`
+	InputModalities      []string `json:"inputModalities,omitzero" doc:"what a model takes that is not in the catalogue: text, and image if it can see"`
+	Models               []Model  `json:"models,omitzero" doc:"the models on offer; others may be asked for too"`
 }
 
 // Model is the config of one model.
 type Model struct {
-	ID              string   `json:"id" doc:"what the server calls the model"`
-	ContextWindow   int      `json:"contextWindow,omitzero" min:"1" doc:"in tokens"`
-	MaxTokens       int      `json:"maxTokens,omitzero" min:"1" doc:"the output cap of a reply, in tokens"`
-	InputModalities []string `json:"inputModalities,omitzero" doc:"what the model takes; nothing is checked against it"`
+	ID              string     `json:"id" doc:"what the server calls the model"`
+	ContextWindow   int        `json:"contextWindow,omitzero" min:"1" doc:"in tokens"`
+	MaxTokens       int        `json:"maxTokens,omitzero" min:"1" doc:"the output cap of a reply, in tokens"`
+	InputModalities []string   `json:"inputModalities,omitzero" doc:"what the model takes: text, and image if it can see"`
+	Price           *llm.Price `json:"price,omitzero" doc:"what the model costs"`
 }
 
 // Timeouts is the config that says how long to wait and how often to try.
@@ -80,24 +84,59 @@ func (s Server) Check(at ...any) (found schema.Violations) {
 	return found
 }
 
-// Catalogue lists the models, each with the same efforts.
-func (s Server) Catalogue(efforts []string) []llm.Model {
+// Catalogue lists the models that the config names, each with the same efforts.
+func (s Server) Catalogue(provider string, efforts []string) []llm.Model {
 	models := make([]llm.Model, len(s.Models))
 	for i, model := range s.Models {
-		window := cmp.Or(model.ContextWindow, s.DefaultContextWindow)
-		models[i] = llm.Model{ID: model.ID, ContextWindow: window, Efforts: efforts}
+		models[i] = s.Describe(provider, model.ID)
+		models[i].Efforts = efforts
 	}
 	return models
 }
 
-// Route fills in the limits of the model that config names.
-func (s Server) Route(config llm.Config, retry llm.RetryPolicy) llm.Route {
-	var model Model
-	if i := slices.IndexFunc(s.Models, func(m Model) bool { return m.ID == config.Model }); i >= 0 {
-		model = s.Models[i]
+// Offer is [Server.Catalogue] followed, if the server's key is set, by the provider's other
+// models in the built-in catalogue.
+func (s Server) Offer(c *cordis.Context, provider string, efforts []string) []llm.Model {
+	models := s.Catalogue(provider, efforts)
+	if s.Key(c).err != nil {
+		return models
 	}
-	config.MaxTokens = cmp.Or(config.MaxTokens, model.MaxTokens, s.MaxTokens)
-	return llm.Route{Config: config, ContextWindow: cmp.Or(model.ContextWindow, s.DefaultContextWindow), Retry: retry}
+	for _, id := range catalogue.IDs(provider) {
+		if s.entry(id).ID == "" {
+			model := s.Describe(provider, id)
+			model.Efforts = efforts
+			models = append(models, model)
+		}
+	}
+	return models
+}
+
+// Describe returns what is known of a model. Its entry in the config comes first, then the
+// built-in catalogue, then the server's defaults.
+func (s Server) Describe(provider, id string) llm.Model {
+	model, known := catalogue.Lookup(provider, id)
+	entry := s.entry(id)
+	model.ContextWindow = cmp.Or(entry.ContextWindow, model.ContextWindow, s.DefaultContextWindow)
+	model.Price = cmp.Or(entry.Price, model.Price)
+	if entry.InputModalities != nil {
+		model.SeesImages = slices.Contains(entry.InputModalities, "image")
+	} else if !known {
+		model.SeesImages = slices.Contains(s.InputModalities, "image")
+	}
+	return model
+}
+
+func (s Server) entry(id string) Model {
+	if i := slices.IndexFunc(s.Models, func(m Model) bool { return m.ID == id }); i >= 0 {
+		return s.Models[i]
+	}
+	return Model{}
+}
+
+// Route describes the model that config names. Its output cap is one that was configured, or none.
+func (s Server) Route(config llm.Config, retry llm.RetryPolicy) llm.Route {
+	config.MaxTokens = cmp.Or(config.MaxTokens, s.entry(config.Model).MaxTokens, s.MaxTokens)
+	return llm.Route{Config: config, Model: s.Describe(config.Provider, config.Model), Retry: retry}
 }
 
 // CheckEffort refuses a config that asks for an effort other than those given.
