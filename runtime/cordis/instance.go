@@ -44,7 +44,7 @@ type Instance struct {
 	state    State
 	err      error
 	run      *activation // nil unless loading, active or unloading
-	moving   bool        // a transition is owed or under way
+	moving   bool        // a transition is due or under way
 	driven   bool        // a goroutine is carrying it out
 	stopping bool
 }

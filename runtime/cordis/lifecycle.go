@@ -18,7 +18,7 @@ func (in *Instance) invalidate() {
 	in.schedule()
 }
 
-// markMoving notes that a transition is owed.
+// markMoving notes that a transition is due.
 func (in *Instance) markMoving() (newly bool) {
 	if in.moving || in.state == Disposed {
 		return false
@@ -38,7 +38,7 @@ func (in *Instance) schedule() {
 	}
 }
 
-// await takes over an owed transition rather than sleep until it is scheduled.
+// await takes over a due transition rather than sleep until it is scheduled.
 func (in *Instance) await() {
 	for in.drive(); in.moving; in.drive() {
 		in.tree.changed.Wait()

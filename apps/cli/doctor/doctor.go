@@ -22,7 +22,7 @@ import (
 	"github.com/dsh-go/dsh/runtime/loader"
 )
 
-const patience = 30 * time.Second
+const checkTimeout = 30 * time.Second
 
 // Command returns dsh doctor.
 func Command(launcher apps.Launcher) *cobra.Command {
@@ -36,7 +36,7 @@ func Command(launcher apps.Launcher) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return launcher.Inspect(cmd.Context(), func(c *cordis.Context, bootErr error) (failed error) {
-				ctx, cancel := context.WithTimeout(cmd.Context(), patience)
+				ctx, cancel := context.WithTimeout(cmd.Context(), checkTimeout)
 				defer cancel()
 				report := func(subject string, check func(context.Context, *cordis.Context) (string, error)) {
 					verdict := "ok"

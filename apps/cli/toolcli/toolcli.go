@@ -101,7 +101,7 @@ func call(c *cordis.Context, cmd *cobra.Command, args []string, asJSON bool) err
 }
 
 func dismiss(c *cordis.Context, caller *agent.Agent) {
-	if owed := conversation.Outstanding(caller); owed[agent.ChildWork]+owed[agent.JobWork] > 0 {
+	if work := conversation.Outstanding(caller); work[agent.ChildWork]+work[agent.JobWork] > 0 {
 		c.Logger().Warn("the work that the call left in the background ends with this command: " +
 			`pass "run_in_background": false to wait for it`)
 	}

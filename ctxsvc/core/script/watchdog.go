@@ -8,9 +8,9 @@ import (
 
 const (
 	tick = 25 * time.Millisecond
-	// patience is the number of ticks that a script gets to obey an interrupt.
+	// graceTicks is the number of ticks that a script gets to obey an interrupt.
 	// Regular expressions and other built-ins never look for one.
-	patience = 8
+	graceTicks = 8
 )
 
 // watch holds one stretch of computing to the limits on time and memory.
@@ -25,7 +25,7 @@ func (r *run) watch(limits Limits, stretch func() error) error {
 		}
 		if reason := r.stopped(); reason != nil {
 			ignored++
-			if ignored > patience {
+			if ignored > graceTicks {
 				r.worker.quit(reason)
 			}
 		}
