@@ -116,6 +116,7 @@
     - id: tool-ralph
       name: tool-ralph
       config: {subagentProvider: spawn, maxRounds: 256}
+    - {id: command-ralph, name: command-ralph}
     - {id: goal, name: goal}
     - {id: goal-round-driver, name: goal-round-driver}
     - {id: tool-goal, name: tool-goal}

@@ -3,11 +3,13 @@ package conversation
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/google/uuid"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/ctxsvc/person/questions"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -54,6 +56,8 @@ type Answer struct {
 	ID      string             `json:"id"`
 	Allow   bool               `json:"allow"`
 	Answers []questions.Answer `json:"answers"` // Giving none dismisses the questions.
+	// Note is what the person wrote beside their choice. The asker gets it as a message, at its next step.
+	Note string `json:"note"`
 }
 
 // AwaitApproval is an [Approver] that waits for [Controller.Answer].
@@ -98,7 +102,10 @@ func (ctl *Controller) await(ctx context.Context, asker *agent.Agent, ask *Ask) 
 	defer ctl.asks.take(ask.ID)
 	select {
 	case given := <-ask.answered:
-		return given, nil
+		if strings.TrimSpace(given.Note) == "" || asker == nil {
+			return given, nil
+		}
+		return given, asker.Steer(llm.NewText(llm.Source{Kind: llm.FromUser}, given.Note))
 	case <-ctx.Done():
 		return Answer{}, context.Cause(ctx)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/title"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
@@ -21,6 +22,7 @@ type Controller struct {
 	interactive bool
 	changed     func(Change)
 	asks        askQueue
+	subagents   subagentList
 
 	opening sync.Mutex // held while a conversation is opened or released
 
@@ -59,6 +61,9 @@ func (ctl *Controller) Attach(c *cordis.Context) error {
 	return errors.Join(
 		agent.Created.On(c, agentChanged),
 		agent.Disposed.On(c, agentChanged),
+		agent.Disposed.On(c, ctl.subagents.forget),
+		subagent.Started.On(c, ctl.subagentStarted),
+		subagent.Ended.On(c, ctl.subagents.end),
 		agent.StatusChanged.On(c, func(change agent.StatusChange) error { return agentChanged(change.Agent) }),
 		agent.OutstandingChanged.On(c, func(a *agent.Agent) error {
 			ctl.changed(Change{Session: a.ID()})

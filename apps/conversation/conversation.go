@@ -8,7 +8,6 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/title"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/goal"
-	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs"
 )
 
 // Conversation is an open session, and what its person can do to it. A reload may
@@ -66,12 +65,5 @@ func (conv *Conversation) EditGoal(edit goal.Change) error {
 	return err
 }
 
-// KillJob ends a background command.
-func (conv *Conversation) KillJob(id string) error {
-	service, err := apps.Need(conv.ctl.c(), jobs.Key)
-	if err != nil {
-		return err
-	}
-	_, err = service.Kill(conv.agent, id, "stopped by the user")
-	return err
-}
+// KillJob is [Controller.StopWork] for this session.
+func (conv *Conversation) KillJob(id string) error { return conv.ctl.StopWork(conv.ID(), id) }

@@ -1,40 +1,71 @@
 package conversation
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"strings"
+
+	"github.com/google/uuid"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/commands"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/skills"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
+	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
-	"github.com/dsh-go/dsh/runtime/fault"
 )
 
-// Send hands over a person's line, to get a turn of its own. A line that starts with
-// /name is run as a command, whose output is returned, unless the name is a skill's.
-func (conv *Conversation) Send(ctx context.Context, line string) (output string, err error) {
+// Input is what a person sends.
+type Input struct {
+	// ID, if it is given, makes it safe to send the same input again: it is delivered
+	// once, even across a restart.
+	ID   string `json:"id"`
+	Text string `json:"text"`
+	// Steer delivers a message at the running turn's next step, not in a turn of its own.
+	Steer bool `json:"steer"`
+	// Literal makes it a message even if it looks like a command.
+	Literal bool `json:"literal"`
+}
+
+// Submit hands over a person's input. Text that starts with /name is run as a command,
+// whose output is returned, unless no command has that name and a skill or a path does.
+func (conv *Conversation) Submit(ctx context.Context, in Input) (output string, err error) {
+	in.ID = cmp.Or(in.ID, uuid.NewString())
+	queue := agent.NextTurn
+	if in.Steer {
+		queue = agent.NextStep
+	}
 	registry, ok := commands.Key.Get(conv.agent.Context())
-	if name, _, isCommand := commands.Parse(line); ok && isCommand {
-		output, err = conv.runCommand(ctx, registry, line)
-		if !errors.Is(err, commands.Unknown) || !isSkill(ctx, conv.agent, name) {
+	if name, _, isCommand := commands.Parse(in.Text); ok && isCommand && !in.Literal {
+		output, err = conv.runCommand(ctx, registry, in)
+		switch {
+		case !errors.Is(err, commands.Unknown):
+			return output, err
+		case isSkill(ctx, conv.agent, name):
+			queue = agent.NextTurn
+		case !exists(ctx, conv.agent, strings.Fields(in.Text)[0]):
 			return output, err
 		}
 	}
-	_, err = conv.Queue(llm.Block{Type: llm.Text, Text: line})
-	return "", err
+	message := llm.NewText(llm.Source{Kind: llm.FromUser}, in.Text)
+	message.ID = in.ID
+	return "", conv.deliverOnce(queue, message)
+}
+
+// Send is [Conversation.Submit] for a line that is to get a turn of its own.
+func (conv *Conversation) Send(ctx context.Context, line string) (output string, err error) {
+	return conv.Submit(ctx, Input{Text: line})
 }
 
 // Steer is [Conversation.Send], but a message reaches the running turn at its next step.
 func (conv *Conversation) Steer(ctx context.Context, line string) (output string, err error) {
-	if _, _, isCommand := commands.Parse(line); isCommand {
-		return conv.Send(ctx, line)
-	}
-	return "", conv.agent.Steer(llm.NewText(llm.Source{Kind: llm.FromUser}, line))
+	return conv.Submit(ctx, Input{Text: line, Steer: true})
 }
 
 // Queue gives content a turn of its own, and never takes it for a command.
@@ -43,29 +74,26 @@ func (conv *Conversation) Queue(content ...llm.Block) (messageID string, err err
 	return message.ID, conv.agent.Followup(message)
 }
 
-// Unqueue takes back a message that is waiting. With steer, it is delivered at the
-// next step instead of being dropped.
-func (conv *Conversation) Unqueue(messageID string, steer bool) error {
-	a := conv.agent
-	return a.Session().Update(func(tx *session.Tx) error {
-		inbox := a.Inbox(tx)
-		queues := map[agent.Queue][]*llm.Message{agent.NextTurn: inbox.NextTurn, agent.NextStep: inbox.NextStep}
-		for queue, messages := range queues {
-			at := slices.IndexFunc(messages, func(m *llm.Message) bool { return m.ID == messageID })
-			if at < 0 {
+// deliverOnce does nothing with a message that has ever been in the inbox.
+func (conv *Conversation) deliverOnce(queue agent.Queue, message *llm.Message) error {
+	id := jsonx.Must(message.ID)
+	isSame := func(other *llm.Message) bool { return other != nil && other.ID == message.ID }
+	return conv.agent.Session().Update(func(tx *session.Tx) error {
+		for _, seq := range tx.Seqs(string(agent.Spliced)) {
+			e := tx.Events()[seq]
+			if !bytes.Contains(e.Data, id) { // This spares decoding every message.
 				continue
 			}
-			if err := a.Splice(tx, queue, at, 1); err != nil || !steer {
-				return err
+			if splice, err := agent.Spliced.Read(e); err == nil && slices.ContainsFunc(splice.Inserted, isSame) {
+				return nil
 			}
-			return a.Send(tx, agent.NextStep, messages[at], true)
 		}
-		return fault.Code("ALREADY_TAKEN").Errorf("the agent has already taken that message")
+		return conv.agent.Send(tx, queue, message, true)
 	})
 }
 
 // runCommand gives a command a context that [Controller.Stop] ends.
-func (conv *Conversation) runCommand(ctx context.Context, registry *commands.Service, line string) (string, error) {
+func (conv *Conversation) runCommand(ctx context.Context, registry *commands.Service, in Input) (string, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	conv.ctl.mu.Lock()
@@ -78,7 +106,7 @@ func (conv *Conversation) runCommand(ctx context.Context, registry *commands.Ser
 		conv.ctl.mu.Unlock()
 		conv.ctl.changed(Change{Session: conv.ID()})
 	}()
-	return registry.Run(ctx, conv.agent, line)
+	return registry.RunOnce(ctx, conv.agent, in.ID, in.Text)
 }
 
 // runningCommands returns what cancels each command that is running in a session.
@@ -89,6 +117,15 @@ func (ctl *Controller) runningCommands(id string) []*context.CancelFunc {
 		return slices.Clone(conv.commands)
 	}
 	return nil
+}
+
+func exists(ctx context.Context, a *agent.Agent, path string) bool {
+	files := world.Of(a.Context(), a).Files
+	if files == nil {
+		return false
+	}
+	_, err := files.Stat(ctx, path)
+	return err == nil
 }
 
 func isSkill(ctx context.Context, a *agent.Agent, name string) bool {

@@ -30,7 +30,8 @@ type Status struct {
 	Goal        *goal.View        `json:"goal,omitzero"`
 	Todos       []todo.Item       `json:"todos"`
 	Queue       []Queued          `json:"queue"`
-	Jobs        []jobs.Job        `json:"jobs"`
+	Jobs        []jobs.Job        `json:"jobs"` // those that have not ended
+	Background  []Work            `json:"background"`
 	Asks        []*Ask            `json:"asks"`
 	Usage       llm.Usage         `json:"usage"`
 	Stats       transcript.Stats  `json:"stats"`
@@ -121,6 +122,7 @@ func (v *View) Status() Status {
 	}
 	if a := v.ctl.agent(v.id); a != nil {
 		status.addLive(a)
+		status.Background = v.ctl.Background(v.id)
 		status.Running = status.Running || len(v.ctl.runningCommands(v.id)) > 0
 	} else if v.live != nil { // The agent is just starting, or has just gone.
 		status.Choice.setModel(agent.LoggedModel(v.log))

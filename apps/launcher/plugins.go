@@ -34,6 +34,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent/subagentacp"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent/subagenttool"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow/engine"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow/ralphcommand"
 	"github.com/dsh-go/dsh/ctxsvc/mcp"
 	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/ctxsvc/person/plan"
@@ -84,7 +85,7 @@ func Standard() []plugin.Definition {
 		subagent.Plugin(), inprocess.SpawnPlugin(), inprocess.ForkPlugin(), subagentacp.Plugin(),
 		subagenttool.DelegatePlugin(), subagenttool.ControlPlugin(),
 		subagenttool.ListPlugin(), subagenttool.ReportPlugin(),
-		engine.Plugin(), goal.Plugin(), goaltool.Plugin(), goalcommand.Plugin(),
+		engine.Plugin(), goal.Plugin(), goaltool.Plugin(), goalcommand.Plugin(), ralphcommand.Plugin(),
 		codemode.Plugin(), mcp.Plugin(),
 		headless.Plugin(), web.Plugin(), acp.Plugin(), sdk.Plugin(),
 	}

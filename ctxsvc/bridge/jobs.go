@@ -78,6 +78,7 @@ func (k *jobKinds) start(caller context.Context, guest wasm.Caller, job wire.Job
 		WorkKind: agent.ChildWork,
 		Begin:    begin,
 		Run:      wait,
+		Worker:   func() string { return started.RunID },
 	})
 	started.JobID = snapshot.ID
 	return started, err

@@ -220,6 +220,7 @@ export const byCommand = {
   goal: '查看、设置或控制智能体持续推进的目标',
   model: '查看或更改本会话的模型和推理强度',
   permission: '查看或更改本会话的权限',
+  ralph: '把一个目标交给一连串全新的智能体，直到检查通过',
   plan: '让智能体先提出计划，再动手修改',
 }
 
@@ -237,6 +238,9 @@ export const byCode = {
   // Conversations.
   ALREADY_ANSWERED: '该问题已被回答或撤回',
   ALREADY_TAKEN: '智能体已经取走了这条消息',
+  BAD_FLAGS: '可用的选项是 {0}，且必须写在最前面；若目标只是提到某个选项，请在它前面加上 --',
+  NO_OBJECTIVE: '请写明目标：/ralph {0}',
+  WORK_GONE: '这项工作已不在运行',
   EMPTY_MESSAGE: '消息为空',
   NOT_A_DIRECTORY: '工作区 {0} 不是目录',
   SESSION_LOCKED: '会话 {0} 正被另一个 dsh 进程使用：请等它结束，或分叉此会话',

@@ -22,8 +22,11 @@ import (
 // Key is the service.
 const Key cordis.Key[*Service] = "commands"
 
-// Unknown is the code of a line that names no command.
-const Unknown fault.Code = "UNKNOWN_COMMAND"
+// The codes of a line that names no command, and of one whose flags cannot be read.
+const (
+	Unknown  fault.Code = "UNKNOWN_COMMAND"
+	BadFlags fault.Code = "BAD_FLAGS"
+)
 
 // Each use of a command is logged as a pair.
 const (
@@ -88,6 +91,11 @@ func Parse(line string) (name, input string, ok bool) {
 
 // Run carries out a line that a person typed to a.
 func (s *Service) Run(ctx context.Context, a *agent.Agent, line string) (output string, err error) {
+	return s.RunOnce(ctx, a, uuid.NewString(), line)
+}
+
+// RunOnce is [Service.Run], but does nothing if the log has a use with this id already.
+func (s *Service) RunOnce(ctx context.Context, a *agent.Agent, id, line string) (output string, err error) {
 	name, input, _ := Parse(line)
 	command, _, ok := s.commands.Lookup(a.Context().Scope(), name)
 	if !ok {
@@ -97,8 +105,7 @@ func (s *Service) Run(ctx context.Context, a *agent.Agent, line string) (output 
 		}
 		return "", Unknown.Errorf("there is no command /%s (available: %s)", name, strings.Join(known, ", "))
 	}
-	id := uuid.NewString()
-	if err := Began.Append(a.Session(), Use{ID: id, Name: name, Input: input}); err != nil {
+	if repeated, err := begin(a.Session(), Use{ID: id, Name: name, Input: input}); repeated || err != nil {
 		return "", err
 	}
 	defer func() {
@@ -110,4 +117,19 @@ func (s *Service) Run(ctx context.Context, a *agent.Agent, line string) (output 
 	}()
 	defer cordis.Recover(&err)
 	return command.Run(agent.With(ctx, a), a, input)
+}
+
+func begin(log *session.Session, use Use) (repeated bool, err error) {
+	err = log.Update(func(tx *session.Tx) error {
+		repeated = slices.ContainsFunc(tx.Seqs(string(Began)), func(seq int) bool {
+			earlier, _ := Began.Read(tx.Events()[seq]) // One that cannot be read has no id.
+			return earlier.ID == use.ID
+		})
+		if repeated {
+			return nil
+		}
+		_, err := Began.Add(tx, use)
+		return err
+	})
+	return repeated, err
 }

@@ -3,6 +3,7 @@ package workflow
 import (
 	"context"
 	"encoding/json"
+	"maps"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
@@ -103,8 +104,7 @@ func Person(ctx context.Context) (overrides Overrides, ok bool) {
 // when it ends. The tool that started the run does the work.
 func Resume(ctx context.Context, a *agent.Agent, id string, overrides Overrides) (jobID string, err error) {
 	runs, hasRuns := RunsKey.Get(a.Context())
-	registry, hasTools := tools.Key.Get(a.Context())
-	if !hasRuns || !hasTools {
+	if !hasRuns {
 		return "", RunNotFound.Errorf("this profile runs no workflows")
 	}
 	run, err := runs.Get(id)
@@ -114,8 +114,20 @@ func Resume(ctx context.Context, a *agent.Agent, id string, overrides Overrides)
 	if run.State == Running {
 		return "", RunLocked.Errorf("run %s is still running", run.ID)
 	}
-	arguments := jsonx.Must(map[string]any{"resume": run.ID, "run_in_background": true})
-	call := tools.NewCall(a, "resume", run.Request.Tool, string(arguments))
+	return StartJob(ctx, a, run.Request.Tool, map[string]any{"resume": run.ID}, overrides)
+}
+
+// StartJob calls a tool that runs a workflow, for a person and as a background job of a.
+func StartJob(
+	ctx context.Context, a *agent.Agent, tool string, arguments map[string]any, overrides Overrides,
+) (jobID string, err error) {
+	registry, ok := tools.Key.Get(a.Context())
+	if !ok {
+		return "", RunNotFound.Errorf("this profile runs no workflows")
+	}
+	all := map[string]any{"run_in_background": true}
+	maps.Copy(all, arguments)
+	call := tools.NewCall(a, "person", tool, string(jsonx.Must(all)))
 	call.ByPerson = true
 	result := registry.Run(ByPerson(ctx, overrides), call)
 	started, _ := jsonx.Decode[struct {

@@ -54,6 +54,8 @@ type Job struct {
 	Detail     string `json:"detail,omitzero"` // Detail says how it ended.
 	StartedAt  int64  `json:"startedAt"`       // Unix milliseconds
 	FinishedAt int64  `json:"finishedAt,omitzero"`
+	// Worker is the id of the session or run that does the work, if there is one.
+	Worker string `json:"-"`
 }
 
 // Spec describes a job to start.
@@ -74,6 +76,10 @@ type Spec struct {
 	// Stream, if set, returns the output since it was last called. What Run
 	// returns is then the job's detail, such as "exit code: 1".
 	Stream func() string
+	// Peek, if set, returns the latest output, and takes nothing from Stream.
+	Peek func() string
+	// Worker, if set, is called after Begin for [Job.Worker].
+	Worker func() string
 }
 
 // Notifier queues the notice of a job that has ended unobserved. It runs in the
@@ -90,6 +96,8 @@ type Service interface {
 	List(owner *agent.Agent) []Job
 	// Read returns a stream's new output, or else the final output once there is one.
 	Read(owner *agent.Agent, id string) (output string, job Job, err error)
+	// Peek is Read for a person: it returns the latest output, and leaves it for the owner.
+	Peek(owner *agent.Agent, id string) (output string, err error)
 	// Wait returns when the job or ctx ends. The latter is no error.
 	Wait(ctx context.Context, owner *agent.Agent, id string) (Job, error)
 	// Kill asks a job to stop. The snapshot is final only if it had already ended.

@@ -4,6 +4,7 @@ package shell
 import (
 	"cmp"
 	"context"
+	"io"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
@@ -35,6 +36,8 @@ type Request struct {
 	Policy  sandbox.Policy
 	// MaxOutputBytes, if not zero, bounds the two streams together.
 	MaxOutputBytes int
+	// Echo, if set, also gets both streams as they come. It must be safe for concurrent use.
+	Echo io.Writer
 }
 
 // Process is a command that has been started.

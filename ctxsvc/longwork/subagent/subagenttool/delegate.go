@@ -194,6 +194,12 @@ func (d delegator) startJob(parent *agent.Agent, request subagent.Request) (stri
 			return err
 		},
 		Run: func(context.Context) (string, error) { return collect(run) },
+		Worker: func() string {
+			if run.Agent == nil { // Its session is another program's.
+				return ""
+			}
+			return run.ID
+		},
 	})
 	return job.ID, err
 }

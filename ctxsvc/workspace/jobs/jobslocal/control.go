@@ -48,6 +48,15 @@ func (s *service) Read(owner *agent.Agent, id string) (output string, snapshot j
 	return output, snapshot, err
 }
 
+func (s *service) Peek(owner *agent.Agent, id string) (output string, err error) {
+	var peek func() string
+	_, err = s.with(owner, id, func(_ *session.Tx, j *job) { output, peek = j.output, j.spec.Peek })
+	if peek != nil {
+		output = peek()
+	}
+	return output, err
+}
+
 func (s *service) Wait(ctx context.Context, owner *agent.Agent, id string) (jobs.Job, error) {
 	var awaited *job
 	if snapshot, err := s.with(owner, id, func(_ *session.Tx, j *job) { awaited = j; j.waiters++ }); err != nil {

@@ -117,6 +117,9 @@ func (s *service) Start(spec jobs.Spec) (jobs.Job, error) {
 		Status:    jobs.Running,
 		StartedAt: time.Now().UnixMilli(),
 	}
+	if spec.Worker != nil {
+		first.Worker = spec.Worker()
+	}
 	j := &job{Job: first, spec: spec, cancel: cancel, done: make(chan struct{})}
 	owner.Session().Mutate(func(tx *session.Tx) {
 		t.jobs = append(t.jobs, j)

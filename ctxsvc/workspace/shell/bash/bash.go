@@ -123,6 +123,10 @@ func (s *service) Start(ctx context.Context, request shell.Request) (shell.Proce
 		Stderr:    io.MultiWriter(p.output.Stderr(), &p.errDenials, &p.stderr),
 		Grace:     time.Duration(s.GraceMs) * time.Millisecond,
 	}
+	if request.Echo != nil {
+		spec.Stdout = io.MultiWriter(spec.Stdout, request.Echo)
+		spec.Stderr = io.MultiWriter(spec.Stderr, request.Echo)
+	}
 	maps.Copy(spec.Env, confinement.Env)
 	maps.Copy(spec.Env, request.Env)
 	maps.Copy(spec.Env, cacheEnv)

@@ -6,19 +6,26 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
 )
+
+// peekBytes is how much of a job's output a person can look at.
+const peekBytes = 16 << 10
 
 // job is a command in the background.
 type job struct {
 	shell   shell.Service
 	request shell.Request
 	process shell.Process
+	latest  subprocess.Tail
 
 	mu     sync.Mutex
 	ending []string // ending holds the notes that follow the last output.
 }
 
 func (j *job) begin(ctx context.Context) (err error) {
+	j.latest.Limit = peekBytes
+	j.request.Echo = &j.latest
 	j.process, err = j.shell.Start(ctx, j.request)
 	return err
 }

@@ -212,5 +212,6 @@ func (b *bash) startJob(call *tools.Call, request shell.Request) (jobs.Job, erro
 		Begin:  j.begin,
 		Run:    j.run,
 		Stream: j.stream,
+		Peek:   j.latest.String,
 	})
 }

@@ -1,4 +1,5 @@
-package sessioncli
+// Package family finds what goes with a stored session when that is deleted.
+package family
 
 import (
 	"errors"
@@ -11,13 +12,13 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow/journal"
 )
 
-// families says what belongs to what in a store: the subagents and workflow runs of a
+// Index says what belongs to what in a store: the subagents and workflow runs of a
 // session, and the children of a run. They repeat its text, and no listing shows them
 // unless asked.
 //
 // A run from the command line has a caller, a session that takes no turn and may never
 // have been stored, and gets another each time it is resumed.
-type families struct {
+type Index struct {
 	list    []session.Summary
 	stored  map[string]session.Summary
 	parts   map[string][]string
@@ -26,12 +27,13 @@ type families struct {
 	unsure  bool              // a journal cannot be read, so what look like orphans may be its children
 }
 
-func readFamilies(store session.Store) (*families, error) {
+// Read lists a store and reads the journals of its runs.
+func Read(store session.Store) (*Index, error) {
 	list, err := store.List(session.Query{})
 	if err != nil {
 		return nil, err
 	}
-	f := &families{
+	f := &Index{
 		list: list, stored: map[string]session.Summary{}, parts: map[string][]string{},
 		runs: map[string]bool{}, beganBy: map[string]string{},
 	}
@@ -62,7 +64,7 @@ func readFamilies(store session.Store) (*families, error) {
 }
 
 // addRun returns the sessions that began and resumed a run.
-func (f *families) addRun(store session.Store, id string) (callers []string, _ error) {
+func (f *Index) addRun(store session.Store, id string) (callers []string, _ error) {
 	f.runs[id] = true
 	run, err := journal.Get(store, id)
 	if errors.Is(err, session.Corrupt) || errors.Is(err, session.Unsupported) || errors.Is(err, workflow.RunNotFound) {
@@ -86,7 +88,7 @@ func (f *families) addRun(store session.Store, id string) (callers []string, _ e
 
 // isChild tells a subagent from a person's fork of one, which is as deep as its source.
 // If the source is gone, only the id does: that of a subagent is a bare UUID.
-func (f *families) isChild(h session.Header) bool {
+func (f *Index) isChild(h session.Header) bool {
 	if h.Origin != session.OriginSubagent {
 		return false
 	}
@@ -97,13 +99,13 @@ func (f *families) isChild(h session.Header) bool {
 }
 
 // isConversation reports whether a session takes turns of its own, as a caller does not.
-func (f *families) isConversation(id string) bool {
+func (f *Index) isConversation(id string) bool {
 	s, ok := f.stored[id]
 	return ok && (s.Header.Origin != session.OriginToolCall || s.Title != "") // A person may have carried it on.
 }
 
 // of returns id and all that belongs to it, in that order. Some may not be stored.
-func (f *families) of(id string) []string {
+func (f *Index) of(id string) []string {
 	members, seen := []string{id}, map[string]bool{id: true}
 	for i := 0; i < len(members); i++ {
 		for _, part := range f.parts[members[i]] {
@@ -114,4 +116,33 @@ func (f *families) of(id string) []string {
 		}
 	}
 	return members
+}
+
+// Claim adds a family to a removal, unless any of it is in use or has been since it was
+// listed. Only its parent opens a subagent, so those below the first member need no lease.
+func (f *Index) Claim(removal *session.Removal, members []string) error {
+	var heads []session.Summary
+	var subagents []string
+	for i, id := range members {
+		if i > 0 && f.isChild(f.stored[id].Header) {
+			subagents = append(subagents, id)
+		} else {
+			heads = append(heads, session.Summary{Header: session.Header{ID: id}, UpdatedAt: f.stored[id].UpdatedAt})
+		}
+	}
+	return removal.Add(heads, subagents)
+}
+
+// Delete removes a session or a run with all that belongs to it. Forks stay. Follow the
+// last deletion with [session.Store.Scrub].
+func (f *Index) Delete(sessions *session.Service, id string) error {
+	if _, ok := f.stored[id]; !ok {
+		return session.Missing(id)
+	}
+	removal := sessions.NewRemoval()
+	defer removal.Close()
+	if err := f.Claim(removal, f.of(id)); err != nil {
+		return err
+	}
+	return removal.Commit()
 }

@@ -1,0 +1,130 @@
+package conversation
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs"
+	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+const (
+	// maxEndedWork bounds how much of the work that is over a [Status] lists.
+	maxEndedWork  = 30
+	maxLabelChars = 300
+)
+
+// WorkKind says what does a piece of background work.
+type WorkKind string
+
+// The kinds of background work.
+const (
+	CommandWork  WorkKind = "command"
+	SubagentWork WorkKind = "subagent"
+	RunWork      WorkKind = "run"
+)
+
+// Work is a command, a subagent or a run in the background. It is listed for as long as
+// the agent that started it lives.
+type Work struct {
+	ID     string      `json:"id"`
+	Kind   WorkKind    `json:"kind"`
+	Label  string      `json:"label"`
+	State  jobs.Status `json:"state"`           // A command that exits with an error has failed.
+	Detail string      `json:"detail,omitzero"` // how it ended
+	Start  int64       `json:"start"`           // Unix milliseconds
+	End    int64       `json:"end,omitzero"`
+	// Session is a subagent's own, unless another program hosts it.
+	Session string `json:"session,omitzero"`
+	// Run is the id of a run, whose progress and outcome are in the transcript.
+	Run string `json:"run,omitzero"`
+}
+
+// Background lists a session's work: what is going on and then what is over, the latest first.
+func (ctl *Controller) Background(sessionID string) (list []Work) {
+	a := ctl.agent(sessionID)
+	if a == nil {
+		return nil
+	}
+	if service, ok := jobs.Key.Get(a.Context()); ok {
+		for _, job := range service.List(a) {
+			list = append(list, workOf(job))
+		}
+	}
+	list = append(list, ctl.subagents.of(a)...)
+	slices.SortStableFunc(list, func(a, b Work) int { return cmp.Compare(b.Start, a.Start) })
+	var going, ended []Work
+	for _, work := range list {
+		if !work.State.Final() {
+			going = append(going, work)
+		} else if len(ended) < maxEndedWork {
+			ended = append(ended, work)
+		}
+	}
+	return append(going, ended...)
+}
+
+func workOf(job jobs.Job) Work {
+	work := Work{
+		ID: job.ID, Label: text.Line(job.Label, maxLabelChars), State: job.Status,
+		Detail: text.Line(job.Detail, maxLabelChars), Start: job.StartedAt, End: job.FinishedAt,
+	}
+	switch job.Kind {
+	case "bash":
+		work.Kind = CommandWork
+		if job.Status == jobs.Completed && job.Detail != "exit code: 0" {
+			work.State = jobs.Failed
+		}
+	case "subagent":
+		work.Kind, work.Session = SubagentWork, job.Worker
+	default:
+		work.Kind, work.Run = RunWork, job.Worker
+	}
+	return work
+}
+
+// WorkOutput returns the latest output of a command, or the result of another job that has
+// ended. The model still gets all of it.
+func (ctl *Controller) WorkOutput(sessionID, workID string) (string, error) {
+	if a := ctl.agent(sessionID); a != nil {
+		if service, ok := jobs.Key.Get(a.Context()); ok {
+			return service.Peek(a, workID)
+		}
+	}
+	return "", errNoWork()
+}
+
+// StopWork ends one piece of background work, and leaves the turn and the rest alone. The
+// agent learns of it at its next step, and is not woken.
+func (ctl *Controller) StopWork(sessionID, workID string) error {
+	a := ctl.agent(sessionID)
+	if a == nil {
+		return errNoWork()
+	}
+	defer ctl.changed(Change{Session: sessionID})
+	if child := ctl.agent(workID); child != nil && child.Owner() == a {
+		child.Dispose()
+		return nil
+	}
+	list := ctl.Background(sessionID)
+	at := slices.IndexFunc(list, func(work Work) bool { return work.ID == workID })
+	service, ok := jobs.Key.Get(a.Context())
+	if at < 0 || !ok {
+		return errNoWork()
+	}
+	if list[at].State != jobs.Running {
+		return nil
+	}
+	job, err := service.Kill(a, workID, "stopped by the user")
+	if err != nil || job.Status.Final() {
+		return err
+	}
+	source := llm.Source{Kind: llm.FromPlugin, Plugin: "tool-jobs", Form: "notice"}
+	source.Display = &wire.Display{Kind: wire.ShowJob, Subject: job.ID + " stopped: " + list[at].Label}
+	return a.Inject(llm.NewText(source, "The user stopped background job "+job.ID+" ("+list[at].Label+")."))
+}
+
+func errNoWork() error { return fault.Code("WORK_GONE").Errorf("that work is no longer running") }
