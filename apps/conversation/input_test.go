@@ -80,6 +80,7 @@ func TestAnEditedMessageKeepsItsPlace(t *testing.T) {
 func TestDeletingStopsTheTurnAndKeepsForks(t *testing.T) {
 	tree, ctl := boot(t, modeltest.Steps(modeltest.Say("hello"), modeltest.Reply{Text: "half", Hang: true}))
 	conv := open(t, ctl, conversation.Target{Mode: conversation.Create})
+	tree.SkipAudit()
 	events := run(t, conv, "hi").Events()
 	fork, err := ctl.Fork(conv.ID(), events[len(events)-1].Seq)
 	require.NoError(t, err)
