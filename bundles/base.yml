@@ -13,6 +13,7 @@
       name: agent-default-model
       config: {provider: deepseek-official, model: deepseek-flash}
     - {id: command-model, name: command-model}
+    - {id: cost, name: cost}
 
     # Sessions
     - {id: session, name: session}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/cost"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/meter"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
@@ -33,7 +34,8 @@ type Status struct {
 	Jobs        []jobs.Job        `json:"jobs"` // those that have not ended
 	Background  []Work            `json:"background"`
 	Asks        []*Ask            `json:"asks"`
-	Usage       llm.Usage         `json:"usage"`
+	Usage       llm.Usage         `json:"usage"`     // This includes Delegated.
+	Delegated   llm.Usage         `json:"delegated"` // Subagents spent this.
 	Stats       transcript.Stats  `json:"stats"`
 	Context     meter.Measurement `json:"context"` // as of the last [View.MeasureContext]
 }
@@ -49,6 +51,7 @@ type Queued struct {
 type state struct {
 	activity transcript.Activity
 	goals    goal.Ledger
+	children cost.Tally
 	choice   Choice
 	plan     bool
 	inbox    agent.Inbox // It outlasts its agent.
@@ -71,6 +74,8 @@ func (s *state) add(e session.Event, header session.Header) {
 	case presets.Selected.Is(e):
 		selection, _ := presets.Selected.Read(e)
 		s.choice.Preset = selection.Preset
+	case cost.Delegated.Is(e):
+		s.children.Add(e)
 	case plan.ModeSet.Is(e):
 		mode, _ := plan.ModeSet.Read(e)
 		s.plan = mode.Active
@@ -114,9 +119,11 @@ func (v *View) Status() Status {
 		Queue:     v.queue(),
 		Asks:      v.ctl.asks.of(v.id),
 		Usage:     v.activity.Usage,
+		Delegated: v.children.Total,
 		Stats:     v.activity.Stats,
 		Context:   v.context,
 	}
+	status.Usage.Add(status.Delegated)
 	if v.problem != nil {
 		status.Problem = fault.MessageOf(v.problem)
 	}

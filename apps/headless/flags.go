@@ -29,6 +29,7 @@ Flags:
 type flags struct {
 	model, effort, sessionID string
 	resumeLatest, json       bool
+	budget, maxSteps         int
 	task                     string
 }
 
@@ -39,6 +40,8 @@ func parse(args []string, stdout io.Writer) (f flags, err error) {
 	set.StringVar(&f.sessionID, "session-id", "", "carry on the session with this `ID`, or start it")
 	set.BoolVar(&f.resumeLatest, "continue", false, "carry on the latest session of this directory")
 	set.BoolVar(&f.json, "json", false, "print the session's events, one on each line, instead of the answer")
+	set.IntVar(&f.budget, "budget", 0, "stop once the task has spent this many `TOKENS`, subagents included")
+	set.IntVar(&f.maxSteps, "max-steps", 0, "stop after `N` replies of the model")
 	const prose = "\x00" // marks an argument such as "- fix this", which no flag can be
 	for i, arg := range args {
 		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "-") && strings.ContainsAny(name, " \n") {
@@ -54,6 +57,10 @@ func parse(args []string, stdout io.Writer) (f flags, err error) {
 		return f, errors.New("give --continue or --session-id, not both")
 	case set.Changed("session-id") && f.sessionID == "":
 		return f, errors.New("--session-id needs an id")
+	case set.Changed("budget") && f.budget < 1:
+		return f, errors.New("--budget must be at least 1 token")
+	case set.Changed("max-steps") && f.maxSteps < 1:
+		return f, errors.New("--max-steps must be at least 1")
 	}
 	return f, nil
 }

@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/cost"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -77,13 +79,20 @@ func (r runner) work(ctx context.Context, conv *conversation.Conversation, f fla
 	if ending != nil || err == nil && task.Output == "" {
 		err = errors.Join(err, show(task.Answer()))
 	}
+	if spent := cost.Of(task.Events()).Total; spent.Total() > 0 && terminal.Is(r.Stderr) {
+		fmt.Fprintln(r.Stderr, cost.Line(spent))
+	}
 	failed := withResumeHint(failure(ending), unfinished != nil)
 	return cmp.Or(err, failed, unfinished, unstored)
 }
 
 func (r runner) watch(c *cordis.Context, a *agent.Agent, f flags) (err error) {
+	err = limit(c, a, f)
 	if f.json {
-		err = streamEvents(c, a.Session(), r.Stdout)
+		err = errors.Join(err, streamEvents(c, a.Session(), r.Stdout))
+	}
+	if !terminal.Is(r.Stdin) || !terminal.Is(r.Stderr) {
+		err = errors.Join(err, reportRefusals(c, r.Stderr))
 	}
 	if console, ok := r.Stderr.(*terminal.Console); ok && terminal.Is(console) {
 		if !f.json || !terminal.Is(r.Stdout) {

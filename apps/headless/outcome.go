@@ -8,6 +8,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/budget"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/goal"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -30,16 +31,22 @@ func failure(ending *session.Ending) error {
 	return fmt.Errorf("%s: the turn did not finish", ending.Kind)
 }
 
-// withResumeHint says how to carry on after an outage, which may also have stopped a goal.
+// withResumeHint says how to carry on after an outage or a limit, which may also have stopped a goal.
 func withResumeHint(err error, hasGoal bool) error {
-	if err == nil || !llm.IsOutage(fault.CodeOf(err)) {
+	var lead string
+	switch code := fault.CodeOf(err); {
+	case llm.IsOutage(code):
+		lead = "Once the provider answers, carry on"
+	case code == outOfSteps || code == budget.Spent:
+		lead = "Carry on"
+	default:
 		return err
 	}
 	prompt := "go on"
 	if hasGoal {
 		prompt = "/goal resume"
 	}
-	return fmt.Errorf("%w\nOnce the provider answers, carry on with --continue %q", err, prompt)
+	return fmt.Errorf("%w\n%s with --continue %q", err, lead, prompt)
 }
 
 // unfinishedGoal fails a run that took goal rounds, or was promised them, without

@@ -12,6 +12,7 @@ import (
 	"github.com/dsh-go/dsh/apps/cli/configcli"
 	"github.com/dsh-go/dsh/apps/cli/doctor"
 	"github.com/dsh-go/dsh/apps/cli/mcpserver"
+	"github.com/dsh-go/dsh/apps/cli/modelscli"
 	"github.com/dsh-go/dsh/apps/cli/plugincli"
 	"github.com/dsh-go/dsh/apps/cli/sessioncli"
 	"github.com/dsh-go/dsh/apps/cli/toolcli"
@@ -65,7 +66,7 @@ dsh --profile headless --help. Your files are in $DSH_HOME, or else ~/.dsh.`,
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
 	root.AddCommand(webCommand, plugincli.Command(l), configcli.Command(l), toolcli.Command(l), doctor.Command(l))
-	root.AddCommand(mcpserver.Command(l), sessioncli.Command(l.Boot))
+	root.AddCommand(mcpserver.Command(l), sessioncli.Command(l.Boot), modelscli.Command(l))
 	root.AddCommand(workflowcli.Commands(l)...)
 	l.teachCompletions(root)
 	return root

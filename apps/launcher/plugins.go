@@ -10,6 +10,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/agent/loop"
 	"github.com/dsh-go/dsh/ctxsvc/core/commands"
 	"github.com/dsh-go/dsh/ctxsvc/core/compaction"
+	"github.com/dsh-go/dsh/ctxsvc/core/cost"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/deepseek"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/openai"
@@ -71,6 +72,7 @@ func Standard() []plugin.Definition {
 		llm.Plugin(), deepseek.Plugin(), openai.Plugin(),
 		retry.Plugin(), defaultmodel.Plugin(), defaultmodel.CommandPlugin(),
 		session.Plugin(), sqlite.Plugin(), jsonl.Plugin(), checkpoint.Plugin(), title.Plugin(), title.ModelPlugin(),
+		cost.Plugin(),
 		meter.Plugin(), compaction.Plugin(), compaction.PrunerPlugin(), compaction.CommandPlugin(),
 		agent.Plugin(), loop.Plugin(), prompt.Plugin(), instructions.Plugin(), commands.Plugin(),
 		tools.Plugin(), tools.TimeoutPlugin(), spilllocal.Plugin(), spillpolicy.Plugin(),

@@ -146,7 +146,8 @@ func checkModel(ctx context.Context, c *cordis.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	route, err := models.Resolve(llm.Config{Provider: options.Provider, Model: options.Model, MaxTokens: 1})
+	config := llm.Config{Provider: options.Provider, Model: options.Model, MaxTokens: 1}
+	route, err := models.ResolveCapped(config, 1)
 	if err != nil {
 		return "", err
 	}

@@ -103,9 +103,9 @@ function focusOnce(box) {
 }
 
 /** @param {Status} status */
-function gauges({ usage, stats, context: { totalTokens, contextWindow } }) {
+function gauges({ usage, delegated, stats, context: { totalTokens, contextWindow } }) {
   const latency = stats.requests > 0 && t('first token {0}', duration(stats.waitingMs / stats.requests))
-  const speed = stats.modelMs > 0 && t('{0} tokens/s', count(Math.round(1000 * usage.outputTokens / stats.modelMs)))
+  const speed = stats.modelMs > 0 && t('{0} tokens/s', count(Math.round(1000 * (usage.outputTokens - delegated.outputTokens) / stats.modelMs)))
   return h('div', { class: 'gauges line' },
     h('span', { class: 'clip grow' }, joined(tokens(usage), latency, speed)),
     contextWindow && [meter({ value: totalTokens, max: contextWindow, label: t('Context') }), t('Context {0} of {1}', count(totalTokens), count(contextWindow))])

@@ -27,10 +27,15 @@ export function ago(time) {
   return new Date(time).toLocaleDateString(language(), { month: 'short', day: 'numeric' })
 }
 
+/** @param {number} amount */
+const dollars = amount => amount > 0 && amount < 0.0001 ? '<$0.0001' : `$${amount.toFixed(amount > 0 && amount < 1 ? 4 : 2)}`
+
 /** @param {Usage} usage */
-export function tokens({ inputTokens, outputTokens, cacheReadTokens = 0, cacheWriteTokens = 0 }) {
+export function tokens({ inputTokens, outputTokens, cacheReadTokens = 0, cacheWriteTokens = 0, cost }) {
   const input = inputTokens + cacheReadTokens + cacheWriteTokens
-  return input + outputTokens ? t('{0} in · {1} out · {2}% cached', count(input), count(outputTokens), Math.round(100 * cacheReadTokens / (input || 1))) : ''
+  if (!(input + outputTokens)) return ''
+  const counts = t('{0} in · {1} out · {2}% cached', count(input), count(outputTokens), Math.round(100 * cacheReadTokens / (input || 1)))
+  return cost === undefined ? counts : `${counts} · ${dollars(cost)}`
 }
 
 /** @param {{tokens?: number, tokenBudget?: number}} account */

@@ -3,7 +3,7 @@
 type Child = import('./vendor/preact.js').Child
 
 interface MarkdownNode { tag?: keyof HTMLElementTagNameMap; text?: string; arg?: string; children?: MarkdownNode[] }
-interface Usage { inputTokens: number; outputTokens: number; cacheReadTokens?: number; cacheWriteTokens?: number }
+interface Usage { inputTokens: number; outputTokens: number; cacheReadTokens?: number; cacheWriteTokens?: number; cost?: number }
 interface Header { id: string; cwd?: string; parentSession?: string; origin?: string }
 interface Choice { provider: string; model: string; effort: string; preset: string }
 interface Message { code?: string; params?: string[]; message: string }
@@ -76,6 +76,7 @@ interface Status {
   jobs: { id: string; label: string }[]
   asks: Ask[]
   usage: Usage
+  delegated: Usage
   stats: { requests: number; waitingMs: number; modelMs: number }
   context: { totalTokens: number; contextWindow?: number }
 }

@@ -217,6 +217,7 @@ export const chinese = {
 /** The descriptions of the built-in commands. @type {Record<string, string>} */
 export const byCommand = {
   compact: '将此前的对话压缩为摘要，以腾出上下文',
+  cost: '查看本会话已用的 token 和费用',
   goal: '查看、设置或控制智能体持续推进的目标',
   model: '查看或更改本会话的模型和推理强度',
   permission: '查看或更改本会话的权限',

@@ -53,7 +53,7 @@ func (s *Service) summarize(ctx context.Context, a *agent.Agent, m meter.Measure
 		request.Config = llm.Config{Provider: policy.SummaryProvider, Model: policy.SummaryModel}
 	}
 	request.Config.MaxTokens, request.Config.Stop = policy.MaxTokens, nil
-	route, err := s.llm.Resolve(request.Config)
+	route, err := s.llm.ResolveCapped(request.Config, defaultMaxTokens)
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +85,8 @@ func withMessages(request llm.Request, nodes []session.Node) *llm.Request {
 func accept(reply *llm.Reply, config llm.Config, shadow Shadow) (*Summary, error) {
 	text := strings.TrimSpace(llm.Join(reply.Blocks(), llm.Text))
 	switch tokens := meter.EstimateMessage(llm.NewText(llm.Source{}, frame(text))); {
+	case reply.Reason.Kind == llm.MaxTokens && config.MaxTokens == 0:
+		return nil, errors.New("the model reached its server's limit before it had finished the summary")
 	case reply.Reason.Kind == llm.MaxTokens:
 		return nil, fmt.Errorf("the model ran out of its %d tokens: raise maxTokens of compaction-basic",
 			config.MaxTokens)

@@ -76,15 +76,23 @@ type Cache struct {
 type Adapter struct {
 	Provider string
 	Models   func() []Model // Unlisted models may work too.
+	// Discover asks the server what it has. It may be nil.
+	Discover func(context.Context) ([]Model, error)
+	// Disowns reports whether a name is plainly that of another vendor's model. It may be nil.
+	Disowns func(model string) bool
+	// OnlyChosenCaps says to send no output cap that the user did not set, because the
+	// adapter's servers differ on a cap's name and range.
+	OnlyChosenCaps bool
 	// Resolve takes one snapshot of the adapter's settings and does no I/O.
 	Resolve func(Config) (*Route, error)
 }
 
 // Route is an adapter, set up for one config.
 type Route struct {
-	Config Config // The adapter's defaults are filled in.
-	Model         // This is what is known of the model that Config names.
-	Retry  RetryPolicy
+	Config   Config // The adapter's defaults are filled in.
+	Model           // This is what is known of the model that Config names.
+	Retry    RetryPolicy
+	KeyError error // Every request will fail with it, unless it is nil.
 	// Encode returns the body that Stream would send.
 	Encode func(*Request) []byte
 	Stream func(context.Context, *Request) Stream
@@ -120,14 +128,26 @@ func (s *Service) Resolve(config Config) (*Route, error) {
 		if err != nil {
 			return nil, err
 		}
-		return keepOpaqueApart(*route, config.Provider), nil
+		return keepOpaqueApart(priced(*route), config.Provider), nil
 	}
+	return nil, NoAdapter.Errorf("no adapter serves provider %q (available: %s)", config.Provider, s.providers())
+}
+
+// ResolveCapped is [Service.Resolve] for a request that dsh makes for itself, such as for a
+// summary. If its cap is still defaultCap, an adapter with OnlyChosenCaps is given none.
+func (s *Service) ResolveCapped(config Config, defaultCap int) (*Route, error) {
+	if adapter, _, _ := s.adapters.Lookup(nil, config.Provider); adapter.OnlyChosenCaps && config.MaxTokens == defaultCap {
+		config.MaxTokens = 0
+	}
+	return s.Resolve(config)
+}
+
+func (s *Service) providers() string {
 	var known []string
 	for _, adapter := range s.Adapters() {
 		known = append(known, adapter.Provider)
 	}
-	available := strings.Join(known, ", ")
-	return nil, NoAdapter.Errorf("no adapter serves provider %q (available: %s)", config.Provider, available)
+	return strings.Join(known, ", ")
 }
 
 // Call makes one attempt, passing through [Streaming] in c's scope. The error is

@@ -1,6 +1,9 @@
 package llm
 
-import "cmp"
+import (
+	"cmp"
+	"context"
+)
 
 // Model is what is known of a model. Zero values stand for what is not.
 type Model struct {
@@ -11,6 +14,8 @@ type Model struct {
 	Reasons       bool     `json:"reasons,omitzero"`
 	Efforts       []string `json:"efforts,omitempty"`
 	Price         *Price   `json:"price,omitzero"`
+	// FromCatalogue marks a model that no config lists. Its name alone never chooses its provider.
+	FromCatalogue bool `json:"-"`
 }
 
 // Price is what a million tokens cost, in US dollars.
@@ -27,4 +32,28 @@ func (p Price) Of(usage Usage) float64 {
 	cost += float64(usage.CacheReadTokens) * *cmp.Or(p.CacheRead, &p.Input)
 	cost += float64(usage.CacheWriteTokens) * *cmp.Or(p.CacheWrite, &p.Input)
 	return cost / 1e6
+}
+
+// priced adds the cost to each report of usage that lacks one, if the price is known.
+func priced(route Route) Route {
+	price, stream := route.Price, route.Stream
+	if price == nil {
+		return route
+	}
+	route.Stream = func(ctx context.Context, request *Request) Stream {
+		chunks := stream(ctx, request)
+		return func(yield func(Chunk) bool) {
+			for chunk := range chunks {
+				if chunk.Usage != nil && chunk.Usage.Cost == nil {
+					usage := *chunk.Usage
+					usage.Cost = new(price.Of(usage))
+					chunk.Usage = &usage
+				}
+				if !yield(chunk) {
+					return
+				}
+			}
+		}
+	}
+	return route
 }

@@ -43,6 +43,8 @@ type Usage struct {
 	CacheReadTokens  int `json:"cacheReadTokens,omitzero"`
 	CacheWriteTokens int `json:"cacheWriteTokens,omitzero"`
 	ReasoningTokens  int `json:"reasoningTokens,omitzero"` // These are part of OutputTokens.
+	// Cost is in US dollars. It is nil if the price of any of the tokens is unknown.
+	Cost *float64 `json:"cost,omitzero"`
 }
 
 // Total counts every token that was read or written.
@@ -52,6 +54,14 @@ func (u Usage) Total() int {
 
 // Add counts in another request.
 func (u *Usage) Add(other Usage) {
+	switch {
+	case u.Cost != nil && other.Cost != nil:
+		u.Cost = new(*u.Cost + *other.Cost)
+	case u.Total() == 0:
+		u.Cost = other.Cost
+	case other.Total() > 0:
+		u.Cost = nil
+	}
 	u.InputTokens += other.InputTokens
 	u.OutputTokens += other.OutputTokens
 	u.CacheReadTokens += other.CacheReadTokens

@@ -33,6 +33,11 @@ func Lookup(provider, id string) (llm.Model, bool) {
 	return llm.Model{ID: id}, false
 }
 
+// Has reports whether any provider has a model with this id.
+func Has(id string) bool {
+	return strings.Contains(vendors, "\t"+id+"\t") || strings.Contains(catwalk, "\t"+id+"\t")
+}
+
 // IDs lists a provider's models.
 func IDs(provider string) (ids []string) {
 	for _, table := range []string{vendors, catwalk} {

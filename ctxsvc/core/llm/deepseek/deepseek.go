@@ -4,8 +4,11 @@ package deepseek
 import (
 	"cmp"
 	"net/http"
+	"strings"
+	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm/catalogue"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/codec/chat"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/transport"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
@@ -68,7 +71,12 @@ func Plugin() plugin.Definition {
 			return err
 		}
 		a := adapter{c, launch.Key.Use(c).Env, client, new(chat.Bodies), settings.Bind(c, name, row)}
-		return llm.Key.Use(c).Register(c, llm.Adapter{Provider: Provider, Models: a.models, Resolve: a.resolve})
+		return llm.Key.Use(c).Register(c, llm.Adapter{
+			Provider: Provider,
+			Models:   a.models,
+			Disowns:  disowns,
+			Resolve:  a.resolve,
+		})
 	}, llm.Key, launch.Key)
 }
 
@@ -89,6 +97,15 @@ func (a adapter) models() []llm.Model {
 	return config.Catalogue(Provider, efforts)
 }
 
+// disowns keeps a task for another vendor from DeepSeek, which is the default and so may
+// not have been chosen at all.
+func disowns(model string) bool {
+	if strings.HasPrefix(strings.ToLower(model), "deepseek-") {
+		return false
+	}
+	return strings.Contains(model, "/") || catalogue.Has(model)
+}
+
 func (a adapter) resolve(call llm.Config) (*llm.Route, error) {
 	config, err := a.config()
 	if err != nil {
@@ -103,7 +120,11 @@ func (a adapter) resolve(call llm.Config) (*llm.Route, error) {
 	if !transport.IsURL(baseURL) {
 		return nil, llm.InvalidRequest.Errorf("DEEPSEEK_BASE_URL %s", transport.URLRule)
 	}
-	return a.client.Connect(config.Route(call, config.RetryPolicy), transport.Endpoint{
+	route := config.Route(call, config.RetryPolicy)
+	if route.Price != nil && !config.HasOwnPrice(call.Model) {
+		route.Price = priceAt(*route.Price, time.Now())
+	}
+	return a.client.Connect(route, transport.Endpoint{
 		BaseURL:     baseURL,
 		Key:         config.Key(a.c),
 		IdleTimeout: config.IdleTimeout(),

@@ -1,14 +1,17 @@
 package openai
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/codec/chat"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/transport"
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/plugin"
 	"github.com/dsh-go/dsh/runtime/schema"
@@ -19,14 +22,18 @@ type Config struct {
 	transport.Timeouts
 	// Providers holds each [Provider] as it was given, so that it can be checked
 	// strictly and laid over the defaults for its name.
-	Providers map[string]any `json:"providers,omitzero" doc:"routes by name, each with baseURL, apiKeyEnv, models, defaultContextWindow, maxTokens, reasoningField and protocol"`
+	Providers map[string]any `json:"providers,omitzero" doc:"routes by name, each with baseURL, apiKeyEnv, models and the other keys in models.md; they are laid over the presets"`
 }
 
 // Provider is the config of one route.
 type Provider struct {
 	transport.Server
-	ReasoningField chat.Replay `json:"reasoningField,omitzero" enum:"reasoning_content,reasoning,none" doc:"the field in which earlier reasoning is sent back"`
+	chat.Habits
+	ReasoningField chat.Replay `json:"reasoningField,omitzero" enum:"auto,reasoning_content,reasoning,none" doc:"the field in which earlier reasoning is sent back"`
 	Protocol       string      `json:"protocol,omitzero" enum:"openai,ollama" doc:"ollama for the provider of that name and for any server on port 11434, else openai"`
+
+	baseURLEnv  string // This variable has the address if the config has none. A project cannot set it.
+	defaultPath string // It is added to an address that has no path.
 }
 
 const ollamaProtocol = "ollama"
@@ -41,22 +48,24 @@ func (p Provider) protocol() string {
 	return p.Protocol
 }
 
-func defaultsFor(name string) Provider {
-	p := Provider{Server: transport.Server{DefaultContextWindow: 32_768}, ReasoningField: chat.AsReasoningContent}
-	switch name {
-	case "ollama":
-		p.BaseURL, p.ReasoningField = "http://127.0.0.1:11434/v1", chat.AsReasoning
-		p.Protocol = ollamaProtocol
-	case "llama.cpp":
-		p.BaseURL = "http://127.0.0.1:8080/v1"
-	case "vllm":
-		p.BaseURL, p.ReasoningField = "http://127.0.0.1:8000/v1", chat.AsReasoning
+// address returns the base URL, from the config or else from the environment.
+func (p Provider) address(env *launch.Env) (string, error) {
+	address := p.BaseURL
+	if address == "" {
+		address = env.Get(p.baseURLEnv)
 	}
-	return p
+	parsed, err := url.Parse(address)
+	if err != nil || !transport.IsURL(address) {
+		return "", llm.InvalidRequest.Errorf("the variable %s %s", p.baseURLEnv, transport.URLRule)
+	}
+	if p.defaultPath != "" && strings.Trim(parsed.Path, "/") == "" {
+		return parsed.JoinPath(p.defaultPath).String(), nil
+	}
+	return address, nil
 }
 
 func (c Config) names() []string {
-	names := slices.AppendSeq([]string{"llama.cpp", "ollama", "vllm"}, maps.Keys(c.Providers))
+	names := slices.AppendSeq(slices.Collect(maps.Keys(presets())), maps.Keys(c.Providers))
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -66,15 +75,25 @@ func (c Config) provider(name string) (Provider, error) {
 	if c.Providers[name] != nil {
 		given = jsonx.Must(c.Providers[name])
 	}
-	return plugin.Overlay(defaultsFor(name), given)
+	preset, ok := presets()[name]
+	if !ok {
+		preset.DefaultContextWindow = localWindow
+	}
+	preset.ReasoningField = cmp.Or(preset.ReasoningField, chat.AsItCame)
+	if ok && given == nil {
+		return preset, nil
+	}
+	provider, err := plugin.Overlay(preset, given)
+	provider.baseURLEnv, provider.defaultPath = preset.baseURLEnv, preset.defaultPath
+	if err == nil && provider.BaseURL == "" && provider.baseURLEnv == "" {
+		err = schema.Violations{{Path: schema.Path{"baseURL"}, Problem: "is required"}}
+	}
+	return provider, err
 }
 
 // Validate implements [plugin.Validator].
 func (p Provider) Validate() error {
 	found := p.Check()
-	if p.BaseURL == "" {
-		found = append(found, schema.Violation{Path: schema.Path{"baseURL"}, Problem: "is required"})
-	}
 	if p.APIKeyEnv == "DEEPSEEK_API_KEY" {
 		const problem = "must name a key for this server: the DeepSeek key goes only to the deepseek-official route"
 		found = append(found, schema.Violation{Path: schema.Path{"apiKeyEnv"}, Problem: problem})

@@ -1,8 +1,9 @@
 // Package openai is the adapter for servers that speak OpenAI's chat-completions
-// protocol, such as llama.cpp and vLLM, and for Ollama.
+// protocol, such as OpenRouter, Mistral and llama.cpp, and for Ollama.
 package openai
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -20,8 +21,7 @@ import (
 
 const name = "llm-openai" // It names the plugin and its settings.
 
-// Plugin registers the routes ollama, llama.cpp and vllm, and those that its row
-// or the settings add.
+// Plugin registers a route for each preset, and those that its row or the settings add.
 func Plugin() plugin.Definition {
 	defaults := Config{Timeouts: transport.DefaultTimeouts()}
 	return plugin.Define(name, defaults, func(c *cordis.Context, row Config) error {
@@ -29,7 +29,7 @@ func Plugin() plugin.Definition {
 		if err != nil {
 			return err
 		}
-		a := &adapter{c, llm.Key.Use(c), client, new(chat.Bodies), settings.Bind(c, name, row)}
+		a := &adapter{c, llm.Key.Use(c), launch.Key.Use(c).Env, client, new(chat.Bodies), settings.Bind(c, name, row)}
 		fixed := row.names()
 		for _, provider := range fixed {
 			if err := a.register(c, provider); err != nil {
@@ -46,6 +46,7 @@ func Plugin() plugin.Definition {
 type adapter struct {
 	c      *cordis.Context
 	llm    *llm.Service
+	env    *launch.Env
 	client *transport.Client
 	bodies *chat.Bodies
 	config func() (Config, error)
@@ -93,13 +94,33 @@ func (a *adapter) followSettings(c *cordis.Context, fixed []string) error {
 }
 
 func (a *adapter) register(c *cordis.Context, provider string) error {
-	return a.llm.Register(c, llm.Adapter{Provider: provider, Resolve: a.resolve, Models: func() []llm.Model {
-		_, server, err := a.lookup(provider)
-		if err != nil {
-			return nil // Resolving a route reports the error.
-		}
-		return server.Offer(a.c, provider, efforts())
-	}})
+	return a.llm.Register(c, llm.Adapter{
+		Provider:       provider,
+		Resolve:        a.resolve,
+		OnlyChosenCaps: true,
+		Models:         func() []llm.Model { return a.models(provider) },
+		Discover:       func(ctx context.Context) ([]llm.Model, error) { return a.discover(ctx, provider) },
+	})
+}
+
+func (a *adapter) models(provider string) []llm.Model {
+	_, server, err := a.lookup(provider)
+	if err != nil {
+		return nil // Resolving a route reports the error.
+	}
+	return server.Offer(a.c, provider, efforts())
+}
+
+func (a *adapter) discover(ctx context.Context, provider string) (models []llm.Model, _ error) {
+	_, server, err := a.lookup(provider)
+	if err != nil {
+		return nil, err
+	}
+	ids, err := a.client.ListModels(ctx, server.BaseURL, server.Key(a.c))
+	for _, id := range ids {
+		models = append(models, server.Describe(provider, id))
+	}
+	return models, err
 }
 
 func (a *adapter) lookup(provider string) (Config, Provider, error) {
@@ -108,6 +129,10 @@ func (a *adapter) lookup(provider string) (Config, Provider, error) {
 		return config, Provider{}, err
 	}
 	server, err := config.provider(provider)
+	if err != nil {
+		return config, server, err
+	}
+	server.BaseURL, err = server.address(a.env)
 	return config, server, err
 }
 
@@ -145,5 +170,12 @@ func (a *adapter) codec(server Provider, route llm.Route) transport.Codec {
 			ContextWindow: route.ContextWindow,
 		}
 	}
-	return chat.Codec{Bodies: a.bodies, Effort: effort, Replay: server.ReasoningField, SharedIndexes: true}
+	return chat.Codec{
+		Bodies:        a.bodies,
+		Effort:        effort,
+		Replay:        server.ReasoningField,
+		SharedIndexes: true,
+		Alternate:     true,
+		Habits:        server.Habits,
+	}
 }

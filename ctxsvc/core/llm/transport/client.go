@@ -65,6 +65,7 @@ func NewClient(c *cordis.Context) (*Client, error) {
 
 // Connect gives route its Encode and Stream, and returns it.
 func (c *Client) Connect(route llm.Route, endpoint Endpoint) *llm.Route {
+	route.KeyError = endpoint.Key.err
 	route.Encode = func(request *llm.Request) []byte {
 		return bytes.Join(c.codec(&endpoint, request).Encode(request), nil)
 	}

@@ -170,7 +170,10 @@ func TestOnlyAServerThatHasAnsweredIsWaitedFor(t *testing.T) {
 
 func TestAFinishedReplyIsNotPaidForAgainAndAgain(t *testing.T) {
 	for stream, waitedFor := range map[string]bool{delta(`{"content":"a"}`): true, say("a") + finish("stop"): false} {
-		url := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, stream) })
+		url := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Length", "9999") // The connection breaks before the body is whole.
+			_, _ = io.WriteString(w, stream)
+		})
 		failure := ask(t, connect(t, url, time.Minute)).Failure()
 		assert.Equal(t, waitedFor, llm.DefaultRetryPolicy().Allows(failure, llm.FewRetries+1), stream)
 	}

@@ -104,7 +104,7 @@ func (s Server) Offer(c *cordis.Context, provider string, efforts []string) []ll
 	for _, id := range catalogue.IDs(provider) {
 		if s.entry(id).ID == "" {
 			model := s.Describe(provider, id)
-			model.Efforts = efforts
+			model.Efforts, model.FromCatalogue = efforts, true
 			models = append(models, model)
 		}
 	}
@@ -125,6 +125,9 @@ func (s Server) Describe(provider, id string) llm.Model {
 	}
 	return model
 }
+
+// HasOwnPrice reports whether the config gives a model's price.
+func (s Server) HasOwnPrice(id string) bool { return s.entry(id).Price != nil }
 
 func (s Server) entry(id string) Model {
 	if i := slices.IndexFunc(s.Models, func(m Model) bool { return m.ID == id }); i >= 0 {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
-	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
 
@@ -20,12 +19,13 @@ const maxErrorBytes = 64 << 10
 // What providers say, matched in lower case with _ and - as spaces.
 const (
 	quotaWording = `insufficient (\w+ )?(quota|balance|credits?|budget|funds)|exceeded your (\w+ )?quota` +
-		`|out of (quota|credits?|budget)` +
+		`|out of (quota|credits?|budget)|arrearage` +
 		`|(quota|balance|credits?|budget|usage limit) ((is|are|was|has|have|been) )*` +
 		`(exceeded|exhausted|reached|depleted|insufficient|used up|too low)` +
 		`|(exceeded|exhausted|reached|used up) (\w+ ){0,3}(quota|balance|credits|budget|usage limit)`
 	// Providers use the word quota for limits that pass too.
-	briefWording = `(per|this|each|every|/) ?(min|minute|sec|second)s?(\b|per)|\b[rtq]p[ms]\b|concurren`
+	briefWording = `(per|this|each|every|/) ?(min|minute|sec|second)s?(\b|per)|\b[rtq]p[ms]\b|concurren` +
+		`|"allocated quota exceeded|error code#token limit` // These two are DashScope's tokens per minute.
 	retryWording = `(retry|try again) ((in|after) \d|later|shortly)|retrydelay`
 	finalWording = `insufficient|balance|credit|funds|per ?(day|month)|daily|monthly`
 	// OpenAI answers 429 to a single request that is larger than a whole minute's limit.
@@ -33,7 +33,10 @@ const (
 	overflowWording = `context (length|window|size) ((is|was|has|been|limit) )*(exceeded|overflow)` +
 		`|max(imum)? (\w+ )?context (length|window)` +
 		`|(exceed(s|ed)?|longer than) ([\w']+ ){0,4}context (length|window|size)|maximum model length` +
-		`|too (long|large) for (\w+ ){0,2}(model|context)|(prompt|input) (is )?too long`
+		`|too (long|large) for (\w+ ){0,2}(model|context)|(prompt|input) (is )?too long` +
+		`|range of input length|exceeded model token limit|maximum prompt length|prompt exceeds max` +
+		`|reduce the length of the messages|input token count.* exceeds|input tokens exceed` +
+		`|greater than the context length|context (length of only|overflows)`
 )
 
 // apiError is a provider's account of a failure.
@@ -43,24 +46,6 @@ type apiError struct {
 	status        int    // llama.cpp and vLLM give the HTTP status as a numeric code.
 	whole         string // This is the whole body, in the form of detail.
 	hasRetryAfter bool
-}
-
-// parseError reads {"error": {...}}, {"error": "..."}, or the inner object alone.
-func parseError(body []byte) apiError {
-	body = body[:min(len(body), maxErrorBytes)]
-	fields, _ := jsonx.Decode[map[string]any](body) // Anything else says nothing.
-	switch inner := fields["error"].(type) {
-	case map[string]any:
-		fields = inner
-	case string:
-		if fields["message"] == nil {
-			fields["message"] = inner
-		}
-	}
-	message, _ := fields["message"].(string)
-	status, _ := fields["code"].(float64)
-	detail := fmt.Sprintf("%v; %v; %s", fields["code"], fields["type"], message)
-	return apiError{message: message, detail: plainWords(detail), status: int(status), whole: plainWords(string(body))}
 }
 
 func plainWords(s string) string {
@@ -86,6 +71,8 @@ func (e apiError) code(status int) fault.Code {
 		return llm.RateLimit
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return llm.Auth
+	case mayBeOverflow(status) && e.says(overflowWording):
+		return llm.ContextWindowExceeded
 	case status == http.StatusRequestEntityTooLarge,
 		status == http.StatusTooManyRequests && e.says(oversizeWording):
 		return llm.InvalidRequest
@@ -95,9 +82,7 @@ func (e apiError) code(status int) fault.Code {
 		return llm.RateLimit
 	case status == http.StatusRequestTimeout:
 		return llm.Timeout
-	case (status == http.StatusBadRequest || status == http.StatusInternalServerError) && e.says(overflowWording):
-		return llm.ContextWindowExceeded
-	case status == http.StatusBadRequest:
+	case status == http.StatusBadRequest || status == http.StatusUnprocessableEntity:
 		return llm.InvalidRequest
 	case status == http.StatusNotImplemented: // A file server answers a POST so, and no wait changes that.
 	case status >= http.StatusInternalServerError:
@@ -106,12 +91,17 @@ func (e apiError) code(status int) fault.Code {
 	return fault.Code("HTTP_" + strconv.Itoa(status))
 }
 
+func mayBeOverflow(status int) bool {
+	return status == http.StatusBadRequest || status == http.StatusUnprocessableEntity ||
+		status == http.StatusInternalServerError
+}
+
 // StreamError is the failure of a reply that began well. llama.cpp calls a context
 // that fills up on the way a server error, but repeating the request would not help.
 func StreamError(event []byte) error {
 	e := parseError(event)
 	status := e.status
-	hasStatus := status >= http.StatusBadRequest && status <= 599
+	hasStatus := status != 0
 	if e.says(overflowWording) || !hasStatus && e.says(`invalid request error`) {
 		status = http.StatusBadRequest
 	} else if !hasStatus {
@@ -131,6 +121,9 @@ func refusal(response *http.Response, body io.Reader) error {
 	}
 	if e.message == "" {
 		e.message = fmt.Sprintf("%s answered HTTP %s", response.Request.URL.Redacted(), response.Status)
+		if words := plainText(data); words != "" {
+			e.message += ": " + words
+		}
 	}
 	wait := retryAfter(response.Header)
 	e.hasRetryAfter = wait > 0

@@ -56,6 +56,9 @@ type Block struct {
 // ID returns the id of a tool call, or "" while it has none.
 func (b *Block) ID() string { return b.id }
 
+// Content returns the text of a block so far, or the arguments of a call.
+func (b *Block) Content() string { return b.content.String() }
+
 // Decode has a codec read a body. It yields every chunk but the last, and returns
 // the kind of [llm.Reason] for which the reply ended.
 func Decode(codec Codec, body io.Reader, yield func(llm.Chunk) bool) (kind string, err error) {

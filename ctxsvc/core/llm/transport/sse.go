@@ -3,9 +3,11 @@ package transport
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
+	"net/http"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 )
@@ -23,7 +25,7 @@ type Handler func(data []byte) (last bool, err error)
 // It fails with [llm.StreamClosed] if the body ends first.
 func (r *Reply) Events(handle Handler) error {
 	lines := newLineScanner(flushingReader{r})
-	var data []byte
+	var data, stray []byte
 	for first := true; lines.Scan(); first = false {
 		line := lines.Bytes()
 		if first {
@@ -40,6 +42,9 @@ func (r *Reply) Events(handle Handler) error {
 		case string(field) == "error": // Older llama.cpp servers report failures in a field of their own.
 			return StreamError(value)
 		case string(field) != "data":
+			if len(field) > 0 && len(stray) < maxErrorBytes {
+				stray = append(stray, line...)
+			}
 		case len(data) == 0 && string(bytes.TrimSpace(value)) == "[DONE]":
 			return nil
 		case len(data)+len(value) > maxEventBytes:
@@ -48,6 +53,14 @@ func (r *Reply) Events(handle Handler) error {
 			data = append(data, value...)
 			data = append(data, '\n')
 		}
+	}
+	if lines.Err() == nil && json.Valid(data) { // The last event lacks only its blank line.
+		if last, err := r.deliver(data, handle); last || err != nil {
+			return err
+		}
+	}
+	if e := parseError(stray); e.message != "" { // The body is no stream, but an error sent as a success.
+		return &llm.Failure{Code: e.code(cmp.Or(e.status, http.StatusBadRequest)), Message: e.message}
 	}
 	return cutShort(lines, "last event")
 }

@@ -70,6 +70,7 @@ type Call struct {
 		Name      string `json:"name"`
 		Arguments any    `json:"arguments"`
 	} `json:"function"`
+	Extra json.RawMessage `json:"extra_content,omitempty"`
 }
 
 // Calls returns the tool calls of a message, with what arguments makes of the model's text.

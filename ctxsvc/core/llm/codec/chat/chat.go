@@ -19,17 +19,23 @@ type Codec struct {
 	// SharedIndexes lets a new id and name start a new call at an index that is in
 	// use, because some servers give all their calls index 0, or none.
 	SharedIndexes bool
+	// Alternate merges adjacent messages from the user, which many chat templates refuse.
+	Alternate bool
+	Habits
+
+	provider, model string // Encode sets these, because the history's encoding depends on them.
 }
 
 // Replay is how earlier assistant messages are sent back.
 type Replay string
 
-// The ways to replay. The last three are for servers that parse the arguments of
+// The ways to replay. The last four are for servers that parse the arguments of
 // earlier calls and would refuse a whole conversation over one that is broken, so
 // there such arguments are sent as {}.
 const (
 	Verbatim           Replay = "verbatim"
 	VerbatimThinking   Replay = "verbatim-thinking" // All tool calls have reasoning_content, even if it is empty.
+	AsItCame           Replay = "auto"
 	AsReasoningContent Replay = "reasoning_content"
 	AsReasoning        Replay = "reasoning"
 	WithoutReasoning   Replay = "none"

@@ -125,7 +125,7 @@ func TestFailedStreams(t *testing.T) {
 		stream string
 		code   fault.Code
 	}{
-		"no terminator":    {say("a") + finish("stop"), llm.StreamClosed},
+		"no terminator":    {say("a"), llm.StreamClosed},
 		"cut event":        {say("a") + `data: {"choi`, llm.StreamClosed},
 		"not JSON":         {"data: nonsense\n\n" + done, llm.MalformedResponse},
 		"too deep":         {`data: {"a":` + strings.Repeat("[", 15<<20) + "\n\n" + done, llm.MalformedResponse},

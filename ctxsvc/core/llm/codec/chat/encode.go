@@ -2,7 +2,9 @@ package chat
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/transport"
@@ -14,29 +16,38 @@ type options struct {
 	Stream        bool   `json:"stream"`
 	StreamOptions struct {
 		IncludeUsage bool `json:"include_usage"`
-	} `json:"stream_options"`
+	} `json:"stream_options,omitzero"`
 	Thinking struct {
 		Type string `json:"type"`
 	} `json:"thinking,omitzero"`
-	Effort      string   `json:"reasoning_effort,omitzero"`
-	Temperature *float64 `json:"temperature,omitzero"`
-	MaxTokens   int      `json:"max_tokens,omitzero"`
-	Stop        []string `json:"stop,omitempty"`
+	EnableThinking *bool `json:"enable_thinking,omitzero"`
+	CacheControl   struct {
+		Type string `json:"type"`
+	} `json:"cache_control,omitzero"`
+	Effort              string   `json:"reasoning_effort,omitzero"`
+	Temperature         *float64 `json:"temperature,omitzero"`
+	MaxTokens           int      `json:"max_tokens,omitzero"`
+	MaxCompletionTokens int      `json:"max_completion_tokens,omitzero"`
+	Stop                []string `json:"stop,omitempty"`
 }
 
 type message struct {
-	Role             string  `json:"role"`
-	ToolCallID       string  `json:"tool_call_id,omitzero"`
-	Content          any     `json:"content"` // It is a string, or a list of parts if there are images.
-	ReasoningContent *string `json:"reasoning_content,omitzero"`
-	Reasoning        string  `json:"reasoning,omitzero"`
-	ToolCalls        []Call  `json:"tool_calls,omitempty"`
+	Role             string            `json:"role"`
+	ToolCallID       string            `json:"tool_call_id,omitzero"`
+	Content          any               `json:"content"` // It is a string, or a list of parts if there are images.
+	ReasoningContent *string           `json:"reasoning_content,omitzero"`
+	Reasoning        string            `json:"reasoning,omitzero"`
+	ToolCalls        []Call            `json:"tool_calls,omitempty"`
+	Details          []json.RawMessage `json:"reasoning_details,omitempty"`
+	Extra            json.RawMessage   `json:"extra_content,omitempty"`
 }
 
 type part struct {
-	Type     string   `json:"type"`
-	Text     string   `json:"text,omitzero"`
-	ImageURL imageURL `json:"image_url,omitzero"`
+	Type      string   `json:"type"`
+	Text      string   `json:"text,omitzero"`
+	ImageURL  imageURL `json:"image_url,omitzero"`
+	Thinking  []part   `json:"thinking,omitempty"`
+	Signature string   `json:"signature,omitzero"`
 }
 
 type imageURL struct {
@@ -45,23 +56,91 @@ type imageURL struct {
 
 // Encode implements [transport.Codec].
 func (c Codec) Encode(request *llm.Request) [][]byte {
-	o := options{
-		Model:       request.Config.Model,
-		Stream:      true,
-		Effort:      c.Effort,
-		Temperature: request.Config.Temperature,
-		MaxTokens:   request.Config.MaxTokens,
-		Stop:        request.Config.Stop,
-	}
-	o.StreamOptions.IncludeUsage = true
-	o.Thinking.Type = c.Thinking
+	c.provider, c.model = request.Config.Provider, request.Config.Model
+	// The messages between two replies are encoded together, since they may be merged.
 	history := transport.EncodeHistory(c, request, func(i int) []byte {
 		if m := request.Messages[i]; m.Role == llm.Assistant {
-			return EncodeMessages(c.assistant(m))
+			return EncodeMessages(append(c.inputBefore(request, i), c.assistant(m))...)
 		}
-		return EncodeMessages(user(request, i)...)
+		return nil
 	})
-	return c.Bodies.Assemble(o, request, history)
+	history = slices.DeleteFunc(history, func(piece []byte) bool { return len(piece) == 0 })
+	if input := c.inputBefore(request, len(request.Messages)); len(input) > 0 {
+		history = append(history, EncodeMessages(input...))
+	}
+	return c.Bodies.Assemble(c.options(request), request, history)
+}
+
+func (c Codec) options(request *llm.Request) options {
+	config := request.Config
+	o := options{Model: config.Model, Stream: true, Effort: c.Effort, Temperature: config.Temperature, Stop: config.Stop}
+	o.StreamOptions.IncludeUsage = !c.NoStreamOptions
+	o.Thinking.Type = c.Thinking
+	if c.MaxTokensField == "max_completion_tokens" {
+		o.MaxCompletionTokens = config.MaxTokens
+	} else {
+		o.MaxTokens = config.MaxTokens
+	}
+	switch {
+	case c.ThinkingSwitch == "thinking" && c.Effort == NoEffort:
+		o.Thinking.Type, o.Effort = "disabled", ""
+	case c.ThinkingSwitch == "enable_thinking" && c.Effort != "":
+		o.EnableThinking, o.Effort = new(c.Effort != NoEffort), ""
+	}
+	if c.CacheControlFor != "" && strings.HasPrefix(config.Model, c.CacheControlFor) {
+		o.CacheControl.Type = "ephemeral"
+	}
+	return o
+}
+
+// inputBefore converts the messages from the last reply before end up to end.
+func (c Codec) inputBefore(request *llm.Request, end int) (messages []message) {
+	start := end
+	for start > 0 && request.Messages[start-1].Role != llm.Assistant {
+		start--
+	}
+	for i := start; i < end; i++ {
+		for _, m := range user(request, i) {
+			messages = c.follow(messages, m)
+		}
+	}
+	return messages
+}
+
+// follow adds a message in a way that the server's order of roles allows.
+func (c Codec) follow(messages []message, next message) []message {
+	if next.Role == "tool" {
+		next.ToolCallID = c.callID(next.ToolCallID)
+		return append(messages, next)
+	}
+	switch last := len(messages) - 1; {
+	case last < 0:
+	case messages[last].Role == "user" && c.Alternate:
+		messages[last].Content = merge(messages[last].Content, next.Content)
+		return messages
+	case messages[last].Role == "tool" && c.NoUserAfterTool:
+		// Inside the result, the user's words would pass for a tool's.
+		messages = append(messages, message{Role: "assistant", Content: "I have the results."})
+	}
+	return append(messages, next)
+}
+
+func merge(first, second any) any {
+	firstText, firstIsText := first.(string)
+	secondText, secondIsText := second.(string)
+	if firstIsText && secondIsText {
+		return firstText + "\n\n" + secondText
+	}
+	return append(partsOf(first), partsOf(second)...)
+}
+
+// partsOf returns a message's content as parts.
+func partsOf(content any) []part {
+	if text, ok := content.(string); ok && text != "" {
+		return []part{{Type: "text", Text: text}}
+	}
+	parts, _ := content.([]part)
+	return parts
 }
 
 // user converts the request's ith message. Results come first, since nothing may come
@@ -133,23 +212,4 @@ func contentOf(request *llm.Request, blocks []llm.Block) any {
 		}
 	}
 	return parts
-}
-
-func (c Codec) assistant(m *llm.Message) message {
-	encoded := message{Role: "assistant", Content: m.Text(), ToolCalls: Calls(m, c.arguments)}
-	switch reasoning := llm.Join(m.Content, llm.Reasoning); {
-	case c.Replay == WithoutReasoning:
-	case c.Replay == AsReasoning:
-		encoded.Reasoning = reasoning
-	case reasoning != "" || c.Replay == VerbatimThinking && len(encoded.ToolCalls) > 0:
-		encoded.ReasoningContent = &reasoning
-	}
-	return encoded
-}
-
-func (c Codec) arguments(written string) any {
-	if c.Replay == Verbatim || c.Replay == VerbatimThinking {
-		return written
-	}
-	return ObjectOrEmpty(written)
 }
