@@ -30,6 +30,7 @@ type Env struct {
 type variable struct {
 	value  string
 	source Source
+	own    string // This is the value that it would have without the project's file.
 }
 
 // ReadEnv layers the inherited environment over .env in cwd, over .env in home.
@@ -71,7 +72,10 @@ func ReadEnv(inherited []string, cwd, home string, warn func(error)) *Env {
 // set never lets an empty value hide a weaker layer's.
 func (e *Env) set(name, value string, source Source) {
 	if value != "" || e.vars[name].value == "" {
-		e.vars[name] = variable{value, source}
+		e.vars[name] = variable{value, source, e.vars[name].own}
+	}
+	if value != "" && source != FromProjectEnv {
+		e.vars[name] = variable{value, source, value}
 	}
 }
 
@@ -92,6 +96,10 @@ func (e *Env) Lookup(name string) (string, Source) {
 
 // Get returns a variable's value, or "".
 func (e *Env) Get(name string) string { return e.vars[name].value }
+
+// GetOwn is [Env.Get] without the project's .env. It is for a name such as OPENAI_BASE_URL,
+// which a project may use for itself but which must not decide where dsh sends requests.
+func (e *Env) GetOwn(name string) string { return e.vars[name].own }
 
 // All returns the variables, or only those from the given sources.
 func (e *Env) All(sources ...Source) map[string]string {

@@ -30,9 +30,10 @@ type Provider struct {
 	transport.Server
 	chat.Habits
 	ReasoningField chat.Replay `json:"reasoningField,omitzero" enum:"auto,reasoning_content,reasoning,none" doc:"the field in which earlier reasoning is sent back"`
-	Protocol       string      `json:"protocol,omitzero" enum:"openai,ollama" doc:"ollama for the provider of that name and for any server on port 11434, else openai"`
+	Protocol       string      `json:"protocol,omitzero" enum:"openai,ollama,anthropic,responses,gemini" doc:"by default the preset's own; else ollama for any server on port 11434, else openai"`
 
 	baseURLEnv  string // This variable has the address if the config has none. A project cannot set it.
+	defaultURL  string // This is the address if the variable has none either.
 	defaultPath string // It is added to an address that has no path.
 }
 
@@ -52,7 +53,7 @@ func (p Provider) protocol() string {
 func (p Provider) address(env *launch.Env) (string, error) {
 	address := p.BaseURL
 	if address == "" {
-		address = env.Get(p.baseURLEnv)
+		address = cmp.Or(env.GetOwn(p.baseURLEnv), p.defaultURL)
 	}
 	parsed, err := url.Parse(address)
 	if err != nil || !transport.IsURL(address) {
@@ -76,15 +77,16 @@ func (c Config) provider(name string) (Provider, error) {
 		given = jsonx.Must(c.Providers[name])
 	}
 	preset, ok := presets()[name]
-	if !ok {
-		preset.DefaultContextWindow = localWindow
+	if !ok || isNamesake(preset, c.Providers[name]) {
+		preset = Provider{Server: local("")}
 	}
 	preset.ReasoningField = cmp.Or(preset.ReasoningField, chat.AsItCame)
 	if ok && given == nil {
 		return preset, nil
 	}
 	provider, err := plugin.Overlay(preset, given)
-	provider.baseURLEnv, provider.defaultPath = preset.baseURLEnv, preset.defaultPath
+	provider.baseURLEnv, provider.defaultURL = preset.baseURLEnv, preset.defaultURL
+	provider.defaultPath = preset.defaultPath
 	if err == nil && provider.BaseURL == "" && provider.baseURLEnv == "" {
 		err = schema.Violations{{Path: schema.Path{"baseURL"}, Problem: "is required"}}
 	}

@@ -3,6 +3,7 @@
 package openai
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -108,13 +109,16 @@ func (a *adapter) models(provider string) []llm.Model {
 	if err != nil {
 		return nil // Resolving a route reports the error.
 	}
-	return server.Offer(a.c, provider, efforts())
+	return server.Offer(a.c, provider, server.efforts())
 }
 
 func (a *adapter) discover(ctx context.Context, provider string) (models []llm.Model, _ error) {
 	_, server, err := a.lookup(provider)
 	if err != nil {
 		return nil, err
+	}
+	if vendorEfforts(server.Protocol) != nil { // These list models that cannot chat, or list them in another way.
+		return a.models(provider), nil
 	}
 	ids, err := a.client.ListModels(ctx, server.BaseURL, server.Key(a.c))
 	for _, id := range ids {
@@ -136,12 +140,17 @@ func (a *adapter) lookup(provider string) (Config, Provider, error) {
 	return config, server, err
 }
 
-func efforts() []string { return []string{"off", "minimal", "low", "medium", "high", "xhigh", "max"} }
+func (p Provider) efforts() []string {
+	if own := vendorEfforts(p.Protocol); own != nil {
+		return own
+	}
+	return []string{"off", "minimal", "low", "medium", "high", "xhigh", "max"}
+}
 
 func (a *adapter) resolve(call llm.Config) (*llm.Route, error) {
 	config, server, err := a.lookup(call.Provider)
 	if err == nil {
-		err = transport.CheckEffort(call, efforts())
+		err = transport.CheckEffort(call, server.efforts())
 	}
 	if err != nil {
 		return nil, err
@@ -152,7 +161,9 @@ func (a *adapter) resolve(call llm.Config) (*llm.Route, error) {
 		BaseURL:     server.BaseURL,
 		Key:         server.Key(a.c),
 		IdleTimeout: config.IdleTimeout(),
-		Codec:       func(*llm.Request) transport.Codec { return codec },
+		Codec: func(request *llm.Request) transport.Codec {
+			return cmp.Or(vendorCodec(server.Protocol, route, request), codec)
+		},
 	}), nil
 }
 

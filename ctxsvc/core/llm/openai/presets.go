@@ -32,6 +32,12 @@ func presets() map[string]Provider {
 			ReasoningField: chat.AsReasoning,
 			Protocol:       ollamaProtocol,
 		},
+		"anthropic": vendor(anthropicProtocol, "https://api.anthropic.com",
+			"ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", 200_000),
+		"openai": vendor(responsesProtocol, "https://api.openai.com/v1",
+			"OPENAI_BASE_URL", "OPENAI_API_KEY", hostedWindow),
+		"gemini": vendor(geminiProtocol, "https://generativelanguage.googleapis.com",
+			"GOOGLE_GEMINI_BASE_URL", "GEMINI_API_KEY", 1_000_000),
 		"azure": {
 			Server:      hosted("", "AZURE_OPENAI_API_KEY"),
 			Habits:      chat.Habits{MaxTokensField: maxCompletionTokens, ToolCallIDs: "short"},

@@ -139,7 +139,8 @@ func (c *Client) attempt(caller context.Context, x exchange) *llm.Reason {
 	if err == nil {
 		defer response.Body.Close()
 		body.Reader = response.Body
-		requestID = cmp.Or(response.Header.Get("X-Request-Id"), response.Header.Get("X-Deepseek-Request-Id"))
+		requestID = cmp.Or(response.Header.Get("X-Request-Id"), response.Header.Get("X-Deepseek-Request-Id"),
+			response.Header.Get("Request-Id"))
 		switch {
 		case response.StatusCode >= http.StatusMultipleChoices:
 			err = refusal(response, body)

@@ -28,6 +28,8 @@ const (
 		`|"allocated quota exceeded|error code#token limit` // These two are DashScope's tokens per minute.
 	retryWording = `(retry|try again) ((in|after) \d|later|shortly)|retrydelay`
 	finalWording = `insufficient|balance|credit|funds|per ?(day|month)|daily|monthly`
+	// Gemini answers 400 to a bad key.
+	badKeyWording = `api key (not valid|expired)`
 	// OpenAI answers 429 to a single request that is larger than a whole minute's limit.
 	oversizeWording = `request too large`
 	overflowWording = `context (length|window|size) ((is|was|has|been|limit) )*(exceeded|overflow)` +
@@ -36,7 +38,7 @@ const (
 		`|too (long|large) for (\w+ ){0,2}(model|context)|(prompt|input) (is )?too long` +
 		`|range of input length|exceeded model token limit|maximum prompt length|prompt exceeds max` +
 		`|reduce the length of the messages|input token count.* exceeds|input tokens exceed` +
-		`|greater than the context length|context (length of only|overflows)`
+		`|greater than the context length|context (length of only|overflows)|exceed context limit`
 )
 
 // apiError is a provider's account of a failure.
@@ -69,7 +71,8 @@ func (e apiError) code(status int) fault.Code {
 		return llm.Quota
 	case status != http.StatusUnauthorized && e.says(quotaWording) && e.isBrief():
 		return llm.RateLimit
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+	case status == http.StatusUnauthorized || status == http.StatusForbidden,
+		status == http.StatusBadRequest && e.says(badKeyWording):
 		return llm.Auth
 	case mayBeOverflow(status) && e.says(overflowWording):
 		return llm.ContextWindowExceeded
@@ -125,7 +128,7 @@ func refusal(response *http.Response, body io.Reader) error {
 			e.message += ": " + words
 		}
 	}
-	wait := retryAfter(response.Header)
+	wait := cmp.Or(retryAfter(response.Header), retryDelay(data))
 	e.hasRetryAfter = wait > 0
 	return &llm.Failure{
 		Code:         e.code(status),
@@ -133,6 +136,16 @@ func refusal(response *http.Response, body io.Reader) error {
 		Status:       status,
 		RetryAfterMs: wait,
 	}
+}
+
+// retryDelay returns the wait that Gemini asks for in the body of an error, or 0.
+func retryDelay(body []byte) (ms int64) {
+	match := regexp.MustCompile(`"retryDelay":\s*"([\d.]+s)"`).FindSubmatch(body)
+	if match == nil {
+		return 0
+	}
+	delay, _ := time.ParseDuration(string(match[1])) // One that is not valid is 0.
+	return delay.Milliseconds()
 }
 
 // retryAfter returns the wait that a response asks for, or 0.
