@@ -11,6 +11,8 @@ import (
 
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/cost"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
@@ -25,11 +27,11 @@ type progress struct {
 	agents  *agent.Service
 	began   time.Time
 
-	mu     sync.Mutex
-	log    transcript.Transcript
-	said   string // the model's last words, which are shown only if more work follows
-	tokens int    // of the agent and its children
-	run    runProgress
+	mu    sync.Mutex
+	log   transcript.Transcript
+	said  string    // the model's last words, which are shown only if more work follows
+	usage llm.Usage // of the agent and its children
+	run   runProgress
 }
 
 // runProgress is how far the latest workflow has got.
@@ -63,7 +65,7 @@ func (p *progress) logged(appended session.Appending) error {
 	defer p.mu.Unlock()
 	if session.AssistantMessage.Is(appended.Event) {
 		if reply, _ := session.AssistantMessage.Read(appended.Event); reply.Usage != nil {
-			p.tokens += reply.Usage.Total()
+			p.usage.Add(*reply.Usage)
 		}
 	}
 	if appended.Session == p.agent.Session() {
@@ -178,7 +180,10 @@ func (p *progress) status() string {
 	children := len(p.agents.All()) - 1
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	status := fmt.Sprintf("%s · %d tokens", time.Since(p.began).Round(time.Second), p.tokens)
+	status := fmt.Sprintf("%s · %d tokens", time.Since(p.began).Round(time.Second), p.usage.Total())
+	if p.usage.Cost != nil {
+		status += " · " + cost.Dollars(*p.usage.Cost)
+	}
 	if children > 0 {
 		status += fmt.Sprintf(" · %d working", children)
 	}

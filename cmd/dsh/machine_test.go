@@ -22,6 +22,8 @@ var onThisMachine = []string{
 	"ctxsvc/core/session/sqlite",
 	"ctxsvc/core/script",
 	"ctxsvc/bridge/state.go",
+	// This is run by go generate, and is no part of dsh.
+	"ctxsvc/core/llm/catalogue/generate",
 	// These provide the local world.
 	"ctxsvc/workspace/fs/fslocal",
 	"ctxsvc/workspace/spill/spilllocal",

@@ -60,7 +60,7 @@ func show(_ context.Context, a *agent.Agent, _ string) (string, error) {
 		lines += "\nOf that, subagents: " + Line(tally.Delegated)
 	}
 	if tally.Total.Cost == nil {
-		lines += "\nThe cost is unknown: a model had no price. One can be set under its provider's models in settings.yaml."
+		lines += "\nThe cost is unknown: a model had no price. Set one under its provider's models in settings.yaml."
 	}
 	return lines, nil
 }

@@ -136,7 +136,8 @@ func (s *Service) Resolve(config Config) (*Route, error) {
 // ResolveCapped is [Service.Resolve] for a request that dsh makes for itself, such as for a
 // summary. If its cap is still defaultCap, an adapter with OnlyChosenCaps is given none.
 func (s *Service) ResolveCapped(config Config, defaultCap int) (*Route, error) {
-	if adapter, _, _ := s.adapters.Lookup(nil, config.Provider); adapter.OnlyChosenCaps && config.MaxTokens == defaultCap {
+	adapter, _, _ := s.adapters.Lookup(nil, config.Provider)
+	if adapter.OnlyChosenCaps && config.MaxTokens == defaultCap {
 		config.MaxTokens = 0
 	}
 	return s.Resolve(config)

@@ -43,7 +43,13 @@ func (w writer) Validate() error {
 // ModelPlugin has a model improve each first title in the background. Nothing waits
 // for it, and if it fails the first title stays.
 func ModelPlugin() plugin.Definition {
-	defaults := writer{TargetWords: 5, TargetCJK: 10, MaxInputBytes: 4096, MaxOutputTokens: defaultCap, TimeoutMs: 60_000}
+	defaults := writer{
+		TargetWords:     5,
+		TargetCJK:       10,
+		MaxInputBytes:   4096,
+		MaxOutputTokens: defaultCap,
+		TimeoutMs:       60_000,
+	}
 	return plugin.Define("session-title-first-prompt-llm", defaults, func(c *cordis.Context, w writer) error {
 		life, unload := context.WithCancel(context.Background())
 		titles, models := Key.Use(c), llm.Key.Use(c)
