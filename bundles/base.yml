@@ -84,6 +84,12 @@
     - {id: jobs, name: jobs-local}
     - {id: tool-jobs, name: tool-jobs}
 
+    # The web
+    - {id: web, name: web}
+    - {id: tool-web-fetch, name: tool-web-fetch}
+    - {id: tool-web-search, name: tool-web-search}
+    - {id: web-search-anthropic, name: web-search-anthropic}
+
     # Working with a person
     - {id: user-questions, name: user-questions}
     - {id: tool-ask-user, name: tool-ask-user}

@@ -4,7 +4,7 @@ import (
 	"github.com/dsh-go/dsh/apps/acp"
 	"github.com/dsh-go/dsh/apps/headless"
 	"github.com/dsh-go/dsh/apps/sdk"
-	"github.com/dsh-go/dsh/apps/web"
+	webapp "github.com/dsh-go/dsh/apps/web"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent/defaultmodel"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent/loop"
@@ -62,6 +62,10 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/spill/spilllocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/spill/spillpolicy"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/web"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/web/anthropicsearch"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/web/webfetch"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/web/websearch"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
@@ -82,6 +86,7 @@ func Standard() []plugin.Definition {
 		shell.EnvPlugin(), bash.SandboxPlugin(), bash.LocalPlugin(),
 		shelltool.Plugin(), jobslocal.Plugin(), jobstool.Plugin(),
 		fslocal.Plugin(), observe.Plugin(), fstool.Plugin(), fstool.EditorPlugin(), search.Plugin(),
+		web.Plugin(), webfetch.Plugin(), websearch.Plugin(), anthropicsearch.Plugin(),
 		questions.Plugin(), questionstool.Plugin(), plan.Plugin(), todo.Plugin(),
 		skills.Plugin(), skillslocal.Plugin(), skillstool.Plugin(),
 		subagent.Plugin(), inprocess.SpawnPlugin(), inprocess.ForkPlugin(), subagentacp.Plugin(),
@@ -89,6 +94,6 @@ func Standard() []plugin.Definition {
 		subagenttool.ListPlugin(), subagenttool.ReportPlugin(),
 		engine.Plugin(), goal.Plugin(), goaltool.Plugin(), goalcommand.Plugin(), ralphcommand.Plugin(),
 		codemode.Plugin(), mcp.Plugin(),
-		headless.Plugin(), web.Plugin(), acp.Plugin(), sdk.Plugin(),
+		headless.Plugin(), webapp.Plugin(), acp.Plugin(), sdk.Plugin(),
 	}
 }

@@ -1,7 +1,7 @@
 package bridge
 
 import (
-	"net/http/httptest"
+	"net/netip"
 	"net/url"
 	"testing"
 
@@ -24,7 +24,6 @@ func TestHostsMatchTheirGrants(t *testing.T) {
 }
 
 func TestANameMayNotLeadToThisMachine(t *testing.T) {
-	server := httptest.NewServer(nil)
-	defer server.Close()
-	assert.ErrorIs(t, refuseLocal("api.test", server.Listener.Addr().String()), wasm.Denied)
+	assert.ErrorIs(t, refuseLocal("api.test", netip.IPv6Loopback()), wasm.Denied)
+	assert.NoError(t, refuseLocal("localhost", netip.IPv6Loopback()))
 }

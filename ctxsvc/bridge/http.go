@@ -11,14 +11,12 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/internal/netguard"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
-
-const maxRedirects = 10
 
 type fetcher struct{ transport *http.Transport }
 
@@ -37,17 +35,15 @@ func httpBindings() []wasm.Binding {
 // dial keeps a name, whose owner can point it anywhere, away from this machine
 // and its link. Those are granted by address or as localhost.
 func dial(ctx context.Context, network, address string) (net.Conn, error) {
-	var dialer net.Dialer
-	if host, _, _ := net.SplitHostPort(address); !strings.EqualFold(host, "localhost") && net.ParseIP(host) == nil {
-		dialer.Control = func(_, resolved string, _ syscall.RawConn) error { return refuseLocal(host, resolved) }
-	}
-	return dialer.DialContext(ctx, network, address)
+	host, _, _ := net.SplitHostPort(address)
+	return netguard.Dial(ctx, network, address, func(to netip.Addr) error { return refuseLocal(host, to) })
 }
 
-func refuseLocal(host, resolved string) error {
-	if to, err := netip.ParseAddrPort(resolved); err != nil || !to.Addr().Unmap().IsGlobalUnicast() {
+func refuseLocal(host string, to netip.Addr) error {
+	isName := !strings.EqualFold(host, "localhost") && net.ParseIP(host) == nil
+	if isName && netguard.IsLocal(to) {
 		const message = "%s leads to the local address %s, which must be granted and asked for as such"
-		return wasm.Denied.Errorf(message, host, resolved)
+		return wasm.Denied.Errorf(message, host, to)
 	}
 	return nil
 }
@@ -67,8 +63,8 @@ func parseHost(grant string) (host, port string, ok bool) {
 
 func checkURL(guest wasm.Caller, u *url.URL) error {
 	usual := map[string]string{"http": "80", "https": "443"}[u.Scheme]
-	if usual == "" || u.Hostname() == "" {
-		return wasm.BadMessage.Errorf("%.200q is not an http or https URL", u.Redacted())
+	if err := netguard.CheckURL(u); err != nil {
+		return wasm.BadMessage.Errorf("%w", err)
 	}
 	name := strings.ToLower(u.Hostname())
 	isAddress := strings.Contains(name, ":") || net.ParseIP(name) != nil
@@ -97,11 +93,11 @@ func (f fetcher) fetch(
 		request.Header.Set(name, value)
 	}
 	checkRedirect := func(next *http.Request, via []*http.Request) error {
-		switch {
-		case len(via) > maxRedirects:
-			return wire.OverLimit.Errorf("there were over %d redirects", maxRedirects)
-		case via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https":
-			return errors.New("a redirect from https to http is not followed")
+		err := netguard.CheckRedirect(via[len(via)-1].URL, next.URL, len(via))
+		if errors.Is(err, netguard.ErrTooManyRedirects) {
+			return wire.OverLimit.Errorf("%w", err)
+		} else if err != nil {
+			return err
 		}
 		return checkURL(guest, next.URL)
 	}

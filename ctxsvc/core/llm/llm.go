@@ -93,6 +93,8 @@ type Route struct {
 	Model           // This is what is known of the model that Config names.
 	Retry    RetryPolicy
 	KeyError error // Every request will fail with it, unless it is nil.
+	// Account gives the address and key for the provider's other APIs. It is nil if there is no key.
+	Account func() (baseURL, key string)
 	// Encode returns the body that Stream would send.
 	Encode func(*Request) []byte
 	Stream func(context.Context, *Request) Stream

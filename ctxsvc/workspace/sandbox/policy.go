@@ -47,6 +47,11 @@ type Policies interface {
 	Resolve(a *agent.Agent) Policy
 }
 
+// NetworkSwitch is a [Policies] that can answer [Policy.CanUseNetwork] without looking at any file.
+type NetworkSwitch interface {
+	CanUseNetwork(a *agent.Agent) bool
+}
+
 // StateDirs is a [Policies] that can open to a program the directories of its own state and login.
 type StateDirs interface {
 	// GrantStateDir makes a directory, which starts with / or ~/, and returns a policy that can write it.

@@ -66,6 +66,9 @@ func NewClient(c *cordis.Context) (*Client, error) {
 // Connect gives route its Encode and Stream, and returns it.
 func (c *Client) Connect(route llm.Route, endpoint Endpoint) *llm.Route {
 	route.KeyError = endpoint.Key.err
+	if endpoint.Key.secret != "" {
+		route.Account = func() (string, string) { return endpoint.BaseURL, endpoint.Key.secret }
+	}
 	route.Encode = func(request *llm.Request) []byte {
 		return bytes.Join(c.codec(&endpoint, request).Encode(request), nil)
 	}

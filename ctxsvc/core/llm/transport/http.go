@@ -1,19 +1,14 @@
 package transport
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"io"
 	"net"
 	"net/http"
-	"net/url"
-	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/net/http/httpproxy"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
@@ -32,7 +27,7 @@ const (
 func newTransport(env *launch.Env) *http.Transport {
 	dialer, buffers := &net.Dialer{Timeout: 30 * time.Second}, new(sync.Pool)
 	return &http.Transport{
-		Proxy:               proxyFrom(env),
+		Proxy:               env.Proxy(),
 		ForceAttemptHTTP2:   true,
 		MaxIdleConnsPerHost: maxIdleConnections,
 		IdleConnTimeout:     90 * time.Second,
@@ -65,18 +60,6 @@ func (c bulkConn) ReadFrom(body io.Reader) (int64, error) {
 	}
 	defer c.buffers.Put(buffer)
 	return io.CopyBuffer(struct{ io.Writer }{c.Conn}, body, buffer[:])
-}
-
-func proxyFrom(env *launch.Env) func(*http.Request) (*url.URL, error) {
-	get := func(name string) string { return cmp.Or(env.Get(strings.ToLower(name)), env.Get(name)) }
-	all := get("ALL_PROXY")
-	config := httpproxy.Config{
-		HTTPProxy:  cmp.Or(get("HTTP_PROXY"), all),
-		HTTPSProxy: cmp.Or(get("HTTPS_PROXY"), all),
-		NoProxy:    get("NO_PROXY"),
-	}
-	proxy := config.ProxyFunc()
-	return func(request *http.Request) (*url.URL, error) { return proxy(request.URL) }
 }
 
 // sameOrigin keeps the key and the conversation with the server they were meant for.

@@ -58,7 +58,7 @@ func TestProxyVariables(t *testing.T) {
 		{"ALL_PROXY=http://a.test", "http://127.0.0.1:1", ""},
 	} {
 		// Only the choice is looked at; nothing is dialled.
-		proxy, err := proxyFrom(envOf(t, strings.Fields(test.variables)...))(httptest.NewRequest(http.MethodPost, test.url, nil))
+		proxy, err := envOf(t, strings.Fields(test.variables)...).Proxy()(httptest.NewRequest(http.MethodPost, test.url, nil))
 		require.NoError(t, err)
 		assert.Equal(t, test.proxy, proxy.Redacted(), test.variables)
 	}

@@ -12,6 +12,12 @@ import (
 
 func (a Access) offline() bool { return a.Network != nil && !*a.Network }
 
+// CanUseNetwork implements [sandbox.NetworkSwitch].
+func (s *service) CanUseNetwork(a *agent.Agent) bool {
+	access, err := s.access()
+	return sandbox.Policy{Mode: s.Mode(a), NoNetwork: err != nil || access.offline()}.CanUseNetwork()
+}
+
 func (s *service) describeNetwork(a *agent.Agent) string {
 	if access, err := s.access(); err != nil || !access.offline() || s.Mode(a) == sandbox.FullAccess {
 		return ""
