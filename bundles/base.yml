@@ -77,6 +77,7 @@
     - {id: fs-sandbox, name: fs-sandbox}
     - {id: fs-observation-policy, name: fs-observation-policy}
     - {id: tool-fs, name: tool-fs}
+    - {id: tool-read-image, name: tool-read-image}
     - {id: tool-fs-search, name: tool-fs-search}
     - id: tool-str-replace-editor
       name: tool-str-replace-editor

@@ -38,7 +38,7 @@ func (s *server) Initialize(context.Context, acp.InitializeRequest) (acp.Initial
 		AgentCapabilities: acp.AgentCapabilities{
 			LoadSession:        true,
 			McpCapabilities:    acp.McpCapabilities{Http: true},
-			PromptCapabilities: acp.PromptCapabilities{EmbeddedContext: true},
+			PromptCapabilities: acp.PromptCapabilities{EmbeddedContext: true, Image: true},
 			SessionCapabilities: acp.SessionCapabilities{
 				List:   &acp.SessionListCapabilities{},
 				Resume: &acp.SessionResumeCapabilities{},

@@ -19,6 +19,13 @@ func (t *thread) prompt(ctx context.Context, blocks []acp.ContentBlock) (acp.Sto
 	if err != nil {
 		return "", err
 	}
+	images, err := imagesOf(blocks)
+	if err != nil {
+		return "", badParams.Errorf("%w", err)
+	}
+	if strings.TrimSpace(line) == "" && len(images) == 0 {
+		return "", badParams.Errorf("the prompt is empty")
+	}
 	t.busy.Lock() // The connection has cancelled any earlier prompt.
 	defer t.busy.Unlock()
 	conv, err := t.open(ctx, conversation.ResumeOrCreate)
@@ -29,7 +36,7 @@ func (t *thread) prompt(ctx context.Context, blocks []acp.ContentBlock) (acp.Sto
 	}
 	t.feed.awaited.Store(true)
 	defer t.feed.awaited.Store(false)
-	task, err := conv.Run(ctx, line, nil) // A command's output is in the log.
+	task, err := conv.Run(ctx, line, nil, images...) // A command's output is in the log.
 	cancelled := ctx.Err() != nil
 	if cancelled {
 		t.stop()
@@ -80,13 +87,37 @@ func textOf(blocks []acp.ContentBlock) (string, error) {
 			file := block.Resource.Resource.TextResourceContents
 			fmt.Fprintf(&line, "<%s>", file.Uri)
 			fmt.Fprintf(&attached, "\n\nThe contents of <%s>:\n%s", file.Uri, fenced("", file.Text))
+		case imageIn(block) != nil:
 		default:
-			const why = "dsh takes no images, audio or binary files"
-			return "", badParams.Errorf("prompt[%d] is not text, a link or a text resource: %s", i, why)
+			const why = "dsh takes no audio or other binary files"
+			return "", badParams.Errorf("prompt[%d] is not text, an image, a link or a text resource: %s", i, why)
 		}
 	}
-	if strings.TrimSpace(line.String()) == "" {
-		return "", badParams.Errorf("the prompt is empty")
-	}
 	return line.String() + attached.String(), nil
+}
+
+// imageIn returns the Base64 of a pasted image or an embedded image file, or nil.
+func imageIn(block acp.ContentBlock) *string {
+	if block.Image != nil {
+		return &block.Image.Data
+	}
+	if block.Resource == nil {
+		return nil
+	}
+	file := block.Resource.Resource.BlobResourceContents
+	if file == nil || file.MimeType == nil || !strings.HasPrefix(*file.MimeType, "image/") {
+		return nil
+	}
+	return &file.Blob
+}
+
+func imagesOf(blocks []acp.ContentBlock) (images []conversation.Image, err error) {
+	for i, block := range blocks {
+		if encoded := imageIn(block); encoded != nil {
+			if images, err = conversation.AppendImage(images, fmt.Sprintf("prompt[%d]", i), *encoded); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return images, nil
 }

@@ -31,11 +31,16 @@ type Input struct {
 	Steer bool `json:"steer"`
 	// Literal makes it a message even if it looks like a command.
 	Literal bool `json:"literal"`
+	// Images follow the text, which may then be empty.
+	Images []Image `json:"-"`
 }
 
 // Submit hands over a person's input. Text that starts with /name is run as a command,
 // whose output is returned, unless no command has that name and a skill or a path does.
 func (conv *Conversation) Submit(ctx context.Context, in Input) (output string, err error) {
+	if err := conv.checkImages(in); err != nil {
+		return "", err
+	}
 	in.ID = cmp.Or(in.ID, uuid.NewString())
 	queue := agent.NextTurn
 	if in.Steer {
@@ -53,14 +58,18 @@ func (conv *Conversation) Submit(ctx context.Context, in Input) (output string, 
 			return output, err
 		}
 	}
-	message := llm.NewText(llm.Source{Kind: llm.FromUser}, in.Text)
+	content, err := conv.content(in.Text, in.Images)
+	if err != nil {
+		return "", err
+	}
+	message := llm.NewMessage(llm.User, llm.Source{Kind: llm.FromUser}, content...)
 	message.ID = in.ID
 	return "", conv.deliverOnce(queue, message)
 }
 
 // Send is [Conversation.Submit] for a line that is to get a turn of its own.
-func (conv *Conversation) Send(ctx context.Context, line string) (output string, err error) {
-	return conv.Submit(ctx, Input{Text: line})
+func (conv *Conversation) Send(ctx context.Context, line string, images ...Image) (output string, err error) {
+	return conv.Submit(ctx, Input{Text: line, Images: images})
 }
 
 // Steer is [Conversation.Send], but a message reaches the running turn at its next step.

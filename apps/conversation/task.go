@@ -19,11 +19,13 @@ type Task struct {
 // Run sends a line, and waits until no turn, goal round or background subagent is
 // left. The task is valid even after an error. When ctx ends, the work goes on.
 // A command's output goes to printOutput, unless that is nil, before the wait.
-func (conv *Conversation) Run(ctx context.Context, line string, printOutput func(string) error) (Task, error) {
+func (conv *Conversation) Run(
+	ctx context.Context, line string, printOutput func(string) error, images ...Image,
+) (Task, error) {
 	log := conv.agent.Session()
 	task := Task{log: log, from: len(log.Events())}
 	var err error
-	if task.Output, err = conv.Send(ctx, line); err != nil {
+	if task.Output, err = conv.Send(ctx, line, images...); err != nil {
 		return task, err
 	}
 	if task.Output != "" && printOutput != nil {

@@ -27,6 +27,8 @@ Flags:
 `
 
 type flags struct {
+	imagePaths               []string
+	images                   []conversation.Image
 	model, effort, sessionID string
 	resumeLatest, json       bool
 	budget, maxSteps         int
@@ -39,6 +41,7 @@ func parse(args []string, stdout io.Writer) (f flags, err error) {
 	set.StringVar(&f.effort, "effort", "", "reason at this `LEVEL`, such as off, low, high or max")
 	set.StringVar(&f.sessionID, "session-id", "", "carry on the session with this `ID`, or start it")
 	set.BoolVar(&f.resumeLatest, "continue", false, "carry on the latest session of this directory")
+	set.StringArrayVar(&f.imagePaths, "image", nil, "attach this image `FILE` to the task; may be repeated")
 	set.BoolVar(&f.json, "json", false, "print the session's events, one on each line, instead of the answer")
 	set.IntVar(&f.budget, "budget", 0, "stop once the task has spent this many `TOKENS`, subagents included")
 	set.IntVar(&f.maxSteps, "max-steps", 0, "stop after `N` replies of the model")

@@ -46,6 +46,9 @@ func (r runner) run(ctx context.Context, args []string) error {
 	if f.task, err = r.readTask(ctx, cmp.Or(f.task, r.config.Task)); err != nil {
 		return err
 	}
+	if f.images, err = conversation.OpenImages(f.imagePaths...); err != nil {
+		return err
+	}
 	conv, err := conversation.New(r.c).Open(f.target())
 	if err != nil {
 		return err
@@ -70,7 +73,7 @@ func (r runner) work(ctx context.Context, conv *conversation.Conversation, f fla
 		}
 		return terminal.Print(r.Stdout, words)
 	}
-	task, err := conv.Run(ctx, f.task, show)
+	task, err := conv.Run(ctx, f.task, show, f.images...)
 	unfinished := r.unfinishedGoal(a, task.Events())
 	unstored := a.Session().Sync()
 	conv.Close()

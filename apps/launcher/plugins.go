@@ -44,6 +44,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/person/todo"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fslocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fstool"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/imagetool"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/observe"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/search"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/instructions"
@@ -86,7 +87,7 @@ func Standard() []plugin.Definition {
 		shell.EnvPlugin(), bash.SandboxPlugin(), bash.LocalPlugin(),
 		shelltool.Plugin(), jobslocal.Plugin(), jobstool.Plugin(),
 		fslocal.Plugin(), observe.Plugin(), fstool.Plugin(), fstool.EditorPlugin(), search.Plugin(),
-		web.Plugin(), webfetch.Plugin(), websearch.Plugin(), anthropicsearch.Plugin(),
+		imagetool.Plugin(), web.Plugin(), webfetch.Plugin(), websearch.Plugin(), anthropicsearch.Plugin(),
 		questions.Plugin(), questionstool.Plugin(), plan.Plugin(), todo.Plugin(),
 		skills.Plugin(), skillslocal.Plugin(), skillstool.Plugin(),
 		subagent.Plugin(), inprocess.SpawnPlugin(), inprocess.ForkPlugin(), subagentacp.Plugin(),

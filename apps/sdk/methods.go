@@ -52,19 +52,41 @@ type sessionParams struct {
 
 type promptParams struct {
 	sessionParams
-	ContentBlocks []llm.Block `json:"contentBlocks"`
+	ContentBlocks []contentBlock `json:"contentBlocks"`
+}
+
+type contentBlock struct {
+	Type llm.BlockType `json:"type"`
+	Text string        `json:"text"`
+	Data string        `json:"data"` // This is the Base64 of an image.
+}
+
+// read returns the blocks in their order. That of an image is empty until a session stores it.
+func (p promptParams) read() (content []llm.Block, images []conversation.Image, err error) {
+	for i, block := range p.ContentBlocks {
+		name := fmt.Sprintf("contentBlocks[%d]", i)
+		switch block.Type {
+		case llm.Text:
+			content = append(content, llm.Block{Type: llm.Text, Text: block.Text})
+		case llm.Image:
+			if images, err = conversation.AppendImage(images, name, block.Data); err != nil {
+				return nil, nil, err
+			}
+			content = append(content, llm.Block{Type: llm.Image})
+		default:
+			return nil, nil, fmt.Errorf("%s has the type %.40q, and only text and image are supported", name, block.Type)
+		}
+	}
+	if strings.TrimSpace(llm.Join(content, llm.Text)) == "" && len(images) == 0 {
+		return nil, nil, errors.New("contentBlocks holds no text")
+	}
+	return content, images, nil
 }
 
 func (s *server) prompt(params promptParams) (object, error) {
-	var content []llm.Block
-	for i, block := range params.ContentBlocks {
-		if block.Type != llm.Text {
-			return nil, fmt.Errorf("contentBlocks[%d] has the type %.40q, and only text is supported", i, block.Type)
-		}
-		content = append(content, llm.Block{Type: llm.Text, Text: block.Text})
-	}
-	if strings.TrimSpace(llm.Join(content, llm.Text)) == "" {
-		return nil, errors.New("contentBlocks holds no text")
+	content, images, err := params.read()
+	if err != nil {
+		return nil, err
 	}
 	target := conversation.Target{Mode: conversation.ResumeOrCreate, ID: params.SessionID, Cwd: s.cwd, Model: s.options}
 	conv, err := s.conversations.Open(target)
@@ -72,6 +94,15 @@ func (s *server) prompt(params promptParams) (object, error) {
 		return nil, err
 	}
 	s.prompted[params.SessionID] = true
+	for i, block := range content {
+		if block.Type != llm.Image {
+			continue
+		}
+		if content[i], err = conv.Attach(images[0]); err != nil {
+			return nil, err
+		}
+		images = images[1:]
+	}
 	id, err := conv.Queue(content...)
 	return object{"messageId": id}, err
 }

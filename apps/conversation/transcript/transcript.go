@@ -50,6 +50,7 @@ type Item struct {
 	Meta    any        `json:"meta,omitzero"`
 	Usage   *llm.Usage `json:"usage,omitzero"`
 
+	Images  []wire.Image `json:"images,omitzero"` // of a person's message or a tool's result
 	Call    Call         `json:"call,omitzero"`
 	Display wire.Display `json:"display,omitzero"`
 }
@@ -175,7 +176,7 @@ func (t *Transcript) addInput(e session.Event) {
 		return
 	}
 	if message.Source.Kind == llm.FromUser {
-		t.push(e, Item{Kind: User, Text: message.Text()})
+		t.push(e, Item{Kind: User, Text: message.Text(), Images: wire.ImagesIn(message.Content)})
 	} else {
 		t.push(e, contextItem(message))
 	}
@@ -225,6 +226,7 @@ func (t *Transcript) addResult(e session.Event) {
 	}
 	block := result.Message.Content[0]
 	item := t.complete(block.ToolCallID)
+	item.Images = wire.ImagesIn(block.Content)
 	item.Text, item.Failed, item.Meta = llm.Join(block.Content, llm.Text), block.IsError, result.Meta
 	if result.Error != nil {
 		item.Code = result.Error.Code

@@ -70,6 +70,7 @@ type Cache struct {
 	Value any
 
 	filtered filteredHistory
+	images   imageHistory
 }
 
 // Adapter serves one provider route.
@@ -130,7 +131,7 @@ func (s *Service) Resolve(config Config) (*Route, error) {
 		if err != nil {
 			return nil, err
 		}
-		return keepOpaqueApart(priced(*route), config.Provider), nil
+		return limitImages(*keepOpaqueApart(priced(*route), config.Provider)), nil
 	}
 	return nil, NoAdapter.Errorf("no adapter serves provider %q (available: %s)", config.Provider, s.providers())
 }

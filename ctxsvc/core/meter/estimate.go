@@ -65,6 +65,18 @@ func estimateBlocks(blocks []llm.Block) (tokens int) {
 	for i := range blocks {
 		b := &blocks[i]
 		tokens += framing + Estimate(b.Text) + Estimate(b.Name) + Estimate(b.Arguments) + estimateBlocks(b.Content)
+		if b.Image != nil {
+			tokens += estimateImage(b.Image.Width, b.Image.Height)
+		}
 	}
 	return tokens
+}
+
+// estimateImage follows Anthropic's rule. Others charge for whole tiles, so no image is nearly free.
+func estimateImage(width, height int) int {
+	const pixelsPerToken, least, ofUnknownSize = 750, 256, 1600
+	if width == 0 || height == 0 {
+		return ofUnknownSize
+	}
+	return max(width*height/pixelsPerToken, least)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
@@ -19,6 +20,8 @@ type Call struct {
 	Parent *Call           // the call that this one is nested in
 	Tool   *Tool           // set by the pipeline; nil if the caller sees no such tool
 	Meta   any             // a body made by Define sets this to log it with its result
+	// Images are set by a body made by Define, to follow its text.
+	Images []wire.ImageData
 	// ByPerson marks a call that a front end makes, which Code Mode lets through.
 	ByPerson bool
 

@@ -98,7 +98,7 @@ func Define[A, V any](tool Tool, run func(context.Context, *Call, A) (V, error),
 		if err != nil {
 			return Output{}, err
 		}
-		return Output{Value: value, Text: render(args, value), Meta: call.Meta}, nil
+		return Output{Value: value, Text: render(args, value), Images: call.Images, Meta: call.Meta}, nil
 	}
 	tool.Render = func(call *Call, raw json.RawMessage) (string, error) {
 		args, argsErr := jsonx.Decode[A](call.Args)
