@@ -207,7 +207,6 @@ func TestPromptContentAndBadRequests(t *testing.T) {
 	}{
 		{"session/new", object{"cwd": "here", "mcpServers": none}, -32602, "absolute path"},
 		{"session/new", object{"cwd": w.Cwd, "mcpServers": none, "additionalDirectories": []string{w.Home}}, -32602, "additionalDirectories"},
-		{"session/new", object{"cwd": w.Cwd, "mcpServers": []object{{"type": "sse", "name": "s", "url": w.Model.URL, "headers": none}}}, -32602, "mcpServers[0]"},
 		{"session/load", object{"sessionId": "other", "cwd": w.Cwd, "mcpServers": none}, -32002, "no session"},
 		{"session/load", object{"sessionId": e.session, "cwd": w.Home, "mcpServers": none}, -32602, "is open in"},
 		{"session/list", object{"cursor": "-1"}, -32602, "cursor"},

@@ -118,6 +118,8 @@ func TestTheEditorsMCPServersServeOneSession(t *testing.T) {
 	w := dshtest.NewWorld(t, modeltest.Steps(modeltest.Use("mcp__My_tools-2__who", object{}), modeltest.Say("ok")))
 	e := connect(t, w)
 	e.newSession(named("My tools", "Ada"), named("My/tools", "Grace"),
+		object{"type": "http", "name": "bad", "url": "nowhere", "headers": []object{}}, object{"name": "empty"},
+		object{"type": "pigeon", "name": "new"}, object{"name": "mistyped", "command": "/bin/true", "args": "-x", "env": object{"A": "b"}},
 		object{"name": "dies", "command": "/bin/sh", "args": []string{"-c", `echo "$WHO" > started`}, "env": []object{{"name": "WHO", "value": "Edsger"}}})
 	require.Equal(t, "end_turn", e.prompt("who?"))
 	assert.Equal(t, "Grace", w.Model.Requests()[1].LastResult())

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"slices"
 	"sync"
@@ -17,10 +18,12 @@ import (
 
 var invalidInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
-// mcpConfigs translates the editor's servers, whose names may be any text.
-func mcpConfigs(servers []acp.McpServer, cwd string) (configs []mcp.Config, _ error) {
+// mcpConfigs translates the editor's servers, whose names may be any text. One that
+// cannot be used is logged and left out.
+func mcpConfigs(servers []acp.McpServer, cwd string, logger *slog.Logger) (configs []mcp.Config) {
 	for i, server := range servers {
 		var name string
+		var headers []acp.HttpHeader
 		config := mcp.Defaults()
 		switch {
 		case server.Stdio != nil:
@@ -30,13 +33,15 @@ func mcpConfigs(servers []acp.McpServer, cwd string) (configs []mcp.Config, _ er
 				config.Env[variable.Name] = variable.Value
 			}
 		case server.Http != nil:
-			name = server.Http.Name
-			config.Transport, config.URL, config.Headers = mcp.StreamableHTTP, server.Http.Url, map[string]string{}
-			for _, header := range server.Http.Headers {
-				config.Headers[header.Name] = header.Value
-			}
-		default:
-			return nil, fmt.Errorf("mcpServers[%d] needs the stdio or http transport", i)
+			name, headers = server.Http.Name, server.Http.Headers
+			config.Transport, config.URL = mcp.StreamableHTTP, server.Http.Url
+		case server.Sse != nil:
+			name, headers = server.Sse.Name, server.Sse.Headers
+			config.Transport, config.URL = mcp.SSE, server.Sse.Url
+		}
+		config.Headers = map[string]string{}
+		for _, header := range headers {
+			config.Headers[header.Name] = header.Value
 		}
 		name = cmp.Or(invalidInName.ReplaceAllString(name, "_"), "server")
 		config.ServerName = fmt.Sprintf("%.32s", name)
@@ -44,9 +49,13 @@ func mcpConfigs(servers []acp.McpServer, cwd string) (configs []mcp.Config, _ er
 		for n := 2; slices.ContainsFunc(configs, isTaken); n++ {
 			config.ServerName = fmt.Sprintf("%.26s-%d", name, n)
 		}
+		if err := config.Validate(); err != nil {
+			logger.Warn(fmt.Sprintf("mcpServers[%d] (%s) is left out: %v", i, config.ServerName, err))
+			continue
+		}
 		configs = append(configs, config)
 	}
-	return configs, nil
+	return configs
 }
 
 // mountAll gives the servers' tools to one agent. A server that does not start is

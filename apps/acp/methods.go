@@ -37,7 +37,7 @@ func (s *server) Initialize(context.Context, acp.InitializeRequest) (acp.Initial
 		AuthMethods:     []acp.AuthMethod{},
 		AgentCapabilities: acp.AgentCapabilities{
 			LoadSession:        true,
-			McpCapabilities:    acp.McpCapabilities{Http: true},
+			McpCapabilities:    acp.McpCapabilities{Http: true, Sse: true},
 			PromptCapabilities: acp.PromptCapabilities{EmbeddedContext: true, Image: true},
 			SessionCapabilities: acp.SessionCapabilities{
 				List:   &acp.SessionListCapabilities{},

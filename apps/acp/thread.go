@@ -69,17 +69,13 @@ func (s *server) attach(
 	if len(p.otherRoots) > 0 {
 		return nil, badParams.Errorf("additionalDirectories is not supported")
 	}
-	configs, err := mcpConfigs(p.mcpServers, p.cwd)
-	if err != nil {
-		return nil, badParams.Errorf("%w", err)
-	}
 	if old, err := s.thread(p.id); err == nil {
 		if old.cwd != p.cwd {
 			return nil, badParams.Errorf("session %s is open in %s, not in %s", p.id, old.cwd, p.cwd)
 		}
 		old.close()
 	}
-	t := &thread{server: s, place: p, mcp: configs}
+	t := &thread{server: s, place: p, mcp: mcpConfigs(p.mcpServers, p.cwd, s.Context.Logger())}
 	t.feed = feed{send: t.send, cwd: p.cwd, calls: map[string]call{}}
 	conv, err := t.open(ctx, mode)
 	if err != nil {

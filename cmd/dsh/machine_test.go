@@ -24,6 +24,7 @@ var onThisMachine = []string{
 	"ctxsvc/bridge/state.go",
 	// This is run by go generate, and is no part of dsh.
 	"ctxsvc/core/llm/catalogue/generate",
+	"ctxsvc/mcp/oauth/store.go",
 	// These provide the local world.
 	"ctxsvc/workspace/fs/fslocal",
 	"ctxsvc/workspace/spill/spilllocal",

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/dsh-go/dsh/ctxsvc/mcp/oauth"
 	"github.com/dsh-go/dsh/runtime/schema"
 )
 
@@ -12,20 +13,22 @@ import (
 const (
 	Stdio          = "stdio"
 	StreamableHTTP = "streamable-http"
+	SSE            = "sse" // It is what servers spoke before streamable-http.
 )
 
 // Config describes one server. Start from [Defaults].
 type Config struct {
 	ServerName string `json:"serverName" doc:"names the server's tools: 1 to 32 letters, digits, _ and -, which no other row has"`
-	Transport  string `json:"transport" enum:"stdio,streamable-http" doc:"how the server is reached"`
+	Transport  string `json:"transport" enum:"stdio,streamable-http,sse" doc:"how the server is reached"`
 
 	Command string            `json:"command,omitzero" doc:"stdio: the program, which is run without a shell"`
 	Args    []string          `json:"args,omitzero" doc:"stdio: its arguments"`
 	Env     map[string]string `json:"env,omitzero" doc:"stdio: added to an environment from which secrets are removed"`
 	Cwd     string            `json:"cwd,omitzero" doc:"stdio: its directory; the launch directory by default"`
 
-	URL     string            `json:"url,omitzero" doc:"streamable-http: the endpoint"`
-	Headers map[string]string `json:"headers,omitzero" doc:"streamable-http: sent with each request"`
+	URL     string            `json:"url,omitzero" doc:"streamable-http and sse: the endpoint"`
+	Headers map[string]string `json:"headers,omitzero" doc:"streamable-http and sse: sent with each request"`
+	OAuth   oauth.Config      `json:"oauth,omitzero" doc:"streamable-http and sse: how dsh mcp login signs in"`
 
 	ToolCallTimeoutMs  int64     `json:"toolCallTimeoutMs,omitzero" min:"1" doc:"how long each call may take"`
 	StartupTimeoutMs   int64     `json:"startupTimeoutMs,omitzero" min:"1" doc:"how long loading waits for the tools; a slower server's arrive later"`
@@ -65,7 +68,7 @@ func (c Config) Validate() error {
 		refuse(c.Command == "", "is required with transport stdio", "command")
 		refuse(c.URL != "", misplaced, "url")
 		refuse(len(c.Headers) > 0, misplaced, "headers")
-	case StreamableHTTP:
+	case StreamableHTTP, SSE:
 		endpoint, err := url.Parse(c.URL)
 		isHTTP := err == nil && endpoint.Host != "" && (endpoint.Scheme == "http" || endpoint.Scheme == "https")
 		refuse(!isHTTP, "must be an http or https address", "url")
@@ -77,7 +80,7 @@ func (c Config) Validate() error {
 			refuse(!validHeader(name, value), "is not a valid HTTP header", "headers", name)
 		}
 	default:
-		refuse(true, "must be stdio or streamable-http", "transport")
+		refuse(true, "must be stdio, streamable-http or sse", "transport")
 	}
 	if len(violations) > 0 {
 		return violations

@@ -18,8 +18,13 @@ func (s *server) endpoint() *url.URL {
 }
 
 func (s *server) overHTTP(l *link) sdk.Transport {
-	return &sdk.StreamableClientTransport{Endpoint: s.URL, MaxEventSize: maxMessageBytes, MaxRetries: 2,
-		HTTPClient: &http.Client{Transport: courier{s, l}}}
+	client := &http.Client{Transport: courier{s, l}}
+	if s.Transport == SSE {
+		return &sdk.SSEClientTransport{Endpoint: s.URL, MaxEventSize: maxMessageBytes, HTTPClient: client}
+	}
+	return &sdk.StreamableClientTransport{
+		Endpoint: s.URL, MaxEventSize: maxMessageBytes, MaxRetries: 2, HTTPClient: client,
+	}
 }
 
 // courier carries the requests of one connection.
@@ -46,7 +51,11 @@ func (c courier) RoundTrip(request *http.Request) (*http.Response, error) {
 	for name, value := range c.server.Headers {
 		request.Header.Set(name, value)
 	}
-	response, err := http.DefaultTransport.RoundTrip(request)
+	send := http.DefaultTransport.RoundTrip
+	if request.Header.Get("Authorization") == "" {
+		send = c.sendSignedIn
+	}
+	response, err := send(request)
 	if err == nil && !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
 		response.Body = &boundedBody{ReadCloser: response.Body}
 	}

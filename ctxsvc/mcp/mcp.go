@@ -1,4 +1,4 @@
-// Package mcp offers the tools of Model Context Protocol servers to agents.
+// Package mcp offers the tools and resources of Model Context Protocol servers to agents.
 package mcp
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dsh-go/dsh/ctxsvc/core/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
@@ -21,20 +22,27 @@ const (
 	ToolFailed  fault.Code = "MCP_TOOL_ERROR"  // the server answered with an error
 )
 
+// ConfigKey holds the config of the row with a serverName.
+func ConfigKey(serverName string) cordis.Key[Config] { return cordis.Key[Config]("mcp:" + serverName) }
+
 // Plugin connects to one server.
 func Plugin() plugin.Definition {
 	return plugin.Define("mcp-client", Defaults(), func(c *cordis.Context, config Config) error {
-		if err := cordis.Key[struct{}]("mcp:"+config.ServerName).Provide(c, struct{}{}); err != nil {
+		if err := ConfigKey(config.ServerName).Provide(c, config); err != nil {
 			return fmt.Errorf("serverName %q is in use: give each server its own (%w)", config.ServerName, err)
 		}
-		return Mount(context.Background(), c, config)
-	}, launch.Key, tools.Key, subprocess.Key)
+		return mount(context.Background(), c, config, config.ServerName)
+	}, launch.Key, tools.Key, prompt.Key, subprocess.Key)
 }
 
 // Mount connects to a server and keeps its tools in c's scope until c is undone.
 // It waits for them no longer than ctx and the config allow. After an error
 // nothing is left.
 func Mount(ctx context.Context, c *cordis.Context, config Config) error {
+	return mount(ctx, c, config, "URL") // Without a row, only its address names it to dsh mcp login.
+}
+
+func mount(ctx context.Context, c *cordis.Context, config Config, loginName string) error {
 	if err := config.Validate(); err != nil {
 		return fmt.Errorf("MCP server %q: %w", config.ServerName, err)
 	}
@@ -44,7 +52,7 @@ func Mount(ctx context.Context, c *cordis.Context, config Config) error {
 		return errors.New("an MCP server needs the tools and launch services")
 	}
 	started := make(chan error, 1)
-	s := &server{Config: config, registry: registry, info: info}
+	s := &server{Config: config, registry: registry, info: info, loginName: loginName}
 	mounted, err := c.Effect("MCP server "+config.ServerName, func(c *cordis.Context) error {
 		s.c = c
 		return c.Go("connection", func(ctx context.Context) { s.keepConnected(ctx, started) })

@@ -102,7 +102,7 @@ func TestModelUsesAServer(t *testing.T) {
 	answer := `{"content": [{"type": "text", "text": "a"}, {"type": "image", "mimeType": "image/png", "data": "AAAA"},
 		{"type": "resource_link", "name": "n", "uri": "x:1"}, {"type": "resource", "resource": {"uri": "x:2", "text": "b"}}], "structuredContent": {"s": "c"}}`
 	result := r.Call(nil, "mcp__s__typed", answer)
-	assert.Equal(t, "a\n[image not shown: image/png, 3 bytes]\n[resource link: n at x:1]\n[resource x:2]\nb", result.Text)
+	assert.Equal(t, "a\n[image not shown: it is not a PNG, JPEG, GIF or WebP image]\n[resource link: n at x:1]\n[resource x:2]\nb\n{\"s\":\"c\"}", result.Text)
 	assert.JSONEq(t, answer, string(jsonx.Must(result.Value)))
 	assert.ErrorIs(t, r.Call(nil, "mcp__s__typed", `{"structuredContent": {"s": 1}}`).Err, tools.InvalidOutput)
 	assert.Equal(t, `{"s":1}`, r.Call(nil, "mcp__s__loosely-typed", `{"structuredContent": {"s": 1}}`).Text)

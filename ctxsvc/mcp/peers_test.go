@@ -30,7 +30,7 @@ func TestServerEverything(t *testing.T) {
 	check := func(t *testing.T, r rig) {
 		assert.Equal(t, "Echo: 你好", r.Call(nil, "mcp__s__echo", `{"message": "你好"}`).Text)
 		assert.Contains(t, r.Call(nil, "mcp__s__get-sum", `{"a": 2, "b": 3}`).Text, "is 5")
-		assert.Contains(t, r.Call(nil, "mcp__s__get-tiny-image", "").Text, "[image not shown: image/png")
+		assert.Contains(t, r.Call(nil, "mcp__s__get-tiny-image", "").Text, "[image 1, ")
 		assert.Contains(t, r.Call(nil, "mcp__s__get-resource-links", `{"count": 2}`).Text, "[resource link: ")
 		assert.ErrorIs(t, r.Call(nil, "mcp__s__get-resource-links", `{"count": 1000}`).Err, mcp.ToolFailed, "the server checks its maximum")
 		weather := r.Call(nil, "mcp__s__get-structured-content", `{"location": "Chicago"}`)

@@ -26,12 +26,11 @@ func parameters(remote *sdk.Tool) json.RawMessage {
 
 // outputSchema describes a [value].
 func outputSchema(remote *sdk.Tool) json.RawMessage {
-	structured, required := object{}, []string{"content"}
+	structured := object{}
 	if declared, ok := remote.OutputSchema.(object); ok {
 		// With an $id, the references inside the server's schema still start from its own root.
 		structured["$id"] = "urn:dsh:structured-content"
 		maps.Copy(structured, declared)
-		required = append(required, "structuredContent")
 	}
 	block := object{
 		"type":       "object",
@@ -41,6 +40,6 @@ func outputSchema(remote *sdk.Tool) json.RawMessage {
 	return jsonx.Must(object{
 		"type":       "object",
 		"properties": object{"content": object{"type": "array", "items": block}, "structuredContent": structured},
-		"required":   required,
+		"required":   []string{"content"}, // Many a tool with an output schema answers in text at times.
 	})
 }

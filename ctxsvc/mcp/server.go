@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -30,9 +31,10 @@ const (
 // server keeps one MCP server connected and its tools registered.
 type server struct {
 	Config
-	c        *cordis.Context
-	registry *tools.Service
-	info     *launch.Info
+	c         *cordis.Context
+	registry  *tools.Service
+	info      *launch.Info
+	loginName string // It is what dsh mcp login takes for this server.
 
 	link    atomic.Pointer[link] // the latest; never nil once there are tools
 	offered []*cordis.Effect
@@ -43,13 +45,14 @@ type link struct {
 	*sdk.ClientSession
 	life    context.Context // its cause says why the connection ended
 	end     context.CancelCauseFunc
-	changed wake.Signal // its tools have
+	changed wake.Signal // It is sent when the server's tools or resources change.
 }
 
 // keepConnected sends the outcome of its first attempt to started.
 func (s *server) keepConnected(ctx context.Context, started chan<- error) {
 	attempts, delay := 0, milliseconds(s.Reconnect.InitialDelayMs)
 	for {
+		token := s.storedToken()
 		l, err := s.connect(ctx)
 		if started != nil {
 			started <- err
@@ -66,6 +69,9 @@ func (s *server) keepConnected(ctx context.Context, started chan<- error) {
 		}
 		if ctx.Err() != nil || !s.Reconnect.Enabled {
 			return
+		}
+		if errors.Is(err, errUnauthorized) { // Trying again is no use until the user has signed in.
+			s.awaitSignIn(ctx, token)
 		}
 		attempts++
 		if attempts > s.Reconnect.MaxAttempts {
@@ -106,8 +112,9 @@ func (s *server) open(ctx context.Context, version string) (_ *link, err error) 
 	l.life, l.end = context.WithCancelCause(ctx)
 	defer time.AfterFunc(s.patience(), func() { l.end(fmt.Errorf("no answer within %s", s.patience())) }).Stop()
 	client := sdk.NewClient(&sdk.Implementation{Name: "dsh", Version: s.info.Version}, &sdk.ClientOptions{
-		Capabilities:           &sdk.ClientCapabilities{},
-		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { l.changed.Send() },
+		Capabilities:               &sdk.ClientCapabilities{},
+		ResourceListChangedHandler: func(context.Context, *sdk.ResourceListChangedRequest) { l.changed.Send() },
+		ToolListChangedHandler:     func(context.Context, *sdk.ToolListChangedRequest) { l.changed.Send() },
 	})
 	transport := s.overHTTP(l)
 	if s.Transport == Stdio {
@@ -152,8 +159,18 @@ func (s *server) refresh(l *link) error {
 	if err != nil {
 		return fmt.Errorf("cannot list its tools: %w", err)
 	}
+	for _, tool := range s.resourceTools(l) {
+		if !slices.ContainsFunc(listed, func(own tools.Tool) bool { return own.Name == tool.Name }) {
+			listed = append(listed, tool)
+		}
+	}
 	s.link.Store(l)
-	register := func(c *cordis.Context) error { return s.registry.Register(c, listed...) }
+	register := func(c *cordis.Context) error {
+		if err := s.registry.Register(c, listed...); err != nil {
+			return err
+		}
+		return s.instruct(c, l, listed)
+	}
 	offered, err := s.c.Replace(s.offered, "tools", register)
 	s.withdraw()
 	if err == nil {
@@ -201,7 +218,7 @@ func (s *server) list(l *link) (listed []tools.Tool, err error) {
 // be a key, it shows only the host.
 func (s *server) explain(err error) string {
 	message := err.Error()
-	if s.Transport == StreamableHTTP {
+	if s.Transport != Stdio {
 		request := regexp.MustCompile(`(Get|Post|Delete) "(?:[^"\\]|\\.)*"`)
 		message = request.ReplaceAllLiteralString(message, s.endpoint().Host)
 	}

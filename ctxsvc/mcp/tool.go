@@ -51,77 +51,54 @@ func (s *server) bridge(remote *sdk.Tool) tools.Tool {
 		Output:         outputSchema(remote),
 		LenientSchemas: true,
 		Execute: func(ctx context.Context, call *tools.Call) (tools.Output, error) {
-			result, err := s.call(ctx, name, call.Args)
+			result, err := request(ctx, s, name, func(ctx context.Context, l *link) (*sdk.CallToolResult, error) {
+				return l.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: call.Args})
+			})
 			if err != nil {
 				return tools.Output{}, err
 			}
+			output := render(result)
 			if result.IsError {
-				return tools.Output{}, ToolFailed.Errorf("%s", render(result))
+				return tools.Output{}, ToolFailed.Errorf("%s", output.Text)
 			}
-			var answer any = value{result.Content, result.StructuredContent}
+			output.Value = value{result.Content, result.StructuredContent}
 			if remote.OutputSchema != nil { // The pipeline checks only raw JSON.
-				answer = json.RawMessage(jsonx.Must(answer))
+				output.Value = json.RawMessage(jsonx.Must(output.Value))
 			}
-			return tools.Output{Value: answer, Text: render(result)}, nil
+			return output, nil
 		},
 	}
 }
 
-func (s *server) call(caller context.Context, name string, args json.RawMessage) (*sdk.CallToolResult, error) {
+// request asks the server something for a tool call, and words any failure for the model.
+func request[R any](
+	caller context.Context, s *server, name string, send func(context.Context, *link) (R, error),
+) (R, error) {
+	var none R
 	l := s.link.Load()
 	if l.life.Err() != nil {
-		return nil, Unavailable.Errorf("MCP server %q is not connected, so the call was not made: %s",
+		return none, Unavailable.Errorf("MCP server %q is not connected, so the call was not made: %s",
 			s.ServerName, s.explain(context.Cause(l.life)))
 	}
 	ctx, cancel := context.WithTimeout(caller, milliseconds(s.ToolCallTimeoutMs))
 	defer cancel()
 	defer context.AfterFunc(l.life, cancel)()
-	result, err := l.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: args})
+	result, err := send(ctx, l)
 	switch {
 	case err == nil:
 		return result, nil
 	case caller.Err() != nil:
-		return nil, context.Cause(caller)
+		return none, context.Cause(caller)
 	case l.life.Err() != nil:
-		return nil, Unavailable.Errorf("MCP server %q was lost during the call, which may have taken effect: %s",
+		return none, Unavailable.Errorf("MCP server %q was lost during the call, which may have taken effect: %s",
 			s.ServerName, s.explain(context.Cause(l.life)))
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return nil, tools.TimedOut.Errorf("MCP server %q timed out: %s gave no answer within %d ms",
+		return none, tools.TimedOut.Errorf("MCP server %q timed out: %s gave no answer within %d ms",
 			s.ServerName, name, s.ToolCallTimeoutMs)
 	case isAnswer(err):
-		return nil, ToolFailed.Errorf("MCP server %q refused the call: %s", s.ServerName, s.explain(err))
+		return none, ToolFailed.Errorf("MCP server %q refused the call: %s", s.ServerName, s.explain(err))
 	}
-	return nil, Unavailable.Errorf("the call to MCP server %q failed: %s", s.ServerName, s.explain(err))
-}
-
-func render(result *sdk.CallToolResult) string {
-	var parts []string
-	hasText := false
-	for _, block := range result.Content {
-		switch block := block.(type) {
-		case *sdk.TextContent:
-			parts, hasText = append(parts, block.Text), true
-		case *sdk.ImageContent:
-			parts = append(parts, fmt.Sprintf("[image not shown: %s, %d bytes]", block.MIMEType, len(block.Data)))
-		case *sdk.AudioContent:
-			parts = append(parts, fmt.Sprintf("[audio not shown: %s, %d bytes]", block.MIMEType, len(block.Data)))
-		case *sdk.ResourceLink:
-			parts = append(parts, fmt.Sprintf("[resource link: %s at %s]", block.Name, block.URI))
-		case *sdk.EmbeddedResource:
-			if resource := cmp.Or(block.Resource, &sdk.ResourceContents{}); resource.Text != "" {
-				parts = append(parts, fmt.Sprintf("[resource %s]\n%s", resource.URI, resource.Text))
-			} else {
-				note := fmt.Sprintf("[resource not shown: %s, %d bytes]", resource.URI, len(resource.Blob))
-				parts = append(parts, note)
-			}
-		default:
-			parts = append(parts, "[content of another kind not shown]")
-		}
-	}
-	if !hasText && result.StructuredContent != nil {
-		parts = append(parts, string(jsonx.Must(result.StructuredContent)))
-	}
-	return cmp.Or(strings.Join(parts, "\n"), "(no output)")
+	return none, Unavailable.Errorf("the call to MCP server %q failed: %s", s.ServerName, s.explain(err))
 }
 
 // kindOf believes a server's hints, since a kind only chooses how calls look.

@@ -40,6 +40,7 @@ and the tools of any other plugin with the workflowEngine grant: their agents sp
 API key, and run commands and edit files in this directory without the client asking you.`,
 		Args: cobra.NoArgs,
 	}
+	cmd.AddCommand(loginCommand(launcher), logoutCommand(launcher))
 	agents := cmd.Flags().Bool("agents", false, "also offer the tools that start agents, such as workflow and ralph")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return launcher.Boot(cmd.Context(), func(c *cordis.Context) error {

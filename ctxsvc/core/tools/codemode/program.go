@@ -52,6 +52,7 @@ const (
 	// maxUnanswered is how far a program may run ahead of its calls. The queue has room for
 	// them all, so that a flood reaches the limit at once, however slow its tool is.
 	maxUnanswered = 25_000
+	maxImages     = 20
 
 	flooded fault.Code = "CALL_LIMIT"
 )
@@ -182,6 +183,9 @@ func (p *program) end(call *tools.Call, result tools.Result) {
 	for _, message := range result.Contexts {
 		p.outer.Defer(message)
 	}
+	// A program cannot look at images, so the latest ones go to the model.
+	p.outer.Images = append(p.outer.Images, result.Images...)
+	p.outer.Images = p.outer.Images[max(0, len(p.outer.Images)-maxImages):]
 	if result.Concludes {
 		p.outer.Conclude()
 	}
