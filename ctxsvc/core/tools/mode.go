@@ -61,7 +61,22 @@ func (s *Service) Offered(caller *agent.Agent) ([]*Tool, error) {
 	case mode == Code:
 		return []*Tool{runCode}, nil
 	}
-	return s.List(caller), nil
+	return s.Usable(caller), nil
+}
+
+// Usable is [Service.List] without the tools that cannot work for the caller.
+func (s *Service) Usable(caller *agent.Agent) []*Tool {
+	return slices.DeleteFunc(s.List(caller), func(tool *Tool) bool { return !tool.usableBy(caller) })
+}
+
+// CanUse reports whether [Service.Usable] has a tool.
+func (s *Service) CanUse(caller *agent.Agent, name string) bool {
+	tool := s.Get(caller, name)
+	return tool != nil && tool.usableBy(caller)
+}
+
+func (t *Tool) usableBy(caller *agent.Agent) bool {
+	return t.Usable == nil || caller == nil || t.Usable(caller)
 }
 
 // outOfReach refuses a direct call that has to be made from a program.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/abi"
@@ -39,6 +40,10 @@ type Tool struct {
 
 	// Display says how calls show to people. It is logged with them.
 	Display wire.ToolDisplay
+
+	// Usable says whether the tool can work for an agent. Nil means always. If it cannot, the model
+	// is not told of it, and Execute must still refuse. An answer that changes loses the provider's cache.
+	Usable func(*agent.Agent) bool
 
 	// Execute gets arguments that fit Parameters.
 	Execute func(context.Context, *Call) (Output, error)

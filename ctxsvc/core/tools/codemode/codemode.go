@@ -84,7 +84,7 @@ func Plugin() plugin.Definition {
 }
 
 func (r *runner) callable(a *agent.Agent) (callable []*tools.Tool) {
-	for _, tool := range r.tools.List(a) {
+	for _, tool := range r.tools.Usable(a) {
 		if tool.Name != tools.RunCode {
 			callable = append(callable, tool)
 		}
