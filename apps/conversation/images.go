@@ -33,7 +33,7 @@ func ReadImage(name string, from io.Reader) (Image, error) {
 // OpenImages is [ReadImage] for files that a person has named. They are on the person's own
 // machine, wherever the agent works.
 func OpenImages(paths ...string) ([]Image, error) {
-	if err := checkImageCount(len(paths)); err != nil {
+	if err := CheckImageCount(len(paths)); err != nil {
 		return nil, err
 	}
 	images := make([]Image, len(paths))
@@ -53,14 +53,15 @@ func OpenImages(paths ...string) ([]Image, error) {
 
 // AppendImage is [ReadImage] for one more image of a message, which a client has sent in Base64.
 func AppendImage(images []Image, name, encoded string) ([]Image, error) {
-	if err := checkImageCount(len(images) + 1); err != nil {
+	if err := CheckImageCount(len(images) + 1); err != nil {
 		return nil, err
 	}
 	image, err := ReadImage(name, base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded)))
 	return append(images, image), err
 }
 
-func checkImageCount(count int) error {
+// CheckImageCount refuses more than [MaxImages], so that a front end need not decode them first.
+func CheckImageCount(count int) error {
 	if count > MaxImages {
 		return session.InvalidImage.Errorf("a message may have at most %d images", MaxImages)
 	}
@@ -110,5 +111,5 @@ func (conv *Conversation) checkImages(in Input) error {
 			return session.InvalidImage.Errorf("/%s takes no images: send them in a message", name)
 		}
 	}
-	return checkImageCount(len(in.Images))
+	return CheckImageCount(len(in.Images))
 }

@@ -73,8 +73,8 @@ func (conv *Conversation) Send(ctx context.Context, line string, images ...Image
 }
 
 // Steer is [Conversation.Send], but a message reaches the running turn at its next step.
-func (conv *Conversation) Steer(ctx context.Context, line string) (output string, err error) {
-	return conv.Submit(ctx, Input{Text: line, Steer: true})
+func (conv *Conversation) Steer(ctx context.Context, line string, images ...Image) (output string, err error) {
+	return conv.Submit(ctx, Input{Text: line, Steer: true, Images: images})
 }
 
 // Queue gives content a turn of its own, and never takes it for a command.

@@ -1,13 +1,10 @@
 package mcp_test
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"image"
-	"image/png"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -38,12 +35,11 @@ func TestTextAndStructuredContent(t *testing.T) {
 }
 
 func TestInstructionsResourcesAndImagesOverSSE(t *testing.T) {
-	var dot bytes.Buffer
-	require.NoError(t, png.Encode(&dot, image.NewGray(image.Rect(0, 0, 2, 1))))
+	dot := modeltest.PNG(2, 1)
 	server := newServer(&sdk.ServerOptions{Instructions: "Ask {{nicely}}."})
 	read := func(_ context.Context, r *sdk.ReadResourceRequest) (*sdk.ReadResourceResult, error) {
 		return &sdk.ReadResourceResult{Contents: []*sdk.ResourceContents{
-			{URI: r.Params.URI, Text: "words"}, {URI: "x:dot", MIMEType: "image/png", Blob: dot.Bytes()}}}, nil
+			{URI: r.Params.URI, Text: "words"}, {URI: "x:dot", MIMEType: "image/png", Blob: dot}}}, nil
 	}
 	server.AddResource(&sdk.Resource{URI: "x:a", Name: "A"}, read)
 	server.AddResourceTemplate(&sdk.ResourceTemplate{URITemplate: "y:{id}", Name: "Y"}, read)
@@ -61,7 +57,7 @@ func TestInstructionsResourcesAndImagesOverSSE(t *testing.T) {
 	request := r.Model.Requests()[1]
 	assert.Contains(t, request.Texts("system")[0], "Ask {{nicely}}.")
 	assert.Equal(t, "[resource x:a]\nwords\n[resource x:dot]\n[image 1, 2x1 pixels]", request.LastResult())
-	assert.Contains(t, string(request.Body), base64.StdEncoding.EncodeToString(dot.Bytes()))
+	assert.Contains(t, string(request.Body), base64.StdEncoding.EncodeToString(dot))
 }
 
 // guarded is an MCP server with its own authorisation server, whose refresh tokens work once.
