@@ -63,7 +63,7 @@ func (s *server) run(ctx context.Context) error {
 	if err := conversation.HandleAsks(s.Context, s.approve, s.review); err != nil {
 		return err
 	}
-	in := &input{Reader: s.In, ready: make(chan struct{})}
+	in := &input{Reader: newSieve(s.In, s.Context.Logger()), ready: make(chan struct{})}
 	s.conn = acp.NewAgentSideConnection(s, s.Out, in)
 	s.conn.SetLogger(slog.New(slog.DiscardHandler)) // It would log whole messages, secrets and all.
 	close(in.ready)

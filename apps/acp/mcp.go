@@ -21,7 +21,7 @@ var invalidInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 // mcpConfigs translates the editor's servers, whose names may be any text. One that
 // cannot be used is logged and left out.
 func mcpConfigs(servers []acp.McpServer, cwd string, logger *slog.Logger) (configs []mcp.Config) {
-	for i, server := range servers {
+	for _, server := range servers {
 		var name string
 		var headers []acp.HttpHeader
 		config := mcp.Defaults()
@@ -50,7 +50,7 @@ func mcpConfigs(servers []acp.McpServer, cwd string, logger *slog.Logger) (confi
 			config.ServerName = fmt.Sprintf("%.26s-%d", name, n)
 		}
 		if err := config.Validate(); err != nil {
-			logger.Warn(fmt.Sprintf("mcpServers[%d] (%s) is left out: %v", i, config.ServerName, err))
+			logger.Warn(fmt.Sprintf("MCP server %q is left out: %v", config.ServerName, err))
 			continue
 		}
 		configs = append(configs, config)

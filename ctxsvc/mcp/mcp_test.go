@@ -197,7 +197,7 @@ func TestBadConfig(t *testing.T) {
 		"serverName: s, transport: stdio":                         "command is required",
 		"serverName: s, transport: stdio, command: x, url: y":     "url does not go with transport stdio",
 		stdio(t, "plain", "env: {PORT: 8080}"):                    ":1: config of row mcp-client: env.PORT must be of type string, not 8080 (put it in quotes)",
-		"serverName: s, transport: pigeon":                           "transport",
+		"serverName: s, transport: pigeon":                        "transport",
 		overHTTP("localhost/mcp", ""):                             "url must be an http or https address",
 		overHTTP("http://localhost/mcp", `headers: {A: "b\nC:"}`): "headers.A is not a valid HTTP header",
 	} {

@@ -26,7 +26,7 @@ import (
 const name = "read_image"
 
 type args struct {
-	FilePath string `json:"file_path"`
+	FilePath string `json:"file_path" doc:"Absolute or relative."`
 }
 
 type seen struct {

@@ -25,7 +25,7 @@ type config struct {
 }
 
 type args struct {
-	Queries []string `json:"queries"`
+	Queries []string `json:"queries" doc:"Each is searched alone."`
 }
 
 type search struct {
