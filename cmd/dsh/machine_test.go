@@ -22,9 +22,9 @@ var onThisMachine = []string{
 	"ctxsvc/core/session/sqlite",
 	"ctxsvc/core/script",
 	"ctxsvc/bridge/state.go",
+	"ctxsvc/mcp/oauth/store.go",
 	// This is run by go generate, and is no part of dsh.
 	"ctxsvc/core/llm/catalogue/generate",
-	"ctxsvc/mcp/oauth/store.go",
 	// These provide the local world.
 	"ctxsvc/workspace/fs/fslocal",
 	"ctxsvc/workspace/spill/spilllocal",
