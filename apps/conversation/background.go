@@ -41,6 +41,8 @@ type Work struct {
 	Session string `json:"session,omitzero"`
 	// Run is the id of a run, whose progress and outcome are in the transcript.
 	Run string `json:"run,omitzero"`
+	// Seq is the event of the item that a run follows. Only a [Status] has it.
+	Seq int `json:"seq,omitzero"`
 }
 
 // Background lists a session's work: what is going on and then what is over, the latest first.
@@ -84,6 +86,21 @@ func workOf(job jobs.Job) Work {
 		work.Kind, work.Run = RunWork, job.Worker
 	}
 	return work
+}
+
+// background adds what the transcript knows of each run.
+func (v *View) background() []Work {
+	list := v.ctl.Background(v.id)
+	for i := range list {
+		work := &list[i]
+		for _, run := range v.activity.Runs {
+			// A run that was resumed is there once for each job.
+			if run.ID == work.Run && run.Start <= work.Start && run.Item >= 0 {
+				work.Seq = v.activity.Items[run.Item].Seq
+			}
+		}
+	}
+	return list
 }
 
 // WorkOutput returns the latest output of a command, or the result of another job that has

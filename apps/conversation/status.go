@@ -129,7 +129,7 @@ func (v *View) Status() Status {
 	}
 	if a := v.ctl.agent(v.id); a != nil {
 		status.addLive(a)
-		status.Background = v.ctl.Background(v.id)
+		status.Background = v.background()
 		status.Running = status.Running || len(v.ctl.runningCommands(v.id)) > 0
 	} else if v.live != nil { // The agent is just starting, or has just gone.
 		status.Choice.setModel(agent.LoggedModel(v.log))

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"strings"
@@ -31,7 +32,9 @@ func (s *server) choose(_ context.Context, in choosing) (none, error) {
 	return s.with(in.ref, func(conv *conversation.Conversation) error { return conv.Choose(in.Choice) })
 }
 
+// creating may name the session, which makes it safe to ask again.
 type creating struct {
+	ref
 	conversation.Choice
 	Cwd string `json:"cwd"`
 }
@@ -41,7 +44,7 @@ func (s *server) create(ctx context.Context, in creating) (ref, error) {
 	if err != nil {
 		return ref{}, err
 	}
-	target := conversation.Target{Mode: conversation.Create, ID: session.NewID(), Cwd: cwd}
+	target := conversation.Target{Mode: conversation.ResumeOrCreate, ID: cmp.Or(in.Session, session.NewID()), Cwd: cwd}
 	err = s.conversations.With(target, func(conv *conversation.Conversation) error { return conv.Choose(in.Choice) })
 	return ref{target.ID}, err
 }
@@ -61,8 +64,7 @@ func (s *server) workspace(ctx context.Context, dir string) (string, error) {
 
 type sending struct {
 	ref
-	Text  string `json:"text"`
-	Steer bool   `json:"steer"`
+	conversation.Input
 }
 
 // send returns when a message is stored, or a command has ended.
@@ -71,11 +73,7 @@ func (s *server) send(ctx context.Context, in sending) (none, error) {
 		return none{}, fault.Code("EMPTY_MESSAGE").Errorf("the message is empty")
 	}
 	return s.with(in.ref, func(conv *conversation.Conversation) error {
-		send := conv.Send
-		if in.Steer {
-			send = conv.Steer
-		}
-		_, err := send(ctx, in.Text) // A command's output is in the log.
+		_, err := conv.Submit(ctx, in.Input) // A command's output is in the log.
 		return err
 	})
 }
@@ -94,6 +92,33 @@ type unqueuing struct {
 
 func (s *server) unqueue(_ context.Context, in unqueuing) (none, error) {
 	return s.with(in.ref, func(conv *conversation.Conversation) error { return conv.Unqueue(in.ID, in.Steer) })
+}
+
+type queuedRef struct {
+	ref
+	ID string `json:"id"`
+}
+
+// queued returns the whole of a message that is waiting.
+func (s *server) queued(_ context.Context, in queuedRef) (whole document, err error) {
+	_, err = s.with(in.ref, func(conv *conversation.Conversation) (err error) {
+		whole.Text, err = conv.QueuedText(in.ID)
+		return err
+	})
+	return whole, err
+}
+
+type requeuing struct {
+	queuedRef
+	Text string `json:"text"`
+}
+
+func (s *server) requeue(_ context.Context, in requeuing) (none, error) {
+	return s.with(in.ref, func(conv *conversation.Conversation) error { return conv.EditQueued(in.ID, in.Text) })
+}
+
+func (s *server) delete(_ context.Context, in ref) (none, error) {
+	return none{}, s.conversations.Delete(in.Session)
 }
 
 type renaming struct {

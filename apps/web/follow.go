@@ -3,6 +3,7 @@ package web
 import (
 	"encoding/json"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/dsh-go/dsh/apps/conversation"
@@ -93,7 +94,7 @@ func (f *follower) next(wanted watch) *update {
 	if wanted.From >= 0 {
 		f.from = min(wanted.From, len(f.fold.Items))
 	} else if u.Reset {
-		f.from = max(0, len(f.fold.Items)-pageItems)
+		f.from = f.firstPage(wanted.Seq)
 	}
 	u.From, u.Events = f.from, f.view.Revision()
 	u.Items, u.Runs = f.items(had), f.runs(had)
@@ -111,6 +112,16 @@ func (f *follower) next(wanted watch) *update {
 	now := f.view.Status()
 	u.Status = f.status.changed(status{now, showAsks(now.Asks)})
 	return u
+}
+
+// firstPage returns where the last page begins, or an earlier one that has the items of an event.
+func (f *follower) firstPage(seq int) int {
+	const itemsAbove = 20
+	from := len(f.fold.Items) - pageItems
+	if at := slices.IndexFunc(f.fold.Items, func(i transcript.Item) bool { return i.Seq == seq }); seq > 0 && at >= 0 {
+		from = min(from, at-itemsAbove)
+	}
+	return max(0, from)
 }
 
 // items returns the changes to the tab's items, which began at had.

@@ -26,6 +26,7 @@ type watch struct {
 	Session    string `json:"session"`
 	Visit      int    `json:"visit"` // changes when the tab drops its copy of the session
 	From       int    `json:"from"`  // the first item that it wants; -1 for the last page
+	Seq        int    `json:"seq"`   // an event whose items the first page must reach back to, unless it is 0
 	Trajectory bool   `json:"trajectory"`
 	Plugins    bool   `json:"plugins"`
 }

@@ -46,5 +46,10 @@ func (s *server) editGoal(_ context.Context, in goalEdit) (none, error) {
 }
 
 func (s *server) killJob(_ context.Context, in workRef) (none, error) {
-	return s.with(in.ref, func(conv *conversation.Conversation) error { return conv.KillJob(in.ID) })
+	return none{}, s.conversations.StopWork(in.Session, in.ID)
+}
+
+func (s *server) output(_ context.Context, in workRef) (document, error) {
+	output, err := s.conversations.WorkOutput(in.Session, in.ID)
+	return document{output}, err
 }

@@ -1,5 +1,6 @@
 // Calls to the server, and the socket on which it says what has changed.
-import { said } from './i18n.js'
+import { said, t } from './i18n.js'
+import { addressedPlace } from './place.js'
 import { changes, redraw, route, set, state, toast } from './state.js'
 
 const granted = document.querySelector('meta[name=dsh-key]')?.getAttribute('content')
@@ -9,12 +10,27 @@ const key = () => localStorage.getItem('key') || 'none'
 
 class SignedOut extends Error {}
 
+/** The server has answered, and said no. After any other error, the call may have taken effect. */
+export class Refused extends Error {
+  /** @param {Message} message */
+  constructor(message) {
+    super(said(message))
+    this.code = message.code
+  }
+}
+
+/** @returns {never} */
+function unreachable() {
+  throw new Error(t('dsh did not answer. Is it still running?'))
+}
+
 /** @param {string} path @param {BodyInit} body */
 async function post(path, body) {
   const response = await fetch(`/api/${path}`, { method: 'POST', headers: { 'X-Dsh-Key': key() }, body })
+    .catch(unreachable)
   if (response.status === 401) throw new SignedOut(await response.text())
-  if (response.ok) return response.json()
-  throw new Error(response.status === 400 ? said(await response.json()) : await response.text())
+  if (response.ok) return response.json().catch(unreachable)
+  throw response.status === 400 ? new Refused(await response.json()) : new Error(await response.text())
 }
 
 /** @type {<M extends keyof Methods>(method: M, request: Methods[M][0]) => Promise<Methods[M][1]>} */
@@ -37,7 +53,7 @@ export const act = (method, request) => call(method, request).catch(report)
 
 /** The server speaks every two seconds, so a longer silence is a dead connection. */
 const silenceMs = 6000
-const wanted = { session: '', visit: 0, from: -1, trajectory: false, plugins: false }
+const wanted = { session: '', visit: 0, from: -1, seq: 0, trajectory: false, plugins: false }
 /** @type {WebSocket | undefined} */
 let socket
 
@@ -54,8 +70,9 @@ export function showFrom(from) {
 
 changes.addEventListener('route', () => {
   const { page, session, tab } = route()
-  if (session !== wanted.session) {
-    Object.assign(wanted, { session, visit: wanted.visit + 1, from: -1 })
+  const place = addressedPlace()
+  if (session !== wanted.session || place) {
+    Object.assign(wanted, { session, visit: wanted.visit + 1, from: -1, seq: place?.seq ?? 0 })
     state.session = undefined
   }
   Object.assign(wanted, { trajectory: tab === 'trajectory', plugins: page === 'plugins' })

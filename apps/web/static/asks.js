@@ -1,43 +1,125 @@
 // Approvals, questions and plan reviews. None takes the focus, so that a key meant
 // for the message box can never answer one.
 import { h } from './vendor/preact.js'
-import { act } from './api.js'
+import { act, call } from './api.js'
+import { cardDrafts, setCardDraft, submitCard } from './drafts.js'
 import { parseObject } from './format.js'
 import { t } from './i18n.js'
+import { isComposing } from './keys.js'
 import { argumentList, markdown, revealed } from './markdown.js'
+import { redraw } from './state.js'
 import { button, form, icon, memo } from './ui.js'
 
+/** A click that comes sooner than this after the cards have changed was meant for something else. */
+const readingMs = 600
+let shown = { ids: '', disabled: false }
+
 /** @param {Ask[]} open */
-export const asks = open => open.map(({ id, approval, arguments: input = '{}', questions = [] }) => memo({ key: id, deps: [], view: () =>
-  approval ? approvalCard(id, approval, input) : questions[0].intent === 'plan-review' ? planReview(id, questions[0]) : questionsCard(id, questions) }))
-
-/** @param {string} id @param {NonNullable<Ask['approval']>} request @param {string} input */
-const approvalCard = (id, { toolName, reason }, input) => h('section', { class: 'ask approval', role: 'alert' },
-  h('h3', null, icon('shield'), t('Allow {0} to run?', toolName)),
-  h('div', { class: 'content' }, reason && h('p', null, revealed(reason)), argumentList(parseObject(input) ?? { input })),
-  h('footer', null, button({ label: t('Reject'), onclick: () => act('answer', { id }) }), button({ label: t('Allow once'), onclick: () => act('answer', { id, allow: true }), kind: 'primary' })))
-
-/** @param {string} id @param {Question} question */
-function planReview(id, { id: questionID, options = [], markdown: plan }) {
-  /** @param {string | undefined} label */
-  const reply = (label, custom = '') => act('answer', { id, answers: [{ id: questionID, selected: label ? [label] : [], custom }] })
-  return form({ class: 'ask plan', onsubmit: value => reply(options[1]?.label, value('feedback')) },
-    h('h3', { role: 'alert' }, icon('list'), t('Go ahead with this plan?')),
-    h('div', { class: 'content' }, markdown(plan)),
-    h('footer', null,
-      h('input', { name: 'feedback', class: 'grow', placeholder: t('What should change?'), 'aria-label': t('What should change?') }),
-      h('button', null, t('Keep planning')),
-      button({ label: t('Approve'), onclick: () => reply(options[0].label), kind: 'primary' })))
+function justChanged(open) {
+  const ids = open.map(ask => ask.id).join()
+  if (ids !== shown.ids) {
+    const change = shown = { ids, disabled: /** @type {boolean} */ (true) }
+    setTimeout(() => {
+      change.disabled = false
+      redraw()
+    }, readingMs)
+  }
+  return shown.disabled
 }
 
-/** @param {string} id @param {Question[]} questions */
-const questionsCard = (id, questions) => form({ class: 'ask questions',
-  onsubmit: (value, data) => act('answer', { id, answers: questions.map((q, i) => ({ id: q.id, selected: data.getAll(`choice${i}`).map(String), custom: value(`own${i}`) })) }) },
-  h('h3', { role: 'alert' }, icon('info'), t('The agent is asking')),
-  h('div', { class: 'content' }, questions.map((q, i) => h('fieldset', null,
-    h('legend', null, q.header && h('span', { class: 'muted' }, q.header, ' · '), q.question),
-    q.markdown && markdown(q.markdown),
-    q.options?.map(({ label, description }) => h('label', { class: 'option' },
-      h('input', { type: q.multiSelect ? 'checkbox' : 'radio', name: `choice${i}`, value: label }), h('span', null, label, ' ', h('span', { class: 'muted' }, description)))),
-    h('input', { name: `own${i}`, placeholder: t('Your own answer'), 'aria-label': t('Your own answer') })))),
-  h('footer', null, button({ label: t('Dismiss'), onclick: () => act('answer', { id }) }), h('button', { class: 'primary' }, t('Answer'))))
+/** @typedef {{session: string, ask: Ask, disabled: boolean}} CardProps */
+
+/** @param {{session: string, open: Ask[]}} props */
+export function asks({ session, open }) {
+  const disabled = justChanged(open), drafts = cardDrafts(session)
+  return open.map(ask => {
+    const card = ask.approval ? approvalCard : ask.questions?.[0].intent === 'plan-review' ? planReview : questionsCard
+    const deps = [disabled, JSON.stringify(drafts[ask.id])]
+    return memo({ key: ask.id, deps, view: () => card({ session, ask, disabled }) })
+  })
+}
+
+/** @param {CardProps} props */
+function approvalCard({ ask: { id, approval, arguments: input = '{}' }, disabled }) {
+  return h('section', { class: 'ask approval', role: 'alert' },
+    h('h3', null, icon('shield'), t('Allow {0} to run?', approval?.toolName ?? '')),
+    h('div', { class: 'content' },
+      approval?.reason && h('p', null, revealed(approval.reason)),
+      argumentList(parseObject(input) ?? { input })),
+    h('footer', null,
+      button({ label: t('Reject'), disabled, onclick: () => act('answer', { id }) }),
+      button({ label: t('Allow once'), kind: 'primary', disabled, onclick: () => act('answer', { id, allow: true }) })))
+}
+
+/** @param {CardProps} props */
+function planReview({ session, ask: { id, questions = [] }, disabled }) {
+  const { id: questionID, options = [], markdown: plan } = questions[0]
+  const feedback = cardDrafts(session)[id]?.texts[0] ?? ''
+  /** @param {{option: number, custom?: string, note?: string}} choice */
+  function reply({ option, custom, note }) {
+    const answers = [{ id: questionID, selected: options[option] ? [options[option].label] : [], custom }]
+    submitCard({ session, id, request: () => call('answer', { id, answers, note }) })
+  }
+  return form({ class: 'ask plan', onsubmit: () => reply({ option: 1, custom: feedback }) },
+    h('h3', { role: 'alert' }, icon('list'), t('Go ahead with this plan?')),
+    h('div', { class: 'content' }, memo({ key: 'plan', deps: [], view: () => markdown(plan) })),
+    h('footer', null,
+      h('input', {
+        name: 'feedback', class: 'grow', value: feedback, autocomplete: 'off',
+        placeholder: t('What should change?'), 'aria-label': t('What should change?'),
+        oninput: event => setCardDraft(session, id, { texts: [event.currentTarget.value] }),
+      }),
+      h('button', { disabled }, t('Keep planning')),
+      button({
+        label: feedback.trim() ? t('Approve with this note') : t('Approve'), kind: 'primary', disabled,
+        onclick: () => reply({ option: 0, note: feedback }),
+      })))
+}
+
+/** @param {CardProps} props */
+function questionsCard({ session, ask: { id, questions = [] }, disabled }) {
+  const { texts = [], choices = [] } = cardDrafts(session)[id] ?? {}
+  const answers = questions.map((question, i) => ({ id: question.id, selected: choices[i] ?? [], custom: texts[i] }))
+
+  /** @param {{currentTarget: HTMLFormElement}} event */
+  function oninput({ currentTarget }) {
+    const data = new FormData(currentTarget)
+    setCardDraft(session, id, {
+      texts: questions.map((_, i) => String(data.get(`own${i}`))),
+      choices: questions.map((_, i) => data.getAll(`choice${i}`).map(String)),
+    })
+  }
+  /** Among several questions, Enter goes on to the next, and from the last to the button. @param {KeyboardEvent} event */
+  function onkeydown(event) {
+    const field = event.target
+    if (event.key !== 'Enter' || isComposing(event) || !(field instanceof HTMLInputElement)) return
+    if (questions.length === 1) return
+    event.preventDefault()
+    const next = field.closest('fieldset')?.nextElementSibling?.querySelector('input') ??
+      field.form?.querySelector('button.primary')
+    if (next instanceof HTMLElement) next.focus()
+  }
+  const onsubmit = () => submitCard({ session, id, request: () => call('answer', { id, answers }) })
+
+  return form({ class: 'ask questions', oninput, onkeydown, onsubmit },
+    h('h3', { role: 'alert' }, icon('info'), t('The agent is asking')),
+    h('div', { class: 'content' }, questions.map((question, at) => questionFields({ question, at, answer: answers[at] }))),
+    h('footer', null,
+      button({ label: t('Dismiss'), disabled, onclick: () => act('answer', { id }) }),
+      h('button', { class: 'primary', disabled }, t('Answer'))))
+}
+
+/** @param {{question: Question, at: number, answer: Answer}} props */
+const questionFields = ({ question, at, answer }) => h('fieldset', null,
+  h('legend', null, question.header && h('span', { class: 'muted' }, question.header, ' · '), question.question),
+  question.markdown && markdown(question.markdown),
+  question.options?.map(({ label, description }) => h('label', { class: 'option' },
+    h('input', {
+      type: question.multiSelect ? 'checkbox' : 'radio', name: `choice${at}`, value: label,
+      checked: answer.selected.includes(label),
+    }),
+    h('span', null, label, ' ', h('span', { class: 'muted' }, description)))),
+  h('input', {
+    name: `own${at}`, value: answer.custom ?? '', autocomplete: 'off',
+    placeholder: t('Your own answer'), 'aria-label': t('Your own answer'),
+  }))

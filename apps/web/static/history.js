@@ -3,6 +3,7 @@ import { h } from './vendor/preact.js'
 import { showFrom } from './api.js'
 import { t } from './i18n.js'
 import { draftView, itemView } from './items.js'
+import { addressedPlace, highlight, itemAt } from './place.js'
 import { runCard } from './runs.js'
 import { changes, redraw, state } from './state.js'
 import { button, dot, memo } from './ui.js'
@@ -11,7 +12,25 @@ const pageItems = 80
 /** How the list is scrolled: to its end, or to some distance from that. */
 const scroll = { following: true, fromEnd: 0, from: 0, top: 0 }
 
-changes.addEventListener('route', () => { scroll.following = true })
+/** Whether the list has yet to go to the place that the address names. */
+let seeking = !!addressedPlace()
+
+changes.addEventListener('route', () => {
+  scroll.following = true
+  seeking = !!addressedPlace()
+})
+
+/** @param {HTMLElement} list */
+async function showPlace(list) {
+  const found = document.getElementById('place')?.nextElementSibling
+  if (!found) return
+  scroll.following = false
+  if (found instanceof HTMLDetailsElement && !found.open) found.querySelector('summary')?.click()
+  await new Promise(drawn => setTimeout(drawn))
+  const { top } = highlight(found, addressedPlace()?.words ?? '') ?? found.getBoundingClientRect()
+  list.scrollTop += top - list.getBoundingClientRect().top - list.clientHeight / 3
+  redraw()
+}
 
 export const isFollowing = () => scroll.following
 
@@ -24,6 +43,8 @@ export function followEnd() {
 export function afterDraw() {
   const list = document.getElementById('history'), session = state.session
   if (!list || !session) return
+  if (seeking) showPlace(list)
+  seeking = false
   if (scroll.following) {
     list.scrollTop = list.scrollHeight
     if (session.items.length - session.from > 5 * pageItems) showFrom(session.items.length - 2 * pageItems)
@@ -33,8 +54,8 @@ export function afterDraw() {
   Object.assign(scroll, { from: session.from, top: list.scrollTop, fromEnd: list.scrollHeight - list.scrollTop })
 }
 
-/** @param {Session} session */
-export function history(session) {
+/** @param {{session: Session}} props */
+export function history({ session }) {
   const earlier = () => showFrom(Math.max(0, session.from - pageItems))
   /** @param {{currentTarget: HTMLElement}} event */
   function onscroll({ currentTarget: list }) {
@@ -49,13 +70,22 @@ export function history(session) {
     if (target instanceof Element && target.closest('summary') && !target.closest('button')) scroll.following = false
   }
   const runs = Map.groupBy(session.runs.filter(Boolean), run => run.item)
+  const place = addressedPlace()
+  const match = place && !place.run ? itemAt(session, place) : undefined
+  /** What follows it is the place. @param {boolean} here */
+  const mark = here => (here ? [h('span', { id: 'place', key: 'place' })] : [])
+  const placedRun = session.runs.findLast(run => run && run.id === place?.run)
   /** @param {number} at */
-  const cards = at => runs.get(at)?.map(run => runCard(session.id, run)) ?? []
+  const cards = at => runs.get(at)?.flatMap(run => [...mark(run === placedRun), runCard(session.id, run)]) ?? []
   const { header, running, owed } = session.status, child = header.origin === 'subagent'
   return h('div', { id: 'history', key: session.id, tabindex: 0, role: 'region', 'aria-label': t('Chat'), onscroll, onclick },
     h('div', { class: 'column' },
       session.from > 0 ? button({ label: t('Show earlier'), onclick: earlier, kind: 'plain earlier' }) : cards(-1),
-      session.items.slice(session.from).flatMap(item => [memo({ key: item.at, deps: [item], view: () => itemView(session.id, item, child) }), ...cards(item.at)]),
+      session.items.slice(session.from).flatMap(item => [
+        ...mark(item === match),
+        memo({ key: item.at, deps: [item], view: () => itemView(session.id, item, child) }),
+        ...cards(item.at),
+      ]),
       memo({ key: 'draft', deps: [session.draft], view: () => draftView(session.draft) }),
       (running || owed) && !session.status.asks.length &&
         h('p', { class: 'working' }, dot({ tone: 'busy', label: t('Running') }), running ? t('Working…') : t('Working in the background…'))))

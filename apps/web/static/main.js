@@ -1,12 +1,14 @@
-// The frame of the page, and what works on all of it: links, keys and dropped files.
+// The frame of the page, and what works on all of it: links and dropped files.
 import { h, render } from './vendor/preact.js'
 import { newChatPage, sessionPage } from './chat.js'
+import './clicks.js'
 import { afterDraw } from './history.js'
 import { language, t } from './i18n.js'
+import './keys.js'
 import { installAll, pluginsPage } from './plugins.js'
 import { settingsPage, theme } from './settings.js'
 import { sidebar } from './sidebar.js'
-import { changes, go, redraw, route, set, state } from './state.js'
+import { address, changes, go, redraw, route, set, state } from './state.js'
 import { closeDialog, icon, iconButton } from './ui.js'
 
 let dragging = false
@@ -14,10 +16,10 @@ let dragging = false
 /** @param {Overview} overview */
 function page(overview) {
   switch (route().page) {
-    case 's': return sessionPage(overview)
+    case 's': return sessionPage({ overview })
     case 'plugins': return pluginsPage(overview)
     case 'settings': return settingsPage(overview)
-    default: return newChatPage(overview)
+    default: return newChatPage({ overview })
   }
 }
 
@@ -26,7 +28,7 @@ function app() {
   const notes = h('div', { class: 'toasts', role: 'status' }, toasts.map(note =>
     h('p', { class: note.failed ? 'failed' : '', onclick: () => set({ toasts: toasts.filter(other => other !== note) }) }, note.text)))
   return [
-    overview && sidebar(overview),
+    overview && sidebar({ overview }),
     menu && h('div', { class: 'scrim', onclick: () => set({ menu: false }) }),
     h('main', null,
       connection === 'lost' && h('div', { class: 'banner', role: 'alert' }, t('The connection to dsh is lost. Reconnecting…')),
@@ -49,32 +51,14 @@ changes.addEventListener('draw', () => {
   afterDraw()
 })
 
-addEventListener('popstate', () => go(location.pathname))
+addEventListener('popstate', () => go(address()))
 addEventListener('storage', redraw)
 
 addEventListener('click', event => {
   const link = event.target instanceof Element && event.target.closest('a')
   if (!link || !link.href || link.target || link.download || event.metaKey || event.ctrlKey || event.shiftKey) return
   event.preventDefault()
-  go(link.pathname)
-})
-
-addEventListener('keydown', event => {
-  const typing = event.target instanceof Element && event.target.matches('input, textarea, select')
-  /** @param {string} id */
-  const focus = id => queueMicrotask(() => document.getElementById(id)?.focus())
-  if (event.key === 'k' && (event.metaKey || event.ctrlKey)) {
-    set({ menu: true })
-    focus('search')
-  } else if (event.code === 'KeyN' && event.altKey && !event.ctrlKey) {
-    go('/')
-  } else if (event.key === '/' && !typing) {
-    focus('message')
-  } else {
-    if (event.key === 'Escape' && state.menu) set({ menu: false })
-    return
-  }
-  event.preventDefault()
+  go(link.pathname + link.hash)
 })
 
 for (const type of /** @type {const} */ (['dragover', 'dragleave', 'drop'])) {

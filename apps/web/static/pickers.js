@@ -1,29 +1,42 @@
 // The choice of workspace, model, effort and permission.
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
+import { chooseFolder } from './folders.js'
 import { t, word } from './i18n.js'
 import { redraw } from './state.js'
-import { icon, select } from './ui.js'
+import { button, icon, select } from './ui.js'
 
-/** The choices for the next new session. @type {Partial<Choice> & {cwd: string}} */
-export const fresh = { cwd: '' }
+/**
+ * The choices for the next new session. They outlast a reload, as the draft that they go with does.
+ * @type {Partial<Choice> & {cwd: string}}
+ */
+export const fresh = JSON.parse(sessionStorage.getItem('fresh') ?? '{"cwd": ""}')
+addEventListener('pagehide', () => sessionStorage.setItem('fresh', JSON.stringify(fresh)))
 
-/** @param {Overview} overview */
-export function workspacePicker(overview) {
+/** @param {{overview: Overview}} props */
+export function workspacePicker({ overview }) {
   const known = new Set([overview.cwd, ...overview.sessions.map(session => session.header.cwd)])
-  return h('label', { class: 'workspace' }, icon('folder'),
+  /** @param {string} cwd */
+  function onchoose(cwd) {
+    fresh.cwd = cwd
+    redraw()
+  }
+  return h('div', { class: 'workspace' }, icon('folder'),
     h('input', {
-      list: 'workspaces', value: fresh.cwd, placeholder: overview.cwd, spellcheck: false, 'aria-label': t('Workspace'), title: t('Workspace'),
-      oninput: event => { fresh.cwd = event.currentTarget.value },
+      list: 'workspaces', value: fresh.cwd, placeholder: overview.cwd, spellcheck: false,
+      'aria-label': t('Workspace'), title: t('Workspace'),
+      oninput: event => onchoose(event.currentTarget.value),
     }),
-    h('datalist', { id: 'workspaces' }, [...known].map(value => h('option', { value }))))
+    h('datalist', { id: 'workspaces' }, [...known].map(value => h('option', { value }))),
+    button({ label: t('Browse…'), kind: 'plain', onclick: () => chooseFolder({ start: fresh.cwd, onchoose }) }))
 }
 
-/** @param {Child} control */
-const picker = (control, kind = '') => h('span', { class: kind }, control, icon('chevron'))
+/** @param {Parameters<typeof select>[0] & {kind?: string}} props */
+const picker = ({ kind, ...props }) => h('span', { class: kind }, select(props), icon('chevron'))
 
-/** @param {Overview} overview @param {string} session empty for a new one @param {Status} [status] */
-export function pickers({ models, presets, defaults }, session, status) {
+/** @param {{overview: Overview, session: string, status?: Status}} props The session is empty for a new one. */
+export function pickers({ overview: { models, presets, defaults }, session, status }) {
+  if (session && !status) return null
   const own = status?.choice ?? fresh
   const { provider = '', model = '', effort } = own.model ? own : { ...defaults, effort: own.effort || defaults.effort }
   const preset = own.preset || defaults.preset
@@ -40,14 +53,24 @@ export function pickers({ models, presets, defaults }, session, status) {
   }
 
   return [
-    picker(select({ label: t('Model'), value: String(offered.indexOf(current)),
+    picker({
+      label: t('Model'),
+      value: String(offered.indexOf(current)),
       options: offered.map(({ provider, id }, i) => [String(i), manyProviders ? `${provider}/${id}` : id]),
-      onchoose: i => choose({ provider: offered[+i].provider, model: offered[+i].id, effort: '' }) })),
-    current.efforts && picker(select({ label: t('Effort'), value: effort || current.effort || '',
+      onchoose: i => choose({ provider: offered[+i].provider, model: offered[+i].id, effort: '' }),
+    }),
+    current.efforts && picker({
+      label: t('Effort'),
+      value: effort || current.effort || '',
       options: current.efforts.map(name => [name, t('Effort: {0}', word(name))]),
-      onchoose: effort => choose({ effort }) })),
-    presets.length > 0 && picker(select({ label: t('Permission'), value: preset,
+      onchoose: effort => choose({ effort }),
+    }),
+    presets.length > 0 && picker({
+      label: t('Permission'),
+      kind: preset === 'danger-full-access' ? 'bad' : '',
+      value: preset,
       options: [...new Set([...presets, preset])].map(name => [name, word(name)]),
-      onchoose: preset => choose({ preset }) }), preset === 'danger-full-access' ? 'bad' : ''),
+      onchoose: preset => choose({ preset }),
+    }),
   ]
 }

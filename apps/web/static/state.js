@@ -51,8 +51,10 @@ export function route() {
 /** @param {string} id */
 export const sessionPath = id => `/s/${encodeURIComponent(id)}`
 
+export const address = () => location.pathname + location.hash
+
 /** @param {string} path */
 export function go(path) {
-  if (path !== location.pathname) history.pushState(null, '', path)
+  if (path !== address()) history.pushState(null, '', path)
   changes.dispatchEvent(new Event('route'))
 }

@@ -9,7 +9,7 @@ interface Choice { provider: string; model: string; effort: string; preset: stri
 interface Message { code?: string; params?: string[]; message: string }
 interface Placed<T> { at: number; value: T }
 
-interface Listed { header: Header; updatedAt: number; title?: string; problem?: string; running?: boolean; waiting?: boolean; snippet?: string }
+interface Listed { header: Header; updatedAt: number; title?: string; problem?: string; running?: boolean; waiting?: boolean; snippet?: string; seq?: number }
 interface Reload { time: number; changes: string[]; error?: string }
 interface Overview {
   version: string
@@ -68,12 +68,19 @@ interface Question {
 }
 interface Answer { id: string; selected: string[]; custom?: string }
 interface Ask { id: string; approval?: { toolName: string; reason?: string }; arguments?: string; questions?: Question[] }
+interface Input { id?: string; text: string; steer?: boolean; literal?: boolean }
+interface Work {
+  id: string; kind: 'command' | 'subagent' | 'run'; label: string; detail?: string; start: number; end?: number
+  state: 'running' | 'stopping' | 'completed' | 'killed' | 'failed'
+  session?: string; run?: string; seq?: number
+}
+interface Folder { path: string; parent: string; folders: string[]; cut?: boolean }
 interface Status {
   header: Header; title: string; problem?: Message; elsewhere?: boolean; running: boolean; owed?: boolean; choice: Choice; plan: boolean
   goal?: Goal
   todos: { content: string; status: 'pending' | 'in_progress' | 'completed' }[]
   queue: { id: string; text: string; steer: boolean }[]
-  jobs: { id: string; label: string }[]
+  background: Work[]
   asks: Ask[]
   usage: Usage
   delegated: Usage
@@ -106,14 +113,19 @@ type Doc = { text: string }
 /** The request and the reply of each method. */
 interface Methods {
   ping: [{}, {}]
-  create: [Partial<Choice> & { cwd: string }, Ref]
-  send: [Ref & { text: string; steer?: boolean }, {}]
+  create: [Ref & Partial<Choice> & { cwd: string }, Ref]
+  send: [Ref & Input, {}]
   stop: [Ref, {}]
   unqueue: [Ref & { id: string; steer?: boolean }, {}]
+  queued: [Ref & { id: string }, Doc]
+  requeue: [Ref & { id: string; text: string }, {}]
+  delete: [Ref, {}]
+  output: [Ref & { id: string }, Doc]
+  folders: [{ path: string }, Folder]
   choose: [Ref & Partial<Choice>, {}]
   rename: [Ref & { title: string }, {}]
   fork: [Ref & { seq: number }, Ref]
-  answer: [{ id: string; allow?: boolean; answers?: Answer[] }, {}]
+  answer: [{ id: string; allow?: boolean; answers?: Answer[]; note?: string }, {}]
   resume: [Ref & { id: string; budget: number }, {}]
   budget: [Ref & { id: string; budget: number }, {}]
   goal: [Ref & { objective?: string; rounds?: number; budget?: number; verify?: string }, {}]

@@ -14,6 +14,7 @@ const icons = {
   up: 'M12 19V5m-6 6 6-6 6 6',
   down: 'M12 5v14m-6-6 6 6 6-6',
   stop: 'M7 7h10v10H7z',
+  trash: 'M4.5 7h15M9.5 7V4.5h5V7M6.5 7l1 13h9l1-13',
   folder: 'M3.5 6.5h6l2 2h9v10h-17z',
   blocks: 'M4 4h7v7H4zM4 14h7v7H4zM14 14h7v7h-7zM17.5 4v7M14 7.5h7',
   sliders: 'M4 8h9m4 0h3M4 16h3m4 0h9M15 5.5v5M9 13.5v5',
