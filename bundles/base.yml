@@ -37,7 +37,9 @@
     - id: system-prompt
       name: system-prompt
       config:
-        persona: You are a coding agent powered by the {{model}} model. Your working directory is {{cwd}}.
+        persona: You are a coding agent powered by the {{model}} model.
+    - {id: coding-guide, name: coding-guide}
+    - {id: environment, name: environment}
     - id: agent-instructions
       name: agent-instructions
       config: {maxBytes: 65536}
@@ -81,6 +83,7 @@
     - {id: tool-fs-search, name: tool-fs-search}
     - id: tool-str-replace-editor
       name: tool-str-replace-editor
+      disabled: true # read, write and edit do the same
       config: {maxOutputChars: 16000}
     - {id: jobs, name: jobs-local}
     - {id: tool-jobs, name: tool-jobs}

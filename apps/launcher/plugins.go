@@ -17,6 +17,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/retry"
 	"github.com/dsh-go/dsh/ctxsvc/core/meter"
 	"github.com/dsh-go/dsh/ctxsvc/core/prompt"
+	"github.com/dsh-go/dsh/ctxsvc/core/prompt/coding"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/session/checkpoint"
 	"github.com/dsh-go/dsh/ctxsvc/core/session/jsonl"
@@ -42,6 +43,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/person/questions"
 	"github.com/dsh-go/dsh/ctxsvc/person/questions/questionstool"
 	"github.com/dsh-go/dsh/ctxsvc/person/todo"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/environment"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fslocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fstool"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/imagetool"
@@ -80,6 +82,7 @@ func Standard() []plugin.Definition {
 		cost.Plugin(),
 		meter.Plugin(), compaction.Plugin(), compaction.PrunerPlugin(), compaction.CommandPlugin(),
 		agent.Plugin(), loop.Plugin(), prompt.Plugin(), instructions.Plugin(), commands.Plugin(),
+		coding.Plugin(), environment.Plugin(),
 		tools.Plugin(), tools.TimeoutPlugin(), spilllocal.Plugin(), spillpolicy.Plugin(),
 		repeat.Plugin(), approval.Plugin(), presets.Plugin(),
 		sandboxpolicy.Plugin(), sandboxlocal.Plugin(), subprocesslocal.Plugin(),

@@ -12,6 +12,7 @@ type Plan struct {
 	wire.WorkflowRequest
 	Background bool   // answer with the id of a job as soon as the run has begun
 	Label      string // of that job
+	Answer     string // if set, nothing runs and the caller gets this text
 }
 
 // Conclusion is what a [WorkflowTool] makes of a run that went well.
@@ -27,6 +28,7 @@ type workflowOutput[R any] struct {
 	AgentsStarted *int   `json:"agentsStarted,omitzero"`
 	AgentsReused  int    `json:"agentsReused,omitzero"`
 	Result        *R     `json:"result,omitzero"`
+	Answer        string `json:"answer,omitzero" doc:"for a call that ran nothing, in place of all else"`
 	text          string
 }
 
@@ -63,6 +65,9 @@ func WorkflowTool[A, R any](
 		planned, err := plan(ctx, args)
 		if err != nil {
 			return none, err
+		}
+		if planned.Answer != "" {
+			return workflowOutput[R]{Answer: planned.Answer, text: planned.Answer}, nil
 		}
 		planned.Tool, planned.Record = tool.Name, !Nested(ctx)
 		if !planned.Background {

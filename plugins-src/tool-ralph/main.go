@@ -23,12 +23,8 @@ var script string
 const description = "Work towards one objective with a series of fresh agents, one per round, " +
 	"until one reports completion or a blocker or the rounds run out. " +
 	"Rounds share only the workspace and a short handoff report, and none sees this conversation. " +
-	"The outcome is the last worker's own claim, unless the user has set a check command. " +
+	"Report the outcome as the last worker's claim, unless it says verified. " +
 	"Use this only when the user asks for Ralph or for this style of loop."
-
-const guidance = "Use the ralph tool only when the user directly asks for Ralph or for iteration by fresh agents, " +
-	"and report its outcome as the worker's claim unless it says verified. " +
-	"Ordinary long work belongs to a goal, and bounded delegation to subagents or a workflow."
 
 type config struct {
 	SubagentProvider string `json:"subagentProvider,omitzero" doc:"the provider of the workers, which must start them fresh"`
@@ -41,15 +37,15 @@ type config struct {
 
 type arguments struct {
 	Objective  string `json:"objective,omitzero" doc:"What to achieve and how to tell that it is done. Workers see nothing else."`
-	MaxRounds  *int64 `json:"maxRounds,omitzero" doc:"The most rounds to run. Leave it out unless the user gave a number."`
-	Resume     string `json:"resume,omitzero" doc:"The id of an earlier loop to carry on, if the user asks, in place of an objective."`
-	Background bool   `json:"run_in_background,omitzero" doc:"Return a job id at once. You are told when the job ends."`
+	MaxRounds  *int64 `json:"maxRounds,omitzero" doc:"Only if the user gave a number."`
+	Resume     string `json:"resume,omitzero" doc:"The id of a loop to carry on, in place of an objective."`
+	Background bool   `json:"run_in_background,omitzero"`
 }
 
 func init() {
 	sdk.Serve(sdk.Plugin[config]{
 		Name:   "tool-ralph",
-		Inject: []string{"tools", "systemPrompt", "sessions", "subagents", "workflowEngine"},
+		Inject: []string{"tools", "sessions", "subagents", "workflowEngine"},
 		Defaults: config{
 			SubagentProvider: "spawn",
 			MaxRounds:        256,
@@ -67,7 +63,6 @@ func setup(r *sdk.Registry, c config) error {
 	if name := c.SubagentProvider; name == "" || name != strings.TrimSpace(name) {
 		return errors.New("subagentProvider must be a name with no space around it")
 	}
-	sdk.Section(r, wire.Section{Name: "tool:ralph", Order: 116, Text: guidance})
 	tool := wire.Tool{
 		Name:        "ralph",
 		Description: description,

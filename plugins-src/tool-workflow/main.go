@@ -15,11 +15,14 @@ import (
 	"github.com/dsh-go/dsh/runtime/fault"
 )
 
-//go:embed description.md
-var description string
+//go:embed manual.md
+var manual string
 
-const guidance = "Use the %s tool only when the user explicitly asks for a workflow, " +
-	"or for orchestration across many agents. For one or two delegations, call a subagent tool directly."
+// The description is in every request, so it holds only enough for a simple script.
+const description = "Run a JavaScript script that coordinates many subagents, and get what it returns. " +
+	"Use it only when the user asks for a workflow or for orchestration across many agents. " +
+	"Before you write a script, call this with only manual: true, for the API and the built-in workflows. " +
+	"A simple script: return await pipeline(args.files, f => agent(`Review ${f}`)). A failed agent gives null."
 
 type config struct {
 	ToolName       string `json:"toolName,omitzero" doc:"the name under which the model sees the tool"`
@@ -28,25 +31,24 @@ type config struct {
 
 // The engine checks meta, so that one error lists all that is wrong with it.
 type arguments struct {
-	Meta       json.RawMessage `json:"meta,omitzero" type:"object" doc:"What the workflow is: {name (short, kebab-case), description (one sentence), whenToUse?, phases?: [{title, detail?, provider?, model?}]}. A script needs it, here and never in the script."`
+	Manual     bool            `json:"manual,omitzero" doc:"Return the manual, and run nothing."`
+	Meta       json.RawMessage `json:"meta,omitzero" type:"object" doc:"{name (kebab-case), description}. A script needs it, here and never in the script."`
 	Script     *string         `json:"script,omitzero" doc:"The body of an async function, in plain JavaScript."`
-	Args       json.RawMessage `json:"args,omitzero" type:"object" doc:"Input for the script, which reads it as args. Wrap a list or a scalar in a field."`
+	Args       json.RawMessage `json:"args,omitzero" type:"object" doc:"The script's args."`
 	Name       string          `json:"name,omitzero" doc:"A saved workflow to run, in place of meta and script."`
-	Resume     string          `json:"resume,omitzero" doc:"The id of an earlier run to carry on, if the user asks. Add script only to correct it."`
-	Background bool            `json:"run_in_background,omitzero" doc:"Return a job id at once. You are told when the job ends."`
+	Resume     string          `json:"resume,omitzero" doc:"The id of a run to carry on, if the user asks."`
+	Background bool            `json:"run_in_background,omitzero"`
 }
 
 func init() {
 	sdk.Serve(sdk.Plugin[config]{
 		Name:     "tool-workflow",
-		Inject:   []string{"tools", "systemPrompt", "sessions", "workflowEngine"},
+		Inject:   []string{"tools", "sessions", "workflowEngine"},
 		Defaults: config{ToolName: "workflow", MaxResultChars: 50_000},
 		Setup: func(r *sdk.Registry, c config) error {
-			text := fmt.Sprintf(guidance, c.ToolName)
-			sdk.Section(r, wire.Section{Name: "tool:" + c.ToolName, Order: 115, Text: text})
 			tool := wire.Tool{
 				Name:        c.ToolName,
-				Description: strings.TrimSpace(description),
+				Description: description,
 				Display:     wire.Shows(wire.WorkflowTool, "meta.description", "name", "resume"),
 			}
 			sdk.WorkflowTool(r, tool, plan, c.conclude)
@@ -59,6 +61,8 @@ func main() {}
 
 func plan(_ context.Context, a arguments) (sdk.Plan, error) {
 	switch {
+	case a.Manual:
+		return sdk.Plan{Answer: manual}, nil
 	case a.Name != "" || a.Resume != "":
 	case a.Meta == nil:
 		return sdk.Plan{}, missing("meta")

@@ -38,6 +38,8 @@ type Section struct {
 	Template bool
 	// Compute, if set, gives the text anew at each step. Empty text is left out.
 	Compute func(*agent.Agent) string
+	// Tool, if set, leaves the section out for an agent that cannot use the tool of this name.
+	Tool string
 	// Complete makes this section the whole prompt.
 	Complete bool
 }
@@ -142,7 +144,10 @@ func (s *Service) Assemble(ctx context.Context, a *agent.Agent, offered []llm.To
 }
 
 func (s *Service) resolve(a *agent.Agent, registry *cordis.Registry[Section]) (sections []Section, err error) {
-	sections = registry.View(a.Context().Scope())
+	toolset, hasTools := tools.Key.Get(s.c)
+	sections = slices.DeleteFunc(registry.View(a.Context().Scope()), func(section Section) bool {
+		return section.Tool != "" && (!hasTools || !toolset.CanUse(a, section.Tool))
+	})
 	for i := range sections {
 		section := &sections[i]
 		if section.Compute != nil {

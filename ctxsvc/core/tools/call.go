@@ -2,6 +2,7 @@ package tools
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"sync"
 
@@ -25,9 +26,10 @@ type Call struct {
 	// ByPerson marks a call that a front end makes, which Code Mode lets through.
 	ByPerson bool
 
-	mu        sync.Mutex
-	contexts  []*llm.Message
-	concludes bool
+	mu         sync.Mutex
+	contexts   []*llm.Message
+	concludes  bool
+	postscript func(context.Context) string
 }
 
 // NewCall parses a model's arguments, of which none means {}.
@@ -46,6 +48,31 @@ func (c *Call) Defer(m *llm.Message) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.contexts = append(c.contexts, m)
+}
+
+// Postscript has the model told what the function returns, if anything, once every listener has
+// reviewed the result. It is for a body whose work those listeners may change.
+func (c *Call) Postscript(write func(context.Context) string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.postscript = write
+}
+
+func (c *Call) addPostscript(ctx context.Context, result *Result) {
+	c.mu.Lock()
+	write := c.postscript
+	c.mu.Unlock()
+	if write == nil {
+		return
+	}
+	switch text := write(ctx); {
+	case text == "":
+	case c.Parent == nil:
+		result.Text += "\n\n" + text
+	default: // The model does not see the text of a program's calls.
+		source := llm.Source{Kind: llm.FromPlugin, Plugin: c.Tool.Owner, Form: "notice"}
+		result.Contexts = append(result.Contexts, llm.NewText(source, text))
+	}
 }
 
 // Conclude ends the caller's turn after this step, if the call succeeds.

@@ -247,5 +247,8 @@ func (s *Service) review(ctx context.Context, call *Call, result Result) (_ Resu
 		}
 	}
 	result.Contexts = slices.Concat(result.Contexts, review.Contexts)
+	if err == nil {
+		call.addPostscript(ctx, &result)
+	}
 	return result, err
 }

@@ -132,9 +132,9 @@ func TestAbortKeepsPartialOutput(t *testing.T) {
 func TestStructuredOutput(t *testing.T) {
 	r := newRig(t, "", continuable)
 	request := subagent.Request{Prompt: `call structured_output {"b": 1, "a": 2}`, OutputSchema: json.RawMessage(`{"type": "object"}`),
-		ToolFilter: &tools.Filter{Allow: []string{"list_agents"}}}
+		ToolFilter: &tools.Filter{Allow: []string{"list_agents", "subagent"}}}
 	assert.Equal(t, `{"b":1,"a":2}`, string(r.oneShot("spawn", request).Structured))
-	assert.Equal(t, []string{"list_agents", "structured_output"}, r.Model.Requests()[0].ToolNames())
+	assert.Equal(t, []string{"list_agents", "structured_output", "subagent"}, r.Model.Requests()[0].ToolNames())
 
 	require.NoError(t, tools.PostExecute.On(r.Context, func(context.Context, tools.Outcome, cordis.Next[tools.Review]) (tools.Review, error) {
 		return tools.Review{Block: "no"}, nil

@@ -46,6 +46,11 @@ type verdict struct {
 	Approved bool `json:"approved"`
 }
 
+func (s *Service) hasReviewer(a *agent.Agent) bool {
+	service, ok := questions.Key.Get(s.c)
+	return ok && service.CanAsk(a)
+}
+
 // exitTool is listed in either mode, so that a switch leaves the tool list as it was.
 func (s *Service) exitTool() tools.Tool {
 	return tools.Define(tools.Tool{
@@ -54,6 +59,7 @@ func (s *Service) exitTool() tools.Tool {
 		Description: "Only in plan mode: submit your finished plan for the user to review. " +
 			"Approval ends plan mode; otherwise you get their feedback.",
 		ReadOnly: true,
+		Usable:   s.hasReviewer,
 	}, s.submit, func(submission, verdict) string {
 		return "The plan is approved and plan mode is over. Carry it out, starting with your next step."
 	})

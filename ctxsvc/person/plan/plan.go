@@ -53,6 +53,8 @@ const defaultSection = "You are in plan mode, until exit_plan_mode succeeds or t
 	"the goal, the changes by file, the risks, and how to verify the result. " +
 	"Agreement in conversation is not approval. If the plan is sent back, revise it and submit it whole again."
 
+const unreviewed = "Nobody can approve a plan here, so there is no exit_plan_mode: give the plan as your answer."
+
 type config struct {
 	Section string `json:"section" doc:"what the system prompt says while plan mode is on"`
 }
@@ -78,10 +80,13 @@ func Plugin() plugin.Definition {
 	return plugin.Define(name, config{defaultSection}, func(c *cordis.Context, config config) error {
 		s := &Service{c: c}
 		section := prompt.Section{Name: "plan:policy", Order: 50, Compute: func(a *agent.Agent) string {
-			if _, next := s.Get(a); next {
+			switch _, next := s.Get(a); {
+			case !next:
+				return ""
+			case s.hasReviewer(a):
 				return config.Section
 			}
-			return ""
+			return config.Section + "\n\n" + unreviewed
 		}}
 		return errors.Join(
 			s.queued.Attach(c),

@@ -45,7 +45,7 @@ type Question struct {
 
 // Option is a ready-made answer.
 type Option struct {
-	Label       string `json:"label" doc:"A few words."`
+	Label       string `json:"label"`
 	Description string `json:"description,omitzero" doc:"What choosing it would mean."`
 }
 
@@ -82,6 +82,12 @@ func (s *Service) Register(c *cordis.Context, provider Provider) error {
 		return DuplicateProvider.Errorf("%w", err)
 	}
 	return err
+}
+
+// CanAsk reports whether an agent has a person to put questions to.
+func (s *Service) CanAsk(a *agent.Agent) bool {
+	_, _, ok := s.providers.Lookup(nil, only)
+	return ok && a.Owner() == nil
 }
 
 // Ask waits, for as long as it takes, for one answer to each question. The agent may be nil.

@@ -18,13 +18,13 @@ const Written session.Type[List] = "todo/write"
 
 // List is all of an agent's tasks.
 type List struct {
-	Todos []Item `json:"todos" doc:"The whole list, in order. It replaces the previous one."`
+	Todos []Item `json:"todos"`
 }
 
 // Item is one task.
 type Item struct {
-	Content string `json:"content" doc:"The task, as one short imperative line."`
-	Status  string `json:"status" enum:"pending,in_progress,completed" doc:"How far the task has got."`
+	Content string `json:"content" doc:"One short imperative line."`
+	Status  string `json:"status" enum:"pending,in_progress,completed"`
 }
 
 type config struct {

@@ -101,6 +101,8 @@ const (
 	WriteIntent cordis.Waterfall[Access, Guard] = "fs/write-intent"
 	EditIntent  cordis.Waterfall[Access, Guard] = "fs/edit-intent"
 	Observed    cordis.Emit[Observation]        = "fs/observed"
+	// LastSeen is answered with the text of the agent's latest observation, if that was kept.
+	LastSeen cordis.Bail[Access, string] = "fs/last-seen"
 )
 
 // Access is a tool's use of a file.
@@ -109,9 +111,13 @@ type Access struct {
 	Target
 }
 
+// MaxObservedBytes bounds [Observation.Text].
+const MaxObservedBytes = 512 << 10
+
 // Observation is what a tool found or left at a target.
 type Observation struct {
 	Access
 	Version Version
 	Wrote   bool
+	Text    *string // Text is the whole file. It is nil above [MaxObservedBytes], or if it is unknown.
 }

@@ -27,6 +27,8 @@ type Query struct {
 	// IncludeIgnored asks for what git ignores. So does a root that is ignored, or a
 	// glob that spells out such a path from its start.
 	IncludeIgnored bool
+	// FirstOnly says that one match in each file is enough.
+	FirstOnly bool
 	// MaxLineBytes, if not zero, cuts a longer line down to the part around its match.
 	MaxLineBytes int
 	// MaxBytes bounds the results. More is a SearchOverflow.

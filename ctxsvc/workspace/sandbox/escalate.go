@@ -12,8 +12,8 @@ import (
 // Escalation is embedded in the arguments of a tool that may ask to leave the
 // sandbox for one call.
 type Escalation struct {
-	Permissions   Mode   `json:"sandbox_permissions,omitzero" enum:"read-only,workspace-write,danger-full-access" doc:"Asks the user to run this one call in a wider sandbox mode. Use it only to repeat a call that the sandbox has just denied, once, with the narrowest mode that will do. A refusal is final. Needs justification."`
-	Justification string `json:"justification,omitzero" doc:"One sentence that tells the user why this call needs the wider mode. Give it only with sandbox_permissions."`
+	Permissions   Mode   `json:"sandbox_permissions,omitzero" enum:"read-only,workspace-write,danger-full-access" doc:"Only to retry a call that the sandbox denied."`
+	Justification string `json:"justification,omitzero" doc:"Why, for the user. Only with sandbox_permissions."`
 }
 
 // Resolve returns the policy that a call runs under: the agent's own, or the wider

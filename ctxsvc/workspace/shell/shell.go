@@ -26,6 +26,12 @@ type Service interface {
 	Start(ctx context.Context, request Request) (Process, error)
 }
 
+// Limited is a [Service] that can say how long it lets commands run.
+type Limited interface {
+	// Timeouts returns the default of [Request.Timeout], and its maximum.
+	Timeouts() (usual, longest time.Duration)
+}
+
 // Request is a command to run.
 type Request struct {
 	Command string

@@ -5,6 +5,7 @@ package world
 
 import (
 	"fmt"
+	"runtime"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
@@ -29,6 +30,8 @@ type World struct {
 	Caches    sandbox.Caches
 	Spill     spill.Store
 
+	// Platform is the system and the processor, as in linux/amd64. It is empty if they are unknown.
+	Platform string
 	// UserHome is the user's home directory. It is empty if there is none.
 	UserHome string
 	// Home is the directory in which dsh keeps its own files.
@@ -69,7 +72,7 @@ func Of(c *cordis.Context, a *agent.Agent) World {
 			return *w
 		}
 	}
-	var w World
+	w := World{Platform: runtime.GOOS + "/" + runtime.GOARCH}
 	w.Files, _ = fs.Key.Get(c)
 	w.Processes, _ = subprocess.Key.Get(c)
 	w.Sandbox, _ = sandbox.Key.Get(c)

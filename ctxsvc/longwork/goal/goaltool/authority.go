@@ -29,6 +29,9 @@ const (
 	human           // a person, speaking to a top-level agent
 )
 
+// isTopLevel reports whether a person can ever speak to an agent.
+func isTopLevel(a *agent.Agent) bool { return a.Owner() == nil }
+
 func errNeedsHuman(action string) error {
 	return AuthorityRequired.Errorf("you can %s only in a turn in which a person has spoken to you", action)
 }

@@ -21,18 +21,13 @@ import (
 )
 
 const (
-	guidance = "A goal keeps you working on one long objective, round after round, in this session. " +
-		"Create one when a person asks, in any words or language, for work that needs that; " +
-		"routine work for one turn needs none. Read the goal before you update it, and copy its id and revision. " +
-		"After a restart or a fork an active goal is disarmed: resume it when the person asks you to go on. " +
-		"A paused goal is the user's to resume. Mark a goal complete only when the whole objective is achieved. " +
-		"Report it blocked only when the same obstacle has lasted %d rounds in a row; " +
-		"difficulty or remaining work is not an obstacle."
 	getDescription    = "Read this session's goal, with the id and revision that an update needs."
-	createDescription = "Set a long objective that you will keep working on in automatic rounds, until you mark it " +
-		"complete. Only on a person's request, and only while there is no unfinished goal."
-	updateDescription = "Change the goal. edit, pause and resume need a person's request in this turn; " +
-		"complete and blocked may also end a goal round."
+	createDescription = "Set a long objective that you keep working on in automatic rounds, until you mark it " +
+		"complete. Use it when a person asks, in any words, for work that outlasts a turn, and never for routine work."
+	updateDescription = "Change the goal. edit, pause and resume need a person's request in this turn. " +
+		"After a restart an active goal is disarmed: resume it when asked to go on. Only the user resumes a " +
+		"paused one. complete: the whole objective is achieved. " +
+		"blocked: the same obstacle has lasted %d rounds in a row; difficulty is not an obstacle."
 	closing = "<goal_%[1]s>\nObjective: %[2]s\n%[3]s\nWrite your closing message to the user now: %[4]s. " +
 		"State only what this session supports, and call no more tools.\n</goal_%[1]s>"
 )
@@ -52,16 +47,15 @@ func Plugin() plugin.Definition {
 		t, prompts := toolset{config, goal.Key.Use(c)}, prompt.Key.Use(c)
 		tool := func(name, description string) tools.Tool {
 			display := wire.Shows(wire.TaskTool, "objective", "action")
-			return tools.Tool{Name: name, Description: description, Display: display, ReadOnly: true}
+			return tools.Tool{Name: name, Description: description, Display: display, ReadOnly: true, Usable: isTopLevel}
 		}
-		advice := fmt.Sprintf(guidance, t.BlockedAfterConsecutiveRounds)
+		updating := fmt.Sprintf(updateDescription, t.BlockedAfterConsecutiveRounds)
 		return errors.Join(
-			prompts.Section(c, prompt.Section{Name: "tool:goal", Order: 114, Text: advice}),
 			prompts.Context(c, prompt.Section{Name: "goal:objective", Order: 125, Compute: t.restate}),
 			tools.Key.Use(c).Register(c,
 				tools.Define(tool("get_goal", getDescription), t.get, nil),
 				tools.Define(tool("create_goal", createDescription), t.create, nil),
-				tools.Define(tool("update_goal", updateDescription), t.update, nil),
+				tools.Define(tool("update_goal", updating), t.update, nil),
 			),
 		)
 	}, agent.Key, goal.Key, tools.Key, prompt.Key)
@@ -108,7 +102,7 @@ func (t toolset) get(ctx context.Context, call *tools.Call, _ struct{}) (reply, 
 
 type createArgs struct {
 	Objective     string `json:"objective" doc:"What must be true when the goal is complete."`
-	MaxGoalRounds *int   `json:"max_goal_rounds,omitzero" doc:"The most rounds to run. Leave it out unless the user gave a number."`
+	MaxGoalRounds *int   `json:"max_goal_rounds,omitzero" doc:"Only if the user gave a number."`
 }
 
 func (t toolset) create(ctx context.Context, call *tools.Call, args createArgs) (reply, error) {
@@ -129,9 +123,9 @@ func (t toolset) create(ctx context.Context, call *tools.Call, args createArgs) 
 }
 
 type updateArgs struct {
-	GoalID        string `json:"goal_id" doc:"The id that you last read."`
-	Revision      int    `json:"revision" doc:"The revision that you last read."`
-	Action        string `json:"action" enum:"edit,pause,resume,complete,blocked" doc:"What to do with the goal."`
+	GoalID        string `json:"goal_id" doc:"From get_goal."`
+	Revision      int    `json:"revision"`
+	Action        string `json:"action" enum:"edit,pause,resume,complete,blocked"`
 	Objective     string `json:"objective,omitzero" doc:"For edit only."`
 	MaxGoalRounds int    `json:"max_goal_rounds,omitzero" doc:"For edit only."`
 	BlockedReason string `json:"blocked_reason,omitzero" doc:"For blocked only: the obstacle, and what would remove it."`

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
@@ -19,6 +20,21 @@ import (
 
 type receipt struct {
 	MessageID string `json:"messageId"`
+}
+
+// continuing is answered by each delegation tool with which an agent can start continuable children.
+const continuing cordis.Bail[*agent.Agent, struct{}] = "subagent/continuing"
+
+// forParents keeps a tool from the children that can have no background subagents of their own.
+func forParents(tool tools.Tool) tools.Tool {
+	tool.Usable = func(a *agent.Agent) bool {
+		if a.Owner() == nil {
+			return true
+		}
+		answer, _ := continuing.Run(a.Context(), a) // Its listeners cannot fail.
+		return answer != nil
+	}
+	return tool
 }
 
 // forAgents is [tools.Define] for a tool that acts for its calling agent.
@@ -38,43 +54,40 @@ func forAgents[A, V any](
 // ControlPlugin registers send_message and interrupt_agent.
 func ControlPlugin() plugin.Definition {
 	type message struct {
-		SubagentID string `json:"subagent_id" doc:"The id that you got when you started it."`
-		Message    string `json:"message" doc:"Its next task."`
+		SubagentID string `json:"subagent_id"`
+		Message    string `json:"message"`
 	}
 	type target struct {
-		AgentID string `json:"agent_id" doc:"The id of the subagent or descendant."`
+		AgentID string `json:"agent_id"`
 	}
 	type acceptance struct {
 		Accepted bool `json:"accepted"`
 	}
 	return plugin.Simple("tool-subagent-control", func(c *cordis.Context) error {
 		subagents := subagent.Key.Use(c)
-		return tools.Key.Use(c).Register(c,
-			forAgents("send_message", "Give one of your background subagents more work. "+
-				"The message becomes its next turn, after any that it "+
-				"is in, and it remembers its earlier work. You get a receipt now, and its answer when it settles.",
-				func(ctx context.Context, call *tools.Call, args message) (receipt, error) {
-					m := subagent.Task(call.Agent, args.Message)
-					return receipt{m.ID}, subagents.Followup(ctx, call.Agent, args.SubagentID, m)
-				},
-				func(args message, _ receipt) string {
-					return "The message is queued for subagent " + args.SubagentID + "."
-				}),
-			forAgents("interrupt_agent", "Stop the current turn of a background subagent of yours, "+
-				"or of one of its descendants. "+
-				"It keeps its conversation and any queued messages, and send_message can continue it.",
-				func(_ context.Context, call *tools.Call, args target) (acceptance, error) {
-					return acceptance{true}, subagents.Interrupt(args.AgentID, call.Agent)
-				},
-				func(args target, _ acceptance) string { return "Asked agent " + args.AgentID + " to stop." }),
-		)
+		send := forAgents("send_message", "Give a background subagent of yours its next turn. "+
+			"It remembers its earlier work, and you get its answer when it settles.",
+			func(ctx context.Context, call *tools.Call, args message) (receipt, error) {
+				m := subagent.Task(call.Agent, args.Message)
+				return receipt{m.ID}, subagents.Followup(ctx, call.Agent, args.SubagentID, m)
+			},
+			func(args message, _ receipt) string {
+				return "The message is queued for subagent " + args.SubagentID + "."
+			})
+		interrupt := forAgents("interrupt_agent", "Stop the current turn of a background subagent or its descendant. "+
+			"send_message can continue it.",
+			func(_ context.Context, call *tools.Call, args target) (acceptance, error) {
+				return acceptance{true}, subagents.Interrupt(args.AgentID, call.Agent)
+			},
+			func(args target, _ acceptance) string { return "Asked agent " + args.AgentID + " to stop." })
+		return tools.Key.Use(c).Register(c, forParents(send), forParents(interrupt))
 	}, subagent.Key, tools.Key)
 }
 
 // ListPlugin registers list_agents.
 func ListPlugin() plugin.Definition {
 	type query struct {
-		Scope string `json:"scope,omitzero" enum:"children,descendants" doc:"children by default."`
+		Scope string `json:"scope,omitzero" enum:"children,descendants"`
 	}
 	return plugin.Simple("tool-subagent-list-agents", func(c *cordis.Context) error {
 		list := func(ctx context.Context, call *tools.Call, q query) ([]subagent.Child, error) {
@@ -93,10 +106,9 @@ func ListPlugin() plugin.Definition {
 			}
 			return cmp.Or(strings.Join(lines, "\n"), "(no subagents)")
 		}
-		const description = "List your background subagents with their ids. " +
-			"Each is running, idle, or ready (stored, and woken by send_message). " +
-			"Do not poll this: you are told when one settles."
-		return tools.Key.Use(c).Register(c, forAgents("list_agents", description, list, render))
+		const description = "List your background subagents: running, idle, or ready (stored, and woken by " +
+			"send_message). Do not poll."
+		return tools.Key.Use(c).Register(c, forParents(forAgents("list_agents", description, list, render)))
 	}, subagent.Key, tools.Key)
 }
 

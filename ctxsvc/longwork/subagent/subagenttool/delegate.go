@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
-	"github.com/dsh-go/dsh/ctxsvc/core/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
@@ -24,20 +23,15 @@ import (
 )
 
 const (
-	freshChild = "Delegate a task to a subagent, which works in its own context and gives back only its answer. " +
+	freshChild = "Delegate a sizeable, separate task to a subagent, which gives back only its answer. " +
 		"It has not seen this conversation, so the prompt must hold all that it needs."
-	forkedChild = "Delegate a task to a subagent that has already seen this conversation's finished turns, " +
-		"though not the current one. " +
-		"It works in its own context and gives back only its answer."
-	backgroundByDefault = " It runs in the background unless run_in_background is false: " +
-		"you get its id now and a message when it settles, " +
-		"and send_message gives it more work."
-	backgroundOnRequest = " The call waits for it, unless run_in_background is true, which makes it a job."
-	guidance            = "Start independent %s delegations together, in one message, " +
-		"and keep working while they run: you are told when each settles. " +
-		"Set run_in_background to false only when your very next action needs the answer."
-	providerManaged = `"provider-managed"`
-	maxLabelChars   = 48 // This bounds a label taken from the prompt.
+	forkedChild = "Delegate a task to a subagent that has seen this conversation's finished turns, " +
+		"though not the current one. It gives back only its answer."
+	backgroundByDefault = " It runs in the background: you get its id now and a message when it settles. " +
+		"Start independent ones together and keep working. Set run_in_background to false to wait for the answer."
+	backgroundOnRequest = " The call waits, unless run_in_background makes it a job."
+	providerManaged     = `"provider-managed"`
+	maxLabelChars       = 48 // This bounds a label taken from the prompt.
 )
 
 type config struct {
@@ -74,6 +68,7 @@ type delegator struct {
 	config
 	c         *cordis.Context
 	subagents *subagent.Service
+	maxDepth  *int
 }
 
 // DelegatePlugin registers one delegation tool, for as long as its provider exists.
@@ -85,7 +80,7 @@ func DelegatePlugin() plugin.Definition {
 		MaxDepth:              json.RawMessage("3"),
 	}
 	return plugin.Define("tool-subagent", defaults, func(c *cordis.Context, config config) error {
-		d := delegator{config, c, subagent.Key.Use(c)}
+		d := delegator{config, c, subagent.Key.Use(c), config.request().MaxDepth}
 		needs := cordis.Names(subagent.ProviderKey(config.Provider))
 		_, err := c.Mount(cordis.Plugin{Inject: needs, Apply: func(inner *cordis.Context) error {
 			err := d.register(inner)
@@ -95,17 +90,17 @@ func DelegatePlugin() plugin.Definition {
 			return err
 		}})
 		return err
-	}, subagent.Key, tools.Key, prompt.Key)
+	}, subagent.Key, tools.Key)
 }
 
 type task struct {
-	Description string `json:"description" doc:"A label of three to five words."`
+	Description string `json:"description" doc:"A label of a few words."`
 	Prompt      string `json:"prompt" doc:"The task, and what to give back."`
 }
 
 type delegation struct {
 	task
-	RunInBackground *bool `json:"run_in_background,omitzero" doc:"Whether to return at once instead of waiting for the answer."`
+	RunInBackground *bool `json:"run_in_background,omitzero"`
 }
 
 type delegated struct {
@@ -119,7 +114,7 @@ type delegated struct {
 func (d delegator) register(c *cordis.Context) error {
 	provider := subagent.ProviderKey(d.Provider).Use(c)
 	err := provider.Check(d.request())
-	tool := tools.Tool{Name: d.ToolName, Description: freshChild, Concurrent: tools.Always}
+	tool := tools.Tool{Name: d.ToolName, Description: freshChild, Concurrent: tools.Always, Usable: d.withinDepth}
 	tool.Display = wire.Shows(wire.DelegateTool, "description")
 	if provider.InheritsParentContext {
 		tool.Description = forkedChild
@@ -133,10 +128,21 @@ func (d delegator) register(c *cordis.Context) error {
 		err = fmt.Errorf("provider %q cannot host continuable children: set backgroundMode to one-shot", d.Provider)
 	default:
 		tool.Description += backgroundByDefault
-		section := prompt.Section{Name: "tool:" + d.ToolName, Order: 116.5, Text: fmt.Sprintf(guidance, d.ToolName)}
-		err = errors.Join(err, prompt.Key.Use(c).Section(c, section))
+		err = errors.Join(err, continuing.On(c, d.offeredTo))
 	}
 	return errors.Join(err, tools.Key.Use(c).Register(c, tools.Define(tool, d.run, render)))
+}
+
+func (d delegator) withinDepth(a *agent.Agent) bool {
+	return d.maxDepth == nil || a.Session().Header().DelegationDepth < *d.maxDepth
+}
+
+// offeredTo answers [continuing].
+func (d delegator) offeredTo(a *agent.Agent) (*struct{}, error) {
+	if !tools.Key.Use(d.c).CanUse(a, d.ToolName) {
+		return nil, nil
+	}
+	return &struct{}{}, nil
 }
 
 func render(_ delegation, result delegated) string {

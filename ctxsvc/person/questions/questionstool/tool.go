@@ -15,11 +15,11 @@ import (
 type arguments struct {
 	Questions []struct {
 		ID          string             `json:"id" doc:"Names the answer in the result."`
-		Question    string             `json:"question" doc:"One whole sentence, which the user can answer without other context."`
+		Question    string             `json:"question" doc:"One sentence that stands on its own."`
 		Header      string             `json:"header,omitzero" doc:"A title of a word or two."`
-		Options     []questions.Option `json:"options,omitzero" doc:"Choices, with the one that you recommend first. The user can always type something else."`
-		MultiSelect bool               `json:"multi_select,omitzero" doc:"Whether several options may be chosen."`
-	} `json:"questions" doc:"What to ask, in order."`
+		Options     []questions.Option `json:"options,omitzero" doc:"Your recommendation first. The user can also type an answer."`
+		MultiSelect bool               `json:"multi_select,omitzero"`
+	} `json:"questions"`
 }
 
 type reply struct {
@@ -35,6 +35,7 @@ func Plugin() plugin.Definition {
 			Description: "Ask the user and wait for the answers. Use it for a decision that is theirs to make " +
 				"or a fact that you cannot find out yourself. Put related questions in one call.",
 			ReadOnly: true,
+			Usable:   questions.Key.Use(c).CanAsk,
 		}
 		handler := asker{questions.Key.Use(c)}
 		return tools.Key.Use(c).Register(c, tools.Define(tool, handler.ask, nil))

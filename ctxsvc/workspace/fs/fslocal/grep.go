@@ -92,6 +92,9 @@ func (s *scanner) scan(ctx context.Context, file io.Reader, path string) (matche
 	number, label := 1, ""
 	for ctx.Err() == nil && chunks.Scan() {
 		chunk, counted := chunks.Bytes(), 0
+		if s.FirstOnly && len(matches) > 0 {
+			continue // The rest may yet show that the file is binary.
+		}
 		if number == 1 {
 			chunk = bytes.TrimPrefix(chunk, []byte("\uFEFF"))
 		}
@@ -106,6 +109,9 @@ func (s *scanner) scan(ctx context.Context, file io.Reader, path string) (matche
 				return nil, err
 			}
 			matches = append(matches, match)
+			if s.FirstOnly {
+				break
+			}
 		}
 		number += bytes.Count(chunk[counted:], []byte("\n"))
 	}

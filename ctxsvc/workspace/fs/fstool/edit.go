@@ -12,10 +12,10 @@ import (
 )
 
 type editArgs struct {
-	FilePath   string `json:"file_path" doc:"Absolute, or relative to the working directory."`
-	OldString  string `json:"old_string" doc:"The exact text to replace, with its indentation and without the line numbers that read shows."`
-	NewString  string `json:"new_string" doc:"What to put in its place. Empty deletes it."`
-	ReplaceAll bool   `json:"replace_all,omitzero" doc:"Replace every occurrence."`
+	FilePath   string `json:"file_path"`
+	OldString  string `json:"old_string" doc:"Exact, with its indentation and without line numbers."`
+	NewString  string `json:"new_string"`
+	ReplaceAll bool   `json:"replace_all,omitzero"`
 	sandbox.Escalation
 }
 

@@ -37,7 +37,7 @@ func replace(content, old, replacement string, all bool) (string, error) {
 	switch {
 	case count == 0:
 		const missing = "the text to replace was not found: it must match the file exactly, white space included"
-		return "", fs.EditNotFound.Errorf(missing)
+		return "", fs.EditNotFound.Errorf("%s%s", missing, nearest(plain, old))
 	case count > 1 && !all:
 		const ambiguous = "the text to replace occurs %d times: add surrounding lines to single one out"
 		return "", fs.AmbiguousEdit.Errorf(ambiguous, count)

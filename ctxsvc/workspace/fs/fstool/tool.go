@@ -24,12 +24,9 @@ type toolset struct {
 }
 
 const (
-	readAdvice = "Look at text files with the read tool, not with cat, head or sed. " +
-		"Ask for several files in one reply when you know that you need them."
-	writeAdvice = "Create files with the write tool, not with shell redirection. It replaces the whole file, " +
-		"so an existing file must be read first."
-	editAdvice = "Change part of a file with the edit tool, not by writing it all again or with sed. " +
-		"Read the file first; after your own write or edit there is no need to read it again."
+	readAdvice = "Look at files with read, not with cat, head or sed."
+	editAdvice = "Change files with edit or write, not through the shell. Read a file first; " +
+		"after your own change there is no need to read it again."
 )
 
 // Plugin registers the tools and their prompt sections.
@@ -40,9 +37,8 @@ func Plugin() plugin.Definition {
 		registry, prompts := tools.Key.Use(c), prompt.Key.Use(c)
 		return errors.Join(
 			registry.Register(c, t.readTool(), t.writeTool(), t.editTool()),
-			prompts.Section(c, fs.Advice(registry, "read", 100, readAdvice)),
-			prompts.Section(c, fs.Advice(registry, "write", 101, writeAdvice)),
-			prompts.Section(c, fs.Advice(registry, "edit", 102, editAdvice)),
+			prompts.Section(c, prompt.Section{Name: "tool:read", Order: 100, Tool: "read", Text: readAdvice}),
+			prompts.Section(c, prompt.Section{Name: "tool:edit", Order: 102, Tool: "edit", Text: editAdvice}),
 		)
 	}, fs.Key, sandbox.PolicyKey, tools.Key, prompt.Key)
 }

@@ -66,16 +66,17 @@ func (ws workspace) look(ctx context.Context, call *tools.Call, path string, off
 	}
 	w := window{Path: at.Path, Offset: offset}
 	file, info, err := at.files.Open(ctx, at.policy, at.Target)
+	var whole transcript
 	if err == nil {
 		defer file.Close()
-		err = w.fill(&textReader{ctx: ctx, file: file, path: at.Path}, info.Size, most)
+		err = w.fill(&textReader{ctx: ctx, file: whole.follow(file, info.Size), path: at.Path}, info.Size, most)
 	}
 	if err == nil && offset > max(w.TotalLines, 1) {
 		const pastEnd = "offset %d is past the end of %s, which has %d lines"
 		return w, fs.NotFound.Errorf(pastEnd, offset, w.Path, w.TotalLines)
 	}
 	if err == nil || errors.Is(err, fs.NotFound) {
-		fs.Observed.Notify(ws.scope(call), fs.Observation{Access: at.Access, Version: info.Version})
+		fs.Observed.Notify(ws.scope(call), fs.Observation{Access: at.Access, Version: info.Version, Text: whole.text()})
 	}
 	return w, at.explain(ctx, err)
 }
@@ -100,11 +101,20 @@ func (ws workspace) update(ctx context.Context, call *tools.Call, path string, e
 	if err != nil {
 		return "", at.explain(ctx, err)
 	}
-	version, err := at.files.Update(ctx, policy, at.Target, guard, change)
-	if err == nil {
-		fs.Observed.Notify(ws.scope(call), fs.Observation{Access: at.Access, Version: version, Wrote: true})
+	var content string
+	version, err := at.files.Update(ctx, policy, at.Target, guard, func(old io.Reader, size int64) (_ string, err error) {
+		content, err = change(old, size)
+		return content, err
+	})
+	if errors.Is(err, fs.StaleVersion) {
+		err = ws.explainStale(ctx, call, at, err)
 	}
-	return at.Path, at.explain(ctx, err)
+	if err != nil {
+		return at.Path, at.explain(ctx, err)
+	}
+	ws.wrote(call, at, version, content)
+	call.Postscript(func(ctx context.Context) string { return ws.followUp(ctx, call, at, version, content) })
+	return at.Path, nil
 }
 
 type edited struct {
@@ -158,9 +168,8 @@ type diff struct {
 }
 
 func diffOf(path, before, after string) any {
-	const maxBasis, maxShown = 4 << 20, 16 << 10
-	if len(before)+len(after) > maxBasis {
+	if len(before)+len(after) > maxDiffBasis {
 		return nil
 	}
-	return diff{path, text.Clip(udiff.Unified(path, path, before, after), maxShown)}
+	return diff{path, text.Clip(udiff.Unified(path, path, before, after), maxDiffChars)}
 }

@@ -12,8 +12,8 @@ import (
 )
 
 type writeArgs struct {
-	FilePath string `json:"file_path" doc:"Absolute, or relative to the working directory."`
-	Content  string `json:"content" doc:"The whole of the file."`
+	FilePath string `json:"file_path"`
+	Content  string `json:"content"`
 	sandbox.Escalation
 }
 

@@ -12,7 +12,8 @@ import (
 )
 
 type policy struct {
-	seen peragent.State[map[string]fs.Version]
+	seen  peragent.State[map[string]fs.Version]
+	texts peragent.State[texts]
 }
 
 // Plugin turns what each agent last saw into the guards of its writes and edits.
@@ -21,6 +22,8 @@ func Plugin() plugin.Definition {
 		p := new(policy)
 		return errors.Join(
 			p.seen.Attach(c),
+			p.texts.Attach(c),
+			fs.LastSeen.On(c, p.lastText),
 			fs.Observed.On(c, p.record),
 			fs.WriteIntent.On(c, p.write),
 			fs.EditIntent.On(c, p.edit),
@@ -32,6 +35,7 @@ func (p *policy) record(o fs.Observation) error {
 	if o.Agent == nil {
 		return nil
 	}
+	p.keepText(o)
 	seen, unlock := p.seen.Lock(o.Agent)
 	defer unlock()
 	if *seen == nil {

@@ -18,7 +18,7 @@ import (
 
 type globArgs struct {
 	Pattern string `json:"pattern" doc:"Such as **/*.go or src/**/*.{ts,tsx}. Without a slash it matches file names at any depth."`
-	Path    string `json:"path,omitzero" doc:"The directory to search. The default is the working directory."`
+	Path    string `json:"path,omitzero" doc:"By default the working directory."`
 	Ignored
 }
 

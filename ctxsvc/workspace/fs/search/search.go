@@ -34,11 +34,7 @@ type toolset struct {
 	c *cordis.Context
 }
 
-const (
-	globAdvice = "Find files by name with the glob tool, not with find or ls -R."
-	grepAdvice = "Search the contents of files with the grep tool, not with grep or rg in a shell. Then read " +
-		"around the lines that matter."
-)
+const advice = "Search with the grep and glob tools, not with grep, rg or find in a shell."
 
 // Plugin registers the tools and their prompt sections.
 func Plugin() plugin.Definition {
@@ -54,8 +50,7 @@ func Plugin() plugin.Definition {
 		registry, prompts := tools.Key.Use(c), prompt.Key.Use(c)
 		return errors.Join(
 			registry.Register(c, t.globTool(), t.grepTool()),
-			prompts.Section(c, fs.Advice(registry, "glob", 103, globAdvice)),
-			prompts.Section(c, fs.Advice(registry, "grep", 104, grepAdvice)),
+			prompts.Section(c, prompt.Section{Name: "tool:grep", Order: 104, Tool: "grep", Text: advice}),
 		)
 	}, fs.Key, sandbox.PolicyKey, tools.Key, prompt.Key)
 }
@@ -115,7 +110,7 @@ func (t *toolset) save(ctx context.Context, call *tools.Call, whole func() strin
 
 // Ignored is the argument that asks for what git ignores.
 type Ignored struct {
-	IncludeIgnored bool `json:"include_ignored,omitzero" doc:"Also look at files that git ignores."`
+	IncludeIgnored bool `json:"include_ignored,omitzero"`
 }
 
 // ignoredNote follows an empty result.

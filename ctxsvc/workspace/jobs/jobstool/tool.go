@@ -19,10 +19,8 @@ import (
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
-const guidance = "You get a message when a background job ends, so do not poll it or sleep: go on with other work. " +
-	"When you cannot continue without its result, call job_output with wait. " +
-	"Before you give your final answer, read the output of each job that matters, " +
-	"and stop with job_kill those that no longer do."
+const guidance = "You are told when a background job ends, so do not poll or sleep. If you need its result to go on, " +
+	"call job_output with wait. Before your final answer, read the jobs that matter and kill the rest."
 
 const maxLabel = 200
 
@@ -51,19 +49,16 @@ func Plugin() plugin.Definition {
 		return errors.Join(
 			tools.Key.Use(c).Register(c,
 				tools.Define(tools.Tool{Name: "job_output", Display: wire.Shows(wire.ReadTool, "job_id"),
-					ReadOnly: true, Description: "Read a background job's output and status. " +
-						"A command gives what it has printed since you last read it; " +
-						"other jobs give their result once they have ended.",
+					ReadOnly: true, Description: "Read a background job's status, and its output since you last did.",
 				}, t.output, renderOutput),
 				tools.Define(tools.Tool{Name: "job_list", Display: wire.Shows(wire.ReadTool),
 					ReadOnly: true, Description: "List your background jobs, running and finished.",
 				}, t.list, renderList),
 				tools.Define(tools.Tool{Name: "job_kill", Display: wire.Shows(wire.TaskTool, "job_id"),
-					Description: "Ask a background job to stop. This returns at once; " +
-						"the job is stopping until its work has ended.",
+					Description: "Ask a background job to stop, without waiting for it.",
 				}, t.kill, renderKill),
 			),
-			prompt.Key.Use(c).Section(c, prompt.Section{Name: "tool:jobs", Order: 106, Text: guidance}),
+			prompt.Key.Use(c).Section(c, prompt.Section{Name: "tool:jobs", Order: 106, Tool: "job_output", Text: guidance}),
 			n.listen(c),
 			t.jobs.Attach(c, n.notify),
 		)
@@ -71,9 +66,9 @@ func Plugin() plugin.Definition {
 }
 
 type outputArgs struct {
-	JobID     string   `json:"job_id" doc:"The id that you got when the job started."`
-	Wait      bool     `json:"wait,omitzero" doc:"First wait for the job to end. If the time runs out, it goes on running."`
-	TimeoutMs *float64 `json:"timeout_ms,omitzero" doc:"The longest to wait, in milliseconds. It has a default and a cap."`
+	JobID     string   `json:"job_id"`
+	Wait      bool     `json:"wait,omitzero" doc:"First wait for it to end, up to timeout_ms."`
+	TimeoutMs *float64 `json:"timeout_ms,omitzero"`
 }
 
 type output struct {
@@ -127,8 +122,8 @@ func renderList(_ struct{}, list []jobs.Job) string {
 }
 
 type killArgs struct {
-	JobID  string `json:"job_id" doc:"The id that you got when the job started."`
-	Reason string `json:"reason,omitzero" doc:"Why, in a few words."`
+	JobID  string `json:"job_id"`
+	Reason string `json:"reason,omitzero"`
 }
 
 type killed struct {

@@ -67,6 +67,11 @@ func provide(s *service) error {
 
 func (s *service) Confines() bool { return s.confines }
 
+func (s *service) Timeouts() (usual, longest time.Duration) {
+	longest = time.Duration(s.MaxTimeoutMs) * time.Millisecond
+	return min(time.Duration(s.TimeoutMs)*time.Millisecond, longest), longest
+}
+
 func (s *service) Run(caller context.Context, request shell.Request) (shell.Result, error) {
 	timeout := cmp.Or(request.Timeout, time.Duration(s.TimeoutMs)*time.Millisecond)
 	timeout = min(timeout, time.Duration(s.MaxTimeoutMs)*time.Millisecond)

@@ -4,6 +4,7 @@ package shelltool
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"path/filepath"
 	"strings"
@@ -25,37 +26,29 @@ import (
 )
 
 const (
-	description = "Run a command with `bash -c` and return its stdout, its stderr and, if it failed, its exit code. " +
-		"Each call gets a new shell: no directory change, variable or function carries over, " +
-		"so pass `workdir` and join dependent steps with &&. " +
-		"There is no terminal and stdin is empty, so use flags that avoid prompts and editors. " +
-		"Of long output you get the beginning and the end, with the path of a file that holds all of it."
-	backgroundDescription = " Start servers, " +
-		"watchers and anything else that may outlast the timeout with `run_in_background`, not with &: " +
-		"you get a job id at once, and a message when the job ends."
-	sandboxDescription = " Commands run in a file sandbox. " +
-		"`[sandbox: file access denied under <mode> mode]` is a decision of policy and not a fault in the command: " +
-		"do not look for another way to the same file. If the task needs that access, " +
-		"repeat the same command once with `sandbox_permissions` and a `justification`, " +
-		"which asks the user. Never escalate before a denial or when approvals are off, and take a refusal as final."
-	guidance = "Use bash for builds, tests, git and other programs. To read, search or change files, " +
-		"prefer the tools made for that when you have them. " +
-		"Check how each bash result ends: `[exit code: N]`, `[timed out ...]` or `[killed by signal: ...]` " +
-		"means that the command did not succeed, " +
-		"so find the cause before you go on or report success."
+	description = "Run a command with `bash -c`, and get its stdout, its stderr and, if it failed, its exit code. " +
+		"Each call is a new shell: no cd or variable carries over. " +
+		"There is no terminal or stdin, so avoid prompts and editors. " +
+		"Long output is cut in the middle and saved whole to a file."
+	timeoutDescription    = " A command is killed after %d ms, unless timeoutMs gives it up to %d."
+	backgroundDescription = " Start servers and long work with run_in_background, not with &."
+	sandboxDescription    = " A sandbox denial is policy: do not work around it. If the task needs that access, " +
+		"repeat the call once with sandbox_permissions and a justification, which asks the user. A refusal is final."
+	guidance = "Use bash for builds, tests and git. A result that ends in [exit code: N], [timed out ...] or " +
+		"[killed by signal: ...] is a failure: find the cause before you go on."
 )
 
 // Command is the arguments that every deployment offers.
 type Command struct {
-	Script      string   `json:"command" doc:"The command line or script to run."`
-	Description string   `json:"description" doc:"What the command does, in 5 to 10 plain words, for the user. Example: Run the parser's unit tests"`
-	TimeoutMs   *float64 `json:"timeoutMs,omitzero" doc:"Milliseconds after which the command is killed. Raise it for slow builds and tests. It is capped, and does not apply in the background."`
-	Workdir     string   `json:"workdir,omitzero" doc:"The directory to run in, absolute or relative to the workspace, which is the default."`
+	Script      string   `json:"command"`
+	Description string   `json:"description,omitzero" doc:"An optional label for the user."`
+	TimeoutMs   *float64 `json:"timeoutMs,omitzero"`
+	Workdir     string   `json:"workdir,omitzero" doc:"By default the working directory."`
 }
 
 // Background is the argument that starts a job.
 type Background struct {
-	InBackground bool `json:"run_in_background,omitzero" doc:"Return a job id at once. Read the output with job_output, and stop the job with job_kill."`
+	InBackground bool `json:"run_in_background,omitzero" doc:"Return a job id at once. A job has no timeout."`
 }
 
 type arguments struct {
@@ -104,32 +97,38 @@ func Plugin() plugin.Definition {
 		b := &bash{config, c, shell.Key.Use(c), shell.EnvKey.Use(c)}
 		return errors.Join(
 			tools.Key.Use(c).Register(c, tools.Define(b.describe(), b.run, render)),
-			prompt.Key.Use(c).Section(c, prompt.Section{Name: "tool:bash", Order: 105, Text: guidance}),
+			prompt.Key.Use(c).Section(c, prompt.Section{Name: "tool:bash", Order: 105, Tool: "bash", Text: guidance}),
 		)
 	}, tools.Key, prompt.Key, shell.Key, shell.EnvKey, launch.Key)
 }
 
-// describe offers only the arguments that can be honoured.
+// describe offers only the arguments that can be honoured. Any other is refused, since a command
+// that ran without its misspelt directory or timeout could do harm.
 func (b *bash) describe() tools.Tool {
 	tool := tools.Tool{Name: "bash", Description: description, Output: []byte(valueSchema)}
 	tool.Display = wire.Shows(wire.CommandTool, "command")
+	if limited, ok := b.shell.(shell.Limited); ok {
+		usual, longest := limited.Timeouts()
+		tool.Description += fmt.Sprintf(timeoutDescription, usual.Milliseconds(), longest.Milliseconds())
+	}
 	switch {
 	case b.EnableRunInBackground && b.shell.Confines():
 		tool.Description += backgroundDescription + sandboxDescription
+		tool.Parameters = abi.SchemaOf[arguments]()
 	case b.EnableRunInBackground:
 		tool.Description += backgroundDescription
-		tool.Parameters = abi.ArgumentsOf[struct {
+		tool.Parameters = abi.SchemaOf[struct {
 			Command
 			Background
 		}]()
 	case b.shell.Confines():
 		tool.Description += sandboxDescription
-		tool.Parameters = abi.ArgumentsOf[struct {
+		tool.Parameters = abi.SchemaOf[struct {
 			Command
 			sandbox.Escalation
 		}]()
 	default:
-		tool.Parameters = abi.ArgumentsOf[Command]()
+		tool.Parameters = abi.SchemaOf[Command]()
 	}
 	return tool
 }
@@ -138,12 +137,8 @@ func (b *bash) check(args arguments) error {
 	switch {
 	case strings.TrimSpace(args.Script) == "":
 		return tools.InvalidArgs.Errorf("invalid command: it must not be blank")
-	case strings.TrimSpace(args.Description) == "":
-		return tools.InvalidArgs.Errorf("invalid description: it must not be blank")
 	case args.TimeoutMs != nil && *args.TimeoutMs <= 0:
 		return tools.InvalidArgs.Errorf("invalid timeoutMs: it must be positive, not %v", *args.TimeoutMs)
-	case args.InBackground && !b.EnableRunInBackground:
-		return tools.InvalidArgs.Errorf("run_in_background is turned off here: run the command in the foreground")
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func TestBadArguments(t *testing.T) {
 	tree := shelltest.Boot(t, dshtest.Options{})
 	for want, args := range map[string]string{
 		"invalid command":     shelltest.Args(" \n"),
-		"invalid description": shelltest.Args(":", "description", ""),
+		"not a known key":     shelltest.Args(":", "timeout", 5),
 		"invalid timeoutMs":   shelltest.Args(":", "timeoutMs", 0),
 		"nowhere":             shelltest.Args(":", "workdir", "nowhere"),
 		"justification":       shelltest.Args(":", "sandbox_permissions", "danger-full-access"),
