@@ -24,7 +24,7 @@ func TestGrepShowsContext(t *testing.T) {
 }
 
 func TestGrepListsFilesHoweverOftenTheyMatch(t *testing.T) {
-	w := filetest.Boot(t, dshtest.Options{Patch: "- {id: tool-fs-search, config: {sampleOverCapGlobResults: false, rawOutputMaxBytes: 100}}"})
+	w := filetest.Boot(t, dshtest.Options{Patch: "- {id: tool-fs-search, config: {sampleOverCapGlobResults: false, rawOutputMaxBytes: 1000}}"})
 	w.Put("a.txt", strings.Repeat("hit\n", 100_000))
 	w.Put("b/c.txt", "hit")
 	w.Put("binary", strings.Repeat("hit\n", 100_000)+"\x00")
