@@ -9,6 +9,8 @@ import { sessionPath } from './state.js'
 import { badge, button, fold, icon } from './ui.js'
 
 const pollMs = 700
+/** How many outputs are unfolded. */
+let unfolded = 0
 
 /** @type {Record<Work['kind'], import('./ui.js').Icon>} */
 const icons = { command: 'terminal', subagent: 'fork', run: 'flow' }
@@ -27,7 +29,10 @@ function stateBadge({ state, detail: title }) {
   }
 }
 
-/** It is open while something is going on, unless a question needs the room. @param {{session: Session}} props */
+/**
+ * It is open while something is going on or being read, unless a question needs the room.
+ * @param {{session: Session}} props
+ */
 export function backgroundList({ session: { id: session, status: { background, asks } } }) {
   if (!background.length) return null
   const going = background.filter(isGoing).length
@@ -37,7 +42,7 @@ export function backgroundList({ session: { id: session, status: { background, a
     going && t('{0} running', going), failed && t('{0} failed', failed), ended && t('{0} ended', ended))
   return fold({
     class: 'strip background',
-    open: going > 0 && !asks.length,
+    open: going + unfolded > 0 && !asks.length,
     summary: [icon('blocks'), h('strong', null, t('Background')), h('span', { class: 'muted grow' }, counts)],
     body: () => h('ul', null, background.map(work => h('li', { key: work.id }, workRow({ session, work })))),
   })
@@ -64,6 +69,7 @@ class Output extends Component {
   mounted = true
 
   async componentDidMount() {
+    unfolded++
     for (let going = true; going && this.mounted; await new Promise(done => setTimeout(done, pollMs))) {
       const { session, work } = this.props
       going = isGoing(work)
@@ -72,7 +78,10 @@ class Output extends Component {
     }
   }
 
-  componentWillUnmount() { this.mounted = false }
+  componentWillUnmount() {
+    unfolded--
+    this.mounted = false
+  }
 
   render() {
     const { work } = this.props

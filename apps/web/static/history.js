@@ -20,15 +20,15 @@ changes.addEventListener('route', () => {
   seeking = !!addressedPlace()
 })
 
-/** @param {HTMLElement} list */
-async function showPlace(list) {
-  const found = document.getElementById('place')?.nextElementSibling
-  if (!found) return
-  scroll.following = false
-  if (found instanceof HTMLDetailsElement && !found.open) found.querySelector('summary')?.click()
-  await new Promise(drawn => setTimeout(drawn))
+/** @param {HTMLElement} list @param {Element} found */
+function showPlace(list, found) {
   const { top } = highlight(found, addressedPlace()?.words ?? '') ?? found.getBoundingClientRect()
+  scroll.following = false
   list.scrollTop += top - list.getBoundingClientRect().top - list.clientHeight / 3
+  if (found instanceof HTMLDetailsElement && !found.open) {
+    found.querySelector('summary')?.click()
+    setTimeout(() => found.open && showPlace(list, found)) // The match may be inside.
+  }
   redraw()
 }
 
@@ -43,9 +43,11 @@ export function followEnd() {
 export function afterDraw() {
   const list = document.getElementById('history'), session = state.session
   if (!list || !session) return
-  if (seeking) showPlace(list)
+  const found = seeking && document.getElementById('place')?.nextElementSibling
   seeking = false
-  if (scroll.following) {
+  if (found) {
+    showPlace(list, found)
+  } else if (scroll.following) {
     list.scrollTop = list.scrollHeight
     if (session.items.length - session.from > 5 * pageItems) showFrom(session.items.length - 2 * pageItems)
   } else if (session.from !== scroll.from) {
