@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -73,6 +75,25 @@ func ParseFlags(set *pflag.FlagSet, help string, args []string, stdout io.Writer
 		return fmt.Errorf("%w (see %s --help; dsh's own flags go first)", err, set.Name())
 	}
 	return nil
+}
+
+// ParseTask is [ParseFlags] for a front end whose other arguments are the words of a task,
+// which it returns. They may start with a dash, as "- fix this" does.
+func ParseTask(set *pflag.FlagSet, help string, args []string, stdout io.Writer) (words []string, err error) {
+	const prose = "\x00" // This marks an argument that no flag can be.
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "-") && strings.ContainsAny(name, " \n") {
+			args[i] = prose + arg
+		}
+	}
+	if err := ParseFlags(set, help, args, stdout); err != nil {
+		return nil, err
+	}
+	for _, word := range set.Args() {
+		words = append(words, strings.TrimPrefix(word, prose))
+	}
+	return words, nil
 }
 
 // Need returns a service, or says that the profile lacks it.

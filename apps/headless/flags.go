@@ -13,7 +13,8 @@ import (
 	"github.com/dsh-go/dsh/apps/terminal"
 )
 
-const help = `Usage: dsh --profile headless [flags] TASK...
+const help = `Usage: dsh -p [flags] TASK...
+   or: dsh --profile headless [flags] TASK...
 
 Gives the task to an agent in this directory, and prints its answer. The task is
 read from standard input if it is - or left out; otherwise a file or pipe there is
@@ -40,21 +41,16 @@ func parse(args []string, stdout io.Writer) (f flags, err error) {
 	set.StringVar(&f.model, "model", "", "use this `[PROVIDER/]MODEL`")
 	set.StringVar(&f.effort, "effort", "", "reason at this `LEVEL`, such as off, low, high or max")
 	set.StringVar(&f.sessionID, "session-id", "", "carry on the session with this `ID`, or start it")
-	set.BoolVar(&f.resumeLatest, "continue", false, "carry on the latest session of this directory")
+	set.BoolVarP(&f.resumeLatest, "continue", "c", false, "carry on the latest session of this directory")
 	set.StringArrayVar(&f.imagePaths, "image", nil, "attach this image `FILE` to the task; may be repeated")
 	set.BoolVar(&f.json, "json", false, "print the session's events, one on each line, instead of the answer")
 	set.IntVar(&f.budget, "budget", 0, "stop once the task has spent this many `TOKENS`, subagents included")
 	set.IntVar(&f.maxSteps, "max-steps", 0, "stop after `N` replies of the model")
-	const prose = "\x00" // marks an argument such as "- fix this", which no flag can be
-	for i, arg := range args {
-		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "-") && strings.ContainsAny(name, " \n") {
-			args[i] = prose + arg
-		}
-	}
-	if err := apps.ParseFlags(set, help, args, stdout); err != nil {
+	words, err := apps.ParseTask(set, help, args, stdout)
+	if err != nil {
 		return f, err
 	}
-	f.task = strings.ReplaceAll(strings.Join(set.Args(), " "), prose, "")
+	f.task = strings.Join(words, " ")
 	switch {
 	case set.Changed("session-id") && f.resumeLatest:
 		return f, errors.New("give --continue or --session-id, not both")
@@ -89,7 +85,7 @@ func (r runner) readTask(ctx context.Context, task string) (_ string, err error)
 		}
 	}
 	if strings.TrimSpace(task) == "" {
-		return "", errors.New(`there is no task: give one, as in dsh --profile headless "explain this repository"`)
+		return "", errors.New(`there is no task: give one, as in dsh -p "explain this repository"`)
 	}
 	return task, nil
 }

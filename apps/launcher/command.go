@@ -23,13 +23,19 @@ import (
 // before it calls [Launcher.Execute].
 func (l *Launcher) Command() *cobra.Command {
 	root := &cobra.Command{
-		Use:   "dsh --profile NAME [flags] [arguments for the profile]",
-		Short: "An agent harness made of hot-reloadable plugins",
-		Long: `dsh is an agent harness made of hot-reloadable plugins.
+		Use:   "dsh [flags] [TASK]",
+		Short: "A coding agent made of hot-reloadable plugins",
+		Long: `dsh is a coding agent made of hot-reloadable plugins.
 
-A profile names the plugins to run. Its arguments follow dsh's own flags; try
-dsh --profile headless --help. Your files are in $DSH_HOME, or else ~/.dsh.`,
-		Example: `  dsh --profile headless "explain this repository"
+In a terminal it opens a chat. With -p, or without a terminal, it does one task and
+prints the answer. Both take --model, --effort and --continue, and the chat --resume:
+see dsh --profile chat --help and dsh -p --help.
+
+A profile names the plugins to run. Its arguments follow dsh's own flags. Your files
+are in $DSH_HOME, or else ~/.dsh.`,
+		Example: `  dsh "make the tests pass"
+  dsh --continue
+  git diff | dsh -p "review this"
   dsh --profile headless --patch ~/.dsh/trial.yml --dump-config
   dsh tool call grep '{"pattern": "TODO"}'`,
 		Version:       Version,
@@ -51,7 +57,7 @@ dsh --profile headless --help. Your files are in $DSH_HOME, or else ~/.dsh.`,
 	}
 	flags := root.PersistentFlags()
 	flags.StringVar(&l.profile, "profile", "",
-		"the profile `NAME`: headless, web, acp, sdk or one of yours; commands use headless")
+		"the profile `NAME`: chat, headless, web, acp, sdk or one of yours; commands use headless")
 	flags.StringArrayVar(&l.patches, "patch", nil, "apply a patch `FILE` over the profile (repeatable)")
 	flags.StringArrayVar(&l.pluginDirs, "plugins", nil, "load and watch the .wasm files in `DIR` (repeatable)")
 	flags.StringArrayVar(&l.addedDirs, "add-dir", nil, "let agents write in `DIR` as in the workspace (repeatable)")
@@ -61,6 +67,7 @@ dsh --profile headless --help. Your files are in $DSH_HOME, or else ~/.dsh.`,
 		cmd.Flags().BoolVar(&l.dumpDefault, "dump-default-config", false,
 			"the same for the bundles alone, without your patches")
 	}
+	root.Flags().BoolVarP(&l.print, "print", "p", false, "do one task and print the answer, as --profile headless does")
 	root.Flags().BoolP("version", "V", false, "print the version")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
@@ -76,6 +83,7 @@ dsh --profile headless --help. Your files are in $DSH_HOME, or else ~/.dsh.`,
 // profile untouched. It leaves the arguments of other commands alone.
 func separate(root *cobra.Command, args []string) []string {
 	chosen := false // Once a profile is chosen, --help is the profile's.
+	isTask := false // After -p, no word is a command.
 	for i := 0; i < len(args); i++ {
 		name, _, hasValue := strings.Cut(args[i], "=")
 		flag := ownFlag(root, name)
@@ -85,9 +93,13 @@ func separate(root *cobra.Command, args []string) []string {
 			if !hasValue && flag.NoOptDefVal == "" {
 				i++ // The next argument is its value.
 			}
-		case name == "web":
+		case isPrint(args[i]):
+			chosen, isTask = true, true
+		case name == "web" && !isTask:
 			chosen = true
-		case !chosen || args[i] == "--" || isCommand(root, args[i]):
+		case chosen && args[i] == "--", !isTask && isCommand(root, args[i]):
+			return args
+		case !chosen && slices.Contains([]string{"-h", "--help", "-V", "--version"}, name):
 			return args
 		default:
 			return slices.Insert(slices.Clone(args), i, "--")
@@ -100,12 +112,14 @@ func separate(root *cobra.Command, args []string) []string {
 // chosen, --version is the profile's, as --help is.
 func ownFlag(root *cobra.Command, argument string) *pflag.Flag {
 	name, isFlag := strings.CutPrefix(argument, "--")
-	if !isFlag || name == "version" || name == "help" {
+	if !isFlag || name == "version" || name == "help" || name == "print" {
 		return nil
 	}
 	return root.Flag(name)
 }
 
 func isCommand(root *cobra.Command, name string) bool {
-	return slices.ContainsFunc(root.Commands(), func(cmd *cobra.Command) bool { return cmd.Name() == name })
+	addedByCobra := []string{"help", "completion", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd}
+	isNamed := func(cmd *cobra.Command) bool { return cmd.Name() == name || cmd.HasAlias(name) }
+	return slices.Contains(addedByCobra, name) || slices.ContainsFunc(root.Commands(), isNamed)
 }

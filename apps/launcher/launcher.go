@@ -35,11 +35,13 @@ const shutdownLimit = 5 * time.Second
 type Launcher struct {
 	extra      []plugin.Definition
 	suspension *suspend.Guard
+	console    *terminal.Console
 
 	profile             string
 	patches, pluginDirs []string
 	addedDirs           []string
 	dump, dumpDefault   bool
+	print               bool
 }
 
 // New returns a launcher of the standard plugins and the extra ones. In every profile, an extra
@@ -50,7 +52,7 @@ func New(extra ...plugin.Definition) (*Launcher, error) {
 			return nil, fmt.Errorf("extra plugin %d of this program: %w", i+1, err)
 		}
 	}
-	return &Launcher{extra: extra}, nil
+	return &Launcher{extra: extra, console: terminal.NewConsole(os.Stderr)}, nil
 }
 
 func checkExtra(definition plugin.Definition, earlier []plugin.Definition) error {
@@ -114,11 +116,10 @@ func (l *Launcher) describe() (*launch.Info, error) {
 	if err := checkDirectories("--add-dir", addedDirs); err != nil {
 		return nil, err
 	}
-	stderr := terminal.NewConsole(os.Stderr)
-	warn := func(err error) { slog.New(stderr).Warn(err.Error()) }
+	warn := func(err error) { slog.New(l.console).Warn(err.Error()) }
 	return &launch.Info{
 		Version:    Version,
-		Profile:    cmp.Or(l.profile, "headless"),
+		Profile:    cmp.Or(l.profile, headlessProfile),
 		Home:       home,
 		Cwd:        cwd,
 		PluginDirs: append([]string{filepath.Join(home, "plugins")}, pluginDirs...),
@@ -127,7 +128,7 @@ func (l *Launcher) describe() (*launch.Info, error) {
 		Env:        launch.ReadEnv(os.Environ(), cwd, home, warn),
 		Stdin:      os.Stdin,
 		Stdout:     os.Stdout,
-		Stderr:     stderr,
+		Stderr:     l.console,
 	}, nil
 }
 

@@ -10,22 +10,29 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dsh-go/dsh/apps/chat"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/loader"
 )
 
 func (l *Launcher) runProfile(cmd *cobra.Command, args []string) error {
-	switch {
-	case l.profile == "":
-		return errors.New(`choose a profile, as in dsh --profile headless "your task" (see dsh --help)`)
-	case l.dump || l.dumpDefault:
+	args, err := l.chooseProfile(cmd, args)
+	if err != nil {
+		return err
+	}
+	if l.dump || l.dumpDefault {
 		return l.dumpConfig(args)
 	}
-	ctx := cmd.Context()
+	ctx, restore := cmd.Context(), func() {}
+	if l.profile == chatProfile {
+		ctx, restore = chat.DrawEarly(ctx, Version, l.console, args)
+		defer restore()
+	}
 	return l.Boot(ctx, func(c *cordis.Context) error {
 		app, ok := launch.AppKey.Get(c)
 		if !ok {
+			restore()
 			app = func(ctx context.Context, args []string) int { return stayUp(ctx, c, cmd, args) }
 		}
 		return launch.Exit(app(ctx, args))

@@ -45,6 +45,7 @@ type screen struct {
 	mu     sync.Mutex
 	status string
 	held   *strings.Builder // what was written while a person is being asked something
+	divert io.Writer        // takes the place of file while another front end has the terminal
 }
 
 // NewConsole returns a console that writes to file.
@@ -68,6 +69,10 @@ func (s *screen) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	lines := text.Inert(string(p))
+	if s.divert != nil {
+		_, err := io.WriteString(s.divert, lines)
+		return len(p), err
+	}
 	if s.held != nil {
 		s.held.WriteString(lines)
 		return len(p), nil
@@ -77,6 +82,14 @@ func (s *screen) Write(p []byte) (int, error) {
 	}
 	_, err := s.file.WriteString(lines)
 	return len(p), err
+}
+
+// Divert sends what is written to w, which must not wait, until undo is called.
+func (s *screen) Divert(w io.Writer) (undo func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.divert = w
+	return func() { s.Divert(nil) }
 }
 
 // setStatus replaces the status line. An empty one removes it.

@@ -33,8 +33,12 @@ func configOutput(t *testing.T, p *dshtest.Process) string {
 func TestLauncherUsageErrors(t *testing.T) {
 	w := dshtest.NewWorld(t, nil)
 	for args, want := range map[string]string{
-		"":                            "choose a profile",
-		"--profile=":                  "choose a profile",
+		"":                            "there is no task",
+		"--profile=":                  "there is no task",
+		"sesion list":                 "did you mean dsh session?",
+		"wbe":                         "did you mean dsh web?",
+		"login":                       "unknown command",
+		"-p --profile acp":            "one or the other",
 		"--profile":                   "needs an argument",
 		"--profile nope":              `there is no profile "nope"`,
 		"--profile ../x":              "cannot be the name of a profile",

@@ -1,0 +1,167 @@
+// Package chat is the front end for a terminal. What is finished goes into the terminal's
+// own scrollback, and only the lines below it are drawn again.
+package chat
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/spf13/pflag"
+
+	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
+	"github.com/dsh-go/dsh/apps/terminal"
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
+	"github.com/dsh-go/dsh/internal/wake"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+const help = `Usage: dsh [flags] [TASK]
+
+Opens the chat in this directory, and starts on the task if there is one. Type
+/help there for its keys. To print an answer and exit, use dsh -p.
+
+Flags:
+`
+
+// refreshInterval is the least time between two readings of a session that keeps changing.
+const refreshInterval = 25 * time.Millisecond
+
+// Plugin provides [launch.AppKey]. The screen, its agent and the open questions belong
+// to the program and not to the row, so that reloading the row costs none of them.
+func Plugin() plugin.Definition {
+	h := &host{changed: wake.New()}
+	h.Controller = conversation.NewInteractive(func(conversation.Change) { h.changed.Send() })
+	return plugin.Simple("chat-app", func(c *cordis.Context) error {
+		h.row.Store(c)
+		h.info.Store(launch.Key.Use(c))
+		return errors.Join(
+			h.Attach(c),
+			conversation.HandleAsks(c, h.AwaitApproval, h.AwaitAnswers),
+			apps.Provide(c, h.run),
+		)
+	}, launch.Key)
+}
+
+// host is the tree as the screen sees it, once it has booted.
+type host struct {
+	*conversation.Controller
+	row     atomic.Pointer[cordis.Context]
+	info    atomic.Pointer[launch.Info]
+	changed wake.Signal
+}
+
+func (h *host) c() *cordis.Context { return h.row.Load() }
+
+type flags struct {
+	model, effort string
+	latest, pick  bool
+	session, task string
+}
+
+func parse(args []string, stdout io.Writer) (f flags, err error) {
+	set := pflag.NewFlagSet("dsh", pflag.ContinueOnError)
+	set.StringVar(&f.model, "model", "", "use this `[PROVIDER/]MODEL`")
+	set.StringVar(&f.effort, "effort", "", "reason at this `LEVEL`, such as off, low, high or max")
+	set.BoolVarP(&f.latest, "continue", "c", false, "carry on the latest session of this directory")
+	set.BoolVarP(&f.pick, "resume", "r", false, "carry on the session whose id follows, or pick one from a list")
+	images := set.StringArray("image", nil, "attach this image `FILE` to the task; may be repeated")
+	words, err := apps.ParseTask(set, help, args, stdout)
+	if err != nil {
+		return f, err
+	}
+	if f.latest && f.pick {
+		return f, errors.New("give --continue or --resume, not both")
+	}
+	if f.pick && len(words) > 0 {
+		f.pick, f.session, words = false, words[0], words[1:]
+	}
+	for _, path := range *images {
+		if path, err = filepath.Abs(path); err != nil {
+			return f, err
+		}
+		if !isImage(path) {
+			return f, fmt.Errorf("--image %s is not a PNG, JPEG, GIF or WebP file", path)
+		}
+		words = append(words, mention(path))
+	}
+	f.task = strings.Join(words, " ")
+	return f, nil
+}
+
+func (f flags) target() conversation.Target {
+	switch {
+	case f.latest:
+		return conversation.Target{Mode: conversation.ResumeLatest}
+	case f.session != "":
+		return conversation.Target{Mode: conversation.Resume, ID: f.session}
+	}
+	return conversation.Target{Mode: conversation.Create}
+}
+
+func (h *host) run(ctx context.Context, args []string) error {
+	info := h.info.Load()
+	f, err := parse(args, info.Stdout)
+	if err != nil {
+		return err
+	}
+	s, drawn := ctx.Value(screenKey{}).(*screen)
+	if !drawn {
+		if !CanDraw() {
+			return errors.New(`the chat needs a terminal: without one, use dsh -p "your task"`)
+		}
+		console, _ := info.Stderr.(*terminal.Console)
+		s = openScreen(ctx, info.Version, console, f)
+	}
+	defer s.close()
+	conv, err := h.Open(f.target())
+	if err != nil {
+		return err
+	}
+	if err := conv.ChooseModel(f.model, f.effort); err != nil {
+		return err
+	}
+	s.send(func(m *model) tea.Cmd { return m.begin(h, conv.ID(), f.pick) })
+	h.relayChanges(s)
+	s.close()
+	return h.finish(ctx, s)
+}
+
+func (h *host) relayChanges(s *screen) {
+	for {
+		select {
+		case <-s.done:
+			return
+		case <-h.changed:
+			s.send((*model).refresh)
+			time.Sleep(refreshInterval)
+		}
+	}
+}
+
+// finish stores the last session, and says how to carry it on.
+func (h *host) finish(ctx context.Context, s *screen) error {
+	if followed := s.model.session; followed != nil {
+		if a := conversation.Live(h.c(), followed.view.ID()); a != nil {
+			h.Stop(a.ID(), conversation.KeepQueue)
+			if err := a.Session().Sync(); err != nil {
+				return err
+			}
+		}
+		if len(followed.view.Transcript().Items) > 0 {
+			fmt.Fprintln(h.info.Load().Stdout, "To carry on: dsh --resume", followed.view.ID())
+		}
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return s.err
+}

@@ -1,0 +1,290 @@
+package chat_test
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/dshtest/modeltest"
+)
+
+type object = map[string]any
+
+// newWorld has a model that gives each reply in turn, and titles on the side.
+func newWorld(t testing.TB, replies ...modeltest.Reply) *dshtest.World {
+	next := make(chan modeltest.Reply, len(replies))
+	for _, reply := range replies {
+		next <- reply
+	}
+	return dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
+		if dshtest.IsTitle(r) {
+			return modeltest.Say("A title")
+		}
+		select {
+		case reply := <-next:
+			return reply
+		default:
+			return modeltest.Say("nothing more")
+		}
+	})
+}
+
+// lastRequest returns the text of all the messages that the model last got.
+func lastRequest(w *dshtest.World) (text string) {
+	for _, r := range w.Model.Requests() {
+		if !dshtest.IsTitle(r) {
+			text = ""
+			for _, message := range r.Messages {
+				text += *cmp.Or(message.Content, new("")) + "\n"
+			}
+		}
+	}
+	return text
+}
+
+func bash(command string) modeltest.Reply {
+	return modeltest.Use("bash", object{"command": command, "description": "Run it"})
+}
+
+func TestATaskShowsEachCallWithItsOutcome(t *testing.T) {
+	w := newWorld(t,
+		modeltest.Use("read", object{"file_path": "a.txt"}),
+		modeltest.Use("edit", object{"file_path": "a.txt", "old_string": "two", "new_string": "二"}),
+		bash("seq 101 130; exit 3"),
+		modeltest.Say("## Result\n\nIt is **done**:\n\n```go\nreturn 1\n```\n"))
+	dshtest.WriteFile(t, filepath.Join(w.Cwd, "a.txt"), "one\ntwo\n")
+	win := open(t, w, "change it")
+	win.see("› change it", "✓ read a.txt", "✓ edit a.txt · +1 -1", "2 - two", "2 + 二",
+		"✗ bash seq 101 130; exit 3 · exit code", "It is done:", "return 1", idle, "workspace-write · context")
+	assert.NotContains(t, win.text(), "115")
+	win.press(ctrlO)
+	win.see("115")
+	win.leave()
+	win.see("To carry on: dsh --resume")
+	assert.Equal(t, 1, strings.Count(win.text(), "It is done:"))
+	assert.NotContains(t, win.text(), idle)
+	assert.NotContains(t, win.received(), "\x1b[?1049h", "the alternate screen has no scrollback")
+}
+
+func TestALongReplyScrollsAsItStreamsAndCanBeStopped(t *testing.T) {
+	var reply strings.Builder
+	for i := range 40 {
+		fmt.Fprintf(&reply, "Paragraph %d.\n\n", i)
+	}
+	w := newWorld(t, modeltest.Reply{Text: reply.String() + "The last", Hang: true})
+	win := open(t, w, "talk to me")
+	win.see("Paragraph 0.", "The last")
+	win.press("afterwards\t")
+	win.see("queued: afterwards")
+	win.press(escape)
+	win.see("Stopped.", "› afterwards")
+	for i := range 40 {
+		assert.Equal(t, 1, strings.Count(win.text(), fmt.Sprintf("Paragraph %d.", i)), win.text())
+	}
+	win.press(enter)
+	win.see("nothing more")
+	assert.Equal(t, 1, strings.Count(lastRequest(w), "afterwards"))
+}
+
+func TestSteeringReachesTheRunningTurn(t *testing.T) {
+	w := newWorld(t, bash("until [ -e go ]; do sleep 0.02; done"), modeltest.Say("first"), modeltest.Say("second"))
+	win := open(t, w, "wait for it")
+	win.see("bash until")
+	win.press("later\tsooner" + enter)
+	win.see("steering: sooner", "queued: later")
+	dshtest.WriteFile(t, filepath.Join(w.Cwd, "go"), "")
+	win.see("• second")
+	assert.Regexp(t, `(?s)› sooner.*• first.*› later.*• second`, win.text())
+}
+
+func escalate(command string) modeltest.Reply {
+	return modeltest.Use("bash", object{
+		"command": command, "description": "Run it",
+		"sandbox_permissions": "danger-full-access", "justification": "It needs more.",
+	})
+}
+
+func TestKeysTypedAheadApproveNothing(t *testing.T) {
+	w := newWorld(t, escalate("touch first"), escalate("touch second"), modeltest.Say("over"))
+	win := open(t, w)
+	win.see(idle)
+	win.press("start" + enter + "y")
+	win.see("Allow this bash call?", "$ touch first", "↑↓ to choose")
+	win.press("y1")
+	win.see("› yy1")
+	win.press(ctrlC)
+	win.see("❯ 1. Yes")
+	win.press("ny" + enter) // The second key cannot have been meant for the second call.
+	win.see("$ touch second", "❯ 1. Yes")
+	assert.NoFileExists(t, filepath.Join(w.Cwd, "second"))
+	win.press("y")
+	win.see("• over")
+	assert.NoFileExists(t, filepath.Join(w.Cwd, "first"))
+	assert.FileExists(t, filepath.Join(w.Cwd, "second"))
+}
+
+func TestAnEditIsApprovedAsAWholeDiff(t *testing.T) {
+	w := newWorld(t, modeltest.Use("write", object{
+		"file_path": "new.txt", "content": "first\n" + strings.Repeat("more\n", 60) + "last\n",
+		"sandbox_permissions": "workspace-write", "justification": "It is needed.",
+	}))
+	win := open(t, w)
+	win.see(idle)
+	win.press("/permission read-only" + enter + "write it" + enter)
+	win.see("Write new.txt", "+ first", "+ last", "❯ 1. Yes")
+	win.press(enter)
+	win.see("✓ write new.txt · +62 -0")
+}
+
+func TestQuestionsTakeOptionsAndWords(t *testing.T) {
+	options := []object{{"label": "Red"}, {"label": "Green"}, {"label": "Blue"}}
+	w := newWorld(t, modeltest.Use("ask_user_question", object{"questions": []object{
+		{"id": "a", "question": "Which colours?", "options": options, "multi_select": true},
+		{"id": "b", "question": "What name?", "options": []object{{"label": "Ann"}, {"label": "Bo"}}},
+	}}))
+	win := open(t, w, "ask me")
+	win.see("Which colours? (1 of 2)", "❯ 1. [ ] Red")
+	win.press(down + " 3" + enter)
+	win.see("❯ 1. Ann")
+	win.press("小明" + enter)
+	win.see("nothing more")
+	assert.Contains(t, lastRequest(w), `["Green","Blue"]`)
+	assert.Contains(t, lastRequest(w), "小明")
+}
+
+func TestNoEscapeCodeIsObeyed(t *testing.T) {
+	const hostile = "\x1b]52;c;aGk=\a\x1b[?1049h\u009b2J"
+	w := newWorld(t, bash(`printf '\033]52;c;aGk=\a' # `+hostile),
+		modeltest.Reply{Reasoning: hostile, Text: hostile + " &#27;]52;c; [a](http://a/&#27;]52;)\n\n```sh\n" + hostile + "\n```\nend"})
+	w.Env = append(w.Env, "NO_COLOR=1")
+	win := open(t, w, "say "+hostile)
+	win.see("end", idle)
+	win.press(ctrlO + ctrlO)
+	win.see("$ printf")
+	win.leave()
+	for _, code := range []string{"\x1b]52", "\x1b[?1049h", "\u009b"} {
+		assert.NotContains(t, win.received(), code)
+	}
+	assert.NotRegexp(t, `\x1b\[([0-9]+;)*3[0-8](;[0-9]+)*m`, win.received(), "NO_COLOR is set")
+}
+
+func TestTheEditorCompletesPastesAndRecalls(t *testing.T) {
+	w := newWorld(t, modeltest.Say("first"), modeltest.Say("second"))
+	dshtest.WriteFile(t, filepath.Join(w.Cwd, "src", "服务器.go"), "")
+	w.Env = append(w.Env, "EDITOR=sed -i s/看/edited/")
+	pasted := strings.Repeat("\tindented\n", 20)
+	win := open(t, w)
+	win.see(idle)
+	win.press("看 @服")
+	win.see("❯ src/服务器.go")
+	win.press("\t\n\x1b[200~" + strings.ReplaceAll(pasted, "\n", "\r") + "\x1b[201~")
+	win.see("[paste 1: 20 lines]")
+	win.press(enter)
+	win.see("• first")
+	assert.Contains(t, lastRequest(w), "看 @src/服务器.go \n"+pasted)
+	win.press("/pla")
+	win.see("❯ /plan")
+	win.press(enter)
+	win.see("plan mode · ")
+	win.leave()
+
+	win = open(t, w)
+	win.see("workspace-write")
+	win.press(up + up + ctrlG)
+	win.await(func() bool { return strings.Count(win.received(), "\x1b[?2004h") == 2 }, "the chat again")
+	win.press(enter)
+	win.see("• second")
+	assert.Contains(t, lastRequest(w), "edited @src/服务器.go")
+}
+
+func TestTheUsersOwnCommandIsShownToTheModel(t *testing.T) {
+	w := newWorld(t)
+	win := open(t, w)
+	win.see(idle)
+	win.press("!echo $((6*7))x; exit 2" + enter)
+	win.see("42x", "✗ exit code 2")
+	assert.Empty(t, w.Model.Requests())
+	win.press("/nonesuch" + enter)
+	win.see("✗ ", "› /nonesuch")
+	win.press(ctrlC + "why" + enter)
+	win.see("nothing more")
+	assert.Contains(t, lastRequest(w), "42x")
+}
+
+func TestSessionsAreCarriedOn(t *testing.T) {
+	w := newWorld(t, modeltest.Say("about apples"), modeltest.Say("about pears"))
+	require.Equal(t, "about apples\n", w.Run("-p", "apples").Output())
+	require.Equal(t, "about pears\n", w.Run("tell of pears").Output(), "there is no terminal")
+	win := open(t, w) // A chat in which nothing is said is not one to carry on.
+	win.see("workspace-write")
+	win.leave()
+
+	win = open(t, w, "--continue")
+	win.see("• about pears")
+	win.leave()
+	win = open(t, w, "--resume")
+	win.see("Carry on a session")
+	win.press("appl" + enter)
+	win.see("• about apples")
+	win.press("/new" + enter + "afresh" + enter)
+	win.see("nothing more", idle)
+	assert.NotContains(t, lastRequest(w), "apples")
+	win.leave()
+
+	win.see("dsh --resume")
+	win = open(t, w, "--resume", regexp.MustCompile(`dsh --resume (\S+)`).FindStringSubmatch(win.text())[1])
+	win.see("› afresh")
+}
+
+func TestTheTerminalIsRestoredAfterAnyExit(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP} {
+		win := open(t, newWorld(t, modeltest.Reply{Text: "slow", Hang: true}), "take long")
+		win.see("• slow")
+		require.NoError(t, win.Process.Process.Signal(signal))
+		win.Exit()
+		win.requireRestored()
+	}
+	w := newWorld(t)
+	dshtest.WriteFile(t, filepath.Join(w.Cwd, "bad.yml"), "[")
+	for want, args := range map[string][]string{"bad.yml": {"--patch", "bad.yml"}, "none to continue": {"--continue"}} {
+		win := open(t, w, args...)
+		assert.Equal(t, 1, win.Exit())
+		win.requireRestored()
+		win.await(func() bool { return strings.Contains(win.received(), want) }, want)
+	}
+}
+
+func TestNarrowingLeavesOneEditor(t *testing.T) {
+	win := open(t, newWorld(t), "say it")
+	win.see("nothing more", idle)
+	win.press(strings.Repeat("宽", 30))
+	win.see(strings.Repeat("宽", 30))
+	win.resize(40, 24)
+	win.await(func() bool {
+		screen := win.visible()
+		return strings.Contains(screen, "\n  "+strings.Repeat("宽", 12)+"\n") && strings.Count(screen, "宽") == 30
+	}, "the draft on two rows")
+}
+
+func TestAFirstRunAsksForAKey(t *testing.T) {
+	w := newWorld(t, modeltest.Say("OK"))
+	w.Env = w.Env[:len(w.Env)-1]
+	win := open(t, w, "say it")
+	win.see("API key")
+	win.press("sk-typed-by-hand" + enter)
+	win.see("› say it", "• ", idle)
+	win.leave()
+	assert.NotContains(t, win.received(), "sk-typed")
+	history, _ := os.ReadFile(filepath.Join(w.Home, "chat-history.jsonl"))
+	assert.NotContains(t, string(history), "sk-typed")
+	assert.Equal(t, 0, w.Run("-p", "again").Exit())
+}

@@ -1,0 +1,210 @@
+package chat
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/dsh-go/dsh/apps/chat/draw"
+	"github.com/dsh-go/dsh/apps/conversation"
+	"github.com/dsh-go/dsh/apps/conversation/transcript"
+)
+
+const (
+	// replayedItems is how much of a stored session is printed when it is opened.
+	replayedItems = 200
+	// endedRunLines is how many entries of a run are printed when it ends.
+	endedRunLines = 30
+)
+
+// follower prints each part of a session once, when it can no longer change.
+type follower struct {
+	view   *conversation.View
+	status conversation.Status
+
+	next      int    // the first item that has not been printed
+	lastSeq   int    // of the item before that
+	streamed  string // the start of the reply in flight, which has been printed
+	endedRuns map[runKey]bool
+	expanded  int // how many items ctrl+o has shown since the last one came
+	busySince int64
+}
+
+type runKey struct {
+	id    string
+	start int64
+}
+
+// follow makes a session the one on the screen.
+func (m *model) follow(id string) tea.Cmd {
+	s := &follower{view: m.host.View(id), endedRuns: map[runKey]bool{}}
+	m.session, m.asking, m.completion = s, nil, completion{}
+	s.view.Refresh()
+	if skipped := len(s.view.Transcript().Items) - replayedItems; skipped > 0 {
+		s.next, s.lastSeq = skipped, s.view.Transcript().Items[skipped-1].Seq
+		m.note(fmt.Sprintf("%d earlier entries are not shown: dsh session show %s prints them all.", skipped, id))
+		for _, run := range s.view.Transcript().Runs {
+			s.endedRuns[runKey{run.ID, run.Start}] = run.Item < skipped && run.Outcome != ""
+		}
+	}
+	return m.refresh()
+}
+
+// refresh takes in what has happened in the session.
+func (m *model) refresh() tea.Cmd {
+	s, now := m.session, time.Now()
+	if s == nil || m.height == 0 {
+		return nil
+	}
+	before := s.status
+	s.view.Refresh()
+	s.view.MeasureContext()
+	s.status = s.view.Status()
+	m.paint.Cwd = s.status.Header.Cwd
+	if !m.busy() {
+		s.busySince = 0
+	} else if s.busySince == 0 {
+		s.busySince = now.UnixMilli()
+	}
+	if problem := s.status.Problem.Text; problem != "" && problem != before.Problem.Text {
+		m.fail(errors.New(problem))
+	}
+	s.printItems(&m.paint, &m.printed)
+	s.printRuns(&m.paint, &m.printed, len(s.view.Transcript().Items))
+	s.printDraft(&m.paint, &m.printed)
+	if before.Running && !s.status.Running {
+		m.printed.add(m.paint.Todos(s.status.Todos, len(s.status.Todos)))
+	}
+	m.work = m.drawWork(now)
+	m.showAsk()
+	return nil
+}
+
+func (s *follower) printItems(paint *draw.Painter, out *scrollback) {
+	items := s.view.Transcript().Items
+	if s.next > len(items) || s.next > 0 && items[s.next-1].Seq != s.lastSeq {
+		// The conversation was rewound. What has been printed cannot be taken back.
+		s.next = sort.Search(len(items), func(i int) bool { return items[i].Seq > s.lastSeq })
+	}
+	for ; s.next < len(items) && !items[s.next].Pending; s.next++ {
+		item := items[s.next]
+		s.expanded = 0
+		switch rest, begun := strings.CutPrefix(item.Text, s.streamed); {
+		case item.Kind == transcript.Tool:
+			out.addCall(paint.Item(item))
+		case item.Kind != transcript.Assistant || s.streamed == "":
+			out.add(paint.Item(item))
+		case begun:
+			out.add(paint.Reply(rest, false))
+			s.streamed = ""
+		default: // The reply is in several blocks, or is another attempt's.
+			if s.streamed, begun = strings.CutPrefix(s.streamed, item.Text); !begun {
+				out.add(paint.Item(item))
+				s.streamed = ""
+			}
+		}
+		s.printRuns(paint, out, s.next)
+	}
+	if s.next > 0 {
+		s.lastSeq = items[s.next-1].Seq
+	}
+}
+
+// printRuns prints the runs that have ended, and that began no later than an item.
+func (s *follower) printRuns(paint *draw.Painter, out *scrollback, upTo int) {
+	for _, run := range s.view.Transcript().Runs {
+		if key := (runKey{run.ID, run.Start}); run.Outcome != "" && run.Item <= upTo && !s.endedRuns[key] {
+			s.endedRuns[key] = true
+			out.add(paint.Run(run, endedRunLines, time.Now()))
+		}
+	}
+}
+
+// printDraft prints the finished blocks of the reply in flight, so that a long one can be read as it comes.
+func (s *follower) printDraft(paint *draw.Painter, out *scrollback) {
+	_, reply := s.view.Transcript().Draft()
+	rest, continues := strings.CutPrefix(reply, s.streamed)
+	if !continues {
+		s.streamed = ""
+	}
+	if settled := draw.Settled(rest); settled > 0 && s.next == len(s.view.Transcript().Items) {
+		out.add(paint.Reply(rest[:settled], s.streamed == ""))
+		s.streamed += rest[:settled]
+	}
+}
+
+func (s *follower) drawDraft(paint *draw.Painter) []string {
+	const thoughtBytes, thoughtLines = 2000, 3
+	reasoning, reply := s.view.Transcript().Draft()
+	if reply != "" {
+		return paint.Reply(reply[len(s.streamed):], s.streamed == "")
+	}
+	thought := strings.TrimSpace(reasoning)
+	thought = thought[strings.LastIndex(thought, "\n\n")+1:]
+	if thought == "" {
+		return nil
+	}
+	thought = strings.ToValidUTF8(thought[max(0, len(thought)/thoughtBytes-1)*thoughtBytes:], "")
+	lines := draw.Faint.And(draw.Italic).Wrap(strings.TrimSpace(thought), paint.Width-2)
+	return draw.Hang("  ", tail(lines, thoughtLines))
+}
+
+// drawPending draws the calls and runs that are going on, and what is held up behind them.
+func (s *follower) drawPending(paint *draw.Painter, now time.Time) (lines []string) {
+	const maxItems = 8
+	for _, item := range tail(s.view.Transcript().Items[s.next:], maxItems) {
+		if item.Pending {
+			lines = append(lines, paint.Call(item, draw.Spinner(now), ""))
+		} else if drawn := paint.Item(item); len(drawn) > 0 {
+			lines = append(lines, drawn[0])
+		}
+	}
+	for _, run := range s.view.Transcript().Runs {
+		if run.Outcome == "" {
+			lines = append(lines, paint.Run(run, runLines, now)...)
+		}
+	}
+	return lines
+}
+
+func (s *follower) doing() string {
+	switch reasoning, reply := s.view.Transcript().Draft(); {
+	case s.status.Outstanding:
+		return "Waiting for background work"
+	case reasoning != "" && reply == "":
+		return "Thinking"
+	}
+	return "Working"
+}
+
+// hasBackground reports whether work goes on in the background. Such work is listed first.
+func (s *follower) hasBackground() bool {
+	return s != nil && len(s.status.Background) > 0 && !s.status.Background[0].State.Final()
+}
+
+// expand prints all of the latest result or reasoning, and then of each one before it.
+func (s *follower) expand(paint *draw.Painter) []string {
+	skip := s.expanded
+	for _, item := range slices.Backward(s.view.Transcript().Items[:s.next]) {
+		if item.Kind != transcript.Tool && item.Kind != transcript.Reasoning {
+			continue
+		}
+		if skip--; skip < 0 {
+			s.expanded++
+			return paint.Whole(item)
+		}
+	}
+	return nil
+}
+
+// showsCommandSince reports whether a command is among the items from an index on.
+func (s *follower) showsCommandSince(index int) bool {
+	items := s.view.Transcript().Items
+	isCommand := func(item transcript.Item) bool { return item.Kind == transcript.Command }
+	return slices.ContainsFunc(items[min(index, len(items)):], isCommand)
+}

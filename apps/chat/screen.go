@@ -1,0 +1,127 @@
+package chat
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"sync"
+	"syscall"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
+
+	"github.com/dsh-go/dsh/apps/terminal"
+	"github.com/dsh-go/dsh/internal/wake"
+)
+
+// framesPerSecond is as many as bubbletea allows. It draws none while nothing changes.
+const framesPerSecond = 120
+
+// CanDraw reports whether this process has a terminal that the chat can use.
+func CanDraw() bool {
+	return terminal.Is(os.Stdin) && terminal.Is(os.Stdout) && os.Getenv("TERM") != "dumb"
+}
+
+type screenKey struct{}
+
+// DrawEarly opens the chat's screen before the plugins boot, so that the user can type
+// meanwhile. The chat takes it from the context that is returned. Nothing is drawn
+// without a terminal, or for arguments that the chat will refuse.
+func DrawEarly(
+	ctx context.Context, version string, console *terminal.Console, args []string,
+) (_ context.Context, restore func()) {
+	f, err := parse(args, io.Discard)
+	if err != nil || !CanDraw() {
+		return ctx, func() {}
+	}
+	s := openScreen(ctx, version, console, f)
+	return context.WithValue(ctx, screenKey{}, s), s.close
+}
+
+// screen runs a [model] on the terminal.
+type screen struct {
+	program *tea.Program
+	done    chan struct{}
+
+	// Other goroutines read these only once done is closed.
+	model *model
+	err   error
+}
+
+func openScreen(ctx context.Context, version string, console *terminal.Console, f flags) *screen {
+	// Detecting more colours would run tmux, and the chat uses only the first few.
+	colours := colorprofile.ANSI
+	if os.Getenv("NO_COLOR") != "" {
+		colours = colorprofile.ASCII
+	}
+	ctx, cancel := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGQUIT)
+	s := &screen{model: newModel(ctx, colours, f.task), done: make(chan struct{})}
+	s.model.greet(version)
+	s.program = tea.NewProgram(s.model,
+		tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond), tea.WithColorProfile(colours))
+	release := s.showLogs(console)
+	context.AfterFunc(ctx, func() { s.send((*model).quit) })
+	go func() {
+		defer close(s.done)
+		defer cancel()
+		defer release()
+		_, s.err = s.program.Run()
+	}()
+	return s
+}
+
+// send has the model take a step. It waits until the model is free.
+func (s *screen) send(next step) { s.program.Send(next) }
+
+// close restores the terminal. It may be called again.
+func (s *screen) close() {
+	s.send((*model).quit)
+	<-s.done
+}
+
+// showLogs puts what plugins log above the live lines, which it would otherwise tear.
+func (s *screen) showLogs(console *terminal.Console) (release func()) {
+	if console == nil || !terminal.Is(console) {
+		return func() {}
+	}
+	logs := &logBuffer{written: wake.New()}
+	undo := console.Divert(logs)
+	go func() {
+		for {
+			select {
+			case <-s.done:
+				return
+			case <-logs.written:
+				s.send(func(m *model) tea.Cmd { return m.note(logs.take()) })
+			}
+		}
+	}()
+	return func() {
+		undo()
+		_, _ = io.WriteString(console, logs.take()) // There is nowhere else to report it.
+	}
+}
+
+// logBuffer never makes a writer wait, since that may be the screen's own goroutine.
+type logBuffer struct {
+	written wake.Signal
+
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *logBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.written.Send()
+	return b.text.Write(p)
+}
+
+func (b *logBuffer) take() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	defer b.text.Reset()
+	return b.text.String()
+}

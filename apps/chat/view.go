@@ -1,0 +1,121 @@
+package chat
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/dsh-go/dsh/apps/chat/draw"
+	"github.com/dsh-go/dsh/apps/chat/editor"
+	"github.com/dsh-go/dsh/apps/conversation"
+)
+
+// How many lines each part of the live area may take.
+const (
+	editorLines = 12
+	todoLines   = 6
+	runLines    = 6
+	listLines   = 4
+)
+
+// View draws the live lines. Their cost does not depend on the length of the session.
+func (m *model) View() tea.View {
+	if m.quitting || m.height == 0 {
+		return tea.NewView("")
+	}
+	above, field, below := m.work, &m.editor, m.footer()
+	placeholder := "Ask for anything: / for commands, @ for files, ! for the shell"
+	switch {
+	case m.picker != nil:
+		above, field, placeholder = m.picker.head(&m.paint), m.picker.shown(m.editor.Width), m.picker.placeholder
+		below = m.picker.foot(m.paint.Width)
+	case m.asking != nil:
+		above, placeholder = m.asking.draw(&m.paint, m.editor.Empty()), m.asking.placeholder()
+	case m.busy():
+		placeholder = "enter steers this turn, tab queues for the next"
+	}
+	input, x, y := m.drawField(field, placeholder)
+	below = below[:min(len(below), max(0, m.height-len(input)-2))]
+	above = append(tail(above, m.height-len(input)-len(below)-2), "")
+	view := tea.NewView(strings.Join(slices.Concat(above, input, below), "\n"))
+	view.Cursor = tea.NewCursor(x+2, len(above)+y)
+	return view
+}
+
+func (m *model) drawField(field *editor.Editor, placeholder string) (lines []string, x, y int) {
+	lines, x, y = field.View(max(1, min(editorLines, m.height/2)))
+	if field.Empty() {
+		lines = []string{draw.Cut(draw.Faint.Paint(placeholder), m.paint.Width-3)}
+	}
+	return draw.Hang(draw.Cyan.And(draw.Bold).Paint("› "), lines), x, y
+}
+
+func (m *model) footer() []string {
+	switch {
+	case len(m.completion.menu.options) > 0:
+		return m.completion.menu.draw(m.paint.Width, true)
+	case m.hint != "":
+		return []string{"", draw.Cut("  "+m.hint, m.paint.Width)}
+	case m.session == nil:
+		return []string{"", draw.Faint.Paint("  starting…")}
+	}
+	return []string{"", m.paint.Status(m.session.status)}
+}
+
+// drawWork draws what is not finished, from the least urgent, which is the first to leave a short screen.
+func (m *model) drawWork(now time.Time) (lines []string) {
+	s := m.session
+	for _, part := range [][]string{s.drawDraft(&m.paint), s.drawPending(&m.paint, now), m.drawProgress(now)} {
+		if len(part) > 0 {
+			lines = append(append(lines, ""), m.paint.Fit(tail(part, m.height))...)
+		}
+	}
+	return lines
+}
+
+func (m *model) drawProgress(now time.Time) (lines []string) {
+	status := m.session.status
+	if m.busy() {
+		doing := m.session.doing()
+		if m.outbox.shell != "" {
+			doing = "Running " + m.outbox.shell
+		}
+		clock := draw.Faint.Paint(" · " + draw.Elapsed(m.session.busySince, now.UnixMilli()) + " · esc stops")
+		lines = append(lines, draw.Cut(draw.Spinner(now)+" "+draw.Plain.Paint(doing), m.paint.Width-24)+clock)
+		lines = append(lines, m.paint.Todos(status.Todos, todoLines)...)
+	}
+	if status.Goal != nil && status.Goal.Phase != "complete" {
+		lines = append(lines, m.paint.Goal(status.Goal))
+	}
+	var background, queued []string
+	for _, work := range status.Background {
+		if !work.State.Final() && work.Kind != conversation.RunWork { // A run has lines of its own.
+			elapsed := draw.Elapsed(work.Start, now.UnixMilli())
+			background = append(background, "◦ "+draw.Join("background "+string(work.Kind), elapsed, work.Label))
+		}
+	}
+	for _, message := range status.Queue {
+		if message.Steer {
+			queued = append(queued, "↳ steering: "+message.Text)
+		} else {
+			queued = append(queued, "↳ queued: "+message.Text)
+		}
+	}
+	for _, message := range m.outbox.waiting {
+		queued = append(queued, "↳ waiting: "+message.text)
+	}
+	return slices.Concat(lines, m.drawList(background), m.drawList(queued))
+}
+
+func (m *model) drawList(entries []string) (lines []string) {
+	for i, entry := range entries {
+		if i == listLines {
+			return append(lines, draw.Faint.Paint(fmt.Sprintf("  … %d more", len(entries)-i)))
+		}
+		lines = append(lines, draw.Cut(draw.Faint.Paint(entry), m.paint.Width))
+	}
+	return lines
+}
