@@ -102,10 +102,11 @@ func (ws workspace) update(ctx context.Context, call *tools.Call, path string, e
 		return "", at.explain(ctx, err)
 	}
 	var content string
-	version, err := at.files.Update(ctx, policy, at.Target, guard, func(old io.Reader, size int64) (_ string, err error) {
+	keepContent := func(old io.Reader, size int64) (_ string, err error) {
 		content, err = change(old, size)
 		return content, err
-	})
+	}
+	version, err := at.files.Update(ctx, policy, at.Target, guard, keepContent)
 	if errors.Is(err, fs.StaleVersion) {
 		err = ws.explainStale(ctx, call, at, err)
 	}

@@ -46,6 +46,7 @@ func Plugin() plugin.Definition {
 	}
 	return plugin.Define("tool-jobs", defaults, func(c *cordis.Context, config config) error {
 		t, n := &controls{config, jobs.Key.Use(c)}, &notices{config: config}
+		advice := prompt.Section{Name: "tool:jobs", Order: 106, Tool: "job_output", Text: guidance}
 		return errors.Join(
 			tools.Key.Use(c).Register(c,
 				tools.Define(tools.Tool{Name: "job_output", Display: wire.Shows(wire.ReadTool, "job_id"),
@@ -58,7 +59,7 @@ func Plugin() plugin.Definition {
 					Description: "Ask a background job to stop, without waiting for it.",
 				}, t.kill, renderKill),
 			),
-			prompt.Key.Use(c).Section(c, prompt.Section{Name: "tool:jobs", Order: 106, Tool: "job_output", Text: guidance}),
+			prompt.Key.Use(c).Section(c, advice),
 			n.listen(c),
 			t.jobs.Attach(c, n.notify),
 		)
