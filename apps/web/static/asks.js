@@ -89,7 +89,7 @@ function questionsCard({ session, ask: { id, questions = [] }, disabled }) {
       choices: questions.map((_, i) => data.getAll(`choice${i}`).map(String)),
     })
   }
-  /** Among several questions, Enter goes on to the next, and from the last to the button. @param {KeyboardEvent} event */
+  /** Among several questions, Enter goes to the next, and then to the button. @param {KeyboardEvent} event */
   function onkeydown(event) {
     const field = event.target
     if (event.key !== 'Enter' || isComposing(event) || !(field instanceof HTMLInputElement)) return
@@ -103,7 +103,8 @@ function questionsCard({ session, ask: { id, questions = [] }, disabled }) {
 
   return form({ class: 'ask questions', oninput, onkeydown, onsubmit },
     h('h3', { role: 'alert' }, icon('info'), t('The agent is asking')),
-    h('div', { class: 'content' }, questions.map((question, at) => questionFields({ question, at, answer: answers[at] }))),
+    h('div', { class: 'content' },
+      questions.map((question, at) => questionFields({ question, at, answer: answers[at] }))),
     h('footer', null,
       button({ label: t('Dismiss'), disabled, onclick: () => act('answer', { id }) }),
       h('button', { class: 'primary', disabled }, t('Answer'))))

@@ -57,7 +57,8 @@ function workRow({ session, work }) {
     h(href ? 'a' : 'span', { class: 'clip grow', href, title: label }, label),
     h('small', { class: 'wide' }, duration((work.end ?? Date.now()) - work.start)),
     stateBadge(work),
-    work.state === 'running' && button({ label: t('Stop'), kind: 'plain', onclick: () => act('kill', { session, id }) }),
+    work.state === 'running' &&
+      button({ label: t('Stop'), kind: 'plain', onclick: () => act('kill', { session, id }) }),
   ]
   if (href) return h('div', { class: 'job line' }, line)
   return fold({ class: 'job', summary: line, body: () => h(Output, { session, work }) })

@@ -25,7 +25,8 @@ export function confirmDeletion({ session, title }) {
   }
   const body = () => h('div', { class: 'confirm' },
     h('strong', { class: 'verbatim' }, title || t('Untitled')),
-    h('p', null, t('Its work is stopped, and it is deleted for good with its subagents and runs. Files and forks stay.')),
+    h('p', null,
+      t('Its work is stopped, and it is deleted for good with its subagents and runs. Files and forks stay.')),
     h('footer', null,
       button({ label: t('Cancel'), onclick: closeDialog }),
       button({ label: t('Delete'), kind: 'danger', disabled: deleting, onclick: remove })))

@@ -18,13 +18,19 @@ export function addressedPlace() {
 /** The words of a search, as a pattern that finds any. @param {string} words */
 const anyOf = words => new RegExp(words.match(/[\p{L}\p{N}\p{M}]+/gu)?.join('|') ?? '(?!)', 'giu')
 
-/** One event may make several items, of which the first with a match is meant. @param {Session} session @param {Place} place */
+/**
+ * One event may make several items, of which the first with a match is meant.
+ * @param {Session} session @param {Place} place
+ */
 export function itemAt(session, { seq, words = '' }) {
   const made = session.items.filter(item => item.seq === seq && item.kind !== 'reasoning')
   return made.find(item => anyOf(words).test(`${item.text ?? ''} ${item.input ?? ''}`)) ?? made[0]
 }
 
-/** Marks the words of a search in an element, and returns where the first is. @param {Element} element @param {string} words */
+/**
+ * Marks the words of a search in an element, and returns where the first is.
+ * @param {Element} element @param {string} words
+ */
 export function highlight(element, words) {
   const ranges = []
   const texts = document.createTreeWalker(element, NodeFilter.SHOW_TEXT)

@@ -69,12 +69,13 @@ function workspaces({ sessions, current }) {
 function sessionRow({ listed, current }) {
   const { header: { id: session }, title, snippet, seq } = listed
   const href = seq === undefined ? sessionPath(session) : placePath(session, { seq, words: query })
+  const remove = () => confirmDeletion({ session, title })
   return h('div', { key: session, class: 'listed' },
     h('a', { class: 'session', href, 'aria-current': session === current && 'page' },
       h('span', { class: 'clip' }, title || t('Untitled')),
       sessionMark(listed),
       snippet && snippet !== title && h('small', null, snippet)),
-    iconButton({ icon: 'trash', label: t('Delete'), kind: 'hover', onclick: () => confirmDeletion({ session, title }) }))
+    iconButton({ icon: 'trash', label: t('Delete'), kind: 'hover', onclick: remove }))
 }
 
 /** @param {Listed} listed */

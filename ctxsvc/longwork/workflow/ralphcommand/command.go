@@ -7,7 +7,9 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/commands"
+	"github.com/dsh-go/dsh/ctxsvc/core/title"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
+	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -59,5 +61,15 @@ func run(ctx context.Context, a *agent.Agent, input string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return "Ralph is running in the background, as job " + job + ".", nil
+	return "Ralph is running in the background, as job " + job + ".", nameSession(a, objective)
+}
+
+// nameSession titles a session that has taken no turn, and so would have no name until the loop ends.
+func nameSession(a *agent.Agent, objective string) error {
+	const maxChars = 60
+	titles, ok := title.Key.Get(a.Context())
+	if _, named := title.Logged.Last(a.Session()); named || !ok {
+		return nil
+	}
+	return titles.Rename(a.Session(), text.Line(objective, maxChars))
 }
