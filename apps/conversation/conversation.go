@@ -64,6 +64,3 @@ func (conv *Conversation) EditGoal(edit goal.Change) error {
 	_, err = goals.Change(conv.agent, edit)
 	return err
 }
-
-// KillJob is [Controller.StopWork] for this session.
-func (conv *Conversation) KillJob(id string) error { return conv.ctl.StopWork(conv.ID(), id) }

@@ -12,7 +12,6 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/longwork/goal"
 	"github.com/dsh-go/dsh/ctxsvc/person/plan"
 	"github.com/dsh-go/dsh/ctxsvc/person/todo"
-	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/presets"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -31,7 +30,6 @@ type Status struct {
 	Goal        *goal.View        `json:"goal,omitzero"`
 	Todos       []todo.Item       `json:"todos"`
 	Queue       []Queued          `json:"queue"`
-	Jobs        []jobs.Job        `json:"jobs"` // those that have not ended
 	Background  []Work            `json:"background"`
 	Asks        []*Ask            `json:"asks"`
 	Usage       llm.Usage         `json:"usage"`     // This includes Delegated.
@@ -154,8 +152,5 @@ func (s *Status) addLive(a *agent.Agent) {
 		if view, err := service.Get(a); err == nil {
 			s.Goal = view
 		}
-	}
-	if service, ok := jobs.Key.Get(a.Context()); ok {
-		s.Jobs = slices.DeleteFunc(service.List(a), func(job jobs.Job) bool { return job.Status.Final() })
 	}
 }

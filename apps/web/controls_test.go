@@ -305,6 +305,7 @@ func testRalphCommand(t *testing.T, browser *rod.Browser) {
 	p.holds("#message", "/ralph make it pass --verify true")
 	p.say("/ralph --max-rounds 1 --verify 'test -e absent' make it pass")
 	p.see(".run header", "Out of rounds")
+	p.lists("h1", "make it pass")
 	p.see(".background > summary", "1 failed")
 	p.say("/ralph --verify 'test -d .' make it pass")
 	p.see(".run header", "Verified")
