@@ -4,6 +4,7 @@ import { act } from './api.js'
 import { composer } from './composer.js'
 import { confirmDeletion } from './deleting.js'
 import { backgroundDock, dock } from './dock.js'
+import { draftOf } from './drafts.js'
 import { baseName } from './format.js'
 import { history } from './history.js'
 import { said, t } from './i18n.js'
@@ -28,12 +29,13 @@ export function sessionPage({ overview }) {
   const session = state.session, chat = route().tab !== 'trajectory'
   if (!session) return [topBar(), h('div', { class: 'grow' }), chat && dock({ overview, id: route().session })]
   const { header, problem, elsewhere } = session.status
+  const hasDock = header.id || draftOf(session.id) // A draft outlasts a session that was deleted elsewhere.
   return [
     sessionBar({ session, chat }),
     elsewhere && h('div', { class: 'banner' }, t('Another dsh is running this session.')),
     problem && h('div', { class: 'banner', role: 'alert' }, said(problem)),
     chat ? history({ session }) : trajectory(session),
-    chat ? header.id && dock({ overview, id: session.id, session }) : backgroundDock({ session }),
+    chat ? hasDock && dock({ overview, id: session.id, session }) : backgroundDock({ session }),
   ]
 }
 
