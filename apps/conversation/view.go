@@ -1,12 +1,14 @@
 package conversation
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 )
 
 // View follows a session wherever its log is: in memory, in the store, or in another
@@ -53,6 +55,12 @@ func (v *View) Refresh() (reset bool) {
 		v.add(e, v.header)
 	}
 	v.activity.CatchUp(v.log)
+	if runs, ok := workflow.RunsKey.Get(v.ctl.c()); ok {
+		v.activity.AddLive(runs, v.Revision())
+	}
+	if reset && v.header.Origin == session.OriginSubagent {
+		v.activity.Title = cmp.Or(v.labelInRun(), v.activity.Title)
+	}
 	if reset && v.live == nil {
 		v.choice.setModel(agent.LoggedModel(v.log))
 		if !v.elsewhere {
@@ -60,6 +68,16 @@ func (v *View) Refresh() (reset bool) {
 		}
 	}
 	return reset
+}
+
+// labelInRun names a workflow's child, whose label is only in its parent's log.
+func (v *View) labelInRun() string {
+	sessions, ok := session.Key.Get(v.ctl.c())
+	if !ok {
+		return ""
+	}
+	_, log, _ := sessions.Inspect(v.header.ParentSession) // Without it, the child has no name.
+	return transcript.ChildLabel(log, v.id)
 }
 
 // read takes the log from memory if it is live, and otherwise from the store if that

@@ -87,7 +87,7 @@ func (p *progress) item(item transcript.Item) {
 	case item.Kind == transcript.Tool && item.Pending:
 		p.line("● ", item.Headline())
 	case item.Kind == transcript.Tool && item.Failed:
-		p.line("  ✗ ", item.Text)
+		p.line("  ✗ ", item.Failure())
 	case item.Kind == transcript.Retry:
 		p.line("↻ ", item.Headline())
 	case item.Kind == transcript.Compaction:

@@ -68,6 +68,7 @@ func testChat(t *testing.T, browser *rod.Browser) {
 	require.NoError(t, p.Reload())
 	p.see(".lane.tool .span", "")
 	assert.Len(t, p.texts(".lane.model .span"), 2)
+	p.click(".toolbar button", "Events")
 	p.fill(".toolbar [type=search]", "todo/write")
 	p.until(func() bool { return slices.Equal(p.texts(".event code"), []string{"todo/write"}) }, "the one match")
 	p.click(".event", "todo/write")

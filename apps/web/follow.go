@@ -55,6 +55,7 @@ type run struct {
 type draft struct {
 	Reasoning string          `json:"reasoning,omitzero"`
 	Markdown  []markdown.Node `json:"markdown,omitzero"`
+	Wait      transcript.Wait `json:"wait,omitzero"`
 }
 
 // status is the conversation's, with its asks as the page draws them.
@@ -104,7 +105,7 @@ func (f *follower) next(wanted watch) *update {
 		f.spansRev = f.view.Revision()
 	}
 	reasoning, reply := f.fold.Draft()
-	u.Draft = f.draft.changed(draft{tail(reasoning), f.markdown.Parse(reply)})
+	u.Draft = f.draft.changed(draft{tail(reasoning), f.markdown.Parse(reply), f.fold.Wait})
 	if f.started { // The first frame does not wait for the meter.
 		f.view.MeasureContext()
 	}

@@ -39,12 +39,6 @@ const linkPage = `<!doctype html>
 // pipedLinkLife is short because a pipe may end in a file, as that of tee does.
 const pipedLinkLife = 2 * time.Minute
 
-const signedOut = `This browser is not signed in to dsh. Each link works once, and one in a log soon expires.
-Use the newest link that dsh printed, or open the file secrets/web-%[1]d.html in your dsh home.
-
-此浏览器尚未登录 dsh。每个链接只能使用一次，日志中的链接很快会过期。
-请使用 dsh 最新打印的链接，或打开 dsh 主目录中的 secrets/web-%[1]d.html。`
-
 // gate decides who may use the server. A link's token works once, since links end
 // up in logs and histories, and it buys two secrets. The cookie opens the app's own
 // files. Browsers send it to every port of the host, an agent's servers included,
@@ -187,7 +181,7 @@ func (g *gate) guard(next http.Handler) http.Handler {
 			})
 			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), grantedKey{}, g.key)))
 		case !hasCookie || isAPI && !same(keyOf(r), g.key):
-			http.Error(w, fmt.Sprintf(signedOut, g.port), http.StatusUnauthorized)
+			serveSignedOut(w, g.linkFile())
 		default:
 			next.ServeHTTP(w, r)
 		}

@@ -3,7 +3,6 @@ package web
 import (
 	"context"
 
-	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/goal"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
@@ -13,7 +12,7 @@ import (
 type workRef struct {
 	ref
 	ID     string `json:"id"`
-	Budget int    `json:"budget"` // of a run, in tokens; on a resume, 0 keeps the one that it has
+	Budget int    `json:"budget"` // of a run, in tokens; 0 removes it, but on a resume keeps it
 }
 
 func (s *server) resumeRun(ctx context.Context, in workRef) (none, error) {
@@ -24,11 +23,7 @@ func (s *server) resumeRun(ctx context.Context, in workRef) (none, error) {
 }
 
 func (s *server) setBudget(_ context.Context, in workRef) (none, error) {
-	runs, err := apps.Need(s.c(), workflow.RunsKey)
-	if err != nil {
-		return none{}, err
-	}
-	return none{}, runs.SetBudget(in.ID, in.Budget)
+	return s.with(in.ref, func(conv *conversation.Conversation) error { return conv.SetRunBudget(in.ID, in.Budget) })
 }
 
 // goalEdit changes the fields that it has.

@@ -8,6 +8,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session/search"
 	"github.com/dsh-go/dsh/ctxsvc/person/todo"
 	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 // Activity is a [Transcript] with what a richer front end shows around it. Each
@@ -20,6 +21,7 @@ type Activity struct {
 	Runs   []*Run
 	Todos  []todo.Item // of the latest turn
 	Stats  Stats
+	Wait   Wait
 	Folded int // how many events have been added
 
 	step    int
@@ -52,6 +54,18 @@ type Span struct {
 	First  int64  `json:"first,omitzero"` // when the model began to answer
 	End    int64  `json:"end,omitzero"`   // 0 while it lasts
 	Failed bool   `json:"failed,omitzero"`
+
+	Usage   *llm.Usage `json:"usage,omitzero"`   // of a model request
+	Subject string     `json:"subject,omitzero"` // of a tool call, or the start of a reply
+}
+
+// Wait is how things stand with the model. It is zero while nothing is awaited from one.
+type Wait struct {
+	Since   int64      `json:"since,omitzero"`   // when the request was sent, or last heard from
+	Began   bool       `json:"began,omitzero"`   // The reply has begun.
+	Retries int        `json:"retries,omitzero"` // of this step
+	Until   int64      `json:"until,omitzero"`   // when a pause ends, which may be that of a descendant
+	Code    fault.Code `json:"code,omitzero"`    // of the failure that caused the pause
 }
 
 // Stats sums up the model requests that were answered.
@@ -71,6 +85,7 @@ func (a *Activity) CatchUp(log []session.Event) {
 				a.Spans[*a.request].First = e.Time
 			}
 			if a.Folded >= settled {
+				a.Wait.Since, a.Wait.Began = e.Time, true
 				a.Add(e)
 			}
 			continue
@@ -88,6 +103,9 @@ func (a *Activity) addOne(e session.Event) {
 			a.Marks = append(a.Marks, Mark{Step: a.step})
 		}
 		a.Marks[i].Rev = e.Seq
+		if item := a.Items[i]; item.Kind == Retry {
+			a.pause(item)
+		}
 	}
 	switch e.Type {
 	case string(session.TurnStart):
@@ -97,13 +115,17 @@ func (a *Activity) addOne(e session.Event) {
 		a.Todos = list.Todos
 	case string(session.StepStart):
 		a.step++
+		a.Wait = Wait{Since: e.Time}
 		a.request = new(a.open(e, ModelLane, a.Model))
 	case string(session.AssistantMessage):
+		a.describeReply(changed)
 		a.endRequest(e, false)
+	case "llm/retry":
+		a.Wait.Retries++
 	case string(session.StepEnd):
 		a.endRequest(e, true)
 	case string(session.TurnEnd):
-		a.step = 0
+		a.step, a.Wait = 0, Wait{}
 	case string(session.UserMessage):
 		for _, i := range changed {
 			label := cmp.Or(a.Items[i].Name, text.Line(text.Clip(a.Items[i].Text, 200), 80))
@@ -115,6 +137,11 @@ func (a *Activity) addOne(e session.Event) {
 			a.calls = map[string]int{}
 		}
 		a.calls[call.CallID] = a.open(e, ToolLane, call.Name)
+		for _, i := range a.pending {
+			if a.Items[i].ID == call.CallID {
+				a.Spans[len(a.Spans)-1].Subject = a.Items[i].Call.Subject
+			}
+		}
 	case string(session.ToolResult):
 		for _, i := range changed {
 			if span, ok := a.calls[a.Items[i].ID]; ok {
@@ -138,13 +165,33 @@ func (a *Activity) close(e session.Event, span int, failed bool) {
 	s.Rev, s.End, s.Failed = e.Seq, e.Time, failed
 }
 
+func (a *Activity) pause(retry Item) {
+	a.Wait.Until, a.Wait.Code = retry.Time+int64(retry.DelayMs), retry.Code
+	if a.request != nil { // The next attempt begins when the pause ends.
+		a.Wait.Since, a.Wait.Began = a.Wait.Until, false
+	}
+}
+
+func (a *Activity) describeReply(items []int) {
+	if a.request == nil {
+		return
+	}
+	span := &a.Spans[*a.request]
+	span.Usage = a.replyUsage
+	for _, i := range items {
+		if a.Items[i].Kind == Assistant {
+			span.Subject = text.Line(text.Clip(a.Items[i].Text, 200), 120)
+		}
+	}
+}
+
 func (a *Activity) endRequest(e session.Event, failed bool) {
 	if a.request == nil {
 		return
 	}
 	a.close(e, *a.request, failed)
 	s := &a.Spans[*a.request]
-	s.Label, a.request = a.Model, nil
+	s.Label, a.request, a.Wait = a.Model, nil, Wait{}
 	if !failed {
 		a.Stats.Requests++
 		a.Stats.WaitingMs += cmp.Or(s.First, s.End) - s.Start

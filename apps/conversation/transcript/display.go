@@ -35,7 +35,8 @@ func eventItem(e session.Event) (Item, bool) {
 	case "", wire.ShowRun, wire.ShowLoop:
 		return Item{}, false
 	case wire.ShowWait:
-		return Item{Kind: Retry, Text: display.Subject, Code: fault.Code(display.Code), DelayMs: display.DelayMs}, true
+		code := fault.Code(display.Code)
+		return Item{Kind: Retry, Text: plain(display.Subject), Code: code, DelayMs: display.DelayMs}, true
 	default:
 		plugin, _, _ := strings.Cut(e.Type, "/")
 		return Item{Kind: Notice, Name: plugin, Text: display.Subject, Display: oneLine(display)}, true
@@ -50,7 +51,12 @@ func contextItem(message *llm.Message) Item {
 		display = *source.Display
 	}
 	sender := cmp.Or(source.Plugin, source.Kind)
-	return Item{Kind: Context, Name: sender, Text: message.Text(), Display: oneLine(display)}
+	item := Item{Kind: Context, Name: sender, Text: message.Text(), Display: oneLine(display)}
+	if display.Kind == wire.ShowJob {
+		item.Code, item.Params = jobFailure(display.Subject)
+		item.Failed = item.Code != ""
+	}
+	return item
 }
 
 func oneLine(display wire.Display) wire.Display {

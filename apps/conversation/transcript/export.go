@@ -29,42 +29,6 @@ func (t *Transcript) PlainText(header session.Header, full bool) string {
 	return page.String()
 }
 
-// Markdown puts all that others wrote in code fences, where it cannot become
-// markup, a script or a link that loads.
-func (t *Transcript) Markdown(header session.Header) string {
-	var page strings.Builder
-	fmt.Fprintf(&page, "# %s\n\n", escapeMarkdown(text.Line(cmp.Or(t.Title, header.ID), 200)))
-	for _, fact := range facts(header, t) {
-		fmt.Fprintf(&page, "- %s\n", escapeMarkdown(fact))
-	}
-	for _, item := range t.Items {
-		level := "###"
-		if item.Kind == User {
-			level = "##"
-		}
-		fmt.Fprintf(&page, "\n%s %s\n", level, escapeMarkdown(heading(item)))
-		for _, body := range bodies(item) {
-			fence := "```"
-			for strings.Contains(body, fence) {
-				fence += fence
-			}
-			fmt.Fprintf(&page, "\n%s\n%s\n%[1]s\n", fence, body)
-		}
-	}
-	return text.Inert(page.String())
-}
-
-func escapeMarkdown(line string) string {
-	var escaped strings.Builder
-	for _, r := range line {
-		if strings.ContainsRune("\\`*_[]<>&#!|~$", r) {
-			escaped.WriteByte('\\')
-		}
-		escaped.WriteRune(r)
-	}
-	return escaped.String()
-}
-
 func facts(header session.Header, t *Transcript) (lines []string) {
 	for _, fact := range [][2]string{
 		{"Session", header.ID},
@@ -112,7 +76,7 @@ func heading(item Item) string {
 	switch {
 	case item.Pending:
 		label += " (no result yet)"
-	case item.Code != "":
+	case item.Code != "" && (item.Failed || item.Kind == Retry):
 		label += " (" + string(item.Code) + ")"
 	case item.Failed && item.Kind != TurnEnd:
 		label += " (failed)"

@@ -1,11 +1,14 @@
 package transcript
 
 import (
+	"bytes"
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -15,6 +18,7 @@ import (
 const (
 	Interrupted = "interrupted" // the end of a run, or of a child, was never logged
 	Reused      = "reused"      // a child's result was stored before its run was resumed
+	Partial     = "partial"     // a run completed, but not all of its children did
 )
 
 // Run is a workflow of any plugin, as the log of the session that started it tells it.
@@ -30,6 +34,12 @@ type Run struct {
 	Error   string  `json:"error,omitzero"`
 	Entries []Entry `json:"-"`
 
+	// State is what came of it, for a person: a reason to halt, the status of a loop's
+	// last round, [Partial], or the outcome. It is empty while it runs.
+	State  string         `json:"state,omitzero"`
+	Tally  Tally          `json:"tally"`
+	Queued map[string]int `json:"queued,omitzero"` // the children that have not started, by phase
+
 	Halt        string `json:"halt,omitzero"` // why it halted
 	Resumable   bool   `json:"resumable,omitzero"`
 	Resumed     bool   `json:"resumed,omitzero"` // a later Run with the same ID carries it on
@@ -40,6 +50,9 @@ type Run struct {
 
 	children map[int]int // from the seq of a running child to its entry
 }
+
+// BudgetSet is logged when a person changes the budget of a run. It has RunID and TokenBudget.
+const BudgetSet session.Type[wire.WorkflowProgress] = "run-budget/set"
 
 // Entry is something that happened in a run.
 type Entry struct {
@@ -58,6 +71,13 @@ type Entry struct {
 func (a *Activity) addRunEvent(e session.Event) {
 	if session.EndSeed.Is(e) {
 		a.Interrupt(e.Seq)
+	}
+	if BudgetSet.Is(e) {
+		data, _ := BudgetSet.Read(e)
+		if run := a.latestRun(data.RunID); run != nil {
+			run.Rev, run.TokenBudget = e.Seq, data.TokenBudget
+		}
+		return
 	}
 	plugin, kind, _ := strings.Cut(e.Type, "/")
 	display := eventDisplay(e)
@@ -127,6 +147,7 @@ func (r *Run) add(e session.Event, kind string, data wire.WorkflowProgress) {
 	r.Rev = e.Seq
 	r.Tokens = max(r.Tokens, data.Tokens)
 	r.TokenBudget = cmp.Or(data.TokenBudget, r.TokenBudget)
+	r.Tally.Total = max(r.Tally.Total, data.Seq, data.AgentsStarted)
 	switch kind {
 	case wire.WorkflowPhaseSet, wire.WorkflowLog:
 		r.Entries = append(r.Entries, entry)
@@ -136,14 +157,20 @@ func (r *Run) add(e session.Event, kind string, data wire.WorkflowProgress) {
 	case wire.WorkflowAgentEnd:
 		if at, ok := r.children[data.Seq]; ok {
 			child := &r.Entries[at]
-			child.Rev, child.End, child.Outcome, child.Cause = e.Seq, e.Time, data.Outcome, data.Cause
+			child.Rev, child.End = e.Seq, e.Time
+			child.Outcome, child.Cause = childOutcome(data)
+			r.Tally.count(child.Outcome)
 			delete(r.children, data.Seq)
 		}
 	case wire.WorkflowReused:
 		entry.Kind, entry.Text, entry.Session = "child", data.Label, data.ChildID
 		entry.End, entry.Outcome = e.Time, Reused
+		r.Tally.count(Reused)
 		r.Entries = append(r.Entries, entry)
 	case wire.WorkflowRound:
+		if data.Round != nil && data.Round.Check != nil {
+			data.Round.Check.Output = asPrinted(data.Round.Check.Output)
+		}
 		for i, child := range slices.Backward(r.Entries) {
 			if child.Kind == "child" {
 				r.Entries[i].Rev, r.Entries[i].Round = e.Seq, data.Round
@@ -151,8 +178,30 @@ func (r *Run) add(e session.Event, kind string, data wire.WorkflowProgress) {
 			}
 		}
 	case "run-end":
-		r.End, r.Outcome, r.Error = e.Time, data.StopReason, data.Error
+		r.End, r.Outcome, r.Error = e.Time, data.StopReason, asPrinted(plain(data.Error))
 		r.Halt, r.Resumable = data.Halt, data.Resumable
+		r.State, r.Queued = r.finalState(), nil
+	}
+}
+
+// AddLive brings the runs that go on up to the moment, at a revision.
+func (a *Activity) AddLive(runs workflow.Runs, rev int) {
+	for _, run := range a.Runs {
+		if run.Outcome != "" {
+			continue
+		}
+		live, ok := runs.Live(run.ID)
+		if !ok {
+			continue
+		}
+		total := run.Tally.Done + run.Tally.Failed + run.Tally.Stopped + len(run.children)
+		for _, queued := range live.Queued {
+			total += queued
+		}
+		if live.Tokens > run.Tokens || total > run.Tally.Total || !maps.Equal(live.Queued, run.Queued) {
+			run.Rev, run.Queued = rev, live.Queued
+			run.Tokens, run.Tally.Total = max(run.Tokens, live.Tokens), max(run.Tally.Total, total)
+		}
 	}
 }
 
@@ -163,13 +212,28 @@ func (a *Activity) Interrupt(rev int) {
 			continue
 		}
 		run.Rev, run.Outcome, run.End, run.Resumable = rev, Interrupted, run.Start, true
+		run.State, run.Queued = Interrupted, nil
 		for _, entry := range run.Entries {
 			run.End = max(run.End, entry.Start, entry.End)
 		}
 		for _, at := range run.children {
 			child := &run.Entries[at]
 			child.Rev, child.Outcome, child.End = rev, Interrupted, run.End
+			run.Tally.count(Interrupted)
 		}
 		clear(run.children)
 	}
+}
+
+// ChildLabel returns what the runs of a log call a child, or "" if it is not theirs.
+func ChildLabel(log []session.Event, childID string) string {
+	for _, e := range log {
+		if !strings.HasSuffix(e.Type, "/"+wire.WorkflowAgentStart) || !bytes.Contains(e.Data, []byte(childID)) {
+			continue
+		}
+		if data, _ := jsonx.Decode[wire.WorkflowProgress](e.Data); data.ChildID == childID {
+			return data.Label
+		}
+	}
+	return ""
 }

@@ -3,6 +3,7 @@
 package transcript
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/commands"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
+	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -25,8 +28,8 @@ const (
 	Notice     Kind = "notice"     // Text that the plugin Name logged for people; Display
 	Reasoning  Kind = "reasoning"  // Text
 	Assistant  Kind = "assistant"  // Text
-	Tool       Kind = "tool"       // ID, Name, Input, Call; once it has a result, Text, Failed, Code, Meta
-	Command    Kind = "command"    // ID, Name, Input; once it is done, Text, Failed
+	Tool       Kind = "tool"       // ID, Name, Input, Call; once it has a result, Text, Failed, Code, Meta, Lines
+	Command    Kind = "command"    // ID, Name, Input; once it is done, Text, Failed, Code
 	Retry      Kind = "retry"      // Text and Code of the failure; DelayMs
 	Compaction Kind = "compaction" // Text of the summary
 	TurnEnd    Kind = "turn-end"   // Name is the kind of ending; Text, Failed, Code, Usage
@@ -51,6 +54,8 @@ type Item struct {
 	Usage   *llm.Usage `json:"usage,omitzero"`
 
 	Images  []wire.Image `json:"images,omitzero"` // of a person's message or a tool's result
+	Params  []string     `json:"params,omitzero"` // of Code, as in [fault.Message]
+	Lines   *LineCounts  `json:"lines,omitzero"`
 	Call    Call         `json:"call,omitzero"`
 	Display wire.Display `json:"display,omitzero"`
 }
@@ -66,9 +71,13 @@ type Transcript struct {
 
 	turn            int
 	turnUsage       llm.Usage
+	replyUsage      *llm.Usage      // of the last reply
 	pending         []int           // the items that await their outcome
 	changed         []int           // the items that the event being added has touched
 	reasoning, text strings.Builder // the draft
+
+	approvals map[string]string // from each open approval to its call
+	withdrawn map[string]bool   // the calls whose approval was cancelled
 }
 
 // Of folds a whole log.
@@ -133,7 +142,16 @@ func (t *Transcript) Add(e session.Event) (changed []int) {
 	case string(commands.Ended):
 		use, _ := commands.Ended.Read(e)
 		item := t.complete(use.ID)
-		item.Text, item.Failed = use.Output, use.Kind == "error"
+		said := fault.Message{Code: use.Code, Params: use.Params, Text: use.Output}
+		if item.Failed = use.Kind == "error"; item.Failed {
+			said = said.Plain()
+		}
+		item.Text, item.Code, item.Params = said.Text, said.Code, said.Params
+	case string(approval.Asked), string(approval.Decided):
+		t.addApproval(e)
+	case string(subagent.Described): // A child goes by the label that its parent gave it.
+		descriptor, _ := subagent.Described.Read(e)
+		t.Title = cmp.Or(descriptor.Label, t.Title)
 	case string(session.EndSeed): // Whatever was running did not come along.
 		for len(t.pending) > 0 {
 			t.complete(t.Items[t.pending[0]].ID).Failed = true
@@ -204,6 +222,7 @@ func (t *Transcript) addReply(e session.Event) {
 	t.dropDraft()
 	reply, _ := session.AssistantMessage.Read(e)
 	t.count(reply.Usage)
+	t.replyUsage = reply.Usage
 	if reply.Message == nil {
 		return
 	}
@@ -220,17 +239,19 @@ func (t *Transcript) addReply(e session.Event) {
 }
 
 func (t *Transcript) addResult(e session.Event) {
-	result, _ := session.ToolResult.Read(e)
-	if result.Message == nil || len(result.Message.Content) == 0 {
+	logged, _ := session.ToolResult.Read(e)
+	if logged.Message == nil || len(logged.Message.Content) == 0 {
 		return
 	}
-	block := result.Message.Content[0]
-	item := t.complete(block.ToolCallID)
-	item.Images = wire.ImagesIn(block.Content)
-	item.Text, item.Failed, item.Meta = llm.Join(block.Content, llm.Text), block.IsError, result.Meta
-	if result.Error != nil {
-		item.Code = result.Error.Code
+	block := logged.Message.Content[0]
+	r := result{
+		text: llm.Join(block.Content, llm.Text), images: wire.ImagesIn(block.Content),
+		failed: block.IsError, meta: logged.Meta,
 	}
+	if logged.Error != nil {
+		r.code = logged.Error.Code
+	}
+	t.finishCall(block.ToolCallID, r)
 }
 
 // pluginEvent is what is shown of the events whose types belong to plugins, which this
@@ -257,8 +278,7 @@ func (t *Transcript) addPluginEvent(e session.Event) {
 		item.Parent = data.Parent
 		t.push(e, item)
 	default:
-		item := t.complete(data.ID)
-		item.Text, item.Failed = textOf(data.Content), data.IsError
+		t.finishCall(data.ID, result{text: textOf(data.Content), failed: data.IsError})
 	}
 }
 
@@ -276,9 +296,9 @@ func (t *Transcript) endTurn(e session.Event) {
 	item := Item{Kind: TurnEnd, Name: end.Reason.Kind, Usage: new(t.turnUsage)}
 	item.Failed = end.Reason.Kind != session.Completed
 	if failure := end.Reason.Error; failure != nil {
-		item.Text, item.Code = failure.Message, failure.Code
+		item.Text, item.Code = plain(failure.Message), failure.Code
 	} else if end.Reason.Cause != nil {
-		item.Text = end.Reason.Cause.Error()
+		item.Text = plain(end.Reason.Cause.Error())
 	}
 	t.push(e, item)
 	t.turn = 0

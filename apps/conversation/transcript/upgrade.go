@@ -24,6 +24,8 @@ var undeclaredTools = map[string]wire.ToolDisplay{
 	"todo_write":        wire.Shows(wire.TaskTool),
 	"ask_user_question": wire.Shows(wire.AskTool, "questions.0.question"),
 	"exit_plan_mode":    wire.Shows(wire.PlanTool, "plan"),
+
+	"str_replace_editor": {Kind: wire.EditTool, Path: "path"},
 }
 
 func undeclaredEvent(e session.Event) wire.Display {

@@ -1,5 +1,5 @@
 // Calls to the server, and the socket on which it says what has changed.
-import { said, t } from './i18n.js'
+import { reloadNote, said, t } from './i18n.js'
 import { addressedPlace } from './place.js'
 import { changes, redraw, route, set, state, toast } from './state.js'
 
@@ -28,7 +28,9 @@ function unreachable() {
 async function post(path, body) {
   const response = await fetch(`/api/${path}`, { method: 'POST', headers: { 'X-Dsh-Key': key() }, body })
     .catch(unreachable)
-  if (response.status === 401) throw new SignedOut(await response.text())
+  if (response.status === 401) {
+    throw new SignedOut(t('Signed out, because dsh has restarted. Open the link that it printed.'))
+  }
   if (response.ok) return response.json().catch(unreachable)
   throw response.status === 400 ? new Refused(await response.json()) : new Error(await response.text())
 }
@@ -105,7 +107,7 @@ export function connect() {
 function receive({ overview, plugins, session }) {
   if (overview && state.overview) {
     const seen = state.overview.reloads.at(-1)?.time ?? 0
-    for (const { time, changes, error } of overview.reloads) if (time > seen) toast(error ?? changes.join(', '), !!error)
+    for (const { time, changes, error } of overview.reloads) if (time > seen) toast(reloadNote({ changes, error }), !!error)
   }
   Object.assign(state, { connection: 'open' }, overview && { overview }, plugins && { plugins })
   if (session?.visit === wanted.visit) apply(session)

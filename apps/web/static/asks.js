@@ -4,7 +4,7 @@ import { h } from './vendor/preact.js'
 import { act, call } from './api.js'
 import { cardDrafts, setCardDraft, submitCard } from './drafts.js'
 import { parseObject } from './format.js'
-import { t } from './i18n.js'
+import { approvalReason, t } from './i18n.js'
 import { isComposing } from './keys.js'
 import { argumentList, markdown, revealed } from './markdown.js'
 import { redraw } from './state.js'
@@ -44,7 +44,7 @@ function approvalCard({ ask: { id, approval, arguments: input = '{}' }, disabled
   return h('section', { class: 'ask approval', role: 'alert' },
     h('h3', null, icon('shield'), t('Allow {0} to run?', approval?.toolName ?? '')),
     h('div', { class: 'content' },
-      approval?.reason && h('p', null, revealed(approval.reason)),
+      approval?.reason && h('p', null, revealed(approvalReason(approval.reason, parseObject(input)))),
       argumentList(parseObject(input) ?? { input })),
     h('footer', null,
       button({ label: t('Reject'), disabled, onclick: () => act('answer', { id }) }),

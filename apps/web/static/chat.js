@@ -46,6 +46,7 @@ function sessionBar({ session, chat }) {
   const remove = () => confirmDeletion({ session: session.id, title })
   return topBar(
     h('h1', { class: 'clip' }, title || (child ? t('Subagent') : t('Untitled'))),
+    child && title && badge({ text: t('Subagent') }),
     !child && header.id && iconButton({ icon: 'pencil', label: t('Rename'), onclick: () => rename(session) }),
     header.cwd && h('span', { class: 'muted wide', title: header.cwd }, baseName(header.cwd)),
     plan && badge({ text: t('Plan mode'), tone: 'busy' }),

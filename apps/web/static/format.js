@@ -9,11 +9,15 @@ export function count(n) {
 
 /** @param {number} ms */
 export function duration(ms) {
-  if (ms < 1000) return `${Math.round(ms)} ms`
-  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`
+  if (ms < 1000) return t('{0} ms', Math.round(ms))
+  if (ms < 60_000) return t('{0} s', (ms / 1000).toFixed(1))
   const minutes = Math.floor(ms / 60_000)
-  return minutes < 60 ? `${minutes} min ${Math.floor(ms / 1000) % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`
+  if (minutes < 60) return t('{0} min {1} s', minutes, Math.floor(ms / 1000) % 60)
+  return t('{0} h {1} min', Math.floor(minutes / 60), minutes % 60)
 }
+
+/** A duration that is still growing, or running out. @param {number} ms */
+export const seconds = ms => (ms < 59_000 ? t('{0} s', Math.ceil(ms / 1000)) : duration(Math.max(ms, 60_000)))
 
 /** @param {number} time */
 export const clock = time => new Date(time).toTimeString().slice(0, 8)
@@ -30,11 +34,17 @@ export function ago(time) {
 /** @param {number} amount */
 const dollars = amount => amount > 0 && amount < 0.0001 ? '<$0.0001' : `$${amount.toFixed(amount > 0 && amount < 1 ? 4 : 2)}`
 
+/** All that a request sent, cached or not. @param {Usage} usage */
+export const tokensIn = ({ inputTokens, cacheReadTokens = 0, cacheWriteTokens = 0 }) =>
+  inputTokens + cacheReadTokens + cacheWriteTokens
+
 /** @param {Usage} usage */
-export function tokens({ inputTokens, outputTokens, cacheReadTokens = 0, cacheWriteTokens = 0, cost }) {
-  const input = inputTokens + cacheReadTokens + cacheWriteTokens
-  if (!(input + outputTokens)) return ''
-  const counts = t('{0} in · {1} out · {2}% cached', count(input), count(outputTokens), Math.round(100 * cacheReadTokens / (input || 1)))
+export function tokens(usage) {
+  const { outputTokens, cacheReadTokens = 0, cost } = usage
+  const input = tokensIn(usage)
+  if (input + outputTokens === 0) return ''
+  const cached = Math.round(100 * cacheReadTokens / (input || 1))
+  const counts = t('{0} in · {1} out · {2}% cached', count(input), count(outputTokens), cached)
   return cost === undefined ? counts : `${counts} · ${dollars(cost)}`
 }
 

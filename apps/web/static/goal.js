@@ -32,7 +32,7 @@ export function goalBar(session, goal) {
       phase !== 'complete' && iconButton({ icon: 'pencil', label: t('Edit the goal'), onclick: () => edit(session, goal, false) }),
       !armed && iconButton({ icon: 'close', label: t('Clear the goal'), onclick: () => command(session, 'clear') })),
     h('div', { class: 'line muted' }, meter({ value: roundsStarted, max: maxGoalRounds, label: t('Rounds') }), joined(t('Round {0} of {1}', roundsStarted, maxGoalRounds), spending(goal))),
-    phase === 'blocked' && h('p', { class: 'muted' }, blockedReason?.message),
+    phase === 'blocked' && !spent && h('p', { class: 'muted' }, blockedReason?.message),
     check && checkResult(check))
 }
 

@@ -2,11 +2,11 @@
 import { h } from './vendor/preact.js'
 import { showFrom } from './api.js'
 import { t } from './i18n.js'
-import { draftView, itemView } from './items.js'
+import { draftView, itemView, workingLine } from './items.js'
 import { addressedPlace, highlight, itemAt } from './place.js'
 import { runCard } from './runs.js'
 import { changes, redraw, state } from './state.js'
-import { button, dot, memo } from './ui.js'
+import { button, memo } from './ui.js'
 
 const pageItems = 80
 /** How the list is scrolled: to its end, or to some distance from that. */
@@ -89,6 +89,5 @@ export function history({ session }) {
         ...cards(item.at),
       ]),
       memo({ key: 'draft', deps: [session.draft], view: () => draftView(session.draft) }),
-      (running || owed) && !session.status.asks.length &&
-        h('p', { class: 'working' }, dot({ tone: 'busy', label: t('Running') }), running ? t('Working…') : t('Working in the background…'))))
+      (running || owed) && !session.status.asks.length && workingLine(session)))
 }

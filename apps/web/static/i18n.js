@@ -20,6 +20,27 @@ export function said({ code = '', params, message }) {
   return words.has(code) ? `${word(code)}：${message}` : message
 }
 
+/** @type {Map<string, keyof typeof chinese>} */
+const changeVerbs = new Map([
+  ['started', 'started {0}'], ['stopped', 'stopped {0}'], ['updated', 'updated {0}'], ['removed', 'removed {0}'],
+])
+
+/** Tells of a reload, each of whose changes is a verb and a row. @param {{changes: string[], error?: string}} reload */
+export function reloadNote({ changes, error }) {
+  if (error) return t('Reload failed: {0}', error)
+  return changes.map(change => {
+    const [verb, ...row] = change.split(' ')
+    const text = changeVerbs.get(verb)
+    return text ? t(text, row.join(' ')) : change
+  }).join(', ')
+}
+
+/** A call that asks for a wider sandbox has its reason in its arguments. @param {string} reason @param {any} [args] */
+export function approvalReason(reason, { sandbox_permissions: mode, justification } = {}) {
+  const escalates = typeof mode === 'string' && reason.endsWith(`${mode}: ${justification}`)
+  return escalates && language() === 'zh' ? t('Asks for {0}: {1}', word(mode), justification) : reason
+}
+
 /** @param {{name: string, description: string}} command */
 export const commandDescription = ({ name, description }) =>
   language() === 'zh' && Object.hasOwn(byCommand, name) ? byCommand[name] : description
@@ -30,7 +51,7 @@ const words = new Map([
   ['cancelled', 'Stopped'], ['aborted', 'Stopped'], ['interrupted', 'Interrupted'], ['reused', 'Reused'], ['blocked', 'Blocked'], ['stalled', 'Stalled'],
   ['max-tokens', 'Output limit reached'], ['token-budget', 'Budget spent'], ['budget-limited', 'Out of rounds'], ['round-limit', 'Out of rounds'],
   ['quota', 'Quota spent'], ['auth', 'Key refused'], ['storage', 'Storage failed'],
-  ['unavailable', 'Provider unavailable'],
+  ['unavailable', 'Provider unavailable'], ['partial', 'Partly done'],
   ['active', 'Active'], ['pending', 'Waiting'], ['loading', 'Starting'], ['unloading', 'Stopping'], ['disabled', 'Disabled'],
   ['read-only', 'Read only'], ['workspace-write', 'Workspace write'], ['danger-full-access', 'Full access'], ['custom', 'Custom'],
   ['off', 'off'], ['low', 'low'], ['high', 'high'], ['max', 'max'], ['input', 'Input'], ['model', 'Model'], ['tool', 'Tools'],
@@ -41,7 +62,8 @@ const words = new Map([
   ['MALFORMED_RESPONSE', 'Server error'], ['EMPTY_RESPONSE', 'Empty reply'],
   ['TRANSPORT', 'No connection'], ['STREAM_CLOSED', 'No connection'], ['MCP_UNAVAILABLE', 'No connection'],
   ['TIMEOUT', 'Timed out'], ['TOOL_TIMEOUT', 'Timed out'], ['TOOL_DENIED', 'Denied'], ['FS_SANDBOX_DENIED', 'Denied'], ['TOOL_BLOCKED', 'Blocked'],
-  ['PLUGIN_DENIED', 'Not granted'],
+  ['PLUGIN_DENIED', 'Not granted'], ['COMMAND_TIMED_OUT', 'Timed out'], ['COMMAND_DENIED', 'Denied by the sandbox'],
+  ['TOKEN_BUDGET', 'Budget spent'], ['MAX_TOKENS', 'Output limit reached'], ['STOPPED', 'Stopped'],
   ['ABORTED', 'Stopped'], ['ABORTED_BEFORE_DISPATCH', 'Stopped'], ['ASK_ABORTED', 'Stopped'], ['ASK_CANCELLED', 'Dismissed'],
   ['TOOL_NOT_STARTED', 'Interrupted'], ['TOOL_OUTCOME_UNKNOWN', 'Interrupted'], ['INVALID_ARGS', 'Bad arguments'], ['FS_NOT_FOUND', 'Not found'],
 ])

@@ -1,7 +1,7 @@
 // The entries of a conversation.
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
-import { clock, joined, parseObject, tokens } from './format.js'
+import { clock, joined, parseObject, seconds, tokens } from './format.js'
 import { failureName, said, t, word } from './i18n.js'
 import { argumentList, code, diff, diffLines, markdown } from './markdown.js'
 import { showRequest } from './request.js'
@@ -11,8 +11,18 @@ import { badge, button, copyButton, dot, fold, icon, iconButton, openDialog } fr
 /** @param {string} text */
 const firstLine = text => text.slice(0, 300).trimStart().split('\n')[0]
 
-/** A folded line. @param {string} kind @param {import('./ui.js').Icon} symbol @param {string} name @param {string} about @param {() => Child} body */
-const row = (kind, symbol, name, about, body, open = false, /** @type {Child} */ extra = null) => fold({
+/**
+ * A folded line.
+ * @param {object} props
+ * @param {string} props.kind
+ * @param {import('./ui.js').Icon} props.symbol
+ * @param {string} props.name
+ * @param {string} [props.about]
+ * @param {() => Child} props.body
+ * @param {boolean} [props.open]
+ * @param {Child} [props.extra]
+ */
+const row = ({ kind, symbol, name, about = '', body, open, extra }) => fold({
   class: `row ${kind}`,
   open,
   summary: [icon(symbol), h('strong', null, name), h('span', { class: 'clip grow' }, firstLine(about)), extra],
@@ -21,34 +31,71 @@ const row = (kind, symbol, name, about, body, open = false, /** @type {Child} */
 
 /** @param {Draft} draft */
 export const draftView = ({ reasoning, markdown: nodes }) => [
-  reasoning && row('reasoning', 'thought', t('Thinking'), reasoning.trimEnd().split('\n').at(-1) ?? '', () => h('p', { class: 'verbatim' }, reasoning)),
+  reasoning && row({
+    kind: 'reasoning', symbol: 'thought', name: t('Thinking'), about: reasoning.trimEnd().split('\n').at(-1),
+    body: () => h('p', { class: 'verbatim' }, reasoning),
+  }),
   nodes && h('div', { class: 'assistant draft' }, markdown(nodes)),
 ]
 
-/** @param {string} session @param {Item} item @param {boolean} child whether the session is a subagent's @returns {Child} */
+/** A shorter silence is not worth a mention. */
+const notableSilenceMs = 3000
+
+/** Says what a busy session is waiting for. @param {Session} session */
+export function workingLine({ draft, status }) {
+  const { since = Infinity, began, retries, until = 0, code } = draft.wait ?? {}
+  const now = Date.now()
+  const paused = until > now
+  let doing = status.running ? t('Working…') : t('Working in the background…')
+  if (paused) {
+    doing = joined(failureName(code), t('Next try in {0}', seconds(until - now)))
+  } else if (now - since >= notableSilenceMs) {
+    doing = t(began ? 'Nothing from the model for {0}' : 'Waiting for the model for {0}', seconds(now - since))
+  }
+  return h('p', { class: 'working' },
+    dot({ tone: paused ? 'warn' : 'busy', label: t('Running') }), joined(doing, retries && t('Retries: {0}', retries)))
+}
+
+/**
+ * @param {string} session
+ * @param {Item} item
+ * @param {boolean} child whether the session is a subagent's
+ * @returns {Child}
+ */
 export function itemView(session, item, child) {
-  const { text = '', name = '', turn = 0, step } = item
-  const request = step && iconButton({ icon: 'braces', label: t('Show the request'), onclick: () => showRequest(session, turn, step), kind: 'hover' })
-  const more = item.clipped && button({ label: t('Show all'), onclick: () => showWhole(session, item), kind: 'plain' })
-  const prose = () => [h('p', { class: 'verbatim' }, item.kind === 'command' ? said({ ...item, message: text }) : text), more]
-  switch (item.kind) {
+  const { kind, text = '', name = '', turn = 0, step } = item
+  const request = step && iconButton({
+    icon: 'braces', label: t('Show the request'), kind: 'hover', onclick: () => showRequest(session, turn, step),
+  })
+  const more = item.clipped && button({ label: t('Show all'), kind: 'plain', onclick: () => showWhole(session, item) })
+  const body = () => [h('p', { class: 'verbatim' }, kind === 'command' ? said({ ...item, message: text }) : text), more]
+  switch (kind) {
     case 'user':
-      return h('div', { class: 'user' }, prose())
+      return h('div', { class: 'user' }, body())
     case 'assistant':
-      return h('div', { class: 'assistant' }, markdown(item.markdown), h('div', { class: 'actions hover' }, copyButton(text), request))
+      return h('div', { class: 'assistant' },
+        markdown(item.markdown), h('div', { class: 'actions hover' }, copyButton(text), request))
     case 'reasoning':
-      return row('reasoning', 'thought', t('Thought'), text, prose)
+      return row({ kind, symbol: 'thought', name: t('Thought'), about: text, body })
     case 'context':
-      return contextRow(item, prose)
+      return contextRow(item, body)
     case 'notice':
-      return row('notice', 'info', name, text, prose)
+      return row({ kind, symbol: 'info', name, about: text, body })
     case 'compaction':
-      return row('compaction', 'info', t('Summary'), t('Earlier messages were summarised'), () => markdown(item.markdown))
+      return row({
+        kind, symbol: 'info', name: t('Summary'), about: t('Earlier messages were summarised'),
+        body: () => markdown(item.markdown),
+      })
     case 'retry':
-      return row('retry', 'loop', t('Retrying after {0} s', Math.ceil((item.delayMs ?? 0) / 1000)), text, prose, false,
-        item.code && badge({ text: failureName(item.code), tone: 'warn', title: item.code }))
+      return row({
+        kind, symbol: 'loop', name: t('Retrying after {0} s', Math.ceil((item.delayMs ?? 0) / 1000)), about: text, body,
+        extra: item.code && badge({ text: failureName(item.code), tone: 'warn', title: item.code }),
+      })
     case 'command':
-      return row('command', 'terminal', `/${name}`, item.input ?? '', prose, item.failed || name !== 'goal' || !item.input, outcome(item))
+      return row({
+        kind, symbol: 'terminal', name: `/${name}`, about: item.input, body,
+        open: item.failed || name !== 'goal' || !item.input, extra: outcome(item),
+      })
     case 'tool':
       return toolRow(item, request, more)
     case 'turn-end':
@@ -57,17 +104,26 @@ export function itemView(session, item, child) {
 }
 
 /** @param {Item} item */
-const outcome = ({ pending, failed, code }) => pending ? dot({ tone: 'busy', label: t('Running') }) : failed && badge({ text: failureName(code), tone: 'bad', title: code })
+function outcome({ pending, failed, code, params = [] }) {
+  if (pending) return dot({ tone: 'busy', label: t('Running') })
+  if (!failed) return null
+  let text = failureName(code)
+  if (code === 'COMMAND_FAILED') text = t('Exit code {0}', ...params)
+  if (code === 'COMMAND_KILLED') text = t('Killed by {0}', ...params)
+  return badge({ text, tone: text === t('Stopped') ? 'warn' : 'bad', title: code })
+}
 
 /** A message that no person wrote. @param {Item} item @param {() => Child} body */
-function contextRow({ name = '', display }, body) {
-  const subject = display?.subject ?? ''
+function contextRow(item, body) {
+  const { name = '', display } = item
+  const shared = { kind: 'context', about: display?.subject, body, extra: outcome(item) }
+  if (name === 'coordinator') return row({ ...shared, symbol: 'fork', name: t('From the parent'), about: item.text })
   switch (display?.kind) {
-    case undefined: return row('context', 'info', t('Context'), name, body)
-    case 'round': return row('context', 'target', t('Goal round'), subject, body)
-    case 'job': return row('context', 'terminal', t('Background job'), subject, body)
-    case 'child': return row('context', 'fork', t('Subagent'), subject, body)
-    default: return row('context', 'info', name, subject, body)
+    case undefined: return row({ ...shared, symbol: 'info', name: t('Context'), about: name })
+    case 'round': return row({ ...shared, symbol: 'target', name: t('Goal round') })
+    case 'job': return row({ ...shared, symbol: 'terminal', name: t('Background job') })
+    case 'child': return row({ ...shared, symbol: 'fork', name: t('Subagent') })
+    default: return row({ ...shared, symbol: 'info', name })
   }
 }
 
@@ -80,18 +136,22 @@ const toolIcons = new Map([
 
 /** @param {Item} item @param {Child} request @param {Child} more */
 function toolRow(item, request, more) {
-  const { name = '', input = '', text, meta, call } = item
-  const values = parseObject(input)
+  const { name = '', input = '', text, meta, call, lines } = item
   const change = typeof meta?.diff === 'string' ? meta.diff : ''
-  const lines = change ? diffLines(change) : []
-  /** @param {string} sign @param {string} kind */
-  const changed = (sign, kind) => h('span', { class: kind }, sign, lines.filter(line => line[0] === sign).length)
-  const body = () => change ? diff(change) : [values ? argumentList(values) : code(input), text && code(text), more]
-  const counts = change && h('span', { class: 'counts' }, changed('+', 'good'), ' ', changed('-', 'bad'))
-  const symbol = toolIcons.get(call?.kind) ?? 'tool'
-  const open = lines.length > 0 && lines.length <= 24
-  const extra = [request, counts, outcome(item)]
-  return row(item.parent ? 'tool nested' : 'tool', symbol, name, call?.subject ?? '', body, open, extra)
+  function body() {
+    if (change.endsWith('\n')) return diff(change)
+    const values = parseObject(input)
+    return [
+      change && [diff(change), h('p', { class: 'muted' }, t('Only the start of this change is shown.'))],
+      values ? argumentList(values) : code(input), text && code(text), more,
+    ]
+  }
+  const counts = lines && h('span', { class: 'counts' },
+    h('span', { class: 'good' }, `+${lines.added}`), ' ', h('span', { class: 'bad' }, `-${lines.removed}`))
+  return row({
+    kind: item.parent ? 'tool nested' : 'tool', symbol: toolIcons.get(call?.kind) ?? 'tool', name, about: call?.subject,
+    body, open: change.endsWith('\n') && diffLines(change).length <= 24, extra: [request, counts, outcome(item)],
+  })
 }
 
 /** @param {string} session @param {Item} item @param {boolean} child */

@@ -2,6 +2,7 @@
 import { h, render } from './vendor/preact.js'
 import { newChatPage, sessionPage } from './chat.js'
 import './clicks.js'
+import { skipLink, toastList } from './frame.js'
 import { afterDraw } from './history.js'
 import { language, t } from './i18n.js'
 import './keys.js'
@@ -24,20 +25,19 @@ function page(overview) {
 }
 
 function app() {
-  const { overview, connection, dialog, toasts, menu } = state
-  const notes = h('div', { class: 'toasts', role: 'status' }, toasts.map(note =>
-    h('p', { class: note.failed ? 'failed' : '', onclick: () => set({ toasts: toasts.filter(other => other !== note) }) }, note.text)))
+  const { overview, connection, dialog, menu } = state
   return [
+    skipLink(),
     overview && sidebar({ overview }),
     menu && h('div', { class: 'scrim', onclick: () => set({ menu: false }) }),
     h('main', null,
       connection === 'lost' && h('div', { class: 'banner', role: 'alert' }, t('The connection to dsh is lost. Reconnecting…')),
       connection === 'signed-out' && h('div', { class: 'banner', role: 'alert' }, t('Signed out, because dsh has restarted. Open the link that it printed.')),
+      !dialog && toastList(),
       overview && page(overview)),
     dialog && h('dialog', { 'aria-label': dialog.title, ref: element => void (element && !element.open && queueMicrotask(() => element.showModal())), onclose: closeDialog },
       h('header', null, h('h2', null, dialog.title), iconButton({ icon: 'close', label: t('Close'), onclick: closeDialog })),
-      h('div', { class: 'body' }, dialog.body()), notes),
-    !dialog && notes,
+      h('div', { class: 'body' }, dialog.body()), toastList()),
     dragging && h('div', { class: 'dropping' }, icon('blocks'), t('Drop a .wasm file to load it')),
   ]
 }

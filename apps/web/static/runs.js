@@ -1,10 +1,10 @@
 // A workflow as phases and a timeline, or a loop as rounds.
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
-import { clock, duration, joined, spending } from './format.js'
+import { clock, count, duration, joined, spending } from './format.js'
 import { failureName, t, word } from './i18n.js'
 import { code } from './markdown.js'
-import { sessionPath } from './state.js'
+import { sessionPath, toast } from './state.js'
 import { badge, button, closeDialog, dot, field, fold, form, icon, memo, openDialog, rows } from './ui.js'
 
 /** @param {string | undefined} outcome @returns {import('./ui.js').Tone} */
@@ -24,6 +24,9 @@ const outcomeName = outcome => (outcome ? word(outcome) : t('Running'))
 /** A loop shows as rounds while each of its rounds is one child. @param {Run} run @param {Entry[]} children */
 const hasRounds = (run, children) => run.loop && children.every(({ round }, i) => !round || round.number === i + 1)
 
+/** The states to which a run's error adds nothing. @type {Set<string | undefined>} */
+const selfEvident = new Set(['cancelled', 'token-budget'])
+
 /** @param {string} session @param {Run} run */
 export function runCard(session, run) {
   const now = run.end ?? Date.now()
@@ -34,7 +37,7 @@ export function runCard(session, run) {
     const rounds = () => children.map((child, i) => round(child, i, i === children.length - 1, now))
     return h('section', { class: asRounds ? 'run loop' : 'run workflow' },
       runHeader(session, run, children, now),
-      run.error && h('p', { class: 'problem' }, run.error),
+      run.error && !selfEvident.has(run.state) && h('p', { class: 'problem' }, run.error),
       !run.resumed && (asRounds ? rounds() : timeline(run, now)),
       logs.length > 0 && !run.resumed && fold({
         class: 'row log', open: logs.length <= 5,
@@ -44,63 +47,98 @@ export function runCard(session, run) {
   } })
 }
 
+/** @param {Run} run @param {Entry[]} children */
+function progress(run, children) {
+  if (hasRounds(run, children)) return t('Round {0} of {1}', children.length, run.maxAgents ?? '?')
+  const { total, done, failed, stopped, reused } = run.tally
+  const waiting = total - children.length
+  return joined(
+    t('{0} of {1} done', done, total), failed && t('{0} failed', failed), stopped && t('{0} stopped', stopped),
+    waiting > 0 && t(run.outcome ? '{0} not started' : '{0} queued', waiting), reused && t('{0} reused', reused))
+}
+
 /** @param {string} session @param {Run} run @param {Entry[]} children @param {number} now */
 function runHeader(session, run, children, now) {
-  const lastRound = children.at(-1)?.round
-  // A loop that ran to its end has the outcome that its last round reported.
-  const outcome = run.halt ?? (run.outcome === 'completed' && lastRound?.status || run.outcome)
-  const verified = outcome === 'complete' && lastRound?.check?.passed
-  /** @param {string} name */
-  const counted = name => children.filter(child => child.outcome === name).length
-  const failed = counted('failed'), reused = counted('reused')
-  const progress = hasRounds(run, children)
-    ? t('Round {0} of {1}', children.length, run.maxAgents ?? '?')
-    : t('{0} of {1} done', counted('completed') + reused, children.length)
-  const unfinished = outcome !== 'budget-limited' && (toneOf(outcome) !== 'good' || failed > 0)
-  const canResume = run.resumable && unfinished
-  const resume = () => run.halt === 'token-budget' ? askBudget(session, run) : act('resume', { session, id: run.id, budget: 0 })
+  const { state, tokens = 0, tokenBudget = Infinity } = run
+  const verified = state === 'complete' && children.at(-1)?.round?.check?.passed
+  const canResume = run.resumable && state !== 'budget-limited' && toneOf(state) !== 'good'
+  const budget = () => askBudget({ session, run, resume: false })
+  const resume = () => tokens >= tokenBudget ? askBudget({ session, run, resume: true }) : carryOn(session, run)
   return h('header', { class: 'line' },
     icon(run.loop ? 'loop' : 'flow'), h('strong', { class: 'clip' }, run.name),
-    badge({ text: verified ? t('Verified') : outcomeName(outcome), tone: toneOf(outcome) }),
-    h('span', { class: 'muted grow facts' },
-      joined(progress, failed && t('{0} failed', failed), reused && t('{0} reused', reused), spending(run), duration(now - run.start))),
+    badge({ text: verified ? t('Verified') : outcomeName(state), tone: toneOf(state) }),
+    h('span', { class: 'muted grow facts' }, joined(progress(run, children), spending(run), duration(now - run.start))),
     run.resumed ? h('span', { class: 'muted' }, t('Resumed below')) : [
-      (!run.outcome || canResume) && button({ label: t('Budget'), onclick: () => askBudget(session, run), kind: 'plain' }),
+      (!run.outcome || canResume) && button({ label: t('Budget'), onclick: budget, kind: 'plain' }),
       canResume && button({ label: t('Resume'), onclick: resume, kind: 'primary' }),
     ])
 }
 
-/** @param {number} budget */
-export const budgetField = budget =>
-  field({ label: t('Token budget'), control: h('input', { name: 'budget', type: 'number', min: 0, defaultValue: budget || '' }), hint: t('For all of the work, children included.') })
+/** Resumes a run with the budget that it has. @param {string} session @param {Run} run */
+const carryOn = (session, { id }) => act('resume', { session, id, budget: 0 })
 
-/** @param {string} session @param {Run} run */
-const askBudget = (session, { id, outcome, tokenBudget = 0 }) => openDialog({ title: t('Budget'), body: () =>
-  form({ class: 'fields', onsubmit: async value => (await act(outcome ? 'resume' : 'budget', { session, id, budget: +value('budget') })) && closeDialog() },
-    budgetField(tokenBudget), h('button', { class: 'primary' }, outcome ? t('Resume') : t('Save'))) })
+/** @param {number} budget */
+export const budgetField = budget => field({
+  label: t('Token budget'),
+  control: h('input', { name: 'budget', type: 'number', min: 0, autofocus: true, defaultValue: budget || '' }),
+  hint: `${t('For all of the work, children included.')} ${t('Leave it empty for no limit.')}`,
+})
+
+/** @param {{session: string, run: Run, resume: boolean}} props */
+function askBudget({ session, run, resume }) {
+  const { id, tokens = 0, tokenBudget = 0 } = run
+  /** @param {(name: string) => string} value */
+  async function save(value) {
+    const budget = +value('budget')
+    if (resume && budget > 0 && budget <= tokens) {
+      return toast(t('The budget must be more than the {0} tokens already spent.', count(tokens)), true)
+    }
+    if (!await act('budget', { session, id, budget })) return
+    if (!resume || await carryOn(session, run)) closeDialog()
+  }
+  const body = () => form({ class: 'fields', onsubmit: save },
+    budgetField(tokenBudget), h('button', { class: 'primary' }, resume ? t('Resume') : t('Save')))
+  openDialog({ title: t('Budget'), body })
+}
 
 /** @param {Run} run @param {number} now */
 function timeline(run, now) {
-  const lines = [...Map.groupBy(run.entries.filter(entry => entry.kind !== 'log'), entry => entry.phase ?? '')].flatMap(([phase, entries]) => {
+  /** @type {(() => Child)[]} */
+  const lines = []
+  /** @type {number[]} */
+  const running = []
+  const queued = new Map(Object.entries(run.queued ?? {}))
+  const phases = Map.groupBy(run.entries.filter(entry => entry.kind !== 'log'), entry => entry.phase ?? '')
+  for (const [title, entries] of phases) {
     const children = entries.filter(entry => entry.kind === 'child')
-    return [...phase ? [() => phaseLine(phase, children)] : [], ...children.map(child => () => childLine(child, run.start, now))]
-  })
-  return lines.length > 0 && rows({ count: lines.length, row: i => lines[i](), label: run.name })
+    if (title) lines.push(() => phaseLine({ title, children, queued: queued.get(title) ?? 0 }))
+    for (const child of children) {
+      if (!child.outcome) running.push(lines.length)
+      lines.push(() => childLine(child, run.start, now))
+    }
+  }
+  return lines.length > 0 && rows({ count: lines.length, row: i => lines[i](), label: run.name, follow: running.at(-1) })
 }
 
-/** @param {string} title @param {Entry[]} children */
-const phaseLine = (title, children) => h('div', { class: 'phase line' },
-  h('strong', { class: 'clip' }, title), h('span', { class: 'muted' }, `${children.filter(child => child.outcome).length}/${children.length}`))
+/** @param {{title: string, children: Entry[], queued: number}} props */
+function phaseLine({ title, children, queued }) {
+  const done = children.filter(child => toneOf(child.outcome) === 'good').length
+  const total = children.length + queued
+  return h('div', { class: 'phase line' },
+    h('strong', { class: 'clip' }, title), total > 0 && h('span', { class: 'muted' }, `${done}/${total}`))
+}
 
 /** @param {Entry} child @param {number} began @param {number} now */
 function childLine({ text, session, start, end, outcome, cause }, began, now) {
   /** @param {number} ms */
   const share = ms => `${100 * ms / Math.max(1, now - began)}%`
   const took = (end ?? now) - start
-  return h('a', { class: 'child', href: session && sessionPath(session), title: cause && `${cause.code}: ${cause.message}` },
-    dot({ tone: toneOf(outcome), label: outcomeName(outcome) }), h('span', { class: 'clip' }, text),
-    h('span', { class: 'track' }, h('i', { class: toneOf(outcome), style: `left:${share(start - began)};width:${share(took)}` })),
-    h('span', { class: cause ? 'clip bad' : 'clip muted' }, cause ? failureName(cause.code) : outcome === 'reused' ? word(outcome) : duration(took)))
+  const tone = toneOf(outcome)
+  const ending = !outcome || outcome === 'completed' ? duration(took) : word(outcome)
+  return h('a', { class: 'child', href: session && sessionPath(session), title: cause?.message },
+    dot({ tone, label: outcomeName(outcome) }), h('span', { class: 'clip' }, text),
+    h('span', { class: 'track' }, h('i', { class: tone, style: `left:${share(start - began)};width:${share(took)}` })),
+    h('span', { class: cause ? 'clip bad' : 'clip muted' }, cause ? failureName(cause.code) : ending))
 }
 
 /** A report is whatever a plugin's script made it, so only its text is taken. @param {unknown} report */
@@ -128,6 +166,7 @@ function round({ session, start, end, outcome, cause, round }, index, latest, no
       round?.check ? checkBadge(round.check) : badge({ text: outcomeName(status ?? outcome), tone: toneOf(status ?? outcome) }),
     ],
     body: () => h('div', { class: 'inside' },
+      cause && h('p', { class: 'problem' }, `${failureName(cause.code)}: ${cause.message}`),
       h('dl', { class: 'handoff' }, summary && [h('dt', null, t('Summary')), h('dd', null, summary)],
         list(t('Evidence'), evidence), list(t('Next steps'), nextSteps), blocker && [h('dt', null, t('Blocker')), h('dd', null, blocker)]),
       round?.check && checkResult(round.check),

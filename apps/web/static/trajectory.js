@@ -1,4 +1,4 @@
-// Input, model and tool lanes over time, above the session's events.
+// Input, model and tool lanes over time, above the session's steps or its events.
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
 import { clock, duration, joined } from './format.js'
@@ -6,11 +6,13 @@ import { t, word } from './i18n.js'
 import { code } from './markdown.js'
 import { showRequest } from './request.js'
 import { redraw } from './state.js'
+import { stepList } from './steps.js'
 import { icon, memo, openDialog, rows } from './ui.js'
 
 const lanes = /** @type {const} */ (['input', 'model', 'tool'])
 const pageEvents = 200
 let zoom = 0
+let showsEvents = false
 
 /** The events that match the search, fetched a page at a time as they come into view. */
 let list = { session: '', text: '', events: -1, total: 0, loading: false, rows: /** @type {EventRow[]} */ ([]) }
@@ -42,8 +44,7 @@ async function showEvent(session, seq) {
 }
 
 /** @param {Session} session */
-export function trajectory({ id, spans, events }) {
-  if (list.session !== id) search(id, '')
+function eventList({ id, events }) {
   if (list.events !== events && !list.loading) {
     list.events = events
     load(list.total)
@@ -53,17 +54,50 @@ export function trajectory({ id, spans, events }) {
     const row = list.rows[i]
     if (!row) return void load(Math.max(0, i - pageEvents / 2))
     return h('button', { class: 'event', onclick: () => showEvent(id, row.seq) },
-      h('span', null, row.seq), h('span', { class: 'wide' }, clock(row.time)), h('code', { class: 'clip' }, row.type), h('span', { class: 'clip' }, row.summary))
+      h('span', null, row.seq), h('span', { class: 'wide' }, clock(row.time)),
+      h('code', { class: 'clip' }, row.type), h('span', { class: 'clip' }, row.summary))
   }
+  return rows({ key: list.text, count: list.total, row: eventLine, label: t('Events: {0}', list.total) })
+}
+
+/** @param {string} session */
+const eventSearch = session => [
+  h('label', { class: 'search grow' }, icon('search'), h('input', {
+    type: 'search', value: list.text, placeholder: t('Search the events'), 'aria-label': t('Search the events'),
+    oninput: event => search(session, event.currentTarget.value),
+  })),
+  h('span', { class: 'muted wide' }, t('Events: {0}', list.total)),
+]
+
+/** @param {{label: string, events: boolean}} props */
+const listTab = ({ label, events }) => h('button', {
+  'aria-pressed': events === showsEvents,
+  onclick() {
+    showsEvents = events
+    redraw()
+  },
+}, label)
+
+const zoomSlider = () => h('input', {
+  type: 'range', min: 0, max: 8, value: zoom, 'aria-label': t('Zoom'), title: t('Zoom'),
+  oninput(event) {
+    zoom = +event.currentTarget.value
+    redraw()
+  },
+})
+
+/** @param {Session} session */
+export function trajectory(session) {
+  const { id, spans } = session
+  if (list.session !== id) search(id, '')
   return h('div', { class: 'trajectory' },
     memo({ key: 'lanes', deps: [spans, zoom, spans.at(-1)?.end ?? Date.now()], view: () => chart(id, spans) }),
     h('div', { class: 'line toolbar' },
-      h('label', { class: 'search grow' }, icon('search'), h('input', {
-        type: 'search', value: list.text, placeholder: t('Search the events'), 'aria-label': t('Search the events'), oninput: event => search(id, event.currentTarget.value),
-      })),
-      h('span', { class: 'muted' }, t('Events: {0}', list.total)),
-      h('input', { type: 'range', min: 0, max: 8, value: zoom, 'aria-label': t('Zoom'), title: t('Zoom'), oninput: event => (zoom = +event.currentTarget.value, redraw()) })),
-    rows({ key: list.text, count: list.total, row: eventLine, label: t('Events: {0}', list.total) }))
+      h('div', { class: 'tabs' },
+        listTab({ label: t('Steps'), events: false }), listTab({ label: t('Events'), events: true })),
+      showsEvents ? eventSearch(id) : h('span', { class: 'grow' }),
+      zoomSlider()),
+    showsEvents ? eventList(session) : stepList({ session: id, spans }))
 }
 
 /** Lays the spans out with the idle time between turns left out. @param {string} session @param {Span[]} spans */

@@ -36,11 +36,16 @@ interface Item {
   pending?: boolean; failed?: boolean; clipped?: boolean
   call?: Call; display?: Display
   meta?: { diff?: unknown }
+  lines?: { added: number; removed: number }
   usage?: Usage
   markdown?: MarkdownNode[]
 }
-interface Draft { reasoning?: string; markdown?: MarkdownNode[] }
-interface Span { lane: 'input' | 'model' | 'tool'; turn: number; step: number; seq: number; label: string; start: number; first?: number; end?: number; failed?: boolean }
+interface Wait { since?: number; began?: boolean; retries?: number; until?: number; code?: string }
+interface Draft { reasoning?: string; markdown?: MarkdownNode[]; wait?: Wait }
+interface Span {
+  lane: 'input' | 'model' | 'tool'; turn: number; step: number; seq: number; label: string; subject?: string
+  start: number; first?: number; end?: number; failed?: boolean; usage?: Usage
+}
 
 interface Check { command: string; passed: boolean; ending: string; output: string }
 interface Entry {
@@ -53,6 +58,8 @@ interface RunHead {
   at: number; id: string; name: string; loop?: boolean; item: number; start: number; end?: number
   outcome?: string; error?: string; halt?: string; resumable?: boolean; resumed?: boolean
   maxAgents?: number; tokens?: number; tokenBudget?: number; verify?: string
+  state?: string; queued?: Record<string, number>
+  tally: { total: number; done: number; reused: number; failed: number; stopped: number }
 }
 interface Run extends RunHead { entries: Entry[] }
 

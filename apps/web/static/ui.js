@@ -2,7 +2,7 @@
 import { Component, h } from './vendor/preact.js'
 import { report } from './api.js'
 import { language, t } from './i18n.js'
-import { set, toast } from './state.js'
+import { set, state, toast } from './state.js'
 
 const icons = {
   plus: 'M12 5v14M5 12h14',
@@ -98,9 +98,30 @@ export const form = ({ onsubmit, ...attributes }, ...children) => h('form', {
   },
 }, children)
 
+/** What had the focus before the dialog opened. @type {Element | null} */
+let opener = null
+
 /** @param {{title: string, body: () => Child}} dialog */
-export const openDialog = dialog => set({ dialog })
-export const closeDialog = () => set({ dialog: undefined })
+export function openDialog(dialog) {
+  if (!state.dialog) opener = document.activeElement
+  set({ dialog })
+}
+
+export function closeDialog() {
+  if (!state.dialog) return
+  set({ dialog: undefined })
+  queueMicrotask(() => { // The page is inert until the dialog has been drawn away.
+    if (opener instanceof HTMLElement) opener.focus()
+    if (document.activeElement === document.body) focusContent()
+  })
+}
+
+/** Moves the focus to the message box or, on a page without one, past the sidebar. */
+export function focusContent() {
+  const target = document.getElementById('message') ?? document.querySelector('main')
+  if (target?.matches('main')) target.tabIndex = -1
+  target?.focus()
+}
 
 /** @extends {Component<{summary: Child, body: () => Child, open?: boolean, class?: string}>} */
 class Fold extends Component {
@@ -134,19 +155,41 @@ export const memo = ({ key, deps, view }) => h(Memo, { key, deps: [language(), .
 
 const rowHeight = 28
 
-/** @extends {Component<{count: number, row: (index: number) => Child, label: string}>} */
+/** @extends {Component<{count: number, row: (index: number) => Child, label: string, follow?: number}>} */
 class Rows extends Component {
   top = 0
+  /** Whether the row to follow is kept in view, as it is until the person scrolls away from it. */
+  following = true
+
+  /** @param {HTMLElement} list @returns {number} how far to scroll for the row to follow to be in view */
+  distance(list) {
+    if (this.props.follow === undefined) return 0
+    const above = this.props.follow * rowHeight - list.scrollTop
+    return above < 0 ? above : Math.max(0, above + rowHeight - list.clientHeight)
+  }
+
+  /** @param {HTMLElement | null} list */
+  keepUp(list) {
+    const distance = list && this.following ? this.distance(list) : 0
+    if (!list || Math.abs(distance) < 1) return
+    list.scrollTop += distance
+    if (list.scrollTop === this.top) return // It can go no further.
+    this.top = list.scrollTop
+    this.forceUpdate()
+  }
 
   render() {
     const { count, row, label } = this.props
     const first = Math.max(0, Math.min(count, Math.floor(this.top / rowHeight)) - 10)
     const shown = Math.min(count - first, Math.ceil(innerHeight / rowHeight) + 20)
     const onscroll = (/** @type {{currentTarget: HTMLElement}} */ event) => {
+      if (event.currentTarget.scrollTop === this.top) return // It was not the person.
       this.top = event.currentTarget.scrollTop
+      this.following = Math.abs(this.distance(event.currentTarget)) < rowHeight
       this.forceUpdate()
     }
-    return h('div', { class: 'rows', role: 'group', 'aria-label': label, tabindex: 0, onscroll },
+    const ref = (/** @type {HTMLElement | null} */ list) => queueMicrotask(() => this.keepUp(list))
+    return h('div', { class: 'rows', role: 'group', 'aria-label': label, tabindex: 0, onscroll, ref },
       h('div', { style: `height:${count * rowHeight}px;padding-top:${first * rowHeight}px` },
         Array.from({ length: shown }, (_, i) => h('div', { key: first + i }, row(first + i)))))
   }

@@ -14,7 +14,7 @@ export const chinese = {
   'Approve': '批准',
   'Approve with this note': '附上这条意见并批准',
   'Ask for anything, or type / for commands': '描述任务，或输入 / 使用命令',
-  'Asks for {0}: {1}': '请求{0}权限：{1}',
+  'Asks for {0}: {1}': '请求将沙箱权限提升为“{0}”：{1}',
   'Background': '后台',
   'Bad arguments': '参数有误',
   'Bad request': '请求无效',
@@ -234,6 +234,42 @@ export const chinese = {
   '{0} tools': '{0} 个工具',
   '{0}h': '{0} 小时',
   '{0}m': '{0} 分钟',
+
+  // What happened.
+  'Denied by the sandbox': '被沙箱拒绝',
+  'Events': '事件',
+  'From the parent': '来自父会话',
+  'Exit code {0}': '退出码 {0}',
+  'Killed by {0}': '被 {0} 终止',
+  'Leave it empty for no limit.': '留空表示不限。',
+  'Next try in {0}': '{0}后重试',
+  'No reply': '没有回复',
+  'Nothing from the model for {0}': '模型已 {0}没有输出',
+  'Only the start of this change is shown.': '此处只显示改动的开头部分。',
+  'Partly done': '部分完成',
+  'Reload failed: {0}': '重载失败：{0}',
+  'removed {0}': '已移除 {0}',
+  'Retries: {0}': '已重试 {0} 次',
+  'Skip to the content': '跳到正文',
+  'started {0}': '已启动 {0}',
+  'stopped {0}': '已停止 {0}',
+  'Step': '步骤',
+  'Steps': '步骤',
+  'Steps: {0}': '{0} 个步骤',
+  'The budget must be more than the {0} tokens already spent.': '预算必须高于已用的 {0} token。',
+  'Time': '耗时',
+  'Tokens in': '输入',
+  'Tokens out': '输出',
+  'Total': '合计',
+  'updated {0}': '已更新 {0}',
+  'Waiting for the model for {0}': '已等待模型 {0}',
+  '{0} not started': '{0} 个未开始',
+  '{0} queued': '{0} 个排队中',
+  '{0} stopped': '{0} 个已停止',
+  '{0} ms': '{0} 毫秒',
+  '{0} s': '{0} 秒',
+  '{0} min {1} s': '{0} 分 {1} 秒',
+  '{0} h {1} min': '{0} 小时 {1} 分',
 }
 
 /** The descriptions of the built-in commands. @type {Record<string, string>} */
@@ -270,6 +306,11 @@ export const byCode = {
   SESSION_NOT_FOUND: '会话 {0} 不存在',
   SUBAGENT_SESSION: '会话 {0} 属于子智能体，只有父会话可以继续它',
   UNKNOWN_COMMAND: '没有 /{0} 这个命令（可用：{1}）',
+
+  // Commands.
+  COMPACTED: '已压缩 {0} 条消息（约 {1} token）。',
+  NOTHING_COMPACTED: '没有可压缩的内容。',
+  PERMISSION_PRESET: '权限预设：{0}（沙箱 {1}，审批 {2}）。可选：{3}。',
 
   // History.
   NO_SUCH_EVENT: '没有这个事件',

@@ -41,6 +41,9 @@ type Use struct {
 	Input  string `json:"args,omitzero"`
 	Output string `json:"text,omitzero"`
 	Kind   string `json:"kind,omitzero"` // success or error
+	// These let a front end put Output in another language.
+	Code   fault.Code `json:"code,omitzero"`
+	Params []string   `json:"params,omitzero"`
 }
 
 // Command is something that a person can type as /name.
@@ -108,15 +111,30 @@ func (s *Service) RunOnce(ctx context.Context, a *agent.Agent, id, line string) 
 	if repeated, err := begin(a.Session(), Use{ID: id, Name: name, Input: input}); repeated || err != nil {
 		return "", err
 	}
+	var said fault.Message
 	defer func() {
 		done := Use{ID: id, Kind: "success", Output: output}
 		if err != nil {
 			done.Kind, done.Output = "error", err.Error()
+			said = fault.MessageOf(err)
+		}
+		if said.Code != fault.Unknown {
+			done.Code, done.Params = said.Code, said.Params
 		}
 		err = errors.Join(err, Ended.Append(a.Session(), done), a.Session().Flush())
 	}()
 	defer cordis.Recover(&err)
-	return command.Run(agent.With(ctx, a), a, input)
+	return command.Run(context.WithValue(agent.With(ctx, a), outputKey{}, &said), a, input)
+}
+
+type outputKey struct{}
+
+// Say returns a message as the output of the command that ctx runs, which is logged with its code.
+func Say(ctx context.Context, message fault.Message) string {
+	if said, ok := ctx.Value(outputKey{}).(*fault.Message); ok {
+		*said = message
+	}
+	return message.Text
 }
 
 func begin(log *session.Session, use Use) (repeated bool, err error) {

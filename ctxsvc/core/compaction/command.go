@@ -3,11 +3,11 @@ package compaction
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/commands"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
@@ -32,7 +32,8 @@ func (s *Service) command(ctx context.Context, a *agent.Agent, input string) (st
 		return "", err
 	}
 	if summary == nil {
-		return "There is nothing to compact.", nil
+		return commands.Say(ctx, fault.Code("NOTHING_COMPACTED").Messagef("There is nothing to compact.")), nil
 	}
-	return fmt.Sprintf("Compacted %d messages (about %d tokens).", len(summary.Seqs), summary.Tokens), nil
+	const format = "Compacted %d messages (about %d tokens)."
+	return commands.Say(ctx, fault.Code("COMPACTED").Messagef(format, len(summary.Seqs), summary.Tokens)), nil
 }

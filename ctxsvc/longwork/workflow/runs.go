@@ -40,7 +40,19 @@ type Runs interface {
 	// Get returns the run with this id, or the only one whose id starts so.
 	Get(id string) (Run, error)
 	// SetBudget replaces the budget of a run, stopped or running in this process.
+	// [NoBudget] removes it.
 	SetBudget(id string, tokens int) error
+	// Live returns what no event tells of a run, if it is running in this process.
+	Live(id string) (Live, bool)
+}
+
+// NoBudget is the budget of a run whose budget a person has removed.
+const NoBudget = -1
+
+// Live is a run at this moment.
+type Live struct {
+	Tokens int
+	Queued map[string]int // how many children wait for a slot, by phase
 }
 
 // Run is what a journal says.

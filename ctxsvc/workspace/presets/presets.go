@@ -20,6 +20,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
 	"github.com/dsh-go/dsh/runtime/schema"
 )
@@ -199,7 +200,7 @@ func (s *Service) pin(a *agent.Agent) error {
 	return write(session.Appending{})
 }
 
-func (s *Service) command(_ context.Context, a *agent.Agent, name string) (string, error) {
+func (s *Service) command(ctx context.Context, a *agent.Agent, name string) (string, error) {
 	if name != "" {
 		if err := s.Select(a, name); err != nil {
 			return "", err
@@ -207,5 +208,6 @@ func (s *Service) command(_ context.Context, a *agent.Agent, name string) (strin
 	}
 	now := s.effective(a)
 	const format = "Permission preset: %s (sandbox %s, approval %s). Available: %s."
-	return fmt.Sprintf(format, s.Current(a), now.Sandbox, now.Approval, names(s.List())), nil
+	said := fault.Code("PERMISSION_PRESET").Messagef(format, s.Current(a), now.Sandbox, now.Approval, names(s.List()))
+	return commands.Say(ctx, said), nil
 }

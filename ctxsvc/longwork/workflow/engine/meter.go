@@ -99,5 +99,5 @@ func (m *meter) usage() (tokens, budget int) {
 func (m *meter) setBudget(tokens int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.budget = tokens
+	m.budget = max(0, tokens) // The meter has 0 for workflow.NoBudget.
 }

@@ -11,8 +11,18 @@ func (e *engine) List(cwd string, limit int) ([]workflow.Run, error) {
 
 func (e *engine) Get(id string) (workflow.Run, error) { return journal.Get(e.store, id) }
 
+func (e *engine) Live(id string) (workflow.Live, bool) {
+	found, ok := e.running.Load(id)
+	if !ok {
+		return workflow.Live{}, false
+	}
+	r := found.(*run)
+	tokens, _ := r.meter.usage()
+	return workflow.Live{Tokens: tokens, Queued: r.slots.queued()}, true
+}
+
 func (e *engine) SetBudget(id string, tokens int) error {
-	if tokens < 1 {
+	if tokens < 1 && tokens != workflow.NoBudget {
 		return workflow.InvalidArgument.Errorf("a budget must be at least 1 token")
 	}
 	overrides := workflow.Overrides{TokenBudget: tokens}

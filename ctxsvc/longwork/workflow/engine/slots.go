@@ -60,6 +60,17 @@ func (s *slots) next() *call {
 	return c
 }
 
+// queued counts the calls that wait, by phase.
+func (s *slots) queued() map[string]int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	counts := map[string]int{}
+	for _, c := range s.queue {
+		counts[c.phase]++
+	}
+	return counts
+}
+
 func (s *slots) halt(reason string, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -166,11 +166,16 @@ func isText(content string) bool {
 type diff struct {
 	Path string `json:"path"`
 	Diff string `json:"diff"` // Diff is unified, and ends with … if it was cut.
+	// These count the lines of the whole change, however much of it Diff has.
+	Added   int `json:"added"`
+	Removed int `json:"removed"`
 }
 
 func diffOf(path, before, after string) any {
 	if len(before)+len(after) > maxDiffBasis {
 		return nil
 	}
-	return diff{path, text.Clip(udiff.Unified(path, path, before, after), maxDiffChars)}
+	unified := udiff.Unified(path, path, before, after)
+	added, removed := text.CountChanges(unified)
+	return diff{path, text.Clip(unified, maxDiffChars), added, removed}
 }
