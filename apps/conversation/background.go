@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs"
@@ -92,15 +93,26 @@ func workOf(job jobs.Job) Work {
 func (v *View) background() []Work {
 	list := v.ctl.Background(v.id)
 	for i := range list {
-		work := &list[i]
-		for _, run := range v.activity.Runs {
+		for _, run := range slices.Backward(v.activity.Runs) {
 			// A run that was resumed is there once for each job.
-			if run.ID == work.Run && run.Start <= work.Start && run.Item >= 0 {
-				work.Seq = v.activity.Items[run.Item].Seq
+			if run.ID == list[i].Run && run.Start <= list[i].Start {
+				v.addRun(&list[i], run)
+				break
 			}
 		}
 	}
 	return list
+}
+
+// addRun corrects the state of a job, which completes whatever came of its run.
+func (v *View) addRun(work *Work, run *transcript.Run) {
+	if run.Item >= 0 {
+		work.Seq = v.activity.Items[run.Item].Seq
+	}
+	const loopComplete = "complete"
+	if work.State == jobs.Completed && !slices.Contains([]string{"", wire.Completed, loopComplete}, run.State) {
+		work.State, work.Detail = jobs.Failed, run.State
+	}
 }
 
 // WorkOutput returns the latest output of a command, or the result of another job that has
@@ -108,7 +120,8 @@ func (v *View) background() []Work {
 func (ctl *Controller) WorkOutput(sessionID, workID string) (string, error) {
 	if a := ctl.agent(sessionID); a != nil {
 		if service, ok := jobs.Key.Get(a.Context()); ok {
-			return service.Peek(a, workID)
+			output, err := service.Peek(a, workID)
+			return transcript.AsPrinted(output), err
 		}
 	}
 	return "", errNoWork()

@@ -259,7 +259,7 @@ func testBackground(t *testing.T, browser *rod.Browser) {
 	delegate := func(label string) modeltest.Call {
 		return modeltest.Call{ID: label, Tool: "subagent", Args: object{"description": label, "prompt": "child's task"}}
 	}
-	const server = "echo $((6*7)); until [ -e more ]; do sleep 0.1; done; echo $((7*7)); sleep 600"
+	const server = `echo $((6*7)); until [ -e more ]; do sleep 0.1; done; printf '4\033[0m9'; sleep 600`
 	s := serve(t, func(r *modeltest.Request) modeltest.Reply {
 		switch {
 		case r.Mentions("child's task") && !r.Mentions("begin"):
@@ -290,7 +290,7 @@ func testBackground(t *testing.T, browser *rod.Browser) {
 	p.see(".draft", "half")
 	p.click(".top a", "Parent")
 	p.say("read it")
-	p.see(".assistant", "told: true, read: 42\n49")
+	p.see(".assistant", "told: true, read: 42\n4")
 }
 
 func testRalphCommand(t *testing.T, browser *rod.Browser) {

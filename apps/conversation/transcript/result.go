@@ -54,7 +54,7 @@ func (t *Transcript) finishCall(id string, r result) {
 		item.Failed = item.Code != ""
 	}
 	if item.Call.Path == "" { // A file shows as it is.
-		item.Text = asPrinted(item.Text)
+		item.Text = AsPrinted(item.Text)
 	}
 }
 
@@ -131,8 +131,8 @@ var escapes = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[ -/]*[0-~])`)
 })
 
-// asPrinted drops the colours and cursor movements of a program that took its output for a terminal.
-func asPrinted(output string) string {
+// AsPrinted drops the colours and cursor movements of a program that took its output for a terminal.
+func AsPrinted(output string) string {
 	if !strings.Contains(output, "\x1b") {
 		return output
 	}

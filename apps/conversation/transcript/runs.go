@@ -169,7 +169,7 @@ func (r *Run) add(e session.Event, kind string, data wire.WorkflowProgress) {
 		r.Entries = append(r.Entries, entry)
 	case wire.WorkflowRound:
 		if data.Round != nil && data.Round.Check != nil {
-			data.Round.Check.Output = asPrinted(data.Round.Check.Output)
+			data.Round.Check.Output = AsPrinted(data.Round.Check.Output)
 		}
 		for i, child := range slices.Backward(r.Entries) {
 			if child.Kind == "child" {
@@ -178,7 +178,7 @@ func (r *Run) add(e session.Event, kind string, data wire.WorkflowProgress) {
 			}
 		}
 	case "run-end":
-		r.End, r.Outcome, r.Error = e.Time, data.StopReason, asPrinted(plain(data.Error))
+		r.End, r.Outcome, r.Error = e.Time, data.StopReason, AsPrinted(plain(data.Error))
 		r.Halt, r.Resumable = data.Halt, data.Resumable
 		r.State, r.Queued = r.finalState(), nil
 	}

@@ -80,7 +80,8 @@ export function history({ session }) {
   /** @param {number} at */
   const cards = at => runs.get(at)?.flatMap(run => [...mark(run === placedRun), runCard(session.id, run)]) ?? []
   const { header, running, owed } = session.status, child = header.origin === 'subagent'
-  return h('div', { id: 'history', key: session.id, tabindex: 0, role: 'region', 'aria-label': t('Chat'), onscroll, onclick },
+  const region = { id: 'history', key: session.id, tabindex: 0, role: 'region', 'aria-label': t('Chat') }
+  return h('div', { ...region, onscroll, onclick },
     h('div', { class: 'column' },
       session.from > 0 ? button({ label: t('Show earlier'), onclick: earlier, kind: 'plain earlier' }) : cards(-1),
       session.items.slice(session.from).flatMap(item => [

@@ -94,7 +94,7 @@ export function itemView(session, item, child) {
     case 'command':
       return row({
         kind, symbol: 'terminal', name: `/${name}`, about: item.input, body,
-        open: item.failed || name !== 'goal' || !item.input, extra: outcome(item),
+        open: item.failed || !['goal', 'ralph'].includes(name) || !item.input, extra: outcome(item),
       })
     case 'tool':
       return toolRow(item, request, more)
