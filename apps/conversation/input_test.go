@@ -21,10 +21,11 @@ func sayDone(*modeltest.Request) modeltest.Reply { return modeltest.Say("done") 
 func TestAnInputIsDeliveredOnce(t *testing.T) {
 	_, ctl := boot(t, sayDone)
 	target := conversation.Target{Mode: conversation.ResumeOrCreate, ID: "twice"}
+	inputs := []conversation.Input{{ID: "a", Text: "hi"}, {ID: "a", Text: "hi"}, {ID: "b", Text: "/model"}}
 	var kinds []transcript.Kind
 	for range 2 {
 		conv := open(t, ctl, target)
-		for _, in := range []conversation.Input{{ID: "a", Text: "hi"}, {ID: "a", Text: "hi"}, {ID: "b", Text: "/model"}} {
+		for _, in := range inputs {
 			_, err := conv.Submit(t.Context(), in)
 			require.NoError(t, err)
 			require.NoError(t, conv.Agent().WhenSettled(t.Context()))

@@ -265,8 +265,9 @@ func testBackground(t *testing.T, browser *rod.Browser) {
 		case r.Mentions("child's task") && !r.Mentions("begin"):
 			return neverEnd(r)
 		case r.Step() == 0:
-			calls := []modeltest.Call{command("a", server), command("b", "exit 3"), delegate("Scout"), delegate("Judge")}
-			return modeltest.Reply{Calls: calls}
+			return modeltest.Reply{Calls: []modeltest.Call{
+				command("a", server), command("b", "exit 3"), delegate("Scout"), delegate("Judge"),
+			}}
 		case r.Mentions("read it") && !strings.Contains(r.LastResult(), "[status"):
 			return modeltest.Use("job_output", object{"job_id": "bash-1"})
 		}
