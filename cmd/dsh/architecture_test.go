@@ -52,7 +52,7 @@ var layers = [][]string{
 	{"cmd", "examples", "plugins/generate"},
 	{"apps/launcher"},
 	{"apps/*"}, // The front ends and commands.
-	{"apps", "apps/conversation"},
+	{"apps", "apps/conversation", "apps/manage"},
 	{"ctxsvc/bridge", "ctxsvc/mcp"},
 	{"ctxsvc/longwork"},
 	{"ctxsvc/workspace"},

@@ -101,6 +101,9 @@ func (d *draft) set(id string, change Change) error {
 			change.Value, strings.Join(change.Path, "."))
 	}
 	node := d.entry(id)
+	if parsed.Content[0].ShortTag() != "!!null" && statesInConfig(node, change.Path) {
+		change.Path = slices.Concat([]string{"config"}, change.Path[1:])
+	}
 	for i, name := range change.Path {
 		if yamlnode.Find(node, name) < 0 {
 			node.Content = append(node.Content, yamlnode.Text(name), new(yaml.Node))
@@ -116,6 +119,23 @@ func (d *draft) set(id string, change Change) error {
 	}
 	d.changed = true
 	return nil
+}
+
+// statesInConfig reports whether a scalar that is to be merged is one that the entry's own config
+// has the last word on. It is then changed where it stands, beside its comment.
+func statesInConfig(entry *yaml.Node, path []string) bool {
+	if path[0] != "merge" || yamlnode.Find(entry, "merge") >= 0 {
+		return false
+	}
+	node := entry
+	for _, key := range slices.Concat([]string{"config"}, path[1:]) {
+		at := yamlnode.Find(node, key)
+		if at < 0 {
+			return false
+		}
+		node = node.Content[at+1]
+	}
+	return node.Kind == yaml.ScalarNode
 }
 
 // entry returns the entry that has the last word on a row, adding one if need be.

@@ -1,11 +1,15 @@
 package cordis
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
 )
+
+// ErrTaken is wrapped by the error for a name that another registration has.
+var ErrTaken = errors.New("already registered")
 
 // Registry holds values in a global layer and one layer for each scope. Reading
 // takes no lock and costs the same however many other scopes there are. The zero
@@ -70,7 +74,7 @@ func (l *layers) add(c *Context, kind string, added *entry, first bool) (err err
 			}
 			if !c.owner.supersedes(other.effect) {
 				owner := other.effect.run.instance.Name()
-				return fmt.Errorf("%s %q is already registered by %s", kind, added.name, owner)
+				return fmt.Errorf("%s %q is %w by %s", kind, added.name, ErrTaken, owner)
 			}
 			at, added.order = i+1, other.order
 		}

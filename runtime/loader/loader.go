@@ -46,6 +46,9 @@ func New(options Options) *Loader {
 	return l
 }
 
+// Options returns what the loader was made with.
+func (l *Loader) Options() Options { return l.options }
+
 // Compose reads the layers and the plugin directories, and mounts nothing.
 func (l *Loader) Compose() (*compose.Tree, error) {
 	layers, err := l.options.Profile.Read()
@@ -136,6 +139,7 @@ func (l *Loader) conclude(pass *pass, layers compose.Layers) (news bool) {
 	}
 	news = news || len(warned) != len(l.warned)
 	l.warned = warned
+	l.noteIncumbents()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.files = slices.Compact(slices.Sorted(slices.Values(slices.Concat(layers.Files, l.good.Files, pass.paths))))

@@ -39,12 +39,7 @@ func (p *pass) reconcile(entries []*entry) {
 		}
 	}
 	p.c.Settle()
-	// Dropped-in plugins come last, so that they lose any clash of names, and one
-	// at a time, so that the winner and the order of listeners are the same in each run.
-	for _, e := range dropped {
-		e.mount(p.c)
-		p.c.Settle()
-	}
+	p.mountDropped(dropped) // They come last, so that they lose any clash of names.
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.entries = entries

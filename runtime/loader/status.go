@@ -3,6 +3,7 @@ package loader
 import (
 	"cmp"
 
+	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
@@ -24,6 +25,9 @@ type RowStatus struct {
 	PatchedBy []string            `json:"patchedBy,omitempty"`
 	Grants    []string            `json:"grants,omitempty"`
 	Logs      []string            `json:"logs,omitempty"`
+	Required  bool                `json:"-"`             // a boot fails without it
+	Err       error               `json:"-"`             // what Error says
+	Manifest  *abi.Manifest       `json:"-"`
 	Effects   []cordis.EffectInfo `json:"-"`
 	Row       *compose.Row        `json:"-"`
 }
@@ -33,7 +37,7 @@ func (l *Loader) Rows() []RowStatus {
 	var rows []RowStatus
 	for _, e := range l.snapshot() {
 		row := RowStatus{ID: e.row.ID, Name: e.row.Plugin(), Kind: "wasm", State: Disabled, Hash: e.hash(),
-			Origin: e.row.Origin, PatchedBy: e.row.PatchedBy, Grants: e.grants(l), Row: e.row}
+			Origin: e.row.Origin, PatchedBy: e.row.PatchedBy, Grants: e.grants(l), Row: e.row, Required: !e.optional}
 		if _, native := l.options.FindNative(row.Name); native {
 			row.Kind = "native"
 		}
@@ -51,7 +55,10 @@ func (l *Loader) Rows() []RowStatus {
 			row.Path, err = e.module.Path, cmp.Or(err, crash)
 		}
 		if err != nil {
-			row.Error = err.Error()
+			row.Err, row.Error = err, err.Error()
+		}
+		if e.version != nil {
+			row.Manifest = e.version.Manifest
 		}
 		rows = append(rows, row)
 	}

@@ -114,6 +114,24 @@ func (h *Host) Polices(grants []string) bool {
 	return false
 }
 
+// Compile makes a module's native code now, so that no call has to wait for it, or says why there can be none.
+func (h *Host) Compile(module *Module) error {
+	dir := h.store.path(module)
+	if engine.Compiled(dir) {
+		return nil
+	}
+	sandbox := engine.New(h.ctx, maxMemoryMb, defaultTime)
+	defer sandbox.Close()
+	return h.compiler.Load(h.ctx, sandbox, dir, module.bytes)
+}
+
+// Forget lets the cache drop the module of a file that was only there to be tried.
+func (h *Host) Forget(path string) {
+	h.store.mu.Lock()
+	defer h.store.mu.Unlock()
+	delete(h.store.open, path)
+}
+
 // Close fails the calls in flight and frees every instance.
 func (h *Host) Close() error {
 	h.closing.Lock()

@@ -134,6 +134,9 @@ func assign(node *yaml.Node, value any) error {
 	if !node.IsZero() && node.Decode(&held) == nil && reflect.DeepEqual(held, value) {
 		return nil
 	}
+	if items, isList := value.([]any); isList && node.Kind == yaml.SequenceNode && len(items) >= len(node.Content) {
+		return assignItems(node, items)
+	}
 	object, ok := value.(map[string]any)
 	if !ok || node.Kind != yaml.MappingNode {
 		old := *node
@@ -174,6 +177,19 @@ func assign(node *yaml.Node, value any) error {
 	}
 	for entry := range slices.Chunk(entries, 2) {
 		if err := assign(entry[1], object[entry[0].Value]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// assignItems changes or extends a list in place, so that its items keep their comments.
+func assignItems(list *yaml.Node, items []any) error {
+	for i, item := range items {
+		if i == len(list.Content) {
+			list.Content = append(list.Content, new(yaml.Node))
+		}
+		if err := assign(list.Content[i], item); err != nil {
 			return err
 		}
 	}

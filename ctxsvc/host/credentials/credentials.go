@@ -2,6 +2,7 @@
 package credentials
 
 import (
+	"maps"
 	"strings"
 	"sync/atomic"
 
@@ -95,6 +96,25 @@ func lookup(env *launch.Env, stored, name string) (string, Source) {
 
 // Set stores a secret, unless the inherited environment would hide it.
 func (s *Service) Set(name, value string) error {
+	if err := s.check(name, value); err != nil {
+		return err
+	}
+	return s.edit(func(refs map[string]any) { refs[name] = value })
+}
+
+// Suppose is [Service.Set] in memory alone, for a tree that is booted to try a secret out.
+func (s *Service) Suppose(name, value string) error {
+	if err := s.check(name, value); err != nil {
+		return err
+	}
+	refs := map[string]string{}
+	maps.Copy(refs, *s.refs.Load())
+	refs[name] = value
+	s.refs.Store(&refs)
+	return nil
+}
+
+func (s *Service) check(name, value string) error {
 	switch _, source := s.Lookup(name); {
 	case !IsName(name) || isSection(name):
 		return Invalid.Errorf("the name of a credential %s", NameRule)
@@ -104,7 +124,7 @@ func (s *Service) Set(name, value string) error {
 		return Shadowed.Errorf("%s is set in the environment that started dsh, "+
 			"which would hide a stored value: unset it there first", name)
 	}
-	return s.edit(func(refs map[string]any) { refs[name] = value })
+	return nil
 }
 
 // Unset removes a stored secret, if there is one.

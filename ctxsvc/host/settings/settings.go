@@ -27,6 +27,9 @@ const Updated cordis.Emit[string] = "settings/updated"
 // resolve to. Being an event, it works whichever plugin is mounted first.
 const resolving cordis.Bail[section, json.RawMessage] = "settings/resolve"
 
+// binding asks which namespace is laid over the config of the row with an id.
+const binding cordis.Bail[string, string] = "settings/binding"
+
 // Service holds the last good version of each section.
 type Service struct {
 	c        *cordis.Context
@@ -68,6 +71,12 @@ func Bind[C any](c *cordis.Context, namespace string, rowConfig C) func() (C, er
 			return nil, err
 		}
 		return new(json.RawMessage(jsonx.Must(config))), nil
+	}, cordis.Global)
+	_ = binding.On(c, func(row string) (*string, error) {
+		if row != c.Instance().Name() {
+			return nil, nil
+		}
+		return &namespace, nil
 	}, cordis.Global)
 
 	type result struct {

@@ -61,16 +61,55 @@ func (s *Service) Replace(namespace string, value any, revision string) error {
 
 // Mutate applies changes to the user's section, all or none.
 func (s *Service) Mutate(namespace string, changes []Change, revision string) error {
-	return s.write(namespace, revision, func(user any) (any, error) {
-		for _, change := range changes {
-			value, err := plain(change.Value)
-			if err != nil {
-				return nil, err
-			}
-			user = set(user, change.Path, value)
+	return s.write(namespace, revision, func(user any) (any, error) { return mutated(user, changes) })
+}
+
+// Suppose is [Service.Mutate] in memory alone, for a tree that is booted to try a change out.
+func (s *Service) Suppose(namespace string, changes []Change) error {
+	value, err := mutated(s.section(namespace).value, changes)
+	if err != nil {
+		return Invalid.Errorf("%s: %w", namespace, err)
+	}
+	supposed := section{namespace: namespace, value: value}
+	if _, err := s.resolve(supposed); err != nil {
+		return err
+	}
+	sections := maps.Clone(*s.sections.Load())
+	sections[namespace] = &supposed
+	s.sections.Store(&sections)
+	Updated.Notify(s.c, namespace)
+	return nil
+}
+
+// Overrides reports whether the user's settings decide the value at a path in a row's config.
+func (s *Service) Overrides(row string, path []string) bool {
+	namespace, _ := binding.Run(s.c, row) // Its listeners never fail.
+	if namespace == nil {
+		return false
+	}
+	value := s.section(*namespace).value
+	for _, key := range path {
+		object, ok := value.(map[string]any)
+		if !ok {
+			break
 		}
-		return user, nil
-	})
+		value = object[key]
+	}
+	return value != nil
+}
+
+// Path returns where the settings are stored.
+func (s *Service) Path() string { return s.file.Path() }
+
+func mutated(user any, changes []Change) (any, error) {
+	for _, change := range changes {
+		value, err := plain(change.Value)
+		if err != nil {
+			return nil, err
+		}
+		user = set(user, change.Path, value)
+	}
+	return user, nil
 }
 
 func (s *Service) write(namespace, revision string, change func(old any) (any, error)) error {
