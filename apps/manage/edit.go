@@ -157,7 +157,7 @@ func (m Manager) checkStore(c *cordis.Context) error {
 		return nil
 	}
 	if m.Live != nil {
-		if current, ok := session.StoreKey.Get(m.Live); ok && slices.Equal(current.Files(), store.Files()) {
+		if current, ok := session.StoreKey.Get(m.Live); ok && slices.Equal(filesOf(current), filesOf(store)) {
 			return nil
 		}
 	}
@@ -169,4 +169,11 @@ func (m Manager) checkStore(c *cordis.Context) error {
 		_, err = store.List(session.Query{Limit: 1})
 	}
 	return err
+}
+
+func filesOf(store session.Store) []string {
+	if inFiles, ok := store.(interface{ Files() []string }); ok {
+		return inFiles.Files()
+	}
+	return nil
 }

@@ -32,7 +32,7 @@ func (m Manager) grantsOf(name string, rows []*compose.Row) []string {
 
 // rowsAnywhere is rowsOf for every profile, since they share the plugins directory.
 func (m Manager) rowsAnywhere(name string) []*compose.Row {
-	all, _ := m.rowsOf(name) // What can be read of a profile still counts.
+	all, _ := m.rowsOf(name)                                                    // What can be read of a profile still counts.
 	entries, _ := os.ReadDir(filepath.Join(m.Options.Profile.Home, "profiles")) // There may be none.
 	for _, entry := range entries {
 		if other := m; entry.Name() != m.Options.Profile.Name {

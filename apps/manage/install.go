@@ -49,6 +49,11 @@ func (m Manager) CheckPlace(name string) error {
 	if err != nil {
 		return err
 	}
+	for _, dir := range Without(m.Options.PluginDirs, []string{m.Info.HomePath("plugins")}) {
+		if _, err := os.Stat(filepath.Join(dir, name+".wasm")); err == nil {
+			return fault.Code("PLUGIN_HIDDEN").Errorf("%s.wasm in %s would be loaded in its place", name, dir)
+		}
+	}
 	if len(rows) == 0 {
 		return fault.Code("ROW_ID_TAKEN").Errorf("a plugin named %s would not be loaded, "+
 			"since another plugin's row has that id: choose another name", name)
@@ -112,7 +117,7 @@ func (m Manager) rehearseInstall(c *Candidate, fields map[string]any) ([]loader.
 	if err := m.CheckPlace(c.Name); err != nil {
 		return nil, err
 	}
-	layers, err := m.switchedOn(c.Name)
+	layers, off, err := m.switchedOn(c.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -135,26 +140,28 @@ func (m Manager) rehearseInstall(c *Candidate, fields map[string]any) ([]loader.
 		if err := c.fitFor(row, row.Required || was.State == cordis.Active); err != nil {
 			return nil, err
 		}
+		if slices.Contains(off, row.ID) {
+			row.State = loader.Disabled
+		}
 		own = append(own, row)
 	}
 	return own, harm(before, others)
 }
 
-// switchedOn returns the layers with a plugin's rows enabled, since a module must be fit for when they are.
-func (m Manager) switchedOn(name string) (compose.Layers, error) {
-	layers, err := m.Options.Profile.Read()
-	if err != nil {
-		return layers, err
+// switchedOn returns the layers with a disabled plugin's row enabled, since a module must be fit for when it is.
+func (m Manager) switchedOn(name string) (layers compose.Layers, off []string, err error) {
+	if layers, err = m.Options.Profile.Read(); err != nil {
+		return layers, nil, err
 	}
 	rows, err := m.rowsOf(name)
-	if err != nil {
-		return layers, err
-	}
 	isOn := func(row *compose.Row) bool { return row.Disabled == nil || row.Disabled.YAML() == "false\n" }
 	if len(rows) == 0 || slices.ContainsFunc(rows, isOn) {
-		return layers, nil
+		return layers, nil, err
 	}
-	return withEntry(layers, rows[0].ID, map[string]any{"disabled": false}), nil
+	if rows[0].Disabled.YAML() == "true\n" { // An expression may go either way.
+		off = []string{rows[0].ID}
+	}
+	return withEntry(layers, rows[0].ID, map[string]any{"disabled": false}), off, err
 }
 
 // withEntry returns the layers with one more on top, which sets fields of a row.

@@ -1,9 +1,11 @@
 package web
 
 import (
+	"slices"
+
 	"github.com/dsh-go/dsh/apps/conversation"
+	"github.com/dsh-go/dsh/apps/manage"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
-	"github.com/dsh-go/dsh/ctxsvc/host/credentials"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 )
 
@@ -12,16 +14,17 @@ const maxListed = 300
 
 // overview is what every page shows.
 type overview struct {
-	Version  string                    `json:"version"`
-	Cwd      string                    `json:"cwd"`
-	Sessions []conversation.Listed     `json:"sessions"`
-	Problem  string                    `json:"problem,omitzero"`
-	Models   []conversation.Model      `json:"models"`
-	Presets  []string                  `json:"presets"`
-	Defaults conversation.Choice       `json:"defaults"`
-	Commands []conversation.Completion `json:"commands"`
-	NeedsKey bool                      `json:"needsKey"`
-	Reloads  []reload                  `json:"reloads"`
+	Version   string                    `json:"version"`
+	Cwd       string                    `json:"cwd"`
+	Sessions  []conversation.Listed     `json:"sessions"`
+	Problem   string                    `json:"problem,omitzero"`
+	Models    []conversation.Model      `json:"models"`
+	Presets   []string                  `json:"presets"`
+	Defaults  conversation.Choice       `json:"defaults"`
+	Commands  []conversation.Completion `json:"commands"`
+	NeedsKey  bool                      `json:"needsKey"`
+	Providers []manage.Provider         `json:"providers"`
+	Reloads   []reload                  `json:"reloads"`
 }
 
 func (s *server) overview() overview {
@@ -49,9 +52,9 @@ func (s *server) overview() overview {
 			o.Defaults.Preset = string(policies.Mode(nil))
 		}
 	}
-	if secrets, ok := credentials.Key.Get(c); ok && o.Defaults.Provider == deepSeek {
-		key, _ := secrets.Lookup(s.keyName())
-		o.NeedsKey = key == ""
-	}
+	o.Providers = manage.Providers(c)
+	o.NeedsKey = slices.ContainsFunc(o.Providers, func(p manage.Provider) bool {
+		return p.Name == o.Defaults.Provider && p.KeyName != "" && p.KeySource == ""
+	})
 	return o
 }

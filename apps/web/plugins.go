@@ -9,10 +9,9 @@ import (
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/conversation"
+	"github.com/dsh-go/dsh/apps/manage"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
-	"github.com/dsh-go/dsh/internal/jsonx"
-	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/loader"
 )
@@ -24,8 +23,10 @@ const (
 
 type pluginRow struct {
 	loader.RowStatus
-	Config  string   `json:"config"`
-	Effects []effect `json:"effects"`
+	Config    string   `json:"config"`
+	Effects   []effect `json:"effects"`
+	Rights    []grant  `json:"rights"`    // the grants that it has or asks for
+	Installed bool     `json:"installed"` // Its module is in the home, and so can be removed.
 }
 
 type effect struct {
@@ -38,15 +39,21 @@ func (s *server) plugins() (rows []pluginRow) {
 	if !ok {
 		return nil
 	}
+	m := manage.Manager{Info: s.info(), Options: tree.Options()}
 	for _, status := range tree.Rows() {
-		// JSON is YAML, and stays so with expressions left as they were written.
-		config, _ := status.Row.Config.JSON(func(source string, _ compose.Place) (json.RawMessage, error) {
-			return append([]byte("!!js "), jsonx.Must(source)...), nil
-		})
 		if console, ok := s.info().Stderr.(*terminal.Console); ok && status.Kind != "wasm" { // A guest keeps its own.
 			status.Logs = console.Logged(status.ID)
 		}
-		rows = append(rows, pluginRow{status, string(jsonx.Pretty(config)), flatten(nil, status.Effects, 0)})
+		row := pluginRow{RowStatus: status, Config: status.Row.Config.YAML(), Effects: flatten(nil, status.Effects, 0)}
+		if status.Kind == "wasm" {
+			names := manage.Union(status.Grants)
+			if status.Manifest != nil {
+				names = manage.Union(names, manage.Wanted(status.Name, status.Manifest))
+			}
+			row.Rights = explain(names, status.Grants, m.Options.FindShipped(status.Name).Grants)
+			row.Installed = m.Installed(status.Name)
+		}
+		rows = append(rows, row)
 	}
 	return rows
 }

@@ -59,6 +59,8 @@ func (s *server) routes(ctx context.Context) http.Handler {
 	mux.Handle("POST /api/request", method(ctx, s.request))
 	mux.Handle("POST /api/setup", method(ctx, s.setup))
 	mux.Handle("POST /api/patch", method(ctx, s.patch))
+	mux.Handle("POST /api/prefer", method(ctx, s.prefer))
+	mux.Handle("POST /api/uninstall", method(ctx, s.uninstall))
 	mux.Handle("POST /api/tools", method(ctx, s.tools))
 	mux.Handle("POST /api/try", method(ctx, s.try))
 	return mux

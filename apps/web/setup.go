@@ -1,24 +1,17 @@
 package web
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"strings"
+	"slices"
 
-	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/conversation"
+	"github.com/dsh-go/dsh/apps/manage"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
-	"github.com/dsh-go/dsh/ctxsvc/host/credentials"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/host/settings"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/fault"
-)
-
-const (
-	deepSeek      = "deepseek-official"
-	localProvider = "local"
-	localKeyName  = "LOCAL_API_KEY"
-	defaultModel  = "agent-default-model" // a section of the settings
 )
 
 // setting returns a string of a section of the settings, or "".
@@ -33,53 +26,53 @@ func (s *server) setting(namespace, key string) string {
 	return value
 }
 
-func (s *server) keyName() string {
-	return cmp.Or(s.setting("llm-deepseek", "apiKeyEnv"), "DEEPSEEK_API_KEY")
-}
-
-// setup is a DeepSeek key or, with an address, a server of the user's own.
 type setup struct {
-	Key     string `json:"key"`
-	BaseURL string `json:"baseURL"`
-	Model   string `json:"model"`
+	manage.Connection
+	Session string `json:"session"` // the one that the person came from
 }
 
-func (s *server) setup(_ context.Context, in setup) (none, error) {
+// setup connects a model, and moves to it the conversations that have failed for want of one.
+func (s *server) setup(ctx context.Context, in setup) (none, error) {
 	defer s.overviewChanged()
-	in = setup{strings.TrimSpace(in.Key), strings.TrimSpace(in.BaseURL), strings.TrimSpace(in.Model)}
-	secrets, secretsErr := apps.Need(s.c(), credentials.Key)
-	sections, sectionsErr := apps.Need(s.c(), settings.Key)
-	if err := errors.Join(secretsErr, sectionsErr); err != nil {
+	m, err := s.manager()
+	if err != nil {
 		return none{}, err
 	}
-	if in.BaseURL != "" {
-		return none{}, useLocalServer(secrets, sections, in)
-	}
-	if in.Key == "" {
-		return none{}, fault.Code("EMPTY_KEY").Errorf("the key is empty")
-	}
-	if err := secrets.Set(s.keyName(), in.Key); err != nil || s.setting(defaultModel, "provider") != localProvider {
+	chosen, err := m.Connect(ctx, in.Connection)
+	if err != nil {
 		return none{}, err
 	}
-	return none{}, sections.Replace(defaultModel, nil, "") // It is what this form chose before.
+	if in.Session != "" {
+		// A session that is gone or in use elsewhere is no reason to say that nothing was saved.
+		_, _ = s.with(ref{in.Session}, func(*conversation.Conversation) error {
+			return s.rescue(conversation.Live(s.c(), in.Session), chosen,
+				llm.MissingCredential, llm.InvalidCredential, llm.Auth, llm.NoAdapter, llm.Transport)
+		})
+	}
+	if agents, ok := agent.Key.Get(s.c()); ok {
+		for _, a := range agents.All() {
+			_ = s.rescue(a, chosen, llm.MissingCredential)
+		}
+	}
+	return none{}, nil
 }
 
-func useLocalServer(secrets *credentials.Service, sections *settings.Service, in setup) error {
-	if in.Model == "" {
-		return fault.Code("MODEL_NOT_NAMED").Errorf("name a model that the server has")
+// rescue moves a top-level agent to a model, if its last turn failed in one of these ways.
+func (s *server) rescue(a *agent.Agent, to agent.Options, failures ...fault.Code) error {
+	if a == nil || a.Session().Header().Origin == session.OriginSubagent {
+		return nil
 	}
-	provider := map[string]any{"baseURL": in.BaseURL, "models": []any{map[string]any{"id": in.Model}}}
-	if in.Key != "" {
-		provider["apiKeyEnv"] = localKeyName
+	last, _ := session.TurnEnd.Last(a.Session())
+	if last.Reason.Error == nil || !slices.Contains(failures, last.Reason.Error.Code) {
+		return nil
 	}
-	// The provider is replaced whole, so that an earlier server's key does not go to this one.
-	change := settings.Change{Path: []string{"providers", localProvider}, Value: provider}
-	err := sections.Mutate("llm-openai", []settings.Change{change}, "")
-	if err == nil && in.Key != "" {
-		err = secrets.Set(localKeyName, in.Key)
-	}
-	if err != nil {
-		return err
-	}
-	return sections.Replace(defaultModel, agent.Options{Provider: localProvider, Model: in.Model}, "")
+	_, err := s.choose(context.Background(), choosing{
+		ref{a.Session().Header().ID}, conversation.Choice{Provider: to.Provider, Model: to.Model},
+	})
+	return err
+}
+
+// prefer makes a model that of new sessions.
+func (s *server) prefer(_ context.Context, in conversation.Choice) (none, error) {
+	return none{}, manage.Prefer(s.c(), agent.Options{Provider: in.Provider, Model: in.Model, ReasoningEffort: in.Effort})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/abi"
+	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
@@ -65,56 +66,60 @@ func Wanted(manifest *abi.Manifest) (grants []string) {
 
 // DescribeGrant says what a grant lets a plugin do, in words that follow "it
 // may", or why it is not a grant.
-func DescribeGrant(grant string) (meaning string, err error) {
+func DescribeGrant(grant string) (meaning fault.Message, err error) {
 	if grant != text.Line(grant, 1024) {
-		return "", fmt.Errorf("the grant %.80q is not one short line of plain text", grant)
+		return meaning, fmt.Errorf("the grant %.80q is not one short line of plain text", grant)
 	}
-	switch grant {
-	case toolEvents:
-		return "see tool calls and their results, change results, and deny calls or overrule other policies", nil
-	case agentEvents:
-		return "see what agents are told, add to it, reject their steps and choose their models", nil
-	case sessionEvents:
-		return "read every conversation as it happens", nil
-	case messages:
-		return "send messages to the agent that it is serving, and wake it", nil
-	case "sessions":
-		return "log and read its own events in the session that it is serving", nil
-	case "subagents":
-		return "learn what the providers of subagents can do", nil
-	case "workflowEngine":
-		return "start subagents, which use tools and cost tokens, for the agent that it is serving", nil
-	case "goals":
-		return "see goals, and decide when and with what prompt they continue", nil
-	case "jobs":
-		return "do nothing more, since background jobs come with workflowEngine", nil
-	case "tool:*":
-		return "call every tool, and so do whatever an agent can", nil
+	if plain, ok := plainGrants()[grant]; ok {
+		return plain, nil
 	}
 	switch kind, what, _ := strings.Cut(grant, ":"); {
 	case what == "":
 	case kind == "tool":
-		return "call the tool " + what, nil
+		return fault.Code("MAY_CALL_TOOL").Messagef("call the tool %s", what), nil
 	case kind == "plugin":
-		return "use the service of the plugin " + what + ", which acts with its own grants", nil
+		const format = "use the service of the plugin %s, which acts with its own grants"
+		return fault.Code("MAY_USE_PLUGIN").Messagef(format, what), nil
 	case kind == "events" && strings.HasPrefix(what, wire.PluginPrefix):
-		return "hear and answer the events of the plugin " + strings.TrimPrefix(what, wire.PluginPrefix), nil
+		const format = "hear and answer the events of the plugin %s"
+		return fault.Code("MAY_HEAR_PLUGIN").Messagef(format, strings.TrimPrefix(what, wire.PluginPrefix)), nil
 	case kind == "read":
 		where, err := describeDir(what)
-		return "read the files in " + where, err
+		return fault.Message{Code: "MAY_READ", Params: []string{what}, Text: "read the files in " + where}, err
 	case kind == "write":
 		where, err := describeDir(what)
-		return "read, change and remove the files in " + where, err
+		const rights = "read, change and remove the files in "
+		return fault.Message{Code: "MAY_WRITE", Params: []string{what}, Text: rights + where}, err
 	case kind == "http":
 		if _, _, ok := parseHost(what); !ok {
-			return "", fmt.Errorf("the grant %q must name a host, "+
+			return meaning, fmt.Errorf("the grant %q must name a host, "+
 				"as in http:example.com, http:*.example.com or http:localhost:8080", grant)
 		}
-		return "send anything that it knows to " + what + ", and read the answers", nil
+		return fault.Code("MAY_SEND").Messagef("send anything that it knows to %s, and read the answers", what), nil
 	}
-	return "", fmt.Errorf("there is no grant %q (there are tool:NAME, plugin:NAME, events:tools, events:agent, "+
+	return meaning, fmt.Errorf("there is no grant %q (there are tool:NAME, plugin:NAME, events:tools, events:agent, "+
 		"events:session, events:plugin:NAME, messages, read:DIR, write:DIR, http:HOST, sessions, subagents, "+
 		"workflowEngine and goals)", grant)
+}
+
+// plainGrants describes the grants that take no argument.
+func plainGrants() map[string]fault.Message {
+	may := func(code fault.Code, meaning string) fault.Message { return code.Messagef("%s", meaning) }
+	return map[string]fault.Message{
+		toolEvents: may("MAY_POLICE_TOOLS",
+			"see tool calls and their results, change results, and deny calls or overrule other policies"),
+		agentEvents: may("MAY_STEER_AGENTS",
+			"see what agents are told, add to it, reject their steps and choose their models"),
+		sessionEvents: may("MAY_READ_SESSIONS", "read every conversation as it happens"),
+		messages:      may("MAY_MESSAGE", "send messages to the agent that it is serving, and wake it"),
+		"sessions":    may("MAY_LOG", "log and read its own events in the session that it is serving"),
+		"subagents":   may("MAY_LIST_SUBAGENTS", "learn what the providers of subagents can do"),
+		"workflowEngine": may("MAY_START_SUBAGENTS",
+			"start subagents, which use tools and cost tokens, for the agent that it is serving"),
+		"goals":  may("MAY_DRIVE_GOALS", "see goals, and decide when and with what prompt they continue"),
+		"jobs":   may("MAY_USE_JOBS", "do nothing more, since background jobs come with workflowEngine"),
+		"tool:*": may("MAY_CALL_ANY_TOOL", "call every tool, and so do whatever an agent can"),
+	}
 }
 
 func describeDir(dir string) (string, error) {

@@ -93,7 +93,7 @@ func TestDescribeGrant(t *testing.T) {
 	} {
 		described, err := bridge.DescribeGrant(grant)
 		assert.NoError(t, err)
-		assert.Contains(t, described, meaning)
+		assert.Contains(t, described.Text, meaning)
 	}
 	for _, grant := range []string{"", "tools", "read:", "read:../up", "http:*", "http:*.com", "http:https://example.com", "http:me@example.com", "events:llm", "tool:a\x1b[2J", "tool:a\nb"} {
 		_, err := bridge.DescribeGrant(grant)

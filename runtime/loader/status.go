@@ -25,8 +25,8 @@ type RowStatus struct {
 	PatchedBy []string            `json:"patchedBy,omitempty"`
 	Grants    []string            `json:"grants,omitempty"`
 	Logs      []string            `json:"logs,omitempty"`
-	Required  bool                `json:"-"`             // a boot fails without it
-	Err       error               `json:"-"`             // what Error says
+	Required  bool                `json:"-"` // a boot fails without it
+	Err       error               `json:"-"` // what Error says
 	Manifest  *abi.Manifest       `json:"-"`
 	Effects   []cordis.EffectInfo `json:"-"`
 	Row       *compose.Row        `json:"-"`

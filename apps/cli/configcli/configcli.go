@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/manage"
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/loader"
@@ -28,11 +29,12 @@ func Command(launcher apps.Launcher) *cobra.Command {
 func checkCommand(launcher apps.Launcher) *cobra.Command {
 	return &cobra.Command{
 		Use:   "check",
-		Short: "Check every layer, config and plugin file, and start nothing",
+		Short: "Check every layer, config and plugin file",
 		Long: `Check the profile's bundles and patch files, and the plugin, config and manifest of each
-enabled row, dropped-in files included. Nothing is started. The exit code is 1 if there are errors.
+enabled row. Each .wasm file is also compiled, and mounted on trial beside the built-in plugins.
+No model is asked and no MCP server is started. The exit code is 1 if there are errors.
 
-Whether a row's services will exist is known only once it boots: see dsh plugin list.`,
+To see which built-in rows wait for a service, run dsh plugin list.`,
 		Example: "  dsh config check\n  dsh config check --profile web --patch ~/patches/mine.yml",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -51,6 +53,9 @@ Whether a row's services will exist is known only once it boots: see dsh plugin 
 			}
 			rows := checked.Tree.All()
 			if err := errors.Join(err, checked.Err, problems(checked, rows)); err != nil {
+				return err
+			}
+			if err := (manage.Manager{Info: info, Options: options}).CheckModules(layers); err != nil {
 				return err
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "No errors in the %d rows of profile %s.\n", len(rows), info.Profile)

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/manage"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/internal/text"
-	"github.com/dsh-go/dsh/runtime/loader"
 	"github.com/dsh-go/dsh/runtime/watch"
 )
 
@@ -28,7 +28,7 @@ func buildCommand(launcher apps.Launcher) *cobra.Command {
 The output is replaced in one step, and only by a good module, so it may be in a watched directory.`,
 		Example: "  dsh plugin build greet\n  dsh plugin build greet -o ~/.dsh/plugins/greet.wasm",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: withOptions(launcher, func(cmd *cobra.Command, options loader.Options, args []string) error {
+		RunE: withManager(launcher, func(cmd *cobra.Command, m manage.Manager, args []string) error {
 			dir, err := projectDir(args)
 			if err != nil {
 				return err
@@ -38,18 +38,31 @@ The output is replaced in one step, and only by a good module, so it may be in a
 				return fmt.Errorf("%s exists and is not a .wasm file, so it is left as it is: "+
 					"give -o a file such as %s.wasm", file, nameOf(dir))
 			}
-			return examine(cmd, options, dir, nameOf(file), func(c *candidate) error {
-				if err := save(file, c.data); err != nil {
-					return err
-				}
-				say(cmd, "Built %s (%.12s).", file, c.module.Hash)
-				c.noteConfig(cmd)
-				return nil
-			})
+			c, err := examine(cmd, m, dir, nameOf(file))
+			if err != nil {
+				return err
+			}
+			if err := write(m, c, file); err != nil {
+				return err
+			}
+			say(cmd, "Built %s (%.12s).", file, c.Hash)
+			noteConfig(cmd, c)
+			return nil
 		}),
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "the `FILE` to write (default DIR/<name of DIR>.wasm)")
 	return cmd
+}
+
+// write saves a build. One that goes to the home's plugins directory is checked as an installation is.
+func write(m manage.Manager, c *manage.Candidate, file string) error {
+	if absolute, err := filepath.Abs(file); err == nil && absolute == m.File(c.Name) {
+		return m.Update(c)
+	}
+	if err := m.CheckLoads(c); err != nil {
+		return err
+	}
+	return c.Save(file)
 }
 
 func projectDir(args []string) (string, error) {
@@ -71,12 +84,12 @@ picks it up. After a compiler error, the last good build goes on serving. A buil
 its row and never gains any: dsh plugin add gives them. The last build stays installed.`,
 		Example: "  dsh plugin dev greet",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: withOptions(launcher, func(cmd *cobra.Command, options loader.Options, args []string) error {
+		RunE: withManager(launcher, func(cmd *cobra.Command, m manage.Manager, args []string) error {
 			dir, err := projectDir(args)
 			if err != nil {
 				return err
 			}
-			if err := checkName(options, nameOf(dir)); err != nil {
+			if err := manage.CheckName(m.Options, nameOf(dir)); err != nil {
 				return err
 			}
 			root, err := filepath.Abs(dir)
@@ -88,13 +101,13 @@ its row and never gains any: dsh plugin add gives them. The last build stays ins
 			}
 			say(cmd, "Watching %s. Press Ctrl-C to stop.", dir)
 			ctx, built := cmd.Context(), "nothing"
-			watch.Run(ctx, func() []string { dirs, _ := sources(root, options.Profile.Home); return dirs }, func() {
-				_, state := sources(root, options.Profile.Home)
+			watch.Run(ctx, func() []string { dirs, _ := sources(root, m.Info.Home); return dirs }, func() {
+				_, state := sources(root, m.Info.Home)
 				if state == built {
 					return
 				}
 				built = state
-				if err := deliver(cmd, options, dir); err != nil && ctx.Err() == nil {
+				if err := deliver(cmd, m, dir); err != nil && ctx.Err() == nil {
 					const format = "%s\nNothing was delivered. Waiting for the next save.\n"
 					fmt.Fprintf(cmd.ErrOrStderr(), format, text.Inert(err.Error()))
 				}
@@ -130,29 +143,22 @@ func sources(root, home string) (dirs []string, state string) {
 	return dirs, files.String()
 }
 
-func deliver(cmd *cobra.Command, options loader.Options, dir string) error {
+func deliver(cmd *cobra.Command, m manage.Manager, dir string) error {
 	started := time.Now()
-	return examine(cmd, options, dir, nameOf(dir), func(c *candidate) error {
-		rows, err := rowsOf(options, c.name)
-		if err != nil {
-			return err
-		}
-		file := installedFile(options, c.name)
-		if err = checkRows(rows, c.name); err == nil {
-			err = save(file, c.data)
-		}
-		if err != nil {
-			return err
-		}
-		say(cmd, "Delivered %s (%.12s) in %s.", file, c.module.Hash, time.Since(started).Round(10*time.Millisecond))
-		held := grantsOf(options, c.name, rows)
-		if len(held) > 0 {
-			say(cmd, "It has the grants %s.", strings.Join(held, ", "))
-		}
-		if missing := without(c.wanted, held); len(missing) > 0 {
-			say(cmd, "It also asks for %s. To decide, run: dsh plugin add %s", strings.Join(missing, ", "), dir)
-		}
-		c.noteConfig(cmd)
-		return nil
-	})
+	c, err := examine(cmd, m, dir, nameOf(dir))
+	if err != nil {
+		return err
+	}
+	if missing := manage.Without(c.Wanted, c.Held); len(missing) > 0 {
+		defer say(cmd, "It also asks for %s. To decide, run: dsh plugin add %s", strings.Join(missing, ", "), dir)
+	}
+	if err := m.Update(c); err != nil {
+		return err
+	}
+	say(cmd, "Delivered %s (%.12s) in %s.", m.File(c.Name), c.Hash, time.Since(started).Round(10*time.Millisecond))
+	if len(c.Held) > 0 {
+		say(cmd, "It has the grants %s.", strings.Join(c.Held, ", "))
+	}
+	noteConfig(cmd, c)
+	return nil
 }

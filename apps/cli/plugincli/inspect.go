@@ -11,12 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/manage"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/abi"
-	"github.com/dsh-go/dsh/runtime/loader"
 )
 
 func inspectCommand(launcher apps.Launcher) *cobra.Command {
@@ -28,21 +28,23 @@ func inspectCommand(launcher apps.Launcher) *cobra.Command {
 			"It is run with no grants, only to describe itself, and is not installed.",
 		Example: "  dsh plugin inspect greet/greet.wasm",
 		Args:    cobra.ExactArgs(1),
-		RunE: withOptions(launcher, func(cmd *cobra.Command, options loader.Options, args []string) error {
-			return examine(cmd, options, args[0], nameOf(args[0]), func(c *candidate) error {
-				if asJSON {
-					return printJSON(cmd, map[string]any{
-						"name":     c.name,
-						"hash":     c.module.Hash,
-						"bytes":    len(c.data),
-						"grants":   c.wanted,
-						"manifest": c.manifest,
-					})
-				}
-				c.show(cmd)
-				c.noteConfig(cmd)
-				return nil
-			})
+		RunE: withManager(launcher, func(cmd *cobra.Command, m manage.Manager, args []string) error {
+			c, err := examine(cmd, m, args[0], nameOf(args[0]))
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(cmd, map[string]any{
+					"name":     c.Name,
+					"hash":     c.Hash,
+					"bytes":    len(c.Data),
+					"grants":   c.Wanted,
+					"manifest": c.Manifest,
+				})
+			}
+			show(cmd, c)
+			noteConfig(cmd, c)
+			return nil
 		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the whole manifest as JSON")
@@ -54,30 +56,25 @@ func printJSON(cmd *cobra.Command, value any) error {
 }
 
 // show keeps each of the plugin's own strings to a line, so that it cannot forge one of ours.
-func (c *candidate) show(cmd *cobra.Command) {
+func show(cmd *cobra.Command, c *manage.Candidate) {
 	item := func(label, format string, args ...any) {
 		say(cmd, "  %-9s%s", label, text.Line(fmt.Sprintf(format, args...), 400))
 	}
-	say(cmd, "%s (ABI %d, %d KiB, %.12s)", c.name, c.manifest.ABI, len(c.data)>>10, c.module.Hash)
-	for _, registration := range c.manifest.Registrations {
-		spec, _ := jsonx.Decode[struct {
-			Name        string `json:"name"`
-			Description string `json:"description"`
-		}](registration.Payload)
-		summary := strings.TrimSuffix(spec.Name+": "+text.Line(spec.Description, 100), ": ")
-		item("adds", "%s %s", registration.Method, cmp.Or(summary, text.Line(string(registration.Payload), 100)))
+	say(cmd, "%s (ABI %d, %d KiB, %.12s)", c.Name, c.Manifest.ABI, len(c.Data)>>10, c.Hash)
+	for _, line := range c.Adds() {
+		item("adds", "%s", line)
 	}
-	item("injects", "%s", cmp.Or(strings.Join(c.manifest.Inject, ", "), "no services"))
+	item("injects", "%s", cmp.Or(strings.Join(c.Manifest.Inject, ", "), "no services"))
 	config, _ := jsonx.Decode[struct {
 		Properties map[string]json.RawMessage `json:"properties"`
-	}](c.manifest.Config)
+	}](c.Manifest.Config)
 	if len(config.Properties) > 0 {
 		item("config", "%s", strings.Join(slices.Sorted(maps.Keys(config.Properties)), ", "))
 	}
-	for _, grant := range c.wanted {
+	for _, grant := range c.Wanted {
 		say(cmd, "  asks for %s", describeGrant(grant))
 	}
-	if len(c.wanted) == 0 {
+	if len(c.Wanted) == 0 {
 		say(cmd, "  asks for no grants")
 	}
 }
@@ -85,13 +82,13 @@ func (c *candidate) show(cmd *cobra.Command) {
 // describeGrant never shortens, since the end of a path or host may change its meaning.
 func describeGrant(grant string) string {
 	meaning, _ := bridge.DescribeGrant(grant)
-	return grant + " (to " + meaning + ")"
+	return grant + " (to " + meaning.Text + ")"
 }
 
-func (c *candidate) noteConfig(cmd *cobra.Command) {
-	if c.unready != nil {
+func noteConfig(cmd *cobra.Command, c *manage.Candidate) {
+	if c.Unready != nil {
 		say(cmd, "It needs config before it can start, which dsh config set %s KEY=VALUE gives it: %s",
-			c.name, text.Line(c.unready.Error(), 1000))
+			c.Name, text.Line(c.Unready.Error(), 1000))
 	}
 }
 
@@ -111,8 +108,8 @@ A method of kind "hook" is registered in the manifest with a spec; dsh then send
 its replies. The plugin sends a request to a "call", or to a "stream", whose items come before the reply.
 To use a method, a plugin must inject its service, and the plugin's row must have its grant.`,
 		Example: "  dsh plugin api tools.register",
-		RunE: withOptions(launcher, func(cmd *cobra.Command, options loader.Options, names []string) error {
-			bindings, methods := options.Host.Bindings(), map[string]method{}
+		RunE: withManager(launcher, func(cmd *cobra.Command, m manage.Manager, names []string) error {
+			bindings, methods := m.Options.Host.Bindings(), map[string]method{}
 			all := slices.Sorted(maps.Keys(bindings))
 			api := map[string]any{"abi": abi.Version, "methods": methods}
 			if len(names) == 0 {

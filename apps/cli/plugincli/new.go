@@ -14,6 +14,7 @@ import (
 
 	"github.com/dsh-go/dsh"
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/manage"
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/loader"
 )
@@ -35,9 +36,9 @@ A Go project comes with a copy of the SDK, and builds offline with Go 1.26 or la
 A Rust project needs cargo, the target wasm32-unknown-unknown and two crates.`,
 		Example: "  dsh plugin new greet\n  dsh plugin new word-count --lang rust",
 		Args:    cobra.ExactArgs(1),
-		RunE: withOptions(launcher, func(cmd *cobra.Command, options loader.Options, args []string) error {
+		RunE: withManager(launcher, func(cmd *cobra.Command, m manage.Manager, args []string) error {
 			name := args[0]
-			if err := checkNewName(options, name); err != nil {
+			if err := checkNewName(m.Options, name); err != nil {
 				return err
 			}
 			files, err := project(language, name)
@@ -61,7 +62,7 @@ func checkNewName(options loader.Options, name string) error {
 	if tree != nil && len(tree.Find(func(row *compose.Row) bool { return row.ID == name })) > 0 {
 		return fmt.Errorf("%s is the id of a row that the profile has already: choose another name", name)
 	}
-	return checkName(options, name)
+	return manage.CheckName(options, name)
 }
 
 // project returns the files of a new plugin, by path.

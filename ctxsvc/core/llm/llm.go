@@ -93,7 +93,8 @@ type Route struct {
 	Config   Config // The adapter's defaults are filled in.
 	Model           // This is what is known of the model that Config names.
 	Retry    RetryPolicy
-	KeyError error // Every request will fail with it, unless it is nil.
+	KeyName  string // It names the credential that is sent, if any is.
+	KeyError error  // Every request will fail with it, unless it is nil.
 	// Account gives the address and key for the provider's other APIs. It is nil if there is no key.
 	Account func() (baseURL, key string)
 	// Encode returns the body that Stream would send.

@@ -65,7 +65,7 @@ func NewClient(c *cordis.Context) (*Client, error) {
 
 // Connect gives route its Encode and Stream, and returns it.
 func (c *Client) Connect(route llm.Route, endpoint Endpoint) *llm.Route {
-	route.KeyError = endpoint.Key.err
+	route.KeyName, route.KeyError = endpoint.Key.name, endpoint.Key.err
 	if endpoint.Key.secret != "" {
 		route.Account = func() (string, string) { return endpoint.BaseURL, endpoint.Key.secret }
 	}

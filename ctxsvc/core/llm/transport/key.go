@@ -12,6 +12,7 @@ import (
 // Key is an API key, or the reason that a request will fail for want of one. The
 // zero value sends none.
 type Key struct {
+	name   string
 	secret string
 	err    error
 }
@@ -25,14 +26,14 @@ func (s Server) Key(c *cordis.Context) Key {
 	secret, source := credentials.Lookup(c, name)
 	switch secret = strings.TrimSpace(secret); {
 	case source == "":
-		return Key{err: llm.MissingCredential.Errorf("no API key is set: run `export %[1]s=<your key>`, "+
+		return Key{name: name, err: llm.MissingCredential.Errorf("no API key is set: run `export %[1]s=<your key>`, "+
 			"or put the line %[1]s=<your key> in %[2]s",
 			name, launch.Key.Use(c).HomePath(".env"))}
 	case secret == "" || strings.ContainsFunc(secret, func(r rune) bool { return r <= ' ' || r > '~' }):
 		const problem = "must be printable ASCII with no spaces: set it to the key alone"
-		return Key{err: llm.InvalidCredential.Errorf("%s (source: %s) %s", name, source, problem)}
+		return Key{name: name, err: llm.InvalidCredential.Errorf("%s (source: %s) %s", name, source, problem)}
 	}
-	return Key{secret: secret}
+	return Key{name: name, secret: secret}
 }
 
 // redact hides the key in a server's message. One that is too short to be a
