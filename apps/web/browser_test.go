@@ -298,7 +298,7 @@ func testPlugin(t *testing.T, browser *rod.Browser) {
 	p.see(".reloads", "updated greeter")
 	p.click(".plugins a", "greeter")
 	p.drop("greeter.wasm", v1[:100])
-	p.see(".toasts .failed", "goes on serving")
+	p.see(".toasts .failed", "was not installed")
 	assert.Equal(t, wasm.Hash(v2), wasm.Hash([]byte(readFile(t, module))))
 
 	p.fill("[name=config]", "greeting: Hi")

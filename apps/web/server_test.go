@@ -111,7 +111,7 @@ func TestReloadsCostNoAgentAndNoQuestion(t *testing.T) {
 	assert.Contains(t, c.refusal("answer", object{"id": id}), "already answered")
 
 	// The store is below nearly everything.
-	c.call("patch", object{"id": "session-persistence-sqlite", "config": "{}"})
+	c.call("patch", object{"id": "session-persistence-sqlite", "config": "writeBatchMaxDelayMs: 150"})
 	tab.until("updated session-persistence-sqlite")
 	c.call("send", object{"session": session, "text": "again"})
 	answer(awaitQuestion(), "second answer")
@@ -188,17 +188,24 @@ func TestQueueIsShownAfterARestart(t *testing.T) {
 func TestLocalServerGetsOnlyItsOwnKey(t *testing.T) {
 	c := serve(t, modeltest.Steps(modeltest.Say("hello"))).signIn()
 	assert.Contains(t, c.refusal("setup", object{"baseURL": "nowhere", "model": "m"}), "baseURL")
-	for key, want := range map[string]string{"local-key": "Bearer local-key", "": ""} {
-		c.call("setup", object{"baseURL": c.Model.URL, "model": "small", "key": key})
+	otherOrigin := strings.Replace(c.Model.URL, "127.0.0.1", "localhost", 1)
+	for _, step := range []struct{ address, key, want string }{
+		{c.Model.URL, "local-key", "Bearer local-key"},
+		{c.Model.URL, "", "Bearer local-key"},
+		{otherOrigin, "", ""},
+	} {
+		c.call("setup", object{"baseURL": step.address, "model": "small", "key": step.key})
 		c.awaitTurns(c.begin("hi"), 1)
 		requests := slices.DeleteFunc(c.Model.Requests(), dshtest.IsTitle)
-		assert.Equal(t, "small", requests[len(requests)-1].Model)
-		assert.Equal(t, want, requests[len(requests)-1].Header.Get("Authorization"))
+		for _, request := range requests[len(requests)-2:] { // These are the trial and the turn.
+			assert.Equal(t, "small", request.Model)
+			assert.Equal(t, step.want, request.Header.Get("Authorization"))
+		}
 	}
 }
 
 func TestSavingAKeyLeavesTheLocalServer(t *testing.T) {
-	s := newSite(t, nil)
+	s := newSite(t, modeltest.Steps(modeltest.Say("OK")))
 	s.Env = slices.DeleteFunc(s.Env, func(entry string) bool { return strings.HasPrefix(entry, "DEEPSEEK_API_KEY") })
 	c := s.start("--no-open").signIn()
 	c.call("setup", object{"baseURL": c.Model.URL, "model": "small"})

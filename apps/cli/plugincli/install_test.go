@@ -144,7 +144,27 @@ func TestAddRefusesWhatCannotRun(t *testing.T) {
 	assert.NoDirExists(t, filepath.Join(w.Home, "plugins"))
 
 	w.module("clash.wasm", "bash", "")
-	w.refused("installed but does not start", "plugin", "add", "clash.wasm")
+	w.refused("already registered", "plugin", "add", "clash.wasm")
+	assert.NoDirExists(t, filepath.Join(w.Home, "plugins"))
+}
+
+func TestFirstPluginKeepsItsTool(t *testing.T) {
+	w := newWorld(t)
+	w.module("zzz.wasm", "greet", "first")
+	w.module("aaa.wasm", "greet", "second")
+	w.ok("plugin", "add", "zzz.wasm")
+	native, _ := filepath.Glob(filepath.Join(w.Home, "cache", "wasm", "*", "native*"))
+	assert.NotEmpty(t, native, "it is compiled before its first call")
+	w.refused("already registered by zzz", "plugin", "add", "aaa.wasm")
+
+	byHand := filepath.Join(w.Home, "plugins", "aaa.wasm")
+	assert.NoFileExists(t, byHand)
+	dshtest.WriteFile(t, byHand, w.read(w.Cwd, "aaa.wasm"))
+	assert.Equal(t, "first\n", w.ok("tool", "call", "greet"))
+	w.refused("already registered by zzz", "config", "check")
+	w.module("zzz.wasm", "greet", "first again")
+	dshtest.WriteFile(t, filepath.Join(w.Home, "plugins", "zzz.wasm"), w.read(w.Cwd, "zzz.wasm"))
+	assert.Equal(t, "first again\n", w.ok("tool", "call", "greet"))
 }
 
 func TestRemoveLeavesNoGrantOrWarningBehind(t *testing.T) {

@@ -38,8 +38,9 @@ async function post(path, body) {
 /** @type {<M extends keyof Methods>(method: M, request: Methods[M][0]) => Promise<Methods[M][1]>} */
 export const call = (method, request) => post(method, JSON.stringify(request))
 
-/** @type {(file: File) => Promise<{id: string}>} */
-export const install = file => post(`install?name=${encodeURIComponent(file.name)}`, file)
+/** @type {(file: File, grants?: string[]) => Promise<{id?: string, offer?: Offer}>} */
+export const install = (file, grants) =>
+  post(`install?${new URLSearchParams({ name: file.name, ...grants && { grants: JSON.stringify(grants) } })}`, file)
 
 /** @param {unknown} error */
 export const messageOf = error => (error instanceof Error ? error.message : String(error))

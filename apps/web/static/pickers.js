@@ -49,6 +49,7 @@ export function pickers({ overview: { models, presets, defaults }, session, stat
   async function choose(choice) {
     if (session) await act('choose', { session, ...choice })
     else Object.assign(fresh, choice)
+    if (!session && !choice.preset) await act('prefer', choice)
     redraw()
   }
 

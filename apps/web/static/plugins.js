@@ -1,26 +1,17 @@
 // The rows of the running tree, and what can be done to one.
 import { h } from './vendor/preact.js'
-import { act, install, report } from './api.js'
+import { act } from './api.js'
+import { configureForm } from './configure.js'
 import { baseName, clock } from './format.js'
 import { t, word } from './i18n.js'
+import { askToRemove, installAll, pluginPath } from './install.js'
 import { code } from './markdown.js'
 import { topBar } from './sidebar.js'
-import { go, redraw, route, state, toast } from './state.js'
+import { redraw, route, state } from './state.js'
 import { toolForm } from './tryout.js'
-import { badge, button, dot, field, form, icon, memo } from './ui.js'
+import { badge, button, dot, icon } from './ui.js'
 
 let filter = ''
-
-/** @param {string} id */
-const pathOf = id => `/plugins/${encodeURIComponent(id)}`
-
-/** @param {File[]} files */
-export async function installAll(files) {
-  for (const file of files) {
-    toast(t('Loading {0}…', file.name))
-    await install(file).then(({ id }) => go(pathOf(id)), report)
-  }
-}
 
 function chooseFiles() {
   const input = Object.assign(document.createElement('input'), { type: 'file', accept: '.wasm', multiple: true })
@@ -46,7 +37,7 @@ export function pluginsPage({ reloads }) {
           h('input', { type: 'search', value: filter, placeholder: t('Filter'), 'aria-label': t('Filter'), oninput: event => (filter = event.currentTarget.value, redraw()) })),
         layers.map(([origin, rows]) => h('section', { key: origin },
           h('h2', { title: origin }, baseName(origin)),
-          rows.map(row => h('a', { key: row.id, href: pathOf(row.id), 'aria-current': row === chosen && 'page' },
+          rows.map(row => h('a', { key: row.id, href: pluginPath(row.id), 'aria-current': row === chosen && 'page' },
             dot({ tone: toneOf(row), label: word(row.state) }), h('span', { class: 'clip grow' }, row.id),
             row.state !== 'active' && h('small', null, word(row.state)), row.logs && h('small', null, t('Log')), row.kind === 'wasm' && badge({ text: 'wasm' })))))),
       h('article', { key: id }, chosen ? details(chosen) : [
@@ -62,20 +53,13 @@ export function pluginsPage({ reloads }) {
 
 /** @param {PluginRow} row */
 function details(row) {
-  const { id, name, kind, hash, path, origin, patchedBy, waitingFor, grants, logs, error, effects, config } = row
+  const { id, name, kind, hash, path, origin, patchedBy, waitingFor, grants, logs, error, effects, installed } = row
   const disabled = row.state === 'disabled'
   /** @param {string} label @param {string | undefined} value */
   const fact = (label, value) => value && [h('dt', null, label), h('dd', null, value)]
-  /** @param {(name: string) => string} value */
-  async function save(value) {
-    const edit = {
-      config: value('config') === config ? undefined : value('config'),
-      grants: value('grants') === (grants ?? []).join('\n') ? undefined : value('grants').split('\n').map(line => line.trim()).filter(Boolean),
-    }
-    if ((edit.config !== undefined || edit.grants) && await act('patch', { id, ...edit })) toast(t('Saved'))
-  }
   return [
     h('header', { class: 'line' }, h('h2', { class: 'clip' }, id), badge({ text: word(row.state), tone: toneOf(row) }), h('span', { class: 'grow' }),
+      installed && button({ label: t('Remove'), onclick: () => askToRemove(name) }),
       button({ label: disabled ? t('Enable') : t('Disable'), onclick: () => act('patch', { id, disabled: !disabled }), kind: disabled ? 'primary' : '' })),
     error && h('p', { class: 'problem' }, error),
     h('dl', { class: 'facts' },
@@ -85,10 +69,6 @@ function details(row) {
     logs && [h('h3', null, t('Log')), code(logs.join('\n'))],
     effects.length > 0 && [h('h3', null, t('Effects')), code(effects.map(({ label, depth }) => '  '.repeat(depth) + label).join('\n'))],
     h('h3', null, t('Configure')),
-    memo({ key: config + grants, deps: [], view: () => form({ class: 'fields configure', onsubmit: save },
-      field({ label: t('Config'), control: h('textarea', { name: 'config', class: 'mono', spellcheck: false, rows: Math.min(14, config.split('\n').length + 1), defaultValue: config }),
-        hint: t('YAML or JSON. It is saved to your patch file, whose comments are kept.') }),
-      kind === 'wasm' && field({ label: t('Grants'), control: h('textarea', { name: 'grants', class: 'mono', spellcheck: false, rows: (grants?.length ?? 0) + 1, defaultValue: grants?.join('\n') }), hint: t('One on each line.') }),
-      h('button', null, t('Save'))) }),
+    configureForm({ row }),
   ]
 }

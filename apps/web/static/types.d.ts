@@ -21,6 +21,7 @@ interface Overview {
   defaults: Choice
   commands: { name: string; usage: string; description: string }[]
   needsKey: boolean
+  providers: Provider[]
   reloads: Reload[]
 }
 
@@ -104,7 +105,11 @@ interface Frame { overview?: Overview; plugins?: PluginRow[]; session?: Update }
 /** The page's copy of a session. Its arrays have holes where a page has not been asked for. */
 interface Session { id: string; from: number; events: number; items: Item[]; spans: Span[]; runs: Run[]; draft: Draft; status: Status }
 
+interface Provider { name: string; model: string; baseURL?: string; keyName?: string; keySource?: string }
+interface Grant { name: string; meaning: Message; held: boolean; fixed: boolean }
+interface Offer { name: string; replaces: boolean; adds: string[]; grants: Grant[]; withdrawn: string[] }
 interface PluginRow {
+  rights: Grant[]; installed: boolean
   id: string; name: string; kind: 'native' | 'wasm'; state: string; origin: string; config: string
   hash?: string; path?: string; error?: string
   waitingFor?: string[]; patchedBy?: string[]; grants?: string[]; logs?: string[]
@@ -143,8 +148,10 @@ interface Methods {
   events: [Ref & { text: string; start: number }, { total: number; rows: EventRow[] }]
   event: [Ref & { seq: number }, Doc]
   request: [Ref & { turn: number; step: number }, Doc]
-  setup: [{ key: string; baseURL?: string; model?: string }, {}]
-  patch: [{ id: string; disabled?: boolean; config?: string; grants?: string[] }, {}]
+  uninstall: [{ name: string }, {}]
+  prefer: [Partial<Choice>, {}]
+  setup: [{ provider: string; session: string; key: string; baseURL?: string; model?: string }, {}]
+  patch: [{ id: string; disabled?: boolean; config?: string; shown?: string; grants?: string[] }, { disabled: boolean }]
   tools: [{}, Tool[]]
   try: [{ name: string; arguments: string }, Doc]
 }
