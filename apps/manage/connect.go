@@ -205,7 +205,8 @@ func probe(ctx context.Context, c *cordis.Context, chosen agent.Options) error {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
 	question := llm.NewText(llm.Source{Kind: llm.FromPlugin}, "Say OK.")
-	failure := llm.Collect(route.Stream(ctx, &llm.Request{Config: route.Config, Messages: []*llm.Message{question}})).Failure()
+	request := &llm.Request{Config: route.Config, Messages: []*llm.Message{question}}
+	failure := llm.Collect(route.Stream(ctx, request)).Failure()
 	if failure == nil || failure.Code == llm.RateLimit || failure.Code == llm.EmptyResponse {
 		return nil // Each of these takes a server that knows the key and the model.
 	}

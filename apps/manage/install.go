@@ -237,6 +237,9 @@ func (m Manager) CheckLoads(c *Candidate) error {
 
 // CheckModules says which modules in files would not load, by rehearsing the layers.
 func (m Manager) CheckModules(layers compose.Layers) error {
+	if !m.Options.HasModuleFiles(layers) {
+		return nil
+	}
 	rows, err := m.outcome(loader.Draft{Layers: layers})
 	for _, row := range rows {
 		switch {

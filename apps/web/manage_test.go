@@ -85,7 +85,7 @@ func testGrants(t *testing.T, browser *rod.Browser) {
 func testConfig(t *testing.T, browser *rod.Browser) {
 	s := newSite(t, nil)
 	patchFile := filepath.Join(s.Home, "cordis.patch.yml")
-	const mine = "- id: tool-ralph\n  merge:\n    roundCeiling: !!js 100 + 28 # computed\n"
+	const mine = "- id: tool-ralph\n  merge:\n    stallRounds: !!js 1 + 2 # computed\n"
 	dshtest.WriteFile(t, patchFile, mine)
 	p := s.start("--no-open").open(browser)
 	p.click(".nav", "Plugins")
@@ -100,7 +100,7 @@ func testConfig(t *testing.T, browser *rod.Browser) {
 	assert.Equal(t, shown+"nonsense: 1\n", typed())
 	assert.Equal(t, mine, readFile(t, patchFile))
 
-	p.fill("[name=config]", strings.Replace(shown, "maxRounds: 64", "maxRounds: 7", 1))
+	p.fill("[name=config]", strings.Replace(shown, "maxRounds: 256", "maxRounds: 7", 1))
 	p.click(".configure button", "Save")
 	p.see(".toasts", "Saved")
 	assert.Equal(t, mine+"    maxRounds: 7\n", readFile(t, patchFile))
@@ -201,7 +201,7 @@ func TestBadModuleNeverReplacesAGoodOne(t *testing.T) {
 
 func TestRevokingANeededGrantDisablesTheRow(t *testing.T) {
 	c := serve(t, nil).signIn()
-	guard := toolModule("one", "tools", `{"method": "tools.guard", "payload": {}}`)
+	guard := toolModule("one", "tools", `{"method": "tools.guard", "payload": {"only": ["*"]}}`)
 	assert.Contains(t, c.post(`install?name=x.wasm&grants=["events:tools"]`, string(guard)).body, `"id":"x"`)
 	assert.Equal(t, object{"disabled": true}, c.call("patch", object{"id": "x", "grants": []string{}}))
 	assert.NotContains(t, readFile(t, filepath.Join(c.Home, "cordis.patch.yml")), "events:tools")

@@ -74,5 +74,6 @@ func (s *server) rescue(a *agent.Agent, to agent.Options, failures ...fault.Code
 
 // prefer makes a model that of new sessions.
 func (s *server) prefer(_ context.Context, in conversation.Choice) (none, error) {
-	return none{}, manage.Prefer(s.c(), agent.Options{Provider: in.Provider, Model: in.Model, ReasoningEffort: in.Effort})
+	chosen := agent.Options{Provider: in.Provider, Model: in.Model, ReasoningEffort: in.Effort}
+	return none{}, manage.Prefer(s.c(), chosen)
 }

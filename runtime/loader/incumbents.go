@@ -1,12 +1,10 @@
 package loader
 
 import (
-	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/google/renameio/v2"
 
@@ -52,7 +50,7 @@ func (e *entry) unmount() {
 }
 
 // bySeniority puts first the modules that have run here, then new versions of those, then
-// newcomers. Among equals, the older file is first.
+// newcomers. Equals keep their order, which is by name.
 func (o *Options) bySeniority(entries []*entry) []*entry {
 	known := o.incumbents()
 	rank := func(e *entry) int {
@@ -64,15 +62,7 @@ func (o *Options) bySeniority(entries []*entry) []*entry {
 		}
 		return 1
 	}
-	written := func(e *entry) time.Time {
-		if info, err := os.Stat(e.row.Place.File); err == nil {
-			return info.ModTime()
-		}
-		return time.Time{}
-	}
-	return slices.SortedStableFunc(slices.Values(entries), func(a, b *entry) int {
-		return cmp.Or(rank(a)-rank(b), written(a).Compare(written(b)))
-	})
+	return slices.SortedStableFunc(slices.Values(entries), func(a, b *entry) int { return rank(a) - rank(b) })
 }
 
 func (o *Options) incumbentsFile() string {
@@ -81,7 +71,7 @@ func (o *Options) incumbentsFile() string {
 
 // incumbents holds, by name, the hash with which each dropped-in plugin last ran or was installed.
 func (o *Options) incumbents() map[string]string {
-	data, _ := os.ReadFile(o.incumbentsFile()) // Without it, the files' ages decide.
+	data, _ := os.ReadFile(o.incumbentsFile()) // Without it, the names decide.
 	known, _ := jsonx.Decode[map[string]string](data)
 	return known
 }

@@ -73,6 +73,13 @@ func (o *Options) droppedFiles() map[string]string {
 	return files
 }
 
+// HasModuleFiles reports whether a module has been dropped in, or a row names one by its path.
+func (o *Options) HasModuleFiles(layers compose.Layers) bool {
+	tree, _ := o.ComposeWith(layers, nil) // The rows that can be read still count.
+	namesFile := func(row *compose.Row) bool { return strings.HasSuffix(row.Name, ".wasm") }
+	return len(o.droppedFiles()) > 0 || len(tree.Find(namesFile)) > 0
+}
+
 // ComposeWith gives each dropped-in file, listed by its plugin's name, a row below
 // the user's layers, which can then patch it.
 func (o *Options) ComposeWith(layers compose.Layers, files map[string]string) (*compose.Tree, error) {

@@ -15,7 +15,8 @@ const drafts = new Map()
 /** @param {{row: PluginRow}} props */
 export function configureForm({ row }) {
   const { id, kind, config, rights, grants = [] } = row
-  const { shown, typed, problem } = drafts.get(id) ?? { shown: config, typed: config }
+  const draft = drafts.get(id), problem = draft?.problem
+  const { shown, typed } = draft && draft.typed !== draft.shown ? draft : { shown: config, typed: config }
 
   /** @param {(name: string) => string} value @param {FormData} data */
   async function save(value, data) {
