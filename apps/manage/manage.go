@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dsh-go/dsh/ctxsvc/bridge"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -28,12 +29,14 @@ type Manager struct {
 
 // Rehearse boots a draft beside whatever runs, calls use with its context and rows, and disposes it.
 func (m Manager) Rehearse(draft loader.Draft, use func(*cordis.Context, []loader.RowStatus) error) error {
+	options := m.Options
+	options.Host = options.Host.Beside(bridge.Bindings()...)
+	defer options.Host.Close()
 	root := cordis.New(slog.New(slog.DiscardHandler))
 	defer root.Instance().Dispose()
 	if err := launch.Key.Provide(root, m.Info); err != nil {
 		return err
 	}
-	options := m.Options
 	options.Native = slices.Clone(options.Native)
 	for i, definition := range options.Native {
 		if m.mustNotRunTwice(definition.Name) {

@@ -101,6 +101,17 @@ func (h *Host) Elsewhere(dir string) *Host {
 	return other
 }
 
+// Beside returns a new host with this one's cache, for another tree. Bindings that hold
+// state serve one tree, so it takes fresh ones in place of those with the same names.
+func (h *Host) Beside(fresh ...Binding) *Host {
+	other := h.Elsewhere(h.store.dir)
+	other.store, other.bindings = h.store, h.Bindings()
+	for _, binding := range fresh {
+		other.bindings[binding.Name] = binding
+	}
+	return other
+}
+
 // Bindings returns the host API, by name.
 func (h *Host) Bindings() map[string]Binding { return maps.Clone(h.bindings) }
 

@@ -38,7 +38,6 @@ export const chinese = {
   'Configure': '修改配置',
   'Another grant': '其他授权',
   'Asking the model…': '正在连接模型…',
-  'Cancel': '取消',
   'Comes with the name of this plugin': '随该插件名称一并授予',
   'Install': '安装',
   'Install {0}?': '安装 {0}？',
