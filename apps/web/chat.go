@@ -65,12 +65,17 @@ func (s *server) workspace(ctx context.Context, dir string) (string, error) {
 type sending struct {
 	ref
 	conversation.Input
+	Uploads []string `json:"images"` // These are hashes.
 }
 
 // send returns when a message is stored, or a command has ended.
 func (s *server) send(ctx context.Context, in sending) (none, error) {
-	if strings.TrimSpace(in.Text) == "" {
+	if strings.TrimSpace(in.Text) == "" && len(in.Uploads) == 0 {
 		return none{}, fault.Code("EMPTY_MESSAGE").Errorf("the message is empty")
+	}
+	var err error
+	if in.Images, err = s.attached(in.ref, in.Uploads); err != nil {
+		return none{}, err
 	}
 	return s.with(in.ref, func(conv *conversation.Conversation) error {
 		_, err := conv.Submit(ctx, in.Input) // A command's output is in the log.

@@ -33,6 +33,8 @@ func (s *server) routes(ctx context.Context) http.Handler {
 	mux.HandleFunc("GET /static/{launch}/{file...}", serveStatic)
 	mux.HandleFunc("GET /api/socket", s.serveSocket)
 	mux.HandleFunc("POST /api/install", s.serveInstall)
+	mux.HandleFunc("POST /api/upload", s.serveUpload)
+	mux.Handle("POST /api/image", method(ctx, s.image))
 	mux.Handle("POST /api/ping", method(ctx, func(context.Context, none) (none, error) { return none{}, nil }))
 	mux.Handle("POST /api/create", method(ctx, s.create))
 	mux.Handle("POST /api/send", method(ctx, s.send))

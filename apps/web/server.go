@@ -20,6 +20,7 @@ type server struct {
 	tabs          sync.Map // *tab to nothing
 	conversations *conversation.Controller
 	reloads       reloads
+	uploads       uploads
 	editing       sync.Mutex // one change to the user's files at a time
 }
 

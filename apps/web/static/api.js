@@ -42,6 +42,9 @@ export const call = (method, request) => post(method, JSON.stringify(request))
 export const install = (file, grants) =>
   post(`install?${new URLSearchParams({ name: file.name, ...grants && { grants: JSON.stringify(grants) } })}`, file)
 
+/** @type {(image: File) => Promise<{sha256: string}>} */
+export const upload = image => post(`upload?name=${encodeURIComponent(image.name)}`, image)
+
 /** @param {unknown} error */
 export const messageOf = error => (error instanceof Error ? error.message : String(error))
 

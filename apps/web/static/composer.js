@@ -5,6 +5,7 @@ import { draftOf, setDraft } from './drafts.js'
 import { count, duration, joined, tokens } from './format.js'
 import { followEnd } from './history.js'
 import { commandDescription, t } from './i18n.js'
+import { attachedTo, attachments, isUploading, pasteImages, setAttached } from './images.js'
 import { canStop, isComposing } from './keys.js'
 import { outboxRows, post, wasRefusedAsCommand } from './outbox.js'
 import { pickers } from './pickers.js'
@@ -25,8 +26,10 @@ function type(session, text) {
 /** @param {string} session empty for a new one @param {{steer?: boolean, literal?: boolean}} [how] */
 function send(session, how) {
   const text = draftOf(session)
-  if (!text.trim()) return
-  post(session, { text, ...how })
+  const images = attachedTo(session)
+  if (!text.trim() && images.length === 0 || isUploading()) return
+  post(session, { text, images, ...how })
+  setAttached(session, [])
   type(session, '')
   followEnd()
 }
@@ -39,7 +42,7 @@ function send(session, how) {
  */
 export function composer({ overview, session, status }) {
   const text = draftOf(session)
-  const busy = !!status?.running, typed = text.trim() !== ''
+  const busy = !!status?.running, typed = (text.trim() !== '' || attachedTo(session).length > 0) && !isUploading()
   const naming = !dismissed && /^\/\S*$/.test(text)
   const matches = naming ? overview.commands.filter(({ name }) => name.startsWith(text.slice(1).toLowerCase())) : []
   const named = overview.commands.find(({ name }) => text.startsWith(`/${name} `))
@@ -69,6 +72,7 @@ export function composer({ overview, session, status }) {
     h('div', { class: 'stack' }, outboxRows({ session })),
     h('div', { class: 'composer', key: session },
       matches.length > 0 && commandList({ commands: matches, oncomplete: complete }),
+      attachments({ session }),
       h('textarea', {
         id: 'message', rows: Math.min(8, Math.max(2, text.split('\n').length)), value: text, ref: focusOnce,
         'aria-label': t('Message'), 'aria-controls': 'commands',
@@ -77,6 +81,7 @@ export function composer({ overview, session, status }) {
           ? t('Enter queues a message, and Ctrl+Enter steers')
           : t('Ask for anything, or type / for commands'),
         onkeydown,
+        onpaste: pasteImages,
         oninput: event => type(session, event.currentTarget.value),
       }),
       named?.usage && h('small', { class: 'usage mono' }, `/${named.name} ${named.usage}`),

@@ -51,6 +51,7 @@ export async function submitCard({ session, id, request }) {
 export function forgetDrafts(session) {
   keep(`draft:${session}`, '')
   keep(`cards:${session}`, '')
+  keep(`images:${session}`, '')
 }
 
 // What was typed into a card that has gone moves to the message box.

@@ -3,6 +3,7 @@ import { h } from './vendor/preact.js'
 import { act } from './api.js'
 import { clock, joined, parseObject, seconds, tokens } from './format.js'
 import { failureName, said, t, word } from './i18n.js'
+import { thumbnails } from './images.js'
 import { argumentList, code, diff, diffLines, markdown } from './markdown.js'
 import { showRequest } from './request.js'
 import { go, sessionPath } from './state.js'
@@ -71,7 +72,7 @@ export function itemView(session, item, child) {
   const body = () => [h('p', { class: 'verbatim' }, kind === 'command' ? said({ ...item, message: text }) : text), more]
   switch (kind) {
     case 'user':
-      return h('div', { class: 'user' }, body())
+      return h('div', { class: 'user' }, thumbnails({ session, images: item.images }), body())
     case 'assistant':
       return h('div', { class: 'assistant' },
         markdown(item.markdown), h('div', { class: 'actions hover' }, copyButton(text), request))
@@ -97,7 +98,7 @@ export function itemView(session, item, child) {
         open: item.failed || !['goal', 'ralph'].includes(name) || !item.input, extra: outcome(item),
       })
     case 'tool':
-      return toolRow(item, request, more)
+      return [toolRow(item, request, more), thumbnails({ session, images: item.images })]
     case 'turn-end':
       return turnEnd(session, item, child)
   }

@@ -5,6 +5,7 @@ import './clicks.js'
 import { skipLink, toastList } from './frame.js'
 import { afterDraw } from './history.js'
 import { language, t } from './i18n.js'
+import { takeImages } from './images.js'
 import { installAll } from './install.js'
 import './keys.js'
 import { pluginsPage } from './plugins.js'
@@ -39,7 +40,9 @@ function app() {
     dialog && h('dialog', { 'aria-label': dialog.title, ref: element => void (element && !element.open && queueMicrotask(() => element.showModal())), onclose: closeDialog },
       h('header', null, h('h2', null, dialog.title), iconButton({ icon: 'close', label: t('Close'), onclick: closeDialog })),
       h('div', { class: 'body' }, dialog.body()), toastList()),
-    dragging && h('div', { class: 'dropping' }, icon('blocks'), t('Drop a .wasm file to load it')),
+    dragging && h('div', { class: 'dropping' }, icon('blocks'), document.getElementById('message')
+      ? t('Drop an image to attach it, or a .wasm file to load it')
+      : t('Drop a .wasm file to load it')),
   ]
 }
 
@@ -67,7 +70,7 @@ for (const type of /** @type {const} */ (['dragover', 'dragleave', 'drop'])) {
     if (!event.dataTransfer?.types.includes('Files')) return
     event.preventDefault()
     dragging = type === 'dragover'
-    if (type === 'drop') installAll([...event.dataTransfer.files])
+    if (type === 'drop') installAll(takeImages([...event.dataTransfer.files]))
     redraw()
   })
 }

@@ -3,6 +3,7 @@ import { h } from './vendor/preact.js'
 import { call, Refused, report } from './api.js'
 import { draftOf, giveBack, setDraft } from './drafts.js'
 import { t } from './i18n.js'
+import { addAttached, attachedTo, setAttached } from './images.js'
 import { keep, kept } from './kept.js'
 import { fresh } from './pickers.js'
 import { changes, go, redraw, route, sessionPath, state } from './state.js'
@@ -49,7 +50,9 @@ function remove(entry) {
 /** @param {Outgoing} entry */
 function takeBack(entry) {
   const current = remove(entry)
-  if (current) giveBack(pageOf(current), current.input.text)
+  if (!current) return
+  giveBack(pageOf(current), current.input.text)
+  addAttached(pageOf(current), current.input.images)
 }
 
 /** @param {Outgoing} entry */
@@ -83,6 +86,8 @@ async function begin(session, choices) {
   if (route().page !== '' || document.hidden) return
   giveBack(session, draftOf('')) // The person may have gone on typing.
   setDraft('', '')
+  addAttached(session, attachedTo(''))
+  setAttached('', [])
   go(sessionPath(session))
 }
 

@@ -40,6 +40,7 @@ interface Item {
   lines?: { added: number; removed: number }
   usage?: Usage
   markdown?: MarkdownNode[]
+  images?: { sha256: string }[]
 }
 interface Wait { since?: number; began?: boolean; retries?: number; until?: number; code?: string }
 interface Draft { reasoning?: string; markdown?: MarkdownNode[]; wait?: Wait }
@@ -76,7 +77,7 @@ interface Question {
 }
 interface Answer { id: string; selected: string[]; custom?: string }
 interface Ask { id: string; approval?: { toolName: string; reason?: string }; arguments?: string; questions?: Question[] }
-interface Input { id?: string; text: string; steer?: boolean; literal?: boolean }
+interface Input { id?: string; text: string; steer?: boolean; literal?: boolean; images?: string[] }
 interface Work {
   id: string; kind: 'command' | 'subagent' | 'run'; label: string; detail?: string; start: number; end?: number
   state: 'running' | 'stopping' | 'completed' | 'killed' | 'failed'
@@ -127,6 +128,7 @@ interface Methods {
   ping: [{}, {}]
   create: [Ref & Partial<Choice> & { cwd: string }, Ref]
   send: [Ref & Input, {}]
+  image: [Ref & { sha256: string }, Doc]
   stop: [Ref, {}]
   unqueue: [Ref & { id: string; steer?: boolean }, {}]
   queued: [Ref & { id: string }, Doc]
