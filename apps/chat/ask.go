@@ -173,7 +173,7 @@ func (m *model) pressInAsk(key string) (_ tea.Cmd, taken bool) {
 		return m.answer(conversation.Answer{}), true
 	case !a.ready:
 		a.wait()
-		return nil, false
+		return nil, key == "up" || key == "down"
 	case (key == "up" || key == "down") && len(a.menu.options) > 0:
 		if a.focused(m.editor.Empty()) {
 			a.menu.move(key)

@@ -129,7 +129,7 @@ func (h *host) run(ctx context.Context, args []string) error {
 	if err := conv.ChooseModel(f.model, f.effort); err != nil {
 		return err
 	}
-	s.send(func(m *model) tea.Cmd { return m.begin(h, conv.ID(), f.pick) })
+	s.send(func(m *model) tea.Cmd { return m.begin(h, conv.ID()) })
 	h.relayChanges(s)
 	s.close()
 	return h.finish(ctx, s)

@@ -31,7 +31,15 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 			return cmd
 		}
 	}
-	switch name {
+	cmd := m.pressInEditor(key, leaving)
+	if m.editor.Empty() { // The next key may begin another message.
+		m.asking.wait()
+	}
+	return cmd
+}
+
+func (m *model) pressInEditor(key tea.KeyPressMsg, leaving bool) tea.Cmd {
+	switch key.String() {
 	case "enter":
 		return m.submit(true)
 	case "tab":

@@ -27,6 +27,7 @@ type step func(*model) tea.Cmd
 // model is the state of the screen. Only bubbletea's goroutine touches it.
 type model struct {
 	ctx     context.Context
+	flags   flags
 	paint   draw.Painter
 	height  int
 	printed scrollback
@@ -48,10 +49,10 @@ type model struct {
 	resizes  int
 }
 
-func newModel(ctx context.Context, colours colorprofile.Profile, task string) *model {
-	m := &model{ctx: ctx, paint: draw.Painter{Width: 80}, printed: scrollback{colours: colours}}
-	if strings.TrimSpace(task) != "" {
-		m.outbox.waiting = []outgoing{{text: task}}
+func newModel(ctx context.Context, colours colorprofile.Profile, f flags) *model {
+	m := &model{ctx: ctx, flags: f, paint: draw.Painter{Width: 80}, printed: scrollback{colours: colours}}
+	if strings.TrimSpace(f.task) != "" {
+		m.outbox.waiting = []outgoing{{text: f.task}}
 	}
 	return m
 }
@@ -65,11 +66,11 @@ func (m *model) greet(version string) {
 }
 
 // begin shows the first session, once the plugins have booted.
-func (m *model) begin(h *host, sessionID string, pick bool) tea.Cmd {
+func (m *model) begin(h *host, sessionID string) tea.Cmd {
 	m.host = h
 	m.fail(m.history.Load(h.info.Load().HomePath("chat-history.jsonl")))
 	cmd := m.follow(sessionID)
-	if pick {
+	if m.flags.pick {
 		m.pickSession()
 	} else if m.needsKey() {
 		m.pickProvider()

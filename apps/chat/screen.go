@@ -57,7 +57,7 @@ func openScreen(ctx context.Context, version string, console *terminal.Console, 
 		colours = colorprofile.ASCII
 	}
 	ctx, cancel := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGQUIT)
-	s := &screen{model: newModel(ctx, colours, f.task), done: make(chan struct{})}
+	s := &screen{model: newModel(ctx, colours, f), done: make(chan struct{})}
 	s.model.greet(version)
 	s.program = tea.NewProgram(s.model,
 		tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond), tea.WithColorProfile(colours))

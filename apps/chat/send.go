@@ -45,7 +45,7 @@ func (m *model) sendNext() tea.Cmd {
 		return m.runShell(strings.TrimSpace(command))
 	}
 	steer, logged := next.steer && m.session.status.Running, len(m.session.view.Transcript().Items)
-	return m.with(func(ctx context.Context, conv *conversation.Conversation) (step, error) {
+	return m.with(next.text, func(ctx context.Context, conv *conversation.Conversation) (step, error) {
 		images, err := conversation.OpenImages(mentionedImages(next.text, conv.Agent().Cwd())...)
 		if err == nil { // A command's output is in the log.
 			_, err = conv.Submit(ctx, conversation.Input{Text: next.text, Steer: steer, Images: images})
@@ -60,10 +60,15 @@ func (m *model) sendNext() tea.Cmd {
 	})
 }
 
-// with holds the outbox while use works on the conversation, and then takes the step that it returns.
-func (m *model) with(use func(context.Context, *conversation.Conversation) (step, error)) tea.Cmd {
+// with holds the outbox while use carries out a line, and then takes the step that it returns.
+// If the session cannot be opened, the line goes back to the editor.
+func (m *model) with(line string, use func(context.Context, *conversation.Conversation) (step, error)) tea.Cmd {
 	h, target := m.host, conversation.Target{Mode: conversation.ResumeOrCreate, ID: m.session.view.ID()}
 	return m.hold(func(ctx context.Context) (next step, err error) {
+		next = func(m *model) tea.Cmd {
+			m.giveBack(line)
+			return nil
+		}
 		err = h.With(target, func(conv *conversation.Conversation) (err error) {
 			next, err = use(ctx, conv)
 			return err
@@ -84,8 +89,9 @@ func (m *model) hold(work func(context.Context) (step, error)) tea.Cmd {
 			m.refresh()
 			if err != nil {
 				m.giveBackWaiting() // They may have counted on it.
-				return m.fail(err)
-			} else if next == nil {
+			}
+			m.fail(err)
+			if next == nil {
 				return nil
 			}
 			return next(m)
@@ -95,10 +101,13 @@ func (m *model) hold(work func(context.Context) (step, error)) tea.Cmd {
 
 // open closes the session on the screen, once another has opened.
 func (m *model) open(target conversation.Target) tea.Cmd {
-	h, current := m.host, m.session.view.ID()
+	h, f, current := m.host, m.flags, m.session.view.ID()
 	return m.hold(func(context.Context) (step, error) {
 		conv, err := h.Open(target)
 		if err != nil {
+			return nil, err
+		}
+		if err := conv.ChooseModel(f.model, f.effort); err != nil {
 			return nil, err
 		}
 		h.Stop(current, conversation.KeepQueue)

@@ -39,6 +39,7 @@ type window struct {
 	t        testing.TB
 	keyboard *os.File
 	device   *os.File
+	started  time.Time
 	settings *term.State // as they were before the program ran
 
 	mu     sync.Mutex
@@ -63,6 +64,7 @@ func open(t testing.TB, w *dshtest.World, args ...string) *window {
 		_ = keyboard.Close()
 		_ = win.screen.InputPipe().(io.Closer).Close()
 	})
+	win.started = time.Now()
 	win.Process = w.Launch(cmd)
 	go func() { _, _ = io.Copy(win, keyboard) }()
 	go func() { // The emulator's answers to queries go to the program, for as long as that reads.

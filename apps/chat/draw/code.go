@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/charmbracelet/x/ansi"
 )
 
 // keywords are those of the common languages together. A lexer for each would cost every
@@ -177,7 +179,7 @@ func drawDiff(unified string, numbered bool, width int) (d diff) {
 		if numbered {
 			margin = Faint.Paint(fmt.Sprintf("%4d ", number)) + margin
 		}
-		d.lines = append(d.lines, Hang(margin, style.Wrap(line[1:], width-Width(margin)))...)
+		d.lines = append(d.lines, Hang(margin, style.Wrap(line[1:], width-ansi.StringWidth(margin)))...)
 	}
 	return d
 }

@@ -10,9 +10,12 @@ import (
 	"github.com/dsh-go/dsh/apps/web/markdown"
 )
 
+// proseWidth keeps lines short enough to read in a wide window.
+const proseWidth = 118
+
 // Markdown returns a text's lines. Those of code are not wrapped, so that they can be copied.
 func (p *Painter) Markdown(source string, width int) []string {
-	return blocks(p.parser.Parse(source), width, true)
+	return blocks(p.parser.Parse(source), min(width, proseWidth), true)
 }
 
 // Settled returns the length of the part of a growing text that will look the same

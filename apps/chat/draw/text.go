@@ -94,7 +94,7 @@ func Rows(line string, width int) (rows []string) {
 }
 
 // Width returns the columns that plain text takes once it is clean.
-func Width(words string) int { return ansi.StringWidth(words) + 4*strings.Count(words, "\t") }
+func Width(words string) int { return ansi.StringWidth(Clean(words)) }
 
 // firstWord ends where Unicode allows a break, except inside paths, flags and addresses.
 func firstWord(line string) string {

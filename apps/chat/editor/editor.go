@@ -199,6 +199,6 @@ func (e *Editor) View(height int) (lines []string, x, y int) {
 	for _, r := range rows[top:min(len(rows), top+height)] {
 		lines = append(lines, strings.TrimRight(draw.Clean(r.text), " "))
 	}
-	x = draw.Width(draw.Clean(e.text[rows[current].start:e.cursor]))
+	x = draw.Width(e.text[rows[current].start:e.cursor])
 	return lines, min(x, max(0, e.Width-1)), current - top
 }
