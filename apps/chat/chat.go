@@ -3,6 +3,7 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/terminal"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/internal/wake"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -149,19 +151,40 @@ func (h *host) relayChanges(s *screen) {
 
 // finish stores the last session, and says how to carry it on.
 func (h *host) finish(ctx context.Context, s *screen) error {
-	if followed := s.model.session; followed != nil {
-		if a := conversation.Live(h.c(), followed.view.ID()); a != nil {
-			h.Stop(a.ID(), conversation.KeepQueue)
-			if err := a.Session().Sync(); err != nil {
-				return err
-			}
+	if last := s.model.session; last != nil {
+		if err := h.leave(last.view.ID(), last.unused); err != nil {
+			return err
 		}
-		if len(followed.view.Transcript().Items) > 0 {
-			fmt.Fprintln(h.info.Load().Stdout, "To carry on: dsh --resume", followed.view.ID())
+		if len(last.view.Transcript().Items) > 0 {
+			fmt.Fprintln(h.info.Load().Stdout, "To carry on: dsh --resume", last.view.ID())
 		}
 	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+	return cmp.Or(context.Cause(ctx), s.err)
+}
+
+// leave stops and closes a session. An unused one, which a choice of model may have stored,
+// is deleted, so that --continue does not take it for the latest.
+func (h *host) leave(id string, unused bool) error {
+	if conversation.Live(h.c(), id) == nil {
+		return nil
 	}
-	return s.err
+	conv, err := h.Open(conversation.Target{ID: id})
+	if err != nil {
+		return err
+	}
+	defer conv.Close()
+	h.Stop(id, conversation.KeepQueue)
+	if err := conv.Agent().Session().Sync(); err != nil || !unused || !h.isStored(id) {
+		return err
+	}
+	return h.Delete(id)
+}
+
+func (h *host) isStored(id string) bool {
+	store, ok := session.StoreKey.Get(h.c())
+	if !ok {
+		return false
+	}
+	_, err := store.Stat(id)
+	return err == nil
 }

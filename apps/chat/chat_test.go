@@ -64,7 +64,7 @@ func TestATaskShowsEachCallWithItsOutcome(t *testing.T) {
 	dshtest.WriteFile(t, filepath.Join(w.Cwd, "a.txt"), "one\ntwo\n")
 	win := open(t, w, "change it")
 	win.see("› change it", "✓ read a.txt", "✓ edit a.txt · +1 -1", "2 - two", "2 + 二",
-		"✗ bash seq 101 130; exit 3 · exit code", "It is done:", "return 1", idle, "workspace-write · context")
+		"✗ bash seq 101 130; exit 3 · exit code 3", "It is done:", "return 1", idle, "workspace-write · context")
 	assert.NotContains(t, win.text(), "115")
 	win.press(ctrlO)
 	win.see("115")
@@ -140,7 +140,7 @@ func TestAnEditIsApprovedAsAWholeDiff(t *testing.T) {
 	win := open(t, w)
 	win.see(idle)
 	win.press("/permission read-only" + enter + "write it" + enter)
-	win.see("Write new.txt", "+ first", "+ last", "❯ 1. Yes")
+	win.see("Write all of new.txt", "+ first", "+ last", "❯ 1. Yes")
 	win.press(enter)
 	win.see("✓ write new.txt · +62 -0")
 }
@@ -224,7 +224,7 @@ func TestSessionsAreCarriedOn(t *testing.T) {
 	w := newWorld(t, modeltest.Say("about apples"), modeltest.Say("about pears"))
 	require.Equal(t, "about apples\n", w.Run("-p", "apples").Output())
 	require.Equal(t, "about pears\n", w.Run("tell of pears").Output(), "there is no terminal")
-	win := open(t, w) // A chat in which nothing is said is not one to carry on.
+	win := open(t, w, "--effort", "low") // A chat in which nothing is said is not one to carry on.
 	win.see("workspace-write")
 	win.leave()
 
@@ -261,6 +261,33 @@ func TestTheTerminalIsRestoredAfterAnyExit(t *testing.T) {
 		win.requireRestored()
 		win.await(func() bool { return strings.Contains(win.received(), want) }, want)
 	}
+}
+
+func TestWorkflowsAndBackgroundWorkShowLive(t *testing.T) {
+	w := newWorld(t,
+		modeltest.Use("bash", object{"command": "echo up; sleep 600", "description": "Serve", "run_in_background": true}),
+		modeltest.Use("workflow", object{
+			"meta":   object{"name": "review", "description": "Review it"},
+			"script": "await agent('one', {label: 'first'}); await agent('two', {label: 'second'})",
+		}),
+		modeltest.Say("fine"), modeltest.Reply{Text: "slow", Hang: true})
+	win := open(t, w, "do it")
+	win.see("background command", "workflow review · 1 of 2 done", "✓ first")
+	win.press(escape)
+	win.see("✗ workflow review", "Stopped.", idle)
+	win.press("/jobs" + enter)
+	win.see("command · running")
+	win.press(enter + down + enter)
+	win.see("  up")
+	win.await(func() bool { return !strings.Contains(win.visible(), "background command") }, "the command gone")
+}
+
+func TestAFailureIsNotShownAsSuccess(t *testing.T) {
+	win := open(t, newWorld(t, escalate("true"), modeltest.Reply{Status: 400, Text: "the server says no"}), "try it")
+	win.see("❯ 1. Yes")
+	win.press("n")
+	win.see("✗ bash true", "the server says no", idle)
+	assert.NotContains(t, win.text(), "✓")
 }
 
 func TestNarrowingLeavesOneEditor(t *testing.T) {

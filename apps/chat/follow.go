@@ -13,6 +13,7 @@ import (
 	"github.com/dsh-go/dsh/apps/chat/draw"
 	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 )
 
 const (
@@ -20,6 +21,8 @@ const (
 	replayedItems = 200
 	// endedRunLines is how many entries of a run are printed when it ends.
 	endedRunLines = 30
+	// silenceMs is how long the model may say nothing before the user is told.
+	silenceMs = 15_000
 )
 
 // follower prints each part of a session once, when it can no longer change.
@@ -33,6 +36,7 @@ type follower struct {
 	endedRuns map[runKey]bool
 	expanded  int // how many items ctrl+o has shown since the last one came
 	busySince int64
+	unused    bool // This chat began the session, and has sent it nothing.
 }
 
 type runKey struct {
@@ -41,8 +45,8 @@ type runKey struct {
 }
 
 // follow makes a session the one on the screen.
-func (m *model) follow(id string) tea.Cmd {
-	s := &follower{view: m.host.View(id), endedRuns: map[runKey]bool{}}
+func (m *model) follow(id string, isNew bool) tea.Cmd {
+	s := &follower{view: m.host.View(id), unused: isNew, endedRuns: map[runKey]bool{}}
 	m.session, m.asking, m.completion = s, nil, completion{}
 	s.view.Refresh()
 	if skipped := len(s.view.Transcript().Items) - replayedItems; skipped > 0 {
@@ -158,6 +162,9 @@ func (s *follower) drawDraft(paint *draw.Painter) []string {
 func (s *follower) drawPending(paint *draw.Painter, now time.Time) (lines []string) {
 	const maxItems = 8
 	for _, item := range tail(s.view.Transcript().Items[s.next:], maxItems) {
+		if isRun := item.Call.Kind == wire.WorkflowTool || item.Call.Kind == wire.LoopTool; isRun && s.hasRun() {
+			continue
+		}
 		if item.Pending {
 			lines = append(lines, paint.Call(item, draw.Spinner(now), ""))
 		} else if drawn := paint.Item(item); len(drawn) > 0 {
@@ -172,8 +179,17 @@ func (s *follower) drawPending(paint *draw.Painter, now time.Time) (lines []stri
 	return lines
 }
 
-func (s *follower) doing() string {
+func (s *follower) hasRun() bool {
+	return slices.ContainsFunc(s.view.Transcript().Runs, func(run *transcript.Run) bool { return run.Outcome == "" })
+}
+
+func (s *follower) doing(now int64) string {
+	wait := s.view.Transcript().Wait
 	switch reasoning, reply := s.view.Transcript().Draft(); {
+	case wait.Until > now:
+		return "Trying again in " + draw.Elapsed(now, wait.Until+999)
+	case wait.Since > 0 && now-wait.Since > silenceMs:
+		return "The model has been silent for " + draw.Elapsed(wait.Since, now)
 	case s.status.Outstanding:
 		return "Waiting for background work"
 	case reasoning != "" && reply == "":

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dsh-go/dsh/apps/chat/draw"
 	"github.com/dsh-go/dsh/apps/chat/editor"
+	"github.com/dsh-go/dsh/apps/conversation"
 )
 
 const (
@@ -69,7 +70,7 @@ func (m *model) greet(version string) {
 func (m *model) begin(h *host, sessionID string) tea.Cmd {
 	m.host = h
 	m.fail(m.history.Load(h.info.Load().HomePath("chat-history.jsonl")))
-	cmd := m.follow(sessionID)
+	cmd := m.follow(sessionID, m.flags.target().Mode == conversation.Create)
 	if m.flags.pick {
 		m.pickSession()
 	} else if m.needsKey() {

@@ -63,6 +63,7 @@ func (m *model) sendNext() tea.Cmd {
 // with holds the outbox while use carries out a line, and then takes the step that it returns.
 // If the session cannot be opened, the line goes back to the editor.
 func (m *model) with(line string, use func(context.Context, *conversation.Conversation) (step, error)) tea.Cmd {
+	m.session.unused = false
 	h, target := m.host, conversation.Target{Mode: conversation.ResumeOrCreate, ID: m.session.view.ID()}
 	return m.hold(func(ctx context.Context) (next step, err error) {
 		next = func(m *model) tea.Cmd {
@@ -101,7 +102,7 @@ func (m *model) hold(work func(context.Context) (step, error)) tea.Cmd {
 
 // open closes the session on the screen, once another has opened.
 func (m *model) open(target conversation.Target) tea.Cmd {
-	h, f, current := m.host, m.flags, m.session.view.ID()
+	h, f, current, unused := m.host, m.flags, m.session.view.ID(), m.session.unused
 	return m.hold(func(context.Context) (step, error) {
 		conv, err := h.Open(target)
 		if err != nil {
@@ -110,18 +111,14 @@ func (m *model) open(target conversation.Target) tea.Cmd {
 		if err := conv.ChooseModel(f.model, f.effort); err != nil {
 			return nil, err
 		}
-		h.Stop(current, conversation.KeepQueue)
-		if left, err := h.Open(conversation.Target{ID: current}); err == nil { // Otherwise it is closed already.
-			left.Close()
-		}
 		return func(m *model) tea.Cmd {
 			if target.Mode == conversation.Create {
 				m.note("This is a new session.")
 			} else {
 				m.note("This is session " + conv.ID() + ".")
 			}
-			return m.follow(conv.ID())
-		}, nil
+			return m.follow(conv.ID(), target.Mode == conversation.Create)
+		}, h.leave(current, unused)
 	})
 }
 

@@ -79,7 +79,7 @@ func (m *model) drawWork(now time.Time) (lines []string) {
 func (m *model) drawProgress(now time.Time) (lines []string) {
 	status := m.session.status
 	if m.busy() {
-		doing := m.session.doing()
+		doing := m.session.doing(now.UnixMilli())
 		if m.outbox.shell != "" {
 			doing = "Running " + m.outbox.shell
 		}

@@ -38,7 +38,7 @@ func syntaxOf(language string) (syntax, bool) {
 // Code returns the lines of a program, with its comments, strings, numbers and keywords coloured.
 func Code(source, language string) []string {
 	if language == "diff" || language == "patch" {
-		return Output(source, Plain, true)
+		return Output(source, true)
 	}
 	var p paragraph
 	rules, known := syntaxOf(language)
@@ -114,14 +114,14 @@ func quoted(source string) int {
 }
 
 // Output returns the lines that a command printed, with any diff among them coloured.
-func Output(output string, style Style, isDiff bool) (lines []string) {
+func Output(output string, isDiff bool) (lines []string) {
 	isDiff = isDiff || strings.Contains(output, "\n@@ -")
 	for line := range strings.Lines(Clean(strings.TrimRight(output, "\r\n"))) {
 		line = strings.TrimSuffix(line, "\n")
 		if isDiff {
 			lines = append(lines, diffStyle(line).Paint(line))
 		} else {
-			lines = append(lines, style.Paint(line))
+			lines = append(lines, line)
 		}
 	}
 	return lines
@@ -141,22 +141,16 @@ func diffStyle(line string) Style {
 	return Plain
 }
 
-// diff is a unified diff of one file, drawn.
-type diff struct {
-	lines          []string
-	added, removed int
-}
-
-// drawDiff leaves out the header, which repeats the file's name. Without numbered,
-// the diff is of a fragment, whose lines have no numbers yet.
-func drawDiff(unified string, numbered bool, width int) (d diff) {
+// drawDiff draws a unified diff of one file, less the header, which repeats its name. Without
+// numbered, the diff is of a fragment, whose lines have no numbers yet.
+func drawDiff(unified string, numbered bool, width int) (lines []string) {
 	before, after, inHunk := 0, 0, false
 	for line := range strings.Lines(Clean(unified)) {
 		line = strings.TrimSuffix(line, "\n")
 		if strings.HasPrefix(line, "@@") {
 			before, after = hunkStart(line, " -"), hunkStart(line, " +")
 			if inHunk {
-				d.lines = append(d.lines, Faint.Paint("   ⋮"))
+				lines = append(lines, Faint.Paint("   ⋮"))
 			}
 			inHunk = true
 			continue
@@ -167,9 +161,9 @@ func drawDiff(unified string, numbered bool, width int) (d diff) {
 		number, style, sign := after, Faint, "  "
 		switch line[0] {
 		case '+':
-			style, sign, after, d.added = Green, "+ ", after+1, d.added+1
+			style, sign, after = Green, "+ ", after+1
 		case '-':
-			number, style, sign, before, d.removed = before, Red, "- ", before+1, d.removed+1
+			number, style, sign, before = before, Red, "- ", before+1
 		case ' ':
 			before, after = before+1, after+1
 		default: // A diff that was cut short may end like this.
@@ -179,9 +173,9 @@ func drawDiff(unified string, numbered bool, width int) (d diff) {
 		if numbered {
 			margin = Faint.Paint(fmt.Sprintf("%4d ", number)) + margin
 		}
-		d.lines = append(d.lines, Hang(margin, style.Wrap(line[1:], width-ansi.StringWidth(margin)))...)
+		lines = append(lines, Hang(margin, style.Wrap(line[1:], width-ansi.StringWidth(margin)))...)
 	}
-	return d
+	return lines
 }
 
 func hunkStart(header, side string) (line int) {

@@ -13,7 +13,9 @@ import (
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/apps/web/markdown"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 )
@@ -97,7 +99,7 @@ func (p *Painter) Result(output string, failed bool) []string {
 	case output == "":
 		return nil
 	case strings.Contains(output, "\n@@ -"):
-		return Hang("  ", Output(output, Plain, true))
+		return Hang("  ", Output(output, true))
 	}
 	return Hang("  ", Plain.Wrap(ansi.Strip(output), p.Width-2))
 }
@@ -133,16 +135,21 @@ func (p *Painter) Call(item transcript.Item, mark, outcome string) string {
 }
 
 func (p *Painter) tool(item transcript.Item) []string {
-	output := strings.TrimSpace(ansi.Strip(item.Text))
-	if failure, failed := failureOf(item); failed {
-		output = strings.TrimSuffix(output, "["+failure+"]")
-		return append([]string{p.Call(item, Red.Paint("✗"), Red.Paint(failure))}, p.excerpt(output)...)
+	output := strings.TrimSpace(item.Text)
+	if item.Failed {
+		if len(item.Params) > 0 { // The outcome says the same.
+			output = strings.TrimSuffix(output, "[exit code: "+item.Params[0]+"]")
+		}
+		return append([]string{p.Call(item, Red.Paint("✗"), Red.Paint(failureOf(item)))}, p.excerpt(output)...)
 	}
 	done := Green.Paint("✓")
 	if unified := diffOf(item); unified != "" {
-		d := drawDiff(unified, true, p.Width-2)
-		counts := Green.Paint(fmt.Sprint("+", d.added)) + " " + Red.Paint(fmt.Sprint("-", d.removed))
-		return append([]string{p.Call(item, done, counts)}, Hang("  ", elide(d.lines, diffLines, showAll))...)
+		var counts string
+		if n := item.Lines; n != nil {
+			counts = Green.Paint(fmt.Sprint("+", n.Added)) + " " + Red.Paint(fmt.Sprint("-", n.Removed))
+		}
+		lines := elide(drawDiff(unified, true, p.Width-2), diffLines, showAll)
+		return append([]string{p.Call(item, done, counts)}, Hang("  ", lines)...)
 	}
 	switch item.Call.Kind {
 	case wire.TaskTool:
@@ -152,6 +159,8 @@ func (p *Painter) tool(item transcript.Item) []string {
 		return []string{p.Call(item, done, "")}
 	case wire.ReadTool, wire.FetchTool, wire.EditTool:
 		return []string{p.Call(item, done, "")}
+	case wire.WorkflowTool, wire.LoopTool:
+		return []string{p.Call(item, Faint.Paint("·"), "")} // Only its run can tell how it went.
 	case wire.SearchTool:
 		if lines := strings.Count(output, "\n") + 1; lines > 1 {
 			output = fmt.Sprint(lines, " lines")
@@ -161,19 +170,22 @@ func (p *Painter) tool(item transcript.Item) []string {
 	return append([]string{p.Call(item, done, "")}, p.excerpt(output)...)
 }
 
-func failureOf(item transcript.Item) (string, bool) {
-	if item.Failed {
-		return "failed", true
+func failureOf(item transcript.Item) string {
+	switch item.Code {
+	case transcript.CommandFailed:
+		return "exit code " + strings.Join(item.Params, " ")
+	case transcript.CommandKilled:
+		return "killed by " + strings.Join(item.Params, " ")
+	case transcript.CommandTimedOut:
+		return "timed out"
+	case transcript.CommandDenied, fs.SandboxDenied:
+		return "denied by the sandbox"
+	case tools.Denied:
+		return "refused"
+	case tools.Aborted:
+		return "stopped"
 	}
-	if item.Call.Kind == wire.CommandTool {
-		last := item.Text[strings.LastIndex(item.Text, "\n")+1:]
-		for _, marker := range []string{"[exit code: ", "[killed by ", "[timed out "} {
-			if strings.HasPrefix(last, marker) {
-				return strings.Trim(last, "[]"), true
-			}
-		}
-	}
-	return "", false
+	return "failed"
 }
 
 func diffOf(item transcript.Item) string {
@@ -212,22 +224,22 @@ func (p *Painter) Whole(item transcript.Item) []string {
 	}
 	lines := []string{p.Call(item, Faint.Paint("·"), "")}
 	if unified := diffOf(item); unified != "" {
-		return append(lines, Hang("  ", drawDiff(unified, true, p.Width-2).lines)...)
+		return append(lines, Hang("  ", drawDiff(unified, true, p.Width-2))...)
 	}
 	lines = append(lines, Hang("  ", p.Request(item))...)
-	return append(lines, Hang(Faint.Paint("  └ "), Output(ansi.Strip(item.Text), Plain, false))...)
+	return append(lines, Hang(Faint.Paint("  └ "), Output(item.Text, false))...)
 }
 
 // Request draws all that a call would do: its command, its change to a file, or else its arguments.
 func (p *Painter) Request(item transcript.Item) []string {
 	if edit, ok := item.Edit(); ok {
-		before, title := "", "Write "
+		before, title := "", "Write all of "
 		if edit.Old != nil {
 			before, title = *edit.Old+"\n", "Edit "
 			edit.New += "\n"
 		}
-		d := drawDiff(udiff.Unified("", "", before, edit.New), false, p.Width-2)
-		return append(Bold.Wrap(title+item.Call.Path, p.Width-2), append(d.lines, p.switches(item)...)...)
+		lines := drawDiff(udiff.Unified("", "", before, edit.New), false, p.Width-2)
+		return slices.Concat(Bold.Wrap(title+item.Call.Path, p.Width-2), lines, p.switches(item))
 	}
 	arguments, _ := jsonx.Decode[map[string]any]([]byte(item.Input)) // What cannot be read shows as it is.
 	command, ok := arguments["command"].(string)

@@ -52,11 +52,15 @@ func (p *Painter) Run(run *transcript.Run, limit int, now time.Time) []string {
 	if run.Loop {
 		kind = "loop "
 	}
-	facts := []string{run.Outcome, run.Halt, Elapsed(run.Start, cmp.Or(run.End, now.UnixMilli()))}
+	facts := []string{run.State}
+	if tally := run.Tally; !run.Loop && tally.Total > 0 {
+		facts = append(facts, fmt.Sprintf("%d of %d done", tally.Done, tally.Total))
+	}
+	facts = append(facts, Elapsed(run.Start, cmp.Or(run.End, now.UnixMilli())))
 	if run.Tokens > 0 {
 		facts = append(facts, Count(run.Tokens)+" tokens")
 	}
-	title := outcomeMark(run.Outcome, now) + " " + Bold.Paint(kind+run.Name) + Faint.Paint(" · "+Join(facts...))
+	title := outcomeMark(run.State, now) + " " + Bold.Paint(kind+run.Name) + Faint.Paint(" · "+Join(facts...))
 	lines := []string{Cut(title, p.Width)}
 	if earlier := len(run.Entries) - limit; earlier > 0 {
 		lines = append(lines, Faint.Paint(fmt.Sprintf("  … %d earlier", earlier)))
