@@ -74,7 +74,8 @@ func (p promptParams) read() (content []llm.Block, images []conversation.Image, 
 			}
 			content = append(content, llm.Block{Type: llm.Image})
 		default:
-			return nil, nil, fmt.Errorf("%s has the type %.40q, and only text and image are supported", name, block.Type)
+			const problem = "%s has the type %.40q, and only text and image are supported"
+			return nil, nil, fmt.Errorf(problem, name, block.Type)
 		}
 	}
 	if strings.TrimSpace(llm.Join(content, llm.Text)) == "" && len(images) == 0 {

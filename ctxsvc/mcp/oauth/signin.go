@@ -42,7 +42,9 @@ func (a Account) SignIn(ctx context.Context, config Config, show func(address st
 	var granted grant
 	flow := config.flow("http://" + listener.Addr().String() + "/callback")
 	flow.Client = client
-	flow.AuthorizationCodeFetcher = func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
+	flow.AuthorizationCodeFetcher = func(
+		ctx context.Context, args *auth.AuthorizationArgs,
+	) (*auth.AuthorizationResult, error) {
 		return awaitCode(ctx, listener, args.URL, show)
 	}
 	flow.NewTokenSource = func(_ context.Context, c *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
@@ -134,6 +136,8 @@ func awaitCode(
 			cause := cmp.Or(answer.Get("error_description"), answer.Get("error"), "no code was given")
 			return nil, fmt.Errorf("the sign-in was refused: %.300s", cause)
 		}
-		return &auth.AuthorizationResult{Code: answer.Get("code"), State: answer.Get("state"), Iss: answer.Get("iss")}, nil
+		return &auth.AuthorizationResult{
+			Code: answer.Get("code"), State: answer.Get("state"), Iss: answer.Get("iss"),
+		}, nil
 	}
 }

@@ -182,3 +182,14 @@ func TestSearchDefaultsToTheModelsOwnHost(t *testing.T) {
 	tree := boot(t, "mode: read-only", dshtest.Options{Patch: "- {id: llm-deepseek, config: {baseURL: '" + site + "/v1'}}"})
 	assert.Contains(t, tree.Call(tree.Agent(), "web_search", `{"queries": ["q"]}`).Text, "a.test")
 }
+
+func TestAnAnthropicModelSearchesAtAnthropic(t *testing.T) {
+	site := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, "/gateway/v1/messages sk-ant", r.URL.Path+" "+r.Header.Get("x-api-key"))
+		fmt.Fprint(w, searchReply)
+	})
+	env := []string{"ANTHROPIC_BASE_URL=" + site + "/gateway", "ANTHROPIC_API_KEY=sk-ant"}
+	tree := boot(t, "mode: read-only", dshtest.Options{Env: env})
+	a := tree.Start(agent.Spec{Options: agent.Options{Provider: "anthropic", Model: "claude"}})
+	assert.Contains(t, tree.Call(a, "web_search", `{"queries": ["q"]}`).Text, "a.test")
+}

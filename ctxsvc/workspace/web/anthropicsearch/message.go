@@ -57,7 +57,8 @@ func (r reply) results() ([]web.Result, error) {
 		searched = true
 		for _, h := range hits {
 			if h.URL != "" && !slices.ContainsFunc(results, func(r web.Result) bool { return r.URL == h.URL }) {
-				results = append(results, web.Result{URL: h.URL, Title: h.Title, Age: h.PageAge, Snippet: r.quotes(h.URL)})
+				result := web.Result{URL: h.URL, Title: h.Title, Age: h.PageAge, Snippet: r.quotes(h.URL)}
+				results = append(results, result)
 			}
 		}
 	}

@@ -114,7 +114,8 @@ func render(_ args, f found) string {
 			out.WriteString("None.\n")
 		}
 		for _, result := range s.Results {
-			fmt.Fprintf(&out, "- %s <%s>", text.Line(cmp.Or(result.Title, "Untitled"), 200), text.Line(result.URL, 2000))
+			title := text.Line(cmp.Or(result.Title, "Untitled"), 200)
+			fmt.Fprintf(&out, "- %s <%s>", title, text.Line(result.URL, 2000))
 			if result.Age != "" {
 				fmt.Fprintf(&out, " (%s)", text.Line(result.Age, 40))
 			}
