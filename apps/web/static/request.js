@@ -19,7 +19,8 @@ const part = ({ name, about = '', body, open }) => fold({
 /** @typedef {{role?: string, type?: string, content?: unknown, tool_calls?: Named[]}} Sent */
 
 /** Each protocol has its own place for the name of a tool. @param {Named[]} tools */
-const namesOf = tools => tools.flatMap(tool => tool.functionDeclarations ?? tool.function ?? tool).map(tool => tool.name)
+const namesOf = tools =>
+  tools.flatMap(tool => tool.functionDeclarations ?? tool.function ?? tool).map(tool => tool.name)
 
 /** @param {Sent} message @param {boolean} open */
 function messagePart({ role, content, ...rest }, open) {

@@ -117,7 +117,8 @@ function timeline(run, now) {
       lines.push(() => childLine(child, run.start, now))
     }
   }
-  return lines.length > 0 && rows({ count: lines.length, row: i => lines[i](), label: run.name, follow: running.at(-1) })
+  if (!lines.length) return null
+  return rows({ count: lines.length, row: i => lines[i](), label: run.name, follow: running.at(-1) })
 }
 
 /** @param {{title: string, children: Entry[], queued: number}} props */

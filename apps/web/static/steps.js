@@ -50,10 +50,11 @@ function stepLine({ session, step, now }) {
 export function stepList({ session, spans }) {
   const steps = stepsOf(spans)
   const now = Date.now()
+  const row = (/** @type {number} */ i) => stepLine({ session, step: steps[i], now })
   const headings = [t('Step'), '', t('Time'), t('Tokens in'), t('Tokens out')]
   return [
     h('div', { class: 'step headings' }, headings.map(text => h('span', null, text))),
-    rows({ key: session, count: steps.length, row: i => stepLine({ session, step: steps[i], now }), label: t('Steps') }),
+    rows({ key: session, count: steps.length, row, label: t('Steps') }),
     h('div', { class: 'step total' },
       h('span', null, t('Total')), h('span', null, t('Steps: {0}', steps.length)), costCells(steps, now)),
   ]
