@@ -43,9 +43,10 @@ func BenchmarkFirstKey(b *testing.B) {
 	reportTimes(b, times)
 }
 
-// BenchmarkKeystroke times from a key until it shows, in a session of 2,000 steps.
+// BenchmarkKeystroke times from a key until it shows, in a session of 2,000 steps
+// whose next reply is in the middle of a long program.
 func BenchmarkKeystroke(b *testing.B) {
-	w := newWorld(b, modeltest.Reply{Text: "still going", Hang: true})
+	w := newWorld(b, modeltest.Reply{Text: "```go\n" + strings.Repeat("x := f(1)\n", 3000) + "still going", Hang: true})
 	log := new(sessiontest.Log)
 	log.Ask("go")
 	for i := range 2000 {

@@ -1,11 +1,14 @@
 package chat_test
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
-	"os"
+	"image"
+	"image/png"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -163,8 +166,9 @@ func TestQuestionsTakeOptionsAndWords(t *testing.T) {
 
 func TestNoEscapeCodeIsObeyed(t *testing.T) {
 	const hostile = "\x1b]52;c;aGk=\a\x1b[?1049h\u009b2J"
+	const reply = hostile + " &#27;]52;c; [a](http://a/&#27;]52;)\n\n```sh\n" + hostile + "\n```\nend"
 	w := newWorld(t, bash(`printf '\033]52;c;aGk=\a' # `+hostile),
-		modeltest.Reply{Reasoning: hostile, Text: hostile + " &#27;]52;c; [a](http://a/&#27;]52;)\n\n```sh\n" + hostile + "\n```\nend"})
+		modeltest.Reply{Reasoning: hostile, Text: reply})
 	w.Env = append(w.Env, "NO_COLOR=1")
 	win := open(t, w, "say "+hostile)
 	win.see("end", idle)
@@ -302,16 +306,57 @@ func TestNarrowingLeavesOneEditor(t *testing.T) {
 	}, "the draft on two rows")
 }
 
-func TestAFirstRunAsksForAKey(t *testing.T) {
-	w := newWorld(t, modeltest.Say("OK"))
-	w.Env = w.Env[:len(w.Env)-1]
+func TestAFirstRunAsksForAKeyUntilOneWorks(t *testing.T) {
+	w := newWorld(t, modeltest.Reply{Status: 401, Text: "bad key"}, modeltest.Say("OK"), modeltest.Say("the answer"))
+	w.SkipAudit() // No session logs the trial of a key.
+	w.Env = slices.DeleteFunc(w.Env, func(entry string) bool { return strings.HasPrefix(entry, "DEEPSEEK_API_KEY=") })
 	win := open(t, w, "say it")
-	win.see("API key")
+	win.see("Paste your API key")
+	win.press("sk-typed-wrongly" + enter)
+	win.see("nothing was saved", "Paste your API key")
 	win.press("sk-typed-by-hand" + enter)
-	win.see("› say it", "• ", idle)
+	win.see("Saved.", "› say it", "• the answer", idle)
 	win.leave()
 	assert.NotContains(t, win.received(), "sk-typed")
-	history, _ := os.ReadFile(filepath.Join(w.Home, "chat-history.jsonl"))
-	assert.NotContains(t, string(history), "sk-typed")
+	assert.NoFileExists(t, filepath.Join(w.Home, "chat-history.jsonl"))
 	assert.Equal(t, 0, w.Run("-p", "again").Exit())
+}
+
+func TestLoginConnectsAServerOfTheUsersOwn(t *testing.T) {
+	w := newWorld(t)
+	own := modeltest.Start(t, func(*modeltest.Request) modeltest.Reply { return modeltest.Say("from my own") })
+	w.SkipAudit()
+	win := open(t, w)
+	win.see("workspace-write")
+	win.press("/login" + enter)
+	win.see("Choose a provider")
+	win.press("your own" + enter + own.URL + enter + "tiny" + enter + enter)
+	win.see("New sessions use local/tiny")
+	win.press("hello" + enter)
+	win.see("• from my own", "tiny · workspace-write")
+	assert.Empty(t, w.Model.Requests())
+}
+
+func TestAMentionedImageIsAttached(t *testing.T) {
+	w := newWorld(t)
+	var picture bytes.Buffer
+	require.NoError(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 4, 4))))
+	dshtest.WriteFile(t, filepath.Join(w.Cwd, "my shot.png"), picture.Bytes())
+	win := open(t, w, `what is in @"my shot.png"? mail me@absent.png`)
+	win.see("[image]", "nothing more")
+	assert.Equal(t, 1, strings.Count(win.text(), "[image]"))
+}
+
+func TestTheChatOutlivesAReloadOfItsRow(t *testing.T) {
+	w := newWorld(t, modeltest.Say("before"), escalate("true"))
+	patch := filepath.Join(w.Home, "cordis.patch.yml")
+	win := open(t, w, "one thing")
+	win.see("• before", idle)
+	dshtest.WriteFile(t, patch, "- {id: chat-app, disabled: true}\n- insert: [{id: again, name: chat-app}]")
+	win.see("dsh: ")
+	win.press("another" + enter)
+	win.see("❯ 1. Yes")
+	win.press("y")
+	win.see("✓ bash true", "nothing more")
+	assert.Equal(t, 1, strings.Count(win.text(), "• before"))
 }

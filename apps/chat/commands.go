@@ -24,7 +24,7 @@ func ownCommands() []command {
 		{"resume", "Carry on another session", (*model).pickSession},
 		{"model", "Choose a model from a list, or name one and an effort", (*model).pickModel},
 		{"jobs", "See the output of background work, or stop it", (*model).pickWork},
-		{"login", "Set the key of a provider", (*model).pickProvider},
+		{"login", "Connect a provider, or a server of your own", (*model).pickProvider},
 		{"clear", "Start a new session", (*model).startAnew},
 		{"quit", "Leave the chat", (*model).quit},
 	}

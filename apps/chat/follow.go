@@ -36,7 +36,7 @@ type follower struct {
 	endedRuns map[runKey]bool
 	expanded  int // how many items ctrl+o has shown since the last one came
 	busySince int64
-	unused    bool // This chat began the session, and has sent it nothing.
+	unused    bool // This chat began the session, and nothing has happened in it.
 }
 
 type runKey struct {
@@ -115,7 +115,7 @@ func (s *follower) printItems(paint *draw.Painter, out *scrollback) {
 		s.printRuns(paint, out, s.next)
 	}
 	if s.next > 0 {
-		s.lastSeq = items[s.next-1].Seq
+		s.lastSeq, s.unused = items[s.next-1].Seq, false
 	}
 }
 
@@ -142,11 +142,11 @@ func (s *follower) printDraft(paint *draw.Painter, out *scrollback) {
 	}
 }
 
-func (s *follower) drawDraft(paint *draw.Painter) []string {
+func (s *follower) drawDraft(paint *draw.Painter, height int) []string {
 	const thoughtBytes, thoughtLines = 2000, 3
 	reasoning, reply := s.view.Transcript().Draft()
 	if reply != "" {
-		return paint.Reply(reply[len(s.streamed):], s.streamed == "")
+		return paint.Reply(draw.Tail(reply[len(s.streamed):], height), s.streamed == "")
 	}
 	thought := strings.TrimSpace(reasoning)
 	thought = thought[strings.LastIndex(thought, "\n\n")+1:]

@@ -73,8 +73,9 @@ func (m *model) begin(h *host, sessionID string) tea.Cmd {
 	cmd := m.follow(sessionID, m.flags.target().Mode == conversation.Create)
 	if m.flags.pick {
 		m.pickSession()
-	} else if m.needsKey() {
-		m.pickProvider()
+	}
+	if m.picker == nil {
+		m.askForMissingKey()
 	}
 	return tea.Batch(cmd, m.complete())
 }

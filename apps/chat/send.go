@@ -15,7 +15,7 @@ import (
 type outbox struct {
 	waiting []outgoing
 	sending bool
-	shell   string             // the command of the user's own that is running
+	doing   string             // what is being sent, if that is none of the agent's work
 	cancel  context.CancelFunc // ends what is being sent
 }
 
@@ -130,7 +130,7 @@ func (m *model) stop() tea.Cmd {
 	if m.outbox.sending {
 		m.outbox.cancel()
 	}
-	if m.outbox.shell != "" {
+	if m.outbox.doing != "" {
 		return nil
 	}
 	m.takeBack()

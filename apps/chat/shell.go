@@ -20,7 +20,7 @@ const shellOutputBytes = 32 << 10
 
 // runShell runs the user's own command, outside the sandbox. The model reads of it with the next message.
 func (m *model) runShell(command string) tea.Cmd {
-	m.outbox.shell = command
+	m.outbox.doing = "Running " + command
 	return m.with("!"+command, func(ctx context.Context, conv *conversation.Conversation) (step, error) {
 		a := conv.Agent()
 		service, err := apps.Need(a.Context(), shell.Key)

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -68,7 +69,8 @@ func (m *model) footer() []string {
 // drawWork draws what is not finished, from the least urgent, which is the first to leave a short screen.
 func (m *model) drawWork(now time.Time) (lines []string) {
 	s := m.session
-	for _, part := range [][]string{s.drawDraft(&m.paint), s.drawPending(&m.paint, now), m.drawProgress(now)} {
+	parts := [][]string{s.drawDraft(&m.paint, m.height), s.drawPending(&m.paint, now), m.drawProgress(now)}
+	for _, part := range parts {
 		if len(part) > 0 {
 			lines = append(append(lines, ""), m.paint.Fit(tail(part, m.height))...)
 		}
@@ -79,10 +81,7 @@ func (m *model) drawWork(now time.Time) (lines []string) {
 func (m *model) drawProgress(now time.Time) (lines []string) {
 	status := m.session.status
 	if m.busy() {
-		doing := m.session.doing(now.UnixMilli())
-		if m.outbox.shell != "" {
-			doing = "Running " + m.outbox.shell
-		}
+		doing := cmp.Or(m.outbox.doing, m.session.doing(now.UnixMilli()))
 		clock := draw.Faint.Paint(" · " + draw.Elapsed(m.session.busySince, now.UnixMilli()) + " · esc stops")
 		lines = append(lines, draw.Cut(draw.Spinner(now)+" "+draw.Plain.Paint(doing), m.paint.Width-24)+clock)
 		lines = append(lines, m.paint.Todos(status.Todos, todoLines)...)

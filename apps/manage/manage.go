@@ -52,7 +52,8 @@ func (m Manager) Rehearse(draft loader.Draft, use func(*cordis.Context, []loader
 
 // mustNotRunTwice is true of the plugins that start other programs, or may keep state between mountings.
 func (m Manager) mustNotRunTwice(name string) bool {
-	return name == "mcp-client" || m.Live != nil && (name == "web-app" || slices.Contains(m.Options.DefaultRows, name))
+	isFrontEnd := name == "web-app" || name == "chat-app"
+	return name == "mcp-client" || m.Live != nil && (isFrontEnd || slices.Contains(m.Options.DefaultRows, name))
 }
 
 // standIn checks its config and waits for its services as the plugin does, and then does nothing.

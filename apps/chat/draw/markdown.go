@@ -30,12 +30,29 @@ func Settled(source string) (length int) {
 		switch {
 		case fence != "" && strings.HasPrefix(words, fence) && strings.Trim(words, fence[:1]) == "":
 			fence = ""
-		case fence == "" && (strings.HasPrefix(words, "```") || strings.HasPrefix(words, "~~~")):
+		case fence == "" && isFence(words):
 			fence = words[:len(words)-len(strings.TrimLeft(words, words[:1]))]
 		}
 		at, afterBlank = at+len(line), words == ""
 	}
 	return length
+}
+
+// Tail returns the last lines of a text, after any earlier ones that open or close code.
+// Drawing it costs the same however long a block has grown.
+func Tail(source string, lines int) string {
+	var kept strings.Builder
+	skip := strings.Count(source, "\n") - lines
+	for line := range strings.Lines(source) {
+		if skip--; skip < 0 || isFence(strings.TrimSpace(line)) {
+			kept.WriteString(line)
+		}
+	}
+	return kept.String()
+}
+
+func isFence(line string) bool {
+	return strings.HasPrefix(line, "```") || strings.HasPrefix(line, "~~~")
 }
 
 func blocks(nodes []markdown.Node, width int, spaced bool) (lines []string) {

@@ -75,6 +75,9 @@ func Hang(first string, lines []string) []string {
 // the spaces that end them. It breaks after spaces and around wide characters, and
 // inside a word only if that is longer than a row.
 func Rows(line string, width int) (rows []string) {
+	if Width(line) <= width {
+		return []string{line}
+	}
 	start, used := 0, 0
 	for at := 0; at < len(line); {
 		word := firstWord(line[at:])
