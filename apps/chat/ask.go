@@ -62,7 +62,7 @@ func (m *model) showAsk() {
 	case m.asking == nil || m.asking.ID != asks[0].ID:
 		m.asking = &asking{Ask: asks[0], call: m.session.callOf(asks[0])}
 		m.pose()
-	case !m.printed.idle():
+	case m.spill() || !m.printed.idle():
 		if !m.asking.ready {
 			m.asking.wait() // Not all of it is on the screen yet.
 		}
@@ -101,9 +101,19 @@ func (m *model) pose() {
 			a.menu.options = append(a.menu.options, option{label: o.Label, detail: o.Description})
 		}
 	}
-	if a.printed = len(a.draw(&m.paint, true))+editorLines/2 > m.height; a.printed {
-		m.printed.add(a.subject(&m.paint))
+	m.spill()
+}
+
+// spill prints the subject of the ask if the live lines cannot hold it, and reports whether it did.
+func (m *model) spill() bool {
+	a := m.asking
+	if a.printed || len(a.draw(&m.paint, true))+editorLines/2 <= m.height {
+		return false
 	}
+	subject := a.subject(&m.paint)
+	m.printed.add(subject)
+	a.printed = len(subject) > 0
+	return a.printed
 }
 
 func (a *asking) subject(paint *draw.Painter) []string {
@@ -140,6 +150,7 @@ func (a *asking) draw(paint *draw.Painter, editorEmpty bool) []string {
 	if len(numbered.options) > 0 {
 		lines = append(append(lines, ""), numbered.draw(paint.Width, a.focused(editorEmpty))...)
 	}
+	lines = append(lines, numbered.explain(paint.Width)...)
 	if !editorEmpty && !a.moved && len(numbered.options) > 0 {
 		lines = append(lines, draw.Faint.Paint("  ↑↓ to choose"))
 	}

@@ -149,13 +149,13 @@ func TestAnEditIsApprovedAsAWholeDiff(t *testing.T) {
 }
 
 func TestQuestionsTakeOptionsAndWords(t *testing.T) {
-	options := []object{{"label": "Red"}, {"label": "Green"}, {"label": "Blue"}}
+	options := []object{{"label": "Red", "description": strings.Repeat("very ", 20) + "warm"}, {"label": "Green"}, {"label": "Blue"}}
 	w := newWorld(t, modeltest.Use("ask_user_question", object{"questions": []object{
 		{"id": "a", "question": "Which colours?", "options": options, "multi_select": true},
 		{"id": "b", "question": "What name?", "options": []object{{"label": "Ann"}, {"label": "Bo"}}},
 	}}))
 	win := open(t, w, "ask me")
-	win.see("Which colours? (1 of 2)", "❯ 1. [ ] Red")
+	win.see("Which colours? (1 of 2)", "❯ 1. [ ] Red", "very warm")
 	win.press(down + " 3" + enter)
 	win.see("❯ 1. Ann")
 	win.press("小明" + enter)
@@ -292,6 +292,21 @@ func TestAFailureIsNotShownAsSuccess(t *testing.T) {
 	win.press("n")
 	win.see("✗ bash true", "the server says no", idle)
 	assert.NotContains(t, win.text(), "✓")
+}
+
+func TestTodosAndAPlanStayInSight(t *testing.T) {
+	w := newWorld(t,
+		modeltest.Use("exit_plan_mode", object{"plan": "# The plan\n\n1. Do **it**"}),
+		modeltest.Use("todo_write", object{"todos": []object{{"content": "Do it", "status": "completed"}}}))
+	win := open(t, w, "/plan something")
+	win.see("1. Do it", "❯ 1. ", "plan mode · ")
+	win.press(enter)
+	win.see("nothing more", idle)
+	win.press("/permission" + enter + "!echo over$((1+1))" + enter)
+	win.see("over2", idle)
+	win.leave()
+	assert.Equal(t, 1, strings.Count(win.text(), "☑ Do it"), win.text())
+	assert.Equal(t, 1, strings.Count(win.text(), "1. Do it"), win.text())
 }
 
 func TestNarrowingLeavesOneEditor(t *testing.T) {

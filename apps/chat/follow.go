@@ -65,7 +65,7 @@ func (m *model) refresh() tea.Cmd {
 	if s == nil || m.height == 0 {
 		return nil
 	}
-	before := s.status
+	known := s.status.Problem.Text
 	s.view.Refresh()
 	s.view.MeasureContext()
 	s.status = s.view.Status()
@@ -75,15 +75,12 @@ func (m *model) refresh() tea.Cmd {
 	} else if s.busySince == 0 {
 		s.busySince = now.UnixMilli()
 	}
-	if problem := s.status.Problem.Text; problem != "" && problem != before.Problem.Text {
+	if problem := s.status.Problem.Text; problem != "" && problem != known {
 		m.fail(errors.New(problem))
 	}
 	s.printItems(&m.paint, &m.printed)
 	s.printRuns(&m.paint, &m.printed, len(s.view.Transcript().Items))
 	s.printDraft(&m.paint, &m.printed)
-	if before.Running && !s.status.Running {
-		m.printed.add(m.paint.Todos(s.status.Todos, len(s.status.Todos)))
-	}
 	m.work = m.drawWork(now)
 	m.showAsk()
 	return nil
@@ -99,6 +96,9 @@ func (s *follower) printItems(paint *draw.Painter, out *scrollback) {
 		item := items[s.next]
 		s.expanded = 0
 		switch rest, begun := strings.CutPrefix(item.Text, s.streamed); {
+		case item.Kind == transcript.TurnEnd && item.Turn == s.view.Transcript().Turns:
+			out.add(paint.Todos(s.status.Todos, len(s.status.Todos)))
+			out.add(paint.Item(item))
 		case item.Kind == transcript.Tool:
 			out.addCall(paint.Item(item))
 		case item.Kind != transcript.Assistant || s.streamed == "":

@@ -37,10 +37,7 @@ func (u *menu) move(key string) bool {
 func (u *menu) draw(width int, focused bool) (lines []string) {
 	top := max(0, u.selected+1-menuLines)
 	shown := u.options[top:min(len(u.options), top+menuLines)]
-	column := 0
-	for _, o := range shown {
-		column = max(column, min(draw.Width(o.label), width*3/5))
-	}
+	column := u.column(width)
 	for i, o := range shown {
 		marker, style := "  ", draw.Plain
 		if focused && top+i == u.selected {
@@ -57,6 +54,26 @@ func (u *menu) draw(width int, focused bool) (lines []string) {
 		lines = append(lines, draw.Faint.Paint(fmt.Sprintf("  %d of %d", u.selected+1, len(u.options))))
 	}
 	return lines
+}
+
+// explain returns all of the selected option, if its line cannot hold it.
+func (u *menu) explain(width int) []string {
+	if len(u.options) == 0 {
+		return nil
+	}
+	o := u.options[u.selected]
+	if draw.Width(o.label) <= width*3/5 && draw.Width(o.detail) <= width-u.column(width)-4 {
+		return nil
+	}
+	return append([]string{""}, draw.Hang("  ", draw.Faint.Wrap(draw.Join(o.label, o.detail), width-2))...)
+}
+
+// column returns the width that the labels get.
+func (u *menu) column(width int) (column int) {
+	for _, o := range u.options {
+		column = max(column, min(draw.Width(o.label), width*3/5))
+	}
+	return column
 }
 
 // matching returns the options that have every word of a query.

@@ -41,23 +41,24 @@ func (p *picker) search() { p.menu = menu{options: matching(p.options, p.field.T
 
 func (m *model) pressInPicker(key tea.KeyPressMsg) tea.Cmd {
 	p := m.picker
-	switch name := key.String(); {
-	case name == "esc" || name == "ctrl+c":
-		m.picker = nil
-		m.asking.wait()
-	case name == "enter" && len(p.menu.options) > 0:
-		m.picker = nil
-		m.asking.wait()
-		return p.choose(p.menu.options[p.menu.selected].value)
-	case name == "enter" && p.options == nil:
-		m.picker = nil
-		m.asking.wait()
-		return p.choose(strings.TrimSpace(p.field.Text()))
-	case !p.menu.move(name):
-		edit(&p.field, key)
-		p.search()
+	name := key.String()
+	chosen := name == "enter" && (p.options == nil || len(p.menu.options) > 0)
+	if !chosen && name != "esc" && name != "ctrl+c" {
+		if !p.menu.move(name) {
+			edit(&p.field, key)
+			p.search()
+		}
+		return nil
 	}
-	return nil
+	m.picker = nil
+	m.asking.wait()
+	switch {
+	case !chosen:
+		return nil
+	case p.options == nil:
+		return p.choose(strings.TrimSpace(p.field.Text()))
+	}
+	return p.choose(p.menu.options[p.menu.selected].value)
 }
 
 func (p *picker) head(paint *draw.Painter) []string {

@@ -160,7 +160,7 @@ func (p *Painter) tool(item transcript.Item) []string {
 	case wire.ReadTool, wire.FetchTool, wire.EditTool:
 		return []string{p.Call(item, done, "")}
 	case wire.WorkflowTool, wire.LoopTool:
-		return []string{p.Call(item, Faint.Paint("·"), "")} // Only its run can tell how it went.
+		return nil // Its run has lines of its own, which tell how it went.
 	case wire.SearchTool:
 		if lines := strings.Count(output, "\n") + 1; lines > 1 {
 			output = fmt.Sprint(lines, " lines")
