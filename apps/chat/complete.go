@@ -52,7 +52,7 @@ func (m *model) complete() tea.Cmd {
 	case strings.HasPrefix(word, "@") && !c.listed:
 		c.listed = true
 		return m.listFiles()
-	case strings.HasPrefix(word, "@"):
+	case strings.HasPrefix(word, "@") && len(c.files) > 0:
 		files := c.files
 		return func() tea.Msg { // A large project takes longer to search than a key may.
 			options := rankFiles(files, word[1:])
