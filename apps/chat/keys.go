@@ -123,8 +123,8 @@ func (m *model) submit(steer bool) tea.Cmd {
 	if strings.TrimSpace(line) == "" {
 		return nil
 	}
-	if strings.HasSuffix(line, " \\") { // This is for terminals that cannot tell shift+enter from enter.
-		m.editor.Set(strings.TrimSuffix(line, " \\") + "\n")
+	if start, ok := strings.CutSuffix(line, " \\"); ok { // This is for terminals that cannot tell shift+enter from enter.
+		m.editor.Set(start + "\n")
 		return nil
 	}
 	m.editor.Set("")

@@ -54,7 +54,7 @@ func NewInteractive(changed func(Change)) *Controller {
 // reports changes until c is undone.
 func (ctl *Controller) Attach(c *cordis.Context) error {
 	ctl.context.Store(c)
-	agentChanged := func(a *agent.Agent) error {
+	agentChanged := func(a *agent.Agent) error { //nolint:unparam // Listeners have this type.
 		ctl.changed(Change{Session: a.ID(), Listed: a.Owner() == nil})
 		return nil
 	}

@@ -30,10 +30,10 @@ func TestManagingInChromium(t *testing.T) {
 // toolModule is a guest with one tool, which injects a service and has more registrations.
 func toolModule(tool, service string, more ...string) []byte {
 	const spec = `{"name": %q, "description": "Says hello", "parameters": {"type": "object"}}`
-	registrations := append(more, fmt.Sprintf(`{"method": "tools.register", "payload": `+spec+`}`, tool))
+	registration := fmt.Sprintf(`{"method": "tools.register", "payload": `+spec+`}`, tool)
 	const manifest = `{"abi": 1, "name": "x", "inject": ["tools", %q], "registrations": [%s]}`
 	return wasmtest.Guest{
-		Manifest: fmt.Sprintf(manifest, service, strings.Join(registrations, ",")),
+		Manifest: fmt.Sprintf(manifest, service, strings.Join(append(more, registration), ",")),
 		Reply:    `{"value": "hello"}`,
 	}.Bytes()
 }

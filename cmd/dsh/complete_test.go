@@ -17,7 +17,7 @@ func TestCompletions(t *testing.T) {
 	configOutput(t, w.Headless("--session-id", "notes", "hello"))
 	for typed, want := range map[string][]string{
 		"--profile h":            {"headless", "homework"},
-		"config disable tool-r":  {"tool-result-pruner", "tool-ralph"},
+		"config disable tool-r":  {"tool-result-pruner", "tool-read-image", "tool-ralph"},
 		"config set tool-ralph ": {},
 		"session show n":         {"notes"},
 		"tool call gr":           {"grep"},

@@ -38,13 +38,14 @@ func (r reader) git(ctx context.Context, cwd string) string {
 		state += fmt.Sprintf(" at %q", top)
 	}
 	state += position(r.read(ctx, filepath.Join(gitDir, "HEAD")))
+	var unfinished string
 	for _, operation := range operations {
 		if r.exists(ctx, filepath.Join(gitDir, operation.file)) {
-			state += ", with an unfinished " + operation.name
+			unfinished = ", with an unfinished " + operation.name
 			break
 		}
 	}
-	return state + ". It may have uncommitted changes: git status shows them."
+	return state + unfinished + ". It may have uncommitted changes: git status shows them."
 }
 
 // position words the content of HEAD, or gives "" if that says nothing.

@@ -57,7 +57,8 @@ func (w world) glob(root, glob string) []string {
 func pick(r *rand.Rand, choices ...string) string { return choices[r.IntN(len(choices))] }
 
 func randomRules(r *rand.Rand) string {
-	text := pick(r, "", "", "\uFEFF")
+	var text strings.Builder
+	text.WriteString(pick(r, "", "", "\uFEFF"))
 	for range 1 + r.IntN(5) {
 		var segments []string
 		for range 1 + r.IntN(5)/2 {
@@ -66,10 +67,10 @@ func randomRules(r *rand.Rand) string {
 				"[^b-c]", "[c-a]", "[]a]", "[a-]", "[[:digit:]]", "[[:alpha:]].?", "[[:no:]]", "[a", "{a,b}", `\#n`, "#n",
 				`\!n`, `s\ `, "s ", ".*", "é", `\[a`, `a\`, "f", "*f*"))
 		}
-		text += pick(r, "", "", "!") + pick(r, "", "", "/") + strings.Join(segments, "/") + pick(r, "", "", "/")
-		text += pick(r, "\n", "\n", "\r\n", "  \n", "\t\n", "\n\n")
+		text.WriteString(pick(r, "", "", "!") + pick(r, "", "", "/") + strings.Join(segments, "/") + pick(r, "", "", "/"))
+		text.WriteString(pick(r, "\n", "\n", "\r\n", "  \n", "\t\n", "\n\n"))
 	}
-	return strings.TrimSuffix(text, pick(r, "", "\n"))
+	return strings.TrimSuffix(text.String(), pick(r, "", "\n"))
 }
 
 func (w world) putRandomTree(r *rand.Rand, top string) (files []string) {

@@ -31,9 +31,9 @@ func (h handle) Read(p []byte) (n int, err error) {
 }
 
 // open opens an entry of a directory, unless it is a link.
-func (h handle) open(name string, flags int, mode uint32) (handle, error) {
+func (h handle) open(name string, flags int) (handle, error) {
 	for {
-		fd, err := unix.Openat(int(h), name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC|unix.O_NOCTTY, mode)
+		fd, err := unix.Openat(int(h), name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC|unix.O_NOCTTY, 0)
 		if !errors.Is(err, unix.EINTR) {
 			return handle(fd), err
 		}
@@ -60,7 +60,7 @@ func (h handle) remove(name string) error {
 
 // list opens a subdirectory for listing.
 func (h handle) list(name, path string) (*os.File, error) {
-	dir, err := h.open(name, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	dir, err := h.open(name, unix.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (h handle) list(name, path string) (*os.File, error) {
 
 // descend opens the directory that holds a path without links, making it if asked.
 func descend(path string, create bool) (dir handle, name string, err error) {
-	dir, err = handle(unix.AT_FDCWD).open("/", traverse|unix.O_DIRECTORY, 0)
+	dir, err = handle(unix.AT_FDCWD).open("/", traverse|unix.O_DIRECTORY)
 	name = path[1:]
 	for err == nil {
 		step, rest, more := strings.Cut(name, "/")
@@ -77,9 +77,9 @@ func descend(path string, create bool) (dir handle, name string, err error) {
 			break
 		}
 		parent := dir
-		if dir, err = parent.open(step, traverse|unix.O_DIRECTORY, 0); create && errors.Is(err, unix.ENOENT) {
+		if dir, err = parent.open(step, traverse|unix.O_DIRECTORY); create && errors.Is(err, unix.ENOENT) {
 			if err = unix.Mkdirat(int(parent), step, 0o777); err == nil || errors.Is(err, unix.EEXIST) {
-				dir, err = parent.open(step, traverse|unix.O_DIRECTORY, 0)
+				dir, err = parent.open(step, traverse|unix.O_DIRECTORY)
 			}
 		}
 		parent.Close()
@@ -188,7 +188,7 @@ func (r reader) openListed(dir handle, path string) (file handle, stat unix.Stat
 	if r.isOwnDatabase(dir, path) {
 		return -1, stat, fs.NotText.Errorf("%w: a database of dsh's own", errBinary)
 	}
-	if file, err = dir.open(filepath.Base(path), unix.O_RDONLY|unix.O_NONBLOCK, 0); err != nil {
+	if file, err = dir.open(filepath.Base(path), unix.O_RDONLY|unix.O_NONBLOCK); err != nil {
 		return -1, stat, err
 	}
 	if err = unix.Fstat(int(file), &stat); err == nil {

@@ -17,10 +17,11 @@ func TestConfigIsReadAsGitReadsIt(t *testing.T) {
 	pieces := []string{"\n", "\n", "\r\n", "[core]", `[A "b\"]"]`, "[a.B]", "k = v", "\nKey-1=", " ", `""`, `";"`, "\\\n", `\n`, "#", "x"}
 	random, path := rand.New(rand.NewPCG(1, 2)), filepath.Join(t.TempDir(), "config")
 	for range 200 {
-		text := "\uFEFF[s]\nfirst="
+		parts := []string{"\uFEFF[s]\nfirst="}
 		for range random.IntN(10) {
-			text += pieces[random.IntN(len(pieces))]
+			parts = append(parts, pieces[random.IntN(len(pieces))])
 		}
+		text := strings.Join(parts, "")
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 		listed, gitErr := exec.Command("git", "config", "-z", "-l", "-f", path).Output()
 		entries, err := gitdir.ParseConfig(text)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
@@ -136,16 +137,16 @@ func (s *service) describe(a *agent.Agent) string {
 		return "Sandbox mode: danger-full-access. " +
 			"Nothing limits which files your tools and commands read or change, so take care outside the workspace."
 	case sandbox.WorkspaceWrite:
-		var added string
+		var added strings.Builder
 		access, _ := s.access()
 		for _, dir := range s.rootsOf(slices.Concat(s.info.AddedDirs, access.Writable)) {
-			added += fmt.Sprintf("%q, ", dir)
+			fmt.Fprintf(&added, "%q, ", dir)
 		}
 		return fmt.Sprintf("Sandbox mode: workspace-write. Your tools and commands can read files anywhere, "+
 			"but change them only in the workspace, %q, %sand the temporary directory. "+
 			"Credentials such as ~/.ssh, and dsh's stored conversations, are hidden. "+
 			"Changing git hooks, git config that runs programs, shell start-up files or dsh's home needs approval.",
-			s.workspace(a), added)
+			s.workspace(a), added.String())
 	default:
 		return "Sandbox mode: read-only. Your tools and commands can read files anywhere, except credentials " +
 			"such as ~/.ssh and dsh's stored conversations, but cannot change any, even temporary ones. " +

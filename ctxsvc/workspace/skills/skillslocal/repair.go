@@ -73,7 +73,7 @@ func (e entry) text() string {
 		words = words[1:]
 	}
 	value = strings.Join(words, " ")
-	if last := len(value) - 1; last > 0 && value[0] == value[last] && strings.Contains(`"'`, value[:1]) {
+	if last := len(value) - 1; last > 0 && value[0] == value[last] && strings.ContainsAny(value[:1], `"'`) {
 		return value[1:last]
 	}
 	return value

@@ -62,11 +62,12 @@ func (v visit) get(ctx context.Context, target *url.URL) (response, error) {
 			return got, nil
 		}
 		private, isPrivate := errors.AsType[*privateError](err)
-		if ctx.Err() != nil {
+		switch {
+		case ctx.Err() != nil:
 			return got, context.Cause(ctx)
-		} else if errors.Is(err, context.DeadlineExceeded) {
+		case errors.Is(err, context.DeadlineExceeded):
 			return got, web.FetchFailed.Errorf("%s did not answer in full within %d ms", target.Host, v.TimeoutMs)
-		} else if !isPrivate || approved != nil {
+		case !isPrivate || approved != nil:
 			return got, web.FetchFailed.Errorf("cannot fetch %.300s: %w", target.Redacted(), err)
 		}
 		if err := v.ask(ctx, target, private); err != nil {

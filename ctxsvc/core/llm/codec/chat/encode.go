@@ -173,9 +173,10 @@ func imagesOfResults(history []*llm.Message) (blocks []llm.Block) {
 	unanswered := 0
 	for _, m := range history[reply:] {
 		for _, block := range m.Content {
-			if block.Type == llm.ToolCall {
+			switch block.Type {
+			case llm.ToolCall:
 				unanswered++
-			} else if block.Type == llm.ToolResult {
+			case llm.ToolResult:
 				unanswered--
 				blocks = append(blocks, labelledImages(block)...)
 			}
