@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/dsh-go/dsh/apps/conversation"
-	"github.com/dsh-go/dsh/apps/web/markdown"
+	"github.com/dsh-go/dsh/apps/conversation/markdown"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/person/questions"
 )

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/apps/conversation"
+	"github.com/dsh-go/dsh/apps/conversation/markdown"
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
-	"github.com/dsh-go/dsh/apps/web/markdown"
 	"github.com/dsh-go/dsh/internal/text"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/dsh-go/dsh/apps/conversation/markdown"
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
-	"github.com/dsh-go/dsh/apps/web/markdown"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/wire"

@@ -7,7 +7,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/dsh-go/dsh/apps/web/markdown"
+	"github.com/dsh-go/dsh/apps/conversation/markdown"
 )
 
 // proseWidth keeps lines short enough to read in a wide window.

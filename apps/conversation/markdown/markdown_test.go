@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/dsh-go/dsh/apps/web/markdown"
+	"github.com/dsh-go/dsh/apps/conversation/markdown"
 )
 
 // outline writes an element as tag[arg](content).
