@@ -134,6 +134,8 @@ func tail(body []byte) []byte {
 func extends(body, earlier []byte) bool {
 	messages, tools := split(body)
 	earlierMessages, earlierTools := split(earlier)
+	// A user's message that got no reply may have had the next one merged into it.
+	earlierMessages = bytes.TrimRight(earlierMessages, `"]}`)
 	return bytes.HasPrefix(messages, earlierMessages) && bytes.Equal(tools, earlierTools)
 }
 

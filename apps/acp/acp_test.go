@@ -220,7 +220,7 @@ func TestPromptContentAndBadRequests(t *testing.T) {
 	}
 	e.Call("session/prompt", prompt(object{"type": "text", "text": "compare "}, object{"type": "resource_link", "name": "a", "uri": "file:///a"},
 		object{"type": "text", "text": " with "}, object{"type": "resource", "resource": object{"uri": "file:///b", "text": "```\nb"}}))
-	assert.Contains(t, w.Model.Requests()[0].Texts("user"), "compare [a](file:///a) with <file:///b>\n\nThe contents of <file:///b>:\n````\n```\nb\n````")
+	assert.Contains(t, w.Model.Requests()[0].Texts("user")[0], "compare [a](file:///a) with <file:///b>\n\nThe contents of <file:///b>:\n````\n```\nb\n````")
 
 	_, _ = e.In.WriteString(strings.Repeat("x", 11<<20)) // dsh leaves part of the way through
 	assert.Equal(t, 1, e.Exit())

@@ -198,7 +198,7 @@ func probe(ctx context.Context, c *cordis.Context, chosen agent.Options) error {
 	if err != nil {
 		return err
 	}
-	route, err := models.Resolve(llm.Config{Provider: chosen.Provider, Model: chosen.Model, MaxTokens: 16})
+	route, err := models.Resolve(llm.Config{Provider: chosen.Provider, Model: chosen.Model})
 	if err != nil {
 		return err
 	}

@@ -90,7 +90,8 @@ func TestPromptsKeepTheirOrderAndAStoredSessionCarriesOn(t *testing.T) {
 		require.Zero(t, c.Exit())
 	}
 	requests := w.Model.Requests()
-	said := slices.DeleteFunc(requests[len(requests)-1].Texts("user"), func(text string) bool { return !strings.HasPrefix(text, "task ") })
+	paragraphs := strings.Split(strings.Join(requests[len(requests)-1].Texts("user"), "\n\n"), "\n\n")
+	said := slices.DeleteFunc(paragraphs, func(text string) bool { return !strings.HasPrefix(text, "task ") })
 	assert.Equal(t, want, said)
 
 	c := clienttest.Start(t, w, "--profile", "sdk")

@@ -35,7 +35,10 @@ func relayResult(r *modeltest.Request, call modeltest.Reply) modeltest.Reply {
 }
 
 func TestHeadlessTaskSources(t *testing.T) {
-	w := dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply { return modeltest.Say("<" + r.Texts("user")[0] + ">") })
+	w := dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
+		task, _, _ := strings.Cut(r.Texts("user")[0], "\n\n") // The runtime's context follows.
+		return modeltest.Say("<" + task + ">")
+	})
 	p := w.Headless("two", "- bulleted words", "--model", "deepseek-v4-pro")
 	assert.Equal(t, []any{0, "<two - bulleted words>\n", ""}, []any{p.Exit(), p.Output(), p.Errors()})
 	assert.Equal(t, "deepseek-v4-pro", w.Model.Requests()[0].Model)

@@ -146,8 +146,7 @@ func checkModel(ctx context.Context, c *cordis.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	config := llm.Config{Provider: options.Provider, Model: options.Model, MaxTokens: 1}
-	route, err := models.ResolveCapped(config, 1)
+	route, err := models.Resolve(llm.Config{Provider: options.Provider, Model: options.Model})
 	if err != nil {
 		return "", err
 	}

@@ -98,7 +98,7 @@ func (a *Agent) ChooseByName(models *llm.Service, name, effort string) (*llm.Rou
 	if name == "" {
 		return a.Choose(models, Options{ReasoningEffort: effort})
 	}
-	provider, model, err := models.ParseModel(name, a.Selection().Provider)
+	provider, model, err := models.ParseModel(name, a.Selection())
 	if err != nil {
 		return nil, err
 	}

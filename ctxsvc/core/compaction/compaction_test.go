@@ -41,7 +41,7 @@ func inOrder(replies ...reply) modeltest.Script {
 func boot(t *testing.T, config string, steps, summaries modeltest.Script) (*dshtest.Tree, *agent.Agent) {
 	tree := dshtest.Boot(t, dshtest.Options{
 		Plugins: []plugin.Definition{meter.Plugin(), compaction.Plugin(), compaction.PrunerPlugin(), compaction.CommandPlugin(), retry.Plugin()},
-		Patch:   "- {id: compaction-basic, config: {" + config + "}}\n- {id: llm-deepseek, config: {retryPolicy: {backoff: {initialDelayMs: 1}}}}",
+		Patch:   "- {id: compaction-basic, config: {" + config + "}}\n- {id: llm-deepseek, config: {maxTokens: 256000, retryPolicy: {backoff: {initialDelayMs: 1}}}}",
 		Model: func(r *modeltest.Request) reply {
 			if dshtest.IsSummary(r) {
 				return summaries(r)
@@ -99,8 +99,9 @@ func TestSummaryReusesTheRequestAndKeepsPairsWhole(t *testing.T) {
 	requests := tree.Model.Requests()
 	require.Len(t, requests, 3)
 	first, summary, next := requests[0], requests[1], requests[2]
-	assert.Equal(t, first.Messages, summary.Messages[:len(summary.Messages)-1])
-	assert.Contains(t, string(summary.Body), `"max_tokens":8192`)
+	assert.Equal(t, first.Texts("system"), summary.Texts("system"))
+	assert.True(t, strings.HasPrefix(summary.Texts("user")[0], first.Texts("user")[0]))
+	assert.Contains(t, string(summary.Body), `"max_tokens":256000`, "a summary has no cap of its own")
 	assert.True(t, next.Mentions("<compacted-summary>\ngist\n</compacted-summary>"))
 	assert.Len(t, next.Texts("tool"), 2)
 
@@ -192,7 +193,7 @@ func TestOverflowIsRecoveredFromOncePerStep(t *testing.T) {
 	tree, a := boot(t, "", inOrder(ok, overflow(), ok, overflow()), inOrder(modeltest.Say("gist")))
 	tree.Ask(a, "first")
 	assert.Equal(t, session.Completed, tree.Ask(a, "second").Kind)
-	assert.Equal(t, "second", last(tree).Texts("user")[1])
+	assert.Regexp(t, `(?s)gist.*\n\nsecond$`, last(tree).Texts("user")[0])
 	assert.Equal(t, llm.ContextWindowExceeded, tree.Ask(a, "third").Error.Code)
 	assert.Len(t, summaries(tree), 2)
 	assert.Len(t, tree.Model.Requests(), 7)

@@ -8,8 +8,6 @@ import (
 	"github.com/dsh-go/dsh/runtime/schema"
 )
 
-const defaultMaxTokens = 8192
-
 type config struct {
 	Auto bool `json:"auto,omitempty" doc:"compact when the context window fills or overflows"`
 	policy
@@ -38,7 +36,6 @@ const defaultRetainRatio = 0.16
 func defaults() config {
 	return config{Auto: true, policy: policy{
 		ThresholdRatio:     new(0.8),
-		MaxTokens:          defaultMaxTokens,
 		CompactionRetries:  new(1),
 		MaxOverflowRetries: new(1),
 	}}

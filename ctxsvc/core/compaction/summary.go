@@ -53,7 +53,7 @@ func (s *Service) summarize(ctx context.Context, a *agent.Agent, m meter.Measure
 		request.Config = llm.Config{Provider: policy.SummaryProvider, Model: policy.SummaryModel}
 	}
 	request.Config.MaxTokens, request.Config.Stop = policy.MaxTokens, nil
-	route, err := s.llm.ResolveCapped(request.Config, defaultMaxTokens)
+	route, err := s.llm.Resolve(request.Config)
 	if err != nil {
 		return nil, err
 	}

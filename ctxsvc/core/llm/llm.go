@@ -81,9 +81,9 @@ type Adapter struct {
 	Discover func(context.Context) ([]Model, error)
 	// Disowns reports whether a name is plainly that of another vendor's model. It may be nil.
 	Disowns func(model string) bool
-	// OnlyChosenCaps says to send no output cap that the user did not set, because the
-	// adapter's servers differ on a cap's name and range.
-	OnlyChosenCaps bool
+	// Claims reports whether an unlisted name that starts with another provider's is more
+	// likely a model of this one. It may be nil.
+	Claims func(name string) bool
 	// Resolve takes one snapshot of the adapter's settings and does no I/O.
 	Resolve func(Config) (*Route, error)
 }
@@ -135,16 +135,6 @@ func (s *Service) Resolve(config Config) (*Route, error) {
 		return limitImages(*keepOpaqueApart(priced(*route), config.Provider)), nil
 	}
 	return nil, NoAdapter.Errorf("no adapter serves provider %q (available: %s)", config.Provider, s.providers())
-}
-
-// ResolveCapped is [Service.Resolve] for a request that dsh makes for itself, such as for a
-// summary. If its cap is still defaultCap, an adapter with OnlyChosenCaps is given none.
-func (s *Service) ResolveCapped(config Config, defaultCap int) (*Route, error) {
-	adapter, _, _ := s.adapters.Lookup(nil, config.Provider)
-	if adapter.OnlyChosenCaps && config.MaxTokens == defaultCap {
-		config.MaxTokens = 0
-	}
-	return s.Resolve(config)
 }
 
 func (s *Service) providers() string {

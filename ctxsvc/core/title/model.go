@@ -20,8 +20,6 @@ const instruction = "Write a title for a conversation that begins with the messa
 	"Use its language, and about %d words, or %d characters of Chinese or Japanese. " +
 	"Reply with the title alone: one line of plain text, with no quotes."
 
-const defaultCap = 64
-
 type writer struct {
 	TargetWords     int    `json:"targetWords,omitzero" min:"1" doc:"about how long a title is"`
 	TargetCJK       int    `json:"targetCjkCharacters,omitzero" min:"1" doc:"the same, in Chinese or Japanese"`
@@ -44,11 +42,10 @@ func (w writer) Validate() error {
 // for it, and if it fails the first title stays.
 func ModelPlugin() plugin.Definition {
 	defaults := writer{
-		TargetWords:     5,
-		TargetCJK:       10,
-		MaxInputBytes:   4096,
-		MaxOutputTokens: defaultCap,
-		TimeoutMs:       60_000,
+		TargetWords:   5,
+		TargetCJK:     10,
+		MaxInputBytes: 4096,
+		TimeoutMs:     60_000,
 	}
 	return plugin.Define("session-title-first-prompt-llm", defaults, func(c *cordis.Context, w writer) error {
 		life, unload := context.WithCancel(context.Background())
@@ -74,11 +71,11 @@ func ModelPlugin() plugin.Definition {
 
 func (w writer) write(ctx context.Context, models *llm.Service, n naming) (string, error) {
 	own := n.agent.Selection()
-	route, err := models.ResolveCapped(llm.Config{
+	route, err := models.Resolve(llm.Config{
 		Provider:  cmp.Or(w.Provider, own.Provider),
 		Model:     cmp.Or(w.Model, own.Model),
 		MaxTokens: w.MaxOutputTokens,
-	}, defaultCap)
+	})
 	if err != nil {
 		return "", err
 	}

@@ -37,7 +37,7 @@ type rig struct {
 
 // obey is a model that does what the latest user message says.
 func obey(r *modeltest.Request) modeltest.Reply {
-	said := r.Texts("user")
+	said := strings.Split(strings.Join(r.Texts("user"), "\n\n"), "\n\n") // Adjacent messages arrive as one.
 	order, args, _ := strings.Cut(said[len(said)-1], " ")
 	switch {
 	case r.Messages[len(r.Messages)-1].Role == "tool":

@@ -44,7 +44,7 @@ func TestTheBaselineFollowsThePromptBroadestFirst(t *testing.T) {
 	assert.Regexp(t, `(?s)^<system-reminder>.*USER.*from \.\./AGENTS.md:\n\nROOT\nRULE.*LOCAL <\\/System-Reminder> </b>.*from CLAUDE.md:\n\nAPP\n</system-reminder>$`, text)
 	assert.Equal(t, 1, strings.Count(text, "ROOT"))
 	assert.NotContains(t, text, "TOO LARGE")
-	assert.Equal(t, text, w.Model.Requests()[0].Texts("user")[1])
+	assert.Contains(t, w.Model.Requests()[0].Texts("user")[0], text)
 	assert.Empty(t, sent(w, a))
 }
 

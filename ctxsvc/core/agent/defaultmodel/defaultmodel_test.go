@@ -19,7 +19,7 @@ import (
 func boot(t *testing.T) *dshtest.Tree {
 	return dshtest.Boot(t, dshtest.Options{
 		Plugins: []plugin.Definition{defaultmodel.Plugin(), defaultmodel.CommandPlugin(), settings.Plugin(), openai.Plugin()},
-		Patch:   "- {id: llm-openai, config: {providers: {vllm: {models: [{id: twice}]}, ollama: {models: [{id: twice}]}}}}",
+		Patch:   "- {id: llm-openai, config: {providers: {vllm: {models: [{id: twice}, {id: openai/listed}]}, ollama: {models: [{id: twice}]}}}}",
 	})
 }
 
@@ -38,15 +38,20 @@ func TestParseModel(t *testing.T) {
 		"vllm/Qwen/Qwen3-8B": "vllm Qwen/Qwen3-8B",
 		"Qwen/Qwen3-8B":      "vllm Qwen/Qwen3-8B",
 		"/models/a.gguf":     "vllm /models/a.gguf",
+		"openai/mine":        "vllm openai/mine",
+		"openai/listed":      "vllm openai/listed",
+		"openai/gpt-oss-20b": "vllm openai/gpt-oss-20b",
+		"openai/gpt-5":       "openai gpt-5",
+		"openai/unheard-of":  "openai unheard-of",
 		"twice":              "vllm twice",
 		"deepseek-v4-pro":    "deepseek-official deepseek-v4-pro",
 	} {
-		provider, model, err := models.ParseModel(choice, "vllm")
+		provider, model, err := models.ParseModel(choice, llm.Config{Provider: "vllm", Model: "openai/mine"})
 		require.NoError(t, err)
 		assert.Equal(t, want, provider+" "+model)
 	}
 	for _, choice := range []string{"", "ollama", "ollama/", "twice"} {
-		_, _, err := models.ParseModel(choice, "deepseek-official")
+		_, _, err := models.ParseModel(choice, llm.Config{Provider: "deepseek-official"})
 		assert.ErrorContains(t, err, "write provider/model", choice)
 	}
 }

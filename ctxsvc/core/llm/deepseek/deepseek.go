@@ -26,6 +26,10 @@ const (
 	off  = "off"
 )
 
+// thinkingCap is the server's own output cap while it thinks. Otherwise that is 8K, which would
+// cut off the writing of a long file.
+const thinkingCap = 64 << 10
+
 // Config is the row's config and the llm-deepseek section of the settings.
 type Config struct {
 	transport.Server
@@ -58,7 +62,6 @@ func (c Config) efforts() (all []string, preferred string) {
 func Plugin() plugin.Definition {
 	defaults := Config{Thinking: "enabled", Timeouts: transport.DefaultTimeouts(), Server: transport.Server{
 		APIKeyEnv:            "DEEPSEEK_API_KEY",
-		MaxTokens:            256_000,
 		DefaultContextWindow: 1_000_000,
 		Models: []transport.Model{
 			{ID: "deepseek-flash", ContextWindow: 1_000_000},
@@ -121,6 +124,9 @@ func (a adapter) resolve(call llm.Config) (*llm.Route, error) {
 		return nil, llm.InvalidRequest.Errorf("DEEPSEEK_BASE_URL %s", transport.URLRule)
 	}
 	route := config.Route(call, config.RetryPolicy)
+	if call.ReasoningEffort == off {
+		route.Config.MaxTokens = cmp.Or(route.Config.MaxTokens, thinkingCap)
+	}
 	if route.Price != nil && !config.HasOwnPrice(call.Model) {
 		route.Price = priceAt(*route.Price, time.Now())
 	}

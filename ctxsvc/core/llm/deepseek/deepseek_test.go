@@ -43,7 +43,7 @@ func TestWhatIsSent(t *testing.T) {
 	sent := tree.Model.Requests()[0]
 	assert.Equal(t, string(route.Encode(request)), string(sent.Body))
 	assert.JSONEq(t, `{"model":"deepseek-v4-pro","stream":true,"stream_options":{"include_usage":true},
-		"thinking":{"type":"enabled"},"reasoning_effort":"high","temperature":0,"max_tokens":256000,"stop":["END"],
+		"thinking":{"type":"enabled"},"reasoning_effort":"high","temperature":0,"stop":["END"],
 		"tools":[{"type":"function","function":{"name":"read","description":"Reads.","parameters":{"type":"object"}}}],
 		"messages":[{"role":"system","content":"be <brief>"},{"role":"user","content":"ab"},
 			{"role":"assistant","content":"","reasoning_content":"","tool_calls":[{"id":"c","type":"function","function":{"name":"read","arguments":"{cut"}}]},
@@ -84,6 +84,7 @@ func TestLimitsAndEfforts(t *testing.T) {
 	unlisted, err := resolve(tree, "unlisted", "off")
 	require.NoError(t, err)
 	assert.Equal(t, 1_000_000, unlisted.ContextWindow)
+	assert.Equal(t, 65_536, unlisted.Config.MaxTokens, "without thinking the server would stop at 8K")
 	_, err = resolve(tree, "small", "high")
 	assert.ErrorIs(t, err, llm.UnsupportedEffort)
 

@@ -8,9 +8,11 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/llm/catalogue"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/codec/chat"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/codec/ollama"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/transport"
@@ -96,12 +98,20 @@ func (a *adapter) followSettings(c *cordis.Context, fixed []string) error {
 
 func (a *adapter) register(c *cordis.Context, provider string) error {
 	return a.llm.Register(c, llm.Adapter{
-		Provider:       provider,
-		Resolve:        a.resolve,
-		OnlyChosenCaps: true,
-		Models:         func() []llm.Model { return a.models(provider) },
-		Discover:       func(ctx context.Context) ([]llm.Model, error) { return a.discover(ctx, provider) },
+		Provider: provider,
+		Resolve:  a.resolve,
+		Claims:   func(name string) bool { return claims(provider, name) },
+		Models:   func() []llm.Model { return a.models(provider) },
+		Discover: func(ctx context.Context) ([]llm.Model, error) { return a.discover(ctx, provider) },
 	})
+}
+
+// claims gives a server whose models dsh does not know the names of open models, such as
+// openai/gpt-oss-20b. Others host those, but the vendor in the name does not.
+func claims(provider, name string) bool {
+	vendor, model, _ := strings.Cut(name, "/")
+	_, isVendors := catalogue.Lookup(vendor, model)
+	return !isVendors && catalogue.Has(name) && len(catalogue.IDs(provider)) == 0
 }
 
 func (a *adapter) models(provider string) []llm.Model {
@@ -186,7 +196,6 @@ func (a *adapter) codec(server Provider, route llm.Route) transport.Codec {
 		Effort:        effort,
 		Replay:        server.ReasoningField,
 		SharedIndexes: true,
-		Alternate:     true,
 		Habits:        server.Habits,
 	}
 }

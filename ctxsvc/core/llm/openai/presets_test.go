@@ -18,8 +18,6 @@ import (
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
-const defaultCap = 64
-
 // vendor is a stand-in for a provider, which gives every request the same answer.
 type vendor struct {
 	t          *testing.T
@@ -51,7 +49,7 @@ func startVendor(t *testing.T, provider, answer string) *vendor {
 
 func (v *vendor) ask(messages ...*llm.Message) (*llm.Reply, error) {
 	service, _ := llm.Key.Get(v.tree.Context)
-	route, err := service.ResolveCapped(v.config, defaultCap)
+	route, err := service.Resolve(v.config)
 	require.NoError(v.t, err)
 	return route.Complete(v.t.Context(), v.tree.Context,
 		&llm.Request{Config: route.Config, Messages: messages, Cache: &v.cache})
@@ -142,7 +140,7 @@ func TestPresetsNameTheirOptions(t *testing.T) {
 		v.replay()
 		assert.Contains(t, v.sent, want)
 		assert.Equal(t, provider == "azure", v.path == "/openai/v1/chat/completions")
-		v.config.MaxTokens = defaultCap
+		v.config.MaxTokens = 0
 		v.replay()
 		assert.NotContains(t, v.sent, `"max_`)
 	}

@@ -38,7 +38,9 @@ const (
 		`|too (long|large) for (\w+ ){0,2}(model|context)|(prompt|input) (is )?too long` +
 		`|range of input length|exceeded model token limit|maximum prompt length|prompt exceeds max` +
 		`|reduce the length of the messages|input token count.* exceeds|input tokens exceed` +
-		`|greater than the context length|context (length of only|overflows)|exceed context limit`
+		`|greater than the context length|context (length of only|overflows)|exceed context limit` +
+		`|reduce the length of the prompt|tokens in the prompt cannot exceed|too long to fit into the model` +
+		`|inputs. tokens \+ .max new tokens. must be`
 )
 
 // apiError is a provider's account of a failure.

@@ -89,9 +89,10 @@ func TestContextIsSentOnlyOnChange(t *testing.T) {
 	tree.Ask(a, "three")
 	requests := tree.Model.Requests()
 	said := requests[2].Texts("user")
-	require.Len(t, said, 5)
-	assert.Contains(t, said[1], "read-only")
-	assert.Contains(t, said[4], "danger-full-access")
+	require.Len(t, said, 3)
+	assert.Contains(t, said[0], "read-only")
+	assert.Equal(t, "two", said[1])
+	assert.Contains(t, said[2], "danger-full-access")
 	assert.Equal(t, requests[0].Texts("system"), requests[2].Texts("system"))
 }
 

@@ -104,7 +104,7 @@ func TestLoadingByTheModelAndByAPerson(t *testing.T) {
 	require.Len(t, invoked, 1)
 	assert.Contains(t, invoked[0], "BODY of by hand")
 	shown := w.Model.Requests()[0].Texts("user")
-	assert.Equal(t, invoked[0], shown[len(shown)-1])
+	assert.Contains(t, shown[len(shown)-1], invoked[0])
 	require.NoError(t, a.Inject(llm.NewText(llm.Source{Kind: llm.FromPlugin}, "/manual")))
 	assert.Empty(t, w.Turn(a, "go", "skill-invocation"))
 

@@ -10,7 +10,7 @@ import (
 func (c Codec) assistant(m *llm.Message) message {
 	text := m.Text()
 	calls := Calls(m, c.arguments)
-	if c.Alternate && text == "" && len(calls) == 0 {
+	if !c.Replay.isVerbatim() && text == "" && len(calls) == 0 {
 		text = "(no reply)" // Strict servers refuse an empty message.
 	}
 	encoded := message{Role: "assistant", Content: text, ToolCalls: calls}
@@ -59,7 +59,7 @@ func (c Codec) reasoningField(m *llm.Message, kept echo) Replay {
 }
 
 func (c Codec) arguments(written string) any {
-	if c.Replay == Verbatim || c.Replay == VerbatimThinking {
+	if c.Replay.isVerbatim() {
 		return written
 	}
 	return ObjectOrEmpty(written)

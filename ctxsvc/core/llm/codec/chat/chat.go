@@ -19,8 +19,6 @@ type Codec struct {
 	// SharedIndexes lets a new id and name start a new call at an index that is in
 	// use, because some servers give all their calls index 0, or none.
 	SharedIndexes bool
-	// Alternate merges adjacent messages from the user, which many chat templates refuse.
-	Alternate bool
 	Habits
 
 	provider, model string // Encode sets these, because the history's encoding depends on them.
@@ -40,6 +38,8 @@ const (
 	AsReasoning        Replay = "reasoning"
 	WithoutReasoning   Replay = "none"
 )
+
+func (r Replay) isVerbatim() bool { return r == Verbatim || r == VerbatimThinking }
 
 // NoEffort is the [Codec.Effort] that turns reasoning off.
 const NoEffort = "none"

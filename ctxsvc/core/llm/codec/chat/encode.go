@@ -115,7 +115,7 @@ func (c Codec) follow(messages []message, next message) []message {
 	}
 	switch last := len(messages) - 1; {
 	case last < 0:
-	case messages[last].Role == "user" && c.Alternate:
+	case messages[last].Role == "user": // Many chat templates refuse two in a row.
 		messages[last].Content = merge(messages[last].Content, next.Content)
 		return messages
 	case messages[last].Role == "tool" && c.NoUserAfterTool:
