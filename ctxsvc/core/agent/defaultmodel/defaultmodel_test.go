@@ -42,6 +42,7 @@ func TestParseModel(t *testing.T) {
 		"openai/listed":      "vllm openai/listed",
 		"openai/gpt-oss-20b": "vllm openai/gpt-oss-20b",
 		"openai/gpt-5":       "openai gpt-5",
+		"openai/o4-mini":     "openai o4-mini",
 		"openai/unheard-of":  "openai unheard-of",
 		"twice":              "vllm twice",
 		"deepseek-v4-pro":    "deepseek-official deepseek-v4-pro",

@@ -24,11 +24,20 @@ var (
 
 // Lookup returns what is known of a provider's model. Its efforts are in the vendor's own words.
 func Lookup(provider, id string) (llm.Model, bool) {
+	if strings.ContainsAny(id, "\t\n") {
+		return llm.Model{ID: id}, false
+	}
 	for _, table := range []string{vendors, catwalk} {
-		if _, rest, ok := strings.Cut(table, "\n"+provider+"\t"+id+"\t"); ok && !strings.ContainsAny(id, "\t\n") {
+		if _, rest, ok := strings.Cut(table, "\n"+provider+"\t"+id+"\t"); ok {
 			facts, _, _ := strings.Cut(rest, "\n")
 			return parse(id, facts), true
 		}
+	}
+	// Anthropic lists some models only with a date, but people use their aliases, which have none.
+	if _, rest, ok := strings.Cut(catwalk, "\nanthropic\t"+id+"-20"); ok && provider == "anthropic" {
+		line, _, _ := strings.Cut(rest, "\n")
+		_, facts, _ := strings.Cut(line, "\t")
+		return parse(id, facts), true
 	}
 	return llm.Model{ID: id}, false
 }

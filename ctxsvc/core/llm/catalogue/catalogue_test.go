@@ -37,6 +37,9 @@ func TestLookup(t *testing.T) {
 	assert.InDelta(t, 1+2*5+3*0.1+4*1.25, model.Price.Of(usage), 1e-9)
 	assert.Contains(t, IDs("openrouter"), model.ID)
 
+	alias, _ := Lookup("anthropic", "claude-haiku-4-5")
+	assert.Equal(t, model.Price, alias.Price)
+
 	model, ok := Lookup("openrouter", "anthropic/claude-haiku")
 	assert.False(t, ok)
 	assert.Nil(t, model.Price)

@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
-	"github.com/dsh-go/dsh/ctxsvc/core/llm/catalogue"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/codec/chat"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/codec/ollama"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/transport"
@@ -100,18 +99,16 @@ func (a *adapter) register(c *cordis.Context, provider string) error {
 	return a.llm.Register(c, llm.Adapter{
 		Provider: provider,
 		Resolve:  a.resolve,
-		Claims:   func(name string) bool { return claims(provider, name) },
+		Claims:   func(name string) bool { return a.claims(provider, name) },
 		Models:   func() []llm.Model { return a.models(provider) },
 		Discover: func(ctx context.Context) ([]llm.Model, error) { return a.discover(ctx, provider) },
 	})
 }
 
-// claims gives a server whose models dsh does not know the names of open models, such as
-// openai/gpt-oss-20b. Others host those, but the vendor in the name does not.
-func claims(provider, name string) bool {
-	vendor, model, _ := strings.Cut(name, "/")
-	_, isVendors := catalogue.Lookup(vendor, model)
-	return !isVendors && catalogue.Has(name) && len(catalogue.IDs(provider)) == 0
+// claims keeps the names of OpenAI's open models, which other servers have and its own API does not.
+func (a *adapter) claims(provider, name string) bool {
+	_, server, err := a.lookup(provider)
+	return err == nil && vendorEfforts(server.Protocol) == nil && strings.HasPrefix(name, "openai/gpt-oss")
 }
 
 func (a *adapter) models(provider string) []llm.Model {

@@ -169,7 +169,11 @@ func TestTheCauseIsFoundInEveryShape(t *testing.T) {
 			assert.Equal(t, llm.InvalidRequest, fault.CodeOf(err), v.answer)
 		}
 	}
-	v.answer = "CAUSE in plain text"
+	for _, v.answer = range []string{"CAUSE in plain text", "<html><head><title>400 CAUSE</title></head></html>"} {
+		_, err := v.ask(said("go"))
+		assert.ErrorContains(t, err, "CAUSE")
+	}
+	v.status, v.answer = 200, `data: {"error":{"code":"CAUSE"}}`+"\n\n"
 	_, err := v.ask(said("go"))
 	assert.ErrorContains(t, err, "CAUSE")
 }

@@ -3,6 +3,7 @@ package transport
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -69,11 +70,14 @@ func placeOf(fields map[string]any) string {
 	return ""
 }
 
-// plainText returns a body unless it is a web page, whose markup would hide the cause.
+// plainText returns a body. Of a web page, whose markup would hide the cause, it returns the title.
 func plainText(body []byte) string {
 	words := strings.TrimSpace(string(body))
-	if strings.HasPrefix(words, "<") {
-		return ""
+	if !strings.HasPrefix(words, "<") {
+		return words
 	}
-	return words
+	if title := regexp.MustCompile(`(?i)<(?:title|h1)>([^<]+)`).FindStringSubmatch(words); title != nil {
+		return strings.TrimSpace(title[1])
+	}
+	return ""
 }

@@ -112,7 +112,7 @@ func StreamError(event []byte) error {
 	} else if !hasStatus {
 		status = http.StatusInternalServerError
 	}
-	message := cmp.Or(e.message, "the server reported an error in the middle of its reply")
+	message := cmp.Or(e.message, fmt.Sprintf("the server reported an error in the middle of its reply: %.500s", event))
 	return &llm.Failure{Code: e.code(status), Message: message}
 }
 
