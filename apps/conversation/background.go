@@ -104,13 +104,13 @@ func (v *View) background() []Work {
 	return list
 }
 
-// addRun corrects the state of a job, which completes whatever came of its run.
+// addRun says of a job what the card of its run says.
 func (v *View) addRun(work *Work, run *transcript.Run) {
 	if run.Item >= 0 {
 		work.Seq = v.activity.Items[run.Item].Seq
 	}
-	const loopComplete = "complete"
-	if work.State == jobs.Completed && !slices.Contains([]string{"", wire.Completed, loopComplete}, run.State) {
+	ended := work.State == jobs.Completed || work.State == jobs.Failed
+	if ended && run.FellShort() {
 		work.State, work.Detail = jobs.Failed, run.State
 	}
 }
@@ -153,7 +153,7 @@ func (ctl *Controller) StopWork(sessionID, workID string) error {
 		return err
 	}
 	source := llm.Source{Kind: llm.FromPlugin, Plugin: "tool-jobs", Form: "notice"}
-	source.Display = &wire.Display{Kind: wire.ShowJob, Subject: job.ID + " stopped: " + list[at].Label}
+	source.Display = &wire.Display{Kind: wire.ShowJob, Subject: job.ID + " [status: killed]: " + list[at].Label}
 	return a.Inject(llm.NewText(source, "The user stopped background job "+job.ID+" ("+list[at].Label+")."))
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 )
 
@@ -45,6 +46,21 @@ func (t Task) Ending() *session.Ending {
 		if session.TurnEnd.Is(e) {
 			ended, _ := session.TurnEnd.Read(e)
 			return &ended.Reason
+		}
+	}
+	return nil
+}
+
+// Loop returns the last loop that was started or resumed since the line was sent, or nil.
+func (t Task) Loop() *transcript.Run {
+	var activity transcript.Activity
+	events := t.log.Events()
+	activity.CatchUp(events[:t.from])
+	earlier := len(activity.Runs)
+	activity.CatchUp(events)
+	for _, run := range slices.Backward(activity.Runs[earlier:]) {
+		if run.Loop {
+			return run
 		}
 	}
 	return nil

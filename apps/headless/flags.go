@@ -22,7 +22,7 @@ added to it. A task that starts with / is a command, such as
 "/goal make the tests pass".
 
 dsh waits for goal rounds and background subagents. It exits with 0 only if the
-last turn completed and any goal that it worked on is complete.
+last turn completed and any goal that it worked on, or loop of /ralph, is complete.
 
 Flags:
 `

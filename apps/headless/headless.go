@@ -86,7 +86,8 @@ func (r runner) work(ctx context.Context, conv *conversation.Conversation, f fla
 		fmt.Fprintln(r.Stderr, cost.Line(spent))
 	}
 	failed := withResumeHint(failure(ending), unfinished != nil)
-	return cmp.Or(err, failed, unfinished, unstored)
+	fellShort := unfinishedLoop(f.task, task)
+	return cmp.Or(err, failed, unfinished, fellShort, unstored)
 }
 
 func (r runner) watch(c *cordis.Context, a *agent.Agent, f flags) (err error) {

@@ -2,6 +2,7 @@ package headless_test
 
 import (
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -48,4 +49,45 @@ func TestTheChosenModelHoldsForTheNextRun(t *testing.T) {
 		assert.NotContains(t, body, `"max_tokens":777`)
 		assert.NotContains(t, body, `"reasoning_effort":"low"`)
 	}
+}
+
+func TestRalphEndsAsItsLoopDoes(t *testing.T) {
+	w := dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
+		switch {
+		case slices.Contains(r.ToolNames(), "structured_output"):
+			return modeltest.Use("structured_output", map[string]any{
+				"status": "complete", "summary": "Did it", "evidence": []string{"It passes"},
+				"nextSteps": []string{}, "blocker": "",
+			})
+		case r.Step() == 0:
+			return modeltest.Use("job_output", map[string]any{"job_id": "ralph-1"})
+		}
+		return modeltest.Say(r.LastResult())
+	})
+	short := w.Headless("/ralph --max-rounds 1 --verify false make it pass")
+	assert.Equal(t, 1, short.Exit())
+	assert.Contains(t, short.Errors(), "budget-limited: the loop did not complete")
+	assert.Contains(t, short.Output(), "Final report:")
+	assert.Contains(t, short.Output(), "[status: failed, the loop ended as budget-limited]")
+
+	whole := w.Headless("/ralph --verify true make it pass")
+	assert.Zero(t, whole.Exit(), whole.Errors())
+	assert.Contains(t, whole.Output(), "[status: completed]")
+}
+
+func TestABackgroundWorkflowWhoseAgentsAllFailedHasFailed(t *testing.T) {
+	w := dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
+		if r.Mentions("bad child") {
+			return modeltest.Reply{Status: 400, Text: "no"}
+		}
+		return modeltest.Steps(
+			modeltest.Use("workflow", map[string]any{
+				"meta":   map[string]any{"name": "survey", "description": "Looks"},
+				"script": "await agent('bad child')", "run_in_background": true,
+			}),
+			modeltest.Use("job_output", map[string]any{"job_id": "workflow-1", "wait": true}),
+			modeltest.Say(r.LastResult()),
+		)(r)
+	})
+	assert.Contains(t, w.Headless("go").Output(), "[status: failed")
 }

@@ -1,15 +1,19 @@
 package headless
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/commands"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/budget"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/goal"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
 
@@ -71,6 +75,18 @@ func (r runner) unfinishedGoal(a *agent.Agent, events []session.Event) error {
 		return fmt.Errorf("goal-unfinished: the goal is %s after %d rounds; %s", view.Phase, view.RoundsStarted, hint)
 	}
 	return nil
+}
+
+// unfinishedLoop fails a task that was /ralph unless its loop completed, whatever the agent said of it.
+func unfinishedLoop(line string, task conversation.Task) error {
+	if name, _, isCommand := commands.Parse(line); !isCommand || name != "ralph" {
+		return nil
+	}
+	loop := task.Loop()
+	if loop == nil || loop.State == workflow.LoopComplete {
+		return nil
+	}
+	return fmt.Errorf("%s: the loop did not complete (run %s)", cmp.Or(loop.State, workflow.Interrupted), loop.ID)
 }
 
 func isGoalRound(e session.Event) bool {

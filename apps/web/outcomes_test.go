@@ -107,6 +107,9 @@ func testFailedRuns(t *testing.T, browser *rod.Browser) {
 	p.see(".turn-end", "")
 	assert.Equal(t, []string{"Failed", "Partly done", "Failed"}, p.texts(".run > header .badge"))
 	assert.Equal(t, []string{"A0/2", "B1/2"}, p.texts(".phase"))
+	p.click(".tabs a", "Trajectory")
+	p.lists("button.step .badge", "1 failed", "1 failed", "1 failed")
+	p.click(".tabs a", "Chat")
 	p.click("a.child", "the good one")
 	p.see("h1", "the good one")
 }

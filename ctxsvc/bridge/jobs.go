@@ -2,6 +2,8 @@ package bridge
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
@@ -12,8 +14,46 @@ import (
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-// beganKey holds, in the context of a job, the function to tell that its run has begun.
-type beganKey struct{}
+// jobRunKey holds a [jobRun] in the context of a job.
+type jobRunKey struct{}
+
+// jobRun is how a job hears of its run.
+type jobRun struct {
+	id   chan string // It gets the run's id once that has begun.
+	once sync.Once
+
+	mu       sync.Mutex
+	loopEnd  string // why its last round ended the loop
+	answered bool   // Some child gave a result.
+	failed   bool   // Some child gave none.
+}
+
+func (r *jobRun) observe(event workflow.Event) {
+	r.once.Do(func() { r.id <- event.RunID })
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case event.Round != nil:
+		r.loopEnd = event.Round.Status
+	case event.Kind == wire.WorkflowReused, event.Kind == wire.WorkflowAgentEnd && event.Outcome == wire.Completed:
+		r.answered = true
+	case event.Kind == wire.WorkflowAgentEnd:
+		r.failed = true
+	}
+}
+
+// shortfall says why a job has failed although its script returned.
+func (r *jobRun) shortfall() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.loopEnd != "" && r.loopEnd != workflow.LoopComplete:
+		return fmt.Errorf("the loop ended as %s", r.loopEnd)
+	case r.failed && !r.answered:
+		return errors.New("none of its agents gave a result")
+	}
+	return nil
+}
 
 // jobWork runs a job's workflow, and returns the job's output.
 type jobWork = func(context.Context, wire.WorkflowRequest) (string, error)
@@ -42,34 +82,36 @@ func (k *jobKinds) start(caller context.Context, guest wasm.Caller, job wire.Job
 	}
 	var output string
 	var failure error
-	runID, done := make(chan string, 1), make(chan struct{})
+	run, done := &jobRun{id: make(chan string, 1)}, make(chan struct{})
 	begin := func(ctx context.Context) error {
 		if overrides, ok := workflow.Person(caller); ok {
 			ctx = workflow.ByPerson(ctx, overrides)
 		}
 		ctx = context.WithValue(ctx, jobCallKey{}, startingCall(caller))
-		var once sync.Once
-		ctx = context.WithValue(ctx, beganKey{}, func(id string) { once.Do(func() { runID <- id }) })
+		ctx = context.WithValue(ctx, jobRunKey{}, run)
 		go func() {
 			defer close(done)
 			defer cordis.Recover(&failure)
 			output, failure = work(ctx, job.Input)
 		}()
 		select {
-		case started.RunID = <-runID:
+		case started.RunID = <-run.id:
 		case <-caller.Done():
 			return context.Cause(caller)
 		case <-done:
-			if len(runID) == 0 {
+			if len(run.id) == 0 {
 				return failure
 			}
-			started.RunID = <-runID
+			started.RunID = <-run.id
 		}
 		return nil
 	}
 	wait := func(context.Context) (string, error) {
 		<-done
-		return output, failure
+		if failure != nil {
+			return output, failure
+		}
+		return output, run.shortfall()
 	}
 	snapshot, err := service.Start(jobs.Spec{
 		Kind:     job.Kind,

@@ -66,9 +66,9 @@ func runWorkflow(
 	case call == nil || call.Parent == nil: // A program's runs show as the calls that it made.
 		observers = append(observers, record.add)
 	}
-	began, inJob := ctx.Value(beganKey{}).(func(runID string))
+	job, inJob := ctx.Value(jobRunKey{}).(*jobRun)
 	if inJob {
-		observers = append(observers, func(event workflow.Event) { began(event.RunID) })
+		observers = append(observers, job.observe)
 	} else if !byPerson && request.Tool != "" {
 		observers = append(observers, recoveryNote(guest, parent.Session(), request.Tool))
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
@@ -78,7 +79,7 @@ func (w *work) concludeLoop(ctx context.Context, result tools.Result) error {
 		err = errors.Join(err, terminal.Print(w.cmd.OutOrStdout(), result.Text))
 	}
 	switch loop.Result.Status {
-	case "complete":
+	case workflow.LoopComplete:
 		if loop.Result.Check == nil {
 			w.note("completion was reported, not verified: --verify COMMAND checks it")
 		}

@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
@@ -145,7 +146,8 @@ func (a *Activity) addOne(e session.Event) {
 	case string(session.ToolResult):
 		for _, i := range changed {
 			if span, ok := a.calls[a.Items[i].ID]; ok {
-				a.close(e, span, a.Items[i].Failed)
+				fellShort := func(run *Run) bool { return run.Item == i && run.FellShort() }
+				a.close(e, span, a.Items[i].Failed || slices.ContainsFunc(a.Runs, fellShort))
 				delete(a.calls, a.Items[i].ID)
 			}
 		}

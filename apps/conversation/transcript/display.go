@@ -51,11 +51,14 @@ func contextItem(message *llm.Message) Item {
 		display = *source.Display
 	}
 	sender := cmp.Or(source.Plugin, source.Kind)
-	item := Item{Kind: Context, Name: sender, Text: message.Text(), Display: oneLine(display)}
-	if display.Kind == wire.ShowJob {
-		item.Code, item.Params = jobFailure(display.Subject)
+	item := Item{Kind: Context, Name: sender, Text: message.Text()}
+	if id, rest, ok := strings.Cut(display.Subject, " [status: "); ok && display.Kind == wire.ShowJob {
+		status, label, _ := strings.Cut(rest, "]: ")
+		display.Subject = id + ": " + label
+		item.Code, item.Params = jobFailure(status)
 		item.Failed = item.Code != ""
 	}
+	item.Display = oneLine(display)
 	return item
 }
 
@@ -81,6 +84,8 @@ func (item Item) Headline() string {
 		return fmt.Sprintf("trying again in %v after %s: %s", delay, string(item.Code), item.Text)
 	case item.Display.Kind == "":
 		return ""
+	case item.Display.Kind == wire.ShowJob && item.Kind == Context:
+		return "background job " + item.Display.Subject + " (" + item.jobEnding() + ")"
 	}
 	if label, ok := contextLabels[item.Display.Kind]; ok && item.Kind == Context {
 		return label + " " + item.Display.Subject
@@ -90,6 +95,5 @@ func (item Item) Headline() string {
 
 var contextLabels = map[wire.DisplayKind]string{
 	wire.ShowRound: "goal round",
-	wire.ShowJob:   "background job",
 	wire.ShowChild: "subagent",
 }

@@ -59,7 +59,7 @@ func TestEventsAndMessagesShowAsTheyDeclare(t *testing.T) {
 	log.Add("relay/busy", data{"display": wire.Display{Kind: wire.ShowWait, Subject: "full", Code: "SERVER", DelayMs: 2000}})
 	log.Add("llm/paused", data{"delayMs": 500, "failure": llm.Failure{Message: "old", Code: llm.Server}})
 	for _, source := range []llm.Source{
-		{Kind: llm.FromPlugin, Plugin: "jobs", Display: &wire.Display{Kind: wire.ShowJob, Subject: "bash-1 ended"}},
+		{Kind: llm.FromPlugin, Plugin: "jobs", Display: &wire.Display{Kind: wire.ShowJob, Subject: "bash-1 [status: completed]: make"}},
 		{Kind: llm.FromPlugin, Plugin: "quiet"},
 		{Kind: "goal", Extra: map[string]json.RawMessage{"round": []byte("4")}},
 	} {
@@ -74,7 +74,7 @@ func TestEventsAndMessagesShowAsTheyDeclare(t *testing.T) {
 	}
 	assert.Equal(t, []string{
 		"lint: 3 problems", "lint: 1/2", "trying again in 2s after SERVER: full", "trying again in 500ms after SERVER: old",
-		"background job bash-1 ended", "", "goal round 4",
+		"background job bash-1: make (done)", "", "goal round 4",
 	}, lines)
 	assert.Empty(t, a.Runs)
 }

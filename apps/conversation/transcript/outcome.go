@@ -5,6 +5,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/budget"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -69,4 +70,9 @@ func (r *Run) finalState() string {
 		return wire.Failed
 	}
 	return wire.Cancelled
+}
+
+// FellShort reports whether a run has ended without doing all that it set out to.
+func (r *Run) FellShort() bool {
+	return r.State != "" && r.State != wire.Completed && r.State != workflow.LoopComplete
 }

@@ -37,11 +37,16 @@ func TestCommandsThatDidNotSucceed(t *testing.T) {
 }
 
 func TestBackgroundCommandThatFailed(t *testing.T) {
-	for status, failed := range map[string]bool{"completed, exit code: 0": false, "completed, exit code: 4": true, "failed": true} {
+	for status, ending := range map[string]string{
+		"completed, exit code: 0": "done", "completed, exit code: 4": "exit code 4",
+		"failed, no [luck]": "failed", "killed": "stopped",
+	} {
 		display := &wire.Display{Kind: wire.ShowJob, Subject: "bash-1 [status: " + status + "]: make"}
 		log := new(sessiontest.Log)
 		log.Add("user/message", llm.NewText(llm.Source{Kind: llm.FromPlugin, Display: display}, "It has ended."))
-		assert.Equal(t, failed, transcript.Of(log.Events).Items[0].Failed, status)
+		item := transcript.Of(log.Events).Items[0]
+		assert.Equal(t, ending != "done", item.Failed, status)
+		assert.Equal(t, "background job bash-1: make ("+ending+")", item.Headline())
 	}
 }
 

@@ -97,10 +97,8 @@ func commandFailure(output string) (code fault.Code, params []string) {
 	return code, params
 }
 
-// jobFailure reads the status in a job's notice, such as [status: completed, exit code: 1].
-func jobFailure(notice string) (code fault.Code, params []string) {
-	_, rest, _ := strings.Cut(notice, "[status: ")
-	marker, _, _ := strings.Cut(rest, "]")
+// jobFailure reads the status in a job's notice, such as "completed, exit code: 1".
+func jobFailure(marker string) (code fault.Code, params []string) {
 	switch status, detail, _ := strings.Cut(marker, ", "); status {
 	case "failed":
 		return fault.Unknown, nil
@@ -109,6 +107,18 @@ func jobFailure(notice string) (code fault.Code, params []string) {
 	default:
 		return commandFailure("[" + detail + "]")
 	}
+}
+
+func (item Item) jobEnding() string {
+	switch item.Code {
+	case "":
+		return "done"
+	case fault.Unknown:
+		return "failed"
+	case tools.Aborted:
+		return "stopped"
+	}
+	return item.Failure()
 }
 
 // Failure says in a few words why a command did not succeed, and for another call gives its error.

@@ -32,6 +32,9 @@ const (
 	Damaged     = "damaged"     // its journal cannot be read
 )
 
+// LoopComplete is the status of the last round of a loop that has met its objective.
+const LoopComplete = "complete"
+
 // Runs reads the journals of runs.
 type Runs interface {
 	// List returns the latest runs first, without their scripts, values and children.
