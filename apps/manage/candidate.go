@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/abi"
@@ -90,9 +91,12 @@ func Wanted(name string, manifest *abi.Manifest) []string {
 	return bridge.Wanted(&installed)
 }
 
-// Adds describes each of the registrations on one line.
+// Adds describes each of the registrations on one line, but for the grants that it wants.
 func (c *Candidate) Adds() (lines []string) {
 	for _, registration := range c.Manifest.Registrations {
+		if registration.Method == string(wire.WantGrant) {
+			continue
+		}
 		spec, _ := jsonx.Decode[struct {
 			Name        string `json:"name"`
 			Description string `json:"description"`

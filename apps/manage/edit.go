@@ -27,9 +27,16 @@ type Edit struct {
 // edit is an [Edit] that has been worked out against the row as it stands.
 type edit struct {
 	Edit
-	differences []compose.Difference
-	changes     []compose.Change
-	revokes     bool
+	file    string // the patch file that it goes to
+	keys    []changedKey
+	changes []compose.Change
+	revokes bool
+}
+
+// changedKey is a key of a config that an edit sets or removes.
+type changedKey struct {
+	path    []string
+	removed bool
 }
 
 // errNeedsRevoked is how a rehearsal says that the row cannot start without a grant that is being revoked.
@@ -42,11 +49,11 @@ func (m Manager) Apply(wanted Edit) (disabled bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	before, err := m.outcome(loader.Draft{Layers: layers})
+	before, err := m.baseline(layers)
 	if err != nil {
 		return false, err
 	}
-	row, ok := FindRow(before, wanted.ID)
+	row, ok := FindRow(before.rows, wanted.ID)
 	if !ok {
 		return false, noSuchRow(wanted.ID)
 	}
@@ -54,12 +61,9 @@ func (m Manager) Apply(wanted Edit) (disabled bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	at := slices.IndexFunc(layers.User, func(layer compose.Layer) bool { return layer.Label == m.patchFile() })
 	check := func(edited compose.Layer) error {
-		layers.User[at] = edited
-		err = m.Rehearse(loader.Draft{Layers: layers}, func(c *cordis.Context, after []loader.RowStatus) error {
-			return m.judge(c, e, before, after)
-		})
+		layers.User[layerAt(layers, e.file)] = edited
+		err = m.rehearseEdit(e, before, layers)
 		return err
 	}
 	saveErr := compose.EditPatch(m.patchFile(), wanted.ID, check, e.changes...)
@@ -74,10 +78,69 @@ func (m Manager) Apply(wanted Edit) (disabled bool, err error) {
 	return false, saveErr
 }
 
+// CheckChanges judges, as [Manager.Apply] does, changes to a row's entry that turn a layer into edited.
+func (m Manager) CheckChanges(layers compose.Layers, edited compose.Layer, id string, changes []compose.Change) error {
+	before, err := m.baseline(layers)
+	if err != nil {
+		return nil //nolint:nilerr // Layers that do not compose cannot get worse, and this may be what mends them.
+	}
+	if _, ok := FindRow(before.rows, id); !ok {
+		id = "" // It is a group, which has no state of its own.
+	}
+	e := edit{Edit: Edit{ID: id}, file: edited.Label}
+	for _, change := range changes {
+		if change.Path[0] == "disabled" {
+			e.Disabled = new(change.Value == "true")
+		} else if change.Value != "" {
+			e.keys = append(e.keys, changedKey{change.Path[1:], change.Value == "null"})
+		}
+	}
+	layers.User = slices.Clone(layers.User)
+	layers.User[layerAt(layers, edited.Label)] = edited
+	return m.rehearseEdit(e, before, layers)
+}
+
+func layerAt(layers compose.Layers, file string) int {
+	return slices.IndexFunc(layers.User, func(layer compose.Layer) bool { return layer.Label == file })
+}
+
+// baseline is how things stand before an edit.
+type baseline struct {
+	rows       []loader.RowStatus
+	storeFiles []string
+}
+
+func (m Manager) baseline(layers compose.Layers) (b baseline, err error) {
+	err = m.Rehearse(loader.Draft{Layers: layers}, func(c *cordis.Context, rows []loader.RowStatus) error {
+		store, _ := session.StoreKey.Get(c)
+		b = baseline{rows, filesOf(store)}
+		return nil
+	})
+	return b, err
+}
+
+func (m Manager) rehearseEdit(e edit, before baseline, layers compose.Layers) error {
+	var later []string
+	for _, layer := range layers.User[layerAt(layers, e.file)+1:] {
+		later = append(later, layer.Label)
+	}
+	return m.Rehearse(loader.Draft{Layers: layers}, func(c *cordis.Context, after []loader.RowStatus) error {
+		if e.ID != "" {
+			if err := judgeRow(c, e, after, later); err != nil {
+				return err
+			}
+		}
+		if err := harm(before.rows, after); err != nil {
+			return err
+		}
+		return checkStore(c, before.storeFiles)
+	})
+}
+
 func noSuchRow(id string) error { return fault.Code("NO_SUCH_ROW").Errorf("there is no row %.80q", id) }
 
 func (m Manager) workOut(wanted Edit, row loader.RowStatus) (e edit, err error) {
-	e.Edit = wanted
+	e.Edit, e.file = wanted, m.patchFile()
 	if e.Disabled != nil {
 		e.changes = []compose.Change{{Path: []string{"disabled"}, Value: strconv.FormatBool(*e.Disabled)}}
 	}
@@ -87,10 +150,14 @@ func (m Manager) workOut(wanted Edit, row loader.RowStatus) (e edit, err error) 
 		if e.Shown == nil {
 			e.Shown = new(row.Row.Config.YAML())
 		}
-		if e.differences, err = compose.Diff(*e.Shown, *e.Config); err != nil {
+		differences, err := compose.Diff(*e.Shown, *e.Config)
+		if err != nil {
 			return e, err
 		}
-		e.changes = append(e.changes, compose.Changes(m.patchFile(), row.Row, e.differences)...)
+		for _, d := range differences {
+			e.keys = append(e.keys, changedKey{d.Path, d.Value == nil})
+		}
+		e.changes = append(e.changes, compose.Changes(m.patchFile(), row.Row, differences)...)
 	}
 	if e.Grants == nil {
 		return e, nil
@@ -108,15 +175,15 @@ func (m Manager) workOut(wanted Edit, row loader.RowStatus) (e edit, err error) 
 	return e, nil
 }
 
-// judge looks at the rehearsal of an edit.
-func (m Manager) judge(c *cordis.Context, e edit, before, after []loader.RowStatus) error {
+// judgeRow says why an edit would not take effect. The later files are the layers above its own.
+func judgeRow(c *cordis.Context, e edit, after []loader.RowStatus, later []string) error {
 	row, ok := FindRow(after, e.ID)
 	switch {
 	case !ok:
 		return noSuchRow(e.ID)
 	case e.Disabled != nil && *e.Disabled != (row.State == loader.Disabled):
 		return fault.Code("ROW_OVERRIDDEN").Errorf(
-			"a group, or a later layer than %s, decides whether this row runs", m.patchFile())
+			"a group, or a later layer than %s, decides whether this row runs", e.file)
 	case e.Grants != nil && !slices.Equal(Union(row.Grants), Union(*e.Grants)):
 		return overridden("grants", row.Row.PlaceOf("grants").File)
 	case e.revokes && errors.Is(row.Err, wasm.Denied):
@@ -124,23 +191,20 @@ func (m Manager) judge(c *cordis.Context, e edit, before, after []loader.RowStat
 	case row.State == cordis.Failed:
 		return row.Err
 	}
-	if err := harm(before, after); err != nil {
-		return err
-	}
-	for _, d := range e.differences {
-		if err := m.checkTakesEffect(c, row, d); err != nil {
+	for _, k := range e.keys {
+		if err := checkTakesEffect(c, row, k, later); err != nil {
 			return err
 		}
 	}
-	return m.checkStore(c)
+	return nil
 }
 
-func (m Manager) checkTakesEffect(c *cordis.Context, row loader.RowStatus, d compose.Difference) error {
-	key := strings.Join(d.Path, ".")
-	if now := row.Row.Config.At(d.Path...); now != nil && slices.Contains(m.Options.Profile.Patches, now.File) {
+func checkTakesEffect(c *cordis.Context, row loader.RowStatus, k changedKey, later []string) error {
+	key := strings.Join(k.path, ".")
+	if now := row.Row.Config.At(k.path...); now != nil && slices.Contains(later, now.File) {
 		return overridden(key, now.File)
 	}
-	if service, ok := settings.Key.Get(c); ok && d.Value != nil && service.Overrides(row.ID, d.Path) {
+	if service, ok := settings.Key.Get(c); ok && !k.removed && service.Overrides(row.ID, k.path) {
 		return overridden(key, service.Path())
 	}
 	return nil
@@ -151,15 +215,10 @@ func overridden(key, file string) error {
 }
 
 // checkStore opens a rehearsal's session store if it is not the one in use, since a store starts without doing so.
-func (m Manager) checkStore(c *cordis.Context) error {
+func checkStore(c *cordis.Context, inUse []string) error {
 	store, ok := session.StoreKey.Get(c)
-	if !ok {
+	if !ok || slices.Equal(inUse, filesOf(store)) {
 		return nil
-	}
-	if m.Live != nil {
-		if current, ok := session.StoreKey.Get(m.Live); ok && slices.Equal(filesOf(current), filesOf(store)) {
-			return nil
-		}
 	}
 	writer, err := store.Acquire(session.NewID())
 	if err == nil {

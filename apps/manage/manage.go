@@ -51,9 +51,41 @@ func (m Manager) Rehearse(draft loader.Draft, use func(*cordis.Context, []loader
 }
 
 // mustNotRunTwice is true of the plugins that start other programs, or may keep state between mountings.
+// A program's own plugin is taken for one, unless the rest of the tree cannot be judged without it.
 func (m Manager) mustNotRunTwice(name string) bool {
-	isFrontEnd := name == "web-app" || name == "chat-app"
-	return name == "mcp-client" || m.Live != nil && (isFrontEnd || slices.Contains(m.Options.DefaultRows, name))
+	switch {
+	case name == "mcp-client":
+		return true
+	case m.Live == nil:
+		return false
+	case slices.Contains(m.Options.DefaultRows, name):
+		return m.runsAsLeaf(name)
+	}
+	return name == "web-app" || name == "chat-app"
+}
+
+// runsAsLeaf reports whether a plugin is running, and offers other rows neither a service nor a model.
+func (m Manager) runsAsLeaf(name string) bool {
+	tree, ok := loader.Key.Get(m.Live)
+	if !ok {
+		return false
+	}
+	var running bool
+	for _, row := range tree.Rows() {
+		if row.Name != name {
+			continue
+		}
+		if slices.ContainsFunc(row.Effects, offers) {
+			return false
+		}
+		running = running || row.State == cordis.Active
+	}
+	return running
+}
+
+func offers(effect cordis.EffectInfo) bool {
+	return strings.HasPrefix(effect.Label, "service ") || strings.HasPrefix(effect.Label, "model provider ") ||
+		slices.ContainsFunc(effect.Children, offers)
 }
 
 // standIn checks its config and waits for its services as the plugin does, and then does nothing.
@@ -82,7 +114,7 @@ func harm(before, after []loader.RowStatus) error {
 	for _, row := range after {
 		was, existed := FindRow(before, row.ID)
 		switch {
-		case existed && row.State == was.State:
+		case existed && (row.State == was.State || was.State == cordis.Failed):
 		case row.State == cordis.Failed:
 			return fault.Code("ROW_WOULD_FAIL").Errorf("row %s could not start: %s", row.ID, row.Error)
 		case row.State == cordis.Pending && row.Required && waiting == nil:

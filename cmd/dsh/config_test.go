@@ -159,10 +159,10 @@ func TestConfigEditsReachARunningDsh(t *testing.T) {
 	configOutput(t, w.Run("config", "set", "system-prompt", "persona={{model}}: be brief # always"))
 	configOutput(t, w.Headless("go"))
 	assert.Contains(t, w.Model.Requests()[0].Texts("system")[0], "deepseek-flash: be brief # always")
-	p := w.Run("config", "set", "system-prompt", "persona=!!js 1 ? 'mine' : 'no'", "--profile", "headless")
-	assert.Contains(t, configOutput(t, p), filepath.Join("profiles", "headless"))
-	assert.Contains(t, p.Errors(), file+" also patches row system-prompt")
+	inProfile := []string{"config", "set", "system-prompt", "persona=!!js 1 ? 'mine' : 'no'", "--profile", "headless"}
+	assertConfigRefused(t, w.Run(inProfile...), "persona is also set in "+file)
 	configOutput(t, w.Run("config", "unset", "system-prompt", "persona"))
+	assert.Contains(t, configOutput(t, w.Run(inProfile...)), filepath.Join("profiles", "headless"))
 	assert.Equal(t, enabled, saved())
 	assert.Contains(t, configOutput(t, w.Headless("--dump-config")), "persona: !!js")
 
@@ -170,6 +170,23 @@ func TestConfigEditsReachARunningDsh(t *testing.T) {
 	configOutput(t, w.Run("config", "disable", "tool-todo"))
 	configOutput(t, w.Run("config", "set", "bash-sandbox", "timeoutMs=5000"))
 	configOutput(t, w.Run("config", "check"))
+}
+
+func TestConfigEditsAreRehearsed(t *testing.T) {
+	w := dshtest.NewWorld(t, nil)
+	w.SkipAudit() // The store moves.
+	settings := filepath.Join(w.Home, "settings.yaml")
+	dshtest.WriteFile(t, settings, "llm-deepseek: {maxTokens: 500}\n")
+	for want, args := range map[string][]string{
+		"would be left waiting for":            {"disable", "tools"},
+		"maxTokens is also set in " + settings: {"set", "llm-deepseek", "maxTokens=9"},
+		"not a directory":                      {"set", "session-persistence-sqlite", "path=" + settings + "/sessions.db"},
+	} {
+		assertConfigRefused(t, w.Run(append([]string{"config"}, args...)...), want)
+	}
+	assert.NoFileExists(t, filepath.Join(w.Home, "cordis.patch.yml"))
+	configOutput(t, w.Run("config", "set", "session-persistence-sqlite", "path="+filepath.Join(w.Home, "other.db")))
+	assert.Equal(t, "done\n", configOutput(t, w.Headless("go")))
 }
 
 func TestTheIgnoredKeysOfTheReferenceLoad(t *testing.T) {

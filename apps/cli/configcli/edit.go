@@ -11,13 +11,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/manage"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/loader"
 )
 
 const whichFile = `A change goes to cordis.patch.yml in the home, or with --profile to that profile's own. It keeps
-the file's comments, is refused if the row would not accept it, and reaches a running dsh at once.`
+the file's comments, and reaches a running dsh at once. It is refused if it would have no effect,
+or would stop this row or another from starting.`
 
 func setCommand(launcher apps.Launcher) *cobra.Command {
 	return &cobra.Command{
@@ -90,7 +92,7 @@ func switchCommand(launcher apps.Launcher, verb, state, disabled string) *cobra.
 	}
 }
 
-// edit looks only at the row's own errors, so that broken rows can be mended one by one.
+// edit passes over what is wrong with other rows already, so that they can be mended one by one.
 func edit(cmd *cobra.Command, launcher apps.Launcher, id string, changes ...compose.Change) error {
 	info, options, err := launcher.Prepare()
 	if err != nil {
@@ -107,7 +109,9 @@ func edit(cmd *cobra.Command, launcher apps.Launcher, id string, changes ...comp
 	}
 	at := slices.IndexFunc(layers.User, func(layer compose.Layer) bool { return layer.Label == file })
 	var warnings []string
-	check := func(edited compose.Layer) error {
+	checkRow := func(edited compose.Layer) error {
+		layers := layers
+		layers.User = slices.Clone(layers.User)
 		layers.User[at] = edited
 		checked := loader.Check(options, layers)
 		rows := checked.Tree.Find(func(row *compose.Row) bool { return row.ID == id })
@@ -119,9 +123,6 @@ func edit(cmd *cobra.Command, launcher apps.Launcher, id string, changes ...comp
 			if rows[0].Origin == later.Label {
 				return fmt.Errorf("row %s would not exist yet: "+
 					"it is inserted by the later layer %s, so change it there", id, later.Label)
-			} else if slices.Contains(rows[0].PatchedBy, later.Label) {
-				warning := fmt.Sprintf("%s also patches row %s, and wins where the two differ", later.Label, id)
-				warnings = append(warnings, warning)
 			}
 		}
 		if off, _ := rows[0].Disabled.JSON(nil); string(off) == "true" {
@@ -129,6 +130,12 @@ func edit(cmd *cobra.Command, launcher apps.Launcher, id string, changes ...comp
 		}
 		inside := (&compose.Tree{Rows: rows}).All()
 		return errors.Join(checked.Err, problems(checked, inside))
+	}
+	check := func(edited compose.Layer) error {
+		if err := checkRow(edited); err != nil {
+			return err
+		}
+		return manage.Manager{Info: info, Options: options}.CheckChanges(layers, edited, id, changes)
 	}
 	if err := compose.EditPatch(file, id, check, changes...); err != nil {
 		return err

@@ -70,6 +70,15 @@ func TestDevDeliversToARunningDshAndSurvivesErrors(t *testing.T) {
 	w.refused("undefined: missing", "plugin", "build", name)
 	assert.True(t, built == w.read(w.Cwd, name, name+".wasm") && built == w.read(w.Home, "plugins", name+".wasm"), "the last good build stays")
 
+	// This one compiles, but could never start.
+	waits := strings.Replace(source, `{"tools"}`, `{"tools", "absent"}`, 1)
+	dshtest.WriteFile(t, filepath.Join(w.Cwd, name, "main.go"), waits)
+	await(dev.Errors, "nothing provides absent")
+	installed := filepath.Join(w.Home, "plugins", name+".wasm")
+	w.refused("nothing provides absent", "plugin", "build", name)
+	w.refused("nothing provides absent", "plugin", "build", name, "-o", installed)
+	assert.True(t, built == w.read(w.Cwd, name, name+".wasm") && built == w.read(installed), "the good build stays")
+
 	// The fix is in a directory that did not exist when watching began.
 	dshtest.WriteFile(t, filepath.Join(w.Cwd, name, "main.go"), strings.NewReplacer(`"Hello"`, "words.Hi", `"context"`, `"context"; "example.com/dsh-`+name+`/words"`).Replace(source))
 	dshtest.WriteFile(t, filepath.Join(w.Cwd, name, "words", "words.go"), "package words\nconst Hi = unknown\n")
