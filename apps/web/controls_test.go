@@ -231,10 +231,12 @@ func testPathMessage(t *testing.T, browser *rod.Browser) {
 	p := serve(t, sayDone).open(browser)
 	p.say("/tmp is full")
 	p.see(".turn-end", "")
+	p.say("/var/log/absent is missing")
+	p.lists(".user", "/tmp is full", "/var/log/absent is missing")
 	p.say("/elsewhere is too")
 	p.see(".toasts", "no command /elsewhere")
 	p.click("button", "Send as a message")
-	p.lists(".user", "/tmp is full", "/elsewhere is too")
+	p.lists(".user", "/tmp is full", "/var/log/absent is missing", "/elsewhere is too")
 }
 
 func testDeleting(t *testing.T, browser *rod.Browser) {

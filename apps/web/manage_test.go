@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -15,13 +16,14 @@ import (
 
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/dshtest/modeltest"
+	"github.com/dsh-go/dsh/dshtest/vendortest"
 	"github.com/dsh-go/dsh/runtime/wasm/wasmtest"
 )
 
 func TestManagingInChromium(t *testing.T) {
 	browser := startBrowser(t)
 	for name, test := range map[string]func(*testing.T, *rod.Browser){
-		"grants": testGrants, "config": testConfig, "connect": testConnect,
+		"grants": testGrants, "config": testConfig, "connect": testConnect, "picked model": testPickedModel,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, browser) })
 	}
@@ -54,6 +56,8 @@ func testGrants(t *testing.T, browser *rod.Browser) {
 	first := toolModule("one", "tools", `{"method": "grants.want", "payload": "read:docs"}`)
 	p.drop("x.wasm", first)
 	p.see(".offer", "It may read the files in the workspace's docs")
+	assert.Equal(t, []string{"tools.register one: Says hello"}, p.texts(".adds li"))
+	assert.NotContains(t, p.texts("dialog")[0], "Loading")
 	assert.NoFileExists(t, module)
 	p.click(".offer [type=checkbox]", "")
 	p.screenshot("offer")
@@ -78,7 +82,7 @@ func testGrants(t *testing.T, browser *rod.Browser) {
 
 	p.click("article header button", "移除")
 	p.click("dialog .primary", "移除")
-	p.see(".reloads", "removed x")
+	p.see(".reloads", "已移除 x")
 	assert.NoFileExists(t, module)
 }
 
@@ -151,8 +155,53 @@ func testConnect(t *testing.T, browser *rod.Browser) {
 	p.see(".setup", "in the environment")
 	p.click(".setup button", "Save")
 	p.see(".setup", "New sessions use deepseek-official/deepseek-flash")
-	s.signIn().call("prefer", object{"provider": "deepseek-official", "model": "deepseek-v4-pro"})
+}
+
+func testPickedModel(t *testing.T, browser *rod.Browser) {
+	s := serve(t, sayDone)
+	settingsFile := filepath.Join(s.Home, "settings.yaml")
+	p := s.open(browser)
+	p.choose("Model", p.see("option", "deepseek-v4-pro").MustProperty("value").Str())
+	p.see("button", "Make default")
+	s.kill()
+	p = s.start("--no-open").open(browser)
+	p.see("option:checked", "deepseek-v4-pro")
+	assert.NoFileExists(t, settingsFile)
+	p.click("button", "Make default")
+	p.see(".toasts", "New sessions use deepseek-official/deepseek-v4-pro")
 	assert.Contains(t, readFile(t, settingsFile), "model: deepseek-v4-pro")
+}
+
+func TestAKeyIsSavedForEachKindOfProvider(t *testing.T) {
+	s := newSite(t, sayDone)
+	s.SkipAudit()
+	s.Env = append(s.Env, "AZURE_OPENAI_ENDPOINT="+s.Model.URL)
+	servers := map[string]*vendortest.Server{}
+	for _, v := range vendortest.Vendors() {
+		refusal := vendortest.Reply{Status: http.StatusUnauthorized, Raw: `{"error": {"message": "bad key"}}`}
+		servers[v.Name] = v.Start(t, refusal, vendortest.Reply{Text: "hello from " + v.Name})
+		s.Env = append(s.Env, v.BaseURLEnv+"="+servers[v.Name].URL)
+	}
+	c := s.start("--no-open").signIn()
+	answer := func() any {
+		session := c.begin("go")
+		c.awaitTurns(session, 1)
+		return c.call("export", object{"session": session, "markdown": true})["text"]
+	}
+	for _, v := range vendortest.Vendors() {
+		form := object{"provider": v.Name, "key": vendortest.Key, "model": v.Model}
+		assert.Contains(t, c.refusal("setup", form), "nothing was saved")
+		assert.Contains(t, c.refusal("setup", object{"provider": v.Name, "model": v.Model}), "EMPTY_KEY")
+		c.call("setup", form)
+		assert.Contains(t, answer(), "hello from "+v.Name)
+	}
+
+	c.call("setup", object{"provider": "azure", "key": "azure-key", "model": "my-deployment"})
+	assert.Contains(t, answer(), "done")
+	requests := s.Model.Requests()
+	assert.Equal(t, "my-deployment", requests[len(requests)-1].Model)
+	assert.Equal(t, "Bearer azure-key", requests[len(requests)-1].Header.Get("Authorization"))
+	assert.NotContains(t, readFile(t, filepath.Join(s.Home, "settings.yaml")), "azure-key")
 }
 
 func TestRefusedChangeDisturbsNoTurn(t *testing.T) {
@@ -197,6 +246,15 @@ func TestBadModuleNeverReplacesAGoodOne(t *testing.T) {
 			assert.Equal(t, good, readFile(t, filepath.Join(c.Home, "plugins", "x.wasm")))
 		}
 	}
+}
+
+func TestAChangeIsJudgedWithTheProgramsOwnServices(t *testing.T) {
+	s := newSite(t, nil)
+	s.Program = dshtest.Program(t, "./apps/web/testdata/custom")
+	c := s.start("--no-open").signIn()
+	assert.Contains(t, c.post("install?name=x.wasm", string(toolModule("one", "colour"))).body, `"id":"x"`)
+	assert.Contains(t, c.refusal("patch", object{"id": "palette", "disabled": true}), "painter would be left waiting")
+	c.call("patch", object{"id": "painter", "disabled": false})
 }
 
 func TestRevokingANeededGrantDisablesTheRow(t *testing.T) {

@@ -20,11 +20,16 @@ export const grantList = ({ grants }) => h('div', { class: 'grants' },
 export const chosenGrants = (grants, data) =>
   grants.filter(({ name, fixed }) => fixed || data.getAll('grant').includes(name)).map(({ name }) => name)
 
+/** @param {File} file @param {string[]} [grants] */
+function load(file, grants) {
+  const dismiss = toast(t('Loading {0}…', file.name))
+  return install(file, grants).finally(dismiss).catch(report)
+}
+
 /** Installs files in turn, and asks about each that involves grants. @param {File[]} files @returns {Promise<void>} */
 export async function installAll([file, ...rest]) {
   if (!file) return
-  toast(t('Loading {0}…', file.name))
-  const outcome = await install(file).catch(report)
+  const outcome = await load(file)
   if (outcome?.offer) return ask({ file, offer: outcome.offer, then: () => installAll(rest) })
   if (outcome?.id) go(pluginPath(outcome.id))
   await installAll(rest)
@@ -35,8 +40,7 @@ function ask({ file, offer, then }) {
   const { name, replaces, adds, grants, withdrawn } = offer
   /** @param {unknown} _ @param {FormData} data */
   async function accept(_, data) {
-    toast(t('Loading {0}…', file.name))
-    const outcome = await install(file, chosenGrants(grants, data)).catch(report)
+    const outcome = await load(file, chosenGrants(grants, data))
     if (!outcome?.id) return
     go(pluginPath(outcome.id))
     then()

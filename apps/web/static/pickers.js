@@ -3,15 +3,22 @@ import { h } from './vendor/preact.js'
 import { act } from './api.js'
 import { chooseFolder } from './folders.js'
 import { t, word } from './i18n.js'
-import { redraw } from './state.js'
+import { keep, kept } from './kept.js'
+import { redraw, toast } from './state.js'
 import { button, icon, select } from './ui.js'
 
 /**
  * The choices for the next new session. They outlast a reload, as the draft that they go with does.
  * @type {Partial<Choice> & {cwd: string}}
  */
-export const fresh = JSON.parse(sessionStorage.getItem('fresh') ?? '{"cwd": ""}')
+export const fresh = JSON.parse(sessionStorage.getItem('fresh') ?? 'null') ?? { cwd: '', ...kept('model', {}) }
 addEventListener('pagehide', () => sessionStorage.setItem('fresh', JSON.stringify(fresh)))
+
+/** Has new sessions use the default model again. */
+export function forgetModel() {
+  Object.assign(fresh, { provider: '', model: '', effort: '' })
+  keep('model', {})
+}
 
 /** @param {{overview: Overview}} props */
 export function workspacePicker({ overview }) {
@@ -49,9 +56,18 @@ export function pickers({ overview: { models, presets, defaults }, session, stat
   async function choose(choice) {
     if (session) await act('choose', { session, ...choice })
     else Object.assign(fresh, choice)
-    if (!session && !choice.preset) await act('prefer', choice)
+    // This browser remembers the model. The default, which scripts use too, changes only when that is asked for.
+    if (!session && !choice.preset) keep('model', { provider: fresh.provider, model: fresh.model, effort: fresh.effort })
     redraw()
   }
+
+  async function makeDefault() {
+    if (!await act('prefer', { provider, model, effort })) return
+    forgetModel()
+    toast(t('New sessions use {0}.', `${provider}/${model}`))
+  }
+  const isDefault = provider === defaults.provider && model === defaults.model
+    && (effort || current.effort) === (defaults.effort || current.effort)
 
   return [
     picker({
@@ -66,6 +82,7 @@ export function pickers({ overview: { models, presets, defaults }, session, stat
       options: current.efforts.map(name => [name, t('Effort: {0}', word(name))]),
       onchoose: effort => choose({ effort }),
     }),
+    !session && !isDefault && button({ label: t('Make default'), kind: 'plain', onclick: makeDefault }),
     presets.length > 0 && picker({
       label: t('Permission'),
       kind: preset === 'danger-full-access' ? 'bad' : '',

@@ -3,7 +3,7 @@ import { h } from './vendor/preact.js'
 import { act } from './api.js'
 import { configureForm } from './configure.js'
 import { baseName, clock } from './format.js'
-import { t, word } from './i18n.js'
+import { reloadNote, t, word } from './i18n.js'
 import { askToRemove, installAll, pluginPath } from './install.js'
 import { code } from './markdown.js'
 import { topBar } from './sidebar.js'
@@ -44,7 +44,8 @@ export function pluginsPage({ reloads }) {
         h('button', { class: 'dropzone', onclick: chooseFiles }, icon('blocks'), t('Drop a .wasm file to load it')),
         h('h3', null, t('Reloads')),
         reloads.length ? h('ul', { class: 'reloads' }, reloads.toReversed().map(({ time, changes, error }) =>
-          h('li', null, h('time', null, clock(time)), h('span', { class: error ? 'bad verbatim' : '' }, error ?? changes.join(', ')))))
+          h('li', null, h('time', null, clock(time)),
+            h('span', { class: error ? 'bad verbatim' : '' }, reloadNote({ changes, error })))))
           : h('p', { class: 'muted' }, t('Changes to plugins and patch files appear here as they happen.')),
         toolForm(() => true),
       ])),

@@ -2,7 +2,7 @@
 import { h } from './vendor/preact.js'
 import { call, messageOf } from './api.js'
 import { t } from './i18n.js'
-import { fresh } from './pickers.js'
+import { forgetModel } from './pickers.js'
 import { changes, redraw, route, state, toast } from './state.js'
 import { field, form, select } from './ui.js'
 
@@ -31,7 +31,7 @@ async function connect(provider, value) {
   try {
     const session = sessionStorage.getItem('lastSession') ?? ''
     await call('setup', { provider, session, key: value('key'), baseURL: value('baseURL'), model: value('model') })
-    Object.assign(fresh, { provider: '', model: '', effort: '' })
+    forgetModel()
     update({ trying: false, saves: card.saves + 1 })
     toast(t('Saved'))
   } catch (error) {

@@ -36,11 +36,13 @@ export function set(change) {
   redraw()
 }
 
-/** @param {string} text */
+/** Returns what takes the toast away early. @param {string} text */
 export function toast(text, failed = false) {
   const note = { text, failed }
   set({ toasts: [...state.toasts.filter(other => other.text !== text).slice(-2), note] })
-  setTimeout(() => set({ toasts: state.toasts.filter(other => other !== note) }), failed ? 12000 : 4000)
+  const dismiss = () => set({ toasts: state.toasts.filter(other => other !== note) })
+  setTimeout(dismiss, failed ? 12000 : 4000)
+  return dismiss
 }
 
 export function route() {

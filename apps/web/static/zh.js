@@ -269,6 +269,7 @@ export const chinese = {
   'removed {0}': '已移除 {0}',
   'Retries: {0}': '已重试 {0} 次',
   'Skip to the content': '跳到正文',
+  'Make default': '设为默认',
   'started {0}': '已启动 {0}',
   'stopped {0}': '已停止 {0}',
   'Step': '步骤',
