@@ -169,7 +169,7 @@ func Completions(c *cordis.Context, a *agent.Agent) (list []Completion) {
 		found, _ := service.List(context.Background(), a) // Those that could be read are still offered.
 		for _, skill := range found {
 			if !skill.NotForUsers {
-				add(skill.Name, "[task]", skill.Description)
+				add(skill.Name, cmp.Or(text.Line(skill.Usage, 80), "[task]"), skill.Description)
 			}
 		}
 	}

@@ -178,9 +178,20 @@ func (l *loader) differences(ctx context.Context, here world.World, a *agent.Age
 		}
 		changes = append(changes, c)
 	}
-	compare(usersOwn, l.read(ctx, here, a, usersOwn))
+	dirs = slices.Compact(dirs)
 	names := slices.Concat(l.Candidates, l.LocalCandidates)
-	for _, dir := range slices.Compact(dirs) {
+	direct := []string{usersOwn}
+	for _, dir := range dirs {
+		for _, name := range names {
+			direct = append(direct, filepath.Join(dir, name))
+		}
+	}
+	withImports := func(top, path string, file *source) *source {
+		im := importer{loader: l, here: here, agent: a, top: top, seen: slices.Clip(direct)}
+		return im.expand(ctx, path, file)
+	}
+	compare(usersOwn, withImports(filepath.Dir(usersOwn), usersOwn, l.read(ctx, here, a, usersOwn)))
+	for _, dir := range dirs {
 		var digests []string
 		for _, name := range names {
 			path := filepath.Join(dir, name)
@@ -190,7 +201,7 @@ func (l *loader) differences(ctx context.Context, here world.World, a *agent.Age
 			}
 			digests = append(digests, now.digest)
 			if path != usersOwn {
-				compare(path, now)
+				compare(path, withImports(dirs[0], path, now)) // The project's root sorts first.
 			}
 		}
 	}

@@ -16,7 +16,8 @@ import (
 type source struct {
 	version         fs.Version
 	content, digest string
-	failed          bool // What the file holds is unknown.
+	mentions        []string // These are the paths that it may import.
+	failed          bool     // What the file holds is unknown.
 }
 
 // location is a path among the files of one world.
@@ -24,6 +25,8 @@ type location struct {
 	files fs.FS
 	path  string
 }
+
+func digestOf(content string) string { return fmt.Sprintf("%x", sha1.Sum([]byte(content))) }
 
 // read costs one stat unless the file has changed.
 func (l *loader) read(ctx context.Context, here world.World, a *agent.Agent, path string) *source {
@@ -44,7 +47,7 @@ func (l *loader) read(ctx context.Context, here world.World, a *agent.Agent, pat
 	now := &source{version: info.Version, content: strings.TrimSpace(content)}
 	now.failed = err != nil && !errors.Is(err, fs.TooLarge)
 	if now.content != "" && err == nil {
-		now.digest = fmt.Sprintf("%x", sha1.Sum([]byte(now.content)))
+		now.digest, now.mentions = digestOf(now.content), mentions(now.content)
 	}
 	l.cache.Store(location{here.Files, path}, now)
 	return now

@@ -36,6 +36,9 @@ type Skill struct {
 	Name, Description, WhenToUse string
 	Metadata                     map[string]any
 	NotForModels, NotForUsers    bool
+	// IsCommand marks a prompt that counts only at the start of a message, and takes the rest as arguments.
+	IsCommand bool
+	Usage     string // Usage says what may follow the name.
 
 	Provider string
 	Source   string // Source says which of the provider's places it is from.
@@ -72,9 +75,9 @@ func NameFrom(title string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToLower(title), separates), "-")
 }
 
-// Spelling returns a name as it is listed, if it was given with capitals, spaces or underscores.
+// Spelling returns a name as it is listed, if it was given with capitals, spaces, underscores or colons.
 func Spelling(name string) string {
-	return strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(name))
+	return strings.NewReplacer("_", "-", " ", "-", ":", "-").Replace(strings.ToLower(name))
 }
 
 // CheckName refuses a name that is not in kebab-case.

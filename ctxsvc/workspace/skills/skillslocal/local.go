@@ -117,23 +117,19 @@ func (f *finder) look(ctx context.Context, here world.World, a *agent.Agent, r r
 
 // scan fills now, reading only the files that have changed since last.
 func (f *finder) scan(ctx context.Context, here world.World, a *agent.Agent, r root, last, now *listing) error {
-	target, err := here.Files.Resolve(ctx, "", r.dir)
-	if err != nil {
-		return err
-	}
-	entries, err := here.Files.List(ctx, here.Policies.Resolve(a), target)
+	entries, err := r.entries(ctx, here.Files, here.Policies.Resolve(a), "")
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		path, info, ok := skillFile(ctx, here.Files, r.dir, entry.Name)
+		path, info, ok := skillFile(ctx, here.Files, r, entry)
 		if !ok {
 			continue
 		}
 		file := last.files[path]
 		if file.version != info.Version {
 			file = parsed{version: info.Version}
-			if file.skill, err = f.read(ctx, a, r, path, entry.Name); errors.Is(err, fs.IOError) {
+			if file.skill, err = f.read(ctx, a, r, path, entry); errors.Is(err, fs.IOError) {
 				return err
 			} else if err != nil {
 				f.c.Logger().Warn("a skill is left out", "error", err)
@@ -150,14 +146,17 @@ func (f *finder) scan(ctx context.Context, here world.World, a *agent.Agent, r r
 }
 
 // skillFile finds the file of an entry in a root, if the entry is a skill.
-func skillFile(ctx context.Context, files fs.FS, dir, name string) (path string, _ fs.Info, ok bool) {
+func skillFile(ctx context.Context, files fs.FS, r root, name string) (path string, _ fs.Info, ok bool) {
 	notSkills := []string{".system", "readme.md", "license.md", "changelog.md", "contributing.md"}
-	if slices.Contains(notSkills, strings.ToLower(name)) {
+	if r.holdsCommands() {
+		notSkills = []string{"readme.md"} // People do have a /changelog.
+	}
+	if slices.Contains(notSkills, strings.ToLower(filepath.Base(name))) {
 		return "", fs.Info{}, false
 	}
-	paths := []string{filepath.Join(dir, name, "SKILL.md"), filepath.Join(dir, name, "skill.md")}
+	paths := []string{filepath.Join(r.dir, name, "SKILL.md"), filepath.Join(r.dir, name, "skill.md")}
 	if strings.HasSuffix(name, ".md") {
-		paths = slices.Insert(paths, 0, filepath.Join(dir, name))
+		paths = slices.Insert(paths, 0, filepath.Join(r.dir, name))
 	}
 	for _, path := range paths {
 		if info, err := files.Stat(ctx, path); err == nil && !info.IsDir {
@@ -179,6 +178,10 @@ func (f *finder) read(ctx context.Context, a *agent.Agent, r root, path, entry s
 	skill, err := parse(content, strings.TrimSuffix(entry, ".md"))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if r.holdsCommands() {
+		skill.Name = skills.NameFrom(strings.TrimSuffix(entry, ".md"))
+		skill.IsCommand, skill.NotForModels = true, true
 	}
 	skill.Provider, skill.Source, skill.Rank, skill.Base = f.ProviderName, r.source, r.rank, filepath.Dir(path)
 	skill.Reload = func(ctx context.Context, a *agent.Agent) (*skills.Skill, error) {

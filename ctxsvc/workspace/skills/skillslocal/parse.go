@@ -24,6 +24,7 @@ type frontMatter struct {
 	Metadata      any            `yaml:"metadata"`
 	NotForModels  flag           `yaml:"disable-model-invocation"`
 	UserInvocable flag           `yaml:"user-invocable"`
+	ArgumentHint  hint           `yaml:"argument-hint"`
 	Others        map[string]any `yaml:",inline"`
 }
 
@@ -72,7 +73,7 @@ func parse(content, ownName string) (*skills.Skill, error) {
 	return &skills.Skill{
 		Name: name, Description: description, WhenToUse: whenToUse, Metadata: metadata,
 		NotForModels: bool(front.NotForModels), NotForUsers: !bool(front.UserInvocable),
-		Content: strings.TrimSpace(body),
+		Usage: string(front.ArgumentHint), Content: strings.TrimSpace(body),
 	}, skills.CheckName(name)
 }
 

@@ -49,6 +49,7 @@ func (c config) projectRoots(ctx context.Context, here world.World, a *agent.Age
 		{filepath.Join(project, ".dsh/skills"), "project-dsh", 100},
 		{filepath.Join(project, ".agents/skills"), "project-agents", 200},
 		{filepath.Join(project, ".claude/skills"), "project-claude", 210},
+		{filepath.Join(project, ".claude/commands"), "project-commands", 220},
 	}
 }
 
@@ -69,6 +70,7 @@ func (c config) sharedRoots(here world.World) (roots []root) {
 		} else {
 			add("user-agents", 500, here.UserHome, ".agents", "skills")
 			add("user-claude", 510, here.UserHome, ".claude", "skills")
+			add("user-commands", 520, here.UserHome, ".claude", "commands")
 		}
 	}
 	add("bundled", 600, c.BundledSkillDir)

@@ -113,37 +113,53 @@ func (p *presenter) enter(ctx context.Context, step agent.Step, entry *agent.Ent
 			entry.Messages = append(entry.Messages, llm.NewText(llm.Source{Kind: fromCatalog, Form: "catalog"}, news))
 		}
 	}
-	for _, name := range invoked(step.Input, list) {
+	names, arguments := invoked(step.Input, list)
+	for _, name := range names {
 		skill, err := p.skills.Load(ctx, step.Agent, name)
 		if err != nil {
 			p.c.Logger().Warn("cannot load a skill", "error", err)
 			continue
 		}
+		filled := loadedOf(skill)
+		if given, ok := arguments[name]; ok {
+			filled.Content = skill.Fill(given)
+		}
+		if skill.IsCommand {
+			filled.ResourceBase = step.Agent.Cwd() // The paths in a command start where the person works.
+		}
 		extra := map[string]json.RawMessage{"name": jsonx.Must(name)}
 		source := llm.Source{Kind: fromInvocation, Form: "instructions", Extra: extra}
-		entry.Messages = append(entry.Messages, llm.NewText(source, loadedOf(skill).render()))
+		entry.Messages = append(entry.Messages, llm.NewText(source, filled.render()))
 	}
 }
 
-// invoked returns the skills that a person has named as /name, each once.
-func invoked(input []*llm.Message, list []*skills.Skill) (names []string) {
+// invoked returns the skills that a person has named as /name, each once. One that
+// begins a message has the rest of it as arguments.
+func invoked(input []*llm.Message, list []*skills.Skill) (names []string, arguments map[string]string) {
+	arguments = map[string]string{}
 	for _, m := range input {
 		if m.Source.Kind != llm.FromUser {
 			continue
 		}
-		for word := range strings.FieldsSeq(text.Typed(m.Text())) {
+		typed := strings.TrimSpace(text.Typed(m.Text()))
+		for at, word := range strings.Fields(typed) {
 			name, slashed := strings.CutPrefix(word, "/")
 			if !slashed {
 				continue
 			}
 			name = skills.Spelling(name)
-			offered := func(s *skills.Skill) bool { return s.Name == name && !s.NotForUsers }
+			offered := func(s *skills.Skill) bool {
+				return s.Name == name && !s.NotForUsers && (at == 0 || !s.IsCommand)
+			}
 			if slices.ContainsFunc(list, offered) && !slices.Contains(names, name) {
 				names = append(names, name)
+				if at == 0 {
+					arguments[name] = strings.TrimSpace(typed[len(word):])
+				}
 			}
 		}
 	}
-	return names
+	return names, arguments
 }
 
 // news returns the catalogue, unless it is what the model can already see.
