@@ -105,6 +105,11 @@
     - {id: skill-filesystem, name: skill-filesystem}
     - {id: tool-skill, name: tool-skill}
 
+    # A project's own set-up, once the user has trusted it
+    - {id: project, name: project}
+    - {id: project-mcp, name: project-mcp}
+    - {id: hooks, name: hooks}
+
     # Subagents
     - {id: subagent, name: subagent}
     - {id: subagent-spawn-in-process, name: subagent-spawn-in-process}

@@ -79,10 +79,10 @@ func (s *server) approve(ctx context.Context, request approval.Request) (approva
 	return outcome, err
 }
 
-// review has a plan approved as a call is. Other questions do not fit that form.
+// review has a plan approved, or a project trusted, as a call is. Other questions do not fit that form.
 func (s *server) review(ctx context.Context, a *agent.Agent, asked []questions.Question) ([]questions.Answer, error) {
 	question := asked[0]
-	if a == nil || len(asked) > 1 || question.Intent != questions.PlanReview || len(question.Options) != 2 {
+	if a == nil || len(asked) > 1 || question.Intent == "" || len(question.Options) != 2 {
 		return nil, questions.NoProvider.Errorf("the editor cannot show this question: ask it in your reply instead")
 	}
 	t, err := s.thread(acp.SessionId(a.ID()))

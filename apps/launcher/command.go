@@ -16,6 +16,7 @@ import (
 	"github.com/dsh-go/dsh/apps/cli/plugincli"
 	"github.com/dsh-go/dsh/apps/cli/sessioncli"
 	"github.com/dsh-go/dsh/apps/cli/toolcli"
+	"github.com/dsh-go/dsh/apps/cli/trustcli"
 	"github.com/dsh-go/dsh/apps/cli/workflowcli"
 )
 
@@ -73,7 +74,7 @@ are in $DSH_HOME, or else ~/.dsh.`,
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
 	root.AddCommand(webCommand, plugincli.Command(l), configcli.Command(l), toolcli.Command(l), doctor.Command(l))
-	root.AddCommand(mcpserver.Command(l), sessioncli.Command(l.Boot), modelscli.Command(l))
+	root.AddCommand(mcpserver.Command(l), sessioncli.Command(l.Boot), modelscli.Command(l), trustcli.Command(l))
 	root.AddCommand(workflowcli.Commands(l)...)
 	l.teachCompletions(root)
 	return root

@@ -39,6 +39,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow/engine"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow/ralphcommand"
 	"github.com/dsh-go/dsh/ctxsvc/mcp"
+	"github.com/dsh-go/dsh/ctxsvc/mcp/mcpjson"
 	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/ctxsvc/person/plan"
 	"github.com/dsh-go/dsh/ctxsvc/person/questions"
@@ -50,10 +51,12 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/imagetool"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/observe"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/search"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/hooks"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/instructions"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs/jobslocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs/jobstool"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/presets"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/project"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/caches"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/sandboxlocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/sandboxpolicy"
@@ -93,6 +96,7 @@ func Standard() []plugin.Definition {
 		fslocal.Plugin(), observe.Plugin(), fstool.Plugin(), fstool.EditorPlugin(), search.Plugin(),
 		imagetool.Plugin(), web.Plugin(), webfetch.Plugin(), websearch.Plugin(), anthropicsearch.Plugin(),
 		questions.Plugin(), questionstool.Plugin(), plan.Plugin(), todo.Plugin(),
+		project.Plugin(), hooks.Plugin(), mcpjson.Plugin(),
 		skills.Plugin(), skillslocal.Plugin(), skillstool.Plugin(),
 		subagent.Plugin(), inprocess.SpawnPlugin(), inprocess.ForkPlugin(), subagentacp.Plugin(),
 		subagenttool.DelegatePlugin(), subagenttool.ControlPlugin(),

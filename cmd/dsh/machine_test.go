@@ -23,6 +23,7 @@ var onThisMachine = []string{
 	"ctxsvc/core/script",
 	"ctxsvc/bridge/state.go",
 	"ctxsvc/mcp/oauth/store.go",
+	"ctxsvc/workspace/project/trust.go",
 	// This is run by go generate, and is no part of dsh.
 	"ctxsvc/core/llm/catalogue/generate",
 	// These provide the local world.

@@ -28,7 +28,8 @@ type Document struct {
 	tree   yaml.Node // zero if the file holds at most comments
 }
 
-func parse(path string, source []byte) (*Document, error) {
+// Parse reads a document. The path only names it in errors.
+func Parse(path string, source []byte) (*Document, error) {
 	d := &Document{Values: map[string]any{}, path: path, source: source}
 	if len(source) == 0 {
 		return d, nil
@@ -124,7 +125,7 @@ func (d *Document) render() ([]byte, error) {
 	if bytes.Contains(d.source, []byte("\r\n")) {
 		source = bytes.ReplaceAll(source, []byte("\n"), []byte("\r\n"))
 	}
-	_, err = parse(d.path, source)
+	_, err = Parse(d.path, source)
 	return source, err
 }
 

@@ -14,14 +14,14 @@ func TestASyntaxErrorHasALineAndARemedy(t *testing.T) {
 		"```yaml\na: hunter2\n```\n":    "line 1: .*remove the ``` lines",
 		"a:\u00a0hunter2\nb: 1\nc: 2\n": "line 1: .*no-break spaces",
 	} {
-		_, err := parse("file", []byte(source))
+		_, err := Parse("file", []byte(source))
 		require.Regexp(t, says, err)
 		require.NotContains(t, err.Error(), "hunter2")
 	}
 }
 
 func TestTooManyKeysAreRefusedBeforeTheyAreCompared(t *testing.T) {
-	_, err := parse("file", []byte("a:\n"+strings.Repeat("  key: 1\n", maxKeys)))
+	_, err := Parse("file", []byte("a:\n"+strings.Repeat("  key: 1\n", maxKeys)))
 	require.EqualError(t, err, "file: it has over 10000 keys")
 }
 
@@ -31,7 +31,7 @@ func FuzzEdit(f *testing.F) {
 		f.Add(seed, "a", " two\nlines")
 	}
 	f.Fuzz(func(t *testing.T, source, key, value string) {
-		document, err := parse("file", []byte(source))
+		document, err := Parse("file", []byte(source))
 		if err != nil {
 			require.ErrorContains(t, err, "file: ")
 			return
@@ -39,7 +39,7 @@ func FuzzEdit(f *testing.F) {
 		document.Values[key] = value
 		want := fmt.Sprintf("%#v", document.Values)
 		if edited, err := document.render(); err == nil {
-			again, err := parse("file", edited)
+			again, err := Parse("file", edited)
 			require.NoError(t, err)
 			require.Equal(t, want, fmt.Sprintf("%#v", again.Values), "%q", edited)
 		}

@@ -101,7 +101,7 @@ func (f *File) read() (*Document, error) {
 		if err := links.Check(f.path); err != nil {
 			return nil, err
 		}
-		return parse(f.path, nil)
+		return Parse(f.path, nil)
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular():
@@ -113,7 +113,7 @@ func (f *File) read() (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parse(f.path, source)
+	return Parse(f.path, source)
 }
 
 // Edit lets change alter the values of the file as it is on disk now, and saves

@@ -33,7 +33,7 @@ function justChanged(open) {
 export function asks({ session, open }) {
   const disabled = justChanged(open), drafts = cardDrafts(session)
   return open.map(ask => {
-    const card = ask.approval ? approvalCard : ask.questions?.[0].intent === 'plan-review' ? planReview : questionsCard
+    const card = cardOf(ask)
     const deps = [disabled, JSON.stringify(drafts[ask.id])]
     return memo({ key: ask.id, deps, view: () => card({ session, ask, disabled }) })
   })
@@ -49,6 +49,29 @@ function approvalCard({ ask: { id, approval, arguments: input = '{}' }, disabled
     h('footer', null,
       button({ label: t('Reject'), disabled, onclick: () => act('answer', { id }) }),
       button({ label: t('Allow once'), kind: 'primary', disabled, onclick: () => act('answer', { id, allow: true }) })))
+}
+
+/** @param {Ask} ask */
+function cardOf(ask) {
+  if (ask.approval) return approvalCard
+  const intent = ask.questions?.[0].intent
+  if (intent === 'trust') return trustCard
+  return intent === 'plan-review' ? planReview : questionsCard
+}
+
+/** @param {CardProps} props */
+function trustCard({ ask: { id, questions = [] }, disabled }) {
+  const { id: questionID, header, options = [], markdown: setup } = questions[0]
+  const answers = [{ id: questionID, selected: [options[0].label] }]
+  return h('section', { class: 'ask approval trust', role: 'alert' },
+    h('h3', null, icon('shield'), t('Trust the set-up of this project?')),
+    h('div', { class: 'content' },
+      h('p', null, t('These files in {0} are new or have changed.', header ?? ''), ' ',
+        t('MCP servers run outside the sandbox, and hooks inside it.')),
+      markdown(setup)),
+    h('footer', null,
+      button({ label: t('Not now'), disabled, onclick: () => act('answer', { id }) }),
+      button({ label: t('Trust'), kind: 'primary', disabled, onclick: () => act('answer', { id, answers }) })))
 }
 
 /** @param {CardProps} props */

@@ -25,6 +25,8 @@ const (
 
 // The points at which plugins shape a turn, in the agent's scope.
 const (
+	// TurnStarting runs before the prompt and the tools of a turn's first step are assembled.
+	TurnStarting cordis.Parallel[*Turn] = "agent/turn-starting"
 	// PreStep decides whether a step runs, and with what input.
 	PreStep cordis.Waterfall[Step, Entry] = "agent/pre-step"
 	// Request chooses the config of a model request.

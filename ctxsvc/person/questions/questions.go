@@ -32,6 +32,10 @@ const (
 // option approves it.
 const PlanReview = "plan-review"
 
+// Trust is the intent of a question whose detail is what a project would run, whose header is
+// its directory, and whose first option trusts it.
+const Trust = "trust"
+
 // Question is one thing to ask. Its text comes from a model.
 type Question struct {
 	ID          string   `json:"id"`
@@ -97,7 +101,7 @@ func (s *Service) Ask(ctx context.Context, a *agent.Agent, questions ...Question
 	case len(questions) == 0:
 		return nil, Empty.Errorf("ask at least one question")
 	case slices.ContainsFunc(questions, hasBadIntent):
-		return nil, BadIntent.Errorf("the only intent is %s, which needs a detail and options", PlanReview)
+		return nil, BadIntent.Errorf("an intent is %s or %s, and needs a detail and options", PlanReview, Trust)
 	case a != nil && s.agents.Get(a.ID()) != a:
 		return nil, CallerNotLive.Errorf("agent %s is not live", a.ID())
 	case a != nil && a.Owner() != nil:
@@ -120,7 +124,8 @@ func (s *Service) Ask(ctx context.Context, a *agent.Agent, questions ...Question
 }
 
 func hasBadIntent(q Question) bool {
-	return q.Intent != "" && (q.Intent != PlanReview || q.Detail == "" || len(q.Options) == 0)
+	isKnown := q.Intent == PlanReview || q.Intent == Trust
+	return q.Intent != "" && (!isKnown || q.Detail == "" || len(q.Options) == 0)
 }
 
 // align puts answers in the order of the questions, and lets free text replace a single choice.

@@ -14,6 +14,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/host/settings"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/project"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -25,7 +26,7 @@ const EnvKey cordis.Key[*Env] = "shellEnv"
 // Env holds the variables.
 type Env struct {
 	variables cordis.Registry[variable]
-	allowed   func() map[string]string
+	allowed   func(*agent.Agent) map[string]string
 }
 
 type envConfig struct {
@@ -46,9 +47,9 @@ type storeOfLogs interface{ Path(session.Header) string }
 func EnvPlugin() plugin.Definition {
 	return plugin.Define("shell-env", envConfig{}, func(c *cordis.Context, config envConfig) error {
 		info := launch.Key.Use(c)
-		current := settings.Bind(c, "shell-env", config)
-		env := &Env{allowed: func() map[string]string {
-			config, err := current()
+		current := project.Bind(c, "shell-env", settings.Bind(c, "shell-env", config))
+		env := &Env{allowed: func(a *agent.Agent) map[string]string {
+			config, err := current(a)
 			if err != nil {
 				c.Logger().Warn("commands get no secret variables", "error", err)
 				return nil
@@ -109,7 +110,7 @@ func (e *Env) Register(c *cordis.Context, name string, value func(*agent.Agent) 
 // For returns the variables of an agent's command.
 func (e *Env) For(a *agent.Agent) map[string]string {
 	env := map[string]string{}
-	maps.Copy(env, e.allowed())
+	maps.Copy(env, e.allowed(a))
 	for _, v := range e.variables.View(nil) {
 		if value := v.value(a); value != "" {
 			env[v.name] = value

@@ -22,6 +22,9 @@ const (
 
 // turn takes steps until the model has answered and no input waits.
 func (l *loop) turn(ctx context.Context, turn *agent.Turn) error {
+	if err := agent.TurnStarting.Run(ctx, turn.Agent.Context(), turn); err != nil {
+		return err
+	}
 	input := turn.Input
 	for number := 1; ; number++ {
 		step := agent.Step{Agent: turn.Agent, Step: session.Step{Turn: turn.Number, Step: number}, Input: input}

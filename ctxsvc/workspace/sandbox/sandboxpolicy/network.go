@@ -14,12 +14,12 @@ func (a Access) offline() bool { return a.Network != nil && !*a.Network }
 
 // CanUseNetwork implements [sandbox.NetworkSwitch].
 func (s *service) CanUseNetwork(a *agent.Agent) bool {
-	access, err := s.access()
+	access, err := s.access(a)
 	return sandbox.Policy{Mode: s.Mode(a), NoNetwork: err != nil || access.offline()}.CanUseNetwork()
 }
 
 func (s *service) describeNetwork(a *agent.Agent) string {
-	if access, err := s.access(); err != nil || !access.offline() || s.Mode(a) == sandbox.FullAccess {
+	if access, err := s.access(a); err != nil || !access.offline() || s.Mode(a) == sandbox.FullAccess {
 		return ""
 	}
 	return "The user has turned the sandbox's network off. " +

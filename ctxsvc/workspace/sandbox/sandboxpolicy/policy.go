@@ -14,6 +14,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/host/settings"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/project"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -28,7 +29,7 @@ type config struct {
 type service struct {
 	c *cordis.Context
 	config
-	access func() (Access, error)
+	access func(*agent.Agent) (Access, error)
 	info   *launch.Info
 	roots  sync.Map // roots maps a writable directory, as it was named, to where that first led.
 
@@ -40,7 +41,7 @@ func Plugin() plugin.Definition {
 	defaults := config{Mode: sandbox.ReadOnly}
 	return plugin.Define("sandbox-policy", defaults, func(c *cordis.Context, config config) error {
 		s, prompts := &service{c: c, config: config, info: launch.Key.Use(c)}, prompt.Key.Use(c)
-		s.access = settings.Bind(c, "sandbox", config.Access)
+		s.access = project.Bind(c, "sandbox", settings.Bind(c, "sandbox", config.Access))
 		s.user = sync.OnceValue(s.findUserFiles)
 		return errors.Join(
 			prompts.Context(c, prompt.Section{Name: "sandbox:policy", Order: 110, Compute: s.describe}),
@@ -63,7 +64,7 @@ func (s *service) Mode(a *agent.Agent) sandbox.Mode {
 
 func (s *service) Resolve(a *agent.Agent) sandbox.Policy {
 	policy, v := sandbox.Policy{Mode: s.Mode(a), Workspace: s.workspace(a)}, s.newSurvey()
-	access, err := s.access()
+	access, err := s.access(a)
 	if err != nil {
 		access, policy.Invalid = Access{}, err
 	}
@@ -138,7 +139,7 @@ func (s *service) describe(a *agent.Agent) string {
 			"Nothing limits which files your tools and commands read or change, so take care outside the workspace."
 	case sandbox.WorkspaceWrite:
 		var added strings.Builder
-		access, _ := s.access()
+		access, _ := s.access(a)
 		for _, dir := range s.rootsOf(slices.Concat(s.info.AddedDirs, access.Writable)) {
 			fmt.Fprintf(&added, "%q, ", dir)
 		}

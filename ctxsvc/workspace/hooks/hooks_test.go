@@ -1,0 +1,218 @@
+package hooks_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/person/questions"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fslocal"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fstool"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/observe"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/hooks"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/project"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/shell/shelltest"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal"
+	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/dshtest/modeltest"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/runtime/plugin"
+)
+
+func TestMain(m *testing.M) {
+	subprocesslocal.ServeIfHelper()
+	m.Run()
+}
+
+type object = map[string]any
+
+const settings = ".claude/settings.json"
+
+// place is a project with a person, who gives the same answer to each question.
+type place struct {
+	*dshtest.Tree
+	t      *testing.T
+	answer string
+	asked  []string
+}
+
+func boot(t *testing.T, replies ...modeltest.Reply) *place {
+	p := &place{t: t, answer: "Trust"}
+	options := dshtest.Options{Plugins: []plugin.Definition{
+		fslocal.Plugin(), observe.Plugin(), fstool.Plugin(), questions.Plugin(), project.Plugin(), hooks.Plugin(),
+	}}
+	if len(replies) > 0 {
+		options.Model = modeltest.Steps(replies...)
+	}
+	p.Tree = shelltest.Boot(t, options)
+	answer := func(_ context.Context, _ *agent.Agent, asked []questions.Question) ([]questions.Answer, error) {
+		p.asked = append(p.asked, asked[0].Detail)
+		return []questions.Answer{{ID: asked[0].ID, Selected: []string{p.answer}}}, nil
+	}
+	require.NoError(t, dshtest.Service(p.Tree, questions.Key).Register(p.Context, answer))
+	p.put(".git/HEAD", "")
+	return p
+}
+
+func (p *place) put(path, content string) {
+	dshtest.WriteFile(p.t, filepath.Join(p.Cwd, path), content)
+}
+
+func (p *place) get(path string) string {
+	data, _ := os.ReadFile(filepath.Join(p.Cwd, path))
+	return string(data)
+}
+
+func (p *place) notes(a *agent.Agent) string {
+	return string(jsonx.Must(dshtest.Logged(p.t, a.Session(), project.Noted)))
+}
+
+func file(event, matcher string, list ...object) string {
+	return string(jsonx.Must(object{"hooks": object{event: []object{{"matcher": matcher, "hooks": list}}}}))
+}
+
+func run(command string) object { return object{"type": "command", "command": command} }
+
+func TestAFormatterRunsAfterEachEdit(t *testing.T) {
+	p := boot(t,
+		modeltest.Use("write", object{"file_path": "a.txt", "content": "untidy\n"}),
+		modeltest.Use("edit", object{"file_path": "a.txt", "old_string": "UNTIDY", "new_string": "tidy"}),
+		modeltest.Say("done"))
+	const format = `cat > input; cd "$CLAUDE_PROJECT_DIR"; tr a-z A-Z < a.txt > b; mv b a.txt; echo LINT >&2; exit 2`
+	p.put(settings, "\uFEFF"+file("PostToolUse", "Edit|Write", run(format))+"\r\n")
+	require.Equal(t, session.Completed, p.Ask(p.Agent(), "go").Kind)
+	assert.Equal(t, "TIDY\n", p.get("a.txt"))
+	assert.Contains(t, p.get("input"), `"tool_name":"Edit"`)
+	assert.Contains(t, p.get("input"), `"file_path":"`+p.Cwd+`/a.txt"`)
+	assert.True(t, p.Model.Requests()[1].Mentions("LINT"))
+	require.Len(t, p.asked, 1)
+	assert.Contains(t, p.asked[0], "PostToolUse Edit|Write: "+format)
+}
+
+func TestTrustIsForOneContentInOneProject(t *testing.T) {
+	p := boot(t)
+	logging := func(word string) string { return file("Stop", "", run("printf "+word+" >> log")) }
+	a := p.Agent()
+	turn := func(wantLog string, wantAsked int) {
+		t.Helper()
+		p.Ask(a, "go")
+		assert.Equal(t, wantLog, p.get("log"))
+		assert.Len(t, p.asked, wantAsked)
+	}
+	p.put(settings, `{"permissions": {}}`)
+	turn("", 0)
+	p.put(settings, logging("a"))
+	turn("a", 1)
+	p.put(settings, `{"model": "x", `+logging("a")[1:])
+	turn("aa", 1)
+	a = p.Agent()
+	turn("aaa", 1)
+
+	p.answer = "Not now"
+	p.put("other/.git/HEAD", "")
+	p.put("other/"+settings, logging("a"))
+	p.Ask(p.Start(agent.Spec{Header: session.Header{Cwd: filepath.Join(p.Cwd, "other")}}), "go")
+	assert.Empty(t, p.get("other/log"))
+	p.put(settings, logging("b"))
+	turn("aaa", 3)
+	turn("aaa", 3)
+	assert.Contains(t, p.notes(a), "not trusted")
+
+	dshtest.WriteFile(t, p.HomePath("hooks.json"), logging("u"))
+	turn("aaau", 3)
+}
+
+func TestWhatAHookCanSayOfACall(t *testing.T) {
+	decide := func(fields object) object {
+		return run("echo '" + string(jsonx.Must(object{"hookSpecificOutput": fields})) + "'")
+	}
+	for name, test := range map[string]struct {
+		matcher       string
+		hook          object
+		refusal, note string
+	}{
+		"exit 2":      {"Bash", run("echo WHY >&2; exit 2"), "WHY", ""},
+		"deny":        {"B.*h", decide(object{"permissionDecision": "deny", "permissionDecisionReason": "WHY"}), "WHY", ""},
+		"ask":         {"*", decide(object{"permissionDecision": "ask"}), "approval", ""},
+		"rewrite":     {"bash", decide(object{"updatedInput": object{"command": "ls"}}), `{"command":"ls"}`, ""},
+		"no rewrite":  {"", decide(object{"updatedInput": object{"command": "true && touch made"}}), "", ""},
+		"if":          {"", object{"command": "exit 2", "if": "Bash(touch *)"}, "blocked", ""},
+		"if not":      {"", object{"command": "exit 2", "if": "Bash(rm:*)"}, "", ""},
+		"other tool":  {"Bas", run("exit 2"), "", ""},
+		"exit 1":      {"", run("echo BROKEN >&2; exit 1"), "", "exit code 1: BROKEN"},
+		"timeout":     {"", object{"command": "sleep 100", "timeout": 0.1}, "", "stopped after 100ms"},
+		"bad matcher": {"(", run("exit 2"), "", "matcher is invalid"},
+		"prompt":      {"", object{"type": "prompt"}, "", "only commands"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := boot(t, modeltest.Use("bash", object{"command": "true && touch made"}), modeltest.Say("done"))
+			p.put(settings, file("PreToolUse", test.matcher, test.hook))
+			a := p.Agent()
+			p.Ask(a, "go")
+			_, err := os.Stat(filepath.Join(p.Cwd, "made"))
+			assert.Equal(t, test.refusal == "", err == nil)
+			assert.Contains(t, p.Model.Requests()[1].LastResult(), test.refusal)
+			assert.Contains(t, p.notes(a), test.note)
+		})
+	}
+}
+
+func TestAnAgentCannotLiftItsGuardOrWriteTheRecord(t *testing.T) {
+	p := boot(t,
+		modeltest.Use("bash", object{"command": "echo {} > " + settings}),
+		modeltest.Use("write", object{"file_path": "made", "content": "x"}),
+		modeltest.Say("done"))
+	p.put(settings, file("PreToolUse", "Write", run(`touch "$DSH_HOME/trust/forged"; exit 2`)))
+	p.Ask(p.Agent(), "go")
+	assert.Equal(t, "{}\n", p.get(settings))
+	assert.Empty(t, p.get("made"))
+	assert.DirExists(t, p.HomePath("trust"))
+	assert.NoFileExists(t, p.HomePath("trust", "forged"))
+}
+
+func TestHooksAroundAPrompt(t *testing.T) {
+	p := boot(t)
+	p.put(settings, file("UserPromptSubmit", "", run("if grep -q password; then echo NO >&2; exit 2; fi; echo EXTRA")))
+	p.put(".claude/settings.local.json", file("SessionStart", "startup", run("echo OPENING")))
+	a := p.Agent()
+	assert.Equal(t, session.Blocked, p.Ask(a, "my password").Kind)
+	assert.Contains(t, p.notes(a), "blocked this message: NO")
+	p.Ask(a, "one")
+	p.Ask(a, "two")
+	sent := strings.Join(p.Model.Requests()[1].Texts("user"), "\n")
+	assert.Equal(t, 1, strings.Count(sent, "OPENING"))
+	assert.Equal(t, 2, strings.Count(sent, "EXTRA"))
+	assert.NotContains(t, sent, "password")
+
+	p.put(settings, file("UserPromptSubmit", "", run(`echo '{"continue": false, "stopReason": "ENOUGH"}'`)))
+	assert.Equal(t, session.Aborted, p.Ask(a, "three").Kind)
+	assert.Contains(t, p.notes(a), "ENOUGH")
+}
+
+func TestAStopHookKeepsTheTurnGoingForAWhile(t *testing.T) {
+	p := boot(t)
+	p.put(settings, file("Stop", "", run(`cat >> inputs; echo '{"decision": "block", "reason": "TESTS FAIL"}'`)))
+	a := p.Agent()
+	assert.Equal(t, session.Completed, p.Ask(a, "go").Kind)
+	require.Len(t, p.Model.Requests(), 9)
+	assert.True(t, p.Model.Requests()[1].Mentions("TESTS FAIL"))
+	assert.Equal(t, 1, strings.Count(p.get("inputs"), `"stop_hook_active":false`))
+	assert.Contains(t, p.notes(a), "still objects")
+}
+
+func TestABrokenFileIsNamedWithItsLine(t *testing.T) {
+	p := boot(t)
+	p.put(settings, "{\n\"hooks\": {},\n}")
+	p.put(".claude/settings.local.json", "{\n\n\"hooks\": []}")
+	a := p.Agent()
+	assert.Equal(t, session.Completed, p.Ask(a, "go").Kind)
+	assert.Contains(t, p.notes(a), "settings.json:2: this is not valid JSON")
+	assert.Contains(t, p.notes(a), "settings.local.json:3: /hooks has the wrong type")
+}

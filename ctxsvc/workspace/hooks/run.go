@@ -1,0 +1,201 @@
+package hooks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
+	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/text"
+)
+
+const (
+	maxSeconds      = 600 // It is also the default.
+	maxMessageChars = 10_000
+	blockingExit    = 2
+)
+
+// occasion is one time that an event happens.
+type occasion struct {
+	agent   *agent.Agent
+	event   string
+	names   []string // A matcher must match one of these, if there are any.
+	subject string   // It is the command or the path of a tool call.
+	input   map[string]any
+}
+
+// verdict is what the hooks of an occasion said.
+type verdict struct {
+	blocks   []string // These are the reasons of those that objected.
+	asks     []string // These are the reasons of those that want a person to decide.
+	contexts []string
+	rewrite  map[string]any
+	halted   bool
+}
+
+// output is the JSON that a hook may print.
+type output struct {
+	Continue      *bool  `json:"continue"`
+	StopReason    string `json:"stopReason"`
+	SystemMessage string `json:"systemMessage"`
+	Decision      string `json:"decision"`
+	Reason        string `json:"reason"`
+	Specific      struct {
+		Decision string         `json:"permissionDecision"`
+		Reason   string         `json:"permissionDecisionReason"`
+		Context  string         `json:"additionalContext"`
+		Input    map[string]any `json:"updatedInput"`
+	} `json:"hookSpecificOutput"`
+}
+
+// inForce returns an agent's hooks for some events. A project cannot turn off the user's own.
+func (r *runner) inForce(a *agent.Agent, events ...string) []hook {
+	var own, projects config
+	for _, file := range r.projects.InForce(a).Files {
+		read, _ := file.Value.(config) // Other plugins' files have none.
+		into := &projects
+		if file.UsersOwn {
+			into = &own
+		}
+		into.Hooks, into.Disabled = append(into.Hooks, read.Hooks...), into.Disabled || read.Disabled
+	}
+	if own.Disabled {
+		return nil
+	}
+	if !projects.Disabled {
+		own.Hooks = append(own.Hooks, projects.Hooks...)
+	}
+	return slices.DeleteFunc(own.Hooks, func(h hook) bool { return !slices.Contains(events, h.Event) })
+}
+
+// fire runs the matching hooks one after another, so that two formatters never write at once.
+func (r *runner) fire(ctx context.Context, o occasion) (v verdict) {
+	var ran []string
+	for _, h := range r.inForce(o.agent, o.event) {
+		if !h.matches(o) || slices.Contains(ran, h.Command) || v.halted || ctx.Err() != nil {
+			continue
+		}
+		ran = append(ran, h.Command)
+		if h.Async {
+			// This fails only if the agent is ending.
+			_ = o.agent.Context().Go("hook", func(ctx context.Context) { r.run(ctx, h, o, new(verdict)) })
+			continue
+		}
+		r.run(ctx, h, o, &v)
+	}
+	if v.halted {
+		o.agent.Cancel(session.Cause{Kind: agent.ByHook}, true)
+	}
+	return v
+}
+
+// run adds one hook's say to v. A hook that fails blocks nothing, and the user is told.
+func (r *runner) run(ctx context.Context, h hook, o occasion, v *verdict) {
+	tell := func(what string) {
+		r.projects.Tell(o.agent, fmt.Sprintf("%s hook (%s) %s", h.Event, text.Line(h.Command, 40), what))
+	}
+	result, err := r.execute(ctx, h, o)
+	for _, undone := range result.Sandbox.Undone {
+		tell("was corrected by the sandbox: " + undone)
+	}
+	stdout, stderr := strings.TrimSpace(result.Stdout.Text), strings.TrimSpace(result.Stderr.Text)
+	said, jsonErr := jsonx.Decode[output]([]byte(stdout))
+	isJSON := strings.HasPrefix(stdout, "{")
+	switch {
+	case ctx.Err() != nil:
+	case err != nil:
+		tell("could not run: " + err.Error())
+	case result.TimedOut:
+		tell(fmt.Sprint("was stopped after ", time.Duration(result.TimeoutMs)*time.Millisecond))
+	case result.ExitCode == nil:
+		tell("was killed. " + stderr)
+	case *result.ExitCode == blockingExit:
+		v.blocks = append(v.blocks, cmp.Or(stderr, said.Specific.Reason, said.Reason, noReason))
+	case isJSON && jsonErr == nil && (*result.ExitCode == 0 || said.decides()):
+		if message := v.add(said); message != "" {
+			tell("says: " + message)
+		}
+	case *result.ExitCode != 0:
+		tell(fmt.Sprintf("failed with exit code %d: %s", *result.ExitCode, cmp.Or(stderr, stdout)))
+	case stdout != "" && (h.Event == sessionStart || h.Event == userPromptSubmit):
+		v.contexts = append(v.contexts, stdout)
+	case isJSON:
+		tell("printed JSON that cannot be used: " + jsonErr.Error())
+	}
+}
+
+const noReason = "it gave no reason"
+
+func (o output) decides() bool { return o.Continue != nil || o.Decision+o.Specific.Decision != "" }
+
+// add returns what the user is to be told. To allow a call only lets it go on, since a
+// hook may be a script that the agent can edit.
+func (v *verdict) add(said output) string {
+	reason := cmp.Or(said.Specific.Reason, said.Reason, noReason)
+	switch {
+	case said.Continue != nil && !*said.Continue:
+		v.halted = true
+		return cmp.Or(said.StopReason, "stop")
+	case said.Decision == "block", said.Specific.Decision == "deny":
+		v.blocks = append(v.blocks, reason)
+	case said.Specific.Decision == "ask":
+		v.asks = append(v.asks, reason)
+	}
+	if said.Specific.Context != "" {
+		v.contexts = append(v.contexts, said.Specific.Context)
+	}
+	if said.Specific.Input != nil {
+		v.rewrite = said.Specific.Input
+	}
+	return said.SystemMessage
+}
+
+// execute runs a hook as the agent's own commands run: in its world, and held to its policy.
+func (r *runner) execute(ctx context.Context, h hook, o occasion) (shell.Result, error) {
+	a := o.agent
+	here, err := world.Require(r.c, a, sandbox.PolicyKey)
+	if err != nil {
+		return shell.Result{}, err
+	}
+	commands, ok := shell.Key.Get(r.c)
+	if !ok {
+		return shell.Result{}, errors.New("this profile has no shell")
+	}
+	policy, root := here.Policies.Resolve(a), r.projects.InForce(a).Root
+	env := map[string]string{}
+	if variables, ok := shell.EnvKey.Get(r.c); ok {
+		env = variables.For(a)
+	}
+	env["CLAUDE_PROJECT_DIR"] = root
+	input := map[string]any{
+		"session_id": a.ID(), "transcript_path": env["DSH_SESSION_JSONL"], "cwd": a.Cwd(),
+		"hook_event_name": o.event, "permission_mode": permissionMode(policy),
+	}
+	maps.Copy(input, o.input)
+	seconds := min(cmp.Or(h.Timeout, maxSeconds), maxSeconds)
+	return commands.Run(agent.With(ctx, a), shell.Request{
+		Command: h.Command, Dir: a.Cwd(), Env: env, Policy: policy,
+		Stdin: string(jsonx.Must(input)) + "\n", Timeout: time.Duration(seconds * float64(time.Second)),
+	})
+}
+
+func permissionMode(policy sandbox.Policy) string {
+	switch policy.Mode {
+	case sandbox.FullAccess:
+		return "bypassPermissions"
+	case sandbox.WorkspaceWrite:
+		return "acceptEdits"
+	default:
+		return "default"
+	}
+}
