@@ -20,6 +20,7 @@
     - {id: session-persistence-sqlite, name: session-persistence-sqlite}
     - {id: session-persistence-jsonl, name: session-persistence-jsonl, disabled: true}
     - {id: session-checkpoint-policy, name: session-checkpoint-policy}
+    - {id: chat-history, name: chat-history}
     - {id: session-title, name: session-title}
     - {id: session-title-llm, name: session-title-first-prompt-llm, disabled: true}
 

@@ -21,6 +21,7 @@ import (
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
 	"github.com/dsh-go/dsh/internal/wake"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -47,6 +48,7 @@ func Plugin() plugin.Definition {
 		h.info.Store(launch.Key.Use(c))
 		return errors.Join(
 			h.Attach(c),
+			shell.WatcherKey.Provide(c, &h.outputs),
 			conversation.HandleAsks(c, h.AwaitApproval, h.AwaitAnswers),
 			apps.Provide(c, h.run),
 		)
@@ -59,6 +61,7 @@ type host struct {
 	row     atomic.Pointer[cordis.Context]
 	info    atomic.Pointer[launch.Info]
 	changed wake.Signal
+	outputs outputs
 }
 
 func (h *host) c() *cordis.Context { return h.row.Load() }

@@ -333,7 +333,7 @@ func TestAFirstRunAsksForAKeyUntilOneWorks(t *testing.T) {
 	win.see("Saved.", "› say it", "• the answer", idle)
 	win.leave()
 	assert.NotContains(t, win.received(), "sk-typed")
-	assert.NoFileExists(t, filepath.Join(w.Home, "chat-history.jsonl"))
+	assert.NoDirExists(t, filepath.Join(w.Home, "chat-history"))
 	assert.Equal(t, 0, w.Run("-p", "again").Exit())
 }
 

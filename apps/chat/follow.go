@@ -159,7 +159,7 @@ func (s *follower) drawDraft(paint *draw.Painter, height int) []string {
 }
 
 // drawPending draws the calls and runs that are going on, and what is held up behind them.
-func (s *follower) drawPending(paint *draw.Painter, now time.Time) (lines []string) {
+func (s *follower) drawPending(paint *draw.Painter, running *outputs, now time.Time) (lines []string) {
 	const maxItems = 8
 	for _, item := range tail(s.view.Transcript().Items[s.next:], maxItems) {
 		if isRun := item.Call.Kind == wire.WorkflowTool || item.Call.Kind == wire.LoopTool; isRun && s.hasRun() {
@@ -167,6 +167,7 @@ func (s *follower) drawPending(paint *draw.Painter, now time.Time) (lines []stri
 		}
 		if item.Pending {
 			lines = append(lines, paint.Call(item, draw.Spinner(now), ""))
+			lines = append(lines, paint.Latest(running.of(s.view.ID(), item.ID))...)
 		} else if drawn := paint.Item(item); len(drawn) > 0 {
 			lines = append(lines, drawn[0])
 		}
@@ -190,7 +191,7 @@ func (s *follower) doing(now int64) string {
 		return "Trying again in " + draw.Elapsed(now, wait.Until+999)
 	case wait.Since > 0 && now-wait.Since > silenceMs:
 		return "The model has been silent for " + draw.Elapsed(wait.Since, now)
-	case s.status.Outstanding:
+	case s.status.Outstanding && s.hasBackground():
 		return "Waiting for background work"
 	case reasoning != "" && reply == "":
 		return "Thinking"

@@ -127,9 +127,14 @@ func (m *model) submit(steer bool) tea.Cmd {
 		m.editor.Set(start + "\n")
 		return nil
 	}
+	if isMessage := !strings.ContainsAny(line[:1], "/!"); isMessage && m.session != nil {
+		if p, lacks := m.lacksKey(); lacks { // The message stays in the editor, and so out of every log.
+			return m.askForKey(p)
+		}
+	}
 	m.editor.Set("")
 	m.completion = completion{}
-	m.fail(m.history.Add(line))
+	m.remember(line)
 	return m.post(line, steer)
 }
 

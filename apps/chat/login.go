@@ -16,16 +16,24 @@ import (
 
 // askForMissingKey asks for the key of the session's model, if that has none.
 func (m *model) askForMissingKey() tea.Cmd {
+	if p, lacks := m.lacksKey(); lacks {
+		return m.askForKey(p)
+	}
+	return nil
+}
+
+// lacksKey returns the provider of the session's model, if that needs a key and has none.
+func (m *model) lacksKey() (_ manage.Provider, lacks bool) {
 	models, ok := llm.Key.Get(m.host.c())
 	if !ok {
-		return nil
+		return manage.Provider{}, false
 	}
 	choice := m.session.view.Status().Choice
 	route, err := models.Resolve(llm.Config{Provider: choice.Provider, Model: choice.Model})
 	if err != nil || !errors.Is(route.KeyError, llm.MissingCredential) {
-		return nil // The first request reports any other problem.
+		return manage.Provider{}, false // The first request reports any other problem.
 	}
-	return m.askForKey(manage.Provider{Name: choice.Provider, Model: choice.Model, KeyName: route.KeyName})
+	return manage.Provider{Name: choice.Provider, Model: choice.Model, KeyName: route.KeyName}, true
 }
 
 // prompt asks for one line.

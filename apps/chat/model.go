@@ -69,7 +69,7 @@ func (m *model) greet(version string) {
 // begin shows the first session, once the plugins have booted.
 func (m *model) begin(h *host, sessionID string) tea.Cmd {
 	m.host = h
-	m.fail(m.history.Load(h.info.Load().HomePath("chat-history.jsonl")))
+	m.recall()
 	cmd := m.follow(sessionID, m.flags.target().Mode == conversation.Create)
 	if m.flags.pick {
 		m.pickSession()

@@ -67,6 +67,7 @@ func openScreen(ctx context.Context, version string, console *terminal.Console, 
 		defer close(s.done)
 		defer cancel()
 		defer release()
+		defer restoreOnCrash()()
 		_, s.err = s.program.Run()
 	}()
 	return s

@@ -21,14 +21,17 @@ const shellOutputBytes = 32 << 10
 // runShell runs the user's own command, outside the sandbox. The model reads of it with the next message.
 func (m *model) runShell(command string) tea.Cmd {
 	m.outbox.doing = "Running " + command
+	running := &m.host.outputs
 	return m.with("!"+command, func(ctx context.Context, conv *conversation.Conversation) (step, error) {
 		a := conv.Agent()
 		service, err := apps.Need(a.Context(), shell.Key)
 		if err != nil {
 			return nil, err
 		}
+		echo, ended := running.Watch(a.ID(), usersCall)
+		defer ended()
 		result, err := service.Run(agent.With(ctx, a), shell.Request{
-			Command: command, Dir: a.Cwd(), Timeout: 24 * time.Hour, MaxOutputBytes: shellOutputBytes,
+			Command: command, Dir: a.Cwd(), Timeout: 24 * time.Hour, MaxOutputBytes: shellOutputBytes, Echo: echo,
 			Policy: sandbox.Policy{Mode: sandbox.FullAccess, Workspace: a.Cwd()},
 		})
 		if err != nil {

@@ -69,7 +69,8 @@ func (m *model) footer() []string {
 // drawWork draws what is not finished, from the least urgent, which is the first to leave a short screen.
 func (m *model) drawWork(now time.Time) (lines []string) {
 	s := m.session
-	parts := [][]string{s.drawDraft(&m.paint, m.height), s.drawPending(&m.paint, now), m.drawProgress(now)}
+	pending := s.drawPending(&m.paint, &m.host.outputs, now)
+	parts := [][]string{s.drawDraft(&m.paint, m.height), pending, m.drawProgress(now)}
 	for _, part := range parts {
 		if len(part) > 0 {
 			lines = append(append(lines, ""), m.paint.Fit(tail(part, m.height))...)
@@ -84,6 +85,7 @@ func (m *model) drawProgress(now time.Time) (lines []string) {
 		doing := cmp.Or(m.outbox.doing, m.session.doing(now.UnixMilli()))
 		clock := draw.Faint.Paint(" · " + draw.Elapsed(m.session.busySince, now.UnixMilli()) + " · esc stops")
 		lines = append(lines, draw.Cut(draw.Spinner(now)+" "+draw.Plain.Paint(doing), m.paint.Width-24)+clock)
+		lines = append(lines, m.paint.Latest(m.host.outputs.of(m.session.view.ID(), usersCall))...)
 		lines = append(lines, m.paint.Todos(status.Todos, todoLines)...)
 	}
 	if status.Goal != nil && status.Goal.Phase != "complete" {

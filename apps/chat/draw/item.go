@@ -208,6 +208,21 @@ func (p *Painter) excerpt(output string) []string {
 	return Hang(Faint.Paint("  └ "), lines)
 }
 
+// Latest draws the last lines of a command that is still running, each on one row.
+func (p *Painter) Latest(output string) []string {
+	if output = strings.TrimSpace(ansi.Strip(output)); output == "" {
+		return nil
+	}
+	lines := strings.Split(output, "\n")
+	lines = lines[max(0, len(lines)-outputLines):]
+	for i, line := range lines {
+		line = strings.TrimRight(line, "\r")
+		line = line[strings.LastIndexByte(line, '\r')+1:] // A progress bar draws over itself.
+		lines[i] = Cut(Faint.Paint(line), p.Width-4)
+	}
+	return Hang(Faint.Paint("  └ "), lines)
+}
+
 // elide keeps the start and the end of lines, and says how many it left out.
 func elide(lines []string, keep int, hint string) []string {
 	if len(lines) <= keep+1 {

@@ -1,10 +1,7 @@
 package editor
 
 import (
-	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -67,23 +64,12 @@ func TestTheCursorStaysInTheView(t *testing.T) {
 	}
 }
 
-func TestHistoryIsStoredAndBounded(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "history")
-	var first, second History
-	require.NoError(t, first.Load(path))
-	for i := range 2*keptEntries + 1 {
-		require.NoError(t, first.Add(fmt.Sprint("entry\n", i)))
-	}
-	require.NoError(t, first.Add(" private"))
-	require.NoError(t, second.Load(path))
-	content, err := os.ReadFile(path)
-	require.NoError(t, err)
-	assert.LessOrEqual(t, strings.Count(string(content), "\n"), keptEntries)
-
+func TestHistoryComesBackToTheDraft(t *testing.T) {
+	history := History{Entries: []string{"older", "newer"}}
 	var e Editor
 	e.Set("draft")
-	second.Step(&e, 1)
-	assert.Equal(t, "entry\n2000", e.Text())
-	second.Step(&e, -1)
+	history.Step(&e, 1)
+	assert.Equal(t, "newer", e.Text())
+	history.Step(&e, -1)
 	assert.Equal(t, "draft", e.Text())
 }

@@ -32,6 +32,15 @@ type Limited interface {
 	Timeouts() (usual, longest time.Duration)
 }
 
+// WatcherKey is provided by a front end that shows commands as they run.
+const WatcherKey cordis.Key[Watcher] = "shellWatcher"
+
+// Watcher follows the commands that tool calls wait for.
+type Watcher interface {
+	// Watch returns the [Request.Echo] of a call, and what to call when its command has ended.
+	Watch(sessionID, callID string) (echo io.Writer, ended func())
+}
+
 // Request is a command to run.
 type Request struct {
 	Command string

@@ -91,7 +91,9 @@ func (s *service) guardHome(v *survey) {
 	// It holds native code, which people link to another disk.
 	v.guard(&v.protected, filepath.Join(home, "cache", "wasm"))
 	// Conversations hold whatever any session has read. The reference keeps its own in sessions.
-	private := []string{".credentials.yaml", ".env", "plugin-state", "session-store", "sessions", "spill"}
+	private := []string{
+		".credentials.yaml", ".env", "chat-history", "plugin-state", "session-store", "sessions", "spill",
+	}
 	for _, name := range private {
 		v.hidden = append(v.hidden, filepath.Join(home, name))
 	}

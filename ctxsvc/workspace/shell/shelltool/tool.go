@@ -167,6 +167,11 @@ func (b *bash) run(ctx context.Context, call *tools.Call, args arguments) (_ val
 		job, err := b.startJob(call, request)
 		return value{Kind: "background", JobID: job.ID}, err
 	}
+	if watcher, ok := shell.WatcherKey.Get(b.c); ok && call.Agent != nil {
+		echo, ended := watcher.Watch(call.Agent.ID(), call.ID)
+		defer ended()
+		request.Echo = echo
+	}
 	result, err := b.shell.Run(ctx, request)
 	if err == nil && result.Aborted {
 		err = tools.Aborted.Errorf("the command was cancelled while it ran, and may have taken effect")
