@@ -62,12 +62,13 @@ func TestATaskShowsEachCallWithItsOutcome(t *testing.T) {
 	w := newWorld(t,
 		modeltest.Use("read", object{"file_path": "a.txt"}),
 		modeltest.Use("edit", object{"file_path": "a.txt", "old_string": "two", "new_string": "二"}),
-		bash("seq 101 130; exit 3"),
+		bash("seq 101 130 >&2; exit 3"),
 		modeltest.Say("## Result\n\nIt is **done**:\n\n```go\nreturn 1\n```\n"))
 	dshtest.WriteFile(t, filepath.Join(w.Cwd, "a.txt"), "one\ntwo\n")
 	win := open(t, w, "change it")
 	win.see("› change it", "✓ read a.txt", "✓ edit a.txt · +1 -1", "2 - two", "2 + 二",
-		"✗ bash seq 101 130; exit 3 · exit code 3", "It is done:", "return 1", idle, "workspace-write · context")
+		"✗ bash seq 101 130 >&2; exit 3 · exit code 3", "└ 101", "It is done:", "return 1", idle,
+		"workspace-write · context", "% · $0.")
 	assert.NotContains(t, win.text(), "115")
 	win.press(ctrlO)
 	win.see("115")
@@ -254,7 +255,7 @@ func TestTheTerminalIsRestoredAfterAnyExit(t *testing.T) {
 		win := open(t, newWorld(t, modeltest.Reply{Text: "slow", Hang: true}), "take long")
 		win.see("• slow")
 		require.NoError(t, win.Process.Process.Signal(signal))
-		win.Exit()
+		assert.Equal(t, 128+int(signal), win.Exit())
 		win.requireRestored()
 	}
 	w := newWorld(t)

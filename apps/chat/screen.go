@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/charmbracelet/colorprofile"
 
 	"github.com/dsh-go/dsh/apps/terminal"
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/internal/wake"
 )
 
@@ -56,7 +58,7 @@ func openScreen(ctx context.Context, version string, console *terminal.Console, 
 	if os.Getenv("NO_COLOR") != "" {
 		colours = colorprofile.ASCII
 	}
-	ctx, cancel := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGQUIT)
+	ctx, cancel := untilHangup(ctx)
 	s := &screen{model: newModel(ctx, colours, f), done: make(chan struct{})}
 	s.model.greet(version)
 	s.program = tea.NewProgram(s.model,
@@ -68,9 +70,28 @@ func openScreen(ctx context.Context, version string, console *terminal.Console, 
 		defer cancel()
 		defer release()
 		defer restoreOnCrash()()
-		_, s.err = s.program.Run()
+		_, err := s.program.Run()
+		s.err = cmp.Or(context.Cause(ctx), err)
 	}()
 	return s
+}
+
+// untilHangup ends a context at the signals that the launcher leaves alone, with the signal as the cause.
+func untilHangup(parent context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGHUP, syscall.SIGQUIT)
+	go func() {
+		select {
+		case received := <-signals:
+			cancel(launch.Signalled(received.(syscall.Signal)))
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() {
+		signal.Stop(signals)
+		cancel(nil)
+	}
 }
 
 // send has the model take a step. It waits until the model is free.

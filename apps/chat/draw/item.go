@@ -197,6 +197,7 @@ func diffOf(item transcript.Item) string {
 const showAll = " (ctrl+o shows all)"
 
 func (p *Painter) excerpt(output string) []string {
+	output = strings.TrimPrefix(output, "[stderr]\n") // A terminal does not label its streams.
 	if output = strings.TrimSpace(output); output == "" {
 		return nil
 	}
