@@ -39,14 +39,15 @@ var onThisMachine = []string{
 
 // machineAccess lists, by package, the functions that use this machine. Nil stands for all of them.
 var machineAccess = map[string][]string{
-	"os":                      nil,
-	"os/exec":                 nil,
-	"os/user":                 nil,
-	"io/ioutil":               nil,
-	"golang.org/x/sys/unix":   nil,
-	module + "internal/draft": nil,
-	"path/filepath":           {"Abs", "EvalSymlinks", "Glob", "Walk", "WalkDir"},
-	module + "internal/text":  {"ReadFile"},
+	"os":                          nil,
+	"os/exec":                     nil,
+	"os/user":                     nil,
+	"io/ioutil":                   nil,
+	"golang.org/x/sys/unix":       nil,
+	module + "internal/draft":     nil,
+	module + "internal/pathcache": nil,
+	"path/filepath":               {"Abs", "EvalSymlinks", "Glob", "Walk", "WalkDir"},
+	module + "internal/text":      {"ReadFile"},
 }
 
 // machineUses returns the packages and functions through which a file uses this machine.

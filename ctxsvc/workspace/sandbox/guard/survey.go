@@ -11,6 +11,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
+	"github.com/dsh-go/dsh/internal/pathcache"
 )
 
 // record is the guarded files at one time.
@@ -79,17 +80,12 @@ func (s *survey) exposedStartup() (exposed []string) {
 	if s.before != nil {
 		return s.before.startup
 	}
-	links := map[string]string{}
+	paths := pathcache.New()
 	for _, path := range s.options.Startup(s.policy) {
 		isExposed := false
 		sandbox.Follow(path, func(step string) string {
 			isExposed = isExposed || sandbox.Within(step, s.policy.Writable...)
-			to, known := links[step]
-			if !known {
-				to, _ = os.Readlink(step)
-				links[step] = to
-			}
-			return to
+			return paths.Readlink(step)
 		})
 		if isExposed {
 			exposed = append(exposed, path)

@@ -89,7 +89,7 @@ func (s *service) hideCredentials(v *survey, policy *sandbox.Policy, readable []
 		return target, true
 	}
 	for _, path := range u.stores {
-		if !exists(path) {
+		if !v.paths.Exists(path) {
 			continue
 		}
 		if dir, ok := hide(path); ok {
@@ -99,6 +99,9 @@ func (s *service) hideCredentials(v *survey, policy *sandbox.Policy, readable []
 		}
 	}
 	for _, file := range u.mixed {
+		if !v.paths.Exists(file.path) {
+			continue
+		}
 		content, err := gitdir.ReadFile(file.path, gitdir.MaxFileBytes)
 		if err != nil || !secrets().Match(content) {
 			continue

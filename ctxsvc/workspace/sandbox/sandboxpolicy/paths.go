@@ -2,7 +2,6 @@ package sandboxpolicy
 
 import (
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/spill"
+	"github.com/dsh-go/dsh/internal/pathcache"
 	"github.com/dsh-go/dsh/runtime/loader"
 )
 
@@ -23,28 +23,20 @@ type (
 // survey gathers the guarded paths of one policy. They share most of their steps, so it
 // asks the system about each only once. Nothing is kept for the next policy.
 type survey struct {
-	cwd string
-	// links says where a path leads, and is empty for one that is no link.
-	links                       map[string]string
+	cwd                         string
+	paths                       *pathcache.Cache
 	protected, hidden, readable []string
 }
 
 func (s *service) newSurvey() *survey {
-	return &survey{cwd: s.info.Cwd, links: map[string]string{}}
+	return &survey{cwd: s.info.Cwd, paths: pathcache.New()}
 }
 
 func (v *survey) follow(path string) (target string, links []string) {
 	if !filepath.IsAbs(path) {
 		path = v.cwd + "/" + path
 	}
-	return sandbox.Follow(path, func(path string) string {
-		to, known := v.links[path]
-		if !known {
-			to, _ = os.Readlink(path)
-			v.links[path] = to
-		}
-		return to
-	})
+	return sandbox.Follow(path, v.paths.Readlink)
 }
 
 // guard adds where a path leads to a list. The links on the way are protected, or
@@ -60,12 +52,10 @@ func (v *survey) guard(list *[]string, path string) (target string) {
 // it lay there.
 func (v *survey) guardDir(list *[]string, path string) (dir string, entries []fs.DirEntry) {
 	dir = v.guard(list, path)
-	entries, _ = os.ReadDir(dir)
+	entries = v.paths.ReadDir(dir)
 	for _, entry := range entries {
-		if path := filepath.Join(dir, entry.Name()); entry.Type() == fs.ModeSymlink {
-			v.guard(list, path)
-		} else {
-			v.links[path] = ""
+		if entry.Type() == fs.ModeSymlink {
+			v.guard(list, filepath.Join(dir, entry.Name()))
 		}
 	}
 	return dir, entries
