@@ -37,7 +37,11 @@ type Service struct {
 func Plugin() plugin.Definition {
 	return plugin.Simple("token-meter", func(c *cordis.Context) error {
 		m := &Service{sessions: session.Key.Use(c)}
-		if err := session.Disposed.On(c, func(s *session.Session) error { m.gauges.Delete(s); return nil }); err != nil {
+		forget := func(s *session.Session) error {
+			m.gauges.Delete(s)
+			return nil
+		}
+		if err := session.Disposed.On(c, forget); err != nil {
 			return err
 		}
 		return Key.Provide(c, m)
@@ -174,7 +178,8 @@ func (g *gauge) estimateAt(v view, seq int) int {
 	if header := v.lastBefore(seq, string(session.RequestHeader)); header >= 0 && header != g.headerSeq {
 		tokens = Estimate(v.events[header].Data)
 	}
-	if slices.ContainsFunc(v.events[seq:], func(e session.Event) bool { return e.SurfaceOp != nil && e.SurfaceOp.Replace }) {
+	replaces := func(e session.Event) bool { return e.SurfaceOp != nil && e.SurfaceOp.Replace }
+	if slices.ContainsFunc(v.events[seq:], replaces) {
 		for _, node := range surfaceOf(v.events[:seq+1]).Nodes {
 			tokens += EstimateMessage(node.Message)
 		}

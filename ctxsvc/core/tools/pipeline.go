@@ -78,14 +78,22 @@ func (u unreviewed) Unwrap() error { return u.error }
 func (s *Service) admit(ctx context.Context, call *Call) *Result {
 	err := s.steadily(ctx, func(moved func() bool) error {
 		call.Tool = s.Get(call.Agent, call.Name)
-		err := cmp.Or(ctx.Err(), s.outOfReach(call), checkNames(call))
-		if err == nil {
-			err = s.decide(ctx, call)
+		if err := s.outOfReach(call); err != nil {
+			return err
 		}
-		if err == nil && moved() {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := checkNames(call); err != nil {
+			return err
+		}
+		if err := s.decide(ctx, call); err != nil {
+			return err
+		}
+		if moved() {
 			return errMoved
 		}
-		return err
+		return nil
 	})
 	if ctx.Err() != nil {
 		err = unreviewed{errNotStarted()}

@@ -47,7 +47,10 @@ func Plugin() plugin.Definition {
 		t, prompts := toolset{config, goal.Key.Use(c)}, prompt.Key.Use(c)
 		tool := func(name, description string) tools.Tool {
 			display := wire.Shows(wire.TaskTool, "objective", "action")
-			return tools.Tool{Name: name, Description: description, Display: display, ReadOnly: true, Usable: isTopLevel}
+			return tools.Tool{
+				Name: name, Description: description, Display: display,
+				ReadOnly: true, Usable: isTopLevel,
+			}
 		}
 		updating := fmt.Sprintf(updateDescription, t.BlockedAfterConsecutiveRounds)
 		return errors.Join(

@@ -23,7 +23,9 @@ func newClasses(program *syntax.Prog) *classes {
 			c.tests = append(c.tests, inst)
 		}
 	}
-	c.tests = slices.CompactFunc(c.tests, func(a, b *syntax.Inst) bool { return a.Arg == b.Arg && slices.Equal(a.Rune, b.Rune) })
+	c.tests = slices.CompactFunc(c.tests, func(a, b *syntax.Inst) bool {
+		return a.Arg == b.Arg && slices.Equal(a.Rune, b.Rune)
+	})
 	return c
 }
 

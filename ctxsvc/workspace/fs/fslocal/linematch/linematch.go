@@ -63,7 +63,8 @@ func ignoresCase(tree *syntax.Regexp) bool {
 }
 
 func namesLineFeed(tree *syntax.Regexp) bool {
-	return tree.Op == syntax.OpLiteral && slices.Contains(tree.Rune, '\n') || slices.ContainsFunc(tree.Sub, namesLineFeed)
+	isLineFeed := tree.Op == syntax.OpLiteral && slices.Contains(tree.Rune, '\n')
+	return isLineFeed || slices.ContainsFunc(tree.Sub, namesLineFeed)
 }
 
 // Matcher runs a pattern. It learns as it works, and serves one goroutine.
@@ -75,7 +76,11 @@ type Matcher struct {
 
 // Matcher returns a new matcher for p. Once ctx has ended, it may miss lines.
 func (p *Pattern) Matcher(ctx context.Context) *Matcher {
-	m := &Matcher{dfa: dfa{ctx: ctx, program: p.program, classes: newClasses(p.program)}, pattern: p, next: make([]int, len(p.finders))}
+	m := &Matcher{
+		dfa:     dfa{ctx: ctx, program: p.program, classes: newClasses(p.program)},
+		pattern: p,
+		next:    make([]int, len(p.finders)),
+	}
 	m.reset()
 	return m
 }

@@ -36,7 +36,12 @@ func sampling(texts []string) (width, stride int) {
 
 func newSieve(texts []string, fold bool) *sieve {
 	width, stride := sampling(texts)
-	s := &sieve{fold: fold, stride: stride, mask: 0xdfdfdfdf >> (8 * (sampleBytes - width)), buckets: make([][]needle, 1)}
+	s := &sieve{
+		fold:    fold,
+		stride:  stride,
+		mask:    0xdfdfdfdf >> (8 * (sampleBytes - width)),
+		buckets: make([][]needle, 1),
+	}
 	for _, text := range texts {
 		for offset := range stride {
 			slot := s.slot([]byte(text[offset:]))
@@ -65,7 +70,8 @@ func (s *sieve) find(text []byte, from int) int {
 			if start < from || start+len(n.text) > len(text) {
 				continue
 			}
-			if found := text[start : start+len(n.text)]; bytes.Equal(found, n.text) || s.fold && bytes.EqualFold(found, n.text) {
+			found := text[start : start+len(n.text)]
+			if bytes.Equal(found, n.text) || s.fold && bytes.EqualFold(found, n.text) {
 				return at
 			}
 		}
