@@ -187,6 +187,12 @@ func TestConfigEditsAreRehearsed(t *testing.T) {
 	assert.NoFileExists(t, filepath.Join(w.Home, "cordis.patch.yml"))
 	configOutput(t, w.Run("config", "set", "session-persistence-sqlite", "path="+filepath.Join(w.Home, "other.db")))
 	assert.Equal(t, "done\n", configOutput(t, w.Headless("go")))
+
+	enable := []string{"config", "enable", "session-persistence-jsonl"}
+	assertConfigRefused(t, w.Run(enable...), "already provided")
+	configOutput(t, w.Run(append(enable, "--instead-of", "session-persistence-sqlite")...))
+	assert.Equal(t, "done\n", configOutput(t, w.Headless("go")))
+	assert.DirExists(t, filepath.Join(w.Home, "session-store", "jsonl"))
 }
 
 func TestTheIgnoredKeysOfTheReferenceLoad(t *testing.T) {

@@ -31,6 +31,17 @@ type Change struct {
 // and everything else that it says. The file need not exist. Unless it is nil, check
 // sees the result first and can refuse it. After an error the file is as it was.
 func EditPatch(file, id string, check func(Layer) error, changes ...Change) error {
+	return EditRows(file, check, RowEdit{id, changes})
+}
+
+// RowEdit is the changes to one row's entry.
+type RowEdit struct {
+	ID      string
+	Changes []Change
+}
+
+// EditRows is [EditPatch] for several rows, which change in one step.
+func EditRows(file string, check func(Layer) error, edits ...RowEdit) error {
 	target := file
 	if resolved, err := filepath.EvalSymlinks(file); err == nil {
 		target = resolved // A link into someone's dotfiles stays a link.
@@ -47,7 +58,12 @@ func EditPatch(file, id string, check func(Layer) error, changes ...Change) erro
 	if _, err := ParseLayer(file, file, before); err != nil {
 		return err
 	}
-	after, err := rewrite(before, id, changes)
+	after := before
+	for _, edit := range edits {
+		if after, err = rewrite(after, edit.ID, edit.Changes); err != nil {
+			break
+		}
+	}
 	if err == nil {
 		err = checkEdit(file, after, check)
 	}

@@ -20,7 +20,7 @@ func Command(launcher apps.Launcher) *cobra.Command {
 	group := apps.Group("config", "Check the configuration, and change a row of it",
 		checkCommand(launcher), setCommand(launcher),
 		unsetCommand(launcher),
-		switchCommand(launcher, "enable", "on", "false"), switchCommand(launcher, "disable", "off", "true"))
+		switchCommand(launcher, "enable", "on", false), switchCommand(launcher, "disable", "off", true))
 	group.Long = "Check the configuration, and change a row of it. " +
 		"To see the rows, run dsh --profile NAME --dump-config.\n\n" + whichFile
 	return group

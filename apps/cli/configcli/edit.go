@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -44,7 +45,7 @@ or !!js and an expression. Anything else is text.
 				}
 				changes = append(changes, compose.Change{Path: path, Value: asYAML(value)})
 			}
-			return edit(cmd, launcher, args[0], changes...)
+			return edit(cmd, launcher, compose.RowEdit{ID: args[0], Changes: changes})
 		},
 	}
 }
@@ -74,26 +75,40 @@ func unsetCommand(launcher apps.Launcher) *cobra.Command {
 				changes = append(changes, compose.Change{Path: strings.Split("merge."+key, ".")})
 				changes = append(changes, compose.Change{Path: strings.Split("config."+key, ".")})
 			}
-			return edit(cmd, launcher, args[0], changes...)
+			return edit(cmd, launcher, compose.RowEdit{ID: args[0], Changes: changes})
 		},
 	}
 }
 
-func switchCommand(launcher apps.Launcher, verb, state, disabled string) *cobra.Command {
-	return &cobra.Command{
+func switchCommand(launcher apps.Launcher, verb, state string, disabled bool) *cobra.Command {
+	var replaced string
+	cmd := &cobra.Command{
 		Use:     verb + " ROW",
 		Short:   "Switch a row " + state,
 		Long:    "Switch a row, or a group of rows, " + state + ".\n\n" + whichFile,
 		Example: "  dsh config " + verb + " tool-ralph",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return edit(cmd, launcher, args[0], compose.Change{Path: []string{"disabled"}, Value: disabled})
+			edits := []compose.RowEdit{switching(args[0], disabled)}
+			if replaced != "" {
+				edits = append(edits, switching(replaced, true))
+			}
+			return edit(cmd, launcher, edits...)
 		},
 	}
+	if !disabled {
+		cmd.Flags().StringVar(&replaced, "instead-of", "", "switch this `ROW` off in the same step")
+	}
+	return cmd
+}
+
+func switching(id string, disabled bool) compose.RowEdit {
+	change := compose.Change{Path: []string{"disabled"}, Value: strconv.FormatBool(disabled)}
+	return compose.RowEdit{ID: id, Changes: []compose.Change{change}}
 }
 
 // edit passes over what is wrong with other rows already, so that they can be mended one by one.
-func edit(cmd *cobra.Command, launcher apps.Launcher, id string, changes ...compose.Change) error {
+func edit(cmd *cobra.Command, launcher apps.Launcher, edits ...compose.RowEdit) error {
 	info, options, err := launcher.Prepare()
 	if err != nil {
 		return err
@@ -109,7 +124,7 @@ func edit(cmd *cobra.Command, launcher apps.Launcher, id string, changes ...comp
 	}
 	at := slices.IndexFunc(layers.User, func(layer compose.Layer) bool { return layer.Label == file })
 	var warnings []string
-	checkRow := func(edited compose.Layer) error {
+	checkRow := func(edited compose.Layer, id string) error {
 		layers := layers
 		layers.User = slices.Clone(layers.User)
 		layers.User[at] = edited
@@ -132,12 +147,18 @@ func edit(cmd *cobra.Command, launcher apps.Launcher, id string, changes ...comp
 		return errors.Join(checked.Err, problems(checked, inside))
 	}
 	check := func(edited compose.Layer) error {
-		if err := checkRow(edited); err != nil {
-			return err
+		m := manage.Manager{Info: info, Options: options}
+		for _, row := range edits {
+			if err := checkRow(edited, row.ID); err != nil {
+				return err
+			}
+			if err := m.CheckChanges(layers, edited, row.ID, row.Changes); err != nil {
+				return err
+			}
 		}
-		return manage.Manager{Info: info, Options: options}.CheckChanges(layers, edited, id, changes)
+		return nil
 	}
-	if err := compose.EditPatch(file, id, check, changes...); err != nil {
+	if err := compose.EditRows(file, check, edits...); err != nil {
 		return err
 	}
 	for _, warning := range warnings {
