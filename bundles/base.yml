@@ -62,6 +62,7 @@
       name: user-approval
       config:
         policy: !!js "process.env.DSH_PERMISSION_MODE === 'danger-full-access' ? 'never' : 'ask'"
+    - {id: approval-rules, name: approval-rules}
     - {id: permission, name: permission-presets}
 
     # Files and commands

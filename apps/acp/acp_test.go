@@ -104,13 +104,30 @@ func TestPermissionRequestsShowTheArguments(t *testing.T) {
 	assert.Equal(t, []string{filepath.Join(w.Cwd, "made-0")}, made)
 }
 
+func TestAnEditIsADiffWhoseApprovalCanBeKept(t *testing.T) {
+	write := func(content string) modeltest.Reply {
+		return modeltest.Use("write", object{"file_path": "a", "content": content,
+			"sandbox_permissions": "danger-full-access", "justification": "I must"})
+	}
+	e := open(t, dshtest.NewWorld(t, modeltest.Steps(write("one"), write("two"), write("three"), modeltest.Say("ok"))))
+	id := e.begin("go")
+	e.choose(e.Until("method", "session/request_permission"), "allow-once")
+	request := e.Until("method", "session/request_permission")
+	assert.Equal(t, "one", request.Text("params.toolCall.content.1.oldText"))
+	assert.Equal(t, "two", request.Text("params.toolCall.content.1.newText"))
+	assert.Equal(t, "allow_always", request.Text("params.options.2.kind"))
+	e.choose(request, "allow-session")
+	require.Equal(t, "end_turn", e.outcome(id))
+	assert.Equal(t, "completed", e.calls()[2]["status"])
+}
+
 func TestCommandsModesAndPlanReview(t *testing.T) {
 	w := dshtest.NewWorld(t, modeltest.Steps(modeltest.Use("write", object{"file_path": "a", "content": "a"}), modeltest.Say("denied"),
 		modeltest.Use("exit_plan_mode", object{"plan": "# The plan"}), modeltest.Say("approved")))
 	dshtest.WriteFile(t, filepath.Join(w.Home, "skills", "tidy", "SKILL.md"), "---\nname: tidy\ndescription: Tidies\n---\nTidy up.\n")
 	e := open(t, w)
 	offered := e.Until("params.update.sessionUpdate", "available_commands_update").JSON("params.update.availableCommands")
-	assert.Contains(t, offered, `"input":{"hint":"[preset]"},"name":"permission"`)
+	assert.Contains(t, offered, `"input":{"hint":"[preset | remove NUMBER]"},"name":"permission"`)
 	assert.Contains(t, offered, `"name":"tidy"`)
 
 	assert.Equal(t, "end_turn", e.prompt("/permission danger-full-access"))

@@ -14,13 +14,28 @@ import (
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
-const (
-	allowOnce  acp.PermissionOptionId = "allow-once"
-	rejectOnce acp.PermissionOptionId = "reject-once"
-)
+// choice is an option for the person, and what choosing it means.
+type choice struct {
+	acp.PermissionOption
+	outcome approval.Outcome
+}
 
-// ask puts a call to the person. Any answer but the two options is a dismissal.
-func (t *thread) ask(ctx context.Context, about call, allow, reject string) (approval.Outcome, error) {
+func allowOrReject(allow, reject string) []choice {
+	once := acp.PermissionOption{OptionId: "allow-once", Kind: acp.PermissionOptionKindAllowOnce, Name: allow}
+	refuse := acp.PermissionOption{OptionId: "reject-once", Kind: acp.PermissionOptionKindRejectOnce, Name: reject}
+	return []choice{{once, approval.AllowedOnce}, {refuse, approval.Rejected}}
+}
+
+func keepRule(id acp.PermissionOptionId, name string, outcome approval.Outcome) choice {
+	return choice{acp.PermissionOption{OptionId: id, Kind: acp.PermissionOptionKindAllowAlways, Name: name}, outcome}
+}
+
+// ask puts a call to the person. Any answer but the choices is a dismissal.
+func (t *thread) ask(ctx context.Context, about call, choices []choice) (approval.Outcome, error) {
+	var options []acp.PermissionOption
+	for _, offered := range choices {
+		options = append(options, offered.PermissionOption)
+	}
 	response, err := t.server.conn.RequestPermission(ctx, acp.RequestPermissionRequest{
 		SessionId: t.id,
 		ToolCall: acp.ToolCallUpdate{
@@ -32,20 +47,14 @@ func (t *thread) ask(ctx context.Context, about call, allow, reject string) (app
 			Content:    acp.PatchSet(about.Content),
 			Locations:  acp.PatchSet(about.Locations),
 		},
-		Options: []acp.PermissionOption{
-			{OptionId: allowOnce, Kind: acp.PermissionOptionKindAllowOnce, Name: allow},
-			{OptionId: rejectOnce, Kind: acp.PermissionOptionKindRejectOnce, Name: reject},
-		},
+		Options: options,
 	})
 	if err != nil {
 		return approval.Unavailable, err
 	}
-	if selected := response.Outcome.Selected; selected != nil {
-		switch selected.OptionId {
-		case allowOnce:
-			return approval.AllowedOnce, nil
-		case rejectOnce:
-			return approval.Rejected, nil
+	for _, offered := range choices {
+		if selected := response.Outcome.Selected; selected != nil && selected.OptionId == offered.OptionId {
+			return offered.outcome, nil
 		}
 	}
 	return approval.Cancelled, nil
@@ -66,14 +75,24 @@ func (s *server) approve(ctx context.Context, request approval.Request) (approva
 	if isShown {
 		about.ToolCallId = shown.ToolCallId
 	}
+	if change := request.Change; change != nil {
+		about.Content = []acp.ToolCallContent{acp.ToolDiffContent(change.Path, change.After, change.Before)}
+	}
 	if len(about.Content) == 0 { // A title is cut short, and few editors show rawInput.
 		about.Content = append(about.Content, code("json", string(jsonx.Pretty(about.RawInput))))
 	}
 	if request.Reason != "" {
 		about.Content = append([]acp.ToolCallContent{code("", request.Reason)}, about.Content...)
 	}
-	outcome, err := t.ask(ctx, about, "Allow once", "Reject")
-	if outcome == approval.AllowedOnce && isShown && ctx.Err() == nil {
+	choices := allowOrReject("Allow once", "Reject")
+	if request.Offer != nil {
+		about.Content = append(about.Content, code("", "Rule: allow "+request.Offer.String()))
+		choices = append(choices,
+			keepRule("allow-session", "Keep the rule for this session", approval.AllowedForSession),
+			keepRule("allow-project", "Keep the rule in this project", approval.AllowedInProject))
+	}
+	outcome, err := t.ask(ctx, about, choices)
+	if outcome.Allows() && isShown && ctx.Err() == nil {
 		t.send(acp.UpdateToolCall(about.ToolCallId, acp.WithUpdateStatus(acp.ToolCallStatusInProgress)))
 	}
 	return outcome, err
@@ -95,7 +114,7 @@ func (s *server) review(ctx context.Context, a *agent.Agent, asked []questions.Q
 	}
 	about.Title = question.Question
 	about.Content = []acp.ToolCallContent{acp.ToolContent(acp.TextBlock(question.Detail))}
-	outcome, err := t.ask(ctx, about, question.Options[0].Label, question.Options[1].Label)
+	outcome, err := t.ask(ctx, about, allowOrReject(question.Options[0].Label, question.Options[1].Label))
 	switch outcome {
 	case approval.AllowedOnce:
 		return []questions.Answer{{ID: question.ID, Selected: []string{question.Options[0].Label}}}, nil

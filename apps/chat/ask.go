@@ -11,6 +11,7 @@ import (
 	"github.com/dsh-go/dsh/apps/chat/draw"
 	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
+	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/ctxsvc/person/questions"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 )
@@ -25,11 +26,22 @@ type verdict struct {
 	answer     conversation.Answer
 }
 
-func verdicts(*conversation.Ask) []verdict {
-	return []verdict{
+// verdicts has No second whatever is offered, so that the habit of pressing 2 never makes a rule.
+func verdicts(ask *conversation.Ask) []verdict {
+	all := []verdict{
 		{"Yes, this once", "y", conversation.Answer{Allow: true}},
 		{"No", "n", conversation.Answer{}},
 	}
+	if ask.Offer == nil {
+		return all
+	}
+	keep := func(scope approval.Scope) conversation.Answer {
+		return conversation.Answer{Allow: true, Remember: scope}
+	}
+	// These have no letter, since the start of a message must not make a rule.
+	return append(all,
+		verdict{"Yes, and keep the rule for this session", "", keep(approval.Session)},
+		verdict{"Yes, and keep the rule in this project", "", keep(approval.Project)})
 }
 
 // asking is an approval, or a set of questions, on the screen.
@@ -119,7 +131,14 @@ func (m *model) spill() bool {
 func (a *asking) subject(paint *draw.Painter) []string {
 	if a.Approval != nil {
 		reason := draw.Plain.Wrap(a.Approval.Reason, paint.Width-2)
-		return draw.Hang("  ", slices.Concat(paint.Request(a.call), []string{""}, reason))
+		if a.Offer != nil {
+			reason = append(reason, draw.Plain.Wrap("Rule: allow "+a.Offer.String(), paint.Width-2)...)
+		}
+		request := paint.Request(a.call)
+		if a.Change != nil {
+			request = paint.Change(a.Change.Path, a.Change.Diff)
+		}
+		return draw.Hang("  ", slices.Concat(request, []string{""}, reason))
 	}
 	return draw.Hang("  ", paint.Markdown(a.question().Detail, paint.Width-2))
 }
@@ -215,7 +234,7 @@ func (a *asking) optionOf(key string) int {
 	if number, err := strconv.Atoi(key); err == nil && number >= 1 && number <= len(a.menu.options) {
 		return number - 1
 	}
-	if a.Approval == nil {
+	if a.Approval == nil || key == "" {
 		return -1
 	}
 	return slices.IndexFunc(verdicts(a.Ask), func(v verdict) bool { return v.key == strings.ToLower(key) })

@@ -144,7 +144,7 @@ func TestAnEditIsApprovedAsAWholeDiff(t *testing.T) {
 	win := open(t, w)
 	win.see(idle)
 	win.press("/permission read-only" + enter + "write it" + enter)
-	win.see("Write all of new.txt", "+ first", "+ last", "❯ 1. Yes")
+	win.see("Change ", "new.txt", "+ first", "+ last", "❯ 1. Yes")
 	win.press(enter)
 	win.see("✓ write new.txt · +62 -0")
 }

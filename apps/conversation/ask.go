@@ -45,6 +45,8 @@ type Ask struct {
 	ID        string               `json:"id"`
 	Approval  *approval.Question   `json:"approval,omitzero"`
 	Arguments string               `json:"arguments,omitzero"` // of the call to approve, as the model wrote them
+	Offer     *approval.Rule       `json:"offer,omitzero"`
+	Change    *approval.Change     `json:"change,omitzero"`
 	Questions []questions.Question `json:"questions,omitzero"`
 
 	session  string
@@ -56,16 +58,24 @@ type Answer struct {
 	ID      string             `json:"id"`
 	Allow   bool               `json:"allow"`
 	Answers []questions.Answer `json:"answers"` // Giving none dismisses the questions.
+	// Remember accepts the offered rule, along with the call.
+	Remember approval.Scope `json:"remember"`
 	// Note is what the person wrote beside their choice. The asker gets it as a message, at its next step.
 	Note string `json:"note"`
 }
 
 // AwaitApproval is an [Approver] that waits for [Controller.Answer].
 func (ctl *Controller) AwaitApproval(ctx context.Context, request approval.Request) (approval.Outcome, error) {
-	given, err := ctl.await(ctx, request.Agent, &Ask{Approval: &request.Question, Arguments: string(request.Arguments)})
+	given, err := ctl.await(ctx, request.Agent, &Ask{
+		Approval: &request.Question, Arguments: string(request.Arguments), Offer: request.Offer, Change: request.Change,
+	})
 	switch {
 	case err != nil:
 		return approval.Cancelled, nil
+	case given.Allow && given.Remember == approval.Session:
+		return approval.AllowedForSession, nil
+	case given.Allow && given.Remember == approval.Project:
+		return approval.AllowedInProject, nil
 	case given.Allow:
 		return approval.AllowedOnce, nil
 	}

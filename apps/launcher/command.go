@@ -62,6 +62,8 @@ are in $DSH_HOME, or else ~/.dsh.`,
 	flags.StringArrayVar(&l.patches, "patch", nil, "apply a patch `FILE` over the profile (repeatable)")
 	flags.StringArrayVar(&l.pluginDirs, "plugins", nil, "load and watch the .wasm files in `DIR` (repeatable)")
 	flags.StringArrayVar(&l.addedDirs, "add-dir", nil, "let agents write in `DIR` as in the workspace (repeatable)")
+	flags.StringVar(&l.permission, "permission", "",
+		"the permission `PRESET`: read-only, workspace-write or danger-full-access")
 	for _, cmd := range []*cobra.Command{root, webCommand} {
 		cmd.Flags().BoolVar(&l.dump, "dump-config", false,
 			"print the composed rows and where each came from, and run nothing")
@@ -103,7 +105,8 @@ func separate(root *cobra.Command, args []string) []string {
 		case !chosen && slices.Contains([]string{"-h", "--help", "-V", "--version"}, name):
 			return args
 		default:
-			return slices.Insert(slices.Clone(args), i, "--")
+			permission, rest := takePermission(args[i:])
+			return slices.Concat(args[:i], permission, []string{"--"}, rest)
 		}
 	}
 	return args

@@ -30,6 +30,8 @@ func (l *Launcher) teachCompletions(root *cobra.Command) {
 		root.MarkPersistentFlagFilename("patch", "yml", "yaml"),
 		root.MarkPersistentFlagDirname("plugins"),
 		root.MarkPersistentFlagDirname("add-dir"),
+		root.RegisterFlagCompletionFunc("permission", cobra.FixedCompletions(
+			[]string{"read-only", "workspace-write", "danger-full-access"}, cobra.ShellCompDirectiveNoFileComp)),
 	)
 	if err != nil {
 		panic(err) // A flag was renamed.

@@ -37,7 +37,7 @@ type Launcher struct {
 	suspension *suspend.Guard
 	console    *terminal.Console
 
-	profile             string
+	profile, permission string
 	patches, pluginDirs []string
 	addedDirs           []string
 	dump, dumpDefault   bool
@@ -117,9 +117,10 @@ func (l *Launcher) describe() (*launch.Info, error) {
 		return nil, err
 	}
 	warn := func(err error) { slog.New(l.console).Warn(err.Error()) }
+	profile := cmp.Or(l.profile, headlessProfile)
 	return &launch.Info{
 		Version:    Version,
-		Profile:    cmp.Or(l.profile, headlessProfile),
+		Profile:    profile,
 		Home:       home,
 		Cwd:        cwd,
 		PluginDirs: append([]string{filepath.Join(home, "plugins")}, pluginDirs...),
@@ -129,6 +130,10 @@ func (l *Launcher) describe() (*launch.Info, error) {
 		Stdin:      os.Stdin,
 		Stdout:     os.Stdout,
 		Stderr:     l.console,
+
+		Permission: l.permission,
+		// A server opens sessions that the command line did not name.
+		PermissionOnResume: profile == chatProfile || profile == headlessProfile,
 	}, nil
 }
 
@@ -182,6 +187,9 @@ func (l *Launcher) Inspect(ctx context.Context, use func(c *cordis.Context, boot
 	bootErr := loader.New(options).Boot(root)
 	if bootErr == nil {
 		bootErr = context.Cause(ctx)
+	}
+	if bootErr == nil {
+		bootErr = l.checkPermission(root)
 	}
 	return use(root, bootErr)
 }

@@ -58,6 +58,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs/jobstool"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/presets"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/project"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/rules"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/caches"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/sandboxlocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/sandboxpolicy"
@@ -89,7 +90,7 @@ func Standard() []plugin.Definition {
 		agent.Plugin(), loop.Plugin(), prompt.Plugin(), instructions.Plugin(), commands.Plugin(),
 		coding.Plugin(), environment.Plugin(),
 		tools.Plugin(), tools.TimeoutPlugin(), spilllocal.Plugin(), spillpolicy.Plugin(),
-		repeat.Plugin(), approval.Plugin(), presets.Plugin(),
+		repeat.Plugin(), approval.Plugin(), presets.Plugin(), rules.Plugin(),
 		sandboxpolicy.Plugin(), sandboxlocal.Plugin(), subprocesslocal.Plugin(),
 		caches.Plugin(),
 		shell.EnvPlugin(), bash.SandboxPlugin(), bash.LocalPlugin(),

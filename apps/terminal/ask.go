@@ -67,13 +67,25 @@ func (p *person) ask(ctx context.Context, prompt string) (string, error) {
 }
 
 func (p *person) approve(ctx context.Context, request approval.Request) (approval.Outcome, error) {
-	const format = "\nThe agent wants to call %s: %s\n%s\nAllow this once? [y/N] "
-	prompt := fmt.Sprintf(format, request.ToolName, request.Reason, jsonx.Pretty(request.Arguments))
-	switch answer, err := p.ask(ctx, prompt); {
+	subject := string(jsonx.Pretty(request.Arguments))
+	if request.Change != nil {
+		subject = strings.TrimSuffix(request.Change.Diff, "\n")
+	}
+	prompt := fmt.Sprintf("\nThe agent wants to call %s: %s\n%s\n", request.ToolName, request.Reason, subject)
+	if request.Offer != nil {
+		prompt += fmt.Sprintf("Rule: allow %s\n", request.Offer)
+		prompt += "To keep the rule, answer s (for this session) or p (in this project).\n"
+	}
+	answer, err := p.ask(ctx, prompt+"Allow this once? [y/N] ")
+	switch answer = strings.ToLower(answer); {
 	case err != nil:
 		return approval.Cancelled, nil
-	case strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes"):
+	case answer == "y" || answer == "yes":
 		return approval.AllowedOnce, nil
+	case answer == "s" && request.Offer != nil:
+		return approval.AllowedForSession, nil
+	case answer == "p" && request.Offer != nil:
+		return approval.AllowedInProject, nil
 	}
 	return approval.Rejected, nil
 }

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/dsh-go/dsh/apps/conversation"
@@ -47,7 +48,7 @@ func (s *server) overview() overview {
 		o.Defaults.Effort = options.ReasoningEffort
 	}
 	if len(o.Presets) > 0 {
-		o.Defaults.Preset = s.setting("permission", "defaultPreset")
+		o.Defaults.Preset = cmp.Or(s.info().Permission, s.setting("permission", "defaultPreset"))
 		if policies, ok := sandbox.PolicyKey.Get(c); ok && o.Defaults.Preset == "" {
 			o.Defaults.Preset = string(policies.Mode(nil))
 		}

@@ -269,6 +269,11 @@ func (p *Painter) Request(item transcript.Item) []string {
 	return append(lines, p.switches(item)...)
 }
 
+// Change draws what an edit would do to a file.
+func (p *Painter) Change(path, unified string) []string {
+	return slices.Concat(Bold.Wrap("Change "+path, p.Width-2), drawDiff(unified, true, p.Width-2))
+}
+
 // switches names the arguments that are on, such as replace_all, since they change what a call does.
 func (p *Painter) switches(item transcript.Item) []string {
 	arguments, _ := jsonx.Decode[map[string]any]([]byte(item.Input))

@@ -4,9 +4,9 @@ import { h } from './vendor/preact.js'
 import { act, call } from './api.js'
 import { cardDrafts, setCardDraft, submitCard } from './drafts.js'
 import { parseObject } from './format.js'
-import { approvalReason, t } from './i18n.js'
+import { approvalReason, ruleText, t } from './i18n.js'
 import { isComposing } from './keys.js'
-import { argumentList, markdown, revealed } from './markdown.js'
+import { argumentList, diff, markdown, revealed } from './markdown.js'
 import { redraw } from './state.js'
 import { button, form, icon, memo } from './ui.js'
 
@@ -40,13 +40,20 @@ export function asks({ session, open }) {
 }
 
 /** @param {CardProps} props */
-function approvalCard({ ask: { id, approval, arguments: input = '{}' }, disabled }) {
+function approvalCard({ ask: { id, approval, arguments: input = '{}', offer, change }, disabled }) {
+  /** @param {'session' | 'project'} remember */
+  const keep = remember => () => act('answer', { id, allow: true, remember })
   return h('section', { class: 'ask approval', role: 'alert' },
     h('h3', null, icon('shield'), t('Allow {0} to run?', approval?.toolName ?? '')),
     h('div', { class: 'content' },
       approval?.reason && h('p', null, revealed(approvalReason(approval.reason, parseObject(input)))),
-      argumentList(parseObject(input) ?? { input })),
+      change
+        ? [h('code', null, revealed(change.path)), diff(revealed(change.diff))]
+        : argumentList(parseObject(input) ?? { input })),
+    offer && h('p', { class: 'rule muted' }, t('Can be remembered: {0}', revealed(ruleText(offer)))),
     h('footer', null,
+      offer && button({ label: t('Always in this project'), disabled, onclick: keep('project') }),
+      offer && button({ label: t('For this session'), disabled, onclick: keep('session') }),
       button({ label: t('Reject'), disabled, onclick: () => act('answer', { id }) }),
       button({ label: t('Allow once'), kind: 'primary', disabled, onclick: () => act('answer', { id, allow: true }) })))
 }

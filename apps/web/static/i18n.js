@@ -16,6 +16,9 @@ export const t = (text, ...values) => fill(language() === 'zh' ? chinese[text] :
  */
 export function said({ code = '', params, message }) {
   if (language() !== 'zh') return message
+  if (params && code === 'PERMISSION_RULES') { // The rules follow the five parameters of its sentence.
+    return [fill(byCode[code], params), ...params.slice(5).map(ruleLine)].join('\n')
+  }
   if (params && Object.hasOwn(byCode, code)) return fill(byCode[code], params)
   return words.has(code) ? `${word(code)}：${message}` : message
 }
@@ -39,6 +42,18 @@ export function reloadNote({ changes, error }) {
 export function approvalReason(reason, { sandbox_permissions: mode, justification } = {}) {
   const escalates = typeof mode === 'string' && reason.endsWith(`${mode}: ${justification}`)
   return escalates && language() === 'zh' ? t('Asks for {0}: {1}', word(mode), justification) : reason
+}
+
+/** @param {Rule} rule */
+export function ruleText({ command, prefix, directory, mode }) {
+  if (!command) return t('edits under {0} ({1})', directory, word(mode))
+  return t('“{0}” in {1} ({2})', prefix ? `${command} …` : command, directory, word(mode))
+}
+
+/** @param {string} encoded a rule, as JSON @param {number} at */
+function ruleLine(encoded, at) {
+  const rule = JSON.parse(encoded)
+  return t(rule.scope === 'project' ? '{0}. project: {1}' : '{0}. session: {1}', at + 1, ruleText(rule))
 }
 
 /** @param {{name: string, description: string}} command */

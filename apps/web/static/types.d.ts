@@ -76,7 +76,11 @@ interface Question {
   markdown?: MarkdownNode[]
 }
 interface Answer { id: string; selected: string[]; custom?: string }
-interface Ask { id: string; approval?: { toolName: string; reason?: string }; arguments?: string; questions?: Question[] }
+interface Rule { command?: string; prefix?: boolean; directory: string; mode: string }
+interface Ask {
+  id: string; approval?: { toolName: string; reason?: string }; arguments?: string; questions?: Question[]
+  offer?: Rule; change?: { path: string; diff: string }
+}
 interface Input { id?: string; text: string; steer?: boolean; literal?: boolean; images?: string[] }
 interface Work {
   id: string; kind: 'command' | 'subagent' | 'run'; label: string; detail?: string; start: number; end?: number
@@ -139,7 +143,7 @@ interface Methods {
   choose: [Ref & Partial<Choice>, {}]
   rename: [Ref & { title: string }, {}]
   fork: [Ref & { seq: number }, Ref]
-  answer: [{ id: string; allow?: boolean; answers?: Answer[]; note?: string }, {}]
+  answer: [{ id: string; allow?: boolean; remember?: 'session' | 'project'; answers?: Answer[]; note?: string }, {}]
   resume: [Ref & { id: string; budget: number }, {}]
   budget: [Ref & { id: string; budget: number }, {}]
   goal: [Ref & { objective?: string; rounds?: number; budget?: number; verify?: string }, {}]

@@ -5,6 +5,13 @@ export const chinese = {
   'Add a .wasm': '添加 .wasm',
   'Address': '地址',
   'Allow once': '允许一次',
+  'Always in this project': '在本项目中始终允许',
+  'For this session': '在本会话中允许',
+  'Can be remembered: {0}': '可记住的规则：{0}',
+  'edits under {0} ({1})': '编辑 {0} 下的文件（{1}）',
+  '“{0}” in {1} ({2})': '在 {1} 中运行“{0}”（{2}）',
+  '{0}. project: {1}': '{0}. 本项目：{1}',
+  '{0}. session: {1}': '{0}. 本会话：{1}',
   'Allow {0} to run?': '允许运行 {0} 吗？',
   'Another dsh is running this session.': '另一个 dsh 进程正在运行此会话。',
   'Answer': '回答',
@@ -334,6 +341,8 @@ export const byCode = {
   // Commands.
   COMPACTED: '已压缩 {0} 条消息（约 {1} token）。',
   NOTHING_COMPACTED: '没有可压缩的内容。',
+  NO_SUCH_RULE: '没有规则 {0}：请给出 /permission 列出的编号，或 all',
+  PERMISSION_RULES: '权限预设：{0}（沙箱 {1}，审批 {2}）。可选：{3}。{4}\n无需询问即可执行（用 /permission remove 编号 或 all 删除）：',
   PERMISSION_PRESET: '权限预设：{0}（沙箱 {1}，审批 {2}）。可选：{3}。',
 
   // History.

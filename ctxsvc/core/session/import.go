@@ -44,7 +44,7 @@ func (s *Service) Import(header Header, events []Event, images ...[]byte) error 
 // because they belong to plugins, which need not be mounted when a log is imported.
 func disarm(e *Event) error {
 	switch e.Type {
-	case sandboxMode, "permission/preset", "approval/policy", "agent/inbox/spliced":
+	case sandboxMode, "permission/preset", "approval/policy", approvalRules, "agent/inbox/spliced":
 		e.Type, e.Ignorable = "imported/"+e.Type, true
 	case "goal/account":
 		var withoutCheck struct {

@@ -1,10 +1,14 @@
 package session
 
-import "slices"
+import (
+	"bytes"
+	"slices"
+)
 
 // The types and values are spelt out because they belong to plugins, which need not be mounted.
 const (
 	approvalPolicy = "approval/policy"
+	approvalRules  = "approval/rules"
 	fullAccess     = "danger-full-access"
 )
 
@@ -45,6 +49,12 @@ func narrow(seed, source []Event, at int64) []Event {
 		if p.event.Type != "" && lastPermission(seed, p.event.Type).value != p.value {
 			seed = append(slices.Clip(seed), Event{Type: p.event.Type, Seq: len(seed), Time: at, Data: p.event.Data})
 		}
+	}
+	// A rule that was removed after the seed ends must not come back.
+	rules := lastPermission(source, approvalRules).event
+	if !bytes.Equal(rules.Data, lastPermission(seed, approvalRules).event.Data) {
+		carry := Event{Type: approvalRules, Seq: len(seed), Time: at, Data: rules.Data, Ignorable: true}
+		seed = append(slices.Clip(seed), carry)
 	}
 	return seed
 }

@@ -59,6 +59,10 @@ type Info struct {
 	AddedDirs  []string // writable besides the workspace
 	Env        *Env
 
+	// Permission is the preset that the command line gives new sessions, and resumed ones if PermissionOnResume.
+	Permission         string
+	PermissionOnResume bool
+
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 

@@ -49,13 +49,21 @@ type PolicyChange struct {
 // Outcome is how a request ended.
 type Outcome string
 
-// The outcomes. Only the first lets a call run.
+// The outcomes. Only those that begin with Allowed let a call run.
 const (
-	AllowedOnce Outcome = "allowed-once"
-	Rejected    Outcome = "rejected"
-	Cancelled   Outcome = "cancelled"
-	Unavailable Outcome = "unavailable"
+	AllowedOnce       Outcome = "allowed-once"
+	AllowedForSession Outcome = "allowed-for-session" // The person also accepted the offered rule.
+	AllowedInProject  Outcome = "allowed-in-project"
+	AllowedByRule     Outcome = "allowed-by-rule" // Nobody was asked.
+	Rejected          Outcome = "rejected"
+	Cancelled         Outcome = "cancelled"
+	Unavailable       Outcome = "unavailable"
 )
+
+// Allows reports whether the call may run.
+func (o Outcome) Allows() bool {
+	return o == AllowedOnce || o == AllowedForSession || o == AllowedInProject || o == AllowedByRule
+}
 
 // Question is what is logged of a request.
 type Question struct {
@@ -69,6 +77,7 @@ type Question struct {
 type Decision struct {
 	ID      string  `json:"id"`
 	Outcome Outcome `json:"outcome"`
+	Rule    *Rule   `json:"rule,omitzero"` // Rule was made by the answer, or stood in for one.
 }
 
 // Request is what a person is shown. A model wrote its reason and arguments.
@@ -76,6 +85,10 @@ type Request struct {
 	Question
 	Agent     *agent.Agent    `json:"-"`
 	Arguments json.RawMessage `json:"arguments,omitzero"`
+	Offer     *Rule           `json:"offer,omitzero"` // Offer is the rule that the person may have remembered.
+	Change    *Change         `json:"change,omitzero"`
+
+	action Action
 }
 
 // Answer makes ask the answerer for the agents in c's scope, as an effect of c.
@@ -93,13 +106,16 @@ type config struct {
 	Policy Policy `json:"policy,omitzero" enum:"ask,never" doc:"the policy of a session that has none of its own"`
 }
 
-// Service asks for approvals. It remembers no grant.
-type Service struct{ fallback Policy }
+// Service asks for approvals.
+type Service struct {
+	c        *cordis.Context
+	fallback Policy
+}
 
 // Plugin provides [Key].
 func Plugin() plugin.Definition {
 	return plugin.Define("user-approval", config{Policy: Ask}, func(c *cordis.Context, config config) error {
-		s := &Service{config.Policy}
+		s := &Service{c, config.Policy}
 		return errors.Join(
 			prompt.Key.Use(c).Context(c, prompt.Section{Name: "approval:policy", Order: 115, Compute: s.describe}),
 			agent.Created.On(c, delegate),
@@ -134,7 +150,13 @@ func (s *Service) describe(a *agent.Agent) string {
 
 // Approve implements [tools.Approver].
 func (s *Service) Approve(ctx context.Context, call *tools.Call, reason string) error {
-	request := Request{Question: Question{ToolName: call.Name, CallID: call.ID, Reason: reason}, Agent: call.Agent}
+	return s.ApproveAction(ctx, call, reason, Action{})
+}
+
+// ApproveAction is [Service.Approve] for a call that a rule may allow.
+func (s *Service) ApproveAction(ctx context.Context, call *tools.Call, reason string, action Action) error {
+	question := Question{ToolName: call.Name, CallID: call.ID, Reason: reason}
+	request := Request{Question: question, Agent: call.Agent, action: action}
 	if json.Valid(call.Args) {
 		request.Arguments = call.Args
 	}
@@ -143,7 +165,7 @@ func (s *Service) Approve(ctx context.Context, call *tools.Call, reason string) 
 	switch {
 	case err != nil:
 		return err
-	case outcome == AllowedOnce:
+	case outcome.Allows():
 		return nil
 	case outcome == Rejected && s.Policy(call.Agent) != Ask:
 		return tools.Denied.Errorf("approval was rejected (%s), "+
@@ -177,19 +199,50 @@ func (s *Service) Request(ctx context.Context, request Request) (Outcome, error)
 	if err != nil {
 		return Unavailable, err
 	}
-	outcome := s.decide(ctx, request)
-	if err := Decided.Append(log, Decision{request.ID, outcome}); err != nil {
+	outcome, rule := s.decide(ctx, request)
+	if err := Decided.Append(log, Decision{request.ID, outcome, rule}); err != nil {
 		return Unavailable, err
 	}
 	return outcome, nil
 }
 
-func (s *Service) decide(ctx context.Context, request Request) Outcome {
+// decide goes by the policy, then by the rules, then by a person.
+func (s *Service) decide(ctx context.Context, request Request) (Outcome, *Rule) {
 	if ctx.Err() != nil {
-		return Cancelled
+		return Cancelled, nil
 	} else if s.Policy(request.Agent) != Ask {
-		return Rejected
+		return Rejected, nil
 	}
+	memory, ok := MemoryKey.Get(s.c)
+	if ok {
+		var allowing *Rule
+		if allowing, request.Offer = memory.Recall(ctx, request.Agent, request.action); allowing != nil {
+			return AllowedByRule, allowing
+		}
+	}
+	if preview := request.action.Preview; preview != nil {
+		request.Change = preview()
+	}
+	outcome := ask(ctx, request)
+	if outcome != AllowedForSession && outcome != AllowedInProject {
+		return outcome, nil
+	}
+	if request.Offer == nil {
+		return AllowedOnce, nil
+	}
+	rule := *request.Offer
+	rule.Scope = Session
+	if outcome == AllowedInProject {
+		rule.Scope = Project
+	}
+	if err := memory.Remember(request.Agent, rule); err != nil {
+		s.c.Logger().Warn("the call is allowed only this once, because its rule cannot be saved", "error", err)
+		return AllowedOnce, nil
+	}
+	return outcome, &rule
+}
+
+func ask(ctx context.Context, request Request) Outcome {
 	answer := make(chan Outcome, 1)
 	go func() { // An answerer that ignores ctx must not hold up the turn.
 		c := request.Agent.Context()
@@ -198,7 +251,7 @@ func (s *Service) decide(ctx context.Context, request Request) Outcome {
 		if err != nil && ctx.Err() == nil {
 			c.Logger().Warn("cannot ask for approval", "error", err)
 		}
-		if err != nil || outcome != AllowedOnce && outcome != Rejected && outcome != Cancelled {
+		if err != nil || !outcome.Allows() && outcome != Rejected && outcome != Cancelled {
 			outcome = Unavailable
 		}
 		answer <- outcome

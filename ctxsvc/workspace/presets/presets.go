@@ -4,23 +4,23 @@ package presets
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/commands"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/host/settings"
 	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/cordis"
-	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
 	"github.com/dsh-go/dsh/runtime/schema"
 )
@@ -93,24 +93,27 @@ type Service struct {
 	config    func() (config, error)
 	c         *cordis.Context
 	approvals *approval.Service
+	info      *launch.Info
+	started   time.Time // It is that of the program, and so outlasts a reload.
 }
 
 // Plugin provides [Key] and /permission.
 func Plugin() plugin.Definition {
+	started := time.Now()
 	return plugin.Define("permission-presets", config{}, func(c *cordis.Context, base config) error {
 		if !shell.Key.Use(c).Confines() {
 			return errors.New("permission presets need a shell that confines commands: use bash-sandbox, " +
 				"or disable this row")
 		}
-		s := &Service{settings.Bind(c, "permission", base), c, approval.Key.Use(c)}
+		s := &Service{settings.Bind(c, "permission", base), c, approval.Key.Use(c), launch.Key.Use(c), started}
 		command := commands.Command{
 			Name:        "permission",
-			Usage:       "[preset]",
+			Usage:       "[preset | remove NUMBER]",
 			Description: "Show or change what this session may do",
 			Run:         s.command,
 		}
 		return errors.Join(agent.Created.On(c, s.pin), commands.Key.Use(c).Register(c, command), Key.Provide(c, s))
-	}, shell.Key, sandbox.PolicyKey, approval.Key, commands.Key)
+	}, shell.Key, sandbox.PolicyKey, approval.Key, commands.Key, launch.Key)
 }
 
 // List returns the presets, by name.
@@ -176,14 +179,17 @@ func (s *Service) pin(a *agent.Agent) error {
 	}
 	var done bool
 	a.Session().View(func(tx *session.Tx) { done = pinned(tx) })
-	if done || a.Owner() != nil {
+	if a.Owner() != nil {
 		return nil
+	}
+	if done {
+		return s.override(a)
 	}
 	config, err := s.config()
 	if err != nil {
 		return err
 	}
-	name, effective := cmp.Or(config.DefaultPreset, s.Current(a)), s.effective(a)
+	name, effective := cmp.Or(s.info.Permission, config.DefaultPreset, s.Current(a)), s.effective(a)
 	preset := cmp.Or(config.table()[name], effective)
 	write := func(session.Appending) error {
 		return a.Session().Update(func(tx *session.Tx) error {
@@ -200,14 +206,18 @@ func (s *Service) pin(a *agent.Agent) error {
 	return write(session.Appending{})
 }
 
-func (s *Service) command(ctx context.Context, a *agent.Agent, name string) (string, error) {
-	if name != "" {
-		if err := s.Select(a, name); err != nil {
-			return "", err
-		}
+// override gives a resumed session the preset of the command line, unless one was chosen during this run.
+func (s *Service) override(a *agent.Agent) error {
+	if s.info.Permission == "" || !s.info.PermissionOnResume {
+		return nil
 	}
-	now := s.effective(a)
-	const format = "Permission preset: %s (sandbox %s, approval %s). Available: %s."
-	said := fault.Code("PERMISSION_PRESET").Messagef(format, s.Current(a), now.Sandbox, now.Approval, names(s.List()))
-	return commands.Say(ctx, said), nil
+	var chosen bool
+	a.Session().View(func(tx *session.Tx) {
+		seqs := tx.Seqs(string(Selected))
+		chosen = len(seqs) > 0 && tx.Events()[seqs[len(seqs)-1]].Time >= s.started.UnixMilli()
+	})
+	if chosen || s.Current(a) == s.info.Permission {
+		return nil
+	}
+	return s.Select(a, s.info.Permission)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
@@ -19,8 +20,9 @@ type Escalation struct {
 // Resolve returns the policy that a call runs under: the agent's own, or the wider
 // one that the call asks for, once a person has approved. After an error the call
 // must not run. To ask for no more than the agent has is to ask for nothing.
+// The action, whose mode is filled in here, is what the call would do.
 func (e Escalation) Resolve(
-	ctx context.Context, c *cordis.Context, call *tools.Call, policies Policies,
+	ctx context.Context, c *cordis.Context, call *tools.Call, policies Policies, action approval.Action,
 ) (Policy, error) {
 	if e.Permissions == "" && e.Justification != "" {
 		return Policy{}, tools.InvalidArgs.Errorf("justification is only valid together with sandbox_permissions")
@@ -28,7 +30,7 @@ func (e Escalation) Resolve(
 	if e.Permissions == "" || !e.Permissions.WiderThan(policies.Mode(call.Agent)) {
 		return policies.Resolve(call.Agent), nil
 	}
-	if err := e.approve(ctx, c, call); err != nil {
+	if err := e.approve(ctx, c, call, action); err != nil {
 		return Policy{}, err
 	}
 	// It is resolved only now, since the approval may have taken long.
@@ -37,7 +39,7 @@ func (e Escalation) Resolve(
 	return policy, nil
 }
 
-func (e Escalation) approve(ctx context.Context, c *cordis.Context, call *tools.Call) error {
+func (e Escalation) approve(ctx context.Context, c *cordis.Context, call *tools.Call, action approval.Action) error {
 	if strings.TrimSpace(e.Justification) == "" {
 		return tools.InvalidArgs.Errorf("sandbox_permissions requires a justification that is not blank")
 	}
@@ -45,7 +47,12 @@ func (e Escalation) approve(ctx context.Context, c *cordis.Context, call *tools.
 	if !ok {
 		return tools.Denied.Errorf("escalating to %s needs approval, and there is nobody to ask", e.Permissions)
 	}
-	return approver.Approve(ctx, call, fmt.Sprintf("escalate sandbox to %s: %s", e.Permissions, e.Justification))
+	reason := fmt.Sprintf("escalate sandbox to %s: %s", e.Permissions, e.Justification)
+	if service, ok := approver.(*approval.Service); ok {
+		action.Mode = string(e.Permissions)
+		return service.ApproveAction(ctx, call, reason, action)
+	}
+	return approver.Approve(ctx, call, reason)
 }
 
 // DenialMarker is the line that tells a model that the sandbox refused something.

@@ -10,6 +10,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
@@ -88,12 +89,17 @@ func (ws workspace) update(ctx context.Context, call *tools.Call, path string, e
 	if err != nil {
 		return "", err
 	}
-	policy, err := escalation.Resolve(ctx, ws.c, call, here.Policies)
+	// The links are followed first, so that the file which is approved is the one that is written.
+	start := sandbox.Policy{}
+	if call.Agent == nil || call.Agent.Cwd() == "" {
+		start = here.Policies.Resolve(call.Agent)
+	}
+	at, err := locate(ctx, call, here.Files, start, path)
 	if err != nil {
 		return "", err
 	}
-	at, err := locate(ctx, call, here.Files, policy, path)
-	if err != nil {
+	action := approval.Action{Path: at.Key, Preview: func() *approval.Change { return at.preview(ctx, change) }}
+	if at.policy, err = escalation.Resolve(ctx, ws.c, call, here.Policies, action); err != nil {
 		return "", err
 	}
 	unguarded := func(context.Context) (fs.Guard, error) { return fs.Guard{}, nil }
@@ -106,7 +112,7 @@ func (ws workspace) update(ctx context.Context, call *tools.Call, path string, e
 		content, err = change(old, size)
 		return content, err
 	}
-	version, err := at.files.Update(ctx, policy, at.Target, guard, keepContent)
+	version, err := at.files.Update(ctx, at.policy, at.Target, guard, keepContent)
 	if errors.Is(err, fs.StaleVersion) {
 		err = ws.explainStale(ctx, call, at, err)
 	}
@@ -116,6 +122,25 @@ func (ws workspace) update(ctx context.Context, call *tools.Call, path string, e
 	ws.wrote(call, at, version, content)
 	call.Postscript(func(ctx context.Context) string { return ws.followUp(ctx, call, at, version, content) })
 	return at.Path, nil
+}
+
+// preview works out a change for the person who is asked about it. It returns nil if it cannot,
+// and no error, since the model may not be allowed to learn anything of the file.
+func (a access) preview(ctx context.Context, change fs.Change) *approval.Change {
+	a.policy.Mode = sandbox.FullAccess
+	var old io.Reader
+	before, _, ok := a.current(ctx, "")
+	if ok {
+		old = strings.NewReader(before)
+	} else if _, err := a.files.Stat(ctx, a.Key); !errors.Is(err, fs.NotFound) {
+		return nil
+	}
+	after, err := change(old, int64(len(before)))
+	if err != nil || after == before || len(before)+len(after) > maxDiffBasis {
+		return nil
+	}
+	unified := udiff.Unified(a.Key, a.Key, withLF(before), withLF(after))
+	return &approval.Change{Path: a.Key, Diff: unified, Before: before, After: after}
 }
 
 type edited struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/prompt"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
+	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs"
@@ -159,7 +160,14 @@ func (b *bash) run(ctx context.Context, call *tools.Call, args arguments) (_ val
 		if w.Policies == nil {
 			return value{}, sandbox.Unavailable.Errorf("the command was not run, because there is no sandbox policy")
 		}
-		if request.Policy, err = args.Resolve(ctx, b.c, call, w.Policies); err != nil {
+		action := approval.Action{Command: args.Script}
+		if args.Permissions != "" {
+			action.Path = realDir(ctx, w, request.Dir)
+		}
+		if action.Path != "" && args.Workdir != "" {
+			request.Dir = action.Path // It runs where it was approved, though a link may change meanwhile.
+		}
+		if request.Policy, err = args.Resolve(ctx, b.c, call, w.Policies, action); err != nil {
 			return value{}, err
 		}
 	}
@@ -186,6 +194,18 @@ func workdir(w world.World, call *tools.Call, dir string) (string, error) {
 	}
 	// Cleaning would take .. before links.
 	return strings.TrimSuffix(call.Agent.Cwd()+"/"+dir, "/"), nil
+}
+
+// realDir follows the links in a command's directory. It returns "" if it cannot.
+func realDir(ctx context.Context, w world.World, dir string) string {
+	if w.Files == nil || !filepath.IsAbs(dir) {
+		return ""
+	}
+	target, err := w.Files.Resolve(ctx, "", dir)
+	if err != nil {
+		return ""
+	}
+	return target.Key
 }
 
 // outputLimit leaves room for the notes that follow the output. A program's result is never cut again.
