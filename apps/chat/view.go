@@ -86,6 +86,8 @@ func (m *model) drawProgress(now time.Time) (lines []string) {
 		clock := draw.Faint.Paint(" · " + draw.Elapsed(m.session.busySince, now.UnixMilli()) + " · esc stops")
 		lines = append(lines, draw.Cut(draw.Spinner(now)+" "+draw.Plain.Paint(doing), m.paint.Width-24)+clock)
 		lines = append(lines, m.paint.Latest(m.host.outputs.of(m.session.view.ID(), usersCall))...)
+	}
+	if status.Running || status.Outstanding { // A command of the user's has nothing to do with the todos.
 		lines = append(lines, m.paint.Todos(status.Todos, todoLines)...)
 	}
 	if status.Goal != nil && status.Goal.Phase != "complete" {
