@@ -87,6 +87,7 @@
       name: tool-str-replace-editor
       disabled: true # read, write and edit do the same
       config: {maxOutputChars: 16000}
+    - {id: undo, name: undo}
     - {id: jobs, name: jobs-local}
     - {id: tool-jobs, name: tool-jobs}
 

@@ -141,6 +141,6 @@ func extends(body, earlier []byte) bool {
 
 func rewrites(events []session.Event, from, to int) bool {
 	return slices.ContainsFunc(events[from:to], func(e session.Event) bool {
-		return session.RequestHeader.Is(e) || e.SurfaceOp != nil && e.SurfaceOp.Replace
+		return session.RequestHeader.Is(e) || session.Rewrites(e)
 	})
 }

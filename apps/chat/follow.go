@@ -96,6 +96,7 @@ func (s *follower) printItems(paint *draw.Painter, out *scrollback) {
 		item := items[s.next]
 		s.expanded = 0
 		switch rest, begun := strings.CutPrefix(item.Text, s.streamed); {
+		case item.UndoneAt != 0:
 		case item.Kind == transcript.TurnEnd && item.Turn == s.view.Transcript().Turns:
 			out.add(paint.Todos(s.status.Todos, len(s.status.Todos)))
 			out.add(paint.Item(item))

@@ -68,6 +68,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/skills"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/skills/skillslocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/skills/skillstool"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/snapshot/undo"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/spill/spilllocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/spill/spillpolicy"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal"
@@ -96,6 +97,7 @@ func Standard() []plugin.Definition {
 		shell.EnvPlugin(), bash.SandboxPlugin(), bash.LocalPlugin(),
 		shelltool.Plugin(), jobslocal.Plugin(), jobstool.Plugin(),
 		fslocal.Plugin(), observe.Plugin(), fstool.Plugin(), fstool.EditorPlugin(), search.Plugin(),
+		undo.Plugin(),
 		imagetool.Plugin(), web.Plugin(), webfetch.Plugin(), websearch.Plugin(), anthropicsearch.Plugin(),
 		questions.Plugin(), questionstool.Plugin(), plan.Plugin(), todo.Plugin(),
 		project.Plugin(), hooks.Plugin(), mcpjson.Plugin(),

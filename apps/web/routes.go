@@ -26,7 +26,7 @@ const maxRequestBytes = 8 << 20
 func (s *server) routes(ctx context.Context) http.Handler {
 	mux := http.NewServeMux()
 	servePage := pageServer()
-	pages := []string{"/{$}", "/s/{id}", "/s/{id}/trajectory", "/plugins", "/plugins/{id}", "/settings"}
+	pages := []string{"/{$}", "/s/{id}", "/s/{id}/changes", "/s/{id}/trajectory", "/plugins", "/plugins/{id}", "/settings"}
 	for _, pattern := range pages {
 		mux.HandleFunc("GET "+pattern, servePage)
 	}
@@ -55,6 +55,8 @@ func (s *server) routes(ctx context.Context) http.Handler {
 	mux.Handle("POST /api/kill", method(ctx, s.killJob))
 	mux.Handle("POST /api/search", method(ctx, s.search))
 	mux.Handle("POST /api/export", method(ctx, s.export))
+	mux.Handle("POST /api/changes", method(ctx, s.changes))
+	mux.Handle("POST /api/revert", method(ctx, s.revert))
 	mux.Handle("POST /api/item", method(ctx, s.item))
 	mux.Handle("POST /api/events", method(ctx, s.events))
 	mux.Handle("POST /api/event", method(ctx, s.event))

@@ -29,6 +29,7 @@ var onThisMachine = []string{
 	// These provide the local world.
 	"ctxsvc/workspace/fs/fslocal",
 	"ctxsvc/workspace/spill/spilllocal",
+	"ctxsvc/workspace/snapshot/snapshotlocal",
 	"ctxsvc/workspace/subprocess/subprocesslocal",
 	"ctxsvc/workspace/sandbox/sandboxlocal",
 	"ctxsvc/workspace/sandbox/sandboxpolicy",

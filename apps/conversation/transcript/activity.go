@@ -111,6 +111,11 @@ func (a *Activity) addOne(e session.Event) {
 	switch e.Type {
 	case string(session.TurnStart):
 		a.Todos = nil
+	case string(session.Rewound):
+		a.Todos = nil
+		for i := range a.Marks {
+			a.Marks[i].Rev = e.Seq
+		}
 	case string(todo.Written):
 		list, _ := todo.Written.Read(e)
 		a.Todos = list.Todos

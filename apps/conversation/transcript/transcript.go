@@ -58,6 +58,9 @@ type Item struct {
 	Lines   *LineCounts  `json:"lines,omitzero"`
 	Call    Call         `json:"call,omitzero"`
 	Display wire.Display `json:"display,omitzero"`
+
+	// UndoneAt is the seq of the rewind that took the item out of the conversation, or 0.
+	UndoneAt int `json:"undoneAt,omitzero"`
 }
 
 // Transcript is a conversation so far. The zero value is empty; it must not be
@@ -123,6 +126,8 @@ func (t *Transcript) Add(e session.Event) (changed []int) {
 		if item, ok := eventItem(e); ok {
 			t.push(e, item)
 		}
+	case string(session.Rewound):
+		t.rewind(e)
 	case string(session.StepEnd):
 		t.dropDraft()
 	case string(session.RequestContext):
@@ -186,6 +191,24 @@ func (t *Transcript) complete(id string) *Item {
 	item.Pending, t.changed = false, append(t.changed, t.pending[at])
 	t.pending = slices.Delete(t.pending, at, at+1)
 	return item
+}
+
+// rewind marks what the model no longer has, and unmarks what it has again. It reports no item as
+// changed, since a front end that tells of events in order must not tell of them twice.
+func (t *Transcript) rewind(e session.Event) {
+	rewind, err := session.Rewound.Read(e)
+	if err != nil {
+		return
+	}
+	for i := range t.Items {
+		switch item := &t.Items[i]; {
+		case item.Kind == Command: // A command was never the model's.
+		case item.Seq >= rewind.To && item.UndoneAt == 0:
+			item.UndoneAt = e.Seq
+		case item.Seq < rewind.To && item.UndoneAt >= rewind.To:
+			item.UndoneAt = 0
+		}
+	}
 }
 
 func (t *Transcript) addInput(e session.Event) {

@@ -1,6 +1,7 @@
 // The page of a session, and that of one that has yet to begin.
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
+import { changesView } from './changes.js'
 import { composer } from './composer.js'
 import { confirmDeletion } from './deleting.js'
 import { backgroundDock, dock } from './dock.js'
@@ -26,7 +27,7 @@ export const newChatPage = ({ overview }) => [
 
 /** @param {{overview: Overview}} props */
 export function sessionPage({ overview }) {
-  const session = state.session, chat = route().tab !== 'trajectory'
+  const session = state.session, { tab } = route(), chat = tab !== 'trajectory' && tab !== 'changes'
   if (!session) return [topBar(), h('div', { class: 'grow' }), chat && dock({ overview, id: route().session })]
   const { header, problem, elsewhere } = session.status
   const hasDock = header.id || draftOf(session.id) // A draft outlasts a session that was deleted elsewhere.
@@ -34,7 +35,9 @@ export function sessionPage({ overview }) {
     sessionBar({ session, chat }),
     elsewhere && h('div', { class: 'banner' }, t('Another dsh is running this session.')),
     problem && h('div', { class: 'banner', role: 'alert' }, said(problem)),
-    chat ? history({ session }) : trajectory(session),
+    chat && history({ session }),
+    tab === 'changes' && changesView({ session }),
+    tab === 'trajectory' && trajectory(session),
     chat ? hasDock && dock({ overview, id: session.id, session }) : backgroundDock({ session }),
   ]
 }
@@ -55,7 +58,8 @@ function sessionBar({ session, chat }) {
       h('a', { class: 'parent', href: sessionPath(header.parentSession) }, child ? t('Parent') : t('Forked from')),
     h('nav', { class: 'tabs' },
       h('a', { href: path, 'aria-current': chat && 'page' }, t('Chat')),
-      h('a', { href: `${path}/trajectory`, 'aria-current': !chat && 'page' }, t('Trajectory'))),
+      !child && h('a', { href: `${path}/changes`, 'aria-current': route().tab === 'changes' && 'page' }, t('Changes')),
+      h('a', { href: `${path}/trajectory`, 'aria-current': route().tab === 'trajectory' && 'page' }, t('Trajectory'))),
     iconButton({ icon: 'download', label: t('Export'), onclick: () => offerExport(session.id) }),
     !child && header.id && iconButton({ icon: 'trash', label: t('Delete'), kind: 'wide', onclick: remove }))
 }

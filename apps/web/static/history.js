@@ -84,7 +84,7 @@ export function history({ session }) {
   return h('div', { ...region, onscroll, onclick },
     h('div', { class: 'column' },
       session.from > 0 ? button({ label: t('Show earlier'), onclick: earlier, kind: 'plain earlier' }) : cards(-1),
-      session.items.slice(session.from).flatMap(item => [
+      session.items.slice(session.from).filter(item => !item.undoneAt).flatMap(item => [
         ...mark(item === match),
         memo({ key: item.at, deps: [item], view: () => itemView(session.id, item, child) }),
         ...cards(item.at),

@@ -4,7 +4,7 @@ import { act } from './api.js'
 import { clock, joined, parseObject, seconds, tokens } from './format.js'
 import { failureName, said, t, word } from './i18n.js'
 import { thumbnails } from './images.js'
-import { argumentList, code, diff, diffLines, markdown } from './markdown.js'
+import { argumentList, code, diff, diffLines, markdown, patch } from './markdown.js'
 import { showRequest } from './request.js'
 import { go, sessionPath } from './state.js'
 import { badge, button, copyButton, dot, fold, icon, iconButton, openDialog } from './ui.js'
@@ -69,7 +69,8 @@ export function itemView(session, item, child) {
     icon: 'braces', label: t('Show the request'), kind: 'hover', onclick: () => showRequest(session, turn, step),
   })
   const more = item.clipped && button({ label: t('Show all'), kind: 'plain', onclick: () => showWhole(session, item) })
-  const body = () => [h('p', { class: 'verbatim' }, kind === 'command' ? said({ ...item, message: text }) : text), more]
+  const words = kind === 'command' ? said({ ...item, message: text }) : text
+  const body = () => [h('p', { class: 'verbatim' }, words), more]
   switch (kind) {
     case 'user':
       return h('div', { class: 'user' }, thumbnails({ session, images: item.images }), body())
@@ -94,7 +95,8 @@ export function itemView(session, item, child) {
       })
     case 'command':
       return row({
-        kind, symbol: 'terminal', name: `/${name}`, about: item.input, body,
+        kind, symbol: 'terminal', name: `/${name}`, about: item.input,
+        body: text.includes('\n@@ -') ? () => [patch(text), more] : body,
         open: item.failed || !['goal', 'ralph'].includes(name) || !item.input, extra: outcome(item),
       })
     case 'tool':

@@ -57,9 +57,15 @@ export const diffLines = text => text.slice(Math.max(0, text.search(/^@@/m))).re
 /** @type {Record<string, string | undefined>} */
 const lineKinds = { '+': 'added', '-': 'removed', '@': 'hunk' }
 
+/** @param {string[]} lines */
+const diffBlock = lines =>
+  h('div', { class: 'code diff' }, h('pre', null, lines.map(line => h('span', { class: lineKinds[line[0]] }, line, '\n'))))
+
 /** @param {string} text */
-export const diff = text =>
-  h('div', { class: 'code diff' }, h('pre', null, diffLines(text).map(line => h('span', { class: lineKinds[line[0]] }, line, '\n'))))
+export const diff = text => diffBlock(diffLines(text))
+
+/** The diffs of several files, with their names. @param {string} text */
+export const patch = text => diffBlock(text.split('\n'))
 
 /** @type {Map<string, string>} */
 const argumentLanguages = new Map([['command', 'bash'], ['script', 'js'], ['code', 'js']])

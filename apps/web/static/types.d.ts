@@ -34,7 +34,7 @@ interface Item {
   kind: 'user' | 'context' | 'notice' | 'reasoning' | 'assistant' | 'tool' | 'command' | 'retry' | 'compaction' | 'turn-end'
   at: number; seq: number; time: number; turn?: number; step?: number
   parent?: string; name?: string; input?: string; text?: string; code?: string; params?: string[]; delayMs?: number
-  pending?: boolean; failed?: boolean; clipped?: boolean
+  pending?: boolean; failed?: boolean; clipped?: boolean; undoneAt?: number
   call?: Call; display?: Display
   meta?: { diff?: unknown }
   lines?: { added: number; removed: number }
@@ -128,7 +128,15 @@ type Ref = { session: string }
 type Doc = { text: string }
 
 /** The request and the reply of each method. */
+interface FileDiff {
+  name: string; status: 'added' | 'deleted' | 'modified'; modes?: string; diff?: string; opaque?: boolean
+  added: number; removed: number
+}
+interface ChangeList { turns: { number: number; prompt: string }[]; turn: number; files: FileDiff[] }
+
 interface Methods {
+  changes: [Ref & { turn: number }, ChangeList]
+  revert: [Ref & { turn: number; name: string }, {}]
   ping: [{}, {}]
   create: [Ref & Partial<Choice> & { cwd: string }, Ref]
   send: [Ref & Input, {}]

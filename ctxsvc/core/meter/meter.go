@@ -178,8 +178,7 @@ func (g *gauge) estimateAt(v view, seq int) int {
 	if header := v.lastBefore(seq, string(session.RequestHeader)); header >= 0 && header != g.headerSeq {
 		tokens = Estimate(v.events[header].Data)
 	}
-	replaces := func(e session.Event) bool { return e.SurfaceOp != nil && e.SurfaceOp.Replace }
-	if slices.ContainsFunc(v.events[seq:], replaces) {
+	if slices.ContainsFunc(v.events[seq:], session.Rewrites) {
 		for _, node := range surfaceOf(v.events[:seq+1]).Nodes {
 			tokens += EstimateMessage(node.Message)
 		}

@@ -20,9 +20,10 @@ type Node struct {
 type Surface struct {
 	Nodes      []Node
 	Messages   []*llm.Message // those of Nodes, less empty assistant messages
-	Generation int            // how many replacements there have been
+	Generation int            // how many replacements and rewinds there have been
 
-	private bool // there are no snapshots, so a replacement need not copy
+	edits   []edit // all that has been done to it, which a snapshot lacks
+	private bool   // there are no snapshots, so a replacement need not copy
 }
 
 // Fold checks the next event of a log and applies it.
@@ -63,6 +64,9 @@ func (s *Surface) apply(e Event, message *llm.Message) error {
 		if e.SurfaceOp != nil || e.Sources != nil {
 			return errors.New("only messages can be placed on the surface or cite sources")
 		}
+		if Rewound.Is(e) {
+			return s.rewind(e)
+		}
 		return nil
 	}
 	if message == nil || e.SurfaceOp == nil {
@@ -75,10 +79,13 @@ func (s *Surface) apply(e Event, message *llm.Message) error {
 			return errors.New("sources must be distinct, earlier events")
 		}
 	}
-	if e.SurfaceOp.Replace {
-		return s.replace(e, Node{e.Seq, message}, sources)
+	node := Node{e.Seq, message}
+	if !e.SurfaceOp.Replace {
+		s.push(node)
+	} else if err := s.replace(e, node, sources); err != nil {
+		return err
 	}
-	s.push(Node{e.Seq, message})
+	s.edits = append(s.edits, edit{Node: node, op: e.SurfaceOp, after: len(s.edits) - 1})
 	return nil
 }
 
@@ -105,8 +112,7 @@ func (s *Surface) push(node Node) {
 }
 
 func (s *Surface) replace(e Event, node Node, sortedSources []int) error {
-	position := func(seq int) int { return slices.IndexFunc(s.Nodes, func(n Node) bool { return n.Seq == seq }) }
-	first, last := position(e.SurfaceOp.Start), position(e.SurfaceOp.End)
+	first, last := position(s.Nodes, e.SurfaceOp.Start), position(s.Nodes, e.SurfaceOp.End)
 	if first < 0 || last < first {
 		return fmt.Errorf("events %d through %d are not a range of the surface", e.SurfaceOp.Start, e.SurfaceOp.End)
 	}
@@ -133,6 +139,10 @@ func (s *Surface) replace(e Event, node Node, sortedSources []int) error {
 		s.push(node)
 	}
 	return nil
+}
+
+func position(nodes []Node, seq int) int {
+	return slices.IndexFunc(nodes, func(n Node) bool { return n.Seq == seq })
 }
 
 // sameResult reports whether two tool results differ at most in their content.

@@ -28,7 +28,7 @@ func Required(eventType string) bool {
 	switch eventType {
 	case "turn/start", "turn/end", "step/start", "step/end", "user/message", "assistant/chunk", "assistant/message",
 		"tool/call", "tool/result", "request/header", "request/context", "session/end-seed", "session/title",
-		"agent/inbox/spliced", "llm/retry", "llm/retry-started",
+		"session/rewound", "agent/inbox/spliced", "llm/retry", "llm/retry-started",
 		"approval/asked", "approval/decided", "approval/policy",
 		"compaction/start", "compaction/end", "compaction/summary", "compaction/prune",
 		"tool/code-dispatch-start", "tool/code-dispatch", "todo/write", "goal/change", "subagent/descriptor",

@@ -62,6 +62,10 @@ func (v *verifier) check(e Event) error {
 		return v.checkPairs()
 	}
 	switch {
+	case Rewound.Is(e) && v.open != Step{}:
+		return fmt.Errorf("it comes in %s", describe(v.open))
+	case Rewound.Is(e):
+		return v.checkPairs()
 	case TurnStart.Is(e), TurnEnd.Is(e), StepStart.Is(e), StepEnd.Is(e):
 		return v.checkBracket(e)
 	case RequestHeader.Is(e):

@@ -11,6 +11,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/snapshot"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/spill"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -29,6 +30,7 @@ type World struct {
 	Policies  sandbox.Policies
 	Caches    sandbox.Caches
 	Spill     spill.Store
+	Snapshots snapshot.Store
 
 	// Platform is the system and the processor, as in linux/amd64. It is empty if they are unknown.
 	Platform string
@@ -79,6 +81,7 @@ func Of(c *cordis.Context, a *agent.Agent) World {
 	w.Policies, _ = sandbox.PolicyKey.Get(c)
 	w.Caches, _ = sandbox.CachesKey.Get(c)
 	w.Spill, _ = spill.Key.Get(c)
+	w.Snapshots, _ = snapshot.Key.Get(c)
 	if info, ok := launch.Key.Get(c); ok {
 		w.UserHome, w.Home, w.Cwd = info.Env.Get("HOME"), info.Home, info.Cwd
 	}
@@ -109,6 +112,8 @@ func (w World) has(key fmt.Stringer) bool {
 		return w.Policies != nil
 	case spill.Key:
 		return w.Spill != nil
+	case snapshot.Key:
+		return w.Snapshots != nil
 	default:
 		return false
 	}

@@ -119,9 +119,7 @@ func (f *files) replace(dir handle, name, content string, old *unix.Stat_t) (fs.
 		return "", err
 	}
 	if old != nil {
-		if d.Chown(int(old.Uid), int(old.Gid)) != nil { // Only root can keep another's ownership.
-			_ = d.Chown(-1, int(old.Gid))
-		}
+		keepOwner(d, old)
 		permissions := uint32(old.Mode) & 0o7777 //nolint:unconvert // It is narrower on macOS.
 		if err := unix.Fchmod(int(d.Fd()), permissions); err != nil {
 			return "", err
@@ -153,4 +151,10 @@ func (f *files) publish(d *draft.File, dir handle, name string, old *unix.Stat_t
 		return fs.StaleError()
 	}
 	return d.Publish(name)
+}
+
+func keepOwner(d *draft.File, old *unix.Stat_t) {
+	if d.Chown(int(old.Uid), int(old.Gid)) != nil { // Only root can keep another's ownership.
+		_ = d.Chown(-1, int(old.Gid))
+	}
 }

@@ -1,0 +1,156 @@
+package undo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/commands"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
+)
+
+const (
+	busy        fault.Code = "UNDO_BUSY"
+	readOnly    fault.Code = "UNDO_READ_ONLY"
+	noArguments fault.Code = "UNDO_ARGUMENTS"
+	badTurn     fault.Code = "DIFF_ARGUMENTS"
+	noSuchTurn  fault.Code = "NO_SUCH_TURN"
+	notChanged  fault.Code = "NOTHING_TO_REVERT"
+	notReverted fault.Code = "NOT_REVERTED"
+	editedSince fault.Code = "EDITED_SINCE"
+)
+
+func ownCommands() []string { return []string{"diff", "undo", "redo"} }
+
+func (s *service) addCommands(c *cordis.Context) error {
+	registry := commands.Key.Use(c)
+	return errors.Join(
+		registry.Register(c, commands.Command{
+			Name:        "diff",
+			Description: "Show what this session, or one turn, has changed",
+			Usage:       "[last | TURN]",
+			Run:         s.diff,
+		}),
+		registry.Register(c, commands.Command{
+			Name:        "undo",
+			Description: "Take back the last turn: its changes to files, and its messages",
+			Run:         s.idleCommand((*restoration).undo),
+		}),
+		registry.Register(c, commands.Command{
+			Name:        "redo",
+			Description: "Bring back the turn that was last undone",
+			Run:         s.idleCommand((*restoration).redo),
+		}),
+	)
+}
+
+func (s *service) idleCommand(
+	run func(*restoration) (fault.Message, error),
+) func(context.Context, *agent.Agent, string) (string, error) {
+	return func(ctx context.Context, a *agent.Agent, input string) (output string, err error) {
+		if input != "" {
+			return "", noArguments.Errorf("this command takes no arguments: repeat it to go further")
+		}
+		err = s.whileIdle(ctx, a, func(r *restoration) error {
+			said, err := run(r)
+			output = commands.Say(ctx, said)
+			return err
+		})
+		return output, err
+	}
+}
+
+// undo restores the files first, so that one which is cut short can simply be repeated.
+func (r *restoration) undo() (fault.Message, error) {
+	if len(r.turns) == 0 {
+		return fault.Code("NOTHING_TO_UNDO").Messagef("There is nothing to undo."), nil
+	}
+	last := r.turns[len(r.turns)-1]
+	parts, gone := partsOf(r.store, []turn{last}, r.reverted)
+	if err := r.apply(reverse(parts)); err != nil {
+		return fault.Message{}, err
+	}
+	err := r.agent.Session().Update(func(tx *session.Tx) error {
+		if _, err := spared.Add(tx, r.untouched); err != nil {
+			return err
+		}
+		_, err := session.Rewound.Add(tx, session.Rewind{To: last.start})
+		return err
+	})
+	const format = "Undid “%s”. Files restored: %d."
+	if left := r.leftList() + missed(last, gone); left != "" {
+		return fault.Code("UNDONE_IN_PART").Messagef(format+" Left as they are:%s", last.prompt, len(r.restored), left), err
+	}
+	return fault.Code("UNDONE").Messagef(format+" /redo brings it back.", last.prompt, len(r.restored)), err
+}
+
+func (r *restoration) redo() (fault.Message, error) {
+	if len(r.undone) == 0 {
+		return fault.Code("NOTHING_TO_REDO").Messagef("There is nothing to redo."), nil
+	}
+	next := r.undone[len(r.undone)-1]
+	for id, positions := range r.reverted.Changes {
+		next.spared.add(id, positions...)
+	}
+	parts, gone := partsOf(r.store, []turn{next}, next.spared)
+	if err := r.apply(parts); err != nil {
+		return fault.Message{}, err
+	}
+	err := session.Rewound.Append(r.agent.Session(), session.Rewind{To: next.undoneAt})
+	const format = "Redid “%s”. Files restored: %d."
+	if left := r.leftList() + missed(turn{}, gone); left != "" {
+		return fault.Code("REDONE_IN_PART").Messagef(format+" Left as they are:%s", next.prompt, len(r.restored), left), err
+	}
+	return fault.Code("REDONE").Messagef(format, next.prompt, len(r.restored)), err
+}
+
+// missed has a line for each reason why some changes of a turn are not known.
+func missed(t turn, gone bool) (lines string) {
+	if gone {
+		lines += "\n  changes whose copies are no longer kept"
+	}
+	if t.gap != "" {
+		lines += "\n  changes that were not recorded, because " + t.gap
+	}
+	return lines
+}
+
+func (s *service) diff(ctx context.Context, a *agent.Agent, input string) (string, error) {
+	here, err := s.worldOf(a)
+	if err != nil {
+		return "", err
+	}
+	if err := s.catchUp(ctx, a, here); err != nil {
+		return "", err
+	}
+	t, number := timelineOf(a.Session().Events()), 0
+	if input == "last" {
+		number = len(t.turns)
+	} else if input != "" {
+		if number, err = strconv.Atoi(input); err != nil {
+			return "", badTurn.Errorf("/diff takes nothing, last, or the number of a turn")
+		}
+	}
+	turns, err := t.pick(number)
+	if err != nil {
+		return "", err
+	}
+	parts, gone := partsOf(here.Snapshots, turns, t.reverted)
+	output := patchOf(diffsOf(here.Snapshots, here.Policies.Resolve(a).Workspace, parts))
+	var gaps turn
+	for _, each := range turns {
+		gaps.gap = cmp.Or(each.gap, gaps.gap)
+	}
+	if unknown := missed(gaps, gone); unknown != "" {
+		return strings.TrimSpace(output + "\nNot shown:" + unknown), nil
+	}
+	if output == "" {
+		return commands.Say(ctx, fault.Code("NO_CHANGES").Messagef("No files have been changed.")), nil
+	}
+	return output, nil
+}
