@@ -150,6 +150,8 @@ func (f *feed) show(item transcript.Item) {
 		delete(f.calls, item.ID)
 	case item.Kind == transcript.Command && item.Pending && !f.live:
 		f.quote(item.Seq, strings.TrimSpace("/"+item.Name+" "+item.Input))
+	case item.Kind == transcript.Command && strings.Contains(item.Text, "\n@@ -"): // A diff is not Markdown.
+		f.say(item.Seq, fenced("diff", item.Text)+"\n\n")
 	case item.Kind == transcript.Command && item.Text != "" && (!item.Failed || !f.live):
 		f.say(item.Seq, item.Text+"\n\n")
 	case item.Kind == transcript.Retry && f.live:

@@ -26,7 +26,9 @@ const maxRequestBytes = 8 << 20
 func (s *server) routes(ctx context.Context) http.Handler {
 	mux := http.NewServeMux()
 	servePage := pageServer()
-	pages := []string{"/{$}", "/s/{id}", "/s/{id}/changes", "/s/{id}/trajectory", "/plugins", "/plugins/{id}", "/settings"}
+	pages := []string{
+		"/{$}", "/s/{id}", "/s/{id}/changes", "/s/{id}/trajectory", "/plugins", "/plugins/{id}", "/settings",
+	}
 	for _, pattern := range pages {
 		mux.HandleFunc("GET "+pattern, servePage)
 	}

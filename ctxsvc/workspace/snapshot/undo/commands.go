@@ -84,7 +84,8 @@ func (r *restoration) undo() (fault.Message, error) {
 	})
 	const format = "Undid “%s”. Files restored: %d."
 	if left := r.leftList() + missed(last, gone); left != "" {
-		return fault.Code("UNDONE_IN_PART").Messagef(format+" Left as they are:%s", last.prompt, len(r.restored), left), err
+		const inPart fault.Code = "UNDONE_IN_PART"
+		return inPart.Messagef(format+" Left as they are:%s", last.prompt, len(r.restored), left), err
 	}
 	return fault.Code("UNDONE").Messagef(format+" /redo brings it back.", last.prompt, len(r.restored)), err
 }
@@ -104,7 +105,8 @@ func (r *restoration) redo() (fault.Message, error) {
 	err := session.Rewound.Append(r.agent.Session(), session.Rewind{To: next.undoneAt})
 	const format = "Redid “%s”. Files restored: %d."
 	if left := r.leftList() + missed(turn{}, gone); left != "" {
-		return fault.Code("REDONE_IN_PART").Messagef(format+" Left as they are:%s", next.prompt, len(r.restored), left), err
+		const inPart fault.Code = "REDONE_IN_PART"
+		return inPart.Messagef(format+" Left as they are:%s", next.prompt, len(r.restored), left), err
 	}
 	return fault.Code("REDONE").Messagef(format, next.prompt, len(r.restored)), err
 }

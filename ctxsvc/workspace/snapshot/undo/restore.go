@@ -87,7 +87,8 @@ func (s *service) whileIdle(ctx context.Context, a *agent.Agent, work func(*rest
 			return err
 		}
 		err := work(&restoration{
-			timeline: timelineOf(a.Session().Events()), agent: a, store: here.Snapshots, policy: here.Policies.Resolve(a),
+			timeline: timelineOf(a.Session().Events()), agent: a,
+			store: here.Snapshots, policy: here.Policies.Resolve(a),
 			restored: map[string]bool{}, left: map[string]snapshot.Outcome{},
 		})
 		return errors.Join(err, a.Session().Sync())

@@ -88,7 +88,8 @@ func newDesk(t testing.TB, limits string, files map[string]string) *desk {
 		Plugins: []plugin.Definition{
 			undo.Plugin(), fslocal.Plugin(), fstool.Plugin(), sandboxpolicy.Plugin(), sandboxlocal.Plugin(),
 			subprocesslocal.Plugin(), shell.EnvPlugin(), bash.SandboxPlugin(), shelltool.Plugin(), jobslocal.Plugin(),
-			jobstool.Plugin(), subagenttool.DelegatePlugin(), meter.Plugin(), compaction.Plugin(), compaction.CommandPlugin(),
+			jobstool.Plugin(), subagenttool.DelegatePlugin(), meter.Plugin(),
+			compaction.Plugin(), compaction.CommandPlugin(),
 		},
 		Patch: "- {id: sandbox-policy, config: {mode: danger-full-access}}\n" +
 			"- {id: tool-subagent, config: {provider: spawn}}\n" +
