@@ -51,7 +51,8 @@ func obey(r *modeltest.Request) modeltest.Reply {
 		if message.Content == nil {
 			continue
 		}
-		if task, ok := strings.CutPrefix(*message.Content, "do\n"); ok {
+		if _, task, ok := strings.Cut(*message.Content, "do\n"); ok {
+			task, _, _ = strings.Cut(task, "\n\n") // What plugins add is sent in the same message.
 			steps = strings.Split(task, "\n")
 		} else if message.Role == "tool" && len(steps) > 0 {
 			steps = steps[1:]
