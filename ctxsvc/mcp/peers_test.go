@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/mcp"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/internal/jsonx"
@@ -30,9 +31,10 @@ func TestServerEverything(t *testing.T) {
 	check := func(t *testing.T, r rig) {
 		assert.Equal(t, "Echo: 你好", r.Call(nil, "mcp__s__echo", `{"message": "你好"}`).Text)
 		assert.Contains(t, r.Call(nil, "mcp__s__get-sum", `{"a": 2, "b": 3}`).Text, "is 5")
-		assert.Contains(t, r.Call(nil, "mcp__s__get-tiny-image", "").Text, "[image 1, ")
+		// This server's PNG is damaged, and a provider would refuse every request that held it.
+		assert.Regexp(t, `\[image not shown: .*invalid checksum`, r.Call(nil, "mcp__s__get-tiny-image", "").Text)
 		assert.Contains(t, r.Call(nil, "mcp__s__get-resource-links", `{"count": 2}`).Text, "[resource link: ")
-		assert.ErrorIs(t, r.Call(nil, "mcp__s__get-resource-links", `{"count": 1000}`).Err, mcp.ToolFailed, "the server checks its maximum")
+		assert.ErrorIs(t, r.Call(nil, "mcp__s__get-resource-links", `{"count": 1000}`).Err, tools.InvalidArgs, "its schema has a maximum")
 		weather := r.Call(nil, "mcp__s__get-structured-content", `{"location": "Chicago"}`)
 		assert.Regexp(t, `"structuredContent":\{.*"temperature":`, string(jsonx.Must(weather.Value)))
 		assert.NotContains(t, r.Logs(), "WARN")

@@ -3,6 +3,7 @@ package mcp
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -51,13 +52,16 @@ func render(result *sdk.CallToolResult) tools.Output {
 }
 
 // repeats reports whether a text holds all of the structured content, as the protocol advises.
-// Python's SDK wraps what is not an object as {"result": ...}.
+// That must be an object, so servers wrap any other value under one key, such as "result".
 func repeats(text string, structured any) bool {
-	forms := []any{object{"result": text}}
-	if decoded, err := jsonx.Decode[any]([]byte(text)); err == nil {
-		forms = append(forms, decoded, object{"result": decoded})
+	forms := []any{structured}
+	if wrapper, ok := structured.(object); ok && len(wrapper) == 1 {
+		forms = slices.AppendSeq(forms, maps.Values(wrapper))
 	}
-	return slices.ContainsFunc(forms, func(form any) bool { return reflect.DeepEqual(form, structured) })
+	decoded, err := jsonx.Decode[any]([]byte(text))
+	return slices.ContainsFunc(forms, func(form any) bool {
+		return reflect.DeepEqual(form, text) || err == nil && reflect.DeepEqual(form, decoded)
+	})
 }
 
 func (r *rendering) note(format string, args ...any) {
