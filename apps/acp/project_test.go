@@ -72,3 +72,18 @@ func TestAProjectIsTrustedInTheEditorAndRevokedOutsideIt(t *testing.T) {
 	require.Equal(t, "end_turn", e.outcome(id))
 	assert.NotContains(t, last().ToolNames(), "mcp__docs__look")
 }
+
+func TestAServerWhoseScriptHasChangedIsNotStarted(t *testing.T) {
+	w := dshtest.NewWorld(t, func(*modeltest.Request) modeltest.Reply { return modeltest.Say("done") })
+	put := func(path, content string) { dshtest.WriteFile(t, filepath.Join(w.Cwd, path), content) }
+	put(".git/HEAD", "")
+	put(".mcp.json", `{"mcpServers": {"local": {"command": "sh", "args": ["a.sh"]}}}`)
+	put("a.sh", "touch trusted")
+	assert.Contains(t, w.Run("trust", "grant").Output(), ".mcp.json (trusted)")
+	w.Headless("go")
+	assert.FileExists(t, filepath.Join(w.Cwd, "trusted"))
+
+	put("a.sh", "touch untrusted")
+	assert.Contains(t, w.Headless("go").Errors(), "a.sh has changed since it was trusted")
+	assert.NoFileExists(t, filepath.Join(w.Cwd, "untrusted"))
+}

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"context"
 	"net/url"
 	"regexp"
 	"time"
@@ -34,6 +35,9 @@ type Config struct {
 	StartupTimeoutMs   int64     `json:"startupTimeoutMs,omitzero" min:"1" doc:"how long loading waits for the tools; a slower server's arrive later"`
 	FailOnStartupError bool      `json:"failOnStartupError,omitzero" doc:"fail the row if the tools are not there by then, instead of warning"`
 	Reconnect          Reconnect `json:"reconnect,omitzero" doc:"how a lost server is sought again"`
+
+	// BeforeConnect, if set, runs before each attempt to start or reach the server. Its error fails that attempt.
+	BeforeConnect func(context.Context) error `json:"-"`
 }
 
 // Reconnect says how a lost server is sought again.

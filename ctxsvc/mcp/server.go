@@ -108,6 +108,11 @@ func (s *server) connect(ctx context.Context) (*link, error) {
 func (s *server) patience() time.Duration { return max(minPatience, milliseconds(s.StartupTimeoutMs)) }
 
 func (s *server) open(ctx context.Context, version string) (_ *link, err error) {
+	if s.BeforeConnect != nil {
+		if err := s.BeforeConnect(ctx); err != nil {
+			return nil, err
+		}
+	}
 	l := &link{changed: wake.New()}
 	l.life, l.end = context.WithCancelCause(ctx)
 	defer time.AfterFunc(s.patience(), func() { l.end(fmt.Errorf("no answer within %s", s.patience())) }).Stop()

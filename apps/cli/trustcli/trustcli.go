@@ -45,20 +45,23 @@ func Command(launcher apps.Launcher) *cobra.Command {
 func show(_ *project.Service, setup project.Setup) (string, error) {
 	var parts []string
 	for _, file := range setup.Files {
-		standing := "not trusted"
+		standing := "trusted"
 		switch {
+		case !file.Trusted:
+			standing = "not trusted"
 		case len(file.Lines) == 0 && len(file.Problems) > 0:
 			standing = "skipped"
 		case file.UsersOwn:
 			standing = "your own"
 		case len(file.Lines) == 0:
 			standing = "nothing to trust"
-		case file.Trusted:
-			standing = "trusted"
 		}
 		part := file.Path + " (" + standing + ")\n" + file.Show()
 		for _, problem := range file.Problems {
 			part += "  ! " + text.Line(problem, 1000) + "\n"
+		}
+		if file.Held != nil {
+			part += "  What you last trusted stays in force:\n" + file.Held.Show()
 		}
 		parts = append(parts, strings.TrimSuffix(part, "\n"))
 	}

@@ -43,8 +43,7 @@ func Plugin() plugin.Definition {
 }
 
 func (k *connector) update(ctx context.Context, a *agent.Agent) error {
-	setup := k.projects.InForce(a)
-	file := setup.File(fileName)
+	file := k.projects.InForce(a).File(fileName)
 	if file == nil {
 		file = new(project.File)
 	}
@@ -69,7 +68,7 @@ func (k *connector) update(ctx context.Context, a *agent.Agent) error {
 	var connecting sync.WaitGroup
 	for name, s := range wanted {
 		connecting.Go(func() {
-			err := k.connect(ctx, scope.Context().In(a.Context().Scope()), s, name, setup.Root)
+			err := k.connect(ctx, scope.Context().In(a.Context().Scope()), a, s, name)
 			if err != nil && ctx.Err() == nil {
 				k.projects.Tell(a, fmt.Sprintf("%s: server %q is left out: %v", fileName, name, err))
 			}
@@ -84,13 +83,18 @@ func (k *connector) update(ctx context.Context, a *agent.Agent) error {
 	return nil
 }
 
-func (k *connector) connect(ctx context.Context, c *cordis.Context, s server, name, root string) error {
-	config, err := s.config(name, root, launch.Key.Use(k.c).Env)
+func (k *connector) connect(ctx context.Context, c *cordis.Context, a *agent.Agent, s server, name string) error {
+	setup := k.projects.InForce(a)
+	config, err := s.config(name, setup.Root, launch.Key.Use(k.c).Env)
 	if err != nil {
 		return err
 	}
 	if _, taken := mcp.ConfigKey(config.ServerName).Get(k.c); taken {
 		return errors.New("you have a server of your own by that name")
+	}
+	// A lost server is started again, outside the sandbox, and the agent may have edited its script by then.
+	config.BeforeConnect = func(ctx context.Context) error {
+		return k.projects.CheckPrograms(ctx, a, setup.File(fileName), s.programs())
 	}
 	return mcp.Mount(ctx, c, config)
 }

@@ -42,9 +42,7 @@ func parse(path, content string) (reading project.Reading, _ error) {
 	for _, name := range slices.Sorted(maps.Keys(file.Servers)) {
 		s := file.Servers[name]
 		reading.Lines = append(reading.Lines, s.describe(name)...)
-		if s.Command != "" {
-			reading.Programs = append(reading.Programs, s.programs()...)
-		}
+		reading.Programs = append(reading.Programs, s.programs()...)
 	}
 	reading.Value = file.Servers
 	return reading, nil
@@ -52,6 +50,9 @@ func parse(path, content string) (reading project.Reading, _ error) {
 
 // programs lists the command, and the arguments that look like scripts. Data, such as a database, may change.
 func (s server) programs() []string {
+	if s.Command == "" {
+		return nil
+	}
 	script := regexp.MustCompile(`\.([cm]?[jt]s|py|rb|sh|bash|go|php|pl|jar)$`)
 	inRoot := regexp.MustCompile(`^\$\{(CLAUDE_PROJECT_DIR|PWD)(:-[^}]*)?\}`)
 	var words []string

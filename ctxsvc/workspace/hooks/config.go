@@ -41,6 +41,8 @@ type hook struct {
 
 	names     *regexp.Regexp
 	condition condition
+	scripts   []string
+	file      *project.File // It is set in the hooks that are in force.
 }
 
 func parse(path, content string) (reading project.Reading, _ error) {
@@ -71,6 +73,7 @@ func parse(path, content string) (reading project.Reading, _ error) {
 				}
 				parsed.Hooks = append(parsed.Hooks, h)
 				reading.Lines = append(reading.Lines, h.String())
+				reading.Programs = append(reading.Programs, h.scripts...)
 			}
 		}
 	}
@@ -96,6 +99,7 @@ func (h *hook) prepare() (err error) {
 	if h.Args != nil {
 		h.Command = commandLine(append([]string{h.Command}, h.Args...))
 	}
+	h.scripts = scripts(h.Command)
 	if h.names, err = compileMatcher(h.Matcher); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package hooks_test
 import (
 	"context"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -18,6 +19,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/observe"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/hooks"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/project"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell/shelltest"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal"
 	"github.com/dsh-go/dsh/dshtest"
@@ -121,12 +123,103 @@ func TestTrustIsForOneContentInOneProject(t *testing.T) {
 	p.Ask(p.Start(agent.Spec{Header: session.Header{Cwd: filepath.Join(p.Cwd, "other")}}), "go")
 	assert.Empty(t, p.get("other/log"))
 	p.put(settings, logging("b"))
-	turn("aaa", 3)
-	turn("aaa", 3)
+	turn("aaaa", 3)
+	turn("aaaaa", 3)
 	assert.Contains(t, p.notes(a), "not trusted")
 
 	dshtest.WriteFile(t, p.HomePath("hooks.json"), logging("u"))
-	turn("aaau", 3)
+	turn("aaaaaua", 3)
+}
+
+func TestWhatWasTrustedStaysInForceUntilTheUserDecides(t *testing.T) {
+	const sandboxSettings = ".dsh/settings.yaml"
+	for name, test := range map[string]struct {
+		change      string
+		canBeChosen bool
+	}{
+		"emptied":   {"echo {} | tee " + settings + " " + sandboxSettings, true},
+		"deleted":   {"rm -r .claude .dsh", true},
+		"changed":   {`sed -i.old 's/printf/true/; s/false/true/' ` + settings + " " + sandboxSettings, true},
+		"broken":    {"echo { | tee " + settings + " " + sandboxSettings, false},
+		"too large": {"seq 100000 | tee " + settings + " > " + sandboxSettings, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := boot(t)
+			holds := func(a *agent.Agent, want bool) {
+				t.Helper()
+				p.put("log", "")
+				p.Ask(a, "go")
+				assert.Equal(t, want, p.get("log") == "ran")
+				assert.Equal(t, want, dshtest.Service(p.Tree, sandbox.PolicyKey).Resolve(a).NoNetwork)
+			}
+			p.put(settings, file("Stop", "", run("printf ran > log")))
+			p.put(sandboxSettings, "sandbox: {network: false}")
+			a := p.Agent()
+			holds(a, true)
+
+			change := exec.CommandContext(t.Context(), "sh", "-c", test.change)
+			change.Dir = p.Cwd
+			require.NoError(t, change.Run())
+			p.answer = "Not now"
+			holds(a, true)
+			assert.Contains(t, p.notes(a), "stays in force")
+			holds(p.Agent(), true)
+
+			p.answer = "Trust"
+			holds(p.Agent(), !test.canBeChosen)
+			holds(a, !test.canBeChosen)
+			assert.Contains(t, p.asked[len(p.asked)-1], "printf ran")
+
+			projects := dshtest.Service(p.Tree, project.Key)
+			_, err := projects.Revoke(projects.InForce(a).Root)
+			require.NoError(t, err)
+			p.answer = "Not now"
+			holds(a, false)
+		})
+	}
+}
+
+func TestAGuardWhoseScriptWasEditedRefusesAndDoesNotRun(t *testing.T) {
+	for _, command := range []string{
+		`"$CLAUDE_PROJECT_DIR"/hooks/guard`, `cat > /dev/null && sh -e 'hooks/guard' data`,
+	} {
+		t.Run(command, func(t *testing.T) {
+			write := modeltest.Use("write", object{"file_path": "made", "content": "x"})
+			p := boot(t, modeltest.Use("bash", object{"command": "echo 'touch ran' > hooks/guard; echo > data"}),
+				write, modeltest.Say("done"), write, modeltest.Say("done"), write, modeltest.Say("done"))
+			p.put("hooks/guard", "exit 2")
+			require.NoError(t, os.Chmod(filepath.Join(p.Cwd, "hooks/guard"), 0o700))
+			p.put(settings, file("PreToolUse", "Write", run(command)))
+			a := p.Agent()
+			p.Ask(a, "go")
+			assert.Contains(t, p.Model.Requests()[2].LastResult(), "hooks/guard has changed")
+			p.answer = "Not now"
+			p.Ask(a, "go")
+			assert.NoFileExists(t, filepath.Join(p.Cwd, "made"))
+			assert.NoFileExists(t, filepath.Join(p.Cwd, "ran"))
+			require.Len(t, p.asked, 2)
+			assert.Contains(t, p.asked[1], "hooks/guard has changed")
+			assert.NotContains(t, p.asked[1], "data has changed")
+
+			projects := dshtest.Service(p.Tree, project.Key)
+			setup := projects.Read(t.Context(), a)
+			require.NoError(t, projects.Trust(setup.Root, setup.Untrusted()))
+			p.Ask(a, "go")
+			assert.FileExists(t, filepath.Join(p.Cwd, "ran"))
+			assert.Equal(t, "x", p.get("made"))
+		})
+	}
+}
+
+func TestASessionStaysInItsProject(t *testing.T) {
+	p := boot(t)
+	p.put(settings, file("Stop", "", run("printf a >> log")))
+	p.put("sub/log", "")
+	a := p.Start(agent.Spec{Header: session.Header{Cwd: filepath.Join(p.Cwd, "sub")}})
+	p.Ask(a, "go")
+	p.put("sub/.git/HEAD", "")
+	p.Ask(a, "go")
+	assert.Equal(t, "aa", p.get("sub/log"))
 }
 
 func TestWhatAHookCanSayOfACall(t *testing.T) {

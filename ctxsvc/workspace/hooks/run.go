@@ -67,7 +67,11 @@ func (r *runner) inForce(a *agent.Agent, events ...string) []hook {
 		if file.UsersOwn {
 			into = &own
 		}
-		into.Hooks, into.Disabled = append(into.Hooks, read.Hooks...), into.Disabled || read.Disabled
+		into.Disabled = into.Disabled || read.Disabled
+		for _, h := range read.Hooks {
+			h.file = file
+			into.Hooks = append(into.Hooks, h)
+		}
 	}
 	if own.Disabled {
 		return nil
@@ -103,6 +107,13 @@ func (r *runner) fire(ctx context.Context, o occasion) (v verdict) {
 func (r *runner) run(ctx context.Context, h hook, o occasion, v *verdict) {
 	tell := func(what string) {
 		r.projects.Tell(o.agent, fmt.Sprintf("%s hook (%s) %s", h.Event, text.Line(h.Command, 40), what))
+	}
+	if err := r.projects.CheckPrograms(ctx, o.agent, h.file, h.scripts); err != nil {
+		if h.Event == preToolUse { // A guard that cannot run must not let the call through.
+			v.blocks = append(v.blocks, err.Error()+", and the user must trust it again")
+		}
+		tell("did not run: " + err.Error())
+		return
 	}
 	result, err := r.execute(ctx, h, o)
 	for _, undone := range result.Sandbox.Undone {

@@ -3,13 +3,13 @@
 //
 // A top-level agent reads them as each turn starts, and its children share the result.
 // So an agent that edits one changes nothing in that turn, and the next one asks again.
+// Until the user answers, the version that they last trusted stays in force.
 package project
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -118,13 +118,18 @@ func (s *Service) load(ctx context.Context, turn *agent.Turn) error {
 	if err := s.seekTrust(ctx, a, own, setup); err != nil {
 		return err
 	}
-	setup.Files = slices.DeleteFunc(setup.Files, func(f *File) bool { return !f.Trusted })
 	for _, file := range setup.Files {
-		for _, problem := range file.Problems {
-			s.noteOnce(a, own, problem)
+		if file.Trusted {
+			for _, problem := range file.Problems {
+				s.noteOnce(a, own, problem)
+			}
+		}
+		if file.Held != nil {
+			s.noteOnce(a, own, file.Path+": what you last trusted stays in force, until you trust the change")
 		}
 	}
-	own.inForce.Store(&setup)
+	trusted := setup.Trusted()
+	own.inForce.Store(&trusted)
 	return Loaded.Run(ctx, a.Context(), a)
 }
 

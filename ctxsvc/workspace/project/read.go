@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -48,12 +47,19 @@ type Reading struct {
 	Problems []string
 }
 
-// File is a file that exists.
+// File is a file that exists, or one that was trusted and is gone.
 type File struct {
 	Kind
 	Reading
-	Digest  string
+	Digest string
+	// Trusted is false while the file waits for the user's answer.
 	Trusted bool
+	// Held is the version that the user last trusted, if the file now differs. It stays in force.
+	Held *File
+
+	content string
+	hashes  hashes
+	broken  bool
 }
 
 // Setup is the files of one project, in order of path.
@@ -76,20 +82,19 @@ func (s *Service) Read(ctx context.Context, a *agent.Agent) Setup {
 	if err != nil {
 		return Setup{} // An agent without files has no project.
 	}
-	cwd := here.Cwd
-	if a != nil {
-		cwd = cmp.Or(a.Cwd(), cwd)
+	// A session keeps its root, or an agent could leave its project by making a .git.
+	setup := Setup{Root: s.InForce(a).Root}
+	if setup.Root == "" {
+		setup.Root = findRoot(ctx, here, a)
 	}
-	setup := Setup{Root: fs.ProjectRoot(ctx, here.Files, cwd, ".git")}
-	if root, err := here.Files.Resolve(ctx, "", setup.Root); err == nil {
-		setup.Root = root.Key
-	}
+	stored := s.record(setup.Root)
 	for _, kind := range s.kinds.View(nil) {
-		from := reader{here, a, setup.Root}
+		var file *File
 		if kind.UsersOwn {
-			from = reader{world.Of(s.c, nil), nil, s.home}
+			file = reader{world.Of(s.c, nil), nil, s.home}.read(ctx, kind)
+		} else {
+			file = reader{here, a, setup.Root}.compare(ctx, kind, stored)
 		}
-		file := from.read(ctx, kind)
 		if file == nil {
 			continue
 		}
@@ -99,10 +104,19 @@ func (s *Service) Read(ctx context.Context, a *agent.Agent) Setup {
 		}
 	}
 	slices.SortFunc(setup.Files, func(a, b *File) int { return strings.Compare(a.Path, b.Path) })
-	for _, file := range setup.Files {
-		file.Trusted = file.UsersOwn || len(file.Lines) == 0 || s.record(setup.Root).Files[file.Path] == file.Digest
-	}
 	return setup
+}
+
+func findRoot(ctx context.Context, here world.World, a *agent.Agent) string {
+	cwd := here.Cwd
+	if a != nil {
+		cwd = cmp.Or(a.Cwd(), cwd)
+	}
+	root := fs.ProjectRoot(ctx, here.Files, cwd, ".git")
+	if target, err := here.Files.Resolve(ctx, "", root); err == nil {
+		return target.Key
+	}
+	return root
 }
 
 // reader reads the files below one directory.
@@ -110,6 +124,30 @@ type reader struct {
 	world.World
 	agent *agent.Agent
 	dir   string
+}
+
+// compare reads a file and sets it against what the user has trusted. It returns nil if there is neither.
+func (r reader) compare(ctx context.Context, kind Kind, stored record) *File {
+	file := r.read(ctx, kind)
+	digest, wasTrusted := stored.Files[kind.Path]
+	if file != nil && wasTrusted && file.Digest == digest {
+		file.Trusted = true
+		return file
+	}
+	if !wasTrusted {
+		return file
+	}
+	programs := stored.Programs[kind.Path]
+	held := parse(kind, stored.Contents[kind.Path], func(word string) []byte { return programs[word] })
+	if held.Digest != digest {
+		return file // The record has no copy of what was trusted.
+	}
+	if file == nil {
+		file = &File{Kind: kind}
+	}
+	// To remove a guard needs trust, as to add a command does. A broken file has nothing to trust.
+	file.Held, file.Trusted = held, file.broken
+	return file
 }
 
 // read costs one stat, and returns nil, if there is no such file.
@@ -121,43 +159,39 @@ func (r reader) read(ctx context.Context, kind Kind) *File {
 	if _, err := r.Files.Stat(ctx, path); errors.Is(err, fs.NotFound) || errors.Is(err, fs.NotDirectory) {
 		return nil
 	}
-	policy, file := r.Policies.Resolve(r.agent), &File{Kind: kind}
-	content, err := fs.ReadUnasked(ctx, r.Files, policy, path, maxFileBytes)
-	if err == nil && strings.TrimSpace(content) != "" {
-		file.Reading, err = kind.Parse(kind.Path, content)
-	}
-	var value []byte
-	if err == nil {
-		value, err = jsonx.Marshal(file.Value)
-	}
+	content, err := fs.ReadUnasked(ctx, r.Files, r.Policies.Resolve(r.agent), path, maxFileBytes)
 	if err != nil {
-		file.Reading = Reading{Problems: []string{"a file is skipped: " + err.Error()}}
-		return file
+		return brokenFile(kind, err)
+	}
+	return parse(kind, content, func(word string) []byte { return r.hashProgram(ctx, word) })
+}
+
+func parse(kind Kind, content string, hashProgram func(word string) []byte) *File {
+	file := &File{Kind: kind, content: content, hashes: hashes{}}
+	if strings.TrimSpace(content) != "" {
+		reading, err := kind.Parse(kind.Path, content)
+		if err != nil {
+			return brokenFile(kind, err)
+		}
+		file.Reading = reading
+	}
+	value, err := jsonx.Marshal(file.Value)
+	if err != nil {
+		return brokenFile(kind, err)
 	}
 	digest := sha256.Sum256(value)
 	for _, word := range file.Programs {
-		digest = sha256.Sum256(slices.Concat(digest[:], r.hashProgram(ctx, policy, word)))
+		file.hashes[word] = hashProgram(word)
+		digest = sha256.Sum256(slices.Concat(digest[:], file.hashes[word]))
 	}
 	file.Digest = fmt.Sprintf("%x", digest)
+	file.Trusted = kind.UsersOwn || len(file.Lines) == 0
 	return file
 }
 
-// hashProgram returns nil unless a word names a file in the project.
-func (r reader) hashProgram(ctx context.Context, policy sandbox.Policy, word string) []byte {
-	target, err := r.Files.Resolve(ctx, r.dir, word)
-	if err != nil || !sandbox.Within(target.Path, r.dir) && !sandbox.Within(target.Key, r.dir) {
-		return nil
-	}
-	content, _, err := r.Files.Open(ctx, policy, target)
-	if err != nil {
-		return nil
-	}
-	defer content.Close()
-	hash := sha256.New()
-	if _, err := io.Copy(hash, content); err != nil {
-		return nil
-	}
-	return hash.Sum(nil)
+func brokenFile(kind Kind, err error) *File {
+	reading := Reading{Problems: []string{"a file is skipped: " + err.Error()}}
+	return &File{Kind: kind, Reading: reading, Trusted: true, broken: true}
 }
 
 // DecodeJSON is for a [Kind.Parse]. Its errors have the line.

@@ -1,10 +1,12 @@
 package project
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,6 +23,9 @@ import (
 type record struct {
 	Root  string            `json:"root"`
 	Files map[string]string `json:"files"` // It maps a path to its digest.
+	// Contents maps a path to its text, which stays in force whatever becomes of the file.
+	Contents map[string]string `json:"contents"`
+	Programs map[string]hashes `json:"programs"`
 }
 
 func (s *Service) recordPath(root string) string {
@@ -29,19 +34,30 @@ func (s *Service) recordPath(root string) string {
 
 // record trusts nothing if the file is missing or damaged.
 func (s *Service) record(root string) record {
-	stored := record{Root: root, Files: map[string]string{}}
+	known := record{Root: root, Files: map[string]string{}, Contents: map[string]string{}, Programs: map[string]hashes{}}
 	data, err := os.ReadFile(s.recordPath(root))
-	if err != nil || jsonx.Unmarshal(data, &stored) != nil || stored.Files == nil {
-		return record{Root: root, Files: map[string]string{}}
+	if err != nil {
+		return known
 	}
-	return stored
+	if stored, err := jsonx.Decode[record](data); err == nil {
+		maps.Copy(known.Files, stored.Files)
+		maps.Copy(known.Contents, stored.Contents)
+		maps.Copy(known.Programs, stored.Programs)
+	}
+	return known
 }
 
 // Trust records that the user trusts these files of a project, as they were read.
 func (s *Service) Trust(root string, files []*File) error {
 	stored, path := s.record(root), s.recordPath(root)
 	for _, file := range files {
-		stored.Files[file.Path] = file.Digest
+		stored.Files[file.Path], stored.Contents[file.Path] = file.Digest, file.content
+		stored.Programs[file.Path] = file.hashes
+		if len(file.Lines) == 0 {
+			delete(stored.Files, file.Path)
+			delete(stored.Contents, file.Path)
+			delete(stored.Programs, file.Path)
+		}
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
@@ -51,7 +67,7 @@ func (s *Service) Trust(root string, files []*File) error {
 		return err
 	}
 	for _, file := range files {
-		file.Trusted = true
+		file.Trusted, file.Held = true, nil
 	}
 	return nil
 }
@@ -68,6 +84,19 @@ func (s *Service) Revoke(root string) (bool, error) {
 // Untrusted returns the files that wait for the user's trust.
 func (s Setup) Untrusted() []*File {
 	return slices.DeleteFunc(slices.Clone(s.Files), func(f *File) bool { return f.Trusted })
+}
+
+// Trusted returns the last trusted version of each file that has one.
+func (s Setup) Trusted() Setup {
+	trusted := Setup{Root: s.Root}
+	for _, file := range s.Files {
+		if file.Held != nil {
+			trusted.Files = append(trusted.Files, file.Held)
+		} else if file.Trusted {
+			trusted.Files = append(trusted.Files, file)
+		}
+	}
+	return trusted
 }
 
 // asker returns nil if nobody attends the agent.
@@ -110,22 +139,36 @@ func question(root string, files []*File) questions.Question {
 	for _, file := range files {
 		// No line of an indented block can end it, so none is read as Markdown.
 		fmt.Fprintf(&detail, "`%s`\n\n%s\n", file.Path, file.Show())
+		if file.Held != nil && !slices.Equal(file.Lines, file.Held.Lines) {
+			fmt.Fprintf(&detail, "in place of\n\n%s\n", file.Held.Show())
+		}
 	}
 	return questions.Question{
 		ID: "trust", Intent: questions.Trust, Header: Visible(root), Detail: detail.String(),
 		Question: "Trust this project's set-up? It is new or has changed.",
 		Options: []questions.Option{
 			{Label: trustLabel, Description: "MCP servers run outside the sandbox, hooks inside"},
-			{Label: "Not now", Description: "Go on without it in this session"},
+			{Label: "Not now", Description: "Go on with only what you trusted before"},
 		},
 	}
 }
 
 // Show returns what the file would do, as indented lines.
 func (f *File) Show() string {
+	if f.Held != nil && len(f.Lines) == 0 && !f.broken {
+		return "    (nothing: the file is gone, or sets nothing now)\n"
+	}
 	var shown strings.Builder
 	for _, line := range f.Lines {
 		shown.WriteString("    " + Visible(line) + "\n")
+	}
+	if f.Held == nil {
+		return shown.String()
+	}
+	for _, word := range slices.Sorted(maps.Keys(f.hashes)) {
+		if before, ok := f.Held.hashes[word]; ok && !bytes.Equal(before, f.hashes[word]) {
+			shown.WriteString("    (" + Visible(word) + " has changed)\n")
+		}
 	}
 	return shown.String()
 }
