@@ -34,7 +34,9 @@ func (s *Service) recordPath(root string) string {
 
 // record trusts nothing if the file is missing or damaged.
 func (s *Service) record(root string) record {
-	known := record{Root: root, Files: map[string]string{}, Contents: map[string]string{}, Programs: map[string]hashes{}}
+	known := record{
+		Root: root, Files: map[string]string{}, Contents: map[string]string{}, Programs: map[string]hashes{},
+	}
 	data, err := os.ReadFile(s.recordPath(root))
 	if err != nil {
 		return known
