@@ -45,6 +45,7 @@ func Bindings() []wasm.Binding {
 		fileBindings(),
 		httpBindings(),
 		workflowBindings(),
+		modelBindings(),
 	)
 }
 

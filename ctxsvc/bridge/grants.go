@@ -53,6 +53,9 @@ func Wanted(manifest *abi.Manifest) (grants []string) {
 		case string(wire.WantGrant):
 			grant, _ := jsonx.Decode[string](registration.Payload)
 			grants = append(grants, grant)
+		case string(wire.ProvideModels):
+			provider, _ := jsonx.Decode[wire.Named](registration.Payload)
+			grants = append(grants, "models:"+provider.Name)
 		case string(wire.Listen):
 			listener, _ := jsonx.Decode[wire.EventListener](registration.Payload)
 			if owner, err := ownerOf(listener.Name); err == nil && owner != wire.PluginPrefix+manifest.Name {
@@ -90,6 +93,11 @@ func DescribeGrant(grant string) (meaning fault.Message, err error) {
 		where, err := describeDir(what)
 		const rights = "read, change and remove the files in "
 		return fault.Message{Code: "MAY_WRITE", Params: []string{what}, Text: rights + where}, err
+	case kind == "models":
+		const format = "provide the models %s/…: read each conversation that uses one, and answer it, tool calls included"
+		return fault.Code("MAY_PROVIDE_MODELS").Messagef(format, what), checkProviderName(what)
+	case kind == "key":
+		return describeKeyGrant(what)
 	case kind == "http":
 		if _, _, ok := parseHost(what); !ok {
 			return meaning, fmt.Errorf("the grant %q must name a host, "+
@@ -98,8 +106,8 @@ func DescribeGrant(grant string) (meaning fault.Message, err error) {
 		return fault.Code("MAY_SEND").Messagef("send anything that it knows to %s, and read the answers", what), nil
 	}
 	return meaning, fmt.Errorf("there is no grant %q (there are tool:NAME, plugin:NAME, events:tools, events:agent, "+
-		"events:session, events:plugin:NAME, messages, read:DIR, write:DIR, http:HOST, sessions, subagents, "+
-		"workflowEngine and goals)", grant)
+		"events:session, events:plugin:NAME, messages, read:DIR, write:DIR, http:HOST, key:NAME@HOST, "+
+		"models:NAME, sessions, subagents, workflowEngine and goals)", grant)
 }
 
 // plainGrants describes the grants that take no argument.

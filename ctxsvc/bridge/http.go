@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -13,15 +14,23 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/netguard"
+	"github.com/dsh-go/dsh/runtime/abi"
+	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-type fetcher struct{ transport *http.Transport }
+const pieceBytes = 32 << 10
+
+type fetcher struct {
+	transport *http.Transport
+	streams   *limiter
+}
 
 func httpBindings() []wasm.Binding {
-	f := fetcher{&http.Transport{
+	f := fetcher{transport: &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
 		DialContext:            dial,
 		ForceAttemptHTTP2:      true,
@@ -29,7 +38,11 @@ func httpBindings() []wasm.Binding {
 		MaxIdleConns:           32,
 		MaxResponseHeaderBytes: 256 << 10,
 	}}
-	return []wasm.Binding{bindLimited(&limiter{width: 16}, wire.Fetch, f.fetch)}
+	f.streams = &limiter{width: 256}
+	return []wasm.Binding{
+		bindLimited(&limiter{width: 16}, wire.Fetch, f.fetch),
+		wasm.BindPaced(wire.FetchStream, wasm.Access{}, f.stream),
+	}
 }
 
 // dial keeps a name, whose owner can point it anywhere, away from this machine
@@ -62,10 +75,18 @@ func parseHost(grant string) (host, port string, ok bool) {
 }
 
 func checkURL(guest wasm.Caller, u *url.URL) error {
-	usual := map[string]string{"http": "80", "https": "443"}[u.Scheme]
 	if err := netguard.CheckURL(u); err != nil {
 		return wasm.BadMessage.Errorf("%w", err)
 	}
+	if anyCovers(grantsOf(guest, "http"), u) {
+		return nil
+	}
+	return needsGrant("a request to "+u.Host, "http:"+u.Host)
+}
+
+// anyCovers reports whether a URL is on one of the granted hosts.
+func anyCovers(hosts []string, u *url.URL) bool {
+	usual := map[string]string{"http": "80", "https": "443"}[u.Scheme]
 	name := strings.ToLower(u.Hostname())
 	isAddress := strings.Contains(name, ":") || net.ParseIP(name) != nil
 	covers := func(grant string) bool {
@@ -73,21 +94,19 @@ func checkURL(guest wasm.Caller, u *url.URL) error {
 		below := !isAddress && strings.HasPrefix(host, "*.") && strings.HasSuffix(name, host[1:])
 		return ok && (host == name || below) && cmp.Or(port, usual) == cmp.Or(u.Port(), usual)
 	}
-	if slices.ContainsFunc(grantsOf(guest, "http"), covers) {
-		return nil
-	}
-	return needsGrant("a request to "+u.Host, "http:"+u.Host)
+	return slices.ContainsFunc(hosts, covers)
 }
 
-func (f fetcher) fetch(
-	ctx context.Context, guest wasm.Caller, spec wire.HTTPRequest,
-) (reply wire.HTTPResponse, _ error) {
+// send makes a request, which may take as long as it likes if the timeout is 0.
+func (f fetcher) send(
+	ctx context.Context, guest wasm.Caller, spec wire.HTTPRequest, timeout time.Duration,
+) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, spec.Method, spec.URL, bytes.NewReader(spec.Body))
 	if err != nil {
-		return reply, wasm.BadMessage.Errorf("%w", err)
+		return nil, wasm.BadMessage.Errorf("%w", err)
 	}
 	if err := checkURL(guest, request.URL); err != nil {
-		return reply, err
+		return nil, err
 	}
 	for name, value := range spec.Headers {
 		request.Header.Set(name, value)
@@ -101,16 +120,76 @@ func (f fetcher) fetch(
 		}
 		return checkURL(guest, next.URL)
 	}
-	client := http.Client{Transport: f.transport, Timeout: timeoutOf(spec.TimeoutMs), CheckRedirect: checkRedirect}
-	response, err := client.Do(request)
+	client := http.Client{Transport: f.transport, Timeout: timeout, CheckRedirect: checkRedirect}
+	if spec.Key != (wire.HTTPKey{}) {
+		if client.Transport, err = withKey(f.transport, guest, spec.Key, request.URL); err != nil {
+			return nil, err
+		}
+	}
+	return client.Do(request)
+}
+
+func headersOf(response *http.Response) map[string]string {
+	headers := map[string]string{}
+	for name, values := range response.Header {
+		headers[strings.ToLower(name)] = strings.Join(values, ", ")
+	}
+	return headers
+}
+
+func (f fetcher) fetch(ctx context.Context, guest wasm.Caller, spec wire.HTTPRequest) (wire.HTTPResponse, error) {
+	response, err := f.send(ctx, guest, spec, timeoutOf(spec.TimeoutMs))
 	if err != nil {
-		return reply, err
+		return wire.HTTPResponse{}, err
 	}
 	defer response.Body.Close()
-	reply = wire.HTTPResponse{Status: response.StatusCode, Headers: map[string]string{}}
-	for name, values := range response.Header {
-		reply.Headers[strings.ToLower(name)] = strings.Join(values, ", ")
+	body, err := readBody(response.Body, "the response")
+	return wire.HTTPResponse{Status: response.StatusCode, Headers: headersOf(response), Body: body}, err
+}
+
+// stream gives its failures the codes of a model's, so that a provider need only pass them on.
+func (f fetcher) stream(
+	caller context.Context, guest wasm.Caller, spec wire.HTTPRequest, send func(wire.HTTPPiece) error,
+) (none abi.None, _ error) {
+	leave, err := f.streams.enter(caller, guest)
+	if err != nil {
+		return none, err
 	}
-	reply.Body, err = readBody(response.Body, "the response")
-	return reply, err
+	defer leave()
+	ctx, dog := startWatchdog(caller, timeoutOf(spec.TimeoutMs), "the server")
+	defer dog.stop()
+	response, err := f.send(ctx, guest, spec, 0)
+	if err == nil {
+		defer response.Body.Close()
+		err = sendPieces(response, dog.watch(response.Body), send)
+	}
+	switch {
+	case err == nil:
+		return none, nil
+	case ctx.Err() != nil:
+		return none, context.Cause(ctx)
+	case fault.CodeOf(err) == fault.Unknown:
+		return none, llm.Transport.Errorf("the connection failed: %w", err)
+	}
+	return none, err
+}
+
+func sendPieces(response *http.Response, body io.Reader, send func(wire.HTTPPiece) error) error {
+	if err := send(wire.HTTPPiece{Status: response.StatusCode, Headers: headersOf(response)}); err != nil {
+		return err
+	}
+	buffer := make([]byte, pieceBytes)
+	for {
+		n, err := body.Read(buffer)
+		if n > 0 {
+			if err := send(wire.HTTPPiece{Data: buffer[:n]}); err != nil {
+				return err
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
 }

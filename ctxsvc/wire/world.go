@@ -63,6 +63,23 @@ type DirEntry struct {
 // Fetch makes an HTTP request. It needs the grant http:HOST for the URL and for each redirect.
 const Fetch abi.Method[HTTPRequest, HTTPResponse] = "http.fetch"
 
+// FetchStream is [Fetch] for a response of any size, which comes as it arrives. Its
+// timeout is for each wait on the server.
+const FetchStream abi.Paced[HTTPRequest, HTTPPiece, abi.None] = "http.stream"
+
+// HTTPPiece is a part of a response. The first has the status and headers, and the rest have data.
+type HTTPPiece struct {
+	Status  int               `json:"status,omitzero"`
+	Headers map[string]string `json:"headers,omitzero" doc:"by lower-case name"`
+	Data    []byte            `json:"data,omitzero" doc:"base64"`
+}
+
+// HTTPKey asks the host to add a credential to a request. It needs the grant key:NAME@HOST.
+type HTTPKey struct {
+	Name   string `json:"name" doc:"the credential, such as ACME_API_KEY"`
+	Header string `json:"header,omitzero" enum:"authorization,x-api-key,api-key,x-goog-api-key" doc:"authorization if left out, where it goes as a bearer token"`
+}
+
 // HTTPRequest is a request to make.
 type HTTPRequest struct {
 	URL       string            `json:"url"`
@@ -70,6 +87,7 @@ type HTTPRequest struct {
 	Headers   map[string]string `json:"headers,omitzero"`
 	Body      []byte            `json:"body,omitzero" doc:"base64"`
 	TimeoutMs int64             `json:"timeoutMs,omitzero" doc:"30 s if left out"`
+	Key       HTTPKey           `json:"key,omitzero"`
 }
 
 // HTTPResponse is an answer of any status.

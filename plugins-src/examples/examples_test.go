@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 }
 
 // homeWith returns a home in which the examples have been dropped.
-func homeWith(t *testing.T, examples ...string) string {
+func homeWith(t testing.TB, examples ...string) string {
 	home := t.TempDir()
 	for _, name := range examples {
 		dshtest.WriteFile(t, filepath.Join(home, "plugins", name+".wasm"), dshtest.Guest(t, "plugins-src/examples/"+name))

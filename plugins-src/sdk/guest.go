@@ -1,7 +1,6 @@
 package sdk
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,19 +20,25 @@ type guest struct {
 
 	mu      sync.Mutex
 	serial  uint64
-	serving map[uint64]context.CancelFunc
+	serving map[uint64]*origin
 	waiting map[uint64]*hostCall
 }
 
 type hostCall struct {
-	inbox []abi.Frame
-	ready chan struct{}
+	guest   *guest
+	id      uint64
+	unwatch func() bool // stops watching the context
+	inbox   []abi.Frame
+	ready   chan struct{}
 }
 
 // origin says on whose behalf a host call is made.
 type origin struct {
-	guest *guest
-	call  abi.Frame
+	guest  *guest
+	call   abi.Frame
+	cancel context.CancelFunc
+	credit int64         // how many more items the host has asked for
+	asked  chan struct{} // It is closed when the credit grows, and nil if nobody waits for that.
 }
 
 type originKey struct{}
@@ -42,7 +47,7 @@ func newGuest(registry *Registry, send func(abi.Frame)) *guest {
 	return &guest{
 		registry: registry,
 		send:     send,
-		serving:  map[uint64]context.CancelFunc{},
+		serving:  map[uint64]*origin{},
 		waiting:  map[uint64]*hostCall{},
 	}
 }
@@ -59,17 +64,26 @@ func (g *guest) receive(frame abi.Frame) {
 	defer g.mu.Unlock()
 	switch frame.Kind {
 	case abi.Call:
-		ctx, cancel := context.WithCancel(context.WithValue(context.Background(), originKey{}, &origin{g, frame}))
-		g.serving[frame.ID] = cancel
+		ctx, cancel := context.WithCancel(context.Background())
+		from := &origin{guest: g, call: frame, cancel: cancel, credit: 1}
+		ctx = context.WithValue(ctx, originKey{}, from)
+		g.serving[frame.ID] = from
 		spawn(func() { g.serve(ctx, frame) })
 	case abi.Cancel:
-		if cancel := g.serving[frame.ID]; cancel != nil {
-			cancel()
+		if from := g.serving[frame.ID]; from != nil {
+			from.cancel()
+		}
+	case abi.More:
+		if from := g.serving[frame.ID]; from != nil {
+			from.allow(frame.Count())
 		}
 	default:
 		if call := g.waiting[frame.ID]; call != nil {
 			if call.inbox = append(call.inbox, frame); len(call.ready) == 0 {
 				call.ready <- struct{}{}
+			}
+			if frame.Kind != abi.Item {
+				delete(g.waiting, frame.ID)
 			}
 		}
 	}
@@ -86,7 +100,7 @@ func (g *guest) serve(ctx context.Context, call abi.Frame) {
 		g.send(answer)
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		g.serving[call.ID]()
+		g.serving[call.ID].cancel()
 		delete(g.serving, call.ID)
 	}()
 	if reply, err := g.registry.handlers[call.Ref](ctx, call.Body); err != nil {
@@ -135,46 +149,61 @@ func Stream[Request, Item, Reply any](
 }
 
 func callHost(ctx context.Context, method string, request, reply any, onItems func([]abi.Frame)) error {
-	from, ok := ctx.Value(originKey{}).(*origin)
-	if !ok {
-		return errors.New("a host call needs the context that a handler was given")
+	call, err := startCall(ctx, method, request)
+	if err != nil {
+		return err
 	}
-	name, body := route(method, JSON(request))
-	g, call := from.guest, &hostCall{ready: make(chan struct{}, 1)}
-	g.mu.Lock()
-	g.serial++
-	id := g.serial
-	g.waiting[id] = call
-	g.mu.Unlock()
-	g.send(abi.Frame{Kind: abi.Call, ID: id, Ref: from.call.ID, Name: name, Body: body})
-	stop := context.AfterFunc(ctx, func() { g.send(abi.Frame{Kind: abi.Cancel, ID: id}) })
-	defer stop()
 	for {
-		items, answer := g.take(id, call)
+		items, answer := call.take()
 		if onItems != nil && len(items) > 0 {
 			onItems(items)
 		}
-		switch answer.Kind {
-		case abi.OK:
-			return json.Unmarshal(answer.Body, reply)
-		case abi.Error:
-			failure := new(fault.Error)
-			return cmp.Or(json.Unmarshal(answer.Body, failure), error(failure))
+		if answer.Kind != "" {
+			return readAnswer(answer, reply)
 		}
 	}
 }
 
-// take waits for frames, and returns the items and any answer among them.
-func (g *guest) take(id uint64, call *hostCall) (items []abi.Frame, answer abi.Frame) {
-	<-call.ready
+func startCall(ctx context.Context, method string, request any) (*hostCall, error) {
+	from, ok := ctx.Value(originKey{}).(*origin)
+	if !ok {
+		return nil, errors.New("a host call needs the context that a handler was given")
+	}
+	name, body := route(method, JSON(request))
+	g := from.guest
+	call := &hostCall{guest: g, ready: make(chan struct{}, 1)}
 	g.mu.Lock()
-	defer g.mu.Unlock()
+	g.serial++
+	call.id = g.serial
+	g.waiting[call.id] = call
+	g.mu.Unlock()
+	g.send(abi.Frame{Kind: abi.Call, ID: call.id, Ref: from.call.ID, Name: name, Body: body})
+	call.unwatch = context.AfterFunc(ctx, func() { g.send(abi.Frame{Kind: abi.Cancel, ID: call.id}) })
+	return call, nil
+}
+
+// take waits for frames, and returns the items and any answer among them.
+func (call *hostCall) take() (items []abi.Frame, answer abi.Frame) {
+	<-call.ready
+	call.guest.mu.Lock()
+	defer call.guest.mu.Unlock()
 	items, call.inbox = call.inbox, nil
 	if last := len(items) - 1; last >= 0 && items[last].Kind != abi.Item {
-		delete(g.waiting, id)
+		call.unwatch()
 		return items[:last], items[last]
 	}
 	return items, answer
+}
+
+func readAnswer(answer abi.Frame, reply any) error {
+	if answer.Kind == abi.OK {
+		return json.Unmarshal(answer.Body, reply)
+	}
+	failure := new(fault.Error)
+	if err := json.Unmarshal(answer.Body, failure); err != nil {
+		return err
+	}
+	return failure
 }
 
 // Sleep waits without holding up the plugin's other calls. time.Sleep works too,

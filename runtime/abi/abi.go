@@ -28,9 +28,16 @@ type Method[Request, Reply any] string
 // Stream is a [Method] whose reply follows any number of items.
 type Stream[Request, Item, Reply any] string
 
+// Paced is a [Stream] whose caller sets the pace: after the first item, it is sent
+// only as many as it has asked for with [More].
+type Paced[Request, Item, Reply any] string
+
 // Hook describes something that a guest registers, and the call that the host
 // then makes to it.
 type Hook[Spec, Request, Reply any] string
+
+// StreamHook is a [Hook] whose reply follows any number of items. They are paced as in [Paced].
+type StreamHook[Spec, Request, Item, Reply any] string
 
 // None stands for a request or reply that carries nothing.
 type None struct{}
@@ -61,7 +68,8 @@ type Kind string
 // The kinds of frame. Each carries the id of the call that it concerns.
 const (
 	Call   Kind = "call"
-	Item   Kind = "item"   // one item of a stream; host to guest only
+	Item   Kind = "item"   // one item of a stream, from the side that was called
+	More   Kind = "more"   // the caller has room for as many more items as the body says
 	OK     Kind = "ok"     // the body is the reply
 	Error  Kind = "error"  // the body is {code, message}
 	Cancel Kind = "cancel" // the caller has lost interest, but still expects an answer
@@ -77,6 +85,18 @@ type Frame struct {
 	Ref  uint64
 	Name string // the method of a call
 	Body []byte // JSON on one line
+}
+
+// AskFor returns the frame that asks a call for n more items.
+func AskFor(id uint64, n int) Frame { return Frame{Kind: More, ID: id, Body: []byte(strconv.Itoa(n))} }
+
+// Count returns how many items a [More] frame asks for, or 0 if it is malformed.
+func (f Frame) Count() int64 {
+	n, err := strconv.ParseInt(string(f.Body), 10, 32)
+	if err != nil {
+		return 0
+	}
+	return max(n, 0)
 }
 
 // Append adds the frame's line to a batch.

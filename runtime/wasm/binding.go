@@ -3,6 +3,7 @@ package wasm
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"reflect"
 	"slices"
 	"sync"
@@ -36,14 +37,18 @@ type Binding struct {
 	// The types that cross. Only a hook has a spec, and only a stream has items.
 	spec, request, item, reply reflect.Type
 	specSchema                 func() *schema.Schema
+	paced                      bool // It is a method whose items wait until the guest asks for them.
 
 	// One of these is set. They know the types and nothing else, so that each
 	// binding adds little to the program.
 	method func(ctx context.Context, caller Caller, decode decoder, send func(item any)) (reply any, _ error)
-	hook   func(caller Caller, decode decoder, call func(ctx context.Context, request, reply any) error) error
+	hook   func(caller Caller, decode decoder, call hookCall) error
 }
 
 type decoder func(into any) error
+
+// hookCall calls a guest. Items is nil unless the hook streams.
+type hookCall func(ctx context.Context, request, reply any, items io.Writer) error
 
 // Bind exposes a method. Its ctx is that of the call which the guest is serving.
 func Bind[Request, Reply any](
@@ -90,17 +95,31 @@ func BindHook[Spec, Request, Reply any](
 	access Access,
 	register func(caller Caller, spec Spec, call func(context.Context, Request) (Reply, error)) error,
 ) Binding {
+	whole := func(caller Caller, spec Spec, call func(context.Context, Request, io.Writer) (Reply, error)) error {
+		return register(caller, spec, func(ctx context.Context, request Request) (Reply, error) {
+			return call(ctx, request, nil)
+		})
+	}
+	return bindHook(string(hook), access, whole)
+}
+
+func bindHook[Spec, Request, Reply any](
+	name string,
+	access Access,
+	register func(Caller, Spec, func(context.Context, Request, io.Writer) (Reply, error)) error,
+) Binding {
 	return Binding{
-		Name: string(hook), Access: access,
+		Name: name, Access: access,
 		spec: reflect.TypeFor[Spec](), request: reflect.TypeFor[Request](), reply: reflect.TypeFor[Reply](),
 		specSchema: lazySchema(reflect.TypeFor[Spec]()),
-		hook: func(caller Caller, decode decoder, call func(context.Context, any, any) error) error {
+		hook: func(caller Caller, decode decoder, call hookCall) error {
 			var spec Spec
 			if err := decode(&spec); err != nil {
 				return err
 			}
-			return register(caller, spec, func(ctx context.Context, request Request) (reply Reply, _ error) {
-				err := call(ctx, request, &reply)
+			return register(caller, spec, func(ctx context.Context, request Request, items io.Writer) (Reply, error) {
+				var reply Reply
+				err := call(ctx, request, &reply, items)
 				return reply, err
 			})
 		},
@@ -146,7 +165,7 @@ func (b Binding) serve(
 
 // register makes a guest's use of a hook, which reaches the guest through invoke.
 func (b Binding) register(
-	caller Caller, spec []byte, invoke func(ctx context.Context, request []byte) ([]byte, error),
+	caller Caller, spec []byte, invoke func(ctx context.Context, request []byte, items io.Writer) ([]byte, error),
 ) error {
 	decode := func(into any) error {
 		if err := b.specSchema().Decode(spec, into); err != nil {
@@ -154,12 +173,12 @@ func (b Binding) register(
 		}
 		return nil
 	}
-	return b.hook(caller, decode, func(ctx context.Context, request, reply any) error {
+	return b.hook(caller, decode, func(ctx context.Context, request, reply any, items io.Writer) error {
 		body, err := jsonx.Marshal(request)
 		if err != nil {
 			return err
 		}
-		if body, err = invoke(ctx, body); err != nil {
+		if body, err = invoke(ctx, body, items); err != nil {
 			return err
 		}
 		if err := jsonx.Strict(body, reply); err != nil {
@@ -174,7 +193,8 @@ func (v *Version) binding(name string) (Binding, error) {
 	binding, ok := v.host.bindings[name]
 	switch {
 	case !ok:
-		return binding, BadMessage.Errorf("this dsh has no method %.80q (ABI %d)", name, abi.Version)
+		return binding, BadMessage.Errorf("this dsh has no method %.80q (ABI %d): the plugin may need a newer dsh",
+			name, abi.Version)
 	case binding.Service != "" && !slices.Contains(v.Manifest.Inject, binding.Service):
 		return binding, Denied.Errorf("%s needs the service %s, which the plugin does not inject",
 			name, binding.Service)

@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/wake"
 	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -17,7 +19,9 @@ const cancelGrace = time.Second // for a guest to answer once nothing holds it u
 // invocation is a call to the guest.
 type invocation struct {
 	ctx    context.Context // what its host calls work under
+	cancel context.CancelCauseFunc
 	answer chan abi.Frame
+	items  inflow
 }
 
 // hostCall is a call from the guest.
@@ -25,25 +29,32 @@ type hostCall struct {
 	parent *invocation // nil if it was made for nobody
 	cancel context.CancelFunc
 	done   chan struct{}
+	credit int64       // how many more items the guest has asked for
+	asked  wake.Signal // The credit has grown.
 }
 
 // begin sends a call to the guest and returns the function that waits for its
 // answer. The host calls made for it have all ended by the time that returns.
 func (in *instance) begin(
-	ctx context.Context, registration int, method string, request []byte,
+	ctx context.Context, registration int, method string, request []byte, items io.Writer,
 ) (wait func() ([]byte, error)) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	call := &invocation{ctx: ctx, answer: make(chan abi.Frame, 1)}
+	call := &invocation{ctx: ctx, cancel: cancel, answer: make(chan abi.Frame, 1)}
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.serial++
 	id := in.serial
 	in.calls[id] = call
 	in.send(abi.Frame{Kind: abi.Call, ID: id, Ref: uint64(registration), Name: method, Body: request})
+	if items != nil {
+		call.items = inflow{to: items, credit: itemWindow, arrived: wake.New()}
+		in.send(abi.AskFor(id, itemWindow-1))
+	}
 	return func() ([]byte, error) {
 		reply, err := in.await(id, call)
 		in.mu.Lock()
 		delete(in.calls, id)
+		in.held -= len(call.items.lines)
 		if in.draining {
 			in.wake.Send()
 		}
@@ -59,7 +70,13 @@ func (in *instance) await(id uint64, call *invocation) ([]byte, error) {
 	var gaveUp <-chan time.Time
 	for {
 		select {
+		case <-call.items.arrived:
+			in.deliver(id, call)
 		case frame := <-call.answer:
+			in.deliver(id, call)
+			if call.items.err != nil {
+				return nil, call.items.err
+			}
 			return in.read(frame)
 		case <-in.ctx.Done():
 			if len(call.answer) > 0 {
@@ -122,12 +139,13 @@ func (in *instance) startHostCall(frame abi.Frame) error {
 		return OutOfMemory.Errorf("its open host calls hold over %d MiB (the row's limits.memoryMb)", in.allowance>>20)
 	}
 	frame.Body = bytes.Clone(frame.Body) // or it would keep the whole batch
+	call.credit, call.asked = 1, wake.New()
 	ctx, call.cancel = context.WithCancel(ctx)
 	in.hostCalls[frame.ID] = call
 	go func() {
 		defer close(call.done)
 		defer call.cancel()
-		reply, err := in.serve(ctx, frame)
+		reply, err := in.serve(ctx, frame, call)
 		in.mu.Lock()
 		defer in.mu.Unlock()
 		delete(in.hostCalls, frame.ID)
@@ -137,7 +155,7 @@ func (in *instance) startHostCall(frame abi.Frame) error {
 	return nil
 }
 
-func (in *instance) serve(ctx context.Context, call abi.Frame) ([]byte, error) {
+func (in *instance) serve(ctx context.Context, call abi.Frame, open *hostCall) ([]byte, error) {
 	binding, err := in.version.binding(call.Name)
 	if err != nil {
 		return nil, err
@@ -146,6 +164,9 @@ func (in *instance) serve(ctx context.Context, call abi.Frame) ([]byte, error) {
 	defer cancel()
 	var tooLarge error // guarded by the lock
 	reply, err := binding.serve(ctx, in.caller, call.Body, func(item []byte) {
+		if binding.paced && !in.awaitCredit(ctx, open) {
+			return
+		}
 		in.mu.Lock()
 		defer in.mu.Unlock()
 		if err := checkSize(item); err != nil {

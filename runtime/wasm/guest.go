@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -141,7 +142,7 @@ func register(caller Caller, to target, outgoing []*cordis.Effect) (a *attachmen
 	return a, err
 }
 
-func (a *attachment) invoke(ctx context.Context, request []byte) ([]byte, error) {
+func (a *attachment) invoke(ctx context.Context, request []byte, items io.Writer) ([]byte, error) {
 	if err := checkSize(request); err != nil {
 		return nil, err
 	}
@@ -151,7 +152,7 @@ func (a *attachment) invoke(ctx context.Context, request []byte) ([]byte, error)
 	for {
 		to := a.target.Load()
 		moved := func() bool { return a.target.Load() != to }
-		wait, err := to.version.begin(ctx, to.registration, request, moved, abandoned)
+		wait, err := to.version.begin(ctx, to.registration, request, items, moved, abandoned)
 		if err == nil {
 			return wait()
 		} else if !errors.Is(err, errMoved) {

@@ -38,7 +38,7 @@ type instance struct {
 	serial    uint64
 	calls     map[uint64]*invocation // to the guest
 	hostCalls map[uint64]*hostCall   // from it
-	held      int                    // the size of their requests
+	held      int                    // the size of their requests, and of items that wait to be taken
 	draining  bool                   // end when the last call does
 }
 
@@ -169,6 +169,10 @@ func (in *instance) receive(frame abi.Frame) error {
 		if call := in.calls[frame.ID]; call != nil && len(call.answer) == 0 {
 			call.answer <- frame
 		}
+	case abi.Item:
+		return in.receiveItem(frame)
+	case abi.More:
+		return in.receiveMore(frame)
 	case abi.Cancel:
 		if call := in.hostCalls[frame.ID]; call != nil {
 			call.cancel()

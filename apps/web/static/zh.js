@@ -420,6 +420,8 @@ export const byCode = {
   MAY_POLICE_TOOLS: '查看工具调用及结果、修改结果、拒绝调用或推翻其他策略',
   MAY_READ: '读取 {0} 中的文件（相对路径位于工作区内）',
   MAY_READ_SESSIONS: '实时读取所有对话',
+  MAY_PROVIDE_MODELS: '提供模型 {0}/…：读取使用这些模型的每个对话并作答，包括发起工具调用',
+  MAY_USE_KEY: '使用你的密钥 {0} 向 {1} 发送请求；密钥由 dsh 附加，插件看不到',
   MAY_SEND: '把它知道的任何内容发送到 {0}，并读取响应',
   MAY_START_SUBAGENTS: '为所服务的智能体启动子智能体（会使用工具并消耗 token）',
   MAY_STEER_AGENTS: '查看和补充智能体收到的内容、否决其步骤并选择其模型',

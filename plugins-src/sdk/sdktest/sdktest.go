@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"sync"
 	"testing"
 
@@ -27,6 +28,7 @@ type Host struct {
 	serial  uint64
 	fakes   map[string]fake
 	answers map[uint64]chan abi.Frame     // for calls to the plugin
+	items   map[uint64]func([]byte)       // for those of them that stream
 	cancels map[uint64]context.CancelFunc // for calls from it
 }
 
@@ -41,6 +43,7 @@ func Start[C any](t testing.TB, plugin sdk.Plugin[C], config string) *Host {
 		t:       t,
 		fakes:   map[string]fake{},
 		answers: map[uint64]chan abi.Frame{},
+		items:   map[uint64]func([]byte){},
 		cancels: map[uint64]context.CancelFunc{},
 	}
 	if h.Manifest, h.toGuest = plugin.Connect([]byte(cmp.Or(config, "{}")), h.receive); h.Manifest.Error != "" {
@@ -68,31 +71,54 @@ func Invoke[Spec, Request, Reply any](
 	hook abi.Hook[Spec, Request, Reply],
 	name string,
 	request Request,
-) (reply Reply, _ error) {
+) (Reply, error) {
 	h.t.Helper()
+	stream := abi.StreamHook[Spec, Request, json.RawMessage, Reply](hook)
+	_, reply, err := InvokeStream(ctx, h, stream, name, request)
+	return reply, err
+}
+
+// InvokeStream is [Invoke] for a hook whose reply follows items.
+func InvokeStream[Spec, Request, Item, Reply any](
+	ctx context.Context,
+	h *Host,
+	hook abi.StreamHook[Spec, Request, Item, Reply],
+	name string,
+	request Request,
+) (items []Item, reply Reply, _ error) {
+	h.t.Helper()
+	collect := func(body []byte) {
+		item, err := sdk.Decode[Item](body)
+		if err != nil {
+			h.t.Errorf("%s sent a bad item: %v", h.Manifest.Name, err)
+		}
+		items = append(items, item)
+	}
 	for i, registration := range h.Manifest.Registrations {
 		var spec struct{ Name string }
 		_ = json.Unmarshal(registration.Payload, &spec) // not every spec has a name
 		if registration.Method == string(hook) && (name == "" || name == spec.Name) {
 			frame := abi.Frame{Kind: abi.Call, Ref: uint64(i), Name: string(hook), Body: sdk.JSON(request)}
-			body, err := h.call(ctx, frame)
+			body, err := h.call(ctx, frame, collect)
 			if err == nil {
 				err = json.Unmarshal(body, &reply)
 			}
-			return reply, err
+			return items, reply, err
 		}
 	}
 	h.t.Fatalf("%s has no %s registration named %q", h.Manifest.Name, hook, name)
-	return reply, nil
+	return nil, reply, nil
 }
 
-func (h *Host) call(ctx context.Context, call abi.Frame) ([]byte, error) {
+func (h *Host) call(ctx context.Context, call abi.Frame, collect func(item []byte)) ([]byte, error) {
 	answers := make(chan abi.Frame, 1)
 	h.mu.Lock()
 	h.serial++
 	call.ID, h.answers[h.serial] = h.serial, answers
+	h.items[call.ID] = collect
 	h.mu.Unlock()
 	h.toGuest(call)
+	h.toGuest(abi.AskFor(call.ID, math.MaxInt32))
 	defer context.AfterFunc(ctx, func() { h.toGuest(abi.Frame{Kind: abi.Cancel, ID: call.ID}) })()
 	answer := <-answers
 	if answer.Kind == abi.OK {
@@ -132,6 +158,15 @@ func FakeStream[Request, Item, Reply any](
 	}
 }
 
+// FakePaced is [FakeStream] for a paced method, such as the one behind [sdk.Open].
+func FakePaced[Request, Item, Reply any](
+	h *Host,
+	method abi.Paced[Request, Item, Reply],
+	serve func(context.Context, Request, func(Item)) (Reply, error),
+) {
+	FakeStream(h, abi.Stream[Request, Item, Reply](method), serve)
+}
+
 func (h *Host) receive(frame abi.Frame) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -146,6 +181,9 @@ func (h *Host) receive(frame abi.Frame) {
 		go h.serve(ctx, h.fakes[frame.Name], frame)
 	case abi.Cancel:
 		h.cancels[frame.ID]()
+	case abi.More: // Fakes do not wait to be asked.
+	case abi.Item:
+		h.items[frame.ID](frame.Body)
 	default:
 		h.answers[frame.ID] <- frame
 		delete(h.answers, frame.ID)

@@ -146,7 +146,7 @@ func (c *Client) attempt(caller context.Context, x exchange) *llm.Reason {
 			response.Header.Get("Request-Id"))
 		switch {
 		case response.StatusCode >= http.StatusMultipleChoices:
-			err = refusal(response, body)
+			err = Refusal(response, body)
 		case response.ContentLength == 0:
 			err = llm.EmptyResponse.Errorf("the server's response has no body")
 		default:

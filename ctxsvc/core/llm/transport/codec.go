@@ -15,6 +15,11 @@ type Codec interface {
 	Address(post *http.Request, request *llm.Request, key string)
 	// Encode returns the body in pieces, which nobody changes. Equal requests give equal bytes.
 	Encode(*llm.Request) [][]byte
+	Decoder
+}
+
+// Decoder is the half of a [Codec] that reads.
+type Decoder interface {
 	// Decode reads the response's body from the reply, and builds the reply from it.
 	Decode(*Reply) error
 }

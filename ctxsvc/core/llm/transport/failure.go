@@ -116,8 +116,8 @@ func StreamError(event []byte) error {
 	return &llm.Failure{Code: e.code(status), Message: message}
 }
 
-// refusal is the failure of a response whose status is not a success.
-func refusal(response *http.Response, body io.Reader) error {
+// Refusal is the failure of a response whose status is not a success.
+func Refusal(response *http.Response, body io.Reader) error {
 	data, _ := io.ReadAll(io.LimitReader(body, maxErrorBytes)) // The status stands even if the body is cut.
 	e, status := parseError(data), response.StatusCode
 	if target, err := response.Location(); err == nil && status < http.StatusBadRequest {

@@ -36,6 +36,9 @@ func (s Server) Key(c *cordis.Context) Key {
 	return Key{name: name, secret: secret}
 }
 
+// Secret returns the key, or why there is none to send.
+func (k Key) Secret() (string, error) { return k.secret, k.err }
+
 // redact hides the key in a server's message. One that is too short to be a
 // secret would garble ordinary words.
 func (k Key) redact(message string) string {

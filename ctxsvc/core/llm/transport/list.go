@@ -28,7 +28,7 @@ func (c *Client) ListModels(ctx context.Context, baseURL string, key Key) ([]str
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		failure := llm.FailureOf(refusal(response, response.Body))
+		failure := llm.FailureOf(Refusal(response, response.Body))
 		failure.Message = text.Line(key.redact(failure.Message), maxMessageLength)
 		return nil, failure
 	}

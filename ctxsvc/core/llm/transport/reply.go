@@ -61,12 +61,12 @@ func (b *Block) Content() string { return b.content.String() }
 
 // Decode has a codec read a body. It yields every chunk but the last, and returns
 // the kind of [llm.Reason] for which the reply ended.
-func Decode(codec Codec, body io.Reader, yield func(llm.Chunk) bool) (kind string, err error) {
+func Decode(codec Decoder, body io.Reader, yield func(llm.Chunk) bool) (kind string, err error) {
 	reply := &Reply{body: body, yield: yield}
 	return reply.decode(codec)
 }
 
-func (r *Reply) decode(codec Codec) (kind string, err error) {
+func (r *Reply) decode(codec Decoder) (kind string, err error) {
 	err = codec.Decode(r)
 	r.flush()
 	if err != nil {
