@@ -46,6 +46,8 @@ func Bindings() []wasm.Binding {
 		httpBindings(),
 		workflowBindings(),
 		modelBindings(),
+		searchBindings(),
+		skillBindings(),
 	)
 }
 

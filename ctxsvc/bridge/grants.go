@@ -23,6 +23,7 @@ const (
 	agentEvents   = "events:agent"
 	sessionEvents = "events:session"
 	messages      = "messages"
+	webSearch     = "search"
 )
 
 func grantBindings() []wasm.Binding {
@@ -107,7 +108,7 @@ func DescribeGrant(grant string) (meaning fault.Message, err error) {
 	}
 	return meaning, fmt.Errorf("there is no grant %q (there are tool:NAME, plugin:NAME, events:tools, events:agent, "+
 		"events:session, events:plugin:NAME, messages, read:DIR, write:DIR, http:HOST, key:NAME@HOST, "+
-		"models:NAME, sessions, subagents, workflowEngine and goals)", grant)
+		"models:NAME, search, skills, sessions, subagents, workflowEngine and goals)", grant)
 }
 
 // plainGrants describes the grants that take no argument.
@@ -124,6 +125,9 @@ func plainGrants() map[string]fault.Message {
 		"subagents":   may("MAY_LIST_SUBAGENTS", "learn what the providers of subagents can do"),
 		"workflowEngine": may("MAY_START_SUBAGENTS",
 			"start subagents, which use tools and cost tokens, for the agent that it is serving"),
+		webSearch: may("MAY_PROVIDE_SEARCH", "see what agents search the web for, and give them the results"),
+		"skills": may("MAY_PROVIDE_SKILLS",
+			"add skills, whose instructions agents follow, also in place of yours with the same names"),
 		"goals":  may("MAY_DRIVE_GOALS", "see goals, and decide when and with what prompt they continue"),
 		"jobs":   may("MAY_USE_JOBS", "do nothing more, since background jobs come with workflowEngine"),
 		"tool:*": may("MAY_CALL_ANY_TOOL", "call every tool, and so do whatever an agent can"),

@@ -421,6 +421,8 @@ export const byCode = {
   MAY_READ: '读取 {0} 中的文件（相对路径位于工作区内）',
   MAY_READ_SESSIONS: '实时读取所有对话',
   MAY_PROVIDE_MODELS: '提供模型 {0}/…：读取使用这些模型的每个对话并作答，包括发起工具调用',
+  MAY_PROVIDE_SEARCH: '查看智能体在网上搜索的内容，并向其提供结果',
+  MAY_PROVIDE_SKILLS: '添加技能（智能体会遵循其中的指令），也可取代你的同名技能',
   MAY_USE_KEY: '使用你的密钥 {0} 向 {1} 发送请求；密钥由 dsh 附加，插件看不到',
   MAY_SEND: '把它知道的任何内容发送到 {0}，并读取响应',
   MAY_START_SUBAGENTS: '为所服务的智能体启动子智能体（会使用工具并消耗 token）',

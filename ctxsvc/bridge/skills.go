@@ -1,0 +1,35 @@
+package bridge
+
+import (
+	"context"
+
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/skills"
+	"github.com/dsh-go/dsh/runtime/wasm"
+)
+
+const maxSkillBytes = 256 << 10
+
+func skillBindings() []wasm.Binding {
+	return []wasm.Binding{wasm.BindHook(wire.RegisterSkill, granted(skills.Key), registerSkill)}
+}
+
+func registerSkill(guest wasm.Caller, spec wire.Skill, call func(context.Context, wire.Agent) (string, error)) error {
+	skill := skills.Skill{Name: spec.Name, Description: spec.Description, WhenToUse: spec.WhenToUse}
+	skill.Reload = func(ctx context.Context, a *agent.Agent) (*skills.Skill, error) {
+		ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
+		defer cancel()
+		content, err := call(ctx, describeAgent(a))
+		if err != nil {
+			return nil, err
+		}
+		if len(content) > maxSkillBytes {
+			return nil, wire.OverLimit.Errorf("it is larger than the limit of %d KiB for plugins", maxSkillBytes>>10)
+		}
+		loaded := skill
+		loaded.Provider, loaded.Content = guest.Module, content
+		return &loaded, nil
+	}
+	return skills.Key.Use(guest.Context).Register(guest.Context, skill)
+}
