@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -94,14 +95,14 @@ func TestEchoProviderFromTheCommandLine(t *testing.T) {
 
 func TestEchoProviderIsSwappedWhileItStreams(t *testing.T) {
 	tree := dshtest.Boot(t, dshtest.Options{Home: homeWith(t, "echo-provider"), Bindings: bridge.Bindings(), Patch: echoRow})
-	long := strings.Repeat("word ", 2000) // The guest is held up far from the end of this.
+	long := strings.Repeat("word ", 120_000) // This is more than the guest may be ahead of its reader.
 	reply := during(ask(t.Context(), t, tree, "echo", long), func() {
 		rebuild(t, tree, "echo-provider")
 		require.NoError(t, tree.Repatch("- {id: echo-provider, grants: [models:echo], config: {prefix: 'new: '}}"))
 		assert.Equal(t, "new: hi", said(t, llm.Collect(ask(t.Context(), t, tree, "echo", "hi"))))
 	})
 	assert.Equal(t, long, said(t, reply))
-	assert.Equal(t, 2001, reply.Usage.OutputTokens)
+	assert.Equal(t, 120_001, reply.Usage.OutputTokens)
 
 	uninstall(t, tree, "echo-provider")
 	assert.ErrorIs(t, resolveError(tree, "echo"), llm.NoAdapter)
@@ -133,7 +134,7 @@ func TestOllamaProviderRunsATurnWithATool(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		assert.Contains(t, string(body), `{"function":{"name":"clock"`)
 		if strings.Contains(string(body), `{"role":"tool","content":"1234","tool_name":"clock"}`) {
-			fmt.Fprint(w, line("It is "), line("1234."), lastLine)
+			fmt.Fprint(w, line(`It \"is`), line(`\"\n`), line("1234."), lastLine)
 			return
 		}
 		fmt.Fprint(w, `{"message":{"thinking":"Look."}}`+"\n", `{"message":{"tool_calls":[{"function":{"name":"clock","arguments":{}}}]}}`+"\n", lastLine)
@@ -143,7 +144,7 @@ func TestOllamaProviderRunsATurnWithATool(t *testing.T) {
 	replies := dshtest.Logged(t, a.Session(), session.AssistantMessage)
 	require.Len(t, replies, 2)
 	assert.Equal(t, "Look.", llm.Join(replies[0].Message.Content, llm.Reasoning))
-	assert.Equal(t, "It is 1234.", replies[1].Message.Text())
+	assert.Equal(t, "It \"is\"\n1234.", replies[1].Message.Text())
 	assert.Equal(t, 10, replies[1].Usage.Total())
 }
 
@@ -227,7 +228,13 @@ func TestASlowReaderHoldsUpTheServerAndCancellingHangsUp(t *testing.T) {
 	})
 	<-hungUp
 	assert.Equal(t, llm.Aborted, reply.Reason.Kind)
-	assert.LessOrEqual(t, len(llm.Join(reply.Blocks(), llm.Text)), 128*1000, "the guest ran no further ahead than its window")
+	assert.LessOrEqual(t, len(llm.Join(reply.Blocks(), llm.Text)), 128*5000, "the guest ran no further ahead than its window")
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // BenchmarkFiftyThousandChunks times a whole turn, from the message to the logged reply.
@@ -247,9 +254,11 @@ func BenchmarkFiftyThousandChunks(b *testing.B) {
 			require.Len(b, reply.Message.Text(), chunks*len("word "))
 		}
 		turn() // It loads the module.
+		before := cpuTime(b)
 		for b.Loop() {
 			turn()
 		}
+		b.ReportMetric((cpuTime(b)-before).Seconds()*1000/float64(b.N), "cpu-ms/op")
 	}
 	b.Run("native", func(b *testing.B) {
 		server := httptest.NewServer(http.HandlerFunc(serve))

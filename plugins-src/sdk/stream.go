@@ -3,7 +3,6 @@ package sdk
 import (
 	"context"
 
-	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/abi"
 )
 
@@ -17,7 +16,7 @@ func RegisterStream[Spec, Request, Item, Reply any](
 ) {
 	serve := func(ctx context.Context, request Request) (Reply, error) {
 		from := ctx.Value(originKey{}).(*origin)
-		return handle(ctx, request, func(item Item) error { return from.sendItem(ctx, encodeItem(item)) })
+		return handle(ctx, request, func(item Item) error { return from.sendItem(ctx, JSON(item)) })
 	}
 	Register(r, abi.Hook[Spec, Request, Reply](hook), spec, serve)
 }
@@ -58,13 +57,4 @@ func (from *origin) spend() <-chan struct{} {
 		from.asked = make(chan struct{})
 	}
 	return from.asked
-}
-
-// encodeItem spares a model's text the cost of encoding/json, which is high in WebAssembly.
-func encodeItem(item any) []byte {
-	if chunk, ok := item.(wire.ModelChunk); ok && chunk == (wire.ModelChunk{Text: chunk.Text}) {
-		start := append(make([]byte, 0, len(chunk.Text)+16), `{"text":`...)
-		return append(appendJSON(start, chunk.Text), '}')
-	}
-	return JSON(item)
 }

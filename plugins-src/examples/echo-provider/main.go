@@ -23,7 +23,7 @@ func main() {}
 
 func setup(r *sdk.Registry, c config) error {
 	provider := wire.ModelProvider{Name: "echo", Models: []wire.ModelInfo{{ID: "echo"}}}
-	sdk.RegisterStream(r, wire.ProvideModels, provider, c.echo)
+	sdk.ProvideModels(r, provider, c.echo)
 	return nil
 }
 

@@ -3,11 +3,12 @@
 package main
 
 import (
+	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"net/url"
+	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/plugins-src/sdk"
@@ -37,7 +38,7 @@ func setup(r *sdk.Registry, c config) error {
 		sdk.Want(r, "key:"+c.Key+"@"+server.Host)
 	}
 	provider := wire.ModelProvider{Name: "ollama-wasm", Models: c.Models, Key: c.Key}
-	sdk.RegisterStream(r, wire.ProvideModels, provider, c.chat)
+	sdk.ProvideModels(r, provider, c.chat)
 	return nil
 }
 
@@ -70,24 +71,42 @@ func (c config) chat(
 		reply.Refusal, err = response.Whole(64 << 10)
 		return reply, err
 	}
-	for lines := json.NewDecoder(response); ; {
-		var e event
-		switch err := lines.Decode(&e); {
-		case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-			return reply, fault.Code("STREAM_CLOSED").Errorf("the reply ended before its last line")
-		case err != nil:
-			return reply, err
-		case e.Error != "":
-			return reply, errors.New(e.Error)
+	return relay(bufio.NewReader(response), send)
+}
+
+func relay(lines *bufio.Reader, send func(wire.ModelChunk) error) (none wire.ModelReply, _ error) {
+	for {
+		line, err := lines.ReadString('\n')
+		if errors.Is(err, io.EOF) {
+			return none, fault.Code("STREAM_CLOSED").Errorf("the reply ended before its last line")
+		} else if err != nil {
+			return none, err
+		}
+		e, err := decode(line)
+		if err != nil {
+			return none, err
+		} else if e.Error != "" {
+			return none, errors.New(e.Error)
 		}
 		if err := e.Message.pass(send); err != nil {
-			return reply, err
+			return none, err
 		}
 		if e.Done {
 			usage := wire.ModelUsage{InputTokens: e.InputTokens, OutputTokens: e.OutputTokens}
 			return wire.ModelReply{Usage: &usage, Truncated: e.DoneReason == "length"}, nil
 		}
 	}
+}
+
+// decode spares the usual line, a word with no escapes, the cost of encoding/json in WebAssembly.
+func decode(line string) (event, error) {
+	start, isPart := strings.CutSuffix(line, `"},"done":false}`+"\n")
+	quote := strings.LastIndexByte(start, '"') + 1
+	word := start[quote:]
+	if isPart && strings.HasSuffix(start[:quote], `{"role":"assistant","content":"`) && !strings.Contains(word, `\`) {
+		return event{Message: message{Content: word}}, nil
+	}
+	return sdk.Decode[event]([]byte(line))
 }
 
 func (m message) pass(send func(wire.ModelChunk) error) error {
