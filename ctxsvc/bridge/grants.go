@@ -95,7 +95,8 @@ func DescribeGrant(grant string) (meaning fault.Message, err error) {
 		const rights = "read, change and remove the files in "
 		return fault.Message{Code: "MAY_WRITE", Params: []string{what}, Text: rights + where}, err
 	case kind == "models":
-		const format = "provide the models %s/…: read each conversation that uses one, and answer it, tool calls included"
+		const format = "provide the models %s/…: " +
+			"read each conversation that uses one, and answer it, tool calls included"
 		return fault.Code("MAY_PROVIDE_MODELS").Messagef(format, what), checkProviderName(what)
 	case kind == "key":
 		return describeKeyGrant(what)

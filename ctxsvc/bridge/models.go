@@ -37,7 +37,8 @@ func modelBindings() []wasm.Binding {
 
 func checkProviderName(name string) error {
 	if !regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`).MatchString(name) {
-		return fmt.Errorf("a provider's name is up to 64 lower-case letters, digits, dots, - and _, and %.80q is not", name)
+		const rule = "up to 64 lower-case letters, digits, dots, hyphens and underscores"
+		return fmt.Errorf("the provider's name %.80q must be %s", name, rule)
 	}
 	return nil
 }
@@ -115,7 +116,8 @@ func (p modelProvider) stream(ctx context.Context, request *llm.Request) llm.Str
 		})
 		reason := &llm.Reason{Kind: kind}
 		if err != nil && ctx.Err() != nil {
-			reason = &llm.Reason{Kind: llm.Aborted, Failure: failureOf(llm.Cancelled.Errorf("the request was cancelled"))}
+			err = llm.Cancelled.Errorf("the request was cancelled")
+			reason = &llm.Reason{Kind: llm.Aborted, Failure: failureOf(err)}
 		} else if err != nil {
 			reason = &llm.Reason{Kind: llm.Errored, Failure: failureOf(err)}
 		}
