@@ -8,7 +8,6 @@ import (
 	"errors"
 	"io"
 	"net/url"
-	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/plugins-src/sdk"
@@ -76,13 +75,13 @@ func (c config) chat(
 
 func relay(lines *bufio.Reader, send func(wire.ModelChunk) error) (none wire.ModelReply, _ error) {
 	for {
-		line, err := lines.ReadString('\n')
+		line, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
 			return none, fault.Code("STREAM_CLOSED").Errorf("the reply ended before its last line")
 		} else if err != nil {
 			return none, err
 		}
-		e, err := decode(line)
+		e, err := sdk.Decode[event](line)
 		if err != nil {
 			return none, err
 		} else if e.Error != "" {
@@ -96,17 +95,6 @@ func relay(lines *bufio.Reader, send func(wire.ModelChunk) error) (none wire.Mod
 			return wire.ModelReply{Usage: &usage, Truncated: e.DoneReason == "length"}, nil
 		}
 	}
-}
-
-// decode spares the usual line, a word with no escapes, the cost of encoding/json in WebAssembly.
-func decode(line string) (event, error) {
-	start, isPart := strings.CutSuffix(line, `"},"done":false}`+"\n")
-	quote := strings.LastIndexByte(start, '"') + 1
-	word := start[quote:]
-	if isPart && strings.HasSuffix(start[:quote], `{"role":"assistant","content":"`) && !strings.Contains(word, `\`) {
-		return event{Message: message{Content: word}}, nil
-	}
-	return sdk.Decode[event]([]byte(line))
 }
 
 func (m message) pass(send func(wire.ModelChunk) error) error {
