@@ -57,10 +57,8 @@ func (s *Service) removeRules(a *agent.Agent, which string) error {
 	var kept []approval.Rule
 	service, ok := rules.Key.Get(s.c)
 	if ok {
-		var err error
-		if kept, err = service.List(a); err != nil {
-			return err
-		}
+		// The session's rules can go though the project's cannot be read. The listing that follows says so.
+		kept, _ = service.List(a)
 	}
 	if which != "all" {
 		number, err := strconv.Atoi(which)

@@ -45,7 +45,7 @@ func commandRule(script string) (approval.Rule, bool) {
 	if strings.Contains(program, "/") || isIn(launchers, program) || isIn(launchers, unversioned) {
 		return approval.Rule{}, false
 	}
-	if len(words) > 1 && isIn(subcommands[words[0]], words[1]) && areOrdinary(words[2:]) {
+	if len(words) > 1 && isIn(subcommands[words[0]], words[1]) && areOrdinary(words[:2], words[2:]) {
 		return approval.Rule{Command: join(words[:2]), Prefix: true}, true
 	}
 	whole := join(words)
@@ -59,11 +59,16 @@ func allowsCommand(rule approval.Rule, script string) bool {
 		return false
 	}
 	rest := words[len(allowed):]
-	return len(rest) == 0 || rule.Prefix && areOrdinary(rest)
+	return len(rest) == 0 || rule.Prefix && areOrdinary(allowed, rest)
 }
 
-func areOrdinary(arguments []string) bool {
+func areOrdinary(prefix, arguments []string) bool {
+	// A message may have a colon. To git push, though, "host: x" is an address.
+	takesMessage := slices.Equal(prefix, []string{"git", "commit"})
 	for _, argument := range arguments {
+		if takesMessage {
+			argument = strings.ReplaceAll(argument, ": ", " ")
+		}
 		if strings.HasPrefix(argument, "-") {
 			name, value, _ := strings.Cut(argument, "=")
 			if !isIn(ordinaryOptions, name) || value != "" && !isLocal(value) {
@@ -78,6 +83,5 @@ func areOrdinary(arguments []string) bool {
 
 // isLocal refuses a path out of the directory, an address, and a refspec that forces or deletes.
 func isLocal(operand string) bool {
-	hasAddress := strings.Contains(strings.ReplaceAll(operand, ": ", ""), ":") // A sentence may have a colon.
-	return filepath.IsLocal(operand) && !hasAddress && !strings.ContainsAny(operand[:1], "+~")
+	return filepath.IsLocal(operand) && !strings.Contains(operand, ":") && !strings.ContainsAny(operand[:1], "+~")
 }

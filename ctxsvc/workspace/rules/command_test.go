@@ -21,8 +21,8 @@ func TestAPrefixAllowsNothingMore(t *testing.T) {
 		"; x", " && x", " || x", " | x", " |& x", " &", "\nx", "\rx", " # x", "x", " ''#; x", " '",
 		" $(x)", " `x`", ` "$(x)"`, " <(x)", " $X", ` "${X}"`, " $((1))", ` $'\x41'`, ` $"a"`, ` \;`, " \\\nx",
 		" >x", " >>x", " <x", " 2>x", " &>x", " >&x", " <<<x", " *", " ?", " [a]", " {a,b}", " @(a)", " ~", " a=~",
-		" --output=x", " --upload-pack x", " /etc", " ../x", " a/../..", " host:x", " +main", " -b=/etc", " ''",
-		" a\u202eb", " " + strings.Repeat("a", maxCommandBytes),
+		" --output=x", " --upload-pack x", " /etc", " ../x", " a/../..", " host:x", " 'host: x'", " +main", " -b=/etc",
+		" ''", " a\u202eb", " " + strings.Repeat("a", maxCommandBytes),
 	} {
 		assert.False(t, allowsCommand(rule, "git status"+rest), rest)
 	}

@@ -46,14 +46,17 @@ func (s *Service) Recall(ctx context.Context, a *agent.Agent, action approval.Ac
 		s.c.Logger().Warn("cannot read the project's approval rules", "error", err)
 	}
 	policy := s.policies.Resolve(a)
+	covers := func(rule approval.Rule) bool {
+		return allows(rule, policy, action) && (!rule.Prefix || !linksOut(ctx, here.Files, action))
+	}
 	for _, rule := range kept {
-		if allows(rule, policy, action) {
+		if covers(rule) {
 			return &rule, nil
 		}
 	}
 	rule, ok := propose(ctx, here, policy, action)
 	rule.From, rule.Mode = string(policy.Mode), action.Mode
-	if !ok || !allows(rule, policy, action) {
+	if !ok || !covers(rule) {
 		return nil, nil
 	}
 	return nil, &rule
@@ -75,6 +78,14 @@ func allows(rule approval.Rule, policy sandbox.Policy, action approval.Action) b
 	return sandbox.Within(action.Path, rule.Directory) && policy.CanEdit(action.Path)
 }
 
+// linksOut reports whether a link takes one of a command's arguments out of its directory.
+func linksOut(ctx context.Context, files fs.FS, action approval.Action) bool {
+	return slices.ContainsFunc(split(action.Command)[1:], func(argument string) bool {
+		target, err := files.Resolve(ctx, action.Path, argument)
+		return err == nil && !sandbox.Within(target.Key, action.Path) // What cannot be resolved is no path.
+	})
+}
+
 func propose(ctx context.Context, w world.World, policy sandbox.Policy, action approval.Action) (approval.Rule, bool) {
 	if action.Command != "" {
 		rule, ok := commandRule(action.Command)
@@ -93,6 +104,10 @@ func isTooWide(ctx context.Context, files fs.FS, dir string) bool {
 	home, err := files.Resolve(ctx, "/", "~")
 	if err != nil {
 		return dir == "/"
+	}
+	// It is often a link into a repository of dotfiles.
+	if config, err := files.Resolve(ctx, "/", "~/.config"); err == nil && config.Key == dir {
+		return true
 	}
 	isDotDirectory := filepath.Dir(dir) == home.Key && strings.HasPrefix(filepath.Base(dir), ".")
 	return isDotDirectory || sandbox.Within(home.Key, dir)

@@ -40,9 +40,10 @@ type desk struct {
 	asked  approval.Request
 }
 
-func newDesk(t *testing.T) *desk {
+func newDesk(t *testing.T, env ...string) *desk {
 	d := &desk{t: t, calls: make(chan modeltest.Reply, 1)}
 	d.Tree = shelltest.Boot(t, dshtest.Options{
+		Env:     env,
 		Plugins: []plugin.Definition{rules.Plugin(), presets.Plugin(), fslocal.Plugin(), fstool.Plugin()},
 		Model: func(*modeltest.Request) modeltest.Reply {
 			select {
@@ -164,4 +165,60 @@ func TestABrokenFileAllowsNothingAndIsKept(t *testing.T) {
 	content, err := os.ReadFile(path)
 	require.NoError(t, err)
 	assert.Equal(t, "a: [", string(content))
+
+	d.answer = approval.AllowedForSession
+	require.Equal(t, approval.AllowedForSession, d.run(a, full, ""))
+	assert.Contains(t, d.permission(a, "remove 1"), path)
+	assert.Equal(t, approval.Rejected, d.run(a, full, ""))
+}
+
+func TestAnImportHasNoRules(t *testing.T) {
+	d := newDesk(t)
+	a := d.Agent()
+	d.answer = approval.AllowedForSession
+	require.Equal(t, approval.AllowedForSession, d.run(a, full, ""))
+	require.NoError(t, a.Session().Flush())
+	sessions := dshtest.Service(d.Tree, session.Key)
+	header, events, err := sessions.Read(a.ID())
+	require.NoError(t, err)
+	header.ID = "imported"
+	require.NoError(t, sessions.Import(header, events))
+
+	imported := d.Resume(header.ID)
+	assert.NotContains(t, d.permission(imported, "workspace-write"), "touch")
+	assert.Equal(t, approval.Rejected, d.run(imported, full, ""))
+}
+
+func TestNoRuleIsOfferedForTheHomeOrItsConfig(t *testing.T) {
+	for _, isLinked := range []bool{false, true} {
+		home := t.TempDir()
+		if isLinked {
+			require.NoError(t, os.Symlink(t.TempDir(), filepath.Join(home, ".config")))
+		}
+		d := newDesk(t, "HOME="+home)
+		a := d.Agent()
+		for path, isOffered := range map[string]bool{
+			"~/a": false, "~/../a": false, "~/.config/a": false, "~/.local/a": false,
+			"~/notes/a": true, "~/.config/app/a": true,
+		} {
+			d.asked, d.answer = approval.Request{}, approval.Rejected
+			require.Equal(t, approval.Rejected, d.write(a, path, "x"))
+			require.NotEmpty(t, d.asked.ID, path)
+			assert.Equal(t, isOffered, d.asked.Offer != nil, "%s, linked: %t", path, isLinked)
+		}
+	}
+}
+
+func TestAPrefixDoesNotFollowALinkOut(t *testing.T) {
+	d := newDesk(t)
+	a := d.Agent()
+	run := func(command string) approval.Outcome {
+		return d.try(a, full, "bash", map[string]string{"command": command})
+	}
+	require.NoError(t, os.Symlink(t.TempDir(), filepath.Join(d.Cwd, "link")))
+	d.answer = approval.AllowedForSession
+	require.Equal(t, approval.AllowedForSession, run("git diff"))
+	assert.Equal(t, approval.AllowedByRule, run("git diff a deep/b"))
+	assert.Equal(t, approval.Rejected, run("git diff a link/b"))
+	assert.Nil(t, d.asked.Offer)
 }
