@@ -75,12 +75,12 @@ func workOf(job jobs.Job) Work {
 		ID: job.ID, Label: text.Line(job.Label, maxLabelChars), State: job.Status,
 		Detail: text.Line(job.Detail, maxLabelChars), Start: job.StartedAt, End: job.FinishedAt,
 	}
+	if job.FellShort {
+		work.State = jobs.Failed
+	}
 	switch job.Kind {
 	case "bash":
 		work.Kind = CommandWork
-		if job.Status == jobs.Completed && job.Detail != "exit code: 0" {
-			work.State = jobs.Failed
-		}
 	case "subagent":
 		work.Kind, work.Session = SubagentWork, job.Worker
 	default:

@@ -56,6 +56,8 @@ type Job struct {
 	FinishedAt int64  `json:"finishedAt,omitzero"`
 	// Worker is the id of the session or run that does the work, if there is one.
 	Worker string `json:"-"`
+	// FellShort says that it completed without success, as a command does that exits with an error.
+	FellShort bool `json:"-"`
 }
 
 // Spec describes a job to start.
@@ -80,6 +82,8 @@ type Spec struct {
 	Peek func() string
 	// Worker, if set, is called after Begin for [Job.Worker].
 	Worker func() string
+	// FellShort, if set, is called once the job has completed, for [Job.FellShort].
+	FellShort func() bool
 }
 
 // Notifier queues the notice of a job that has ended unobserved. It runs in the

@@ -193,6 +193,8 @@ func (j *job) settle(output string, err error, cancelled bool) {
 		j.Status, j.Detail = jobs.Killed, cmp.Or(j.Detail, reason)
 	} else if err != nil {
 		j.Status, j.Detail = jobs.Failed, err.Error()
+	} else if j.spec.FellShort != nil {
+		j.FellShort = j.spec.FellShort()
 	}
 	close(j.done)
 }

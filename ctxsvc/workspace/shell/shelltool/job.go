@@ -3,6 +3,7 @@ package shelltool
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
@@ -14,6 +15,8 @@ const peekBytes = 16 << 10
 
 // job is a command in the background.
 type job struct {
+	fellShort atomic.Bool
+
 	shell   shell.Service
 	request shell.Request
 	process shell.Process
@@ -44,6 +47,7 @@ func (j *job) run(ctx context.Context) (string, error) {
 	case result.Sandbox.RunnerFailed:
 		return "", sandbox.Unavailable.Errorf("runnerFailed: the sandbox is unavailable, so the command did not run")
 	}
+	j.fellShort.Store(result.Signal != nil || *result.ExitCode != 0)
 	return detail(result), nil
 }
 

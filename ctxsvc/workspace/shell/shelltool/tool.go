@@ -233,5 +233,7 @@ func (b *bash) startJob(call *tools.Call, request shell.Request) (jobs.Job, erro
 		Run:    j.run,
 		Stream: j.stream,
 		Peek:   j.latest.String,
+
+		FellShort: j.fellShort.Load,
 	})
 }
