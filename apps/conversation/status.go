@@ -10,6 +10,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/meter"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/goal"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/verify"
 	"github.com/dsh-go/dsh/ctxsvc/person/plan"
 	"github.com/dsh-go/dsh/ctxsvc/person/todo"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/presets"
@@ -28,6 +29,7 @@ type Status struct {
 	Choice      Choice            `json:"choice"`
 	Plan        bool              `json:"plan"`
 	Goal        *goal.View        `json:"goal,omitzero"`
+	GoalEnding  fault.Message     `json:"goalEnding,omitzero"` // that of the goal's last check
 	Todos       []todo.Item       `json:"todos"`
 	Queue       []Queued          `json:"queue"`
 	Background  []Work            `json:"background"`
@@ -131,6 +133,9 @@ func (v *View) Status() Status {
 		status.Running = status.Running || len(v.ctl.runningCommands(v.id)) > 0
 	} else if v.live != nil { // The agent is just starting, or has just gone.
 		status.Choice.setModel(agent.LoggedModel(v.log))
+	}
+	if status.Goal != nil && status.Goal.Check != nil {
+		status.GoalEnding = verify.Ending(status.Goal.Check)
 	}
 	return status
 }

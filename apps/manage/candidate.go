@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"os"
@@ -91,23 +92,50 @@ func Wanted(name string, manifest *abi.Manifest) []string {
 	return bridge.Wanted(&installed)
 }
 
-// Adds describes each of the registrations on one line, but for the grants that it wants.
-func (c *Candidate) Adds() (lines []string) {
+// Adds puts each of the registrations in words, on one line, but for the grants that it wants.
+func (c *Candidate) Adds() (lines []fault.Message) {
 	for _, registration := range c.Manifest.Registrations {
-		if registration.Method == string(wire.WantGrant) {
-			continue
+		if registration.Method != string(wire.WantGrant) {
+			lines = append(lines, describeRegistration(registration))
 		}
-		spec, _ := jsonx.Decode[struct {
-			Name        string `json:"name"`
-			Description string `json:"description"`
-		}](registration.Payload)
-		summary := spec.Name
-		if spec.Description != "" {
-			summary += ": " + text.Line(spec.Description, 100)
-		} else if summary == "" {
-			summary = text.Line(string(registration.Payload), 100)
-		}
-		lines = append(lines, text.Line(registration.Method+" "+summary, 400))
 	}
 	return lines
+}
+
+func describeRegistration(registration abi.Registration) fault.Message {
+	spec, _ := jsonx.Decode[struct {
+		Name        string `json:"name"`
+		Description string `json:"description"`
+	}](registration.Payload) // Not every payload has these.
+	summary := text.Line(spec.Name, 200)
+	if spec.Description != "" {
+		summary += ": " + text.Line(spec.Description, 100)
+	}
+	switch registration.Method {
+	case string(wire.RegisterTool):
+		return fault.Code("ADDS_TOOL").Messagef("the tool %s", summary)
+	case string(wire.RegisterCommand):
+		return fault.Code("ADDS_COMMAND").Messagef("the command /%s", summary)
+	case string(wire.AddSection):
+		return fault.Code("ADDS_SECTION").Messagef("the section %s of the system prompt", summary)
+	case string(wire.AddContext):
+		return fault.Code("ADDS_CONTEXT").Messagef("the context %s for the model", summary)
+	case string(wire.AddTimer):
+		return fault.Code("ADDS_TIMER").Messagef("a timer")
+	case string(wire.RegisterJob):
+		return fault.Code("ADDS_JOB").Messagef("a kind of background job")
+	case string(wire.DriveGoals):
+		return fault.Code("ADDS_DRIVER").Messagef("a driver of goals")
+	case string(wire.Guard):
+		return fault.Code("ADDS_GUARD").Messagef("a guard that can refuse tool calls")
+	case string(wire.ProvideService):
+		return fault.Code("ADDS_SERVICE").Messagef("a service for other plugins")
+	case string(wire.ProvideMethod):
+		return fault.Code("ADDS_METHOD").Messagef("the method %s of its service", summary)
+	case string(wire.Listen):
+		return fault.Code("ADDS_PEER_LISTENER").Messagef("a listener for a plugin's event: %s",
+			cmp.Or(summary, text.Line(string(registration.Payload), 100)))
+	}
+	// The other registrations are named after their events.
+	return fault.Code("ADDS_LISTENER").Messagef("a listener for the event %s", text.Line(registration.Method, 100))
 }

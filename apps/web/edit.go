@@ -73,11 +73,11 @@ type installation struct {
 }
 
 type offer struct {
-	Name      string   `json:"name"`
-	Replaces  bool     `json:"replaces"`
-	Adds      []string `json:"adds"`
-	Grants    []grant  `json:"grants"`
-	Withdrawn []string `json:"withdrawn"` // what the old module had, and this one is not offered
+	Name      string          `json:"name"`
+	Replaces  bool            `json:"replaces"`
+	Adds      []fault.Message `json:"adds"`
+	Grants    []grant         `json:"grants"`
+	Withdrawn []string        `json:"withdrawn"` // what the old module had, and this one is not offered
 }
 
 // serveInstall takes a module as the body. The query has its file's name and, once they

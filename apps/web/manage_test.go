@@ -56,7 +56,7 @@ func testGrants(t *testing.T, browser *rod.Browser) {
 	first := toolModule("one", "tools", `{"method": "grants.want", "payload": "read:docs"}`)
 	p.drop("x.wasm", first)
 	p.see(".offer", "It may read the files in the workspace's docs")
-	assert.Equal(t, []string{"tools.register one: Says hello"}, p.texts(".adds li"))
+	assert.Equal(t, []string{"Adds the tool one: Says hello"}, p.texts(".adds li"))
 	assert.NotContains(t, p.texts("dialog")[0], "Loading")
 	assert.NoFileExists(t, module)
 	p.click(".offer [type=checkbox]", "")

@@ -62,7 +62,7 @@ func show(cmd *cobra.Command, c *manage.Candidate) {
 	}
 	say(cmd, "%s (ABI %d, %d KiB, %.12s)", c.Name, c.Manifest.ABI, len(c.Data)>>10, c.Hash)
 	for _, line := range c.Adds() {
-		item("adds", "%s", line)
+		item("adds", "%s", line.Text)
 	}
 	item("injects", "%s", cmp.Or(strings.Join(c.Manifest.Inject, ", "), "no services"))
 	config, _ := jsonx.Decode[struct {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/verify"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
@@ -56,16 +57,17 @@ const BudgetSet session.Type[wire.WorkflowProgress] = "run-budget/set"
 
 // Entry is something that happened in a run.
 type Entry struct {
-	Rev     int          `json:"-"`
-	Kind    string       `json:"kind"` // phase, log or child
-	Phase   string       `json:"phase,omitzero"`
-	Text    string       `json:"text,omitzero"` // a child's label, or the line
-	Session string       `json:"session,omitzero"`
-	Start   int64        `json:"start"`
-	End     int64        `json:"end,omitzero"`
-	Outcome string       `json:"outcome,omitzero"`
-	Cause   *fault.Error `json:"cause,omitzero"`
-	Round   *wire.Round  `json:"round,omitzero"` // what came of it, in a loop
+	Rev     int           `json:"-"`
+	Kind    string        `json:"kind"` // phase, log or child
+	Phase   string        `json:"phase,omitzero"`
+	Text    string        `json:"text,omitzero"` // a child's label, or the line
+	Session string        `json:"session,omitzero"`
+	Start   int64         `json:"start"`
+	End     int64         `json:"end,omitzero"`
+	Outcome string        `json:"outcome,omitzero"`
+	Cause   *fault.Error  `json:"cause,omitzero"`
+	Round   *wire.Round   `json:"round,omitzero"`  // what came of it, in a loop
+	Ending  fault.Message `json:"ending,omitzero"` // that of the round's check
 }
 
 func (a *Activity) addRunEvent(e session.Event) {
@@ -168,12 +170,15 @@ func (r *Run) add(e session.Event, kind string, data wire.WorkflowProgress) {
 		r.Tally.count(Reused)
 		r.Entries = append(r.Entries, entry)
 	case wire.WorkflowRound:
+		var ending fault.Message
 		if data.Round != nil && data.Round.Check != nil {
+			ending = verify.Ending(data.Round.Check)
 			data.Round.Check.Output = AsPrinted(data.Round.Check.Output)
 		}
 		for i, child := range slices.Backward(r.Entries) {
 			if child.Kind == "child" {
 				r.Entries[i].Rev, r.Entries[i].Round = e.Seq, data.Round
+				r.Entries[i].Ending = ending
 				break
 			}
 		}

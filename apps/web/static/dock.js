@@ -35,7 +35,7 @@ function cards({ overview, session }) {
   const { id, status } = session
   return [
     asks({ session: id, open: status.asks }),
-    status.goal && goalBar(id, status.goal),
+    status.goal && goalBar(id, status.goal, status.goalEnding),
     status.todos.length > 0 && todoList({ status }),
     backgroundList({ session }),
     queueRows({ session: id, status }),

@@ -20,8 +20,8 @@ function standing({ armed, phase, verified, blockedReason }) {
   }
 }
 
-/** @param {string} session @param {Goal} goal */
-export function goalBar(session, goal) {
+/** @param {string} session @param {Goal} goal @param {Message} [ending] that of its last check */
+export function goalBar(session, goal, ending) {
   const { objective, phase, armed, roundsStarted, maxGoalRounds, blockedReason, check, tokens = 0, tokenBudget = Infinity } = goal
   const spent = roundsStarted >= maxGoalRounds || tokens >= tokenBudget
   return h('section', { class: 'strip goal', 'aria-label': t('Goal') },
@@ -33,7 +33,7 @@ export function goalBar(session, goal) {
       !armed && iconButton({ icon: 'close', label: t('Clear the goal'), onclick: () => command(session, 'clear') })),
     h('div', { class: 'line muted' }, meter({ value: roundsStarted, max: maxGoalRounds, label: t('Rounds') }), joined(t('Round {0} of {1}', roundsStarted, maxGoalRounds), spending(goal))),
     phase === 'blocked' && !spent && h('p', { class: 'muted' }, blockedReason?.message),
-    check && checkResult(check))
+    check && checkResult({ check, ending }))
 }
 
 /** @param {string} session @param {Goal} goal @param {boolean} resume */

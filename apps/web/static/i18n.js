@@ -13,9 +13,12 @@ export const t = (text, ...values) => fill(language() === 'zh' ? chinese[text] :
  * Puts a message of the server's in the page's language, by its code. One that has no sentence of its own is
  * named by its kind, and keeps its English detail.
  * @param {Message} message
+ * @returns {string}
  */
 export function said({ code = '', params, message }) {
   if (language() !== 'zh') return message
+  if (params && code === 'LINES') return params.map(line => said(JSON.parse(line))).join('\n')
+  if (params && code === 'GOAL_CHECKED') return fill(byCode[code], [params[0], said(JSON.parse(params[1]))])
   if (params && code === 'PERMISSION_RULES') { // The rules follow the five parameters of its sentence.
     return [fill(byCode[code], params), ...params.slice(5).map(ruleLine)].join('\n')
   }

@@ -53,7 +53,7 @@ function ask({ file, offer, then }) {
     title: t('Install {0}?', name),
     body: () => form({ class: 'fields offer', key: name, onsubmit: accept },
       replaces && h('p', null, t('It replaces the plugin of this name, and gets only what is ticked here.')),
-      h('ul', { class: 'adds' }, adds.map(line => h('li', null, line))),
+      h('ul', { class: 'adds' }, adds.map(line => h('li', null, t('Adds {0}', said(line))))),
       grantList({ grants }),
       withdrawn.length > 0 && h('p', { class: 'muted' }, t('No longer granted: {0}', withdrawn.join(', '))),
       h('div', { class: 'line' },

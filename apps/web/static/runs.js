@@ -2,7 +2,7 @@
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
 import { clock, count, duration, joined, spending } from './format.js'
-import { failureName, t, word } from './i18n.js'
+import { failureName, said, t, word } from './i18n.js'
 import { code } from './markdown.js'
 import { sessionPath, toast } from './state.js'
 import { badge, button, closeDialog, dot, field, fold, form, icon, memo, openDialog, rows } from './ui.js'
@@ -156,7 +156,7 @@ function readReport(report) {
 }
 
 /** @param {Entry} child @param {number} index @param {boolean} latest @param {number} now */
-function round({ session, start, end, outcome, cause, round }, index, latest, now) {
+function round({ session, start, end, outcome, cause, round, ending }, index, latest, now) {
   const { status, summary, evidence, nextSteps, blocker } = readReport(round?.report)
   /** @param {string} title @param {string[] | undefined} lines */
   const list = (title, lines) => !!lines?.length && [h('dt', null, title), h('dd', null, h('ul', null, lines.map(line => h('li', null, line))))]
@@ -170,7 +170,7 @@ function round({ session, start, end, outcome, cause, round }, index, latest, no
       cause && h('p', { class: 'problem' }, `${failureName(cause.code)}: ${cause.message}`),
       h('dl', { class: 'handoff' }, summary && [h('dt', null, t('Summary')), h('dd', null, summary)],
         list(t('Evidence'), evidence), list(t('Next steps'), nextSteps), blocker && [h('dt', null, t('Blocker')), h('dd', null, blocker)]),
-      round?.check && checkResult(round.check),
+      round?.check && checkResult({ check: round.check, ending }),
       h('p', { class: 'muted' }, session && [h('a', { href: sessionPath(session) }, t('Open the worker’s session')), ' · '],
         outcome === 'reused' ? word(outcome) : duration((end ?? now) - start))),
   })
@@ -179,9 +179,9 @@ function round({ session, start, end, outcome, cause, round }, index, latest, no
 /** @param {Check} check */
 const checkBadge = ({ passed }) => (passed ? badge({ text: t('Check passed'), tone: 'good' }) : badge({ text: t('Check failed'), tone: 'bad' }))
 
-/** @param {Check} check */
-export const checkResult = check => fold({
+/** @param {{check: Check, ending?: Message}} props */
+export const checkResult = ({ check, ending }) => fold({
   class: 'row check',
-  summary: [checkBadge(check), h('code', { class: 'clip grow' }, check.command), h('span', null, check.ending)],
+  summary: [checkBadge(check), h('code', { class: 'clip grow' }, check.command), h('span', null, ending && said(ending))],
   body: () => code(check.output || t('It printed nothing.')),
 })

@@ -54,6 +54,7 @@ interface Entry {
   kind: 'phase' | 'log' | 'child'
   phase?: string; text?: string; session?: string; start: number; end?: number; outcome?: string
   cause?: { code: string; message: string }
+  ending?: Message
   round?: { number: number; report: unknown; check?: Check; status?: string }
 }
 interface RunHead {
@@ -91,6 +92,7 @@ interface Folder { path: string; parent: string; folders: string[]; cut?: boolea
 interface Status {
   header: Header; title: string; problem?: Message; elsewhere?: boolean; running: boolean; owed?: boolean; choice: Choice; plan: boolean
   goal?: Goal
+  goalEnding?: Message
   todos: { content: string; status: 'pending' | 'in_progress' | 'completed' }[]
   queue: { id: string; text: string; steer: boolean }[]
   background: Work[]
@@ -112,7 +114,7 @@ interface Session { id: string; from: number; events: number; items: Item[]; spa
 
 interface Provider { name: string; model: string; baseURL?: string; keyName?: string; keySource?: string }
 interface Grant { name: string; meaning: Message; held: boolean; fixed: boolean }
-interface Offer { name: string; replaces: boolean; adds: string[]; grants: Grant[]; withdrawn: string[] }
+interface Offer { name: string; replaces: boolean; adds: Message[]; grants: Grant[]; withdrawn: string[] }
 interface PluginRow {
   rights: Grant[]; installed: boolean
   id: string; name: string; kind: 'native' | 'wasm'; state: string; origin: string; config: string

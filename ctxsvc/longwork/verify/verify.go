@@ -13,12 +13,32 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
+	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 const (
 	maxOutputBytes = 8000
 	timeout        = 24 * time.Hour // The shell cuts this to its own maximum.
 )
+
+// The endings of a check.
+const (
+	exited   = "exit code %v"
+	killed   = "killed by %v"
+	timedOut = "timed out after %v ms"
+)
+
+// Ending gives a check's ending its code. Logs, journals and plugins hold only the text.
+func Ending(check *wire.Check) fault.Message {
+	formats := map[fault.Code]string{"CHECK_EXITED": exited, "CHECK_KILLED": killed, "CHECK_TIMED_OUT": timedOut}
+	for code, format := range formats {
+		var value string
+		if _, err := fmt.Sscanf(check.Ending, format, &value); err == nil {
+			return fault.Message{Code: code, Params: []string{value}, Text: check.Ending}
+		}
+	}
+	return fault.Message{Text: check.Ending}
+}
 
 // Check runs a command in the agent's directory and sandbox. An error means that
 // it could not be run to its end, which is no verdict.
@@ -43,11 +63,11 @@ func Check(ctx context.Context, a *agent.Agent, command string) (*wire.Check, er
 	case result.Aborted:
 		return nil, errors.New("the check command was cancelled")
 	case result.TimedOut:
-		check.Ending = fmt.Sprintf("timed out after %d ms", result.TimeoutMs)
+		check.Ending = fmt.Sprintf(timedOut, result.TimeoutMs)
 	case result.Signal != nil:
-		check.Ending = "killed by " + *result.Signal
+		check.Ending = fmt.Sprintf(killed, *result.Signal)
 	default:
-		check.Ending, check.Passed = fmt.Sprint("exit code ", *result.ExitCode), *result.ExitCode == 0
+		check.Ending, check.Passed = fmt.Sprintf(exited, *result.ExitCode), *result.ExitCode == 0
 	}
 	return check, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/person/questions"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 func (s *Service) command() commands.Command {
@@ -20,22 +21,27 @@ func (s *Service) command() commands.Command {
 		Name:        "plan",
 		Usage:       "[off | message]",
 		Description: "Have the agent propose a plan before it changes anything",
-		Run: func(_ context.Context, a *agent.Agent, input string) (string, error) {
+		Run: func(ctx context.Context, a *agent.Agent, input string) (string, error) {
 			active := !strings.EqualFold(input, "off")
 			outcome, err := s.Set(a, active)
 			if err == nil && active && input != "" {
 				err = a.Steer(llm.NewText(llm.Source{Kind: llm.FromUser}, input))
 			}
-			state, hint := "off", ""
-			if active {
-				state, hint = "on", " Leave it with /plan off."
-			}
-			if outcome == Queued {
-				state += " from the next step"
-			}
-			return "Plan mode is " + state + "." + hint, err
+			return commands.Say(ctx, describeMode(active, outcome == Queued)), err
 		},
 	}
+}
+
+func describeMode(active, queued bool) fault.Message {
+	switch {
+	case active && queued:
+		return fault.Code("PLAN_ON_NEXT").Messagef("Plan mode is on from the next step. Leave it with /plan off.")
+	case active:
+		return fault.Code("PLAN_ON").Messagef("Plan mode is on. Leave it with /plan off.")
+	case queued:
+		return fault.Code("PLAN_OFF_NEXT").Messagef("Plan mode is off from the next step.")
+	}
+	return fault.Code("PLAN_OFF").Messagef("Plan mode is off.")
 }
 
 type submission struct {

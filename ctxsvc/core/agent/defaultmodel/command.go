@@ -2,7 +2,6 @@ package defaultmodel
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/commands"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
@@ -23,21 +23,21 @@ func CommandPlugin() plugin.Definition {
 			Name:        "model",
 			Description: "Show or change this conversation's model and reasoning effort",
 			Usage:       usage,
-			Run: func(_ context.Context, a *agent.Agent, input string) (string, error) {
+			Run: func(ctx context.Context, a *agent.Agent, input string) (string, error) {
 				if input == "" {
-					return show(models, a.Selection()), nil
+					return commands.Say(ctx, show(models, a.Selection())), nil
 				}
-				return choose(models, a, strings.Fields(input))
+				return choose(ctx, models, a, strings.Fields(input))
 			},
 		})
 	}, llm.Key, commands.Key)
 }
 
-func show(models *llm.Service, current llm.Config) string {
+func show(models *llm.Service, current llm.Config) fault.Message {
 	if route, err := models.Resolve(current); err == nil {
 		current = route.Config
 	}
-	lines := []string{"Model: " + describe(current), "Available:"}
+	lines := []fault.Message{describe(current), fault.Code("MODELS_AVAILABLE").Messagef("Available:")}
 	for _, adapter := range models.Adapters() {
 		var listed []llm.Model
 		if adapter.Models != nil {
@@ -47,15 +47,15 @@ func show(models *llm.Service, current llm.Config) string {
 			listed = []llm.Model{{ID: "<model>"}}
 		}
 		for _, model := range listed {
-			lines = append(lines, fmt.Sprintf("  %s/%s", adapter.Provider, model.ID))
+			lines = append(lines, fault.Message{Text: fmt.Sprintf("  %s/%s", adapter.Provider, model.ID)})
 		}
 	}
-	return strings.Join(lines, "\n")
+	return commands.Lines(lines...)
 }
 
-func choose(models *llm.Service, a *agent.Agent, words []string) (string, error) {
+func choose(ctx context.Context, models *llm.Service, a *agent.Agent, words []string) (string, error) {
 	if len(words) > 2 || len(words) == 1 && words[0] == "effort" {
-		return "", errors.New("usage: /model " + usage)
+		return "", fault.Code("MODEL_USAGE").Errorf("usage: /model %s", usage)
 	}
 	var name, effort string
 	if words[0] != "effort" {
@@ -68,12 +68,13 @@ func choose(models *llm.Service, a *agent.Agent, words []string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	return "Model: " + describe(route.Config), nil
+	return commands.Say(ctx, describe(route.Config)), nil
 }
 
-func describe(config llm.Config) string {
+func describe(config llm.Config) fault.Message {
+	name := config.Provider + "/" + config.Model
 	if config.ReasoningEffort == "" {
-		return config.Provider + "/" + config.Model
+		return fault.Code("MODEL_IS").Messagef("Model: %s", name)
 	}
-	return fmt.Sprintf("%s/%s (effort %s)", config.Provider, config.Model, config.ReasoningEffort)
+	return fault.Code("MODEL_AND_EFFORT").Messagef("Model: %s (effort %s)", name, config.ReasoningEffort)
 }

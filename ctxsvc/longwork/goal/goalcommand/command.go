@@ -4,22 +4,23 @@ package goalcommand
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/commands"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/goal"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/verify"
+	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
 const (
 	usage = "[--budget TOKENS] [--verify 'COMMAND'] " +
 		"[OBJECTIVE | edit OBJECTIVE | rounds N | budget TOKENS | pause | resume | clear]"
-	noGoal = "This session has no goal.\nUsage: /goal " + usage
+	noGoal = "This session has no goal.\nUsage: /goal %s"
 )
 
 // Plugin registers the command.
@@ -30,14 +31,15 @@ func Plugin() plugin.Definition {
 			Name:        "goal",
 			Usage:       usage,
 			Description: "Show, set or control the objective that the agent keeps working on",
-			Run: func(_ context.Context, a *agent.Agent, input string) (string, error) {
-				return run(goals, a, input)
+			Run: func(ctx context.Context, a *agent.Agent, input string) (string, error) {
+				said, err := run(goals, a, input)
+				return commands.Say(ctx, said), err
 			},
 		})
 	}, commands.Key, goal.Key)
 }
 
-func run(goals *goal.Service, a *agent.Agent, input string) (string, error) {
+func run(goals *goal.Service, a *agent.Agent, input string) (fault.Message, error) {
 	view, err := goals.Get(a)
 	if err != nil || input == "" {
 		return describe(view), err
@@ -45,13 +47,13 @@ func run(goals *goal.Service, a *agent.Agent, input string) (string, error) {
 	change, err := parse(input)
 	switch {
 	case err != nil:
-		return "", err
+		return fault.Message{}, err
 	case change == goal.Change{Verb: goal.Edit}:
-		return "", errors.New("say what the objective should be: /goal edit OBJECTIVE")
+		return fault.Message{}, fault.Code("GOAL_EDIT_USAGE").Errorf("say what the objective should be: /goal edit OBJECTIVE")
 	case view == nil && change.Verb == goal.Clear:
-		return "There is no goal to clear.", nil
+		return fault.Code("GOAL_NONE_TO_CLEAR").Messagef("There is no goal to clear."), nil
 	case view == nil && change.Verb != goal.Create:
-		return "", goal.NotFound.Errorf("%s", noGoal)
+		return fault.Message{}, goal.NotFound.Errorf(noGoal, usage)
 	case view == nil: // This creates the first goal.
 	case view.Phase == goal.Paused && change.Verb == goal.Pause:
 		// An editor cancels the round first, which has paused the goal already.
@@ -59,17 +61,17 @@ func run(goals *goal.Service, a *agent.Agent, input string) (string, error) {
 	case view.Phase == goal.Complete && change.Objective != nil:
 		change.Verb = goal.Create
 	case change.Verb == goal.Create:
-		return "", goal.AlreadyExists.Errorf("there is already an unfinished goal: " +
+		return fault.Message{}, goal.AlreadyExists.Errorf("there is already an unfinished goal: " +
 			"change it with /goal edit OBJECTIVE, or drop it with /goal clear")
 	default:
 		change.Ref = view.Ref()
 	}
 	view, err = goals.Change(a, change)
 	if err != nil {
-		return "", fmt.Errorf("%w (/goal shows what you can do now)", err)
+		return fault.Message{}, fault.CodeOf(err).Errorf("%w (/goal shows what you can do now)", err)
 	}
 	if view == nil {
-		return "The goal is cleared.", nil
+		return fault.Code("GOAL_CLEARED").Messagef("The goal is cleared."), nil
 	}
 	return describe(view), nil
 }
@@ -84,7 +86,8 @@ func parse(input string) (goal.Change, error) {
 		change = parseWords(rest)
 	}
 	if flags != (goal.Change{}) && change.Verb != goal.Create && change.Verb != goal.Edit {
-		return goal.Change{}, fmt.Errorf("give the flags on their own first, then /goal %s", change.Verb)
+		return goal.Change{}, fault.Code("GOAL_FLAGS_FIRST").Errorf(
+			"give the flags on their own first, then /goal %s", change.Verb)
 	}
 	change.TokenBudget = cmp.Or(change.TokenBudget, flags.TokenBudget)
 	change.Verify = flags.Verify
@@ -110,47 +113,67 @@ func parseWords(input string) goal.Change {
 	return goal.Change{Verb: goal.Create, Objective: &input}
 }
 
-func describe(view *goal.View) string {
+func describe(view *goal.View) fault.Message {
 	if view == nil {
-		return noGoal
+		return fault.Code("GOAL_NONE").Messagef(noGoal, usage)
 	}
-	resume := "/goal resume"
-	if view.RoundsStarted >= view.MaxGoalRounds {
-		resume = "/goal rounds N, then " + resume
+	lines := []fault.Message{
+		// The parameter is not cut, as one of Messagef's would be.
+		{Code: "GOAL_IS", Params: []string{view.Objective}, Text: "Goal: " + view.Objective},
+		describeStatus(view),
+		fault.Code("GOAL_ROUNDS").Messagef("Rounds: %d/%d", view.RoundsStarted, view.MaxGoalRounds),
 	}
-	if view.TokenBudget > 0 && view.Tokens >= view.TokenBudget {
-		resume = "/goal budget TOKENS, then " + resume
-	}
-	status := view.Phase + ", disarmed"
-	next := resume + ", /goal edit OBJECTIVE, /goal clear"
-	switch {
-	case view.Armed:
-		status = "active, armed: rounds run whenever the agent is idle"
-		next = "/goal pause, /goal edit OBJECTIVE, /goal clear"
-	case view.Phase == goal.Active:
-		status += ": nothing runs until you resume it"
-	case view.Phase == goal.Blocked:
-		status += fmt.Sprintf(" (%s): %s", view.BlockedReason.Code, view.BlockedReason.Message)
-	case view.Phase == goal.Complete:
-		status = "complete, as reported and not verified"
-		next = "/goal OBJECTIVE, /goal clear"
-		if view.Verified {
-			status = "complete, verified by the check"
-		}
-	}
-	return fmt.Sprintf("Goal: %s\nStatus: %s\nRounds: %d/%d%s\nYou can use: %s",
-		view.Objective, status, view.RoundsStarted, view.MaxGoalRounds, describeAccount(view), next)
-}
-
-func describeAccount(view *goal.View) (lines string) {
 	if view.TokenBudget > 0 {
-		lines += fmt.Sprintf("\nTokens: %d/%d", view.Tokens, view.TokenBudget)
+		lines = append(lines, fault.Code("GOAL_TOKENS").Messagef("Tokens: %d/%d", view.Tokens, view.TokenBudget))
 	}
 	if view.Verify != "" {
-		lines += "\nCheck: " + view.Verify
+		lines = append(lines, describeCheck(view))
 	}
-	if view.Check != nil {
-		lines += fmt.Sprintf(" (last time: %s)", view.Check.Ending)
+	return commands.Lines(append(lines, describeNext(view))...)
+}
+
+func describeStatus(view *goal.View) fault.Message {
+	switch {
+	case view.Armed:
+		return fault.Code("GOAL_ARMED").Messagef("Status: active, armed: rounds run whenever the agent is idle")
+	case view.Phase == goal.Active:
+		return fault.Code("GOAL_DISARMED").Messagef("Status: active, disarmed: nothing runs until you resume it")
+	case view.Phase == goal.Blocked:
+		reason := view.BlockedReason
+		return fault.Code("GOAL_BLOCKED").Messagef("Status: blocked, disarmed (%s): %s", reason.Code, reason.Message)
+	case view.Phase == goal.Complete && view.Verified:
+		return fault.Code("GOAL_VERIFIED").Messagef("Status: complete, verified by the check")
+	case view.Phase == goal.Complete:
+		return fault.Code("GOAL_REPORTED").Messagef("Status: complete, as reported and not verified")
 	}
-	return lines
+	return fault.Code("GOAL_PAUSED").Messagef("Status: paused, disarmed")
+}
+
+func describeCheck(view *goal.View) fault.Message {
+	if view.Check == nil {
+		return fault.Code("GOAL_CHECK").Messagef("Check: %s", view.Verify)
+	}
+	said := fault.Code("GOAL_CHECKED").Messagef("Check: %s (last time: %s)", view.Verify, view.Check.Ending)
+	said.Params[1] = string(jsonx.Must(verify.Ending(view.Check)))
+	return said
+}
+
+func describeNext(view *goal.View) fault.Message {
+	const can, others = "You can use: ", ", /goal edit OBJECTIVE, /goal clear"
+	outOfRounds := view.RoundsStarted >= view.MaxGoalRounds
+	outOfTokens := view.TokenBudget > 0 && view.Tokens >= view.TokenBudget
+	switch {
+	case view.Armed:
+		return fault.Code("GOAL_CAN_PAUSE").Messagef(can + "/goal pause" + others)
+	case view.Phase == goal.Complete:
+		return fault.Code("GOAL_CAN_REPLACE").Messagef(can + "/goal OBJECTIVE, /goal clear")
+	case outOfRounds && outOfTokens:
+		const both = "/goal budget TOKENS, then /goal rounds N, then /goal resume"
+		return fault.Code("GOAL_NEEDS_BOTH").Messagef(can + both + others)
+	case outOfRounds:
+		return fault.Code("GOAL_NEEDS_ROUNDS").Messagef(can + "/goal rounds N, then /goal resume" + others)
+	case outOfTokens:
+		return fault.Code("GOAL_NEEDS_TOKENS").Messagef(can + "/goal budget TOKENS, then /goal resume" + others)
+	}
+	return fault.Code("GOAL_CAN_RESUME").Messagef(can + "/goal resume" + others)
 }
