@@ -14,6 +14,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/snapshot"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/spill"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/worktree"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -31,6 +32,7 @@ type World struct {
 	Caches    sandbox.Caches
 	Spill     spill.Store
 	Snapshots snapshot.Store
+	Worktrees worktree.Store
 
 	// Platform is the system and the processor, as in linux/amd64. It is empty if they are unknown.
 	Platform string
@@ -40,6 +42,8 @@ type World struct {
 	Home string
 	// Cwd is the directory that dsh was started in.
 	Cwd string
+	// Origin is set in a worktree: it is the user's own directory, whose project's set-up holds there.
+	Origin string
 }
 
 // assigned is answered in the scope of an agent that was given a world.
@@ -82,6 +86,7 @@ func Of(c *cordis.Context, a *agent.Agent) World {
 	w.Caches, _ = sandbox.CachesKey.Get(c)
 	w.Spill, _ = spill.Key.Get(c)
 	w.Snapshots, _ = snapshot.Key.Get(c)
+	w.Worktrees, _ = worktree.Key.Get(c)
 	if info, ok := launch.Key.Get(c); ok {
 		w.UserHome, w.Home, w.Cwd = info.Env.Get("HOME"), info.Home, info.Cwd
 	}
@@ -114,6 +119,8 @@ func (w World) has(key fmt.Stringer) bool {
 		return w.Spill != nil
 	case snapshot.Key:
 		return w.Snapshots != nil
+	case worktree.Key:
+		return w.Worktrees != nil
 	default:
 		return false
 	}
