@@ -20,19 +20,27 @@ const (
 	maxNotes     = 256      // in one reply, or waiting in an inbox
 )
 
-func agentBindings(all *guests) []wasm.Binding {
-	listening := wasm.Access{Grant: agentEvents}
-	return []wasm.Binding{
-		wasm.Bind(wire.SendMessage, wasm.Access{Grant: messages}, sendMessage),
-		bindNotice(all, wire.SessionStart, agent.SessionStart, startNotice),
-		bindNotice(all, wire.AgentStatus, agent.StatusChanged, statusNotice),
-		bindNotice(all, wire.AgentFailed, agent.Failed, failureNotice),
-		bindNotice(all, wire.AgentDisposed, agent.Disposed, disposalNotice),
-		bindListener(wire.PreStep, listening, hearsAll, onPreStep),
-		bindListener(wire.ChooseModel, listening, hearsAll, onRequest),
-		bindListener(wire.RequestFailed, listening, hearsAll, onRequestFailed),
-		bindListener(wire.TurnStopping, listening, hearsAll, onTurnStopping),
-		bindListener(wire.TurnEnded, listening, hearsAll, onTurnEnded),
+func agentAPI(all *guests) family {
+	return family{
+		bindings: []wasm.Binding{
+			bind(wire.SendMessage, sendMessage),
+			bindNotice(all, wire.SessionStart, agent.SessionStart, startNotice),
+			bindNotice(all, wire.AgentStatus, agent.StatusChanged, statusNotice),
+			bindNotice(all, wire.AgentFailed, agent.Failed, failureNotice),
+			bindNotice(all, wire.AgentDisposed, agent.Disposed, disposalNotice),
+			bindListener(wire.PreStep, hearsAll, onPreStep),
+			bindListener(wire.ChooseModel, hearsAll, onRequest),
+			bindListener(wire.RequestFailed, hearsAll, onRequestFailed),
+			bindListener(wire.TurnStopping, hearsAll, onTurnStopping),
+			bindListener(wire.TurnEnded, hearsAll, onTurnEnded),
+		},
+		grants: []GrantKind{{
+			Syntax: "events:agent", Code: "MAY_STEER_AGENTS",
+			May: "see what agents are told, add to it, reject their steps and choose their models",
+		}, {
+			Syntax: "messages", Code: "MAY_MESSAGE",
+			May: "send messages to the agent that it is serving, and wake it",
+		}},
 	}
 }
 

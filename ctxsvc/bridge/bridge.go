@@ -6,6 +6,8 @@
 // listener.go and notices.go say how guests hear events.
 package bridge
 
+//go:generate go run ../../internal/apigen
+
 import (
 	"cmp"
 	"context"
@@ -29,34 +31,44 @@ const (
 	maxTimeout     = 10 * time.Minute
 )
 
-// Bindings returns the host API, for one host.
-func Bindings() []wasm.Binding {
-	all := &guests{held: map[*cordis.Instance]*shared{}}
-	return slices.Concat(
-		grantBindings(),
-		toolBindings(),
-		policyBindings(all),
-		agentBindings(all),
-		promptBindings(),
-		sessionBindings(all),
-		peerBindings(all),
-		stateBindings(),
-		timerBindings(),
-		fileBindings(),
-		httpBindings(),
-		workflowBindings(),
-		modelBindings(),
-		searchBindings(),
-		skillBindings(),
-	)
+// family is what one file adds to the host API: the handlers of some descriptors, and the kinds of grant that they need.
+type family struct {
+	bindings []wasm.Binding
+	grants   []GrantKind
 }
 
-// injecting is access for any guest that injects the service.
-func injecting(service fmt.Stringer) wasm.Access { return wasm.Access{Service: service.String()} }
+func families() []family {
+	all := &guests{held: map[*cordis.Instance]*shared{}}
+	return []family{
+		agentAPI(all),
+		fileAPI(),
+		grantAPI(),
+		httpAPI(),
+		modelAPI(),
+		peerAPI(all),
+		policyAPI(all),
+		promptAPI(),
+		searchAPI(),
+		sessionAPI(all),
+		skillAPI(),
+		stateAPI(),
+		timerAPI(),
+		toolAPI(),
+		workflowAPI(),
+	}
+}
 
-// granted is access that also takes a grant of the service's name.
-func granted(service fmt.Stringer) wasm.Access {
-	return wasm.Access{Service: service.String(), Grant: service.String()}
+// Bindings returns the host API, for one host.
+func Bindings() (bindings []wasm.Binding) {
+	for _, f := range families() {
+		for _, binding := range f.bindings {
+			binding.Vetoes = slices.ContainsFunc(f.grants, func(k GrantKind) bool {
+				return k.vetoes && k.Syntax == binding.Grant
+			})
+			bindings = append(bindings, binding)
+		}
+	}
+	return bindings
 }
 
 func callingAgent(ctx context.Context) (*agent.Agent, error) {
@@ -117,7 +129,7 @@ func (l *limiter) enter(ctx context.Context, guest wasm.Caller) (leave func(), _
 	}
 }
 
-// bindLimited exposes a method that any guest may call, once the limiter lets it.
+// bindLimited is [bind] for a method whose calls wait until the limiter lets them in.
 func bindLimited[Request, Reply any](
 	l *limiter, method abi.Method[Request, Reply], serve func(context.Context, wasm.Caller, Request) (Reply, error),
 ) wasm.Binding {
@@ -129,5 +141,5 @@ func bindLimited[Request, Reply any](
 		defer leave()
 		return serve(ctx, guest, request)
 	}
-	return wasm.Bind(method, wasm.Access{}, limited)
+	return bind(method, limited)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path/filepath"
 
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
@@ -16,14 +17,45 @@ const (
 	maxDirEntries = 100_000
 )
 
-func fileBindings() []wasm.Binding {
+func fileAPI() family {
 	gate := &limiter{width: 4}
-	return []wasm.Binding{
-		bindLimited(gate, wire.ReadFile, readFile),
-		bindLimited(gate, wire.ListFiles, listFiles),
-		bindLimited(gate, wire.WriteFile, writeFile),
-		bindLimited(gate, wire.RemoveFile, removeFile),
+	return family{
+		bindings: []wasm.Binding{
+			bindLimited(gate, wire.ReadFile, readFile),
+			bindLimited(gate, wire.ListFiles, listFiles),
+			bindLimited(gate, wire.WriteFile, writeFile),
+			bindLimited(gate, wire.RemoveFile, removeFile),
+		},
+		grants: []GrantKind{{
+			Syntax: "read:DIR", Code: "MAY_READ",
+			May:   "read the files in %s",
+			check: checkDir,
+			word:  describeDir,
+		}, {
+			Syntax: "write:DIR", Code: "MAY_WRITE",
+			May:   "read, change and remove the files in %s",
+			check: checkDir,
+			word:  describeDir,
+		}},
 	}
+}
+
+func checkDir(dir string) error {
+	if filepath.IsAbs(dir) || fs.StartsAtHome(dir) || filepath.IsLocal(dir) {
+		return nil
+	}
+	const rule = "a granted directory is absolute, starts with ~/ or lies within the workspace"
+	return errors.New(rule + ", and " + dir + " does not")
+}
+
+func describeDir(dir string) string {
+	switch {
+	case filepath.IsAbs(dir) || fs.StartsAtHome(dir):
+		return filepath.Clean(dir)
+	case filepath.Clean(dir) == ".":
+		return "the workspace"
+	}
+	return "the workspace's " + filepath.Clean(dir)
 }
 
 func fileError(path string, err error) error {

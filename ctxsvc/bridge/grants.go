@@ -2,14 +2,12 @@ package bridge
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/dsh-go/dsh/ctxsvc/wire"
-	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/abi"
@@ -17,26 +15,76 @@ import (
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-// The grants that take no argument, beside those named after a service.
-const (
-	toolEvents    = "events:tools"
-	agentEvents   = "events:agent"
-	sessionEvents = "events:session"
-	messages      = "messages"
-	webSearch     = "search"
-)
+// GrantKind is the one declaration of a kind of grant. Errors, the questions at install and the docs come from it.
+type GrantKind struct {
+	// Syntax is the grant, with any argument in capitals after the last colon: skills, or http:HOST.
+	// An argument may have parts with @ between them.
+	Syntax string
+	// Code names the explanation for a front end that translates it.
+	Code fault.Code
+	// May explains it, in words that follow "it may", with %s for each part of the argument.
+	May string
 
-func grantBindings() []wasm.Binding {
+	// These are optional.
+	check    func(argument string) error
+	word     func(argument string) string             // It says how the argument reads in the explanation.
+	wanted   func(*abi.Manifest) (arguments []string) // It finds those that a manifest needs without asking.
+	vetoes   bool                                     // See [wasm.Access].
+	obsolete bool                                     // It is still accepted, and no longer listed.
+}
+
+// split returns what every grant of the kind starts with, and the placeholder that follows, if any.
+func (k GrantKind) split() (prefix, placeholder string) {
+	at := strings.LastIndex(k.Syntax, ":") + 1
+	if at == 0 || !unicode.IsUpper(rune(k.Syntax[at])) {
+		return k.Syntax, ""
+	}
+	return k.Syntax[:at], k.Syntax[at:]
+}
+
+// Meaning is the explanation with the placeholders left in.
+func (k GrantKind) Meaning() string {
+	k.word = nil
+	_, placeholder := k.split()
+	return k.explain(placeholder).Text
+}
+
+func (k GrantKind) explain(argument string) fault.Message {
+	parts := strings.SplitN(argument, "@", strings.Count(k.May, "%s"))
+	words := make([]any, len(parts))
+	for i, part := range parts {
+		if words[i] = part; k.word != nil {
+			words[i] = k.word(part)
+		}
+	}
+	return fault.Message{Code: k.Code, Params: parts, Text: fmt.Sprintf(k.May, words...)}
+}
+
+func allGrantKinds() (kinds []GrantKind) {
+	for _, f := range families() {
+		kinds = append(kinds, f.grants...)
+	}
+	slices.SortFunc(kinds, func(a, b GrantKind) int { return strings.Compare(a.Syntax, b.Syntax) })
+	return kinds
+}
+
+// GrantKinds lists the kinds of grant, sorted by their syntax.
+func GrantKinds() []GrantKind {
+	return slices.DeleteFunc(allGrantKinds(), func(k GrantKind) bool { return k.obsolete })
+}
+
+func grantAPI() family {
 	want := func(_ wasm.Caller, grant string, _ func(context.Context, abi.None) (abi.None, error)) error {
 		_, err := DescribeGrant(grant)
 		return err
 	}
-	return []wasm.Binding{wasm.BindHook(wire.WantGrant, wasm.Access{}, want)}
+	return family{bindings: []wasm.Binding{bindHook(wire.WantGrant, want)}}
 }
 
 // Wanted lists, sorted, the grants that a manifest asks for and those that its
 // registrations and injected services need.
-func Wanted(manifest *abi.Manifest) (grants []string) {
+func Wanted(manifest *abi.Manifest) []string {
+	grants := specsOf[string](manifest, string(wire.WantGrant))
 	for _, binding := range Bindings() {
 		uses := func(r abi.Registration) bool { return r.Method == binding.Name }
 		registered := slices.ContainsFunc(manifest.Registrations, uses)
@@ -44,28 +92,36 @@ func Wanted(manifest *abi.Manifest) (grants []string) {
 			grants = append(grants, binding.Grant)
 		}
 	}
-	for _, service := range manifest.Inject {
-		if strings.HasPrefix(service, wire.PluginPrefix) {
-			grants = append(grants, service)
-		}
-	}
-	for _, registration := range manifest.Registrations { // A bad payload is refused when the row starts.
-		switch registration.Method {
-		case string(wire.WantGrant):
-			grant, _ := jsonx.Decode[string](registration.Payload)
-			grants = append(grants, grant)
-		case string(wire.ProvideModels):
-			provider, _ := jsonx.Decode[wire.Named](registration.Payload)
-			grants = append(grants, "models:"+provider.Name)
-		case string(wire.Listen):
-			listener, _ := jsonx.Decode[wire.EventListener](registration.Payload)
-			if owner, err := ownerOf(listener.Name); err == nil && owner != wire.PluginPrefix+manifest.Name {
-				grants = append(grants, "events:"+owner)
+	for _, kind := range GrantKinds() {
+		if prefix, _ := kind.split(); kind.wanted != nil {
+			for _, argument := range kind.wanted(manifest) {
+				grants = append(grants, prefix+argument)
 			}
 		}
 	}
 	slices.Sort(grants)
 	return slices.DeleteFunc(slices.Compact(grants), func(grant string) bool { return grant == "" })
+}
+
+// specsOf returns the specs with which a manifest uses a hook. A bad one is refused when the row starts.
+func specsOf[Spec any](manifest *abi.Manifest, hook string) (specs []Spec) {
+	for _, registration := range manifest.Registrations {
+		if registration.Method == hook {
+			spec, _ := jsonx.Decode[Spec](registration.Payload)
+			specs = append(specs, spec)
+		}
+	}
+	return specs
+}
+
+// namesOf is the wanted of a grant whose argument is the name in a hook's spec.
+func namesOf[Hook ~string](hook Hook) func(*abi.Manifest) []string {
+	return func(manifest *abi.Manifest) (names []string) {
+		for _, spec := range specsOf[wire.Named](manifest, string(hook)) {
+			names = append(names, spec.Name)
+		}
+		return names
+	}
 }
 
 // DescribeGrant says what a grant lets a plugin do, in words that follow "it
@@ -74,78 +130,30 @@ func DescribeGrant(grant string) (meaning fault.Message, err error) {
 	if grant != text.Line(grant, 1024) {
 		return meaning, fmt.Errorf("the grant %.80q is not one short line of plain text", grant)
 	}
-	if plain, ok := plainGrants()[grant]; ok {
-		return plain, nil
-	}
-	switch kind, what, _ := strings.Cut(grant, ":"); {
-	case what == "":
-	case kind == "tool":
-		return fault.Code("MAY_CALL_TOOL").Messagef("call the tool %s", what), nil
-	case kind == "plugin":
-		const format = "use the service of the plugin %s, which acts with its own grants"
-		return fault.Code("MAY_USE_PLUGIN").Messagef(format, what), nil
-	case kind == "events" && strings.HasPrefix(what, wire.PluginPrefix):
-		const format = "hear and answer the events of the plugin %s"
-		return fault.Code("MAY_HEAR_PLUGIN").Messagef(format, strings.TrimPrefix(what, wire.PluginPrefix)), nil
-	case kind == "read":
-		where, err := describeDir(what)
-		return fault.Message{Code: "MAY_READ", Params: []string{what}, Text: "read the files in " + where}, err
-	case kind == "write":
-		where, err := describeDir(what)
-		const rights = "read, change and remove the files in "
-		return fault.Message{Code: "MAY_WRITE", Params: []string{what}, Text: rights + where}, err
-	case kind == "models":
-		const format = "provide the models %s/…: " +
-			"read each conversation that uses one, and answer it, tool calls included"
-		return fault.Code("MAY_PROVIDE_MODELS").Messagef(format, what), checkProviderName(what)
-	case kind == "key":
-		return describeKeyGrant(what)
-	case kind == "http":
-		if _, _, ok := parseHost(what); !ok {
-			return meaning, fmt.Errorf("the grant %q must name a host, "+
-				"as in http:example.com, http:*.example.com or http:localhost:8080", grant)
+	kinds := allGrantKinds()
+	for _, kind := range kinds {
+		if plain, placeholder := kind.split(); placeholder == "" && plain == grant {
+			return kind.explain(""), nil
 		}
-		return fault.Code("MAY_SEND").Messagef("send anything that it knows to %s, and read the answers", what), nil
 	}
-	return meaning, fmt.Errorf("there is no grant %q (there are tool:NAME, plugin:NAME, events:tools, events:agent, "+
-		"events:session, events:plugin:NAME, messages, read:DIR, write:DIR, http:HOST, key:NAME@HOST, "+
-		"models:NAME, search, skills, sessions, subagents, workflowEngine and goals)", grant)
-}
-
-// plainGrants describes the grants that take no argument.
-func plainGrants() map[string]fault.Message {
-	may := func(code fault.Code, meaning string) fault.Message { return code.Messagef("%s", meaning) }
-	return map[string]fault.Message{
-		toolEvents: may("MAY_POLICE_TOOLS",
-			"see tool calls and their results, change results, and deny calls or overrule other policies"),
-		agentEvents: may("MAY_STEER_AGENTS",
-			"see what agents are told, add to it, reject their steps and choose their models"),
-		sessionEvents: may("MAY_READ_SESSIONS", "read every conversation as it happens"),
-		messages:      may("MAY_MESSAGE", "send messages to the agent that it is serving, and wake it"),
-		"sessions":    may("MAY_LOG", "log and read its own events in the session that it is serving"),
-		"subagents":   may("MAY_LIST_SUBAGENTS", "learn what the providers of subagents can do"),
-		"workflowEngine": may("MAY_START_SUBAGENTS",
-			"start subagents, which use tools and cost tokens, for the agent that it is serving"),
-		webSearch: may("MAY_PROVIDE_SEARCH", "see what agents search the web for, and give them the results"),
-		"skills": may("MAY_PROVIDE_SKILLS",
-			"add skills, whose instructions agents follow, also in place of yours with the same names"),
-		"goals":  may("MAY_DRIVE_GOALS", "see goals, and decide when and with what prompt they continue"),
-		"jobs":   may("MAY_USE_JOBS", "do nothing more, since background jobs come with workflowEngine"),
-		"tool:*": may("MAY_CALL_ANY_TOOL", "call every tool, and so do whatever an agent can"),
+	for _, kind := range kinds {
+		prefix, placeholder := kind.split()
+		argument, ok := strings.CutPrefix(grant, prefix)
+		if !ok || placeholder == "" || argument == "" {
+			continue
+		}
+		if kind.check != nil {
+			if err := kind.check(argument); err != nil {
+				return meaning, err
+			}
+		}
+		return kind.explain(argument), nil
 	}
-}
-
-func describeDir(dir string) (string, error) {
-	switch {
-	case filepath.IsAbs(dir) || fs.StartsAtHome(dir):
-		return filepath.Clean(dir), nil
-	case filepath.Clean(dir) == ".":
-		return "the workspace", nil
-	case filepath.IsLocal(dir):
-		return "the workspace's " + filepath.Clean(dir), nil
+	var known []string
+	for _, kind := range GrantKinds() {
+		known = append(known, kind.Syntax)
 	}
-	const rule = "a granted directory is absolute, starts with ~/ or lies within the workspace"
-	return "", errors.New(rule + ", and " + dir + " does not")
+	return meaning, fmt.Errorf("there is no grant %q (there are %s)", grant, strings.Join(known, ", "))
 }
 
 // grantsOf returns the arguments of the guest's grants of one kind.

@@ -37,12 +37,21 @@ func TestEveryListenerNeedsAGrant(t *testing.T) {
 			listeners++
 			assert.NotEmpty(t, binding.Grant, binding.Name)
 		}
-		if binding.Grant != "" {
-			_, err := bridge.DescribeGrant(binding.Grant)
-			assert.NoError(t, err)
-		}
 	}
 	assert.NotZero(t, listeners)
+}
+
+func TestEachDeclaredGrantIsOfADeclaredKind(t *testing.T) {
+	kinds := map[string]bool{"": true}
+	for _, kind := range bridge.GrantKinds() {
+		assert.False(t, kinds[kind.Syntax], "%s is declared twice", kind.Syntax)
+		assert.NotContains(t, kind.Meaning(), "%!", kind.Syntax)
+		kinds[kind.Syntax] = true
+	}
+	for _, binding := range bridge.Bindings() {
+		assert.NotEmpty(t, binding.Doc, "%s is not bound as it is declared", binding.Name)
+		assert.True(t, kinds[binding.Grant] && kinds[binding.Checks], binding.Name)
+	}
 }
 
 func TestABadRegistrationIsReportedAndRegistersNothing(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -29,7 +30,7 @@ type fetcher struct {
 	streams   *limiter
 }
 
-func httpBindings() []wasm.Binding {
+func httpAPI() family {
 	f := fetcher{transport: &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
 		DialContext:            dial,
@@ -39,9 +40,20 @@ func httpBindings() []wasm.Binding {
 		MaxResponseHeaderBytes: 256 << 10,
 	}}
 	f.streams = &limiter{width: 256}
-	return []wasm.Binding{
-		bindLimited(&limiter{width: 16}, wire.Fetch, f.fetch),
-		wasm.BindPaced(wire.FetchStream, wasm.Access{}, f.stream),
+	return family{
+		bindings: []wasm.Binding{
+			bindLimited(&limiter{width: 16}, wire.Fetch, f.fetch),
+			bindPaced(wire.FetchStream, f.stream),
+		},
+		grants: []GrantKind{{
+			Syntax: "http:HOST", Code: "MAY_SEND",
+			May:   "send anything that it knows to %s, and read the answers",
+			check: checkHost,
+		}, {
+			Syntax: "key:NAME@HOST", Code: "MAY_USE_KEY",
+			May:   "make requests with your key %s to %s; dsh adds the key, and the plugin never sees it",
+			check: checkKey,
+		}},
 	}
 }
 
@@ -72,6 +84,14 @@ func parseHost(grant string) (host, port string, ok bool) {
 	// A wildcard may not cover a whole top-level domain.
 	ok = name != "" && !strings.Contains(name, "*") && (!wild || strings.Contains(name, "."))
 	return host, u.Port(), ok
+}
+
+func checkHost(host string) error {
+	if _, _, ok := parseHost(host); !ok {
+		const rule = "must name a host, as in http:example.com, http:*.example.com or http:localhost:8080"
+		return fmt.Errorf("the grant %q %s", "http:"+host, rule)
+	}
+	return nil
 }
 
 func checkURL(guest wasm.Caller, u *url.URL) error {

@@ -14,7 +14,6 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/transport"
 	"github.com/dsh-go/dsh/ctxsvc/host/credentials"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
-	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
@@ -24,14 +23,13 @@ const (
 	minSecretBytes = 8
 )
 
-func describeKeyGrant(argument string) (fault.Message, error) {
+func checkKey(argument string) error {
 	name, host, _ := strings.Cut(argument, "@")
 	if _, _, ok := parseHost(host); !ok || strings.Contains(host, "*") || !credentials.IsName(name) {
 		const rule = "must name a credential and one host, as in key:ACME_API_KEY@api.example.com"
-		return fault.Message{}, fmt.Errorf("the grant %q %s", "key:"+argument, rule)
+		return fmt.Errorf("the grant %q %s", "key:"+argument, rule)
 	}
-	const format = "make requests with your key %s to %s; dsh adds the key, and the plugin never sees it"
-	return fault.Code("MAY_USE_KEY").Messagef(format, name, host), nil
+	return nil
 }
 
 // keyHosts returns the hosts to which the guest may have a credential sent.

@@ -38,7 +38,7 @@ const (
 
 // bindListener exposes an event.
 func bindListener[P, R any](
-	hook abi.Hook[wire.Listener, P, R], access wasm.Access, filter filtering, attach func(listener[P, R]) error,
+	hook abi.Hook[wire.Listener, P, R], filter filtering, attach func(listener[P, R]) error,
 ) wasm.Binding {
 	register := func(guest wasm.Caller, spec wire.Listener, call func(context.Context, P) (R, error)) error {
 		l := listener[P, R]{subscription{guest, spec, string(hook)}, call}
@@ -47,7 +47,7 @@ func bindListener[P, R any](
 		}
 		return attach(l)
 	}
-	return wasm.BindHook(hook, access, register)
+	return bindHook(hook, register)
 }
 
 func (s subscription) check(filter filtering) error {

@@ -31,8 +31,18 @@ type modelProvider struct {
 	call  modelCall
 }
 
-func modelBindings() []wasm.Binding {
-	return []wasm.Binding{wasm.BindStreamHook(wire.ProvideModels, injecting(llm.Key), provideModels)}
+func modelAPI() family {
+	return family{
+		bindings: []wasm.Binding{
+			bindStreamHook(wire.ProvideModels, provideModels),
+		},
+		grants: []GrantKind{{
+			Syntax: "models:NAME", Code: "MAY_PROVIDE_MODELS",
+			May:    "provide the models %s/…: read each conversation that uses one, and answer it, tool calls included",
+			check:  checkProviderName,
+			wanted: namesOf(wire.ProvideModels),
+		}},
+	}
 }
 
 func checkProviderName(name string) error {

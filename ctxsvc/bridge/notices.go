@@ -34,7 +34,7 @@ func bindNotice[E any](
 			return nil
 		}, l.options()...)
 	}
-	return bindListener(hook, wasm.Access{Grant: agentEvents}, hearsAll, attach)
+	return bindListener(hook, hearsAll, attach)
 }
 
 // notifier returns the function that queues a notice. Its payload is made only

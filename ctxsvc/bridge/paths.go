@@ -102,7 +102,7 @@ func (r resolver) resolve(ctx context.Context, path string, why purpose) (fs.Tar
 // agent can put a link anywhere in the workspace, so a grant within that is taken as it is spelt.
 func (r resolver) isGranted(ctx context.Context, path string, grantedDirs []string) bool {
 	for _, spelt := range grantedDirs {
-		if _, err := describeDir(spelt); err != nil {
+		if err := checkDir(spelt); err != nil {
 			continue
 		}
 		dir, err := r.absolute(spelt)

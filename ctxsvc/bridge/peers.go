@@ -16,16 +16,45 @@ import (
 
 type handler = func(context.Context, json.RawMessage) (json.RawMessage, error)
 
-// peerBindings are for guests' own services and events.
-func peerBindings(all *guests) []wasm.Binding {
-	return []wasm.Binding{
-		wasm.BindHook(wire.ProvideMethod, wasm.Access{}, all.provideMethod),
-		wasm.BindHook(wire.ProvideService, wasm.Access{}, all.provideService),
-		wasm.Bind(wire.CallService, wasm.Access{}, callService),
-		wasm.BindHook(wire.Listen, wasm.Access{}, all.listen),
-		wasm.Bind(wire.Dispatch, wasm.Access{}, dispatch),
-		wasm.Bind(wire.Next, wasm.Access{}, runNext),
+// peerAPI is for guests' own services and events.
+func peerAPI(all *guests) family {
+	return family{
+		bindings: []wasm.Binding{
+			bindHook(wire.ProvideMethod, all.provideMethod),
+			bindHook(wire.ProvideService, all.provideService),
+			bind(wire.CallService, callService),
+			bindHook(wire.Listen, all.listen),
+			bind(wire.Dispatch, dispatch),
+			bind(wire.Next, runNext),
+		},
+		grants: []GrantKind{{
+			Syntax: "plugin:NAME", Code: "MAY_USE_PLUGIN",
+			May:    "use the service of the plugin %s, which acts with its own grants",
+			wanted: injectedPlugins,
+		}, {
+			Syntax: "events:plugin:NAME", Code: "MAY_HEAR_PLUGIN",
+			May:    "hear and answer the events of the plugin %s",
+			wanted: heardPlugins,
+		}},
 	}
+}
+
+func injectedPlugins(manifest *abi.Manifest) (names []string) {
+	for _, service := range manifest.Inject {
+		if name, ok := strings.CutPrefix(service, wire.PluginPrefix); ok {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func heardPlugins(manifest *abi.Manifest) (names []string) {
+	for _, event := range namesOf(wire.Listen)(manifest) {
+		if owner, err := ownerOf(event); err == nil && owner != wire.PluginPrefix+manifest.Name {
+			names = append(names, strings.TrimPrefix(owner, wire.PluginPrefix))
+		}
+	}
+	return names
 }
 
 func serviceOf(guest wasm.Caller) string { return wire.PluginPrefix + guest.Module }

@@ -18,16 +18,21 @@ import (
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-// policyBindings are for guests that watch or police every tool's calls.
-func policyBindings(all *guests) []wasm.Binding {
-	listening := wasm.Access{Grant: toolEvents, Vetoes: true}
-	guarding := wasm.Access{Service: tools.Key.String(), Grant: toolEvents, Vetoes: true}
-	return []wasm.Binding{
-		bindListener(wire.Guard, guarding, hearsNamed, guard),
-		bindListener(wire.PreExecute, listening, hearsNamed, onPreExecute),
-		bindListener(wire.Execute, listening, hearsNamed, onExecute),
-		bindListener(wire.PostExecute, listening, hearsNamed, onPostExecute),
-		bindListener(wire.ToolFinished, listening, hearsNamed, all.onToolFinished),
+// policyAPI is for guests that watch or police every tool's calls.
+func policyAPI(all *guests) family {
+	return family{
+		bindings: []wasm.Binding{
+			bindListener(wire.Guard, hearsNamed, guard),
+			bindListener(wire.PreExecute, hearsNamed, onPreExecute),
+			bindListener(wire.Execute, hearsNamed, onExecute),
+			bindListener(wire.PostExecute, hearsNamed, onPostExecute),
+			bindListener(wire.ToolFinished, hearsNamed, all.onToolFinished),
+		},
+		grants: []GrantKind{{
+			Syntax: "events:tools", Code: "MAY_POLICE_TOOLS",
+			May:    "see tool calls and their results, change results, and deny calls or overrule other policies",
+			vetoes: true,
+		}},
 	}
 }
 

@@ -15,12 +15,14 @@ import (
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-// promptBindings are for what models are told and what people type.
-func promptBindings() []wasm.Binding {
-	return []wasm.Binding{
-		wasm.BindHook(wire.AddSection, injecting(prompt.Key), addSection),
-		wasm.BindHook(wire.AddContext, injecting(prompt.Key), addContext),
-		wasm.BindHook(wire.RegisterCommand, injecting(commands.Key), registerCommand),
+// promptAPI is for what models are told and what people type.
+func promptAPI() family {
+	return family{
+		bindings: []wasm.Binding{
+			bindHook(wire.AddSection, addSection),
+			bindHook(wire.AddContext, addContext),
+			bindHook(wire.RegisterCommand, registerCommand),
+		},
 	}
 }
 

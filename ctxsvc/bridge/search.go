@@ -9,9 +9,16 @@ import (
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-func searchBindings() []wasm.Binding {
-	access := wasm.Access{Service: web.Key.String(), Grant: webSearch}
-	return []wasm.Binding{wasm.BindHook(wire.ProvideSearch, access, provideSearch)}
+func searchAPI() family {
+	return family{
+		bindings: []wasm.Binding{
+			bindHook(wire.ProvideSearch, provideSearch),
+		},
+		grants: []GrantKind{{
+			Syntax: "search", Code: "MAY_PROVIDE_SEARCH",
+			May: "see what agents search the web for, and give them the results",
+		}},
+	}
 }
 
 func provideSearch(

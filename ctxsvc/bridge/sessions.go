@@ -19,11 +19,20 @@ const (
 	pageBytes  = 1 << 20
 )
 
-func sessionBindings(all *guests) []wasm.Binding {
-	return []wasm.Binding{
-		wasm.Bind(wire.AppendEvents, granted(session.Key), appendEvents),
-		wasm.Bind(wire.ReadEvents, granted(session.Key), readEvents),
-		bindListener(wire.EventLogged, wasm.Access{Grant: sessionEvents}, hearsNamed, all.onEventLogged),
+func sessionAPI(all *guests) family {
+	return family{
+		bindings: []wasm.Binding{
+			bind(wire.AppendEvents, appendEvents),
+			bind(wire.ReadEvents, readEvents),
+			bindListener(wire.EventLogged, hearsNamed, all.onEventLogged),
+		},
+		grants: []GrantKind{{
+			Syntax: "sessions", Code: "MAY_LOG",
+			May: "log and read its own events in the session that it is serving",
+		}, {
+			Syntax: "events:session", Code: "MAY_READ_SESSIONS",
+			May: "read every conversation as it happens",
+		}},
 	}
 }
 

@@ -11,8 +11,16 @@ import (
 
 const maxSkillBytes = 256 << 10
 
-func skillBindings() []wasm.Binding {
-	return []wasm.Binding{wasm.BindHook(wire.RegisterSkill, granted(skills.Key), registerSkill)}
+func skillAPI() family {
+	return family{
+		bindings: []wasm.Binding{
+			bindHook(wire.RegisterSkill, registerSkill),
+		},
+		grants: []GrantKind{{
+			Syntax: "skills", Code: "MAY_PROVIDE_SKILLS",
+			May: "add skills, whose instructions agents follow, also in place of yours with the same names",
+		}},
+	}
 }
 
 func registerSkill(guest wasm.Caller, spec wire.Skill, call func(context.Context, wire.Agent) (string, error)) error {

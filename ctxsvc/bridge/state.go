@@ -30,12 +30,14 @@ const maxStateBytes = 1 << 20
 // readers need no lock.
 type state map[string]json.RawMessage
 
-func stateBindings() []wasm.Binding {
+func stateAPI() family {
 	oneAtATime := &limiter{width: 1}
-	return []wasm.Binding{
-		bindLimited(oneAtATime, wire.GetState, getState),
-		bindLimited(oneAtATime, wire.ListState, listState),
-		bindLimited(oneAtATime, wire.SetState, setState),
+	return family{
+		bindings: []wasm.Binding{
+			bindLimited(oneAtATime, wire.GetState, getState),
+			bindLimited(oneAtATime, wire.ListState, listState),
+			bindLimited(oneAtATime, wire.SetState, setState),
+		},
 	}
 }
 

@@ -9,8 +9,12 @@ import (
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-func timerBindings() []wasm.Binding {
-	return []wasm.Binding{wasm.BindHook(wire.AddTimer, wasm.Access{}, addTimer)}
+func timerAPI() family {
+	return family{
+		bindings: []wasm.Binding{
+			bindHook(wire.AddTimer, addTimer),
+		},
+	}
 }
 
 func addTimer(guest wasm.Caller, timer wire.Timer, call func(context.Context, abi.None) (abi.None, error)) error {

@@ -14,10 +14,19 @@ import (
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-func toolBindings() []wasm.Binding {
-	return []wasm.Binding{
-		wasm.BindHook(wire.RegisterTool, injecting(tools.Key), registerTool),
-		wasm.Bind(wire.CallTool, injecting(tools.Key), callTool),
+func toolAPI() family {
+	return family{
+		bindings: []wasm.Binding{
+			bindHook(wire.RegisterTool, registerTool),
+			bind(wire.CallTool, callTool),
+		},
+		grants: []GrantKind{{
+			Syntax: "tool:NAME", Code: "MAY_CALL_TOOL",
+			May: "call the tool %s",
+		}, {
+			Syntax: "tool:*", Code: "MAY_CALL_ANY_TOOL",
+			May: "call every tool, and so do whatever an agent can",
+		}},
 	}
 }
 

@@ -17,15 +17,31 @@ import (
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-// workflowBindings are for the guests that keep agents working.
-func workflowBindings() []wasm.Binding {
+// workflowAPI is for the guests that keep agents working.
+func workflowAPI() family {
 	kinds := new(jobKinds)
-	return []wasm.Binding{
-		wasm.Bind(wire.GetSubagentProvider, granted(subagent.Key), getSubagentProvider),
-		wasm.BindStream(wire.RunWorkflow, granted(workflow.Key), runWorkflow),
-		wasm.BindHook(wire.RegisterJob, granted(workflow.Key), kinds.register),
-		wasm.Bind(wire.StartJob, granted(workflow.Key), kinds.start),
-		wasm.BindHook(wire.DriveGoals, granted(goal.Key), driveGoals),
+	return family{
+		bindings: []wasm.Binding{
+			bind(wire.GetSubagentProvider, getSubagentProvider),
+			bindStream(wire.RunWorkflow, runWorkflow),
+			bindHook(wire.RegisterJob, kinds.register),
+			bind(wire.StartJob, kinds.start),
+			bindHook(wire.DriveGoals, driveGoals),
+		},
+		grants: []GrantKind{{
+			Syntax: "subagents", Code: "MAY_LIST_SUBAGENTS",
+			May: "learn what the providers of subagents can do",
+		}, {
+			Syntax: "workflowEngine", Code: "MAY_START_SUBAGENTS",
+			May: "start subagents, which use tools and cost tokens, for the agent that it is serving",
+		}, {
+			Syntax: "goals", Code: "MAY_DRIVE_GOALS",
+			May: "see goals, and decide when and with what prompt they continue",
+		}, {
+			Syntax: "jobs", Code: "MAY_USE_JOBS",
+			May:      "do nothing more, since background jobs come with workflowEngine",
+			obsolete: true,
+		}},
 	}
 }
 

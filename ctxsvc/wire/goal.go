@@ -2,10 +2,11 @@ package wire
 
 import "github.com/dsh-go/dsh/runtime/abi"
 
-// DriveGoals makes the guest the policy that continues goals. It is asked whenever
-// an agent with an armed goal is idle. If anything changes before it answers, the
-// call is cancelled, the answer is void and it is asked again. It needs the
-// service goals.
+// DriveGoals makes the plugin the policy that continues goals. It is asked whenever an agent with an armed
+// goal is idle. If anything changes before it answers, the call is cancelled, the answer is void and it is
+// asked again.
+//
+// Service: goals. Grant: goals.
 const DriveGoals abi.Hook[abi.None, GoalQuestion, GoalDecision] = "goals.drive"
 
 // Goal is a session's objective at one revision.

@@ -14,8 +14,10 @@ type Listener struct {
 	TimeoutMs int64    `json:"timeoutMs,omitzero" min:"1" doc:"how long an answer may take, not counting events.next; 30 s if left out"`
 }
 
-// Next runs the rest of the waterfall whose listener is being served, once, and
-// answers as that listener would.
+// Next runs the rest of the waterfall whose listener is being served, once, and answers as that listener
+// would.
+//
+// Service: none. Grant: none.
 const Next abi.Method[abi.None, json.RawMessage] = "events.next"
 
 // Agent is whom an event concerns. It is empty for a tool call that no agent made.
@@ -25,17 +27,27 @@ type Agent struct {
 	Parent string `json:"parent,omitzero" doc:"the agent that delegated to it"`
 }
 
-// The stages of a tool call, in order. They need the grant events:tools.
+// The stages of a tool call, in order.
 const (
-	// PreExecute is a waterfall that allows a call, denies it or asks a person.
+	// PreExecute is a waterfall that allows a tool call, denies it or asks a person.
+	//
+	// Service: none. Grant: events:tools.
 	PreExecute abi.Hook[Listener, ToolUse, Decision] = "tools/pre-execute"
-	// Guard answers with why a call must not run, or with "". It needs the service tools.
+	// Guard answers with why a tool call must not run, or with "".
+	//
+	// Service: tools. Grant: events:tools.
 	Guard abi.Hook[Listener, ToolUse, string] = "tools.guard"
-	// Execute is a waterfall around the tool's body.
+	// Execute is a waterfall around a tool's body.
+	//
+	// Service: none. Grant: events:tools.
 	Execute abi.Hook[Listener, ToolUse, ToolOutput] = "tools/execute"
-	// PostExecute is a waterfall that reviews successes, failures and denials.
+	// PostExecute is a waterfall that reviews a tool call's success, failure or denial.
+	//
+	// Service: none. Grant: events:tools.
 	PostExecute abi.Hook[Listener, ToolResult, Review] = "tools/post-execute"
-	// ToolFinished is a notice of the final result.
+	// ToolFinished is a notice of a tool call's final result.
+	//
+	// Service: none. Grant: events:tools.
 	ToolFinished abi.Hook[Listener, ToolResult, abi.None] = "tools/result"
 )
 
@@ -71,26 +83,44 @@ type Review struct {
 	Notes []string        `json:"notes,omitzero" doc:"messages from the plugin, to follow the result"`
 }
 
-// The events of agents. They need the grant events:agent.
+// The events of agents.
 const (
 	// SessionStart is a notice that an agent was created or resumed.
+	//
+	// Service: none. Grant: events:agent.
 	SessionStart abi.Hook[Listener, AgentNotice, abi.None] = "agent/session-start"
 	// AgentStatus is a notice that an agent began or ceased to work.
+	//
+	// Service: none. Grant: events:agent.
 	AgentStatus abi.Hook[Listener, AgentNotice, abi.None] = "agent/status"
 	// AgentFailed is a notice of the error that ended a turn.
+	//
+	// Service: none. Grant: events:agent.
 	AgentFailed abi.Hook[Listener, AgentNotice, abi.None] = "agent/error"
 	// AgentDisposed is a notice that an agent is gone.
+	//
+	// Service: none. Grant: events:agent.
 	AgentDisposed abi.Hook[Listener, AgentNotice, abi.None] = "agent/disposed"
 	// PreStep is a waterfall that rejects a step or adds to its input.
+	//
+	// Service: none. Grant: events:agent.
 	PreStep abi.Hook[Listener, Step, Entry] = "agent/pre-step"
 	// ChooseModel is a waterfall that chooses the model of a request.
+	//
+	// Service: none. Grant: events:agent.
 	ChooseModel abi.Hook[Listener, Step, Model] = "agent/request"
 	// RequestFailed is a waterfall that answers true to repeat a failed request.
+	//
+	// Service: none. Grant: events:agent.
 	RequestFailed abi.Hook[Listener, Step, bool] = "agent/request-error"
-	// TurnStopping is serial, and the last chance to send a message within the
-	// turn. Answering true skips later listeners.
+	// TurnStopping is serial, and the last chance to send a message within the turn. Answering true skips later
+	// listeners.
+	//
+	// Service: none. Grant: events:agent.
 	TurnStopping abi.Hook[Listener, Step, bool] = "agent/turn-stopping"
 	// TurnEnded is parallel. The agent waits for it before it goes on.
+	//
+	// Service: none. Grant: events:agent.
 	TurnEnded abi.Hook[Listener, Step, abi.None] = "agent/turn-ended"
 )
 
@@ -134,8 +164,10 @@ type Model struct {
 	Stop            []string `json:"stop,omitempty"`
 }
 
-// EventLogged is a notice of each event that a session logs. The type * leaves
-// out assistant/chunk and the plugin's own. It needs the grant events:session.
+// EventLogged is a notice of each event that a session logs. The type * leaves out assistant/chunk and the
+// plugin's own.
+//
+// Service: none. Grant: events:session.
 const EventLogged abi.Hook[Listener, SessionEvent, abi.None] = "session/event"
 
 // SessionEvent is an entry of a session's log.

@@ -6,8 +6,9 @@ import (
 	"github.com/dsh-go/dsh/runtime/abi"
 )
 
-// ProvideModels makes the guest a provider of models. Each call is one attempt at a
-// request. It needs the service llm and the grant models:NAME.
+// ProvideModels makes the plugin a provider of models. Each call is one attempt at a request.
+//
+// Service: llm. Grant: models:NAME.
 const ProvideModels abi.StreamHook[ModelProvider, ModelRequest, ModelChunk, ModelReply] = "llm.provide"
 
 // ModelProvider describes a provider.

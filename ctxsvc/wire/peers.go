@@ -13,11 +13,18 @@ const PluginPrefix = "plugin:"
 
 // A guest's own service.
 const (
-	// ProvideMethod adds the method with this full name.
+	// ProvideMethod adds the method with this full name to the plugin's own service.
+	//
+	// Service: none. Grant: none.
 	ProvideMethod abi.Hook[Named, json.RawMessage, json.RawMessage] = "services.method"
-	// ProvideService lets other guests inject the service. It comes last in a manifest.
+	// ProvideService lets other plugins inject the plugin's service. It comes last in a manifest, and is never
+	// called.
+	//
+	// Service: none. Grant: none.
 	ProvideService abi.Hook[abi.None, abi.None, abi.None] = "services.provide"
-	// CallService calls a method of a service that the guest injects. It needs the grant plugin:NAME.
+	// CallService calls a method of another plugin's service, which this one must inject.
+	//
+	// Service: none. Grant: plugin:NAME.
 	CallService abi.Method[ServiceCall, json.RawMessage] = "services.call"
 )
 
@@ -34,9 +41,14 @@ type ServiceCall struct {
 
 // Guests' own events.
 const (
-	// Listen hears an event. Another guest's needs the grant events:plugin:NAME.
+	// Listen hears a plugin's event. Its own need no grant.
+	//
+	// Service: none. Grant: events:plugin:NAME.
 	Listen abi.Hook[EventListener, json.RawMessage, json.RawMessage] = "events.listen"
-	// Dispatch sends one of the guest's own events to its listeners.
+	// Dispatch sends one of the plugin's own events to its listeners, and answers with their answer or the
+	// default.
+	//
+	// Service: none. Grant: none.
 	Dispatch abi.Method[Dispatching, json.RawMessage] = "events.dispatch"
 )
 

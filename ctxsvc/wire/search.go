@@ -2,8 +2,9 @@ package wire
 
 import "github.com/dsh-go/dsh/runtime/abi"
 
-// ProvideSearch makes the guest a provider for the tool web_search. It is called with
-// each query, and needs the service web and the grant search.
+// ProvideSearch makes the plugin a provider for the tool web_search. It is called with each query.
+//
+// Service: web. Grant: search.
 const ProvideSearch abi.Hook[Named, string, []SearchResult] = "web.provideSearch"
 
 // SearchResult is a page that a search found.

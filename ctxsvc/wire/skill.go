@@ -2,8 +2,9 @@ package wire
 
 import "github.com/dsh-go/dsh/runtime/abi"
 
-// RegisterSkill adds a skill. The guest is asked for its instructions each time that an
-// agent loads it. It needs the service skills and the grant skills.
+// RegisterSkill adds a skill. The plugin is asked for its instructions each time that an agent loads it.
+//
+// Service: skills. Grant: skills.
 const RegisterSkill abi.Hook[Skill, Agent, string] = "skills.register"
 
 // Skill describes a skill.

@@ -1,5 +1,10 @@
 // Package wire declares what crosses between the agent services and WASM guests.
 // It is compiled into every guest, so it holds only descriptors and plain data.
+//
+// A descriptor is the one declaration of a hook or a method. The last line of its comment names the service
+// that a plugin must inject and the grant that it must have. The host enforces that line, and the reference
+// page and the other languages' types are made from it, once `go generate ./ctxsvc/bridge` has been run.
+// A grant with a part in capitals, such as http:HOST, depends on the request, so its handler checks it.
 package wire
 
 import (
@@ -9,11 +14,15 @@ import (
 	"github.com/dsh-go/dsh/runtime/abi"
 )
 
-// WantGrant says that the plugin would like a grant, for whoever installs it to
-// accept or refuse. It gives nothing by itself.
+// WantGrant says that the plugin would like a grant, for whoever installs it to accept or refuse. It gives
+// nothing by itself, and is never called.
+//
+// Service: none. Grant: none.
 const WantGrant abi.Hook[string, abi.None, abi.None] = "grants.want"
 
-// RegisterTool adds a tool. It needs the service tools.
+// RegisterTool adds a tool.
+//
+// Service: tools. Grant: none.
 const RegisterTool abi.Hook[Tool, ToolCall, ToolOutput] = "tools.register"
 
 // Tool describes a tool.
@@ -53,8 +62,9 @@ func (o ToolOutput) Shown() string {
 	return text
 }
 
-// CallTool runs a tool for the calling agent, through every guard and policy. It
-// needs the service tools and the grant tool:NAME.
+// CallTool runs a tool for the calling agent, through every guard and policy.
+//
+// Service: tools. Grant: tool:NAME.
 const CallTool abi.Method[ToolRequest, ToolOutput] = "tools.call"
 
 // ToolRequest is a tool to run.
@@ -63,8 +73,9 @@ type ToolRequest struct {
 	Args json.RawMessage `json:"args,omitzero"`
 }
 
-// RegisterCommand adds a slash command, which answers with text for the person
-// who typed it. It needs the service commands.
+// RegisterCommand adds a slash command, which answers with text for the person who typed it.
+//
+// Service: commands. Grant: none.
 const RegisterCommand abi.Hook[Command, CommandCall, string] = "commands.register"
 
 // Command describes a slash command.
@@ -80,7 +91,9 @@ type CommandCall struct {
 	Session string `json:"session"`
 }
 
-// AddSection adds a part of the system prompt. It needs the service systemPrompt.
+// AddSection adds a part of the system prompt. It is never called.
+//
+// Service: systemPrompt. Grant: none.
 const AddSection abi.Hook[Section, abi.None, abi.None] = "systemPrompt.section"
 
 // Section is a part of the system prompt. Lower orders come first.
@@ -90,8 +103,10 @@ type Section struct {
 	Text  string  `json:"text"`
 }
 
-// AddContext adds a fact that may change. Before each step the guest is given the
-// session's id and answers with the text. It needs the service systemPrompt.
+// AddContext adds a fact that may change. Before each step the plugin is given the session's id and answers
+// with the text.
+//
+// Service: systemPrompt. Grant: none.
 const AddContext abi.Hook[Context, string, string] = "systemPrompt.context"
 
 // Context is a part of the runtime context. Lower orders come first.
@@ -101,7 +116,9 @@ type Context struct {
 	TimeoutMs int64   `json:"timeoutMs,omitzero" min:"1" doc:"how long an answer may take, within the 30 s that all of a plugin's parts share"`
 }
 
-// SendMessage queues a message from the plugin for the calling agent. It needs the grant messages.
+// SendMessage queues a message from the plugin for the calling agent.
+//
+// Service: none. Grant: messages.
 const SendMessage abi.Method[Note, abi.None] = "agents.send"
 
 // Note is a message from a plugin.
@@ -111,8 +128,9 @@ type Note struct {
 	Wake    string `json:"wake,omitzero" enum:"step,turn" doc:"wake the agent for a step, or for a turn of its own; if left out, the message waits for the next step"`
 }
 
-// AppendEvents logs events in the calling agent's session, out of the model's
-// sight. It needs the service sessions.
+// AppendEvents logs events in the calling agent's session, out of the model's sight.
+//
+// Service: sessions. Grant: sessions.
 const AppendEvents abi.Method[[]Event, abi.None] = "sessions.append"
 
 // Event is a plugin's own event. The log prefixes its type with the plugin's name.
@@ -121,8 +139,10 @@ type Event struct {
 	Data json.RawMessage `json:"data"`
 }
 
-// ReadEvents reads one page of the plugin's own events of one type from the
-// calling agent's session. It needs the service sessions.
+// ReadEvents reads one page of the plugin's own events of one type from the calling agent's session. An empty
+// page is the end.
+//
+// Service: sessions. Grant: sessions.
 const ReadEvents abi.Method[EventQuery, []SessionEvent] = "sessions.read"
 
 // EventQuery asks for a page of events. An empty page is the end.
@@ -131,7 +151,9 @@ type EventQuery struct {
 	From int    `json:"from,omitzero" doc:"the lowest seq"`
 }
 
-// GetSubagentProvider describes the provider with a name. It needs the service subagents.
+// GetSubagentProvider describes the provider of subagents that has a name.
+//
+// Service: subagents. Grant: subagents.
 const GetSubagentProvider abi.Method[string, SubagentProvider] = "subagents.provider"
 
 // SubagentProvider is what a provider of subagents can do.

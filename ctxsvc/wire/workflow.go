@@ -7,9 +7,10 @@ import (
 	"github.com/dsh-go/dsh/runtime/fault"
 )
 
-// RunWorkflow runs a script for the calling agent and answers once all its
-// children are gone. It fails only if no run began. It needs the service
-// workflowEngine.
+// RunWorkflow runs a script for the calling agent and answers once all its children are gone. It fails only if
+// no run began.
+//
+// Service: workflowEngine. Grant: workflowEngine.
 const RunWorkflow abi.Stream[WorkflowRequest, WorkflowEvent, WorkflowResult] = "workflowEngine.run"
 
 // WorkflowRequest is a script to run: given here, saved under a name, or that of
@@ -41,13 +42,16 @@ type Check struct {
 	Output  string `json:"output" doc:"the end of what it printed"`
 }
 
-// RegisterJob names a kind of background job that runs a workflow. The guest is
-// called with each job's request, and answers with its output. It needs the service
-// workflowEngine.
+// RegisterJob names a kind of background job that runs a workflow. The plugin is called with each job's
+// request, and answers with its output.
+//
+// Service: workflowEngine. Grant: workflowEngine.
 const RegisterJob abi.Hook[string, WorkflowRequest, string] = "workflowEngine.registerJob"
 
-// StartJob starts a job of a kind that the guest registered, for the calling agent.
-// It answers once the job's run has begun, and fails if the job does so first.
+// StartJob starts a job of a kind that the plugin registered, for the calling agent. It answers once the job's
+// run has begun, and fails if the job does so first.
+//
+// Service: workflowEngine. Grant: workflowEngine.
 const StartJob abi.Method[Job, StartedJob] = "workflowEngine.startJob"
 
 // StartedJob is a job and its run.

@@ -15,11 +15,18 @@ const (
 
 // A plugin's state, which outlives swaps and restarts and is shared by every dsh with the same home.
 const (
-	// GetState answers with the value of a key, or null.
+	// GetState answers with the value of a key of the plugin's state, or null.
+	//
+	// Service: none. Grant: none.
 	GetState abi.Method[string, json.RawMessage] = "state.get"
-	// SetState answers false, and changes nothing, if the value was not the expected one.
+	// SetState sets a key of the plugin's state. It answers false, and changes nothing, if the value was not the
+	// expected one.
+	//
+	// Service: none. Grant: none.
 	SetState abi.Method[StateChange, bool] = "state.set"
-	// ListState answers with the sorted keys that have a prefix.
+	// ListState answers with the sorted keys of the plugin's state that have a prefix.
+	//
+	// Service: none. Grant: none.
 	ListState abi.Method[string, []string] = "state.list"
 )
 
@@ -30,7 +37,9 @@ type StateChange struct {
 	Expect json.RawMessage `json:"expect,omitzero" doc:"what state.get must give for the change to be made"`
 }
 
-// AddTimer calls the guest again and again, for no agent, never twice at once.
+// AddTimer calls the plugin again and again, for no agent, never twice at once.
+//
+// Service: none. Grant: none.
 const AddTimer abi.Hook[Timer, abi.None, abi.None] = "timers.every"
 
 // Timer says how often.
@@ -39,13 +48,24 @@ type Timer struct {
 	EveryMs int64  `json:"everyMs" min:"10" doc:"the pause before each call"`
 }
 
-// Files. A relative path starts at the calling agent's workspace. They need the
-// grant read:DIR or write:DIR.
+// Files. A relative path starts at the calling agent's workspace.
 const (
-	ReadFile   abi.Method[string, []byte]     = "files.read"
-	ListFiles  abi.Method[string, []DirEntry] = "files.list"
-	WriteFile  abi.Method[File, abi.None]     = "files.write"  // atomically, making directories as needed
-	RemoveFile abi.Method[string, abi.None]   = "files.remove" // or an empty directory
+	// ReadFile answers with the content of the file at a path.
+	//
+	// Service: none. Grant: read:DIR.
+	ReadFile abi.Method[string, []byte] = "files.read"
+	// ListFiles lists the directory at a path.
+	//
+	// Service: none. Grant: read:DIR.
+	ListFiles abi.Method[string, []DirEntry] = "files.list"
+	// WriteFile replaces a file atomically, and makes directories as needed.
+	//
+	// Service: none. Grant: write:DIR.
+	WriteFile abi.Method[File, abi.None] = "files.write"
+	// RemoveFile removes the file or the empty directory at a path.
+	//
+	// Service: none. Grant: write:DIR.
+	RemoveFile abi.Method[string, abi.None] = "files.remove"
 )
 
 // File is a file to write.
@@ -60,11 +80,15 @@ type DirEntry struct {
 	Dir  bool   `json:"dir,omitzero"`
 }
 
-// Fetch makes an HTTP request. It needs the grant http:HOST for the URL and for each redirect.
+// Fetch makes an HTTP request. The URL and each redirect need the grant.
+//
+// Service: none. Grant: http:HOST.
 const Fetch abi.Method[HTTPRequest, HTTPResponse] = "http.fetch"
 
-// FetchStream is [Fetch] for a response of any size, which comes as it arrives. Its
-// timeout is for each wait on the server.
+// FetchStream does what [Fetch] does for a response of any size, which comes as it arrives. Its timeout is for each wait
+// on the server.
+//
+// Service: none. Grant: http:HOST.
 const FetchStream abi.Paced[HTTPRequest, HTTPPiece, abi.None] = "http.stream"
 
 // HTTPPiece is a part of a response. The first has the status and headers, and the rest have data.

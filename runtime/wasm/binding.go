@@ -29,10 +29,18 @@ type Access struct {
 	Vetoes  bool   // it can forbid things, so running without a guest that has the grant is not safe
 }
 
+// About describes a binding to the authors of guests.
+type About struct {
+	Doc    string
+	GoName string // of its descriptor, such as wire.Fetch
+	Checks string // the form of a grant that its handler checks against each request, such as http:HOST
+}
+
 // Binding exposes one method or hook to guests.
 type Binding struct {
 	Name string
 	Access
+	About
 
 	// The types that cross. Only a hook has a spec, and only a stream has items.
 	spec, request, item, reply reflect.Type
@@ -205,7 +213,7 @@ func (v *Version) binding(name string) (Binding, error) {
 }
 
 func sleepBinding() Binding {
-	return Bind(abi.Sleep, Access{}, func(ctx context.Context, _ Caller, ms int64) (abi.None, error) {
+	sleep := Bind(abi.Sleep, Access{}, func(ctx context.Context, _ Caller, ms int64) (abi.None, error) {
 		select {
 		case <-time.After(time.Duration(min(ms, 1<<40)) * time.Millisecond):
 			return abi.None{}, nil
@@ -213,4 +221,6 @@ func sleepBinding() Binding {
 			return abi.None{}, context.Cause(ctx)
 		}
 	})
+	sleep.About = About{Doc: "Answers after the given number of milliseconds.", GoName: "abi.Sleep"}
+	return sleep
 }
