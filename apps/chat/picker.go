@@ -94,7 +94,7 @@ func (m *model) pickSession() tea.Cmd {
 	for _, s := range sessions {
 		if s.Header.ID != m.session.view.ID() {
 			when := time.UnixMilli(s.UpdatedAt).Format("2006-01-02 15:04")
-			options = append(options, option{cmp.Or(s.Title, "(untitled)"), when, s.Header.ID})
+			options = append(options, option{s.Header.Label(cmp.Or(s.Title, "(untitled)")), when, s.Header.ID})
 		}
 	}
 	return m.pick("Carry on a session", "This directory has no other session.", options, func(id string) tea.Cmd {

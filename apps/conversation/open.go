@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
@@ -96,6 +97,10 @@ func (ctl *Controller) latest(cwd string) (id string, err error) {
 	}
 	cwd = cmp.Or(cwd, info.Cwd)
 	list, err := ctl.List(cwd, 1)
+	if len(list) > 0 && list[0].Header.Plugin != "" { // A person means their own last session.
+		list, err = ctl.List(cwd, 0)
+		list = slices.DeleteFunc(list, func(s Listed) bool { return s.Header.Plugin != "" })
+	}
 	if err != nil {
 		return "", err
 	}

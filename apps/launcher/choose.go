@@ -43,7 +43,7 @@ func (l *Launcher) chooseProfile(root *cobra.Command, args []string) ([]string, 
 func isPrint(argument string) bool { return argument == "-p" || argument == "--print" }
 
 // foreignCommands are what people type who know other programs.
-const foreignCommands = "auth chat exec init install list login logout resume run serve sessions " +
+const foreignCommands = "auth chat exec init install list login logout resume run sessions " +
 	"status uninstall update upgrade version"
 
 // checkNotCommand keeps a mistyped command from becoming a task, which would cost money.

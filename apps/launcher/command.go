@@ -1,7 +1,6 @@
 package launcher
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,26 +44,17 @@ are in $DSH_HOME, or else ~/.dsh.`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	webCommand := &cobra.Command{
-		Use:   "web [flags]",
-		Short: "Run the web profile",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if l.profile != "" {
-				return errors.New("dsh web is short for --profile web: give one or the other")
-			}
-			l.profile = "web"
-			return l.runProfile(cmd, args)
-		},
-	}
+	webCommand := l.profileCommand("web", "Run the web profile")
+	serveCommand := l.profileCommand("serve", "Stay up for the schedules, tasks and routes of plugins")
 	flags := root.PersistentFlags()
 	flags.StringVar(&l.profile, "profile", "",
-		"the profile `NAME`: chat, headless, web, acp, sdk or one of yours; commands use headless")
+		"the profile `NAME`: chat, headless, web, serve, acp, sdk or one of yours; commands use headless")
 	flags.StringArrayVar(&l.patches, "patch", nil, "apply a patch `FILE` over the profile (repeatable)")
 	flags.StringArrayVar(&l.pluginDirs, "plugins", nil, "load and watch the .wasm files in `DIR` (repeatable)")
 	flags.StringArrayVar(&l.addedDirs, "add-dir", nil, "let agents write in `DIR` as in the workspace (repeatable)")
 	flags.StringVar(&l.permission, "permission", "",
 		"the permission `PRESET`: read-only, workspace-write or danger-full-access")
-	for _, cmd := range []*cobra.Command{root, webCommand} {
+	for _, cmd := range []*cobra.Command{root, webCommand, serveCommand} {
 		cmd.Flags().BoolVar(&l.dump, "dump-config", false,
 			"print the composed rows and where each came from, and run nothing")
 		cmd.Flags().BoolVar(&l.dumpDefault, "dump-default-config", false,
@@ -78,8 +68,21 @@ are in $DSH_HOME, or else ~/.dsh.`,
 	root.AddCommand(webCommand, plugincli.Command(l), configcli.Command(l), toolcli.Command(l), doctor.Command(l))
 	root.AddCommand(mcpserver.Command(l), sessioncli.Command(l.Boot), modelscli.Command(l), trustcli.Command(l))
 	root.AddCommand(workflowcli.Commands(l)...)
+	root.AddCommand(serveCommand)
 	l.teachCompletions(root)
 	return root
+}
+
+// profileCommand returns the command that is short for --profile NAME.
+func (l *Launcher) profileCommand(name, short string) *cobra.Command {
+	run := func(cmd *cobra.Command, args []string) error {
+		if l.profile != "" {
+			return fmt.Errorf("dsh %s is short for --profile %[1]s: give one or the other", name)
+		}
+		l.profile = name
+		return l.runProfile(cmd, args)
+	}
+	return &cobra.Command{Use: name + " [flags]", Short: short, RunE: run}
 }
 
 // separate puts -- where the launcher's flags end, so that the rest reaches the
@@ -98,7 +101,7 @@ func separate(root *cobra.Command, args []string) []string {
 			}
 		case isPrint(args[i]):
 			chosen, isTask = true, true
-		case name == "web" && !isTask:
+		case (name == "web" || name == "serve") && !isTask:
 			chosen = true
 		case chosen && args[i] == "--", !isTask && isCommand(root, args[i]):
 			return args

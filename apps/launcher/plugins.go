@@ -4,6 +4,7 @@ import (
 	"github.com/dsh-go/dsh/apps/acp"
 	"github.com/dsh-go/dsh/apps/chat"
 	"github.com/dsh-go/dsh/apps/chat/history"
+	"github.com/dsh-go/dsh/apps/daemon"
 	"github.com/dsh-go/dsh/apps/headless"
 	"github.com/dsh-go/dsh/apps/sdk"
 	webapp "github.com/dsh-go/dsh/apps/web"
@@ -107,6 +108,7 @@ func Standard() []plugin.Definition {
 		subagenttool.ListPlugin(), subagenttool.ReportPlugin(),
 		engine.Plugin(), goal.Plugin(), goaltool.Plugin(), goalcommand.Plugin(), ralphcommand.Plugin(),
 		codemode.Plugin(), mcp.Plugin(),
+		daemon.Plugin(),
 		chat.Plugin(), history.Plugin(), headless.Plugin(), webapp.Plugin(), acp.Plugin(), sdk.Plugin(),
 	}
 }

@@ -41,10 +41,15 @@ func families() []family {
 	all := &guests{held: map[*cordis.Instance]*shared{}}
 	return []family{
 		agentAPI(all),
+		approvalAPI(),
+		dataAPI(),
+		dutyAPI(),
 		fileAPI(),
 		grantAPI(),
+		historyAPI(),
 		httpAPI(),
 		modelAPI(),
+		ownedAPI(),
 		peerAPI(all),
 		policyAPI(all),
 		promptAPI(),

@@ -34,9 +34,30 @@ func declared(name string) declaration {
 	case "agents.send":
 		return declaration{"SendMessage", "", "messages", "",
 			"Queues a message from the plugin for the calling agent."}
+	case "approvals.answer":
+		return declaration{"AnswerApproval", "", "approvals", "",
+			"Settles a request that was left for later. It answers false if that is no longer open."}
+	case "approvals.handle":
+		return declaration{"HandleApprovals", "", "approvals", "",
+			"Puts the requests for approval of the plugin's own sessions to it."}
 	case "commands.register":
 		return declaration{"RegisterCommand", "commands", "", "",
 			"Adds a slash command, which answers with text for the person who typed it."}
+	case "data.append":
+		return declaration{"AppendData", "", "", "data:MIB",
+			"Adds to a file of the plugin's private directory, making it if there is none."}
+	case "data.list":
+		return declaration{"ListData", "", "", "data:MIB",
+			"Lists a directory of the plugin's private directory; \"\" is the top."}
+	case "data.read":
+		return declaration{"ReadData", "", "", "data:MIB",
+			"Reads a file of the plugin's private directory."}
+	case "data.remove":
+		return declaration{"RemoveData", "", "", "data:MIB",
+			"Removes a file of the plugin's private directory, or a directory with all that it holds."}
+	case "data.write":
+		return declaration{"WriteData", "", "", "data:MIB",
+			"Atomically writes a file of the plugin's private directory, making directories as needed."}
 	case "events.dispatch":
 		return declaration{"Dispatch", "", "", "",
 			"Sends one of the plugin's own events to its listeners, and answers with their answer or the default."}
@@ -67,12 +88,21 @@ func declared(name string) declaration {
 	case "http.fetch":
 		return declaration{"Fetch", "", "", "http:HOST",
 			"Makes an HTTP request. The URL and each redirect need the grant."}
+	case "http.route":
+		return declaration{"AddRoute", "", "route", "",
+			"Gives the plugin the HTTP requests under /plugins/NAME of dsh serve."}
 	case "http.stream":
 		return declaration{"FetchStream", "", "", "http:HOST",
 			"Does what `http.fetch` does for a response of any size, which comes as it arrives. Its timeout is for each wait on the server."}
+	case "llm.ask":
+		return declaration{"AskModel", "", "ask-model", "",
+			"Asks a model directly, with no session and no tools. It also needs a grant of tokens."}
 	case "llm.provide":
 		return declaration{"ProvideModels", "llm", "", "models:NAME",
 			"Makes the plugin a provider of models. Each call is one attempt at a request."}
+	case "schedules.add":
+		return declaration{"AddSchedule", "", "schedule", "",
+			"Calls the plugin at set times while dsh serve is up, never twice at once."}
 	case "services.call":
 		return declaration{"CallService", "", "", "plugin:NAME",
 			"Calls a method of another plugin's service, which this one must inject."}
@@ -88,9 +118,36 @@ func declared(name string) declaration {
 	case "sessions.append":
 		return declaration{"AppendEvents", "sessions", "sessions", "",
 			"Logs events in the calling agent's session, out of the model's sight."}
+	case "sessions.create":
+		return declaration{"CreateSession", "", "", "agents:MODE@DIR",
+			"Stores a new session of the plugin's own, or finds the one that has the key. It also needs a grant of tokens."}
+	case "sessions.events":
+		return declaration{"ReadLog", "", "", "agents:MODE@DIR",
+			"Reads a page of a session's events. It reaches the plugin's own sessions. With the grant history, which is enough by itself, it reaches all."}
+	case "sessions.follow":
+		return declaration{"FollowLog", "", "", "agents:MODE@DIR",
+			"Reads a page of a session's events, and waits until there is one to give. It reaches the plugin's own sessions. With the grant history, which is enough by itself, it reaches all."}
+	case "sessions.get":
+		return declaration{"GetSession", "", "", "agents:MODE@DIR",
+			"Describes the session with an id, or with \"\" that of the calling agent. It reaches the plugin's own sessions. With the grant history, which is enough by itself, it reaches all."}
+	case "sessions.list":
+		return declaration{"ListSessions", "", "", "agents:MODE@DIR",
+			"Lists sessions, the most recently active first. It reaches the plugin's own sessions. With the grant history, which is enough by itself, it reaches all."}
+	case "sessions.prompt":
+		return declaration{"PromptSession", "", "", "agents:MODE@DIR",
+			"Queues a prompt for a session of the plugin's own, and answers with the seq from which its work is logged."}
 	case "sessions.read":
 		return declaration{"ReadEvents", "sessions", "sessions", "",
 			"Reads one page of the plugin's own events of one type from the calling agent's session. An empty page is the end."}
+	case "sessions.search":
+		return declaration{"SearchSessions", "", "", "agents:MODE@DIR",
+			"Lists the sessions that hold all of some words. It reaches the plugin's own sessions. With the grant history, which is enough by itself, it reaches all."}
+	case "sessions.stop":
+		return declaration{"StopSession", "", "", "agents:MODE@DIR",
+			"Ends the turn, subagents and commands of a session of the plugin's own, and drops its waiting prompts."}
+	case "sessions.wait":
+		return declaration{"AwaitSession", "", "", "agents:MODE@DIR",
+			"Answers once a session of the plugin's own has no turn, goal round or subagent left."}
 	case "skills.register":
 		return declaration{"RegisterSkill", "skills", "skills", "",
 			"Adds a skill. The plugin is asked for its instructions each time that an agent loads it."}
@@ -112,6 +169,12 @@ func declared(name string) declaration {
 	case "systemPrompt.section":
 		return declaration{"AddSection", "systemPrompt", "", "",
 			"Adds a part of the system prompt. It is never called."}
+	case "tasks.run":
+		return declaration{"RunTask", "", "background", "",
+			"Keeps one call of the plugin going while dsh serve is up. A call that fails is made again after a pause, and one that succeeds is the last until the plugin is replaced."}
+	case "tasks.stopping":
+		return declaration{"TaskStopping", "", "background", "",
+			"Answers when the task that calls it must return. It has 3 s to do so."}
 	case "timers.every":
 		return declaration{"AddTimer", "", "", "",
 			"Calls the plugin again and again, for no agent, never twice at once."}

@@ -8,18 +8,15 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
-	"github.com/dsh-go/dsh/ctxsvc/host/launch"
+	"github.com/dsh-go/dsh/ctxsvc/host/plugindata"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
-	"github.com/dsh-go/dsh/internal/lockwait"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
@@ -41,8 +38,8 @@ func stateAPI() family {
 	}
 }
 
-func statePath(guest wasm.Caller) string {
-	return launch.Key.Use(guest.Context).HomePath("plugin-state", guest.Module+".json")
+func statePlace(guest wasm.Caller) plugindata.Place {
+	return plugindata.At(guest.Context, guest.Module, ".json")
 }
 
 func readState(path string) (state, error) {
@@ -60,12 +57,12 @@ func readState(path string) (state, error) {
 }
 
 func getState(_ context.Context, guest wasm.Caller, key string) (json.RawMessage, error) {
-	values, err := readState(statePath(guest))
+	values, err := readState(statePlace(guest).Path)
 	return values[key], err
 }
 
 func listState(_ context.Context, guest wasm.Caller, prefix string) ([]string, error) {
-	values, err := readState(statePath(guest))
+	values, err := readState(statePlace(guest).Path)
 	if err != nil {
 		return nil, err
 	}
@@ -74,11 +71,8 @@ func listState(_ context.Context, guest wasm.Caller, prefix string) ([]string, e
 }
 
 func setState(ctx context.Context, guest wasm.Caller, change wire.StateChange) (changed bool, _ error) {
-	path := statePath(guest)
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return false, err
-	}
-	unlock, err := lockState(ctx, guest, path)
+	path := statePlace(guest).Path
+	unlock, err := statePlace(guest).Lock(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -102,29 +96,4 @@ func setState(ctx context.Context, guest wasm.Caller, change wire.StateChange) (
 			maxStateBytes>>20)
 	}
 	return true, renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(filepath.Dir(path)))
-}
-
-// lockState keeps other processes from changing the state, and Ctrl-Z from stopping this one meanwhile.
-func lockState(ctx context.Context, guest wasm.Caller, path string) (unlock func(), err error) {
-	lock, suspension := flock.New(path+".lock"), launch.Key.Use(guest.Context).Suspension
-	logger := guest.Context.Logger()
-	waiter := lockwait.Waiter{What: path, Files: []string{lock.Path()}, Limit: defaultTimeout, Logger: logger}
-	var release func()
-	gaveUp := waiter.Wait(ctx, func() (refused bool) {
-		release = suspension.Hold()
-		var locked bool
-		if locked, err = lock.TryLock(); !locked {
-			release()
-		}
-		return !locked && err == nil
-	})
-	if gaveUp != nil {
-		return nil, gaveUp
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot lock %s: %w", path, err)
-	}
-	return func() {
-		_ = lock.Close() // The lock ends with the file.
-		release()
-	}, nil
 }

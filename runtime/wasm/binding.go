@@ -17,6 +17,8 @@ import (
 
 // Caller is the guest that uses a binding.
 type Caller struct {
+	tenure *tenure
+
 	Context *cordis.Context // its row's, or during a registration that registration's
 	Module  string          // the name of its module, which the guest cannot choose
 	Grants  []string

@@ -22,6 +22,8 @@ type invocation struct {
 	cancel context.CancelCauseFunc
 	answer chan abi.Frame
 	items  inflow
+
+	replaced func() // It is nil unless the call was made with [OnReplaced].
 }
 
 // hostCall is a call from the guest.
@@ -38,8 +40,9 @@ type hostCall struct {
 func (in *instance) begin(
 	ctx context.Context, registration int, method string, request []byte, items io.Writer,
 ) (wait func() ([]byte, error)) {
+	ctx, replaced := takeReplaced(ctx)
 	ctx, cancel := context.WithCancelCause(ctx)
-	call := &invocation{ctx: ctx, cancel: cancel, answer: make(chan abi.Frame, 1)}
+	call := &invocation{ctx: ctx, cancel: cancel, replaced: replaced, answer: make(chan abi.Frame, 1)}
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.serial++

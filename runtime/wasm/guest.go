@@ -20,6 +20,7 @@ type Guest struct {
 	mu       sync.Mutex
 	c        *cordis.Context
 	version  *Version
+	tenure   *tenure
 	attached map[string]*attachment // by method and payload; nil while the row is not active
 
 	notes notes
@@ -94,6 +95,7 @@ func identities(v *Version) []string {
 // the rest. If one is refused, nothing changes.
 func (g *Guest) attach(v *Version) error {
 	caller := Caller{Context: g.c, Module: v.Module.Name, Grants: v.policy.Grants}
+	caller.tenure = g.tenure.renewed(g.c, v.policy.Grants)
 	v.activate(&g.notes, caller)
 	keys, attached := identities(v), map[string]*attachment{}
 	for _, key := range keys {
@@ -121,7 +123,7 @@ func (g *Guest) attach(v *Version) error {
 		attached[key].target.Store(&target{v, i})
 	}
 	dispose(outgoing)
-	g.attached = attached
+	g.attached, g.tenure = attached, g.tenure.giveWayTo(caller.tenure)
 	return nil
 }
 

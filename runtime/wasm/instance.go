@@ -77,6 +77,11 @@ func (in *instance) drain() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.draining = true
+	for _, call := range in.calls {
+		if call.replaced != nil {
+			call.replaced()
+		}
+	}
 	in.wake.Send()
 }
 

@@ -67,7 +67,7 @@ func (c *cli) list() *cobra.Command {
 }
 
 func summaryLine(s session.Summary) string {
-	title := text.Line(cmp.Or(s.Title, "(untitled)"), 80)
+	title := text.Line(s.Header.Label(cmp.Or(s.Title, "(untitled)")), 80)
 	if s.Problem != "" {
 		title = "cannot be opened: " + text.Line(s.Problem, 400)
 	}

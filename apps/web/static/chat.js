@@ -50,6 +50,7 @@ function sessionBar({ session, chat }) {
   return topBar(
     h('h1', { class: 'clip' }, title || (child ? t('Subagent') : t('Untitled'))),
     child && title && badge({ text: t('Subagent') }),
+    header.plugin && badge({ text: header.plugin }),
     !child && header.id && iconButton({ icon: 'pencil', label: t('Rename'), onclick: () => rename(session) }),
     header.cwd && h('span', { class: 'muted wide', title: header.cwd }, baseName(header.cwd)),
     plan && badge({ text: t('Plan mode'), tone: 'busy' }),

@@ -7,7 +7,7 @@ import { t } from './i18n.js'
 import { fresh } from './pickers.js'
 import { placePath } from './place.js'
 import { changes, go, redraw, route, sessionPath, set, state } from './state.js'
-import { dot, icon, iconButton, memo } from './ui.js'
+import { badge, dot, icon, iconButton, memo } from './ui.js'
 
 let query = ''
 /** @type {Listed[] | undefined} */
@@ -67,12 +67,13 @@ function workspaces({ sessions, current }) {
 
 /** @param {{listed: Listed, current: string}} props */
 function sessionRow({ listed, current }) {
-  const { header: { id: session }, title, snippet, seq } = listed
+  const { header: { id: session, plugin }, title, snippet, seq } = listed
   const href = seq === undefined ? sessionPath(session) : placePath(session, { seq, words: query })
   const remove = () => confirmDeletion({ session, title })
   return h('div', { key: session, class: 'listed' },
     h('a', { class: 'session', href, 'aria-current': session === current && 'page' },
       h('span', { class: 'clip' }, title || t('Untitled')),
+      plugin && badge({ text: plugin }),
       sessionMark(listed),
       snippet && snippet !== title && h('small', null, snippet)),
     iconButton({ icon: 'trash', label: t('Delete'), kind: 'hover', onclick: remove }))

@@ -4,7 +4,7 @@ type Child = import('./vendor/preact.js').Child
 
 interface MarkdownNode { tag?: keyof HTMLElementTagNameMap; text?: string; arg?: string; children?: MarkdownNode[] }
 interface Usage { inputTokens: number; outputTokens: number; cacheReadTokens?: number; cacheWriteTokens?: number; cost?: number }
-interface Header { id: string; cwd?: string; parentSession?: string; origin?: string }
+interface Header { id: string; cwd?: string; parentSession?: string; origin?: string; plugin?: string }
 interface Choice { provider: string; model: string; effort: string; preset: string }
 interface Message { code?: string; params?: string[]; message: string }
 interface Placed<T> { at: number; value: T }

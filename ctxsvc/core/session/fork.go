@@ -44,6 +44,7 @@ func (s *Service) Fork(source string, options ForkOptions) (Forked, error) {
 	now := time.Now().UnixMilli()
 	header.ID = cmp.Or(options.ID, NewID())
 	header.CreatedAt = now
+	header.Plugin = "" // A fork belongs to whoever made it, so the plugin can neither read nor prompt it.
 	header.ParentSession, header.SeedLength = source, len(seed)
 	if damage != nil {
 		header.Cwd = cmp.Or(header.Cwd, options.Cwd)

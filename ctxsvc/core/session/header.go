@@ -23,6 +23,7 @@ type Header struct {
 	SeedLength      int    `json:"seedLength,omitzero"` // how many leading events were inherited
 	Origin          string `json:"origin,omitzero"`     // empty for a conversation with a person
 	DelegationDepth int    `json:"delegationDepth,omitzero"`
+	Plugin          string `json:"plugin,omitzero"` // whose it is, if a plugin began it
 }
 
 // The origins of sessions that are not a person's conversations.
@@ -30,6 +31,14 @@ const (
 	OriginSubagent = "subagent"  // a delegated child
 	OriginToolCall = "tool-call" // what a tool acts for when it is called by hand
 )
+
+// Label returns a session's title for a list, with the name of the plugin whose session it is.
+func (h Header) Label(title string) string {
+	if h.Plugin == "" {
+		return title
+	}
+	return "[" + h.Plugin + "] " + title
+}
 
 // NewID returns a fresh session id.
 func NewID() string { return "session-" + uuid.NewString() }

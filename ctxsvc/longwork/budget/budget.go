@@ -61,7 +61,7 @@ func Meter(c *cordis.Context, account Account) error {
 		if err != nil || charge == nil {
 			return stream, err
 		}
-		return metered(stream, request, charge), nil
+		return Metered(stream, request, charge), nil
 	}
 	return llm.Streaming.On(c.In(nil), meter)
 }
@@ -69,9 +69,9 @@ func Meter(c *cordis.Context, account Account) error {
 // bytesPerToken is low, so that the estimate for prose errs towards more tokens.
 const bytesPerToken = 3
 
-// metered charges what the provider reports or, if it answers without a report,
+// Metered charges what the provider reports or, if it answers without a report,
 // an estimate.
-func metered(stream llm.Stream, request *llm.Request, charge func(int)) llm.Stream {
+func Metered(stream llm.Stream, request *llm.Request, charge func(int)) llm.Stream {
 	return func(yield func(llm.Chunk) bool) {
 		var tokens, written int
 		defer func() {

@@ -113,7 +113,7 @@ func TextWithOutput(e session.Event) string {
 	return Text(e)
 }
 
-// Text returns what a search looks at in an event: a title, a person's message,
+// Text returns what a search looks at in an event: a title, a prompt,
 // or a reply with the arguments of its tool calls.
 func Text(e session.Event) string {
 	if title, ok := session.TitleOf(e); ok {
@@ -124,7 +124,7 @@ func Text(e session.Event) string {
 	}
 	switch {
 	case session.UserMessage.Is(e):
-		if message, _ := session.UserMessage.Read(e); message != nil && message.Source.Kind == llm.FromUser {
+		if message, _ := session.UserMessage.Read(e); message != nil && llm.IsPrompt(message) {
 			return textOf(message.Content)
 		}
 	case session.AssistantMessage.Is(e):

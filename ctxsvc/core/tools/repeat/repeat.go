@@ -69,7 +69,7 @@ func Plugin() plugin.Definition {
 
 // forgive ends a streak when a person speaks, who may well have asked for the call again.
 func (r *reminder) forgive(change agent.InboxChange) error {
-	if change.Message.Source.Kind == llm.FromUser {
+	if llm.IsPrompt(change.Message) {
 		s, unlock := r.streaks.Lock(change.Agent)
 		defer unlock()
 		*s = streak{}

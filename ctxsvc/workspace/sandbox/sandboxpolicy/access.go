@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
@@ -49,9 +50,18 @@ func (s *service) rootsOf(paths []string) (roots []string) {
 	return roots
 }
 
-// projects lists the workspace, the directories that the user added, and their git directories.
-func (s *service) projects(workspace string, access Access) []string {
-	added := s.rootsOf(slices.Concat(s.info.AddedDirs, access.Writable))
+// added lists the directories that the user added. A plugin's sessions have only the one that it was granted.
+func (s *service) added(a *agent.Agent, access Access) []string {
+	for ; a != nil; a = a.Owner() {
+		if a.Session().Header().Plugin != "" {
+			return nil
+		}
+	}
+	return s.rootsOf(slices.Concat(s.info.AddedDirs, access.Writable))
+}
+
+// projects lists the workspace, the added directories, and their git directories.
+func (s *service) projects(workspace string, added []string) []string {
 	projects := append([]string{workspace}, added...)
 	tops := added
 	// A repository of the whole home tracks start-up files, and is no part of a project in it.

@@ -69,7 +69,7 @@ func (s *service) Resolve(a *agent.Agent) sandbox.Policy {
 		access, policy.Invalid = Access{}, err
 	}
 	policy.Temporary = v.unmoved(s.root("/tmp"), s.root(cmp.Or(s.info.Env.Get("TMPDIR"), "/tmp")))
-	policy.Projects = v.unmoved(s.projects(policy.Workspace, access)...)
+	policy.Projects = v.unmoved(s.projects(policy.Workspace, s.added(a, access))...)
 	policy.Writable = v.unmoved(slices.Concat(policy.Projects, policy.Temporary)...)
 	policy.Sockets = s.sockets(access.Sockets, policy.Writable)
 	policy.NoNetwork = policy.Invalid != nil || access.offline()
@@ -140,7 +140,7 @@ func (s *service) describe(a *agent.Agent) string {
 	case sandbox.WorkspaceWrite:
 		var added strings.Builder
 		access, _ := s.access(a)
-		for _, dir := range s.rootsOf(slices.Concat(s.info.AddedDirs, access.Writable)) {
+		for _, dir := range s.added(a, access) {
 			fmt.Fprintf(&added, "%q, ", dir)
 		}
 		return fmt.Sprintf("Sandbox mode: workspace-write. Your tools and commands can read files anywhere, "+
