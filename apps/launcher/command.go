@@ -50,7 +50,7 @@ are in $DSH_HOME, or else ~/.dsh.`,
 	flags.StringVar(&l.profile, "profile", "",
 		"the profile `NAME`: chat, headless, web, serve, acp, sdk or one of yours; commands use headless")
 	flags.StringArrayVar(&l.patches, "patch", nil, "apply a patch `FILE` over the profile (repeatable)")
-	flags.StringArrayVar(&l.pluginDirs, "plugins", nil, "load and watch the .wasm files in `DIR` (repeatable)")
+	flags.StringArrayVar(&l.pluginDirs, "plugins", nil, "load and watch the .wasm, .ts and .js files in `DIR` (repeatable)")
 	flags.StringArrayVar(&l.addedDirs, "add-dir", nil, "let agents write in `DIR` as in the workspace (repeatable)")
 	flags.StringVar(&l.permission, "permission", "",
 		"the permission `PRESET`: read-only, workspace-write or danger-full-access")

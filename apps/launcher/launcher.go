@@ -16,6 +16,7 @@ import (
 	"github.com/dsh-go/dsh"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
+	"github.com/dsh-go/dsh/ctxsvc/bridge/jsplugin"
 	"github.com/dsh-go/dsh/ctxsvc/host/compat"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch/suspend"
@@ -84,7 +85,7 @@ func (l *Launcher) Prepare() (*launch.Info, loader.Options, error) {
 		Profile: compose.Profile{Name: info.Profile, Shipped: dsh.Shipped, Home: info.Home, Patches: info.PatchFiles},
 		Native:  append(compat.Accept(Standard()), l.extra...),
 		Shipped: plugins.Shipped(),
-		Host:    host.WithAdapter(bridge.Extism).WithCompilerProcess(),
+		Host:    host.WithAdapter(bridge.Extism).WithLanguage(jsplugin.Language{}).WithCompilerProcess(),
 
 		PluginDirs: info.PluginDirs,
 		Env:        info.Env.All(),

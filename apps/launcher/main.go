@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/ctxsvc/bridge/jsplugin"
 	"github.com/dsh-go/dsh/ctxsvc/core/script"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch/suspend"
@@ -41,6 +42,7 @@ func Main(extra ...plugin.Definition) {
 // first.
 func ServeIfChild() {
 	script.ServeIfWorker()
+	jsplugin.ServeIfWorker()
 	wasm.ServeIfCompiler()
 	subprocesslocal.ServeIfHelper()
 	guard.ServeIfHelper()

@@ -21,6 +21,7 @@ var onThisMachine = []string{
 	"ctxsvc/core/session/jsonl",
 	"ctxsvc/core/session/sqlite",
 	"ctxsvc/core/script",
+	"ctxsvc/bridge/jsplugin/project.go",
 	"ctxsvc/bridge/state.go",
 	"ctxsvc/mcp/oauth/store.go",
 	"ctxsvc/workspace/project/trust.go",

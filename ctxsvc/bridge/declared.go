@@ -76,6 +76,9 @@ func declared(name string) declaration {
 	case "files.remove":
 		return declaration{"RemoveFile", "", "", "write:DIR",
 			"Removes the file or the empty directory at a path."}
+	case "files.stat":
+		return declaration{"StatFile", "", "", "read:DIR",
+			"Describes what a path leads to."}
 	case "files.write":
 		return declaration{"WriteFile", "", "", "write:DIR",
 			"Replaces a file atomically, and makes directories as needed."}

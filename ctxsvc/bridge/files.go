@@ -23,6 +23,7 @@ func fileAPI() family {
 		bindings: []wasm.Binding{
 			bindLimited(gate, wire.ReadFile, readFile),
 			bindLimited(gate, wire.ListFiles, listFiles),
+			bindLimited(gate, wire.StatFile, statFile),
 			bindLimited(gate, wire.WriteFile, writeFile),
 			bindLimited(gate, wire.RemoveFile, removeFile),
 		},
@@ -87,6 +88,15 @@ func readFile(ctx context.Context, guest wasm.Caller, path string) ([]byte, erro
 	}
 	defer file.Close()
 	return readBody(file, path)
+}
+
+func statFile(ctx context.Context, guest wasm.Caller, path string) (wire.FileInfo, error) {
+	at, err := locate(ctx, guest, path, reading)
+	if err != nil {
+		return wire.FileInfo{}, err
+	}
+	info, err := at.files.Stat(ctx, at.target.Key)
+	return wire.FileInfo{Path: at.target.Key, Dir: info.IsDir, Size: info.Size}, fileError(path, err)
 }
 
 func listFiles(ctx context.Context, guest wasm.Caller, path string) (listed []wire.DirEntry, _ error) {

@@ -132,6 +132,9 @@ func (f fetcher) send(
 		request.Header.Set(name, value)
 	}
 	checkRedirect := func(next *http.Request, via []*http.Request) error {
+		if spec.NoRedirects {
+			return http.ErrUseLastResponse
+		}
 		err := netguard.CheckRedirect(via[len(via)-1].URL, next.URL, len(via))
 		if errors.Is(err, netguard.ErrTooManyRedirects) {
 			return wire.OverLimit.Errorf("%w", err)
@@ -181,7 +184,12 @@ func (f fetcher) stream(
 	response, err := f.send(ctx, guest, spec, 0)
 	if err == nil {
 		defer response.Body.Close()
-		err = sendPieces(response, dog.watch(response.Body), send)
+		head := wire.HTTPPiece{Status: response.StatusCode, Headers: headersOf(response)}
+		// A server could put a key in the address that it redirects to.
+		if spec.Key == (wire.HTTPKey{}) && response.Request.Response != nil {
+			head.URL = response.Request.URL.String()
+		}
+		err = sendPieces(head, dog.watch(response.Body), send)
 	}
 	switch {
 	case err == nil:
@@ -194,8 +202,8 @@ func (f fetcher) stream(
 	return none, err
 }
 
-func sendPieces(response *http.Response, body io.Reader, send func(wire.HTTPPiece) error) error {
-	if err := send(wire.HTTPPiece{Status: response.StatusCode, Headers: headersOf(response)}); err != nil {
+func sendPieces(head wire.HTTPPiece, body io.Reader, send func(wire.HTTPPiece) error) error {
+	if err := send(head); err != nil {
 		return err
 	}
 	buffer := make([]byte, pieceBytes)

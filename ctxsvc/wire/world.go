@@ -58,6 +58,10 @@ const (
 	//
 	// Service: none. Grant: read:DIR.
 	ListFiles abi.Method[string, []DirEntry] = "files.list"
+	// StatFile describes what a path leads to.
+	//
+	// Service: none. Grant: read:DIR.
+	StatFile abi.Method[string, FileInfo] = "files.stat"
 	// WriteFile replaces a file atomically, and makes directories as needed.
 	//
 	// Service: none. Grant: write:DIR.
@@ -72,6 +76,13 @@ const (
 type File struct {
 	Path string `json:"path"`
 	Data []byte `json:"data" doc:"base64"`
+}
+
+// FileInfo describes a file or a directory.
+type FileInfo struct {
+	Path string `json:"path" doc:"absolute, with its links followed"`
+	Dir  bool   `json:"dir,omitzero"`
+	Size int64  `json:"size"`
 }
 
 // DirEntry is a name in a directory.
@@ -95,6 +106,7 @@ const FetchStream abi.Paced[HTTPRequest, HTTPPiece, abi.None] = "http.stream"
 type HTTPPiece struct {
 	Status  int               `json:"status,omitzero"`
 	Headers map[string]string `json:"headers,omitzero" doc:"by lower-case name"`
+	URL     string            `json:"url,omitzero" doc:"where redirects led, unless the request had a key"`
 	Data    []byte            `json:"data,omitzero" doc:"base64"`
 }
 
@@ -112,6 +124,8 @@ type HTTPRequest struct {
 	Body      []byte            `json:"body,omitzero" doc:"base64"`
 	TimeoutMs int64             `json:"timeoutMs,omitzero" doc:"30 s if left out"`
 	Key       HTTPKey           `json:"key,omitzero"`
+
+	NoRedirects bool `json:"noRedirects,omitzero" doc:"a redirect is the response, and is not followed"`
 }
 
 // HTTPResponse is an answer of any status.

@@ -45,6 +45,28 @@ type None struct{}
 // Sleep answers after the given number of milliseconds.
 const Sleep Method[int64, None] = "sleep"
 
+// Start has the guest loaded and called once, for no agent, as soon as its row is running.
+const Start Hook[None, None, None] = "instance.start"
+
+// Stop is called once on an instance that is being unloaded, when its other calls have ended. It has a second.
+const Stop Hook[None, None, None] = "instance.stop"
+
+// Revise changes the guest's registrations, whole or not at all, for as long as this instance runs.
+const Revise Method[Revision, None] = "instance.revise"
+
+// Revision is a change to a guest's registrations.
+type Revision struct {
+	Remove []int      `json:"remove,omitzero" doc:"their refs; those in the manifest are their indexes"`
+	Add    []Addition `json:"add,omitzero"`
+}
+
+// Addition is a [Registration] that the manifest does not have.
+type Addition struct {
+	Ref     int             `json:"ref" doc:"what calls to it will carry; it comes after the manifest's indexes"`
+	Method  string          `json:"method"`
+	Payload json.RawMessage `json:"payload"`
+}
+
 // Manifest says what a guest adds. It depends on the guest's config alone, and
 // Inject not even on that.
 type Manifest struct {

@@ -42,7 +42,7 @@ func (p *pass) chooseModule(e, initial, current *entry) error {
 func (p *pass) candidates(e, initial *entry) (modules []*wasm.Module, err error) {
 	name := e.row.Plugin()
 	path, shipped := p.dropped[name], p.options.FindShipped(name).Module
-	if path == "" && strings.HasSuffix(name, ".wasm") {
+	if path == "" && wasm.IsPluginFile(name) {
 		if path = name; !filepath.IsAbs(path) {
 			path = filepath.Join(filepath.Dir(e.row.Place.File), path)
 		}
@@ -53,9 +53,10 @@ func (p *pass) candidates(e, initial *entry) (modules []*wasm.Module, err error)
 		err = e.row.Place.Errorf("row %s has no plugin: there is no %s.wasm in %s",
 			e.row.ID, name, strings.Join(p.options.PluginDirs, ", "))
 	case path != "" && p.options.Host != nil:
-		p.paths = append(p.paths, path)
 		var module *wasm.Module
-		if module, err = p.options.Host.Open(path); err == nil {
+		module, err = p.options.Host.Open(path)
+		p.paths = append(append(p.paths, path), p.options.Host.Sources(path)...)
+		if err == nil {
 			modules = append(modules, module)
 		} else if dangling := links.Check(path); dangling != nil {
 			err = dangling

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -65,7 +64,7 @@ func (o *Options) droppedFiles() map[string]string {
 	for _, dir := range o.PluginDirs {
 		entries, _ := os.ReadDir(dir) // It may be made later.
 		for _, entry := range entries {
-			if name := entry.Name(); strings.HasSuffix(name, ".wasm") && name[0] != '.' {
+			if name := entry.Name(); wasm.IsPluginFile(name) && name[0] != '.' {
 				files[wasm.NameOf(name)] = filepath.Join(dir, name)
 			}
 		}
@@ -76,7 +75,7 @@ func (o *Options) droppedFiles() map[string]string {
 // HasModuleFiles reports whether a module has been dropped in, or a row names one by its path.
 func (o *Options) HasModuleFiles(layers compose.Layers) bool {
 	tree, _ := o.ComposeWith(layers, nil) // The rows that can be read still count.
-	namesFile := func(row *compose.Row) bool { return strings.HasSuffix(row.Name, ".wasm") }
+	namesFile := func(row *compose.Row) bool { return wasm.IsPluginFile(row.Name) }
 	return len(o.droppedFiles()) > 0 || len(tree.Find(namesFile)) > 0
 }
 

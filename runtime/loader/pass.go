@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/dsh-go/dsh/runtime/compose"
+	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
 type occasion int
@@ -70,7 +70,7 @@ func (p *pass) vanished(layers compose.Layers) (files []string) {
 			files = append(files, e.row.PlaceOf("grants").File)
 		}
 		// A row that names a path keeps its last good module anyway.
-		if !strings.HasSuffix(e.row.Name, ".wasm") && p.dropped[e.row.Plugin()] != e.module.Path {
+		if !wasm.IsPluginFile(e.row.Name) && p.dropped[e.row.Plugin()] != e.module.Path {
 			files = append(files, e.module.Path)
 		}
 	}

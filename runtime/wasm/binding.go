@@ -22,6 +22,9 @@ type Caller struct {
 	Context *cordis.Context // its row's, or during a registration that registration's
 	Module  string          // the name of its module, which the guest cannot choose
 	Grants  []string
+
+	guest    *Guest
+	instance *instance // It is nil while the manifest's registrations are made.
 }
 
 // Access is what a guest needs in order to use a binding.

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
@@ -33,8 +34,9 @@ type attachment struct {
 }
 
 type target struct {
-	version      *Version
-	registration int
+	version *Version
+	ref     int
+	abi.Registration
 }
 
 // Apply makes the version's registrations as effects of c. With nil, it uses the
@@ -45,9 +47,10 @@ func (g *Guest) Apply(c *cordis.Context, version *Version) error {
 	g.mu.Unlock()
 	err := c.Defer("module", func() error {
 		g.mu.Lock()
-		defer g.mu.Unlock()
 		g.c, g.attached = nil, nil
-		g.version.Discard()
+		last := g.version
+		g.mu.Unlock()
+		last.stop()
 		return nil
 	})
 	if err != nil {
@@ -85,6 +88,9 @@ func identities(v *Version) []string {
 	for i, registration := range v.Manifest.Registrations {
 		// A registration's closure holds the grants, so new grants make it a new one.
 		key := strings.Join(v.policy.Grants, ",") + " " + registration.Method + " " + string(registration.Payload)
+		if registration.Method == string(abi.Start) {
+			key += fmt.Sprintf(" %p", v) // Each version has to be started.
+		}
 		repeats[key]++
 		keys[i] = fmt.Sprint(repeats[key], " ", key)
 	}
@@ -94,7 +100,7 @@ func identities(v *Version) []string {
 // attach adds the registrations that are new, moves all over to v, and then drops
 // the rest. If one is refused, nothing changes.
 func (g *Guest) attach(v *Version) error {
-	caller := Caller{Context: g.c, Module: v.Module.Name, Grants: v.policy.Grants}
+	caller := Caller{Context: g.c, Module: v.Module.Name, Grants: v.policy.Grants, guest: g}
 	caller.tenure = g.tenure.renewed(g.c, v.policy.Grants)
 	v.activate(&g.notes, caller)
 	keys, attached := identities(v), map[string]*attachment{}
@@ -111,7 +117,7 @@ func (g *Guest) attach(v *Version) error {
 		if attached[key] != nil {
 			continue
 		}
-		a, err := register(caller, target{v, i}, outgoing)
+		a, err := register(caller, target{v, i, v.Manifest.Registrations[i]}, outgoing)
 		if err != nil {
 			dispose(added)
 			v.Discard()
@@ -120,7 +126,7 @@ func (g *Guest) attach(v *Version) error {
 		attached[key], added = a, append(added, a.effect)
 	}
 	for i, key := range keys {
-		attached[key].target.Store(&target{v, i})
+		attached[key].target.Store(&target{v, i, v.Manifest.Registrations[i]})
 	}
 	dispose(outgoing)
 	g.attached, g.tenure = attached, g.tenure.giveWayTo(caller.tenure)
@@ -134,12 +140,11 @@ func dispose(effects []*cordis.Effect) {
 }
 
 func register(caller Caller, to target, outgoing []*cordis.Effect) (a *attachment, err error) {
-	registration := to.version.Manifest.Registrations[to.registration]
 	a = new(attachment)
 	a.target.Store(&to)
-	a.effect, err = caller.Context.Replace(outgoing, registration.Method, func(c *cordis.Context) error {
+	a.effect, err = caller.Context.Replace(outgoing, to.Method, func(c *cordis.Context) error {
 		caller.Context = c
-		return to.version.host.bindings[registration.Method].register(caller, registration.Payload, a.invoke)
+		return to.version.host.bindings[to.Method].register(caller, to.Payload, a.invoke)
 	})
 	return a, err
 }
@@ -154,7 +159,7 @@ func (a *attachment) invoke(ctx context.Context, request []byte, items io.Writer
 	for {
 		to := a.target.Load()
 		moved := func() bool { return a.target.Load() != to }
-		wait, err := to.version.begin(ctx, to.registration, request, items, moved, abandoned)
+		wait, err := to.version.begin(ctx, to, request, items, moved, abandoned)
 		if err == nil {
 			return wait()
 		} else if !errors.Is(err, errMoved) {

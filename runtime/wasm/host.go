@@ -1,5 +1,5 @@
-// Package wasm runs a .wasm file as a cordis plugin. It knows nothing about what
-// a guest registers or calls: services offer that as a [Binding].
+// Package wasm runs a .wasm file, or a script in a [Language], as a cordis plugin. It knows
+// nothing about what a guest registers or calls: services offer that as a [Binding].
 //
 // A [Host] opens a file as a [Module], and prepares a [Version] of that with a
 // config and a [Policy]. A [Guest] makes the registrations in a version's manifest,
@@ -54,6 +54,7 @@ type Host struct {
 	store    *store
 	bindings map[string]Binding
 	adapter  Adapter
+	language Language
 	compiler engine.Compiler
 
 	ctx     context.Context // ends every instance; a caller's context never does
@@ -67,7 +68,7 @@ type Host struct {
 func NewHost(dir string, bindings ...Binding) *Host {
 	h := &Host{store: &store{dir: dir}, bindings: map[string]Binding{}}
 	h.ctx, h.cancel = context.WithCancelCause(context.Background())
-	for _, binding := range append([]Binding{sleepBinding()}, bindings...) {
+	for _, binding := range slices.Concat([]Binding{sleepBinding()}, lateBindings(), bindings) {
 		h.bindings[binding.Name] = binding
 	}
 	return h
@@ -96,7 +97,7 @@ func ServeIfCompiler() { engine.ServeIfCompiler() }
 
 // Elsewhere returns a new host that is set up like this one and keeps its files in dir.
 func (h *Host) Elsewhere(dir string) *Host {
-	other := NewHost(dir).WithAdapter(h.adapter)
+	other := NewHost(dir).WithAdapter(h.adapter).WithLanguage(h.language)
 	other.bindings, other.compiler.Isolated = h.bindings, h.compiler.Isolated
 	return other
 }
@@ -128,7 +129,7 @@ func (h *Host) Polices(grants []string) bool {
 // Compile makes a module's native code now, so that no call has to wait for it, or says why there can be none.
 func (h *Host) Compile(module *Module) error {
 	dir := h.store.path(module)
-	if engine.Compiled(dir) {
+	if module.script || engine.Compiled(dir) {
 		return nil
 	}
 	sandbox := engine.New(h.ctx, maxMemoryMb, defaultTime)

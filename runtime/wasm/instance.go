@@ -31,6 +31,9 @@ type instance struct {
 	wake    wake.Signal
 	// allowance is how many bytes the host holds for the guest, in its queue and again in its open host calls.
 	allowance int
+	// The guest's lock guards these: whether it has changed its registrations, and whether it no longer may.
+	revised, reverted bool
+	stopped           bool // It has been sent abi.Stop. Only the pump uses this.
 
 	mu        sync.Mutex
 	queue     []abi.Frame
@@ -50,6 +53,7 @@ func (v *Version) start(p *program) (*instance, error) {
 		calls:     map[uint64]*invocation{},
 		hostCalls: map[uint64]*hostCall{},
 	}
+	in.caller.instance = in
 	in.allowance = v.policy.MemoryMb << 20
 	in.ctx, in.cancel = context.WithCancelCause(v.host.ctx)
 	err := v.host.spawn(func() {
@@ -97,13 +101,16 @@ func (in *instance) pump(p *program) error {
 		case <-tick.C:
 		case <-idle.C:
 			// Only the program's own guests are known to keep nothing in memory that their users would miss.
-			if in.version.Module.Path == "" && p.adapted == nil {
+			if in.version.Module.Path == "" && !p.adapted {
 				in.version.unload(in)
 			}
 		}
 		batch, open, err := in.nextBatch()
 		switch {
+		case errors.Is(err, errDrained) && in.beginStop():
+			continue
 		case errors.Is(err, errDrained):
+			in.caller.guest.revert(in)
 			return err
 		case err == nil && len(batch) == 0 && !open:
 			continue
@@ -111,6 +118,7 @@ func (in *instance) pump(p *program) error {
 			err = in.dispatch(p, batch)
 		}
 		if err != nil {
+			in.caller.guest.revert(in)
 			return in.version.crashed(in, err)
 		}
 		tick.Reset(tickEvery)
@@ -143,7 +151,7 @@ func (in *instance) nextBatch() (batch []byte, open bool, _ error) {
 }
 
 func (in *instance) dispatch(p *program, batch []byte) error {
-	output, err := p.dispatch(batch)
+	output, err := p.Dispatch(batch)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -25,6 +26,8 @@ type Module struct {
 	Path string // empty for an embedded module
 
 	stamp     string // the file's, if that can be trusted to reveal a change
+	script    bool
+	sources   []string // A script that is not built yet is made from these files.
 	manifests map[string]json.RawMessage
 	mu        sync.Mutex
 	read      func() ([]byte, error)
@@ -43,7 +46,13 @@ func Hash(data []byte) string {
 }
 
 // NameOf returns the name of the module in a file.
-func NameOf(path string) string { return strings.TrimSuffix(filepath.Base(path), ".wasm") }
+func NameOf(path string) string {
+	name := filepath.Base(path)
+	if extension := filepath.Ext(name); slices.Contains(Extensions(), extension) {
+		return strings.TrimSuffix(name, extension)
+	}
+	return name
+}
 
 // Untouched reports whether the module's file has not been written since other was read.
 func (m *Module) Untouched(other *Module) bool { return m.Hash == other.Hash && m.stamp == other.stamp }
@@ -74,13 +83,19 @@ func (h *Host) Open(path string) (*Module, error) {
 	if err != nil || !info.Mode().IsRegular() || info.Size() > maxModuleBytes {
 		return nil, Unloadable.Errorf("it is not a regular file of at most %d MiB", maxModuleBytes>>20)
 	}
-	m := &Module{Name: NameOf(path), Path: path, stamp: stampOf(info)}
+	m := &Module{Name: NameOf(path), Path: path, stamp: stampOf(info, time.Now())}
 	if known := h.store.lookup(m); known != nil {
 		return known, nil
 	}
 	data := make([]byte, info.Size())
-	if _, err := io.ReadFull(file, data); err != nil || !bytes.HasPrefix(data, []byte("\x00asm")) {
+	if _, err := io.ReadFull(file, data); err != nil {
 		return nil, Unloadable.Errorf("it is not a WebAssembly module")
+	}
+	if !bytes.HasPrefix(data, []byte(wasmMagic)) {
+		if err := h.build(m, data); err != nil {
+			return nil, err
+		}
+		return m, nil
 	}
 	m.Hash, m.read = Hash(data), inMemory(data)
 	return m, nil
@@ -88,14 +103,31 @@ func (h *Host) Open(path string) (*Module, error) {
 
 // stampOf lets a start skip hashing a file. It includes the change time, which
 // nobody can set, and is empty while another write could still get the same one.
-func stampOf(info os.FileInfo) string {
+func stampOf(info os.FileInfo, read time.Time) string {
 	stat := info.Sys().(*syscall.Stat_t)
 	changed, tick := changeTime(stat), 15*time.Millisecond
 	if changed.Nanosecond() == 0 {
 		tick = 2 * time.Second
 	}
-	if time.Since(changed) < tick {
+	if read.Sub(changed) < tick {
 		return ""
 	}
 	return fmt.Sprint(stat.Dev, stat.Ino, info.Size(), info.ModTime().UnixNano(), changed.UnixNano())
+}
+
+// stampOfSources adds to a script's own stamp those of the files that it was built from,
+// and that of this program, which built it.
+func stampOfSources(stamp string, sources []string, read time.Time) string {
+	if stamp == "" || len(sources) == 0 {
+		return stamp
+	}
+	stamps := []string{stamp}
+	for _, source := range sources {
+		info, err := os.Stat(source)
+		if err != nil || stampOf(info, read) == "" {
+			return ""
+		}
+		stamps = append(stamps, stampOf(info, read))
+	}
+	return byThisProgram(strings.Join(stamps, ","))
 }

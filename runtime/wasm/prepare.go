@@ -56,7 +56,7 @@ func (v *Version) try(hot bool) error {
 	trial, err := v.load(v.host.ctx, true)
 	if err == nil {
 		// An adapted module keeps its state in its instance, which moving to compiled code would lose.
-		if hot && (trial.adapted == nil || !trial.Interpreted()) {
+		if hot && (!trial.adapted || !trial.interpreted) {
 			v.trial = trial
 		} else {
 			trial.Close()
@@ -89,15 +89,20 @@ func (v *Version) adopt(raw []byte) (err error) {
 		return ConfigError{errors.New(v.Manifest.Error)}
 	}
 	for _, registration := range v.Manifest.Registrations {
-		binding, err := v.binding(registration.Method)
-		if err != nil {
+		if err := v.checkHook(registration.Method); err != nil {
 			return err
-		}
-		if binding.hook == nil {
-			return fmt.Errorf("%s is a method to call, not one to register", registration.Method)
 		}
 	}
 	return nil
+}
+
+// checkHook says why the version may not register under this name.
+func (v *Version) checkHook(name string) error {
+	binding, err := v.binding(name)
+	if err == nil && binding.hook == nil {
+		return fmt.Errorf("%s is a method to call, not one to register", name)
+	}
+	return err
 }
 
 func parseManifest(raw []byte) (*abi.Manifest, error) {

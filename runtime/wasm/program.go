@@ -26,8 +26,15 @@ type Adapted struct {
 // Export runs one of a module's exports.
 type Export func(name string, input []byte) (output []byte, err error)
 
-// program is a module in a sandbox that has described itself, and now takes frames.
+// program is a guest of either kind that has described itself, and now takes frames.
 type program struct {
+	Process
+	manifest             []byte
+	interpreted, adapted bool
+}
+
+// sandboxed is the [Process] of a WebAssembly module.
+type sandboxed struct {
 	*engine.Sandbox
 	manifest []byte
 	adapted  *Adapted // for a module without the dsh exports
@@ -39,7 +46,10 @@ func (v *Version) load(ctx context.Context, hurry bool) (_ *program, err error) 
 	// A language's runtime has to start, perhaps on the interpreter, however tight the row's limit is.
 	const startFactor = 20
 	startTime := max(v.policy.Time, min(startFactor*v.policy.Time, defaultTime))
-	p := &program{Sandbox: engine.New(v.host.ctx, v.policy.MemoryMb, startTime)}
+	if v.Module.script {
+		return v.loadScript(startTime)
+	}
+	p := &sandboxed{Sandbox: engine.New(v.host.ctx, v.policy.MemoryMb, startTime)}
 	if err = v.fill(ctx, p.Sandbox, hurry); err == nil {
 		err = p.describe(v.config, v.host.adapter)
 	}
@@ -48,7 +58,7 @@ func (v *Version) load(ctx context.Context, hurry bool) (_ *program, err error) 
 		return nil, err
 	}
 	p.TimeLimit = v.policy.Time
-	return p, nil
+	return &program{p, p.manifest, p.Interpreted(), p.adapted != nil}, nil
 }
 
 func (v *Version) fill(ctx context.Context, sandbox *engine.Sandbox, hurry bool) error {
@@ -64,7 +74,7 @@ func (v *Version) fill(ctx context.Context, sandbox *engine.Sandbox, hurry bool)
 	return v.host.compiler.Load(ctx, sandbox, dir, v.Module.bytes)
 }
 
-func (p *program) describe(config json.RawMessage, adapter Adapter) (err error) {
+func (p *sandboxed) describe(config json.RawMessage, adapter Adapter) (err error) {
 	if err := p.Start(); err != nil {
 		return err
 	}
@@ -89,8 +99,7 @@ func (p *program) describe(config json.RawMessage, adapter Adapter) (err error) 
 	return err
 }
 
-// dispatch trades one batch of frames for another. After an error the program is unusable.
-func (p *program) dispatch(batch []byte) (answers []byte, crash error) {
+func (p *sandboxed) Dispatch(batch []byte) (answers []byte, crash error) {
 	if p.adapted == nil {
 		return p.Call(abi.Dispatch, batch)
 	}

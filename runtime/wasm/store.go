@@ -35,11 +35,17 @@ type store struct {
 	mu    sync.Mutex
 	index map[string]indexEntry // by path, the last module that was tried from it
 	open  map[string]*Module    // by path, the last that this process accepted
+
+	sources map[string][]string // by path, the files that this process last built a script from
 }
 
 type indexEntry struct {
 	Stamp string `json:"stamp"`
 	Hash  string `json:"hash"`
+
+	Script  bool     `json:"script,omitzero"`
+	Sources []string `json:"sources,omitzero"`
+
 	// A broken file is not run again until it, its row or dsh changes.
 	Attempt string       `json:"attempt,omitzero"`
 	Refusal *fault.Error `json:"refusal,omitzero"`
@@ -51,7 +57,7 @@ func (s *store) path(m *Module, name ...string) string {
 
 func (s *store) loadIndex() {
 	if s.index == nil {
-		s.index, s.open = map[string]indexEntry{}, map[string]*Module{}
+		s.index, s.open, s.sources = map[string]indexEntry{}, map[string]*Module{}, map[string][]string{}
 		data, err := os.ReadFile(filepath.Join(s.dir, "index.json"))
 		if err == nil && (jsonx.Unmarshal(data, &s.index) != nil || s.index == nil) {
 			s.index = map[string]indexEntry{}
@@ -65,11 +71,23 @@ func (s *store) lookup(m *Module) *Module {
 	defer s.mu.Unlock()
 	s.loadIndex()
 	entry := s.index[m.Path]
-	if m.Hash = entry.Hash; m.stamp == "" || m.stamp != entry.Stamp || !isHash(m.Hash) {
+	stamp := stampOfSources(m.stamp, entry.Sources, time.Now())
+	if m.Hash = entry.Hash; stamp == "" || stamp != entry.Stamp || !isHash(m.Hash) {
 		return nil
 	}
-	m.read = s.reader(m)
+	if len(entry.Sources) > 0 {
+		if _, err := os.Stat(s.path(m, copyFile)); err != nil {
+			return nil // The file cannot stand in for the copy, so the script is built again.
+		}
+	}
+	m.stamp, m.script, m.sources, m.read = stamp, entry.Script, entry.Sources, s.reader(m)
 	return m
+}
+
+func (s *store) noteSources(m *Module) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sources[m.Path] = m.sources
 }
 
 var errNoCopy = errors.New("its file has changed, and its stored copy is missing or damaged")
@@ -114,7 +132,7 @@ func (s *store) keep(m *Module, accepted bool) {
 }
 
 func (s *store) record(m *Module, entry indexEntry) {
-	entry.Stamp, entry.Hash = m.stamp, m.Hash
+	entry.Stamp, entry.Hash, entry.Script, entry.Sources = m.stamp, m.Hash, m.script, m.sources
 	s.index[m.Path] = entry
 	_ = writeFile(filepath.Join(s.dir, "index.json"), jsonx.Must(s.index))
 }
@@ -223,6 +241,9 @@ func describeStored(dir string) (kind string, used time.Time) {
 func isHash(name string) bool { return len(name) == 2*sha256.Size }
 
 func (s *store) manifestPath(m *Module, config []byte) string {
+	if m.script { // Much of what a script registers is worked out by this program.
+		config = []byte(byThisProgram(string(config)))
+	}
 	return s.path(m, fmt.Sprintf("manifest-%d-%.32s.json", abi.Version, Hash(config)))
 }
 

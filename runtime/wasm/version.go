@@ -60,7 +60,7 @@ func (v *Version) activate(notes *notes, caller Caller) {
 	}
 	v.trial = nil
 	var err error
-	if v.current, err = v.start(trial); err == nil && trial.Interpreted() {
+	if v.current, err = v.start(trial); err == nil && trial.interpreted {
 		ctx, cancel := context.WithCancel(v.host.ctx)
 		v.stopCompile = cancel
 		_ = v.host.spawn(func() { v.compile(ctx) }) // if the host has shut down, there is no need
@@ -122,7 +122,7 @@ var errMoved = errors.New("another version has taken the registration over")
 // begin sends a call, loading the module if need be, and returns the function that
 // waits for it. Moved and abandoned are asked under the lock, after any wait for that.
 func (v *Version) begin(
-	ctx context.Context, registration int, request []byte, items io.Writer, moved, abandoned func() bool,
+	ctx context.Context, to *target, request []byte, items io.Writer, moved, abandoned func() bool,
 ) (func() ([]byte, error), error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -138,7 +138,7 @@ func (v *Version) begin(
 	}
 	wait := func() ([]byte, error) { return nil, context.Cause(ctx) }
 	if !abandoned() {
-		wait = in.begin(ctx, registration, v.Manifest.Registrations[registration].Method, request, items)
+		wait = in.begin(ctx, to.ref, to.Method, request, items)
 	}
 	if v.retired { // the caller found the registration just before it was removed
 		in.drain()

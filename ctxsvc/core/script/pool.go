@@ -46,7 +46,7 @@ func (p *Pool) take() (worker *process, warm bool, err error) {
 		return worker, true, nil
 	}
 	p.mu.Unlock()
-	worker, err = startProcess(p.memoryMB)
+	worker, err = startProcess(workerName, p.memoryMB)
 	return worker, false, err
 }
 

@@ -24,9 +24,9 @@ type process struct {
 	expiry *time.Timer
 }
 
-func startProcess(memoryMB int) (*process, error) {
-	if os.Args[0] == workerName {
-		return nil, errors.New("this program does not call script.ServeIfWorker")
+func startProcess(name string, memoryMB int) (*process, error) {
+	if os.Args[0] == name {
+		return nil, errors.New("this program does not call script.ServeIfWorker, or script.ServeIfResident")
 	}
 	path, err := executable()
 	if err != nil {
@@ -37,7 +37,7 @@ func startProcess(memoryMB int) (*process, error) {
 		return nil, err
 	}
 	defer stdin.Close()
-	args := []string{workerName, strconv.Itoa(memoryMB)}
+	args := []string{name, strconv.Itoa(memoryMB)}
 	if zone, ok := os.LookupEnv("TZ"); ok {
 		args = append(args, zone)
 	}

@@ -19,6 +19,9 @@ var dates string
 
 type native = func(goja.FunctionCall) goja.Value
 
+// AddBuiltins is for a runtime that is no [VM]. It has to bring its own console.
+func AddBuiltins(runtime *goja.Runtime) { (&VM{runtime: runtime, cache: Cache{}}).addBuiltins() }
+
 // addBuiltins adds what scripts commonly use and goja lacks or gets wrong.
 func (vm *VM) addBuiltins() {
 	runtime := vm.runtime

@@ -1,0 +1,35 @@
+// The helpers that tool plugins take from the other packages of DeepSeek Harness.
+const same = value => value
+
+class HarnessError extends Error {
+  constructor(message, code, options) {
+    super(message, options)
+    Object.assign(this, { code, name: new.target.name })
+  }
+}
+
+function deepFreeze(value) {
+  if (typeof value === 'object' && value !== null && !Object.isFrozen(value)) Object.values(Object.freeze(value)).forEach(deepFreeze)
+  return value
+}
+
+exports.llm = {
+  HarnessError, deepFreeze, CallId: same, MessageId: same,
+  isHarnessError: value => value instanceof HarnessError,
+  createUserMessage: message => ({ ...message, role: 'user', id: native.uuid() }),
+  assertNever(value) { throw new Error(`unexpected value: ${JSON.stringify(value)}`) },
+}
+
+exports.credentials = { credentialRef: same }
+
+// With no settings service, a plugin goes by its row's config, and there is nothing to install.
+exports.settings = { settingsNamespace: same, installSettingsSection() {} }
+
+const home = () => require('node/system').HOME
+const dshHome = () => require('node/system').DSH_HOME
+
+exports.homePaths = {
+  defaultDshHome: dshHome, resolveDshHome: dshHome,
+  dshHomePath: (...parts) => require('node/path').join(dshHome(), ...parts),
+  expandHomePath: path => path.replace(/^~(?=\/|$)/, home()),
+}

@@ -1,0 +1,174 @@
+// node:fs, on the host's methods for files, which check the grants. Each operation is written once, as a synchronous one.
+const host = require('host')
+const path = require('node/path')
+const { bytesOf, concat } = require('text')
+const { DSH_HOME, HOME, OWN, WORKSPACE } = require('node/system')
+
+// The host makes a directory when a file is written in it. Until then it is only here.
+const promised = new Set()
+let ownFiles // by path, in base64
+
+const MEANINGS = { ENOENT: 'no such file or directory', EEXIST: 'file already exists', EISDIR: 'illegal operation on a directory' }
+
+function failure(code, syscall, file, meaning = MEANINGS[code]) {
+  return Object.assign(new Error(`${code}: ${meaning}, ${syscall} '${file}'`), { code, syscall, path: String(file) })
+}
+
+const nameOf = file => path.normalize(file?.href ? require('node/url').fileURLToPath(file) : String(file)).replace(/(?<=.)\/$/, '')
+const below = (name, dir) => (name === dir || name.startsWith(`${dir}/`) ? name.slice(dir.length + 1) : undefined)
+
+// spelt turns the stand-ins for directories that the plugin is not told into what the host and its grants call them.
+function spelt(file) {
+  const name = nameOf(file)
+  if (below(name, WORKSPACE) !== undefined) return below(name, WORKSPACE) || '.'
+  return below(name, HOME) === undefined ? name : `~/${below(name, HOME)}`
+}
+
+// ask calls a method of the host's about a file, with the data if it is a write.
+function ask(method, syscall, file, data) {
+  const own = below(nameOf(file), OWN)
+  const kept = below(nameOf(file), DSH_HOME)
+  try {
+    if (own !== undefined) return askOwn(method, own)
+    if (kept !== undefined) return askData(method, kept, data)
+    return host.callNow(method, data === undefined ? spelt(file) : { path: spelt(file), data })
+  } catch (error) {
+    if (error.code === 'FS_NOT_FOUND') throw failure('ENOENT', syscall, file)
+    throw failure(error.code === 'PLUGIN_DENIED' ? 'EACCES' : 'EIO', syscall, file, error.message)
+  }
+}
+
+// askData puts what a plugin would keep in the harness's home in its own private directory.
+function askData(method, name, data) {
+  const request = data === undefined ? name : { path: name, data }
+  if (method !== 'files.stat') return host.callNow(method.replace('files', 'data'), request)
+  if (name === '') return { dir: true, size: 0 }
+  const entry = host.callNow('data.list', path.dirname(name).replace(/^\.$/, ''))?.find(entry => entry.name === path.basename(name))
+  if (!entry) throw Object.assign(new Error(), { code: 'FS_NOT_FOUND' })
+  return { dir: entry.dir, get size() { return entry.dir ? 0 : bytesOf(host.callNow('data.read', name) ?? '', 'base64').length } }
+}
+
+// askOwn answers for the files that were bundled with the plugin.
+function askOwn(method, name) {
+  const files = (ownFiles ??= JSON.parse(native.ownFiles()) ?? {})
+  const inside = Object.keys(files).map(file => (name ? below(file, name) : file)).filter(Boolean)
+  const refuse = (code, message) => { throw Object.assign(new Error(message), { code }) }
+  if (method === 'files.write' || method === 'files.remove') refuse('PLUGIN_DENIED', "the plugin's own files cannot be changed")
+  if (!Object.hasOwn(files, name) && (inside.length === 0 || method === 'files.read')) refuse('FS_NOT_FOUND')
+  if (method === 'files.read') return files[name]
+  if (method === 'files.stat') return inside.length > 0 ? { dir: true, size: 0 } : { size: bytesOf(files[name], 'base64').length }
+  return [...new Map(inside.map(file => [file.split('/')[0], file.includes('/')]))].map(([name, dir]) => ({ name, dir }))
+}
+
+const encodingOf = options => (typeof options === 'string' ? options : options?.encoding) ?? undefined
+
+const kind = (dir = false) => ({ isDirectory: () => dir, isFile: () => !dir, isSymbolicLink: () => false })
+
+function stat(file, { throwIfNoEntry = true } = {}) {
+  try {
+    const info = promised.has(spelt(file)) ? { dir: true, size: 0 } : ask('files.stat', 'stat', file)
+    return { ...kind(info.dir), mode: info.dir ? 0o40755 : 0o100644, get size() { return info.size } }
+  } catch (error) {
+    if (throwIfNoEntry || error.code !== 'ENOENT') throw error
+  }
+}
+
+const exists = file => stat(file, { throwIfNoEntry: false }) !== undefined
+
+function readFile(file, options) {
+  const bytes = native.encode(ask('files.read', 'open', file) ?? '', 'base64')
+  const encoding = encodingOf(options)
+  if (/^utf-?8$/i.test(encoding)) return native.decode(bytesOf(bytes), 'utf8')
+  return encoding ? Buffer.from(bytes).toString(encoding) : Buffer.from(bytes)
+}
+
+// While the plugin describes itself, a change is only noted. It is made when the plugin starts.
+function change(method, syscall, file, data) {
+  if (host.isConnected()) ask(method, syscall, file, data)
+  else host.trial.touched = true
+}
+
+function writeFile(file, data, options) {
+  const flag = options?.flag ?? 'w'
+  let bytes = bytesOf(data, encodingOf(options))
+  if (flag.includes('x') && exists(file)) throw failure('EEXIST', 'open', file)
+  if (flag.includes('a') && exists(file)) bytes = concat([readFile(file), bytes])
+  change('files.write', 'open', file, native.decode(bytes, 'base64'))
+}
+
+function list(dir) {
+  try {
+    return ask('files.list', 'scandir', dir) ?? []
+  } catch (error) {
+    if (error.code === 'ENOENT' && promised.has(spelt(dir))) return []
+    throw error
+  }
+}
+
+function readdir(dir, options) {
+  const walk = within => list(path.join(nameOf(dir), within)).flatMap(({ name, dir: isDir }) => [
+    options?.withFileTypes ? { ...kind(isDir), name, parentPath: path.join(nameOf(dir), within) } : path.join(within, name),
+    ...(isDir && options?.recursive ? walk(path.join(within, name)) : []),
+  ])
+  return walk('')
+}
+
+function unlink(file) {
+  const wasPromised = promised.delete(spelt(file))
+  if (!wasPromised || exists(file)) change('files.remove', 'unlink', file)
+}
+
+function rm(file, { recursive, force } = {}) {
+  const found = stat(file, { throwIfNoEntry: !force })
+  if (found?.isDirectory() && !recursive) throw failure('EISDIR', 'rm', file)
+  // A link to a directory is listed as no directory, so what it leads to is left alone.
+  const empty = dir => list(dir).forEach(entry => {
+    if (entry.dir) empty(path.join(dir, entry.name))
+    unlink(path.join(dir, entry.name))
+  })
+  try {
+    if (found) unlink(file) // That is all for a file, a link or an empty directory.
+  } catch (error) {
+    if (!found.isDirectory() || error.code !== 'EIO') throw error
+    empty(nameOf(file))
+    unlink(file)
+  }
+}
+
+const mkdir = dir => void promised.add(spelt(dir))
+
+const copyFile = (from, to) => writeFile(to, readFile(from))
+
+const operations = {
+  readFile, writeFile, readdir, stat, unlink, rm, mkdir, copyFile,
+  lstat: stat,
+  rmdir: (dir, options) => (options?.recursive ? rm(dir, options) : unlink(dir)),
+  access: file => void stat(file),
+  appendFile: (file, data, options) => writeFile(file, data, { encoding: encodingOf(options), flag: 'a' }),
+  realpath: file => ask('files.stat', 'realpath', file).path ?? nameOf(file),
+  mkdtemp(prefix) {
+    const dir = prefix + native.uuid().slice(0, 6)
+    mkdir(dir)
+    return dir
+  },
+  rename(from, to) {
+    if (!host.isConnected() || path.resolve(nameOf(from)) === path.resolve(nameOf(to))) return
+    copyFile(from, to)
+    unlink(from)
+  },
+}
+
+exports.constants = { F_OK: 0, X_OK: 1, W_OK: 2, R_OK: 4 }
+exports.promises = { constants: exports.constants }
+for (const [name, operation] of Object.entries(operations)) {
+  exports[`${name}Sync`] = operation
+  exports.promises[name] = async (...args) => operation(...args)
+  exports[name] = (...args) => require('node/util').callbackify(exports.promises[name])(...args)
+}
+exports.existsSync = file => {
+  try {
+    return exists(file)
+  } catch {
+    return false
+  }
+}
