@@ -78,6 +78,7 @@
       name: bash-sandbox
       config: {timeoutMs: 60000}
     - {id: tool-bash, name: tool-bash}
+    - {id: terminal, name: terminal}
     - {id: fs-sandbox, name: fs-sandbox}
     - {id: fs-observation-policy, name: fs-observation-policy}
     - {id: tool-fs, name: tool-fs}

@@ -26,9 +26,10 @@ const (
 	CommandWork  WorkKind = "command"
 	SubagentWork WorkKind = "subagent"
 	RunWork      WorkKind = "run"
+	TerminalWork WorkKind = "terminal"
 )
 
-// Work is a command, a subagent or a run in the background. It is listed for as long as
+// Work is a command, a subagent, a run or a terminal in the background. It is listed for as long as
 // the agent that started it lives.
 type Work struct {
 	ID     string      `json:"id"`
@@ -58,6 +59,7 @@ func (ctl *Controller) Background(sessionID string) (list []Work) {
 		}
 	}
 	list = append(list, ctl.subagents.of(a)...)
+	list = append(list, terminalsOf(a)...)
 	slices.SortStableFunc(list, func(a, b Work) int { return cmp.Compare(b.Start, a.Start) })
 	var going, ended []Work
 	for _, work := range list {
@@ -78,10 +80,10 @@ func workOf(job jobs.Job) Work {
 	if job.FellShort {
 		work.State = jobs.Failed
 	}
-	switch job.Kind {
-	case "bash":
+	switch {
+	case job.IsCommand():
 		work.Kind = CommandWork
-	case "subagent":
+	case job.Kind == "subagent":
 		work.Kind, work.Session = SubagentWork, job.Worker
 	default:
 		work.Kind, work.Run = RunWork, job.Worker
@@ -119,6 +121,9 @@ func (v *View) addRun(work *Work, run *transcript.Run) {
 // ended. The model still gets all of it.
 func (ctl *Controller) WorkOutput(sessionID, workID string) (string, error) {
 	if a := ctl.agent(sessionID); a != nil {
+		if t := terminalOf(a, workID); t != nil {
+			return t.Screen(), nil
+		}
 		if service, ok := jobs.Key.Get(a.Context()); ok {
 			output, err := service.Peek(a, workID)
 			return transcript.AsPrinted(output), err
@@ -137,6 +142,10 @@ func (ctl *Controller) StopWork(sessionID, workID string) error {
 	defer ctl.changed(Change{Session: sessionID})
 	if child := ctl.agent(workID); child != nil && child.Owner() == a {
 		child.Dispose()
+		return nil
+	}
+	if t := terminalOf(a, workID); t != nil {
+		t.Stop("the user closed it")
 		return nil
 	}
 	list := ctl.Background(sessionID)

@@ -12,6 +12,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/title"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/terminal"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
@@ -66,6 +67,10 @@ func (ctl *Controller) Attach(c *cordis.Context) error {
 		subagent.Ended.On(c, ctl.subagents.end),
 		agent.StatusChanged.On(c, func(change agent.StatusChange) error { return agentChanged(change.Agent) }),
 		agent.OutstandingChanged.On(c, func(a *agent.Agent) error {
+			ctl.changed(Change{Session: a.ID()})
+			return nil
+		}),
+		terminal.Changed.On(c, func(a *agent.Agent) error {
 			ctl.changed(Change{Session: a.ID()})
 			return nil
 		}),

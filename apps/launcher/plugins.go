@@ -73,6 +73,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/spill/spilllocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/spill/spillpolicy"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/web"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/web/anthropicsearch"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/web/webfetch"
@@ -97,6 +98,7 @@ func Standard() []plugin.Definition {
 		caches.Plugin(),
 		shell.EnvPlugin(), bash.SandboxPlugin(), bash.LocalPlugin(),
 		shelltool.Plugin(), jobslocal.Plugin(), jobstool.Plugin(),
+		terminal.Plugin(),
 		fslocal.Plugin(), observe.Plugin(), fstool.Plugin(), fstool.EditorPlugin(), search.Plugin(),
 		undo.Plugin(),
 		imagetool.Plugin(), web.Plugin(), webfetch.Plugin(), websearch.Plugin(), anthropicsearch.Plugin(),

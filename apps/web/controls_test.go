@@ -25,6 +25,7 @@ func TestControlsInChromium(t *testing.T) {
 		"cut send": testCutSend, "server away": testServerAway, "questions": testQuestionDrafts,
 		"plan note": testPlanNote, "queue": testQueueEditing, "path": testPathMessage, "delete": testDeleting,
 		"background": testBackground, "ralph": testRalphCommand, "search": testSearchHit, "folders": testFolderPicker,
+		"terminal": testTerminal,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, browser) })
 	}

@@ -1,4 +1,4 @@
-// The commands, subagents and runs that work in the background.
+// The commands, subagents, runs and terminals that work in the background.
 import { Component, h } from './vendor/preact.js'
 import { act, call, messageOf } from './api.js'
 import { duration, joined } from './format.js'
@@ -13,7 +13,7 @@ const pollMs = 700
 let unfolded = 0
 
 /** @type {Record<Work['kind'], import('./ui.js').Icon>} */
-const icons = { command: 'terminal', subagent: 'fork', run: 'flow' }
+const icons = { command: 'terminal', subagent: 'fork', run: 'flow', terminal: 'terminal' }
 
 /** @param {Work} work */
 const isGoing = work => work.state === 'running' || work.state === 'stopping'
@@ -61,7 +61,10 @@ function workRow({ session, work }) {
       button({ label: t('Stop'), kind: 'plain', onclick: () => act('kill', { session, id }) }),
   ]
   if (href) return h('div', { class: 'job line' }, line)
-  return fold({ class: 'job', summary: line, body: () => h(Output, { session, work }) })
+  const body = () => h(Output, { session, work })
+  // A terminal is there to be watched.
+  if (kind === 'terminal') return fold({ class: 'job screen', open: isGoing(work), summary: line, body })
+  return fold({ class: 'job', summary: line, body })
 }
 
 /** The end of a job's output, asked for again while it runs. @extends {Component<{session: string, work: Work}>} */

@@ -84,7 +84,7 @@ interface Ask {
 }
 interface Input { id?: string; text: string; steer?: boolean; literal?: boolean; images?: string[] }
 interface Work {
-  id: string; kind: 'command' | 'subagent' | 'run'; label: string; detail?: string; start: number; end?: number
+  id: string; kind: 'command' | 'subagent' | 'run' | 'terminal'; label: string; detail?: string; start: number; end?: number
   state: 'running' | 'stopping' | 'completed' | 'killed' | 'failed'
   session?: string; run?: string; seq?: number
 }

@@ -26,10 +26,10 @@ type Call struct {
 	// ByPerson marks a call that a front end makes, which Code Mode lets through.
 	ByPerson bool
 
-	mu         sync.Mutex
-	contexts   []*llm.Message
-	concludes  bool
-	postscript func(context.Context) string
+	mu          sync.Mutex
+	contexts    []*llm.Message
+	concludes   bool
+	postscripts []func(context.Context) string
 }
 
 // NewCall parses a model's arguments, of which none means {}.
@@ -55,17 +55,20 @@ func (c *Call) Defer(m *llm.Message) {
 func (c *Call) Postscript(write func(context.Context) string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.postscript = write
+	c.postscripts = append(c.postscripts, write)
 }
 
-func (c *Call) addPostscript(ctx context.Context, result *Result) {
+func (c *Call) addPostscripts(ctx context.Context, result *Result) {
 	c.mu.Lock()
-	write := c.postscript
+	postscripts := c.postscripts
 	c.mu.Unlock()
-	if write == nil {
-		return
+	for _, write := range postscripts {
+		c.addPostscript(write(ctx), result)
 	}
-	switch text := write(ctx); {
+}
+
+func (c *Call) addPostscript(text string, result *Result) {
+	switch {
 	case text == "":
 	case c.Parent == nil:
 		result.Text += "\n\n" + text

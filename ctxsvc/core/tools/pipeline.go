@@ -112,7 +112,11 @@ func errNotStarted() error {
 func (s *Service) decide(ctx context.Context, call *Call) (err error) {
 	defer cordis.Recover(&err)
 	c := s.context(call.Agent)
-	decision, err := PreExecute.Run(ctx, c, call, func(context.Context) (Decision, error) { return Decision{}, nil })
+	forms, err := s.formsOf(call)
+	if err != nil {
+		return err
+	}
+	decision, err := consult(ctx, c, forms)
 	switch {
 	case err != nil:
 		return unreviewed{err}
@@ -129,8 +133,10 @@ func (s *Service) decide(ctx context.Context, call *Call) (err error) {
 		}
 	}
 	for _, guard := range s.guards.View(c.Scope()) {
-		if err := guard(ctx, call); err != nil {
-			return Denied.Errorf("%w", err)
+		for _, form := range forms {
+			if err := guard(ctx, form); err != nil {
+				return Denied.Errorf("%w", err)
+			}
 		}
 	}
 	return nil
@@ -256,7 +262,7 @@ func (s *Service) review(ctx context.Context, call *Call, result Result) (_ Resu
 	}
 	result.Contexts = slices.Concat(result.Contexts, review.Contexts)
 	if err == nil {
-		call.addPostscript(ctx, &result)
+		call.addPostscripts(ctx, &result)
 	}
 	return result, err
 }

@@ -45,6 +45,10 @@ type Tool struct {
 	// is not told of it, and Execute must still refuse. An answer that changes loses the provider's cache.
 	Usable func(*agent.Agent) bool
 
+	// Equivalent is for a tool that is another way to do what a second tool does. It returns the call
+	// of that tool to which a call amounts. Policies and guards judge both, and the caller must have both.
+	Equivalent func(*Call) (name string, args any)
+
 	// Execute gets arguments that fit Parameters.
 	Execute func(context.Context, *Call) (Output, error)
 	// Render words a value that a listener put in the place of the tool's own.

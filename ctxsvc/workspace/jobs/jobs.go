@@ -60,6 +60,9 @@ type Job struct {
 	FellShort bool `json:"-"`
 }
 
+// IsCommand reports whether the job follows a command, and is not work that was delegated.
+func (j Job) IsCommand() bool { return j.Kind == "bash" || j.Kind == "terminal" }
+
 // Spec describes a job to start.
 type Spec struct {
 	Kind  string

@@ -67,3 +67,8 @@ const NetworkDenialMarker = "[sandbox: network access denied; only danger-full-a
 const EscalationHint = "[sandbox: escalation available. If the task needs this access, " +
 	"repeat the same call once with " +
 	"sandbox_permissions (the narrowest mode that will do) and a justification; the user is then asked to approve it]"
+
+// UndoneMarker is the line that tells a model of one thing that a [Watch] undid.
+func UndoneMarker(undone string) string {
+	return "[sandbox: " + undone + ": such a change could run code outside the sandbox later]"
+}

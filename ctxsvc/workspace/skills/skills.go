@@ -18,6 +18,9 @@ import (
 // Key is the service.
 const Key cordis.Key[*Service] = "skills"
 
+// ToolName is the tool with which a model loads a skill.
+const ToolName = "skill"
+
 // Changed announces, without a scope, that the skills may differ.
 const Changed cordis.Emit[struct{}] = "skills/change"
 
@@ -36,6 +39,8 @@ type Skill struct {
 	Name, Description, WhenToUse string
 	Metadata                     map[string]any
 	NotForModels, NotForUsers    bool
+	// Unlisted keeps it out of the model's catalogue, because the prompt names it.
+	Unlisted bool
 	// IsCommand marks a prompt that counts only at the start of a message, and takes the rest as arguments.
 	IsCommand bool
 	Usage     string // Usage says what may follow the name.

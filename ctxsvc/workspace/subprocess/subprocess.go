@@ -44,6 +44,21 @@ type Process interface {
 	Pipes() (WritePipe, ReadPipe)
 }
 
+// JobControl is a [Process] that can say what runs on its terminal.
+type JobControl interface {
+	// Foreground fails if the program has no terminal, or has ended.
+	Foreground() (Job, error)
+}
+
+// Job is the process group in the foreground of a terminal.
+type Job struct {
+	Group   int `json:"group"`
+	Session int `json:"session"` // Session is the process id of the terminal's first program.
+	// Reading says that the job waits for the keyboard and all its output has been read.
+	// It is nil where that cannot be told.
+	Reading *bool `json:"reading,omitzero"`
+}
+
 // WritePipe leads to a program's input.
 type WritePipe interface {
 	io.WriteCloser

@@ -14,7 +14,7 @@ import (
 func Children(a *agent.Agent, until time.Time, reason string) {
 	if service, ok := jobs.Key.Get(a.Context()); ok {
 		for _, job := range service.List(a) {
-			if job.Kind != "bash" && job.StartedAt <= until.UnixMilli() {
+			if !job.IsCommand() && job.StartedAt <= until.UnixMilli() {
 				_, _ = service.Kill(a, job.ID, reason) // It may have ended.
 			}
 		}

@@ -23,7 +23,8 @@ func seatbeltArgs(argv []string, policy sandbox.Policy) []string {
 		`(deny lsopen) (deny appleevent-send)`, // Other applications run outside the sandbox.
 		`(deny network-outbound (remote unix-socket))`,
 		// The extension marks the pseudo-terminals that were made in the sandbox.
-		`(allow file-write-data (literal "/dev/ptmx"))`,
+		// /dev/tty is a program's own terminal, and dsh's is never that.
+		`(allow file-write* (literal "/dev/ptmx")) (allow file-write-data (literal "/dev/tty"))`,
 		`(allow file-write* (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))`,
 	}
 	sockets := slices.Clone(policy.Sockets)

@@ -39,7 +39,7 @@ func notes(result shell.Result) (notes []string) {
 			"and was killed: run what must go on as a background job]")
 	}
 	for _, undone := range result.Sandbox.Undone {
-		notes = append(notes, "[sandbox: "+undone+": such a change could run code outside the sandbox later]")
+		notes = append(notes, sandbox.UndoneMarker(undone))
 	}
 	if result.Sandbox.NetworkDenied {
 		notes = append(notes, sandbox.NetworkDenialMarker, sandbox.EscalationHint)

@@ -29,7 +29,7 @@ import (
 const (
 	description = "Run a command with `bash -c`, and get its stdout, its stderr and, if it failed, its exit code. " +
 		"Each call is a new shell: no cd or variable carries over. " +
-		"There is no terminal or stdin, so avoid prompts and editors. " +
+		"It has no stdin, so avoid prompts and editors. " +
 		"Long output is cut in the middle and saved whole to a file."
 	timeoutDescription    = " A command is killed after %d ms, unless timeoutMs gives it up to %d."
 	backgroundDescription = " Start servers and long work with run_in_background, not with &."

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	toolName = "skill"
+	toolName = skills.ToolName
 	// The kinds of source of our messages.
 	fromCatalog    = "skill-catalog"
 	fromInvocation = "skill-invocation"
@@ -49,7 +49,7 @@ type catalog struct {
 }
 
 type arguments struct {
-	Name string `json:"name" doc:"Exactly as in the list of available skills."`
+	Name string `json:"name"`
 }
 
 type loaded struct {
@@ -64,11 +64,10 @@ func Plugin() plugin.Definition {
 	return plugin.Define("tool-skill", config{500}, func(c *cordis.Context, config config) error {
 		p := &presenter{config: config, c: c, skills: skills.Key.Use(c), tools: tools.Key.Use(c)}
 		tool := tools.Define(tools.Tool{
-			Name:    toolName,
-			Display: wire.Shows(wire.ReadTool, "name"),
-			Description: "Load the instructions of one of the available skills. Do so before you start a task that " +
-				"it covers.",
-			ReadOnly: true,
+			Name:        toolName,
+			Display:     wire.Shows(wire.ReadTool, "name"),
+			Description: "Load a skill before a task that it covers.",
+			ReadOnly:    true,
 		}, p.load, func(_ arguments, l loaded) string { return l.render() })
 		// The outermost listener has the last word, which is where an invoked skill belongs.
 		return errors.Join(
@@ -194,7 +193,7 @@ const noSkills = "<system-reminder>\nNo skills are available any more.\n" +
 func (p *presenter) describe(list []*skills.Skill) string {
 	var entries strings.Builder
 	for _, skill := range list {
-		if !skill.NotForModels {
+		if !skill.NotForModels && !skill.Unlisted {
 			description := text.Line(skill.Description, p.CatalogDescriptionMaxLength)
 			entries.WriteString("- " + skill.Name + ": " + escape(description) + "\n")
 		}

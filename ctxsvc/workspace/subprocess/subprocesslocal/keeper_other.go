@@ -20,6 +20,9 @@ func becomeKeeper() error { return nil }
 
 func (request) isolate([]int, func()) error { return errors.ErrUnsupported }
 
+// awaitsKeys cannot tell without Linux's /proc.
+func awaitsKeys(int, int) *bool { return nil }
+
 // descendants finds none, since orphans cannot be adopted here. Only process
 // groups are signalled.
 func descendants() []process { return nil }

@@ -113,7 +113,8 @@ func (p *program) supervise(ctx context.Context, grace time.Duration) (exit subp
 	}
 	finished := await(ctx, grace, exited, p.streams.drained)
 	exit.Lingered = !finished && !exit.Terminated
-	if !finished || exit.Terminated {
+	// Nothing that was started on a terminal outlives it.
+	if !finished || exit.Terminated || p.streams.terminal != nil {
 		p.signal(syscall.SIGKILL)
 		await(context.Background(), afterKill, exited, p.streams.drained)
 	}

@@ -88,13 +88,35 @@ func (m *master) resize(size subprocess.Size) error {
 
 func (m *master) signalForeground(signal syscall.Signal) error {
 	return m.control(func(fd int) error {
-		group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
+		group, err := foregroundGroup(fd)
 		if err != nil {
 			return err
 		}
-		if group <= 1 { // To kill, 0 means dsh's own group and -1 every process.
-			return errEnded
-		}
 		return unix.Kill(-group, signal)
 	})
+}
+
+func foregroundGroup(master int) (int, error) {
+	group, err := unix.IoctlGetInt(master, unix.TIOCGPGRP)
+	if err == nil && group <= 1 { // To kill, 0 means dsh's own group and -1 every process.
+		err = errEnded
+	}
+	return group, err
+}
+
+// Foreground implements [subprocess.JobControl].
+func (p *program) Foreground() (job subprocess.Job, err error) {
+	if p.streams.terminal == nil {
+		return job, errors.New("the program has no terminal")
+	}
+	err = p.streams.terminal.control(func(fd int) (err error) {
+		if job.Group, err = foregroundGroup(fd); err != nil {
+			return err
+		}
+		job.Session, _ = unix.Getsid(job.Group) // The group's leader may have ended.
+		job.Session = max(job.Session, 0)
+		job.Reading = awaitsKeys(fd, job.Group)
+		return nil
+	})
+	return job, err
 }
