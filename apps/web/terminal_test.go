@@ -5,21 +5,19 @@ import (
 	"testing"
 
 	"github.com/go-rod/rod"
-	"github.com/stretchr/testify/assert"
 
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/dshtest/modeltest"
 )
 
 func testTerminal(t *testing.T, browser *rod.Browser) {
-	const script = `(until [ -e more ]; do sleep 0.1; done; printf '10%%\r<b>%s</b>\n' $((7*7))) & touch made; seq 3`
+	const script = `(until [ -e more ]; do sleep 0.1; done; printf '10%%\r<b>%s</b>\n' $((7*7))) & seq 3`
 	s := serve(t, func(r *modeltest.Request) modeltest.Reply {
-		send := modeltest.Use("terminal_send", object{"sessionId": "pty-1", "text": script})
-		switch {
-		case r.Mentions("once more") && r.Step() == 0, !r.Mentions("once more") && r.Step() == 1:
-			return send
-		case r.Step() == 0:
+		switch r.Step() {
+		case 0:
 			return modeltest.Use("terminal_open", object{"type": "shell", "name": "build"})
+		case 1, 3:
+			return modeltest.Use("terminal_send", object{"sessionId": "pty-1", "text": script})
 		}
 		return modeltest.Say("It said: " + r.LastResult())
 	})
@@ -33,9 +31,6 @@ func testTerminal(t *testing.T, browser *rod.Browser) {
 
 	p.click(".job.screen button", "Stop")
 	p.see(".background > summary", "1 ended")
-	assert.FileExists(t, filepath.Join(s.Cwd, "made"))
-	p.say("/undo")
-	dshtest.Eventually(t, func() bool { made, _ := filepath.Glob(filepath.Join(s.Cwd, "made")); return made == nil }, "undo")
 	p.say("once more")
 	p.see(".assistant", "the user closed it")
 	p.screenshot("terminal-stopped")

@@ -16,11 +16,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/commands"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fslocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell/shelltest"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/skills"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/skills/skillstool"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/snapshot/undo"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/terminal"
 	"github.com/dsh-go/dsh/dshtest"
@@ -293,6 +296,22 @@ func TestTheToolsAreOfferedOnceTheSkillIsLoadedAndAfterAResume(t *testing.T) {
 	assert.Contains(t, string(requests[0].Body), "load the skill terminal-tools")
 	assert.Contains(t, requests[1].ToolNames(), "terminal_send")
 	assert.Equal(t, requests[1].ToolNames(), requests[2].ToolNames())
+}
+
+func TestUndoTakesBackWhatATerminalChanged(t *testing.T) {
+	t.Parallel()
+	tree := shelltest.Boot(t, dshtest.Options{
+		Plugins: []plugin.Definition{terminal.Plugin(), fslocal.Plugin(), commands.Plugin(), undo.Plugin()},
+		Patch:   patient,
+		Model:   modeltest.Steps(modeltest.Use("terminal_send", args{"sessionId": "pty-1", "text": "touch made"}), modeltest.Say("done")),
+	})
+	a := tree.Agent()
+	require.NoError(t, tree.Call(a, "terminal_open", "{}").Err)
+	tree.Ask(a, "make it")
+	require.FileExists(t, filepath.Join(a.Cwd(), "made"))
+	_, err := dshtest.Service(tree, commands.Key).Run(t.Context(), a, "/undo")
+	require.NoError(t, err)
+	assert.NoFileExists(t, filepath.Join(a.Cwd(), "made"))
 }
 
 func BenchmarkSend(b *testing.B) {
