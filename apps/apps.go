@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/dsh-go/dsh/ctxsvc/bridge/apidoc"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -29,6 +30,8 @@ type Launcher interface {
 	Boot(ctx context.Context, use func(*cordis.Context) error) error
 	// Inspect is Boot that calls use even if some rows did not start.
 	Inspect(ctx context.Context, use func(c *cordis.Context, bootErr error) error) error
+	// API describes what plugins may use.
+	API() apidoc.API
 }
 
 // Group returns a command that only holds others. A word that names none of them

@@ -16,6 +16,7 @@ import (
 	"github.com/dsh-go/dsh"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
+	"github.com/dsh-go/dsh/ctxsvc/bridge/apidoc"
 	"github.com/dsh-go/dsh/ctxsvc/bridge/jsplugin"
 	"github.com/dsh-go/dsh/ctxsvc/host/compat"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
@@ -95,6 +96,11 @@ func (l *Launcher) Prepare() (*launch.Info, loader.Options, error) {
 		options.DefaultRows = append(options.DefaultRows, definition.Name)
 	}
 	return info, options, nil
+}
+
+// API describes what plugins may use.
+func (l *Launcher) API() apidoc.API {
+	return apidoc.Describe(wasm.NewHost("", bridge.Bindings()...).Bindings(), sessionEvents())
 }
 
 // describe checks the flags, and reads the environment.

@@ -7,6 +7,7 @@
 package bridge
 
 //go:generate go run ../../internal/apigen
+//go:generate go test ../../apps/launcher -run TestAPIReference -update
 
 import (
 	"cmp"

@@ -33,10 +33,25 @@ type recorder struct {
 	failed  bool
 }
 
-// runRecord is the data of a recorded event.
-type runRecord struct {
+// RunRecord is the data of a recorded event.
+type RunRecord struct {
 	wire.WorkflowProgress
 	Display wire.Display `json:"display,omitzero"`
+}
+
+// RunEvents says what each type of event in the record of a workflow's run means.
+func RunEvents() map[session.Type[RunRecord]]string {
+	return map[session.Type[RunRecord]]string{
+		"workflow/run-start":    "Begins a run of a workflow.",
+		"workflow/run-resume":   "Carries on an earlier run.",
+		"workflow/phase":        "Names the phase that a run has reached.",
+		"workflow/log":          "Holds what a script logged.",
+		"workflow/agent-start":  "Begins a child of a run.",
+		"workflow/agent-end":    "Ends a child of a run.",
+		"workflow/agent-reused": "Stands for a child whose result was stored.",
+		"workflow/round":        "Ends a round of a loop.",
+		"workflow/run-end":      "Ends a run.",
+	}
 }
 
 // add gives up at the first failure, since a prefix is still a valid record.
@@ -51,7 +66,7 @@ func (r *recorder) add(event workflow.Event) {
 }
 
 func (r *recorder) append(event workflow.Event) error {
-	name, record := event.Kind, runRecord{WorkflowProgress: event.WorkflowProgress}
+	name, record := event.Kind, RunRecord{WorkflowProgress: event.WorkflowProgress}
 	switch event.Kind {
 	case wire.WorkflowStart, wire.WorkflowResume:
 		name, record.Display = "run-"+name, r.display()

@@ -99,28 +99,74 @@ func shapeOf(t reflect.Type, tag reflect.StructTag, enclosing []reflect.Type) st
 	return ""
 }
 
+// Member is a field of a struct, as it is in JSON.
+type Member struct {
+	Name     string
+	Optional bool
+	Type     reflect.Type
+	Tag      reflect.StructTag
+	depth    int // in embedded structs
+}
+
+// MembersOf lists a struct's members. It is open if it keeps any others in an embedded map.
+func MembersOf(t reflect.Type) (members []Member, open bool) { return membersOf(t, nil) }
+
+func membersOf(t reflect.Type, enclosing []reflect.Type) (members []Member, open bool) {
+	enclosing = append(enclosing, t)
+	for i := range t.NumField() {
+		field := t.Field(i)
+		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+		inner := field.Type
+		if inner.Kind() == reflect.Pointer {
+			inner = inner.Elem()
+		}
+		switch isStruct := inner.Kind() == reflect.Struct; {
+		case options == "embed" && inner.Kind() == reflect.Map:
+			open = true
+		case field.Anonymous && name == "" && isStruct:
+			if slices.Contains(enclosing, inner) {
+				continue
+			}
+			promoted, innerOpen := membersOf(inner, enclosing)
+			open = open || innerOpen
+			for _, member := range promoted {
+				if member.depth++; isShallowest(member, members) {
+					members = append(without(members, member.Name), member)
+				}
+			}
+		case name != "-" && (field.IsExported() || field.Anonymous && isStruct):
+			name = cmp.Or(name, field.Name)
+			member := Member{Name: name, Optional: strings.Contains(options, "omit"), Type: field.Type, Tag: field.Tag}
+			members = append(without(members, name), member)
+		}
+	}
+	return members, open
+}
+
+// isShallowest applies the rule of encoding/json, by which a member hides those of its name that lie deeper.
+func isShallowest(member Member, others []Member) bool {
+	return !slices.ContainsFunc(others, func(m Member) bool { return m.Name == member.Name && m.depth <= member.depth })
+}
+
+func without(members []Member, name string) []Member {
+	return slices.DeleteFunc(members, func(m Member) bool { return m.Name == name })
+}
+
 func objectOf(t reflect.Type, enclosing []reflect.Type) string {
 	var properties, required []string
-	var member []int // the index of the last field that is not flattened
-	for _, field := range reflect.VisibleFields(t) {
-		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-		promoted := len(member) > 0 && len(field.Index) > len(member) && slices.Equal(field.Index[:len(member)], member)
-		if promoted || field.Anonymous && name == "" {
-			continue
-		}
-		member = field.Index
-		if name == "-" || !field.IsExported() && !field.Anonymous {
-			continue
-		}
-		name = cmp.Or(name, field.Name)
-		properties = append(properties, encode(name)+":"+schemaOf(field.Type, field.Tag, enclosing))
-		if !strings.Contains(options, "omit") {
-			required = append(required, name)
+	members, open := MembersOf(t)
+	for _, member := range members {
+		properties = append(properties, encode(member.Name)+":"+schemaOf(member.Type, member.Tag, enclosing))
+		if !member.Optional {
+			required = append(required, member.Name)
 		}
 	}
 	object := `"type":"object","properties":{` + strings.Join(properties, ",") + "}"
 	if len(required) > 0 {
 		object += `,"required":` + encode(required)
+	}
+	if open {
+		return object
 	}
 	return object + closed
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -143,17 +144,24 @@ func lazySchema(t reflect.Type) func() *schema.Schema {
 	return sync.OnceValue(func() *schema.Schema { return schema.ForType(t) })
 }
 
-// Schemas describes what crosses, by role: spec, request, item or reply.
+// Types returns what crosses, by role: spec, request, item or reply.
+func (b Binding) Types() map[string]reflect.Type {
+	types := map[string]reflect.Type{"spec": b.spec, "request": b.request, "item": b.item, "reply": b.reply}
+	maps.DeleteFunc(types, func(_ string, t reflect.Type) bool { return t == nil })
+	return types
+}
+
+// Schemas describes the [Binding.Types].
 func (b Binding) Schemas() map[string]json.RawMessage {
 	schemas := map[string]json.RawMessage{}
-	roles := map[string]reflect.Type{"spec": b.spec, "request": b.request, "item": b.item, "reply": b.reply}
-	for role, t := range roles {
-		if t != nil {
-			schemas[role] = abi.SchemaOfType(t)
-		}
+	for role, t := range b.Types() {
+		schemas[role] = abi.SchemaOfType(t)
 	}
 	return schemas
 }
+
+// Paced reports whether it has items that wait until its caller asks for them.
+func (b Binding) Paced() bool { return b.paced || b.spec != nil && b.item != nil }
 
 // serve answers a guest's call of a method.
 func (b Binding) serve(

@@ -16,7 +16,6 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
-	"github.com/dsh-go/dsh/runtime/abi"
 )
 
 func inspectCommand(launcher apps.Launcher) *cobra.Command {
@@ -89,46 +88,5 @@ func noteConfig(cmd *cobra.Command, c *manage.Candidate) {
 	if c.Unready != nil {
 		say(cmd, "It needs config before it can start, which dsh config set %s KEY=VALUE gives it: %s",
 			c.Name, text.Line(c.Unready.Error(), 1000))
-	}
-}
-
-func apiCommand(launcher apps.Launcher) *cobra.Command {
-	type method struct {
-		Kind    string                     `json:"kind"`
-		Service string                     `json:"service,omitzero"`
-		Grant   string                     `json:"grant,omitzero"`
-		Schemas map[string]json.RawMessage `json:"schemas"`
-	}
-	return &cobra.Command{
-		Use:   "api [METHOD...]",
-		Short: "Print the JSON Schemas of the host's API, for plugins in any language",
-		Long: `Print the JSON Schemas of the manifest and of each method, or only of the methods that you name.
-
-A method of kind "hook" is registered in the manifest with a spec; dsh then sends it requests and takes
-its replies. The plugin sends a request to a "call", or to a "stream", whose items come before the reply.
-To use a method, a plugin must inject its service, and the plugin's row must have its grant.`,
-		Example: "  dsh plugin api tools.register",
-		RunE: withManager(launcher, func(cmd *cobra.Command, m manage.Manager, names []string) error {
-			bindings, methods := m.Options.Host.Bindings(), map[string]method{}
-			all := slices.Sorted(maps.Keys(bindings))
-			api := map[string]any{"abi": abi.Version, "methods": methods}
-			if len(names) == 0 {
-				names, api["manifest"] = all, abi.SchemaOf[abi.Manifest]()
-			}
-			for _, name := range names {
-				binding, ok := bindings[name]
-				if !ok {
-					return fmt.Errorf("there is no method %q: there are %s", name, strings.Join(all, ", "))
-				}
-				m := method{"call", binding.Service, binding.Grant, binding.Schemas()}
-				if m.Schemas["spec"] != nil {
-					m.Kind = "hook"
-				} else if m.Schemas["item"] != nil {
-					m.Kind = "stream"
-				}
-				methods[name] = m
-			}
-			return printJSON(cmd, api)
-		}),
 	}
 }

@@ -210,4 +210,6 @@ func TestAPIDescribesEveryKindOfMethod(t *testing.T) {
 	}
 	assert.Equal(t, map[string]bool{"hook": true, "call": true, "stream": true}, kinds)
 	w.refused("tools.register", "plugin", "api", "nope")
+	w.refused("json, ts or rust", "plugin", "api", "--lang", "cobol")
+	assert.Contains(t, w.ok("plugin", "api", "turn/end"), `"reason": {`)
 }

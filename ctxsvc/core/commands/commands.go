@@ -30,7 +30,9 @@ const (
 
 // Each use of a command is logged as a pair.
 const (
+	// Began logs that a slash command began.
 	Began session.Type[Use] = "command/run"
+	// Ended logs how a slash command ended.
 	Ended session.Type[Use] = "command/done"
 )
 

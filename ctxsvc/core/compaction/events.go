@@ -8,10 +8,14 @@ import (
 // The events of a compaction. A summary or a pruning comes directly before the
 // message that takes the place of its range.
 const (
-	Started    session.Type[Run]     = "compaction/start"
-	Ended      session.Type[Run]     = "compaction/end"
+	// Started begins a compaction.
+	Started session.Type[Run] = "compaction/start"
+	// Ended ends one.
+	Ended session.Type[Run] = "compaction/end"
+	// Summarized logs a summary, and the range that it replaces.
 	Summarized session.Type[Summary] = "compaction/summary"
-	Pruned     session.Type[Shadow]  = "compaction/prune"
+	// Pruned logs the range of a pruning.
+	Pruned session.Type[Shadow] = "compaction/prune"
 )
 
 // Run is one attempt at a summary.

@@ -9,18 +9,30 @@ import (
 
 // The events of a conversation.
 const (
-	TurnStart        Type[Turn]         = "turn/start"
-	TurnEnd          Type[TurnEnded]    = "turn/end"
-	StepStart        Type[Step]         = "step/start"
-	StepEnd          Type[Step]         = "step/end"
-	UserMessage      Type[*llm.Message] = "user/message"
-	AssistantChunk   Type[Chunk]        = "assistant/chunk"
-	AssistantMessage Type[Reply]        = "assistant/message"
-	ToolCall         Type[Call]         = "tool/call"
-	ToolResult       Type[Result]       = "tool/result"
-	RequestHeader    Type[HeaderChange] = "request/header"
-	RequestContext   Type[Route]        = "request/context"
-	EndSeed          Type[struct{}]     = "session/end-seed"
+	// TurnStart begins a turn.
+	TurnStart Type[Turn] = "turn/start"
+	// TurnEnd ends a turn, and says why.
+	TurnEnd Type[TurnEnded] = "turn/end"
+	// StepStart begins a step, which is one request and its tool calls.
+	StepStart Type[Step] = "step/start"
+	// StepEnd ends a step.
+	StepEnd Type[Step] = "step/end"
+	// UserMessage is a message to the model, from a person or a plugin.
+	UserMessage Type[*llm.Message] = "user/message"
+	// AssistantChunk is a piece of a reply, as it streams.
+	AssistantChunk Type[Chunk] = "assistant/chunk"
+	// AssistantMessage is the model's whole reply, with its usage.
+	AssistantMessage Type[Reply] = "assistant/message"
+	// ToolCall says that a tool call was taken up.
+	ToolCall Type[Call] = "tool/call"
+	// ToolResult answers a tool call.
+	ToolResult Type[Result] = "tool/result"
+	// RequestHeader logs a change of the model, the system prompt or the tools.
+	RequestHeader Type[HeaderChange] = "request/header"
+	// RequestContext logs where requests go.
+	RequestContext Type[Route] = "request/context"
+	// EndSeed follows the events that a session was opened with.
+	EndSeed Type[struct{}] = "session/end-seed"
 )
 
 // Required reports whether every reader must understand a type of event.

@@ -26,8 +26,11 @@ const Requested cordis.Waterfall[Request, Outcome] = "approval/request"
 
 // The events of approvals. The model sees none of them.
 const (
-	Asked     session.Type[Question]     = "approval/asked"
-	Decided   session.Type[Decision]     = "approval/decided"
+	// Asked logs a question for a person.
+	Asked session.Type[Question] = "approval/asked"
+	// Decided logs the answer to one.
+	Decided session.Type[Decision] = "approval/decided"
+	// PolicySet logs a change of the session's approval policy.
 	PolicySet session.Type[PolicyChange] = "approval/policy"
 )
 

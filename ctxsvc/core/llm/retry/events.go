@@ -15,8 +15,10 @@ import (
 
 // A step's retry is logged before its wait and, unless that is cut short, after it.
 const (
-	Scheduled session.Type[Plan]    = "llm/retry"
-	Started   session.Type[Attempt] = "llm/retry-started"
+	// Scheduled logs that a failed request will be repeated.
+	Scheduled session.Type[Plan] = "llm/retry"
+	// Started logs that the wait for a retry is over.
+	Started session.Type[Attempt] = "llm/retry-started"
 )
 
 // Paused is logged in a top-level session, where a person is looking, for any other

@@ -24,8 +24,10 @@ import (
 
 // The events around each call that a program starts. The model never sees them.
 const (
+	// DispatchStarted begins a tool call that a program made.
 	DispatchStarted session.Type[Dispatch] = "tool/code-dispatch-start"
-	Dispatched      session.Type[Outcome]  = "tool/code-dispatch"
+	// Dispatched logs the outcome of a program's tool call.
+	Dispatched session.Type[Outcome] = "tool/code-dispatch"
 )
 
 // Dispatch is a call made by a program.
