@@ -31,6 +31,8 @@ func TestCommandsAndChecksSpeakChinese(t *testing.T) {
 		p.say(step[0])
 		p.see("main", step[1])
 	}
+	p.say("/goal clear")
+	p.gone(".goal")
 	p.say("/ralph --max-rounds 1 --verify false make it pass")
 	p.see(".check", "退出码 1")
 	p.drop("x.wasm", toolModule("one", "tools", `{"method": "grants.want", "payload": "read:docs"}`))
