@@ -89,6 +89,7 @@
       disabled: true # read, write and edit do the same
       config: {maxOutputChars: 16000}
     - {id: undo, name: undo}
+    - {id: worktrees, name: worktree-local}
     - {id: jobs, name: jobs-local}
     - {id: tool-jobs, name: tool-jobs}
 

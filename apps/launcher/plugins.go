@@ -78,6 +78,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/web/anthropicsearch"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/web/webfetch"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/web/websearch"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/worktree/worktreelocal"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
@@ -101,6 +102,7 @@ func Standard() []plugin.Definition {
 		terminal.Plugin(),
 		fslocal.Plugin(), observe.Plugin(), fstool.Plugin(), fstool.EditorPlugin(), search.Plugin(),
 		undo.Plugin(),
+		worktreelocal.Plugin(),
 		imagetool.Plugin(), web.Plugin(), webfetch.Plugin(), websearch.Plugin(), anthropicsearch.Plugin(),
 		questions.Plugin(), questionstool.Plugin(), plan.Plugin(), todo.Plugin(),
 		project.Plugin(), hooks.Plugin(), mcpjson.Plugin(),

@@ -31,6 +31,7 @@ var onThisMachine = []string{
 	"ctxsvc/workspace/fs/fslocal",
 	"ctxsvc/workspace/spill/spilllocal",
 	"ctxsvc/workspace/snapshot/snapshotlocal",
+	"ctxsvc/workspace/worktree/worktreelocal",
 	"ctxsvc/workspace/subprocess/subprocesslocal",
 	"ctxsvc/workspace/sandbox/sandboxlocal",
 	"ctxsvc/workspace/sandbox/sandboxpolicy",

@@ -150,6 +150,7 @@ type WorkflowProgress struct {
 	Verify        string       `json:"verify,omitzero"`        // start, resume
 	MaxAgents     int64        `json:"maxAgents,omitzero"`     // start, resume
 	Round         *Round       `json:"round,omitzero"`         // round
+	Changes       *Changes     `json:"changes,omitzero"`       // log, with Seq and Label, if it is about an isolated child's work
 }
 
 // Round is what came of one round of a loop.
@@ -175,6 +176,7 @@ type WorkflowResult struct {
 	Tokens        int             `json:"tokens,omitzero"`
 	Returned      bool            `json:"returned,omitzero" doc:"the script returned; the run still fails if it called fail() or the check failed"`
 	Check         *Check          `json:"check,omitzero" doc:"of the user's check command, which runs once a script that is no loop has returned"`
+	Unmerged      []Changes       `json:"unmerged,omitzero" doc:"the work of isolated children that is left on branches"`
 }
 
 // ChildFailure counts the children that failed with one code, and shows the first.

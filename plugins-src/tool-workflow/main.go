@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -99,7 +100,7 @@ func (c config) conclude(request wire.WorkflowRequest, run wire.WorkflowResult) 
 		value += fmt.Sprintf("\n… [truncated: %d more characters]", utf8.RuneCountInString(omitted))
 	}
 	outcome := "Return value:\n" + value + failures(run)
-	if len(run.Failures) > 0 {
+	if slices.ContainsFunc(run.Failures, func(f wire.ChildFailure) bool { return f.Cause.Code != "MERGE_CONFLICT" }) {
 		outcome += fmt.Sprintf("\nResuming run %s would run those again, and every step that awaited them.", run.RunID)
 	}
 	if run.StopReason != wire.Completed {
@@ -120,6 +121,9 @@ func failures(run wire.WorkflowResult) string {
 		message, _ := sdk.Cut(failure.Cause.Message, 200)
 		agents := sdk.Count(failure.Count, "agent")
 		fmt.Fprintf(&text, "\n%s gave null with %s (first %q: %s)", agents, failure.Cause.Code, failure.Label, message)
+	}
+	for _, changes := range run.Unmerged {
+		fmt.Fprintf(&text, "\nNot merged (%s): the last commit of the branch %s.", changes.Status, changes.Branch)
 	}
 	return text.String()
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/cost"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/goal"
 	"github.com/dsh-go/dsh/ctxsvc/person/todo"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
@@ -79,6 +80,9 @@ func runEntry(entry transcript.Entry, now time.Time) string {
 	case "phase":
 		return Bold.Paint(cmp.Or(entry.Text, entry.Phase))
 	case "log":
+		if entry.Changes != nil && entry.Changes.Status == wire.ChangesConflict {
+			return Red.Paint(entry.Text)
+		}
 		return Faint.Paint(entry.Text)
 	}
 	mark, facts := outcomeMark(entry.Outcome, now), []string{Elapsed(entry.Start, cmp.Or(entry.End, now.UnixMilli()))}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -15,8 +16,10 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/budget"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/worktree"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -59,6 +62,9 @@ func (w *work) workflow(ctx context.Context, request workflow.Request) error {
 		return apps.Explain(err)
 	}
 	w.noteFailures(result.Failures)
+	for _, changes := range result.Unmerged {
+		w.note("%s", text.Line(subagent.Summary(changes), 1000))
+	}
 	switch {
 	case w.json:
 		err = w.printJSON(jsonx.Must(result))
@@ -80,7 +86,8 @@ func (w *work) workflow(ctx context.Context, request workflow.Request) error {
 
 // judge gives the exit code of a run whose script returned.
 func (w *work) judge(result wire.WorkflowResult) error {
-	if len(result.Failures) > 0 {
+	// A resume does not run a child again for a conflict.
+	if slices.ContainsFunc(result.Failures, func(f wire.ChildFailure) bool { return f.Cause.Code != worktree.Conflict }) {
 		w.note("run those again, and every step that awaited them, with: dsh workflow resume %s", result.RunID)
 	}
 	switch {
@@ -99,7 +106,7 @@ func (w *work) judge(result wire.WorkflowResult) error {
 
 func (w *work) noteFailures(failures []wire.ChildFailure) {
 	for _, failure := range failures {
-		if budget.Halt(failure.Cause.Code) == "" { // A halt is reported on its own.
+		if budget.Halt(failure.Cause.Code) == "" && failure.Cause.Code != worktree.Conflict { // Those are reported on their own.
 			agents, message := count(failure.Count, "agent"), text.Line(failure.Cause.Message, 200)
 			w.note("%s failed with %s (first %q: %s)", agents, failure.Cause.Code, failure.Label, message)
 		}

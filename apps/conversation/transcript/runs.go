@@ -11,6 +11,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/longwork/verify"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/worktree"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -50,6 +51,9 @@ type Run struct {
 	Verify      string `json:"verify,omitzero"`
 
 	children map[int]int // from the seq of a running child to its entry
+	// conflicts has, by seq, the children whose work could not be merged, and has not been dealt with.
+	conflicts map[int]bool
+	ended     map[int]int // from the seq of a child that ended in a conflict to its entry
 }
 
 // BudgetSet is logged when a person changes the budget of a run. It has RunID and TokenBudget.
@@ -66,8 +70,10 @@ type Entry struct {
 	End     int64         `json:"end,omitzero"`
 	Outcome string        `json:"outcome,omitzero"`
 	Cause   *fault.Error  `json:"cause,omitzero"`
-	Round   *wire.Round   `json:"round,omitzero"`  // what came of it, in a loop
-	Ending  fault.Message `json:"ending,omitzero"` // that of the round's check
+	Round   *wire.Round   `json:"round,omitzero"`   // what came of it, in a loop
+	Ending  fault.Message `json:"ending,omitzero"`  // that of the round's check
+	Changes *wire.Changes `json:"changes,omitzero"` // what a line of the log is about
+	Label   string        `json:"label,omitzero"`   // whose changes those are
 }
 
 func (a *Activity) addRunEvent(e session.Event) {
@@ -125,6 +131,8 @@ func (a *Activity) beginRun(e session.Event, data wire.WorkflowProgress, display
 		MaxAgents: data.MaxAgents,
 		Verify:    data.Verify,
 		children:  map[int]int{},
+		conflicts: map[int]bool{},
+		ended:     map[int]int{},
 	})
 }
 
@@ -152,6 +160,10 @@ func (r *Run) add(e session.Event, kind string, data wire.WorkflowProgress) {
 	r.Tally.Total = max(r.Tally.Total, data.Seq, data.AgentsStarted)
 	switch kind {
 	case wire.WorkflowPhaseSet, wire.WorkflowLog:
+		if data.Changes != nil {
+			entry.Changes, entry.Label = data.Changes, data.Label
+			r.followConflict(e.Seq, data)
+		}
 		r.Entries = append(r.Entries, entry)
 	case wire.WorkflowAgentStart:
 		entry.Kind, entry.Text, entry.Session = "child", data.Label, data.ChildID
@@ -163,6 +175,9 @@ func (r *Run) add(e session.Event, kind string, data wire.WorkflowProgress) {
 			child.Outcome, child.Cause = childOutcome(data)
 			r.Tally.count(child.Outcome)
 			delete(r.children, data.Seq)
+			if child.Cause != nil && child.Cause.Code == worktree.Conflict {
+				r.ended[data.Seq] = at
+			}
 		}
 	case wire.WorkflowReused:
 		entry.Kind, entry.Text, entry.Session = "child", data.Label, data.ChildID
@@ -186,6 +201,21 @@ func (r *Run) add(e session.Event, kind string, data wire.WorkflowProgress) {
 		r.End, r.Outcome, r.Error = e.Time, data.StopReason, AsPrinted(plain(data.Error))
 		r.Halt, r.Resumable = data.Halt, data.Resumable
 		r.State, r.Queued = r.finalState(), nil
+	}
+}
+
+// followConflict stops counting a child as failed once the script has merged or discarded its work.
+func (r *Run) followConflict(rev int, data wire.WorkflowProgress) {
+	if data.Changes.Status == wire.ChangesConflict {
+		r.conflicts[data.Seq] = true
+		return
+	}
+	delete(r.conflicts, data.Seq)
+	if at, ok := r.ended[data.Seq]; ok {
+		delete(r.ended, data.Seq)
+		r.Entries[at].Rev, r.Entries[at].Outcome, r.Entries[at].Cause = rev, wire.Completed, nil
+		r.Tally.Failed--
+		r.Tally.Done++
 	}
 }
 

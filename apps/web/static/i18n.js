@@ -69,7 +69,7 @@ const words = new Map([
   ['cancelled', 'Stopped'], ['aborted', 'Stopped'], ['interrupted', 'Interrupted'], ['reused', 'Reused'], ['blocked', 'Blocked'], ['stalled', 'Stalled'],
   ['max-tokens', 'Output limit reached'], ['token-budget', 'Budget spent'], ['budget-limited', 'Out of rounds'], ['round-limit', 'Out of rounds'],
   ['quota', 'Quota spent'], ['auth', 'Key refused'], ['storage', 'Storage failed'],
-  ['unavailable', 'Provider unavailable'], ['partial', 'Partly done'],
+  ['unavailable', 'Provider unavailable'], ['partial', 'Partly done'], ['MERGE_CONFLICT', 'Merge conflict'],
   ['active', 'Active'], ['pending', 'Waiting'], ['loading', 'Starting'], ['unloading', 'Stopping'], ['disabled', 'Disabled'],
   ['read-only', 'Read only'], ['workspace-write', 'Workspace write'], ['danger-full-access', 'Full access'], ['custom', 'Custom'],
   ['off', 'off'], ['low', 'low'], ['high', 'high'], ['max', 'max'], ['input', 'Input'], ['model', 'Model'], ['tool', 'Tools'],

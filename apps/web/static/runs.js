@@ -1,6 +1,7 @@
 // A workflow as phases and a timeline, or a loop as rounds.
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
+import { branchList } from './branches.js'
 import { clock, count, duration, joined, spending } from './format.js'
 import { failureName, said, t, word } from './i18n.js'
 import { code } from './markdown.js'
@@ -32,13 +33,14 @@ export function runCard(session, run) {
   const now = run.end ?? Date.now()
   return memo({ key: `run${run.at}`, deps: [run, Math.floor(now / 1000)], view: () => {
     const children = run.entries.filter(entry => entry.kind === 'child')
-    const logs = run.entries.filter(entry => entry.kind === 'log')
+    const logs = run.entries.filter(entry => entry.kind === 'log' && !entry.changes)
     const asRounds = hasRounds(run, children)
     const rounds = () => children.map((child, i) => round(child, i, i === children.length - 1, now))
     return h('section', { class: asRounds ? 'run loop' : 'run workflow' },
       runHeader(session, run, children, now),
       run.error && !selfEvident.has(run.state) && h('p', { class: 'problem' }, run.error),
       !run.resumed && (asRounds ? rounds() : timeline(run, now)),
+      !run.resumed && branchList(run.entries),
       logs.length > 0 && !run.resumed && fold({
         class: 'row log', open: logs.length <= 5,
         summary: [h('strong', null, t('Log')), h('span', { class: 'grow' }, logs.length)],

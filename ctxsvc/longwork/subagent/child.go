@@ -62,9 +62,13 @@ func ChildSpec(
 		AgentProvider: options.Provider, AgentModel: options.Model,
 		Persona: request.Persona, ToolFilter: request.ToolFilter,
 	}
+	cwd := parent.Cwd()
+	if request.Tree != nil {
+		cwd = request.Tree.Dir
+	}
 	return agent.Spec{
 		Header: session.Header{
-			Cwd:             parent.Cwd(),
+			Cwd:             cwd,
 			ParentSession:   parent.ID(),
 			Origin:          session.OriginSubagent,
 			DelegationDepth: depth,
@@ -73,6 +77,11 @@ func ChildSpec(
 		Options: options,
 		Owner:   parent,
 		Setup: func(child *agent.Agent) error {
+			if request.Tree != nil {
+				if err := enter(c, child, parent, *request.Tree); err != nil {
+					return err
+				}
+			}
 			if err := descriptor.apply(c, child); err != nil {
 				return err
 			}

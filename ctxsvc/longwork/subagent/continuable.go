@@ -55,8 +55,8 @@ func (s *Service) StartContinuable(providerName string, parent *agent.Agent, req
 	if err != nil {
 		return "", err
 	}
-	if provider.Seed == nil || request.OutputSchema != nil || request.Label == "" {
-		const needs = "a continuable child needs a label, no schema, and a provider that can host it, unlike %q"
+	if provider.Seed == nil || request.OutputSchema != nil || request.Isolation != "" || request.Label == "" {
+		const needs = "a continuable child needs a label, no schema or isolation, and a provider that can host it, unlike %q"
 		return "", UnsupportedCapability.Errorf(needs, providerName)
 	}
 	if err := provider.Check(request); err != nil {

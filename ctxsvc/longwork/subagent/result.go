@@ -10,6 +10,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/worktree"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -33,6 +34,8 @@ type Result struct {
 	Structured json.RawMessage // Structured is its value, if a schema was given.
 	Cause      *fault.Error    // Cause is set unless it completed.
 	Tokens     int             // Tokens is what its requests cost, where that is known.
+	// Work is what an isolated child changed, even if it failed. Whoever started it passes it to [Service.Merge].
+	Work worktree.Work
 }
 
 // Stopped returns the result of a child that ended for a reason which explains itself.

@@ -3,6 +3,7 @@
 package subagent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/worktree"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -62,6 +64,13 @@ type Request struct {
 	MaxDepth   *int          `json:"maxDepth,omitzero"`
 	ToolFilter *tools.Filter `json:"toolFilter,omitzero"`
 	Persona    string        `json:"persona,omitzero"`
+	// ID names the task. A resumed workflow gives the same one again, so a provider can attach to a
+	// child that is still at work. [Service.Start] makes one up if there is none.
+	ID string `json:"id,omitzero"`
+	// Isolation is empty or [wire.Worktree]. Only a one-shot child can have one.
+	Isolation string `json:"isolation,omitzero"`
+	// Tree is where an isolated child is to work. The service sets it.
+	Tree *worktree.Tree `json:"tree,omitzero"`
 }
 
 // Run is a one-shot child. Whoever started it disposes it, however it ends.
@@ -82,7 +91,8 @@ type Provider struct {
 	Start func(ctx context.Context, parent *agent.Agent, request Request) (*Run, error)
 	// Seed, if set, lets the provider host continuable children, and returns the
 	// events that a new one starts from.
-	Seed func(parent *agent.Agent) []session.Event
+	Seed      func(parent *agent.Agent) []session.Event
+	Isolation Isolation
 }
 
 // Service holds the providers and the continuable children that are in memory.
@@ -145,6 +155,7 @@ func (p *Provider) Check(request Request) error {
 		{"depthLimit", request.MaxDepth != nil, p.DepthLimit},
 		{"toolFilter", request.ToolFilter != nil, p.ToolFilter},
 		{"persona", request.Persona != "", p.Persona},
+		{"isolation", request.Isolation != "", request.Isolation == wire.Worktree && p.Isolation != NoIsolation},
 	} {
 		if capability.needed && !capability.has {
 			return UnsupportedCapability.Errorf("subagent provider %q does not support %s", p.Name, capability.name)
@@ -166,7 +177,8 @@ func (s *Service) Start(ctx context.Context, providerName string, parent *agent.
 	if err := provider.Check(request); err != nil {
 		return nil, err
 	}
-	inner, err := provider.Start(ctx, parent, request)
+	request.ID, request.Tree = cmp.Or(request.ID, uuid.NewString()), nil
+	inner, err := s.start(ctx, provider, parent, request)
 	if err != nil {
 		return nil, err
 	}

@@ -110,7 +110,7 @@ func (s *Service) Read(ctx context.Context, a *agent.Agent) Setup {
 func findRoot(ctx context.Context, here world.World, a *agent.Agent) string {
 	cwd := here.Cwd
 	if a != nil {
-		cwd = cmp.Or(a.Cwd(), cwd)
+		cwd = cmp.Or(here.Origin, a.Cwd(), cwd)
 	}
 	root := fs.ProjectRoot(ctx, here.Files, cwd, ".git")
 	if target, err := here.Files.Resolve(ctx, "", root); err == nil {

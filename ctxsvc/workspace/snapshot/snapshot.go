@@ -97,6 +97,8 @@ type History interface {
 	Diff(a *agent.Agent, header session.Header, log []session.Event, turn int) ([]FileDiff, error)
 	// Revert takes back what a turn did to the file that a [FileDiff] names, and tells the model.
 	Revert(ctx context.Context, a *agent.Agent, turn int, name string) error
+	// Record calls change, which writes an agent's files without a tool, and counts that as the agent's work.
+	Record(ctx context.Context, a *agent.Agent, change func())
 }
 
 // Turn is a person's message and the work that it led to.

@@ -6,7 +6,6 @@ package worktree
 
 import (
 	"context"
-	"slices"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -50,28 +49,9 @@ type Request struct {
 
 // Tree is an open worktree.
 type Tree struct {
-	Root string `json:"root"` // the top of the copy
-	Dir  string `json:"dir"`  // what stands for the parent's workspace, at or beneath Root
-	// Original lists the top of the parent's files and its git directory.
-	Original []string `json:"original"`
+	sandbox.Copy
 	// Omitted lists the ignored paths that were too large to copy.
 	Omitted []string `json:"omitted,omitzero"`
-}
-
-// Confine turns a policy of the parent into one that can write the worktree, and not the original.
-func (t Tree) Confine(policy sandbox.Policy) sandbox.Policy {
-	moved := func(paths []string) []string {
-		isOriginal := func(path string) bool { return sandbox.Within(path, t.Original...) }
-		own := []string{t.Dir}
-		if t.Dir != t.Root {
-			own = append(own, t.Root+"/.git")
-		}
-		return append(own, slices.DeleteFunc(slices.Clone(paths), isOriginal)...)
-	}
-	policy.Workspace = t.Dir
-	policy.Projects, policy.Writable = moved(policy.Projects), moved(policy.Writable)
-	policy.Protected = slices.Concat(policy.Protected, t.Original)
-	return policy
 }
 
 // Work is the changes from one commit to a descendant, both in the parent's repository.

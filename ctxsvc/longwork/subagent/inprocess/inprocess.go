@@ -39,7 +39,7 @@ type config struct {
 
 func define(kind string, inherits bool, seed func(*agent.Agent) []session.Event) plugin.Definition {
 	return plugin.Define("subagent-"+kind+"-in-process", config{kind}, func(c *cordis.Context, config config) error {
-		provider := subagent.Provider{Seed: seed, SubagentProvider: wire.SubagentProvider{
+		provider := subagent.Provider{Seed: seed, Isolation: subagent.GivenTree, SubagentProvider: wire.SubagentProvider{
 			Name:                  config.ProviderName,
 			InheritsParentContext: inherits,
 			OutputSchema:          true,

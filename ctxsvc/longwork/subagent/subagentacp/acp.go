@@ -80,7 +80,11 @@ func Plugin() plugin.Definition {
 		}
 		p := &provider{config, info, c}
 		described := wire.SubagentProvider{Name: config.ProviderName}
-		return subagent.Key.Use(c).Register(c, subagent.Provider{SubagentProvider: described, Start: p.start})
+		offered := subagent.Provider{SubagentProvider: described, Start: p.start}
+		if config.Cwd == "" { // Otherwise it does not work in its parent's files.
+			offered.Isolation = subagent.GivenTree
+		}
+		return subagent.Key.Use(c).Register(c, offered)
 	}, subagent.Key, subprocess.Key, launch.Key)
 }
 
@@ -92,10 +96,13 @@ type provider struct {
 
 func (p *provider) start(ctx context.Context, parent *agent.Agent, request subagent.Request) (*subagent.Run, error) {
 	cwd := cmp.Or(p.Cwd, parent.Cwd())
+	if request.Tree != nil {
+		cwd = request.Tree.Dir
+	}
 	if cwd == "" {
 		return nil, errors.New("the parent has no working directory: set cwd on the subagent-acp row")
 	}
-	child, err := p.spawn(ctx, parent, cwd)
+	child, err := p.spawn(ctx, parent, cwd, request.Tree)
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/worktree"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
@@ -54,7 +55,7 @@ type child struct {
 	answer    strings.Builder
 }
 
-func (p *provider) spawn(ctx context.Context, parent *agent.Agent, cwd string) (*child, error) {
+func (p *provider) spawn(ctx context.Context, parent *agent.Agent, cwd string, tree *worktree.Tree) (*child, error) {
 	depth, _ := strconv.Atoi(p.info.Env.All(launch.FromProcess)[depthVariable])
 	if depth >= maxDepth {
 		const tooDeep = "ACP agents are already nested %d deep here: do the task yourself"
@@ -64,7 +65,7 @@ func (p *provider) spawn(ctx context.Context, parent *agent.Agent, cwd string) (
 	if err != nil {
 		return nil, err
 	}
-	confinement, watch, err := p.confine(w, parent)
+	confinement, watch, err := p.confine(w, parent, tree)
 	if errors.Is(err, sandbox.Unavailable) {
 		const advice = "%w. The user can run the agent without one by setting `sandbox: none` on its subagent-acp row"
 		return nil, fmt.Errorf(advice, err)

@@ -6,12 +6,15 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/worktree"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 )
 
 // confine says how to run the agent so that delegating gains its parent no access,
 // beyond the agent's own directories. The watch is nil if the agent is not confined.
-func (p *provider) confine(w world.World, parent *agent.Agent) (sandbox.Confinement, sandbox.Watch, error) {
+func (p *provider) confine(
+	w world.World, parent *agent.Agent, tree *worktree.Tree,
+) (sandbox.Confinement, sandbox.Watch, error) {
 	plain := sandbox.Confinement{Argv: append([]string{p.Command}, p.Args...)}
 	if w.Policies == nil || p.Sandbox == "none" {
 		return plain, nil, nil
@@ -19,6 +22,9 @@ func (p *provider) confine(w world.World, parent *agent.Agent) (sandbox.Confinem
 	policy := w.Policies.Resolve(parent)
 	if !policy.Confined() {
 		return plain, nil, nil
+	}
+	if tree != nil {
+		policy = policy.In(tree.Copy)
 	}
 	policy, err := p.withStateDirs(w.Policies, policy)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/worktree"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/abi"
@@ -23,12 +24,12 @@ import (
 )
 
 const (
-	freshChild = "Delegate a sizeable, separate task to a subagent, which gives back only its answer. " +
-		"It has not seen this conversation, so the prompt must hold all that it needs."
-	forkedChild = "Delegate a task to a subagent that has seen this conversation's finished turns, " +
-		"though not the current one. It gives back only its answer."
+	freshChild = "Delegate a sizeable, separate task to a subagent, which sees only the prompt " +
+		"and gives back only its answer."
+	forkedChild = "Delegate a task to a subagent that has seen this conversation, " +
+		"except the current turn. It gives back only its answer."
 	backgroundByDefault = " It runs in the background: you get its id now and a message when it settles. " +
-		"Start independent ones together and keep working. Set run_in_background to false to wait for the answer."
+		"Start independent ones together and keep working. run_in_background: false waits for it."
 	backgroundOnRequest = " The call waits, unless run_in_background makes it a job."
 	providerManaged     = `"provider-managed"`
 	maxLabelChars       = 48 // This bounds a label taken from the prompt.
@@ -94,8 +95,9 @@ func DelegatePlugin() plugin.Definition {
 }
 
 type task struct {
-	Description string `json:"description" doc:"A label of a few words."`
+	Description string `json:"description" doc:"A short label."`
 	Prompt      string `json:"prompt" doc:"The task, and what to give back."`
+	Isolation   string `json:"isolation,omitzero" enum:"worktree" doc:"Work in a copy, merged on success."`
 }
 
 type delegation struct {
@@ -157,7 +159,7 @@ func render(_ delegation, result delegated) string {
 
 func (d delegator) run(ctx context.Context, call *tools.Call, args delegation) (delegated, error) {
 	request := d.request()
-	request.Prompt = args.Prompt
+	request.Prompt, request.Isolation = args.Prompt, args.Isolation
 	request.Label = cmp.Or(strings.TrimSpace(args.Description), text.Line(args.Prompt, maxLabelChars))
 	background := d.EnableRunInBackground && d.BackgroundMode == subagent.Continuable
 	if args.RunInBackground != nil {
@@ -173,11 +175,11 @@ func (d delegator) run(ctx context.Context, call *tools.Call, args delegation) (
 		if err != nil {
 			return delegated{}, err
 		}
-		output, err := collect(run)
+		output, err := d.collect(ctx, call.Agent, request, run)
 		return delegated{Kind: "foreground", RunID: run.ID, Output: output}, err
 	case !d.EnableRunInBackground:
 		return delegated{}, tools.InvalidArgs.Errorf("%s cannot run in the background", d.ToolName)
-	case d.BackgroundMode == subagent.Continuable:
+	case d.BackgroundMode == subagent.Continuable && args.Isolation == "": // A worktree lasts for one task.
 		id, err := d.subagents.StartContinuable(d.Provider, call.Agent, request)
 		return delegated{Kind: "continuable", SubagentID: id}, err
 	}
@@ -199,7 +201,7 @@ func (d delegator) startJob(parent *agent.Agent, request subagent.Request) (stri
 			run, err = d.subagents.Start(ctx, d.Provider, parent, request)
 			return err
 		},
-		Run: func(context.Context) (string, error) { return collect(run) },
+		Run: func(ctx context.Context) (string, error) { return d.collect(ctx, parent, request, run) },
 		Worker: func() string {
 			if run.Agent == nil { // Its session is another program's.
 				return ""
@@ -211,7 +213,9 @@ func (d delegator) startJob(parent *agent.Agent, request subagent.Request) (stri
 }
 
 // collect waits for a one-shot child, disposes it, and returns its answer.
-func collect(run *subagent.Run) (string, error) {
+func (d delegator) collect(
+	ctx context.Context, parent *agent.Agent, request subagent.Request, run *subagent.Run,
+) (string, error) {
 	result, err := run.Wait()
 	if err == nil && result.StopReason != subagent.Completed {
 		err = fmt.Errorf("the subagent ended as %s", result.StopReason)
@@ -222,5 +226,28 @@ func collect(run *subagent.Run) (string, error) {
 			err = fmt.Errorf("%w\nIts partial output:\n%s", err, result.Output)
 		}
 	}
+	if request.Isolation != "" {
+		result.Output, err = d.takeWork(ctx, parent, result, err)
+	}
 	return result.Output, errors.Join(err, run.Dispose())
+}
+
+// takeWork merges the work of an isolated child unless it failed, and says what has become of it.
+func (d delegator) takeWork(
+	ctx context.Context, parent *agent.Agent, result subagent.Result, failure error,
+) (string, error) {
+	if failure != nil {
+		if result.Work.Branch != "" {
+			kept := subagent.ChangesOf(result.Work, wire.ChangesKept)
+			failure = fmt.Errorf("%w\n[worktree: %s]", failure, subagent.Summary(kept))
+		}
+		return result.Output, failure
+	}
+	changes := d.subagents.Merge(ctx, parent, result.Work)
+	if changes.Status == wire.ChangesConflict {
+		const conflict = "the subagent's work was %s. None of your files changed. " +
+			"`git show %s` shows what to apply. Its answer:\n%s"
+		return "", worktree.Conflict.Errorf(conflict, subagent.Summary(changes), changes.Branch, result.Output)
+	}
+	return fmt.Sprintf("%s\n[worktree: %s]", result.Output, subagent.Summary(changes)), nil
 }

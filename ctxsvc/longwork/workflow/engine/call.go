@@ -31,6 +31,8 @@ type call struct {
 	prompt, label, phase string
 	options              agent.Options
 	schema               json.RawMessage
+	isolation            string
+	hold                 bool // The script will decide whether to merge.
 }
 
 // agent accepts a call and queues it for a slot.
@@ -51,6 +53,7 @@ func (r *run) agent(arg json.RawMessage, reply script.Reply) {
 			r.reused++
 			reused := wire.WorkflowProgress{Seq: call.seq, Label: call.label, Phase: call.phase, ChildID: stored.ID}
 			r.announce(wire.WorkflowReused, reused)
+			r.noteChanges(call.seq, call.label, stored)
 			return
 		}
 		r.slots.enqueue(call)
@@ -81,28 +84,49 @@ func (r *run) readCall(arg json.RawMessage) (_ *call, sorted []any, _ error) {
 	c := &call{step: step{newest: given.Newest}, prompt: given.Prompt, phase: r.phase}
 	c.label = text.Clip(strings.TrimSuffix(firstLine, "\r"), maxLabelChars)
 	fields := map[string]*string{
-		"label":    &c.label,
-		"phase":    &c.phase,
-		"provider": &c.options.Provider,
-		"model":    &c.options.Model,
+		"label":     &c.label,
+		"phase":     &c.phase,
+		"provider":  &c.options.Provider,
+		"model":     &c.options.Model,
+		"isolation": &c.isolation,
 	}
 	names := slices.Sorted(maps.Keys(options))
 	for _, name := range names {
-		if fields[name] == nil && name != "schema" {
+		if fields[name] == nil && name != "schema" && name != "merge" {
 			return nil, nil, unsupportedOption(name)
 		}
-		sorted = append(sorted, name, options[name])
+		// A result with no isolation serves a call that can do without it.
+		if name != "isolation" || string(options[name]) != `"`+autoIsolation+`"` {
+			sorted = append(sorted, name, options[name])
+		}
 	}
 	for _, name := range names {
 		if field := fields[name]; field != nil && !decodesAs('"', options[name], field) {
 			return nil, nil, workflow.InvalidArgument.Errorf("agent() option %q must be a string", name)
 		}
 	}
+	if err := c.readIsolation(options); err != nil {
+		return nil, nil, err
+	}
 	// The label outlives the prompt, so it must not share the prompt's memory.
 	c.label = strings.Clone(text.Clip(c.label, maxTitleChars))
 	c.phase = text.Clip(c.phase, maxTitleChars)
 	c.schema, err = r.checkSchema(options["schema"])
 	return c, sorted, err
+}
+
+func (c *call) readIsolation(options map[string]json.RawMessage) error {
+	merge := string(options["merge"])
+	switch c.hold = merge == "false"; {
+	case options["isolation"] != nil && c.isolation != wire.Worktree && c.isolation != autoIsolation:
+		const unknown = `agent() option "isolation" must be "worktree" or "auto", not %.80q`
+		return workflow.UnsupportedOption.Errorf(unknown, c.isolation)
+	case merge != "" && merge != "true" && merge != "false":
+		return workflow.InvalidArgument.Errorf(`agent() option "merge" must be true or false`)
+	case merge != "" && c.isolation != wire.Worktree:
+		return workflow.InvalidArgument.Errorf(`agent() option "merge" needs isolation: 'worktree'`)
+	}
+	return nil
 }
 
 func splitCall(arg json.RawMessage) (_ stepRequest, options map[string]json.RawMessage, _ error) {
@@ -134,9 +158,9 @@ func (r *run) checkSchema(raw json.RawMessage) (json.RawMessage, error) {
 
 func unsupportedOption(name string) error {
 	problem := "is unknown"
-	if name == "effort" || name == "isolation" || name == "agentType" {
+	if name == "effort" || name == "agentType" {
 		problem = "is known but not supported by this engine"
 	}
-	return workflow.UnsupportedOption.Errorf("agent() option %q %s (supported: label, phase, schema, provider, model)",
-		text.Clip(name, 80), problem)
+	const supported = "label, phase, schema, provider, model, isolation, merge"
+	return workflow.UnsupportedOption.Errorf("agent() option %q %s (supported: %s)", text.Clip(name, 80), problem, supported)
 }

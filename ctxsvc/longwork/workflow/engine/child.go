@@ -57,19 +57,22 @@ func (r *run) conclude(s *step, result journal.Result, value json.RawMessage, fa
 		r.slots.halt(wire.HaltStorage, err)
 		return
 	}
-	r.replay.finish(s, value, fatal)
+	r.replay.finish(s, value, result.Changes, fatal)
 }
 
 // runChild is where a call becomes a child. It returns once the child is gone,
 // with the error that agent() raises, if it raises one.
 func (r *run) runChild(c *call) (result journal.Result, fatal *fault.Error) {
+	id := r.taskID(&c.step)
+	if stored, ok := r.past.Merging[id]; ok {
+		return r.finishMerge(c, stored), nil
+	}
 	result.Label, result.Phase = c.label, c.phase
 	child, err := r.meter.start(func() (*subagent.Run, error) {
 		if r.ctx.Err() != nil {
 			return nil, r.ctx.Err()
 		}
-		request := subagent.Request{Prompt: c.prompt, Options: c.options, OutputSchema: c.schema}
-		return r.engine.subagents.Start(r.ctx, r.provider, r.request.Parent, request)
+		return r.startChild(c, id)
 	})
 	if err != nil {
 		result.Cause = fault.From(workflow.AgentStart.Errorf("agent() could not start %q: %w", c.label, err))
@@ -93,8 +96,20 @@ func (r *run) runChild(c *call) (result journal.Result, fatal *fault.Error) {
 		result.Cause = fatal
 	} else {
 		result.Value, result.Cause = c.value(outcome)
+		result.Work = outcome.Work
 	}
-	switch {
+	if c.isolation != "" {
+		result.Work.ID = id
+		r.takeWork(c, &result)
+	}
+	r.reportEnd(c, result)
+	return result, fatal
+}
+
+func (r *run) reportEnd(c *call, result journal.Result) {
+	switch conflict := conflictOf(result.Changes); {
+	case conflict != nil:
+		r.events.childEnded(c.seq, wire.Failed, conflict)
 	case result.Cause == nil:
 		r.events.childEnded(c.seq, wire.Completed, nil)
 	case r.ctx.Err() != nil:
@@ -102,7 +117,7 @@ func (r *run) runChild(c *call) (result journal.Result, fatal *fault.Error) {
 	default:
 		r.events.childEnded(c.seq, wire.Failed, result.Cause)
 	}
-	return result, fatal
+	r.noteChanges(c.seq, c.label, result)
 }
 
 func (r *run) await(child *subagent.Run) (subagent.Result, error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/worktree"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -45,7 +46,7 @@ func (r *reporter) childEnded(seq int, outcome string, cause *fault.Error) {
 	if r.ended {
 		return
 	}
-	if cause != nil {
+	if cause != nil && cause.Code != worktree.Conflict { // The script may yet resolve a conflict.
 		i := slices.IndexFunc(r.failures, func(f wire.ChildFailure) bool { return f.Cause.Code == cause.Code })
 		if i < 0 {
 			i = len(r.failures)
@@ -113,6 +114,11 @@ func detached(e workflow.Event) workflow.Event {
 	e.Meta.Phases = slices.Clone(e.Meta.Phases)
 	if e.Cause != nil {
 		e.Cause = new(*e.Cause)
+	}
+	if e.Changes != nil {
+		changes := *e.Changes
+		changes.Files, changes.Conflicts = slices.Clone(changes.Files), slices.Clone(changes.Conflicts)
+		e.Changes = &changes
 	}
 	if e.Round != nil {
 		e.Round = new(*e.Round)

@@ -61,6 +61,8 @@ func (r *run) job() script.Job {
 		},
 		Async: map[string]func(json.RawMessage, script.Reply){
 			"agent":     r.agent,
+			"merge":     r.merge,
+			"discard":   r.discard,
 			"check":     r.check,
 			"workspace": r.workspace,
 			"stop":      r.stop,

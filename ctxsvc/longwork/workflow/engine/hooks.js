@@ -46,13 +46,24 @@
       const answer = await call(request)
       outcome.position = answer.position
       awaits.received(answer.position)
-      return replay.receive(answer)
+      return answer.changes ? isolated(request, answer, error) : replay.receive(answer)
     } catch (cause) {
+      if (cause === error) throw error
       hostFailed(error, cause)
     } finally {
       unanswered--
       while (held.length > 0 && unanswered < maxUnanswered) held.shift()()
     }
+  }
+
+  // Gives the result of a call that concerns changes.
+  function isolated(request, answer, error) {
+    const value = replay.receive(answer)
+    const { changes, conflict } = answer
+    // A conflict is no misuse, so a script can catch it, and a fan-out makes null of it.
+    if (conflict) throw Object.assign(error, conflict, { name: 'MergeConflict', branch: changes.branch, changes, value })
+    if (request.branch) return changes
+    return request.options.merge === false && value !== null ? { value, changes } : value
   }
 
   // Whoever awaits a fan-out comes after all of its items, even from another branch.
@@ -97,6 +108,16 @@
   globalThis.agent = (prompt, options) => typeof prompt === 'string' && prompt !== ''
     ? stored(host.agent, options === undefined ? { prompt } : { prompt, options })
     : refuse('agent() needs a non-empty string as its prompt')
+
+  // Each takes changes, or whatever has them: a held result or a conflict.
+  for (const hook of ['merge', 'discard']) {
+    globalThis[hook] = given => {
+      const changes = given?.changes ?? given
+      if (changes?.status === 'none') return Promise.resolve(changes)
+      if (typeof changes?.branch !== 'string') return refuse(`${hook}() needs the changes of an isolated agent`)
+      return stored(host[hook], { branch: changes.branch })
+    }
+  }
 
   // A nested workflow runs in this interpreter, so it shares the run's caps and journal.
   const workflowAt = depth => async (name, input) => {

@@ -30,6 +30,7 @@ type step struct {
 	position int    // of the result that the script gets
 	ready    bool
 	value    json.RawMessage
+	changes  *wire.Changes
 	err      *fault.Error
 }
 
@@ -38,6 +39,7 @@ type stepRequest struct {
 	Newest  int             `json:"newest"`
 	Prompt  string          `json:"prompt"`  // agent() only
 	Options json.RawMessage `json:"options"` // agent() only
+	Branch  string          `json:"branch"`  // merge() and discard() only
 }
 
 // replay gives the script its results in the order of the journal. A resumed
@@ -86,7 +88,7 @@ func (p *replay) begin(s *step, reply script.Reply, identity ...any) (journal.Re
 	defer p.mu.Unlock()
 	s.rerun = s.whyRerun(result)
 	usable := s.rerun == ""
-	s.value, s.position = result.Value, result.Position
+	s.value, s.changes, s.position = result.Value, result.Changes, result.Position
 	s.ready = usable
 	p.put(s, result.Place) // One that runs again keeps its old place.
 	p.deliver()
@@ -125,10 +127,10 @@ func (p *replay) store(s *step, result journal.Result) error {
 }
 
 // finish lets the script have a step's outcome when its turn comes.
-func (p *replay) finish(s *step, value json.RawMessage, err *fault.Error) {
+func (p *replay) finish(s *step, value json.RawMessage, changes *wire.Changes, err *fault.Error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s.value, s.err, s.ready = value, err, true
+	s.value, s.changes, s.err, s.ready = value, changes, err, true
 	p.deliver()
 }
 
@@ -150,9 +152,17 @@ func (p *replay) deliver() {
 		if s.value == nil {
 			s.value = json.RawMessage("null")
 		}
-		const answer = `{"key":%q,"position":%d,"value":%s,"error":%s}`
-		s.reply(fmt.Appendf(nil, answer, s.key, s.position, s.value, jsonx.Must(s.err)), nil)
+		const answer = `{"key":%q,"position":%d,"value":%s,"error":%s%s}`
+		s.reply(fmt.Appendf(nil, answer, s.key, s.position, s.value, jsonx.Must(s.err), s.isolated()), nil)
 	}
+}
+
+// isolated returns the fields that an answer has if it concerns changes.
+func (s *step) isolated() []byte {
+	if s.changes == nil {
+		return nil
+	}
+	return fmt.Appendf(nil, `,"changes":%s,"conflict":%s`, jsonx.Must(s.changes), jsonx.Must(conflictOf(s.changes)))
 }
 
 // seed returns the state that Math.random starts from after one step of this run.

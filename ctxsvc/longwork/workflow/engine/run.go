@@ -28,13 +28,14 @@ type run struct {
 	maxAgents int64
 	verify    string // the check command
 
-	journal *journal.Journal
-	past    *journal.History // what it held when the run began
-	replay  *replay
-	meter   *meter
-	events  *reporter
-	slots   *slots
-	busy    sync.WaitGroup // the goroutines that work for the script
+	journal  *journal.Journal
+	past     *journal.History // what it held when the run began
+	replay   *replay
+	meter    *meter
+	events   *reporter
+	slots    *slots
+	branches branches
+	busy     sync.WaitGroup // the goroutines that work for the script
 
 	// scriptCtx ends when the run is cancelled, halts or runs away.
 	scriptCtx context.Context
@@ -209,7 +210,8 @@ func (r *run) result(value json.RawMessage, err error) wire.WorkflowResult {
 func (r *run) end(result wire.WorkflowResult) wire.WorkflowResult {
 	r.meter.close()
 	result.Tokens, _ = r.meter.usage()
-	result.Failures = r.events.failed()
+	unmerged, conflicts := r.branches.left()
+	result.Unmerged, result.Failures = unmerged, append(r.events.failed(), conflicts...)
 	result.Resumable = r.journal.Stored()
 	if result.Resumable {
 		journal.Add(r.journal, journal.Ended, result)

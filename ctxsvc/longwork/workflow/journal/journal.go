@@ -13,6 +13,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/worktree"
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
@@ -33,6 +34,7 @@ const (
 	Began      session.Type[Beginning]           = "run/began" // the first record, and again at each resume
 	Overridden session.Type[workflow.Overrides]  = "run/terms"
 	Finished   session.Type[Result]              = "run/result"
+	Worked     session.Type[Result]              = "run/work"  // a result whose work is about to be merged
 	Clocked    session.Type[[]json.RawMessage]   = "run/clock" // what the script has read from the clock
 	Spent      session.Type[int]                 = "run/tokens"
 	Rounded    session.Type[wire.Round]          = "run/round"
@@ -52,6 +54,9 @@ type Result struct {
 	Key string `json:"key"`
 	workflow.Child
 	Value json.RawMessage `json:"value,omitzero"`
+	// Work and Changes are those of an isolated child, or of a decision on its branch.
+	Work    worktree.Work `json:"work,omitzero"`
+	Changes *wire.Changes `json:"changes,omitzero"`
 	// Place is where the first result for this key is in the journal.
 	Place int `json:"-"`
 	// Position is where this result is.

@@ -17,7 +17,10 @@ import (
 type History struct {
 	workflow.Run
 	Results map[string]Result // the latest for each key
-	Clock   []json.RawMessage
+	// Merging has, by the id of their work, the results that were stored before a merge.
+	Merging   map[string]Result
+	Discarded map[string]bool // by the id of the work
+	Clock     []json.RawMessage
 
 	header  session.Header
 	length  int
@@ -102,10 +105,12 @@ func replay(header session.Header, events []session.Event) (*History, error) {
 		return nil, session.Corrupt.Errorf("it does not start with %s", Began)
 	}
 	h := &History{
-		Run:     workflow.Run{ID: header.ID, Cwd: header.Cwd, CreatedAt: header.CreatedAt},
-		Results: map[string]Result{},
-		header:  header,
-		length:  len(events),
+		Run:       workflow.Run{ID: header.ID, Cwd: header.Cwd, CreatedAt: header.CreatedAt},
+		Results:   map[string]Result{},
+		Discarded: map[string]bool{},
+		Merging:   map[string]Result{},
+		header:    header,
+		length:    len(events),
 	}
 	for _, e := range events {
 		foldErr := h.fold(e)
@@ -129,6 +134,7 @@ func (h *History) fold(e session.Event) error {
 			h.Verify = cmp.Or(overrides.Verify, h.Verify)
 		}),
 		when(e, Finished, func(result Result) { h.finished(result, e.Seq) }),
+		when(e, Worked, func(result Result) { h.Merging[result.Work.ID] = result }),
 		when(e, Clocked, func(readings []json.RawMessage) { h.Clock = append(h.Clock, readings...) }),
 		when(e, Spent, func(tokens int) { h.Tokens += tokens }),
 		when(e, Rounded, func(round wire.Round) { h.LastRound = &round }),
@@ -160,6 +166,9 @@ func (h *History) finished(result Result, seq int) {
 	earlier := h.Results[result.Key]
 	result.Place, result.Position = cmp.Or(earlier.Place, seq), seq
 	h.Results[result.Key] = result
+	if result.Changes != nil && result.Changes.Status == wire.ChangesDiscarded {
+		h.Discarded[result.Work.ID] = true
+	}
 	if earlier.ID != "" && earlier.Cause == nil {
 		h.Stored--
 	}

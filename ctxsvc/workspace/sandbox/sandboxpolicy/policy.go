@@ -16,6 +16,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/host/settings"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/project"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
@@ -143,11 +144,15 @@ func (s *service) describe(a *agent.Agent) string {
 		for _, dir := range s.added(a, access) {
 			fmt.Fprintf(&added, "%q, ", dir)
 		}
+		workspace := s.workspace(a)
+		if world.Of(s.c, a).Origin != "" { // It works in a worktree.
+			workspace = a.Cwd()
+		}
 		return fmt.Sprintf("Sandbox mode: workspace-write. Your tools and commands can read files anywhere, "+
 			"but change them only in the workspace, %q, %sand the temporary directory. "+
 			"Credentials such as ~/.ssh, and dsh's stored conversations, are hidden. "+
 			"Changing git hooks, git config that runs programs, shell start-up files or dsh's home needs approval.",
-			s.workspace(a), added.String())
+			workspace, added.String())
 	default:
 		return "Sandbox mode: read-only. Your tools and commands can read files anywhere, except credentials " +
 			"such as ~/.ssh and dsh's stored conversations, but cannot change any, even temporary ones. " +

@@ -80,19 +80,47 @@ func (s *service) record(ctx context.Context, a *agent.Agent, cover func(*record
 	if err != nil || a != root && world.Of(s.c, a).Snapshots != here.Snapshots {
 		return
 	}
-	turnStart, inTurn := lastTurn(root)
-	if a == root && !inTurn { // The call is a person's own.
+	if _, inTurn := lastTurn(root); a == root && !inTurn { // The call is a person's own.
 		return
 	}
-	r, unlock := s.recorders.Lock(root)
+	r, unlock := s.recorderOf(root)
 	defer unlock()
+	r.writers[a] = true
+	r.extend(ctx, here, cover)
+}
+
+// Record implements [snapshot.History].
+func (s *service) Record(ctx context.Context, a *agent.Agent, change func()) {
+	root := rootOf(a)
+	here, err := s.worldOf(root)
+	if err != nil || world.Of(s.c, a).Snapshots != here.Snapshots {
+		change()
+		return
+	}
+	r, unlock := s.recorderOf(root)
+	defer unlock()
+	r.extend(ctx, here, func(r *recorder) error { return r.coverWorkspace(ctx) })
+	change()
+	// No turn's end will close the recording, and what a person does next must stay out of it.
+	if _, inTurn := lastTurn(root); r.open != "" && !inTurn && len(r.writers) == 0 {
+		r.report(ctx, r.cut(ctx))
+	}
+}
+
+func (s *service) recorderOf(root *agent.Agent) (*recorder, func()) {
+	r, unlock := s.recorders.Lock(root)
 	if r.root == nil {
 		*r = recorder{root: root, writers: map[*agent.Agent]bool{}}
 	}
-	r.writers[a] = true
-	if r.open != "" && r.turnStart != turnStart {
+	return r, unlock
+}
+
+// extend calls cover with a recording of the latest turn open.
+func (r *recorder) extend(ctx context.Context, here world.World, cover func(*recorder) error) {
+	if turnStart, _ := lastTurn(r.root); r.open != "" && r.turnStart != turnStart {
 		r.report(ctx, r.cut(ctx))
 	}
+	var err error
 	if r.open == "" {
 		r.world = here
 		err = r.begin()

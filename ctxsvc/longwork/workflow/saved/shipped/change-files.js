@@ -16,14 +16,26 @@ const listed = args.files ? args : await agent(
   { label: 'List the files', schema: object({ files: { type: 'array', items: { type: 'string' } } }) })
 if (!listed) throw new Error('the files could not be listed')
 
-const edit = (file, objection) => agent(
+const attempt = (file, objection) => agent(
   `Make this change in ${file}, and in no other file: others are working on those now, so the project may not build yet. Part of it may be done already.\n\n${change}` +
   (objection ? `\n\nA check of the last attempt found: ${objection}` : ''),
-  { label: `${objection ? 'Repair' : 'Change'} ${file}`, phase: 'Change' })
+  { label: `${objection ? 'Repair' : 'Change'} ${file}`, phase: 'Change', isolation: 'auto' })
 
-const inspect = (file, attempt) => agent(
+// After a conflict, the change is made again on the files as they are by then.
+async function edit(file, objection) {
+  try {
+    return await attempt(file, objection)
+  } catch (error) {
+    if (error.code !== 'MERGE_CONFLICT') throw error
+    const again = await attempt(file, objection)
+    if (again !== null) await discard(error)
+    return again
+  }
+}
+
+const inspect = (file, number) => agent(
   `Read ${file}. Say whether this change is complete and correct in it, with nothing else harmed, and if not, exactly what is wrong. Change nothing.\n\n${change}`,
-  { label: `Check ${file} (attempt ${attempt})`, phase: 'Change', schema: verdict })
+  { label: `Check ${file} (attempt ${number})`, phase: 'Change', schema: verdict })
 
 phase('Change')
 const files = [...new Set(listed.files)]
