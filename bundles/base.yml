@@ -88,6 +88,7 @@
       name: tool-str-replace-editor
       disabled: true # read, write and edit do the same
       config: {maxOutputChars: 16000}
+    - {id: lsp, name: lsp}
     - {id: undo, name: undo}
     - {id: worktrees, name: worktree-local}
     - {id: jobs, name: jobs-local}

@@ -57,6 +57,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/instructions"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs/jobslocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs/jobstool"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/lsp"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/presets"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/project"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/rules"
@@ -99,7 +100,7 @@ func Standard() []plugin.Definition {
 		caches.Plugin(),
 		shell.EnvPlugin(), bash.SandboxPlugin(), bash.LocalPlugin(),
 		shelltool.Plugin(), jobslocal.Plugin(), jobstool.Plugin(),
-		terminal.Plugin(),
+		terminal.Plugin(), lsp.Plugin(),
 		fslocal.Plugin(), observe.Plugin(), fstool.Plugin(), fstool.EditorPlugin(), search.Plugin(),
 		undo.Plugin(),
 		worktreelocal.Plugin(),

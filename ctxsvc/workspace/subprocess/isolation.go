@@ -20,6 +20,8 @@ type Isolation struct {
 	Sockets []string `json:"sockets,omitzero"`
 	// Offline leaves of the network only TCP over loopback to the servers of isolated programs.
 	Offline bool `json:"offline,omitzero"`
+	// Untracked is for a program that can write nothing which needs guarding. A [Tracker] passes over it.
+	Untracked bool `json:"untracked,omitzero"`
 }
 
 // Rule grants access at and beneath a path, but not at or beneath the exceptions.

@@ -13,7 +13,7 @@ func (s *service) HasConfined() bool {
 	s.keepers.mu.Lock()
 	defer s.keepers.mu.Unlock()
 	for k := range s.keepers.living {
-		if slices.ContainsFunc(children(strconv.Itoa(k.pid)), func(child string) bool {
+		if !k.untracked && slices.ContainsFunc(children(strconv.Itoa(k.pid)), func(child string) bool {
 			if k.wrapped { // The process that dsh started is the wrapper, and its child the keeper.
 				return len(children(child)) > 0
 			}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -29,8 +30,9 @@ type pool struct {
 
 type pooled struct {
 	*remoteKeeper
-	users int
-	idle  *time.Timer
+	untracked bool
+	users     int
+	idle      *time.Timer
 }
 
 func newPool() *pool {
@@ -41,7 +43,7 @@ func newPool() *pool {
 
 // acquire returns the keeper for a program, which must be released when that has ended.
 func (p *pool) acquire(isolation subprocess.Isolation) (_ *remoteKeeper, release func(), err error) {
-	key := string(pack(isolation.Wrapper)) + isolation.Version
+	key := string(pack(isolation.Wrapper)) + isolation.Version + strconv.FormatBool(isolation.Untracked)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closing.Err() != nil {
@@ -52,6 +54,7 @@ func (p *pool) acquire(isolation subprocess.Isolation) (_ *remoteKeeper, release
 		if k, err = p.add(key, isolation.Wrapper); err != nil {
 			return nil, nil, err
 		}
+		k.untracked = isolation.Untracked
 	}
 	k.users++
 	p.programs.Add(1)
