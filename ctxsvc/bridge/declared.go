@@ -43,6 +43,9 @@ func declared(name string) declaration {
 	case "commands.register":
 		return declaration{"RegisterCommand", "commands", "", "",
 			"Adds a slash command, which answers with text for the person who typed it."}
+	case "compaction.provide":
+		return declaration{"ProvideCompaction", "", "compaction", "",
+			"Makes the plugin a strategy of compaction: it writes what takes the place of a conversation's older messages. If it gives no text or fails, the next strategy is asked, and last the model."}
 	case "data.append":
 		return declaration{"AppendData", "", "", "data:MIB",
 			"Adds to a file of the plugin's private directory, making it if there is none."}
@@ -97,9 +100,18 @@ func declared(name string) declaration {
 	case "http.stream":
 		return declaration{"FetchStream", "", "", "http:HOST",
 			"Does what `http.fetch` does for a response of any size, which comes as it arrives. Its timeout is for each wait on the server."}
+	case "http.upload":
+		return declaration{"Upload", "", "", "http:HOST",
+			"Does what `http.stream` does, for a request whose body goes on with each `http.write`. An item with the upload's id comes before the response. A redirect that would repeat the body is not followed."}
+	case "http.write":
+		return declaration{"WriteBody", "", "", "",
+			"Adds to the body of an `http.upload`, and answers once the connection has taken it."}
 	case "llm.ask":
 		return declaration{"AskModel", "", "ask-model", "",
 			"Asks a model directly, with no session and no tools. It also needs a grant of tokens."}
+	case "llm.image":
+		return declaration{"ReadImage", "", "", "",
+			"Answers with the bytes of the image that has a SHA-256 hash, in the request of the `llm.provide` call that is being served."}
 	case "llm.provide":
 		return declaration{"ProvideModels", "llm", "", "models:NAME",
 			"Makes the plugin a provider of models. Each call is one attempt at a request."}
@@ -163,6 +175,9 @@ func declared(name string) declaration {
 	case "state.set":
 		return declaration{"SetState", "", "", "",
 			"Sets a key of the plugin's state. It answers false, and changes nothing, if the value was not the expected one."}
+	case "subagents.provide":
+		return declaration{"ProvideSubagents", "subagents", "", "subagents:NAME",
+			"Makes the plugin a provider of subagents, which a tool-subagent row or a workflow can name. Each call is one child's whole task, and is cancelled if the child is stopped."}
 	case "subagents.provider":
 		return declaration{"GetSubagentProvider", "subagents", "subagents", "",
 			"Describes the provider of subagents that has a name."}
@@ -205,6 +220,15 @@ func declared(name string) declaration {
 	case "web.provideSearch":
 		return declaration{"ProvideSearch", "web", "search", "",
 			"Makes the plugin a provider for the tool web_search. It is called with each query."}
+	case "websocket.close":
+		return declaration{"CloseSocket", "", "", "",
+			"Closes a socket of the plugin's, and tells the server why."}
+	case "websocket.open":
+		return declaration{"OpenSocket", "", "", "http:HOST",
+			"Connects a WebSocket, which lasts as long as the call. The first item has its id, and each later one is a message from the server. The reply says how it was closed."}
+	case "websocket.send":
+		return declaration{"SendSocket", "", "", "",
+			"Sends a message on a socket of the plugin's, and answers once the connection has taken it."}
 	case "workflowEngine.registerJob":
 		return declaration{"RegisterJob", "workflowEngine", "workflowEngine", "",
 			"Names a kind of background job that runs a workflow. The plugin is called with each job's request, and answers with its output."}

@@ -28,10 +28,12 @@ const pieceBytes = 32 << 10
 type fetcher struct {
 	transport *http.Transport
 	streams   *limiter
+	uploads   outlets[*upload]
+	sockets   outlets[*socket]
 }
 
 func httpAPI() family {
-	f := fetcher{transport: &http.Transport{
+	f := &fetcher{transport: &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
 		DialContext:            dial,
 		ForceAttemptHTTP2:      true,
@@ -44,6 +46,11 @@ func httpAPI() family {
 		bindings: []wasm.Binding{
 			bindLimited(&limiter{width: 16}, wire.Fetch, f.fetch),
 			bindPaced(wire.FetchStream, f.stream),
+			bindPaced(wire.Upload, f.upload),
+			bind(wire.WriteBody, f.writeBody),
+			bindPaced(wire.OpenSocket, f.openSocket),
+			bind(wire.SendSocket, f.sendSocket),
+			bind(wire.CloseSocket, f.closeSocket),
 		},
 		grants: []GrantKind{{
 			Syntax: "http:HOST", Code: "MAY_SEND",
@@ -117,16 +124,16 @@ func anyCovers(hosts []string, u *url.URL) bool {
 	return slices.ContainsFunc(hosts, covers)
 }
 
-// send makes a request, which may take as long as it likes if the timeout is 0.
-func (f fetcher) send(
-	ctx context.Context, guest wasm.Caller, spec wire.HTTPRequest, timeout time.Duration,
-) (*http.Response, error) {
+// prepare checks a request, and returns it with the client that checks its redirects and adds its key.
+func (f *fetcher) prepare(
+	ctx context.Context, guest wasm.Caller, spec wire.HTTPRequest,
+) (*http.Client, *http.Request, error) {
 	request, err := http.NewRequestWithContext(ctx, spec.Method, spec.URL, bytes.NewReader(spec.Body))
 	if err != nil {
-		return nil, wasm.BadMessage.Errorf("%w", err)
+		return nil, nil, wasm.BadMessage.Errorf("%w", err)
 	}
 	if err := checkURL(guest, request.URL); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for name, value := range spec.Headers {
 		request.Header.Set(name, value)
@@ -143,12 +150,22 @@ func (f fetcher) send(
 		}
 		return checkURL(guest, next.URL)
 	}
-	client := http.Client{Transport: f.transport, Timeout: timeout, CheckRedirect: checkRedirect}
+	client := &http.Client{Transport: f.transport, CheckRedirect: checkRedirect}
 	if spec.Key != (wire.HTTPKey{}) {
-		if client.Transport, err = withKey(f.transport, guest, spec.Key, request.URL); err != nil {
-			return nil, err
-		}
+		client.Transport, err = withKey(f.transport, guest, spec.Key, request.URL)
 	}
+	return client, request, err
+}
+
+// send makes a request, which may take as long as it likes if the timeout is 0.
+func (f *fetcher) send(
+	ctx context.Context, guest wasm.Caller, spec wire.HTTPRequest, timeout time.Duration,
+) (*http.Response, error) {
+	client, request, err := f.prepare(ctx, guest, spec)
+	if err != nil {
+		return nil, err
+	}
+	client.Timeout = timeout
 	return client.Do(request)
 }
 
@@ -160,7 +177,7 @@ func headersOf(response *http.Response) map[string]string {
 	return headers
 }
 
-func (f fetcher) fetch(ctx context.Context, guest wasm.Caller, spec wire.HTTPRequest) (wire.HTTPResponse, error) {
+func (f *fetcher) fetch(ctx context.Context, guest wasm.Caller, spec wire.HTTPRequest) (wire.HTTPResponse, error) {
 	response, err := f.send(ctx, guest, spec, timeoutOf(spec.TimeoutMs))
 	if err != nil {
 		return wire.HTTPResponse{}, err
@@ -170,9 +187,18 @@ func (f fetcher) fetch(ctx context.Context, guest wasm.Caller, spec wire.HTTPReq
 	return wire.HTTPResponse{Status: response.StatusCode, Headers: headersOf(response), Body: body}, err
 }
 
-// stream gives its failures the codes of a model's, so that a provider need only pass them on.
-func (f fetcher) stream(
+func (f *fetcher) stream(
+	ctx context.Context, guest wasm.Caller, spec wire.HTTPRequest, send func(wire.HTTPPiece) error,
+) (abi.None, error) {
+	return f.relay(ctx, guest, spec, send, func(ctx context.Context, _ *watchdog) (*http.Response, error) {
+		return f.send(ctx, guest, spec, 0)
+	})
+}
+
+// relay passes on, in pieces, the response that request gets.
+func (f *fetcher) relay(
 	caller context.Context, guest wasm.Caller, spec wire.HTTPRequest, send func(wire.HTTPPiece) error,
+	request func(context.Context, *watchdog) (*http.Response, error),
 ) (none abi.None, _ error) {
 	leave, err := f.streams.enter(caller, guest)
 	if err != nil {
@@ -181,7 +207,7 @@ func (f fetcher) stream(
 	defer leave()
 	ctx, dog := startWatchdog(caller, timeoutOf(spec.TimeoutMs), "the server")
 	defer dog.stop()
-	response, err := f.send(ctx, guest, spec, 0)
+	response, err := request(ctx, dog)
 	if err == nil {
 		defer response.Body.Close()
 		head := wire.HTTPPiece{Status: response.StatusCode, Headers: headersOf(response)}
@@ -191,15 +217,20 @@ func (f fetcher) stream(
 		}
 		err = sendPieces(head, dog.watch(response.Body), send)
 	}
+	return none, connectionError(ctx, err)
+}
+
+// connectionError gives a failure the code of a model's, so that a provider need only pass it on.
+func connectionError(ctx context.Context, err error) error {
 	switch {
 	case err == nil:
-		return none, nil
+		return nil
 	case ctx.Err() != nil:
-		return none, context.Cause(ctx)
+		return context.Cause(ctx)
 	case fault.CodeOf(err) == fault.Unknown:
-		return none, llm.Transport.Errorf("the connection failed: %w", err)
+		return llm.Transport.Errorf("the connection failed: %w", err)
 	}
-	return none, err
+	return err
 }
 
 func sendPieces(head wire.HTTPPiece, body io.Reader, send func(wire.HTTPPiece) error) error {

@@ -52,6 +52,7 @@ type keyed struct {
 	next           http.RoundTripper
 	hosts          []string
 	header, secret string
+	upgrades       bool // The caller speaks WebSocket, and hides the key in each message itself.
 }
 
 func withKey(next http.RoundTripper, guest wasm.Caller, key wire.HTTPKey, first *url.URL) (_ keyed, err error) {
@@ -97,7 +98,9 @@ func (k keyed) RoundTrip(request *http.Request) (*http.Response, error) {
 			values[i] = strings.ReplaceAll(value, k.secret, redacted)
 		}
 	}
-	response.Body = &redactor{ReadCloser: response.Body, secret: []byte(k.secret)}
+	if !k.upgrades || response.StatusCode != http.StatusSwitchingProtocols {
+		response.Body = &redactor{ReadCloser: response.Body, secret: []byte(k.secret)}
+	}
 	return response, nil
 }
 

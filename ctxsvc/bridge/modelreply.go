@@ -15,6 +15,8 @@ import (
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
+const maxFormatBytes = 200
+
 // errAnswered ends the lines of a call that succeeded.
 var errAnswered = errors.New("the plugin has answered")
 
@@ -65,7 +67,21 @@ func (d *modelDecoder) add(line []byte) (last bool, _ error) {
 		d.reply.Name(d.last, call.ID, call.Name)
 		d.reply.Grow(d.last, call.Arguments)
 	}
+	if chunk.Opaque != nil {
+		return false, d.seal(chunk.Opaque)
+	}
 	return false, nil
+}
+
+// seal ends a block, so that its signature never covers more than the provider signed.
+func (d *modelDecoder) seal(opaque *wire.ModelOpaque) error {
+	if len(opaque.Data) == 0 || opaque.Format == "" || len(opaque.Format) > maxFormatBytes {
+		const format = "plugin %s sent opaque data that lacks its data, or a format of 1 to %d bytes"
+		return wasm.BadMessage.Errorf(format, d.module, maxFormatBytes)
+	}
+	d.reply.SetOpaque(d.reply.Continue(d.last, llm.Reasoning), opaque.Format, opaque.Data)
+	d.last, d.lastKind = nil, ""
+	return nil
 }
 
 func (d *modelDecoder) grow(kind llm.BlockType, more string) {

@@ -35,6 +35,7 @@ func modelAPI() family {
 	return family{
 		bindings: []wasm.Binding{
 			bindStreamHook(wire.ProvideModels, provideModels),
+			bind(wire.ReadImage, readImage),
 		},
 		grants: []GrantKind{{
 			Syntax: "models:NAME", Code: "MAY_PROVIDE_MODELS",
@@ -78,7 +79,7 @@ func provideModels(guest wasm.Caller, spec wire.ModelProvider, call modelCall) e
 func (p modelProvider) models() []llm.Model {
 	models := make([]llm.Model, len(p.spec.Models))
 	for i, model := range p.spec.Models {
-		models[i] = llm.Model{ID: model.ID, ContextWindow: model.ContextWindow}
+		models[i] = llm.Model{ID: model.ID, ContextWindow: model.ContextWindow, SeesImages: model.SeesImages}
 		models[i].Efforts, models[i].Reasons = model.Efforts, len(model.Efforts) > 0
 	}
 	return models
@@ -144,6 +145,7 @@ func (p modelProvider) attempt(
 ) (kind string, _ error) {
 	silence := cmp.Or(milliseconds(p.spec.TimeoutMs), defaultModelSilence)
 	ctx, dog := startWatchdog(ctx, silence, "plugin "+p.guest.Module)
+	ctx = context.WithValue(ctx, modelRequestKey{p.guest.Module}, request)
 	lines, items := io.Pipe()
 	decoder, done := &modelDecoder{module: p.guest.Module}, make(chan struct{})
 	go func() {
@@ -161,6 +163,21 @@ func (p modelProvider) attempt(
 		<-done
 	}()
 	return transport.Decode(decoder, dog.watch(lines), yield)
+}
+
+// modelRequestKey holds the request that a guest is answering.
+type modelRequestKey struct{ module string }
+
+func readImage(ctx context.Context, guest wasm.Caller, hash string) ([]byte, error) {
+	if request, ok := ctx.Value(modelRequestKey{guest.Module}).(*llm.Request); ok && request.Images != nil {
+		isWanted := func(image wire.Image) bool { return image.SHA256 == hash }
+		for _, message := range request.Messages {
+			if slices.ContainsFunc(wire.ImagesIn(message.Content), isWanted) {
+				return request.Images(hash)
+			}
+		}
+	}
+	return nil, wasm.Denied.Errorf("%.80q is not an image of a request that the plugin is answering", hash)
 }
 
 func failureOf(err error) *llm.Failure {

@@ -8,10 +8,11 @@ import (
 
 // shared is what the registrations of one guest have in common, across swaps.
 type shared struct {
-	methods cordis.Registry[handler]
-	service *cordis.Effect // provides methods
-	notices *notices
-	holders int
+	methods   cordis.Registry[handler]
+	service   *cordis.Effect            // provides methods
+	subagents map[string]*cordis.Effect // by the name of the provider
+	notices   *notices
+	holders   int
 }
 
 // guests holds the shared state of each guest that needs it.
@@ -25,7 +26,7 @@ func (all *guests) hold(c *cordis.Context) (*shared, error) {
 	all.mu.Lock()
 	own := all.held[c.Instance()]
 	if own == nil {
-		own = &shared{notices: newNotices()}
+		own = &shared{notices: newNotices(), subagents: map[string]*cordis.Effect{}}
 		all.held[c.Instance()] = own
 	}
 	own.holders++

@@ -13,13 +13,14 @@ type watchdog struct {
 	source io.Reader
 	limit  time.Duration
 	timer  *time.Timer
+	expire func()
 	cancel context.CancelCauseFunc
 }
 
 func startWatchdog(ctx context.Context, limit time.Duration, who string) (context.Context, *watchdog) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	expire := func() { cancel(llm.Timeout.Errorf("%s sent nothing for %v", who, limit)) }
-	return ctx, &watchdog{limit: limit, timer: time.AfterFunc(limit, expire), cancel: cancel}
+	return ctx, &watchdog{limit: limit, timer: time.AfterFunc(limit, expire), expire: expire, cancel: cancel}
 }
 
 // watch counts only the time spent waiting for source from now on, so that a slow

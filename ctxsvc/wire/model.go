@@ -11,6 +11,12 @@ import (
 // Service: llm. Grant: models:NAME.
 const ProvideModels abi.StreamHook[ModelProvider, ModelRequest, ModelChunk, ModelReply] = "llm.provide"
 
+// ReadImage answers with the bytes of the image that has a SHA-256 hash, in the request of the
+// [ProvideModels] call that is being served.
+//
+// Service: none. Grant: none.
+const ReadImage abi.Method[string, []byte] = "llm.image"
+
 // ModelProvider describes a provider.
 type ModelProvider struct {
 	Name      string      `json:"name" doc:"what comes before the slash in provider/model"`
@@ -24,6 +30,7 @@ type ModelInfo struct {
 	ID            string   `json:"id" minLength:"1"`
 	ContextWindow int      `json:"contextWindow,omitzero" min:"1" doc:"in tokens"`
 	Efforts       []string `json:"efforts,omitzero" doc:"the reasoning efforts that it takes"`
+	SeesImages    bool     `json:"seesImages,omitzero" doc:"if not, each image is replaced by a note"`
 }
 
 // ModelRequest is a conversation for a model to continue.
@@ -45,9 +52,16 @@ type ModelTool struct {
 
 // ModelChunk is the next part of a reply. Its fields count in this order.
 type ModelChunk struct {
-	Reasoning string     `json:"reasoning,omitzero"`
-	Text      string     `json:"text,omitzero"`
-	Call      *ModelCall `json:"call,omitzero"`
+	Reasoning string       `json:"reasoning,omitzero"`
+	Text      string       `json:"text,omitzero"`
+	Call      *ModelCall   `json:"call,omitzero"`
+	Opaque    *ModelOpaque `json:"opaque,omitzero" doc:"ends the last block; if that has ended, it makes an empty block of reasoning"`
+}
+
+// ModelOpaque is data, such as a signature, that comes back as a block's [Opaque] in later requests to the same provider.
+type ModelOpaque struct {
+	Format string          `json:"format" doc:"names the shape of data"`
+	Data   json.RawMessage `json:"data"`
 }
 
 // ModelCall is a whole tool call that a model makes.

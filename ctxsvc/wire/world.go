@@ -104,6 +104,7 @@ const FetchStream abi.Paced[HTTPRequest, HTTPPiece, abi.None] = "http.stream"
 
 // HTTPPiece is a part of a response. The first has the status and headers, and the rest have data.
 type HTTPPiece struct {
+	Upload  string            `json:"upload,omitzero" doc:"the id for http.write, alone in the first item of an upload"`
 	Status  int               `json:"status,omitzero"`
 	Headers map[string]string `json:"headers,omitzero" doc:"by lower-case name"`
 	URL     string            `json:"url,omitzero" doc:"where redirects led, unless the request had a key"`

@@ -1,17 +1,14 @@
 package sdk
 
 import (
-	"bytes"
 	"context"
-	"encoding/base64"
+	"errors"
 	"io"
 
 	"github.com/dsh-go/dsh/ctxsvc/wire"
-	"github.com/dsh-go/dsh/runtime/abi"
 )
 
-// readAhead is how many pieces of a body may wait for its reader.
-const readAhead = 4
+const uploadPieceBytes = 64 << 10
 
 // Response is an HTTP response whose body is read as it arrives. It lasts until it is
 // closed or its handler returns.
@@ -19,37 +16,65 @@ type Response struct {
 	Status  int
 	Headers map[string]string // by lower-case name
 
-	call   *hostCall
-	cancel context.CancelFunc
-	pieces []abi.Frame
+	pieces *itemReader
 	unread []byte
-	err    error // It follows the pieces.
 }
 
 // Open makes a request, and returns once the headers of a response of any status have come.
 // The server is read no faster than the response is.
 func Open(ctx context.Context, request wire.HTTPRequest) (*Response, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	call, err := startCall(ctx, string(wire.FetchStream), request)
+	pieces, err := readItems(ctx, string(wire.FetchStream), request)
 	if err != nil {
-		cancel()
 		return nil, err
 	}
-	r := &Response{call: call, cancel: cancel}
-	head, err := r.next()
+	return awaitResponse(pieces)
+}
+
+// Upload is [Open] for a request whose body is read from a reader, no faster than the server
+// takes it. If the reader fails, the request is broken off and fails with that error.
+func Upload(ctx context.Context, request wire.HTTPRequest, body io.Reader) (*Response, error) {
+	pieces, err := readItems(ctx, string(wire.Upload), request)
 	if err != nil {
-		cancel()
 		return nil, err
 	}
-	r.Status, r.Headers = head.Status, head.Headers
-	call.guest.send(abi.AskFor(call.id, readAhead-1))
-	return r, nil
+	first, err := nextItem[wire.HTTPPiece](pieces)
+	if err != nil {
+		pieces.cancel(nil)
+		return nil, err
+	}
+	go writeBody(pieces, first.Upload, body)
+	return awaitResponse(pieces)
+}
+
+func writeBody(pieces *itemReader, upload string, body io.Reader) {
+	buffer := make([]byte, uploadPieceBytes)
+	for {
+		n, err := body.Read(buffer)
+		piece := wire.BodyPiece{Upload: upload, Data: buffer[:n], End: errors.Is(err, io.EOF)}
+		if err != nil && !piece.End {
+			pieces.cancel(err)
+			return
+		}
+		// If the server takes no more, the response says why.
+		if _, err := Call(pieces.ctx, wire.WriteBody, piece); err != nil || piece.End {
+			return
+		}
+	}
+}
+
+func awaitResponse(pieces *itemReader) (*Response, error) {
+	head, err := nextItem[wire.HTTPPiece](pieces)
+	if err != nil {
+		pieces.cancel(nil)
+		return nil, err
+	}
+	return &Response{Status: head.Status, Headers: head.Headers, pieces: pieces}, nil
 }
 
 // Read implements [io.Reader].
 func (r *Response) Read(p []byte) (int, error) {
 	for len(r.unread) == 0 {
-		piece, err := r.next()
+		piece, err := nextItem[wire.HTTPPiece](r.pieces)
 		if err != nil {
 			return 0, err
 		}
@@ -62,7 +87,7 @@ func (r *Response) Read(p []byte) (int, error) {
 
 // Close drops the connection, unless the body has ended.
 func (r *Response) Close() error {
-	r.cancel()
+	r.pieces.cancel(nil)
 	return nil
 }
 
@@ -70,31 +95,4 @@ func (r *Response) Close() error {
 func (r *Response) Whole(limit int64) (*wire.HTTPResponse, error) {
 	body, err := io.ReadAll(io.LimitReader(r, limit))
 	return &wire.HTTPResponse{Status: r.Status, Headers: r.Headers, Body: body}, err
-}
-
-func (r *Response) next() (wire.HTTPPiece, error) {
-	for len(r.pieces) == 0 {
-		if r.err != nil {
-			return wire.HTTPPiece{}, r.err
-		}
-		var answer abi.Frame
-		if r.pieces, answer = r.call.take(); answer.Kind == abi.OK {
-			r.err = io.EOF
-		} else if answer.Kind == abi.Error {
-			r.err = readAnswer(answer, nil)
-		}
-	}
-	body := r.pieces[0].Body
-	r.pieces = r.pieces[1:]
-	r.call.guest.send(abi.AskFor(r.call.id, 1))
-	return decodePiece(body)
-}
-
-// decodePiece spares a piece that has only data the cost of encoding/json.
-func decodePiece(body []byte) (wire.HTTPPiece, error) {
-	encoded := bytes.TrimSuffix(bytes.TrimPrefix(body, []byte(`{"data":"`)), []byte(`"}`))
-	if data, err := base64.StdEncoding.AppendDecode(nil, encoded); err == nil {
-		return wire.HTTPPiece{Data: data}, nil
-	}
-	return Decode[wire.HTTPPiece](body)
 }

@@ -2,30 +2,40 @@ package wasm_test
 
 import (
 	"fmt"
+	"os"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
 // BenchmarkCall echoes a text through a Go guest's typed tool.
 func BenchmarkCall(b *testing.B) {
-	for _, size := range []int{100, 10_000, 100_000, 1_000_000} {
-		b.Run(fmt.Sprint(size, "B"), func(b *testing.B) {
-			r, text := newRig(b, sharedCache(b), wasm.Policy{}).with(probe(b)), strings.Repeat("x", size)
-			args := `{"text":"` + text + `"}`
-			r.expect("v1"+text, args)
-			b.SetBytes(int64(size))
-			defer reportCPU(b)()
-			for b.Loop() {
-				if _, err := r.call(args); err != nil {
-					b.Fatal(err)
+	source, err := os.ReadFile("instance.go")
+	require.NoError(b, err)
+	for _, kind := range []struct{ name, sample string }{
+		{"plain", "x"}, {"code", string(source)}, {"Chinese", "插件在运行时可以替换，调用不会中断。\n"},
+	} {
+		for _, size := range []int{100, 10_000, 100_000, 1_000_000} {
+			text := strings.ToValidUTF8(strings.Repeat(kind.sample, size/len(kind.sample)+1)[:size], "")
+			b.Run(fmt.Sprint(kind.name, "/", size, "B"), func(b *testing.B) {
+				r := newRig(b, sharedCache(b), wasm.Policy{}).with(probe(b))
+				args := `{"text":` + string(jsonx.Must(text)) + `}`
+				r.expect("v1"+text, args)
+				b.SetBytes(int64(size))
+				defer reportCPU(b)()
+				for b.Loop() {
+					if _, err := r.call(args); err != nil {
+						b.Fatal(err)
+					}
 				}
-			}
-		})
+			})
+		}
 	}
 }
 
@@ -57,6 +67,7 @@ func reportCPU(b *testing.B) (stop func()) {
 }
 
 // BenchmarkFreshDrop is the host's share of a reload, for a Go guest that it has never seen.
+// The peak is the whole process's, so run it alone, as with -bench FreshDrop -benchtime 200x.
 func BenchmarkFreshDrop(b *testing.B) {
 	r, module := newRig(b, b.TempDir(), wasm.Policy{}), probe(b)
 	defer reportCPU(b)()
@@ -64,5 +75,10 @@ func BenchmarkFreshDrop(b *testing.B) {
 		module = append(module, 0, 1, 0) // an empty custom section changes the hash
 		require.NoError(b, r.load(module, true))
 		r.expect("v1", "{}")
+	}
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	if runtime.GOOS == "linux" { // Others count in other units.
+		b.ReportMetric(float64(usage.Maxrss)*1024/1e6, "peak-MB")
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/meter"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
-	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
 const instruction = `Stop here and write a checkpoint of the conversation so far. ` +
@@ -39,10 +38,9 @@ func frame(summary string) string {
 		"<compacted-summary>\n" + summary + "\n</compacted-summary>"
 }
 
-// summarize covers the first end messages, or fewer if the model cannot take them all.
+// askModel covers the first end messages, or fewer if the model cannot take them all.
 // The request starts as the last step's did, so the provider has it cached.
-func (s *Service) summarize(ctx context.Context, a *agent.Agent, m meter.Measurement, end int) (_ *Summary, err error) {
-	defer cordis.Recover(&err) // A start with no end would block every later compaction.
+func (s *Service) askModel(ctx context.Context, a *agent.Agent, m meter.Measurement, end int) (*Summary, error) {
 	request := llm.Request{Config: a.Selection(), SessionID: a.ID(), Purpose: llm.ForCompaction}
 	request.Images = a.Session().Images()
 	if preamble := preambleOf(a); preamble != nil {
@@ -84,7 +82,7 @@ func withMessages(request llm.Request, nodes []session.Node) *llm.Request {
 
 func accept(reply *llm.Reply, config llm.Config, shadow Shadow) (*Summary, error) {
 	text := strings.TrimSpace(llm.Join(reply.Blocks(), llm.Text))
-	switch tokens := meter.EstimateMessage(llm.NewText(llm.Source{}, frame(text))); {
+	switch {
 	case reply.Reason.Kind == llm.MaxTokens && config.MaxTokens == 0:
 		return nil, errors.New("the model reached its server's limit before it had finished the summary")
 	case reply.Reason.Kind == llm.MaxTokens:
@@ -93,18 +91,22 @@ func accept(reply *llm.Reply, config llm.Config, shadow Shadow) (*Summary, error
 	case text == "" || reply.Reason.Kind == llm.ToolCalls && !strings.Contains(text, "## "):
 		// A tool call without a heading means that the model went on with the task.
 		return nil, errors.New("the model wrote no summary")
-	case tokens >= shadow.Tokens:
+	}
+	summary, err := newSummary(text, shadow)
+	if err != nil {
+		return nil, err
+	}
+	summary.Provider, summary.Model, summary.MaxTokens = config.Provider, config.Model, config.MaxTokens
+	summary.Usage = reply.Usage
+	return summary, nil
+}
+
+func newSummary(text string, shadow Shadow) (*Summary, error) {
+	if tokens := meter.EstimateMessage(llm.NewText(llm.Source{}, frame(text))); tokens >= shadow.Tokens {
 		return nil, fmt.Errorf("the summary, of about %d tokens, is no smaller than the %d that it would replace",
 			tokens, shadow.Tokens)
 	}
-	return &Summary{
-		Summary:   []llm.Block{{Type: llm.Text, Text: text}},
-		Shadow:    shadow,
-		Provider:  config.Provider,
-		Model:     config.Model,
-		MaxTokens: config.MaxTokens,
-		Usage:     reply.Usage,
-	}, nil
+	return &Summary{Summary: []llm.Block{{Type: llm.Text, Text: text}}, Shadow: shadow}, nil
 }
 
 // ask repeats a failed request for as long as the listeners of [llm.Retrying] say.

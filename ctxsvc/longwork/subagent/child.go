@@ -36,15 +36,24 @@ type Descriptor struct {
 	ToolFilter    *tools.Filter `json:"toolFilter,omitzero"`
 }
 
+// Depth returns how deep the child would be, and refuses one that would be too deep.
+func (r Request) Depth(parent *agent.Agent) (int, error) {
+	depth := parent.Session().Header().DelegationDepth + 1
+	if r.MaxDepth != nil && depth > *r.MaxDepth {
+		const tooDeep = "a child here would be at depth %d, and the limit is %d: do the task yourself"
+		return 0, DepthExceeded.Errorf(tooDeep, depth, *r.MaxDepth)
+	}
+	return depth, nil
+}
+
 // ChildSpec describes the agent for a request, with the seed that its provider
 // gives. The child has its parent's directory and model, and a scope of its own.
 func ChildSpec(
 	c *cordis.Context, provider *Provider, mode string, parent *agent.Agent, request Request,
 ) (agent.Spec, error) {
-	depth := parent.Session().Header().DelegationDepth + 1
-	if request.MaxDepth != nil && depth > *request.MaxDepth {
-		const tooDeep = "a child here would be at depth %d, and the limit is %d: do the task yourself"
-		return agent.Spec{}, DepthExceeded.Errorf(tooDeep, depth, *request.MaxDepth)
+	depth, err := request.Depth(parent)
+	if err != nil {
+		return agent.Spec{}, err
 	}
 	inherited, options := parent.Selection(), request.Options
 	options.Provider = cmp.Or(options.Provider, inherited.Provider)

@@ -58,7 +58,7 @@ func (c config) chat(
 		URL:       c.BaseURL + "/api/chat",
 		Method:    "POST",
 		Headers:   map[string]string{"content-type": "application/json"},
-		Body:      encode(request),
+		Body:      encode(ctx, request),
 		Key:       wire.HTTPKey{Name: c.Key},
 		TimeoutMs: 300_000,
 	})

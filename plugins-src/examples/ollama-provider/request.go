@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"strings"
 
@@ -12,6 +13,7 @@ type message struct {
 	Role      string     `json:"role"`
 	Content   string     `json:"content"`
 	Thinking  string     `json:"thinking,omitzero"`
+	Images    [][]byte   `json:"images,omitzero"`
 	ToolCalls []toolCall `json:"tool_calls,omitzero"`
 	ToolName  string     `json:"tool_name,omitzero"`
 }
@@ -27,7 +29,7 @@ type function struct {
 
 type object = map[string]any
 
-func encode(request wire.ModelRequest) []byte {
+func encode(ctx context.Context, request wire.ModelRequest) []byte {
 	config := request.Config
 	options := object{"temperature": config.Temperature, "stop": config.Stop}
 	if config.MaxTokens > 0 {
@@ -37,14 +39,14 @@ func encode(request wire.ModelRequest) []byte {
 	for _, tool := range request.Tools {
 		tools = append(tools, object{"type": "function", "function": tool})
 	}
-	body := object{"model": config.Model, "messages": history(request), "tools": tools, "options": options}
+	body := object{"model": config.Model, "messages": history(ctx, request), "tools": tools, "options": options}
 	if config.ReasoningEffort != "" {
 		body["think"] = config.ReasoningEffort
 	}
 	return sdk.JSON(body)
 }
 
-func history(request wire.ModelRequest) []message {
+func history(ctx context.Context, request wire.ModelRequest) []message {
 	messages := []message{{Role: "system", Content: request.System}}
 	toolNames := map[string]string{} // by the id of the call
 	for _, m := range request.Messages {
@@ -59,6 +61,13 @@ func history(request wire.ModelRequest) []message {
 			case wire.ToolResultBlock:
 				next.Role, next.ToolName = "tool", toolNames[block.ToolCallID]
 				next.Content = wire.JoinText(block.Content, wire.TextBlock)
+			}
+		}
+		for _, image := range wire.ImagesIn(m.Content) {
+			if data, err := sdk.Call(ctx, wire.ReadImage, image.SHA256); err == nil {
+				next.Images = append(next.Images, data)
+			} else { // Failing would end the conversation, since every later request has the image too.
+				next.Content += "\n[An image belongs here, but it can no longer be read.]"
 			}
 		}
 		messages = append(messages, next)

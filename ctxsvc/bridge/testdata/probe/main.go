@@ -25,6 +25,7 @@ type registration struct {
 	On    string     `json:"on"`
 	With  raw        `json:"with,omitzero"`
 	Calls []hostCall `json:"calls,omitzero"`
+	Items []raw      `json:"items,omitzero" doc:"what it streams before it replies"`
 	Reply raw        `json:"reply,omitzero" doc:"the last call's, if left out"`
 	Then  string     `json:"then,omitzero" enum:"hang,panic,trap"`
 }
@@ -35,7 +36,7 @@ type config struct {
 }
 
 func init() {
-	sdk.Serve(sdk.Plugin[config]{Name: "probe", Inject: []string{"tools", "systemPrompt", "commands", "sessions"}, Defaults: config{Tool: "host"},
+	sdk.Serve(sdk.Plugin[config]{Name: "probe", Inject: []string{"tools", "systemPrompt", "commands", "sessions", "llm", "subagents"}, Defaults: config{Tool: "host"},
 		Setup: func(r *sdk.Registry, c config) error {
 			sdk.Tool(r, wire.Tool{Name: c.Tool}, call)
 			sdk.Tool(r, wire.Tool{Name: c.Tool + "_count"}, func(ctx context.Context, _ struct{}) (int, error) {
@@ -45,7 +46,7 @@ func init() {
 				if added.With == nil {
 					added.With = raw("{}")
 				}
-				sdk.Register(r, abi.Hook[raw, raw, raw](added.On), added.With, added.serve)
+				sdk.RegisterStream(r, abi.StreamHook[raw, raw, raw, raw](added.On), added.With, added.serve)
 			}
 			return nil
 		}})
@@ -54,14 +55,25 @@ func init() {
 func main() {}
 
 func call(ctx context.Context, c hostCall) (raw, error) {
+	switch c.Method {
+	case "probe.converse":
+		return play(ctx, c.Request, converse)
+	case "probe.upload":
+		return play(ctx, c.Request, upload)
+	}
 	return sdk.Call(ctx, abi.Method[raw, raw](c.Method), c.Request)
 }
 
-func (r registration) serve(ctx context.Context, request raw) (reply raw, err error) {
+func (r registration) serve(ctx context.Context, request raw, send func(raw) error) (reply raw, err error) {
 	_, err = sdk.Call(ctx, heard, hostCall{r.On, request})
 	for _, c := range r.Calls {
 		if err == nil {
 			reply, err = call(ctx, c)
+		}
+	}
+	for _, item := range r.Items {
+		if err == nil {
+			err = send(item)
 		}
 	}
 	switch r.Then {
