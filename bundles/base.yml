@@ -103,6 +103,7 @@
     # Working with a person
     - {id: user-questions, name: user-questions}
     - {id: tool-ask-user, name: tool-ask-user}
+    - {id: slots, name: slots}
     - {id: plan-mode, name: plan-mode}
     - id: tool-todo
       name: tool-todo

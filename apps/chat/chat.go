@@ -21,6 +21,7 @@ import (
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
+	"github.com/dsh-go/dsh/ctxsvc/person/slots"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
 	"github.com/dsh-go/dsh/internal/wake"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -50,6 +51,7 @@ func Plugin() plugin.Definition {
 			h.Attach(c),
 			shell.WatcherKey.Provide(c, &h.outputs),
 			conversation.HandleAsks(c, h.AwaitApproval, h.AwaitAnswers),
+			slots.Changed.On(c, func(struct{}) error { h.changed.Send(); return nil }),
 			apps.Provide(c, h.run),
 		)
 	}, launch.Key)

@@ -25,6 +25,9 @@ func ownCommands() []command {
 		{"model", "Choose a model from a list, or name one and an effort", (*model).pickModel},
 		{"jobs", "See the output of background work, or stop it", (*model).pickWork},
 		{"login", "Connect a provider, or a server of your own", (*model).pickProvider},
+		{"panels", "Open a plugin's panel", (*model).pickPanel},
+		{"settings", "Change a plugin's settings", (*model).pickSettings},
+		{"theme", "Choose a plugin's theme", (*model).pickTheme},
 		{"clear", "Start a new session", (*model).startAnew},
 		{"quit", "Leave the chat", (*model).quit},
 	}

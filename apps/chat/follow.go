@@ -47,7 +47,7 @@ type runKey struct {
 // follow makes a session the one on the screen.
 func (m *model) follow(id string, isNew bool) tea.Cmd {
 	s := &follower{view: m.host.View(id), unused: isNew, endedRuns: map[runKey]bool{}}
-	m.session, m.asking, m.completion = s, nil, completion{}
+	m.session, m.asking, m.panel, m.completion = s, nil, nil, completion{}
 	s.view.Refresh()
 	if skipped := len(s.view.Transcript().Items) - replayedItems; skipped > 0 {
 		s.next, s.lastSeq = skipped, s.view.Transcript().Items[skipped-1].Seq
@@ -70,6 +70,7 @@ func (m *model) refresh() tea.Cmd {
 	s.view.MeasureContext()
 	s.status = s.view.Status()
 	m.paint.Cwd = s.status.Header.Cwd
+	m.look()
 	if !m.busy() {
 		s.busySince = 0
 	} else if s.busySince == 0 {

@@ -22,6 +22,9 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	if m.picker != nil {
 		return m.pressInPicker(key)
 	}
+	if m.showsPanel() {
+		return m.pressInPanel(key)
+	}
 	if cmd, taken := m.pressInCompletion(name); taken {
 		m.asking.wait()
 		return cmd
@@ -88,6 +91,9 @@ func edit(field *editor.Editor, key tea.KeyPressMsg) {
 }
 
 func (m *model) paste(pasted string) {
+	if m.picker == nil && m.showsPanel() && !m.pasteInPanel() {
+		return
+	}
 	if m.picker != nil {
 		m.picker.field.Paste(strings.TrimSpace(pasted))
 		m.picker.search()

@@ -7,11 +7,9 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/manage"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
-	"github.com/dsh-go/dsh/runtime/loader"
 )
 
 // askForMissingKey asks for the key of the session's model, if that has none.
@@ -100,11 +98,11 @@ func (m *model) connect(to manage.Connection, again step) tea.Cmd {
 	h, target := m.host, conversation.Target{Mode: conversation.ResumeOrCreate, ID: m.session.view.ID()}
 	m.outbox.doing = "Trying the model"
 	return m.hold(func(ctx context.Context) (step, error) {
-		tree, err := apps.Need(h.c(), loader.Key)
+		manager, _, err := h.manager()
 		if err != nil {
 			return nil, err
 		}
-		chosen, err := manage.Manager{Info: h.info.Load(), Options: tree.Options(), Live: h.c()}.Connect(ctx, to)
+		chosen, err := manager.Connect(ctx, to)
 		if err != nil {
 			return func(m *model) tea.Cmd { return tea.Batch(m.fail(err), again(m)) }, nil
 		}

@@ -39,6 +39,9 @@ type model struct {
 	picker     *picker
 	asking     *asking
 	outbox     outbox
+	plugged    plugged
+	panel      *panel
+	drafts     map[string]drafts // of each panel that has been open
 
 	host    *host     // It is nil until the plugins have booted.
 	session *follower // So is this.
@@ -95,6 +98,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.paste(msg.Content)
 	case tea.WindowSizeMsg:
 		cmd = m.resize(msg.Width, msg.Height)
+	case tea.BackgroundColorMsg:
+		cmd = m.learnBackground(new(msg.IsDark()))
 	case tea.ResumeMsg:
 		m.asking.wait()
 	}
@@ -104,7 +109,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	if m.height == 0 {
 		return m, cmd
 	}
-	return m, tea.Batch(cmd, m.sendNext(), m.tick(), m.printed.flush(m.paint.Width, m.height))
+	return m, tea.Batch(cmd, m.sendNext(), m.tick(), m.askBackground(), m.printed.flush(m.paint.Width, m.height))
 }
 
 func after(delay time.Duration, next step) tea.Cmd {

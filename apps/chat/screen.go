@@ -53,8 +53,8 @@ type screen struct {
 }
 
 func openScreen(ctx context.Context, version string, console *terminal.Console, f flags) *screen {
-	// Detecting more colours would run tmux, and the chat uses only the first few.
-	colours := colorprofile.ANSI
+	// Asking more than the environment would run tmux, and only a theme uses more than the first few colours.
+	colours := max(colorprofile.ANSI, colorprofile.Env(os.Environ()))
 	if os.Getenv("NO_COLOR") != "" {
 		colours = colorprofile.ASCII
 	}

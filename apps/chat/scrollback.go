@@ -7,6 +7,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/dsh-go/dsh/apps/chat/draw"
 )
 
 // keptLines is how many printed lines are kept to fill the screen again.
@@ -15,6 +17,7 @@ const keptLines = 300
 // scrollback prints above the live lines, in order.
 type scrollback struct {
 	colours  colorprofile.Profile
+	theme    draw.Theme
 	waiting  []string
 	recent   []string
 	printing bool // Commands run concurrently, so only one may print at a time.
@@ -74,7 +77,7 @@ func (s *scrollback) join(lines []string, width int) string {
 		if columns := ansi.StringWidth(line); columns > width && columns != utf8.RuneCountInString(ansi.Strip(line)) {
 			line = ansi.Hardwrap(line, width, true)
 		}
-		_, _ = out.WriteString(line + "\n") // A builder takes everything.
+		_, _ = out.WriteString(s.theme.Apply(line) + "\n") // A builder takes everything.
 	}
 	return strings.TrimSuffix(joined.String(), "\n")
 }

@@ -27,6 +27,9 @@ func (m *model) View() tea.View {
 	if m.quitting || m.height == 0 {
 		return tea.NewView("")
 	}
+	if m.picker == nil && m.showsPanel() {
+		return tea.NewView(m.printed.theme.Apply(strings.Join(m.drawPanel(), "\n")))
+	}
 	above, field, below := m.work, &m.editor, m.footer()
 	placeholder := "Ask for anything: / for commands, @ for files, ! for the shell"
 	switch {
@@ -41,7 +44,7 @@ func (m *model) View() tea.View {
 	input, x, y := m.drawField(field, placeholder)
 	below = below[:min(len(below), max(0, m.height-len(input)-2))]
 	above = append(tail(above, m.height-len(input)-len(below)-2), "")
-	view := tea.NewView(strings.Join(slices.Concat(above, input, below), "\n"))
+	view := tea.NewView(m.printed.theme.Apply(strings.Join(slices.Concat(above, input, below), "\n")))
 	view.Cursor = tea.NewCursor(x+2, len(above)+y)
 	return view
 }
@@ -63,7 +66,7 @@ func (m *model) footer() []string {
 	case m.session == nil:
 		return []string{"", draw.Faint.Paint("  starting…")}
 	}
-	return []string{"", m.paint.Status(m.session.status)}
+	return append([]string{"", m.paint.Status(m.session.status)}, m.paint.StatusItems(m.plugged.screen.Status)...)
 }
 
 // drawWork draws what is not finished, from the least urgent, which is the first to leave a short screen.

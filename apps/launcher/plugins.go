@@ -46,6 +46,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/person/plan"
 	"github.com/dsh-go/dsh/ctxsvc/person/questions"
 	"github.com/dsh-go/dsh/ctxsvc/person/questions/questionstool"
+	"github.com/dsh-go/dsh/ctxsvc/person/slots"
 	"github.com/dsh-go/dsh/ctxsvc/person/todo"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/environment"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fslocal"
@@ -106,6 +107,7 @@ func Standard() []plugin.Definition {
 		worktreelocal.Plugin(),
 		imagetool.Plugin(), web.Plugin(), webfetch.Plugin(), websearch.Plugin(), anthropicsearch.Plugin(),
 		questions.Plugin(), questionstool.Plugin(), plan.Plugin(), todo.Plugin(),
+		slots.Plugin(),
 		project.Plugin(), hooks.Plugin(), mcpjson.Plugin(),
 		skills.Plugin(), skillslocal.Plugin(), skillstool.Plugin(),
 		subagent.Plugin(), inprocess.SpawnPlugin(), inprocess.ForkPlugin(), subagentacp.Plugin(),

@@ -120,6 +120,16 @@ func describeRegistration(registration abi.Registration) fault.Message {
 		return fault.Code("ADDS_SECTION").Messagef("the section %s of the system prompt", summary)
 	case string(wire.AddContext):
 		return fault.Code("ADDS_CONTEXT").Messagef("the context %s for the model", summary)
+	case string(wire.AddStatusItem):
+		return fault.Code("ADDS_STATUS_ITEM").Messagef("the status item %s", summary)
+	case string(wire.AddPanel):
+		return fault.Code("ADDS_PANEL").Messagef("the panel %s", summary)
+	case string(wire.AddAction):
+		return fault.Code("ADDS_ACTION").Messagef("the action %s for its panels", summary)
+	case string(wire.AddPage):
+		return fault.Code("ADDS_PAGE").Messagef("the page %s in the browser app", summary)
+	case string(wire.AddTheme):
+		return fault.Code("ADDS_THEME").Messagef("the theme %s", summary)
 	case string(wire.AddTimer):
 		return fault.Code("ADDS_TIMER").Messagef("a timer")
 	case string(wire.RegisterJob):

@@ -155,6 +155,9 @@ func (m Manager) workOut(wanted Edit, row loader.RowStatus) (e edit, err error) 
 			return e, err
 		}
 		for _, d := range differences {
+			if err := checkNoneHidden(d); err != nil {
+				return e, err
+			}
 			e.keys = append(e.keys, changedKey{d.Path, d.Value == nil})
 		}
 		e.changes = append(e.changes, compose.Changes(m.patchFile(), row.Row, differences)...)

@@ -44,6 +44,7 @@ type item struct {
 	Step     int             `json:"step,omitzero"`
 	Markdown []markdown.Node `json:"markdown,omitzero"`
 	Clipped  bool            `json:"clipped,omitzero"`
+	Card     *card           `json:"card,omitzero"`
 }
 
 type run struct {
@@ -166,6 +167,7 @@ func (f *follower) show(at int) item {
 		return shown
 	}
 	shown.Input, shown.Text = text.Clip(whole.Input, previewChars), text.Clip(whole.Text, previewChars)
+	shown.Card = showCard(&f.markdown, whole.Meta)
 	shown.Clipped = shown.Input != whole.Input || shown.Text != whole.Text
 	return shown
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/dsh-go/dsh/apps/manage"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/loader"
 )
@@ -27,6 +28,8 @@ type pluginRow struct {
 	Effects   []effect `json:"effects"`
 	Rights    []grant  `json:"rights"`    // the grants that it has or asks for
 	Installed bool     `json:"installed"` // Its module is in the home, and so can be removed.
+
+	Settings []wire.FormField `json:"settings,omitzero"` // only of the row that the tab shows
 }
 
 type effect struct {
@@ -34,7 +37,7 @@ type effect struct {
 	Depth int    `json:"depth"`
 }
 
-func (s *server) plugins() (rows []pluginRow) {
+func (s *server) plugins(chosen string) (rows []pluginRow) {
 	tree, ok := loader.Key.Get(s.c())
 	if !ok {
 		return nil
@@ -44,7 +47,10 @@ func (s *server) plugins() (rows []pluginRow) {
 		if console, ok := s.info().Stderr.(*terminal.Console); ok && status.Kind != "wasm" { // A guest keeps its own.
 			status.Logs = console.Logged(status.ID)
 		}
-		row := pluginRow{RowStatus: status, Config: status.Row.Config.YAML(), Effects: flatten(nil, status.Effects, 0)}
+		row := pluginRow{RowStatus: status, Config: m.ShownConfig(status).YAML(), Effects: flatten(nil, status.Effects, 0)}
+		if status.ID == chosen {
+			row.Settings = m.Settings(status)
+		}
 		if status.Kind == "wasm" {
 			names := manage.Union(status.Grants)
 			if status.Manifest != nil {

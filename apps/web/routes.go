@@ -28,11 +28,13 @@ func (s *server) routes(ctx context.Context) http.Handler {
 	servePage := pageServer()
 	pages := []string{
 		"/{$}", "/s/{id}", "/s/{id}/changes", "/s/{id}/trajectory", "/plugins", "/plugins/{id}", "/settings",
+		"/pages/{id}",
 	}
 	for _, pattern := range pages {
 		mux.HandleFunc("GET "+pattern, servePage)
 	}
 	mux.HandleFunc("GET /static/{launch}/{file...}", serveStatic)
+	mux.HandleFunc("GET /sandbox", serveSandbox)
 	mux.HandleFunc("GET /api/socket", s.serveSocket)
 	mux.HandleFunc("POST /api/install", s.serveInstall)
 	mux.HandleFunc("POST /api/upload", s.serveUpload)
@@ -69,6 +71,11 @@ func (s *server) routes(ctx context.Context) http.Handler {
 	mux.Handle("POST /api/uninstall", method(ctx, s.uninstall))
 	mux.Handle("POST /api/tools", method(ctx, s.tools))
 	mux.Handle("POST /api/try", method(ctx, s.try))
+	mux.Handle("POST /api/configure", method(ctx, s.configure))
+	mux.Handle("POST /api/press", method(ctx, s.press))
+	mux.Handle("POST /api/theme", method(ctx, s.chooseTheme))
+	mux.Handle("POST /api/page", method(ctx, s.pageHTML))
+	mux.Handle("POST /api/pageCall", method(ctx, s.callPage))
 	return mux
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/host/settings"
+	"github.com/dsh-go/dsh/ctxsvc/person/slots"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/loader"
 )
@@ -51,6 +52,7 @@ func (s *server) attach(c *cordis.Context, config config) error {
 		s.conversations.Attach(c),
 		conversation.HandleAsks(c, s.conversations.AwaitApproval, s.question),
 		notice(c, settings.Updated, func(string) { s.overviewChanged() }),
+		notice(c, slots.Changed, s.slotsChanged),
 		notice(c, cordis.Transitioned, func(cordis.Transition) { s.overviewChanged() }),
 		notice(c, loader.Reloaded, func(report loader.Report) { s.reloads.add(report); s.overviewChanged() }),
 	)

@@ -3,6 +3,7 @@ package web
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"net/http"
 	"sync/atomic"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/dsh-go/dsh/apps/conversation/markdown"
+	"github.com/dsh-go/dsh/ctxsvc/person/slots"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/wake"
 )
@@ -29,12 +32,15 @@ type watch struct {
 	Seq        int    `json:"seq"`   // an event whose items the first page must reach back to, unless it is 0
 	Trajectory bool   `json:"trajectory"`
 	Plugins    bool   `json:"plugins"`
+	Row        string `json:"row"`   // whose settings it shows
+	Panel      string `json:"panel"` // a plugin's
 }
 
 // frame is what has changed since the last one. An empty frame is a heartbeat.
 type frame struct {
 	Overview json.RawMessage `json:"overview,omitzero"`
 	Plugins  json.RawMessage `json:"plugins,omitzero"`
+	Slots    json.RawMessage `json:"slots,omitzero"`
 	Session  *update         `json:"session,omitzero"`
 }
 
@@ -45,12 +51,17 @@ type tab struct {
 	overviewStale atomic.Bool
 	woken         wake.Signal
 
-	overview, plugins lastSent
-	follower          *follower
+	id     string
+	viewer *slots.Viewer
+
+	overview, plugins, slots lastSent
+	follower                 *follower
+	markdown                 markdown.Parser
 }
 
-func newTab() *tab {
-	t := &tab{woken: wake.New()}
+func newTab(ctx context.Context) *tab {
+	t := &tab{woken: wake.New(), id: rand.Text()}
+	t.viewer = slots.NewViewer(ctx, t.woken.Send)
 	t.wanted.Store(new(watch))
 	t.overviewStale.Store(true)
 	return t
@@ -77,7 +88,7 @@ func (s *server) serveSocket(w http.ResponseWriter, r *http.Request) {
 	defer conn.CloseNow() //nolint:errcheck // there is nobody to tell
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	t := newTab()
+	t := newTab(ctx)
 	s.tabs.Store(t, none{})
 	defer s.tabs.Delete(t)
 	go func() { t.listen(ctx, conn); cancel() }()
@@ -130,16 +141,21 @@ func (s *server) nextFrame(t *tab) (f frame) {
 		f.Overview = t.overview.changed(s.overview())
 	}
 	if wanted.Plugins {
-		f.Plugins = t.plugins.changed(s.plugins())
+		f.Plugins = t.plugins.changed(s.plugins(wanted.Row))
 	}
+	f.Session = s.nextUpdate(t, wanted)
+	f.Slots = t.slots.changed(s.screen(t, wanted))
+	return f
+}
+
+func (s *server) nextUpdate(t *tab, wanted *watch) *update {
 	if wanted.Session == "" {
 		t.follower = nil
-		return f
+		return nil
 	}
 	if t.follower == nil || t.follower.view.ID() != wanted.Session || t.follower.visit != wanted.Visit {
 		t.follower = newFollower(s.conversations.View(wanted.Session), wanted.Visit)
 		t.woken.Send() // for what the first frame leaves out
 	}
-	f.Session = t.follower.next(*wanted)
-	return f
+	return t.follower.next(*wanted)
 }

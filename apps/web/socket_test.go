@@ -26,7 +26,7 @@ func FuzzTabMessages(f *testing.F) {
 	s := newServer()
 	require.NoError(f, s.attach(tree.Context, config{}))
 	f.Fuzz(func(t *testing.T, first, second string) {
-		tab := newTab()
+		tab := newTab(t.Context())
 		for _, message := range []string{first, second} {
 			if tab.receive([]byte(message)) != nil {
 				return

@@ -58,6 +58,7 @@ func families() []family {
 		searchAPI(),
 		sessionAPI(all),
 		skillAPI(),
+		slotAPI(),
 		stateAPI(),
 		subagentAPI(all),
 		timerAPI(),

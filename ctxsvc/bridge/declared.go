@@ -166,6 +166,24 @@ func declared(name string) declaration {
 	case "skills.register":
 		return declaration{"RegisterSkill", "skills", "skills", "",
 			"Adds a skill. The plugin is asked for its instructions each time that an agent loads it."}
+	case "slots.action":
+		return declaration{"AddAction", "slots", "panels", "",
+			"Serves the buttons and forms that name it, and answers with a line for the user."}
+	case "slots.page":
+		return declaration{"AddPage", "slots", "pages", "",
+			"Adds a page to the browser app, in a sandboxed frame, and answers its script's calls."}
+	case "slots.panel":
+		return declaration{"AddPanel", "slots", "panels", "",
+			"Adds a panel. The plugin is asked for its blocks while the user has it open."}
+	case "slots.refresh":
+		return declaration{"RefreshSlots", "slots", "", "",
+			"Has the plugin's status items and panels drawn again, and tells its pages."}
+	case "slots.status":
+		return declaration{"AddStatusItem", "slots", "panels", "",
+			"Adds a few words to the status line. The plugin is asked for them when they may have changed."}
+	case "slots.theme":
+		return declaration{"AddTheme", "slots", "", "",
+			"Adds a theme that the user can choose."}
 	case "state.get":
 		return declaration{"GetState", "", "", "",
 			"Answers with the value of a key of the plugin's state, or null."}

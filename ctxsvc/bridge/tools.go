@@ -9,6 +9,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/person/slots"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/wasm"
@@ -61,7 +62,11 @@ func registerTool(
 			Session: describeAgent(c.Agent).ID,
 		}
 		output, err := call(context.WithValue(ctx, servingKey{}, c), request)
-		return nativeOutput(output), err
+		native := nativeOutput(output)
+		if len(output.Card) > 0 {
+			native.Meta = slots.WithCard(guest.Context, output.Card)
+		}
+		return native, err
 	}
 	return tools.Key.Use(guest.Context).Register(guest.Context, tool)
 }

@@ -48,6 +48,7 @@ type ToolCall struct {
 type ToolOutput struct {
 	Value json.RawMessage `json:"value"`
 	Text  string          `json:"text,omitzero" doc:"what the model sees; if left out, the value if it is a string, or else its JSON"`
+	Card  []PanelBlock    `json:"card,omitzero" doc:"how the result of the plugin's own tool shows to people; it is logged with the call"`
 }
 
 // Shown returns what the model sees.

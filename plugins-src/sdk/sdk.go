@@ -8,6 +8,7 @@ package sdk
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/abi"
@@ -37,7 +38,7 @@ type handler func(ctx context.Context, request []byte) (reply []byte, _ error)
 // describe sets the plugin up for a config.
 func (p Plugin[C]) describe(config []byte) (*Registry, abi.Manifest) {
 	r := new(Registry)
-	manifest := abi.Manifest{ABI: abi.Version, Name: p.Name, Inject: p.Inject, Config: abi.SchemaOf[C]()}
+	manifest := abi.Manifest{ABI: abi.Version, Name: p.Name, Inject: p.Inject, Config: withDefaults(abi.SchemaOf[C](), p.Defaults)}
 	err := json.Unmarshal(config, &p.Defaults)
 	if err == nil {
 		err = p.Setup(r, p.Defaults)
@@ -50,6 +51,15 @@ func (p Plugin[C]) describe(config []byte) (*Registry, abi.Manifest) {
 		manifest.Error = err.Error()
 	}
 	return r, manifest
+}
+
+// withDefaults puts a config's defaults in its schema, for the settings form.
+func withDefaults(schema json.RawMessage, defaults any) json.RawMessage {
+	values, err := json.Marshal(defaults)
+	if err != nil || values[0] != '{' || string(schema) == "{}" {
+		return schema
+	}
+	return slices.Concat([]byte(`{"default":`), values, []byte(","), schema[1:])
 }
 
 // Register uses a hook. The handler is nil for one that is never called back.

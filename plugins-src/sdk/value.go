@@ -23,6 +23,9 @@ func encodeOutput(value any) []byte {
 	if worded, ok := value.(fmt.Stringer); ok {
 		output = appendJSON(append(output, `,"text":`...), worded.String())
 	}
+	if carded, ok := value.(Carded); ok {
+		output = appendJSON(append(output, `,"card":`...), carded.Card())
+	}
 	return append(output, '}')
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/person/slots"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/internal/jsonx"
@@ -143,6 +144,9 @@ func (p *Painter) tool(item transcript.Item) []string {
 		return append([]string{p.Call(item, Red.Paint("✗"), Red.Paint(failureOf(item)))}, p.excerpt(output)...)
 	}
 	done := Green.Paint("✓")
+	if card := slots.CardOf(item.Meta); card != nil {
+		return append([]string{p.Call(item, done, "")}, p.Card(card, false)...)
+	}
 	if unified := diffOf(item); unified != "" {
 		var counts string
 		if n := item.Lines; n != nil {
@@ -243,6 +247,9 @@ func (p *Painter) Whole(item transcript.Item) []string {
 		return append(lines, Hang("  ", drawDiff(unified, true, p.Width-2))...)
 	}
 	lines = append(lines, Hang("  ", p.Request(item))...)
+	if card := slots.CardOf(item.Meta); card != nil {
+		lines = append(lines, p.Card(card, true)...)
+	}
 	return append(lines, Hang(Faint.Paint("  └ "), Output(item.Text, false))...)
 }
 

@@ -26,6 +26,7 @@ const (
 	Struck    Style = "9"
 	Red       Style = "31"
 	Green     Style = "32"
+	Yellow    Style = "33"
 	Magenta   Style = "35"
 	Cyan      Style = "36"
 )

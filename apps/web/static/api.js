@@ -59,7 +59,10 @@ export const act = (method, request) => call(method, request).catch(report)
 
 /** The server speaks every two seconds, so a longer silence is a dead connection. */
 const silenceMs = 6000
-const wanted = { session: '', visit: 0, from: -1, seq: 0, trajectory: false, plugins: false }
+const wanted = {
+  session: '', visit: 0, from: -1, seq: 0, trajectory: false, plugins: false, row: '',
+  panel: sessionStorage.getItem('panel') ?? '',
+}
 /** @type {WebSocket | undefined} */
 let socket
 
@@ -74,14 +77,24 @@ export function showFrom(from) {
   tell()
 }
 
+export const openPanel = () => wanted.panel
+
+/** Opens a plugin's panel in this tab, or with '' closes it. @param {string} id */
+export function showPanel(id) {
+  wanted.panel = id
+  sessionStorage.setItem('panel', id)
+  set({ menu: false })
+  tell()
+}
+
 changes.addEventListener('route', () => {
-  const { page, session, tab } = route()
+  const { page, id, session, tab } = route()
   const place = addressedPlace()
   if (session !== wanted.session || place) {
     Object.assign(wanted, { session, visit: wanted.visit + 1, from: -1, seq: place?.seq ?? 0 })
     state.session = undefined
   }
-  Object.assign(wanted, { trajectory: tab === 'trajectory', plugins: page === 'plugins' })
+  Object.assign(wanted, { trajectory: tab === 'trajectory', plugins: page === 'plugins', row: page === 'plugins' ? id : '' })
   set({ menu: false, dialog: undefined, toasts: state.toasts.filter(note => !note.failed) })
   tell()
 })
@@ -108,12 +121,12 @@ export function connect() {
 }
 
 /** @param {Frame} frame */
-function receive({ overview, plugins, session }) {
+function receive({ overview, plugins, session, slots }) {
   if (overview && state.overview) {
     const seen = state.overview.reloads.at(-1)?.time ?? 0
     for (const { time, changes, error } of overview.reloads) if (time > seen) toast(reloadNote({ changes, error }), !!error)
   }
-  Object.assign(state, { connection: 'open' }, overview && { overview }, plugins && { plugins })
+  Object.assign(state, { connection: 'open' }, overview && { overview }, plugins && { plugins }, slots && { slots })
   if (session?.visit === wanted.visit) apply(session)
   redraw()
 }

@@ -1,6 +1,7 @@
 // The entries of a conversation.
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
+import { cardView } from './blocks.js'
 import { clock, joined, parseObject, seconds, tokens } from './format.js'
 import { failureName, said, t, word } from './i18n.js'
 import { thumbnails } from './images.js'
@@ -100,7 +101,7 @@ export function itemView(session, item, child) {
         open: item.failed || !['goal', 'ralph'].includes(name) || !item.input, extra: outcome(item),
       })
     case 'tool':
-      return [toolRow(item, request, more), thumbnails({ session, images: item.images })]
+      return [toolRow(item, request, more), item.card && cardView(item.card), thumbnails({ session, images: item.images })]
     case 'turn-end':
       return turnEnd(session, item, child)
   }

@@ -3,6 +3,7 @@ import { h, render } from './vendor/preact.js'
 import { newChatPage, sessionPage } from './chat.js'
 import './clicks.js'
 import { skipLink, toastList } from './frame.js'
+import { framedPage } from './framed.js'
 import { afterDraw } from './history.js'
 import { language, t } from './i18n.js'
 import { takeImages } from './images.js'
@@ -11,6 +12,7 @@ import './keys.js'
 import { pluginsPage } from './plugins.js'
 import { settingsPage, theme } from './settings.js'
 import { sidebar } from './sidebar.js'
+import { applyTheme, panelView, statusBar } from './slots.js'
 import { address, changes, go, redraw, route, set, state } from './state.js'
 import { closeDialog, icon, iconButton } from './ui.js'
 
@@ -22,6 +24,7 @@ function page(overview) {
     case 's': return sessionPage({ overview })
     case 'plugins': return pluginsPage(overview)
     case 'settings': return settingsPage(overview)
+    case 'pages': return framedPage()
     default: return newChatPage({ overview })
   }
 }
@@ -36,7 +39,9 @@ function app() {
       connection === 'lost' && h('div', { class: 'banner', role: 'alert' }, t('The connection to dsh is lost. Reconnecting…')),
       connection === 'signed-out' && h('div', { class: 'banner', role: 'alert' }, t('Signed out, because dsh has restarted. Open the link that it printed.')),
       !dialog && toastList(),
-      overview && page(overview)),
+      overview && page(overview),
+      statusBar()),
+    panelView(),
     dialog && h('dialog', { 'aria-label': dialog.title, ref: element => void (element && !element.open && queueMicrotask(() => element.showModal())), onclose: closeDialog },
       h('header', null, h('h2', null, dialog.title), iconButton({ icon: 'close', label: t('Close'), onclick: closeDialog })),
       h('div', { class: 'body' }, dialog.body()), toastList()),
@@ -51,6 +56,7 @@ changes.addEventListener('draw', () => {
   document.title = (waiting ? '● ' : '') + (state.session?.status.title || 'dsh')
   document.documentElement.lang = language()
   document.documentElement.dataset.theme = theme()
+  applyTheme()
   render(app(), document.body)
   afterDraw()
 })

@@ -6,6 +6,7 @@ import { baseName, clock } from './format.js'
 import { reloadNote, t, word } from './i18n.js'
 import { askToRemove, installAll, pluginPath } from './install.js'
 import { code } from './markdown.js'
+import { settingsForm } from './rowsettings.js'
 import { topBar } from './sidebar.js'
 import { redraw, route, state } from './state.js'
 import { toolForm } from './tryout.js'
@@ -66,6 +67,7 @@ function details(row) {
     h('dl', { class: 'facts' },
       fact(t('Plugin'), `${name} (${kind})`), fact(t('Origin'), origin), fact(t('Patched by'), patchedBy?.join(', ')), fact(t('File'), path === origin ? '' : path),
       fact(t('Hash'), hash), fact(t('Waits for'), waitingFor?.join(', ')), fact(t('Grants'), kind === 'wasm' ? grants?.join(', ') || t('None') : '')),
+    settingsForm(row),
     toolForm(tool => tool.row === id),
     logs && [h('h3', null, t('Log')), code(logs.join('\n'))],
     effects.length > 0 && [h('h3', null, t('Effects')), code(effects.map(({ label, depth }) => '  '.repeat(depth) + label).join('\n'))],

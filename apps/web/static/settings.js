@@ -3,6 +3,7 @@ import { h } from './vendor/preact.js'
 import { language, t } from './i18n.js'
 import { setupCard } from './setup.js'
 import { topBar } from './sidebar.js'
+import { themeField } from './slots.js'
 import { redraw } from './state.js'
 import { field, select } from './ui.js'
 
@@ -26,6 +27,7 @@ export function settingsPage({ version }) {
       setupCard(),
       h('section', { class: 'card' }, h('h2', null, t('Appearance')), h('div', { class: 'line' },
         field({ label: t('Theme'), control: select({ label: t('Theme'), value: theme(), options: [['system', t('System')], ['light', t('Light')], ['dark', t('Dark')]], onchoose: remember('theme') }) }),
+        themeField(),
         field({ label: t('Language'), control: select({ label: t('Language'), value: language(), options: [['en', 'English'], ['zh', '中文']], onchoose: remember('language') }) }))),
       h('section', { class: 'card' }, h('h2', null, t('Keyboard')),
         h('dl', { class: 'facts' }, keys.map(([key, meaning]) => [h('dt', null, h('kbd', null, key)), h('dd', null, meaning)]))))),

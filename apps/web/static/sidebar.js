@@ -6,6 +6,7 @@ import { ago, baseName } from './format.js'
 import { t } from './i18n.js'
 import { fresh } from './pickers.js'
 import { placePath } from './place.js'
+import { slotLinks } from './slots.js'
 import { changes, go, redraw, route, sessionPath, set, state } from './state.js'
 import { badge, dot, icon, iconButton, memo } from './ui.js'
 
@@ -46,6 +47,7 @@ export function sidebar({ overview }) {
     h('nav', { 'aria-label': t('Sessions') },
       overview.problem && h('p', { class: 'problem' }, overview.problem),
       memo({ key: 'list', deps: [sessions, current, minute], view: () => workspaces({ sessions, current }) })),
+    slotLinks(),
     h('a', link('plugins'), icon('blocks'), t('Plugins')),
     h('a', link('settings'), icon('sliders'), t('Settings'),
       overview.needsKey && dot({ tone: 'warn', label: t('Connect a model') })))

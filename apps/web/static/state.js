@@ -9,6 +9,8 @@ export const state = {
   plugins: [],
   /** @type {Session | undefined} */
   session: undefined,
+  /** @type {Slots | undefined} */
+  slots: undefined,
   /** @type {{text: string, failed: boolean}[]} */
   toasts: [],
   /** @type {{title: string, body: () => Child} | undefined} */

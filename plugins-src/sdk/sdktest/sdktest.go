@@ -51,6 +51,7 @@ func Start[C any](t testing.TB, plugin sdk.Plugin[C], config string) *Host {
 	}
 	Fake(h, abi.Sleep, func(context.Context, int64) (abi.None, error) { return abi.None{}, nil })
 	fakeState(h)
+	fakeRefresh(h)
 	return h
 }
 
