@@ -17,7 +17,8 @@ func (p *Parser) Block(block wire.PanelBlock) []Node {
 	alignments := make([]string, len(block.Table.Columns))
 	for i := range alignments {
 		hasWords := func(row []string) bool { return row[i] != "" && !isQuantity(row[i]) }
-		if !slices.ContainsFunc(block.Table.Rows, hasWords) && len(block.Table.Rows) > 0 {
+		hasNumber := func(row []string) bool { return isQuantity(row[i]) }
+		if !slices.ContainsFunc(block.Table.Rows, hasWords) && slices.ContainsFunc(block.Table.Rows, hasNumber) {
 			alignments[i] = "right"
 		}
 	}

@@ -9,6 +9,12 @@ import { field, icon } from './ui.js'
 export const pluginMark = plugin =>
   h('span', { class: 'plugin-mark' }, icon('blocks'), h('span', { class: 'clip' }, t('Plugin {0}', plugin)))
 
+/** It is one function, so that it runs when the element is made and not at each drawing. @param {Element | null} element */
+const reveal = element => queueMicrotask(() => element?.scrollIntoView({ block: 'nearest' }))
+
+/** Why a form was refused, brought into view. @param {string} text */
+export const refusal = text => h('p', { key: 'refusal', class: 'problem', role: 'alert', ref: reveal }, text)
+
 /** A block that has nothing to press. @param {Block} block */
 export const plainBlock = ({ markdown: nodes, chart }) => nodes ? markdown(nodes) : chart && chartView(chart)
 
@@ -27,7 +33,7 @@ function barChart(points) {
   const highest = Math.max(...points.map(point => point.value)) || 1
   return h('div', { class: 'bars' }, points.map(({ label, value, text }) => [
     h('span', { class: 'clip', title: label }, label),
-    h('span', { class: 'track' }, h('span', { style: `width:${100 * (value / highest)}%` })),
+    h('span', { class: 'bar' }, h('span', { style: `width:${100 * (value / highest)}%` })),
     h('span', { class: 'clip' }, text),
   ]))
 }

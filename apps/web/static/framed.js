@@ -29,7 +29,7 @@ function style() {
   const names = ['page', 'panel', 'well', 'border', 'text', 'muted', 'accent', 'good', 'warn', 'bad']
   const colours = names.map(name => `--${name}: ${root.getPropertyValue(`--${name}`)};`).join(' ')
   return `:where(:root) { ${colours} color-scheme: ${root.colorScheme}; font: 14px/1.5 ${root.fontFamily};
-    background: var(--page); color: var(--text); }`
+    background: var(--page); color: var(--text); } :where(body) { margin: 16px; }`
 }
 
 /** @extends {Component<{page: ShownPage}>} */

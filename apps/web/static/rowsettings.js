@@ -1,18 +1,18 @@
 // The form that a row's schema gives its config.
 import { h } from './vendor/preact.js'
 import { call, messageOf } from './api.js'
-import { fieldList } from './blocks.js'
+import { fieldList, refusal } from './blocks.js'
 import { t } from './i18n.js'
 import { redraw, toast } from './state.js'
 import { form } from './ui.js'
 
-/** By row, what has been typed and not saved. @type {Map<string, {typed: Map<string, string>, problem?: string, saving?: boolean}>} */
+/** By row, what has been typed and not saved. @type {Map<string, {typed: Map<string, string>, problem: string, saving: boolean}>} */
 const drafts = new Map()
 
 /** @param {PluginRow} row */
 export function settingsForm({ id, settings }) {
   if (!settings) return
-  const draft = drafts.get(id) ?? { typed: new Map() }
+  const draft = drafts.get(id) ?? { typed: new Map(), problem: '', saving: false }
   drafts.set(id, draft)
 
   async function save() {
@@ -35,7 +35,7 @@ export function settingsForm({ id, settings }) {
     h('h3', null, t('Settings')),
     form({ key: 'settings', class: 'fields row-settings', onsubmit: save },
       fieldList(settings, draft.typed),
-      draft.problem && h('p', { class: 'problem', role: 'alert' }, draft.problem),
+      draft.problem && refusal(draft.problem),
       h('button', { class: 'primary', disabled: draft.saving || !draft.typed.size }, t('Save'))),
   ]
 }

@@ -1,14 +1,21 @@
 // Plugins' status items, panels and themes.
 import { h } from './vendor/preact.js'
 import { act, call, messageOf, openPanel, Refused, showPanel } from './api.js'
-import { fieldList, plainBlock, pluginMark } from './blocks.js'
+import { fieldList, plainBlock, pluginMark, refusal } from './blocks.js'
 import { pagePath } from './framed.js'
 import { said, t } from './i18n.js'
-import { redraw, route, state } from './state.js'
+import { changes, redraw, route, state } from './state.js'
 import { button, dot, field, focusContent, form, icon, iconButton, select } from './ui.js'
 
+/** Whether the person has asked for a panel that has yet to take the focus. */
+let focusDue = false
+
 /** @param {string} id */
-const toggle = id => showPanel(openPanel() === id ? '' : id)
+function toggle(id) {
+  forgetOutcomes()
+  focusDue = openPanel() !== id
+  showPanel(focusDue ? id : '')
+}
 
 /** The sidebar's ways to panels and pages. */
 export function slotLinks() {
@@ -47,6 +54,12 @@ const drafts = new Map()
 const outcomes = new Map()
 /** @typedef {{busy?: boolean, text?: string, failed?: boolean}} Outcome */
 
+function forgetOutcomes() {
+  for (const [key, { busy }] of outcomes) if (!busy) outcomes.delete(key)
+}
+
+changes.addEventListener('route', forgetOutcomes)
+
 /** @param {Press} press */
 const keyOf = ({ panel, session, action, value }) => JSON.stringify([panel, session, action, value])
 
@@ -73,7 +86,7 @@ async function send(press, neighbours) {
 function outcomeView(press) {
   const { busy, text, failed } = outcomes.get(keyOf(press)) ?? {}
   if (busy) return h('p', { class: 'working' }, dot({ tone: 'busy', label: t('Running') }), t('Working…'))
-  return text && h('p', { class: failed ? 'problem' : 'said', role: failed ? 'alert' : 'status' }, text)
+  return text && (failed ? refusal(text) : h('p', { class: 'said', role: 'status' }, text))
 }
 
 /** @param {Block} block @param {(button: PanelButton) => Press} pressOf */
@@ -98,8 +111,7 @@ export function panelView() {
   /** @param {PanelButton} button */
   const pressOf = ({ action, value = '' }) => ({ tab, session, panel: open.id, action, value })
   function close() {
-    for (const [key, { busy }] of outcomes) if (!busy) outcomes.delete(key)
-    showPanel('')
+    toggle(openPanel())
     focusContent()
   }
   /** Esc would otherwise stop the agent. @param {KeyboardEvent} event */
@@ -108,7 +120,13 @@ export function panelView() {
     event.preventDefault()
     close()
   }
-  return h('aside', { key: 'panel', class: 'plugin-panel', 'aria-label': open.title, tabindex: -1, onkeydown },
+  /** @param {HTMLElement | null} element */
+  function ref(element) {
+    if (!element || !focusDue) return
+    focusDue = false
+    queueMicrotask(() => element.focus())
+  }
+  return h('aside', { key: 'panel', class: 'plugin-panel', 'aria-label': open.title, tabindex: -1, onkeydown, ref },
     h('header', null,
       h('h2', { class: 'clip' }, open.title), pluginMark(open.plugin), h('span', { class: 'grow' }),
       iconButton({ icon: 'close', label: t('Close'), onclick: close })),
