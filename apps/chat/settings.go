@@ -48,7 +48,7 @@ func (m *model) openSettings(id string) tea.Cmd {
 			return // The form stays, and saving it says why.
 		}
 		if row, ok := manage.FindRow(tree.Rows(), id); ok {
-			form := wire.Form{Fields: manager.Settings(row), Submit: wire.Button{Label: "Save"}}
+			form := wire.Form{Fields: manager.Settings(row), Submit: wire.Button{Label: "Save", Action: "save"}}
 			p.blocks = []wire.PanelBlock{{Form: &form}}
 		}
 	}

@@ -45,7 +45,10 @@ func (win *window) seeGone(text string) {
 }
 
 // command sends a slash command. The space closes the list of completions.
-func (win *window) command(name string) { win.press("/" + name + " " + enter) }
+func (win *window) command(name string) {
+	win.await(func() bool { return strings.Contains(win.visible(), idle) }, "the editor")
+	win.press("/" + name + " " + enter)
+}
 
 func TestPanelsCardsAndSettings(t *testing.T) {
 	t.Parallel()
@@ -70,6 +73,7 @@ func TestPanelsCardsAndSettings(t *testing.T) {
 	win.seeGone("esc closes")
 
 	win.command("panels")
+	win.see("Broken")
 	win.press("broken" + enter)
 	win.see("This panel failed:", "the board fell over")
 	win.press(escape)

@@ -40,14 +40,16 @@ type setting struct {
 
 // ShownConfig returns a row's config with its secrets hidden: the values that its schema marks
 // with format: password or writeOnly, and the strings whose keys end in a word such as token.
+// A guest that is disabled has not said which are secret, so all its strings are hidden.
 func (m Manager) ShownConfig(row loader.RowStatus) *compose.Value {
 	if row.Row.Config == nil {
 		return nil
 	}
 	raw, _ := m.configSchema(row)
-	root := schema.Read(raw)
+	root, unknown := schema.Read(raw), row.Kind != "native" && row.State == loader.Disabled
 	return row.Row.Config.Masked(func(path []string, isString bool) bool {
-		return isString && len(path) > 0 && hasSecretName(path[len(path)-1]) || declaresSecret(root, path)
+		named := len(path) > 0 && hasSecretName(path[len(path)-1])
+		return isString && (named || unknown) || declaresSecret(root, path)
 	})
 }
 
@@ -82,10 +84,8 @@ func declaresSecret(node *schema.Node, path []string) bool {
 func (m Manager) configSchema(row loader.RowStatus) (raw, defaults json.RawMessage) {
 	if definition, ok := m.Options.FindNative(row.Name); ok && definition.Config != nil {
 		return definition.Config()
-	} else if row.Manifest != nil {
-		return row.Manifest.Config, nil
 	}
-	return nil, nil
+	return row.ConfigSchema, nil
 }
 
 func (m Manager) formOf(row loader.RowStatus) form {

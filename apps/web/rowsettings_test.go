@@ -63,4 +63,13 @@ func TestSettingsChangeOnlyWhatWasTypedAndShowNoSecret(t *testing.T) {
 
 	c.call("patch", object{"id": "mine", "disabled": true})
 	assert.NotContains(t, shown(), "s3cret")
+
+	s.kill() // A row that cannot start still has its form, with which it is mended.
+	dshtest.WriteFile(t, patchFile, "- {id: mine, config: {pin: s3cret-1, count: many}}")
+	c = s.start("--no-open").signIn()
+	frame = shown()
+	assert.Contains(t, frame, `"state":"failed"`)
+	assert.NotContains(t, frame, "s3cret")
+	c.call("configure", object{"id": "mine", "typed": object{"count": "2"}})
+	assert.NotContains(t, shown(), `"state":"failed"`)
 }

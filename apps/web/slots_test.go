@@ -27,7 +27,9 @@ func (p page) valueOf(name string) string {
 	return p.eval(`s => document.querySelector(s).value`, fieldNamed(name))
 }
 
-func (p page) background() string { return p.eval(`() => getComputedStyle(document.body).backgroundColor`) }
+func (p page) background() string {
+	return p.eval(`() => getComputedStyle(document.body).backgroundColor`)
+}
 
 // TestSlotsInChromium uses one page throughout, since nothing may need it to be loaded again.
 func TestSlotsInChromium(t *testing.T) {

@@ -31,6 +31,8 @@ type entry struct {
 	planned     *wasm.Module // module, unless swapErr is set
 	swapErr     error        // why that one was not swapped in
 	hasFallback bool         // an earlier or shipped module could take that one's place
+
+	configSchema []byte // It is known even if the guest has refused its config.
 }
 
 // inherited is what a row has from its own fields and those of its groups.

@@ -110,6 +110,9 @@ func (e *entry) resolveGuest(l *Loader, module *wasm.Module, hot bool) (err erro
 	} else {
 		err = e.blameModule(module, err)
 	}
+	if version != nil {
+		e.configSchema = version.Manifest.Config
+	}
 	if err != nil {
 		return err
 	}

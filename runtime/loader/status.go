@@ -30,6 +30,9 @@ type RowStatus struct {
 	Manifest  *abi.Manifest       `json:"-"`
 	Effects   []cordis.EffectInfo `json:"-"`
 	Row       *compose.Row        `json:"-"`
+
+	// ConfigSchema is a guest's, even if it has refused its config and so has no Manifest.
+	ConfigSchema []byte `json:"-"`
 }
 
 // Rows describes every row but the groups, in the order of the config.
@@ -57,8 +60,9 @@ func (l *Loader) Rows() []RowStatus {
 		if err != nil {
 			row.Err, row.Error = err, err.Error()
 		}
+		row.ConfigSchema = e.configSchema
 		if e.version != nil {
-			row.Manifest = e.version.Manifest
+			row.Manifest, row.ConfigSchema = e.version.Manifest, e.version.Manifest.Config
 		}
 		rows = append(rows, row)
 	}
