@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/tetratelabs/wazero"
 
@@ -13,6 +14,8 @@ const (
 	maxInterpretedSteps = 3_000_000
 	// It allows 2,000 frames, and a value takes up to 16 bytes of a stack that is copied as it grows.
 	stackPerValue = 2000 * 16 * 2
+
+	largeModule = 1 << 20
 )
 
 // Interpret puts a module in the sandbox without the wait for a compiler. It
@@ -21,6 +24,10 @@ func (s *Sandbox) Interpret(ctx context.Context, read func() ([]byte, error)) er
 	module, err := read()
 	if err != nil {
 		return unloadable(err)
+	}
+	if len(module) >= largeModule {
+		// Each reload leaves some 100 MB behind, and the collector would let several pile up.
+		runtime.GC()
 	}
 	metered, weight, err := meter.Rewrite(module, redirected)
 	if err == nil && weight.Steps <= maxInterpretedSteps && uint64(weight.Frame)*stackPerValue <= s.memories.limit {

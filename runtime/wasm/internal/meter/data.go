@@ -26,9 +26,10 @@ func (r *rewriter) mergeData() (merged bool) {
 		address int64
 		content []byte
 	}
-	var segments, joined []segment
 	s := stream{in: r.in}
-	for range s.count() {
+	count := s.count()
+	segments, joined := make([]segment, 0, min(count, maxEntries)), []segment{}
+	for range count {
 		if len(segments) > maxEntries || s.byte() != 0 || s.byte() != opConst {
 			return false
 		}
@@ -40,17 +41,18 @@ func (r *rewriter) mergeData() (merged bool) {
 	}
 	slices.SortFunc(segments, func(a, b segment) int { return cmp.Compare(a.address, b.address) })
 	end, padding := int64(0), int64(min(len(r.in), maxPadding))
+	room := make([]byte, 0, int64(len(r.in))+padding) // The joined segments lie in it one after another.
 	for _, next := range segments {
 		if next.address < end {
 			return false
 		}
 		if len(joined) == 0 || next.address-end > min(maxGap, padding) {
-			joined, end = append(joined, segment{address: next.address}), next.address
+			joined, end = append(joined, segment{next.address, room}), next.address
 		}
 		padding -= next.address - end
 		last := &joined[len(joined)-1]
 		last.content = append(append(last.content, make([]byte, next.address-end)...), next.content...)
-		end = next.address + int64(len(next.content))
+		end, room = next.address+int64(len(next.content)), last.content[len(last.content):]
 	}
 	r.at = s.at
 	r.drop()
