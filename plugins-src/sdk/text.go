@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+
+	"github.com/dsh-go/dsh/internal/fastjson"
 )
 
 // JSON encodes plain data compactly, without escaping HTML. It panics on a value
@@ -11,18 +13,16 @@ import (
 func JSON(v any) json.RawMessage { return appendJSON(nil, v) }
 
 func appendJSON(to []byte, v any) []byte {
-	encoded := bytes.NewBuffer(to)
-	encoder := json.NewEncoder(encoded)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(v); err != nil {
+	encoded, err := fastjson.Append(to, v)
+	if err != nil {
 		panic(err)
 	}
-	return encoded.Bytes()[:encoded.Len()-1] // without the newline
+	return encoded
 }
 
 // Decode is [json.Unmarshal] into a new value.
 func Decode[T any](data []byte) (value T, _ error) {
-	err := json.Unmarshal(data, &value)
+	err := fastjson.Decode(data, &value)
 	return value, err
 }
 
