@@ -3,8 +3,10 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -58,5 +60,28 @@ func BenchmarkNewHome(b *testing.B) {
 				succeed(b, w.Launch(cmd))
 			}
 		})
+	}
+}
+
+// BenchmarkReloads keeps replacing a Go guest under a running dsh, and reports that
+// process's peak memory. Run it with -benchtime 200x.
+func BenchmarkReloads(b *testing.B) {
+	w, module := dshtest.NewWorld(b, nil), dshtest.Guest(b, "plugins-src/examples/notes")
+	w.SkipAudit()
+	require.NoError(b, os.Remove(filepath.Join(w.Home, "cache", "wasm"))) // It would crowd out the tests' modules.
+	file, draft := filepath.Join(w.Home, "plugins", "notes.wasm"), filepath.Join(w.Home, "draft")
+	dshtest.WriteFile(b, file, module)
+	p := w.Start("serve")
+	dshtest.Eventually(b, func() bool { return strings.Contains(p.Output(), "ready") }, "the start")
+	for reloads := 1; b.Loop(); reloads++ {
+		module = append(module, 0, 1, 0) // An empty custom section changes the hash.
+		dshtest.WriteFile(b, draft, module)
+		require.NoError(b, os.Rename(draft, file))
+		dshtest.Eventually(b, func() bool { return strings.Count(p.Errors(), "reloaded") >= reloads }, "a reload")
+	}
+	require.NoError(b, p.Process.Signal(syscall.SIGTERM))
+	succeed(b, p)
+	if runtime.GOOS == "linux" { // Others count in other units.
+		b.ReportMetric(float64(p.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)*1024/1e6, "peak-MB")
 	}
 }

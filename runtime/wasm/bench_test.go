@@ -3,7 +3,6 @@ package wasm_test
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -67,7 +66,6 @@ func reportCPU(b *testing.B) (stop func()) {
 }
 
 // BenchmarkFreshDrop is the host's share of a reload, for a Go guest that it has never seen.
-// The peak is the whole process's, so run it alone, as with -bench FreshDrop -benchtime 200x.
 func BenchmarkFreshDrop(b *testing.B) {
 	r, module := newRig(b, b.TempDir(), wasm.Policy{}), probe(b)
 	defer reportCPU(b)()
@@ -75,10 +73,5 @@ func BenchmarkFreshDrop(b *testing.B) {
 		module = append(module, 0, 1, 0) // an empty custom section changes the hash
 		require.NoError(b, r.load(module, true))
 		r.expect("v1", "{}")
-	}
-	var usage syscall.Rusage
-	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	if runtime.GOOS == "linux" { // Others count in other units.
-		b.ReportMetric(float64(usage.Maxrss)*1024/1e6, "peak-MB")
 	}
 }
