@@ -91,6 +91,7 @@
     - {id: lsp, name: lsp}
     - {id: undo, name: undo}
     - {id: worktrees, name: worktree-local}
+    - {id: remote, name: remote}
     - {id: jobs, name: jobs-local}
     - {id: tool-jobs, name: tool-jobs}
 

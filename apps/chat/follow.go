@@ -13,6 +13,7 @@ import (
 	"github.com/dsh-go/dsh/apps/chat/draw"
 	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 )
 
@@ -69,7 +70,7 @@ func (m *model) refresh() tea.Cmd {
 	s.view.Refresh()
 	s.view.MeasureContext()
 	s.status = s.view.Status()
-	m.paint.Cwd = s.status.Header.Cwd
+	_, m.paint.Cwd = launch.SplitPlace(s.status.Header.Cwd)
 	m.look()
 	if !m.busy() {
 		s.busySince = 0

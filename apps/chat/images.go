@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 )
 
@@ -28,9 +29,13 @@ func isImage(path string) bool {
 }
 
 // mentionedImages returns the paths of the images that a message names after an @.
-func mentionedImages(message, cwd string) (paths []string) {
+func mentionedImages(message, place string) (paths []string) {
+	host, cwd := launch.SplitPlace(place)
 	for _, match := range regexp.MustCompile(`\B@("[^"\n]+"|\S+)`).FindAllStringSubmatch(message, -1) {
 		path, err := fs.ExpandHome(os.Getenv("HOME"), strings.TrimRight(strings.TrimPrefix(match[1], `"`), `".,;:?!)`))
+		if host != "" && !filepath.IsAbs(path) {
+			continue // It is on the other machine, where read_image can open it.
+		}
 		if path = fs.Abs(cwd, path); err == nil && isImage(path) && !slices.Contains(paths, path) {
 			paths = append(paths, path)
 		}

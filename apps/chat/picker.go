@@ -86,7 +86,7 @@ func (p *picker) foot(width int) []string {
 }
 
 func (m *model) pickSession() tea.Cmd {
-	sessions, err := m.host.List(m.host.info.Load().Cwd, sessionsToOffer)
+	sessions, err := m.host.List(m.host.info.Load().Place(), sessionsToOffer)
 	if err != nil {
 		return m.fail(err)
 	}

@@ -46,7 +46,7 @@ func (m *model) sendNext() tea.Cmd {
 	}
 	steer, logged := next.steer && m.session.status.Running, len(m.session.view.Transcript().Items)
 	return m.with(next.text, func(ctx context.Context, conv *conversation.Conversation) (step, error) {
-		images, err := conversation.OpenImages(mentionedImages(next.text, conv.Agent().Cwd())...)
+		images, err := conversation.OpenImages(mentionedImages(next.text, conv.Agent().Place())...)
 		if err == nil { // A command's output is in the log.
 			_, err = conv.Submit(ctx, conversation.Input{Text: next.text, Steer: steer, Images: images})
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
@@ -17,8 +18,11 @@ import (
 // without agents it is nil, which [CallTool] accepts.
 func StartCaller(c *cordis.Context) (*agent.Agent, error) {
 	registry, err := apps.Need(c, tools.Key)
-	if _, canRun := agent.LoopKey.Get(c); err != nil || !canRun {
+	if err != nil {
 		return nil, err
+	}
+	if _, canRun := agent.LoopKey.Get(c); !canRun && world.Launched(c).Host == "" {
+		return nil, nil
 	}
 	return StartAgent(c, agent.Spec{
 		Header: session.Header{Origin: session.OriginToolCall},

@@ -29,7 +29,7 @@ func StartAgent(c *cordis.Context, spec agent.Spec) (*agent.Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec.Header.Cwd = cmp.Or(spec.Header.Cwd, info.Cwd)
+	spec.Header.Cwd = cmp.Or(spec.Header.Cwd, info.Place())
 	a, err := agents.Start(c, spec)
 	if err == nil && a.Selection().Model == "" { // A resumed session keeps its own.
 		a.Select(options)
@@ -95,7 +95,7 @@ func (ctl *Controller) latest(cwd string) (id string, err error) {
 	if err != nil {
 		return "", err
 	}
-	cwd = cmp.Or(cwd, info.Cwd)
+	cwd = cmp.Or(cwd, info.Place())
 	list, err := ctl.List(cwd, 1)
 	if len(list) > 0 && list[0].Header.Plugin != "" { // A person means their own last session.
 		list, err = ctl.List(cwd, 0)
@@ -128,7 +128,14 @@ func (ctl *Controller) checkStored(target Target) (exists bool, err error) {
 	if err := target.checkOrigin(stored.Header); err != nil {
 		return true, err
 	}
-	return true, checkDirectory(ctl.c(), stored.Header, target.Cwd)
+	cwd := target.Cwd
+	// Whoever names another machine must not find the work being done on this one.
+	if host, _ := launch.SplitPlace(stored.Header.Cwd); cwd == "" && host == "" {
+		if info, ok := launch.Key.Get(ctl.c()); ok && info.Remote != "" && info.PermissionOnResume {
+			cwd = info.Place()
+		}
+	}
+	return true, checkDirectory(ctl.c(), stored.Header, cwd)
 }
 
 func (t Target) applyDefaultModel(a *agent.Agent) error {
@@ -154,7 +161,9 @@ func checkDirectory(c *cordis.Context, stored session.Header, cwd string) error 
 	if cwd == "" {
 		return nil
 	}
-	if !world.Of(c, nil).SameDir(context.Background(), stored.Cwd, cwd) {
+	storedHost, storedDir := launch.SplitPlace(stored.Cwd)
+	host, dir := launch.SplitPlace(cwd)
+	if host != storedHost || !world.At(c, cwd).SameDir(context.Background(), storedDir, dir) {
 		return fmt.Errorf("session %s works in %s, not in %s", stored.ID, stored.Cwd, cwd)
 	}
 	return nil

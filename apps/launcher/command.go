@@ -52,6 +52,7 @@ are in $DSH_HOME, or else ~/.dsh.`,
 	flags.StringArrayVar(&l.patches, "patch", nil, "apply a patch `FILE` over the profile (repeatable)")
 	flags.StringArrayVar(&l.pluginDirs, "plugins", nil, "load and watch the .wasm, .ts and .js files in `DIR` (repeatable)")
 	flags.StringArrayVar(&l.addedDirs, "add-dir", nil, "let agents write in `DIR` as in the workspace (repeatable)")
+	flags.StringVar(&l.remote, "remote", "", "work in `HOST:DIR`, on a machine that your ssh reaches")
 	flags.StringVar(&l.permission, "permission", "",
 		"the permission `PRESET`: read-only, workspace-write or danger-full-access")
 	for _, cmd := range []*cobra.Command{root, webCommand, serveCommand} {
@@ -62,6 +63,7 @@ are in $DSH_HOME, or else ~/.dsh.`,
 	}
 	root.Flags().BoolVarP(&l.print, "print", "p", false, "do one task and print the answer, as --profile headless does")
 	root.Flags().BoolP("version", "V", false, "print the version")
+	root.PersistentPreRunE = l.checkRemoteFlag
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
@@ -108,8 +110,9 @@ func separate(root *cobra.Command, args []string) []string {
 		case !chosen && slices.Contains([]string{"-h", "--help", "-V", "--version"}, name):
 			return args
 		default:
-			permission, rest := takePermission(args[i:])
-			return slices.Concat(args[:i], permission, []string{"--"}, rest)
+			permission, rest := takeFlag("--permission", args[i:])
+			place, rest := takeFlag("--remote", rest)
+			return slices.Concat(args[:i], permission, place, []string{"--"}, rest)
 		}
 	}
 	return args

@@ -40,6 +40,7 @@ type Launcher struct {
 	console    *terminal.Console
 
 	profile, permission string
+	remote              string
 	patches, pluginDirs []string
 	addedDirs           []string
 	dump, dumpDefault   bool
@@ -133,6 +134,7 @@ func (l *Launcher) describe() (*launch.Info, error) {
 		PluginDirs: append([]string{filepath.Join(home, "plugins")}, pluginDirs...),
 		PatchFiles: absolute(cwd, l.patches),
 		AddedDirs:  addedDirs,
+		Remote:     l.remote,
 		Env:        launch.ReadEnv(os.Environ(), cwd, home, warn),
 		Stdin:      os.Stdin,
 		Stdout:     os.Stdout,
@@ -197,6 +199,9 @@ func (l *Launcher) Inspect(ctx context.Context, use func(c *cordis.Context, boot
 	}
 	if bootErr == nil {
 		bootErr = l.checkPermission(root)
+	}
+	if bootErr == nil {
+		bootErr = reachRemote(ctx, root, info)
 	}
 	return use(root, bootErr)
 }

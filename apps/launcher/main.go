@@ -17,6 +17,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/script"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch/suspend"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/remote"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/guard"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -46,6 +47,7 @@ func ServeIfChild() {
 	wasm.ServeIfCompiler()
 	subprocesslocal.ServeIfHelper()
 	guard.ServeIfHelper()
+	remote.ServeIfFarEnd(Version, onEveryMachine)
 }
 
 // Execute runs root, which is from [Launcher.Command], on the arguments of the process. It

@@ -28,9 +28,9 @@ func (l *Launcher) checkPermission(c *cordis.Context) error {
 	return nil
 }
 
-// takePermission finds --permission among a profile's flags, where people put it as they do --model.
-func takePermission(args []string) (flag, rest []string) {
-	if !strings.HasPrefix(args[0], "-") {
+// takeFlag finds one of the launcher's flags among a profile's flags, where people put it as they do --model.
+func takeFlag(name string, args []string) (flag, rest []string) {
+	if len(args) == 0 || !strings.HasPrefix(args[0], "-") {
 		return nil, args
 	}
 	for i, argument := range args {
@@ -38,9 +38,9 @@ func takePermission(args []string) (flag, rest []string) {
 		switch {
 		case argument == "--":
 			return nil, args
-		case argument == "--permission" && end < len(args):
+		case argument == name && end < len(args):
 			end++
-		case !strings.HasPrefix(argument, "--permission="):
+		case !strings.HasPrefix(argument, name+"="):
 			continue
 		}
 		return args[i:end], slices.Concat(args[:i], args[end:])

@@ -29,6 +29,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools/codemode"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools/repeat"
+	"github.com/dsh-go/dsh/ctxsvc/host/compat"
 	"github.com/dsh-go/dsh/ctxsvc/host/credentials"
 	"github.com/dsh-go/dsh/ctxsvc/host/settings"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/goal"
@@ -61,6 +62,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/lsp"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/presets"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/project"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/remote"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/rules"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/caches"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/sandboxlocal"
@@ -105,6 +107,7 @@ func Standard() []plugin.Definition {
 		fslocal.Plugin(), observe.Plugin(), fstool.Plugin(), fstool.EditorPlugin(), search.Plugin(),
 		undo.Plugin(),
 		worktreelocal.Plugin(),
+		remote.Plugin(onEveryMachine),
 		imagetool.Plugin(), web.Plugin(), webfetch.Plugin(), websearch.Plugin(), anthropicsearch.Plugin(),
 		questions.Plugin(), questionstool.Plugin(), plan.Plugin(), todo.Plugin(),
 		slots.Plugin(),
@@ -118,4 +121,14 @@ func Standard() []plugin.Definition {
 		daemon.Plugin(),
 		chat.Plugin(), history.Plugin(), headless.Plugin(), webapp.Plugin(), acp.Plugin(), sdk.Plugin(),
 	}
+}
+
+// onEveryMachine returns the plugins that make up a world. The far end of --remote runs those
+// that have a row here, with the same config.
+func onEveryMachine() []plugin.Definition {
+	return compat.Accept([]plugin.Definition{
+		sandboxpolicy.Plugin(), sandboxlocal.Plugin(), subprocesslocal.Plugin(), caches.Plugin(),
+		bash.SandboxPlugin(), bash.LocalPlugin(), spilllocal.Plugin(), undo.Plugin(),
+		fslocal.Plugin(), fstool.Plugin(), search.Plugin(),
+	})
 }

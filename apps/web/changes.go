@@ -38,7 +38,7 @@ func (s *server) changes(_ context.Context, in turnRef) (list changeList, err er
 		return list, err
 	}
 	live := conversation.Live(s.c(), in.Session)
-	if list.Turns, err = history.Turns(live, events); err != nil {
+	if list.Turns, err = history.Turns(live, header, events); err != nil {
 		return list, err
 	}
 	for _, turn := range list.Turns {

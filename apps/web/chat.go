@@ -3,12 +3,10 @@ package web
 import (
 	"cmp"
 	"context"
-	"path/filepath"
 	"strings"
 
 	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
-	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -49,17 +47,9 @@ func (s *server) create(ctx context.Context, in creating) (ref, error) {
 	return ref{target.ID}, err
 }
 
-func (s *server) workspace(ctx context.Context, dir string) (string, error) {
-	here := world.Of(s.c(), nil)
-	dir, err := fs.ExpandHome(here.UserHome, strings.TrimSpace(dir))
-	if err != nil {
-		return "", err
-	}
-	dir = fs.Abs(here.Cwd, dir)
-	if !here.CanWorkIn(ctx, dir) {
-		return "", fault.Code("NOT_A_DIRECTORY").Errorf("the workspace %s is not a directory", dir)
-	}
-	return filepath.Clean(dir), nil
+// workspace checks a directory, or a HOST:DIR, that a person typed.
+func (s *server) workspace(ctx context.Context, place string) (string, error) {
+	return world.Find(ctx, s.c(), cmp.Or(strings.TrimSpace(place), s.info().Place()))
 }
 
 type sending struct {

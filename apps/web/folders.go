@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
@@ -26,14 +27,15 @@ type folder struct {
 }
 
 func (s *server) folders(ctx context.Context, in folderRef) (folder, error) {
-	here, err := world.Require(s.c(), nil, fs.Key)
+	place, err := s.workspace(ctx, in.Path)
 	if err != nil {
 		return folder{}, err
 	}
-	path, err := s.workspace(ctx, in.Path)
+	here, err := world.At(s.c(), place).With(fs.Key)
 	if err != nil {
 		return folder{}, err
 	}
+	host, path := launch.SplitPlace(place)
 	dir, err := here.Files.Resolve(ctx, here.Cwd, path)
 	if err != nil {
 		return folder{}, err
@@ -54,5 +56,6 @@ func (s *server) folders(ctx context.Context, in folderRef) (folder, error) {
 	}
 	names := slices.Concat(plain, hidden)
 	shown := names[:min(len(names), maxFolders)]
-	return folder{Path: path, Parent: filepath.Dir(path), Folders: shown, Cut: len(shown) < len(names)}, nil
+	parent := launch.JoinPlace(host, filepath.Dir(path))
+	return folder{Path: place, Parent: parent, Folders: shown, Cut: len(shown) < len(names)}, nil
 }

@@ -32,7 +32,7 @@ func (s *server) overview() overview {
 	c := s.c()
 	o := overview{
 		Version:  s.info().Version,
-		Cwd:      s.info().Cwd,
+		Cwd:      s.info().Place(),
 		Models:   s.conversations.Models(),
 		Presets:  s.conversations.Presets(),
 		Commands: conversation.Completions(c, nil),

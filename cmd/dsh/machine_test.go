@@ -27,6 +27,9 @@ var onThisMachine = []string{
 	"ctxsvc/workspace/project/trust.go",
 	// This is run by go generate, and is no part of dsh.
 	"ctxsvc/core/llm/catalogue/generate",
+	// These start ssh, and the far end that it reaches.
+	"ctxsvc/workspace/remote/transport",
+	"ctxsvc/workspace/remote/farend.go",
 	// These provide the local world.
 	"ctxsvc/workspace/fs/fslocal",
 	"ctxsvc/workspace/spill/spilllocal",

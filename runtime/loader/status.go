@@ -68,3 +68,8 @@ func (l *Loader) Rows() []RowStatus {
 	}
 	return rows
 }
+
+// Config returns the config of a row of [Loader.Rows], with its expressions worked out in c.
+func (l *Loader) Config(c *cordis.Context, row RowStatus) ([]byte, error) {
+	return row.Row.Config.JSON(l.evaluator(c))
+}

@@ -9,10 +9,12 @@ import (
 	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/core/cost"
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/goal"
 	"github.com/dsh-go/dsh/ctxsvc/person/todo"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
+	"github.com/dsh-go/dsh/internal/text"
 )
 
 // Spinner returns the mark of work that is going on.
@@ -131,6 +133,9 @@ func (p *Painter) Status(status conversation.Status) string {
 		facts = append(facts, Count(tokens)+" tokens")
 	}
 	line := "  "
+	if host, _ := launch.SplitPlace(status.Header.Cwd); host != "" {
+		line += Cyan.Paint("on "+text.Line(host, 100)) + Faint.Paint(" · ")
+	}
 	if status.Plan {
 		line += Magenta.Paint("plan mode") + Faint.Paint(" · ")
 	}

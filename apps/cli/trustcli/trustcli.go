@@ -66,17 +66,17 @@ func show(_ *project.Service, setup project.Setup) (string, error) {
 		parts = append(parts, strings.TrimSuffix(part, "\n"))
 	}
 	if len(parts) == 0 {
-		return project.Visible(setup.Root) + " has no hooks, MCP servers or settings.", nil
+		return project.Visible(setup.Place()) + " has no hooks, MCP servers or settings.", nil
 	}
 	if len(setup.Untrusted()) > 0 {
 		parts = append(parts, "To allow all of this, run dsh trust grant. MCP servers run outside the sandbox.")
 	}
-	return project.Visible(setup.Root) + "\n\n" + strings.Join(parts, "\n\n"), nil
+	return project.Visible(setup.Place()) + "\n\n" + strings.Join(parts, "\n\n"), nil
 }
 
 func grant(service *project.Service, setup project.Setup) (string, error) {
 	if files := setup.Untrusted(); len(files) > 0 {
-		if err := service.Trust(setup.Root, files); err != nil {
+		if err := service.Trust(setup.Place(), files); err != nil {
 			return "", err
 		}
 	}
@@ -84,10 +84,10 @@ func grant(service *project.Service, setup project.Setup) (string, error) {
 }
 
 func revoke(service *project.Service, setup project.Setup) (string, error) {
-	had, err := service.Revoke(setup.Root)
+	had, err := service.Revoke(setup.Place())
 	if !had {
-		return "Nothing in " + project.Visible(setup.Root) + " was trusted.", err
+		return "Nothing in " + project.Visible(setup.Place()) + " was trusted.", err
 	}
 	const revoked = " is no longer trusted. Open sessions drop its set-up at their next turn."
-	return project.Visible(setup.Root) + revoked, nil
+	return project.Visible(setup.Place()) + revoked, nil
 }

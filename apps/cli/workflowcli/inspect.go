@@ -36,7 +36,7 @@ func runChoice(cmd *cobra.Command) func(*cordis.Context, []string) (workflow.Run
 		case !*last:
 			return runs.Get(args[0])
 		}
-		cwd := launch.Key.Use(c).Cwd
+		cwd := launch.Key.Use(c).Place()
 		latest, err := runs.List(cwd, 1)
 		if err != nil {
 			return none, err
@@ -49,7 +49,7 @@ func runChoice(cmd *cobra.Command) func(*cordis.Context, []string) (workflow.Run
 }
 
 func library(c *cordis.Context) saved.Library {
-	return saved.Library{World: world.Of(c, nil)}
+	return saved.Library{World: world.Launched(c)}
 }
 
 // inspects makes cmd print what look returns: as JSON, or else as it wrote it to the table.
@@ -88,7 +88,7 @@ func list(launcher apps.Launcher) *cobra.Command {
 		if err != nil {
 			return nil, err
 		}
-		cwd, files := launch.Key.Use(c).Cwd, library(c).List(cmd.Context())
+		cwd, files := launch.Key.Use(c).Place(), library(c).List(cmd.Context())
 		if *all {
 			cwd = ""
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow/saved"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -129,8 +130,10 @@ start of a run's id is enough. The exit codes are those of the command that bega
 		if err != nil {
 			return err
 		}
-		if _, err := os.Stat(stored.Cwd); err != nil {
+		if _, err := world.Find(ctx, w.c, stored.Cwd); errors.Is(err, world.NotADirectory) {
 			return fmt.Errorf("the run's directory is gone: %w", err)
+		} else if err != nil {
+			return err
 		}
 		w.cwd, w.options = stored.Cwd, stored.Model
 		if stored.Request.Tool == ralphTool {

@@ -6,7 +6,7 @@ import { composer } from './composer.js'
 import { confirmDeletion } from './deleting.js'
 import { backgroundDock, dock } from './dock.js'
 import { draftOf } from './drafts.js'
-import { baseName } from './format.js'
+import { placeName } from './format.js'
 import { history } from './history.js'
 import { said, t } from './i18n.js'
 import { workspacePicker } from './pickers.js'
@@ -52,7 +52,7 @@ function sessionBar({ session, chat }) {
     child && title && badge({ text: t('Subagent') }),
     header.plugin && badge({ text: header.plugin }),
     !child && header.id && iconButton({ icon: 'pencil', label: t('Rename'), onclick: () => rename(session) }),
-    header.cwd && h('span', { class: 'muted wide', title: header.cwd }, baseName(header.cwd)),
+    header.cwd && h('span', { class: header.cwd.startsWith('/') ? 'muted wide' : 'muted clip', title: header.cwd }, placeName(header.cwd)),
     plan && badge({ text: t('Plan mode'), tone: 'busy' }),
     h('span', { class: 'grow' }),
     header.parentSession &&

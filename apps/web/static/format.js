@@ -55,6 +55,9 @@ export const spending = ({ tokens = 0, tokenBudget }) =>
 /** @param {string} path */
 export const baseName = path => path.split('/').findLast(Boolean) ?? path
 
+/** Shortens where a session works to its folder's name, after the machine's if that is another. @param {string} place */
+export const placeName = place => place.startsWith('/') ? baseName(place) : place.split('/')[0] + baseName(place.replace(/^[^/]*/, ''))
+
 /** @param {(string | number | false | undefined)[]} parts */
 export const joined = (...parts) => parts.filter(Boolean).join(' · ')
 

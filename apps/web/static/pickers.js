@@ -31,7 +31,7 @@ export function workspacePicker({ overview }) {
   return h('div', { class: 'workspace' }, icon('folder'),
     h('input', {
       list: 'workspaces', value: fresh.cwd, placeholder: overview.cwd, spellcheck: false,
-      'aria-label': t('Workspace'), title: t('Workspace'),
+      'aria-label': t('Workspace'), title: t('A directory, or HOST:DIR to work over SSH'),
       oninput: event => onchoose(event.currentTarget.value),
     }),
     h('datalist', { id: 'workspaces' }, [...known].map(value => h('option', { value }))),

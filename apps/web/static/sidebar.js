@@ -2,7 +2,7 @@
 import { h } from './vendor/preact.js'
 import { call, Refused, report } from './api.js'
 import { confirmDeletion } from './deleting.js'
-import { ago, baseName } from './format.js'
+import { ago, placeName } from './format.js'
 import { t } from './i18n.js'
 import { fresh } from './pickers.js'
 import { placePath } from './place.js'
@@ -62,7 +62,7 @@ function workspaces({ sessions, current }) {
     go('/')
   }
   return [...Map.groupBy(sessions, session => session.header.cwd ?? '')].map(([cwd, list]) => h('section', { key: cwd },
-    h('h2', { title: cwd }, icon('folder'), h('span', { class: 'clip' }, baseName(cwd)),
+    h('h2', { title: cwd }, icon('folder'), h('span', { class: 'clip' }, placeName(cwd)),
       iconButton({ icon: 'plus', label: t('New session here'), onclick: () => beginIn(cwd) })),
     list.map(listed => sessionRow({ listed, current }))))
 }

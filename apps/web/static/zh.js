@@ -274,6 +274,7 @@ export const chinese = {
   'What you had typed is now in the message box.': '你输入的内容已移到消息框中。',
   'Working in the background…': '正在后台工作…',
   'Working…': '正在处理…',
+  'A directory, or HOST:DIR to work over SSH': '目录；或填 HOST:DIR，通过 SSH 工作',
   'Workspace': '工作区',
   'Workspace write': '可写工作区',
   'Your own answer': '自行填写',

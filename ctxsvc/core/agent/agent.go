@@ -11,6 +11,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
@@ -65,7 +66,19 @@ func (a *Agent) Session() *session.Session { return a.session }
 func (a *Agent) Context() *cordis.Context { return a.scope.Context() }
 
 // Cwd returns the directory that relative paths start from.
-func (a *Agent) Cwd() string { return a.session.Header().Cwd }
+func (a *Agent) Cwd() string {
+	_, dir := launch.SplitPlace(a.Place())
+	return dir
+}
+
+// Host returns the machine that the agent works on, or "" for this one.
+func (a *Agent) Host() string {
+	host, _ := launch.SplitPlace(a.Place())
+	return host
+}
+
+// Place returns the machine and the directory together, as the session's header has them.
+func (a *Agent) Place() string { return a.session.Header().Cwd }
 
 // Owner returns the live agent that delegated to this one, or nil for a root.
 func (a *Agent) Owner() *Agent { return a.owner }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -72,6 +73,9 @@ func (s *Service) Start(c *cordis.Context, spec Spec) (*Agent, error) {
 	loop, ok := LoopKey.Get(s.c)
 	if !ok {
 		return nil, NoLoop.Errorf("no agent loop is running: enable the agent-loop row")
+	}
+	if host, dir := launch.SplitPlace(spec.Header.Cwd); host == "" && spec.Owner != nil {
+		spec.Header.Cwd = launch.JoinPlace(spec.Owner.Host(), dir) // A child is on its parent's machine.
 	}
 	life, err := loop.Context.NewScope("agent")
 	if err != nil {

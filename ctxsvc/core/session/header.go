@@ -17,8 +17,8 @@ const FormatVersion = 0
 type Header struct {
 	Version         int    `json:"version"`
 	ID              string `json:"id"`
-	CreatedAt       int64  `json:"createdAt"` // Unix milliseconds
-	Cwd             string `json:"cwd,omitzero"`
+	CreatedAt       int64  `json:"createdAt"`    // Unix milliseconds
+	Cwd             string `json:"cwd,omitzero"` // HOST:DIR on another machine
 	ParentSession   string `json:"parentSession,omitzero"`
 	SeedLength      int    `json:"seedLength,omitzero"` // how many leading events were inherited
 	Origin          string `json:"origin,omitzero"`     // empty for a conversation with a person

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/dsh-go/dsh/ctxsvc/host/launch/suspend"
@@ -58,6 +59,10 @@ type Info struct {
 	PatchFiles []string // those given on the command line
 	AddedDirs  []string // writable besides the workspace
 	Env        *Env
+
+	// Remote is the HOST:DIR that the command line gave, if any. See [Info.Place].
+	Remote string
+	remote atomic.Pointer[string]
 
 	// Permission is the preset that the command line gives new sessions, and resumed ones if PermissionOnResume.
 	Permission         string

@@ -85,6 +85,9 @@ func (k *connector) update(ctx context.Context, a *agent.Agent) error {
 
 func (k *connector) connect(ctx context.Context, c *cordis.Context, a *agent.Agent, s server, name string) error {
 	setup := k.projects.InForce(a)
+	if setup.Host != "" { // A server would run on this machine, or be sent its secrets.
+		return errors.New("a project on another machine cannot start servers: add it to your own config")
+	}
 	config, err := s.config(name, setup.Root, launch.Key.Use(k.c).Env)
 	if err != nil {
 		return err

@@ -64,6 +64,12 @@ type FS interface {
 	Grep(ctx context.Context, policy sandbox.Policy, query Query, expression string) (Found[Match], error)
 }
 
+// Guesser is an [FS] on another machine, where Resolve costs a round trip.
+type Guesser interface {
+	// Guess returns what Resolve probably would. An update of a target that was guessed wrong fails.
+	Guess(cwd, path string) (_ Target, ok bool)
+}
+
 // Target is a resolved path.
 type Target struct {
 	Key  string // Key is the same for every path that leads to it.
@@ -93,7 +99,8 @@ type Guard struct {
 	IfVersion Version // IfVersion fails with StaleVersion if the file has another.
 }
 
-// Change gives a file's new content. The old content is nil if there is no file.
+// Change gives a file's new content. The old content is nil if there is no file. On another
+// machine it may be called more than once, and with what the guard leads one to expect.
 type Change func(old io.Reader, size int64) (string, error)
 
 // How tools consult and inform a policy on what an agent has seen, in its scope.

@@ -149,11 +149,14 @@ func (s *Service) noteOnce(a *agent.Agent, own *state, line string) {
 	}
 }
 
-func skipped(root string, files []*File) string {
+func skipped(setup Setup, files []*File) string {
 	var paths []string
 	for _, file := range files {
 		paths = append(paths, file.Path)
 	}
-	const format = "not trusted, and so skipped: %s. To review and allow, run dsh trust in %s"
-	return fmt.Sprintf(format, strings.Join(paths, ", "), root)
+	command := "dsh trust in " + setup.Root
+	if setup.Host != "" {
+		command = "dsh --remote " + setup.Place() + " trust"
+	}
+	return fmt.Sprintf("not trusted, and so skipped: %s. To review and allow, run %s", strings.Join(paths, ", "), command)
 }

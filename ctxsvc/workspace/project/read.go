@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
@@ -64,9 +65,13 @@ type File struct {
 
 // Setup is the files of one project, in order of path.
 type Setup struct {
+	Host  string // It is empty on this machine.
 	Root  string
 	Files []*File
 }
+
+// Place is what trust is given to: the same root on another machine is another project.
+func (s Setup) Place() string { return launch.JoinPlace(s.Host, s.Root) }
 
 // File returns the file at a path, or nil.
 func (s Setup) File(path string) *File {
@@ -78,16 +83,20 @@ func (s Setup) File(path string) *File {
 
 // Read returns the set-up as it is on disk, trusted or not. For a nil agent it is that of the launch directory.
 func (s *Service) Read(ctx context.Context, a *agent.Agent) Setup {
-	here, err := world.Require(s.c, a, fs.Key, sandbox.PolicyKey)
+	here := world.Of(s.c, a)
+	if a == nil {
+		here = world.Launched(s.c)
+	}
+	here, err := here.With(fs.Key, sandbox.PolicyKey)
 	if err != nil {
 		return Setup{} // An agent without files has no project.
 	}
 	// A session keeps its root, or an agent could leave its project by making a .git.
-	setup := Setup{Root: s.InForce(a).Root}
+	setup := Setup{Host: here.Host, Root: s.InForce(a).Root}
 	if setup.Root == "" {
 		setup.Root = findRoot(ctx, here, a)
 	}
-	stored := s.record(setup.Root)
+	stored := s.record(setup.Place())
 	for _, kind := range s.kinds.View(nil) {
 		var file *File
 		if kind.UsersOwn {

@@ -90,7 +90,7 @@ func (s Setup) Untrusted() []*File {
 
 // Trusted returns the last trusted version of each file that has one.
 func (s Setup) Trusted() Setup {
-	trusted := Setup{Root: s.Root}
+	trusted := Setup{Host: s.Host, Root: s.Root}
 	for _, file := range s.Files {
 		if file.Held != nil {
 			trusted.Files = append(trusted.Files, file.Held)
@@ -118,12 +118,12 @@ func (s *Service) seekTrust(ctx context.Context, a *agent.Agent, own *state, set
 		return nil
 	}
 	if asker := s.asker(a); asker != nil {
-		answers, err := asker.Ask(ctx, a, question(setup.Root, files))
+		answers, err := asker.Ask(ctx, a, question(setup.Place(), files))
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		if err == nil && slices.Contains(answers[0].Selected, trustLabel) {
-			if err := s.Trust(setup.Root, files); err != nil {
+			if err := s.Trust(setup.Place(), files); err != nil {
 				return fmt.Errorf("cannot record the trust in this project: %w", err)
 			}
 			return nil
@@ -132,7 +132,7 @@ func (s *Service) seekTrust(ctx context.Context, a *agent.Agent, own *state, set
 	for _, file := range files {
 		own.said[file.Path+file.Digest] = true
 	}
-	s.Tell(a, skipped(setup.Root, files))
+	s.Tell(a, skipped(setup, files))
 	return nil
 }
 

@@ -70,7 +70,7 @@ func EnvPlugin() plugin.Definition {
 			}),
 			env.Register(c, "DSH_SESSION_JSONL", func(a *agent.Agent) string {
 				store, _ := session.StoreKey.Get(c)
-				if files, ok := store.(storeOfLogs); ok && a != nil {
+				if files, ok := store.(storeOfLogs); ok && a != nil && a.Host() == "" {
 					return files.Path(a.Session().Header())
 				}
 				return ""
@@ -110,7 +110,9 @@ func (e *Env) Register(c *cordis.Context, name string, value func(*agent.Agent) 
 // For returns the variables of an agent's command.
 func (e *Env) For(a *agent.Agent) map[string]string {
 	env := map[string]string{}
-	maps.Copy(env, e.allowed(a))
+	if a == nil || a.Host() == "" { // Secrets stay on this machine.
+		maps.Copy(env, e.allowed(a))
+	}
 	for _, v := range e.variables.View(nil) {
 		if value := v.value(a); value != "" {
 			env[v.name] = value

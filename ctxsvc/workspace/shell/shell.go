@@ -20,6 +20,12 @@ const Key cordis.Key[Service] = "shell"
 type Service interface {
 	// Confines reports whether requests are held to their policy.
 	Confines() bool
+	Runner
+}
+
+// Runner runs commands. The subprocess service of another machine is one, so that all
+// the steps of a command cross to it together.
+type Runner interface {
 	// Run waits for a command, which is killed at its timeout or when ctx ends.
 	Run(ctx context.Context, request Request) (Result, error)
 	// Start begins a command that has no timeout. It is killed when ctx ends.

@@ -6,6 +6,9 @@ package snapshot
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
@@ -32,14 +35,24 @@ const (
 // ID names a recording.
 type ID string
 
+// NewID names a recording of a session, in that session's folder. Names sort by age.
+func NewID(sessionID string) ID {
+	return ID(fmt.Sprintf("%s/%016x%.8s", Tag(sessionID), time.Now().UnixNano(), rand.Text()))
+}
+
+// Tag stands for a session or a path in a name.
+func Tag(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(text))) }
+
 // Store keeps recordings. One recording must not be used concurrently. Compare stores to tell
-// whether two agents share their files.
+// whether two agents share their files. A store on another machine may leave the errors of Begin
+// and the Cover methods for End to report, so that they cost no round trip.
 type Store interface {
 	// Begin starts a recording that covers nothing yet, and is deleted with the session.
-	Begin(sessionID string) (ID, error)
+	Begin(id ID) error
 	// CoverWorkspace takes a snapshot of the policy's workspace.
 	CoverWorkspace(ctx context.Context, policy sandbox.Policy, id ID) error
-	// CoverFile takes a snapshot of one canonical path, which may be ignored or lie anywhere.
+	// CoverFile takes a snapshot of one canonical path, which may be ignored or lie anywhere
+	// that the policy can read.
 	CoverFile(policy sandbox.Policy, id ID, path string) error
 	// End works out what has changed since it was covered. Unless until is zero, what was written
 	// after that time may be another's work, and is never overwritten.
@@ -92,7 +105,7 @@ const (
 // have not been undone, and includes the work that it led to. Turn 0 stands for all of them.
 type History interface {
 	// Turns lists those that changed files. The agent is nil unless the session is live.
-	Turns(a *agent.Agent, log []session.Event) ([]Turn, error)
+	Turns(a *agent.Agent, header session.Header, log []session.Event) ([]Turn, error)
 	// Diff returns what a turn changed.
 	Diff(a *agent.Agent, header session.Header, log []session.Event, turn int) ([]FileDiff, error)
 	// Revert takes back what a turn did to the file that a [FileDiff] names, and tells the model.

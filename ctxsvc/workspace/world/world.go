@@ -34,6 +34,8 @@ type World struct {
 	Snapshots snapshot.Store
 	Worktrees worktree.Store
 
+	// Host names the machine. It is empty for the one that dsh runs on.
+	Host string
 	// Platform is the system and the processor, as in linux/amd64. It is empty if they are unknown.
 	Platform string
 	// UserHome is the user's home directory. It is empty if there is none.
@@ -44,6 +46,8 @@ type World struct {
 	Cwd string
 	// Origin is set in a worktree: it is the user's own directory, whose project's set-up holds there.
 	Origin string
+
+	unreachable error // It says why the world of another machine has no services.
 }
 
 // assigned is answered in the scope of an agent that was given a world.
@@ -69,13 +73,16 @@ func Assign(c *cordis.Context, a *agent.Agent, w World) error {
 }
 
 // Of returns the world that an agent works in now. For a nil agent, and for one that
-// was given no other, that is the profile's own, as c sees it. Call it at each use
-// instead of keeping the result.
+// was given no other, that is the profile's own, as c sees it, unless its session is on
+// another machine. Call it at each use instead of keeping the result.
 func Of(c *cordis.Context, a *agent.Agent) World {
 	for ; a != nil; a = a.Owner() {
 		// The only listener is that of Assign, which cannot fail.
 		if w, _ := assigned.Run(a.Context(), a); w != nil {
 			return *w
+		}
+		if a.Owner() == nil && a.Host() != "" {
+			return At(c, a.Place())
 		}
 	}
 	w := World{Platform: runtime.GOOS + "/" + runtime.GOARCH}
@@ -96,7 +103,14 @@ func Of(c *cordis.Context, a *agent.Agent) World {
 // Require is [Of] for a caller that cannot do without some services, which it names
 // by their keys. It fails with [Incomplete] and never borrows from another world.
 func Require(c *cordis.Context, a *agent.Agent, keys ...fmt.Stringer) (World, error) {
-	w := Of(c, a)
+	return Of(c, a).With(keys...)
+}
+
+// With returns w if it has the services, and otherwise fails as [Require] does.
+func (w World) With(keys ...fmt.Stringer) (World, error) {
+	if w.unreachable != nil {
+		return World{}, w.unreachable
+	}
 	for _, key := range keys {
 		if !w.has(key) {
 			return World{}, Incomplete.Errorf("this agent's workspace has no %q service", key)

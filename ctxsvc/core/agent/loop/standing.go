@@ -37,7 +37,7 @@ func startStanding(c *cordis.Context, agents []standing) error {
 }
 
 func (s standing) start(c *cordis.Context) error {
-	header := session.Header{ID: cmp.Or(s.ResumeSessionID, s.SessionID), Cwd: cmp.Or(s.Cwd, launch.Key.Use(c).Cwd)}
+	header := session.Header{ID: cmp.Or(s.ResumeSessionID, s.SessionID), Cwd: cmp.Or(s.Cwd, launch.Key.Use(c).Place())}
 	spec := agent.Spec{Header: header, Resume: header.ID != "", Options: s.Options}
 	_, err := agent.Key.Use(c).Start(c, spec)
 	if errors.Is(err, session.NotFound) && s.ResumeSessionID == "" {

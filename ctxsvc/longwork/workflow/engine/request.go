@@ -29,7 +29,7 @@ func (e *engine) openJournal(
 		return nil, nil, workflow.InvalidArgument.Errorf("give a script or the name of a saved workflow, not both")
 	}
 	if request.Resume == "" {
-		return journal.New(e.store, uuid.NewString(), request.Parent.Cwd()), new(journal.History), nil
+		return journal.New(e.store, uuid.NewString(), request.Parent.Place()), new(journal.History), nil
 	}
 	log, past, err := journal.Open(e.store, request.Resume)
 	if err != nil {
@@ -47,7 +47,7 @@ func mayResume(ctx context.Context, request *workflow.Request, past *journal.His
 	case !byPerson && past.Session != request.Parent.ID():
 		return workflow.ResumeDenied.Errorf("run %s belongs to another session: "+
 			"the user can resume it with dsh workflow resume", past.ID)
-	case past.Cwd != request.Parent.Cwd():
+	case past.Cwd != request.Parent.Place():
 		return workflow.ResumeDenied.Errorf("run %s works in %s, and can be resumed only there", past.ID, past.Cwd)
 	case past.Request.Tool != request.Tool:
 		return workflow.ResumeDenied.Errorf("run %s can be resumed only with the tool %q", past.ID, past.Request.Tool)

@@ -8,6 +8,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
@@ -36,7 +37,7 @@ func Plugin() plugin.Definition {
 		t := &toolset{config, workspace{c}}
 		registry, prompts := tools.Key.Use(c), prompt.Key.Use(c)
 		return errors.Join(
-			registry.Register(c, t.readTool(), t.writeTool(), t.editTool()),
+			registry.Register(c, world.Portable(c, t.readTool()), t.writeTool(), t.editTool()),
 			prompts.Section(c, prompt.Section{Name: "tool:read", Order: 100, Tool: "read", Text: readAdvice}),
 			prompts.Section(c, prompt.Section{Name: "tool:edit", Order: 102, Tool: "edit", Text: editAdvice}),
 		)

@@ -1,6 +1,7 @@
 package fstool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -94,18 +95,41 @@ func (ws workspace) update(ctx context.Context, call *tools.Call, path string, e
 	if call.Agent == nil || call.Agent.Cwd() == "" {
 		start = here.Policies.Resolve(call.Agent)
 	}
+	var guessed access
+	var failed error
+	if guesser, ok := here.Files.(fs.Guesser); ok && escalation == (sandbox.Escalation{}) {
+		if target, ok := guesser.Guess(fs.Cwd(call.Agent, start), path); ok {
+			policy := sandbox.Deferred(here.Policies).Resolve(call.Agent)
+			guessed = access{fs.Access{Agent: call.Agent, Target: target}, here.Files, policy}
+			if failed = ws.apply(ctx, call, guessed, intent, change); failed == nil {
+				return guessed.Path, nil
+			}
+		}
+	}
 	at, err := locate(ctx, call, here.Files, start, path)
 	if err != nil {
-		return "", err
+		return "", cmp.Or(failed, err)
 	}
 	action := approval.Action{Path: at.Key, Preview: func() *approval.Change { return at.preview(ctx, change) }}
 	if at.policy, err = escalation.Resolve(ctx, ws.c, call, here.Policies, action); err != nil {
 		return "", err
 	}
+	if failed == nil || guessed.Target != at.Target {
+		failed = ws.apply(ctx, call, at, intent, change)
+	}
+	if errors.Is(failed, fs.StaleVersion) {
+		failed = ws.explainStale(ctx, call, at, failed)
+	}
+	return at.Path, at.explain(ctx, failed)
+}
+
+// apply makes a change, under the guard that the caller's observations call for.
+func (ws workspace) apply(ctx context.Context, call *tools.Call, at access,
+	intent cordis.Waterfall[fs.Access, fs.Guard], change fs.Change) error {
 	unguarded := func(context.Context) (fs.Guard, error) { return fs.Guard{}, nil }
 	guard, err := intent.Run(ctx, ws.scope(call), at.Access, unguarded)
 	if err != nil {
-		return "", at.explain(ctx, err)
+		return err
 	}
 	var content string
 	keepContent := func(old io.Reader, size int64) (_ string, err error) {
@@ -113,15 +137,12 @@ func (ws workspace) update(ctx context.Context, call *tools.Call, path string, e
 		return content, err
 	}
 	version, err := at.files.Update(ctx, at.policy, at.Target, guard, keepContent)
-	if errors.Is(err, fs.StaleVersion) {
-		err = ws.explainStale(ctx, call, at, err)
-	}
 	if err != nil {
-		return at.Path, at.explain(ctx, err)
+		return err
 	}
 	ws.wrote(call, at, version, content)
 	call.Postscript(func(ctx context.Context) string { return ws.followUp(ctx, call, at, version, content) })
-	return at.Path, nil
+	return nil
 }
 
 // preview works out a change for the person who is asked about it. It returns nil if it cannot,

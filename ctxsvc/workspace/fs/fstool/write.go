@@ -46,8 +46,8 @@ func (t *toolset) writeTool() tools.Tool {
 }
 
 func (t *toolset) write(ctx context.Context, call *tools.Call, args writeArgs) (w written, err error) {
-	w = written{Operation: "create", After: args.Content}
 	overwrite := func(old io.Reader, size int64) (string, error) {
+		w = written{Operation: "create", After: args.Content}
 		if old == nil {
 			return w.After, nil
 		}
@@ -69,7 +69,8 @@ func (t *toolset) write(ctx context.Context, call *tools.Call, args writeArgs) (
 		}
 		return w.After, nil
 	}
-	w.Path, err = t.update(ctx, call, args.FilePath, args.Escalation, fs.WriteIntent, overwrite)
+	path, err := t.update(ctx, call, args.FilePath, args.Escalation, fs.WriteIntent, overwrite)
+	w.Path = path
 	if w.Before != nil {
 		call.Meta = diffOf(w.Path, *w.Before, w.After)
 	} else if w.Operation == "create" {

@@ -49,7 +49,7 @@ func Plugin() plugin.Definition {
 		t := &toolset{config, c}
 		registry, prompts := tools.Key.Use(c), prompt.Key.Use(c)
 		return errors.Join(
-			registry.Register(c, t.globTool(), t.grepTool()),
+			registry.Register(c, world.Portable(c, t.globTool()), world.Portable(c, t.grepTool())),
 			prompts.Section(c, prompt.Section{Name: "tool:grep", Order: 104, Tool: "grep", Text: advice}),
 		)
 	}, fs.Key, sandbox.PolicyKey, tools.Key, prompt.Key)

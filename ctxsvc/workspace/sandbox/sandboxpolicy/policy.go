@@ -30,11 +30,13 @@ type config struct {
 type service struct {
 	c *cordis.Context
 	config
-	access func(*agent.Agent) (Access, error)
-	info   *launch.Info
-	roots  sync.Map // roots maps a writable directory, as it was named, to where that first led.
+	settings func(*agent.Agent) (Access, error)
+	info     *launch.Info
+	roots    sync.Map // roots maps a writable directory, as it was named, to where that first led.
 
 	user func() *userFiles
+	// imported maps the stand-in for an agent of another machine, or nil, to its choices.
+	imported sync.Map
 }
 
 // Plugin provides [sandbox.PolicyKey].
@@ -42,19 +44,23 @@ func Plugin() plugin.Definition {
 	defaults := config{Mode: sandbox.ReadOnly}
 	return plugin.Define("sandbox-policy", defaults, func(c *cordis.Context, config config) error {
 		s, prompts := &service{c: c, config: config, info: launch.Key.Use(c)}, prompt.Key.Use(c)
-		s.access = project.Bind(c, "sandbox", settings.Bind(c, "sandbox", config.Access))
+		s.settings = project.Bind(c, "sandbox", settings.Bind(c, "sandbox", config.Access))
 		s.user = sync.OnceValue(s.findUserFiles)
 		return errors.Join(
 			prompts.Context(c, prompt.Section{Name: "sandbox:policy", Order: 110, Compute: s.describe}),
 			prompts.Context(c, prompt.Section{Name: "sandbox:network", Order: 111, Compute: s.describeNetwork}),
 			prompts.Context(c, prompt.Section{Name: "subagent:delegation", Order: 120, Compute: describeDelegation}),
 			agent.Created.On(c, delegate),
+			agent.Disposed.On(c, s.forget),
 			sandbox.PolicyKey.Provide(c, s),
 		)
 	}, launch.Key, prompt.Key)
 }
 
 func (s *service) Mode(a *agent.Agent) sandbox.Mode {
+	if chosen, ok := s.imported.Load(a); ok {
+		return chosen.(choices).Mode
+	}
 	if a != nil {
 		if own, ok := sandbox.ModeSet.Last(a.Session()); ok {
 			return own.Mode
@@ -141,7 +147,11 @@ func (s *service) describe(a *agent.Agent) string {
 	case sandbox.WorkspaceWrite:
 		var added strings.Builder
 		access, _ := s.access(a)
-		for _, dir := range s.added(a, access) {
+		workspace, dirs := a.Cwd(), access.Writable
+		if a.Host() == "" { // Only this machine's links can be followed here.
+			workspace, dirs = s.workspace(a), s.added(a, access)
+		}
+		for _, dir := range dirs {
 			fmt.Fprintf(&added, "%q, ", dir)
 		}
 		workspace := s.workspace(a)

@@ -73,6 +73,9 @@ func (s *service) Timeouts() (usual, longest time.Duration) {
 }
 
 func (s *service) Run(caller context.Context, request shell.Request) (shell.Result, error) {
+	if far, ok := world.Of(s.c, agent.From(caller)).Processes.(shell.Runner); ok {
+		return far.Run(caller, request)
+	}
 	timeout := cmp.Or(request.Timeout, time.Duration(s.TimeoutMs)*time.Millisecond)
 	timeout = min(timeout, time.Duration(s.MaxTimeoutMs)*time.Millisecond)
 	ctx, cancel := context.WithCancelCause(caller)
@@ -100,6 +103,9 @@ func (s *service) Start(ctx context.Context, request shell.Request) (shell.Proce
 	w, err := world.Require(s.c, agent.From(ctx), subprocess.Key)
 	if err != nil {
 		return nil, err
+	}
+	if far, ok := w.Processes.(shell.Runner); ok {
+		return far.Start(ctx, request)
 	}
 	var cacheEnv map[string]string
 	if w.Caches != nil && s.Confines() {

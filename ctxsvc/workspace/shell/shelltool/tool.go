@@ -148,7 +148,10 @@ func (b *bash) run(ctx context.Context, call *tools.Call, args arguments) (_ val
 	if err := b.check(args); err != nil {
 		return value{}, err
 	}
-	w := world.Of(b.c, call.Agent)
+	w, err := world.Require(b.c, call.Agent)
+	if err != nil {
+		return value{}, err
+	}
 	request := shell.Request{Command: args.Script, Env: b.env.For(call.Agent), MaxOutputBytes: b.outputLimit(call)}
 	if request.Dir, err = workdir(w, call, args.Workdir); err != nil {
 		return value{}, err
@@ -167,7 +170,7 @@ func (b *bash) run(ctx context.Context, call *tools.Call, args arguments) (_ val
 		if action.Path != "" && args.Workdir != "" {
 			request.Dir = action.Path // It runs where it was approved, though a link may change meanwhile.
 		}
-		if request.Policy, err = args.Resolve(ctx, b.c, call, w.Policies, action); err != nil {
+		if request.Policy, err = args.Resolve(ctx, b.c, call, sandbox.Deferred(w.Policies), action); err != nil {
 			return value{}, err
 		}
 	}

@@ -117,7 +117,7 @@ func (f *finder) look(ctx context.Context, here world.World, a *agent.Agent, r r
 
 // scan fills now, reading only the files that have changed since last.
 func (f *finder) scan(ctx context.Context, here world.World, a *agent.Agent, r root, last, now *listing) error {
-	entries, err := r.entries(ctx, here.Files, here.Policies.Resolve(a), "")
+	entries, err := r.entries(ctx, here.Files, sandbox.Deferred(here.Policies).Resolve(a), "")
 	if err != nil {
 		return err
 	}

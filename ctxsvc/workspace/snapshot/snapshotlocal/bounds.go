@@ -23,7 +23,7 @@ const (
 // hold old versions of their files.
 func (s *Store) Forget(sessionIDs []string) (err error) {
 	for _, id := range sessionIDs {
-		err = errors.Join(err, s.removeSession(s.path(snapshot.ID(tag(id)))))
+		err = errors.Join(err, s.removeSession(s.path(snapshot.ID(snapshot.Tag(id)))))
 	}
 	return err
 }
@@ -107,12 +107,12 @@ type refusal struct {
 
 func (s *Store) rememberRefusal(workspace string, reason error) {
 	refused := refusal{s.Limits, time.Now().Add(10 * time.Minute), reason.Error()}
-	_ = save(filepath.Join(s.mirrorDir(tag(workspace)), refusalFile), refused) // Without it, the walk is repeated.
+	_ = save(filepath.Join(s.mirrorDir(snapshot.Tag(workspace)), refusalFile), refused) // Without it, the walk is repeated.
 }
 
 func (s *Store) recentRefusal(workspace string) error {
 	var refused refusal
-	found := load(filepath.Join(s.mirrorDir(tag(workspace)), refusalFile), &refused) == nil
+	found := load(filepath.Join(s.mirrorDir(snapshot.Tag(workspace)), refusalFile), &refused) == nil
 	if found && refused.Limits == s.Limits && time.Now().Before(refused.Until) {
 		return snapshot.TooLarge.Errorf("%s", refused.Reason)
 	}

@@ -68,7 +68,7 @@ func (s *Store) mirrorDir(workspaceTag string) string {
 
 // withMirror brings the mirror of a workspace up to date, and calls use while nobody can change it.
 func (s *Store) withMirror(ctx context.Context, policy sandbox.Policy, use func(dir string) error) error {
-	dir := s.mirrorDir(tag(policy.Workspace))
+	dir := s.mirrorDir(snapshot.Tag(policy.Workspace))
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}

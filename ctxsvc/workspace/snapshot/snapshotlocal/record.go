@@ -74,7 +74,7 @@ func (s *Store) CoverWorkspace(ctx context.Context, policy sandbox.Policy, id sn
 	if home, _ := filepath.EvalSymlinks(s.UserHome); policy.Workspace == "/" || policy.Workspace == home {
 		return snapshot.TooLarge.Errorf("the workspace holds your whole home directory")
 	}
-	if err := s.useMirror(id, tag(policy.Workspace)); err != nil {
+	if err := s.useMirror(id, snapshot.Tag(policy.Workspace)); err != nil {
 		return err
 	}
 	if err := s.recentRefusal(policy.Workspace); err != nil {
@@ -94,9 +94,12 @@ func (s *Store) CoverWorkspace(ctx context.Context, policy sandbox.Policy, id sn
 
 // CoverFile implements [snapshot.Store]. It also covers the directories that writing the file would make.
 func (s *Store) CoverFile(policy sandbox.Policy, id snapshot.ID, path string) error {
+	if !policy.CanRead(path) {
+		return nil
+	}
 	late := exists(s.path(id, openDir, indexFile))
 	for at := path; at != "/"; at = filepath.Dir(at) {
-		note := s.path(id, openDir, coveredPrefix+tag(at))
+		note := s.path(id, openDir, coveredPrefix+snapshot.Tag(at))
 		if exists(note) {
 			return nil
 		}

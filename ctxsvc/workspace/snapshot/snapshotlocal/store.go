@@ -8,14 +8,12 @@ package snapshotlocal
 
 import (
 	"bytes"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/gob"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
@@ -53,11 +51,8 @@ type Store struct {
 	UserHome string
 }
 
-// Begin implements [snapshot.Store]. Names sort by age.
-func (s *Store) Begin(sessionID string) (snapshot.ID, error) {
-	id := snapshot.ID(fmt.Sprintf("%s/%016x%.8s", tag(sessionID), time.Now().UnixNano(), rand.Text()))
-	return id, os.MkdirAll(s.path(id, openDir), 0o700)
-}
+// Begin implements [snapshot.Store].
+func (s *Store) Begin(id snapshot.ID) error { return os.MkdirAll(s.path(id, openDir), 0o700) }
 
 // Changes implements [snapshot.Store].
 func (s *Store) Changes(id snapshot.ID) (changes []snapshot.Change, err error) {
@@ -95,9 +90,6 @@ func forReading(policy sandbox.Policy) sandbox.Policy {
 }
 
 func hash(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
-
-// tag stands for a session or a path in a name.
-func tag(text string) string { return hash([]byte(text))[:24] }
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)

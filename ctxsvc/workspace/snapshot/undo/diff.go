@@ -14,6 +14,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/snapshot"
 	"github.com/dsh-go/dsh/internal/text"
@@ -26,8 +27,8 @@ const (
 )
 
 // Turns implements [snapshot.History].
-func (s *service) Turns(a *agent.Agent, log []session.Event) (turns []snapshot.Turn, err error) {
-	here, err := s.worldOf(a)
+func (s *service) Turns(a *agent.Agent, header session.Header, log []session.Event) (turns []snapshot.Turn, _ error) {
+	here, err := s.worldOfSession(a, header)
 	if err != nil {
 		return nil, err
 	}
@@ -44,11 +45,12 @@ func (s *service) Turns(a *agent.Agent, log []session.Event) (turns []snapshot.T
 func (s *service) Diff(
 	a *agent.Agent, header session.Header, log []session.Event, number int,
 ) ([]snapshot.FileDiff, error) {
-	here, err := s.worldOf(a)
+	here, err := s.worldOfSession(a, header)
 	if err != nil {
 		return nil, err
 	}
-	workspace, err := here.Files.Resolve(context.Background(), here.Cwd, header.Cwd)
+	_, dir := launch.SplitPlace(header.Cwd)
+	workspace, err := here.Files.Resolve(context.Background(), here.Cwd, dir)
 	if err != nil {
 		return nil, err
 	}

@@ -60,13 +60,8 @@ func (s *service) beforeTool(
 }
 
 func (s *service) beforeWrite(ctx context.Context, access fs.Access, next cordis.Next[fs.Guard]) (fs.Guard, error) {
-	s.record(ctx, access.Agent, func(r *recorder) error {
-		policy := r.policy()
-		if !policy.CanRead(access.Key) {
-			return nil
-		}
-		return r.world.Snapshots.CoverFile(policy, r.open, access.Key)
-	})
+	cover := func(r *recorder) error { return r.world.Snapshots.CoverFile(r.policy(), r.open, access.Key) }
+	s.record(ctx, access.Agent, cover)
 	return next(ctx)
 }
 
@@ -186,11 +181,11 @@ func lastSignOfWork(log []session.Event) time.Time {
 	return time.UnixMilli(last + 1)
 }
 
-func (r *recorder) policy() sandbox.Policy { return r.world.Policies.Resolve(r.root) }
+func (r *recorder) policy() sandbox.Policy { return sandbox.Deferred(r.world.Policies).Resolve(r.root) }
 
 func (r *recorder) begin() error {
-	id, err := r.world.Snapshots.Begin(r.root.ID())
-	if err != nil {
+	id := snapshot.NewID(r.root.ID())
+	if err := r.world.Snapshots.Begin(id); err != nil {
 		return err
 	}
 	r.open, r.whole = id, false

@@ -64,3 +64,11 @@ func provideStore(c *cordis.Context, limits snapshotlocal.Limits) error {
 func (s *service) worldOf(a *agent.Agent) (world.World, error) {
 	return world.Require(s.c, a, snapshot.Key, sandbox.PolicyKey)
 }
+
+// worldOfSession is worldOf for a session whose agent is nil unless it is live.
+func (s *service) worldOfSession(a *agent.Agent, header session.Header) (world.World, error) {
+	if a == nil {
+		return world.At(s.c, header.Cwd).With(snapshot.Key, sandbox.PolicyKey)
+	}
+	return s.worldOf(a)
+}

@@ -338,7 +338,8 @@ func BenchmarkSnapshot(b *testing.B) {
 	}
 	store, policy := dshtest.Service(d.Tree, snapshot.Key), dshtest.Service(d.Tree, sandbox.PolicyKey).Resolve(d.agent)
 	take := func() {
-		id, err := store.Begin("session")
+		id := snapshot.NewID("session")
+		err := store.Begin(id)
 		require.NoError(b, err)
 		require.NoError(b, store.CoverWorkspace(b.Context(), policy, id))
 	}
