@@ -1,7 +1,6 @@
 package subagent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,13 +77,7 @@ func (s *Service) start(ctx context.Context, provider *Provider, parent *agent.A
 
 // enter moves a child's world into a worktree, and tells it so. c must inject systemPrompt.
 func enter(c *cordis.Context, child, parent *agent.Agent, tree worktree.Tree) error {
-	w := world.Of(c, parent)
-	w.Origin = cmp.Or(w.Origin, parent.Cwd(), w.Cwd)
-	if w.Caches != nil {
-		w.Caches = sharedCaches{w.Caches, w.Policies.Resolve(parent).Workspace}
-	}
-	w.Policies = movedPolicies{w.Policies, tree}
-	w.Snapshots = nil // What a person can undo is the merge.
+	w := world.Of(c, parent).In(tree.Copy, parent)
 	note := fmt.Sprintf("You work in %q, a private copy of %q with its uncommitted work. "+
 		"Where your task names a path in the original, use the same path in the copy. "+
 		"Leave your changes in the files: they are taken from there when you finish, except those to ignored files.",
@@ -94,30 +87,6 @@ func enter(c *cordis.Context, child, parent *agent.Agent, tree worktree.Tree) er
 	}
 	section := prompt.Section{Name: "subagent:worktree", Order: 121, Text: note}
 	return errors.Join(world.Assign(child.Context(), child, w), prompt.Key.Use(c).Context(child.Context(), section))
-}
-
-// movedPolicies gives a child what it would have had, with the worktree in the place of the original.
-type movedPolicies struct {
-	sandbox.Policies
-	tree worktree.Tree
-}
-
-func (m movedPolicies) Resolve(a *agent.Agent) sandbox.Policy {
-	return m.Policies.Resolve(a).In(m.tree.Copy)
-}
-
-// sharedCaches has commands in a worktree use the parent's caches, which are warm.
-type sharedCaches struct {
-	sandbox.Caches
-	workspace string
-}
-
-func (s sharedCaches) Prepare(command string, policy sandbox.Policy) (sandbox.Policy, map[string]string) {
-	own := policy.Workspace
-	policy.Workspace = s.workspace
-	policy, variables := s.Caches.Prepare(command, policy)
-	policy.Workspace = own
-	return policy, variables
 }
 
 // someOf lists the first few paths.

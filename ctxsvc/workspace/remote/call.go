@@ -12,6 +12,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 )
 
 // abandonAfter is how long a cancelled call waits to hear how it ended.
@@ -109,9 +110,14 @@ func (m *machine) describe(a *agent.Agent) (c caller) {
 		c.Choices = portable.Export(a)
 	}
 	for ; a != nil; a = a.Owner() {
-		header := a.Session().Header()
-		header.Cwd = a.Cwd()
-		c.Lineage = append(c.Lineage, header)
+		one := member{Header: a.Session().Header()}
+		one.Header.Cwd = a.Cwd()
+		if a.Owner() != nil {
+			if own := world.Of(m.c, a).Copy; own != world.Of(m.c, a.Owner()).Copy {
+				one.Copy = own
+			}
+		}
+		c.Lineage = append(c.Lineage, one)
 	}
 	slices.Reverse(c.Lineage)
 	return c

@@ -68,7 +68,7 @@ func serveUnder[In, Out any](s *server, call method[under[In], Out], do func(*re
 
 func (r *request) policy(p plainPolicy) sandbox.Policy {
 	if p.Deferred {
-		policy := r.Policies.Resolve(r.agent)
+		policy := world.Of(r.server.c, r.agent).Policies.Resolve(r.agent)
 		policy.Mode = p.Policy.Mode
 		return policy
 	}

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -48,8 +49,14 @@ type head struct {
 // caller is the agent that a call is made for.
 type caller struct {
 	// Lineage has its ancestors and then itself. It is empty for no agent.
-	Lineage []session.Header
+	Lineage []member
 	Choices []byte // from [sandbox.Portable]
+}
+
+// member is one agent of a lineage.
+type member struct {
+	Header session.Header
+	Copy   *sandbox.Copy // It is nil unless the agent was given a worktree of its own.
 }
 
 type frame struct {

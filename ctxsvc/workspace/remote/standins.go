@@ -9,6 +9,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
@@ -17,7 +18,7 @@ const (
 	forgetSessions method[[]string, none] = "sessions.forget"
 )
 
-// standIns are the far end's agents. Each has the header and the owner of the one that it
+// standIns are the far end's agents. Each has the header, the owner and the worktree of the one that it
 // stands for, so that the providers there need not know of this package. None has a log or takes a turn.
 type standIns struct {
 	c *cordis.Context
@@ -38,12 +39,18 @@ func (s *standIns) provide() error {
 // standIn is called for one call at a time.
 func (s *standIns) standIn(policies sandbox.Policies, of caller) (a *agent.Agent, err error) {
 	agents, _ := agent.Key.Get(s.c)
-	for _, header := range of.Lineage {
+	for _, one := range of.Lineage {
 		owner := a
-		if a = agents.Get(header.ID); a != nil {
+		if a = agents.Get(one.Header.ID); a != nil {
 			continue
 		}
-		if a, err = agents.Start(s.c, agent.Spec{Header: header, Owner: owner}); err != nil {
+		spec := agent.Spec{Header: one.Header, Owner: owner}
+		if one.Copy != nil {
+			spec.Setup = func(child *agent.Agent) error {
+				return world.Assign(child.Context(), child, world.Of(s.c, owner).In(*one.Copy, owner))
+			}
+		}
+		if a, err = agents.Start(s.c, spec); err != nil {
 			return nil, err
 		}
 	}

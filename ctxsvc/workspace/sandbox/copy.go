@@ -23,6 +23,5 @@ func (p Policy) In(c Copy) Policy {
 	p.Workspace = c.Dir
 	p.Projects, p.Writable = moved(p.Projects), moved(p.Writable)
 	p.Protected = slices.Concat(p.Protected, c.Original)
-	p.Copies = append(slices.Clip(p.Copies), c)
 	return p
 }

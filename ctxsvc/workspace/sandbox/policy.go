@@ -81,9 +81,6 @@ type Policy struct {
 	Sealed []string
 	Guard  Guard // Guard may be nil.
 
-	// Copies lists what [Policy.In] has applied, so that the policy can be worked out again elsewhere.
-	Copies []Copy
-
 	// Sockets lists the Unix sockets outside the sandbox that the user has opened to commands.
 	// An abstract name follows an "@".
 	Sockets []string

@@ -92,7 +92,7 @@ func Portable(c *cordis.Context, tool tools.Tool) tools.Tool {
 	here := tool.Execute
 	tool.Execute = func(ctx context.Context, call *tools.Call) (tools.Output, error) {
 		if call.Agent != nil && call.Agent.Host() != "" {
-			if far, ok := Of(c, call.Agent).Policies.(ToolRunner); ok {
+			if far, ok := unmoved(Of(c, call.Agent).Policies).(ToolRunner); ok {
 				return far.RunTool(ctx, call)
 			}
 		}

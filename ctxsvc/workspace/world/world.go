@@ -46,6 +46,8 @@ type World struct {
 	Cwd string
 	// Origin is set in a worktree: it is the user's own directory, whose project's set-up holds there.
 	Origin string
+	// Copy is that worktree. See [World.In].
+	Copy *sandbox.Copy
 
 	unreachable error // It says why the world of another machine has no services.
 }

@@ -154,7 +154,6 @@ func (s *service) describe(a *agent.Agent) string {
 		for _, dir := range dirs {
 			fmt.Fprintf(&added, "%q, ", dir)
 		}
-		workspace := s.workspace(a)
 		if world.Of(s.c, a).Origin != "" { // It works in a worktree.
 			workspace = a.Cwd()
 		}
