@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -88,6 +89,20 @@ func Guest(t testing.TB, dir string, settings ...string) []byte {
 	data, err := os.ReadFile(module)
 	require.NoError(t, err)
 	return data
+}
+
+// Rebuilt returns a [Guest] with another hash and the same code, for a test of a swap. If the
+// guest has been compiled, the two share that work.
+func Rebuilt(t testing.TB, dir string) []byte {
+	const emptyCustomSection = "\x00\x02\x01x"
+	module, cache := Guest(t, dir), moduleCache(t)
+	rebuilt := slices.Concat(module, []byte(emptyCustomSection))
+	compiled, _ := filepath.Glob(filepath.Join(cache, wasm.Hash(module), "native-*"))
+	for _, native := range compiled {
+		// A host checks what it finds there, and compiles the module if that is incomplete.
+		_ = os.CopyFS(filepath.Join(cache, wasm.Hash(rebuilt), filepath.Base(native)), os.DirFS(native))
+	}
+	return rebuilt
 }
 
 // World is somewhere to run the real program: a home, a workspace and a scripted model.

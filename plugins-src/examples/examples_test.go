@@ -2,8 +2,6 @@ package examples_test
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,7 +10,6 @@ import (
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
 	"github.com/dsh-go/dsh/ctxsvc/core/commands"
-	"github.com/dsh-go/dsh/ctxsvc/core/script"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow/engine"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
@@ -21,20 +18,6 @@ import (
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
-
-func TestMain(m *testing.M) {
-	script.ServeIfWorker()
-	os.Exit(m.Run())
-}
-
-// homeWith returns a home in which the examples have been dropped.
-func homeWith(t testing.TB, examples ...string) string {
-	home := t.TempDir()
-	for _, name := range examples {
-		dshtest.WriteFile(t, filepath.Join(home, "plugins", name+".wasm"), dshtest.Guest(t, "plugins-src/examples/"+name))
-	}
-	return home
-}
 
 func TestDenyCommands(t *testing.T) {
 	type arguments struct {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -61,17 +60,6 @@ func during(chunks llm.Stream, do func()) *llm.Reply {
 		}
 	}
 	return reply
-}
-
-// rebuild gives an installed example other bytes, by adding an empty custom section.
-func rebuild(t *testing.T, tree *dshtest.Tree, example string) {
-	module := append(dshtest.Guest(t, "plugins-src/examples/"+example), "\x00\x02\x01x"...)
-	dshtest.WriteFile(t, filepath.Join(tree.Home, "plugins", example+".wasm"), module)
-}
-
-func uninstall(t *testing.T, tree *dshtest.Tree, example string) {
-	require.NoError(t, os.Remove(filepath.Join(tree.Home, "plugins", example+".wasm")))
-	require.NoError(t, tree.Repatch(""))
 }
 
 func resolveError(tree *dshtest.Tree, provider string) error {
