@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/owned"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
@@ -35,6 +36,12 @@ type storedLog struct {
 }
 
 func (r *logReader) read(ctx context.Context, guest wasm.Caller, query wire.LogQuery) (none wire.LogPage, _ error) {
+	// A guest may hear of a short run's last turn only as dsh stops, when the service has already gone.
+	calling := agent.From(ctx)
+	isCalling := calling != nil && (query.Session == "" || query.Session == calling.ID())
+	if isCalling && slices.Contains(guest.Grants, historyGrant) {
+		return pageOf(calling.Session().Events(), query), nil
+	}
 	a, err := archiveOf(guest)
 	if err != nil {
 		return none, err

@@ -93,7 +93,7 @@ func TestUnattendedWorkNeedsItsGrants(t *testing.T) {
 	} {
 		require.NoError(t, p.Repatch(probeRow(c.has, "config: {add: ["+c.hook+"]}")))
 		assert.Contains(t, p.Logs(), c.lacks)
-		assert.ErrorIs(t, p.Call(p.agent, "host", "{}").Err, tools.Unknown, "the plugin is not loaded")
+		assert.ErrorIs(t, p.Call(p.agent, "host", "{}").Err, tools.UnknownTool, "the plugin is not loaded")
 	}
 	require.NoError(t, p.Repatch(probeRow(`"agents:read-only@.", ask-model`, "")))
 	p.refused("sessions.create", object{}, "tokens-per-day:")

@@ -126,7 +126,7 @@ func telegramModel(r *modeltest.Request) modeltest.Reply {
 	var asked string
 	for _, text := range r.Texts("user") {
 		if rest, isPrompt := strings.CutPrefix(text, "do "); isPrompt {
-			asked = rest
+			asked, _, _ = strings.Cut(rest, "\n") // The runtime context may follow.
 		}
 	}
 	switch {

@@ -37,8 +37,7 @@ type logged struct {
 
 func init() {
 	defaults := config{Endpoint: "http://localhost:4318", Service: "dsh"}
-	// Injecting agents keeps the log readable until a short run's last turn has been sent.
-	sdk.Serve(sdk.Plugin[config]{Name: "otel", Inject: []string{"agents"}, Defaults: defaults, Setup: setup})
+	sdk.Serve(sdk.Plugin[config]{Name: "otel", Defaults: defaults, Setup: setup})
 }
 
 func main() {}
