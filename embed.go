@@ -18,3 +18,8 @@ var GoSDK embed.FS
 //
 //go:embed plugins-src/examples/rust/Cargo.toml plugins-src/examples/rust/src plugins-src/examples/rust/.gitignore
 var RustExample embed.FS
+
+// RustSDK holds the Rust SDK, without its generated types.
+//
+//go:embed plugins-src/rust-sdk/Cargo.toml plugins-src/rust-sdk/src/*.rs
+var RustSDK embed.FS

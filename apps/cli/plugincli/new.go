@@ -1,7 +1,6 @@
 package plugincli
 
 import (
-	"bytes"
 	"embed"
 	"errors"
 	"fmt"
@@ -33,7 +32,7 @@ func newCommand(launcher apps.Launcher) *cobra.Command {
 		Long: `Make the directory ./NAME, holding a plugin with one tool, also called NAME, and a test.
 
 A Go project comes with a copy of the SDK, and builds offline with Go 1.26 or later.
-A Rust project needs cargo, the target wasm32-unknown-unknown and two crates.`,
+A Rust project comes with one too. It needs Rust 1.85 or later, the target wasm32-unknown-unknown and a few crates.`,
 		Example: "  dsh plugin new greet\n  dsh plugin new word-count --lang rust",
 		Args:    cobra.ExactArgs(1),
 		RunE: withManager(launcher, func(cmd *cobra.Command, m manage.Manager, args []string) error {
@@ -41,7 +40,7 @@ A Rust project needs cargo, the target wasm32-unknown-unknown and two crates.`,
 			if err := checkNewName(m.Options, name); err != nil {
 				return err
 			}
-			files, err := project(language, name)
+			files, err := project(launcher, language, name)
 			if err == nil {
 				err = create(name, files)
 			}
@@ -66,24 +65,19 @@ func checkNewName(options loader.Options, name string) error {
 }
 
 // project returns the files of a new plugin, by path.
-func project(language, name string) (map[string][]byte, error) {
-	files := map[string][]byte{}
-	template := func(path string, data []byte) {
-		files[strings.TrimSuffix(path, ".txt")] = bytes.ReplaceAll(data, []byte(placeholder), []byte(name))
+func project(launcher apps.Launcher, language, name string) (map[string][]byte, error) {
+	fill := strings.NewReplacer(placeholder, name, "../../rust-sdk", sdkDir)
+	join := func(sdk sdkFiles, templates fs.FS, dir string) (map[string][]byte, error) {
+		files, err := sdk(launcher)
+		return files, errors.Join(err, eachFile(templates, dir, func(path string, data []byte) {
+			files[strings.TrimSuffix(path, ".txt")] = []byte(fill.Replace(string(data)))
+		}))
 	}
 	switch language {
-	case "rust":
-		return files, eachFile(dsh.RustExample, "plugins-src/examples/rust", template)
 	case "go":
-		files["dsh-sdk/go.mod"] = []byte("module github.com/dsh-go/dsh\n\ngo 1.26\n")
-		if err := eachFile(goTemplate, "template", template); err != nil {
-			return nil, err
-		}
-		return files, eachFile(dsh.GoSDK, ".", func(path string, data []byte) {
-			if !strings.HasSuffix(path, "_test.go") && !strings.Contains(path, "testdata/") {
-				files["dsh-sdk/"+path] = data
-			}
-		})
+		return join(goSDK, goTemplate, "template")
+	case "rust":
+		return join(rustSDK, dsh.RustExample, "plugins-src/examples/rust")
 	}
 	return nil, fmt.Errorf("--lang must be go or rust, not %q", language)
 }
@@ -106,10 +100,17 @@ func create(dir string, files map[string][]byte) error {
 	} else if err != nil {
 		return err
 	}
+	if err := writeFiles(dir, files); err != nil {
+		return errors.Join(err, os.RemoveAll(dir))
+	}
+	return nil
+}
+
+func writeFiles(dir string, files map[string][]byte) error {
 	for path, data := range files {
 		path = filepath.Join(dir, path)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, data, 0o666)); err != nil {
-			return errors.Join(err, os.RemoveAll(dir))
+			return err
 		}
 	}
 	return nil

@@ -17,7 +17,7 @@ func Command(launcher apps.Launcher) *cobra.Command {
 	group := apps.Group("plugin", "Make, install and list plugins",
 		listCommand(launcher), newCommand(launcher), buildCommand(launcher),
 		devCommand(launcher), addCommand(launcher),
-		removeCommand(launcher), inspectCommand(launcher), apiCommand(launcher))
+		removeCommand(launcher), inspectCommand(launcher), apiCommand(launcher), upgradeCommand(launcher))
 	group.Example = `  dsh plugin new greet
   dsh plugin add greet
   dsh --profile headless "Use the greet tool on Ada"`

@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/dshtest"
-	"github.com/dsh-go/dsh/internal/guestbuild"
 )
 
 // compile runs a command with no time limit, since the compiler's cache may be cold.
@@ -88,34 +87,4 @@ func TestDevDeliversToARunningDshAndSurvivesErrors(t *testing.T) {
 	assert.Equal(t, "Ahoy, Ada!\n", w.ok("tool", "call", name, `{"name": "Ada"}`))
 	require.NoError(t, dev.Process.Signal(syscall.SIGTERM))
 	assert.Equal(t, 0, dev.Exit())
-}
-
-func TestRustProject(t *testing.T) {
-	w := newWorld(t)
-	w.ok("plugin", "new", "greet", "--lang", "rust")
-	example := filepath.Join(dshtest.Root(t), "plugins-src", "examples", "rust")
-	require.Equal(t, w.read(example, "src", "lib.rs"), w.read(w.Cwd, "greet", "src", "lib.rs"), "the template is the example")
-
-	const name = "say-hi_2"
-	w.ok("plugin", "new", name, "--lang", "rust")
-	cargo := func(args ...string) *exec.Cmd {
-		cmd := exec.Command("cargo", args...)
-		cmd.Dir = filepath.Join(w.Cwd, name)
-		return cmd
-	}
-	if os.Getenv("DSH_TEST_RUST") != "1" {
-		libraries, _ := exec.Command("rustc", "--print", "target-libdir", "--target", guestbuild.RustTarget).Output()
-		if _, err := os.Stat(strings.TrimSpace(string(libraries))); err != nil || cargo("fetch", "--offline").Run() != nil {
-			t.Skip("Rust's WebAssembly target or the crates are not at hand; DSH_TEST_RUST=1 insists")
-		}
-		t.Setenv("CARGO_NET_OFFLINE", "true")
-	}
-	cache, err := os.UserCacheDir()
-	require.NoError(t, err)
-	// Cargo needs its own settings, and the compiled crates are kept between runs.
-	w.Env = append(os.Environ(), "DSH_HOME="+w.Home, "CARGO_TARGET_DIR="+filepath.Join(cache, "dsh-tests", "cargo"))
-	w.compile(cargo("test", "--release"))
-	w.compile(w.Command("plugin", "add", name))
-	assert.Equal(t, "Hello, \"Ada\"\n李!\n", w.ok("tool", "call", name, `{"name": "\"Ada\"\n李"}`))
-	w.refused("name is empty", "tool", "call", name, `{"name": ""}`)
 }

@@ -1,59 +1,45 @@
-//! A dsh plugin with one tool. `dsh plugin api` prints what else a plugin can do.
+//! A dsh plugin with one tool. `cargo doc --open -p dsh-sdk` shows what else it can do.
 
-use extism_pdk::{plugin_fn, FnResult};
-use serde_json::{json, Value};
+use dsh_sdk::{Context, Error, Plugin, Registry, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-const NAME: &str = "greet";
-
-/// The tool. dsh has checked `args` against its parameters.
-fn run(args: &Value) -> Result<String, String> {
-    match args["name"].as_str().unwrap_or_default() {
-        "" => Err("name is empty: say whom to say hello to".into()),
-        name => Ok(format!("Hello, {name}!")),
-    }
+// What the plugin's row may set, as with dsh config set.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    /// the word before the name; Hello if left out
+    salutation: Option<String>,
 }
 
-/// Takes the row's config, and says what the plugin adds.
-#[plugin_fn]
-pub fn dsh_describe(_config: String) -> FnResult<Value> {
-    let tool = json!({
-        "name": NAME,
-        "description": "Says hello to someone by name.",
-        "parameters": {
-            "type": "object",
-            "properties": {"name": {"type": "string", "description": "whom to say hello to"}},
-            "required": ["name"],
-        },
+// What the model sends. The tool's schema comes from it, with its doc comments.
+#[derive(Deserialize, JsonSchema)]
+struct Args {
+    /// whom to say hello to
+    name: String,
+}
+
+fn plugin() -> Plugin {
+    Plugin::new("greet", setup).inject(&["tools"])
+}
+
+fn setup(registry: &mut Registry, config: Config) -> Result<()> {
+    let salutation = config.salutation.unwrap_or("Hello".into());
+    registry.tool("greet", "Says hello to someone by name.", async move |_cx: Context, args: Args| {
+        if args.name.is_empty() {
+            return Err(Error::new("BAD_ARGUMENTS", "name is empty: say whom to say hello to"));
+        }
+        Ok(format!("{salutation}, {}!", args.name))
     });
-    Ok(json!({
-        "abi": 1,
-        "name": NAME,
-        "inject": ["tools"],
-        "registrations": [{"method": "tools.register", "payload": tool}],
-    }))
+    Ok(())
 }
 
-/// Takes frames from dsh, one a line, and returns frames for it.
-#[plugin_fn]
-pub fn dsh_dispatch(frames: String) -> FnResult<String> {
-    Ok(frames.lines().filter_map(answer).collect())
-}
-
-/// A frame is `kind id ref name body`. In a call, ref is the index of the registration.
-fn answer(frame: &str) -> Option<String> {
-    let ["call", id, _ref, _name, body] = frame.splitn(5, ' ').collect::<Vec<_>>()[..] else {
-        return None; // a cancel, for a call that has been answered already
-    };
-    let call = serde_json::from_str::<Value>(body).map_err(|error| error.to_string());
-    let (kind, body) = match call.and_then(|call| run(&call["args"])) {
-        Ok(text) => ("ok", json!({"value": text})),
-        Err(message) => ("error", json!({"code": "BAD_ARGUMENTS", "message": message})),
-    };
-    Some(format!("{kind} {id} 0 - {body}\n"))
-}
+dsh_sdk::export!(plugin());
 
 #[test]
-fn says_hello() {
-    let reply = answer(r#"call 7 0 tools.register {"args": {"name": "Ada"}}"#);
-    assert_eq!(reply.unwrap(), "ok 7 0 - {\"value\":\"Hello, Ada!\"}\n");
+fn says_hello() -> Result<()> {
+    use serde_json::json;
+    let mut host = dsh_sdk::testing::Host::start(plugin(), json!({}))?;
+    assert_eq!(host.tool("greet", json!({"name": "Ada"}))?, "Hello, Ada!");
+    Ok(())
 }
