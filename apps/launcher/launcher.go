@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/dsh-go/dsh"
+	"github.com/dsh-go/dsh/apps/manage"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
 	"github.com/dsh-go/dsh/ctxsvc/bridge/apidoc"
@@ -21,6 +22,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/host/compat"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch/suspend"
+	"github.com/dsh-go/dsh/ctxsvc/host/plugindata"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/plugins"
 	"github.com/dsh-go/dsh/runtime/compose"
@@ -82,14 +84,18 @@ func (l *Launcher) Prepare() (*launch.Info, loader.Options, error) {
 	if err != nil {
 		return nil, loader.Options{}, err
 	}
+	if err := manage.Recover(info); err != nil {
+		return nil, loader.Options{}, err
+	}
 	host := wasm.NewHost(info.HomePath("cache", "wasm"), bridge.Bindings()...)
 	options := loader.Options{
 		Profile: compose.Profile{Name: info.Profile, Shipped: dsh.Shipped, Home: info.Home, Patches: info.PatchFiles},
 		Native:  append(compat.Accept(Standard()), l.extra...),
 		Shipped: plugins.Shipped(),
-		Host:    host.WithAdapter(bridge.Extism).WithLanguage(jsplugin.Language{}).WithCompilerProcess(),
+		Host:    host.WithAdapter(bridge.Extism).WithLanguage(jsplugin.Language{}).WithCompilerProcess().WithRelease(Version),
 
 		PluginDirs: info.PluginDirs,
+		HasState:   func(name string) bool { return len(plugindata.Stored(info, name)) > 0 },
 		Env:        info.Env.All(),
 		Cwd:        info.Cwd,
 	}
@@ -126,12 +132,13 @@ func (l *Launcher) describe() (*launch.Info, error) {
 	}
 	warn := func(err error) { slog.New(l.console).Warn(err.Error()) }
 	profile := cmp.Or(l.profile, headlessProfile)
+	ownPlugins, sharedPlugins := compose.Profile{Name: profile, Home: home}.PluginDirs()
 	return &launch.Info{
 		Version:    Version,
 		Profile:    profile,
 		Home:       home,
 		Cwd:        cwd,
-		PluginDirs: append([]string{filepath.Join(home, "plugins")}, pluginDirs...),
+		PluginDirs: append([]string{sharedPlugins, ownPlugins}, pluginDirs...),
 		PatchFiles: absolute(cwd, l.patches),
 		AddedDirs:  addedDirs,
 		Remote:     l.remote,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/fault"
+	"github.com/dsh-go/dsh/runtime/loader"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
@@ -28,25 +30,66 @@ type Candidate struct {
 	Held      []string // those that the rows of its name have now, in any profile
 	Inherited []string // those of them that it cannot be installed without
 	Unready   error    // why it refuses the config that it would get
+
+	Rows    []string // the ids of the rows that it comes with
+	Granted []string // what the user has accepted
+
+	entry     string // what its bundle calls it
+	extension string // of its file
 }
 
 // Examine runs a module with no grants, only to learn what it is. That leaves no trace in the home.
 func (m Manager) Examine(name string, data []byte) (*Candidate, error) {
-	c := &Candidate{Name: name, Hash: wasm.Hash(data), Data: data}
-	rows := m.rowsAnywhere(name)
-	var config json.RawMessage
-	if len(rows) > 0 {
-		config, _ = rows[0].Config.JSON(nil) // One with expressions is tried in the rehearsal.
+	c := &Candidate{Name: name, Data: data, Rows: []string{name}, extension: wasm.Extension(data)}
+	return c, m.examine(c, nil)
+}
+
+// Identify is [Manager.Examine] under the name in the module's manifest. The name of the user's own
+// file counts instead if it has rows or state already, and any file's if the manifest has none.
+func (m Manager) Identify(fileName string, data []byte) (*Candidate, error) {
+	return m.identify(fileName, true, data)
+}
+
+func (m Manager) identify(fileName string, isUsersFile bool, data []byte) (*Candidate, error) {
+	first := loader.WithoutVersion(fileName)
+	if !loader.IsName(first) {
+		first = "plugin"
 	}
-	c.Held = m.grantsOf(name, rows)
-	// Only the row that is named after the plugin is ours to change.
-	c.Inherited = m.grantsOf(name, slices.DeleteFunc(rows, func(row *compose.Row) bool { return row.ID == name }))
-	err := c.stage(func(file string) error {
+	c, err := m.Examine(first, data)
+	if c.Manifest == nil {
+		return c, err
+	}
+	name := cmp.Or(m.Options.ClaimedName(c.Manifest.Name), loader.WithoutVersion(fileName))
+	if name != fileName && isUsersFile && loader.IsName(fileName) && (m.Installed(fileName) || m.Options.InUse(fileName)) {
+		name = fileName
+	}
+	if err := CheckName(m.Options, name); err != nil {
+		return c, fmt.Errorf("%w (its manifest or --name can give it one)", err)
+	}
+	if name == first {
+		return c, err
+	}
+	return m.Examine(name, data)
+}
+
+// examine takes the config that a bundle would give, for a plugin that has no row yet.
+func (m Manager) examine(c *Candidate, config *compose.Value) error {
+	c.Hash, c.Unready = wasm.Hash(c.Data), nil
+	rows := m.rowsAnywhere(c.Name)
+	if len(rows) > 0 && rows[0].Config != nil {
+		config = rows[0].Config
+	}
+	plain, _ := config.WithoutExpressions().JSON(nil) // Expressions are tried in the rehearsal.
+	c.Held = m.grantsOf(c.Name, rows)
+	// Only the rows that come with the plugin are ours to change.
+	c.Inherited = m.grantsOf(c.Name, slices.DeleteFunc(rows, func(row *compose.Row) bool {
+		return row.Fallback || slices.Contains(c.Rows, row.ID)
+	}))
+	return c.stage(func(file string) error {
 		host := m.Options.Host.Elsewhere(filepath.Dir(file))
 		defer host.Close()
-		return c.describe(host, file, config)
+		return c.describe(host, file, plain)
 	})
-	return c, err
 }
 
 // stage calls use with a file that holds the module, and that no dsh watches.
@@ -56,7 +99,7 @@ func (c *Candidate) stage(use func(file string) error) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	file := filepath.Join(dir, c.Name+".wasm")
+	file := filepath.Join(dir, c.Name+c.extension)
 	if err := os.WriteFile(file, c.Data, 0o600); err != nil {
 		return err
 	}
@@ -85,10 +128,10 @@ func (c *Candidate) describe(host *wasm.Host, file string, config json.RawMessag
 	return nil
 }
 
-// Wanted lists the grants that a manifest asks for when its file has this name.
+// Wanted lists the grants that a manifest asks for when it is installed under this name.
 func Wanted(name string, manifest *abi.Manifest) []string {
 	installed := *manifest
-	installed.Name = name // The host knows a plugin by its file.
+	installed.Name = name // It may be installed under another.
 	return bridge.Wanted(&installed)
 }
 

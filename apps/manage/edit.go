@@ -57,6 +57,7 @@ func (m Manager) Apply(wanted Edit) (disabled bool, err error) {
 	if !ok {
 		return false, noSuchRow(wanted.ID)
 	}
+	m = m.Holding(row.Name)
 	e, err := m.workOut(wanted, row)
 	if err != nil {
 		return false, err
@@ -74,6 +75,9 @@ func (m Manager) Apply(wanted Edit) (disabled bool, err error) {
 		return err == nil, err
 	case err != nil:
 		return false, err
+	}
+	if saveErr == nil && wanted.Grants != nil {
+		return false, m.lockGrants(row, *wanted.Grants)
 	}
 	return false, saveErr
 }

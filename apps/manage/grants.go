@@ -1,8 +1,6 @@
 package manage
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
@@ -30,16 +28,33 @@ func (m Manager) grantsOf(name string, rows []*compose.Row) []string {
 	return grants
 }
 
-// rowsAnywhere is rowsOf for every profile, since they share the plugins directory.
-func (m Manager) rowsAnywhere(name string) []*compose.Row {
-	all, _ := m.rowsOf(name)                                                    // What can be read of a profile still counts.
-	entries, _ := os.ReadDir(filepath.Join(m.Options.Profile.Home, "profiles")) // There may be none.
-	for _, entry := range entries {
-		if other := m; entry.Name() != m.Options.Profile.Name {
-			other.Options.Profile.Name, other.Options.Profile.Patches = entry.Name(), nil
-			rows, _ := other.rowsOf(name)
-			all = append(all, rows...)
+// Granted returns the grants that a plugin has now through every one of its rows, in every profile.
+func (m Manager) Granted(name string) []string {
+	rows := m.rowsAnywhere(name)
+	grants := m.grantsOf(name, rows)
+	for _, row := range rows {
+		grants = Within(grants, m.grantsOf(name, []*compose.Row{row}))
+	}
+	return grants
+}
+
+// Carried returns a record with the grants that pass to its next version: those that
+// its plugins have now, less any that they asked for and no longer do.
+func (m Manager) Carried(record Locked, next *Package) Locked {
+	record.Modules = slices.Clone(record.Modules)
+	for i, module := range record.Modules {
+		if at := slices.IndexFunc(next.Plugins, func(c *Candidate) bool { return c.Name == module.Name }); at >= 0 {
+			record.Modules[i].Grants = Without(m.Granted(module.Name), Without(module.Asked, next.Plugins[at].Wanted))
 		}
+	}
+	return record
+}
+
+// rowsAnywhere is rowsOf for every profile that the manager changes.
+func (m Manager) rowsAnywhere(name string) (all []*compose.Row) {
+	for _, m.Options.Profile = range m.profiles() {
+		rows, _ := m.rowsOf(name) // What can be read of a profile still counts.
+		all = append(all, rows...)
 	}
 	return all
 }
@@ -48,19 +63,22 @@ func grantsChange(grants []string) compose.Change {
 	return compose.Change{Path: []string{"grants"}, Value: string(jsonx.Must(grants))}
 }
 
-// setGrants makes these the grants of a plugin's own row, in every profile.
-func (m Manager) setGrants(name string, grants []string) error {
+// setGrants makes these the grants of a row, in every profile that the manager changes.
+func (m Manager) setGrants(t *transaction, id string, grants []string) {
 	change := grantsChange(grants)
-	if len(grants) > 0 {
-		return compose.EditPatch(m.patchFile(), name, nil, change)
-	}
 	// An empty list is written only if a lower layer has grants for it to override.
-	if err := compose.EditPatch(m.patchFile(), name, nil, compose.Change{Path: change.Path}); err != nil {
-		return err
+	if len(grants) == 0 && !m.grantedBelow(id) {
+		change.Value = ""
 	}
-	hasGrants := func(row *compose.Row) bool { return row.ID == name && len(row.Grants) > 0 }
-	if slices.ContainsFunc(m.rowsAnywhere(name), hasGrants) {
-		return compose.EditPatch(m.patchFile(), name, nil, change)
-	}
-	return nil
+	t.edit(m.patchFile(), id, change)
+}
+
+func (m Manager) grantedBelow(id string) bool {
+	return slices.ContainsFunc(m.profiles(), func(profile compose.Profile) bool {
+		layers, _ := profile.Read() // What can be read of a profile still counts.
+		layers.User = layers.User[:layerAt(layers, m.patchFile())]
+		tree, _ := m.Options.ComposeWith(layers, nil)
+		hasGrants := func(row *compose.Row) bool { return row.ID == id && len(row.Grants) > 0 }
+		return slices.ContainsFunc(slices.Concat(tree.All(), tree.Orphans), hasGrants)
+	})
 }

@@ -1,106 +1,195 @@
 package manage
 
 import (
-	"errors"
+	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2"
 
-	"github.com/dsh-go/dsh/ctxsvc/wire"
-	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/compose"
-	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/loader"
-	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-// File returns where a plugin is installed, which every running dsh watches.
-func (m Manager) File(name string) string { return m.Info.HomePath("plugins", name+".wasm") }
-
-// Installed reports whether the home has a plugin of this name.
-func (m Manager) Installed(name string) bool {
-	_, err := os.Lstat(m.File(name))
-	return err == nil && wasm.NameOf(m.File(name)) == name
-}
-
-// CheckName accepts what can be the name of a file, a row and a tool all at once.
-func CheckName(options loader.Options, name string) error {
-	if !regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`).MatchString(name) {
-		return fault.Code("BAD_PLUGIN_NAME").Errorf("%.80q cannot be the name of a plugin: "+
-			"use up to 64 ASCII letters, digits, - and _, starting with a letter", name)
-	}
-	if _, native := options.FindNative(name); native {
-		return fault.Code("BUILT_IN_NAME").Errorf("%s is the name of a built-in plugin: choose another", name)
-	}
-	return nil
-}
-
-// CheckPlace says why a plugin that is installed under this name would not be loaded.
-func (m Manager) CheckPlace(name string) error {
-	if err := CheckName(m.Options, name); err != nil {
-		return err
-	}
-	rows, err := m.rowsOf(name)
-	if err != nil {
-		return err
-	}
-	for _, dir := range Without(m.Options.PluginDirs, []string{m.Info.HomePath("plugins")}) {
-		if _, err := os.Stat(filepath.Join(dir, name+".wasm")); err == nil {
-			return fault.Code("PLUGIN_HIDDEN").Errorf("%s.wasm in %s would be loaded in its place", name, dir)
+// Install puts a package in the home, with exactly the grants that its plugins are Granted, or else
+// changes nothing. It returns the rows that mount its plugins, as they will be.
+func (m Manager) Install(p *Package) (rows []loader.RowStatus, err error) {
+	for _, c := range p.Plugins {
+		if err := c.checkGranted(); err != nil {
+			return nil, err
 		}
 	}
-	if len(rows) == 0 {
-		return fault.Code("ROW_ID_TAKEN").Errorf("a plugin named %s would not be loaded, "+
-			"since another plugin's row has that id: choose another name", name)
-	}
-	return nil
-}
-
-// Install puts a module in the home with exactly these grants, or else changes nothing.
-// It returns the rows that mount the module, as they will be.
-func (m Manager) Install(c *Candidate, grants []string) ([]loader.RowStatus, error) {
-	if err := CheckGrants(grants); err != nil {
+	patch, err := p.patchText(p.Trusted)
+	if err != nil {
 		return nil, err
 	}
-	if refused := Without(c.Inherited, grants); len(refused) > 0 {
-		return nil, fault.Code("GRANT_INHERITED").Errorf("as %s it would inherit %s, "+
+	hashes := map[string]string{}
+	err = m.transact(func(t *transaction) error {
+		if err := m.Check(p); err != nil {
+			return err
+		}
+		old, _ := m.replacedBy(p) // Check has.
+		draft, err := m.draftOf(p, patch, old)
+		if err != nil {
+			return err
+		}
+		if rows, err = m.rehearseInstall(draft, p.Plugins); err != nil {
+			return err
+		}
+		hashes = draft.Modules
+		m.makeProfile(t)
+		m.keepForRollback(t, old, p, patch)
+		m.swap(t, old, p, patch)
+		m.noteOrigin(t, p)
+		m.relock(t, p.Name, m.recordOf(p))
+		return m.Info.Context().Err()
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range p.Plugins {
+		hashes[c.Name] = c.Hash
+	}
+	m.Options.NoteIncumbents(hashes)
+	return rows, nil
+}
+
+func (c *Candidate) checkGranted() error {
+	if refused := Without(c.Inherited, c.Granted); len(refused) > 0 {
+		return fault.Code("GRANT_INHERITED").Errorf("as %s it would inherit %s, "+
 			"from a shipped module or from other rows: accept that, or give it another name",
 			c.Name, strings.Join(refused, ", "))
 	}
-	own := Union(Without(grants, m.Options.FindShipped(c.Name).Grants))
-	rows, err := m.rehearseInstall(c, map[string]any{"grants": own})
+	return CheckGrants(c.Granted)
+}
+
+// rowGrants leaves out those that come with the name of a shipped module.
+func (m Manager) rowGrants(c *Candidate) []string {
+	return Union(Without(c.Granted, m.Options.FindShipped(c.Name).Grants))
+}
+
+// draftWithout returns the configuration without a plugin or bundle, and without its grants.
+func (m Manager) draftWithout(old Locked) (loader.Draft, error) {
+	layers, err := m.Options.Profile.Read()
+	isOld := func(layer compose.Layer) bool { return layer.Label == m.bundleFile(old.Name) }
+	layers.Installed = slices.DeleteFunc(layers.Installed, isOld)
+	draft := loader.Draft{Modules: map[string]string{}}
+	for _, module := range old.Modules {
+		draft.Modules[module.Name] = ""
+		for _, id := range module.Rows {
+			layers = withEntry(layers, id, map[string]any{"grants": []string{}})
+		}
+	}
+	draft.Layers = layers
+	return draft, err
+}
+
+// draftOf lacks only the package's modules.
+func (m Manager) draftOf(p *Package, patch []byte, old Locked) (loader.Draft, error) {
+	draft, err := m.draftWithout(old)
 	if err != nil {
-		return nil, err
+		return draft, err
 	}
-	// At no moment does either version have a grant that was meant for the other alone.
-	if err := m.setGrants(c.Name, Without(own, Without(own, c.Held))); err != nil {
-		return nil, err
+	for _, c := range p.Plugins {
+		for _, id := range c.Rows {
+			draft.Layers = withEntry(draft.Layers, id, map[string]any{"grants": m.rowGrants(c)})
+		}
 	}
-	if err := m.place(c); err != nil {
-		return nil, err
+	if patch == nil {
+		return draft, nil
 	}
-	return rows, m.setGrants(c.Name, own)
+	layer, err := compose.InstalledLayer(m.bundleFile(p.Name), patch)
+	draft.Layers.Installed = append(draft.Layers.Installed, layer)
+	return draft, err
 }
 
-// Update is [Manager.Install] for a new build of the user's own, which keeps the grants of its rows.
-func (m Manager) Update(c *Candidate) error {
-	if _, err := m.rehearseInstall(c, map[string]any{}); err != nil {
-		return err
+// swap orders its steps so that at no moment does either version have a grant that was meant for the other alone.
+func (m Manager) swap(t *transaction, old Locked, p *Package, patch []byte) {
+	for _, module := range old.Modules {
+		for _, id := range module.Rows {
+			if !slices.ContainsFunc(p.Plugins, func(c *Candidate) bool { return slices.Contains(c.Rows, id) }) {
+				m.setGrants(t, id, nil)
+			}
+		}
 	}
-	return m.place(c)
+	for _, c := range p.Plugins {
+		own := m.rowGrants(c)
+		for _, id := range c.Rows {
+			m.setGrants(t, id, Within(own, c.Held))
+		}
+	}
+	t.write(m.bundleFile(p.Name), patch)
+	for _, c := range p.Plugins {
+		t.write(m.FileFor(c), c.Data)
+	}
+	for _, module := range old.Modules {
+		file := m.File(module.Name)
+		if file != "" && !slices.ContainsFunc(p.Plugins, func(c *Candidate) bool { return m.FileFor(c) == file }) {
+			t.write(file, nil)
+		}
+	}
+	for _, c := range p.Plugins {
+		for _, id := range c.Rows {
+			m.setGrants(t, id, m.rowGrants(c))
+		}
+	}
 }
 
-func (m Manager) place(c *Candidate) error {
-	if err := c.Save(m.File(c.Name)); err != nil {
+func (m Manager) recordOf(p *Package) Locked {
+	record := p.Locked
+	record.Profile, record.Modules = m.profile(), nil
+	for _, c := range p.Plugins {
+		record.Modules = append(record.Modules, LockedModule{
+			Name: c.Name, Entry: c.entry, Hash: c.Hash, Rows: c.Rows, Asked: c.Wanted, Grants: Union(c.Granted),
+		})
+	}
+	return record
+}
+
+// FileFor returns where a module would be installed.
+func (m Manager) FileFor(c *Candidate) string { return filepath.Join(m.Dir(), c.Name+c.extension) }
+
+// Deliver replaces a package's modules by new builds of the user's own. Their rows, their
+// grants and the lock file stay as they are.
+func (m Manager) Deliver(p *Package) error {
+	layers, err := m.Options.Profile.Read()
+	if err != nil {
 		return err
 	}
-	m.Options.NoteIncumbents(map[string]string{c.Name: c.Hash})
-	return nil
+	hashes := map[string]string{}
+	err = m.transact(func(t *transaction) error {
+		for _, c := range p.Plugins {
+			if err := cmp.Or(m.checkPlace(c.Name), m.checkClaim(p, c.Name)); err != nil {
+				return err
+			}
+		}
+		rows, err := m.rehearseInstall(loader.Draft{Layers: layers}, p.Plugins)
+		if err != nil {
+			return err
+		} else if len(rows) == 0 {
+			return rowTaken(p.Name)
+		}
+		m.makeProfile(t)
+		for _, c := range p.Plugins {
+			file, was := m.FileFor(c), m.File(c.Name)
+			if filepath.Ext(was) == c.extension {
+				file = was
+			}
+			if t.write(file, c.Data); was != "" && was != file {
+				t.write(was, nil)
+			}
+			hashes[c.Name] = c.Hash
+		}
+		m.noteOrigin(t, p)
+		return nil
+	})
+	if err == nil {
+		m.Options.NoteIncumbents(hashes)
+	}
+	return err
 }
 
 // Save writes the module so that a watcher never sees half of it.
@@ -110,146 +199,4 @@ func (c *Candidate) Save(file string) error {
 		return err
 	}
 	return renameio.WriteFile(file, c.Data, 0o644, renameio.WithTempDir(dir))
-}
-
-// rehearseInstall compares what runs now with what would run with the module, and with these fields on its row.
-func (m Manager) rehearseInstall(c *Candidate, fields map[string]any) ([]loader.RowStatus, error) {
-	if err := m.CheckPlace(c.Name); err != nil {
-		return nil, err
-	}
-	layers, off, err := m.switchedOn(c.Name)
-	if err != nil {
-		return nil, err
-	}
-	before, err := m.outcome(loader.Draft{Layers: layers})
-	if err != nil {
-		return nil, err
-	}
-	after, err := m.outcomeWith(c, withEntry(layers, c.Name, fields))
-	if err != nil {
-		return nil, err
-	}
-	var own, others []loader.RowStatus
-	for _, row := range after {
-		was, _ := FindRow(before, row.ID)
-		if row.Name != c.Name {
-			others = append(others, row)
-			continue
-		}
-		// A first version may lack its config or another plugin, since nothing is lost by that.
-		if err := c.fitFor(row, row.Required || was.State == cordis.Active); err != nil {
-			return nil, err
-		}
-		if slices.Contains(off, row.ID) {
-			row.State = loader.Disabled
-		}
-		own = append(own, row)
-	}
-	return own, harm(before, others)
-}
-
-// switchedOn returns the layers with a disabled plugin's row enabled, since a module must be fit for when it is.
-func (m Manager) switchedOn(name string) (layers compose.Layers, off []string, err error) {
-	if layers, err = m.Options.Profile.Read(); err != nil {
-		return layers, nil, err
-	}
-	rows, err := m.rowsOf(name)
-	isOn := func(row *compose.Row) bool { return row.Disabled == nil || row.Disabled.YAML() == "false\n" }
-	if len(rows) == 0 || slices.ContainsFunc(rows, isOn) {
-		return layers, nil, err
-	}
-	if rows[0].Disabled.YAML() == "true\n" { // An expression may go either way.
-		off = []string{rows[0].ID}
-	}
-	return withEntry(layers, rows[0].ID, map[string]any{"disabled": false}), off, err
-}
-
-// withEntry returns the layers with one more on top, which sets fields of a row.
-func withEntry(layers compose.Layers, id string, fields map[string]any) compose.Layers {
-	fields["id"] = id
-	layer, _ := compose.ParseLayer("the change", "the change", jsonx.Must([]any{fields})) // It is JSON.
-	layers.User = append(slices.Clip(layers.User), layer)
-	return layers
-}
-
-// outcomeWith compiles the module, even if its row is not ready for it, and rehearses it.
-func (m Manager) outcomeWith(c *Candidate, layers compose.Layers) (rows []loader.RowStatus, err error) {
-	err = c.stage(func(file string) error {
-		defer m.Options.Host.Forget(file)
-		module, err := m.Options.Host.Open(file)
-		if err != nil {
-			return err
-		}
-		if err := m.Options.Host.Compile(module); err != nil {
-			return c.cannotStart(err.Error())
-		}
-		rows, err = m.outcome(loader.Draft{Layers: layers, Modules: map[string]string{c.Name: file}})
-		for i := range rows {
-			rows[i].Error = strings.ReplaceAll(rows[i].Error, file+": ", "")
-		}
-		return err
-	})
-	return rows, err
-}
-
-// fitFor says why the module cannot serve a row. Unless it must start at once, it may wait for what the user can add.
-func (c *Candidate) fitFor(row loader.RowStatus, mustStart bool) error {
-	switch {
-	case c.Unready != nil && !mustStart && row.State == cordis.Failed:
-		return nil
-	case row.Err != nil:
-		return c.cannotStart(row.Error)
-	case row.State == cordis.Pending && (mustStart || !awaitsPlugins(row)):
-		return fault.Code("PLUGIN_WOULD_WAIT").Errorf("%s cannot start, since nothing provides %s",
-			c.Name, strings.Join(row.Waiting, ", "))
-	}
-	return nil
-}
-
-func (c *Candidate) cannotStart(reason string) error {
-	return fault.Code("PLUGIN_CANNOT_START").Errorf("%s cannot start: %s", c.Name, reason)
-}
-
-// awaitsPlugins reports whether all that a row lacks is what other WASM plugins provide.
-func awaitsPlugins(row loader.RowStatus) bool {
-	isBuiltIn := func(service string) bool { return !strings.HasPrefix(service, wire.PluginPrefix) }
-	return !slices.ContainsFunc(row.Waiting, isBuiltIn)
-}
-
-// CheckLoads says why a module could not load with all that it asks for. Its names may clash with
-// those that are installed here, since it may be meant for elsewhere.
-func (m Manager) CheckLoads(c *Candidate) error {
-	layers, _ := m.Options.Profile.Read() // A broken patch file is no fault of the module's.
-	if _, err := m.rowsOf(c.Name); err != nil {
-		layers.User = nil
-	}
-	fields := map[string]any{"grants": c.Wanted, "disabled": false}
-	rows, err := m.outcomeWith(c, withEntry(layers, c.Name, fields))
-	if err != nil {
-		return err
-	}
-	row, _ := FindRow(rows, c.Name)
-	if row.Name != c.Name || row.Kind != "wasm" || errors.Is(row.Err, cordis.ErrTaken) {
-		return nil
-	}
-	return c.fitFor(row, false)
-}
-
-// CheckModules says which modules in files would not load, by rehearsing the layers.
-func (m Manager) CheckModules(layers compose.Layers) error {
-	if !m.Options.HasModuleFiles(layers) {
-		return nil
-	}
-	rows, err := m.outcome(loader.Draft{Layers: layers})
-	for _, row := range rows {
-		switch {
-		case row.Kind != "wasm":
-		case row.Err != nil:
-			err = errors.Join(err, row.Err)
-		case row.Path != "" && row.State == cordis.Pending && (row.Required || !awaitsPlugins(row)):
-			waiting := strings.Join(row.Waiting, ", ")
-			err = errors.Join(err, row.Row.Place.Errorf("row %s would wait for %s", row.ID, waiting))
-		}
-	}
-	return err
 }

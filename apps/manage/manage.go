@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -25,6 +26,8 @@ type Manager struct {
 	Options loader.Options
 	// Live is the tree that this process runs, if it runs one.
 	Live *cordis.Context
+	// OneProfile confines installations and edits to the launch's profile. Otherwise they hold for all.
+	OneProfile bool
 }
 
 // Rehearse boots a draft beside whatever runs, calls use with its context and rows, and disposes it.
@@ -138,16 +141,10 @@ func FindRow(rows []loader.RowStatus, id string) (loader.RowStatus, bool) {
 	return loader.RowStatus{}, false
 }
 
-// patchFile is the one that holds for every profile.
-func (m Manager) patchFile() string {
-	_, shared := m.Options.Profile.UserFiles()
-	return shared
-}
-
 // rowsOf returns the rows that would mount a file with this name in the home.
 func (m Manager) rowsOf(name string) ([]*compose.Row, error) {
 	layers, err := m.Options.Profile.Read()
-	tree, composeErr := m.Options.ComposeWith(layers, map[string]string{name: m.File(name)})
+	tree, composeErr := m.Options.ComposeWith(layers, map[string]string{name: filepath.Join(m.Dir(), name)})
 	return tree.Find(func(row *compose.Row) bool { return row.Plugin() == name }), errors.Join(err, composeErr)
 }
 
@@ -160,3 +157,6 @@ func Union(lists ...[]string) []string {
 func Without(list, unwanted []string) []string {
 	return slices.DeleteFunc(slices.Clone(list), func(s string) bool { return slices.Contains(unwanted, s) })
 }
+
+// Within returns a copy of list that has only the allowed strings.
+func Within(list, allowed []string) []string { return Without(list, Without(list, allowed)) }

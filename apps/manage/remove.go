@@ -1,8 +1,6 @@
 package manage
 
 import (
-	"errors"
-	"os"
 	"slices"
 	"strings"
 
@@ -11,33 +9,72 @@ import (
 	"github.com/dsh-go/dsh/runtime/loader"
 )
 
-// Remove takes a plugin and its grants out of the home, and returns any config that went with its rows.
-// If it replaced a shipped module, that comes back and keeps the config.
-func (m Manager) Remove(name string) (config string, err error) {
-	if !m.Installed(name) {
-		return "", fault.Code("NOT_INSTALLED").Errorf("there is no %s.wasm in %s", name, m.Info.HomePath("plugins"))
-	}
-	rows, replacement := m.rowsAnywhere(name), m.Options.FindShipped(name).Module != nil
-	for _, row := range rows {
-		if !row.Fallback && !replacement {
-			return "", fault.Code("ROW_NAMES_PLUGIN").Errorf("%s: row %s names this plugin, "+
-				"and could not start without it: delete the row first", row.Place, row.ID)
+// Remove takes a plugin, or all of its bundle, and its grants out of the home. It returns the record
+// of what went, and any config that went with its rows. If it replaced a shipped module, that comes
+// back and keeps the config.
+func (m Manager) Remove(name string) (old Locked, config string, err error) {
+	var was strings.Builder
+	err = m.transact(func(t *transaction) error {
+		if old, err = m.Find(name); err != nil {
+			return err
 		}
+		for _, module := range old.Modules {
+			if err := m.removeModule(t, module.Name, &was); err != nil {
+				return err
+			}
+		}
+		t.write(m.bundleFile(old.Name), nil)
+		t.write(m.previousFile(old.Name), nil)
+		m.relock(t, old.Name)
+		return m.rehearseRemoval(old)
+	})
+	if err != nil {
+		return old, "", err
 	}
-	if err := m.rehearseRemoval(name); err != nil {
-		return "", err
+	for _, module := range old.Modules {
+		m.Options.NoteIncumbents(map[string]string{module.Name: ""})
 	}
-	if err := os.Remove(m.File(name)); err != nil {
-		return "", err
-	}
-	m.Options.NoteIncumbents(map[string]string{name: ""})
-	if replacement {
-		return "", m.setGrants(name, nil)
-	}
-	return m.forget(rows)
+	return old, strings.TrimSpace(was.String()), nil
 }
 
-func (m Manager) rehearseRemoval(name string) error {
+// removeModule also removes the entries of the plugin's rows from the user's files, and dumps those with config.
+func (m Manager) removeModule(t *transaction, name string, dump *strings.Builder) error {
+	if file := m.File(name); file != "" {
+		t.write(file, nil)
+	}
+	if m.Options.FindShipped(name).Module != nil {
+		m.setGrants(t, name, nil)
+		return nil
+	}
+	done := map[string][]string{} // by row, the files
+	for _, row := range m.rowsAnywhere(name) {
+		if !row.Fallback {
+			return fault.Code("ROW_NAMES_PLUGIN").Errorf("%s: row %s names this plugin, "+
+				"and could not start without it: delete the row first", row.Place, row.ID)
+		}
+		files := slices.DeleteFunc(Without(row.PatchedBy, done[row.ID]), func(file string) bool {
+			return !m.mayEdit(file)
+		})
+		if len(files) > 0 && row.Config != nil {
+			t.fail((&compose.Tree{Rows: []*compose.Row{row}}).Dump(dump))
+		}
+		for _, file := range files {
+			t.edit(file, row.ID, compose.Change{})
+		}
+		done[row.ID] = append(done[row.ID], files...)
+	}
+	return nil
+}
+
+// mayEdit is false of bundles, of files given with --patch, and of what holds for other profiles too.
+func (m Manager) mayEdit(file string) bool {
+	return file == m.patchFile() || slices.ContainsFunc(m.profiles(), func(profile compose.Profile) bool {
+		own, _ := profile.UserFiles()
+		return file == own
+	})
+}
+
+func (m Manager) rehearseRemoval(old Locked) error {
 	layers, err := m.Options.Profile.Read()
 	if err != nil {
 		return err
@@ -46,28 +83,14 @@ func (m Manager) rehearseRemoval(name string) error {
 	if err != nil {
 		return err
 	}
-	layers = withEntry(layers, name, map[string]any{"grants": []string{}})
-	after, err := m.outcome(loader.Draft{Layers: layers, Modules: map[string]string{name: ""}})
+	draft, err := m.draftWithout(old)
+	if err != nil {
+		return err
+	}
+	after, err := m.outcome(draft)
 	if err != nil {
 		return err
 	}
 	// A shipped module that comes back may not like the config, which can be mended only afterwards.
-	return harm(before, slices.DeleteFunc(after, func(row loader.RowStatus) bool { return row.Name == name }))
-}
-
-// forget removes the entries of a plugin's rows from the user's files.
-func (m Manager) forget(rows []*compose.Row) (config string, err error) {
-	var done []string
-	var was strings.Builder
-	for _, row := range rows {
-		files := Without(row.PatchedBy, slices.Concat(done, m.Options.Profile.Patches))
-		if len(files) > 0 && row.Config != nil {
-			err = errors.Join(err, (&compose.Tree{Rows: []*compose.Row{row}}).Dump(&was))
-		}
-		for _, file := range files {
-			err = errors.Join(err, compose.EditPatch(file, row.ID, nil, compose.Change{}))
-		}
-		done = append(done, files...)
-	}
-	return strings.TrimSpace(was.String()), err
+	return harm(before, slices.DeleteFunc(after, func(row loader.RowStatus) bool { return old.Module(row.Name).Name != "" }))
 }

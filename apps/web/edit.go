@@ -61,7 +61,7 @@ type removing struct {
 
 func (s *server) uninstall(_ context.Context, in removing) (none, error) {
 	return none{}, s.change(func(m manage.Manager) error {
-		_, err := m.Remove(in.Name)
+		_, _, err := m.Holding(in.Name).Remove(in.Name)
 		return err
 	})
 }
@@ -103,30 +103,30 @@ func install(m manage.Manager, query url.Values, module []byte) (out installatio
 	if !bytes.HasPrefix(module, []byte("\x00asm")) {
 		return out, fault.Code("NOT_A_MODULE").Errorf("%s is not a WebAssembly module", fileName)
 	}
-	if err := m.CheckPlace(name); err != nil {
-		return out, err
-	}
-	c, err := m.Examine(name, module)
+	c, err := m.Identify(name, module)
 	if err != nil {
 		return out, fault.Code("PLUGIN_NOT_LOADABLE").Errorf("%s was not installed: %w", fileName, err)
 	}
-	var grants []string
+	p, m := manage.Uploaded(fileName, c), m.Holding(c.Name)
+	if err := m.Check(p); err != nil {
+		return out, err
+	}
 	if query.Has("grants") {
-		if grants, err = jsonx.Decode[[]string]([]byte(query.Get("grants"))); err != nil {
+		if c.Granted, err = jsonx.Decode[[]string]([]byte(query.Get("grants"))); err != nil {
 			return out, err
 		}
 	} else if len(c.Wanted)+len(c.Held) > 0 {
 		offered := manage.Union(c.Wanted, c.Inherited)
 		out.Offer = &offer{
-			Name:      name,
-			Replaces:  m.Installed(name) || m.Options.FindShipped(name).Module != nil,
+			Name:      c.Name,
+			Replaces:  m.Installed(c.Name) || m.Options.FindShipped(c.Name).Module != nil,
 			Adds:      c.Adds(),
 			Grants:    explain(offered, nil, c.Inherited),
 			Withdrawn: manage.Without(c.Held, offered),
 		}
 		return out, nil
 	}
-	rows, err := m.Install(c, grants)
+	rows, err := m.Install(p)
 	if len(rows) > 0 {
 		out.ID = rows[0].ID
 	}

@@ -57,7 +57,7 @@ func (s *server) plugins(chosen string) (rows []pluginRow) {
 				names = manage.Union(names, manage.Wanted(status.Name, status.Manifest))
 			}
 			row.Rights = explain(names, status.Grants, m.Options.FindShipped(status.Name).Grants)
-			row.Installed = m.Installed(status.Name)
+			row.Installed = m.Holding(status.Name).Installed(status.Name)
 		}
 		rows = append(rows, row)
 	}

@@ -36,7 +36,7 @@ func Extism(raw json.RawMessage, exports []string) wasm.Adapted {
 	adapted := wasm.Adapted{
 		Manifest: abi.Manifest{
 			ABI:    abi.Version,
-			Name:   "extism",
+			Name:   wasm.Unnamed,
 			Inject: []string{tools.Key.String()},
 			Config: abi.SchemaOf[extismConfig](),
 		},

@@ -16,7 +16,11 @@ import (
 
 // Plugin is a guest with config C.
 type Plugin[C any] struct {
-	Name   string
+	Name        string // its identity: that of its row, state and service
+	Version     string
+	Description string
+	MinDsh      string // the earliest release of dsh that can run it, such as 0.4.0
+
 	Inject []string // the services whose methods it uses
 	// Defaults is the config, as far as the row does not set it. See
 	// [abi.SchemaOf] for the struct tags.
@@ -39,6 +43,7 @@ type handler func(ctx context.Context, request []byte) (reply []byte, _ error)
 func (p Plugin[C]) describe(config []byte) (*Registry, abi.Manifest) {
 	r := new(Registry)
 	manifest := abi.Manifest{ABI: abi.Version, Name: p.Name, Inject: p.Inject, Config: withDefaults(abi.SchemaOf[C](), p.Defaults)}
+	manifest.Version, manifest.Description, manifest.MinDsh = p.Version, p.Description, p.MinDsh
 	err := json.Unmarshal(config, &p.Defaults)
 	if err == nil {
 		err = p.Setup(r, p.Defaults)

@@ -73,6 +73,9 @@ type Manifest struct {
 	ABI           int             `json:"abi"`
 	Config        json.RawMessage `json:"config,omitzero"` // the schema that the host holds the config to
 	Name          string          `json:"name"`
+	Version       string          `json:"version,omitzero"`
+	Description   string          `json:"description,omitzero"`
+	MinDsh        string          `json:"minDsh,omitzero"` // the earliest release of dsh that can run it
 	Inject        []string        `json:"inject,omitzero"`
 	Registrations []Registration  `json:"registrations,omitzero"`
 	Error         string          `json:"error,omitzero"` // why the config was refused

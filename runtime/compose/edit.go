@@ -55,10 +55,19 @@ func EditRows(file string, check func(Layer) error, edits ...RowEdit) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if _, err := ParseLayer(file, file, before); err != nil {
+	after, err := Edited(file, before, check, edits...)
+	if err != nil || bytes.Equal(before, after) {
 		return err
 	}
-	after := before
+	return renameio.WriteFile(target, after, 0o600, renameio.WithTempDir(filepath.Dir(target)))
+}
+
+// Edited returns what [EditRows] would write to a file that holds before.
+func Edited(file string, before []byte, check func(Layer) error, edits ...RowEdit) (after []byte, err error) {
+	if _, err := ParseLayer(file, file, before); err != nil {
+		return nil, err
+	}
+	after = before
 	for _, edit := range edits {
 		if after, err = rewrite(after, edit.ID, edit.Changes); err != nil {
 			break
@@ -68,12 +77,9 @@ func EditRows(file string, check func(Layer) error, edits ...RowEdit) error {
 		err = checkEdit(file, after, check)
 	}
 	if err != nil {
-		return fmt.Errorf("%s is left as it was, because with the change:\n%w", file, err)
+		return nil, fmt.Errorf("%s is left as it was, because with the change:\n%w", file, err)
 	}
-	if bytes.Equal(before, after) {
-		return nil
-	}
-	return renameio.WriteFile(target, after, 0o600, renameio.WithTempDir(filepath.Dir(target)))
+	return after, nil
 }
 
 // lockDir locks the directory, since saving replaces the file itself.

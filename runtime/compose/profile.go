@@ -28,10 +28,11 @@ type Profile struct {
 
 // Layers is what a profile's files say.
 type Layers struct {
-	Bundles []Layer
-	User    []Layer  // each labelled with its file, which need not exist
-	Files   []string // every file on disk that was looked for, even if reading failed
-	Blank   []string // those of them that are missing or hold no document
+	Bundles   []Layer
+	Installed []Layer  // the bundles that came with installed plugins
+	User      []Layer  // each labelled with its file, which need not exist
+	Files     []string // every file on disk that was looked for, even if reading failed
+	Blank     []string // those of them that are missing or hold no document
 }
 
 // UserFiles returns the patch file of this profile and that of every profile, which wins.
@@ -42,6 +43,7 @@ func (p Profile) UserFiles() (own, shared string) {
 // Read reads all the layers, lowest first. One that cannot be read is empty.
 func (p Profile) Read() (Layers, error) {
 	layers, err := p.readBundles()
+	err = errors.Join(err, p.readInstalled(&layers))
 	own, shared := p.UserFiles()
 	files := append([]string{own, shared}, p.Patches...)
 	for _, file := range files {

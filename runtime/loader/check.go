@@ -17,6 +17,7 @@ type Checked struct {
 // manifest of each enabled row. It applies nothing, so it cannot tell whether a row's
 // services will exist, nor check a config that reads them.
 func Check(options Options, layers compose.Layers) Checked {
+	options.AdoptNames()
 	pass := New(options).newPass(booting)
 	checked := Checked{Problems: map[string]error{}}
 	checked.Tree, checked.Err = pass.compose(layers)

@@ -86,10 +86,17 @@ func (o *Options) NoteIncumbents(hashes map[string]string) {
 	maps.Copy(after, before)
 	maps.Copy(after, hashes)
 	maps.DeleteFunc(after, func(_, hash string) bool { return hash == "" })
-	dir := filepath.Dir(o.incumbentsFile())
-	if !maps.Equal(before, after) && os.MkdirAll(dir, 0o700) == nil {
-		_ = renameio.WriteFile(o.incumbentsFile(), jsonx.Must(after), 0o600, renameio.WithTempDir(dir))
+	if !maps.Equal(before, after) {
+		_ = writeJSON(o.incumbentsFile(), after)
 	}
+}
+
+func writeJSON(file string, value any) error {
+	dir := filepath.Dir(file)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(file, jsonx.Must(value), 0o600, renameio.WithTempDir(dir))
 }
 
 func (l *Loader) noteIncumbents() {

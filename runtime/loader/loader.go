@@ -55,7 +55,8 @@ func (l *Loader) Compose() (*compose.Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.options.ComposeWith(layers, l.options.droppedFiles())
+	l.options.AdoptNames()
+	return l.options.ComposeWith(layers, l.options.DroppedFiles())
 }
 
 // Boot mounts the rows as effects of c and waits for them to settle. The error
@@ -70,6 +71,7 @@ func (l *Loader) Boot(c *cordis.Context) error {
 		return err
 	}
 	pass := l.newPass(booting)
+	pass.adopts = true
 	err = pass.load(layers)
 	l.openGate()
 	l.good = layers
@@ -100,6 +102,7 @@ func (l *Loader) reload(removed watch.Removed) Report {
 	before := l.snapshot()
 	layers, err := l.options.Profile.Read()
 	pass := l.newPass(reloading)
+	pass.adopts = true
 	if beingSaved := slices.DeleteFunc(pass.vanished(layers), removed); len(beingSaved) > 0 {
 		return Report{}
 	}

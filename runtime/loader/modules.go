@@ -57,6 +57,9 @@ func (p *pass) candidates(e, initial *entry) (modules []*wasm.Module, err error)
 		module, err = p.options.Host.Open(path)
 		p.paths = append(append(p.paths, path), p.options.Host.Sources(path)...)
 		if err == nil {
+			if p.dropped[name] != "" {
+				module.Name = name // It may have adopted its manifest's.
+			}
 			modules = append(modules, module)
 		} else if dangling := links.Check(path); dangling != nil {
 			err = dangling

@@ -24,6 +24,10 @@ type Options struct {
 
 	// DefaultRows are native plugins that get a row, with their name as its id, unless a row names them.
 	DefaultRows []string
+
+	// HasState reports whether a plugin of this name has stored anything. With it, dropped-in
+	// files go by their manifests' names (see [Options.AdoptNames]), and without it by their own.
+	HasState func(name string) bool
 }
 
 // Shipped is a module that is part of the program. Rows that name it have its
@@ -58,8 +62,8 @@ func (o *Options) polices(row *compose.Row) bool {
 	return len(row.Grants) > 0 && o.Host != nil && o.Host.Polices(row.Grants)
 }
 
-// droppedFiles finds the dropped-in files, by name.
-func (o *Options) droppedFiles() map[string]string {
+// DroppedFiles finds the dropped-in files, by their plugins' names.
+func (o *Options) DroppedFiles() map[string]string {
 	files := map[string]string{}
 	for _, dir := range o.PluginDirs {
 		entries, _ := os.ReadDir(dir) // It may be made later.
@@ -69,30 +73,42 @@ func (o *Options) droppedFiles() map[string]string {
 			}
 		}
 	}
-	return files
+	return o.byAdoptedName(files)
 }
 
 // HasModuleFiles reports whether a module has been dropped in, or a row names one by its path.
 func (o *Options) HasModuleFiles(layers compose.Layers) bool {
 	tree, _ := o.ComposeWith(layers, nil) // The rows that can be read still count.
 	namesFile := func(row *compose.Row) bool { return wasm.IsPluginFile(row.Name) }
-	return len(o.droppedFiles()) > 0 || len(tree.Find(namesFile)) > 0
+	return len(o.DroppedFiles()) > 0 || len(tree.Find(namesFile)) > 0
 }
 
 // ComposeWith gives each dropped-in file, listed by its plugin's name, a row below
-// the user's layers, which can then patch it.
+// the layers that patch it. A plugin that an installed bundle mounts gets no second row.
 func (o *Options) ComposeWith(layers compose.Layers, files map[string]string) (*compose.Tree, error) {
 	var dropped []compose.Layer
-	var warnings []string
+	var warnings, bundled []string
+	for _, layer := range layers.Installed {
+		bundled = append(bundled, layer.Inserted("name")...)
+	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if _, native := o.FindNative(name); native {
 			const clash = "[%s] not loaded: %s is the name of a built-in plugin; rename the file"
 			warnings = append(warnings, fmt.Sprintf(clash, files[name], name))
-		} else if o.FindShipped(name).Module == nil {
+		} else if o.FindShipped(name).Module == nil && !slices.Contains(bundled, name) {
 			dropped = append(dropped, compose.FileLayer(files[name], name))
 		}
 	}
-	tree, err := compose.Compose(slices.Concat(layers.Bundles, o.defaultLayers(layers), dropped, layers.User)...)
+	var early, late []compose.Layer
+	for _, layer := range slices.Concat(dropped, layers.Installed) {
+		ids := layer.Inserted("id")
+		if slices.ContainsFunc(layers.Bundles, func(bundle compose.Layer) bool { return bundle.Patches(ids) }) {
+			early = append(early, layer)
+		} else {
+			late = append(late, layer)
+		}
+	}
+	tree, err := compose.Compose(slices.Concat(early, layers.Bundles, o.defaultLayers(layers), late, layers.User)...)
 	tree.Warnings = append(tree.Warnings, warnings...)
 	return tree, err
 }

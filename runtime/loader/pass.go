@@ -21,6 +21,7 @@ const (
 type pass struct {
 	*Loader
 	occasion occasion
+	adopts   bool              // New files may take their manifests' names.
 	dropped  map[string]string // files, by their plugin's name
 	initial  map[string]*entry // what ran before the boot or reload, by id
 	paths    []string          // the plugin files that rows were resolved to
@@ -29,7 +30,7 @@ type pass struct {
 }
 
 func (l *Loader) newPass(occasion occasion) *pass {
-	return &pass{Loader: l, occasion: occasion, dropped: l.options.droppedFiles(), initial: byID(l.snapshot())}
+	return &pass{Loader: l, occasion: occasion, dropped: l.options.DroppedFiles(), initial: byID(l.snapshot())}
 }
 
 // undoing returns the pass that restores the last good layers after p has failed.
@@ -90,6 +91,12 @@ func (p *pass) load(layers compose.Layers) error {
 	p.warnings = append(p.warnings, tree.Warnings...)
 	for {
 		entries := p.plan(tree.Rows, inherited{}, p.initial, byID(p.snapshot()))
+		// This comes after the plan, so that a file with its manifest's name costs nothing more.
+		if p.adopts && slices.ContainsFunc(entries, (*entry).mayBeMisnamed) && p.options.AdoptNames() {
+			discardUnmounted(entries)
+			p.dropped, p.warnings = p.options.DroppedFiles(), nil
+			return p.load(layers)
+		}
 		if err := audit(entries, (*entry).failure); err != nil && p.occasion == reloading {
 			discardUnmounted(entries)
 			return err

@@ -19,6 +19,7 @@ type Draft struct {
 // also compiles every module that is in a file. The error is about the layers alone:
 // the rows say how each of them fared.
 func Rehearse(c *cordis.Context, options Options, draft Draft) ([]RowStatus, error) {
+	options.AdoptNames()
 	l := New(options)
 	l.c = c
 	if err := Key.Provide(c, l); err != nil {

@@ -56,6 +56,7 @@ type Host struct {
 	adapter  Adapter
 	language Language
 	compiler engine.Compiler
+	release  string
 
 	ctx     context.Context // ends every instance; a caller's context never does
 	cancel  context.CancelCauseFunc
@@ -97,7 +98,7 @@ func ServeIfCompiler() { engine.ServeIfCompiler() }
 
 // Elsewhere returns a new host that is set up like this one and keeps its files in dir.
 func (h *Host) Elsewhere(dir string) *Host {
-	other := NewHost(dir).WithAdapter(h.adapter).WithLanguage(h.language)
+	other := NewHost(dir).WithAdapter(h.adapter).WithLanguage(h.language).WithRelease(h.release)
 	other.bindings, other.compiler.Isolated = h.bindings, h.compiler.Isolated
 	return other
 }

@@ -73,6 +73,9 @@ func (v *Version) try(hot bool) error {
 
 // adopt sets the manifest if it is well formed, and checks it against the row.
 func (v *Version) adopt(raw []byte) (err error) {
+	if err := v.host.checkManifestRelease(raw); err != nil {
+		return err
+	}
 	if v.Manifest, err = parseManifest(raw); err != nil {
 		return err
 	}

@@ -14,8 +14,10 @@ import (
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/manage"
+	"github.com/dsh-go/dsh/ctxsvc/bridge/jsplugin"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/runtime/wasm"
 	"github.com/dsh-go/dsh/runtime/watch"
 )
 
@@ -23,8 +25,8 @@ func buildCommand(launcher apps.Launcher) *cobra.Command {
 	var output string
 	cmd := &cobra.Command{
 		Use:   "build [DIR]",
-		Short: "Build a Go or Rust project into a .wasm file",
-		Long: `Build the Go or Rust project in DIR, or in the current directory, and check that dsh can load the result.
+		Short: "Build a project into one file",
+		Long: `Build the project in DIR, or in the current directory, and check that dsh can load the result.
 The output is replaced in one step, and only by a good module, so it may be in a watched directory.`,
 		Example: "  dsh plugin build greet\n  dsh plugin build greet -o ~/.dsh/plugins/greet.wasm",
 		Args:    cobra.MaximumNArgs(1),
@@ -33,14 +35,20 @@ The output is replaced in one step, and only by a good module, so it may be in a
 			if err != nil {
 				return err
 			}
-			file := cmp.Or(output, filepath.Join(dir, nameOf(dir)+".wasm"))
-			if exists(file) && filepath.Ext(file) != ".wasm" {
-				return fmt.Errorf("%s exists and is not a .wasm file, so it is left as it is: "+
-					"give -o a file such as %s.wasm", file, nameOf(dir))
+			if exists(output) && !isBuilt(output) {
+				return notBuilt(output)
 			}
-			c, err := examine(cmd, m, dir, nameOf(file))
+			data, err := m.Build(cmd.Context(), dir, cmd.ErrOrStderr())
 			if err != nil {
-				return err
+				return fmt.Errorf("%s: %w", dir, err)
+			}
+			file := cmp.Or(output, filepath.Join(dir, nameOf(dir)+wasm.Extension(data)))
+			if exists(file) && !isBuilt(file) {
+				return notBuilt(file)
+			}
+			c, err := m.Identify(nameOf(file), data)
+			if err != nil {
+				return fmt.Errorf("%s: %w", dir, err)
 			}
 			if err := write(m, c, file); err != nil {
 				return err
@@ -50,14 +58,33 @@ The output is replaced in one step, and only by a good module, so it may be in a
 			return nil
 		}),
 	}
-	cmd.Flags().StringVarP(&output, "output", "o", "", "the `FILE` to write (default DIR/<name of DIR>.wasm)")
+	cmd.Flags().StringVarP(&output, "output", "o", "", "the `FILE` to write (default DIR/<name of DIR>.wasm, or .js)")
 	return cmd
+}
+
+// nameOf returns the name of a module's file or a project's directory.
+func nameOf(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	return wasm.NameOf(path)
+}
+
+// isBuilt tells an earlier build from a file that someone wrote.
+func isBuilt(file string) bool {
+	data, _ := text.ReadFile(file) // What cannot be read is not ours to replace.
+	return filepath.Ext(file) == ".wasm" || jsplugin.IsBundle(data)
+}
+
+func notBuilt(file string) error {
+	return fmt.Errorf("%s exists and is not a .wasm file or a built script, so it is left as it is: "+
+		"give -o another file", file)
 }
 
 // write saves a build. One that goes to the home's plugins directory is checked as an installation is.
 func write(m manage.Manager, c *manage.Candidate, file string) error {
-	if absolute, err := filepath.Abs(file); err == nil && absolute == m.File(c.Name) {
-		return m.Update(c)
+	if absolute, err := filepath.Abs(file); err == nil && absolute == cmp.Or(m.File(c.Name), m.FileFor(c)) {
+		return m.Deliver(manage.Uploaded(c.Name, c))
 	}
 	if err := m.CheckLoads(c); err != nil {
 		return err
@@ -79,17 +106,14 @@ func devCommand(launcher apps.Launcher) *cobra.Command {
 		Short: "Rebuild a project on each save, and deliver it to every running dsh",
 		Long: `Build the project in DIR, or in the current directory, now and on each save, until you press Ctrl-C.
 
-Each good build goes to the home's plugins directory under the name of DIR, where every running dsh
+Each good build goes to the home's plugins directory under its manifest's name, where every running dsh
 picks it up. After a compiler error, the last good build goes on serving. A build has the grants of
 its row and never gains any: dsh plugin add gives them. The last build stays installed.`,
 		Example: "  dsh plugin dev greet",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: withManager(launcher, func(cmd *cobra.Command, m manage.Manager, args []string) error {
+		RunE: withScope(launcher, func(cmd *cobra.Command, m manage.Manager, args []string) error {
 			dir, err := projectDir(args)
 			if err != nil {
-				return err
-			}
-			if err := manage.CheckName(m.Options, nameOf(dir)); err != nil {
 				return err
 			}
 			root, err := filepath.Abs(dir)
@@ -126,7 +150,8 @@ func sources(root, home string) (dirs []string, state string) {
 			return nil // it has just gone, or is not ours to read
 		}
 		name := entry.Name()
-		ignored := path != root && (name[0] == '.' || path == home || path == filepath.Join(root, "target"))
+		ignored := path != root && (name[0] == '.' || name == "node_modules" ||
+			path == home || path == filepath.Join(root, "target"))
 		switch {
 		case entry.IsDir() && ignored:
 			return fs.SkipDir
@@ -145,20 +170,27 @@ func sources(root, home string) (dirs []string, state string) {
 
 func deliver(cmd *cobra.Command, m manage.Manager, dir string) error {
 	started := time.Now()
-	c, err := examine(cmd, m, dir, nameOf(dir))
+	p, err := m.Fetch(cmd.Context(), manage.Request{Source: dir, Progress: cmd.ErrOrStderr()})
 	if err != nil {
 		return err
 	}
-	if missing := manage.Without(c.Wanted, c.Held); len(missing) > 0 {
-		defer say(cmd, "It also asks for %s. To decide, run: dsh plugin add %s", strings.Join(missing, ", "), dir)
+	if shared := m.For(""); shared.Installed(p.Name) {
+		m = shared
 	}
-	if err := m.Update(c); err != nil {
+	for _, c := range p.Plugins {
+		if missing := manage.Without(c.Wanted, c.Held); len(missing) > 0 {
+			defer say(cmd, "It also asks for %s. To decide, run: dsh plugin add %s", strings.Join(missing, ", "), dir)
+		}
+	}
+	if err := m.Deliver(p); err != nil {
 		return err
 	}
-	say(cmd, "Delivered %s (%.12s) in %s.", m.File(c.Name), c.Hash, time.Since(started).Round(10*time.Millisecond))
-	if len(c.Held) > 0 {
-		say(cmd, "It has the grants %s.", strings.Join(c.Held, ", "))
+	for _, c := range p.Plugins {
+		say(cmd, "Delivered %s (%.12s) in %s.", m.File(c.Name), c.Hash, time.Since(started).Round(10*time.Millisecond))
+		if len(c.Held) > 0 {
+			say(cmd, "It has the grants %s.", strings.Join(c.Held, ", "))
+		}
+		noteConfig(cmd, c)
 	}
-	noteConfig(cmd, c)
 	return nil
 }

@@ -2,6 +2,7 @@ package plugincli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -9,63 +10,75 @@ import (
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/manage"
+	"github.com/dsh-go/dsh/ctxsvc/host/plugindata"
 	"github.com/dsh-go/dsh/runtime/loader"
 )
 
 func addCommand(launcher apps.Launcher) *cobra.Command {
 	var given consent
-	var rename string
+	var request manage.Request
 	cmd := &cobra.Command{
-		Use:   "add FILE|DIR",
-		Short: "Install a .wasm file or a project, with the grants that you accept",
-		Long: `Show what a .wasm file, or the project in DIR, adds and asks for; put it in the home's plugins
-directory; and record the grants that you accept in the home's cordis.patch.yml.
+		Use:   "add SOURCE",
+		Short: "Install a plugin or a bundle, with the grants that you accept",
+		Long: `Show what a plugin adds and asks for, install it under its manifest's name, and record it in the
+home's plugins.lock. It is for every profile, or with --profile for that one alone. SOURCE is one of:
+
+  greet, greet.wasm, greet.ts, greet.tgz     a project, a module, a script or a package
+  https://HOST/greet.wasm[#sha256=HEX]       the same at a URL
+  git+https://HOST/greet.git[#REF]           a repository; also git@HOST:PATH and github:USER/REPO
+  npm:dsh-greet[@RANGE]                      a package in your npm registry; npm: may be left out
+  oci://HOST/REPOSITORY[:TAG]                an artifact in an OCI registry
 
 On a terminal you are asked about each grant. Elsewhere, a plugin that asks for any needs --yes or --grant.
 A plugin that replaces another keeps its config and none of its grants. It is compiled and tried first:
 if it could not start, or would stop another plugin from starting, nothing changes.`,
-		Example: "  dsh plugin add greet\n  dsh plugin add review.wasm --grant workflowEngine",
-		Args:    cobra.ExactArgs(1),
-		RunE: withManager(launcher, func(cmd *cobra.Command, m manage.Manager, args []string) error {
-			name := cmp.Or(rename, nameOf(args[0]))
-			if err := manage.CheckName(m.Options, name); err != nil {
-				return fmt.Errorf("%w (--name gives it one)", err)
-			}
-			if err := m.CheckPlace(name); err != nil {
-				return err
-			}
-			c, err := examine(cmd, m, args[0], name)
+		Example: "  dsh plugin add greet\n  dsh plugin add review.wasm --grant workflowEngine\n" +
+			"  dsh plugin add npm:dsh-greet@^1 --profile web",
+		Args: cobra.ExactArgs(1),
+		RunE: withScope(launcher, func(cmd *cobra.Command, m manage.Manager, args []string) error {
+			request.Source, request.Progress = args[0], cmd.ErrOrStderr()
+			p, err := m.Fetch(cmd.Context(), request)
 			if err != nil {
 				return err
 			}
-			show(cmd, c)
-			return install(cmd, m, c, given)
+			return offer(m, p, &given, precedent{})
 		}),
 	}
-	cmd.Flags().BoolVarP(&given.yes, "yes", "y", false, "accept every grant that it asks for")
-	cmd.Flags().StringArrayVar(&given.grants, "grant", nil,
-		"give it this `GRANT`, and ask about no others (repeatable; --grant= gives none)")
-	cmd.Flags().StringVar(&rename, "name", "", "install it as `NAME` (default: that of FILE or DIR)")
+	given.addFlags(cmd)
+	cmd.Flags().StringVar(&request.Name, "name", "", "install it as `NAME` (default: the name in its manifest)")
+	cmd.Flags().BoolVar(&request.Replace, "replace", false,
+		"let it take over the name, config and state of a plugin from another source")
 	return cmd
 }
 
-func install(cmd *cobra.Command, m manage.Manager, c *manage.Candidate, given consent) error {
-	for _, grant := range manage.Without(c.Inherited, c.Wanted) {
-		say(cmd, "  inherits %s", describeGrant(grant))
+// offer shows a package, and installs it with what the user accepts.
+func offer(m manage.Manager, p *manage.Package, given *consent, before precedent) error {
+	err := m.Check(p)
+	if err == nil {
+		show(given.cmd, p)
+		err = given.settle(p, before)
 	}
-	accepted, err := given.decide(cmd, manage.Union(c.Wanted, c.Inherited))
-	if err != nil {
-		return err
-	}
-	rows, err := m.Install(c, accepted)
 	if err != nil {
 		return fmt.Errorf("nothing was installed: %w", err)
 	}
-	if withdrawn := manage.Without(c.Held, accepted); len(withdrawn) > 0 {
-		say(cmd, "Withdrew what the row was granted before: %s.", strings.Join(withdrawn, ", "))
+	return install(given.cmd, m, p)
+}
+
+func install(cmd *cobra.Command, m manage.Manager, p *manage.Package) error {
+	rows, err := m.Install(p)
+	if err != nil {
+		return fmt.Errorf("nothing was installed: %w", err)
 	}
-	say(cmd, "Installed %s. Grants: %s.", m.File(c.Name), cmp.Or(strings.Join(accepted, ", "), "none"))
-	noteConfig(cmd, c)
+	for _, c := range p.Plugins {
+		if withdrawn := manage.Without(c.Held, c.Granted); len(withdrawn) > 0 {
+			say(cmd, "Withdrew what the row was granted before: %s.", strings.Join(withdrawn, ", "))
+		}
+		say(cmd, "Installed %s. Grants: %s.", m.File(c.Name), cmp.Or(strings.Join(c.Granted, ", "), "none"))
+		noteConfig(cmd, c)
+	}
+	if len(p.Excess) > 0 && !p.Trusted {
+		say(cmd, "The rest of its patch was left out: add it again with --trust to apply that too.")
+	}
 	for _, row := range rows {
 		if row.State == loader.Disabled {
 			say(cmd, "Row %s is disabled: dsh config enable %[1]s switches it on.", row.ID)
@@ -79,24 +92,26 @@ func install(cmd *cobra.Command, m manage.Manager, c *manage.Candidate, given co
 func removeCommand(launcher apps.Launcher) *cobra.Command {
 	return &cobra.Command{
 		Use:   "remove NAME",
-		Short: "Remove an installed plugin and its grants",
-		Long: `Remove a plugin from the home's plugins directory, and its row's entries from your patch files.
-If it replaced a shipped module, that comes back and keeps the row's config.`,
+		Short: "Remove an installed plugin or bundle, and its grants",
+		Long: `Remove a plugin, or all of the bundle that it came in, and its rows' entries from your patch files.
+NAME may also be that of its package. If it replaced a shipped module, that comes back and keeps the row's config.`,
 		Example: "  dsh plugin remove greet",
 		Args:    cobra.ExactArgs(1),
-		RunE: withManager(launcher, func(cmd *cobra.Command, m manage.Manager, args []string) error {
-			name := strings.TrimSuffix(args[0], ".wasm")
-			if !m.Installed(name) {
-				return fmt.Errorf("there is no %s.wasm in %s (dsh config disable switches any row off)",
-					name, m.Info.HomePath("plugins"))
-			}
-			config, err := m.Remove(name)
-			if err != nil {
+		RunE: withScope(launcher, func(cmd *cobra.Command, m manage.Manager, args []string) error {
+			old, config, err := m.Remove(strings.TrimSuffix(args[0], ".wasm"))
+			if errors.Is(err, manage.NotInstalled) {
+				return fmt.Errorf("%w (dsh config disable switches any row off)", err)
+			} else if err != nil {
 				return err
 			}
-			say(cmd, "Removed %s.", m.File(name))
-			if state := m.Info.HomePath("plugin-state", name+".json"); exists(state) {
-				say(cmd, "What it stored stays in %s, for the next plugin of that name.", state)
+			for _, module := range old.Modules {
+				say(cmd, "Removed %s from %s.", module.Name, m.Dir())
+				if stored := plugindata.Stored(m.Info, module.Name); len(stored) > 0 {
+					say(cmd, "What it stored stays in %s, for the next plugin of that name.", strings.Join(stored, ", "))
+				}
+			}
+			if len(old.Modules) == 0 {
+				say(cmd, "Removed %s from %s.", old.Name, m.Dir())
 			}
 			if config != "" {
 				say(cmd, "Its row was:\n%s", config)

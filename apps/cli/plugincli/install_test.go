@@ -152,10 +152,10 @@ func TestFirstPluginKeepsItsTool(t *testing.T) {
 	w := newWorld(t)
 	w.module("zzz.wasm", "greet", "first")
 	w.module("aaa.wasm", "greet", "second")
-	w.ok("plugin", "add", "zzz.wasm")
+	w.ok("plugin", "add", "zzz.wasm", "--name", "zzz")
 	native, _ := filepath.Glob(filepath.Join(w.Home, "cache", "wasm", "*", "native*"))
 	assert.NotEmpty(t, native, "it is compiled before its first call")
-	w.refused("already registered by zzz", "plugin", "add", "aaa.wasm")
+	w.refused("already registered by zzz", "plugin", "add", "aaa.wasm", "--name", "aaa")
 
 	byHand := filepath.Join(w.Home, "plugins", "aaa.wasm")
 	assert.NoFileExists(t, byHand)
@@ -177,7 +177,7 @@ func TestRemoveLeavesNoGrantOrWarningBehind(t *testing.T) {
 	assert.Contains(t, w.ok("plugin", "remove", "x"), "colour: blue")
 	assert.Equal(t, mine, w.read(w.Home, "cordis.patch.yml"))
 	assert.Empty(t, w.Run("web", "--dump-config").Errors())
-	w.refused("there is no x.wasm", "plugin", "remove", "x")
+	w.refused("there is no plugin x", "plugin", "remove", "x")
 
 	dshtest.WriteFile(t, filepath.Join(w.Home, "outside.wasm"), "")
 	w.refused("there is no", "plugin", "remove", "../outside")

@@ -16,7 +16,8 @@ import (
 func Command(launcher apps.Launcher) *cobra.Command {
 	group := apps.Group("plugin", "Make, install and list plugins",
 		listCommand(launcher), newCommand(launcher), buildCommand(launcher),
-		devCommand(launcher), addCommand(launcher),
+		devCommand(launcher), packCommand(launcher), addCommand(launcher),
+		updateCommand(launcher), rollbackCommand(launcher), syncCommand(launcher),
 		removeCommand(launcher), inspectCommand(launcher), apiCommand(launcher), upgradeCommand(launcher))
 	group.Example = `  dsh plugin new greet
   dsh plugin add greet
@@ -36,6 +37,19 @@ func withManager(
 		defer options.Host.Close()
 		return run(cmd, manage.Manager{Info: info, Options: options}, args)
 	}
+}
+
+// withScope is withManager for a command that changes only the profile that --profile names, if it names one.
+func withScope(
+	launcher apps.Launcher, run func(*cobra.Command, manage.Manager, []string) error,
+) func(*cobra.Command, []string) error {
+	return withManager(launcher, func(cmd *cobra.Command, m manage.Manager, args []string) error {
+		profile := cmd.Flag("profile").Value.String()
+		if err := manage.CheckProfile(profile); err != nil {
+			return err
+		}
+		return run(cmd, m.For(profile), args)
+	})
 }
 
 // say prints a line that may hold a plugin's own text.

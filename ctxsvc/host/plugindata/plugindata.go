@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -22,7 +23,10 @@ import (
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
-const lockLimit = 30 * time.Second
+const (
+	stateDir  = "plugin-state"
+	lockLimit = 30 * time.Second
+)
 
 // Place is a file or directory of one plugin. Confined agents can read none of them.
 type Place struct {
@@ -34,7 +38,18 @@ type Place struct {
 // At returns the place whose name is a plugin's followed by a suffix, such as ".json".
 func At(c *cordis.Context, plugin, suffix string) Place {
 	info := launch.Key.Use(c)
-	return Place{info.HomePath("plugin-state", plugin+suffix), info, c.Logger()}
+	return Place{info.HomePath(stateDir, plugin+suffix), info, c.Logger()}
+}
+
+// Stored returns the paths of all that is kept for a plugin.
+func Stored(info *launch.Info, plugin string) (paths []string) {
+	entries, _ := os.ReadDir(info.HomePath(stateDir)) // There is none until a plugin stores something.
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasPrefix(name, plugin+".") && filepath.Ext(name) != ".lock" {
+			paths = append(paths, info.HomePath(stateDir, name))
+		}
+	}
+	return paths
 }
 
 // Lock keeps other processes from changing the place, and Ctrl-Z from stopping this one meanwhile.
