@@ -45,14 +45,15 @@ func TestAConfinedProgramOnATerminal(t *testing.T) {
 	eachBackend(t, func(t *testing.T, backend string) {
 		w := newWorld(t, backend, sandbox.WorkspaceWrite, outsideTemp(t), "home")
 		conn, until := w.dial(`stty size; echo a >/dev/tty; echo b >/dev/stdout; echo c >$(tty); touch ../out; echo ready
-			trap 'stty size; echo resized' WINCH; echo trapped; until read -t 0.05 -n 1 key; do :; done; echo "got $key"`,
+			trap 'stty size; echo resized; done=1' WINCH; echo trapped; until [ "$done" ]; do sleep 0.01; done
+			read key; echo "got $key"`, // A read with a time limit drops what it takes just as that ends.
 			&subprocess.Size{Rows: 30, Columns: 100})
 		assert.Regexp(t, `^30 100\r\na\r\nb\r\nc\r\ntouch: `, until("trapped\r\n"))
 		assert.NoFileExists(t, w.root+"/out")
 		require.NoError(t, conn.Resize(subprocess.Size{Rows: 10, Columns: 40}))
 		assert.Equal(t, "10 40\r\nresized\r\n", until("resized\r\n"))
 		assert.ErrorContains(t, conn.Resize(subprocess.Size{}), "0 rows")
-		fmt.Fprint(conn, "yyy\n")
+		fmt.Fprint(conn, "y\n")
 		until("got y")
 		_, err := io.ReadAll(conn)
 		require.NoError(t, err)
@@ -77,10 +78,13 @@ func TestASignalOnATerminalReachesOnlyTheForegroundJob(t *testing.T) {
 			fmt.Fprintln(conn, "echo status $?")
 			until("status " + status)
 		}
+		// Bash itself puts off a hang-up that comes just as it goes back to its prompt.
+		fmt.Fprintln(conn, `exec sh -c 'trap "" TERM; echo wait""ing; exec sleep 300'`)
+		until("waiting")
 		conn.Terminate()
 		exit, err := conn.Wait()
 		require.NoError(t, err)
-		assert.NotEqual(t, "SIGKILL", exit.Signal, "the shell should be hung up, and not outstay the grace")
+		assert.Equal(t, "SIGHUP", exit.Signal)
 	})
 }
 
