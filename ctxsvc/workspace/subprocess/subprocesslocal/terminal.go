@@ -58,6 +58,10 @@ func (s *streams) receiveTerminal(l *line) error {
 func (m *master) Read(p []byte) (int, error) {
 	n, err := m.file.Read(p)
 	if errors.Is(err, syscall.EIO) {
+		// The kernel flushes the queue before it looks for a hang-up, and so misses what is written in between.
+		n, err = m.file.Read(p)
+	}
+	if errors.Is(err, syscall.EIO) {
 		return n, io.EOF
 	}
 	return n, err
