@@ -25,7 +25,8 @@ func seatbeltArgs(argv []string, policy sandbox.Policy) []string {
 		// The extension marks the pseudo-terminals that were made in the sandbox.
 		// /dev/tty is a program's own terminal, and dsh's is never that.
 		`(allow file-write* (literal "/dev/ptmx")) (allow file-write-data (literal "/dev/tty"))`,
-		`(allow file-write* (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))`,
+		`(deny file-read-data (regex #"^/dev/ttys[0-9]+"))`, // Whoever reads a terminal takes what is typed there.
+		`(allow file-read-data file-write* (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))`,
 	}
 	sockets := slices.Clone(policy.Sockets)
 	if policy.NoNetwork {
