@@ -129,6 +129,6 @@ func onEveryMachine() []plugin.Definition {
 	return compat.Accept([]plugin.Definition{
 		sandboxpolicy.Plugin(), sandboxlocal.Plugin(), subprocesslocal.Plugin(), caches.Plugin(),
 		bash.SandboxPlugin(), bash.LocalPlugin(), spilllocal.Plugin(), undo.Plugin(),
-		fslocal.Plugin(), fstool.Plugin(), search.Plugin(), worktreelocal.Plugin(),
+		fslocal.Plugin(), fstool.Plugin(), search.Plugin(), worktreelocal.Plugin(), lsp.Plugin(),
 	})
 }

@@ -22,6 +22,8 @@ func (l *Launcher) checkRemoteFlag(cmd *cobra.Command, _ []string) error {
 		return fmt.Errorf("--remote needs HOST:DIR, as in --remote build:src/app, not %.80q", l.remote)
 	case l.profile == "acp", l.profile == "sdk":
 		return fmt.Errorf("--remote does not work with --profile %s, whose client names the directory", l.profile)
+	case l.profile == "serve", cmd.Name() == "serve":
+		return errors.New("--remote does not work with dsh serve, since plugins' own sessions work on this machine")
 	case len(l.addedDirs) > 0:
 		return errors.New("--add-dir names a directory of this machine: with --remote, use sandbox.writable in settings.yaml")
 	}

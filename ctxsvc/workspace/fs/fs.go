@@ -66,7 +66,7 @@ type FS interface {
 
 // Guesser is an [FS] on another machine, where Resolve costs a round trip.
 type Guesser interface {
-	// Guess returns what Resolve probably would. An update of a target that was guessed wrong fails.
+	// Guess returns what Resolve probably would. A target that was guessed wrong cannot be opened or updated.
 	Guess(cwd, path string) (_ Target, ok bool)
 }
 

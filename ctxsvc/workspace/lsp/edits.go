@@ -20,6 +20,8 @@ type edit struct {
 	server        *server
 	target        fs.Target
 	before, after source
+	// isServedThere stands for all of those on another machine.
+	isServedThere func() (bool, error)
 }
 
 // editKey finds, in the context of a call, the edit that it is to fill in.
@@ -31,6 +33,9 @@ func (s *service) aroundTool(ctx context.Context, call *tools.Call, next cordis.
 	}
 	e := new(edit)
 	output, err := next(context.WithValue(ctx, editKey{}, e))
+	if err == nil && e.isServedThere != nil && s.afterFarWrite(call, e) {
+		return output, nil
+	}
 	if e.server == nil {
 		s.activity.Add(1)
 	} else if err == nil {
@@ -44,7 +49,11 @@ func (s *service) aroundTool(ctx context.Context, call *tools.Call, next cordis.
 func (s *service) beforeWrite(ctx context.Context, access fs.Access, next cordis.Next[fs.Guard]) (fs.Guard, error) {
 	guard, err := next(ctx)
 	e, _ := ctx.Value(editKey{}).(*edit)
-	if err == nil && e != nil && access.Agent != nil && len(s.serving(access.Key)) > 0 {
+	switch {
+	case err != nil, e == nil, access.Agent == nil, len(s.serving(access.Key)) == 0:
+	case access.Agent.Host() != "":
+		e.isServedThere = editBegins.Ahead(ctx, s.c, access.Agent, farEdit{access.Target, s.activity.Load()})
+	default:
 		*e, _ = s.newEdit(ctx, access) // An edit goes ahead without a server.
 	}
 	return guard, err
@@ -104,8 +113,10 @@ func (s *service) enqueue(e *edit, wait time.Duration) <-chan struct{} {
 	}
 	earlier, queued := e.server.lastCheck, time.Now()
 	e.server.lastCheck = checked
+	s.checking.Add(1)
 	s.work.Go(func() {
 		defer close(checked)
+		defer s.checking.Add(-1)
 		if earlier != nil {
 			<-earlier
 		}
@@ -173,12 +184,16 @@ func (s *service) takeUnsaid(a *agent.Agent) (problems []problem) {
 	return problems
 }
 
+func (s *service) lateErrors(a *agent.Agent) string {
+	return describe("New errors after your earlier changes:", s.takeUnsaid(a))
+}
+
 // beforeStep tells of the errors that were found too late for the result of their edit.
-func (s *service) beforeStep(_ context.Context, step agent.Step, entry *agent.Entry) {
+func (s *service) beforeStep(ctx context.Context, step agent.Step, entry *agent.Entry) {
 	if step.Step.Step == 1 { // The person may have changed files since the last turn.
 		s.activity.Add(1)
 	}
-	if late := describe("New errors after your earlier changes:", s.takeUnsaid(step.Agent)); late != "" {
+	if late := s.lateErrors(step.Agent) + s.lateFarErrors(ctx, step.Agent); late != "" {
 		source := llm.Source{Kind: llm.FromPlugin, Plugin: "lsp", Form: "notice"}
 		entry.Messages = append(entry.Messages, llm.NewText(source, late))
 	}

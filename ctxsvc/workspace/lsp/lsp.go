@@ -49,7 +49,10 @@ type service struct {
 	work    sync.WaitGroup
 	// activity counts the moments at which files may have changed unannounced.
 	activity atomic.Int64
-	unsaid   peragent.State[[]problem]
+	// checking counts the edits whose errors are still being looked for.
+	checking  atomic.Int64
+	unsaid    peragent.State[[]problem]
+	crossings peragent.State[crossing]
 
 	mu      sync.Mutex
 	servers map[serverKey]*server
@@ -82,6 +85,7 @@ func Plugin() plugin.Definition {
 		}
 		return errors.Join(
 			s.unsaid.Attach(c),
+			s.serveEdits(),
 			tools.Execute.On(c, s.aroundTool),
 			fs.WriteIntent.On(c, s.beforeWrite, cordis.Prepend),
 			fs.EditIntent.On(c, s.beforeWrite, cordis.Prepend),

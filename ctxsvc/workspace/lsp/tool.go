@@ -16,6 +16,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/skills"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/internal/text"
 )
 
@@ -60,7 +61,7 @@ func (s *service) toolkit() skills.Toolkit {
 	}, s.query, s.render)
 	return skills.Toolkit{
 		Name: "lsp-tool", Purpose: "a symbol's references", Manual: s.manual,
-		Tools: []tools.Tool{tool}, Preload: s.Preload,
+		Tools: []tools.Tool{world.Portable(s.c, tool)}, Preload: s.Preload,
 	}
 }
 

@@ -59,9 +59,23 @@ func (m method[In, Out]) send(ctx context.Context, to peer, a *agent.Agent, in I
 	return start(ctx, to, a, head{Method: string(m)}, in)
 }
 
-// post sends a call that has no reply, and so costs no round trip.
+// ahead sends a call whose reply arrives before that of the next, and so costs no round trip.
+func (m method[In, Out]) ahead(ctx context.Context, to peer, a *agent.Agent, in In) (wait func() (Out, error)) {
+	x, err := start(ctx, to, a, head{Method: string(m), Ahead: true}, in)
+	if err == nil {
+		x.close()
+	}
+	return func() (out Out, _ error) {
+		if err == nil {
+			err = x.receive(&out)
+		}
+		return out, err
+	}
+}
+
+// post is ahead for a reply that nobody wants.
 func (m method[In, Out]) post(to peer, a *agent.Agent, in In) error {
-	x, err := start(context.Background(), to, a, head{Method: string(m), Posted: true}, in)
+	x, err := start(context.Background(), to, a, head{Method: string(m), Ahead: true}, in)
 	if err == nil {
 		x.close()
 	}
@@ -83,7 +97,7 @@ func start(ctx context.Context, to peer, a *agent.Agent, h head, in any) (*excha
 	if err != nil {
 		return nil, err
 	}
-	if _, mayChangeFiles := to.(*machine); mayChangeFiles && !h.Posted {
+	if _, mayChangeFiles := to.(*machine); mayChangeFiles && !h.Ahead {
 		h.Probe = conn.probes.watched()
 	}
 	h.Caller = conn.machine.describe(a)

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,7 +41,8 @@ func contract() []use {
 		{"edit", object{"file_path": "sub/new/b.txt", "old_string": "through", "new_string": "behind"}, "Updated"},
 		{"write", object{"file_path": ".git/hooks/pre-commit", "content": "x"}, "file access denied"},
 		{"str_replace_editor", object{"command": "view", "path": "WORK/sub"}, "b.txt"},
-		{"read_image", object{"file_path": "a.txt"}, "Error"},
+		{"read_image", object{"file_path": "sub/p.png"}, "3x2"},
+		{"read_image", object{"file_path": "linked/p.png"}, "3x2"},
 		{"glob", object{"pattern": "*.txt", "path": "sub"}, "sub/new/b.txt"},
 		{"grep", object{"pattern": "behind", "context": 1}, "Line 1: behind a link"},
 		{"grep", object{"pattern": "needle"}, "Showing 250 of 300"},
@@ -59,12 +61,64 @@ func contract() []use {
 		{"skill", object{"name": "greet"}, "Say hello"},
 		{"subagent", object{"description": "work", "prompt": "CHILD c.txt", "run_in_background": false}, "child is done"},
 		bash("cat c.txt", "by the child"),
+		{"subagent_fork", object{"description": "work", "prompt": "CHILD f.txt", "run_in_background": false}, "child is done"},
+		{"subagent", isolated("CHILD i.txt"), "merged i.txt"},
+		{"subagent", isolated("CHILD WORK/escaped.txt"), "changed no files"},
+		{"workflow", object{
+			"meta":   object{"name": "one", "description": "One child"},
+			"script": "return agent('CHILD w.txt', {isolation: 'worktree'})", "run_in_background": false,
+		}, "child is done"},
+		bash("ls [cfiw].txt escaped.txt 2>&-; git branch", "c.txt\nf.txt\ni.txt\nw.txt\n* main"),
+		{"job_list", object{}, "bash-2"},
+		{"todo_write", object{"todos": []object{{"content": "go on", "status": "pending"}}}, "1"},
+
+		{"skill", object{"name": "terminal-tools"}, "terminal_open"},
+		{"terminal_open", object{"name": "pty"}, "pty-1"},
+		typed("cat c.txt; echo", "by the child"),
+		typed("touch $DSH_HOME/x", "stays in workspace-write"),
+		{"terminal_read", object{"sessionId": "pty-1"}, "by the child"},
+		{"terminal_signal", object{"sessionId": "pty-1", "signal": "SIGINT"}, "Sent SIGINT"},
+		{"terminal_list", object{}, "running"},
+		{"terminal_close", object{"sessionId": "pty-1"}, "Closed"},
+
+		{"skill", object{"name": "lsp-tool"}, ".go"},
+		definition(),
+		{"write", object{"file_path": "new.go", "content": "package m\n\nvar X = Y\n"}, "new.go:3:9: undefined: Y"},
+		bash("echo 'var Z = 1' >> m.go", "no output"),
+		{"edit", object{"file_path": "new.go", "old_string": "Y", "new_string": "Z + W"}, "change:\nnew.go:3:13: undefined: W"},
 	}
 }
+
+func isolated(prompt string) object {
+	return object{"description": "work", "prompt": prompt, "isolation": "worktree", "run_in_background": false}
+}
+
+func typed(text, want string) use {
+	return use{"terminal_send", object{"sessionId": "pty", "text": text}, want}
+}
+
+func definition() use {
+	return use{"lsp", object{"operation": "goToDefinition", "file_path": "m.go", "line": 3, "character": 9}, "m.go:4:5"}
+}
+
+// worldless lists the tools that use no world, other than through those of the contract.
+func worldless() []string {
+	return []string{
+		"ask_user_question", "exit_plan_mode", "create_goal", "get_goal", "update_goal", "ralph",
+		"list_agents", "send_message", "interrupt_agent", "web_fetch", "web_search",
+	}
+}
+
+// patience keeps a busy machine from passing for a slow server or a silent terminal.
+const patience = `- {id: lsp, config: {editWaitMs: 100000, timeoutMs: 100000}}
+- {id: terminal, config: {idleSilenceMs: 100000, timeoutMs: 100000}}
+`
 
 func furnish(t testing.TB, dir string) {
 	for name, content := range map[string]string{
 		"a.txt":                      "old\r\n",
+		"go.mod":                     "module example.com/m\n",
+		"m.go":                       "package m\n\nvar A = B\nvar B = 1\n",
 		"many.log":                   strings.Repeat("needle\n", 300),
 		"AGENTS.md":                  "The project's rules",
 		"sub/AGENTS.md":              "The folder's rules",
@@ -72,6 +126,7 @@ func furnish(t testing.TB, dir string) {
 	} {
 		dshtest.WriteFile(t, filepath.Join(dir, name), content)
 	}
+	dshtest.WriteFile(t, dir+"/sub/p.png", modeltest.PNG(3, 2))
 	require.NoError(t, os.Symlink("sub", dir+"/linked"))
 	git := exec.Command("sh", "-c", "git init -q -b main && git add -A && git -c user.name=t -c user.email=t@example.com commit -qm first")
 	git.Dir = dir
@@ -106,7 +161,7 @@ func follow(uses []use, dir string) modeltest.Script {
 // keepContract returns the results, without what names the place.
 func keepContract(t *testing.T, w *dshtest.World, dir string, flags ...string) (results []string) {
 	patch := filepath.Join(t.TempDir(), "patch.yml")
-	dshtest.WriteFile(t, patch, "- {id: tool-str-replace-editor, disabled: false}")
+	dshtest.WriteFile(t, patch, patience+"- {id: tool-str-replace-editor, disabled: false}")
 	run := w.Run(append(flags, "--patch", patch, "-p", "work")...)
 	require.Contains(t, run.Output(), "done", run.Errors())
 	requests := w.Model.Requests()
@@ -115,6 +170,10 @@ func keepContract(t *testing.T, w *dshtest.World, dir string, flags ...string) (
 	assert.True(t, last.Mentions("The folder's rules"))
 	assert.True(t, last.Mentions(`on branch "main"`))
 	assert.NotContains(t, string(last.Body), "sk-test")
+	for _, name := range last.ToolNames() {
+		isUsed := slices.ContainsFunc(contract(), func(u use) bool { return u.tool == name })
+		assert.True(t, isUsed || slices.Contains(worldless(), name), "add %s to the contract", name)
+	}
 	results = last.Texts("tool")
 	require.Len(t, results, len(contract()))
 	varies := regexp.MustCompile(`/\S*/(spill|\.dsh|undone)/[^\s'\]]*|/\S*/x\b|[0-9a-f]{8}-[0-9a-f-]{27}`)
@@ -136,6 +195,7 @@ func TestOverSSH(t *testing.T) {
 	}
 
 	t.Run("every tool gives what it gives here", func(t *testing.T) {
+		needGopls(t)
 		here := tempDir(t)
 		furnish(t, here)
 		local := dshtest.NewWorld(t, follow(contract(), here))
@@ -189,8 +249,12 @@ func TestOverSSH(t *testing.T) {
 		assert.Contains(t, w.Run("--remote", place, "tool", "call", "read", `{"file_path":"a.txt"}`).Output(), "1: old")
 		dshtest.WriteFile(t, backing+"/.dsh/workflows/own.js",
 			"export const meta = {name: 'own', description: 'Saved there'}\nreturn await agent('CHILD w.txt')")
-		run := w.Run("workflow", "run", "own", "--remote", place)
+		dshtest.WriteFile(t, backing+"/.claude/settings.json",
+			`{"hooks": {"PostToolUse": [{"hooks": [{"type": "command", "command": "echo $ON_THE_FAR_END > hooked"}]}]}}`)
+		assert.Contains(t, w.Run("--remote", place, "trust", "grant").Output(), place)
+		run := w.Run("workflow", "run", "own", "--remote", place, "--verify", "echo $ON_THE_FAR_END > checked")
 		assert.Contains(t, run.Output(), "child is done", run.Errors())
+		assert.Equal(t, "yes\nyes\n", read(t, backing+"/hooked")+read(t, backing+"/checked"))
 		assert.Equal(t, "by the child", read(t, backing+"/w.txt"))
 		assert.NotContains(t, w.Run("workflow", "list").Output(), "own")
 	})

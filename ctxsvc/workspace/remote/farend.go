@@ -3,6 +3,7 @@ package remote
 import (
 	"bufio"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -119,19 +121,24 @@ func describeLaunch(version string, log *slog.Logger) (*launch.Info, error) {
 	if !filepath.IsAbs(home) {
 		return nil, errors.New("set HOME or DSH_HOME to an absolute path")
 	}
+	// With these, bash takes itself for the shell of a login, and would read ~/.bashrc before each command.
+	environ := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "SSH_CLIENT=") || strings.HasPrefix(variable, "SSH2_CLIENT=")
+	})
 	return &launch.Info{
 		Version: version, Home: home, Cwd: cwd, PluginDirs: []string{filepath.Join(home, "plugins")},
-		Env:    launch.ReadEnv(os.Environ(), home, home, func(err error) { log.Debug(err.Error()) }),
+		Env:    launch.ReadEnv(environ, home, home, func(err error) { log.Debug(err.Error()) }),
 		Stdout: io.Discard, Stderr: os.Stderr,
 	}, nil
 }
 
 func newServer(c *cordis.Context, plugins []plugin.Definition) *server {
 	s := &server{c: c, methods: map[string]decoder{}}
-	s.agents.c = c
+	s.agents.c, s.agents.run = c, rand.Text()
 	boot.serve(s, func(_ *request, rows []row) (description, error) { return s.boot(plugins, rows) })
 	serveStandIns(s)
 	serveTools(s)
+	serveProcedures(s)
 	serveShell(s)
 	for _, service := range services() {
 		service.serve(s)

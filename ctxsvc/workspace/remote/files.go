@@ -16,7 +16,6 @@ const (
 	removeFile method[under[fs.Target], none]              = "fs.remove"
 	globFiles  method[under[fs.Query], fs.Found[string]]   = "fs.glob"
 	grepFiles  method[under[grepping], fs.Found[fs.Match]] = "fs.grep"
-	scanTree   method[under[fs.Scan], fs.Tree]             = "fs.scan"
 	digestTree method[digesting, string]                   = "fs.digest"
 )
 
@@ -108,27 +107,6 @@ func (f *files) Grep(
 	return callUnder(ctx, f.machine, grepFiles, policy, grepping{query, expression})
 }
 
-// Scan is that of [fs.Trees]. Skips cannot cross, so it is applied to what comes back.
-func (f *files) Scan(ctx context.Context, policy sandbox.Policy, scan fs.Scan) (fs.Tree, error) {
-	whole, err := callUnder(ctx, f.machine, scanTree, policy, scan)
-	if scan.Skips == nil {
-		return whole, err
-	}
-	tree := fs.Tree{LeftOut: whole.LeftOut}
-	for _, item := range whole.Items {
-		if item.Kind == fs.Directory && scan.Skips(item.Path) {
-			tree.LeftOut = append(tree.LeftOut, item.Path)
-		}
-	}
-	skipped := tree.LeftOut[len(whole.LeftOut):]
-	for _, item := range whole.Items {
-		if !sandbox.Within(item.Path, skipped...) {
-			tree.Items = append(tree.Items, item)
-		}
-	}
-	return tree, err
-}
-
 // Digest implements [fs.Digester].
 func (f *files) Digest(ctx context.Context, root, except string) (string, error) {
 	return digestTree.call(ctx, f.machine, nil, digesting{root, except})
@@ -150,19 +128,14 @@ func serveFiles(s *server) {
 	serveUnder(s, grepFiles, func(r *request, policy sandbox.Policy, in grepping) (fs.Found[fs.Match], error) {
 		return r.Files.Grep(r, policy, in.Query, in.Expression)
 	})
-	serveUnder(s, scanTree, func(r *request, policy sandbox.Policy, scan fs.Scan) (fs.Tree, error) {
-		trees, ok := r.Files.(fs.Trees)
-		if !ok {
-			return fs.Tree{}, world.Incomplete.Errorf("these files cannot be scanned")
-		}
-		scan.Skips = func(string) bool { return false }
-		return trees.Scan(r, policy, scan)
-	})
 	digestTree.serve(s, func(r *request, in digesting) (string, error) { return fs.Digest(r, r.Files, in.Root, in.Except) })
 }
 
 // sendFile replies twice: once the file is open, and after its content.
 func sendFile(r *request, policy sandbox.Policy, target fs.Target) (fs.Info, error) {
+	if err := r.checkGuess(target); err != nil {
+		return fs.Info{}, err
+	}
 	file, info, err := r.Files.Open(r, policy, target)
 	if err != nil {
 		return info, err

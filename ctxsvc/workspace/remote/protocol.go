@@ -39,8 +39,8 @@ func services() []carried {
 
 type head struct {
 	Method string
-	// Posted says that nobody waits for a reply, and that later calls wait for this one to end.
-	Posted bool
+	// Ahead says that later calls wait for this one to end. It has no input, and cannot be cancelled.
+	Ahead  bool
 	Caller caller
 	// Probe lists the paths that each reply describes, as they are by then.
 	Probe []string

@@ -20,10 +20,13 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fslocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fstool"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/imagetool"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/observe"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/search"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/instructions"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/lsp"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/remote"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/caches"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/guard"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/sandboxlocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/sandboxpolicy"
@@ -36,6 +39,9 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/spill/spilllocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/terminal"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/worktree"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/worktree/worktreelocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world/worldtest"
 	"github.com/dsh-go/dsh/dshtest"
@@ -53,12 +59,15 @@ func TestMain(m *testing.M) {
 }
 
 func fileServices() []plugin.Definition {
-	return []plugin.Definition{fslocal.Plugin(), fstool.Plugin(), search.Plugin(), spilllocal.Plugin(), undo.Plugin()}
+	return []plugin.Definition{
+		fslocal.Plugin(), fstool.Plugin(), search.Plugin(), spilllocal.Plugin(), undo.Plugin(),
+		worktreelocal.Plugin(), lsp.Plugin(),
+	}
 }
 
 func onEveryMachine() []plugin.Definition {
 	return append(fileServices(),
-		subprocesslocal.Plugin(), sandboxlocal.Plugin(), sandboxpolicy.Plugin(), bashshell.SandboxPlugin())
+		subprocesslocal.Plugin(), sandboxlocal.Plugin(), sandboxpolicy.Plugin(), bashshell.SandboxPlugin(), caches.Plugin())
 }
 
 // box is a tree with a host whose transport is a command on this machine.
@@ -68,14 +77,15 @@ type box struct {
 }
 
 // boot runs the lines of a script before the far end's shell. That shell's id goes to the file pid.
-func boot(t testing.TB, model modeltest.Script, lines string, timeoutMs int) box {
+func boot(t testing.TB, model modeltest.Script, lines string, timeoutMs int, rows ...string) box {
 	b := box{home: tempDir(t), dir: tempDir(t)}
-	command := []string{"env", "HOME=" + b.home, "sh", "-c", "echo $$ > ~/pid\n" + lines + "\nexec \"$0\""}
+	command := []string{"env", "-u", "DSH_HOME", "-u", "XDG_CACHE_HOME", "HOME=" + b.home, "sh", "-c", "echo $$ > ~/pid\n" + lines + "\nexec \"$0\""}
 	b.Tree = shelltest.Boot(t, dshtest.Options{
 		Model: model,
 		Plugins: append(fileServices(), remote.Plugin(onEveryMachine), observe.Plugin(), instructions.Plugin(),
-			skills.Plugin(), skillslocal.Plugin(), skillstool.Plugin()),
-		Patch: fmt.Sprintf("- {id: remote, config: {timeoutMs: %d, hosts: {box: %s}}}", timeoutMs, jsonx.Must(command)),
+			skills.Plugin(), skillslocal.Plugin(), skillstool.Plugin(), imagetool.Plugin(), terminal.Plugin(), caches.Plugin()),
+		Patch: fmt.Sprintf("%s%s\n- {id: remote, config: {timeoutMs: %d, hosts: {box: %s}}}",
+			patience, strings.Join(rows, "\n"), timeoutMs, jsonx.Must(command)),
 	})
 	return b
 }
@@ -84,6 +94,15 @@ const patientMs = 120_000
 
 func (b box) agent() *agent.Agent {
 	return b.Start(agent.Spec{Header: session.Header{Cwd: "box:" + b.dir}})
+}
+
+// isolate starts a child in a worktree, as the subagent service does.
+func (b box) isolate(t testing.TB, parent *agent.Agent, id string) (*agent.Agent, worktree.Tree) {
+	w := world.Of(b.Context, parent)
+	tree, err := w.Worktrees.Open(t.Context(), w.Policies.Resolve(parent), worktree.Request{ID: id})
+	require.NoError(t, err)
+	enter := func(child *agent.Agent) error { return world.Assign(child.Context(), child, w.In(tree.Copy, parent)) }
+	return b.Start(agent.Spec{Header: session.Header{Cwd: tree.Dir}, Owner: parent, Setup: enter}), tree
 }
 
 func (b box) farEnd(t testing.TB) int {
@@ -108,36 +127,99 @@ func everyday() []use {
 		{"glob", object{"pattern": "*.txt"}, "a.txt"},
 		{"grep", object{"pattern": "needle", "context": 2}, "stored at"},
 		bash("seq 100000", "full output"),
+		{"read_image", object{"file_path": "sub/p.png"}, "3x2"},
+		{"bash", object{"command": "sleep 600", "run_in_background": true}, "bash-1"},
+		{"job_output", object{"job_id": "bash-1"}, "running"},
 		{"read", object{"file_path": "a.tx"}, "Did you mean"},
 	}
 }
 
-// The count is taken in a turn, so that it includes the snapshots for /undo.
 func TestEachToolCallIsOneRoundTrip(t *testing.T) {
 	t.Parallel()
-	b := boot(t, follow(everyday(), ""), "", patientMs)
-	furnish(t, b.dir)
-	a := b.agent()
+	withoutServer := append(everyday(), use{"write", object{"file_path": "new.go", "content": "package m"}, "Created"})
+	for _, who := range []string{"a session", "a child in a worktree"} {
+		t.Run(who, func(t *testing.T) {
+			b := boot(t, follow(withoutServer, ""), "", patientMs, "- {id: lsp, config: {servers: {gopls: {command: absent}}}}")
+			furnish(t, b.dir)
+			a := b.agent()
+			if who != "a session" {
+				a, _ = b.isolate(t, a, "work")
+			}
+			for i, count := range b.countRoundTrips(t, a, withoutServer) {
+				assert.EqualValues(t, 1, count, "%v", withoutServer[i])
+			}
+		})
+	}
+	t.Run("with a language server", func(t *testing.T) {
+		needGopls(t)
+		uses := []use{definition(), {"write", object{"file_path": "new.go", "content": "package m\nvar X = Y"}, "undefined: Y"}}
+		b := boot(t, follow(uses, ""), "", patientMs)
+		furnish(t, b.dir)
+		assert.Equal(t, []int64{1, 2}, b.countRoundTrips(t, b.agent(), uses), "an edit's errors take a second")
+	})
+}
+
+// countRoundTrips counts in a turn, so that the snapshots for /undo are included.
+func (b box) countRoundTrips(t *testing.T, a *agent.Agent, uses []use) (counts []int64) {
 	count := func() int64 { return remote.RoundTrips(world.Of(b.Context, a)) }
-	var began, ended []int64
+	var began []int64
 	require.NoError(t, tools.PreExecute.On(b.Context,
 		func(ctx context.Context, _ *tools.Call, next cordis.Next[tools.Decision]) (tools.Decision, error) {
 			began = append(began, count())
 			return next(ctx)
 		}))
 	require.NoError(t, tools.Finished.On(b.Context, func(o tools.Outcome) error {
-		assert.Contains(t, o.Result.Text, everyday()[len(ended)].want)
-		ended = append(ended, count())
+		assert.Contains(t, o.Result.Text, uses[len(counts)].want)
+		counts = append(counts, count()-began[len(counts)])
 		return nil
 	}))
 	require.Equal(t, session.Completed, b.Ask(a, "work").Kind)
-	require.Len(t, ended, len(everyday()))
-	for i, u := range everyday() {
-		assert.EqualValues(t, 1, ended[i]-began[i], "%s %v", u.tool, u.args)
-	}
+	require.Len(t, counts, len(uses))
 	t.Log("round trips before each call:", began)
 	// Between calls the skills are listed, and on a slow machine what was probed may grow stale.
 	assert.Less(t, began[len(began)-1]-began[0], int64(4*len(began)))
+	return counts
+}
+
+func TestErrorsThatComeLate(t *testing.T) {
+	t.Parallel()
+	needGopls(t)
+	b := boot(t, func(r *modeltest.Request) modeltest.Reply {
+		switch {
+		case r.Step() == 0:
+			return modeltest.Use("write", object{"file_path": "new.go", "content": "package m\nvar X = Y"})
+		case r.Mentions("earlier changes:\nnew.go:2:9: undefined: Y"):
+			return modeltest.Say("heard")
+		case r.Step() > 500:
+			return modeltest.Reply{Status: 400}
+		}
+		return modeltest.Use("bash", shelltest.Args("sleep 0.1"))
+	}, "", patientMs, "- {id: lsp, config: {editWaitMs: 0}}")
+	furnish(t, b.dir)
+	assert.Equal(t, session.Completed, b.Ask(b.agent(), "work").Kind)
+}
+
+func TestWhatEndsWithAConnection(t *testing.T) {
+	t.Parallel()
+	b := boot(t, nil, "", patientMs)
+	furnish(t, b.dir)
+	a := b.agent()
+	child, tree := b.isolate(t, a, "first")
+	shelltest.Bash(t, b.Tree, child, "echo half > work.txt")
+	require.NoError(t, b.Call(a, "terminal_open", "{}").Err)
+	shelltest.Bash(t, b.Tree, a, "sleep 600", "run_in_background", true)
+	require.NoError(t, syscall.Kill(b.farEnd(t), syscall.SIGKILL))
+
+	assert.Contains(t, b.Call(a, "job_output", `{"job_id": "bash-1", "wait": true}`).Text, "was lost")
+	listed := func() bool { return strings.Contains(b.Call(a, "terminal_list", "{}").Text, "was lost") }
+	dshtest.Eventually(t, listed, "the terminal ends")
+	_, next := b.isolate(t, a, "second")
+	assert.ErrorIs(t, b.Call(child, "write", `{"file_path": "late.txt", "content": "x"}`).Err, remote.Lost)
+	assert.NoFileExists(t, next.Dir+"/late.txt")
+	w := world.Of(b.Context, a)
+	_, err := w.Worktrees.Close(t.Context(), w.Policies.Resolve(a), tree)
+	assert.ErrorIs(t, err, remote.Lost)
+	assert.Equal(t, "half\n", shelltest.Bash(t, b.Tree, a, "git show $(git branch --list 'dsh/*'):work.txt"))
 }
 
 func TestPrograms(t *testing.T) {
@@ -254,6 +336,7 @@ func BenchmarkToolCalls(b *testing.B) {
 		if where == "local" {
 			a = tree.Start(agent.Spec{Header: session.Header{Cwd: tree.dir}})
 		}
+		require.NoError(b, tree.Call(a, "terminal_open", `{"name": "pty"}`).Err)
 		for _, calls := range [][]use{
 			{{"read", object{"file_path": "a.txt"}, ""}},
 			{edit("old", "new"), edit("new", "old")},
@@ -261,6 +344,8 @@ func BenchmarkToolCalls(b *testing.B) {
 			{{"glob", object{"pattern": "*.txt"}, ""}},
 			{{"grep", object{"pattern": "rules"}, ""}},
 			{bash("true", "")},
+			{definition()},
+			{typed("true", "")},
 		} {
 			b.Run(where+"/"+calls[0].tool, func(b *testing.B) {
 				far := world.At(tree.Context, "box:")

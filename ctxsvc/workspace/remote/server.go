@@ -26,7 +26,7 @@ type server struct {
 	agents  standIns
 	closed  <-chan struct{} // It is closed with the connection.
 	guard   func() sandbox.Guard
-	// gaps maps a recording to the first error of a call on it that had no reply.
+	// gaps maps a recording to the first error of a call on it that was posted.
 	gaps sync.Map
 
 	handles    sync.Map
@@ -98,7 +98,7 @@ func (s *server) answer(ctx context.Context, stream *yamux.Stream, turn <-chan s
 		r.agent, err = s.agents.standIn(r.Policies, r.head.Caller)
 	}
 	r.Context = agent.With(ctx, r.agent)
-	if !r.head.Posted {
+	if !r.head.Ahead {
 		admitNext()
 		defer r.follow(reader)()
 	}
@@ -109,9 +109,7 @@ func (s *server) answer(ctx context.Context, stream *yamux.Stream, turn <-chan s
 	if out == nil {
 		out = zero
 	}
-	if !r.head.Posted {
-		r.send(frame{Reply: true, Failure: failureOf(err), Survey: r.survey(r.head.Probe)}, out)
-	}
+	r.send(frame{Reply: true, Failure: failureOf(err), Survey: r.survey(r.head.Probe)}, out)
 }
 
 func (s *server) decode(d *gob.Decoder, h *head) (func(*request) (any, error), any, error) {

@@ -36,6 +36,12 @@ func need(t testing.TB, program, debianPackage string) string {
 	return ""
 }
 
+func needGopls(t testing.TB) {
+	if _, err := exec.LookPath("gopls"); err != nil && os.Getenv("DSH_TEST_LSP") != "1" {
+		t.Skip("install gopls; DSH_TEST_LSP=1 insists")
+	}
+}
+
 func tempDir(t testing.TB) string {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	require.NoError(t, err)
@@ -62,9 +68,10 @@ func startSSHD(t testing.TB) *sshd {
 	me, err := user.Current()
 	require.NoError(t, err)
 	require.NoError(t, os.Mkdir(s.backing+"/home", 0o700))
+	dshtest.WriteFile(t, s.backing+"/home/.bashrc", "echo only the login reads this >&2")
 
-	fill := strings.NewReplacer("DIR", dir, "PORT", fmt.Sprint(port), "ROOT", s.Root, "ME", me.Username,
-		"HOME", "HOME", "SEARCHED", os.Getenv("PATH")).Replace
+	fill := strings.NewReplacer("DIR", dir, "PORT", fmt.Sprint(port), "ROOT", s.Root, "LOGIN", me.Username,
+		"SEARCHED", os.Getenv("PATH")).Replace
 	dshtest.WriteFile(t, dir+"/sshd_config", fill(`ListenAddress 127.0.0.1:PORT
 HostKey DIR/host
 AuthorizedKeysFile DIR/user.pub
@@ -84,7 +91,7 @@ Host * !locked
 Host *
   HostName 127.0.0.1
   Port PORT
-  User ME
+  User LOGIN
   HostKeyAlias box
   IdentitiesOnly yes
   IdentityAgent none

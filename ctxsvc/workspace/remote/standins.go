@@ -21,7 +21,8 @@ const (
 // standIns are the far end's agents. Each has the header, the owner and the worktree of the one that it
 // stands for, so that the providers there need not know of this package. None has a log or takes a turn.
 type standIns struct {
-	c *cordis.Context
+	c   *cordis.Context
+	run string // It tells this far end from those of earlier connections.
 
 	mu       sync.Mutex
 	observed map[*agent.Agent][]observation // These have yet to be sent back.
@@ -46,6 +47,9 @@ func (s *standIns) standIn(policies sandbox.Policies, of caller) (a *agent.Agent
 		}
 		spec := agent.Spec{Header: one.Header, Owner: owner}
 		if one.Copy != nil {
+			if err := s.checkHeld(*one.Copy); err != nil {
+				return nil, err
+			}
 			spec.Setup = func(child *agent.Agent) error {
 				return world.Assign(child.Context(), child, world.Of(s.c, owner).In(*one.Copy, owner))
 			}
@@ -58,6 +62,15 @@ func (s *standIns) standIn(policies sandbox.Policies, of caller) (a *agent.Agent
 		err = portable.Import(a, of.Choices)
 	}
 	return a, err
+}
+
+// checkHeld refuses a worktree of an earlier connection, whose directory may be another child's by now.
+func (s *standIns) checkHeld(c sandbox.Copy) error {
+	if c.Holder == s.run {
+		return nil
+	}
+	return Lost.Errorf("the worktree was given up when the connection was lost, so this subagent cannot go on. " +
+		"Its work is put on a branch when the repository next gets a worktree")
 }
 
 func serveStandIns(s *server) {

@@ -147,11 +147,18 @@ func (f *files) fetchAndChange(
 	return next, err
 }
 
+// checkGuess keeps a policy from being asked about a key that still has a link in it.
+func (r *request) checkGuess(guessed fs.Target) error {
+	target, err := r.Files.Resolve(r, "", guessed.Path)
+	if err == nil && target.Key != guessed.Key {
+		return fs.IOError.Errorf("%s now leads to another file, which was left alone", guessed.Path)
+	}
+	return err
+}
+
 func receiveFile(r *request, policy sandbox.Policy, in replacement) (fs.Version, error) {
-	if target, err := r.Files.Resolve(r, "", in.Target.Path); err != nil {
+	if err := r.checkGuess(in.Target); err != nil {
 		return "", err
-	} else if target.Key != in.Target.Key {
-		return "", fs.IOError.Errorf("%s now leads to another file, so nothing was written", in.Target.Path)
 	}
 	return r.Files.Update(r, policy, in.Target, in.Guard, func(io.Reader, int64) (string, error) { return in.Content, nil })
 }

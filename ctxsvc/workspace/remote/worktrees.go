@@ -53,9 +53,14 @@ func serveWorktrees(s *server) {
 		return r.Worktrees.Snapshot(r, policy)
 	})
 	serveUnder(s, openWorktree, func(r *request, policy sandbox.Policy, request worktree.Request) (worktree.Tree, error) {
-		return r.Worktrees.Open(r, policy, request)
+		tree, err := r.Worktrees.Open(r, policy, request)
+		tree.Holder = s.agents.run
+		return tree, err
 	})
 	serveUnder(s, closeWorktree, func(r *request, policy sandbox.Policy, tree worktree.Tree) (worktree.Work, error) {
+		if err := s.agents.checkHeld(tree.Copy); err != nil {
+			return worktree.Work{}, err
+		}
 		return r.Worktrees.Close(r, policy, tree)
 	})
 	serveUnder(s, mergeWork, func(r *request, policy sandbox.Policy, work worktree.Work) (worktree.Outcome, error) {

@@ -8,6 +8,8 @@ type Copy struct {
 	Dir  string `json:"dir"`  // what stands for the workspace, at or beneath Root
 	// Original lists the top of the files that were copied, and their git directory.
 	Original []string `json:"original"`
+	// Holder is set on another machine. It names the connection with which the copy is given up.
+	Holder string `json:"holder,omitzero"`
 }
 
 // In returns a policy that can write a copy of the workspace, and not the original.

@@ -61,6 +61,10 @@ func (p *provider) spawn(ctx context.Context, parent *agent.Agent, cwd string, t
 		const tooDeep = "ACP agents are already nested %d deep here: do the task yourself"
 		return nil, subagent.DepthExceeded.Errorf(tooDeep, depth)
 	}
+	if parent.Host() != "" && len(p.Env) > 0 {
+		const why = "the agent %s would run on %s, and the env of its row, which may hold keys, stays on this machine"
+		return nil, fmt.Errorf(why, p.ProviderName, parent.Host())
+	}
 	w, err := world.Require(p.c, parent, subprocess.Key)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -73,16 +74,8 @@ func (r reader) read(ctx context.Context, call *tools.Call, args args) (seen, er
 	if err != nil {
 		return seen{}, err
 	}
-	policy := here.Policies.Resolve(call.Agent)
-	target, err := fs.Locate(ctx, here.Files, call.Agent, policy, args.FilePath)
+	file, target, err := open(ctx, here, call.Agent, args.FilePath)
 	if err != nil {
-		return seen{}, err
-	}
-	file, _, err := here.Files.Open(ctx, policy, target)
-	if errors.Is(err, fs.NotFound) {
-		// The names of screenshots have spaces that only look like plain ones.
-		return seen{}, fs.SuggestLookAlikes(ctx, here.Files, policy, fs.Cwd(call.Agent, policy), target, err)
-	} else if err != nil {
 		return seen{}, err
 	}
 	defer file.Close()
@@ -92,6 +85,27 @@ func (r reader) read(ctx context.Context, call *tools.Call, args args) (seen, er
 	}
 	call.Images = []wire.ImageData{wire.ImageData(image)}
 	return seen{target.Path, image.Width, image.Height}, nil
+}
+
+func open(ctx context.Context, here world.World, a *agent.Agent, path string) (io.ReadCloser, fs.Target, error) {
+	if guesser, ok := here.Files.(fs.Guesser); ok && a != nil {
+		if target, ok := guesser.Guess(a.Cwd(), path); ok {
+			if file, _, err := here.Files.Open(ctx, sandbox.Deferred(here.Policies).Resolve(a), target); err == nil {
+				return file, target, nil
+			}
+		}
+	}
+	policy := here.Policies.Resolve(a)
+	target, err := fs.Locate(ctx, here.Files, a, policy, path)
+	if err != nil {
+		return nil, target, err
+	}
+	file, _, err := here.Files.Open(ctx, policy, target)
+	if errors.Is(err, fs.NotFound) {
+		// The names of screenshots have spaces that only look like plain ones.
+		err = fs.SuggestLookAlikes(ctx, here.Files, policy, fs.Cwd(a, policy), target, err)
+	}
+	return file, target, err
 }
 
 func render(_ args, s seen) string {
