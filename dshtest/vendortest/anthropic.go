@@ -22,7 +22,8 @@ func Anthropic() Vendor {
 func streamMessage(reply Reply, n int) string {
 	var e events
 	usage := object{"input_tokens": InputTokens, "cache_read_input_tokens": CachedTokens, "output_tokens": 1}
-	message := object{"id": "msg", "type": "message", "role": "assistant", "content": []any{}, "usage": usage}
+	id := fmt.Sprint("msg_", n)
+	message := object{"id": id, "type": "message", "role": "assistant", "content": []any{}, "usage": usage}
 	e.add("message_start", object{"message": message})
 	e.add("ping", object{})
 	index := 0

@@ -52,6 +52,7 @@ func streamResponse(reply Reply, n int) string {
 	usage := object{
 		"input_tokens": InputTokens + CachedTokens, "input_tokens_details": object{"cached_tokens": CachedTokens},
 		"output_tokens": OutputTokens, "output_tokens_details": object{"reasoning_tokens": ReasoningTokens},
+		"total_tokens": InputTokens + CachedTokens + OutputTokens,
 	}
 	response := object{"id": "resp", "status": "completed", "output": output, "usage": usage, "error": nil}
 	e.add("response.completed", object{"response": response})

@@ -45,6 +45,8 @@ type config struct {
 	Sandbox           string            `json:"sandbox,omitzero" enum:"parent,none" doc:"parent holds the child to its parent's sandbox; none lets any agent that has the tool act outside it"`
 	StateDirs         []string          `json:"stateDirs,omitzero" doc:"the agent's own directories, which it may write in the sandbox; each starts with / or ~/"`
 	Permission        string            `json:"permission,omitzero" enum:"reject,allow" doc:"the answer to each of the child's requests for permission"`
+	AuthMethod        string            `json:"authMethod,omitzero" doc:"the id of one of the agent's ways to log in, which it is asked to use before each task"`
+	Mode              string            `json:"mode,omitzero" doc:"the id of one of the agent's modes, in which it does each task"`
 	StartTimeoutMs    int               `json:"startTimeoutMs,omitzero" min:"1" doc:"how long the child may take to open a session, in ms"`
 	IdleTimeoutMs     int               `json:"idleTimeoutMs,omitzero" min:"1" doc:"how long it may then send nothing, in ms"`
 	MaxOutputBytes    int               `json:"maxOutputBytes,omitzero" min:"1" doc:"how many bytes it may send in all"`
@@ -139,7 +141,10 @@ func (p *provider) finish(child *child, err error) error {
 		how := cmp.Or(exit.Signal, fmt.Sprint("exit code ", exit.Code))
 		err = Exited.Errorf("the agent's process ended before it had answered (%s)", how)
 	}
-	if child.confined && (errors.Is(err, Exited) || errors.Is(err, Failed) || errors.Is(err, Silent)) {
+	if errors.Is(err, errNoLogin) {
+		err = fmt.Errorf("%w. The user must log in with the agent's own program, or give it a key "+
+			"with `env` and `authMethod`, on the subagent-acp row of the provider %q", err, p.ProviderName)
+	} else if child.confined && (errors.Is(err, Exited) || errors.Is(err, Failed) || errors.Is(err, Silent)) {
 		err = fmt.Errorf("%w. It ran in the sandbox. If that is the cause, "+
 			"the user must list the directories that it writes in `stateDirs`, "+
 			"or set `sandbox: none`, on the subagent-acp row of the provider %q", err, p.ProviderName)

@@ -86,16 +86,18 @@ func TestHoweverAChildEndsItIsReaped(t *testing.T) {
 		stop                         subagent.StopReason
 		code                         fault.Code
 	}{
-		"answers and exits":   {script: `echo banner; open; chunk a; chunk b; end end_turn`, stop: subagent.Completed, output: "ab"},
-		"several messages":    {script: `open; chunk a 1; chunk b 2; chunk c 2; chunk " " 3; end end_turn`, stop: subagent.Completed, output: "bc"},
-		"streams quickly":     {script: `open; yes "$(chunk a)" | head -5000; end end_turn`, stop: subagent.Completed, output: strings.Repeat("a", 5000)},
-		"sees no secret":      {script: `open; chunk "[$DEEPSEEK_API_KEY]"; end end_turn`, stop: subagent.Completed, output: "[]"},
-		"will not leave":      {script: `trap '' TERM; open; end end_turn; sleep 600`, stop: subagent.Completed},
-		"runs out of tokens":  {script: `open; chunk a; end max_tokens`, stop: subagent.MaxTokens, output: "a", code: "MAX_TOKENS"},
-		"refuses":             {script: `open; end refusal`, stop: subagent.Refusal, code: "REFUSED"},
-		"cancels itself":      {script: `open; end cancelled`, stop: subagent.Aborted, code: llm.Cancelled},
-		"stops otherwise":     {script: `open; end max_turn_requests`, stop: subagent.Errored, code: subagentacp.Failed, cause: "max_turn_requests"},
-		"wants a login":       {script: `answer '"error":{"code":-32000,"message":"log in"}'`, code: subagentacp.Failed, cause: "initialize: log in"},
+		"answers and exits":  {script: `echo banner; open; chunk a; chunk b; end end_turn`, stop: subagent.Completed, output: "ab"},
+		"several messages":   {script: `open; chunk a 1; chunk b 2; chunk c 2; chunk " " 3; end end_turn`, stop: subagent.Completed, output: "bc"},
+		"streams quickly":    {script: `open; yes "$(chunk a)" | head -5000; end end_turn`, stop: subagent.Completed, output: strings.Repeat("a", 5000)},
+		"sees no secret":     {script: `open; chunk "[$DEEPSEEK_API_KEY]"; end end_turn`, stop: subagent.Completed, output: "[]"},
+		"will not leave":     {script: `trap '' TERM; open; end end_turn; sleep 600`, stop: subagent.Completed},
+		"runs out of tokens": {script: `open; chunk a; end max_tokens`, stop: subagent.MaxTokens, output: "a", code: "MAX_TOKENS"},
+		"refuses":            {script: `open; end refusal`, stop: subagent.Refusal, code: "REFUSED"},
+		"cancels itself":     {script: `open; end cancelled`, stop: subagent.Aborted, code: llm.Cancelled},
+		"stops otherwise":    {script: `open; end max_turn_requests`, stop: subagent.Errored, code: subagentacp.Failed, cause: "max_turn_requests"},
+		"wants a login":      {script: `answer '"error":{"code":-32000,"message":"log in"}'`, code: subagentacp.Failed, cause: "initialize: log in"},
+		"fails as Codex does": {script: `open; echo '{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"s","update":{"_meta":{"codex":{"threadStatus":{"type":"systemError"}}}}}}'; chunk why; end end_turn`,
+			stop: subagent.Errored, output: "why", code: subagentacp.Failed, cause: "turn failed"},
 		"speaks version 2":    {script: `answer '"result":{"protocolVersion":2}'`, code: subagentacp.Failed, cause: "version 2"},
 		"dies at once":        {script: `exit 3`, code: subagentacp.Exited, cause: "exit code 3"},
 		"dies at work":        {script: `open; read -r _; chunk a; sleep 600 & kill -9 $$`, stop: subagent.Errored, output: "a", code: subagentacp.Exited, cause: "SIGKILL"},
@@ -225,6 +227,22 @@ func TestAChildThatFailsInTheSandboxNamesBothRemedies(t *testing.T) {
 	noSandbox := dshtest.Boot(t, dshtest.Options{Plugins: []plugin.Definition{subprocesslocal.Plugin(), subagentacp.Plugin(), sandboxpolicy.Plugin()},
 		Patch: "[{id: subagent-acp, config: {command: sh}}, {id: sandbox-policy, config: {mode: read-only}}]"})
 	assert.ErrorContains(t, delegate(t, noSandbox, "work").Cause, "`sandbox: none`")
+}
+
+func TestAChildIsLoggedInAndPutInItsMode(t *testing.T) {
+	config := scripted(`note() { answer "$1"; echo "$line" >> asked; }
+note '"result":{"protocolVersion":1}'; note '"result":{}'
+note '"result":{"sessionId":"s","modes":{"currentModeId":"ask","availableModes":[{"id":"ask","name":"A"},{"id":"edit","name":"E"}]}}'
+note '"result":{}'; end end_turn`)
+	config["authMethod"], config["mode"] = "key", "edit"
+	tree := boot(t, config)
+	require.Nil(t, delegate(t, tree, "work").Cause)
+	asked, err := os.ReadFile(filepath.Join(tree.Cwd, "asked"))
+	require.NoError(t, err)
+	assert.Regexp(t, `(?s)"notices":\{\}.*"methodId":"key".*session/new.*"modeId":"edit"`, string(asked))
+
+	config["mode"] = "edits"
+	assert.ErrorContains(t, delegate(t, boot(t, config), "work").Cause, "`mode: edits`, but the agent's modes are [ask, edit]")
 }
 
 func TestTheParentsCommandsCannotReadAChildsKeys(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -35,7 +36,11 @@ const (
 	// that reads its parent's patch could delegate without end.
 	depthVariable = "ACP_SUBAGENT_DEPTH"
 	maxDepth      = 3
+
+	codeAuthRequired = -32000
 )
+
+var errNoLogin = errors.New("the agent is not logged in")
 
 // child is the conversation with one process. One goroutine holds it, and reads a
 // message only when it has dealt with the last, which paces the child. (The client
@@ -53,6 +58,8 @@ type child struct {
 	session   acp.SessionId
 	messageID string
 	answer    strings.Builder
+	// turnFailed is Codex's word for it. Its adapter ends such a turn as it does a good one.
+	turnFailed bool
 }
 
 func (p *provider) spawn(ctx context.Context, parent *agent.Agent, cwd string, tree *worktree.Tree) (*child, error) {
@@ -111,6 +118,10 @@ func (c *child) open(cwd string) error {
 	hello, err := call[acp.InitializeResponse](c, acp.AgentMethodInitialize, acp.InitializeRequest{
 		ProtocolVersion: acp.ProtocolVersionNumber,
 		ClientInfo:      &acp.Implementation{Name: "dsh", Version: c.clientVersion},
+		// An agent would otherwise put its warnings in its answer.
+		ClientCapabilities: acp.ClientCapabilities{
+			Session: &acp.ClientSessionCapabilities{Notices: &acp.NoticeCapabilities{}},
+		},
 	})
 	if err != nil {
 		return err
@@ -119,12 +130,39 @@ func (c *child) open(cwd string) error {
 		const mismatch = "the agent speaks version %d of the protocol, and dsh speaks %d"
 		return Failed.Errorf(mismatch, hello.ProtocolVersion, acp.ProtocolVersionNumber)
 	}
+	if c.AuthMethod != "" { // Even an agent that is logged in is asked, since its key may have changed.
+		login := acp.AuthenticateRequest{MethodId: acp.AuthMethodId(c.AuthMethod)}
+		if _, err := call[struct{}](c, acp.AgentMethodAuthenticate, login); errors.Is(err, Failed) {
+			return fmt.Errorf("%w: %w", errNoLogin, err)
+		} else if err != nil {
+			return err
+		}
+	}
 	request := acp.NewSessionRequest{Cwd: cwd, McpServers: []acp.McpServer{}}
 	opened, err := call[acp.NewSessionResponse](c, acp.AgentMethodSessionNew, request)
 	c.session = opened.SessionId
 	if c.ctx.Err() != nil {
 		return c.broken()
 	}
+	if err != nil || c.Mode == "" {
+		return err
+	}
+	return c.setMode(opened.Modes)
+}
+
+func (c *child) setMode(modes *acp.SessionModeState) error {
+	var offered []string
+	if modes != nil {
+		for _, mode := range modes.AvailableModes {
+			offered = append(offered, string(mode.Id))
+		}
+	}
+	if !slices.Contains(offered, c.Mode) {
+		const unknown = "the provider %s has `mode: %s`, but the agent's modes are [%s]"
+		return subagent.UnsupportedCapability.Errorf(unknown, c.ProviderName, c.Mode, text.Line(strings.Join(offered, ", "), 300))
+	}
+	request := acp.SetSessionModeRequest{SessionId: c.session, ModeId: acp.SessionModeId(c.Mode)}
+	_, err := call[struct{}](c, acp.AgentMethodSessionSetMode, request)
 	return err
 }
 
@@ -140,6 +178,9 @@ func (c *child) prompt(task string) (acp.StopReason, error) {
 	})()
 	request := acp.PromptRequest{SessionId: c.session, Prompt: []acp.ContentBlock{acp.TextBlock(task)}}
 	ended, err := call[acp.PromptResponse](c, acp.AgentMethodSessionPrompt, request)
+	if err == nil && c.turnFailed && ended.StopReason == acp.StopReasonEndTurn {
+		err = Failed.Errorf("the agent's turn failed")
+	}
 	return ended.StopReason, err
 }
 
@@ -179,7 +220,12 @@ func decode[R any](c *child, method string, response *jsonrpc.Response) (result 
 	case errors.Is(cause, Silent), cause != nil && response.Error != nil:
 		return result, c.broken()
 	case response.Error != nil:
-		return result, Failed.Errorf("the agent failed %s: %s", method, text.Line(response.Error.Error(), 900))
+		err = Failed.Errorf("the agent failed %s: %s", method, text.Line(response.Error.Error(), 900))
+		refusal, ok := errors.AsType[*jsonrpc.Error](response.Error)
+		if ok && refusal.Code == codeAuthRequired && method != acp.AgentMethodAuthenticate {
+			err = fmt.Errorf("%w: %w", errNoLogin, err)
+		}
+		return result, err
 	case json.Unmarshal(response.Result, &result) != nil:
 		return result, Failed.Errorf("the agent's answer to %s does not follow the protocol", method)
 	}
@@ -235,9 +281,19 @@ func (c *child) collect(params json.RawMessage) error {
 			Content   struct {
 				Text string `json:"text"`
 			} `json:"content"`
+			Meta struct {
+				Codex struct {
+					ThreadStatus struct {
+						Type string `json:"type"`
+					} `json:"threadStatus"`
+				} `json:"codex"`
+			} `json:"_meta"`
 		} `json:"update"`
 	}](params)
 	update := chunk.Update
+	if chunk.SessionID == c.session && update.Meta.Codex.ThreadStatus.Type == "systemError" {
+		c.turnFailed = true
+	}
 	if chunk.SessionID != c.session || update.Kind != "agent_message_chunk" || update.Content.Text == "" {
 		return nil
 	}

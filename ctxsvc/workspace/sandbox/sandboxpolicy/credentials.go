@@ -35,6 +35,7 @@ const credentialStores = `
 	.composer/auth.json config:composer/auth.json .m2/settings-security.xml
 	.cache/huggingface/token .cache/huggingface/stored_tokens .huggingface/token $HF_HOME/token .kaggle
 	.codex/auth.json $CODEX_HOME/auth.json .claude/.credentials.json $CLAUDE_CONFIG_DIR/.credentials.json .claude.json
+	.codex-child .claude-child
 	.gemini/oauth_creds.json .gemini/.env .qwen/oauth_creds.json config:github-copilot data:opencode/auth.json
 	.dsh/.credentials.yaml .dsh/.env .dsh/secrets
 	.mozilla snap/chromium snap/firefox .var/app/org.mozilla.firefox .var/app/org.chromium.Chromium
