@@ -99,9 +99,9 @@ func (p product) test(t *testing.T, program, adapters string) {
 		results = r.Texts("tool")
 		return modeltest.Say("Done.")
 	})
-	run := func(steps ...modeltest.Reply) {
+	run := func(flags []string, steps ...modeltest.Reply) {
 		calls = steps
-		require.Equal(t, 0, w.Headless("delegate").Exit())
+		require.Equal(t, 0, w.Headless(append(flags, "delegate")...).Exit())
 		w.Model.Requests() // Its lock orders the reading of results.
 		require.Len(t, results, len(steps))
 	}
@@ -115,13 +115,15 @@ func (p product) test(t *testing.T, program, adapters string) {
 	w.Program = program
 	w.Env = append(w.Env, "HOME="+home, "PATH="+adapters+":"+os.Getenv("PATH"), "ANTHROPIC_BASE_URL="+url)
 
-	run(task("Make the files."))
+	readOnly := filepath.Join(t.TempDir(), "read-only.yml")
+	dshtest.WriteFile(t, readOnly, "- {id: sandbox-policy, config: {mode: read-only}}")
+	run([]string{"--patch", readOnly}, task("Make the files.")) // The first start writes the most.
 	assert.Contains(t, results[0], "The user must log in")
 	assert.NotContains(t, results[0], "sandbox")
 
 	w.Env = append(w.Env, p.vendor.KeyEnv+"="+vendortest.Key)
 	look := modeltest.Use("bash", object{"description": "look", "command": "echo looked; ls -A " + state})
-	run(task("Make the files."), look, task(refusedTask))
+	run(nil, task("Make the files."), look, task(refusedTask))
 	assert.Equal(t, "All done.", results[0])
 	assert.FileExists(t, filepath.Join(w.Cwd, "inside"))
 	assert.NoFileExists(t, filepath.Join(w.Home, "outside"))
