@@ -85,7 +85,7 @@ func TestPanelsCardsAndSettings(t *testing.T) {
 	win.press("board" + enter)
 	win.see("╭ Settings · plugin board", "What the board is called.")
 	win.press("Week" + enter + down + "0" + enter + down + down + down + "hunter2" + enter + down + down + enter)
-	win.see("limit must be at least 1", "Week  (changed)")
+	win.see("✗ limit must be at least 1", "Week  (changed)")
 	after, err := os.ReadFile(patchFile)
 	require.NoError(t, err)
 	assert.Equal(t, string(before), string(after))

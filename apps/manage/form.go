@@ -153,7 +153,7 @@ func newSetting(path []string, node *schema.Node, value *compose.Value, initial 
 	switch kind := strings.Join(Without(node.Types, []string{"null"}), " "); {
 	case isExpression != nil || !slices.Contains([]string{"string", "number", "integer", "boolean"}, kind):
 		s.Kind, s.isYAML, s.Value = wire.MultilineField, true, strings.TrimSpace(value.YAML())
-		s.Hint = strings.TrimSpace(s.Hint + " (YAML)")
+		s.Hint = strings.TrimSpace(s.Hint + " (in YAML)")
 	case kind == "string" && (declaresSecret(node, nil) || hasSecretName(path[len(path)-1])):
 		s.Kind, s.Placeholder = wire.SecretField, ""
 		if s.Value != "" {
@@ -229,6 +229,9 @@ func (m Manager) Save(rows []loader.RowStatus, id string, typed map[string]strin
 		return nil
 	}
 	_, err := m.Apply(Edit{ID: id, Shown: new(f.config.YAML()), Config: new(edited.YAML())})
+	if refused, ok := errors.AsType[*compose.ConfigError](err); ok && refused.Row == id {
+		err = refused.Cause // The line that it would name was never written.
+	}
 	return withoutSecrets(err, secrets)
 }
 

@@ -107,7 +107,7 @@ func useSettings(t *testing.T, s *site, p page) {
 	p.fill(fieldNamed("labels"), "[red, green]")
 	p.click(".row-settings .check input", "")
 	p.click(".row-settings button", "Save")
-	p.see(".row-settings .problem", "limit")
+	assert.Equal(t, "limit must be at least 1", p.see(".row-settings .problem", "limit").MustText())
 	p.screenshot("slots-settings")
 	assert.Equal(t, before, readFile(t, patchFile))
 	assert.Equal(t, "Week: 12", p.valueOf("heading"))

@@ -72,12 +72,22 @@ func (r *Row) disabledBy() *Row {
 	return r
 }
 
+// ConfigError is a refusal of a row's config. Its text gives the file and the line.
+type ConfigError struct {
+	Row    string
+	Cause  error // It has no place, and so suits a form.
+	placed error
+}
+
+func (e *ConfigError) Error() string { return e.placed.Error() }
+func (e *ConfigError) Unwrap() error { return e.placed }
+
 // Blame places an error about the row's config.
 func (r *Row) Blame(err error) error {
 	if r.Config == nil {
-		return r.Place.Errorf("config of row %s: %w", r.ID, err)
+		return &ConfigError{r.ID, err, r.Place.Errorf("config of row %s: %w", r.ID, err)}
 	}
-	return r.Config.Blame("config of row "+r.ID, err)
+	return &ConfigError{r.ID, err, r.Config.Blame("config of row "+r.ID, err)}
 }
 
 // decode checks a row or a patch item and reads its plain fields.
