@@ -54,6 +54,7 @@ type Options struct {
 	Env      []string // NAME=value, added to PATH and the model's address and key
 	Home     string   // a fresh directory if empty
 	Cwd      string   // likewise
+	Language wasm.Language
 	Bindings []wasm.Binding
 	Shipped  []loader.Shipped // each gets a row too
 }
@@ -124,7 +125,7 @@ func TryBoot(t testing.TB, options Options) (*Tree, error) {
 		"profiles/test/profile.yml": {Data: []byte("bundles: [test]")},
 		"bundles/test.yml":          {Data: bundle},
 	}
-	host := wasm.NewHost(moduleCache(t), options.Bindings...)
+	host := wasm.NewHost(moduleCache(t), options.Bindings...).WithLanguage(options.Language)
 	tree.Loader = loader.New(loader.Options{Profile: compose.Profile{Name: "test", Shipped: files, Home: home},
 		Native: compat.Accept(native), Host: host, Shipped: options.Shipped,
 		PluginDirs: tree.PluginDirs, Env: env.All(), Cwd: cwd})

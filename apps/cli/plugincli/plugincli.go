@@ -16,7 +16,7 @@ import (
 func Command(launcher apps.Launcher) *cobra.Command {
 	group := apps.Group("plugin", "Make, install and list plugins",
 		listCommand(launcher), newCommand(launcher), buildCommand(launcher),
-		devCommand(launcher), packCommand(launcher), addCommand(launcher),
+		devCommand(launcher), testCommand(launcher), packCommand(launcher), addCommand(launcher),
 		updateCommand(launcher), rollbackCommand(launcher), syncCommand(launcher),
 		removeCommand(launcher), inspectCommand(launcher), apiCommand(launcher), upgradeCommand(launcher))
 	group.Example = `  dsh plugin new greet

@@ -13,6 +13,11 @@ import (
 //go:embed lib/*.js lib/node/*.js lib/harness/*.js lib/vendored/*.js
 var lib embed.FS
 
+// Declarations are the TypeScript types of what a script can import. They need those of the host API beside them.
+//
+//go:embed dsh.d.ts
+var Declarations string
+
 // suppliedModules maps what a script may import to a module of lib, and after # to a member of that.
 func suppliedModules() map[string]string {
 	return map[string]string{
@@ -33,6 +38,7 @@ func suppliedModules() map[string]string {
 		"querystring":     "node/url#querystring",
 		"stream/web":      "vendored/streams",
 		"string_decoder":  "node/buffer#stringDecoder",
+		"test":            "testing",
 		"timers":          "node/system#timers",
 		"timers/promises": "node/system#timersPromises",
 		"url":             "node/url",

@@ -41,9 +41,12 @@ function importModule(specifier, names, place) {
 async function apply() {
   const meta = { url: `file:///~plugin/${native.about()[0]}` }
   await native.program()(load, importModule, meta, namespace => (exported = namespace))
-  plugin = pluginOf(exported)
+  plugin ??= pluginOf(exported)
   await mount(root, plugin, JSON.parse(native.config()), true)
 }
+
+// applyInstead is for a file of tests, which exports no plugin.
+exports.applyInstead = standIn => (plugin = standIn)
 
 function begin() {
   applying = apply().then(() => (outcome = {}), error => (outcome = { error, failed: true }))
