@@ -70,14 +70,23 @@ func IsPluginFile(path string) bool {
 	return slices.Contains(Extensions(), extension) && !isCompanion
 }
 
-// Sources lists the files that the script at path was last built from, whether or not that succeeded.
-func (h *Host) Sources(path string) []string {
+// Sources lists the files that the script at path was last built from, whether or not that
+// succeeded. A directory of packages stands for its files, of which there may be thousands.
+func (h *Host) Sources(path string) (places []string) {
 	h.store.mu.Lock()
 	defer h.store.mu.Unlock()
-	if sources, built := h.store.sources[path]; built {
-		return sources
+	sources, built := h.store.sources[path]
+	if !built {
+		sources = h.store.index[path].Sources
 	}
-	return h.store.index[path].Sources
+	const packages = "/node_modules/"
+	for _, source := range sources {
+		if above, _, found := strings.Cut(source, packages); found {
+			source = filepath.Join(above, packages)
+		}
+		places = append(places, source)
+	}
+	return slices.Compact(places)
 }
 
 // build makes m the script in its file, which holds data.

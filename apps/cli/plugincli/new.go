@@ -21,6 +21,9 @@ import (
 //go:embed all:template
 var goTemplate embed.FS
 
+//go:embed all:template-ts
+var typeScriptTemplate embed.FS
+
 // placeholder is the name of the plugin in the templates.
 const placeholder = "greet"
 
@@ -32,8 +35,9 @@ func newCommand(launcher apps.Launcher) *cobra.Command {
 		Long: `Make the directory ./NAME, holding a plugin with one tool, also called NAME, and a test.
 
 A Go project comes with a copy of the SDK, and builds offline with Go 1.26 or later.
-A Rust project comes with one too. It needs Rust 1.85 or later, the target wasm32-unknown-unknown and a few crates.`,
-		Example: "  dsh plugin new greet\n  dsh plugin new word-count --lang rust",
+A Rust project comes with one too. It needs Rust 1.85 or later, the target wasm32-unknown-unknown and a few crates.
+A TypeScript project needs nothing but dsh, and comes with types for an editor.`,
+		Example: "  dsh plugin new greet\n  dsh plugin new word-count --lang ts",
 		Args:    cobra.ExactArgs(1),
 		RunE: withManager(launcher, func(cmd *cobra.Command, m manage.Manager, args []string) error {
 			name := args[0]
@@ -52,7 +56,7 @@ A Rust project comes with one too. It needs Rust 1.85 or later, the target wasm3
 			return err
 		}),
 	}
-	cmd.Flags().StringVar(&language, "lang", "go", "the `LANGUAGE`: go or rust")
+	cmd.Flags().StringVar(&language, "lang", "go", "the `LANGUAGE`: go, rust or ts")
 	return cmd
 }
 
@@ -78,8 +82,10 @@ func project(launcher apps.Launcher, language, name string) (map[string][]byte, 
 		return join(goSDK, goTemplate, "template")
 	case "rust":
 		return join(rustSDK, dsh.RustExample, "plugins-src/examples/rust")
+	case "ts", "typescript":
+		return join(typeScriptSDK, typeScriptTemplate, "template-ts")
 	}
-	return nil, fmt.Errorf("--lang must be go or rust, not %q", language)
+	return nil, fmt.Errorf("--lang must be go, rust or ts, not %q", language)
 }
 
 func eachFile(files fs.FS, dir string, use func(path string, data []byte)) error {

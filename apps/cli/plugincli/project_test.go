@@ -29,7 +29,7 @@ func TestNewRefusesBadNamesAndNeverOverwrites(t *testing.T) {
 	}
 	w.refused("the profile has already", "plugin", "new", "tool-ralph")
 	w.refused("built-in", "plugin", "new", "settings-file")
-	w.refused("go or rust", "plugin", "new", "x", "--lang", "cobol")
+	w.refused("go, rust or ts", "plugin", "new", "x", "--lang", "cobol")
 	entries, err := os.ReadDir(w.Cwd)
 	require.NoError(t, err)
 	assert.Empty(t, entries)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dsh-go/dsh"
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/ctxsvc/bridge/jsplugin"
 )
 
 // sdkDir is where a Go or Rust project keeps its copy of the SDK.
@@ -30,4 +31,10 @@ func rustSDK(launcher apps.Launcher) (map[string][]byte, error) {
 	return files, errors.Join(err, eachFile(dsh.RustSDK, "plugins-src/rust-sdk", func(path string, data []byte) {
 		files[sdkDir+"/"+path] = data
 	}))
+}
+
+// typeScriptSDK is only types, since dsh supplies what a script imports.
+func typeScriptSDK(launcher apps.Launcher) (map[string][]byte, error) {
+	api := launcher.API().TypeScript()
+	return map[string][]byte{"dsh.d.ts": []byte(jsplugin.Declarations), "dsh-api.d.ts": []byte(api)}, nil
 }

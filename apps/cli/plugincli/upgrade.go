@@ -16,6 +16,7 @@ import (
 
 	"github.com/dsh-go/dsh/apps"
 	"github.com/dsh-go/dsh/apps/manage"
+	"github.com/dsh-go/dsh/ctxsvc/bridge/jsplugin"
 )
 
 func upgradeCommand(launcher apps.Launcher) *cobra.Command {
@@ -109,8 +110,10 @@ func sdkOf(dir string) (language string, _ sdkFiles, _ error) {
 		return "Rust", rustSDK, usesCopy("Cargo.toml", "`dsh-sdk = { path = \"dsh-sdk\" }` to its dependencies")
 	case exists(filepath.Join(dir, "go.mod")):
 		return "Go", goSDK, usesCopy("go.mod", "the line `replace github.com/dsh-go/dsh => ./dsh-sdk`")
+	case jsplugin.IsProject(dir):
+		return "TypeScript", typeScriptSDK, nil
 	}
-	return "", nil, fmt.Errorf("%s holds no go.mod or Cargo.toml: dsh plugin new makes a project", dir)
+	return "", nil, fmt.Errorf("%s holds no go.mod, Cargo.toml or package.json: dsh plugin new makes a project", dir)
 }
 
 // copiedSources lists the source files in a project's copy of the SDK, since one that the SDK no longer has could
