@@ -96,7 +96,8 @@ func statFile(ctx context.Context, guest wasm.Caller, path string) (wire.FileInf
 		return wire.FileInfo{}, err
 	}
 	info, err := at.files.Stat(ctx, at.target.Key)
-	return wire.FileInfo{Path: at.target.Key, Dir: info.IsDir, Size: info.Size}, fileError(path, err)
+	described := wire.FileInfo{Path: at.target.Key, Dir: info.IsDir, Size: info.Size, ModifiedMs: info.ModifiedMs}
+	return described, fileError(path, err)
 }
 
 func listFiles(ctx context.Context, guest wasm.Caller, path string) (listed []wire.DirEntry, _ error) {

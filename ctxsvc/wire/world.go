@@ -83,6 +83,8 @@ type FileInfo struct {
 	Path string `json:"path" doc:"absolute, with its links followed"`
 	Dir  bool   `json:"dir,omitzero"`
 	Size int64  `json:"size"`
+
+	ModifiedMs int64 `json:"modifiedMs,omitzero" doc:"when it was last written, since 1970"`
 }
 
 // DirEntry is a name in a directory.

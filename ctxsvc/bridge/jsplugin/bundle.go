@@ -22,6 +22,8 @@ const (
 	// ownDir is where a script finds its package's files. lib/node/fs.js serves it.
 	ownDir = "/~plugin"
 
+	emptySourceMap = "\n//# sourceMappingURL=data:application/json;base64,e30="
+
 	maxProblems = 5
 )
 
@@ -130,6 +132,12 @@ func (b *build) resolve(args api.OnResolveArgs, installed func() bool) api.OnRes
 	name := strings.TrimPrefix(args.Path, "node:")
 	external := api.OnResolveResult{Path: externalMark + args.Path, External: true}
 	_, supplied := suppliedModules()[name]
+	inDependency := strings.Contains(strings.TrimPrefix(args.Importer, b.root), "/node_modules/")
+	if inDependency && isNodeModule(args.Path) && (isSuppliedInPart(name) || !supplied && !installed()) {
+		b.mu.Lock()
+		b.wantsNode = true
+		b.mu.Unlock()
+	}
 	switch {
 	case supplied && (path.Base(name) != "schemastery" || !installed()):
 		return external
@@ -137,13 +145,10 @@ func (b *build) resolve(args api.OnResolveArgs, installed func() bool) api.OnRes
 		return api.OnResolveResult{}
 	case strings.HasPrefix(name, "@deepseek-ai/"):
 		return external // Many are imported only for their types. The worker refuses any use.
-	case strings.Contains(strings.TrimPrefix(args.Importer, b.root), "/node_modules/"):
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.wantsNode = b.wantsNode || isNodeModule(args.Path)
-		if args.Kind != api.ResolveJSImportStatement {
-			return external
-		}
+	case inDependency && args.Kind != api.ResolveJSImportStatement:
+		return external
+	case args.Kind == api.ResolveJSDynamicImport && !isNodeModule(args.Path) && !b.manifest.dependsOn(args.Path):
+		return external // It is an option that the user may have installed.
 	}
 	return api.OnResolveResult{} // esbuild reports it, unless the script catches the failure.
 }
@@ -159,7 +164,7 @@ func (b *build) load(args api.OnLoadArgs) (api.OnLoadResult, error) {
 	contents := string(data)
 	isCode := slices.Contains([]string{".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"}, filepath.Ext(args.Path))
 	if isCode && args.With["type"] == "" && strings.Contains(contents, "sourceMappingURL") {
-		contents += "\n//# sourceMappingURL=data:," // The last one counts, and the file's own could name any file.
+		contents += emptySourceMap // The last one counts, and the file's own could name any file.
 	}
 	return api.OnLoadResult{Contents: &contents, Loader: api.LoaderDefault}, err
 }

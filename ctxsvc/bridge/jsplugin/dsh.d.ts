@@ -63,12 +63,16 @@ declare module '@deepseek-ai/cordis' {
     'session/event': (session: Agent['session'], event: { type: string; seq: number; time: number; data: unknown }) => unknown
   }
 
+  export interface SearchSource { url: string; title?: string; snippet?: string; publishedAt?: string }
+
   type Logger = Record<'debug' | 'info' | 'warn' | 'error', (...args: unknown[]) => void>
 
   export interface Context {
     host: Host
     tools: {
       register(tool: ToolDefinition): Dispose
+      /** Gives one of this plugin's own tools. */
+      get(name: string): ToolDefinition | undefined
       /** The guard gives its reason to deny a call, or nothing. It needs the grant events:tools. */
       guard(guard: (exec: ToolExecution) => Awaitable<string | undefined>): Dispose
       /** Runs a tool. It needs the grant tool:NAME. */
@@ -90,6 +94,16 @@ declare module '@deepseek-ai/cordis' {
     }
     /** It needs the grant skills. */
     skills: { register(skill: { name: string; description: string; whenToUse?: string; content: string }): Dispose }
+    /** The value stands in for a key in the headers of a fetch. It needs the grant key:NAME@HOST. */
+    credentials: { resolve(name: string): Promise<{ value: string } | undefined> }
+    /** Inject web to have it. It needs the grant search. */
+    web: {
+      registerSearchProvider(provider: {
+        id: string
+        available?(): boolean
+        search(request: { query: string }, signal: AbortSignal): Awaitable<{ sources: SearchSource[] }>
+      }): Dispose
+    }
     logger: Logger & ((name: string) => Logger)
 
     /** Calls setup now, and what it returns when the plugin is unloaded. */

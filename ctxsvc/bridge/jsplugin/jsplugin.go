@@ -38,6 +38,7 @@ func (Language) Build(path string) (code []byte, sources []string, _ error) {
 type order struct {
 	Config    json.RawMessage   `json:"config"`
 	Services  map[string]string `json:"services"`
+	Keys      []string          `json:"keys"` // These are the names of the keys that it may use.
 	StartMs   int64             `json:"startMs"`
 	StretchMs int64             `json:"stretchMs"`
 }
@@ -49,12 +50,25 @@ func (Language) Start(ctx context.Context, launch wasm.Launch) (_ wasm.Process, 
 		return nil, nil, err
 	}
 	p := &process{ctx: ctx, resident: resident, policy: launch.Policy, release: context.AfterFunc(ctx, resident.Kill)}
-	first := order{launch.Config, launch.Services, launch.StartTime.Milliseconds(), launch.Policy.Time.Milliseconds()}
+	first := order{
+		Config: launch.Config, Services: launch.Services, Keys: keyNames(launch.Policy.Grants),
+		StartMs: launch.StartTime.Milliseconds(), StretchMs: launch.Policy.Time.Milliseconds(),
+	}
 	if manifest, err = p.Dispatch(slices.Concat(jsonx.Must(first), []byte("\n"), launch.Code)); err != nil {
 		p.Close()
 		return nil, nil, err
 	}
 	return p, manifest, nil
+}
+
+func keyNames(grants []string) (names []string) {
+	for _, grant := range grants {
+		if key, ok := strings.CutPrefix(grant, "key:"); ok {
+			name, _, _ := strings.Cut(key, "@")
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // process is a worker as the host sees it.

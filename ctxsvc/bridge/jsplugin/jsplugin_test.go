@@ -57,9 +57,10 @@ func boot(t testing.TB, dropped files, options dshtest.Options) *dshtest.Tree {
 }
 
 // bootApply boots the plugin p, whose apply has this body, beginning on line 2.
-func bootApply(t testing.TB, body, row string) *dshtest.Tree {
-	source := helper + "import * as fs from 'node:fs'; export async function apply(ctx: any, config: any) {\n" + body + "\n}"
-	return boot(t, files{"p.ts": source}, dshtest.Options{Patch: "- {id: p, " + row + "}"})
+func bootApply(t testing.TB, body, row string, env ...string) *dshtest.Tree {
+	source := helper + "import * as fs from 'node:fs'; export const inject = ['sessions'];" +
+		"export async function apply(ctx: any, config: any) {\n" + body + "\n}"
+	return boot(t, files{"p.ts": source}, dshtest.Options{Patch: "- {id: p, " + row + "}", Env: env})
 }
 
 func answer(t testing.TB, tree *dshtest.Tree, tool, args string) string {
@@ -70,7 +71,7 @@ func answer(t testing.TB, tree *dshtest.Tree, tool, args string) string {
 }
 
 func hasTool(tree *dshtest.Tree, name string) bool {
-	return !strings.Contains(tree.Call(nil, name, "{}").Text, "unknown tool")
+	return !strings.Contains(tree.Call(nil, name, "{}").Text, "there is no tool named")
 }
 
 func TestEachFormOfModuleIsAPlugin(t *testing.T) {
@@ -106,7 +107,7 @@ func TestWhatIsMissingIsRefusedByName(t *testing.T) {
 	const apply = "\nexport function apply(ctx) {}"
 	for source, refusal := range map[string]string{
 		"import {spawn} from 'node:child_process'; spawn" + apply:         "p.js:1:21: dsh has no module node:child_process",
-		"export const apply = ctx => () => import('http')":                "dsh has no module http",
+		"export const apply = ctx => () => import('dgram')":               "dsh has no module dgram",
 		"import pad from 'left-pad'; pad" + apply:                         "the package left-pad is not installed",
 		"\nimport {watch} from 'node:fs'; export {watch}" + apply:         "dsh has no watch in node:fs for plugins (at p.js:2:",
 		"import c from 'crypto'; export const f = () => c.sign()" + apply: "dsh has no sign in crypto",
@@ -221,7 +222,7 @@ func TestRegistrationsComeAndGoWithTheInstance(t *testing.T) {
 	assert.Equal(t, "second", answer(t, tree, "second", "{}"))
 	assert.False(t, hasTool(tree, "first"))
 	tree.Ask(tree.Agent(), "hello")
-	assert.True(t, tree.Model.Requests()[0].Mentions("It has run 1 times."))
+	assert.Contains(t, tree.Model.Requests()[0].Texts("system")[0], "It has run 1 times.")
 
 	assert.ErrorIs(t, tree.Call(nil, "exit", "{}").Err, wasm.Trapped)
 	assert.False(t, hasTool(tree, "second"))
@@ -240,6 +241,7 @@ func startServer(t *testing.T) (url, grant string) {
 		default:
 			body, _ := io.ReadAll(r.Body)
 			w.Header().Set("X-Method", r.Method)
+			w.Header().Set("X-Key-Length", fmt.Sprint(len(r.Header.Get("Authorization"))))
 			_, _ = w.Write(jsonx.Must([]string{r.Header.Get("X-Word"), string(body)}))
 		}
 	}))
@@ -248,8 +250,8 @@ func startServer(t *testing.T) (url, grant string) {
 }
 
 // evaluating is an apply with a tool that runs the code that it is given.
-const evaluating = `tool(ctx, 'run', (args, exec) => new Function('ctx', 'fs', 'url', 'exec',
-	'return (async () => {' + args.code + '})()')(ctx, fs, config.url, exec))`
+const evaluating = `tool(ctx, 'run', (args, exec) => new Function('ctx', 'fs', 'url', 'exec', 'load',
+	'return (async () => {' + args.code + '})()')(ctx, fs, config.url, exec, require))`
 
 func code(source string) string { return string(jsonx.Must(map[string]string{"code": source})) }
 
@@ -264,14 +266,35 @@ func TestFetch(t *testing.T) {
 		`const r = await fetch(new URL('/echo', url), {method: 'post', headers: {'x-word': 'a'}, body: new URLSearchParams({b: 'é'})})
 		 return [r.ok, r.statusText, r.headers.get('X-Method'), await r.clone().json(), r.bodyUsed]`: `[true,"OK","POST",["a","b=%C3%A9"],false]`,
 		`const r = await fetch(url + '/moved'); return [r.redirected, r.url.endsWith('/echo')]`: `[true,true]`,
-		`return (await fetch(url + '/moved', {redirect: 'manual'})).status`:                     `302`,
-		`return (await (await fetch(url + '/large')).text()).length`:                            `2097152`,
+		`return new Promise(done => load('http').request(url + '/echo', {method: 'PUT', headers: {'X-Word': 'a'}}, r => {
+		 let s = ''; r.setEncoding('utf8').on('data', d => s += d).on('end', () => done([r.statusCode, r.headers['x-method'], JSON.parse(s)]))
+		 }).end('é'))`: `[200,"PUT",["a","é"]]`,
+		`return new Promise(done => { const r = load('http').get(url + '/hangs', {timeout: 5})
+		 r.on('timeout', () => r.destroy(new Error('slow'))).on('error', e => done(e.message)) })`: `slow`,
+		`return (await fetch(url + '/moved', {redirect: 'manual'})).status`: `302`,
+		`return (await (await fetch(url + '/large')).text()).length`:        `2097152`,
 		`let n = 0; for await (const s of (await fetch(url + '/large')).body.pipeThrough(new TextDecoderStream())) n += s.length
 		 return n`: `2097152`,
 		`return fetch(url + '/hangs', {signal: AbortSignal.any([exec.signal, AbortSignal.timeout(20)])}).catch(e => e.name)`: `TimeoutError`,
 	} {
 		assert.Equal(t, want, answer(t, tree, "run", code(source)), source)
 	}
+}
+
+func TestAKeyIsUsedAndNeverSeen(t *testing.T) {
+	t.Parallel()
+	url, grant := startServer(t)
+	row := fmt.Sprintf("config: {url: %q}, grants: [%q", url, grant)
+	tree := bootApply(t, evaluating, row+"]", "ACME_API_KEY=twelve-chars")
+	use := code(`const key = process.env.ACME_API_KEY; if (!key) throw new Error('no key')
+		const {headers} = await fetch(url, {headers: {Authorization: 'Bearer ' + key}})
+		return [key == 'twelve-chars', headers.get('x-key-length'), key == (await ctx.credentials.resolve('ACME_API_KEY')).value]`)
+	assert.Contains(t, tree.Call(nil, "run", use).Text, `grants: ["key:ACME_API_KEY@HOST"]`)
+
+	require.NoError(t, tree.Repatch(fmt.Sprintf("- {id: p, %s, %q]}", row, "key:ACME_API_KEY@"+strings.TrimPrefix(grant, "http:"))))
+	assert.Equal(t, `[false,"19",true]`, answer(t, tree, "run", use))
+	misplaced := tree.Call(nil, "run", code(`await fetch(url + '?key=' + process.env.ACME_API_KEY)`))
+	assert.Contains(t, misplaced.Text, "put this one in the plugin's config")
 }
 
 func TestFilesAreReachedUnderTheirGrants(t *testing.T) {
@@ -286,6 +309,15 @@ func TestFilesAreReachedUnderTheirGrants(t *testing.T) {
 		`fs.mkdirSync('out/d/e', {recursive: true}); fs.writeFileSync('out/d/e/f', 'a'); fs.appendFileSync('out/d/e/f', 'b')
 		 fs.renameSync('out/d/e/f', 'out/d/g'); const seen = [fs.readdirSync('out/d'), String(fs.readFileSync('out/d/g'))]
 		 fs.rmSync('out/d', {recursive: true}); return [...seen, fs.existsSync('out/d')]`: `[["e","g"],"ab",false]`,
+		`return Math.abs(fs.statSync('out/a.txt').mtime - Date.now()) < 6e5 && fs.statSync('out/a.txt').mtimeMs < await
+		 new Promise(done => { const now = Date.now(); setTimeout(done, 5, now + 1) })`: `true`,
+		`const h = await fs.promises.open('out/h', 'wx'); await h.writeFile('ab'); await h.write('c'); await h.close()
+		 const fd = fs.openSync('out/h'), b = Buffer.alloc(2); return [fs.readSync(fd, b, 0, 2, 1), String(b), fs.readSync(fd, b), String(b)]`: `[2,"bc",2,"ab"]`,
+		`await load('stream/promises').pipeline(load('stream').Readable.from(['a\r\n', 'é\nb']), fs.createWriteStream('out/s'))
+		 return Array.fromAsync(load('readline').createInterface({input: fs.createReadStream('out/s')}))`: `["a","é","b"]`,
+		`const done = Promise.withResolvers(); ctx.inject(['fs'], async ({fs}) => { const at = await fs.resolve('out/t/u')
+		 done.resolve([await fs.stat(at), (await fs.writeText(at, 'é')).operation, await fs.readText(at),
+		 (await fs.listDir(await fs.resolve('out/t'))).map(e => [e.name, e.type, e.size])]) }); return done.promise`: `[null,"create","é",[["u","file",2]]]`,
 		`const file = '/~/.dsh/p/memory'; const before = fs.existsSync(file); fs.writeFileSync(file, 'kept')
 		 return [before, fs.statSync(file).size, atob(await ctx.host.call('data.read', 'p/memory'))]`: `[false,4,"kept"]`,
 	} {
@@ -300,7 +332,7 @@ func TestAnApplyThatNeedsTheHostRunsAgainWithIt(t *testing.T) {
 	tree := boot(t, files{
 		"reads.js": helper + `import fs from 'fs'; const word = fs.existsSync('word.txt') && fs.readFileSync('word.txt', 'utf8')
 			export const apply = ctx => tool(ctx, 'reads', () => word, {description: 'Says ' + word})`,
-		"fetches.js": helper + `export async function apply(ctx, {url}) {
+		"fetches.js": helper + `export const inject = ['tools']; export async function apply(ctx, {url}) {
 			const [name] = await (await fetch(url, {headers: {'x-word': 'fetched'}})).json(); tool(ctx, name, () => name) }`,
 		"ticks.js": `export const apply = ctx => { let n = 0; ctx.setInterval(() => ++n == 3 && ctx.logger.info('tick %d', n), 1) }`,
 	}, dshtest.Options{Cwd: cwd, Patch: fmt.Sprintf("- {id: reads, grants: [read:.]}\n- {id: fetches, grants: [%q], config: {url: %q}}", grant, url)})
@@ -367,14 +399,14 @@ func TestGuardsListenersAndProviders(t *testing.T) {
 func TestAPackageBecomesOneFileWhereverItIs(t *testing.T) {
 	t.Parallel()
 	pack := files{
-		"package.json": `{"version": "1.2.3", "exports": {".": {"types": "./x.d.ts", "import": "./lib/index.js"}}}`,
-		"lib/index.js": helper + `import word from 'word'; import {readFileSync} from 'node:fs'; import {createRequire} from 'node:module'
-			const {version} = createRequire(import.meta.url)('../package.json')
-			export const apply = ctx => tool(ctx, 'p', () => [word, version, readFileSync(new URL('../a.md', import.meta.url), 'utf8')].join())`,
+		"package.json": `{"edition": "1.2.3", "exports": {".": {"types": "./x.d.ts", "import": "./lib/index.js"}}}`,
+		"lib/index.js": helper + `await Promise.all([import('optional')]).catch(() => {}); import word from 'word'; import {readFileSync} from 'node:fs'; import {createRequire} from 'node:module'
+			const {edition} = createRequire(import.meta.url)('../package.json')
+			export const apply = ctx => tool(ctx, 'p', () => [word, edition, readFileSync(new URL('../a.md', import.meta.url), 'utf8')].join())`,
 		"a.md":                           "asset",
 		"node_modules/word/package.json": `{"main": "node.js", "browser": "web.js"}`,
 		"node_modules/word/node.js":      `module.exports = require('http').word`,
-		"node_modules/word/web.js":       `module.exports = 'web'`,
+		"node_modules/word/web.js":       "module.exports = 'web'\n//# sourceMappingURL=../../../outside.map",
 	}
 	bundle, err := jsplugin.Bundle(pack.writeIn(t, t.TempDir()))
 	require.NoError(t, err)
@@ -388,7 +420,7 @@ func TestAPackageBecomesOneFileWhereverItIs(t *testing.T) {
 	assert.ErrorContains(t, err, "one outside")
 }
 
-// The file holds Node's own answers: node --test passes it too.
+// The file holds Node's own answers: node --test passes it too, from version 22.
 func TestTheGlobalsAndModulesBehaveAsOnNode(t *testing.T) {
 	t.Parallel()
 	host := wasm.NewHost(t.TempDir()).WithLanguage(jsplugin.Language{})

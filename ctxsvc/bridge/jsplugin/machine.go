@@ -6,17 +6,20 @@ import (
 	"time"
 
 	"github.com/rivo/uniseg"
+	"golang.org/x/net/idna"
 )
 
 // machineNatives answer what lib cannot work out in JavaScript.
 func machineNatives() map[string]any {
 	began := time.Now()
 	return map[string]any{
-		"elapsedMs":  func() float64 { return float64(time.Since(began)) / float64(time.Millisecond) },
-		"localZone":  localZone,
-		"platform":   platform,
-		"segments":   segments,
-		"statusText": http.StatusText,
+		"domainToASCII": domainToASCII,
+		"zoneName":      zoneName,
+		"elapsedMs":     func() float64 { return float64(time.Since(began)) / float64(time.Millisecond) },
+		"localZone":     localZone,
+		"platform":      platform,
+		"segments":      segments,
+		"statusText":    http.StatusText,
 	}
 }
 
@@ -34,6 +37,26 @@ func localZone() string {
 		return name
 	}
 	return time.Local.String()
+}
+
+// zoneName gives a zone's abbreviation at a moment, and how many seconds it is ahead of UTC.
+func zoneName(name string, unixMs int64) ([]any, error) {
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return nil, err
+	}
+	abbreviation, offset := time.UnixMilli(unixMs).In(zone).Zone()
+	return []any{abbreviation, offset}, nil
+}
+
+// domainToASCII follows the URL standard, and gives "" for a name that it refuses.
+func domainToASCII(domain string) string {
+	profile := idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
+	ascii, err := profile.ToASCII(domain)
+	if err != nil {
+		return ""
+	}
+	return ascii
 }
 
 func segments(text, granularity string) []string {

@@ -28,6 +28,8 @@ func suppliedModules() map[string]string {
 		"events":          "vendored/events",
 		"fs":              "node/fs",
 		"fs/promises":     "node/fs#promises",
+		"http":            "node/http#http",
+		"https":           "node/http#https",
 		"module":          "node/system#module",
 		"net":             "node/system#net",
 		"os":              "node/system#os",
@@ -36,6 +38,9 @@ func suppliedModules() map[string]string {
 		"perf_hooks":      "node/system#perfHooks",
 		"process":         "node/system#process",
 		"querystring":     "node/url#querystring",
+		"readline":        "node/readline",
+		"stream":          "node/stream",
+		"stream/promises": "node/stream#promises",
 		"stream/web":      "vendored/streams",
 		"string_decoder":  "node/buffer#stringDecoder",
 		"test":            "testing",
@@ -43,19 +48,28 @@ func suppliedModules() map[string]string {
 		"timers/promises": "node/system#timersPromises",
 		"url":             "node/url",
 		"util":            "node/util",
+		"util/types":      "node/util#types",
 		"zlib":            "node/zlib",
 
-		"@deepseek-ai/cordis":          "harness/cordis",
-		"@deepseek-ai/dsh-credentials": "harness/helpers#credentials",
-		"@deepseek-ai/dsh-home-paths":  "harness/helpers#homePaths",
-		"@deepseek-ai/dsh-llm":         "harness/helpers#llm",
-		"@deepseek-ai/dsh-settings":    "harness/helpers#settings",
-		"@deepseek-ai/dsh-tools":       "harness/tools",
-		"@deepseek-ai/schemastery":     "vendored/schemastery",
-		"cordis":                       "harness/cordis",
-		"schemastery":                  "vendored/schemastery",
-		"dsh:test":                     "testing",
+		"@deepseek-ai/cordis":                 "harness/cordis",
+		"@deepseek-ai/dsh-credentials":        "harness/helpers#credentials",
+		"@deepseek-ai/dsh-home-paths":         "harness/helpers#homePaths",
+		"@deepseek-ai/dsh-launch-environment": "harness/helpers#launchEnvironment",
+		"@deepseek-ai/dsh-fs":                 "harness/helpers#fs",
+		"@deepseek-ai/dsh-web":                "harness/helpers#web",
+		"@deepseek-ai/dsh-llm":                "harness/helpers#llm",
+		"@deepseek-ai/dsh-settings":           "harness/helpers#settings",
+		"@deepseek-ai/dsh-tools":              "harness/tools",
+		"@deepseek-ai/schemastery":            "vendored/schemastery",
+		"cordis":                              "harness/cordis",
+		"schemastery":                         "vendored/schemastery",
+		"dsh:test":                            "testing",
 	}
+}
+
+// isSuppliedInPart reports whether a library is better off with its build for browsers than with this module.
+func isSuppliedInPart(name string) bool {
+	return slices.Contains([]string{"http", "https", "net", "readline", "stream"}, name)
 }
 
 // isNodeModule reports whether Node has a module of this name.

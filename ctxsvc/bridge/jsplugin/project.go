@@ -37,6 +37,8 @@ type packageJSON struct {
 	Module      string          `json:"module"`
 	Exports     json.RawMessage `json:"exports"`
 
+	Dependencies map[string]string `json:"dependencies"`
+
 	found bool
 }
 
@@ -161,6 +163,16 @@ func (m packageJSON) entries(entry string) []string {
 	}
 	all := []string{exported(m.Exports, "."), m.Main, m.Module, "index.js", "index.ts", "index.mjs", "src/index.ts"}
 	return slices.DeleteFunc(slices.Compact(all), func(path string) bool { return path == "" })
+}
+
+// dependsOn reports whether an import is of a package that has to be installed.
+func (m packageJSON) dependsOn(specifier string) bool {
+	for name := range m.Dependencies {
+		if strings.HasPrefix(specifier+"/", name+"/") {
+			return true
+		}
+	}
+	return false
 }
 
 // exported follows the exports of a package.json to the file of a subpath.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/parser"
-	nodeurl "github.com/dop251/goja_nodejs/url"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/script"
 	"github.com/dsh-go/dsh/internal/jsonx"
@@ -106,10 +105,6 @@ func (v *vm) load(name string) error {
 	if err := module.Set("exports", exports); err != nil {
 		return err
 	}
-	if name == "goja_nodejs/url" {
-		nodeurl.Require(v.runtime, module)
-		return nil
-	}
 	if v.compiled[name] == nil {
 		source, err := fs.ReadFile(lib, "lib/"+name+".js")
 		if err != nil {
@@ -146,6 +141,7 @@ func (v *vm) hostNatives() map[string]any {
 		"placeOf":    v.origins.inStack,
 		"program":    func() (goja.Value, error) { return v.runtime.RunProgram(v.plugin) },
 		"config":     func() string { return string(v.order.Config) },
+		"keys":       func() []string { return v.order.Keys },
 		"services":   func() map[string]string { return v.order.Services },
 		"about":      func() []string { return []string{v.header.Entry, v.header.Version, v.header.Description} },
 		"ownFiles":   func() string { return string(jsonx.Must(v.header.Files)) },

@@ -85,6 +85,8 @@ type Info struct {
 	IsDir   bool
 	Size    int64
 	Version Version
+
+	ModifiedMs int64 // It counts from 1970, and is zero if the world does not know it.
 }
 
 // Entry is a name in a directory.

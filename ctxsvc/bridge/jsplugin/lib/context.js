@@ -13,6 +13,9 @@ const HARNESS_EVENT = /^(agent|approval|fs|llm|session|subagent|system-prompt|to
 // These only tell of a change, which a plugin here never sees.
 const SILENT_EVENT = /\/(change|updated)$/
 
+// A child that waits for settings would only put a form on them, so it is left waiting.
+const GIVEN_TO_CHILDREN = ['fs', 'web']
+
 class ConfigError extends Error {}
 
 const namesOf = inject => (Array.isArray(inject) ? inject : inject?.required ?? Object.keys(inject ?? {}))
@@ -116,9 +119,10 @@ class Context {
     const plugin = pluginOf({ default: definition })
     let running, mounting
     const update = () => {
-      const present = namesOf(plugin.inject).every(name => this.get(name) !== undefined)
+      const names = namesOf(plugin.inject)
+      const present = names.every(name => this.get(name) !== undefined || GIVEN_TO_CHILDREN.includes(name))
       if (present && !running) {
-        const scope = (running = this.extend())
+        const scope = (running = this.extend({}, names))
         mounting = mount(scope, plugin, config, false).catch(error => {
           report('a child plugin')(error)
           return scope.dispose()

@@ -192,8 +192,9 @@ async function fetch(input, init) {
   const body = await request.bytes()
   if (!headers.has('accept')) headers.set('accept', '*/*')
   headers.delete('accept-encoding') // The host unpacks only what it asked for itself.
+  const key = require('keys').takeFrom(url, headers, body) ?? init?.key
   const stream = new host.Stream('http.stream', {
-    url, method, headers: Object.fromEntries(headers), timeoutMs: PATIENCE_MS, key: init?.key,
+    url, method, headers: Object.fromEntries(headers), timeoutMs: PATIENCE_MS, key,
     body: body.length > 0 ? native.decode(body, 'base64') : undefined,
     noRedirects: redirect !== 'follow' || undefined,
   }, { signal, detached: true })

@@ -17,7 +17,7 @@ lazily('intl', 'Intl')
 lazily('text', 'atob btoa TextDecoder TextDecoderStream TextEncoder TextEncoderStream')
 lazily('node/buffer', 'Buffer')
 lazily('webcrypto', 'crypto')
-lazily('node/system', 'performance process')
+lazily('node/system', 'navigator performance process')
 lazily('node/url', 'URL URLSearchParams')
 lazily('vendored/streams', 'ByteLengthQueuingStrategy CountQueuingStrategy ReadableStream TransformStream WritableStream')
 
@@ -27,8 +27,17 @@ define(globalThis, 'queueMicrotask', callback => void Promise.resolve().then(() 
 
 const print = (...args) =>
   native.print(args.length === 1 && typeof args[0] === 'string' ? args[0] : require('node/util').format(...args))
-const levels = ['debug', 'dir', 'error', 'info', 'log', 'success', 'table', 'trace', 'warn']
+const levels = ['debug', 'dir', 'error', 'group', 'info', 'log', 'success', 'table', 'trace', 'warn']
 define(globalThis, 'console', Object.fromEntries(levels.map(level => [level, print])))
+for (const name of ['groupEnd', 'time', 'timeEnd']) console[name] = () => {}
+
+// Intl widens what the engine's own methods accept.
+for (const name of ['toLocaleString', 'toLocaleDateString', 'toLocaleTimeString']) {
+  const narrow = Date.prototype[name]
+  define(Date.prototype, name, function (locale = 'en-US', options = {}) {
+    return require('intl').writeDate(this, narrow, locale, options)
+  })
+}
 
 // Nothing is ever collected from one, which the language allows.
 define(globalThis, 'WeakRef', class WeakRef {

@@ -10,12 +10,14 @@ const outgoing = new Map() // calls to the host, by id
 const incoming = new Map() // calls from it, by id
 const told = new Set() // the refusals so far
 const refusalsOutsideCalls = []
+const hintsOutsideCalls = []
 let serve
 
 // Call is a call from the host. Host calls that are made while it is served act for its agent.
 class Call {
   open = true
   refusals = [] // Those that are new to this instance.
+  hints = [] // These are told only if it fails.
   endings = new Set() // These run when it has been answered.
   #controller
   #credit = 1
@@ -84,6 +86,14 @@ function failure(error, body, call, quiet) {
     refusals.push(message)
   }
   return Object.assign(error, { code, message })
+}
+
+// hint logs what may be the cause of a failure, and adds it to one.
+function hint(message) {
+  const hints = serving()?.hints ?? hintsOutsideCalls
+  if (!hints.includes(message)) hints.push(message)
+  if (!told.has(message) && told.size < 1000) native.print(message)
+  told.add(message)
 }
 
 // begin sends a call and returns its id. A detached one acts for no agent, and outlives the call being served.
@@ -198,7 +208,7 @@ async function answer(call, ref, body) {
     native.send('ok', call.id, 0, '', encode(await serve(ref, JSON.parse(body), call)))
   } catch (error) {
     const code = typeof error?.code === 'string' ? error.code : call.signal.aborted ? 'ABORTED' : 'UNKNOWN'
-    native.send('error', call.id, 0, '', encode({ code, message: explain(error, call.refusals) }))
+    native.send('error', call.id, 0, '', encode({ code, message: explain(error, [...call.refusals, ...call.hints, ...hintsOutsideCalls]) }))
   }
   call.open = false
   incoming.delete(call.id)
@@ -221,7 +231,7 @@ function receive(kind, id, ref, body) {
 }
 
 module.exports = {
-  trial, refusalsOutsideCalls, Stream, begin, call, callNow, cancel, encode, receive, serving, within,
+  trial, refusalsOutsideCalls, hintsOutsideCalls, Stream, begin, call, callNow, cancel, encode, hint, receive, serving, within,
   connect: () => (connected = true),
   isConnected: () => connected,
   serveWith: handler => (serve = handler),

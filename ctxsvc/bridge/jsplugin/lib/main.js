@@ -103,7 +103,7 @@ exports.start = (manifest, fresh) => {
   if (fresh) begin()
   timers.arm()
   const ready = applying.then(() => {
-    if (outcome.failed) native.fail('PLUGIN_TRAP', explain(outcome.error, host.refusalsOutsideCalls))
+    if (outcome.failed) native.fail('PLUGIN_TRAP', explain(outcome.error, [...host.refusalsOutsideCalls, ...host.hintsOutsideCalls]))
   })
   registry.connect(JSON.parse(manifest), ready, () => root.dispose())
 }

@@ -101,5 +101,5 @@ function connect(manifest, applied, dispose) {
 module.exports = {
   services, add, connect,
   describe: () => present().map(({ method, payload }) => ({ method, payload: JSON.parse(payload) })),
-  has: (method, name) => entries.values().some(entry => entry.method === method && entry.spec.name === name),
+  find: (method, name) => entries.values().find(entry => entry.method === method && entry.spec.name === name),
 }

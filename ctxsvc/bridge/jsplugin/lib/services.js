@@ -25,7 +25,7 @@ function toolSpec(tool) {
   if (typeof tool?.name !== 'string' || typeof tool.execute !== 'function') {
     throw new TypeError('a tool needs a name and a function execute')
   }
-  if (registry.has('tools.register', tool.name)) throw new Error(`the tool ${tool.name} is registered already`)
+  if (registry.find('tools.register', tool.name)) throw new Error(`the tool ${tool.name} is registered already`)
   return {
     name: tool.name,
     description: tool.description ?? '',
@@ -52,6 +52,12 @@ async function runCommand(command, { input, session }, call) {
   return String(result?.text ?? result ?? '')
 }
 
+async function runSearch(provider, query, call) {
+  if (provider.available?.() === false) throw new Error(`the search provider ${provider.id} is not available: check its config`)
+  const { sources } = await provider.search({ query }, call.signal)
+  return sources.map(({ url, title, snippet, publishedAt }) => ({ url, title, snippet, age: publishedAt }))
+}
+
 const computed = (text, ...args) => (typeof text === 'function' ? text(...args) : text)
 
 // sectionSpec gives no section while there is no text. One that is computed is asked again after each call.
@@ -71,7 +77,8 @@ const adding = ctx => (method, spec, handler) => ctx.hold(() => registry.add(met
 
 const hostServices = {
   tools: (ctx, add = adding(ctx)) => ({
-    register: tool => add('tools.register', toolSpec(tool), (request, call) => runTool(tool, request, call)),
+    register: tool => add('tools.register', toolSpec(tool), Object.assign((request, call) => runTool(tool, request, call), { tool })),
+    get: name => registry.find('tools.register', name)?.handler.tool, // A plugin sees only its own.
     guard: guard => add('tools.guard', { only: ['*'] }, async (use, call) => (await guard(executionOf(use, call))) || ''),
     async execute({ name, arguments: args, signal }) {
       try {
@@ -96,6 +103,7 @@ const hostServices = {
   skills: (ctx, add = adding(ctx)) => ({
     register: ({ name, description, whenToUse, content }) => add('skills.register', { name, description, whenToUse }, () => content),
   }),
+  credentials: () => ({ resolve: async name => require('keys').lookUp(name) }),
   timer(ctx) {
     const timer = set => (callback, ms) => ctx.hold(() => clearTimeout.bind(null, set(callback, ms)))
     const timeout = (callback, ms) =>
@@ -104,9 +112,14 @@ const hostServices = {
   },
 }
 
-// A plugin that cannot do without one of these gets it empty: it sees no credentials, and its row's config is its settings.
+// Only a plugin that cannot do without one of these gets it, since each has only a part of what the name promises.
 const standIns = {
-  credentials: () => ({ resolve: async () => undefined }),
+  fs: () => require('harness/fs'),
+  web: (ctx, add = adding(ctx)) => ({
+    registerSearchProvider: provider =>
+      add('web.provideSearch', { name: provider.id }, (query, call) => runSearch(provider, query, call)),
+  }),
+  // The row's config is its settings.
   settings: () => ({
     register: (_, schema, { base = {} } = {}) => ({ get: () => schema(base), watch: () => () => {} }),
     installSection() {},

@@ -6,7 +6,7 @@ const { root, mount, pluginOf } = require('context')
 const { validateJsonSchemaValue, ToolArgsError } = require('harness/tools')
 const { bytesOf } = require('text')
 
-const real = { add: registry.add, has: registry.has, call: host.call, callNow: host.callNow }
+const real = { add: registry.add, find: registry.find, call: host.call, callNow: host.callNow }
 let suite = { title: '', before: [], after: [] }
 let started // the plugin under test
 
@@ -78,10 +78,11 @@ async function start(module, { config = {}, files = {}, fetch, fakes } = {}) {
   const methods = { sleep() {}, ...fakeState(new Map()), ...fakeFiles('files', files), ...fakeFiles('data', {}), ...fakes }
   const specOf = entry => (typeof entry.spec === 'function' ? entry.spec() : entry.spec)
   const specs = method => [...entries].filter(entry => entry.method === method).map(specOf).filter(Boolean)
-  const find = (method, name) => [...entries].find(entry => entry.method === method && (name === undefined || specOf(entry)?.name === name))
+  const find = (method, name) =>
+    [...entries].find(entry => entry.method === method && (name === undefined || specOf(entry)?.name === name))
   const copy = value => JSON.parse(host.encode(value))
 
-  registry.has = (method, name) => Boolean(find(method, name))
+  registry.find = find
   registry.add = (method, spec, handler) => {
     const entry = { method, spec, handler }
     entries.add(entry)
@@ -122,7 +123,7 @@ async function start(module, { config = {}, files = {}, fetch, fakes } = {}) {
     async stop() {
       started = undefined
       await scope.dispose()
-      Object.assign(registry, { add: real.add, has: real.has })
+      Object.assign(registry, { add: real.add, find: real.find })
       Object.assign(host, { call: real.call, callNow: real.callNow })
     },
   })

@@ -84,7 +84,10 @@ func infoOf(stat *unix.Stat_t) fs.Info {
 	for _, n := range []int64{int64(stat.Dev), int64(stat.Ino), stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()} {
 		version = append(strconv.AppendInt(version, n, 16), ':')
 	}
-	return fs.Info{IsDir: stat.Mode&unix.S_IFMT == unix.S_IFDIR, Size: stat.Size, Version: fs.Version(version)}
+	return fs.Info{
+		IsDir: stat.Mode&unix.S_IFMT == unix.S_IFDIR, Size: stat.Size, Version: fs.Version(version),
+		ModifiedMs: stat.Mtim.Nano() / 1e6,
+	}
 }
 
 func (*files) List(_ context.Context, policy sandbox.Policy, target fs.Target) ([]fs.Entry, error) {

@@ -20,7 +20,12 @@ exports.llm = {
   assertNever(value) { throw new Error(`unexpected value: ${JSON.stringify(value)}`) },
 }
 
-exports.credentials = { credentialRef: same }
+exports.credentials = { credentialRef: same, isCredentialRefName: name => /^[A-Za-z_]\w*$/.test(name) }
+exports.launchEnvironment = {
+  launchEnvironmentOf: () => ({ get: name => (process.env[name] === undefined ? undefined : { value: process.env[name] }) }),
+}
+exports.fs = { FsError: class FsError extends HarnessError {} }
+exports.web = { WebError: class WebError extends HarnessError {} }
 
 // With no settings service, a plugin goes by its row's config, and there is nothing to install.
 exports.settings = { settingsNamespace: same, installSettingsSection() {} }

@@ -67,7 +67,8 @@ const kind = (dir = false) => ({ isDirectory: () => dir, isFile: () => !dir, isS
 function stat(file, { throwIfNoEntry = true } = {}) {
   try {
     const info = promised.has(spelt(file)) ? { dir: true, size: 0 } : ask('files.stat', 'stat', file)
-    return { ...kind(info.dir), mode: info.dir ? 0o40755 : 0o100644, get size() { return info.size } }
+    const mtimeMs = info.modifiedMs ?? Date.now() // What has no time of its own must never look unchanged.
+    return { ...kind(info.dir), mode: info.dir ? 0o40755 : 0o100644, mtimeMs, mtime: new Date(mtimeMs), get size() { return info.size } }
   } catch (error) {
     if (throwIfNoEntry || error.code !== 'ENOENT') throw error
   }
@@ -165,6 +166,10 @@ for (const [name, operation] of Object.entries(operations)) {
   exports.promises[name] = async (...args) => operation(...args)
   exports[name] = (...args) => require('node/util').callbackify(exports.promises[name])(...args)
 }
+for (const name of 'closeSync createReadStream createWriteStream fstatSync fsyncSync openSync readSync writeSync'.split(' ')) {
+  exports[name] = (...args) => require('node/handles')[name](...args)
+}
+exports.promises.open = async (file, flag) => require('node/handles').open(file, flag)
 exports.existsSync = file => {
   try {
     return exists(file)

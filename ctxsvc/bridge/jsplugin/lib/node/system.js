@@ -35,9 +35,14 @@ hrtime.bigint = () => BigInt(Math.round(performance.now() * 1e6))
 const [platform, arch] = native.platform()
 const output = { isTTY: false, write: text => (native.print(String(text).trimEnd()), true) }
 
+// env holds only what the plugin puts there, and a stand-in for each key that it may use.
+const env = new Proxy({}, {
+  get: (own, name) => own[name] ?? (/^[A-Z\d_]*(KEY|TOKEN|SECRET)$/.test(String(name)) ? require('keys').standInFor(name) : undefined),
+})
+
 const process = {
   cwd, hrtime, platform, arch,
-  env: {}, argv: [], execArgv: [], pid: 1, version: 'v22.0.0', versions: { node: '22.0.0' },
+  env, argv: [], execArgv: [], pid: 1, version: 'v22.0.0', versions: { node: '22.0.0' },
   stdout: output, stderr: output,
   uptime: () => performance.now() / 1000,
   nextTick: (callback, ...args) => queueMicrotask(() => callback(...args)),
@@ -48,6 +53,7 @@ const process = {
 for (const name of ['on', 'once', 'off', 'removeListener']) process[name] = () => process
 
 const os = { EOL: '\n', homedir: () => HOME, tmpdir: () => '/tmp', platform: () => platform, arch: () => arch }
+os.type = () => (platform === 'darwin' ? 'Darwin' : 'Linux')
 
 function sleep(ms, value, { signal } = {}) {
   return new Promise((resolve, reject) => {
@@ -71,6 +77,7 @@ function createRequire(from) {
 
 module.exports = {
   DSH_HOME, HOME, OWN, WORKSPACE, os, performance, process, timers,
+  navigator: { userAgent: 'dsh', language: 'en-US', hardwareConcurrency: 1 },
   module: { createRequire },
   net: { isIP: text => native.ipVersion(text), isIPv4: text => native.ipVersion(text) === 4, isIPv6: text => native.ipVersion(text) === 6 },
   perfHooks: { performance },

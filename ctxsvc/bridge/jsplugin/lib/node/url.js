@@ -1,15 +1,5 @@
-// node:url and node:querystring, on the classes of goja_nodejs.
-const library = require('goja_nodejs/url')
-const { URL, URLSearchParams } = library
-
-URL.parse = (...args) => {
-  try {
-    return new URL(...args)
-  } catch {
-    return null
-  }
-}
-URL.canParse = (...args) => URL.parse(...args) !== null
+// node:url and node:querystring, on the whatwg-url package.
+const { URL, URLSearchParams } = require('vendored/url')
 
 function fileURLToPath(url) {
   const { protocol, pathname } = new URL(String(url))
@@ -32,4 +22,4 @@ const querystring = {
   },
 }
 
-module.exports = { ...library, fileURLToPath, pathToFileURL, querystring }
+module.exports = { URL, URLSearchParams, domainToASCII: native.domainToASCII, fileURLToPath, pathToFileURL, querystring }

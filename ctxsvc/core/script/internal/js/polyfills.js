@@ -52,7 +52,7 @@
 
     toLocaleString(locale = 'en', options = {}) {
       const { style = 'decimal', currency, useGrouping = true, minimumFractionDigits, maximumFractionDigits, ...rest } = options
-      const symbol = style === 'currency' ? { USD: '$', EUR: '€', GBP: '£' }[currency] : { decimal: '', percent: '' }[style]
+      const symbol = style === 'currency' ? { USD: '$', EUR: '€', GBP: '£', CNY: /^zh/i.test(locale) ? '¥' : 'CN¥' }[currency] : { decimal: '', percent: '' }[style]
       if (!/^(en(-US|-GB)?$|zh|ja|ko|$)/i.test(String(locale)) || symbol === undefined || Object.keys(rest).length > 0) {
         throw new RangeError('toLocaleString has only English formats, with style, currency, useGrouping and fraction digits: use toFixed')
       }
