@@ -35,3 +35,17 @@ func uninstall(t *testing.T, tree *dshtest.Tree, example string) {
 	require.NoError(t, os.Remove(filepath.Join(tree.Home, "plugins", example+".wasm")))
 	require.NoError(t, tree.Repatch(""))
 }
+
+// add installs an example with the real binary, and returns what the user was told.
+func add(t *testing.T, w *dshtest.World, example string) string {
+	file := filepath.Join(t.TempDir(), example+".wasm")
+	dshtest.WriteFile(t, file, dshtest.Guest(t, "plugins-src/examples/"+example))
+	return succeed(t, w, "plugin", "add", file, "--yes")
+}
+
+func succeed(t *testing.T, w *dshtest.World, args ...string) string {
+	t.Helper()
+	p := w.Run(args...)
+	require.Zero(t, p.Exit(), p.Errors())
+	return p.Output() + p.Errors()
+}

@@ -2,6 +2,7 @@ package examples_test
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
@@ -21,7 +22,9 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/openai"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/dshtest/modeltest"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -67,18 +70,38 @@ func resolveError(tree *dshtest.Tree, provider string) error {
 	return err
 }
 
-func TestEchoProviderFromTheCommandLine(t *testing.T) {
+func TestProvidersFromTheCommandLine(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, "Bearer "+ollamaKey, r.Header.Get("Authorization"))
+		_, _ = io.Copy(io.Discard, r.Body)
+		fmt.Fprint(w, strings.Repeat(line("word "), 1000), lastLine)
+	}))
+	defer server.Close()
 	w := dshtest.NewWorld(t, nil)
-	dshtest.WriteFile(t, filepath.Join(w.Cwd, "echo-provider.wasm"), dshtest.Guest(t, "plugins-src/examples/echo-provider"))
-	added := w.Run("plugin", "add", "echo-provider.wasm", "--yes")
-	require.Zero(t, added.Exit())
-	assert.Contains(t, added.Output()+added.Errors(), "read each conversation that uses one")
+	w.Env = append(w.Env, "OLLAMA_API_KEY="+ollamaKey)
+	dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), "- id: ollama-provider\n  config: {baseURL: '"+server.URL+"'}\n")
+	consents := map[string]string{
+		"echo-provider":    "the provider of models echo",
+		"ollama-provider":  "the plugin never sees it",
+		"brief-compaction": "read each conversation that is compacted",
+	}
+	for example, consent := range consents {
+		assert.Contains(t, add(t, w, example), consent)
+	}
 
 	assert.Equal(t, "hello, <世界> \"again\"\n", w.Headless("--model", "echo/echo", `hello, <世界> "again"`).Output())
+	assert.Contains(t, succeed(t, w, "-p", "--model", "ollama-wasm/m", "Talk."), "word word")
+	succeed(t, w, "-p", "--continue", "Go on.")
+	assert.Contains(t, succeed(t, w, "-p", "--continue", "/compact"), "Compacted")
 	assert.Empty(t, w.Model.Requests())
 
-	require.Zero(t, w.Run("plugin", "remove", "echo-provider").Exit())
+	for example := range consents {
+		succeed(t, w, "plugin", "remove", example)
+	}
 	assert.NotContains(t, w.Headless("--model", "echo/echo", "hello").Output(), "hello")
+	succeed(t, w, "-p", "--continue", "--model", "deepseek-official/deepseek-flash", "Who is left?")
+	requests := w.Model.Requests()
+	assert.True(t, requests[len(requests)-1].Mentions("The user wrote: Talk."), "the checkpoint outlives its author")
 }
 
 func TestEchoProviderIsSwappedWhileItStreams(t *testing.T) {
@@ -134,6 +157,23 @@ func TestOllamaProviderRunsATurnWithATool(t *testing.T) {
 	assert.Equal(t, "Look.", llm.Join(replies[0].Message.Content, llm.Reasoning))
 	assert.Equal(t, "It \"is\"\n1234.", replies[1].Message.Text())
 	assert.Equal(t, 10, replies[1].Usage.Total())
+}
+
+func TestOllamaProviderSendsImages(t *testing.T) {
+	picture := modeltest.PNG(2, 2)
+	tree, row := bootOllama(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		assert.Contains(t, string(body), `"images":["`+base64.StdEncoding.EncodeToString(picture)+`"]`)
+		fmt.Fprint(w, line("A square."), lastLine)
+	})
+	require.NoError(t, tree.Repatch(row+", models: [{id: m, seesImages: true}]}}"))
+	a := tree.Start(agent.Spec{Options: agent.Options{Provider: "ollama-wasm", Model: "m"}})
+	block, err := a.Session().AddImage(wire.ImageData{Data: picture})
+	require.NoError(t, err)
+	message := dshtest.Human("What is this?")
+	message.Content = append(message.Content, block)
+	require.NoError(t, a.Followup(message))
+	assert.Equal(t, session.Completed, tree.Wait(a).Kind)
 }
 
 func TestOllamaProviderIsSwappedWhileItStreams(t *testing.T) {
