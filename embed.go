@@ -11,7 +11,7 @@ var Shipped embed.FS
 // GoSDK holds the source of the guest SDK and of all that it imports, so that a new
 // plugin builds with neither a checkout nor a network.
 //
-//go:embed LICENSE plugins-src/sdk ctxsvc/wire runtime/abi/*.go runtime/fault/*.go internal/fastjson
+//go:embed LICENSE plugins-src/sdk ctxsvc/wire runtime/abi/*.go runtime/fault/*.go internal/longjson
 var GoSDK embed.FS
 
 // RustExample holds plugins-src/examples/rust, which a new Rust plugin starts as.

@@ -92,7 +92,7 @@ func forbidden(dir, imported string, hasPlugins map[string]bool) string {
 		target, ours = ".", true
 	}
 	standard := !strings.Contains(strings.Split(imported, "/")[0], ".")
-	inGuests := []string{"plugins-src", "ctxsvc/wire", "runtime/abi", "runtime/fault", "internal/fastjson"}
+	inGuests := []string{"plugins-src", "ctxsvc/wire", "runtime/abi", "runtime/fault", "internal/longjson"}
 	definitions := []string{"ctxsvc/core/llm", "ctxsvc/core/session", "ctxsvc/core/agent", "ctxsvc/core/tools"}
 	earlier := definitions[:max(0, slices.Index(definitions, dir))]
 	switch {

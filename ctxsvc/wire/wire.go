@@ -11,7 +11,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/dsh-go/dsh/internal/fastjson"
+	"github.com/dsh-go/dsh/internal/longjson"
 	"github.com/dsh-go/dsh/runtime/abi"
 )
 
@@ -58,7 +58,7 @@ func (o ToolOutput) Shown() string {
 		return o.Text
 	}
 	var text string
-	if fastjson.Decode(o.Value, &text) != nil || text == "" {
+	if longjson.Decode(o.Value, &text) != nil || text == "" {
 		return strings.ToValidUTF8(string(o.Value), "\uFFFD")
 	}
 	return text

@@ -1,14 +1,19 @@
 package examples_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
+	"syscall"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/script"
 	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/dshtest/modeltest"
 )
 
 func TestMain(m *testing.M) {
@@ -48,4 +53,56 @@ func succeed(t *testing.T, w *dshtest.World, args ...string) string {
 	p := w.Run(args...)
 	require.Zero(t, p.Exit(), p.Errors())
 	return p.Output() + p.Errors()
+}
+
+// served is an example that has been installed with the real binary.
+type served struct {
+	*dshtest.World
+	t       *testing.T
+	name    string
+	consent string // what the user was told at install
+	swaps   int
+}
+
+func installServed(t *testing.T, name, config string, model modeltest.Script) *served {
+	s := &served{World: dshtest.NewWorld(t, model), t: t, name: name}
+	dshtest.WriteFile(t, filepath.Join(s.Home, "cordis.patch.yml"), fmt.Sprintf("- id: %s\n  config: %s\n", name, config))
+	s.consent = add(t, s.World, name)
+	return s
+}
+
+func (s *served) succeed(args ...string) string {
+	s.t.Helper()
+	return succeed(s.t, s.World, args...)
+}
+
+func (s *served) await(p *dshtest.Process, words string, times int) {
+	s.t.Helper()
+	dshtest.Eventually(s.t, func() bool { return strings.Count(p.Output()+p.Errors(), words) >= times }, words)
+}
+
+func (s *served) serve(args ...string) *dshtest.Process {
+	p := s.Start(append([]string{"serve"}, args...)...)
+	s.await(p, "dsh serve: ready", 1)
+	return p
+}
+
+// swap replaces the module with one of other bytes, and waits until p has taken it.
+func (s *served) swap(p *dshtest.Process) {
+	s.swaps++
+	module := dshtest.Guest(s.t, "plugins-src/examples/"+s.name)
+	if s.swaps%2 == 1 {
+		module = dshtest.Rebuilt(s.t, "plugins-src/examples/"+s.name)
+	}
+	before, draft := strings.Count(p.Errors(), "reloaded"), filepath.Join(s.Home, "draft")
+	dshtest.WriteFile(s.t, draft, module)
+	require.NoError(s.t, os.Rename(draft, filepath.Join(s.Home, "plugins", s.name+".wasm")))
+	s.await(p, "reloaded", before+1)
+}
+
+func (s *served) stop(p *dshtest.Process) {
+	require.NoError(s.t, p.Process.Signal(syscall.SIGTERM))
+	require.Zero(s.t, p.Exit())
+	assert.True(s.t, strings.HasSuffix(p.Output(), "dsh serve: stopped\n"), p.Output())
+	assert.NotContains(s.t, p.Errors(), "did not stop in time")
 }

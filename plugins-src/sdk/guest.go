@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dsh-go/dsh/internal/fastjson"
+	"github.com/dsh-go/dsh/internal/longjson"
 	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -137,7 +137,7 @@ func Stream[Request, Item, Reply any](
 		}
 		items := make([]Item, len(frames))
 		for i, frame := range frames {
-			if err := fastjson.Decode(frame.Body, &items[i]); err != nil && itemErr == nil {
+			if err := longjson.Decode(frame.Body, &items[i]); err != nil && itemErr == nil {
 				itemErr = err
 			}
 		}
@@ -198,7 +198,7 @@ func (call *hostCall) take() (items []abi.Frame, answer abi.Frame) {
 
 func readAnswer(answer abi.Frame, reply any) error {
 	if answer.Kind == abi.OK {
-		return fastjson.Decode(answer.Body, reply)
+		return longjson.Decode(answer.Body, reply)
 	}
 	failure := new(fault.Error)
 	if err := json.Unmarshal(answer.Body, failure); err != nil {

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/dsh-go/dsh/internal/fastjson"
+	"github.com/dsh-go/dsh/internal/longjson"
 )
 
 // JSON encodes plain data compactly, without escaping HTML. It panics on a value
@@ -13,7 +13,7 @@ import (
 func JSON(v any) json.RawMessage { return appendJSON(nil, v) }
 
 func appendJSON(to []byte, v any) []byte {
-	encoded, err := fastjson.Append(to, v)
+	encoded, err := longjson.Append(to, v)
 	if err != nil {
 		panic(err)
 	}
@@ -22,7 +22,7 @@ func appendJSON(to []byte, v any) []byte {
 
 // Decode is [json.Unmarshal] into a new value.
 func Decode[T any](data []byte) (value T, _ error) {
-	err := fastjson.Decode(data, &value)
+	err := longjson.Decode(data, &value)
 	return value, err
 }
 

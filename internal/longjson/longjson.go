@@ -1,7 +1,7 @@
-// Package fastjson is encoding/json with long strings taken out of its way. That package calls
+// Package longjson is encoding/json with long strings taken out of its way. That package calls
 // a function for each byte, which is slow in WebAssembly. Here a short token stands in for each
 // long string while it works. If anything is unusual, it is given the real thing instead.
-package fastjson
+package longjson
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package fastjson_test
+package longjson_test
 
 import (
 	"bytes"
@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/internal/fastjson"
+	"github.com/dsh-go/dsh/internal/longjson"
 )
 
 // shout has a coding of its own, which must be shown the real text.
@@ -43,7 +43,7 @@ type sample struct {
 func sameAsEncodingJSON[T any](t *testing.T, data []byte) {
 	var want, got T
 	wantErr := json.Unmarshal(data, &want)
-	err := fastjson.Decode(data, &got)
+	err := longjson.Decode(data, &got)
 	require.Equal(t, wantErr, err, "%s", data)
 	require.Equal(t, want, got)
 
@@ -51,7 +51,7 @@ func sameAsEncodingJSON[T any](t *testing.T, data []byte) {
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	wantErr = encoder.Encode(want)
-	again, err := fastjson.Append([]byte("kept"), got)
+	again, err := longjson.Append([]byte("kept"), got)
 	require.Equal(t, wantErr, err)
 	require.Equal(t, want, got, "encoding changed the value")
 	if err == nil {
@@ -92,7 +92,7 @@ func TestAValueWithNoJSONFormIsStillRefused(t *testing.T) {
 	cycle := &sample{Text: long}
 	cycle.List = []*sample{cycle, cycle}
 	for _, value := range []any{cycle, json.RawMessage(`"` + long + "\n\""), json.RawMessage(`["` + long + `"`)} {
-		_, err := fastjson.Append(nil, value)
+		_, err := longjson.Append(nil, value)
 		assert.Error(t, err)
 	}
 }
