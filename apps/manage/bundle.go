@@ -58,6 +58,10 @@ func (m Manager) openBundle(p *Package, got *source.Fetched, described *source.P
 			err = fmt.Errorf("another of its plugins is also named %s", c.Name)
 		}
 		if err == nil {
+			// A name that the user has chosen is that of the row too, in every later version.
+			if r.Name == c.Name || slices.Index(r.Earlier.Module(c.Name).Rows, c.Name) == 0 {
+				rows[entry][0].ID = c.Name
+			}
 			err = m.mount(c, rows[entry])
 		}
 		if err != nil {

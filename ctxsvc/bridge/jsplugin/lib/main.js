@@ -91,6 +91,7 @@ function manifestOf(error, hasWorkLeft) {
     name: text('name') ?? '',
     version: text('version') ?? (version || undefined),
     description: text('description') ?? (description || undefined),
+    minDsh: text('minDsh'),
     inject: [...registry.services].sort(),
     registrations: error ? [] : registrations,
     error,
