@@ -100,8 +100,7 @@ func (in *instance) pump(p *program) error {
 		case <-in.wake:
 		case <-tick.C:
 		case <-idle.C:
-			// Only the program's own guests are known to keep nothing in memory that their users would miss.
-			if in.version.Module.Path == "" && !p.adapted {
+			if in.version.Module.embedded() && !p.adapted {
 				in.version.unload(in)
 			}
 		}

@@ -54,6 +54,10 @@ func NameOf(path string) string {
 	return name
 }
 
+// embedded reports whether the module is part of the program. Only those are known
+// to keep nothing in memory that their users would miss.
+func (m *Module) embedded() bool { return m.Path == "" }
+
 // Untouched reports whether the module's file has not been written since other was read.
 func (m *Module) Untouched(other *Module) bool { return m.Hash == other.Hash && m.stamp == other.stamp }
 

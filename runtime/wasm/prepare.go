@@ -55,8 +55,9 @@ func (v *Version) try(hot bool) error {
 	}
 	trial, err := v.load(v.host.ctx, true)
 	if err == nil {
-		// An adapted module keeps its state in its instance, which moving to compiled code would lose.
-		if hot && (!trial.adapted || !trial.interpreted) {
+		// The first call to an embedded module would only load it on the interpreter again.
+		hot = hot || trial.interpreted && v.Module.embedded()
+		if hot && trial.movable() {
 			v.trial = trial
 		} else {
 			trial.Close()

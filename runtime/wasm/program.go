@@ -33,6 +33,10 @@ type program struct {
 	interpreted, adapted bool
 }
 
+// movable reports whether the program can serve now and end up on compiled code.
+// An adapted module keeps its state in its instance, which the move would lose.
+func (p *program) movable() bool { return !p.adapted || !p.interpreted }
+
 // sandboxed is the [Process] of a WebAssembly module.
 type sandboxed struct {
 	*engine.Sandbox

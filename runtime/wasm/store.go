@@ -108,7 +108,7 @@ func (s *store) reader(m *Module) func() ([]byte, error) {
 func (s *store) keep(m *Module, accepted bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if m.Path == "" {
+	if m.embedded() {
 		return
 	}
 	if accepted {
@@ -186,7 +186,7 @@ func writeFile(path string, data []byte) error {
 func (s *store) tidy(m *Module) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if m.Path == "" {
+	if m.embedded() {
 		s.loadIndex()
 		s.prune()
 	}

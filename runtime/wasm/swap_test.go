@@ -18,7 +18,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/runtime/wasm"
 	"github.com/dsh-go/dsh/runtime/wasm/wasmtest"
@@ -106,35 +105,6 @@ func (r *rig) mount(module *wasm.Module) toolFunc {
 	return *r.tool.Load()
 }
 
-func TestRowsThatWantOneModuleAtOnceCompileItOnce(t *testing.T) {
-	var reads atomic.Int64
-	r, module := newRig(t, t.TempDir(), wasm.Policy{}), embedded(tiny("a").Bytes(), func() { reads.Add(1) })
-	var calls sync.WaitGroup
-	for _, tool := range []toolFunc{r.mount(module), r.mount(module), r.mount(module)} {
-		calls.Go(func() {
-			_, err := tool(t.Context(), wire.ToolCall{Args: []byte("{}")})
-			assert.NoError(t, err)
-		})
-	}
-	calls.Wait()
-	assert.EqualValues(t, 1, reads.Load())
-}
-
-func TestTheSlowerOfTwoHostsLeavesTheOthersCodeInPlace(t *testing.T) {
-	cache, module := t.TempDir(), tiny("a").Bytes()
-	quick, slow := newRig(t, cache, wasm.Policy{}), newRig(t, cache, wasm.Policy{})
-	var inUse string
-	slow.mount(embedded(module, func() { // it has found no code, and is about to compile
-		quick.mount(embedded(module, func() {}))
-		quick.expect("a", "{}")
-		dirs, _ := filepath.Glob(filepath.Join(cache, "*", "native-*"))
-		inUse = filepath.Join(dirs[0], "in-use")
-		dshtest.WriteFile(t, inUse, "")
-	}))
-	slow.expect("a", "{}")
-	assert.FileExists(t, inUse)
-}
-
 func TestAnIdleAdaptedModuleKeepsItsMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		starts, r := 0, newRig(t, os.DevNull, wasm.Policy{})
@@ -144,9 +114,10 @@ func TestAnIdleAdaptedModuleKeepsItsMemory(t *testing.T) {
 		})
 		r.mount(embedded([]byte("\x00asm\x01\x00\x00\x00"), func() {}))
 		r.expect("a", "{}")
+		starts = 0
 		time.Sleep(time.Hour)
 		r.expect("a", "{}")
-		assert.Equal(t, 1, starts)
+		assert.Zero(t, starts)
 	})
 }
 
@@ -155,13 +126,16 @@ func TestAnIdleEmbeddedModuleIsUnloaded(t *testing.T) {
 		var loads atomic.Int64
 		r := newRig(t, os.DevNull, wasm.Policy{}) // with no cache, each load reads the module
 		r.mount(embedded(tiny("a").Bytes(), func() { loads.Add(1) }))
+		r.expect("a", "{}")
+		time.Sleep(time.Second) // It moves to compiled code.
+		loads.Store(0)
 		for _, pause := range []time.Duration{50 * time.Second, 50 * time.Second, 70 * time.Second} {
 			r.expect("a", "{}")
-			assert.EqualValues(t, 1, loads.Load())
+			assert.Zero(t, loads.Load())
 			time.Sleep(pause)
 		}
 		r.expect("a", "{}")
-		assert.EqualValues(t, 2, loads.Load())
+		assert.EqualValues(t, 1, loads.Load())
 		for range 20 { // each call races with the unloading
 			time.Sleep(time.Minute)
 			r.expect("a", "{}")
@@ -170,15 +144,18 @@ func TestAnIdleEmbeddedModuleIsUnloaded(t *testing.T) {
 }
 
 func TestEarlierBuildsOfAnEmbeddedModuleLeaveTheCache(t *testing.T) {
-	cache := t.TempDir()
-	r := newRig(t, cache, wasm.Policy{})
-	for n := range 14 {
-		r.mount(embedded(tiny(n).Bytes(), func() {}))
-		r.expect(strconv.Itoa(n), "{}")
-	}
-	stored, err := os.ReadDir(cache)
-	require.NoError(t, err)
-	assert.Len(t, stored, 12)
+	synctest.Test(t, func(t *testing.T) {
+		cache := t.TempDir()
+		r := newRig(t, cache, wasm.Policy{})
+		for n := range 14 {
+			r.mount(embedded(tiny(n).Bytes(), func() {}))
+			r.expect(strconv.Itoa(n), "{}")
+			time.Sleep(time.Second) // It is compiled.
+		}
+		stored, err := os.ReadDir(cache)
+		require.NoError(t, err)
+		assert.Len(t, stored, 12)
+	})
 }
 
 func TestAFreshDropMovesToCompiledCode(t *testing.T) {

@@ -59,16 +59,29 @@ func (v *Version) activate(notes *notes, caller Caller) {
 		return
 	}
 	v.trial = nil
-	var err error
-	if v.current, err = v.start(trial); err == nil && trial.interpreted {
+	v.current, _ = v.serve(trial)
+}
+
+// serve starts an instance, and if that is interpreted, the work of replacing it. The caller holds the lock.
+func (v *Version) serve(p *program) (*instance, error) {
+	in, err := v.start(p)
+	if err == nil && p.interpreted && !v.retired {
+		if v.stopCompile != nil {
+			v.stopCompile()
+		}
 		ctx, cancel := context.WithCancel(v.host.ctx)
 		v.stopCompile = cancel
 		_ = v.host.spawn(func() { v.compile(ctx) }) // if the host has shut down, there is no need
 	}
+	return in, err
 }
 
 // compile replaces the interpreted instance.
 func (v *Version) compile(ctx context.Context) {
+	if v.Module.embedded() {
+		v.host.compiler.Start(v.host.store.path(v.Module), v.Module.bytes)
+		v.host.store.tidy(v.Module)
+	}
 	select {
 	case <-time.After(compileDelay):
 	case <-ctx.Done():
@@ -154,9 +167,13 @@ func (v *Version) freshInstance() (in *instance, _ error) {
 		return nil, BackingOff.Errorf("it keeps crashing, and is paused for another %s; the last failure was: %s",
 			pause.Round(time.Millisecond), v.lastCrash)
 	}
-	loaded, err := v.load(v.host.ctx, false)
+	loaded, err := v.load(v.host.ctx, v.Module.embedded())
+	if err == nil && !loaded.movable() {
+		loaded.Close()
+		loaded, err = v.load(v.host.ctx, false)
+	}
 	if err == nil {
-		in, err = v.start(loaded)
+		in, err = v.serve(loaded)
 	}
 	if err != nil {
 		v.noteCrash(err)

@@ -26,6 +26,7 @@ const (
 	compilerName   = "dsh-wasm-compiler"
 	dirVariable    = "DSH_COMPILER_DIR"
 	parentVariable = "DSH_COMPILER_PARENT"
+	noParent       = "none"              // the child files its work itself
 	verdictMark    = "dsh-wasm-verdict:" // the child prints this, and then what is wrong with the module
 
 	baseMemory, memoryPerMb    = 512 << 20, 40 << 20
@@ -36,8 +37,7 @@ const (
 // ErrNoVerdict says nothing about the module: the child could not start, or was killed.
 var ErrNoVerdict = errors.New("the compiler's process failed")
 
-// buildInChild is [build] in a process of its own.
-func buildInChild(ctx context.Context, dir string, module []byte) error {
+func childCommand(ctx context.Context, dir, parent string) *exec.Cmd {
 	program := "/proc/self/exe" // this very build, even after an upgrade
 	if runtime.GOOS != "linux" {
 		program, _ = os.Executable()
@@ -45,9 +45,15 @@ func buildInChild(ctx context.Context, dir string, module []byte) error {
 	child := exec.CommandContext(ctx, program)
 	// With this process's arguments and environment, it gets as far as this one has.
 	child.Args = append([]string{compilerName}, os.Args[1:]...)
-	child.Env = append(os.Environ(), dirVariable+"="+dir, parentVariable+"="+strconv.Itoa(os.Getpid()))
-	child.Stdin = bytes.NewReader(module)
+	child.Env = append(os.Environ(), dirVariable+"="+dir, parentVariable+"="+parent)
 	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for the parent to act on
+	return child
+}
+
+// buildInChild is [build] in a process of its own.
+func buildInChild(ctx context.Context, dir string, module []byte) error {
+	child := childCommand(ctx, dir, strconv.Itoa(os.Getpid()))
+	child.Stdin = bytes.NewReader(module)
 	printed, err := child.Output()
 	if _, verdict, served := strings.Cut(string(printed), verdictMark); served && verdict == "" {
 		return nil
@@ -73,12 +79,15 @@ func ServeIfCompiler() {
 	dir, outcome := os.Getenv(dirVariable), make(chan error)
 	module, err := io.ReadAll(os.Stdin)
 	if err == nil {
-		go func() { outcome <- watchBudget(min(len(module)>>20, maxBudgetedMb)) }()
+		go func() { outcome <- watchBudget(dir, min(len(module)>>20, maxBudgetedMb)) }()
 		go func() { outcome <- build(context.Background(), dir, module) }()
 		err = <-outcome
 	}
 	switch {
-	case orphaned():
+	case os.Getenv(parentVariable) == noParent:
+		publish(dir)
+		_ = os.RemoveAll(dir)
+	case unwanted(dir):
 		_ = os.RemoveAll(dir)
 	case err != nil:
 		fmt.Print(verdictMark, err)
@@ -88,13 +97,20 @@ func ServeIfCompiler() {
 	syscall.Exit(0) // under the race detector, os.Exit waits for a second
 }
 
-func orphaned() bool { return strconv.Itoa(os.Getppid()) != os.Getenv(parentVariable) }
+// unwanted reports whether the parent has gone, or for a child that has none, its directory.
+func unwanted(dir string) bool {
+	if parent := os.Getenv(parentVariable); parent != noParent {
+		return strconv.Itoa(os.Getppid()) != parent
+	}
+	_, err := os.Stat(dir)
+	return err != nil
+}
 
-// watchBudget returns when this process has overspent, or its parent has gone.
-func watchBudget(moduleMb int) error {
+// watchBudget returns when this process has overspent, or its work is no longer wanted.
+func watchBudget(dir string, moduleMb int) error {
 	memory, processor := uint64(baseMemory+moduleMb*memoryPerMb), baseTime+time.Duration(moduleMb)*compileTimePerMb
 	mapped := []metrics.Sample{{Name: "/memory/classes/total:bytes"}}
-	for ; !orphaned(); time.Sleep(10 * time.Millisecond) {
+	for ; !unwanted(dir); time.Sleep(10 * time.Millisecond) {
 		var usage syscall.Rusage
 		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
 		metrics.Read(mapped)
@@ -105,5 +121,5 @@ func watchBudget(moduleMb int) error {
 			return fmt.Errorf("compiling it takes over %s: split its largest functions", processor)
 		}
 	}
-	return errors.New("the parent has gone")
+	return errors.New("nobody waits for it")
 }

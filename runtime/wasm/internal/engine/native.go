@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/experimental"
@@ -25,6 +24,7 @@ const (
 	nativeDir   = "native-5" // the number changes when metering does
 	outlineFile = "outline.wasm"
 	sealFile    = "checksum"
+	draftPrefix = ".new-"
 )
 
 const maxWorkers = 4 // each holds on to what its largest function needed
@@ -32,8 +32,7 @@ const maxWorkers = 4 // each holds on to what its largest function needed
 // Compiler turns modules into native code, which it keeps on disk. The zero value
 // compiles in this process.
 type Compiler struct {
-	Isolated bool     // compile in a child process, which must call [ServeIfCompiler]
-	locks    sync.Map // directory to *sync.Mutex
+	Isolated bool // compile in a child process, which must call [ServeIfCompiler]
 }
 
 // Compiled reports whether a module's directory holds its native code.
@@ -43,19 +42,24 @@ func Compiled(moduleDir string) bool {
 }
 
 // Load puts a module's native code in the sandbox. Unless its directory has that,
-// the module is read and compiled, once however many want it. Ending ctx abandons that.
+// the module is read and compiled, once however many processes want it. Ending ctx abandons that.
 func (c *Compiler) Load(ctx context.Context, s *Sandbox, moduleDir string, read func() ([]byte, error)) error {
 	dir := filepath.Join(moduleDir, nativeDir)
-	lock, _ := c.locks.LoadOrStore(dir, new(sync.Mutex))
-	lock.(*sync.Mutex).Lock()
-	defer lock.(*sync.Mutex).Unlock()
-	defer c.locks.CompareAndDelete(dir, lock)
 	if s.loadNative(ctx, dir) {
 		return nil
 	}
+	if turn := lock(ctx, moduleDir, maxLockWait); turn != nil {
+		defer turn.Close()
+	}
+	if s.loadNative(ctx, dir) {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return unloadable(context.Cause(ctx))
+	}
 	module, err := read()
 	if err == nil {
-		err = c.compile(ctx, s, dir, module)
+		err = c.compile(ctx, s, moduleDir, module)
 	}
 	if err != nil {
 		return unloadable(err)
@@ -63,9 +67,8 @@ func (c *Compiler) Load(ctx context.Context, s *Sandbox, moduleDir string, read 
 	return nil
 }
 
-func (c *Compiler) compile(ctx context.Context, s *Sandbox, dir string, module []byte) (err error) {
-	_ = os.MkdirAll(filepath.Dir(dir), 0o700)
-	draft, _ := os.MkdirTemp(filepath.Dir(dir), ".new-") // empty if nothing can be written
+func (c *Compiler) compile(ctx context.Context, s *Sandbox, moduleDir string, module []byte) (err error) {
+	draft, _ := os.MkdirTemp(moduleDir, draftPrefix) // empty if nothing can be written
 	defer os.RemoveAll(draft)
 	if c.Isolated {
 		err = buildInChild(ctx, draft, module)
@@ -76,10 +79,7 @@ func (c *Compiler) compile(ctx context.Context, s *Sandbox, dir string, module [
 		return err
 	}
 	if draft != "" && s.loadNative(ctx, draft) {
-		if !sealed(dir) { // or else another process was quicker, and may be reading it
-			_ = os.RemoveAll(dir)
-			_ = os.Rename(draft, dir)
-		}
+		publish(draft)
 		return nil
 	}
 	// The disk is full or read-only. A child has shown what compiling here will take.
@@ -119,13 +119,13 @@ func build(ctx context.Context, dir string, module []byte) error {
 	if err != nil {
 		return err
 	}
-	outline := meter.Outline(metered)
-	place, placeErr := compileInto(ctx, dir, outline)
 	code, err := compileInto(ctx, dir, metered)
 	if _, unwritable := errors.AsType[*fs.PathError](err); err != nil && !unwritable {
 		return err
 	}
-	if err != nil || placeErr != nil || place == "" {
+	outline := meter.Outline(metered)
+	place, placeErr := compileInto(ctx, dir, outline)
+	if err != nil || placeErr != nil || code == "" || place == "" {
 		return nil
 	}
 	if os.Rename(code, place) != nil || os.WriteFile(filepath.Join(dir, outlineFile), outline, 0o600) != nil {
@@ -169,6 +169,9 @@ func compileInto(ctx context.Context, dir string, module []byte) (entry string, 
 func newCache(dir string) (wazero.CompilationCache, error) {
 	if dir == "" {
 		return wazero.NewCompilationCache(), nil
+	}
+	if _, err := os.Stat(dir); err != nil { // wazero would bring back a cache that has been removed.
+		return nil, err
 	}
 	return wazero.NewCompilationCacheWithDir(dir)
 }

@@ -32,6 +32,8 @@ const (
 const (
 	maxPrintedBytes = 8 << 10     // between two calls of TakePrinted
 	timePerMb       = time.Second // of input, on top of the time limit
+	// So a call that compiled code would finish does not fail because it began before that was ready.
+	interpreterSlowdown = 20
 )
 
 // Sandbox is one instance of a module. It shares nothing with any other, so
@@ -165,7 +167,11 @@ func (s *Sandbox) run(export string, input []byte) (output []byte, failure, cras
 func (s *Sandbox) limited(input []byte, run func() error) (err error) {
 	defer cordis.Recover(&err)
 	defer func() { s.input = nil }()
-	allowed := s.TimeLimit + time.Duration(len(input)>>20)*timePerMb
+	forInput := time.Duration(len(input)>>20) * timePerMb
+	if s.interpreted {
+		forInput *= interpreterSlowdown
+	}
+	allowed := s.TimeLimit + forInput
 	s.exchange = exchange{deadline: time.Now().Add(allowed), input: input, blocks: s.blocks[:0]}
 	s.memories.exhausted = false
 	return run()

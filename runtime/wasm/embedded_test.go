@@ -1,0 +1,63 @@
+package wasm_test
+
+import (
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/runtime/wasm"
+	"github.com/dsh-go/dsh/runtime/wasm/internal/engine"
+)
+
+// counted returns a module that counts how often it is read, which only the interpreter and the compiler do.
+func counted(reads *atomic.Int64) *wasm.Module {
+	return embedded(tiny("shipped").Bytes(), func() { reads.Add(1) })
+}
+
+// shortRun makes one call, and ends as soon as it is answered.
+func shortRun(t *testing.T, cache string, module *wasm.Module) {
+	r := newRig(t, cache, wasm.Policy{})
+	version, err := r.WithCompilerProcess().Prepare(module, nil, r.policy, false)
+	require.NoError(t, err)
+	require.NoError(t, r.guest.Apply(r.root, version))
+	r.expect("shipped", "{}")
+	r.stop()
+}
+
+func TestAShortRunLeavesNativeCodeForTheNext(t *testing.T) {
+	var reads atomic.Int64
+	cache, module := t.TempDir(), counted(&reads)
+	shortRun(t, cache, module)
+	dshtest.Eventually(t, func() bool { return engine.Compiled(filepath.Join(cache, module.Hash)) }, "the compiler finishes alone")
+	reads.Store(0)
+	shortRun(t, cache, module)
+	assert.Zero(t, reads.Load())
+}
+
+func TestAFirstCallDoesNotNeedTheCompiler(t *testing.T) {
+	t.Setenv(childFate, "killed")
+	for _, cache := range []string{t.TempDir(), os.DevNull} {
+		shortRun(t, cache, counted(new(atomic.Int64)))
+	}
+}
+
+func TestHostsThatStartTogetherCompileOnce(t *testing.T) {
+	var reads atomic.Int64
+	var hosts sync.WaitGroup
+	cache := t.TempDir()
+	for range 8 {
+		hosts.Go(func() {
+			host := wasm.NewHost(cache).WithCompilerProcess()
+			defer host.Close()
+			assert.NoError(t, host.Compile(counted(&reads)))
+		})
+	}
+	hosts.Wait()
+	assert.EqualValues(t, 1, reads.Load())
+}
