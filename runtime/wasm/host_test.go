@@ -32,7 +32,7 @@ func TestBadModulesAreRefusedWithTheReason(t *testing.T) {
 		"unknown import": {wasmtest.Guest{Manifest: oneTool, Import: "teleport"}.Bytes(), wasm.Unloadable, `ABI 1.*"teleport"`},
 		"later ABI":      {wasmtest.Guest{Manifest: `{"abi":99,"news":true}`}.Bytes(), wasm.Unloadable, "ABI 99.*ABI 1"},
 		"no manifest":    {wasmtest.Guest{Manifest: `hello`}.Bytes(), wasm.Unloadable, "gave no manifest"},
-		"unknown hook":   {wasmtest.Guest{Manifest: `{"abi":1,"registrations":[{"method":"fly","payload":{}}]}`}.Bytes(), wasm.BadMessage, `no method "fly" (ABI 1): the plugin may need a newer dsh`},
+		"unknown hook":   {wasmtest.Guest{Manifest: `{"abi":1,"registrations":[{"method":"fly","payload":{}}]}`}.Bytes(), wasm.BadMessage, `no method "fly" .ABI 1.: the plugin may need a newer dsh`},
 		"not wasm":       {[]byte("#!/bin/sh"), wasm.Unloadable, "not a WebAssembly module"},
 		"half written":   {good[:len(good)/2], wasm.Unloadable, "cut short"},
 		"no exports":     {good[:8], wasm.Unloadable, "does not export dsh_describe"},
