@@ -14,11 +14,13 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/dsh-go/dsh/apps"
+	"github.com/dsh-go/dsh/apps/manage"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/host/plugindata"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/duty"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/loader"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
@@ -38,8 +40,12 @@ Flags:
 func Plugin() plugin.Definition {
 	return plugin.Simple("serve-app", func(c *cordis.Context) error {
 		d := &daemon{c: c, info: launch.Key.Use(c), roster: duty.NewRoster()}
-		return errors.Join(duty.Key.Provide(c, d.roster), apps.Provide(c, d.run))
-	}, launch.Key)
+		lookAgain := func(loader.Report) error {
+			d.roster.Changed.Send()
+			return nil
+		}
+		return errors.Join(duty.Key.Provide(c, d.roster), loader.Reloaded.On(c, lookAgain), apps.Provide(c, d.run))
+	}, launch.Key, loader.Key)
 }
 
 type daemon struct {
@@ -47,7 +53,8 @@ type daemon struct {
 	info   *launch.Info
 	roster *duty.Roster
 	site   site
-	shown  map[string]bool // the jobs that have been announced
+	shown  map[string]bool   // the jobs that have been announced
+	lacks  map[string]string // by row, the missing grants that have been warned of
 }
 
 func parse(args []string, stdout io.Writer) (f flags, err error) {
@@ -86,6 +93,7 @@ func (d *daemon) run(ctx context.Context, args []string) (err error) {
 
 func (d *daemon) serve(ctx context.Context) error {
 	d.c.Settle()
+	d.say("the workspace is %s", d.info.Cwd)
 	if err := d.listen(); err != nil {
 		return err
 	}
@@ -143,4 +151,21 @@ func (d *daemon) announce() {
 		}
 	}
 	d.shown = present
+	d.warnOfGrants()
+}
+
+// warnOfGrants tells now what a job would find out only at its next run. A change of config can ask for more.
+func (d *daemon) warnOfGrants() {
+	lacks, jobs := map[string]string{}, d.roster.Jobs()
+	for _, row := range loader.Key.Use(d.c).Rows() {
+		hasJob := slices.ContainsFunc(jobs, func(job *duty.Job) bool { return job.Plugin == row.Name })
+		if !hasJob || row.Manifest == nil {
+			continue
+		}
+		missing := strings.Join(manage.Without(manage.Wanted(row.Name, row.Manifest), row.Grants), ", ")
+		if lacks[row.ID] = missing; missing != "" && missing != d.lacks[row.ID] {
+			d.say("%s asks for %s, which it has not been granted: add the plugin again to decide", row.ID, missing)
+		}
+	}
+	d.lacks = lacks
 }

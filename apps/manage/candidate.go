@@ -175,6 +175,24 @@ func describeRegistration(registration abi.Registration) fault.Message {
 		return fault.Code("ADDS_THEME").Messagef("the theme %s", summary)
 	case string(wire.AddTimer):
 		return fault.Code("ADDS_TIMER").Messagef("a timer")
+	case string(wire.AddSchedule):
+		return fault.Code("ADDS_SCHEDULE").Messagef("the schedule %s", summary)
+	case string(wire.RunTask):
+		return fault.Code("ADDS_TASK").Messagef("the long-lived task %s", summary)
+	case string(wire.AddRoute):
+		return fault.Code("ADDS_ROUTE").Messagef("an HTTP route")
+	case string(wire.HandleApprovals):
+		return fault.Code("ADDS_APPROVER").Messagef("a handler of requests for approval")
+	case string(wire.ProvideModels):
+		return fault.Code("ADDS_MODELS").Messagef("the model provider %s", summary)
+	case string(wire.ProvideSearch):
+		return fault.Code("ADDS_SEARCH").Messagef("the web search provider %s", summary)
+	case string(wire.ProvideSubagents):
+		return fault.Code("ADDS_SUBAGENTS").Messagef("the subagent provider %s", summary)
+	case string(wire.ProvideCompaction):
+		return fault.Code("ADDS_COMPACTION").Messagef("a compaction strategy")
+	case string(wire.RegisterSkill):
+		return fault.Code("ADDS_SKILL").Messagef("the skill %s", summary)
 	case string(wire.RegisterJob):
 		return fault.Code("ADDS_JOB").Messagef("a kind of background job")
 	case string(wire.ProvideModels):

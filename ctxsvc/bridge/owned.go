@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/owned"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
@@ -184,7 +183,7 @@ func promptSession(ctx context.Context, guest wasm.Caller, own *owned.Sessions, 
 	if err != nil {
 		return 0, err
 	}
-	made[0].Source.Form = llm.PromptForm
+	made[0].Source.Form = wire.PromptForm
 	made[0].Source.Display = &wire.Display{Kind: wire.ShowNote, Subject: text.Line(prompt.Text, 200)}
 	return own.Prompt(ctx, prompt, made[0])
 }

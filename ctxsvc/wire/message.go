@@ -96,6 +96,15 @@ func (m *Message) IsToolResult() bool {
 // Text joins the message's text blocks.
 func (m *Message) Text() string { return JoinText(m.Content, TextBlock) }
 
+// PromptForm is the form of a plugin's message to a session of its own.
+const PromptForm = "prompt"
+
+// IsPrompt reports whether the message is what a session was asked, by a person or by the plugin that owns it.
+// Only the first carries a person's authority.
+func (m *Message) IsPrompt() bool {
+	return m.Source.Kind == "user" || m.Source.Kind == "plugin" && m.Source.Form == PromptForm
+}
+
 // JoinText concatenates the text of the blocks of one type.
 func JoinText(blocks []Block, kind BlockType) string {
 	var parts []string

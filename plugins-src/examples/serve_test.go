@@ -19,6 +19,7 @@ import (
 func TestSchedulerRunsEachTimeOnceWhateverElseIsUp(t *testing.T) {
 	t.Parallel()
 	s := installServed(t, "scheduler", `{jobs: [{name: tick, cron: "* * * * * *", prompt: Say tock.}]}`, modeltest.Steps(modeltest.Say("tock")))
+	assert.Contains(t, s.consent, "the schedule tick")
 	assert.Contains(t, s.consent, "changing no file, in the workspace")
 	assert.Contains(t, s.consent, "spend 1000000 tokens a day")
 	s.succeed("-p", "a person's task")
@@ -40,6 +41,9 @@ func TestSchedulerRunsEachTimeOnceWhateverElseIsUp(t *testing.T) {
 	s.await(second, "dsh serve: ready", 1)
 	runOn()
 	assert.Contains(t, s.succeed("-p", "/scheduled tick"), "tock")
+	assert.NotContains(t, second.Output(), "asks for")
+	s.succeed("config", "set", "scheduler", "tokensPerDay=5")
+	s.await(second, "scheduler asks for tokens-per-day:5, which it has not been granted", 1)
 	s.succeed("plugin", "remove", "scheduler")
 	s.await(second, "scheduler: schedule tick is gone", 1)
 
@@ -95,6 +99,7 @@ func TestWebhookHasARouteOfItsOwn(t *testing.T) {
 	_, outcome := send("GET", "/plugins/webhook/"+id)
 	assert.JSONEq(t, `{"answer": "built", "ending": "completed"}`, outcome)
 	assert.Len(t, s.Model.Requests(), 1)
+	assert.Contains(t, s.succeed("session", "show", id), "Plugin: webhook")
 
 	s.succeed("plugin", "remove", "webhook")
 	s.await(p, "is gone", 1)

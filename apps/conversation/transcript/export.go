@@ -32,6 +32,7 @@ func (t *Transcript) PlainText(header session.Header, full bool) string {
 func facts(header session.Header, t *Transcript) (lines []string) {
 	for _, fact := range [][2]string{
 		{"Session", header.ID},
+		{"Plugin", header.Plugin},
 		{"Parent", header.ParentSession},
 		{"Directory", header.Cwd},
 		{"Started", time.UnixMilli(header.CreatedAt).Format("2006-01-02 15:04")},

@@ -151,7 +151,7 @@ func cut(m meter.Measurement, retain int) int {
 	}
 	// What plugins added after a person's message is no reason to summarise their words.
 	for i := end; i > 0 && nodes[i].Message.Role == llm.User && !nodes[i].Message.IsToolResult(); i-- {
-		if llm.IsPrompt(nodes[i].Message) {
+		if nodes[i].Message.IsPrompt() {
 			return i
 		}
 	}

@@ -43,15 +43,6 @@ const (
 	FromTool   = "tool"
 )
 
-// PromptForm is the form of a plugin's message to a session of its own.
-const PromptForm = "prompt"
-
-// IsPrompt reports whether a message is what a session was asked, by a person or by the plugin that owns it.
-// Only [FromUser] carries a person's authority.
-func IsPrompt(m *Message) bool {
-	return m.Source.Kind == FromUser || m.Source.Kind == FromPlugin && m.Source.Form == PromptForm
-}
-
 // NewMessage returns a message with a fresh id.
 func NewMessage(role Role, source Source, content ...Block) *Message {
 	return &Message{ID: uuid.NewString(), Role: role, Content: content, Source: source}

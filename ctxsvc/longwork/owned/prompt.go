@@ -211,7 +211,7 @@ func send(tx *session.Tx, a *agent.Agent, prompt wire.Prompt, message *llm.Messa
 func Words(e session.Event) string {
 	switch {
 	case session.UserMessage.Is(e):
-		if message, _ := session.UserMessage.Read(e); message != nil && llm.IsPrompt(message) {
+		if message, _ := session.UserMessage.Read(e); message != nil && message.IsPrompt() {
 			return message.Text()
 		}
 	case session.AssistantMessage.Is(e):

@@ -31,7 +31,7 @@ func (c config) summarize(_ context.Context, request wire.CompactionRequest) (wi
 		switch {
 		case m.Source.Plugin == "compact":
 			lines = append(lines, earlierNotes(m.Text()))
-		case m.Source.Kind == "user":
+		case m.IsPrompt():
 			lines = append(lines, "The user wrote: "+m.Text())
 		case m.Role == wire.AssistantRole:
 			lines = append(lines, c.describeReply(m)...)

@@ -43,7 +43,7 @@ func (c config) echo(
 // lastSaid skips tool results and what plugins add, which have the user's role too.
 func lastSaid(messages []*wire.Message) string {
 	for _, message := range slices.Backward(messages) {
-		if message.Source.Kind == "user" {
+		if message.IsPrompt() {
 			return message.Text()
 		}
 	}

@@ -5,6 +5,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -41,11 +42,16 @@ func setup(r *sdk.Registry, c config) error {
 			func(ctx context.Context, due time.Time) error { return c.run(ctx, j, due) })
 	}
 	command := wire.Command{Name: "scheduled", Usage: "JOB", Description: "Show the latest answer of a scheduled job"}
-	sdk.Register(r, wire.RegisterCommand, command, func(ctx context.Context, call wire.CommandCall) (string, error) {
-		answer, err := sdk.Call(ctx, wire.ReadData, call.Input+".md")
-		return string(answer), err
-	})
+	sdk.Register(r, wire.RegisterCommand, command, latestAnswer)
 	return nil
+}
+
+func latestAnswer(ctx context.Context, call wire.CommandCall) (string, error) {
+	answer, err := sdk.Call(ctx, wire.ReadData, call.Input+".md")
+	if errors.Is(err, wire.NoSuchFile) {
+		return "", fmt.Errorf("no job called %q has answered yet: jobs run while dsh serve is up", call.Input)
+	}
+	return string(answer), err
 }
 
 func (c config) run(ctx context.Context, j job, due time.Time) error {

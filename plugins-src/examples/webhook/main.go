@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"crypto/subtle"
 	"fmt"
@@ -34,6 +35,8 @@ func (c config) serve(ctx context.Context, request wire.RouteRequest) (wire.HTTP
 	switch {
 	case c.Secret == "" || subtle.ConstantTimeCompare(given, []byte("Bearer "+c.Secret)) != 1:
 		return wire.HTTPResponse{Status: 401, Body: []byte("send the config's secret as a bearer token")}, nil
+	case request.Method == "POST" && len(bytes.TrimSpace(request.Body)) == 0:
+		return wire.HTTPResponse{Status: 400, Body: []byte("send the prompt as the body")}, nil
 	case request.Method == "POST":
 		return c.start(ctx, request)
 	}

@@ -124,7 +124,7 @@ func Text(e session.Event) string {
 	}
 	switch {
 	case session.UserMessage.Is(e):
-		if message, _ := session.UserMessage.Read(e); message != nil && llm.IsPrompt(message) {
+		if message, _ := session.UserMessage.Read(e); message != nil && message.IsPrompt() {
 			return textOf(message.Content)
 		}
 	case session.AssistantMessage.Is(e):

@@ -69,7 +69,7 @@ func Plugin() plugin.Definition {
 
 // forgive ends a streak when a person speaks, who may well have asked for the call again.
 func (r *reminder) forgive(change agent.InboxChange) error {
-	if llm.IsPrompt(change.Message) {
+	if change.Message.IsPrompt() {
 		s, unlock := r.streaks.Lock(change.Agent)
 		defer unlock()
 		*s = streak{}

@@ -23,7 +23,7 @@ type notices struct {
 
 func (n *notices) listen(c *cordis.Context) error {
 	return errors.Join(n.wakes.Attach(c), agent.Claimed.On(c, func(change agent.InboxChange) error {
-		if llm.IsPrompt(change.Message) {
+		if change.Message.IsPrompt() {
 			wakes, unlock := n.wakes.Lock(change.Agent)
 			defer unlock()
 			*wakes = 0
