@@ -25,7 +25,7 @@ func TestInChromium(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *rod.Browser){
 		"chat": testChat, "busy": testBusy, "asking": testAsking, "workflow": testWorkflow, "ralph": testRalph,
 		"goal": testGoalAcrossRestart, "plugin": testPlugin, "first run": testFirstRun, "long session": testLongSession,
-		"plugin's run": testPluginsRun,
+		"plugin's run": testPluginsRun, "another machine": testAnotherMachine,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, browser) })
 	}

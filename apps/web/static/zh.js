@@ -383,6 +383,7 @@ export const byCode = {
   WORK_GONE: '这项工作已不在运行',
   EMPTY_MESSAGE: '消息为空',
   NOT_A_DIRECTORY: '工作区 {0} 不是目录',
+  REMOTE_UNREACHABLE: '无法在 {0} 上工作：{1}',
   SESSION_LOCKED: '会话 {0} 正被另一个 dsh 进程使用：请等它结束，或分叉此会话',
   SESSION_NOT_FOUND: '会话 {0} 不存在',
   SUBAGENT_SESSION: '会话 {0} 属于子智能体，只有父会话可以继续它',

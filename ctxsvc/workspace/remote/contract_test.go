@@ -1,12 +1,14 @@
 package remote_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/dshtest/modeltest"
+	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
 type object = map[string]any
@@ -242,6 +245,22 @@ func TestOverSSH(t *testing.T) {
 			assert.Contains(t, run.Errors()+run.Output(), want)
 			assert.NoFileExists(t, w.Cwd+"/log")
 		}
+	})
+
+	t.Run("a turn outlasts its ssh", func(t *testing.T) {
+		uses := []use{bash("(setsid sleep 600 &) > held; sleep 600", "was lost"), bash("echo again", "again")}
+		w, place, backing := world(t, "lost", follow(uses, ""))
+		ssh := []string{"sh", "-c", `echo $$ > "$0"; exec ssh "$@"`, w.Home + "/pid", "-F", s.Config}
+		dshtest.WriteFile(t, w.Home+"/cordis.patch.yml", fmt.Sprintf("- {id: remote, config: {ssh: %s}}", jsonx.Must(ssh)))
+		require.NoError(t, syscall.Mkfifo(backing+"/held", 0o600))
+		run := w.Start("-p", "--remote", place, "work")
+		killWhileHeld(t, backing+"/held", w.Home+"/pid", syscall.SIGKILL)
+		require.Zero(t, run.Exit(), run.Errors())
+		requests := w.Model.Requests()
+		for i, result := range requests[len(requests)-1].Texts("tool") {
+			assert.Contains(t, result, uses[i].want)
+		}
+		assert.Equal(t, "done\n", run.Output())
 	})
 
 	t.Run("commands work there", func(t *testing.T) {

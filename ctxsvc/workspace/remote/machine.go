@@ -98,7 +98,7 @@ func (m *machine) connect(ctx context.Context) (*connection, error) {
 	}
 	conn, err := m.dial(ctx)
 	if err != nil {
-		err = Unreachable.Errorf("cannot work on %s: %w", m.host, err)
+		err = errUnreachable(m.host, err)
 		if ctx.Err() == nil {
 			m.failure.Store(&dialFailure{err, time.Now()})
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/remote/transport"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
+	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -30,6 +31,10 @@ const (
 	Unreachable fault.Code = "REMOTE_UNREACHABLE" // The call was not sent.
 	Lost        fault.Code = "REMOTE_LOST"        // The call may have taken effect.
 )
+
+func errUnreachable(host string, why error) error {
+	return Unreachable.Errorf("cannot work on %s: %w", host, why)
+}
 
 type config struct {
 	Hosts     map[string][]string `json:"hosts,omitzero" doc:"the command that reaches a host in the place of ssh, such as [docker, exec, -i, NAME]"`
@@ -101,7 +106,7 @@ func (s *service) machine(host string) (*machine, error) {
 		return m, nil
 	}
 	if err := transport.CheckHost(host); err != nil {
-		return nil, Unreachable.Errorf("%w", err)
+		return nil, errUnreachable(text.Line(host, 80), err)
 	}
 	if err := s.listen(); err != nil {
 		return nil, err

@@ -105,10 +105,21 @@ func (b box) isolate(t testing.TB, parent *agent.Agent, id string) (*agent.Agent
 	return b.Start(agent.Spec{Header: session.Header{Cwd: tree.Dir}, Owner: parent, Setup: enter}), tree
 }
 
-func (b box) farEnd(t testing.TB) int {
-	pid, err := strconv.Atoi(strings.TrimSpace(read(t, b.home+"/pid")))
+func kill(t testing.TB, pidFile string, signal syscall.Signal) {
+	pid, err := strconv.Atoi(strings.TrimSpace(read(t, pidFile)))
 	require.NoError(t, err)
-	return pid
+	require.NoError(t, syscall.Kill(pid, signal))
+}
+
+// killWhileHeld waits for a command to open a named pipe, and then for the signal to end all that hold it.
+func killWhileHeld(t testing.TB, pipe, pidFile string, signal syscall.Signal) {
+	held, err := os.Open(pipe)
+	require.NoError(t, err)
+	defer held.Close()
+	kill(t, pidFile, signal)
+	require.NoError(t, held.SetDeadline(time.Now().Add(dshtest.Timeout)))
+	_, err = io.ReadAll(held)
+	assert.NoError(t, err, "the process that held the pipe has ended")
 }
 
 func TestFiles(t *testing.T) {
@@ -208,7 +219,7 @@ func TestWhatEndsWithAConnection(t *testing.T) {
 	shelltest.Bash(t, b.Tree, child, "echo half > work.txt")
 	require.NoError(t, b.Call(a, "terminal_open", "{}").Err)
 	shelltest.Bash(t, b.Tree, a, "sleep 600", "run_in_background", true)
-	require.NoError(t, syscall.Kill(b.farEnd(t), syscall.SIGKILL))
+	kill(t, b.home+"/pid", syscall.SIGKILL)
 
 	assert.Contains(t, b.Call(a, "job_output", `{"job_id": "bash-1", "wait": true}`).Text, "was lost")
 	listed := func() bool { return strings.Contains(b.Call(a, "terminal_list", "{}").Text, "was lost") }
@@ -286,15 +297,8 @@ func TestALostConnection(t *testing.T) {
 			require.NoError(t, syscall.Mkfifo(b.dir+"/held", 0o600))
 			failed := make(chan error)
 			go func() { failed <- b.Call(a, "bash", shelltest.Args("(setsid sleep 600 &) > held; sleep 600")).Err }()
-			held, err := os.Open(b.dir + "/held")
-			require.NoError(t, err)
-			defer held.Close()
-
-			require.NoError(t, syscall.Kill(b.farEnd(t), signal))
+			killWhileHeld(t, b.dir+"/held", b.home+"/pid", signal)
 			assert.ErrorIs(t, <-failed, remote.Lost)
-			require.NoError(t, held.SetDeadline(time.Now().Add(dshtest.Timeout)))
-			_, err = io.ReadAll(held)
-			assert.NoError(t, err, "the process that held the pipe has ended")
 			assert.Equal(t, "again\n", shelltest.Bash(t, b.Tree, a, "echo again"))
 		})
 	}

@@ -59,7 +59,7 @@ func CheckHost(host string) error {
 	name := strings.NewReplacer("[", "", "]", "").Replace(host)
 	isOption := strings.HasPrefix(name, "-") || strings.Contains(name, "@-")
 	if name == "" || len(host) > 255 || isOption || strings.ContainsFunc(host, foreign) {
-		return fmt.Errorf("%.80q cannot be a host: write [USER@]NAME, where NAME may be a Host of your ssh config", host)
+		return errors.New("that cannot be a host: write [USER@]NAME, where NAME may be a Host of your ssh config")
 	}
 	return nil
 }
