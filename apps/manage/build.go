@@ -18,6 +18,10 @@ import (
 // Build returns the module that the user's own file holds, or that their project makes.
 // A compiler writes its messages to progress.
 func (m Manager) Build(ctx context.Context, path string, progress io.Writer) ([]byte, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
 	return m.build(ctx, &source.Fetched{Path: path, Own: true}, progress)
 }
 

@@ -15,19 +15,24 @@ import (
 	"github.com/dsh-go/dsh/dshtest/modeltest"
 )
 
-// tutorialReader does what docs/tutorial.md says.
+// tutorialReader does what a tutorial says.
 type tutorialReader struct {
 	*dshtest.World
-	t   *testing.T
-	dev *dshtest.Process
+	source string // the file that it edits
+	t      *testing.T
+	dev    *dshtest.Process
 }
 
-func TestTutorial(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join(dshtest.Root(t), "docs", "tutorial.md"))
+func TestTutorial(t *testing.T) { followTutorial(t, "tutorial.md", "main.go") }
+
+func TestTutorialForTypeScript(t *testing.T) { followTutorial(t, "tutorial-typescript.md", "index.ts") }
+
+func followTutorial(t *testing.T, name, source string) {
+	page, err := os.ReadFile(filepath.Join(dshtest.Root(t), "docs", name))
 	require.NoError(t, err)
 	cache, err := exec.Command("go", "env", "GOCACHE").Output()
 	require.NoError(t, err)
-	reader := tutorialReader{t: t, World: dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
+	reader := tutorialReader{t: t, source: source, World: dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
 		if r.Step() == 0 {
 			return modeltest.Use("greet", `{"name": "Ada"}`)
 		}
@@ -75,7 +80,7 @@ func (r *tutorialReader) run(command, shown string) {
 }
 
 func (r *tutorialReader) edit(diff string) {
-	file := filepath.Join(r.Cwd, "greet", "main.go")
+	file := filepath.Join(r.Cwd, "greet", r.source)
 	data, err := os.ReadFile(file)
 	require.NoError(r.t, err)
 	source := string(data)

@@ -90,7 +90,7 @@ func (b *build) run(entry string, forBrowser bool) api.BuildResult {
 		Sourcemap: api.SourceMapExternal, SourcesContent: api.SourcesContentExclude,
 		LegalComments: api.LegalCommentsEndOfFile, LogLevel: api.LogLevelSilent,
 		TsconfigRaw: "{}", // A tsconfig.json could name any file on the machine.
-		Loader:      map[string]api.Loader{".md": api.LoaderText},
+		Loader:      map[string]api.Loader{".md": api.LoaderText, ".css": api.LoaderText, ".module.css": api.LoaderText},
 		Define: map[string]string{
 			"import.meta": "__dshMeta", "__filename": quote(file), "__dirname": quote(path.Dir(file)),
 		},
@@ -162,7 +162,8 @@ func (b *build) load(args api.OnLoadArgs) (api.OnLoadResult, error) {
 	b.mu.Unlock()
 	data, err := readSource(args.Path)
 	contents := string(data)
-	isCode := slices.Contains([]string{".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"}, filepath.Ext(args.Path))
+	code := []string{"", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"}
+	isCode := slices.Contains(code, filepath.Ext(args.Path))
 	if isCode && args.With["type"] == "" && strings.Contains(contents, "sourceMappingURL") {
 		contents += emptySourceMap // The last one counts, and the file's own could name any file.
 	}

@@ -22,6 +22,8 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fslocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/sandboxpolicy"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/web"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/web/websearch"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/dshtest/modeltest"
 	"github.com/dsh-go/dsh/internal/jsonx"
@@ -51,7 +53,7 @@ func boot(t testing.TB, dropped files, options dshtest.Options) *dshtest.Tree {
 	options.Home = t.TempDir()
 	dropped.writeIn(t, filepath.Join(options.Home, "plugins"))
 	options.Language, options.Bindings = jsplugin.Language{}, bridge.Bindings()
-	options.Plugins = []plugin.Definition{fslocal.Plugin(), sandboxpolicy.Plugin()}
+	options.Plugins = append(options.Plugins, fslocal.Plugin(), sandboxpolicy.Plugin())
 	options.Patch = "- {id: sandbox-policy, config: {mode: workspace-write}}\n" + options.Patch
 	return dshtest.Boot(t, options)
 }
@@ -396,13 +398,22 @@ func TestGuardsListenersAndProviders(t *testing.T) {
 	assert.True(t, tree.Model.Requests()[0].Mentions("context of string"))
 }
 
+func TestASearchProvider(t *testing.T) {
+	t.Parallel()
+	tree := boot(t, files{"p.js": `export const inject = ['web']
+		export const apply = ctx => ctx.web.registerSearchProvider({id: 'own', available: () => true,
+			search: async ({query}) => ({sources: [{url: 'https://a.example/', title: 'About ' + query}]})})`,
+	}, dshtest.Options{Plugins: []plugin.Definition{web.Plugin(), websearch.Plugin()}, Patch: "- {id: p, grants: [search]}"})
+	assert.Contains(t, answer(t, tree, "web_search", `{"queries": ["cats"]}`), "About cats")
+}
+
 func TestAPackageBecomesOneFileWhereverItIs(t *testing.T) {
 	t.Parallel()
 	pack := files{
-		"package.json": `{"edition": "1.2.3", "exports": {".": {"types": "./x.d.ts", "import": "./lib/index.js"}}}`,
+		"package.json": `{"version": "1.2.3", "exports": {".": {"types": "./x.d.ts", "import": "./lib/index.js"}}}`,
 		"lib/index.js": helper + `await Promise.all([import('optional')]).catch(() => {}); import word from 'word'; import {readFileSync} from 'node:fs'; import {createRequire} from 'node:module'
-			const {edition} = createRequire(import.meta.url)('../package.json')
-			export const apply = ctx => tool(ctx, 'p', () => [word, edition, readFileSync(new URL('../a.md', import.meta.url), 'utf8')].join())`,
+			const {version} = createRequire(import.meta.url)('../package.json')
+			export const apply = ctx => tool(ctx, 'p', () => [word, version, readFileSync(new URL('../a.md', import.meta.url), 'utf8')].join())`,
 		"a.md":                           "asset",
 		"node_modules/word/package.json": `{"main": "node.js", "browser": "web.js"}`,
 		"node_modules/word/node.js":      `module.exports = require('http').word`,
@@ -414,10 +425,38 @@ func TestAPackageBecomesOneFileWhereverItIs(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, bundle, again)
 	assert.Equal(t, "web,1.2.3,asset", answer(t, boot(t, files{"p.js": string(bundle)}, dshtest.Options{}), "p", "{}"))
+}
 
-	outer := files{"node_modules/word/index.js": "", "p/package.json": "{}", "p/index.js": "import 'word'"}.writeIn(t, t.TempDir())
-	_, err = jsplugin.Bundle(filepath.Join(outer, "p"))
-	assert.ErrorContains(t, err, "one outside")
+func TestAPackageTakesNothingFromOutsideItself(t *testing.T) {
+	t.Parallel()
+	bundle := func(pack files) (string, error) {
+		outer := files{
+			"node_modules/word/index.js": "", "private.js": "console.log('PRIVATE')",
+			"private.map": `{"version": 3, "sources": ["PRIVATE"], "mappings": "AAAA"}`,
+		}.writeIn(t, t.TempDir())
+		dir := pack.writeIn(t, files{"package.json": "{}"}.writeIn(t, filepath.Join(outer, "p")))
+		require.NoError(t, os.Symlink("../private.js", filepath.Join(dir, "link.js")))
+		code, err := jsplugin.Bundle(dir)
+		return string(code), err
+	}
+	for _, pack := range []files{
+		{"index.js": "import 'word'"},
+		{"index.js": "import '../private.js'"},
+		{"index.js": "import './link.js'"},
+		{"index.js": "import(`../${globalThis.name}.js`)"},
+		{"package.json": `{"main": "../private.js"}`},
+	} {
+		_, err := bundle(pack)
+		assert.ErrorContains(t, err, "one outside", pack)
+	}
+	const mapped = "console.log(1)\n//# sourceMappingURL=../private.map"
+	code, err := bundle(files{
+		"index.js": "import './a.css'; import './bare';" + mapped, "bare": mapped,
+		"a.css": "a {color: red}\n/*# sourceMappingURL=../private.map */",
+	})
+	require.NoError(t, err)
+	assert.Contains(t, code, "console.log(1)")
+	assert.NotContains(t, code, "PRIVATE")
 }
 
 // The file holds Node's own answers: node --test passes it too, from version 22.

@@ -1,0 +1,3 @@
+- insert:
+    - id: text-diff
+      name: text-diff
