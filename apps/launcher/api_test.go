@@ -46,6 +46,7 @@ func TestATurnsEventsFitTheirSchemas(t *testing.T) {
 	for _, event := range hostAPI(t).Events {
 		schemas[event.Type] = schema.ForType(event.Data)
 	}
+	assert.NoError(t, schemas["compaction/start"].Decode([]byte(`{"compactionId": "c", "turn": null}`), new(any)))
 	tree := dshtest.Boot(t, dshtest.Options{Model: modeltest.Steps(modeltest.Use("nothing", `{}`), modeltest.Say("done"))})
 	a := tree.Agent()
 	tree.Ask(a, "go")

@@ -19,6 +19,7 @@ import (
 //	minItems:"1" maxItems:"9"       the bounds of a slice's length
 //	pattern:"^[a-z]+$"              a regular expression that a string must match
 //	format:"uri"                    a hint, which is not checked
+//	nullable:"true"                 a pointer that is null when it is nil
 //	type:"object"                   the type of raw JSON
 func SchemaOf[T any]() json.RawMessage { return SchemaOfType(reflect.TypeFor[T]()) }
 
@@ -67,7 +68,11 @@ func schemaOf(t reflect.Type, tag reflect.StructTag, enclosing []reflect.Type) s
 			keywords = append(keywords, `"`+bound.keyword+`":`+value)
 		}
 	}
-	return "{" + strings.Join(keywords, ",") + "}"
+	schema := "{" + strings.Join(keywords, ",") + "}"
+	if tag.Get("nullable") == "true" {
+		return `{"anyOf":[` + schema + `,{"type":"null"}]}`
+	}
+	return schema
 }
 
 // shapeOf returns the keywords that follow from a field's type.

@@ -136,6 +136,8 @@ func (r *record) rust() string {
 		}
 		if f.optional {
 			kind, options = "Option<"+kind+">", append(options, `default, skip_serializing_if = "Option::is_none"`)
+		} else if f.nullable {
+			kind = "Option<" + kind + ">"
 		}
 		if f.doc != "base64" { // The type sees to that.
 			out.WriteString(rustDoc(f.doc))

@@ -47,6 +47,7 @@ type record struct {
 type field struct {
 	name, doc string
 	optional  bool
+	nullable  bool
 	shape     shape
 }
 
@@ -128,6 +129,7 @@ func (c *catalogue) add(t reflect.Type, fallback string) (name string) {
 	members, added.open = abi.MembersOf(t)
 	for _, member := range members {
 		f := field{name: member.Name, doc: member.Tag.Get("doc"), optional: member.Optional}
+		f.nullable = member.Tag.Get("nullable") == "true"
 		f.shape = c.shapeOf(member.Type, name+pascal(member.Name))
 		if values := member.Tag.Get("enum"); values != "" && f.shape.form == text {
 			f.shape.enum = strings.Split(values, ",")

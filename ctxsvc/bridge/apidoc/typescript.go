@@ -56,7 +56,11 @@ func (r *record) typeScript() string {
 		if f.optional {
 			name += "?"
 		}
-		fmt.Fprintf(&out, "%s  %s: %s;\n", jsDoc(f.doc), name, f.shape.typeScript())
+		kind := f.shape.typeScript()
+		if f.nullable {
+			kind += " | null"
+		}
+		fmt.Fprintf(&out, "%s  %s: %s;\n", jsDoc(f.doc), name, kind)
 	}
 	if r.open {
 		out.WriteString("  [key: string]: unknown;\n")

@@ -22,7 +22,7 @@ const (
 type Run struct {
 	ID        string `json:"compactionId"`
 	CommandID string `json:"sourceCommandId,omitzero"`
-	Turn      *int   `json:"turn"` // It is nil between turns.
+	Turn      *int   `json:"turn" nullable:"true" doc:"null between turns"`
 	Error     string `json:"error,omitzero"`
 }
 

@@ -41,8 +41,27 @@ impl Plugin {
     }
 
     /// Names the services whose methods the plugin uses. It runs while they all exist.
-    pub fn inject(mut self, services: &[&str]) -> Self {
-        self.manifest["inject"] = json!(services);
+    pub fn inject(self, services: &[&str]) -> Self {
+        self.with("inject", services)
+    }
+
+    /// Gives the plugin's own version, as in `env!("CARGO_PKG_VERSION")`.
+    pub fn version(self, version: &str) -> Self {
+        self.with("version", version)
+    }
+
+    /// Says in one line what the plugin is for.
+    pub fn description(self, description: &str) -> Self {
+        self.with("description", description)
+    }
+
+    /// Names the earliest release of dsh that can run the plugin, such as `0.4.0`.
+    pub fn min_dsh(self, release: &str) -> Self {
+        self.with("minDsh", release)
+    }
+
+    fn with(mut self, field: &str, value: impl Serialize) -> Self {
+        self.manifest[field] = json!(value);
         self
     }
 

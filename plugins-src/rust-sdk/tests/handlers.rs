@@ -57,11 +57,13 @@ fn a_reply_that_is_too_large_fails_only_its_call() -> Result<()> {
 }
 
 #[test]
-fn a_logged_reply_survives_a_round_trip() -> Result<()> {
+fn logged_events_fit_their_types() -> Result<()> {
     let logged = json!({"turn": 1, "step": 2, "message": {"id": "m", "role": "assistant",
         "content": [{"type": "tool-result", "toolCallId": "c"}], "source": {"kind": "goal", "round": 3}}});
     let reply: <events::AssistantMessage as Event>::Data = serde_json::from_value(logged.clone())?;
     assert_eq!(reply.message.content[0].tool_call_id.as_deref(), Some("c"));
     assert_eq!(serde_json::to_value(reply)?, logged);
+    let between_turns = json!({"compactionId": "c", "turn": null});
+    assert_eq!(serde_json::from_value::<<events::CompactionStart as Event>::Data>(between_turns)?.turn, None);
     Ok(())
 }

@@ -20,7 +20,7 @@ struct Args {
 }
 
 fn plugin() -> Plugin {
-    Plugin::new("greet", setup).inject(&["tools"])
+    Plugin::new("greet", setup).version(env!("CARGO_PKG_VERSION")).inject(&["tools"])
 }
 
 fn setup(registry: &mut Registry, config: Config) -> Result<()> {

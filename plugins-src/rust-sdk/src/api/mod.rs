@@ -1528,7 +1528,8 @@ pub struct CompactionRun {
     pub compaction_id: String,
     #[serde(rename = "sourceCommandId", default, skip_serializing_if = "Option::is_none")]
     pub source_command_id: Option<String>,
-    pub turn: i64,
+    /// null between turns
+    pub turn: Option<i64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
 }
@@ -1691,6 +1692,9 @@ pub struct FileInfo {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dir: Option<bool>,
     pub size: i64,
+    /// when it was last written, since 1970
+    #[serde(rename = "modifiedMs", default, skip_serializing_if = "Option::is_none")]
+    pub modified_ms: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
