@@ -255,9 +255,13 @@ func BenchmarkFiftyChildren(b *testing.B) {
 				dshtest.WriteFile(b, fmt.Sprintf("%s/%d/%d", p.Cwd, i/30, i%30), strings.Repeat(fmt.Sprintln(i), 200))
 			}
 			p.sh("git add -A; git commit -qm one; git gc -q")
+			file := filepath.Join(b.TempDir(), "script.js")
+			dshtest.WriteFile(b, file, `const isolation = `+isolation+`
+				await parallel(Array.from({length: 50}, (_, i) => () => agent('<<echo x >> ' + i + '/0>>', isolation && {isolation})))`)
+			dshtest.Binary(b) // The build must not be timed.
 			for b.Loop() {
-				p.run(`const isolation = `+isolation+`
-					await parallel(Array.from({length: 50}, (_, i) => () => agent('<<echo x >> ' + i + '/0>>', isolation && {isolation})))`, 0)
+				output, err := p.Command("workflow", "run", file).CombinedOutput() // A test's time limit is too short.
+				require.NoError(b, err, "%s", output)
 			}
 			require.Equal(b, "50", p.sh("git diff --name-only | wc -l"))
 		})

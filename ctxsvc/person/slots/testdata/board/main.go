@@ -36,7 +36,10 @@ const page = `<!doctype html>
 <h2>%s</h2>
 <p id="count"></p>
 <script>
-  const show = async () => { count.textContent = 'Tasks: ' + await dsh.call('count') }
+  const show = async () => {
+    count.textContent = 'Tasks: ' + await dsh.call('count')
+    parent.postMessage(count.textContent, '*') // A test cannot look into the frame.
+  }
   addEventListener('dsh-refresh', show)
   show()
 </script>`
