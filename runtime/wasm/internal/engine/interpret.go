@@ -25,12 +25,10 @@ func (s *Sandbox) Interpret(ctx context.Context, read func() ([]byte, error)) er
 	if err != nil {
 		return unloadable(err)
 	}
-	if len(module) >= largeModule {
-		// Each reload leaves some 100 MB behind, and the collector would let several pile up.
-		runtime.GC()
-	}
+	makeRoom(module) // The last reload left some 100 MB behind, and the collector would let several pile up.
 	metered, weight, err := meter.Rewrite(module, redirected)
 	if err == nil && weight.Steps <= maxInterpretedSteps && uint64(weight.Frame)*stackPerValue <= s.memories.limit {
+		makeRoom(metered) // The interpreter can reuse what rewriting took.
 		err = s.prepare(ctx, metered, wazero.NewRuntimeConfigInterpreter(), "")
 		s.interpreted = err == nil
 	}
@@ -38,6 +36,12 @@ func (s *Sandbox) Interpret(ctx context.Context, read func() ([]byte, error)) er
 		return unloadable(err)
 	}
 	return nil
+}
+
+func makeRoom(module []byte) {
+	if len(module) >= largeModule {
+		runtime.GC()
+	}
 }
 
 // Interpreted reports whether [Sandbox.Interpret] took the module.
