@@ -195,16 +195,6 @@ func describeRegistration(registration abi.Registration) fault.Message {
 		return fault.Code("ADDS_SKILL").Messagef("the skill %s", summary)
 	case string(wire.RegisterJob):
 		return fault.Code("ADDS_JOB").Messagef("a kind of background job")
-	case string(wire.ProvideModels):
-		return fault.Code("ADDS_MODELS").Messagef("the provider of models %s", summary)
-	case string(wire.ProvideSubagents):
-		return fault.Code("ADDS_SUBAGENTS").Messagef("the provider of subagents %s", summary)
-	case string(wire.ProvideSearch):
-		return fault.Code("ADDS_SEARCH").Messagef("the provider of web search %s", summary)
-	case string(wire.RegisterSkill):
-		return fault.Code("ADDS_SKILL").Messagef("the skill %s", summary)
-	case string(wire.ProvideCompaction):
-		return fault.Code("ADDS_COMPACTION").Messagef("a strategy of compaction")
 	case string(wire.DriveGoals):
 		return fault.Code("ADDS_DRIVER").Messagef("a driver of goals")
 	case string(wire.Guard):

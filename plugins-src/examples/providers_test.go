@@ -81,7 +81,7 @@ func TestProvidersFromTheCommandLine(t *testing.T) {
 	w.Env = append(w.Env, "OLLAMA_API_KEY="+ollamaKey)
 	dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), "- id: ollama-provider\n  config: {baseURL: '"+server.URL+"'}\n")
 	consents := map[string]string{
-		"echo-provider":    "the provider of models echo",
+		"echo-provider":    "the model provider echo",
 		"ollama-provider":  "the plugin never sees it",
 		"brief-compaction": "read each conversation that is compacted",
 	}

@@ -19,7 +19,7 @@ func TestAReplyCostsItsReportOrElseAnEstimate(t *testing.T) {
 		Cache:    &llm.Cache{Value: func() {}}, // An adapter may keep anything here.
 	}
 	cost := func(chunks ...llm.Chunk) (tokens int) {
-		for range metered(slices.Values(chunks), request, func(n int) { tokens += n }) {
+		for range Metered(slices.Values(chunks), request, func(n int) { tokens += n }) {
 			continue
 		}
 		return tokens
