@@ -42,8 +42,8 @@ type row struct {
 
 // description is what the far end says of its world.
 type description struct {
-	Platform, UserHome, Home, Cwd string
-	Services                      []string
+	Platform, UserHome, Home string
+	Services                 []string
 }
 
 // ServeIfFarEnd does not return in a dsh that another has started, through ssh or the like.
@@ -168,7 +168,7 @@ func (s *server) boot(plugins []plugin.Definition, rows []row) (d description, _
 	}
 	w := world.Of(s.c, nil)
 	s.world.Store(&w)
-	d = description{Platform: w.Platform, UserHome: w.UserHome, Home: w.Home, Cwd: w.Cwd}
+	d = description{Platform: w.Platform, UserHome: w.UserHome, Home: w.Home}
 	for _, service := range services() {
 		if service.has(w) {
 			d.Services = append(d.Services, service.name)

@@ -1,7 +1,9 @@
 package remote
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io"
 	"path/filepath"
 
@@ -145,11 +147,8 @@ func sendFile(r *request, policy sandbox.Policy, target fs.Target) (fs.Info, err
 	for err == nil && r.Err() == nil {
 		_, err = io.CopyN(output{request: r}, file, 64<<10)
 	}
-	switch err { //nolint:errorlint // CopyN returns EOF itself.
-	case io.EOF:
+	if errors.Is(err, io.EOF) {
 		return info, nil
-	case nil:
-		return info, r.Err()
 	}
-	return info, err
+	return info, cmp.Or(err, r.Err())
 }

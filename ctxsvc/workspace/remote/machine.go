@@ -207,7 +207,8 @@ func (m *machine) rows() (rows []row, _ error) {
 
 // worldOf has a proxy for each service that the far end has.
 func (m *machine) worldOf(d description) world.World {
-	w := world.World{Host: m.host, Platform: d.Platform, UserHome: d.UserHome, Home: d.Home, Cwd: cmp.Or(d.Cwd, "/")}
+	w := world.World{Host: m.host, Platform: d.Platform, UserHome: d.UserHome, Home: d.Home}
+	w.Cwd = cmp.Or(d.UserHome, "/") // ssh starts there, but another transport may start anywhere.
 	for _, s := range services() {
 		if slices.Contains(d.Services, s.name) {
 			s.proxy(m, &w)

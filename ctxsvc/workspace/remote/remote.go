@@ -142,22 +142,29 @@ func (s *service) admit(a *agent.Agent) error {
 
 // addListeners waits for the first machine, so that local work pays for none of them.
 func (s *service) addListeners() error {
-	with := func(a *agent.Agent, do func(*machine)) error {
-		if a != nil {
-			if m := s.known(a.Host()); m != nil {
-				do(m)
-			}
+	with := func(a *agent.Agent, do func(*machine)) {
+		if a == nil {
+			return
 		}
+		if m := s.known(a.Host()); m != nil {
+			do(m)
+		}
+	}
+	beforeTurn := func(_ context.Context, turn *agent.Turn) error {
+		with(turn.Agent, (*machine).refresh)
 		return nil
 	}
-	beforeTurn := func(_ context.Context, turn *agent.Turn) error { return with(turn.Agent, (*machine).refresh) }
 	beforeTool := func(ctx context.Context, call *tools.Call, next cordis.Next[tools.Decision]) (tools.Decision, error) {
-		_ = with(call.Agent, (*machine).refresh) // It cannot fail.
+		with(call.Agent, (*machine).refresh)
 		return next(ctx)
 	}
-	observed := func(o fs.Observation) error { return with(o.Agent, func(m *machine) { m.files.remember(o) }) }
+	observed := func(o fs.Observation) error {
+		with(o.Agent, func(m *machine) { m.files.remember(o) })
+		return nil
+	}
 	disposed := func(a *agent.Agent) error {
-		return with(a, func(m *machine) { dismiss.notify(m.current(), a.ID()) })
+		with(a, func(m *machine) { dismiss.notify(m.current(), a.ID()) })
+		return nil
 	}
 	deleted := func(ids []string) error {
 		for _, m := range s.all() {
