@@ -57,7 +57,9 @@ func (k GrantKind) explain(argument string) fault.Message {
 			words[i] = k.word(part)
 		}
 	}
-	return fault.Message{Code: k.Code, Params: parts, Text: fmt.Sprintf(k.May, words...)}
+	message := k.Code.Messagef(k.May, words...)
+	copy(message.Params, parts) // A translation words the arguments itself.
+	return message
 }
 
 func allGrantKinds() (kinds []GrantKind) {
