@@ -22,6 +22,7 @@ var onThisMachine = []string{
 	"ctxsvc/core/session/sqlite",
 	"ctxsvc/core/script",
 	"ctxsvc/bridge/jsplugin/project.go",
+	"ctxsvc/bridge/jsplugin/testrun.go",
 	"ctxsvc/bridge/state.go",
 	"ctxsvc/mcp/oauth/store.go",
 	"ctxsvc/workspace/project/trust.go",

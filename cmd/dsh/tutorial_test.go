@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -28,8 +27,6 @@ func TestTutorial(t *testing.T) { followTutorial(t, "tutorial.md", "main.go") }
 func TestTutorialForTypeScript(t *testing.T) { followTutorial(t, "tutorial-typescript.md", "index.ts") }
 
 func followTutorial(t *testing.T, name, source string) {
-	page, err := os.ReadFile(filepath.Join(dshtest.Root(t), "docs", name))
-	require.NoError(t, err)
 	cache, err := exec.Command("go", "env", "GOCACHE").Output()
 	require.NoError(t, err)
 	reader := tutorialReader{t: t, source: source, World: dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
@@ -41,42 +38,33 @@ func followTutorial(t *testing.T, name, source string) {
 	reader.Env = append(reader.Env, "GOCACHE="+strings.TrimSpace(string(cache)), "GOPROXY=off",
 		"PATH="+filepath.Dir(dshtest.Binary(t))+":"+os.Getenv("PATH"))
 
-	blocks := regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$").FindAllStringSubmatch(string(page), -1)
-	require.NotEmpty(t, blocks)
-	for _, block := range blocks {
-		switch block[1] {
+	for _, block := range codeBlocks(t, name) {
+		switch block.language {
 		case "console":
-			for _, step := range strings.Split("\n"+block[2], "\n$ ")[1:] {
-				command, shown, _ := strings.Cut(step, "\n")
+			for command, shown := range block.commands() {
 				reader.run(command, shown)
 			}
 		case "diff":
-			reader.edit(block[2])
+			reader.edit(block.text)
 		default:
-			t.Fatalf("this block is not tested:\n%s", block[0])
+			t.Fatalf("this block is not tested:\n%s", block.text)
 		}
 	}
-	require.NoError(t, reader.dev.Process.Signal(syscall.SIGINT))
-	require.Equal(t, 130, reader.dev.Exit())
 	require.NotContains(t, reader.Run("tool", "list").Output(), "greet")
 }
 
 func (r *tutorialReader) run(command, shown string) {
-	var p *dshtest.Process
-	if strings.HasPrefix(command, "dsh plugin dev") {
-		r.dev = r.Start(strings.Fields(command)[1:]...)
-		r.awaitDelivery(1)
-		p = r.dev
-	} else {
-		cmd := exec.Command("sh", "-c", "exec 2>&1; "+command)
-		cmd.Dir, cmd.Env = r.Cwd, r.Env
-		p = r.Launch(cmd)
-		require.NoError(r.t, p.Wait(), "%s\n%s", command, p.Output()) // with no time limit, since Go's cache may be cold
+	if strings.HasPrefix(command, "dsh plugin build") { // The page says to stop dev here.
+		require.NoError(r.t, r.dev.Process.Signal(syscall.SIGINT))
+		require.Equal(r.t, 130, r.dev.Exit())
 	}
-	for line := range strings.Lines(shown) {
-		pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSuffix(line, "\n")), "…", ".*")
-		require.Regexp(r.t, "(?m)^"+pattern+"$", p.Output(), command)
+	if !strings.HasPrefix(command, "dsh plugin dev") {
+		requireShown(r.t, runShell(r.t, r.World, command), shown)
+		return
 	}
+	r.dev = r.Start(strings.Fields(command)[1:]...)
+	r.awaitDelivery(1)
+	requireShown(r.t, r.dev.Output(), shown)
 }
 
 func (r *tutorialReader) edit(diff string) {
