@@ -15,7 +15,8 @@ import (
 )
 
 func TestAStreamingPluginRunsUnderSdktest(t *testing.T) {
-	relay := func(ctx context.Context, _ wire.ModelRequest, send func(wire.ModelChunk) error) (none wire.ModelReply, _ error) {
+	relay := func(ctx context.Context, _ wire.ModelRequest, send func(wire.ModelChunk) error) (wire.ModelReply, error) { //nolint:unparam // ProvideModels fixes the type.
+		var none wire.ModelReply
 		response, err := sdk.Open(ctx, wire.HTTPRequest{})
 		if err != nil {
 			return none, err

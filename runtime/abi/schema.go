@@ -118,7 +118,7 @@ func MembersOf(t reflect.Type) (members []Member, open bool) { return membersOf(
 
 func membersOf(t reflect.Type, enclosing []reflect.Type) (members []Member, open bool) {
 	enclosing = append(enclosing, t)
-	for i := range t.NumField() {
+	for i := range t.NumField() { //nolint:modernize // Type.Fields would keep every method in a guest's binary.
 		field := t.Field(i)
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 		inner := field.Type

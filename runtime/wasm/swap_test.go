@@ -97,12 +97,11 @@ func embedded(module []byte, onRead func()) *wasm.Module {
 	return wasm.Embedded("guest", wasm.Hash(module), read, map[string]json.RawMessage{"{}": []byte(oneTool)})
 }
 
-// mount adds a row to the rig, and returns its tool.
-func (r *rig) mount(module *wasm.Module) toolFunc {
+// mount adds a row to the rig.
+func (r *rig) mount(module *wasm.Module) {
 	version, err := r.Prepare(module, nil, r.policy, false)
 	require.NoError(r.t, err)
 	require.NoError(r.t, new(wasm.Guest).Apply(r.root, version))
-	return *r.tool.Load()
 }
 
 func TestAnIdleAdaptedModuleKeepsItsMemory(t *testing.T) {

@@ -3,7 +3,6 @@ package plugincli
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -86,22 +85,20 @@ func show(cmd *cobra.Command, p *manage.Package) {
 
 // showPlugin keeps each of the plugin's own strings to a line, so that it cannot forge one of ours.
 func showPlugin(cmd *cobra.Command, c *manage.Candidate, version, description string) {
-	item := func(label, format string, args ...any) {
-		say(cmd, "  %-9s%s", label, text.Line(fmt.Sprintf(format, args...), 400))
-	}
+	item := func(label, value string) { say(cmd, "  %-9s%s", label, text.Line(value, 400)) }
 	say(cmd, "%s (ABI %d, %d KiB, %.12s)", title(c.Name, version), c.Manifest.ABI, len(c.Data)>>10, c.Hash)
 	if description != "" {
-		item("about", "%s", description)
+		item("about", description)
 	}
 	for _, line := range c.Adds() {
-		item("adds", "%s", line.Text)
+		item("adds", line.Text)
 	}
-	item("injects", "%s", cmp.Or(strings.Join(c.Manifest.Inject, ", "), "no services"))
+	item("injects", cmp.Or(strings.Join(c.Manifest.Inject, ", "), "no services"))
 	config, _ := jsonx.Decode[struct {
 		Properties map[string]json.RawMessage `json:"properties"`
 	}](c.Manifest.Config)
 	if len(config.Properties) > 0 {
-		item("config", "%s", strings.Join(slices.Sorted(maps.Keys(config.Properties)), ", "))
+		item("config", strings.Join(slices.Sorted(maps.Keys(config.Properties)), ", "))
 	}
 	for _, grant := range c.Wanted {
 		say(cmd, "  asks for %s", describeGrant(grant))

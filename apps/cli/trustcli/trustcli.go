@@ -2,6 +2,7 @@
 package trustcli
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -56,14 +57,15 @@ func show(_ *project.Service, setup project.Setup) (string, error) {
 		case len(file.Lines) == 0:
 			standing = "nothing to trust"
 		}
-		part := file.Path + " (" + standing + ")\n" + file.Show()
+		var part strings.Builder
+		fmt.Fprintf(&part, "%s (%s)\n%s", file.Path, standing, file.Show())
 		for _, problem := range file.Problems {
-			part += "  ! " + text.Line(problem, 1000) + "\n"
+			fmt.Fprintf(&part, "  ! %s\n", text.Line(problem, 1000))
 		}
 		if file.Held != nil {
-			part += "  What you last trusted stays in force:\n" + file.Held.Show()
+			fmt.Fprintf(&part, "  What you last trusted stays in force:\n%s", file.Held.Show())
 		}
-		parts = append(parts, strings.TrimSuffix(part, "\n"))
+		parts = append(parts, strings.TrimSuffix(part.String(), "\n"))
 	}
 	if len(parts) == 0 {
 		return project.Visible(setup.Place()) + " has no hooks, MCP servers or settings.", nil

@@ -261,7 +261,7 @@ func TestASlowHostUsesNoneOfAStretch(t *testing.T) {
 	dawdle := func() { time.Sleep(250 * time.Millisecond) }
 	job.Async = map[string]func(json.RawMessage, script.Reply){"take": func(json.RawMessage, script.Reply) { dawdle() }}
 	job.Sync = map[string]func(json.RawMessage) (json.RawMessage, error){
-		"wait": func(json.RawMessage) (json.RawMessage, error) { dawdle(); return json.RawMessage("null"), nil },
+		"wait": func(json.RawMessage) (json.RawMessage, error) { dawdle(); return json.Marshal(nil) },
 		"next": func(json.RawMessage) (json.RawMessage, error) { return nil, nil },
 	}
 	pool := newPool(t, 512)

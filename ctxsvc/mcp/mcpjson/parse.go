@@ -65,16 +65,16 @@ func (s server) programs() []string {
 }
 
 func (s server) describe(name string) []string {
-	line := name + ":"
+	words := []string{name + ":"}
 	for _, word := range slices.Concat([]string{s.Command}, s.Args, []string{s.URL}) {
 		if strings.ContainsAny(word, ` "`) {
 			word = strconv.Quote(word)
 		}
 		if word != "" {
-			line += " " + word
+			words = append(words, word)
 		}
 	}
-	lines := []string{line}
+	lines := []string{strings.Join(words, " ")}
 	for _, key := range slices.Sorted(maps.Keys(s.Env)) {
 		lines = append(lines, "  "+key+"="+s.Env[key])
 	}

@@ -37,7 +37,7 @@ func SuggestLookAlikes(ctx context.Context, files FS, policy sandbox.Policy,
 		quoted = append(quoted, quote(path))
 	}
 	choices := strings.Join(quoted, " or ")
-	return fmt.Errorf("%w. Did you mean %s?", err, choices) //nolint:staticcheck // It is a question.
+	return fmt.Errorf("%w. Did you mean %s?", err, choices)
 }
 
 // likeness compares the skeletons of two names.

@@ -32,12 +32,13 @@ func setup(r *sdk.Registry, c config) error {
 
 func (c config) serve(ctx context.Context, request wire.RouteRequest) (wire.HTTPResponse, error) {
 	given := []byte(request.Headers["authorization"])
+	posted := request.Method == "POST" //nolint:usestdlibvars // Importing net/http would enlarge the module.
 	switch {
 	case c.Secret == "" || subtle.ConstantTimeCompare(given, []byte("Bearer "+c.Secret)) != 1:
 		return wire.HTTPResponse{Status: 401, Body: []byte("send the config's secret as a bearer token")}, nil
-	case request.Method == "POST" && len(bytes.TrimSpace(request.Body)) == 0:
+	case posted && len(bytes.TrimSpace(request.Body)) == 0:
 		return wire.HTTPResponse{Status: 400, Body: []byte("send the prompt as the body")}, nil
-	case request.Method == "POST":
+	case posted:
 		return c.start(ctx, request)
 	}
 	outcome, err := sdk.Call(ctx, wire.AwaitSession, wire.SessionCursor{Session: request.Path[1:]})

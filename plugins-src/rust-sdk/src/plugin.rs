@@ -65,24 +65,6 @@ impl Plugin {
         self
     }
 
-    /// Sets the version that users see when they install it.
-    pub fn version(mut self, version: &str) -> Self {
-        self.manifest["version"] = json!(version);
-        self
-    }
-
-    /// Says in a line what the plugin is for.
-    pub fn description(mut self, description: &str) -> Self {
-        self.manifest["description"] = json!(description);
-        self
-    }
-
-    /// Sets the earliest release of dsh that can run it, such as 0.4.0.
-    pub fn min_dsh(mut self, release: &str) -> Self {
-        self.manifest["minDsh"] = json!(release);
-        self
-    }
-
     /// Returns the manifest, and the handler of each of its registrations.
     pub(crate) fn describe(self, config: &str) -> (String, Vec<Option<Handler>>) {
         let Self { mut manifest, setup } = self;

@@ -189,11 +189,12 @@ func (j *job) settle(output string, err error, cancelled bool) {
 	if j.spec.Stream != nil {
 		j.Detail = output
 	}
-	if err != nil && cancelled {
+	switch {
+	case err != nil && cancelled:
 		j.Status, j.Detail = jobs.Killed, cmp.Or(j.Detail, reason)
-	} else if err != nil {
+	case err != nil:
 		j.Status, j.Detail = jobs.Failed, err.Error()
-	} else if j.spec.FellShort != nil {
+	case j.spec.FellShort != nil:
 		j.FellShort = j.spec.FellShort()
 	}
 	close(j.done)

@@ -104,7 +104,7 @@ func (s *slot) mirror(ctx context.Context, from, to *os.Root, name string) error
 	if err != nil || !s.repo.copies(path) {
 		return removeAll(filepath.Join(to.Name(), name))
 	}
-	if copied, err := to.Lstat(name); err == nil && !(source.IsDir() && copied.IsDir()) {
+	if copied, err := to.Lstat(name); err == nil && (!source.IsDir() || !copied.IsDir()) {
 		isSame := source.Mode() == copied.Mode() && source.Size() == copied.Size() && source.ModTime().Equal(copied.ModTime())
 		if isSame && source.Mode().IsRegular() {
 			return nil
