@@ -31,6 +31,7 @@ const Version = "0.3.0"
 // main: dsh starts its own file again for its child processes.
 func Main(extra ...plugin.Definition) {
 	ServeIfChild()
+	delayFirstCollection()
 	l, err := New(extra...)
 	if err == nil {
 		err = l.Execute(l.Command())

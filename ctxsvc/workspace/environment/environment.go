@@ -26,11 +26,21 @@ const (
 	name         = "environment"
 	maxFileBytes = 8 << 10
 	maxNameChars = 200
+
+	// sharedFor is how long the children of one agent get the same report.
+	sharedFor = time.Second
 )
 
 type reporter struct {
 	c      *cordis.Context
 	agents peragent.State[report]
+	broods peragent.State[shared] // by parent
+}
+
+// shared is the report that a parent's children were last given.
+type shared struct {
+	made time.Time
+	text string
 }
 
 // report is made once in a turn, so that a step costs nothing.
@@ -45,6 +55,7 @@ func Plugin() plugin.Definition {
 		r := &reporter{c: c}
 		return errors.Join(
 			r.agents.Attach(c),
+			r.broods.Attach(c),
 			prompt.Key.Use(c).Context(c, prompt.Section{Name: name, Order: 100}),
 			prompt.Assembling.On(c, r.fill),
 		)
@@ -70,10 +81,30 @@ func (r *reporter) current(ctx context.Context, a *agent.Agent) string {
 	a.Session().View(func(tx *session.Tx) { turn, _ = tx.OpenTurn() })
 	last, unlock := r.agents.Lock(a)
 	defer unlock()
-	if last.text == "" || last.turn != turn {
+	if last.text == "" {
+		*last = report{turn, r.first(ctx, a)}
+	} else if last.turn != turn {
 		*last = report{turn, describe(ctx, world.Of(r.c, a), a)}
 	}
 	return last.text
+}
+
+// first spares a fan-out from reading the same files for each of its children.
+func (r *reporter) first(ctx context.Context, a *agent.Agent) string {
+	parent := a.Owner()
+	if parent == nil || parent.Place() != a.Place() {
+		return describe(ctx, world.Of(r.c, a), a)
+	}
+	last, unlock := r.broods.Lock(parent)
+	defer unlock()
+	if time.Since(last.made) < sharedFor {
+		return last.text
+	}
+	text := describe(ctx, world.Of(r.c, a), a)
+	if ctx.Err() == nil { // Otherwise some files were not read.
+		*last = shared{time.Now(), text}
+	}
+	return text
 }
 
 func describe(ctx context.Context, here world.World, a *agent.Agent) string {

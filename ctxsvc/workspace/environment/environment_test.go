@@ -8,7 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/environment"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/filetest"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
@@ -56,4 +58,20 @@ func TestAnotherWorldIsNotDescribedAsThisOne(t *testing.T) {
 	told := strings.Join(w.Turn(a, "go on", llm.FromPlugin), "\n")
 	assert.Contains(t, told, "System: plan9/arm\n")
 	assert.NotContains(t, told, "Git:")
+}
+
+func TestChildrenShareAReportOnlyBrieflyAndInOnePlace(t *testing.T) {
+	w := boot(t)
+	parent := w.Agent()
+	told := func(cwd string) string {
+		child := w.Start(agent.Spec{Owner: parent, Header: session.Header{Cwd: cwd}})
+		return strings.Join(w.Turn(child, "go on", llm.FromPlugin), "\n")
+	}
+	w.Put(".git/HEAD", "ref: refs/heads/first\n")
+	w.Put("other/.git/HEAD", "ref: refs/heads/other\n")
+	assert.Contains(t, told(w.Cwd), `"first"`)
+	assert.Contains(t, told(w.At("other")), `"other"`)
+
+	w.Put(".git/HEAD", "ref: refs/heads/second\n")
+	dshtest.Eventually(t, func() bool { return strings.Contains(told(w.Cwd), `"second"`) }, "a child sees the change")
 }
