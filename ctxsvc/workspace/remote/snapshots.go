@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/snapshot"
@@ -26,7 +25,7 @@ const (
 type recording struct {
 	ID      snapshot.ID
 	Path    string
-	Until   time.Time
+	Idle    []snapshot.Span
 	File    snapshot.State
 	Changes []snapshot.Change
 }
@@ -54,8 +53,8 @@ func (s snapshots) CoverFile(policy sandbox.Policy, id snapshot.ID, path string)
 	return coverFile.post(s.machine, a, in)
 }
 
-func (s snapshots) End(ctx context.Context, policy sandbox.Policy, id snapshot.ID, until time.Time) error {
-	_, err := callUnder(ctx, s.machine, endRecording, policy, recording{ID: id, Until: until})
+func (s snapshots) End(ctx context.Context, policy sandbox.Policy, id snapshot.ID, idle []snapshot.Span) error {
+	_, err := callUnder(ctx, s.machine, endRecording, policy, recording{ID: id, Idle: idle})
 	return err
 }
 
@@ -92,7 +91,7 @@ func serveSnapshots(s *server) {
 	serveUnder(s, endRecording, func(r *request, policy sandbox.Policy, in recording) (none, error) {
 		found, _ := s.gaps.LoadAndDelete(in.ID)
 		gap, _ := found.(error)
-		return false, errors.Join(gap, r.Snapshots.End(r, policy, in.ID, in.Until))
+		return false, errors.Join(gap, r.Snapshots.End(r, policy, in.ID, in.Idle))
 	})
 	listChanges.serve(s, func(r *request, id snapshot.ID) ([]snapshot.Change, error) { return r.Snapshots.Changes(id) })
 	keptContent.serve(s, func(r *request, in recording) ([]byte, error) { return r.Snapshots.Content(in.ID, in.File) })

@@ -54,9 +54,9 @@ type Store interface {
 	// CoverFile takes a snapshot of one canonical path, which may be ignored or lie anywhere
 	// that the policy can read.
 	CoverFile(policy sandbox.Policy, id ID, path string) error
-	// End works out what has changed since it was covered. Unless until is zero, what was written
-	// after that time may be another's work, and is never overwritten.
-	End(ctx context.Context, policy sandbox.Policy, id ID, until time.Time) error
+	// End works out what has changed since it was covered. What was last written in one of
+	// the idle spans may be another's work, and is never overwritten.
+	End(ctx context.Context, policy sandbox.Policy, id ID, idle []Span) error
 	// Changes returns those of a recording that has ended, in order of path.
 	Changes(id ID) ([]Change, error)
 	// Content returns that of a file in one of the changes.
@@ -65,6 +65,9 @@ type Store interface {
 	// the change found it. It returns what became of each.
 	Apply(policy sandbox.Policy, id ID, changes []Change) []Outcome
 }
+
+// Span is a stretch of time, in Unix milliseconds.
+type Span struct{ From, To int64 }
 
 // State is what was at a path. The zero value is nothing.
 type State struct {

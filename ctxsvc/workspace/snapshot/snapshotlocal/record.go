@@ -123,14 +123,14 @@ type ending struct {
 	*Store
 	policy  sandbox.Policy
 	id      snapshot.ID
-	until   time.Time
+	idle    []snapshot.Span
 	changes map[string]snapshot.Change
 	indexed map[string]*entry // This is the workspace as it was, if it was covered.
 }
 
 // End implements [snapshot.Store].
-func (s *Store) End(ctx context.Context, policy sandbox.Policy, id snapshot.ID, until time.Time) error {
-	e := &ending{Store: s, policy: policy, id: id, until: until, changes: map[string]snapshot.Change{}}
+func (s *Store) End(ctx context.Context, policy sandbox.Policy, id snapshot.ID, idle []snapshot.Span) error {
+	e := &ending{Store: s, policy: policy, id: id, idle: idle, changes: map[string]snapshot.Change{}}
 	if exists(s.path(id, openDir, indexFile)) {
 		if err := e.compareWorkspace(ctx); err != nil {
 			return err
@@ -244,7 +244,8 @@ func (e *ending) compareFiles() error {
 
 func (e *ending) add(before snapshot.State, now version) error {
 	after, err := e.keep(e.id, now)
-	doubtful := !e.until.IsZero() && now.Changed > e.until.UnixNano()
+	written := time.Unix(0, now.Changed).UnixMilli()
+	doubtful := slices.ContainsFunc(e.idle, func(s snapshot.Span) bool { return s.From < written && written < s.To })
 	e.changes[now.Path] = snapshot.Change{Path: now.Path, Before: before, After: after, Doubtful: doubtful}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
@@ -26,6 +25,7 @@ type recorder struct {
 	open      snapshot.ID // It is empty between recordings.
 	turnStart int         // This is the seq of the latest turn when the recording began.
 	whole     bool        // The recording has tried to cover the workspace.
+	crowded   bool        // Background work may have written while the agent waited for its model.
 }
 
 // mayChangeAnything reports whether a call can change files that it does not announce.
@@ -53,10 +53,15 @@ func (s *service) mayChangeAnything(call *tools.Call) bool {
 func (s *service) beforeTool(
 	ctx context.Context, call *tools.Call, next cordis.Next[tools.Output],
 ) (tools.Output, error) {
-	if s.mayChangeAnything(call) {
-		s.record(ctx, call.Agent, func(r *recorder) error { return r.coverWorkspace(ctx) })
+	if !s.mayChangeAnything(call) {
+		return next(ctx)
 	}
-	return next(ctx)
+	s.record(ctx, call.Agent, func(r *recorder) error { return r.coverWorkspace(ctx) })
+	output, err := next(ctx)
+	r, unlock := s.recorderOf(rootOf(call.Agent))
+	defer unlock()
+	r.crowded = r.crowded || hasBackgroundWork(r.root)
+	return output, err
 }
 
 func (s *service) beforeWrite(ctx context.Context, access fs.Access, next cordis.Next[fs.Guard]) (fs.Guard, error) {
@@ -120,6 +125,7 @@ func (r *recorder) extend(ctx context.Context, here world.World, cover func(*rec
 		r.world = here
 		err = r.begin()
 	}
+	r.crowded = r.crowded || hasBackgroundWork(r.root)
 	if err == nil {
 		err = cover(r)
 	}
@@ -158,27 +164,13 @@ func (s *service) catchUp(ctx context.Context, a *agent.Agent, here world.World)
 		}
 		// A recording is left open when dsh is killed.
 		if _, err := here.Snapshots.Changes(recording.ID); errors.Is(err, snapshot.Unfinished) {
-			until := lastSignOfWork(log[e.Seq:])
-			if err := here.Snapshots.End(ctx, here.Policies.Resolve(a), recording.ID, until); err != nil {
+			idle := []snapshot.Span{afterWork(log[e.Seq:])}
+			if err := here.Snapshots.End(ctx, here.Policies.Resolve(a), recording.ID, idle); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-// lastSignOfWork returns the last time at which the turn that a log starts in was surely going on.
-func lastSignOfWork(log []session.Event) time.Time {
-	last := log[0].Time
-	for _, e := range log {
-		if session.TurnStart.Is(e) {
-			break
-		}
-		if session.StepStart.Is(e) || session.ToolCall.Is(e) || session.AssistantMessage.Is(e) {
-			last = e.Time
-		}
-	}
-	return time.UnixMilli(last + 1)
 }
 
 func (r *recorder) policy() sandbox.Policy { return sandbox.Deferred(r.world.Policies).Resolve(r.root) }
@@ -188,7 +180,7 @@ func (r *recorder) begin() error {
 	if err := r.world.Snapshots.Begin(id); err != nil {
 		return err
 	}
-	r.open, r.whole = id, false
+	r.open, r.whole, r.crowded = id, false, hasBackgroundWork(r.root)
 	r.turnStart, _ = lastTurn(r.root)
 	return began.Append(r.root.Session(), recording{id})
 }
@@ -205,7 +197,7 @@ func (r *recorder) coverWorkspace(ctx context.Context) error {
 // cut ends the recording. If somebody may be in the middle of a command, the next begins at once.
 func (r *recorder) cut(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx)
-	ended := r.world.Snapshots.End(ctx, r.policy(), r.open, time.Time{})
+	ended := r.world.Snapshots.End(ctx, r.policy(), r.open, r.idle())
 	r.open = ""
 	if len(r.writers) == 0 || !r.whole {
 		return ended
