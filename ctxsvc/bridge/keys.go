@@ -52,14 +52,20 @@ type keyed struct {
 	next           http.RoundTripper
 	hosts          []string
 	header, secret string
-	upgrades       bool // The caller speaks WebSocket, and hides the key in each message itself.
+	scheme         string // It precedes the secret in the header authorization.
+	upgrades       bool   // The caller speaks WebSocket, and hides the key in each message itself.
 }
 
 func withKey(next http.RoundTripper, guest wasm.Caller, key wire.HTTPKey, first *url.URL) (_ keyed, err error) {
 	k := keyed{next: next, hosts: keyHosts(guest, key.Name), header: cmp.Or(key.Header, "authorization")}
 	// Servers send some other headers back, or store them where the guest could read them.
 	allowed := []string{"authorization", "x-api-key", "api-key", "x-goog-api-key"}
+	// A server may decode what follows another scheme, such as Basic, and send that back.
+	schemes := []string{"Bearer", "Bot", "Key", "Token", "token"}
+	k.scheme = cmp.Or(key.Scheme, schemes[0])
 	switch {
+	case !slices.Contains(schemes, k.scheme):
+		return k, wasm.BadMessage.Errorf("a key's scheme must be one of %s", strings.Join(schemes, ", "))
 	case !slices.Contains(allowed, k.header):
 		return k, wasm.BadMessage.Errorf("a key's header must be one of %s", strings.Join(allowed, ", "))
 	case !anyCovers(k.hosts, first):
@@ -82,12 +88,12 @@ func (k keyed) RoundTrip(request *http.Request) (*http.Response, error) {
 	// The key could not be found in a body that is compressed or comes in parts.
 	request.Header.Del("Accept-Encoding")
 	request.Header.Del("Range")
-	if anyCovers(k.hosts, request.URL) && isPrivate(request.URL) {
+	if k.secret != "" && anyCovers(k.hosts, request.URL) && isPrivate(request.URL) {
+		value := k.secret
 		if k.header == "authorization" {
-			transport.SetBearer(request, k.secret)
-		} else {
-			request.Header.Set(k.header, k.secret)
+			value = k.scheme + " " + k.secret
 		}
+		request.Header.Set(k.header, value)
 	}
 	response, err := k.next.RoundTrip(request)
 	if err != nil || len(k.secret) < minSecretBytes {

@@ -116,7 +116,8 @@ type HTTPPiece struct {
 // HTTPKey asks the host to add a credential to a request. It needs the grant key:NAME@HOST.
 type HTTPKey struct {
 	Name   string `json:"name" doc:"the credential, such as ACME_API_KEY"`
-	Header string `json:"header,omitzero" enum:"authorization,x-api-key,api-key,x-goog-api-key" doc:"authorization if left out, where it goes as a bearer token"`
+	Header string `json:"header,omitzero" enum:"authorization,x-api-key,api-key,x-goog-api-key" doc:"authorization if left out, where it follows the scheme"`
+	Scheme string `json:"scheme,omitzero" enum:"Bearer,Bot,Key,Token,token" doc:"Bearer if left out"`
 }
 
 // HTTPRequest is a request to make.

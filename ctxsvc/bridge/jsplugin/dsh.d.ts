@@ -81,6 +81,8 @@ declare module '@deepseek-ai/cordis' {
     systemPrompt: {
       /** Text that is computed is asked for again after each call of the plugin. */
       section(section: { name: string; order: number; text: string | (() => string) }): Dispose
+      /** Says what {{name}} stands for in the plugin's own sections and contexts. */
+      variable(name: string, provide: () => string | undefined): Dispose
       /** A fact that may change. It is asked for before each step. */
       context(part: { name: string; order?: number; text: string | ((at: { agent: Agent }) => Awaitable<string>) }): Dispose
     }

@@ -22,6 +22,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fslocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/sandboxpolicy"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/web"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/web/websearch"
 	"github.com/dsh-go/dsh/dshtest"
@@ -33,6 +34,7 @@ import (
 
 func TestMain(m *testing.M) {
 	jsplugin.ServeIfWorker()
+	subprocesslocal.ServeIfHelper()
 	os.Exit(m.Run())
 }
 
@@ -108,7 +110,7 @@ func TestWhatIsMissingIsRefusedByName(t *testing.T) {
 	t.Parallel()
 	const apply = "\nexport function apply(ctx) {}"
 	for source, refusal := range map[string]string{
-		"import {spawn} from 'node:child_process'; spawn" + apply:         "p.js:1:21: dsh has no module node:child_process",
+		"import {Worker} from 'node:worker_threads'; Worker" + apply:      "p.js:1:22: dsh has no module node:worker_threads",
 		"export const apply = ctx => () => import('dgram')":               "dsh has no module dgram",
 		"import pad from 'left-pad'; pad" + apply:                         "the package left-pad is not installed",
 		"\nimport {watch} from 'node:fs'; export {watch}" + apply:         "dsh has no watch in node:fs for plugins (at p.js:2:",
@@ -273,8 +275,9 @@ func TestFetch(t *testing.T) {
 		 }).end('é'))`: `[200,"PUT",["a","é"]]`,
 		`return new Promise(done => { const r = load('http').get(url + '/hangs', {timeout: 5})
 		 r.on('timeout', () => r.destroy(new Error('slow'))).on('error', e => done(e.message)) })`: `slow`,
-		`return (await fetch(url + '/moved', {redirect: 'manual'})).status`: `302`,
-		`return (await (await fetch(url + '/large')).text()).length`:        `2097152`,
+		`return (await load('undici').request(url + '/moved', {dispatcher: new (load('undici').Agent)()})).statusCode`: `302`,
+		`return (await fetch(url + '/moved', {redirect: 'manual'})).status`:                                            `302`,
+		`return (await (await fetch(url + '/large')).text()).length`:                                                   `2097152`,
 		`let n = 0; for await (const s of (await fetch(url + '/large')).body.pipeThrough(new TextDecoderStream())) n += s.length
 		 return n`: `2097152`,
 		`return fetch(url + '/hangs', {signal: AbortSignal.any([exec.signal, AbortSignal.timeout(20)])}).catch(e => e.name)`: `TimeoutError`,
@@ -295,6 +298,11 @@ func TestAKeyIsUsedAndNeverSeen(t *testing.T) {
 
 	require.NoError(t, tree.Repatch(fmt.Sprintf("- {id: p, %s, %q]}", row, "key:ACME_API_KEY@"+strings.TrimPrefix(grant, "http:"))))
 	assert.Equal(t, `[false,"19",true]`, answer(t, tree, "run", use))
+	otherScheme := code(`const {headers} = await fetch(url, {headers: {Authorization: 'Bot ' + process.env.ACME_API_KEY}})
+		return headers.get('x-key-length')`)
+	assert.Equal(t, "16", answer(t, tree, "run", otherScheme))
+	decoded := tree.Call(nil, "run", code(`await ctx.host.call('http.fetch', {url, key: {name: 'ACME_API_KEY', scheme: 'Basic'}})`))
+	assert.Contains(t, decoded.Text, "scheme")
 	misplaced := tree.Call(nil, "run", code(`await fetch(url + '?key=' + process.env.ACME_API_KEY)`))
 	assert.Contains(t, misplaced.Text, "put this one in the plugin's config")
 }
@@ -305,7 +313,13 @@ func TestFilesAreReachedUnderTheirGrants(t *testing.T) {
 	files{"out/a.txt": "é", "private/b.txt": "secret"}.writeIn(t, tree.Cwd)
 	assert.Contains(t, tree.Call(nil, "run", code(`fs.readFileSync('private/b.txt')`)).Text, `grants: ["read:private"]`)
 	assert.Regexp(t, `(?s)^false\n.*read:other`, answer(t, tree, "run", code(`return fs.existsSync('other/b.txt')`)))
+	assert.Contains(t, tree.Call(nil, "run", code(`fs.mkdtempSync('scratch/a-')`)).Text, `grants: ["write:scratch"]`)
 	for source, want := range map[string]string{
+		`const dir = fs.mkdtempSync('out/c-'); fs.writeFileSync(dir + '/a/b', 'old'); fs.cpSync(dir + '/a', dir + '/c', {recursive: true})
+		 fs.cpSync('out/a.txt', dir + '/c/b', {force: false}); const kept = fs.readFileSync(dir + '/c/b', 'utf8')
+		 return [kept, await fs.promises.copyFile('out/a.txt', dir + '/c/b', fs.constants.COPYFILE_EXCL).catch(e => e.code)]`: `["old","EEXIST"]`,
+		`const file = process.env.DSH_HOME + '/key'; fs.writeFileSync(file, ''); fs.chmodSync(file, 0o600)
+		 return fs.promises.chmod('out/a.txt', 0o600).catch(e => e.code)`: `ENOTSUP`,
 		`return [fs.readFileSync(process.cwd() + '/out/a.txt', 'utf8'), fs.statSync('out/a.txt').size]`: `["é",2]`,
 		`return fs.promises.readFile('out/none').catch(e => e.code)`:                                    `ENOENT`,
 		`fs.mkdirSync('out/d/e', {recursive: true}); fs.writeFileSync('out/d/e/f', 'a'); fs.appendFileSync('out/d/e/f', 'b')

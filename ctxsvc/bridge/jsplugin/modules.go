@@ -24,6 +24,7 @@ func suppliedModules() map[string]string {
 		"assert":          "node/assert",
 		"assert/strict":   "node/assert#strict",
 		"buffer":          "node/buffer",
+		"child_process":   "node/child_process",
 		"crypto":          "node/crypto",
 		"events":          "vendored/events",
 		"fs":              "node/fs",
@@ -58,18 +59,21 @@ func suppliedModules() map[string]string {
 		"@deepseek-ai/dsh-fs":                 "harness/helpers#fs",
 		"@deepseek-ai/dsh-web":                "harness/helpers#web",
 		"@deepseek-ai/dsh-llm":                "harness/helpers#llm",
+		"@deepseek-ai/dsh-session":            "harness/helpers#session",
+		"@deepseek-ai/dsh-timeout":            "harness/helpers#timeout",
 		"@deepseek-ai/dsh-settings":           "harness/helpers#settings",
 		"@deepseek-ai/dsh-tools":              "harness/tools",
-		"@deepseek-ai/schemastery":            "vendored/schemastery",
+		"@deepseek-ai/schemastery":            "harness/schemastery",
 		"cordis":                              "harness/cordis",
 		"schemastery":                         "vendored/schemastery",
+		"undici":                              "undici",
 		"dsh:test":                            "testing",
 	}
 }
 
 // isSuppliedInPart reports whether a library is better off with its build for browsers than with this module.
 func isSuppliedInPart(name string) bool {
-	return slices.Contains([]string{"http", "https", "net", "readline", "stream"}, name)
+	return slices.Contains([]string{"child_process", "http", "https", "net", "readline", "stream"}, name)
 }
 
 // isNodeModule reports whether Node has a module of this name.

@@ -23,7 +23,7 @@ lazily('vendored/streams', 'ByteLengthQueuingStrategy CountQueuingStrategy Reada
 
 for (const [name, value] of Object.entries(require('timers').globals)) define(globalThis, name, value)
 define(globalThis, 'global', globalThis)
-define(globalThis, 'queueMicrotask', callback => void Promise.resolve().then(() => callback()))
+define(globalThis, 'queueMicrotask', callback => void Promise.resolve().then(() => require('host').guarded(callback)))
 
 const print = (...args) =>
   native.print(args.length === 1 && typeof args[0] === 'string' ? args[0] : require('node/util').format(...args))

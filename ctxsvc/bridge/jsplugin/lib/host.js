@@ -22,6 +22,7 @@ class Call {
   #controller
   #credit = 1
   #asked
+  crash = Promise.withResolvers() // It is rejected by an error that nothing caught.
 
   constructor(id) {
     this.id = id
@@ -73,6 +74,16 @@ function within(call, work) {
     return work()
   } finally {
     native.setServing(outer)
+  }
+}
+
+// guarded runs a callback. Node would end on its error. Here that fails the call being served, which might otherwise wait for ever.
+function guarded(callback) {
+  try {
+    callback()
+  } catch (error) {
+    if (serving()) serving().crash.reject(error)
+    else native.print(`a callback failed: ${explain(error)}`)
   }
 }
 
@@ -205,7 +216,7 @@ class Stream {
 
 async function answer(call, ref, body) {
   try {
-    native.send('ok', call.id, 0, '', encode(await serve(ref, JSON.parse(body), call)))
+    native.send('ok', call.id, 0, '', encode(await Promise.race([serve(ref, JSON.parse(body), call), call.crash.promise])))
   } catch (error) {
     const code = typeof error?.code === 'string' ? error.code : call.signal.aborted ? 'ABORTED' : 'UNKNOWN'
     native.send('error', call.id, 0, '', encode({ code, message: explain(error, [...call.refusals, ...call.hints, ...hintsOutsideCalls]) }))
@@ -231,7 +242,7 @@ function receive(kind, id, ref, body) {
 }
 
 module.exports = {
-  trial, refusalsOutsideCalls, hintsOutsideCalls, Stream, begin, call, callNow, cancel, encode, hint, receive, serving, within,
+  trial, refusalsOutsideCalls, hintsOutsideCalls, Stream, begin, call, callNow, cancel, encode, guarded, hint, receive, serving, within,
   connect: () => (connected = true),
   isConnected: () => connected,
   serveWith: handler => (serve = handler),

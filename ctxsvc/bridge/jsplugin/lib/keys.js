@@ -3,6 +3,7 @@ const host = require('host')
 
 const MARK = 'dsh-key-stand-in-'
 const HEADERS = ['authorization', 'x-api-key', 'api-key', 'x-goog-api-key']
+const SCHEMES = ['Bearer', 'Bot', 'Key', 'Token', 'token']
 
 // standInFor assumes the grant while the plugin describes itself, since a manifest must not depend on grants.
 function standInFor(name) {
@@ -21,13 +22,14 @@ function lookUp(name) {
 
 // takeFrom removes a stand-in from a request's headers, and returns the key for the host to add.
 function takeFrom(url, headers, body) {
-  const standIn = header => new RegExp(`^${header === 'authorization' ? 'Bearer ' : ''}${MARK}(\\w+)$`).exec(headers.get(header))?.[1]
+  const pattern = header => new RegExp(`^${header === 'authorization' ? `(?<scheme>${SCHEMES.join('|')}) ` : ''}${MARK}(?<name>\\w+)$`)
+  const standIn = header => pattern(header).exec(headers.get(header))?.groups
   const header = HEADERS.find(header => headers.has(header) && standIn(header))
-  const key = header && { name: standIn(header), header }
+  const key = header && { ...standIn(header), header }
   if (key) headers.delete(header)
   const mayHaveOne = native.keys().length > 0
   if (mayHaveOne && [url, ...headers.values(), native.decode(body, 'binary')].some(text => text.includes(MARK))) {
-    throw new TypeError(`dsh sends a key only as a bearer token or in one of ${HEADERS.slice(1).join(', ')}: put this one in the plugin's config`)
+    throw new TypeError(`dsh sends a key only in one of the headers ${HEADERS.join(', ')}: put this one in the plugin's config`)
   }
   return key
 }

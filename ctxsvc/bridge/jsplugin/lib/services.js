@@ -3,6 +3,9 @@ const host = require('host')
 const registry = require('registry')
 const { explain, withRefusals } = require('errors')
 
+// A plugin asks for a section's order to put its own beside it, and most write about a tool.
+const TOOL_GUIDANCE_ORDER = 150
+
 const textOf = content => (typeof content === 'string' ? content : (content ?? []).map(block => block.text ?? '').join(''))
 
 function agentOf({ id, cwd }) {
@@ -58,19 +61,33 @@ async function runSearch(provider, query, call) {
   return sources.map(({ url, title, snippet, publishedAt }) => ({ url, title, snippet, age: publishedAt }))
 }
 
+async function fetchPage({ url }, signal) {
+  const response = await fetch(url, { signal: signal?.signal ?? signal })
+  const kind = /html/.test(response.headers.get('content-type')) ? 'html' : 'text'
+  return { url: response.url, statusCode: response.status, body: { kind, content: await response.text() }, truncated: false }
+}
+
 const computed = (text, ...args) => (typeof text === 'function' ? text(...args) : text)
+
+const variables = new Map() // the plugin's own, by name
+
+// filled computes a text, and fills in each {{name}} that is a variable.
+function filled(text, at) {
+  const fill = (whole, name) => (variables.has(name) ? variables.get(name)(at) ?? '' : whole)
+  return String(text ?? '').replace(/\{\{(\w+)\}\}/g, fill)
+}
 
 // sectionSpec gives no section while there is no text. One that is computed is asked again after each call.
 function sectionSpec({ name, order = 0, text }) {
   const spec = () => {
     try {
-      const present = computed(text, {})
-      return present ? { name, order, text: String(present) } : undefined
+      const present = filled(computed(text, {}), {})
+      return present ? { name, order, text: present } : undefined
     } catch (error) {
       native.print(`its section ${name} failed: ${explain(error)}`)
     }
   }
-  return typeof text === 'function' ? spec : spec()
+  return typeof text === 'function' || text?.includes('{{') ? spec : spec()
 }
 
 const adding = ctx => (method, spec, handler) => ctx.hold(() => registry.add(method, spec, handler))
@@ -91,8 +108,12 @@ const hostServices = {
   }),
   systemPrompt: (ctx, add = adding(ctx)) => ({
     section: section => add('systemPrompt.section', sectionSpec(section)),
-    context: ({ name, order, text }) =>
-      add('systemPrompt.context', { name, order }, async id => String((await computed(text, { agent: agentOf({ id }) })) ?? '')),
+    context: ({ name, order, text }) => add('systemPrompt.context', { name, order }, async id => {
+      const at = { agent: agentOf({ id }) }
+      return filled(await computed(text, at), at)
+    }),
+    variable: (name, provide) => ctx.hold(() => (variables.set(name, provide), () => variables.delete(name))),
+    getSectionOrder: () => TOOL_GUIDANCE_ORDER,
   }),
   commands: (ctx, add = adding(ctx)) => ({
     register(command) {
@@ -115,7 +136,10 @@ const hostServices = {
 // Only a plugin that cannot do without one of these gets it, since each has only a part of what the name promises.
 const standIns = {
   fs: () => require('harness/fs'),
+  llm: () => require('harness/llm'),
+  shell: () => ({ resolve: request => request, run: require('commands').run }),
   web: (ctx, add = adding(ctx)) => ({
+    fetch: fetchPage,
     registerSearchProvider: provider =>
       add('web.provideSearch', { name: provider.id }, (query, call) => runSearch(provider, query, call)),
   }),

@@ -1,6 +1,5 @@
 // Timers, on one open call of the host's sleep.
 const host = require('host')
-const { explain } = require('errors')
 
 const waiting = [] // soonest first
 const byId = new Map()
@@ -44,11 +43,7 @@ class Timeout {
 function fire(timer) {
   if (timer.repeats) timer.refresh()
   else timer.close()
-  try {
-    host.within(timer.call, () => timer.callback(...timer.args))
-  } catch (error) {
-    native.print(`a timer failed: ${explain(error)}`)
-  }
+  host.within(timer.call, () => host.guarded(() => timer.callback(...timer.args)))
 }
 
 // arm asks to be woken for the first timer. Each has a wake of its own, so that promises settle between two.

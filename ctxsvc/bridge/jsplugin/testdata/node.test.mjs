@@ -7,9 +7,9 @@ import querystring from 'node:querystring'
 import { StringDecoder } from 'node:string_decoder'
 import { test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { fileURLToPath, pathToFileURL } from 'node:url'
+import legacy, { fileURLToPath, pathToFileURL } from 'node:url'
 import { format, promisify } from 'node:util'
-import { gunzipSync, gzip } from 'node:zlib'
+import { createGunzip, gunzipSync, gzip, gzipSync } from 'node:zlib'
 
 const { equal, deepEqual, match, throws, rejects } = assert
 
@@ -19,6 +19,19 @@ test('the language', async () => {
   deepEqual('é中😀 1'.match(/\p{L}|\p{Extended_Pictographic}/gu), ['é', '中', '😀'])
   deepEqual(structuredClone(new Map([[1, { a: new Date(5) }]])), new Map([[1, { a: new Date(5) }]]))
   throws(() => deepEqual({ a: [1] }, { a: ['1'] }), { name: 'AssertionError' })
+})
+
+test('the old interface for URLs', () => {
+  const { host, port, auth, path, query, hash } = legacy.parse('https://a:b@example.com:8/p?q=1#h', true)
+  deepEqual([host, port, auth, path, query.q, hash], ['example.com:8', '8', 'a:b', '/p?q=1', '1', '#h'])
+  deepEqual([legacy.parse('/p?q').host, legacy.parse('/p?q').query], [null, 'q'])
+  equal(legacy.format({ protocol: 'http', hostname: 'a', port: 8, pathname: '/p', query: { q: 'é' } }), 'http://a:8/p?q=%C3%A9')
+  equal(legacy.resolve('http://a/b/c', '../d'), 'http://a/d')
+})
+
+test('the streams of zlib', async () => {
+  equal(Buffer.concat(await createGunzip().end(gzipSync('é')).toArray()).toString(), 'é')
+  await rejects(createGunzip().end('no archive').toArray())
 })
 
 test('Buffer', () => {

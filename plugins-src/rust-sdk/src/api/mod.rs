@@ -1833,10 +1833,14 @@ pub struct GoalRef {
 pub struct HTTPKey {
     /// the credential, such as ACME_API_KEY
     pub name: String,
-    /// authorization if left out, where it goes as a bearer token
+    /// authorization if left out, where it follows the scheme
     /// (one of authorization, x-api-key, api-key, x-goog-api-key)
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub header: Option<String>,
+    /// Bearer if left out
+    /// (one of Bearer, Bot, Key, Token, token)
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scheme: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,6 @@
 // The service fs, on node:fs. A target's key is its absolute path.
 const fs = require('node/fs')
 const path = require('node/path')
-const { missing } = require('errors')
 const { FsError } = require('harness/helpers').fs
 
 const CODES = { ENOENT: 'FS_NOT_FOUND', EACCES: 'FS_PERMISSION_DENIED' }
@@ -50,8 +49,12 @@ const listDir = ({ targetKey }) => fs.readdirSync(targetKey, { withFileTypes: tr
 })
 
 function writeText(target, after, condition) {
-  if (condition) throw missing('condition on fs.writeText')
-  const before = stat(target) ? readText(target) : null
+  const found = stat(target)
+  if (condition?.kind === 'createIfAbsent' && found) throw new FsError(`${target.targetKey} exists already`, 'FS_NOT_OBSERVED')
+  if (condition?.kind === 'replaceIfVersion' && condition.version !== found?.version) {
+    throw new FsError(`${target.targetKey} has changed since it was read`, 'FS_STALE_VERSION')
+  }
+  const before = found ? readText(target) : null
   fs.writeFileSync(target.targetKey, after)
   return { operation: before === null ? 'create' : 'update', version: stat(target)?.version, before, after }
 }

@@ -13,8 +13,21 @@ function deepFreeze(value) {
   return value
 }
 
+// BlockAssembler gathers the chunks of ctx.llm.stream.
+class BlockAssembler {
+  #blocks = []
+
+  push(chunk) {
+    if (chunk.type === 'block-end') this.#blocks.push(chunk.block)
+    if (chunk.type === 'usage') this.usage = chunk.usage
+    if (chunk.type === 'finish') this.finish = chunk.reason
+  }
+
+  blocks() { return this.#blocks }
+}
+
 exports.llm = {
-  HarnessError, deepFreeze, CallId: same, MessageId: same,
+  BlockAssembler, HarnessError, deepFreeze, CallId: same, MessageId: same,
   isHarnessError: value => value instanceof HarnessError,
   createUserMessage: message => ({ ...message, role: 'user', id: native.uuid() }),
   assertNever(value) { throw new Error(`unexpected value: ${JSON.stringify(value)}`) },
@@ -24,6 +37,8 @@ exports.credentials = { credentialRef: same, isCredentialRefName: name => /^[A-Z
 exports.launchEnvironment = {
   launchEnvironmentOf: () => ({ get: name => (process.env[name] === undefined ? undefined : { value: process.env[name] }) }),
 }
+exports.session = { SessionId: same }
+exports.timeout = { MAX_TIMER_DELAY_MS: 2 ** 31 - 1 }
 exports.fs = { FsError: class FsError extends HarnessError {} }
 exports.web = { WebError: class WebError extends HarnessError {} }
 

@@ -1,6 +1,7 @@
 // node:fs, on the host's methods for files, which check the grants. Each operation is written once, as a synchronous one.
 const host = require('host')
 const path = require('node/path')
+const { missing } = require('errors')
 const { bytesOf, concat } = require('text')
 const { DSH_HOME, HOME, OWN, WORKSPACE } = require('node/system')
 
@@ -138,10 +139,30 @@ function rm(file, { recursive, force } = {}) {
 
 const mkdir = dir => void promised.add(spelt(dir))
 
-const copyFile = (from, to) => writeFile(to, readFile(from))
+const copyFile = (from, to, mode) => writeFile(to, readFile(from), { flag: mode & exports.constants.COPYFILE_EXCL ? 'wx' : 'w' })
+
+function writeCopy(from, to, { force = true, errorOnExist } = {}) {
+  if (force || !exists(to)) copyFile(from, to)
+  else if (errorOnExist) throw failure('EEXIST', 'cp', to)
+}
+
+function cp(from, to, options) {
+  const wanted = options?.filter?.(nameOf(from), nameOf(to)) ?? true
+  if (wanted.then) throw missing('asynchronous filter in fs.cp')
+  if (!wanted) return
+  if (!stat(from).isDirectory()) return writeCopy(from, to, options)
+  if (!options?.recursive) throw failure('EISDIR', 'cp', from)
+  mkdir(to)
+  for (const { name } of list(from)) cp(path.join(nameOf(from), name), path.join(nameOf(to), name), options)
+}
+
+// Only the private directory is the user's alone already, so only there is it true that nothing needs doing.
+function chmod(file) {
+  if (below(nameOf(file), DSH_HOME) === undefined) throw failure('ENOTSUP', 'chmod', file, 'a plugin cannot change modes')
+}
 
 const operations = {
-  readFile, writeFile, readdir, stat, unlink, rm, mkdir, copyFile,
+  readFile, writeFile, readdir, stat, unlink, rm, mkdir, copyFile, cp, chmod,
   lstat: stat,
   rmdir: (dir, options) => (options?.recursive ? rm(dir, options) : unlink(dir)),
   access: file => void stat(file),
@@ -149,6 +170,11 @@ const operations = {
   realpath: file => ask('files.stat', 'realpath', file).path ?? nameOf(file),
   mkdtemp(prefix) {
     const dir = prefix + native.uuid().slice(0, 6)
+    try {
+      change('files.remove', 'mkdtemp', dir) // A refusal of this names the parent, which a grant can name too.
+    } catch (error) {
+      if (error.code !== 'ENOENT') throw error
+    }
     mkdir(dir)
     return dir
   },
@@ -159,7 +185,7 @@ const operations = {
   },
 }
 
-exports.constants = { F_OK: 0, X_OK: 1, W_OK: 2, R_OK: 4 }
+exports.constants = { F_OK: 0, X_OK: 1, W_OK: 2, R_OK: 4, COPYFILE_EXCL: 1 }
 exports.promises = { constants: exports.constants }
 for (const [name, operation] of Object.entries(operations)) {
   exports[`${name}Sync`] = operation

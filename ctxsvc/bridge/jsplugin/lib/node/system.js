@@ -35,8 +35,8 @@ hrtime.bigint = () => BigInt(Math.round(performance.now() * 1e6))
 const [platform, arch] = native.platform()
 const output = { isTTY: false, write: text => (native.print(String(text).trimEnd()), true) }
 
-// env holds only what the plugin puts there, and a stand-in for each key that it may use.
-const env = new Proxy({}, {
+// env holds only what the plugin puts there, and stand-ins for the homes and for each key that it may use.
+const env = new Proxy({ HOME, DSH_HOME }, {
   get: (own, name) => own[name] ?? (/^[A-Z\d_]*(KEY|TOKEN|SECRET)$/.test(String(name)) ? require('keys').standInFor(name) : undefined),
 })
 
@@ -53,6 +53,7 @@ const process = {
 for (const name of ['on', 'once', 'off', 'removeListener']) process[name] = () => process
 
 const os = { EOL: '\n', homedir: () => HOME, tmpdir: () => '/tmp', platform: () => platform, arch: () => arch }
+os.hostname = () => 'localhost'
 os.type = () => (platform === 'darwin' ? 'Darwin' : 'Linux')
 
 function sleep(ms, value, { signal } = {}) {

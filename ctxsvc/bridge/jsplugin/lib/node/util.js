@@ -52,7 +52,8 @@ promisify.custom = Symbol.for('nodejs.util.promisify.custom')
 
 const callbackify = original => (...args) => {
   const callback = args.pop()
-  original(...args).then(value => callback(null, value), callback)
+  const tell = (...outcome) => require('host').guarded(() => callback(...outcome))
+  original(...args).then(value => tell(null, value), tell)
 }
 
 function inherits(child, parent) {

@@ -1,0 +1,117 @@
+// node:child_process, for commands that run to their end. All input is given first, and all output comes last.
+const { EventEmitter } = require('vendored/events')
+const { promisify, callbackify } = require('node/util')
+const { missing } = require('errors')
+const commands = require('commands')
+
+const NOT_FOUND = 127 // This is how bash exits when there is no such program.
+
+const failure = (message, members) => Object.assign(new Error(message), members)
+
+// planOf takes the arguments of spawn and execFile, where each but the first may be left out.
+function planOf(file, ...rest) {
+  const args = Array.isArray(rest[0]) ? rest[0] : []
+  const options = rest.find(one => one && typeof one === 'object' && !Array.isArray(one)) ?? {}
+  if (options.detached) throw missing('detached processes in node:child_process')
+  const { cwd: workdir, env, input: stdin, timeout: timeoutMs, signal } = options
+  const command = [file, ...args].map(word => (options.shell ? word : commands.quote(word, workdir))).join(' ')
+  return { file, options, command, workdir, env, stdin, timeoutMs, signal }
+}
+
+// outcomeOf gives what spawnSync does. A program must not take a part of the output for all of it.
+function outcomeOf({ file, options }, { exitCode, signal, timedOut, stdout, stderr }, usualEncoding) {
+  const encoding = options.encoding === undefined ? usualEncoding : options.encoding
+  const output = ({ text }) => (encoding && encoding !== 'buffer' ? Buffer.from(text).toString(encoding) : Buffer.from(text))
+  const outcome = { status: exitCode, signal, stdout: output(stdout), stderr: output(stderr) }
+  if (exitCode === NOT_FOUND && !options.shell && stderr.text.includes(`${file}: `)) {
+    outcome.status = null
+    outcome.error = failure(`spawn ${file} ENOENT`, { code: 'ENOENT', syscall: `spawn ${file}`, path: file })
+  } else if (timedOut) {
+    outcome.error = failure(`${file} timed out`, { code: 'ETIMEDOUT', killed: true })
+  } else if (stdout.truncated) {
+    outcome.error = failure(`${file} printed more than the tool bash keeps`, { code: 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER' })
+  }
+  return outcome
+}
+
+// checked throws for a command that failed, as exec and its like do.
+function checked({ command }, { error, ...outcome }) {
+  if (!error && outcome.status === 0) return { stdout: outcome.stdout, stderr: outcome.stderr }
+  error ??= failure(`Command failed: ${command}\n${outcome.stderr}`, { code: outcome.status, killed: false })
+  throw Object.assign(error, outcome, { cmd: command })
+}
+
+function spawnSync(...args) {
+  const plan = planOf(...args)
+  return outcomeOf(plan, commands.runNow(plan))
+}
+
+const execFileSync = (...args) => checked(planOf(...args), spawnSync(...args)).stdout
+const execSync = (command, options) => execFileSync(command, { ...options, shell: true })
+
+class ChildProcess extends EventEmitter {
+  killed = false
+  exitCode = null
+  #controller = new AbortController()
+
+  constructor(plan) {
+    super()
+    const { PassThrough, Writable } = require('node/stream')
+    const input = []
+    let begun = false
+    const write = (piece, _, done) => done(begun ? missing('way to write to a command that is running') : void input.push(piece))
+    Object.assign(this, { stdin: new Writable({ write }), stdout: new PassThrough(), stderr: new PassThrough() })
+    const signal = AbortSignal.any([this.#controller.signal, plan.signal].filter(Boolean))
+    // The pause lets the caller write its input.
+    this.outcome = new Promise(resolve => setImmediate(resolve)).then(async () => {
+      begun = true
+      return outcomeOf(plan, await commands.run({ ...plan, stdin: Buffer.concat(input), signal }), 'utf8')
+    }).catch(error => ({ status: null, signal: 'SIGTERM', stdout: '', stderr: '', error: this.killed ? undefined : error }))
+    this.outcome.then(outcome => this.#end(outcome))
+  }
+
+  #end({ status, signal, stdout, stderr, error }) {
+    this.exitCode = status
+    this.stdout.end(stdout)
+    this.stderr.end(stderr)
+    setImmediate(() => { // By then the output has reached its listeners.
+      if (error && !error.killed) this.emit('error', error)
+      this.emit('exit', status, signal)
+      this.emit('close', status, signal)
+    })
+  }
+
+  kill() {
+    this.killed = true
+    this.#controller.abort()
+    return true
+  }
+
+  unref() {}
+}
+
+const spawn = (...args) => new ChildProcess(planOf(...args))
+
+function execFile(...args) {
+  const callback = typeof args.at(-1) === 'function' ? args.pop() : () => {}
+  const plan = planOf(...args)
+  const child = new ChildProcess(plan).on('error', () => {}) // The callback is told.
+  const tell = (error, result) => callback(error, (error ?? result).stdout, (error ?? result).stderr)
+  callbackify(async () => checked(plan, await child.outcome))(tell)
+  return child
+}
+
+function exec(command, ...rest) {
+  const callback = typeof rest.at(-1) === 'function' ? rest.pop() : () => {}
+  return execFile(command, { ...rest[0], shell: true }, callback)
+}
+
+for (const start of [exec, execFile]) {
+  start[promisify.custom] = (...args) => {
+    const { promise, resolve, reject } = Promise.withResolvers()
+    const child = start(...args, (error, stdout, stderr) => (error ? reject(error) : resolve({ stdout, stderr })))
+    return Object.assign(promise, { child })
+  }
+}
+
+module.exports = { exec, execFile, execFileSync, execSync, spawn, spawnSync }
