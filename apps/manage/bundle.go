@@ -18,15 +18,11 @@ const maxBundleRows = 100
 
 // openBundle builds each plugin that the package's patch mounts, and points its rows at it.
 func (m Manager) openBundle(p *Package, got *source.Fetched, described *source.Package, fileName string, r Request) error {
-	file, err := described.File(described.Dsh.Bundle.Patch)
+	layers, err := patchesOf(described)
 	if err != nil {
 		return err
 	}
-	data, err := text.ReadFile(file)
-	if err != nil {
-		return fmt.Errorf("its patch: %w", err)
-	}
-	p.foreign, err = compose.ReadForeign(path.Clean(described.Dsh.Bundle.Patch), data, func(name string) bool {
+	p.foreign, err = compose.ReadForeign(layers, func(name string) bool {
 		_, isOwn := described.Entry(name)
 		return isOwn
 	})
@@ -70,6 +66,25 @@ func (m Manager) openBundle(p *Package, got *source.Fetched, described *source.P
 		p.Plugins = append(p.Plugins, c)
 	}
 	return nil
+}
+
+func patchesOf(described *source.Package) (layers []compose.Layer, _ error) {
+	for _, name := range described.Dsh.Bundle.Patch {
+		file, err := described.File(name)
+		if err != nil {
+			return nil, err
+		}
+		data, err := text.ReadFile(file)
+		if err != nil {
+			return nil, fmt.Errorf("its patch: %w", err)
+		}
+		layer, err := compose.ParseLayer(path.Clean(name), path.Clean(name), data)
+		if err != nil {
+			return nil, err
+		}
+		layers = append(layers, layer)
+	}
+	return layers, nil
 }
 
 func (m Manager) bundled(got *source.Fetched, entry, name, fileName string) (*Candidate, error) {

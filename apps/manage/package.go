@@ -135,7 +135,7 @@ func (m Manager) open(ctx context.Context, p *Package, got *source.Fetched, r Re
 		fileName = nameFor(path.Base(described.Name))
 	}
 	p.Name, p.Package, p.Version = cmp.Or(r.Name, r.Earlier.Name), described.Name, described.Version
-	if described.Dsh.Bundle.Patch != "" {
+	if len(described.Dsh.Bundle.Patch) > 0 {
 		err = m.openBundle(p, got, described, fileName, r)
 	} else {
 		err = m.openPlugin(ctx, p, got, fileName, isUsersFile, r.Progress)

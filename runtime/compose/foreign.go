@@ -25,14 +25,10 @@ type Foreign struct {
 	entries []*Value // entries for rows that the patch did not insert
 }
 
-// ReadForeign takes a patch apart. Its entries for its own rows are folded into those rows,
-// so that none can reach another's row that turns out to have the same id.
-func ReadForeign(file string, data []byte, isOwn func(name string) bool) (*Foreign, error) {
-	layer, err := ParseLayer(file, file, data)
-	if err != nil {
-		return nil, err
-	}
-	tree, err := Compose(layer)
+// ReadForeign takes a patch apart, which may be in several layers. Its entries for its own rows are
+// folded into those rows, so that none can reach another's row that turns out to have the same id.
+func ReadForeign(layers []Layer, isOwn func(name string) bool) (*Foreign, error) {
+	tree, err := Compose(layers...)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +39,11 @@ func ReadForeign(file string, data []byte, isOwn func(name string) bool) (*Forei
 	for _, row := range tree.Rows {
 		f.sort(row, isOwn)
 	}
-	for _, item := range layer.items {
+	var items []*Value
+	for _, layer := range layers {
+		items = append(items, layer.items...)
+	}
+	for _, item := range items {
 		if id := item.get("id").string(); id != "" && !ids[id] {
 			f.entries = append(f.entries, item)
 			f.Excess = append(f.Excess, fmt.Sprintf("changes the row %s: %s", id, item.with("id", nil).line()))

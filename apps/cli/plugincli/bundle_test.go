@@ -1,6 +1,7 @@
 package plugincli_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
 
@@ -66,6 +67,24 @@ func TestABundleReachesNoFurtherUnlessTrusted(t *testing.T) {
 
 	put(t, w.Cwd, files{"kit/cordis.patch.yml": patch + "- {id: tool-workflow, disabled: true}\n"})
 	w.changesNothing("--trust", "plugin", "update", "--yes")
+}
+
+func TestACheckoutWithSeveralPatchesInstallsUnbuilt(t *testing.T) {
+	t.Parallel()
+	const described = `{"name": "dsh-kit", "version": "1.0.0", "version": "1.1.0", "module": false,
+		"exports": {".": "./dist/plugin.mjs", "./more": "./lib/more.js"}, "dsh": {"bundle": {"patch": %s}}}`
+	w := newWorld(t)
+	put(t, filepath.Join(w.Cwd, "kit"), files{
+		"package.json":  fmt.Sprintf(described, `{"file": "a.yml"}`),
+		"a.yml":         "- insert: [{id: one, name: dsh-kit}, {id: two, name: dsh-kit/more}]",
+		"b.yml":         "- {id: one, config: {word: later}}",
+		"src/plugin.ts": script("one", "config.word"),
+		"src/more.js":   script("two", "'more'"),
+	})
+	w.changesNothing("dsh.bundle.patch must be a path or a list of paths", "plugin", "add", "kit")
+	put(t, w.Cwd, files{"kit/package.json": fmt.Sprintf(described, `["./a.yml", "b.yml"]`)})
+	w.ok("plugin", "add", "kit")
+	assert.Equal(t, []string{"later", "more"}, []string{w.answer("one"), w.answer("two")})
 }
 
 func TestABundleCannotTakeAnotherRowsId(t *testing.T) {

@@ -71,7 +71,7 @@ func (p *Package) packRules() []string {
 			rules = append(rules, pattern)
 		}
 	}
-	return append(rules, packageFile, "README*", "LICEN[CS]E*", p.Main, p.Dsh.Bundle.Patch)
+	return slices.Concat(rules, []string{packageFile, "README*", "LICEN[CS]E*", p.Main}, p.Dsh.Bundle.Patch)
 }
 
 func isPacked(name string, rules []string) (packed bool) {

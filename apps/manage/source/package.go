@@ -36,9 +36,27 @@ type Package struct {
 	Dsh struct {
 		MinDsh string `json:"minDsh,omitzero"`
 		Bundle struct {
-			Patch string `json:"patch"`
+			Patch paths `json:"patch"`
 		} `json:"bundle,omitzero"`
 	} `json:"dsh,omitzero"`
+}
+
+// paths is written as one path or as a list.
+type paths []string
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (p *paths) UnmarshalJSON(data []byte) error {
+	var one string
+	if json.Unmarshal(data, &one) == nil {
+		if one != "" {
+			*p = paths{one}
+		}
+		return nil
+	}
+	if json.Unmarshal(data, (*[]string)(p)) != nil {
+		return errors.New("dsh.bundle.patch must be a path or a list of paths")
+	}
+	return nil
 }
 
 // ReadPackage reads the package.json in a directory.

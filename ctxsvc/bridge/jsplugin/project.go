@@ -3,10 +3,12 @@ package jsplugin
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -136,9 +138,9 @@ func readPackage(dir string) (manifest packageJSON, _ error) {
 	}
 	data, err := readSource(filepath.Join(dir, packageFile))
 	if err == nil {
-		err = jsonx.Unmarshal(data, &manifest)
+		err = json.Unmarshal(data, &manifest) // Like npm, it lets repeated keys and odd types pass.
 	}
-	if err != nil {
+	if _, odd := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !odd {
 		return manifest, fmt.Errorf("%s: %w", filepath.Join(dir, packageFile), err)
 	}
 	manifest.found = true
@@ -159,10 +161,17 @@ func readSource(path string) ([]byte, error) {
 // entries lists where an entry may be, best first. A checkout that was never built has only its source.
 func (m packageJSON) entries(entry string) []string {
 	if entry != "" {
-		return []string{cmp.Or(exported(m.Exports, "./"+filepath.Clean(entry)), entry)}
+		built := cmp.Or(exported(m.Exports, "./"+filepath.Clean(entry)), entry)
+		return slices.Compact([]string{built, sourceOf(built)})
 	}
-	all := []string{exported(m.Exports, "."), m.Main, m.Module, "index.js", "index.ts", "index.mjs", "src/index.ts"}
+	main := exported(m.Exports, ".")
+	all := []string{main, m.Main, m.Module, sourceOf(cmp.Or(main, m.Main)), "index.js", "index.ts", "index.mjs", "src/index"}
 	return slices.DeleteFunc(slices.Compact(all), func(path string) bool { return path == "" })
+}
+
+// sourceOf gives the file that a built one is usually made from, without its ending.
+func sourceOf(built string) string {
+	return regexp.MustCompile(`^(?:\./)?(?:build|dist|lib|out)/(.+)\.[cm]?js$`).ReplaceAllString(built, "src/$1")
 }
 
 // dependsOn reports whether an import is of a package that has to be installed.
