@@ -318,6 +318,11 @@ func TestFilesAreReachedUnderTheirGrants(t *testing.T) {
 		`const dir = fs.mkdtempSync('out/c-'); fs.writeFileSync(dir + '/a/b', 'old'); fs.cpSync(dir + '/a', dir + '/c', {recursive: true})
 		 fs.cpSync('out/a.txt', dir + '/c/b', {force: false}); const kept = fs.readFileSync(dir + '/c/b', 'utf8')
 		 return [kept, await fs.promises.copyFile('out/a.txt', dir + '/c/b', fs.constants.COPYFILE_EXCL).catch(e => e.code)]`: `["old","EEXIST"]`,
+		`const dir = '/~/.dsh/notes'; fs.writeFileSync(dir + '/a', 'kept'); const {rmdir, unlink, mkdir} = fs.promises
+		 const codes = await Promise.all([rmdir(dir), unlink(dir), rmdir(dir + '/a'), mkdir(dir)].map(p => p.catch(e => e.code)))
+		 return [...codes, fs.readFileSync(dir + '/a', 'utf8')]`: `["ENOTEMPTY","EISDIR","ENOTDIR","EEXIST","kept"]`,
+		`fs.mkdirSync('out/lock'); const second = await fs.promises.mkdir('out/lock').catch(e => e.code)
+		 fs.rmdirSync('out/lock'); fs.mkdirSync('out/lock'); return second`: `EEXIST`,
 		`const file = process.env.DSH_HOME + '/key'; fs.writeFileSync(file, ''); fs.chmodSync(file, 0o600)
 		 return fs.promises.chmod('out/a.txt', 0o600).catch(e => e.code)`: `ENOTSUP`,
 		`return [fs.readFileSync(process.cwd() + '/out/a.txt', 'utf8'), fs.statSync('out/a.txt').size]`: `["é",2]`,

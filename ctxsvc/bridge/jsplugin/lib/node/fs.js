@@ -9,7 +9,10 @@ const { DSH_HOME, HOME, OWN, WORKSPACE } = require('node/system')
 const promised = new Set()
 let ownFiles // by path, in base64
 
-const MEANINGS = { ENOENT: 'no such file or directory', EEXIST: 'file already exists', EISDIR: 'illegal operation on a directory' }
+const MEANINGS = {
+  ENOENT: 'no such file or directory', EEXIST: 'file already exists', EISDIR: 'illegal operation on a directory',
+  ENOTDIR: 'not a directory', ENOTEMPTY: 'directory not empty',
+}
 
 function failure(code, syscall, file, meaning = MEANINGS[code]) {
   return Object.assign(new Error(`${code}: ${meaning}, ${syscall} '${file}'`), { code, syscall, path: String(file) })
@@ -115,9 +118,24 @@ function readdir(dir, options) {
   return walk('')
 }
 
-function unlink(file) {
+const isPrivate = file => below(nameOf(file), DSH_HOME) !== undefined
+
+// remove takes a directory of the private one with all that it holds, and any other only if it is empty.
+function remove(file) {
   const wasPromised = promised.delete(spelt(file))
   if (!wasPromised || exists(file)) change('files.remove', 'unlink', file)
+}
+
+function unlink(file) {
+  if (isPrivate(file) && stat(file).isDirectory()) throw failure('EISDIR', 'unlink', file)
+  remove(file)
+}
+
+function rmdir(dir, options) {
+  if (options?.recursive) return rm(dir, options)
+  if (!stat(dir).isDirectory()) throw failure('ENOTDIR', 'rmdir', dir)
+  if (list(dir).length > 0) throw failure('ENOTEMPTY', 'rmdir', dir)
+  remove(dir)
 }
 
 function rm(file, { recursive, force } = {}) {
@@ -126,18 +144,22 @@ function rm(file, { recursive, force } = {}) {
   // A link to a directory is listed as no directory, so what it leads to is left alone.
   const empty = dir => list(dir).forEach(entry => {
     if (entry.dir) empty(path.join(dir, entry.name))
-    unlink(path.join(dir, entry.name))
+    remove(path.join(dir, entry.name))
   })
   try {
-    if (found) unlink(file) // That is all for a file, a link or an empty directory.
+    if (found) remove(file) // That is all for a file, a link or an empty directory.
   } catch (error) {
     if (!found.isDirectory() || error.code !== 'EIO') throw error
     empty(nameOf(file))
-    unlink(file)
+    remove(file)
   }
+  for (const dir of promised) if (below(dir, spelt(file))) promised.delete(dir)
 }
 
-const mkdir = dir => void promised.add(spelt(dir))
+function mkdir(dir, options) {
+  if (!options?.recursive && exists(dir)) throw failure('EEXIST', 'mkdir', dir) // Programs use this as a lock.
+  promised.add(spelt(dir))
+}
 
 const copyFile = (from, to, mode) => writeFile(to, readFile(from), { flag: mode & exports.constants.COPYFILE_EXCL ? 'wx' : 'w' })
 
@@ -152,19 +174,18 @@ function cp(from, to, options) {
   if (!wanted) return
   if (!stat(from).isDirectory()) return writeCopy(from, to, options)
   if (!options?.recursive) throw failure('EISDIR', 'cp', from)
-  mkdir(to)
+  mkdir(to, options)
   for (const { name } of list(from)) cp(path.join(nameOf(from), name), path.join(nameOf(to), name), options)
 }
 
 // Only the private directory is the user's alone already, so only there is it true that nothing needs doing.
 function chmod(file) {
-  if (below(nameOf(file), DSH_HOME) === undefined) throw failure('ENOTSUP', 'chmod', file, 'a plugin cannot change modes')
+  if (!isPrivate(file)) throw failure('ENOTSUP', 'chmod', file, 'a plugin cannot change modes')
 }
 
 const operations = {
-  readFile, writeFile, readdir, stat, unlink, rm, mkdir, copyFile, cp, chmod,
+  readFile, writeFile, readdir, stat, unlink, rm, rmdir, mkdir, copyFile, cp, chmod,
   lstat: stat,
-  rmdir: (dir, options) => (options?.recursive ? rm(dir, options) : unlink(dir)),
   access: file => void stat(file),
   appendFile: (file, data, options) => writeFile(file, data, { encoding: encodingOf(options), flag: 'a' }),
   realpath: file => ask('files.stat', 'realpath', file).path ?? nameOf(file),
@@ -179,7 +200,8 @@ const operations = {
     return dir
   },
   rename(from, to) {
-    if (!host.isConnected() || path.resolve(nameOf(from)) === path.resolve(nameOf(to))) return
+    if (!host.isConnected()) return void (host.trial.touched = true)
+    if (path.resolve(nameOf(from)) === path.resolve(nameOf(to))) return
     copyFile(from, to)
     unlink(from)
   },
