@@ -180,7 +180,8 @@ func (p *progress) status() string {
 	children := len(p.agents.All()) - 1
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	status := fmt.Sprintf("%s · %d tokens", time.Since(p.began).Round(time.Second), p.usage.Total())
+	tokens := max(p.usage.Total(), p.run.tokens) // Only the run counts children on other machines.
+	status := fmt.Sprintf("%s · %d tokens", time.Since(p.began).Round(time.Second), tokens)
 	if p.usage.Cost != nil {
 		status += " · " + cost.Dollars(*p.usage.Cost)
 	}

@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"slices"
 	"strings"
@@ -154,5 +155,19 @@ func TestImportsTheWrongWayAreFound(t *testing.T) {
 		"ctxsvc/workspace/fs/fstool":   "ctxsvc/workspace/fs/fslocal",
 	} {
 		assert.NotEmpty(t, forbidden(dir, module+target, hasPlugins), "%s imports %s", dir, target)
+	}
+}
+
+// They would add to the size and the start of every dsh, so only dsh-cluster has them.
+func TestDshLinksNeitherTemporalNorGRPC(t *testing.T) {
+	linked := func(program string) string {
+		packages, err := exec.Command("go", "list", "-deps", module+program).Output()
+		require.NoError(t, err)
+		return string(packages)
+	}
+	standard, cluster := linked("cmd/dsh"), linked("cmd/dsh-cluster")
+	for _, library := range []string{"go.temporal.io/", "google.golang.org/grpc"} {
+		assert.False(t, strings.Contains(standard, library), "dsh links %s", library)
+		assert.True(t, strings.Contains(cluster, library), "dsh-cluster no longer links %s", library)
 	}
 }

@@ -151,6 +151,9 @@ type WorkflowProgress struct {
 	MaxAgents     int64        `json:"maxAgents,omitzero"`     // start, resume
 	Round         *Round       `json:"round,omitzero"`         // round
 	Changes       *Changes     `json:"changes,omitzero"`       // log, with Seq and Label, if it is about an isolated child's work
+
+	Worker string         `json:"worker,omitzero"` // log, with Seq and Label, when another machine has taken a child
+	Notice *fault.Message `json:"notice,omitzero"` // log, if dsh says it and a person should see it
 }
 
 // Round is what came of one round of a loop.

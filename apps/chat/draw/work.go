@@ -88,6 +88,9 @@ func runEntry(entry transcript.Entry, now time.Time) string {
 		return Faint.Paint(entry.Text)
 	}
 	mark, facts := outcomeMark(entry.Outcome, now), []string{Elapsed(entry.Start, cmp.Or(entry.End, now.UnixMilli()))}
+	if entry.Worker != "" {
+		facts = append(facts, "on "+entry.Worker)
+	}
 	if entry.Cause != nil {
 		facts = append(facts, entry.Cause.Error())
 	}

@@ -160,8 +160,11 @@ func describe(table io.Writer, run workflow.Run) {
 		if child.Cause != nil {
 			outcome = string(child.Cause.Code)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n",
-			text.Line(outcome, 40), child.ID, text.Line(child.Phase, 40), text.Line(child.Label, 100))
+		label := text.Line(child.Label, 100)
+		if child.Worker != "" {
+			label += "\ton " + text.Line(child.Worker, 100)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", text.Line(outcome, 40), child.ID, text.Line(child.Phase, 40), label)
 	}
 	if run.Value != nil {
 		fmt.Fprintf(table, "\nValue:\n%s", jsonx.Pretty(run.Value))

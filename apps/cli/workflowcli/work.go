@@ -1,6 +1,7 @@
 package workflowcli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,7 +89,7 @@ func (w *work) workflow(ctx context.Context, request workflow.Request) error {
 func (w *work) judge(result wire.WorkflowResult) error {
 	// A resume does not run a child again for a conflict.
 	if slices.ContainsFunc(result.Failures, func(f wire.ChildFailure) bool { return f.Cause.Code != worktree.Conflict }) {
-		w.note("run those again, and every step that awaited them, with: dsh workflow resume %s", result.RunID)
+		w.note("run those again, and every step that awaited them, with: %s", w.resumeCommand())
 	}
 	switch {
 	case result.Check != nil && !result.Check.Passed:
@@ -155,6 +156,15 @@ func (w *work) follow(parent *agent.Agent, unit string) error {
 	return err
 }
 
+// resumeCommand carries on the run that has ended, with its children in the same place.
+func (w *work) resumeCommand() string {
+	var run workflow.Run
+	if runs, ok := workflow.RunsKey.Get(w.c); ok {
+		run, _ = runs.Get(w.end.RunID) // If it cannot be read, the resume says so.
+	}
+	return cmp.Or(run.Command, "dsh") + " workflow resume " + w.end.RunID
+}
+
 func (w *work) announce(e workflow.Event, unit string) {
 	limits := "at most " + count(int(e.MaxAgents), unit) + ", no token budget"
 	if e.TokenBudget > 0 {
@@ -193,7 +203,7 @@ func (w *work) summarize(e workflow.Event, unit string) {
 // unfinished is the error of a run that did not complete. It says how to go on.
 func (w *work) unfinished(ctx context.Context, why string) error {
 	if w.end.Resumable {
-		why += "\nCarry on with: dsh workflow resume " + w.end.RunID
+		why += "\nCarry on with: " + w.resumeCommand()
 	}
 	if w.end.Halt == wire.HaltBudget {
 		why += " --budget TOKENS"

@@ -9,6 +9,7 @@ import (
 	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/core/session/sessiontest"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
+	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 func TestActivityIsTheSameHoweverItIsFed(t *testing.T) {
@@ -54,4 +55,22 @@ func TestRunThatIsCutShortAndResumed(t *testing.T) {
 	assert.Equal(t, "exit code 1", cut.Entries[0].Round.Check.Ending)
 	assert.Equal(t, transcript.Interrupted, cut.Entries[1].Outcome)
 	assert.Equal(t, []any{wire.HaltBudget, true, transcript.Reused}, []any{resumed.Halt, resumed.Resumable, resumed.Entries[0].Outcome})
+}
+
+func TestRunShowsAChildsLatestWorkerAndItsNotices(t *testing.T) {
+	type progress = wire.WorkflowProgress
+	notice := fault.Code("NO_WORKER").Messagef("no worker is polling")
+	log := new(sessiontest.Log).Turn("one", "answer")
+	log.Add("tool-workflow/run-start", progress{RunID: "r"})
+	log.Add("tool-workflow/agent-start", progress{RunID: "r", Seq: 1, Label: "edit"})
+	log.Add("tool-workflow/log", progress{RunID: "r", Seq: 1, Worker: "east", Message: "edit: on east"})
+	log.Add("tool-workflow/log", progress{RunID: "r", Message: notice.Text, Notice: &notice})
+	log.Add("tool-workflow/log", progress{RunID: "r", Seq: 1, Worker: "west", Message: "edit: on west"})
+
+	var a transcript.Activity
+	a.CatchUp(log.Events)
+	entries := a.Runs[0].Entries
+	require.Len(t, entries, 2, "a change of worker is no line of the log")
+	assert.Equal(t, "west", entries[0].Worker)
+	assert.Equal(t, notice.Code, entries[1].Notice.Code)
 }

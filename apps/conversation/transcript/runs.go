@@ -74,6 +74,9 @@ type Entry struct {
 	Ending  fault.Message `json:"ending,omitzero"`  // that of the round's check
 	Changes *wire.Changes `json:"changes,omitzero"` // what a line of the log is about
 	Label   string        `json:"label,omitzero"`   // whose changes those are
+
+	Worker string         `json:"worker,omitzero"` // the machine that has a child, if this one does not
+	Notice *fault.Message `json:"notice,omitzero"` // a line of the log that dsh itself says
 }
 
 func (a *Activity) addRunEvent(e session.Event) {
@@ -160,6 +163,11 @@ func (r *Run) add(e session.Event, kind string, data wire.WorkflowProgress) {
 	r.Tally.Total = max(r.Tally.Total, data.Seq, data.AgentsStarted)
 	switch kind {
 	case wire.WorkflowPhaseSet, wire.WorkflowLog:
+		if at, ok := r.children[data.Seq]; ok && data.Worker != "" {
+			r.Entries[at].Rev, r.Entries[at].Worker = e.Seq, data.Worker
+			return
+		}
+		entry.Notice = data.Notice
 		if data.Changes != nil {
 			entry.Changes, entry.Label = data.Changes, data.Label
 			r.followConflict(e.Seq, data)

@@ -34,17 +34,21 @@ export function runCard(session, run) {
   return memo({ key: `run${run.at}`, deps: [run, Math.floor(now / 1000)], view: () => {
     const children = run.entries.filter(entry => entry.kind === 'child')
     const logs = run.entries.filter(entry => entry.kind === 'log' && !entry.changes)
+    // A notice stands until a child has ended or reached a worker since.
+    const notice = logs.findLast(entry => entry.notice)
+    const isHeldUp = notice && !run.outcome && !children.some(({ end, worker }) => (end ?? 0) > notice.start || (worker && !end))
     const asRounds = hasRounds(run, children)
     const rounds = () => children.map((child, i) => round(child, i, i === children.length - 1, now))
     return h('section', { class: asRounds ? 'run loop' : 'run workflow' },
       runHeader(session, run, children, now),
       run.error && !selfEvident.has(run.state) && h('p', { class: 'problem' }, run.error),
+      isHeldUp && notice.notice && h('p', { class: 'problem', role: 'status' }, said(notice.notice)),
       !run.resumed && (asRounds ? rounds() : timeline(run, now)),
       !run.resumed && branchList(run.entries),
       logs.length > 0 && !run.resumed && fold({
         class: 'row log', open: logs.length <= 5,
         summary: [h('strong', null, t('Log')), h('span', { class: 'grow' }, logs.length)],
-        body: () => h('pre', null, logs.map(({ start, text }) => `${clock(start)}  ${text ?? ''}`).join('\n')),
+        body: () => h('pre', null, logs.map(({ start, text, notice }) => `${clock(start)}  ${notice ? said(notice) : text ?? ''}`).join('\n')),
       }))
   } })
 }
@@ -132,14 +136,14 @@ function phaseLine({ title, children, queued }) {
 }
 
 /** @param {Entry} child @param {number} began @param {number} now */
-function childLine({ text, session, start, end, outcome, cause }, began, now) {
+function childLine({ text, worker, session, start, end, outcome, cause }, began, now) {
   /** @param {number} ms */
   const share = ms => `${100 * ms / Math.max(1, now - began)}%`
   const took = (end ?? now) - start
   const tone = toneOf(outcome)
   const ending = !outcome || outcome === 'completed' ? duration(took) : word(outcome)
   return h('a', { class: 'child', href: session && sessionPath(session), title: cause?.message },
-    dot({ tone, label: outcomeName(outcome) }), h('span', { class: 'clip' }, text),
+    dot({ tone, label: outcomeName(outcome) }), h('span', { class: 'clip' }, text, worker && h('span', { class: 'muted' }, ` · ${worker}`)),
     h('span', { class: 'track' }, h('i', { class: tone, style: `left:${share(start - began)};width:${share(took)}` })),
     h('span', { class: cause ? 'clip bad' : 'clip muted' }, cause ? failureName(cause.code) : ending))
 }
@@ -158,7 +162,7 @@ function readReport(report) {
 }
 
 /** @param {Entry} child @param {number} index @param {boolean} latest @param {number} now */
-function round({ session, start, end, outcome, cause, round, ending }, index, latest, now) {
+function round({ session, worker, start, end, outcome, cause, round, ending }, index, latest, now) {
   const { status, summary, evidence, nextSteps, blocker } = readReport(round?.report)
   /** @param {string} title @param {string[] | undefined} lines */
   const list = (title, lines) => !!lines?.length && [h('dt', null, title), h('dd', null, h('ul', null, lines.map(line => h('li', null, line))))]
@@ -174,7 +178,7 @@ function round({ session, start, end, outcome, cause, round, ending }, index, la
         list(t('Evidence'), evidence), list(t('Next steps'), nextSteps), blocker && [h('dt', null, t('Blocker')), h('dd', null, blocker)]),
       round?.check && checkResult({ check: round.check, ending }),
       h('p', { class: 'muted' }, session && [h('a', { href: sessionPath(session) }, t('Open the worker’s session')), ' · '],
-        outcome === 'reused' ? word(outcome) : duration((end ?? now) - start))),
+        worker && `${worker} · `, outcome === 'reused' ? word(outcome) : duration((end ?? now) - start))),
   })
 }
 

@@ -52,7 +52,7 @@ interface Span {
 interface Check { command: string; passed: boolean; ending: string; output: string }
 interface Changes { status: string; branch: string; files: string[]; conflicts?: string[]; reason?: string }
 interface Entry {
-  label?: string; changes?: Changes
+  label?: string; changes?: Changes; worker?: string; notice?: Message
   kind: 'phase' | 'log' | 'child'
   phase?: string; text?: string; session?: string; start: number; end?: number; outcome?: string
   cause?: { code: string; message: string }

@@ -373,6 +373,12 @@ export const byCode = {
   // Any request.
   STOPPED: '已停止',
   TOOK_TOO_LONG: '已超时',
+  NO_EXCHANGE: '未指定 --exchange：每个子代理都在空目录中工作，不会带回任何文件',
+  NO_WORKER: '没有工作节点在轮询任务队列 {0}：请用 dsh-cluster worker 启动一个',
+  EXCHANGE_AWAY: '暂时无法取回子代理的结果，将在一分钟内重试：{0}',
+  TEMPORAL_AWAY: '位于 {0} 的 Temporal 没有响应：正在等待',
+  CHILD_RESTARTED: '一个子代理重新开始，原因：{0}',
+  WORKERS_PAUSED: '{0} 限制了请求速率：所有工作节点都在等待',
   REQUEST_TOO_LARGE: '请求超过了 {0} MiB 的上限',
 
   // Conversations.

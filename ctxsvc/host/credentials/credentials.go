@@ -81,6 +81,9 @@ func (s *Service) Lookup(name string) (string, Source) {
 	return lookup(s.env, (*s.refs.Load())[name], name)
 }
 
+// Stored returns the secrets in the file, by name.
+func (s *Service) Stored() map[string]string { return maps.Clone(*s.refs.Load()) }
+
 func lookup(env *launch.Env, stored, name string) (string, Source) {
 	env.MarkSecret(name)
 	switch value, source := env.Lookup(name); {

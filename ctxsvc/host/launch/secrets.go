@@ -37,15 +37,33 @@ func (e *Env) ForPrograms() map[string]string {
 	return env
 }
 
-func (e *Env) removeSecrets() map[string]string {
+// Secrets returns the variables, from every source, whose names say that they are secrets.
+func (e *Env) Secrets() map[string]string {
+	secrets, isSecret := e.All(), secretNames()
+	maps.DeleteFunc(secrets, func(name, _ string) bool {
+		_, marked := e.marked.Load(name)
+		return !marked && !isSecret(name)
+	})
+	return secrets
+}
+
+// secretNames returns the test of whether a variable's name is that of a secret.
+func secretNames() func(name string) bool {
 	secretName := regexp.MustCompile(secretWord + "|" + secretEnding)
 	harmless := regexp.MustCompile(harmlessName)
-	secretPart := regexp.MustCompile(secretInValue)
 	wordBreak := regexp.MustCompile(`([a-z\d])([A-Z])|[^A-Za-z\d]`)
+	return func(name string) bool {
+		words := strings.ToUpper(wordBreak.ReplaceAllString(name, "${1}_${2}"))
+		return secretName.MatchString(words) && !harmless.MatchString(name)
+	}
+}
+
+func (e *Env) removeSecrets() map[string]string {
+	isSecret := secretNames()
+	secretPart := regexp.MustCompile(secretInValue)
 	env := map[string]string{}
 	for name, value := range e.All(FromProcess) {
-		words := strings.ToUpper(wordBreak.ReplaceAllString(name, "${1}_${2}"))
-		if strings.HasPrefix(words, "DSH_") || secretName.MatchString(words) && !harmless.MatchString(name) {
+		if strings.HasPrefix(strings.ToUpper(name), "DSH_") || isSecret(name) {
 			continue
 		}
 		// The rest of the value stays: without its index's address, a tool would turn to the public one.

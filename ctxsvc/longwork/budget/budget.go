@@ -4,6 +4,7 @@ package budget
 
 import (
 	"context"
+	"errors"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
@@ -63,7 +64,33 @@ func Meter(c *cordis.Context, account Account) error {
 		}
 		return Metered(stream, request, charge), nil
 	}
-	return llm.Streaming.On(c.In(nil), meter)
+	settle := func(b *bill) error {
+		charge, err := account(b.parent)
+		if charge != nil && b.tokens > 0 {
+			charge(b.tokens)
+		}
+		if errors.Is(err, Spent) {
+			b.refusal = err
+		}
+		return nil
+	}
+	return errors.Join(llm.Streaming.On(c.In(nil), meter), billed.On(c.In(nil), settle))
+}
+
+const billed cordis.Emit[*bill] = "budget/billed"
+
+type bill struct {
+	parent  *agent.Agent
+	tokens  int
+	refusal error
+}
+
+// Charge puts what a child has spent on another machine on its parent's accounts. It fails with
+// [Spent] if one of them had nothing left.
+func Charge(parent *agent.Agent, tokens int) error {
+	b := &bill{parent: parent, tokens: tokens}
+	billed.Notify(parent.Context(), b)
+	return b.refusal
 }
 
 // bytesPerToken is low, so that the estimate for prose errs towards more tokens.

@@ -69,6 +69,9 @@ type Request struct {
 	ID string `json:"id,omitzero"`
 	// Isolation is empty or [wire.Worktree]. Only a one-shot child can have one.
 	Isolation string `json:"isolation,omitzero"`
+	// TokenLimit, unless it is 0, is what remains of the caller's budget. It is for a child whose
+	// requests this process cannot refuse.
+	TokenLimit int `json:"tokenLimit,omitzero"`
 	// Tree is where an isolated child is to work. The service sets it.
 	Tree *worktree.Tree `json:"tree,omitzero"`
 }
@@ -81,6 +84,16 @@ type Run struct {
 	Wait func() (Result, error)
 	// Dispose cancels what remains and waits until the child has stopped.
 	Dispose func() error
+	// Follow is set for a child on another machine. If it is called before Wait, observe gets
+	// the child's progress every moment and at its end, and stops the child by returning an error.
+	Follow func(observe func(Progress) error)
+}
+
+// Progress is how far a child on another machine has got.
+type Progress struct {
+	Worker string        // Worker is empty until one has taken the child.
+	Tokens int           // Tokens is all that it has cost, even before this process attached to it.
+	Notice fault.Message // Notice says why it is held up, if it is.
 }
 
 // Provider starts children of one kind.
@@ -190,7 +203,7 @@ func (s *Service) Start(ctx context.Context, providerName string, parent *agent.
 		Local:    inner.Agent != nil,
 	}
 	Started.Notify(parent.Context(), activity)
-	run := &Run{ID: inner.ID, Agent: inner.Agent}
+	run := &Run{ID: inner.ID, Agent: inner.Agent, Follow: inner.Follow}
 	run.Wait = sync.OnceValues(func() (Result, error) {
 		result, err := inner.Wait()
 		activity.Result = result

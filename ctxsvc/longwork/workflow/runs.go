@@ -85,14 +85,19 @@ type Origin struct {
 	Model   agent.Options        `json:"model"`
 	File    string               `json:"file,omitzero"`
 	Request wire.WorkflowRequest `json:"request"`
+
+	// These are from its [Placement], if it had one.
+	Command   string `json:"command,omitzero"`
+	SentFiles bool   `json:"sentFiles,omitzero"`
 }
 
 // Child is a child that finished.
 type Child struct {
-	ID    string       `json:"childId,omitzero"`
-	Label string       `json:"label,omitzero"`
-	Phase string       `json:"phase,omitzero"`
-	Cause *fault.Error `json:"cause,omitzero"` // why it gave no result
+	ID     string       `json:"childId,omitzero"`
+	Label  string       `json:"label,omitzero"`
+	Phase  string       `json:"phase,omitzero"`
+	Cause  *fault.Error `json:"cause,omitzero"`  // why it gave no result
+	Worker string       `json:"worker,omitzero"` // the machine that ran it, if this one did not
 }
 
 // Overrides are what only a person can set for a run. A zero field changes nothing.

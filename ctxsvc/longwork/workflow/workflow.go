@@ -59,3 +59,20 @@ type Event struct {
 // Progress returns the notice for a kind of event, such as workflow/agent-start.
 // It is scoped to the run's parent.
 func Progress(kind string) cordis.Emit[Event] { return cordis.Emit[Event]("workflow/" + kind) }
+
+// Placing is asked as a run begins, with the name of its subagent provider. A plugin answers to
+// have the children run on other machines, and an error keeps the run from beginning.
+const Placing cordis.Serial[string, Placement] = "workflow/placing"
+
+// Placement sends a run's children elsewhere.
+type Placement struct {
+	Provider string
+	// MaxConcurrent is how many are sent at a time, unless the engine's row has a number.
+	MaxConcurrent int
+	// Command is the program and the flags with which a person reaches them again.
+	Command string
+	// SendsFiles is false if the children start in empty directories.
+	SendsFiles bool
+	// Notice, if it is set, is said as the run begins.
+	Notice fault.Message
+}

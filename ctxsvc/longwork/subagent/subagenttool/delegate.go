@@ -226,7 +226,7 @@ func (d delegator) collect(
 			err = fmt.Errorf("%w\nIts partial output:\n%s", err, result.Output)
 		}
 	}
-	if request.Isolation != "" {
+	if request.Isolation != "" || result.Work.Commit != "" { // A child on another machine always works in a copy.
 		result.Output, err = d.takeWork(ctx, parent, result, err)
 	}
 	return result.Output, errors.Join(err, run.Dispose())

@@ -103,6 +103,12 @@ func (r *run) taskID(s *step) string {
 // startChild starts the child of a call, without isolation if that is optional and cannot be had.
 func (r *run) startChild(c *call, id string) (*subagent.Run, error) {
 	request := subagent.Request{Prompt: c.prompt, Options: c.options, OutputSchema: c.schema, ID: id}
+	if tokens, budget := r.meter.usage(); budget > 0 {
+		request.TokenLimit = max(1, budget-tokens)
+	}
+	if r.placement.Provider != "" { // A child on another machine has a branch, which is named after it.
+		request.Label = c.label
+	}
 	if c.isolation != "" {
 		isolated := request
 		isolated.Isolation, isolated.Label = wire.Worktree, c.label

@@ -91,6 +91,9 @@ func (r *run) runChild(c *call) (result journal.Result, fatal *fault.Error) {
 	r.events.childStarted(wire.WorkflowProgress{
 		Seq: c.seq, Label: c.label, Phase: c.phase, ChildID: child.ID, Rerun: c.rerun,
 	})
+	if child.Follow != nil {
+		child.Follow(r.observer(c, &result.Child))
+	}
 	if outcome, err := r.await(child); err != nil {
 		fatal = fault.From(workflow.AgentResult.Errorf("agent() lost the result of %q: %w", c.label, err))
 		result.Cause = fatal
@@ -98,7 +101,7 @@ func (r *run) runChild(c *call) (result journal.Result, fatal *fault.Error) {
 		result.Value, result.Cause = c.value(outcome)
 		result.Work = outcome.Work
 	}
-	if c.isolation != "" {
+	if c.isolation != "" || result.Work.Commit != "" { // A child on another machine always works in a copy.
 		result.Work.ID = id
 		r.takeWork(c, &result)
 	}
@@ -122,7 +125,7 @@ func (r *run) reportEnd(c *call, result journal.Result) {
 
 func (r *run) await(child *subagent.Run) (subagent.Result, error) {
 	outcome, err := guard(child.Wait)
-	if child.Agent == nil { // Its requests were made elsewhere, so the meter has not seen them.
+	if child.Agent == nil && child.Follow == nil { // Its requests were made elsewhere, so the meter has not seen them.
 		r.meter.charge(outcome.Tokens)
 	}
 	if err == nil && outcome.Structured != nil && !json.Valid(outcome.Structured) {

@@ -4,7 +4,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -54,9 +53,6 @@ func Plugin() plugin.Definition {
 		MaxDepth:        3,
 	}
 	return plugin.Define("workflow-worker-thread", defaults, func(c *cordis.Context, config config) error {
-		if config.MaxConcurrentAgents == 0 {
-			config.MaxConcurrentAgents = min(max(4*runtime.GOMAXPROCS(0), 8), 16)
-		}
 		e := &engine{
 			config:     config,
 			c:          c,
@@ -106,6 +102,9 @@ func (e *engine) Run(ctx context.Context, request workflow.Request) (none wire.W
 	}
 	defer compiled.Close()
 	if r.provider, r.maxAgents, err = e.policy(request.WorkflowRequest); err != nil {
+		return none, err
+	}
+	if err := r.place(ctx); err != nil {
 		return none, err
 	}
 	if err := r.begin(ctx); err != nil {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
@@ -25,12 +26,30 @@ type reporter struct {
 	open     map[int]wire.WorkflowProgress // by seq
 	failures []wire.ChildFailure
 	ended    bool
+	noticed  map[string]time.Time // by the notice's text
 }
 
 func (r *reporter) report(kind string, progress wire.WorkflowProgress) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.send(kind, progress)
+}
+
+// repeatNoticeAfter keeps what holds up many children from being said for each of them.
+const repeatNoticeAfter = time.Minute
+
+// notice logs what a person should know about the run, unless it is empty or has just been said.
+func (r *reporter) notice(notice fault.Message) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if notice.Text == "" || time.Since(r.noticed[notice.Text]) < repeatNoticeAfter {
+		return
+	}
+	if r.noticed == nil {
+		r.noticed = map[string]time.Time{}
+	}
+	r.noticed[notice.Text] = time.Now()
+	r.send(wire.WorkflowLog, wire.WorkflowProgress{Message: notice.Text, Notice: &notice})
 }
 
 func (r *reporter) childStarted(child wire.WorkflowProgress) {

@@ -63,7 +63,7 @@
     // A conflict is no misuse, so a script can catch it, and a fan-out makes null of it.
     if (conflict) throw Object.assign(error, conflict, { name: 'MergeConflict', branch: changes.branch, changes, value })
     if (request.branch) return changes
-    return request.options.merge === false && value !== null ? { value, changes } : value
+    return request.options?.merge === false && value !== null ? { value, changes } : value
   }
 
   // Whoever awaits a fan-out comes after all of its items, even from another branch.

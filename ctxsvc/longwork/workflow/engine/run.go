@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -25,6 +26,7 @@ type run struct {
 	request   workflow.Request
 	name      string
 	provider  string
+	placement workflow.Placement
 	maxAgents int64
 	verify    string // the check command
 
@@ -71,7 +73,8 @@ func newRun(
 	}
 	r.scriptCtx, r.interrupt = context.WithCancelCause(ctx)
 	r.ctx, r.stopChildren = context.WithCancel(r.scriptCtx)
-	r.slots = &slots{limit: e.MaxConcurrentAgents, ctx: r.ctx, busy: &r.busy, serve: r.serve, interrupt: r.interrupt}
+	limit := cmp.Or(e.MaxConcurrentAgents, min(max(4*runtime.GOMAXPROCS(0), 8), 16))
+	r.slots = &slots{limit: limit, ctx: r.ctx, busy: &r.busy, serve: r.serve, interrupt: r.interrupt}
 	return r
 }
 
@@ -90,9 +93,11 @@ func (r *run) begin(ctx context.Context) error {
 	}
 	model := request.Parent.Selection()
 	origin := workflow.Origin{
-		Session: cmp.Or(r.past.Session, request.Parent.ID()),
-		File:    request.File,
-		Request: request.WorkflowRequest,
+		Session:   cmp.Or(r.past.Session, request.Parent.ID()),
+		File:      request.File,
+		Request:   request.WorkflowRequest,
+		Command:   r.placement.Command,
+		SentFiles: r.placement.SendsFiles,
 		Model: agent.Options{
 			Provider:        model.Provider,
 			Model:           model.Model,
@@ -132,6 +137,7 @@ func (r *run) execute(compiled *script.Script) wire.WorkflowResult {
 		kind = wire.WorkflowResume
 	}
 	r.events.report(kind, wire.WorkflowProgress{Name: r.name, Verify: r.verify, MaxAgents: r.maxAgents})
+	r.events.notice(r.placement.Notice)
 	result := r.result(compiled.Run(r.scriptCtx))
 
 	r.stopChildren()

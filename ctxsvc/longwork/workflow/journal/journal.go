@@ -37,6 +37,7 @@ const (
 	Worked     session.Type[Result]              = "run/work"  // a result whose work is about to be merged
 	Clocked    session.Type[[]json.RawMessage]   = "run/clock" // what the script has read from the clock
 	Spent      session.Type[int]                 = "run/tokens"
+	Metered    session.Type[Reading]             = "run/metered" // a part of run/tokens that a resume will hear of again
 	Rounded    session.Type[wire.Round]          = "run/round"
 	Ended      session.Type[wire.WorkflowResult] = "run/ended"
 )
@@ -47,6 +48,12 @@ type Beginning struct {
 	Name    string `json:"name"`
 	Caller  string `json:"caller,omitzero"` // the session that is the parent of the children from here on
 	workflow.Origin
+}
+
+// Reading is all that a child on another machine has cost so far.
+type Reading struct {
+	Child  string `json:"childId"`
+	Tokens int    `json:"tokens"`
 }
 
 // Result is what one call of a script gave.

@@ -20,6 +20,7 @@ type History struct {
 	// Merging has, by the id of their work, the results that were stored before a merge.
 	Merging   map[string]Result
 	Discarded map[string]bool // by the id of the work
+	Metered   map[string]int  // the tokens already counted, by the id of a child on another machine
 	Clock     []json.RawMessage
 
 	header  session.Header
@@ -108,6 +109,7 @@ func replay(header session.Header, events []session.Event) (*History, error) {
 		Run:       workflow.Run{ID: header.ID, Cwd: header.Cwd, CreatedAt: header.CreatedAt},
 		Results:   map[string]Result{},
 		Discarded: map[string]bool{},
+		Metered:   map[string]int{},
 		Merging:   map[string]Result{},
 		header:    header,
 		length:    len(events),
@@ -137,6 +139,7 @@ func (h *History) fold(e session.Event) error {
 		when(e, Worked, func(result Result) { h.Merging[result.Work.ID] = result }),
 		when(e, Clocked, func(readings []json.RawMessage) { h.Clock = append(h.Clock, readings...) }),
 		when(e, Spent, func(tokens int) { h.Tokens += tokens }),
+		when(e, Metered, func(reading Reading) { h.Metered[reading.Child] = reading.Tokens }),
 		when(e, Rounded, func(round wire.Round) { h.LastRound = &round }),
 		when(e, Ended, h.ended),
 	)

@@ -27,7 +27,7 @@ const credentialStores = `
 	$XDG_RUNTIME_DIR/containers/auth.json $REGISTRY_AUTH_FILE config:helm/registry config:helm/repositories.yaml
 	.vault-token .terraformrc .terraform.d/credentials.tfrc.json .pulumi/credentials.json config:sops/age
 	config:gh $GH_CONFIG_DIR config:hub config:glab-cli config:netlify data:com.vercel.cli config:.wrangler
-	.pgpass $PGPASSFILE .pg_service.conf .my.cnf .mylogin.cnf .databrickscfg
+	.pgpass $PGPASSFILE .pg_service.conf .my.cnf .mylogin.cnf .databrickscfg config:temporalio $TEMPORAL_CONFIG_FILE
 	.password-store $PASSWORD_STORE_DIR data:keyrings data:kwalletd data:gopass data:python_keyring .pki
 	config:op config:1Password config:Bitwarden config:Bitwarden+CLI Library/Keychains
 	.cargo/credentials .cargo/credentials.toml $CARGO_HOME/credentials $CARGO_HOME/credentials.toml
