@@ -10,6 +10,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/commands"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -72,6 +73,9 @@ func (r *restoration) undo() (fault.Message, error) {
 	}
 	last := r.turns[len(r.turns)-1]
 	parts, gone := partsOf(r.store, []turn{last}, r.reverted)
+	if err := r.beginUndo(last, parts); err != nil {
+		return fault.Message{}, err
+	}
 	if err := r.apply(reverse(parts)); err != nil {
 		return fault.Message{}, err
 	}
@@ -88,6 +92,19 @@ func (r *restoration) undo() (fault.Message, error) {
 		return inPart.Messagef(format+" Left as they are:%s", last.prompt, len(r.restored), left), err
 	}
 	return fault.Code("UNDONE").Messagef(format+" /redo brings it back.", last.prompt, len(r.restored)), err
+}
+
+// beginUndo leaves a mark, by which a second attempt tells the files that the first restored from
+// those that the person did. A redo must bring back only the former.
+func (r *restoration) beginUndo(last turn, parts []part) error {
+	r.isRepeated = last.halfUndone
+	if len(parts) == 0 || r.policy.Mode == sandbox.ReadOnly {
+		return nil
+	}
+	if err := undoing.Append(r.agent.Session(), struct{}{}); err != nil {
+		return err
+	}
+	return r.agent.Session().Sync()
 }
 
 func (r *restoration) redo() (fault.Message, error) {

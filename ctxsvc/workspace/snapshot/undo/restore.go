@@ -62,6 +62,8 @@ type restoration struct {
 	agent  *agent.Agent
 	store  snapshot.Store
 	policy sandbox.Policy
+	// isRepeated says that a file which needs no change was restored by an undo that was cut short.
+	isRepeated bool
 
 	restored  map[string]bool
 	left      map[string]snapshot.Outcome
@@ -105,6 +107,9 @@ func (r *restoration) apply(parts []part) error {
 	}
 	for _, p := range parts {
 		for i, outcome := range r.store.Apply(r.policy, p.id, p.changes) {
+			if outcome == snapshot.Needless && r.isRepeated {
+				outcome = snapshot.Applied
+			}
 			if outcome != snapshot.Applied {
 				r.untouched.add(p.id, p.positions[i])
 			}

@@ -12,10 +12,12 @@ import (
 	"github.com/dsh-go/dsh/internal/text"
 )
 
-// The events of a top-level session. Before a rewind, spared says which changes an undo did not take back.
+// The events of a top-level session. An undo logs undoing before it changes a file. Before its
+// rewind, spared says which changes it did not take back.
 const (
 	began    session.Type[recording] = "snapshot/began"
 	gapped   session.Type[gap]       = "snapshot/gap"
+	undoing  session.Type[struct{}]  = "snapshot/undoing"
 	spared   session.Type[selection] = "snapshot/spared"
 	reverted session.Type[selection] = "snapshot/reverted"
 )
@@ -48,6 +50,7 @@ type turn struct {
 	prompt     string
 	recordings []snapshot.ID
 	gap        string
+	halfUndone bool // An undo began, and was cut short.
 
 	// These are set while it is undone.
 	undoneAt int
@@ -101,6 +104,10 @@ func timelineOf(log []session.Event) *timeline {
 			for id, positions := range picked.Changes {
 				t.reverted.add(id, positions...)
 			}
+		case string(undoing):
+			if len(t.turns) > 0 {
+				t.turns[len(t.turns)-1].halfUndone = true
+			}
 		case string(spared):
 			lastSpared, _ = spared.Read(e)
 		case string(session.Rewound):
@@ -134,7 +141,7 @@ func (t *timeline) rewind(seq, to int, left selection) {
 	}
 	for last := len(t.turns) - 1; last >= 0 && t.turns[last].start >= to; last-- {
 		undone := t.turns[last]
-		undone.undoneAt, undone.spared = seq, left
+		undone.undoneAt, undone.spared, undone.halfUndone = seq, left, false
 		t.turns, t.undone = t.turns[:last], append(t.undone, undone)
 	}
 }
