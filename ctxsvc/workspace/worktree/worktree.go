@@ -30,8 +30,9 @@ type Store interface {
 	Open(ctx context.Context, policy sandbox.Policy, request Request) (Tree, error)
 	// Close commits what has changed in a worktree to a new branch, and gives the worktree up.
 	Close(ctx context.Context, policy sandbox.Policy, tree Tree) (Work, error)
-	// Merge merges work into the parent's files, whole or not at all, and then deletes its branch.
-	// Work whose id has been merged before is not merged again, and has the same outcome.
+	// Merge merges work into the parent's files, whole or not at all, and then deletes its branch
+	// and those of earlier attempts with its id. Work whose id has been merged before is not merged
+	// again, and has the same outcome.
 	Merge(ctx context.Context, policy sandbox.Policy, work Work) (Outcome, error)
 	// Discard deletes the branch of some work, unless it has moved since.
 	Discard(ctx context.Context, policy sandbox.Policy, work Work) error

@@ -15,6 +15,11 @@ import (
 	"github.com/dsh-go/dsh/internal/text"
 )
 
+const (
+	ownEmail    = "dsh@localhost"
+	taskTrailer = "Task" // It names the id of the work in its commit.
+)
+
 // overrides keep git from running hooks, and from trusting anything but the files themselves.
 var overrides = []string{
 	"-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.untrackedCache=false",
@@ -80,8 +85,8 @@ func (g git) feed(ctx context.Context, items []string, args ...string) (string, 
 		Argv: confinement.Argv, Isolation: confinement.Isolation, Dir: g.dir, Stdout: &stdout, Stderr: &stderr,
 		Env: map[string]string{
 			"GIT_DIR": g.repo.gitDir, "GIT_WORK_TREE": g.dir, "GIT_INDEX_FILE": g.index,
-			"GIT_AUTHOR_NAME": "dsh", "GIT_AUTHOR_EMAIL": "dsh@localhost",
-			"GIT_COMMITTER_NAME": "dsh", "GIT_COMMITTER_EMAIL": "dsh@localhost",
+			"GIT_AUTHOR_NAME": "dsh", "GIT_AUTHOR_EMAIL": ownEmail,
+			"GIT_COMMITTER_NAME": "dsh", "GIT_COMMITTER_EMAIL": ownEmail,
 			"GIT_TERMINAL_PROMPT": "0", "TMPDIR": g.repo.pool.dir,
 		},
 	}
@@ -147,6 +152,19 @@ func checkCommits(commits ...string) error {
 func branchName(label, commit string) string {
 	words := regexp.MustCompile(`[\pL\pN]{1,16}`).FindAllString(strings.ToLower(label), 4)
 	return "dsh/" + strings.Join(append(words, commit[:8]), "-")
+}
+
+// deleteAttempts deletes the branches of earlier attempts at some work. A kill can come between the
+// making of one and the telling of it. One that a person has amended or added to stays.
+func (r *repo) deleteAttempts(ctx context.Context, id string) error {
+	const format = "%(refname:lstrip=2) %(objectname) %(committeremail) %(trailers:key=" + taskTrailer + ",valueonly)"
+	branches, err := r.refs().run(ctx, "for-each-ref", "--format="+format, "refs/heads/dsh/")
+	for line := range strings.SplitSeq(branches, "\n") {
+		if fields := strings.SplitN(line, " ", 4); len(fields) == 4 && fields[2] == "<"+ownEmail+">" && fields[3] == id {
+			err = errors.Join(err, r.deleteBranch(ctx, fields[0], fields[1]))
+		}
+	}
+	return err
 }
 
 // deleteBranch leaves a branch that has moved, or that the user has checked out.

@@ -23,6 +23,9 @@ import (
 // keepIdle is how long a pool waits for another child before it removes its worktrees.
 const keepIdle = 10 * time.Minute
 
+// keepAbandoned is how long the pool of a killed process waits for the next use of its repository.
+const keepAbandoned = 30 * 24 * time.Hour
+
 // pool holds the worktrees of one repository. Several processes may share it.
 type pool struct {
 	store *store
@@ -114,8 +117,22 @@ func (p *pool) prepare(ctx context.Context, r *repo) error {
 			}
 		}
 	}
+	p.removeAbandoned()
 	p.prepared = true
 	return nil
+}
+
+// removeAbandoned removes the pools of other repositories that nobody has come back to, as when one
+// has been deleted. Each use of a pool renames an index in it, which changes its time.
+func (p *pool) removeAbandoned() {
+	base := filepath.Dir(p.dir)
+	pools, _ := os.ReadDir(base)
+	for _, other := range pools {
+		dir := filepath.Join(base, other.Name())
+		if info, err := other.Info(); err == nil && dir != p.dir && time.Since(info.ModTime()) > keepAbandoned {
+			_ = removeAll(dir) // The next process tries again.
+		}
+	}
 }
 
 // poolLock is the right to look at or change a parent's files, and to add or remove worktrees.
@@ -210,7 +227,7 @@ func (p *pool) claim(ctx context.Context, r *repo, number int) (*slot, error) {
 // giveBack ends the use of a slot.
 func (p *pool) giveBack(s *slot, state slotState) {
 	if state != stranded && s.lease.Truncate(0) != nil || state == spoiled && s.wipe() != nil {
-		state = occupied
+		state = retired
 	}
 	if state == spoiled {
 		state = reusable

@@ -8,9 +8,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/worktree"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
@@ -22,7 +24,7 @@ const (
 	inUse    slotState = iota
 	reusable           // Its index lists all of its files that are not ignored.
 	spoiled            // It must be emptied before it is used again.
-	occupied           // A process of its last child is still there, and could write into the next one's work.
+	retired            // No other child can use it.
 	stranded           // It holds work that could not be committed.
 )
 
@@ -160,7 +162,7 @@ func (s *slot) commit(ctx context.Context, branch func(commit string) string) (w
 	}
 	if err == nil && len(work.Files) > 0 {
 		// The id keeps two children that made the same change from sharing a branch.
-		message := cmp.Or(text.Line(s.Label, 72), "A subagent's work") + "\n\nTask: " + s.ID
+		message := cmp.Or(text.Line(s.Label, 72), "A subagent's work") + "\n\n" + taskTrailer + ": " + s.ID
 		work.Commit, err = g.commit(ctx, tree, s.Base, message)
 	}
 	if err == nil && work.Commit != "" {
@@ -170,12 +172,20 @@ func (s *slot) commit(ctx context.Context, branch func(commit string) string) (w
 	switch {
 	case err != nil:
 		return worktree.Work{}, stranded, err
-	case hasProcess(s.root):
-		return work, occupied, nil
+	case hasProcess(s.root): // It could write into the next child's work.
+		return work, retired, nil
+	case !s.hasRepository(): // The sandbox's guard would take a new one for a command's doing.
+		return work, retired, nil
 	case nested:
 		return work, spoiled, nil
 	}
 	return work, reusable, nil
+}
+
+// hasRepository reports whether the child has left the repository that it was given.
+func (s *slot) hasRepository() bool {
+	isInclude := func(entry gitdir.Entry) bool { return entry.Key() == "include.path" }
+	return slices.ContainsFunc(gitdir.ReadConfig(s.root+"/.git/config"), isInclude)
 }
 
 // hasProcess reports whether a process works in a directory, where the system shows that.

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/worktree"
 )
 
@@ -157,6 +160,9 @@ func (g git) writeTree(ctx context.Context) (tree string, nested bool, err error
 	}
 	withheld := func(path string) bool { return !g.repo.copies(filepath.Join(g.dir, path)) }
 	changed, added = slices.DeleteFunc(changed, withheld), slices.DeleteFunc(added, withheld)
+	if !sandbox.Within(g.dir, g.repo.pool.dir) { // A child's work must not be left out in silence.
+		added = slices.DeleteFunc(added, func(path string) bool { return isUnreadable(filepath.Join(g.dir, path)) })
+	}
 	// Git refuses to look for a file behind a link, or where a repository is now.
 	var gone []string
 	changed = slices.DeleteFunc(changed, func(path string) bool {
@@ -176,6 +182,11 @@ func (g git) writeTree(ctx context.Context) (tree string, nested bool, err error
 		tree, err = g.run(ctx, "write-tree")
 	}
 	return tree, nested, err
+}
+
+// isUnreadable holds for a file such as a container leaves as root, at which git would give up.
+func isUnreadable(path string) bool {
+	return errors.Is(unix.Access(path, unix.R_OK), unix.EACCES) && readlink(path) == ""
 }
 
 // isFileAt reports whether a file or a link is at a path, with no link on the way.

@@ -147,7 +147,8 @@ func (s *store) Merge(ctx context.Context, policy sandbox.Policy, work worktree.
 	if err != nil || len(outcome.Conflicts) > 0 {
 		return outcome, err
 	}
-	if err := r.deleteBranch(context.WithoutCancel(ctx), work.Branch, work.Commit); err != nil {
+	ctx = context.WithoutCancel(ctx)
+	if err := errors.Join(r.deleteBranch(ctx, work.Branch, work.Commit), r.deleteAttempts(ctx, work.ID)); err != nil {
 		s.c.Logger().Warn("the branch of merged work was not deleted", "branch", work.Branch, "error", err)
 	}
 	return outcome, nil

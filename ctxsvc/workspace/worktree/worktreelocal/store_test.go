@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -303,6 +304,62 @@ func TestACommitFromElsewhereMergesOnce(t *testing.T) {
 		require.Empty(t, r.merge(worktree.Work{ID: "far", Base: base, Commit: commit}))
 	}
 	assert.Equal(t, "b\nuncommitted\nfar", r.sh("cat b"))
+}
+
+func TestAMergeDropsEarlierAttemptsButNotAPersonsWork(t *testing.T) {
+	r := newRig(t, committed, "")
+	attempt := func(script string) worktree.Work {
+		r.tasks = 0
+		return r.work(script)
+	}
+	attempt("echo lost > c")
+	amended := attempt("echo amended > c")
+	r.sh("git checkout -q " + amended.Branch + "; git commit -q --amend --no-edit; git checkout -q -")
+	other := r.work("echo other > d")
+	require.Empty(t, r.merge(attempt("echo last > c")))
+	assert.ElementsMatch(t, []string{amended.Branch, other.Branch}, strings.Fields(r.branches()))
+}
+
+func TestAWorktreeThatLostItsRepositoryIsNotReused(t *testing.T) {
+	r := newRig(t, committed, "")
+	use := func(script string) string {
+		tree := r.open()
+		sh(t, tree.Dir, script)
+		r.close(tree)
+		return tree.Root
+	}
+	first := use("git config user.name child")
+	assert.Equal(t, first, use("rm -rf .git; git init -q"))
+	assert.NotEqual(t, first, use("true"))
+}
+
+func TestAnUnreadableFileIsLeftOut(t *testing.T) {
+	if os.Getuid() == 0 {
+		t.Skip("root can read any file")
+	}
+	r := newRig(t, committed+"echo x > locked; chmod 0 locked", "")
+	require.Empty(t, r.merge(r.work("test ! -e locked; echo more >> b")))
+	assert.Equal(t, "b\nmore", r.sh("test -e locked; cat b"))
+}
+
+func TestPoolsThatNobodyCameBackToAreRemoved(t *testing.T) {
+	r := newRig(t, committed+"git init -q other", "")
+	tree := r.open()
+	base := filepath.Dir(filepath.Dir(tree.Root))
+	r.close(tree)
+	poolOfAge := func(days int) string {
+		dir, err := os.MkdirTemp(base, "")
+		require.NoError(t, err)
+		t.Cleanup(func() { os.RemoveAll(dir) })
+		require.NoError(t, os.Mkdir(dir+"/0", 0o700))
+		require.NoError(t, os.Chtimes(dir, time.Time{}, time.Now().AddDate(0, 0, -days)))
+		return dir
+	}
+	old, recent := poolOfAge(31), poolOfAge(29)
+	r.policy.Workspace += "/other"
+	r.close(r.open())
+	assert.NoDirExists(t, old)
+	assert.DirExists(t, recent)
 }
 
 // One worktree is reused, and each child finds the parent's files whatever the last one did.
