@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -231,6 +233,36 @@ func TestWhatEndsWithAConnection(t *testing.T) {
 	_, err := w.Worktrees.Close(t.Context(), w.Policies.Resolve(a), tree)
 	assert.ErrorIs(t, err, remote.Lost)
 	assert.Equal(t, "half\n", shelltest.Bash(t, b.Tree, a, "git show $(git branch --list 'dsh/*'):work.txt"))
+}
+
+func TestAMergeOutlastsItsConnection(t *testing.T) {
+	t.Parallel()
+	b := boot(t, nil, "", patientMs)
+	furnish(t, b.dir)
+	a := b.agent()
+	child, tree := b.isolate(t, a, "task")
+	shelltest.Bash(t, b.Tree, child, "echo once >> a.txt")
+	w := world.Of(b.Context, a)
+	policy := w.Policies.Resolve(a)
+	work, err := w.Worktrees.Close(t.Context(), policy, tree)
+	require.NoError(t, err)
+
+	// While this lock is held, the merge waits at the far end.
+	locks, _ := filepath.Glob(b.home + "/.dsh/worktrees/*/lock")
+	require.Len(t, locks, 1)
+	lock := flock.New(locks[0])
+	require.NoError(t, lock.Lock())
+	before, merged := remote.RoundTrips(w), make(chan error)
+	go func() {
+		_, err := w.Worktrees.Merge(t.Context(), policy, work)
+		merged <- err
+	}()
+	isSent := func() bool { return remote.RoundTrips(w) > before }
+	dshtest.Eventually(t, isSent, "the merge is sent")
+	kill(t, b.home+"/pid", syscall.SIGKILL)
+	require.NoError(t, lock.Close())
+	require.NoError(t, <-merged)
+	assert.Equal(t, "old\r\nonce\n", read(t, b.dir+"/a.txt"))
 }
 
 func TestPrograms(t *testing.T) {

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"errors"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/worktree"
@@ -39,8 +40,17 @@ func (w worktrees) Close(ctx context.Context, policy sandbox.Policy, tree worktr
 	return callUnder(ctx, w.machine, closeWorktree, policy, tree)
 }
 
+// Merge asks again if the answer is lost. That is safe, and otherwise merged work could pass for a conflict.
 func (w worktrees) Merge(ctx context.Context, policy sandbox.Policy, work worktree.Work) (worktree.Outcome, error) {
-	return callUnder(ctx, w.machine, mergeWork, policy, work)
+	outcome, lost := callUnder(ctx, w.machine, mergeWork, policy, work)
+	if !errors.Is(lost, Lost) {
+		return outcome, lost
+	}
+	outcome, err := callUnder(ctx, w.machine, mergeWork, policy, work)
+	if errors.Is(err, Unreachable) { // That would say that nothing was sent.
+		err = lost
+	}
+	return outcome, err
 }
 
 func (w worktrees) Discard(ctx context.Context, policy sandbox.Policy, work worktree.Work) error {
