@@ -39,3 +39,17 @@ func TestConfigIsReadAsGitReadsIt(t *testing.T) {
 		}
 	}
 }
+
+// The guard cuts entries out by their places, so those must lie in order within the text.
+func FuzzConfig(f *testing.F) {
+	f.Add("\uFEFF[core]\r\n\tbare\n[a \"b\\\"\"] k = \"v;\" \\\n w # comment\n[c.D]e=")
+	f.Fuzz(func(t *testing.T, text string) {
+		entries, _ := gitdir.ParseConfig(text)
+		end := 0
+		for _, e := range entries {
+			require.True(t, end <= e.Start && e.Start < e.End && e.End <= len(text), "%+v", e)
+			require.True(t, strings.HasPrefix(strings.ToLower(text[e.Start:e.End]), e.Name), "%+v", e)
+			end = e.End
+		}
+	})
+}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-git/gcfg/v2"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
 )
 
 // config is the last value of each key, by its name in lower case.
@@ -47,20 +47,16 @@ func (c *config) read(path string) {
 		return
 	}
 	content, _ := c.system.Read(path)
-	set := func(section, subsection, key, value string, bare bool) error {
-		if bare {
-			value = "true"
-		}
-		switch name := strings.ToLower(section + "." + key); {
-		case name == "include.path", name == "includeif.path" && c.holds(subsection, path):
-			c.read(from(filepath.Dir(path), c.system.expandHome(value)))
-		case subsection == "":
-			c.values[name] = value
-		}
-		return nil
-	}
 	// Git itself refuses to work with a damaged file. A search goes on with what came before the damage.
-	_ = gcfg.ReadWithCallback(strings.NewReader(strings.TrimPrefix(content, "\uFEFF")), set)
+	entries, _ := gitdir.ParseConfig(content)
+	for _, e := range entries {
+		switch name := e.Section + "." + e.Name; {
+		case name == "include.path", name == "includeif.path" && c.holds(e.Subsection, path):
+			c.read(from(filepath.Dir(path), c.system.expandHome(e.Value)))
+		case e.Subsection == "":
+			c.values[name] = e.Value
+		}
+	}
 }
 
 // holds evaluates the condition of an includeIf in a file.

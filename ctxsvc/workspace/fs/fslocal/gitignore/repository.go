@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
 )
 
 // repository is a working tree, which may be a linked one or a submodule.
@@ -48,9 +49,9 @@ func (s System) open(top string) *repository {
 		hashSize = sha256.Size
 	}
 	r.tracked = sync.OnceValue(func() []string {
-		paths := s.readIndex(r.gitDir, hashSize)
-		for i, path := range paths {
-			paths[i] = r.fold(path)
+		var paths []string
+		for _, entry := range gitdir.ReadIndex(s.Read, filepath.Join(r.gitDir, "index"), hashSize) {
+			paths = append(paths, r.fold(entry.Path))
 		}
 		slices.Sort(paths)
 		return paths
