@@ -67,8 +67,10 @@ func (s *Service) shellSpec(owner *agent.Agent) subprocess.Spec {
 		return !strings.HasSuffix(name, "PAGER") && !strings.Contains(name, "ASKPASS")
 	})
 	maps.Copy(env, map[string]string{
-		"TERM": "xterm-256color", "NO_COLOR": "1", "PS1": shellPrompt, "PS2": "> ", "PROMPT_COMMAND": "",
+		"TERM": "xterm-256color", "NO_COLOR": "1", "PS1": shellPrompt, "PS2": "> ",
 		"HISTFILE": "", "INPUTRC": "/dev/null", "BASH_SILENCE_DEPRECATION_WARNING": "1",
+		// Completion would swallow the tabs of a here-document.
+		"PROMPT_COMMAND": "bind 'set disable-completion on'; unset PROMPT_COMMAND",
 		// Python's newer REPL indents for the typist, which ruins code that is already indented.
 		"PYTHON_BASIC_REPL": "1",
 	})

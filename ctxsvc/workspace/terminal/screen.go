@@ -48,7 +48,25 @@ func (s *screen) reset() {
 		EnableMode:  func(mode ansi.Mode) { s.isEditing = s.isEditing || mode == ansi.ModeBracketedPaste },
 		DisableMode: func(mode ansi.Mode) { s.isEditing = s.isEditing && mode != ansi.ModeBracketedPaste },
 	})
+	for _, final := range "@ILMPSTXZb" {
+		s.emulator.RegisterCsiHandler(int(final), limitCount)
+	}
+	// The clear command must not erase the scrollback: output that equals what it cleared would not count as news.
+	s.emulator.RegisterCsiHandler('J', func(params ansi.Params) (isHandled bool) {
+		const eraseScrollback = 3
+		which, _, _ := params.Param(0, 0)
+		return which == eraseScrollback
+	})
 	go answer(s.emulator, s.keyboard)
+}
+
+// limitCount comes before the handlers that repeat a step as often as they are told, which could take hours.
+func limitCount(params ansi.Params) (isHandled bool) {
+	const maxCount = 1000 // No screen is wider or higher.
+	if count, _, _ := params.Param(0, 1); count > maxCount {
+		params[0] = maxCount
+	}
+	return false
 }
 
 // answer passes on the emulator's replies to queries, such as for the cursor's place. It drops

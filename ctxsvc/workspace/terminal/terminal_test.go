@@ -194,6 +194,18 @@ func TestTheScreenIsEmulated(t *testing.T) {
 	assert.Contains(t, u.send("echo $((6 * 7))"), "\n42\n")
 }
 
+func TestOutputAfterAClearIsNewsEvenIfItRepeats(t *testing.T) {
+	u := open(t, patient)
+	for range 2 {
+		assert.Contains(t, u.send(`printf '\033[H\033[2J\033[3J'; echo $((6 * 7))`), "42\ndsh$")
+	}
+}
+
+func TestATabIsTypedAsItIs(t *testing.T) {
+	u := open(t, patient)
+	assert.Contains(t, u.send("tr '\\t' T <<END\nall:\n\techo made\nEND"), "\nall:\nTecho made\n")
+}
+
 func TestLongOutputIsBounded(t *testing.T) {
 	u := open(t, "- {id: terminal, config: {scrollbackLines: 100, rows: 10, maxResultBytes: 200}}")
 	sent := u.send("seq 5000")
