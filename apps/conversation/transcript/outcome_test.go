@@ -47,6 +47,10 @@ func TestBackgroundCommandThatFailed(t *testing.T) {
 		item := transcript.Of(log.Events).Items[0]
 		assert.Equal(t, ending != "done", item.Failed, status)
 		assert.Equal(t, "background job bash-1: make ("+ending+")", item.Headline())
+
+		log.Add("tool/code-dispatch-start", map[string]any{"subCallId": "1", "name": "job_output"})
+		log.Add("tool/code-dispatch", map[string]any{"subCallId": "1", "content": "said\n[status: " + status + "]"})
+		assert.Equal(t, ending != "done", transcript.Of(log.Events).Items[1].Failed, "job_output with %s", status)
 	}
 }
 

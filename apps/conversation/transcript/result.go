@@ -52,6 +52,10 @@ func (t *Transcript) finishCall(id string, r result) {
 	case item.Call.Kind == wire.CommandTool:
 		item.Code, item.Params = commandFailure(r.text)
 		item.Failed = item.Code != ""
+	case item.Name == "job_output": // A job whose end is read this way gets no notice.
+		lastLine := r.text[strings.LastIndexByte(r.text, '\n')+1:]
+		item.Code, item.Params = jobFailure(strings.TrimSuffix(strings.TrimPrefix(lastLine, "[status: "), "]"))
+		item.Failed = item.Code != ""
 	}
 	if item.Call.Path == "" { // A file shows as it is.
 		item.Text = AsPrinted(item.Text)
