@@ -233,6 +233,8 @@ func TestWhatEndsWithAConnection(t *testing.T) {
 	_, err := w.Worktrees.Close(t.Context(), w.Policies.Resolve(a), tree)
 	assert.ErrorIs(t, err, remote.Lost)
 	assert.Equal(t, "half\n", shelltest.Bash(t, b.Tree, a, "git show $(git branch --list 'dsh/*'):work.txt"))
+	isTold := func() bool { return strings.Contains(b.Logs(), "box: the work of the interrupted subagent") }
+	dshtest.Eventually(t, isTold, "the far end's warning arrives as a sentence")
 }
 
 func TestAMergeOutlastsItsConnection(t *testing.T) {

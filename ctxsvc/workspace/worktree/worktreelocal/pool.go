@@ -217,7 +217,7 @@ func (p *pool) claim(ctx context.Context, r *repo, number int) (*slot, error) {
 	p.slots[number] = s
 	p.mu.Unlock()
 	if err := s.salvage(ctx); err != nil {
-		p.store.c.Logger().Warn("the work of an interrupted subagent stays in "+root, "error", err)
+		p.store.c.Logger().Warn("a subagent's work cannot be committed, and stays in "+root+" until you delete that", "error", err)
 		p.settle(s, stranded)
 		return nil, ctx.Err()
 	}
