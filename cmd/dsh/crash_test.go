@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,8 +31,19 @@ const (
 	whileCompacting
 	whileRecovering
 	whileInWorkflow
+	whileInWorktree
+	whileInScript
+	whileInGuestModel
 	killPoints
 )
+
+// lasts returns about how long the process stays at a point.
+func (p killPoint) lasts() time.Duration {
+	if p >= whileInWorktree {
+		return 150 * time.Millisecond
+	}
+	return 20 * time.Millisecond
+}
 
 // doomedRun is one process, which its own API key tells from the others.
 type doomedRun struct {
@@ -56,7 +66,9 @@ func (run *doomedRun) answer(r *modeltest.Request) modeltest.Reply {
 	reply := modeltest.Use("write", map[string]string{"file_path": effect, "content": "x"})
 	reply.Text = strings.Repeat("Working on it. ", 30)
 	switch {
-	case r.SessionID() != run.session: // a child of the workflow
+	case r.SessionID() != run.session && run.point == whileInWorktree && r.Step() == 0:
+		reply.Calls[0].Args = map[string]string{"file_path": fmt.Sprint("merged-", run.number), "content": "x"}
+	case r.SessionID() != run.session: // a child
 		run.reached.Store(true)
 		reply.Calls = nil
 	case step > 8: // it must not end before it is killed
@@ -76,6 +88,14 @@ func (run *doomedRun) answer(r *modeltest.Request) modeltest.Reply {
 	case run.point == whileInWorkflow:
 		return modeltest.Use("workflow", map[string]any{"meta": map[string]string{"name": "w", "description": "d"},
 			"script": `await parallel([1, 2, 3].map(n => () => agent("part " + n))); return await agent("the rest")`})
+	case run.point == whileInWorktree:
+		return modeltest.Use("subagent", `{"description": "d", "prompt": "write", "isolation": "worktree", "run_in_background": false}`)
+	case run.point == whileInScript:
+		run.reached.Store(true)
+		return modeltest.Use("scripted", "{}")
+	case run.point == whileInGuestModel:
+		run.reached.Store(true)
+		return callWorkflow(`for (;;) await agent("many words ".repeat(100), {provider: "echo", model: "echo"})`)
 	}
 	return reply
 }
@@ -91,8 +111,9 @@ func TestKilledProcessAlwaysLeavesASessionThatReopens(t *testing.T) {
 		}
 		return modeltest.Say("recovered")
 	})
-	dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), "- {id: compaction-basic, config: {retainTokens: 0, compactionRetries: 0}}")
-	random := rand.New(rand.NewPCG(5, 200))
+	mixIn(t, w)
+	dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), echoRow+"- {id: compaction-basic, config: {retainTokens: 0, compactionRetries: 0}}")
+	random := seeded()
 	for n := range kills / killsPerSession {
 		id := fmt.Sprint("crashing-", n)
 		require.Zero(t, w.Headless("--session-id", id, "begin").Exit())
@@ -100,7 +121,7 @@ func TestKilledProcessAlwaysLeavesASessionThatReopens(t *testing.T) {
 		for i := range killsPerSession {
 			run := &doomedRun{number: n*killsPerSession + i, session: id, point: killPoint(random.IntN(int(killPoints)))}
 			runs.Store(fmt.Sprint("Bearer sk-run-", run.number), run)
-			run.kill(t, w, time.Duration(random.Float64()*random.Float64()*float64(20*time.Millisecond)))
+			run.kill(t, w, time.Duration(random.Float64()*random.Float64()*float64(run.point.lasts())))
 			if random.IntN(2) == 0 { // reading tidies the database, which the next process must also be able to do
 				continue
 			}

@@ -75,7 +75,7 @@ func (k *killer) asked(label string) {
 }
 
 func (k *killer) run(w *dshtest.World, kills, maxRequests int, args ...string) *dshtest.Process {
-	random := rand.New(rand.NewPCG(1, 2))
+	random := seeded()
 	for range kills {
 		due := make(chan struct{})
 		k.mu.Lock()

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -21,11 +23,13 @@ import (
 	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/launcher"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/commands"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/dshtest/modeltest"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/loader"
 	"github.com/dsh-go/dsh/runtime/wasm/wasmtest"
 )
@@ -65,7 +69,12 @@ func measure(t *testing.T) (l level) {
 }
 
 func soakModel(r *modeltest.Request) modeltest.Reply {
-	if r.Step() > 1 || r.Mentions("LEAF") {
+	// There are few lines, so that some merges conflict.
+	edit := shell(fmt.Sprintf("sed -i '%ds/.*/%d/' lines", 1+10*rand.IntN(4), rand.Int()))
+	switch {
+	case r.Step() == 0 && r.Mentions("LEAF EDIT"):
+		return edit
+	case r.Step() > 1 || r.Mentions("LEAF"):
 		return modeltest.Say("done")
 	}
 	choices := []modeltest.Reply{
@@ -76,11 +85,19 @@ func soakModel(r *modeltest.Request) modeltest.Reply {
 		modeltest.Use("create_goal", `{"objective": "o", "max_goal_rounds": 2}`),
 		modeltest.Use("dropped", ""),
 		callWorkflow("return await parallel([1, 2, 3].map(() => () => agent('LEAF')))"),
+		edit,
+		modeltest.Use("write", map[string]string{"file_path": fmt.Sprint("new/", rand.IntN(100)), "content": "x"}),
+		modeltest.Use("subagent", `{"description": "d", "prompt": "LEAF EDIT", "isolation": "worktree"}`),
+		callWorkflow("return await parallel([1, 2].map(() => () => agent('LEAF EDIT', {isolation: 'worktree'})))"),
+		callWorkflow("return await agent('LEAF', {provider: 'echo', model: 'echo'})"),
+		modeltest.Use("scripted", "{}"),
+		modeltest.Use("terminal_open", "{}"),
 	}
 	return choices[rand.IntN(len(choices))]
 }
 
-// TestSoak runs the whole headless tree under reloads, cancels and provider errors:
+// TestSoak runs the whole headless tree under reloads, cancels and provider errors, with
+// worktrees, undo, terminals, a script plugin and a guest's model in use:
 //
 //	go test ./cmd/dsh -run Soak -v -soak 10m -timeout 15m
 func TestSoak(t *testing.T) {
@@ -89,6 +106,10 @@ func TestSoak(t *testing.T) {
 	}
 	w := dshtest.NewWorld(t, soakModel)
 	w.SkipAudit()
+	mixIn(t, w)
+	dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), echoRow)
+	providers := [][]byte{dshtest.Guest(t, echoExample), dshtest.Rebuilt(t, echoExample)}
+	index := inWorkspace(t, w, "cksum .git/index; git rev-parse HEAD")
 	t.Chdir(w.Cwd)
 	for _, entry := range w.Env {
 		name, value, _ := strings.Cut(entry, "=")
@@ -102,44 +123,94 @@ func TestSoak(t *testing.T) {
 	defer root.Instance().Dispose()
 	require.NoError(t, errors.Join(root.Defer("host", options.Host.Close), launch.Key.Provide(root, info), rows.Boot(root), rows.Watch()))
 
-	tasks := 0
+	tasks, successes := 0, new(tally)
 	churn := func(d time.Duration) level {
 		for end := time.Now().Add(d); time.Now().Before(end); w.Model.Forget() {
 			var running sync.WaitGroup
 			for range 4 {
 				tasks++
-				running.Go(func() { soakTask(t, root) })
+				running.Go(func() { soakTask(t, root, successes) })
 			}
 			guest := wasmtest.Guest{Reply: fmt.Sprintf(`{"value":%d}`, tasks), Dispatch: []string{"", "", wasmtest.Trap}[rand.IntN(3)],
 				Manifest: `{"abi":1,"name":"d","inject":["tools"],"registrations":[{"method":"tools.register","payload":{"name":"dropped","description":"","parameters":{"type":"object"}}}]}`}.Bytes()
 			dshtest.WriteFile(t, filepath.Join(info.PluginDirs[0], "d.wasm"), guest[:len(guest)-rand.IntN(2)])
-			dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), []string{"[", "[]",
+			dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), echoRow+[]string{"[", "",
 				fmt.Sprintf("- {id: workflow-worker-thread, merge: {maxTotalAgents: %d}}", 10+tasks), fmt.Sprintf("- {id: llm-deepseek, config: {maxTokens: %d}}", tasks),
 			}[rand.IntN(4)])
+			body := []string{"return 'from the script'", "return 'from the script'", "throw new Error('no')", "await new Promise(() => {})", "("}
+			dshtest.WriteFile(t, filepath.Join(info.PluginDirs[0], "scripted.ts"), scriptPlugin(body[rand.IntN(len(body))]))
+			if rand.IntN(10) == 0 {
+				dshtest.WriteFile(t, filepath.Join(info.PluginDirs[0], "echo-provider.wasm"), providers[rand.IntN(2)])
+			}
 			running.Wait()
 		}
 		return measure(t)
 	}
 	before := churn(*soakFor / 5)
 	after := churn(*soakFor * 4 / 5)
-	t.Logf("%d tasks; after a fifth of the time %+v; at the end %+v", tasks, before, after)
+	t.Logf("%d tasks, with %v; after a fifth of the time %+v; at the end %+v", tasks, successes.counts, before, after)
+	for _, sign := range signsOfSuccess() {
+		assert.Positive(t, successes.counts[sign], "nothing ever gave %q", sign)
+	}
 	assert.LessOrEqual(t, after.goroutines, before.goroutines+30)
 	assert.LessOrEqual(t, after.descriptors, before.descriptors+30)
 	assert.LessOrEqual(t, after.children, before.children+4)
 	assert.LessOrEqual(t, after.heapKiB, before.heapKiB+8<<10)
 	assert.LessOrEqual(t, after.privateKiB, before.privateKiB+32<<10)
+	assert.LessOrEqual(t, len(worktreesLeft(w)), 16, "no more children than that run at once")
+	root.Instance().Dispose()
+	assert.Empty(t, worktreesLeft(w))
+	assert.Equal(t, index, inWorkspace(t, w, "cksum .git/index; git rev-parse HEAD"))
+	assert.Equal(t, "100", inWorkspace(t, w, "wc -l < lines"), "no merge or undo was half applied")
 }
 
-func soakTask(t *testing.T, root *cordis.Context) {
+// signsOfSuccess show in a log that each part of the mix has worked, and has not only been cancelled.
+func signsOfSuccess() []string {
+	return []string{"merged lines", "from the script", "echoed", "Terminal pty-", "Files restored: 1"}
+}
+
+// tally counts the sessions that have each sign.
+type tally struct {
+	mu     sync.Mutex
+	counts map[string]int
+}
+
+func (t *tally) add(log []session.Event) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.counts == nil {
+		t.counts = map[string]int{}
+	}
+	for _, sign := range signsOfSuccess() {
+		if slices.ContainsFunc(log, func(e session.Event) bool { return bytes.Contains(e.Data, []byte(sign)) }) {
+			t.counts[sign]++
+		}
+	}
+}
+
+func soakTask(t *testing.T, root *cordis.Context, successes *tally) {
 	a, err := conversation.StartAgent(root, agent.Spec{})
 	if !assert.NoError(t, err) {
 		return
 	}
 	defer a.Dispose()
+	defer func() { successes.add(a.Session().Events()) }()
+	if rand.IntN(8) == 0 {
+		a.Select(agent.Options{Provider: "echo", Model: "echo"})
+	}
 	assert.NoError(t, a.Followup(dshtest.Human("go")))
-	ctx, cancel := context.WithTimeout(t.Context(), time.Duration(rand.IntN(800))*time.Millisecond)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Duration(rand.IntN(1500))*time.Millisecond)
 	defer cancel()
 	if a.WhenSettled(ctx) != nil {
 		a.Cancel(session.Cause{Kind: agent.ByUser}, false)
+	}
+	registry, ok := commands.Key.Get(root)
+	if !assert.True(t, ok) {
+		return
+	}
+	for _, line := range []string{"/diff", "/undo", "/redo"}[:rand.IntN(4)] {
+		if _, err := registry.Run(t.Context(), a, line); err != nil {
+			assert.EqualValues(t, "UNDO_BUSY", fault.CodeOf(err), "%s: %v", line, err)
+		}
 	}
 }

@@ -56,3 +56,14 @@ func TestOffers(t *testing.T) {
 		}
 	}
 }
+
+// A rule is shown and stored as joined words, which must mean what the command did.
+func FuzzSplit(f *testing.F) {
+	f.Add(`go test -run 'A|B' "./a b" x\ y 2>&1`)
+	f.Fuzz(func(t *testing.T, script string) {
+		words := split(script)
+		if again := split(join(words)); again != nil {
+			assert.Equal(t, words, again)
+		}
+	})
+}
