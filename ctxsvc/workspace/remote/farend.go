@@ -72,7 +72,7 @@ func (p pipes) Close() error { return p.close() }
 func serveStandardStreams(version string, plugins []plugin.Definition) error {
 	signals, stop := signal.NotifyContext(context.Background(), syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE)
 	defer stop()
-	root := cordis.New(slog.New(warnings{}))
+	root := cordis.New(slog.New(warnings{out: os.Stderr}))
 	info, err := describeLaunch(version, root.Logger())
 	if err != nil {
 		return err

@@ -3,13 +3,13 @@ package remote
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
-	"os"
 	"strings"
 )
 
 // warnings is the far end's log. The other end shows each line to a person, after the machine's name.
-type warnings struct{}
+type warnings struct{ out io.Writer }
 
 func (warnings) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
 
@@ -17,11 +17,11 @@ func (w warnings) WithAttrs([]slog.Attr) slog.Handler { return w }
 
 func (w warnings) WithGroup(string) slog.Handler { return w }
 
-func (warnings) Handle(_ context.Context, record slog.Record) error {
+func (w warnings) Handle(_ context.Context, record slog.Record) error {
 	parts := []string{record.Message}
 	for attr := range record.Attrs {
 		parts = append(parts, attr.Value.String())
 	}
-	_, err := fmt.Fprintln(os.Stderr, strings.Join(parts, ": "))
+	_, err := fmt.Fprintln(w.out, strings.Join(parts, ": "))
 	return err
 }

@@ -187,7 +187,7 @@ func TestProgramsEndWithTheTerminal(t *testing.T) {
 func TestTheScreenIsEmulated(t *testing.T) {
 	u := open(t, patient)
 	assert.Contains(t, u.send(`printf '10%%\r\033[31m100%%\033[0m\nab\bc\n'`), "\n100%\nac\ndsh$")
-	assert.Contains(t, u.send(`printf '\033[6n'; read -sd R place; echo "at ${place#*[}"`), "\nat 5;1\n")
+	assert.Contains(t, u.send(`read -sd R -p $'\033[6n' place; echo "at ${place#*[}"`), "\nat 5;1\n")
 	assert.Equal(t, "\n  menu\n"+ready, u.send(`printf '\033[?1049h\033[2;3Hmenu'; read -sn1; printf '\033[?1049l'`))
 	assert.NotContains(t, u.must("terminal_send", args{"text": "q", "submit": false}), "  menu")
 	u.send("head -c 200000 /dev/urandom | tr -d '\\033\\005\\200-\\237'; printf '\\033c'")
