@@ -16,6 +16,7 @@ import (
 )
 
 func TestBuiltPluginsAreCurrent(t *testing.T) {
+	t.Setenv("GOFLAGS", "") // Flags are recorded in a module, so they change its bytes.
 	require.Len(t, plugins.Index(), 3)
 	for _, entry := range plugins.Index() {
 		t.Run(entry.Name, func(t *testing.T) {
