@@ -125,7 +125,7 @@ func TryBoot(t testing.TB, options Options) (*Tree, error) {
 		"profiles/test/profile.yml": {Data: []byte("bundles: [test]")},
 		"bundles/test.yml":          {Data: bundle},
 	}
-	host := wasm.NewHost(moduleCache(t), options.Bindings...).WithLanguage(options.Language)
+	host := wasm.NewHost(sharedCache(t, treeModules), options.Bindings...).WithLanguage(options.Language)
 	tree.Loader = loader.New(loader.Options{Profile: compose.Profile{Name: "test", Shipped: files, Home: home},
 		Native: compat.Accept(native), Host: host, Shipped: options.Shipped,
 		PluginDirs: tree.PluginDirs, Env: env.All(), Cwd: cwd})
@@ -149,13 +149,20 @@ func directory(t testing.TB, dir string) string {
 	return dir
 }
 
-// moduleCache is shared between tests, because compiling a guest takes seconds.
-func moduleCache(t testing.TB) string {
+// Trees and programs keep compiled guests apart. A test binary does not record wazero's
+// version, so each kind would throw away what the other had compiled.
+const (
+	treeModules    = "wasm-of-trees"
+	programModules = "wasm"
+)
+
+// sharedCache returns a directory that all tests share, because building or compiling a guest takes seconds.
+func sharedCache(t testing.TB, name string) string {
 	dir, err := os.UserCacheDir()
 	if err != nil {
 		return t.TempDir()
 	}
-	return filepath.Join(dir, "dsh-tests", "wasm")
+	return filepath.Join(dir, "dsh-tests", name)
 }
 
 // Close disposes the tree, as the end of a process would.

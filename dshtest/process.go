@@ -29,7 +29,7 @@ var built sync.Map
 func build(t testing.TB, name, variant string, compile func(output string) error) string {
 	t.Helper()
 	key := wasm.Hash([]byte(Root(t) + os.Getenv("GOFLAGS") + variant))[:16]
-	output := filepath.Join(filepath.Dir(moduleCache(t)), "built", key, name)
+	output := filepath.Join(sharedCache(t, "built"), key, name)
 	once, _ := built.LoadOrStore(output, sync.OnceValue(func() error {
 		lock := flock.New(output + ".lock")
 		if err := os.MkdirAll(filepath.Dir(output), 0o755); err != nil {
@@ -95,12 +95,14 @@ func Guest(t testing.TB, dir string, settings ...string) []byte {
 // guest has been compiled, the two share that work.
 func Rebuilt(t testing.TB, dir string) []byte {
 	const emptyCustomSection = "\x00\x02\x01x"
-	module, cache := Guest(t, dir), moduleCache(t)
+	module := Guest(t, dir)
 	rebuilt := slices.Concat(module, []byte(emptyCustomSection))
-	compiled, _ := filepath.Glob(filepath.Join(cache, wasm.Hash(module), "native-*"))
-	for _, native := range compiled {
-		// A host checks what it finds there, and compiles the module if that is incomplete.
-		_ = os.CopyFS(filepath.Join(cache, wasm.Hash(rebuilt), filepath.Base(native)), os.DirFS(native))
+	for _, cache := range []string{sharedCache(t, treeModules), sharedCache(t, programModules)} {
+		compiled, _ := filepath.Glob(filepath.Join(cache, wasm.Hash(module), "native-*"))
+		for _, native := range compiled {
+			// A host checks what it finds there, and compiles the module if that is incomplete.
+			_ = os.CopyFS(filepath.Join(cache, wasm.Hash(rebuilt), filepath.Base(native)), os.DirFS(native))
+		}
 	}
 	return rebuilt
 }
@@ -126,7 +128,7 @@ func NewWorld(t testing.TB, model modeltest.Script) *World {
 	w.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(),
 		"DSH_HOME=" + w.Home, "DEEPSEEK_BASE_URL=" + w.Model.URL, "DEEPSEEK_API_KEY=sk-test"}
 	w.auditLater(t, w.Home, w.Model)
-	shared := moduleCache(t)
+	shared := sharedCache(t, programModules)
 	require.NoError(t, os.MkdirAll(shared, 0o700))
 	require.NoError(t, os.Mkdir(filepath.Join(w.Home, "cache"), 0o700))
 	require.NoError(t, os.Symlink(shared, filepath.Join(w.Home, "cache", "wasm")))

@@ -44,7 +44,7 @@ func addContext(guest wasm.Caller, spec wire.Context, call func(context.Context,
 		l := listener[string, string]{subscription{guest, options, string(wire.AddContext)}, call}
 		asked := time.Now()
 		text, err := l.ask(agent.With(ctx, a), a.ID())
-		*timeLeft -= time.Since(asked)
+		*timeLeft -= min(time.Since(asked), timeout) // Stopping a guest can take longer than its part was given.
 		if len(text) > maxNoteBytes {
 			return "", wire.OverLimit.Errorf("it is over %d KiB", maxNoteBytes>>10)
 		}
