@@ -79,7 +79,7 @@ func (k *killer) run(w *dshtest.World, kills, maxRequests int, args ...string) *
 	for range kills {
 		due := make(chan struct{})
 		k.mu.Lock()
-		k.left, k.due = 1+random.IntN(maxRequests), due
+		k.left, k.due = 2+random.IntN(maxRequests), due // At the first request, no child can have been stored.
 		k.mu.Unlock()
 		p := w.Start(args...)
 		select {
