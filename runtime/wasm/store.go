@@ -75,12 +75,16 @@ func (s *store) lookup(m *Module) *Module {
 	if m.Hash = entry.Hash; stamp == "" || stamp != entry.Stamp || !isHash(m.Hash) {
 		return nil
 	}
+	read := s.reader(m)
 	if len(entry.Sources) > 0 {
-		if _, err := os.Stat(s.path(m, copyFile)); err != nil {
-			return nil // The file cannot stand in for the copy, so the script is built again.
+		// The file cannot stand in for the copy, which another process may prune before it is needed.
+		built, err := read()
+		if err != nil {
+			return nil
 		}
+		read = inMemory(built)
 	}
-	m.stamp, m.script, m.sources, m.read = stamp, entry.Script, entry.Sources, s.reader(m)
+	m.stamp, m.script, m.sources, m.read = stamp, entry.Script, entry.Sources, read
 	return m
 }
 
@@ -124,7 +128,9 @@ func (s *store) keep(m *Module, accepted bool) {
 		}
 		defer s.prune()
 	}
-	m.readWith(s.reader(m))
+	if len(m.sources) == 0 { // What was built from sources stays in memory, as in lookup.
+		m.readWith(s.reader(m))
+	}
 	if entry := s.index[m.Path]; entry.Stamp != m.stamp || entry.Hash != m.Hash {
 		_ = os.Chtimes(s.path(m, copyFile), time.Time{}, time.Now())
 		s.record(m, indexEntry{})
