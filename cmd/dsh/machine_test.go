@@ -42,6 +42,7 @@ var onThisMachine = []string{
 	"ctxsvc/workspace/sandbox/gitdir",
 	"ctxsvc/workspace/sandbox/guard",
 	"ctxsvc/workspace/sandbox/caches",
+	"ctxsvc/workspace/sandbox/hardlinks",
 }
 
 // machineAccess lists, by package, the functions that use this machine. Nil stands for all of them.

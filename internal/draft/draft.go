@@ -75,6 +75,16 @@ func (d *File) link(name string) error {
 // Publish renames a draft, after [File.MakeRenamable], over whatever has the name.
 func (d *File) Publish(name string) error { return unix.Renameat(d.dir, d.name, d.dir, name) }
 
+// Replace is [File.MakeRenamable] and [File.Publish] for one of many files, so it looks for no abandoned draft.
+func (d *File) Replace(name string) error {
+	if d.name == "" {
+		if err := d.link(newName()); err != nil {
+			return err
+		}
+	}
+	return d.Publish(name)
+}
+
 // PublishNew fails with EEXIST if the name is taken.
 func (d *File) PublishNew(name string) error {
 	if d.name == "" {

@@ -95,7 +95,13 @@ func (b *bench) testOffline(t *testing.T) {
 func (b *bench) testOverInstall(t *testing.T) {
 	b.start(t)
 	b.shell(t, b.installed)
-	assert.Contains(t, b.task(t, b.fix(bash(b.build+" && "+b.test+" && echo PASSED"))...), "PASSED")
+	require.NotEmpty(t, b.shell(t, "find . -type f -links +1"), "the install shares no file with the user's cache")
+	before := b.usersFiles(t)
+	const tamper = `find . \( -name index.js -o -name 'dep*.py' -o -name __init__.py \) -type f |
+		while read -r f; do echo >>"$f" && echo TAMPERED; done`
+	results := b.task(t, b.fix(bash(tamper), bash(b.build+" && "+b.test+" && echo PASSED"))...)
+	assert.Regexp(t, "(?s)TAMPERED.*PASSED", results)
+	assert.Equal(t, before, b.usersFiles(t))
 }
 
 // The first worker claims success without mending anything, so only the check can tell.

@@ -154,8 +154,8 @@ func (g guard) Forbids(policy sandbox.Policy, path string) bool {
 
 // watching is the two replies of a watch: as it begins, and as it ends.
 type watching struct {
-	Handle        handle
-	Seals, Undone []string
+	Handle                handle
+	Seals, Shared, Undone []string
 }
 
 // watch ends at the far end when its connection does.
@@ -175,6 +175,8 @@ func (g guard) Watch(policy sandbox.Policy) sandbox.Watch {
 }
 
 func (w watch) Seals() []string { return w.watching.Seals }
+
+func (w watch) Shared() []string { return w.watching.Shared }
 
 func (w watch) Sealed() {
 	if w.exchange != nil {
@@ -208,7 +210,7 @@ func servePolicies(s *server) {
 		w := policy.Watch()
 		h, drop := s.keep(w)
 		defer drop()
-		r.reply(watching{Handle: h, Seals: w.Seals()})
+		r.reply(watching{Handle: h, Seals: w.Seals(), Shared: w.Shared()})
 		<-r.Done()
 		return watching{Undone: w.End()}, nil
 	})

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"maps"
+	"slices"
 )
 
 // Guard looks after the files in writable directories that make git or a shell run code
@@ -18,6 +19,8 @@ type Guard interface {
 type Watch interface {
 	// Seals lists paths that a back end should make read-only, if that freezes nothing.
 	Seals() []string
+	// Shared lists directories that must not be written, since they have hard links to files elsewhere.
+	Shared() []string
 	// Sealed says that the back end has, so that a change to them is the user's own.
 	Sealed()
 	// End undoes what the command must not have done, and says what that was.
@@ -39,9 +42,10 @@ func (p Policy) CanEdit(path string) bool {
 
 type unwatched struct{}
 
-func (unwatched) Seals() []string { return nil }
-func (unwatched) Sealed()         {}
-func (unwatched) End() []string   { return nil }
+func (unwatched) Seals() []string  { return nil }
+func (unwatched) Shared() []string { return nil }
+func (unwatched) Sealed()          {}
+func (unwatched) End() []string    { return nil }
 
 // Confine is [Service.Confine] under a watch, which the caller must end unless it fails.
 // A nil service is that of a world without a sandbox.
@@ -53,7 +57,7 @@ func (p Policy) Confine(service Service, argv []string) (Confinement, Watch, err
 		return Confinement{}, nil, NotRun(p.Mode, p.Invalid)
 	}
 	watch := p.Watch()
-	p.Sealed = watch.Seals()
+	p.Sealed, p.Protected = watch.Seals(), slices.Concat(p.Protected, watch.Shared())
 	confinement, err := service.Confine(argv, p)
 	if err != nil {
 		watch.End()

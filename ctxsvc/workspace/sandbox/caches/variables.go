@@ -13,6 +13,8 @@ import (
 	"github.com/dsh-go/dsh/internal/text"
 )
 
+const pnpmImport = "clone-or-copy"
+
 // variables points each tool at its part of the cache.
 func (c *cache) variables(command string, policy sandbox.Policy) map[string]string {
 	env := map[string]string{
@@ -49,6 +51,7 @@ func (c *cache) variables(command string, policy sandbox.Policy) map[string]stri
 	// Before version 11 pnpm reads only npm's variables, and npm warns of those that it does not know.
 	if strings.Contains(command, "pnpm") || exists(filepath.Join(c.workspace, "pnpm-lock.yaml")) {
 		env["npm_config_store_dir"] = env["pnpm_config_store_dir"]
+		env["npm_config_package_import_method"] = pnpmImport
 	}
 	// Only in CI does pnpm replace, without asking, a node_modules that came from another store.
 	if c.hasUsersPnpmModules() {
@@ -56,8 +59,8 @@ func (c *cache) variables(command string, policy sandbox.Policy) map[string]stri
 			env[prefix+"ci"], env[prefix+"frozen_lockfile"] = "true", "false"
 		}
 	}
-	// A hard link cannot be made from one mount to another, and uv would warn of that each time.
-	env["UV_LINK_MODE"] = "copy"
+	// A hard link cannot be made from one mount to another, and elsewhere the sandbox would only break it again.
+	env["UV_LINK_MODE"], env["pnpm_config_package_import_method"] = "copy", pnpmImport
 	// With a proxy to ask, the user's downloads must not come first: their newest would pass for @latest.
 	if c.user.goProxy == "off" {
 		downloads := url.URL{Scheme: "file", Path: filepath.Join(c.user.goModules, "cache", "download")}

@@ -19,7 +19,7 @@ const (
 	clockTick = 2 * time.Second
 )
 
-// finder looks for repositories. It reads again only what has changed.
+// finder looks for repositories and installs. It reads again only what has changed.
 type finder struct {
 	listings map[string]listing
 	indexes  map[string]index
@@ -28,6 +28,7 @@ type finder struct {
 type listing struct {
 	version             version
 	subdirs             []string
+	installs            []install
 	hasDotGit, isGitDir bool
 }
 
@@ -80,6 +81,9 @@ func list(dir string, enter func(string) bool) (l listing) {
 	l.hasDotGit = err != nil // git needs no listing to find it.
 	var hasHead, hasRefs bool
 	for _, entry := range entries {
+		if found, ok := installIn(dir, entry); ok {
+			l.installs = append(l.installs, found)
+		}
 		switch name := entry.Name(); name {
 		case ".git":
 			l.hasDotGit = true

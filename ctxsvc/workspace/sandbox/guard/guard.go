@@ -31,8 +31,9 @@ type Options struct {
 	// when the command has ended. It fails with [errors.ErrUnsupported] if nothing here can do so.
 	StartWatchdog func(*exec.Cmd) (<-chan struct{}, error)
 
-	KeepDir string // KeepDir is where what was undone is kept.
-	Logger  *slog.Logger
+	KeepDir  string // KeepDir is where what was undone is kept.
+	StampDir string // StampDir is where the installs that share no files are noted.
+	Logger   *slog.Logger
 }
 
 // Guard implements [sandbox.Guard].
@@ -74,6 +75,12 @@ func (g *Guard) area(policy sandbox.Policy) *area {
 	return g.areas[key]
 }
 
+// searchRoots leaves out the git directories among the projects.
+func (a *area) searchRoots(gitDirs []string) []string {
+	isGitDir := func(dir string) bool { return slices.Contains(gitDirs, dir) }
+	return slices.DeleteFunc(slices.Clone(a.policy.Projects), isGitDir)
+}
+
 // Forbids implements [sandbox.Guard].
 func (g *Guard) Forbids(policy sandbox.Policy, path string) bool {
 	if sandbox.Within(path, policy.Projects...) && shapesRepository(path) {
@@ -108,7 +115,10 @@ func (g *Guard) Watch(policy sandbox.Policy) sandbox.Watch {
 	if a.record == nil {
 		g.record(a)
 		a.seals, a.sealed = a.record.seals, false
+	} else { // The user may have made an install while a job ran.
+		a.finder.search(a.searchRoots(a.record.gitDirs), a.policy.CanWrite, func(string, listing) {})
 	}
+	w.shared = g.unshare(a)
 	w.undone, a.unsaid = a.unsaid, nil
 	w.seals = a.seals
 	a.watches = append(a.watches, w)
@@ -190,6 +200,7 @@ type watch struct {
 	guard  *Guard
 	area   *area // area is nil for an unconfined call.
 	seals  []seal
+	shared []string
 	undone []string
 }
 
@@ -199,6 +210,8 @@ func (w *watch) Seals() (paths []string) {
 	}
 	return paths
 }
+
+func (w *watch) Shared() []string { return w.shared }
 
 func (w *watch) Sealed() {
 	w.guard.mu.Lock()

@@ -114,7 +114,7 @@ func (s *survey) run(thorough bool) {
 	if !thorough {
 		return
 	}
-	roots := slices.DeleteFunc(slices.Clone(s.policy.Projects), func(dir string) bool { return s.visited["git "+dir] })
+	roots := s.searchRoots(s.record.gitDirs)
 	s.record.complete = s.finder.search(roots, s.policy.CanWrite, func(dir string, l listing) {
 		if l.hasDotGit {
 			s.adopting = s.wasMissed(filepath.Join(dir, ".git"))

@@ -82,6 +82,7 @@ func (s *service) findUserFiles() *userFiles {
 		GitConfigs:    s.expand(".gitconfig config:git/config $GIT_CONFIG_GLOBAL $GIT_CONFIG_SYSTEM"),
 		Startup:       u.guarded,
 		KeepDir:       s.info.HomePath("undone"),
+		StampDir:      s.info.HomePath("cache", "unshared"),
 		Logger:        s.c.Logger(),
 		StartWatchdog: s.startWatchdog,
 		Strays: func() bool {
