@@ -360,6 +360,7 @@ export const byCode = {
   NO_SUCH_TURN: '没有第 {0} 回合：本会话共有 {1} 个回合',
   NO_UNDO: 'undo 这一行已停用，因此不记录更改',
   NOT_REVERTED: '未能还原 {0}（{1}）',
+  NOTHING_LEFT: '/undo 没有留下可能属于你的改动。',
   NOTHING_TO_REDO: '没有可恢复的内容。',
   NOTHING_TO_REVERT: '{0} 没有可还原的更改',
   NOTHING_TO_UNDO: '没有可撤销的内容。',
@@ -370,6 +371,7 @@ export const byCode = {
   UNDO_READ_ONLY: '本会话为只读，无法还原文件：请用 /permission 更改',
   UNDONE: '已撤销“{0}”，还原了 {1} 个文件。用 /redo 可以恢复。',
   UNDONE_IN_PART: '已撤销“{0}”，还原了 {1} 个文件。以下保持原样：{2}',
+  UNDONE_UNSURE: '已撤销“{0}”，还原了 {1} 个文件。以下保持原样：{2}\n如果这些改动来自代理的命令，可用 /undo rest 一并撤销。',
   // Any request.
   STOPPED: '已停止',
   TOOK_TOO_LONG: '已超时',

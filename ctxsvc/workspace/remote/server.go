@@ -27,7 +27,8 @@ type server struct {
 	closed  <-chan struct{} // It is closed with the connection.
 	guard   func() sandbox.Guard
 	// gaps maps a recording to the first error of a call on it that was posted.
-	gaps sync.Map
+	gaps  sync.Map
+	clock clock
 
 	handles    sync.Map
 	lastHandle atomic.Uint64

@@ -4,17 +4,20 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/snapshot"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 )
 
-// The first three are posted, and so go out with the tool call that they precede.
+// The first four are posted, and so go out with the tool call that they precede.
 const (
 	beginRecording method[snapshot.ID, none]                    = "snapshot.begin"
 	coverWorkspace method[under[recording], none]               = "snapshot.coverWorkspace"
 	coverFile      method[under[recording], none]               = "snapshot.coverFile"
+	keepOthers     method[under[recording], none]               = "snapshot.keepOthers"
 	endRecording   method[under[recording], none]               = "snapshot.end"
 	listChanges    method[snapshot.ID, []snapshot.Change]       = "snapshot.changes"
 	keptContent    method[recording, []byte]                    = "snapshot.content"
@@ -23,11 +26,11 @@ const (
 
 // recording names one, with whichever other argument the method has.
 type recording struct {
-	ID      snapshot.ID
-	Path    string
-	Idle    []snapshot.Span
-	File    snapshot.State
-	Changes []snapshot.Change
+	ID       snapshot.ID
+	Path     string
+	Activity snapshot.Activity
+	File     snapshot.State
+	Changes  []snapshot.Change
 }
 
 type snapshots struct{ machine *machine }
@@ -53,8 +56,15 @@ func (s snapshots) CoverFile(policy sandbox.Policy, id snapshot.ID, path string)
 	return coverFile.post(s.machine, a, in)
 }
 
-func (s snapshots) End(ctx context.Context, policy sandbox.Policy, id snapshot.ID, idle []snapshot.Span) error {
-	_, err := callUnder(ctx, s.machine, endRecording, policy, recording{ID: id, Idle: idle})
+func (s snapshots) KeepOthers(
+	_ context.Context, policy sandbox.Policy, id snapshot.ID, path string, activity snapshot.Activity,
+) error {
+	a, in := pack(policy, recording{ID: id, Path: path, Activity: activity})
+	return keepOthers.post(s.machine, a, in)
+}
+
+func (s snapshots) End(ctx context.Context, policy sandbox.Policy, id snapshot.ID, activity snapshot.Activity) error {
+	_, err := callUnder(ctx, s.machine, endRecording, policy, recording{ID: id, Activity: activity})
 	return err
 }
 
@@ -74,6 +84,22 @@ func (s snapshots) Apply(policy sandbox.Policy, id snapshot.ID, changes []snapsh
 	return outcomes
 }
 
+// clock is how far this machine's is ahead of the caller's, going by the message that came fastest.
+type clock struct {
+	mu    sync.Mutex
+	known bool
+	ahead int64
+}
+
+func (c *clock) adjust(activity snapshot.Activity) snapshot.Activity {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if ahead := time.Now().UnixMilli() - activity.To; !c.known || ahead < c.ahead {
+		c.known, c.ahead = true, ahead
+	}
+	return activity.Shifted(c.ahead)
+}
+
 func serveSnapshots(s *server) {
 	note := func(id snapshot.ID, err error) (none, error) {
 		if err != nil {
@@ -88,10 +114,13 @@ func serveSnapshots(s *server) {
 	serveUnder(s, coverFile, func(r *request, policy sandbox.Policy, in recording) (none, error) {
 		return note(in.ID, r.Snapshots.CoverFile(policy, in.ID, in.Path))
 	})
+	serveUnder(s, keepOthers, func(r *request, policy sandbox.Policy, in recording) (none, error) {
+		return note(in.ID, r.Snapshots.KeepOthers(r, policy, in.ID, in.Path, s.clock.adjust(in.Activity)))
+	})
 	serveUnder(s, endRecording, func(r *request, policy sandbox.Policy, in recording) (none, error) {
 		found, _ := s.gaps.LoadAndDelete(in.ID)
 		gap, _ := found.(error)
-		return false, errors.Join(gap, r.Snapshots.End(r, policy, in.ID, in.Idle))
+		return false, errors.Join(gap, r.Snapshots.End(r, policy, in.ID, s.clock.adjust(in.Activity)))
 	})
 	listChanges.serve(s, func(r *request, id snapshot.ID) ([]snapshot.Change, error) { return r.Snapshots.Changes(id) })
 	keptContent.serve(s, func(r *request, in recording) ([]byte, error) { return r.Snapshots.Content(in.ID, in.File) })

@@ -44,8 +44,8 @@ func NewID(sessionID string) ID {
 func Tag(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(text))) }
 
 // Store keeps recordings. One recording must not be used concurrently. Compare stores to tell
-// whether two agents share their files. A store on another machine may leave the errors of Begin
-// and the Cover methods for End to report, so that they cost no round trip.
+// whether two agents share their files. A store on another machine may leave the errors of Begin,
+// KeepOthers and the Cover methods for End to report, so that they cost no round trip.
 type Store interface {
 	// Begin starts a recording that covers nothing yet, and is deleted with the session.
 	Begin(id ID) error
@@ -54,9 +54,11 @@ type Store interface {
 	// CoverFile takes a snapshot of one canonical path, which may be ignored or lie anywhere
 	// that the policy can read.
 	CoverFile(policy sandbox.Policy, id ID, path string) error
-	// End works out what has changed since it was covered. What was last written in one of
-	// the idle spans may be another's work, and is never overwritten.
-	End(ctx context.Context, policy sandbox.Policy, id ID, idle []Span) error
+	// KeepOthers is called before the agent writes again to a covered path or, if that is empty, to
+	// the workspace. It keeps what others may have written there, so that no undo goes back past it.
+	KeepOthers(ctx context.Context, policy sandbox.Policy, id ID, path string, activity Activity) error
+	// End works out what has changed since it was covered, and who changed it.
+	End(ctx context.Context, policy sandbox.Policy, id ID, activity Activity) error
 	// Changes returns those of a recording that has ended, in order of path.
 	Changes(id ID) ([]Change, error)
 	// Content returns that of a file in one of the changes.
@@ -65,9 +67,6 @@ type Store interface {
 	// the change found it. It returns what became of each.
 	Apply(policy sandbox.Policy, id ID, changes []Change) []Outcome
 }
-
-// Span is a stretch of time, in Unix milliseconds.
-type Span struct{ From, To int64 }
 
 // State is what was at a path. The zero value is nothing.
 type State struct {
@@ -81,8 +80,12 @@ type State struct {
 type Change struct {
 	Path          string
 	Before, After State
-	// Doubtful marks a change that may not be the agent's.
+	// Doubtful marks a change that a [Person] made, which is never taken back.
 	Doubtful bool
+	// Unsure marks one that [Either] made, which is taken back only on request.
+	Unsure bool
+	// Partial marks one that starts from what a person saved during the recording.
+	Partial bool
 }
 
 // Reverse returns the change that takes c back.
@@ -102,6 +105,8 @@ const (
 	NotKept   Outcome = "no copy was kept"
 	Forbidden Outcome = "the sandbox forbids it"
 	Failed    Outcome = "cannot be written"
+	Unsure    Outcome = "may be your own edit"
+	Partial   Outcome = "taken back only to your own edit"
 )
 
 // History is what the turns of a session have changed. A turn is numbered from 1 among those that

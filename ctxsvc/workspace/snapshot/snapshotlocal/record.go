@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
@@ -121,22 +120,25 @@ func (s *Store) CoverFile(policy sandbox.Policy, id snapshot.ID, path string) er
 // ending is the work of [Store.End].
 type ending struct {
 	*Store
-	policy  sandbox.Policy
-	id      snapshot.ID
-	idle    []snapshot.Span
-	changes map[string]snapshot.Change
-	indexed map[string]*entry // This is the workspace as it was, if it was covered.
+	policy   sandbox.Policy
+	id       snapshot.ID
+	activity snapshot.Activity
+	changes  map[string]snapshot.Change
+	indexed  map[string]*entry // This is the workspace as it was, if it was covered.
 }
 
 // End implements [snapshot.Store].
-func (s *Store) End(ctx context.Context, policy sandbox.Policy, id snapshot.ID, idle []snapshot.Span) error {
-	e := &ending{Store: s, policy: policy, id: id, idle: idle, changes: map[string]snapshot.Change{}}
+func (s *Store) End(ctx context.Context, policy sandbox.Policy, id snapshot.ID, activity snapshot.Activity) error {
+	e := &ending{Store: s, policy: policy, id: id, activity: activity, changes: map[string]snapshot.Change{}}
 	if exists(s.path(id, openDir, indexFile)) {
 		if err := e.compareWorkspace(ctx); err != nil {
 			return err
 		}
 	}
 	if err := e.compareFiles(); err != nil {
+		return err
+	}
+	if err := e.spareOthers(); err != nil {
 		return err
 	}
 	changes := slices.Collect(maps.Values(e.changes))
@@ -244,8 +246,10 @@ func (e *ending) compareFiles() error {
 
 func (e *ending) add(before snapshot.State, now version) error {
 	after, err := e.keep(e.id, now)
-	written := time.Unix(0, now.Changed).UnixMilli()
-	doubtful := slices.ContainsFunc(e.idle, func(s snapshot.Span) bool { return s.From < written && written < s.To })
-	e.changes[now.Path] = snapshot.Change{Path: now.Path, Before: before, After: after, Doubtful: doubtful}
+	author := authorOf(now.Item, e.activity)
+	e.changes[now.Path] = snapshot.Change{
+		Path: now.Path, Before: before, After: after,
+		Doubtful: author == snapshot.Person, Unsure: author == snapshot.Either,
+	}
 	return err
 }

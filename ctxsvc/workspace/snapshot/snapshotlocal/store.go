@@ -26,6 +26,7 @@ const (
 	changesFile = "changes"
 	indexFile   = "index"
 	packFile    = "pack"
+	othersFile  = "others"
 )
 
 // Limits bound what is kept.

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,6 +14,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/commands"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/snapshot"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
 )
@@ -40,7 +44,13 @@ func (s *service) addCommands(c *cordis.Context) error {
 		registry.Register(c, commands.Command{
 			Name:        "undo",
 			Description: "Take back the last turn: its changes to files, and its messages",
-			Run:         s.idleCommand((*restoration).undo),
+			Usage:       "[rest]",
+			Run: func(ctx context.Context, a *agent.Agent, input string) (string, error) {
+				if input == "rest" {
+					return s.idleCommand((*restoration).undoRest)(ctx, a, "")
+				}
+				return s.idleCommand((*restoration).undo)(ctx, a, input)
+			},
 		}),
 		registry.Register(c, commands.Command{
 			Name:        "redo",
@@ -76,6 +86,7 @@ func (r *restoration) undo() (fault.Message, error) {
 	if err := r.beginUndo(last, parts); err != nil {
 		return fault.Message{}, err
 	}
+	r.sparesUnsure = true
 	if err := r.apply(reverse(parts)); err != nil {
 		return fault.Message{}, err
 	}
@@ -86,12 +97,59 @@ func (r *restoration) undo() (fault.Message, error) {
 		_, err := session.Rewound.Add(tx, session.Rewind{To: last.start})
 		return err
 	})
-	const format = "Undid “%s”. Files restored: %d."
-	if left := r.leftList() + missed(last, gone); left != "" {
-		const inPart fault.Code = "UNDONE_IN_PART"
-		return inPart.Messagef(format+" Left as they are:%s", last.prompt, len(r.restored), left), err
+	return r.undid(last, missed(last, gone)), err
+}
+
+func (r *restoration) undid(t turn, unknown string) fault.Message {
+	const format, leftFormat = "Undid “%s”. Files restored: %d.", " Left as they are:%s"
+	left := r.leftList() + unknown
+	switch {
+	case slices.Contains(slices.Collect(maps.Values(r.left)), snapshot.Unsure):
+		const advice = "\nIf the agent's commands made those edits, /undo rest takes them back too."
+		return fault.Code("UNDONE_UNSURE").Messagef(format+leftFormat+advice, t.prompt, len(r.restored), left)
+	case left != "":
+		return fault.Code("UNDONE_IN_PART").Messagef(format+leftFormat, t.prompt, len(r.restored), left)
 	}
-	return fault.Code("UNDONE").Messagef(format+" /redo brings it back.", last.prompt, len(r.restored)), err
+	return fault.Code("UNDONE").Messagef(format+" /redo brings it back.", t.prompt, len(r.restored))
+}
+
+// undoRest takes back what the last undo left because it may have been the person's own.
+func (r *restoration) undoRest() (fault.Message, error) {
+	if len(r.undone) == 0 {
+		return nothingLeft(), nil
+	}
+	last := r.undone[len(r.undone)-1]
+	parts, _ := partsOf(r.store, []turn{last}, r.reverted) // The undo has said if any are gone.
+	unsure := map[string]bool{}
+	for i, p := range parts {
+		isSpared := last.spared.has(p.id)
+		parts[i] = p.only(func(_ snapshot.Change, at int) bool { return isSpared(at) })
+		for _, change := range parts[i].changes {
+			for path := change.Path; isUnsure(change) && path != "/"; path = filepath.Dir(path) {
+				unsure[path] = true // A directory stayed for the sake of the file.
+			}
+		}
+	}
+	if len(unsure) == 0 {
+		return nothingLeft(), nil
+	}
+	for i, p := range parts {
+		parts[i] = p.only(func(change snapshot.Change, at int) bool {
+			if !unsure[change.Path] {
+				r.untouched.add(p.id, at)
+			}
+			return unsure[change.Path]
+		})
+	}
+	r.isRepeated = true // An earlier attempt may have been cut short.
+	if err := r.apply(reverse(parts)); err != nil {
+		return fault.Message{}, err
+	}
+	return r.undid(last, ""), stillSpared.Append(r.agent.Session(), r.untouched)
+}
+
+func nothingLeft() fault.Message {
+	return fault.Code("NOTHING_LEFT").Messagef("No /undo has left an edit that may be yours.")
 }
 
 // beginUndo leaves a mark, by which a second attempt tells the files that the first restored from

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
@@ -25,17 +26,15 @@ type recorder struct {
 	open      snapshot.ID // It is empty between recordings.
 	turnStart int         // This is the seq of the latest turn when the recording began.
 	whole     bool        // The recording has tried to cover the workspace.
-	crowded   bool        // Background work may have written while the agent waited for its model.
+	diary
 }
 
-// mayChangeAnything reports whether a call can change files that it does not announce.
-func (s *service) mayChangeAnything(call *tools.Call) bool {
+// mayWrite reports whether a call can change files.
+func (s *service) mayWrite(call *tools.Call) bool {
 	if call.Tool == nil || call.Tool.ReadOnly || call.Agent == nil || call.ByPerson {
 		return false
 	}
 	switch call.Name {
-	case "write", "edit", "str_replace_editor": // These announce their file.
-		return false
 	case "subagent", "subagent_fork", "run_code": // These act only through other calls.
 		return false
 	}
@@ -53,20 +52,32 @@ func (s *service) mayChangeAnything(call *tools.Call) bool {
 func (s *service) beforeTool(
 	ctx context.Context, call *tools.Call, next cordis.Next[tools.Output],
 ) (tools.Output, error) {
-	if !s.mayChangeAnything(call) {
+	if !s.mayWrite(call) {
 		return next(ctx)
 	}
-	s.record(ctx, call.Agent, func(r *recorder) error { return r.coverWorkspace(ctx) })
+	if announcesFile := slices.Contains([]string{"write", "edit", "str_replace_editor"}, call.Name); !announcesFile {
+		s.record(ctx, call.Agent, func(r *recorder) error {
+			defer r.beginCall(call.Agent, inputOf(call.Args))
+			return r.prepareWorkspace(ctx)
+		})
+	}
 	output, err := next(ctx)
 	r, unlock := s.recorderOf(rootOf(call.Agent))
 	defer unlock()
+	r.endCall(call.Agent)
 	r.crowded = r.crowded || hasBackgroundWork(r.root)
 	return output, err
 }
 
 func (s *service) beforeWrite(ctx context.Context, access fs.Access, next cordis.Next[fs.Guard]) (fs.Guard, error) {
-	cover := func(r *recorder) error { return r.world.Snapshots.CoverFile(r.policy(), r.open, access.Key) }
-	s.record(ctx, access.Agent, cover)
+	s.record(ctx, access.Agent, func(r *recorder) error {
+		defer r.beginCall(access.Agent, access.Key)
+		store, policy := r.world.Snapshots, r.policy()
+		return errors.Join(
+			store.CoverFile(policy, r.open, access.Key),
+			store.KeepOthers(ctx, policy, r.open, access.Key, r.activity(r.root.Session().Events())),
+		)
+	})
 	return next(ctx)
 }
 
@@ -99,8 +110,8 @@ func (s *service) Record(ctx context.Context, a *agent.Agent, change func()) {
 	}
 	r, unlock := s.recorderOf(root)
 	defer unlock()
-	r.extend(ctx, here, func(r *recorder) error { return r.coverWorkspace(ctx) })
-	change()
+	r.extend(ctx, here, func(r *recorder) error { return r.prepareWorkspace(ctx) })
+	r.during(change)
 	// No turn's end will close the recording, and what a person does next must stay out of it.
 	if _, inTurn := lastTurn(root); r.open != "" && !inTurn && len(r.writers) == 0 {
 		r.report(ctx, r.cut(ctx))
@@ -126,6 +137,7 @@ func (r *recorder) extend(ctx context.Context, here world.World, cover func(*rec
 		err = r.begin()
 	}
 	r.crowded = r.crowded || hasBackgroundWork(r.root)
+	r.noteGap()
 	if err == nil {
 		err = cover(r)
 	}
@@ -164,8 +176,8 @@ func (s *service) catchUp(ctx context.Context, a *agent.Agent, here world.World)
 		}
 		// A recording is left open when dsh is killed.
 		if _, err := here.Snapshots.Changes(recording.ID); errors.Is(err, snapshot.Unfinished) {
-			idle := []snapshot.Span{afterWork(log[e.Seq:])}
-			if err := here.Snapshots.End(ctx, here.Policies.Resolve(a), recording.ID, idle); err != nil {
+			err := here.Snapshots.End(ctx, here.Policies.Resolve(a), recording.ID, activityIn(log[e.Seq:]))
+			if err != nil {
 				return err
 			}
 		}
@@ -180,15 +192,24 @@ func (r *recorder) begin() error {
 	if err := r.world.Snapshots.Begin(id); err != nil {
 		return err
 	}
-	r.open, r.whole, r.crowded = id, false, hasBackgroundWork(r.root)
 	r.turnStart, _ = lastTurn(r.root)
+	r.restart(r.turnStart)
+	r.open, r.whole, r.crowded = id, false, hasBackgroundWork(r.root)
 	return began.Append(r.root.Session(), recording{id})
 }
 
-func (r *recorder) coverWorkspace(ctx context.Context) error {
-	if r.whole {
-		return nil
+// prepareWorkspace comes before something that may write anywhere in it.
+func (r *recorder) prepareWorkspace(ctx context.Context) error {
+	var err error
+	if !r.whole {
+		err = r.coverWorkspace(ctx)
 	}
+	return errors.Join(err, r.review(func() error {
+		return r.world.Snapshots.KeepOthers(ctx, r.policy(), r.open, "", r.activity(r.root.Session().Events()))
+	}))
+}
+
+func (r *recorder) coverWorkspace(ctx context.Context) error {
 	err := r.world.Snapshots.CoverWorkspace(ctx, r.policy(), r.open)
 	r.whole = ctx.Err() == nil
 	return err
@@ -197,7 +218,7 @@ func (r *recorder) coverWorkspace(ctx context.Context) error {
 // cut ends the recording. If somebody may be in the middle of a command, the next begins at once.
 func (r *recorder) cut(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx)
-	ended := r.world.Snapshots.End(ctx, r.policy(), r.open, r.idle())
+	ended := r.world.Snapshots.End(ctx, r.policy(), r.open, r.activity(r.root.Session().Events()))
 	r.open = ""
 	if len(r.writers) == 0 || !r.whole {
 		return ended

@@ -23,6 +23,17 @@ type part struct {
 	positions []int // of each change in the recording
 }
 
+// only returns the changes that keep accepts, which gets each with its position.
+func (p part) only(keep func(snapshot.Change, int) bool) part {
+	kept := part{id: p.id}
+	for i, change := range p.changes {
+		if keep(change, p.positions[i]) {
+			kept.changes, kept.positions = append(kept.changes, change), append(kept.positions, p.positions[i])
+		}
+	}
+	return kept
+}
+
 // partsOf returns the changes of some turns, oldest first, less those that except has. It reports
 // whether any are no longer kept.
 func partsOf(store snapshot.Store, turns []turn, except selection) (parts []part, gone bool) {
@@ -30,10 +41,9 @@ func partsOf(store snapshot.Store, turns []turn, except selection) (parts []part
 		for _, id := range t.recordings {
 			changes, err := store.Changes(id)
 			gone = gone || errors.Is(err, snapshot.Gone)
-			excepted := slices.Sorted(slices.Values(except.Changes[id]))
-			p := part{id: id}
+			p, isExcepted := part{id: id}, except.has(id)
 			for i, change := range changes {
-				if _, found := slices.BinarySearch(excepted, i); !found {
+				if !isExcepted(i) {
 					p.changes, p.positions = append(p.changes, change), append(p.positions, i)
 				}
 			}
@@ -64,6 +74,8 @@ type restoration struct {
 	policy sandbox.Policy
 	// isRepeated says that a file which needs no change was restored by an undo that was cut short.
 	isRepeated bool
+	// sparesUnsure says to leave the changes that may be the person's own.
+	sparesUnsure bool
 
 	restored  map[string]bool
 	left      map[string]snapshot.Outcome
@@ -106,6 +118,9 @@ func (r *restoration) apply(parts []part) error {
 		return readOnly.Errorf("this session is read-only, so no file can be restored: change that with /permission")
 	}
 	for _, p := range parts {
+		if r.sparesUnsure {
+			p = r.withoutUnsure(p)
+		}
 		for i, outcome := range r.store.Apply(r.policy, p.id, p.changes) {
 			if outcome == snapshot.Needless && r.isRepeated {
 				outcome = snapshot.Applied
@@ -117,13 +132,28 @@ func (r *restoration) apply(parts []part) error {
 			case isDirectory(change), outcome == snapshot.Needless: // A directory stays for the sake of what is in it.
 			case outcome == snapshot.Applied:
 				r.restored[change.Path] = true
-			default:
+				if change.Partial && r.sparesUnsure {
+					r.left[change.Path] = snapshot.Partial
+				}
+			case r.left[change.Path] != snapshot.Unsure: // Otherwise that is why this one failed.
 				r.left[change.Path] = outcome
 			}
 		}
 	}
 	return nil
 }
+
+func (r *restoration) withoutUnsure(p part) part {
+	for i, change := range p.changes {
+		if isUnsure(change) {
+			r.untouched.add(p.id, p.positions[i])
+			r.left[change.Path] = snapshot.Unsure
+		}
+	}
+	return p.only(func(change snapshot.Change, _ int) bool { return !isUnsure(change) })
+}
+
+func isUnsure(change snapshot.Change) bool { return change.Unsure && !change.Doubtful }
 
 // isDirectory reports whether a change is of no file or link.
 func isDirectory(change snapshot.Change) bool {

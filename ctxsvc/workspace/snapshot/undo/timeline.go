@@ -13,13 +13,14 @@ import (
 )
 
 // The events of a top-level session. An undo logs undoing before it changes a file. Before its
-// rewind, spared says which changes it did not take back.
+// rewind, spared says which changes it did not take back, and stillSpared says the same after /undo rest.
 const (
-	began    session.Type[recording] = "snapshot/began"
-	gapped   session.Type[gap]       = "snapshot/gap"
-	undoing  session.Type[struct{}]  = "snapshot/undoing"
-	spared   session.Type[selection] = "snapshot/spared"
-	reverted session.Type[selection] = "snapshot/reverted"
+	began       session.Type[recording] = "snapshot/began"
+	gapped      session.Type[gap]       = "snapshot/gap"
+	undoing     session.Type[struct{}]  = "snapshot/undoing"
+	spared      session.Type[selection] = "snapshot/spared"
+	stillSpared session.Type[selection] = "snapshot/still-spared"
+	reverted    session.Type[selection] = "snapshot/reverted"
 )
 
 type recording struct {
@@ -42,6 +43,15 @@ func (s *selection) add(id snapshot.ID, positions ...int) {
 		s.Changes = map[snapshot.ID][]int{}
 	}
 	s.Changes[id] = append(s.Changes[id], positions...)
+}
+
+// has returns a test for the positions of one recording.
+func (s selection) has(id snapshot.ID) func(position int) bool {
+	sorted := slices.Sorted(slices.Values(s.Changes[id]))
+	return func(position int) bool {
+		_, found := slices.BinarySearch(sorted, position)
+		return found
+	}
 }
 
 // turn is what a person asked for, with the goal rounds and background work that it led to.
@@ -110,6 +120,10 @@ func timelineOf(log []session.Event) *timeline {
 			}
 		case string(spared):
 			lastSpared, _ = spared.Read(e)
+		case string(stillSpared):
+			if len(t.undone) > 0 {
+				t.undone[len(t.undone)-1].spared, _ = stillSpared.Read(e)
+			}
 		case string(session.Rewound):
 			rewind, _ := session.Rewound.Read(e)
 			t.rewind(e.Seq, rewind.To, lastSpared)

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -238,32 +237,6 @@ func TestWhatThePersonChangedIsLeft(t *testing.T) {
 	d.write("new", "mine")
 	assert.Contains(t, d.run("/redo"), "1. Left as they are:\n  new (changed since)")
 	assert.Equal(t, []string{"1\n", "c", "mine"}, []string{d.read("b"), d.read("c"), d.read("new")})
-}
-
-func TestWhatThePersonSavesWhileTheModelThinksIsLeft(t *testing.T) {
-	for task, want := range map[string]string{"bash echo 1 > a": "mine", "job echo 1 > a; exec sleep 600": "b"} {
-		d := newDesk(t, "", map[string]string{"a": "a", "b": "b"})
-		d.Close()
-		d.SkipAudit()
-		d.options.Model = func(r *modeltest.Request) modeltest.Reply {
-			if r.Step() == 1 {
-				time.Sleep(30 * time.Millisecond)
-				d.write("b", "mine")
-				time.Sleep(100 * time.Millisecond)
-			}
-			return obey(r)
-		}
-		d.Tree = dshtest.Boot(t, d.options)
-		d.agent = d.Agent()
-		d.do(task)
-		if want == "b" { // The job could have made that change.
-			d.Call(d.agent, "job_kill", `{"job_id": "bash-1"}`)
-			dshtest.Eventually(t, func() bool { _, err := d.try("/undo"); return err == nil }, "the job ends")
-		} else {
-			assert.Contains(t, d.run("/undo"), "b (changed since)")
-		}
-		assert.Equal(t, []string{"a", want}, []string{d.read("a"), d.read("b")})
-	}
 }
 
 func TestIgnoredFiles(t *testing.T) {

@@ -1,0 +1,98 @@
+package undo_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/dshtest/modeltest"
+)
+
+// newSharedDesk has the person save b while the model thinks about its second step.
+func newSharedDesk(t *testing.T) *desk {
+	d := newDesk(t, "", map[string]string{"a": "a", "b": "b"})
+	d.Close()
+	d.SkipAudit()
+	d.options.Model = func(r *modeltest.Request) modeltest.Reply {
+		if r.Step() == 1 {
+			time.Sleep(150 * time.Millisecond)
+			d.write("b", "mine")
+			time.Sleep(150 * time.Millisecond)
+		}
+		return obey(r)
+	}
+	d.Tree = dshtest.Boot(t, d.options)
+	d.agent = d.Agent()
+	return d
+}
+
+func TestWhatThePersonSavesWhileTheModelThinksSurvives(t *testing.T) {
+	const inPart = "b (taken back only to your own edit)"
+	for name, test := range map[string]struct {
+		steps []string
+		said  string
+	}{
+		"and is left alone":          {[]string{"bash echo 1 > a"}, "b (changed since)"},
+		"and is touched":             {[]string{"bash echo 1 > a", "bash touch b"}, "b (changed since)"},
+		"and a tool overwrites it":   {[]string{"bash echo 1 > a", "write b 2"}, inPart},
+		"and a command changes it":   {[]string{"bash echo 1 > a", "write a 2", "bash sed -i s/e/E/ ?"}, inPart},
+		"and a command reverts it":   {[]string{"bash echo 1 > a", "bash printf b > b"}, inPart},
+		"and a command deletes it":   {[]string{"bash echo 1 > a", "bash rm b"}, inPart},
+		"between two writes":         {[]string{"write b 1", "write b 2"}, inPart},
+		"before the turn reaches it": {[]string{"write a 1", "write b 2"}, "Files restored: 2. /redo"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			d := newSharedDesk(t)
+			d.do(test.steps...)
+			done := d.files(d.Cwd)
+			assert.Contains(t, d.run("/undo"), test.said)
+			assert.Equal(t, []string{"a", "mine"}, []string{d.read("a"), d.read("b")})
+			assert.Contains(t, d.run("/undo rest"), "No /undo has left")
+			d.run("/redo")
+			assert.Equal(t, done, d.files(d.Cwd))
+		})
+	}
+}
+
+func TestWhatIsSavedBesideAJobIsLeftUntilAskedFor(t *testing.T) {
+	t.Parallel()
+	d := newSharedDesk(t)
+	d.do("job sleep 600")
+	d.Call(d.agent, "job_kill", `{"job_id": "bash-1"}`)
+	dshtest.Eventually(t, func() bool { _, err := d.try("/undo"); return err == nil }, "the job ends")
+	assert.Equal(t, "mine", d.read("b"))
+	d.run("/undo rest")
+	assert.Equal(t, "b", d.read("b"))
+}
+
+func TestWhatChangesDuringALongCommandIsLeftUntilAskedFor(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, "", map[string]string{"a": "a", "notes": "notes", "edited": "edited"})
+	before, started := d.files(d.Cwd), filepath.Join(t.TempDir(), "started")
+	go func() {
+		for _, err := os.Stat(started); err != nil; _, err = os.Stat(started) {
+			time.Sleep(5 * time.Millisecond)
+		}
+		time.Sleep(200 * time.Millisecond)
+		for _, name := range []string{"notes", "edited", "new/file"} {
+			d.write(name, "mine")
+		}
+	}()
+	d.do("bash echo 1 > a; touch "+started+"; sleep 1.3", "write edited 2")
+	done := d.files(d.Cwd)
+	assert.Contains(t, d.run("/undo"), "1. Left as they are:\n  edited (may be your own edit)\n"+
+		"  new/file (may be your own edit)\n  notes (may be your own edit)\nIf the agent")
+	assert.Equal(t, []string{"a", "mine", "mine"}, []string{d.read("a"), d.read("notes"), d.read("new/file")})
+
+	d.restart()
+	assert.Contains(t, d.run("/undo rest"), "Files restored: 3. /redo")
+	assert.Equal(t, before, d.files(d.Cwd))
+	assert.Contains(t, d.run("/undo rest"), "No /undo has left")
+	d.run("/redo")
+	assert.Equal(t, done, d.files(d.Cwd))
+}
