@@ -19,41 +19,6 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/snapshot"
 )
 
-// index is a workspace as it was at one time.
-type index struct {
-	Entries  []entry
-	LeftOut  []string
-	PackSize int64
-}
-
-// entry is an item and, for a file, the place of its content in the pack.
-type entry struct {
-	fs.Item
-	Kept           bool
-	Offset, Length int64
-	Checksum       uint32
-	// Racy marks a file that was read so soon after a change that the next might leave the same times.
-	Racy bool
-}
-
-func (x *index) byPath() map[string]*entry {
-	entries := make(map[string]*entry, len(x.Entries))
-	for i := range x.Entries {
-		entries[x.Entries[i].Path] = &x.Entries[i]
-	}
-	return entries
-}
-
-// isMostlyGarbage reports whether the pack holds so many old versions that it is best made anew.
-func (x *index) isMostlyGarbage() bool {
-	const slack = 64 << 20
-	var live int64
-	for _, e := range x.Entries {
-		live += e.Length
-	}
-	return x.PackSize > 2*live+slack
-}
-
 func isRacy(item fs.Item, scanned time.Time) bool {
 	tick := 20 * time.Millisecond
 	if item.Changed%int64(time.Second) == 0 { // The file system keeps whole seconds, or only even ones.
@@ -87,55 +52,52 @@ func (s *Store) withMirror(ctx context.Context, policy sandbox.Policy, use func(
 func lockOf(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) }
 
 func (s *Store) refresh(ctx context.Context, policy sandbox.Policy, dir string) error {
-	var known map[string]*entry
-	var old index
-	loaded := make(chan struct{})
-	go func() {
-		defer close(loaded)
-		old = loadMirror(dir)
-		known = old.byPath()
-	}()
+	loaded := make(chan *index, 1)
+	go func() { loaded <- loadMirror(dir) }()
 	scanned := time.Now()
 	tree, err := s.scan(ctx, policy)
-	<-loaded
+	x := <-loaded
 	if err != nil {
 		return err
 	}
-	now := &index{Entries: make([]entry, len(tree.Items)), LeftOut: tree.LeftOut, PackSize: old.PackSize}
-	same := old.Entries != nil && len(tree.Items) == len(old.Entries) && sameSet(tree.LeftOut, old.LeftOut)
+	same := x.version != 0 && sameSet(tree.LeftOut, x.leftOut)
 	var unread []*entry
-	for i, item := range tree.Items {
-		if was := known[item.Path]; was != nil && was.Item == item && !was.Racy {
-			now.Entries[i] = *was
+	for _, item := range tree.Items {
+		if was := x.entries[item.Path]; was != nil && was.Item == item && !was.Racy {
 			continue
 		}
-		same, now.Entries[i] = false, entry{Item: item}
+		e := &entry{Item: item}
 		if item.Kind == fs.File && item.Size <= s.maxFileBytes() {
-			now.Entries[i].Racy = isRacy(item, scanned)
-			unread = append(unread, &now.Entries[i])
+			e.Racy, unread = isRacy(item, scanned), append(unread, e)
 		}
+		same, x.entries[item.Path], x.recent[item.Path] = false, e, true
+	}
+	if len(x.entries) > len(tree.Items) {
+		same = false
+		x.keepOnly(tree.Items)
 	}
 	if same {
 		return nil
 	}
-	if now.PackSize, err = s.pack(ctx, policy, dir, unread); err != nil {
+	x.leftOut = tree.LeftOut
+	if x.packSize, err = s.pack(ctx, policy, dir, unread); err != nil {
 		return err
 	}
-	return save(filepath.Join(dir, indexFile), now)
+	return x.save(dir)
 }
 
 // loadMirror empties a mirror that is damaged or wasteful.
-func loadMirror(dir string) (old index) {
+func loadMirror(dir string) *index {
 	pack, err := os.Stat(filepath.Join(dir, packFile))
-	if err == nil && load(filepath.Join(dir, indexFile), &old) == nil && pack.Size() >= old.PackSize {
-		if old.PackSize = pack.Size(); !old.isMostlyGarbage() {
-			return old
+	if x, unreadable := loadIndex(dir); err == nil && unreadable == nil && pack.Size() >= x.packSize {
+		if x.packSize = pack.Size(); !x.isMostlyGarbage() {
+			return x
 		}
 	}
-	// If these cannot be removed, writing the new ones says why.
-	_ = os.Remove(filepath.Join(dir, indexFile))
-	_ = os.Remove(filepath.Join(dir, packFile))
-	return index{}
+	for _, name := range []string{indexFile, recentFile, packFile} {
+		_ = os.Remove(filepath.Join(dir, name)) // If it cannot be removed, writing the new one says why.
+	}
+	return &index{entries: map[string]*entry{}, recent: map[string]bool{}}
 }
 
 func (s *Store) scan(ctx context.Context, policy sandbox.Policy) (fs.Tree, error) {

@@ -80,10 +80,13 @@ func (s *Store) CoverWorkspace(ctx context.Context, policy sandbox.Policy, id sn
 		return err
 	}
 	err := s.withMirror(ctx, policy, func(dir string) error {
-		if err := os.Link(filepath.Join(dir, packFile), s.path(id, openDir, packFile)); err != nil {
-			return err
+		for _, name := range []string{packFile, recentFile, indexFile} { // The last says that all are there.
+			err := os.Link(filepath.Join(dir, name), s.path(id, openDir, name))
+			if err != nil && (name != recentFile || !errors.Is(err, os.ErrNotExist)) {
+				return err
+			}
 		}
-		return os.Link(filepath.Join(dir, indexFile), s.path(id, openDir, indexFile))
+		return nil
 	})
 	if errors.Is(err, snapshot.TooLarge) {
 		s.rememberRefusal(policy.Workspace, err)
@@ -150,17 +153,17 @@ func (s *Store) End(ctx context.Context, policy sandbox.Policy, id snapshot.ID, 
 }
 
 func (e *ending) compareWorkspace(ctx context.Context) error {
-	var before index
-	if err := load(e.path(e.id, openDir, indexFile), &before); err != nil {
+	before, err := loadIndex(e.path(e.id, openDir))
+	if err != nil {
 		return err
 	}
-	e.indexed = before.byPath()
+	e.indexed = before.entries
 	pack, err := os.Open(e.path(e.id, openDir, packFile))
 	if err != nil {
 		return err
 	}
 	defer pack.Close()
-	suspects, err := e.suspects(ctx, &before)
+	suspects, err := e.suspects(ctx, before)
 	if err != nil {
 		return err
 	}
@@ -192,7 +195,7 @@ func (e *ending) suspects(ctx context.Context, before *index) (paths []string, e
 	if err != nil && !errors.Is(err, snapshot.TooLarge) { // If it has outgrown a limit, some new files are missed.
 		return nil, err
 	}
-	unknown, unchanged := setOf(before.LeftOut), make(map[*entry]bool, len(tree.Items))
+	unknown, unchanged := setOf(before.leftOut), make(map[*entry]bool, len(tree.Items))
 	for _, item := range tree.Items {
 		if was := e.indexed[item.Path]; was != nil {
 			unchanged[was] = was.Item == item && !was.Racy
@@ -200,8 +203,8 @@ func (e *ending) suspects(ctx context.Context, before *index) (paths []string, e
 			paths = append(paths, item.Path)
 		}
 	}
-	for i := range before.Entries {
-		if was := &before.Entries[i]; !unchanged[was] {
+	for _, was := range before.entries {
+		if !unchanged[was] {
 			paths = append(paths, was.Path)
 		}
 	}

@@ -25,6 +25,7 @@ const (
 	openDir     = "open" // It holds the index, the pack and the covered files until the recording ends.
 	changesFile = "changes"
 	indexFile   = "index"
+	recentFile  = "recent"
 	packFile    = "pack"
 	othersFile  = "others"
 )

@@ -75,7 +75,7 @@ func (s *Scope) Ignores(name string, isDir bool) bool {
 	if s.repo == nil || s.opened {
 		return false
 	}
-	names := append(slices.Clip(s.names), name)
+	names := append(append(make([]string, 0, 16), s.names...), name) // So few stay on the stack.
 	return s.excludes(names, isDir) && !s.repo.tracks(strings.Join(names, "/"), isDir)
 }
 
