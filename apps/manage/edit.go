@@ -172,6 +172,9 @@ func (m Manager) workOut(wanted Edit, row loader.RowStatus) (e edit, err error) 
 	if err := CheckGrants(*e.Grants); err != nil {
 		return e, err
 	}
+	if errors.Is(row.Err, loader.Stranger) && len(*e.Grants) > 0 {
+		return e, row.Err
+	}
 	shipped := m.Options.FindShipped(row.Name).Grants
 	if kept := Without(shipped, *e.Grants); len(kept) > 0 {
 		return e, fault.Code("GRANT_SHIPPED").Errorf("%s is part of the shipped plugin %s, and cannot be revoked: "+

@@ -7,6 +7,7 @@ import (
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/fault"
+	"github.com/dsh-go/dsh/runtime/loader"
 )
 
 // CheckGrants refuses what is not a grant.
@@ -71,6 +72,15 @@ func (m Manager) setGrants(t *transaction, id string, grants []string) {
 		change.Value = ""
 	}
 	t.edit(m.patchFile(), id, change)
+}
+
+// noteGrantee keeps what a module is granted from going to another that takes its file's name.
+func (m Manager) noteGrantee(t *transaction, c *Candidate) {
+	file, manifest := m.Options.GranteesFile(), c.Manifest
+	if len(c.Granted) == 0 {
+		manifest = nil
+	}
+	t.write(file, loader.WithGrantee(t.read(file), c.Name, c.Hash, manifest))
 }
 
 func (m Manager) grantedBelow(id string) bool {

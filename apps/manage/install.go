@@ -93,7 +93,9 @@ func (m Manager) draftOf(p *Package, patch []byte, old Locked) (loader.Draft, er
 	if err != nil {
 		return draft, err
 	}
+	draft.Accepted = map[string]string{}
 	for _, c := range p.Plugins {
+		draft.Accepted[c.Name] = c.Hash
 		for _, id := range c.Rows {
 			draft.Layers = withEntry(draft.Layers, id, map[string]any{"grants": m.rowGrants(c)})
 		}
@@ -123,6 +125,7 @@ func (m Manager) swap(t *transaction, old Locked, p *Package, patch []byte) {
 	}
 	t.write(m.bundleFile(p.Name), patch)
 	for _, c := range p.Plugins {
+		m.noteGrantee(t, c)
 		t.write(m.FileFor(c), c.Data)
 	}
 	for _, module := range old.Modules {

@@ -97,7 +97,8 @@ func (m Manager) outcomeWith(draft loader.Draft, modules ...*Candidate) (rows []
 		files := map[string]string{}
 		maps.Copy(files, draft.Modules)
 		files[c.Name] = file
-		rows, err = m.outcomeWith(loader.Draft{Layers: draft.Layers, Modules: files}, modules[1:]...)
+		draft.Modules = files
+		rows, err = m.outcomeWith(draft, modules[1:]...)
 		for i := range rows {
 			rows[i].Error = strings.ReplaceAll(rows[i].Error, file+": ", "")
 		}
@@ -138,7 +139,8 @@ func (m Manager) CheckLoads(c *Candidate) error {
 		layers.User = nil
 	}
 	fields := map[string]any{"grants": c.Wanted, "disabled": false}
-	rows, err := m.outcomeWith(loader.Draft{Layers: withEntry(layers, c.Name, fields)}, c)
+	draft := loader.Draft{Layers: withEntry(layers, c.Name, fields), Accepted: map[string]string{c.Name: c.Hash}}
+	rows, err := m.outcomeWith(draft, c)
 	if err != nil {
 		return err
 	}

@@ -42,6 +42,7 @@ func (m Manager) removeModule(t *transaction, name string, dump *strings.Builder
 	if file := m.File(name); file != "" {
 		t.write(file, nil)
 	}
+	m.noteGrantee(t, &Candidate{Name: name})
 	if m.Options.FindShipped(name).Module != nil {
 		m.setGrants(t, name, nil)
 		return nil

@@ -28,6 +28,7 @@ type entry struct {
 	module      *wasm.Module
 	version     *wasm.Version
 	passedOver  error        // why it runs a module other than the one in its file
+	withheld    error        // why it runs without the row's grants
 	planned     *wasm.Module // module, unless swapErr is set
 	swapErr     error        // why that one was not swapped in
 	hasFallback bool         // an earlier or shipped module could take that one's place

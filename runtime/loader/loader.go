@@ -31,6 +31,7 @@ type Loader struct {
 	good      compose.Layers     // the layers in force
 	refused   map[string]refusal // by row
 	warned    map[string]bool    // what the last pass warned of
+	accepted  map[string]string  // as in [Draft]
 
 	mu      sync.Mutex // lets Rows and Files answer during a reload
 	entries []*entry
@@ -143,6 +144,7 @@ func (l *Loader) conclude(pass *pass, layers compose.Layers) (news bool) {
 	news = news || len(warned) != len(l.warned)
 	l.warned = warned
 	l.noteIncumbents()
+	l.noteGrantees()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.files = slices.Compact(slices.Sorted(slices.Values(slices.Concat(layers.Files, l.good.Files, pass.paths))))

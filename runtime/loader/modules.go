@@ -1,6 +1,8 @@
 package loader
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -14,7 +16,7 @@ import (
 // pass one over, it warns.
 func (p *pass) chooseModule(e, initial, current *entry) error {
 	// A guest that failed to mount tries again, since what it clashed with may have gone.
-	healthy := current != nil && current.failure() == nil
+	healthy := current != nil && current.failure() == nil && current.withheld == nil
 	modules, firstErr := p.candidates(e, initial)
 	for i, module := range modules {
 		e.module, e.planned, e.hasFallback = module, module, i < len(modules)-1
@@ -22,7 +24,13 @@ func (p *pass) chooseModule(e, initial, current *entry) error {
 		if err == nil && (!healthy || !e.carryOn(current)) {
 			err = e.resolveGuest(p.Loader, module, p.occasion != booting)
 		}
+		if errors.Is(cmp.Or(err, e.withheld), Stranger) {
+			p.paths = append(p.paths, p.options.GranteesFile()) // Installing the same module changes only that.
+		}
 		if err == nil {
+			if e.withheld != nil {
+				p.warn("%v", e.withheld)
+			}
 			if e.passedOver = firstErr; firstErr != nil {
 				p.warn("%v\nrow %s goes on with its last good version", firstErr, e.describe())
 			}
@@ -92,6 +100,9 @@ type refusal struct {
 func (p *pass) refusalOf(e *entry) error {
 	refused, found := p.refused[e.row.ID]
 	if !found || refused.module.Hash != e.module.Hash || !e.configuredLike(refused.entry) {
+		return nil
+	}
+	if errors.Is(refused.err, Stranger) { // The user may have accepted it since.
 		return nil
 	}
 	if e.module.Untouched(refused.module) || slices.Contains(p.retried, e.row.ID) {

@@ -31,7 +31,7 @@ type Options struct {
 }
 
 // Shipped is a module that is part of the program. Rows that name it have its
-// grants, and so does a dropped-in file that replaces it.
+// grants, and so does a dropped-in file that replaces it under the same manifest name.
 type Shipped struct {
 	Module *wasm.Module
 	Grants []string
@@ -55,6 +55,11 @@ func (o *Options) FindShipped(name string) Shipped {
 		}
 	}
 	return Shipped{}
+}
+
+// grantsOf returns those of a row, with those that come with a shipped module's name.
+func (o *Options) grantsOf(row *compose.Row) []string {
+	return slices.Concat(o.FindShipped(row.Plugin()).Grants, row.Grants)
 }
 
 // polices reports whether a row's grants let it forbid things.

@@ -17,7 +17,7 @@ import (
 // is comes back with its instance. Initial holds the entries from before the pass.
 func (p *pass) plan(rows []*compose.Row, outer inherited, initial, current map[string]*entry) (entries []*entry) {
 	for _, row := range rows {
-		e := &entry{row: row}
+		e := &entry{row: row, isPolicy: p.options.polices(row)}
 		e.inherited, e.err = outer.enter(row, p.evaluator(nil))
 		if e.err == nil && row.Group {
 			entries = append(entries, p.plan(row.Children, e.inherited, initial, current)...)
@@ -26,7 +26,7 @@ func (p *pass) plan(rows []*compose.Row, outer inherited, initial, current map[s
 		if e.err == nil && !e.disabled {
 			e.err = p.resolve(e, initial[row.ID], current[row.ID])
 		}
-		if e.isPolicy = p.options.polices(row); e.isPolicy && row.OptionalByDefault() {
+		if e.isPolicy && row.OptionalByDefault() {
 			e.optional = false
 		}
 		entries = append(entries, e)
@@ -87,10 +87,10 @@ func (e *entry) resolveNative(l *Loader, definition plugin.Definition) error {
 }
 
 // resolveGuest tries the row with one module.
-func (e *entry) resolveGuest(l *Loader, module *wasm.Module, hot bool) (err error) {
+func (e *entry) resolveGuest(l *Loader, module *wasm.Module, hot bool) error {
 	host := l.options.Host
 	policy := wasm.Policy{
-		Grants:   e.grants(l),
+		Grants:   l.options.grantsOf(e.row),
 		MemoryMb: e.row.Limits.MemoryMb,
 		Time:     time.Duration(e.row.Limits.TimeMs) * time.Millisecond,
 	}
@@ -102,16 +102,31 @@ func (e *entry) resolveGuest(l *Loader, module *wasm.Module, hot bool) (err erro
 		version, err := host.Prepare(module, plugin.WithoutNulls(config), policy, hot)
 		return version, e.blameModule(module, err)
 	}
-	var version *wasm.Version
-	if e.static() {
-		version, err = prepare(nil)
-	} else if version, err = host.Prepare(module, nil, policy, false); errors.As(err, new(wasm.ConfigError)) {
-		err = nil // Only what it injects matters yet.
-	} else {
-		err = e.blameModule(module, err)
+	describe := func() (*wasm.Version, error) {
+		if e.static() {
+			return prepare(nil)
+		}
+		version, err := host.Prepare(module, nil, policy, false)
+		if errors.As(err, new(wasm.ConfigError)) {
+			return version, nil // Only what it injects matters yet.
+		}
+		return version, e.blameModule(module, err)
 	}
-	if version != nil {
-		e.configSchema = version.Manifest.Config
+	version, err := describe()
+	if version == nil {
+		return err
+	}
+	e.configSchema = version.Manifest.Config
+	if stranger := l.checkGrantee(e, version); stranger != nil {
+		version.Discard()
+		if e.isPolicy { // Without its grants it would forbid nothing.
+			return stranger
+		}
+		policy.Grants = nil
+		if version, err = describe(); err != nil {
+			return stranger
+		}
+		e.withheld = stranger
 	}
 	if err != nil {
 		return err
@@ -130,10 +145,6 @@ func (e *entry) resolveGuest(l *Loader, module *wasm.Module, hot bool) (err erro
 		return guest.Apply(c, version)
 	}}
 	return guest.Swap(version)
-}
-
-func (e *entry) grants(l *Loader) []string {
-	return slices.Concat(l.options.FindShipped(e.row.Plugin()).Grants, e.row.Grants)
 }
 
 func (e *entry) blameModule(module *wasm.Module, err error) error {

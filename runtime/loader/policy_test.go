@@ -8,9 +8,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/dshtest"
+	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/loader"
+	"github.com/dsh-go/dsh/runtime/wasm"
+	"github.com/dsh-go/dsh/runtime/wasm/wasmtest"
 )
 
 const granted = "# policy\n- {id: guard, grants: [veto]}\n"
@@ -92,4 +95,23 @@ func TestASwappedDirectoryLinkIsNoticed(t *testing.T) {
 		r.link("volume/..data", "on")
 		dshtest.Eventually(t, func() bool { return r.row("a").State == cordis.Active }, "the old one counts again")
 	}
+}
+
+func TestAnotherModuleCannotTakeThePlaceOfAPolicy(t *testing.T) {
+	r := newRig(t)
+	r.write("plugins/guard.wasm", guest("guard", "no"))
+	r.write("extra.yml", granted)
+	r.boot()
+	other := string(wasmtest.Guest{Reply: `"ok"`,
+		Manifest: `{"abi":1,"name":"h","registrations":[{"method":"answer","payload":"guard"}]}`}.Bytes())
+	r.change("plugins/guard.wasm", other)
+	assert.Equal(t, "no", r.ask("guard"))
+	assert.ErrorIs(t, r.row("guard").Err, loader.Stranger)
+
+	accepted := loader.WithGrantee(nil, "guard", wasm.Hash([]byte(other)), &abi.Manifest{Name: "h"})
+	r.change("plugin-grantees.json", string(accepted))
+	assert.Equal(t, "ok", r.ask("guard"))
+
+	r.write("plugins/guard.wasm", guest("guard", "no"))
+	assert.ErrorIs(t, r.tryBoot(), loader.Stranger)
 }

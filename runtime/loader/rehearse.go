@@ -13,6 +13,8 @@ type Draft struct {
 	Layers compose.Layers
 	// Modules stand in for the dropped-in files of these names. An empty path takes one away.
 	Modules map[string]string
+	// Accepted has, by name, the hashes of modules that the user has agreed to give their rows' grants.
+	Accepted map[string]string
 }
 
 // Rehearse is [Loader.Boot] for a draft, on a context that the caller then disposes. It
@@ -21,7 +23,7 @@ type Draft struct {
 func Rehearse(c *cordis.Context, options Options, draft Draft) ([]RowStatus, error) {
 	options.AdoptNames()
 	l := New(options)
-	l.c = c
+	l.c, l.accepted = c, draft.Accepted
 	if err := Key.Provide(c, l); err != nil {
 		return nil, err
 	}

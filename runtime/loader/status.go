@@ -40,11 +40,14 @@ func (l *Loader) Rows() []RowStatus {
 	var rows []RowStatus
 	for _, e := range l.snapshot() {
 		row := RowStatus{ID: e.row.ID, Name: e.row.Plugin(), Kind: "wasm", State: Disabled, Hash: e.hash(),
-			Origin: e.row.Origin, PatchedBy: e.row.PatchedBy, Grants: e.grants(l), Row: e.row, Required: !e.optional}
+			Origin: e.row.Origin, PatchedBy: e.row.PatchedBy, Row: e.row, Required: !e.optional}
 		if _, native := l.options.FindNative(row.Name); native {
 			row.Kind = "native"
 		}
-		err := cmp.Or(e.err, e.passedOver)
+		if e.withheld == nil {
+			row.Grants = l.options.grantsOf(e.row)
+		}
+		err := cmp.Or(e.err, e.passedOver, e.withheld)
 		if e.err != nil {
 			row.State = cordis.Failed
 		} else if e.instance != nil {

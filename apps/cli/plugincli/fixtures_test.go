@@ -72,14 +72,14 @@ func (w world) answer(tool string, more ...string) string {
 	return strings.TrimSpace(w.ok(append(more, "tool", "call", tool)...))
 }
 
-// setUp returns the home's files, without the caches and the store that any run may touch.
+// setUp returns the home's files, without those that any run may touch.
 func (w world) setUp() files {
 	found := files{}
 	require.NoError(w.t, fs.WalkDir(os.DirFS(w.Home), ".", func(name string, entry fs.DirEntry, err error) error {
 		if name == "cache" || name == "session-store" {
 			return fs.SkipDir
 		}
-		if err == nil && !entry.IsDir() {
+		if err == nil && !entry.IsDir() && name != "plugin-grantees.json" {
 			found[name] = w.read(w.Home, name)
 		}
 		return err

@@ -94,3 +94,27 @@ func TestProfileConfinesAnInstallation(t *testing.T) {
 	other.ok("plugin", "remove", "x", "--profile", "work")
 	assert.NotContains(t, other.setUp()["profiles/work/cordis.patch.yml"], "read:docs")
 }
+
+func TestAnotherModuleUnderAnOldNameGetsNoneOfItsGrants(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	put(t, w.Cwd, files{"x.wasm": release("x", "1", "read:docs")})
+	w.ok("plugin", "add", "x.wasm", "-y")
+	put(t, w.Home, files{"plugins/x.wasm": release("other", "2", "read:docs")})
+	assert.Empty(t, w.grantsOfX(), "it is copied in before the first has ever run")
+	assert.Contains(t, w.Run("tool", "list").Errors(), `now holds "other", so it does not get the grants that were given to "x"`)
+
+	put(t, w.Home, files{"plugins/x.wasm": release("x", "3", "read:docs")})
+	assert.Equal(t, []string{"read:docs"}, w.grantsOfX(), "a new version keeps them")
+
+	put(t, w.Home, files{"plugins/x.wasm": release("other", "2", "read:docs")})
+	w.refused("--yes", "plugin", "add", filepath.Join(w.Home, "plugins", "x.wasm"))
+	w.ok("plugin", "add", filepath.Join(w.Home, "plugins", "x.wasm"), "-y")
+	assert.Equal(t, []string{"read:docs"}, w.grantsOfX())
+	put(t, w.Home, files{"plugins/x.wasm": release("other", "4", "read:docs")})
+	assert.Equal(t, []string{"read:docs"}, w.grantsOfX())
+
+	put(t, w.Home, files{"plugins/tool-ralph.wasm": release("mine", "5")})
+	assert.Equal(t, "5", w.answer("mine"))
+	assert.Contains(t, w.Run("tool", "list").Errors(), `the grants that were given to "tool-ralph"`)
+}

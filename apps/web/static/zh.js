@@ -514,6 +514,7 @@ export const byCode = {
   PLUGIN_NAME_TAKEN: '它自称 {0}，与来自 {1} 的插件同名，会得到后者的配置、状态和服务：若确要替换，请把文件改名为 {0}.wasm',
   PLUGIN_TOO_NEW: '它需要 dsh {0} 或更高版本，而当前是 {1}：请升级 dsh，或改用该插件的旧版本',
   PLUGIN_NOT_LOADABLE: '未安装 {0}：{1}',
+  PLUGIN_STRANGER: '{0} 现在是另一个插件“{1}”，因此不会获得授予“{2}”的权限：请用 dsh plugin add 或在本页面安装它，或者给文件换一个名字',
   PLUGIN_WOULD_WAIT: '{0} 无法启动：没有插件提供 {1}',
   ROW_ID_TAKEN: '{0} 已是另一个插件的行 ID：请换一个名称',
   ROW_NAMES_PLUGIN: '{0}：{1} 这一行引用了该插件，请先删除这一行',
