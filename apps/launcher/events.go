@@ -44,7 +44,7 @@ func sessionEvents() []apidoc.Event {
 		apidoc.EventOf(compaction.Summarized,
 			"Logs a summary, and the range that it replaces."),
 		apidoc.EventOf(cost.Delegated,
-			"Logs a request of a descendant, so that a session's own log has its whole cost."),
+			"Logs a request of a descendant, or a search, so that a session's own log has its whole cost."),
 		apidoc.EventOf(retry.Paused,
 			"Logged in a top-level session, where a person is looking, for any other wait: that of a descendant, of a summary, or of a request that has yet to be sent."),
 		apidoc.EventOf(retry.Scheduled,

@@ -126,11 +126,14 @@ func (m Manager) swap(t *transaction, old Locked, p *Package, patch []byte) {
 	t.write(m.bundleFile(p.Name), patch)
 	for _, c := range p.Plugins {
 		m.noteGrantee(t, c)
-		t.write(m.FileFor(c), c.Data)
+		if !p.isFile(m.File(c.Name)) { // The source of a dropped-in script stays the plugin.
+			t.write(m.FileFor(c), c.Data)
+		}
 	}
 	for _, module := range old.Modules {
 		file := m.File(module.Name)
-		if file != "" && !slices.ContainsFunc(p.Plugins, func(c *Candidate) bool { return m.FileFor(c) == file }) {
+		if file != "" && !p.isFile(file) &&
+			!slices.ContainsFunc(p.Plugins, func(c *Candidate) bool { return m.FileFor(c) == file }) {
 			t.write(file, nil)
 		}
 	}
@@ -139,6 +142,13 @@ func (m Manager) swap(t *transaction, old Locked, p *Package, patch []byte) {
 			m.setGrants(t, id, m.rowGrants(c))
 		}
 	}
+}
+
+// isFile reports whether a package was fetched from this very file.
+func (p *Package) isFile(path string) bool {
+	own, err := os.Stat(p.spec.Address)
+	other, otherErr := os.Stat(path)
+	return !p.isKept && filepath.IsAbs(p.spec.Address) && err == nil && otherErr == nil && os.SameFile(own, other)
 }
 
 func (m Manager) recordOf(p *Package) Locked {

@@ -28,6 +28,7 @@ type Package struct {
 	spec     source.Spec
 	foreign  *compose.Foreign // a bundle's patch, as it was published
 	patch    []byte           // or as it was once installed
+	isKept   bool             // It is an earlier version, which its source no longer holds.
 	replaces bool             // The user has agreed that it takes over what its names have.
 }
 

@@ -66,7 +66,7 @@ func (m Manager) Previous(name string) (*Package, error) {
 	if err != nil || len(kept.Files) != len(kept.Record.Modules) {
 		return nil, fmt.Errorf("%s is damaged", m.previousFile(current.Name))
 	}
-	p := &Package{Locked: kept.Record, patch: kept.Patch, replaces: true}
+	p := &Package{Locked: kept.Record, patch: kept.Patch, replaces: true, isKept: true}
 	p.spec, _ = source.Parse(p.Source, "/") // It may have no source.
 	for i, module := range kept.Record.Modules {
 		c := &Candidate{Name: module.Name, Data: kept.Files[i].Data, extension: kept.Files[i].Extension,

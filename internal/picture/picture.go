@@ -43,7 +43,7 @@ func Read(file io.Reader) (Picture, error) {
 }
 
 // Fit returns an image upright and within the limits. One that is so already keeps its
-// bytes. GIF and WebP are converted, since some providers refuse them.
+// bytes, unless they may say where it was taken. GIF and WebP are converted, since some providers refuse them.
 func Fit(data []byte) (Picture, error) {
 	if len(data) > MaxFileBytes {
 		return Picture{}, fmt.Errorf("the image is over the limit of %d MiB", MaxFileBytes>>20)
@@ -68,7 +68,8 @@ func Fit(data []byte) (Picture, error) {
 		facing = orientationOf(data)
 	}
 	side := max(header.Width, header.Height)
-	if (format == "png" || format == "jpeg") && facing == upright && side <= maxSide && len(data) <= maxBytes {
+	fits := (format == "png" || format == "jpeg") && facing == upright && side <= maxSide && len(data) <= maxBytes
+	if fits && !hasCameraData(data, format) {
 		return Picture{data, header.Width, header.Height}, nil
 	}
 	for side = min(side, maxSide); ; side = side * 3 / 4 {
@@ -77,6 +78,12 @@ func Fit(data []byte) (Picture, error) {
 			return fitted, err
 		}
 	}
+}
+
+// hasCameraData looks for the names that EXIF and XMP data begin with. A false match costs only an encoding.
+func hasCameraData(data []byte, format string) bool {
+	exif := map[string]string{"jpeg": "Exif\x00\x00", "png": "eXIf"}[format]
+	return bytes.Contains(data, []byte(exif)) || bytes.Contains(data, []byte("<x:xmpmeta"))
 }
 
 // shrink returns a copy whose longer side is at most side.

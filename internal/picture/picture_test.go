@@ -48,6 +48,14 @@ func TestOnlyLargeImagesChange(t *testing.T) {
 	assert.Equal(t, "jpeg", format)
 }
 
+func TestWhereAPhotoWasTakenIsLeftOut(t *testing.T) {
+	var photo bytes.Buffer
+	require.NoError(t, jpeg.Encode(&photo, image.NewGray(image.Rect(0, 0, 32, 16)), nil))
+	fitted, err := Fit(slices.Concat(photo.Bytes()[:2], []byte("\xff\xe1\x00\x0dExif\x00\x00PLACE"), photo.Bytes()[2:]))
+	require.NoError(t, err)
+	assert.NotContains(t, string(fitted.Data), "PLACE")
+}
+
 func TestGIFAndWebPBecomePNG(t *testing.T) {
 	var animation bytes.Buffer
 	require.NoError(t, gif.Encode(&animation, image.NewGray(image.Rect(0, 0, 3, 2)), nil))

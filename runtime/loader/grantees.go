@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"os"
@@ -21,6 +22,7 @@ const Stranger fault.Code = "PLUGIN_STRANGER"
 type grantee struct {
 	Name   string   `json:"name,omitzero"`
 	Offers []string `json:"offers,omitempty"` // These tell apart plugins that have no name.
+	Hooks  []string `json:"hooks,omitempty"`  // And these do if they offer nothing by name, as a guard does not.
 	// Accepted is the hash of the module that was last installed. It holds even if a dsh that still
 	// runs the one before has noted that again.
 	Accepted string `json:"accepted,omitzero"`
@@ -31,20 +33,24 @@ func granteeOf(manifest *abi.Manifest) (g grantee) {
 		g.Name = manifest.Name
 	}
 	for _, registration := range manifest.Registrations {
-		// What only asks for a grant, or starts an instance, has no name.
 		if spec, _ := jsonx.Decode[grantee](registration.Payload); spec.Name != "" {
 			g.Offers = append(g.Offers, spec.Name)
+		} else if !slices.Contains(g.Hooks, registration.Method) {
+			g.Hooks = append(g.Hooks, registration.Method)
 		}
 	}
 	return g
 }
 
 func (g grantee) mayBecome(next grantee) bool {
-	if g.Name != "" && next.Name != "" {
+	switch {
+	case g.Name != "":
 		return g.Name == next.Name
+	case len(g.Offers) > 0:
+		return slices.ContainsFunc(g.Offers, func(name string) bool { return slices.Contains(next.Offers, name) })
 	}
-	isKept := func(name string) bool { return slices.Contains(next.Offers, name) }
-	return len(g.Offers) == 0 && g.Name == "" || slices.ContainsFunc(g.Offers, isKept)
+	isLost := func(method string) bool { return !slices.Contains(next.Hooks, method) }
+	return next.Name == "" && !slices.ContainsFunc(g.Hooks, isLost)
 }
 
 func (g grantee) String() string {
@@ -100,11 +106,11 @@ func (l *Loader) checkGrantee(e *entry, version *wasm.Version) error {
 	held, known := l.options.grantees()[key]
 	if shipped := l.options.FindShipped(key).Module; !known && shipped != nil {
 		if original, _ := l.options.Host.Prepare(shipped, nil, wasm.Policy{}, false); original != nil {
-			held = granteeOf(original.Manifest)
+			held, known = granteeOf(original.Manifest), true
 		}
 	}
 	now := granteeOf(version.Manifest)
-	if held.Accepted == module.Hash || held.mayBecome(now) {
+	if !known || held.Accepted == module.Hash || held.mayBecome(now) {
 		return nil
 	}
 	return Stranger.Errorf("%s now holds %.80q, so it does not get the grants that were given to %.80q: "+
@@ -123,8 +129,9 @@ func (l *Loader) noteGrantees() {
 		if all == nil {
 			all = l.options.grantees()
 		}
-		was, now := all[key], granteeOf(e.version.Manifest)
-		if now.Accepted = was.Accepted; was.Name != now.Name || !slices.Equal(was.Offers, now.Offers) {
+		was, known := all[key]
+		now := granteeOf(e.version.Manifest)
+		if now.Accepted = was.Accepted; !known || !bytes.Equal(jsonx.Must(was), jsonx.Must(now)) {
 			all[key], changed = now, true
 		}
 	}

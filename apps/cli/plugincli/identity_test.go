@@ -118,3 +118,18 @@ func TestAnotherModuleUnderAnOldNameGetsNoneOfItsGrants(t *testing.T) {
 	assert.Equal(t, "5", w.answer("mine"))
 	assert.Contains(t, w.Run("tool", "list").Errors(), `the grants that were given to "tool-ralph"`)
 }
+
+func TestAddingADroppedScriptKeepsItsSourceAndANamelessGuardItsPlace(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	const guard = "// Mine.\nexport const inject = ['tools'], grants: string[] = ['events:tools']\n" +
+		"export function apply(ctx) { ctx.tools.guard(() => 'no') }\n"
+	put(t, w.Home, files{"plugins/x.ts": guard})
+	w.ok("plugin", "add", filepath.Join(w.Home, "plugins", "x.ts"), "-y")
+	assert.Equal(t, guard, w.read(w.Home, "plugins", "x.ts"))
+	assert.NoFileExists(t, filepath.Join(w.Home, "plugins", "x.js"))
+	assert.Equal(t, []string{"events:tools"}, w.grantsOfX())
+
+	put(t, w.Home, files{"plugins/x.ts": script("weather", "'fine'")})
+	w.refused(`now holds "weather"`, "tool", "call", "weather")
+}

@@ -4,13 +4,24 @@ package cost
 import (
 	"fmt"
 
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/compaction"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
-// Delegated logs a request of a descendant, so that a session's own log has its whole cost.
+// Delegated logs a request of a descendant, or a search, so that a session's own log has its whole cost.
 const Delegated session.Type[Charge] = "usage/delegated"
+
+// SpentAside reports the tokens of a request that did not pass through [llm.Streaming], such as a search.
+const SpentAside cordis.Emit[Spending] = "cost/spent-aside"
+
+// Spending is what something that was done for an agent has cost.
+type Spending struct {
+	Agent *agent.Agent
+	Usage llm.Usage
+}
 
 // Charge is what one request cost. A reply and a summary have the same field.
 type Charge struct {

@@ -2,6 +2,7 @@ package cost
 
 import (
 	"context"
+	"errors"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/commands"
@@ -13,7 +14,11 @@ import (
 // Plugin logs [Delegated] and registers /cost.
 func Plugin() plugin.Definition {
 	return plugin.Simple("cost", func(c *cordis.Context) error {
-		if err := llm.Streaming.On(c.In(nil), chargeAncestors); err != nil {
+		aside := func(s Spending) error {
+			charge(s.Agent, &s.Usage)
+			return nil
+		}
+		if err := errors.Join(llm.Streaming.On(c.In(nil), chargeAncestors), SpentAside.On(c.In(nil), aside)); err != nil {
 			return err
 		}
 		return commands.Key.Use(c).Register(c, commands.Command{
@@ -33,7 +38,7 @@ func chargeAncestors(ctx context.Context, _ *llm.Request, next cordis.Next[llm.S
 	return func(yield func(llm.Chunk) bool) {
 		for chunk := range stream {
 			if chunk.Usage != nil {
-				charge(a, chunk.Usage)
+				charge(a.Owner(), chunk.Usage)
 			}
 			if !yield(chunk) {
 				return
@@ -42,10 +47,11 @@ func chargeAncestors(ctx context.Context, _ *llm.Request, next cordis.Next[llm.S
 	}, nil
 }
 
-func charge(child *agent.Agent, usage *llm.Usage) {
-	for owner := child.Owner(); owner != nil; owner = owner.Owner() {
+// charge logs a request for an agent and its ancestors.
+func charge(first *agent.Agent, usage *llm.Usage) {
+	for owner := first; owner != nil; owner = owner.Owner() {
 		if err := Delegated.Append(owner.Session(), Charge{usage}); err != nil {
-			child.Context().Logger().Debug("a subagent's cost was not logged", "error", err)
+			owner.Context().Logger().Debug("a cost was not logged", "error", err)
 		}
 	}
 }
@@ -57,7 +63,7 @@ func show(_ context.Context, a *agent.Agent, _ string) (string, error) {
 	}
 	lines := "Total: " + Line(tally.Total)
 	if tally.Delegated.Total() > 0 {
-		lines += "\nOf that, subagents: " + Line(tally.Delegated)
+		lines += "\nOf that, subagents and searches: " + Line(tally.Delegated)
 	}
 	if tally.Total.Cost == nil {
 		lines += "\nThe cost is unknown: a model had no price. Set one under its provider's models in settings.yaml."

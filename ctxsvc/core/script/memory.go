@@ -1,6 +1,7 @@
 package script
 
 import (
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 )
@@ -30,6 +31,11 @@ func (w *worker) sizeHeap() (bytes uint64) {
 // checkMemory ends a worker that is over its limit, and keeps the collector in step.
 func (w *worker) checkMemory() {
 	live := liveBytes()
+	// A collection takes all that is allocated meanwhile for live, which is much if the machine is busy.
+	for tries := 3; tries > 0 && live > w.memoryMB<<20; tries-- {
+		runtime.GC()
+		live = liveBytes()
+	}
 	if live > w.memoryMB<<20 {
 		w.quit(errMemory(w.memoryMB))
 	}

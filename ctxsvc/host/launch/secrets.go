@@ -4,6 +4,7 @@ import (
 	"maps"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // The patterns below match a name in capitals, with _ between its words.
@@ -13,15 +14,17 @@ const (
 		`|(SSH|DB|PG)?(PASS|PWD)` +
 		`|[A-Z]*(API|ACCESS|SECRET|PRIVATE|AUTH|APP|LICENSE|MASTER|SIGNING|ENCRYPTION|SSH)KEYS?|KEYS?)\d*(_|$)`
 	// secretEnding is a word that means a secret only when it comes last, unlike in SSH_AUTH_SOCK.
-	secretEnding = `(^|_)(AUTH|AUTHORIZATION|COOKIE|JWT|PW|(API|ACCESS|AUTH)_TOKENS)$`
+	secretEnding = `(^|_)(AUTH|AUTHORIZATION|COOKIE|JWT|PW|(API|ACCESS|AUTH)_TOKENS|WEBHOOK(_URL)?)$` +
+		`|^(BW|OP)_SESSION`
 	harmlessName = `^(PWD|GIT_CONFIG_KEY_\d+)$`
 )
 
 // secretInValue matches a secret within a value. Its groups hold the text around the secret.
 const secretInValue = `(?i)(https?://)[^\s/?#]+@` + // A token often stands in the place of the user.
 	`|(://[^\s/:@]*):[^\s/]+(@)` +
-	`|((?:password|passwd|[;\s]pwd|secret|token|api[_-]?key)=)(?:"[^"]*"|'[^']*'|[^\s;&"']+)` +
+	`|((?:password|passwd|[;\s]pwd|secret|token|(?:api|access|account)[_-]?key)=)(?:"[^"]*"|'[^']*'|[^\s;&"']+)` +
 	`|(authorization[:=] ?)(?:(?:basic|bearer|token) )?[^\s,'"]+` +
+	`|^([^\s:@/]+):\S+(@(?:tcp|unix)\()` + // This is how Go names a MySQL server.
 	`|(?s:-----BEGIN [A-Z ]*PRIVATE KEY.*)`
 
 // MarkSecret keeps a variable from programs, whatever its name looks like.
@@ -39,16 +42,18 @@ func (e *Env) ForPrograms() map[string]string {
 
 // Secrets returns the variables, from every source, whose names say that they are secrets.
 func (e *Env) Secrets() map[string]string {
-	secrets, isSecret := e.All(), secretNames()
+	secrets := e.All()
 	maps.DeleteFunc(secrets, func(name, _ string) bool {
 		_, marked := e.marked.Load(name)
-		return !marked && !isSecret(name)
+		return !marked && !IsSecretName(name)
 	})
 	return secrets
 }
 
-// secretNames returns the test of whether a variable's name is that of a secret.
-func secretNames() func(name string) bool {
+// IsSecretName reports whether the name of a variable or a setting is that of a secret.
+func IsSecretName(name string) bool { return secretNames()(name) }
+
+var secretNames = sync.OnceValue(func() func(name string) bool {
 	secretName := regexp.MustCompile(secretWord + "|" + secretEnding)
 	harmless := regexp.MustCompile(harmlessName)
 	wordBreak := regexp.MustCompile(`([a-z\d])([A-Z])|[^A-Za-z\d]`)
@@ -56,18 +61,17 @@ func secretNames() func(name string) bool {
 		words := strings.ToUpper(wordBreak.ReplaceAllString(name, "${1}_${2}"))
 		return secretName.MatchString(words) && !harmless.MatchString(name)
 	}
-}
+})
 
 func (e *Env) removeSecrets() map[string]string {
-	isSecret := secretNames()
 	secretPart := regexp.MustCompile(secretInValue)
 	env := map[string]string{}
 	for name, value := range e.All(FromProcess) {
-		if strings.HasPrefix(strings.ToUpper(name), "DSH_") || isSecret(name) {
+		if strings.HasPrefix(strings.ToUpper(name), "DSH_") || IsSecretName(name) {
 			continue
 		}
 		// The rest of the value stays: without its index's address, a tool would turn to the public one.
-		env[name] = secretPart.ReplaceAllString(value, "${1}${2}${3}${4}${5}")
+		env[name] = secretPart.ReplaceAllString(value, "${1}${2}${3}${4}${5}${6}${7}")
 	}
 	return env
 }

@@ -10,7 +10,7 @@ import (
 func TestSecretsAreMatchedByWholeWords(t *testing.T) {
 	const secret = `GH_PAT MYSQL_PWD PGPASSWORD APIKEY OPENAI_APIKEY my_token AWS_SECRET_ACCESS_KEY
 		DB_PASS SSHPASS API_KEY2 npm_config__auth npm_config_//example.test/:_authToken stripeKey
-		CLIENTSECRET GPG_PASSPHRASE REDISCLI_AUTH DSH_X`
+		CLIENTSECRET GPG_PASSPHRASE REDISCLI_AUTH DSH_X BW_SESSION OP_SESSION_my SLACK_WEBHOOK_URL`
 	const ordinary = `GIT_CONFIG_KEY_0 KEYCLOAK_URL PWD OLDPWD PATH MONKEY XKB_KEYBOARD TOKENIZERS_PARALLELISM
 		MAX_TOKENS SSH_AUTH_SOCK XAUTHORITY GIT_AUTHOR_NAME PASSENGER_ENV BYPASS_CACHE SECRETARY PATTERN`
 	var inherited []string
@@ -28,6 +28,8 @@ func TestSecretsAreMatchedByWholeWords(t *testing.T) {
 func TestSecretsAreCutOutOfValues(t *testing.T) {
 	for value, want := range map[string]string{
 		"postgres://app:p@ss@db/live":                "postgres://app@db/live",
+		"app:hunter2@tcp(db:3306)/live":              "app@tcp(db:3306)/live",
+		"Name=a;AccountKey=abc==;SharedAccessKey=d=": "Name=a;AccountKey=;SharedAccessKey=",
 		"redis://:hunter2@cache:6379":                "redis://@cache:6379",
 		"https://t0ken@a.test,https://u:p@b.test/x":  "https://a.test,https://b.test/x",
 		"Server=db;Password=hunter2;User=app":        "Server=db;Password=;User=app",

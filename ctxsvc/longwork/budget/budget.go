@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/cost"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
@@ -74,7 +75,9 @@ func Meter(c *cordis.Context, account Account) error {
 		}
 		return nil
 	}
-	return errors.Join(llm.Streaming.On(c.In(nil), meter), billed.On(c.In(nil), settle))
+	aside := func(s cost.Spending) error { return settle(&bill{parent: s.Agent, tokens: s.Usage.Total()}) }
+	c = c.In(nil)
+	return errors.Join(llm.Streaming.On(c, meter), billed.On(c, settle), cost.SpentAside.On(c, aside))
 }
 
 const billed cordis.Emit[*bill] = "budget/billed"
@@ -85,7 +88,7 @@ type bill struct {
 	refusal error
 }
 
-// Charge puts what a child has spent on another machine on its parent's accounts. It fails with
+// Charge puts what a child has spent in another process on its parent's accounts. It fails with
 // [Spent] if one of them had nothing left.
 func Charge(parent *agent.Agent, tokens int) error {
 	b := &bill{parent: parent, tokens: tokens}

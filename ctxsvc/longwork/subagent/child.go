@@ -62,10 +62,8 @@ func ChildSpec(
 	if options.Provider == inherited.Provider {
 		options.ReasoningEffort = cmp.Or(options.ReasoningEffort, inherited.ReasoningEffort)
 	}
-	if provider.InheritsParentContext { // A fork regains no tool that its parent is denied.
-		own, _ := Described.Last(parent.Session())
-		request.ToolFilter = tools.Intersect(own.ToolFilter, request.ToolFilter)
-	}
+	own, _ := Described.Last(parent.Session()) // A child regains no tool that its parent is denied.
+	request.ToolFilter = tools.Intersect(own.ToolFilter, request.ToolFilter)
 	descriptor := Descriptor{
 		Version: descriptorVersion, Mode: mode, Provider: provider.Name, Label: request.Label,
 		AgentProvider: options.Provider, AgentModel: options.Model,

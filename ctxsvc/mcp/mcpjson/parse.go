@@ -44,7 +44,7 @@ func parse(path, content string) (reading project.Reading, _ error) {
 		reading.Lines = append(reading.Lines, s.describe(name)...)
 		reading.Programs = append(reading.Programs, s.programs()...)
 	}
-	reading.Value = file.Servers
+	reading.Value, reading.WithImports = file.Servers, reading.Programs
 	return reading, nil
 }
 
@@ -60,6 +60,13 @@ func (s server) programs() []string {
 		if i == 0 || script.MatchString(word) {
 			words = append(words, inRoot.ReplaceAllString(word, "."))
 		}
+	}
+	if at := slices.Index(s.Args, "-m"); at >= 0 && at+1 < len(s.Args) {
+		module := strings.ReplaceAll(s.Args[at+1], ".", "/")
+		words = append(words, module+".py", module+"/__main__.py", module+"/__init__.py")
+	}
+	if slices.Contains([]string{"npm", "pnpm", "yarn", "bun"}, s.Command) {
+		words = append(words, "package.json")
 	}
 	return words
 }

@@ -27,6 +27,8 @@ type Scan struct {
 	MaxItems int
 	// Skips reports whether to leave out a directory. It is called concurrently.
 	Skips func(path string) bool
+	// Includes, unless it is nil, reports whether to list a file of this name although git ignores it.
+	Includes func(name string) bool
 }
 
 // Tree is the outcome of a [Scan].

@@ -74,6 +74,9 @@ func parse(path, content string) (reading project.Reading, _ error) {
 				parsed.Hooks = append(parsed.Hooks, h)
 				reading.Lines = append(reading.Lines, h.String())
 				reading.Programs = append(reading.Programs, h.scripts...)
+				if event == preToolUse { // Other hooks may well import the code that the agent is working on.
+					reading.WithImports = append(reading.WithImports, h.scripts...)
+				}
 			}
 		}
 	}

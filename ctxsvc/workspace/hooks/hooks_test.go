@@ -211,6 +211,26 @@ func TestAGuardWhoseScriptWasEditedRefusesAndDoesNotRun(t *testing.T) {
 	}
 }
 
+func TestTrustInAGuardCoversWhatItImports(t *testing.T) {
+	for edited, files := range map[string]map[string]string{
+		"hooks/lib.sh":         {"hooks/guard.sh": `. "$(dirname "$0")/lib.sh"`},
+		"hooks/rules/deep.py":  {"hooks/guard.py": "from rules import (\n a)", "hooks/rules/a.py": "from . import deep"},
+		"hooks/json.py":        {"hooks/guard.py": "import sys, json"},
+		"shared/util/index.ts": {"hooks/guard.js": `const {x} = require('../shared/util')`},
+	} {
+		p := boot(t, modeltest.Use("bash", object{"command": "mkdir -p shared/util; echo > " + edited}),
+			modeltest.Use("write", object{"file_path": "made", "content": "x"}), modeltest.Say("done"))
+		for name, content := range files {
+			p.put(name, content)
+			if strings.Contains(name, "guard") {
+				p.put(settings, file("PreToolUse", "Write", run("true || sh "+name)))
+			}
+		}
+		p.Ask(p.Agent(), "go")
+		assert.Contains(t, p.Model.Requests()[2].LastResult(), "has changed since it was trusted", edited)
+	}
+}
+
 func TestASessionStaysInItsProject(t *testing.T) {
 	p := boot(t)
 	p.put(settings, file("Stop", "", run("printf a >> log")))
@@ -240,7 +260,8 @@ func TestWhatAHookCanSayOfACall(t *testing.T) {
 		"if not":      {"", object{"command": "exit 2", "if": "Bash(rm:*)"}, "", ""},
 		"other tool":  {"Bas", run("exit 2"), "", ""},
 		"exit 1":      {"", run("echo BROKEN >&2; exit 1"), "", "exit code 1: BROKEN"},
-		"timeout":     {"", object{"command": "sleep 100", "timeout": 0.1}, "", "stopped after 100ms"},
+		"timeout":     {"", object{"command": "sleep 100", "timeout": 0.1}, "stopped after", "stopped after 100ms"},
+		"missing":     {"", run("no-such-guard"), "could not run", "not found"},
 		"bad matcher": {"(", run("exit 2"), "", "matcher is invalid"},
 		"prompt":      {"", object{"type": "prompt"}, "", "only commands"},
 	} {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/snapshot"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
@@ -23,6 +25,8 @@ const (
 	maxSeconds      = 600 // It is also the default.
 	maxMessageChars = 10_000
 	blockingExit    = 2
+	notExecutable   = 126
+	notFound        = 127
 )
 
 // occasion is one time that an event happens.
@@ -103,19 +107,22 @@ func (r *runner) fire(ctx context.Context, o occasion) (v verdict) {
 	return v
 }
 
-// run adds one hook's say to v. A hook that fails blocks nothing, and the user is told.
+// run adds one hook's say to v. The user is told of one that fails.
 func (r *runner) run(ctx context.Context, h hook, o occasion, v *verdict) {
 	tell := func(what string) {
 		r.projects.Tell(o.agent, fmt.Sprintf("%s hook (%s) %s", h.Event, text.Line(h.Command, 40), what))
 	}
-	if err := r.projects.CheckPrograms(ctx, o.agent, h.file, h.scripts); err != nil {
-		if h.Event == preToolUse { // A guard that cannot run must not let the call through.
-			v.blocks = append(v.blocks, err.Error()+", and the user must trust it again")
+	fail := func(what string) {
+		if h.Event == preToolUse { // A guard that has not judged the call must not let it through.
+			v.blocks = append(v.blocks, "it "+what)
 		}
-		tell("did not run: " + err.Error())
+		tell(what)
+	}
+	if err := r.projects.CheckPrograms(ctx, o.agent, h.file, h.scripts); err != nil {
+		fail("did not run: " + err.Error() + ", and the user must trust it again")
 		return
 	}
-	result, err := r.execute(ctx, h, o)
+	result, err := r.executeOnRecord(ctx, h, o)
 	for _, undone := range result.Sandbox.Undone {
 		tell("was corrected by the sandbox: " + undone)
 	}
@@ -125,11 +132,13 @@ func (r *runner) run(ctx context.Context, h hook, o occasion, v *verdict) {
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
-		tell("could not run: " + err.Error())
+		fail("could not run: " + err.Error())
 	case result.TimedOut:
-		tell(fmt.Sprint("was stopped after ", time.Duration(result.TimeoutMs)*time.Millisecond))
+		fail(fmt.Sprint("was stopped after ", time.Duration(result.TimeoutMs)*time.Millisecond))
 	case result.ExitCode == nil:
-		tell("was killed. " + stderr)
+		fail("was killed. " + stderr)
+	case *result.ExitCode == notExecutable || *result.ExitCode == notFound:
+		fail("could not run: " + stderr)
 	case *result.ExitCode == blockingExit:
 		v.blocks = append(v.blocks, cmp.Or(stderr, said.Specific.Reason, said.Reason, noReason))
 	case isJSON && jsonErr == nil && (*result.ExitCode == 0 || said.decides()):
@@ -171,6 +180,16 @@ func (v *verdict) add(said output) string {
 	return said.SystemMessage
 }
 
+// executeOnRecord has what a formatter changes count as the agent's work, which an undo takes back.
+func (r *runner) executeOnRecord(ctx context.Context, h hook, o occasion) (result shell.Result, err error) {
+	history, ok := snapshot.HistoryKey.Get(r.c)
+	if !ok || h.Async {
+		return r.execute(ctx, h, o)
+	}
+	history.Attribute(ctx, o.agent, h.Command+" "+o.subject, func() { result, err = r.execute(ctx, h, o) })
+	return result, err
+}
+
 // execute runs a hook as the agent's own commands run: in its world, and held to its policy.
 func (r *runner) execute(ctx context.Context, h hook, o occasion) (shell.Result, error) {
 	a := o.agent
@@ -195,9 +214,20 @@ func (r *runner) execute(ctx context.Context, h hook, o occasion) (shell.Result,
 	maps.Copy(input, o.input)
 	seconds := min(cmp.Or(h.Timeout, maxSeconds), maxSeconds)
 	return commands.Run(agent.With(ctx, a), shell.Request{
-		Command: h.Command, Dir: a.Cwd(), Env: env, Policy: policy,
+		Command: h.Command, Dir: h.dir(a, root), Env: env, Policy: policy,
 		Stdin: string(jsonx.Must(input)) + "\n", Timeout: time.Duration(seconds * float64(time.Second)),
 	})
+}
+
+// dir is the agent's own, unless the hook names a script of the project's by a relative path. That
+// was trusted as a path from the root, and elsewhere it would be missing or be another file.
+func (h hook) dir(a *agent.Agent, root string) string {
+	isRelative := slices.ContainsFunc(h.scripts, filepath.IsLocal) && !strings.Contains(h.Command, "CLAUDE_PROJECT_DIR")
+	// In a worktree only a guard must be the trusted one. A formatter has to work on the child's files.
+	if !h.file.UsersOwn && isRelative && (h.Event == preToolUse || sandbox.Within(a.Cwd(), root)) {
+		return root
+	}
+	return a.Cwd()
 }
 
 func permissionMode(policy sandbox.Policy) string {

@@ -6,11 +6,17 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
+)
+
+const (
+	maxImported    = 500
+	maxSourceBytes = 1 << 20
 )
 
 // hashes maps each of a file's programs to the hash of its content, which is empty unless it is in the project.
@@ -28,7 +34,7 @@ func (s *Service) CheckPrograms(ctx context.Context, a *agent.Agent, file *File,
 	}
 	r := reader{here, a, s.InForce(a).Root}
 	for _, word := range programs {
-		if !bytes.Equal(r.hashProgram(ctx, word), file.hashes[word]) {
+		if !bytes.Equal(r.hashProgram(ctx, word, slices.Contains(file.WithImports, word)), file.hashes[word]) {
 			return fmt.Errorf("%s has changed since it was trusted", Visible(word))
 		}
 	}
@@ -36,19 +42,48 @@ func (s *Service) CheckPrograms(ctx context.Context, a *agent.Agent, file *File,
 }
 
 // hashProgram returns nil unless a word names a file in the project.
-func (r reader) hashProgram(ctx context.Context, word string) []byte {
-	target, err := r.Files.Resolve(ctx, r.dir, word)
-	if err != nil || !sandbox.Within(target.Path, r.dir) && !sandbox.Within(target.Key, r.dir) {
-		return nil
+func (r reader) hashProgram(ctx context.Context, word string, withImports bool) []byte {
+	hash, found, policy := sha256.New(), 0, r.Policies.Resolve(r.agent)
+	queue, seen := []string{word}, map[string]bool{}
+	for i := 0; i < len(queue) && found < maxImported; i++ {
+		name := queue[i]
+		if seen[name] {
+			continue
+		}
+		seen[name] = true
+		start, ok := r.hashFile(ctx, policy, hash, name)
+		if !ok {
+			continue
+		}
+		if found++; i > 0 {
+			_, _ = io.WriteString(hash, name) // A hash takes any write.
+		}
+		if withImports {
+			queue = append(queue, importsOf(name, start)...)
+		}
 	}
-	content, _, err := r.Files.Open(ctx, r.Policies.Resolve(r.agent), target)
-	if err != nil {
-		return nil
-	}
-	defer content.Close()
-	hash := sha256.New()
-	if _, err := io.Copy(hash, content); err != nil {
+	if found == 0 {
 		return nil
 	}
 	return hash.Sum(nil)
+}
+
+// hashFile adds a file of the project to a hash, and returns the part of it that may hold imports.
+func (r reader) hashFile(
+	ctx context.Context, policy sandbox.Policy, hash io.Writer, name string,
+) (start string, ok bool) {
+	target, err := r.Files.Resolve(ctx, r.dir, name)
+	if err != nil || !sandbox.Within(target.Path, r.dir) && !sandbox.Within(target.Key, r.dir) {
+		return "", false
+	}
+	content, _, err := r.Files.Open(ctx, policy, target)
+	if err != nil {
+		return "", false
+	}
+	defer content.Close()
+	head, err := io.ReadAll(io.LimitReader(io.TeeReader(content, hash), maxSourceBytes))
+	if err == nil {
+		_, err = io.Copy(hash, content)
+	}
+	return string(head), err == nil
 }

@@ -44,6 +44,8 @@ type Reading struct {
 	Lines []string
 	// Programs are words that may name files in the project. Trust covers the content of those that do.
 	Programs []string
+	// WithImports are those of the Programs for which it also covers the project's files that they import.
+	WithImports []string
 	// Problems say what was left out, and why.
 	Problems []string
 }
@@ -147,7 +149,7 @@ func (r reader) compare(ctx context.Context, kind Kind, stored record) *File {
 		return file
 	}
 	programs := stored.Programs[kind.Path]
-	held := parse(kind, stored.Contents[kind.Path], func(word string) []byte { return programs[word] })
+	held := parse(kind, stored.Contents[kind.Path], func(word string, _ bool) []byte { return programs[word] })
 	if held.Digest != digest {
 		return file // The record has no copy of what was trusted.
 	}
@@ -172,10 +174,11 @@ func (r reader) read(ctx context.Context, kind Kind) *File {
 	if err != nil {
 		return brokenFile(kind, err)
 	}
-	return parse(kind, content, func(word string) []byte { return r.hashProgram(ctx, word) })
+	hash := func(word string, withImports bool) []byte { return r.hashProgram(ctx, word, withImports) }
+	return parse(kind, content, hash)
 }
 
-func parse(kind Kind, content string, hashProgram func(word string) []byte) *File {
+func parse(kind Kind, content string, hashProgram func(word string, withImports bool) []byte) *File {
 	file := &File{Kind: kind, content: content, hashes: hashes{}}
 	if strings.TrimSpace(content) != "" {
 		reading, err := kind.Parse(kind.Path, content)
@@ -190,7 +193,7 @@ func parse(kind Kind, content string, hashProgram func(word string) []byte) *Fil
 	}
 	digest := sha256.Sum256(value)
 	for _, word := range file.Programs {
-		file.hashes[word] = hashProgram(word)
+		file.hashes[word] = hashProgram(word, slices.Contains(file.WithImports, word))
 		digest = sha256.Sum256(slices.Concat(digest[:], file.hashes[word]))
 	}
 	file.Digest = fmt.Sprintf("%x", digest)

@@ -68,7 +68,9 @@ func (p Policy) Confine(service Service, argv []string) (Confinement, Watch, err
 	} else if len(p.Substitutes) > 0 {
 		env := map[string]string{}
 		for _, substitute := range p.Substitutes {
-			env[substitute.Variable] = substitute.Value
+			if substitute.Variable != "" {
+				env[substitute.Variable] = substitute.Value
+			}
 		}
 		maps.Copy(env, confinement.Env)
 		confinement.Env = env

@@ -92,7 +92,7 @@ type Policy struct {
 }
 
 // Substitute is a copy of a hidden file without its secrets. A back end that cannot put
-// it in the file's place sets a variable instead.
+// it in the file's place sets a variable instead, if the file's tool has one.
 type Substitute struct {
 	Path, Copy      string
 	Variable, Value string

@@ -120,6 +120,9 @@ type History interface {
 	Revert(ctx context.Context, a *agent.Agent, turn int, name string) error
 	// Record calls change, which writes an agent's files without a tool, and counts that as the agent's work.
 	Record(ctx context.Context, a *agent.Agent, change func())
+	// Attribute calls run, which does something for an agent between its calls, and judges what
+	// changes meanwhile as it does for a command with this input.
+	Attribute(ctx context.Context, a *agent.Agent, input string, run func())
 }
 
 // Turn is a person's message and the work that it led to.

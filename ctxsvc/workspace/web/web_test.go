@@ -16,6 +16,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm/openai"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/budget"
 	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/sandboxpolicy"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/web"
@@ -150,6 +151,19 @@ func TestSearchUsesOnlyStructuredResults(t *testing.T) {
 	assert.ErrorContains(t, tree.Call(a, "web_search", `{"queries": ["BUSY"]}`).Err, "too_many_requests")
 	assert.ErrorContains(t, tree.Call(a, "web_search", `{"queries": ["DOWN"]}`).Err, "401 Unauthorized: bad key [redacted]")
 	assert.ErrorIs(t, tree.Call(a, "web_search", `{"queries": []}`).Err, tools.InvalidArgs)
+}
+
+func TestASearchIsCharged(t *testing.T) {
+	site := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"content": [], "usage": {"input_tokens": 900, "output_tokens": 100}}`)
+	})
+	options := dshtest.Options{Env: []string{"DEEPSEEK_SEARCH_BASE_URL=" + site}}
+	tree, spent := boot(t, "mode: read-only", options), 0
+	require.NoError(t, budget.Meter(tree.Context, func(*agent.Agent) (func(int), error) {
+		return func(tokens int) { spent += tokens }, nil
+	}))
+	tree.Call(tree.Agent(), "web_search", `{"queries": ["q"]}`)
+	assert.Equal(t, 1000, spent)
 }
 
 func TestSearchStaysWithTheChosenVendor(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/budget"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
@@ -48,6 +49,7 @@ var errNoLogin = errors.New("the agent is not logged in")
 type child struct {
 	config
 	*process
+	parent        *agent.Agent
 	clientVersion string
 	lines         *bufio.Scanner
 
@@ -63,6 +65,9 @@ type child struct {
 }
 
 func (p *provider) spawn(ctx context.Context, parent *agent.Agent, cwd string, tree *worktree.Tree) (*child, error) {
+	if err := budget.Charge(parent, 0); err != nil {
+		return nil, err
+	}
 	depth, _ := strconv.Atoi(p.info.Env.All(launch.FromProcess)[depthVariable])
 	if depth >= maxDepth {
 		const tooDeep = "ACP agents are already nested %d deep here: do the task yourself"
@@ -103,6 +108,7 @@ func (p *provider) spawn(ctx context.Context, parent *agent.Agent, cwd string, t
 	c := &child{
 		config:        p.config,
 		process:       process,
+		parent:        parent,
 		clientVersion: p.info.Version,
 		lines:         bufio.NewScanner(process),
 		confined:      confined,
@@ -178,6 +184,9 @@ func (c *child) prompt(task string) (acp.StopReason, error) {
 	})()
 	request := acp.PromptRequest{SessionId: c.session, Prompt: []acp.ContentBlock{acp.TextBlock(task)}}
 	ended, err := call[acp.PromptResponse](c, acp.AgentMethodSessionPrompt, request)
+	if ended.Usage != nil {
+		_ = budget.Charge(c.parent, int(ended.Usage.TotalTokens)) // The work is done, so only the next is refused.
+	}
 	if err == nil && c.turnFailed && ended.StopReason == acp.StopReasonEndTurn {
 		err = Failed.Errorf("the agent's turn failed")
 	}

@@ -48,6 +48,23 @@
     },
   })
 
+  // A promise that is settled by hand stands for what the code that settled it has seen.
+  globalThis.Promise = new Proxy(NativePromise, {
+    construct(_, [executor], kind) {
+      let promise
+      const noting = settle => value => {
+        const { branch, newest } = somewhere()
+        if (promise) others.set(promise, max(others.get(promise) ?? 0, sinceWoken, newest, seenBy(branch)))
+        settle(value)
+      }
+      const run = typeof executor === 'function' ? (resolve, reject) => executor(noting(resolve), noting(reject)) : executor
+      return promise = Reflect.construct(NativePromise, [run], kind)
+    },
+    // Promise.resolve and the like go on making native promises, and keep that of a call as it is.
+    get: (_, name, from) =>
+      from === globalThis.Promise && typeof NativePromise[name] === 'function' ? NativePromise[name].bind(NativePromise) : NativePromise[name],
+  })
+
   function positionOf(promise, branch) {
     if (calls.has(promise)) return calls.get(promise).position
     if (promise && !others.has(promise)) others.set(promise, sinceWoken)

@@ -71,6 +71,10 @@ func TestWhatAwaitedARetriedChildRunsAgain(t *testing.T) {
 		`let left = 2
 		 await new Promise(done => ['bad', 'a'].forEach(n => step(n).then(() => --left || done())))
 		 await step('check')`: "bad check",
+		`let open
+		 const gate = new Promise(resolve => open = resolve)
+		 if (!(gate instanceof Promise) || Promise.resolve(gate) !== gate) throw 'it is no longer a promise'
+		 await parallel([async () => { await step('bad'); open() }, async () => { await step('a'); await gate; await step('b') }])`: "bad b",
 		`await { then: done => step('bad').then(done) }; await step('check')`: "bad check",
 		`let shared
 		 const setUp = async () => shared ??= step('bad')

@@ -198,8 +198,7 @@ func TestQueuedCallsHoldNoGoroutine(t *testing.T) {
 }
 
 func TestWideFanOutsFitInLittleMemory(t *testing.T) {
-	// The limit leaves room for what is allocated during a collection, which lasts longer on a busy machine.
-	r := newRig(t, "maxMemoryMb: 40, maxTotalAgents: 5000, maxItemsPerCall: 5000, syncTimeoutMs: 60000")
+	r := newRig(t, "maxMemoryMb: 32, maxTotalAgents: 5000, maxItemsPerCall: 5000, syncTimeoutMs: 60000")
 	result, _ := r.run(`
 		const replies = await parallel(Array.from({ length: 2500 }, (_, i) => () => pipeline([2 * i, 2 * i + 1], n => agent('say ' + n))))
 		return replies.flat().filter((reply, i) => reply === String(i)).length`)

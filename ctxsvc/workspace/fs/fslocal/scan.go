@@ -84,7 +84,10 @@ func (s *lister) wants(e entry) bool {
 	if !s.search.Wants(e.name, e.isDir) || e.isDir && s.Skips(e.path) {
 		return false
 	}
-	return s.search.policy.CanRead(e.path) && !e.parent.ignores.Ignores(e.name, e.isDir)
+	if !s.search.policy.CanRead(e.path) {
+		return false
+	}
+	return !e.parent.ignores.Ignores(e.name, e.isDir) || !e.isDir && s.Includes != nil && s.Includes(e.name)
 }
 
 func (s *lister) enter(ctx context.Context, e entry) {

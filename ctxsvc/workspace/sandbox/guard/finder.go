@@ -81,7 +81,7 @@ func list(dir string, enter func(string) bool) (l listing) {
 	l.hasDotGit = err != nil // git needs no listing to find it.
 	var hasHead, hasRefs bool
 	for _, entry := range entries {
-		if found, ok := installIn(dir, entry); ok {
+		if found, ok := installIn(dir, entry); ok && !slices.ContainsFunc(l.installs, found.hasRootOf) {
 			l.installs = append(l.installs, found)
 		}
 		switch name := entry.Name(); name {

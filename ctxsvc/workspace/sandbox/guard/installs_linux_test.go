@@ -20,13 +20,21 @@ func TestACommandCannotWriteThroughTheHardLinksOfAnInstall(t *testing.T) {
 			echo $(stat -c %a node_modules/.pnpm/a/x.js) $(cat node_modules/.pnpm/a/x.js); date -I -r api/env/lib/*/*/x.py
 			find node_modules api .git/objects -type f | while read -r f; do chmod u+w $f; echo evil >> $f; done`))
 		assert.Equal(t, "good\ngood\n", w.user(`cat store/*; git -C work fsck --strict`))
+	})
+}
 
-		// An install that was found clean is looked at again once it has changed.
-		time.Sleep(2100 * time.Millisecond)
+func TestOnlyLinksThatLeaveTheProjectAreBroken(t *testing.T) {
+	eachBackend(t, func(w *world) {
+		w.t.Parallel()
+		w.user(`mkdir -p work/node_modules/@b`)
+		w.boot("work", "")
+		time.Sleep(2100 * time.Millisecond) // What is then found clean is looked at again only if it changes.
 		w.agent(`true`)
-		w.user(`mkdir clone/node_modules/@b/c; ln store/js clone/node_modules/@b/c/x.js`)
-		assert.Equal(t, "good\nevil\n", w.agent(`cd node_modules/@b/c; echo evil >> x.js; cat x.js`))
-		assert.Equal(t, "good\n", w.user(`cat store/js`))
+		w.user(`git clone -q work backup; echo good > cached; cd work; mkdir -p node_modules/@b/c vendor/x-1.dist-info
+			ln ../cached vendor/x.py; ln ../cached node_modules/@b/c/x.js; ln sub/a node_modules/@b/c/a`)
+		assert.Equal(w.t, "new\n", w.agent(`echo evil | tee vendor/x.py > node_modules/@b/c/x.js; echo new > sub/a; cat node_modules/@b/c/a
+			find .git/objects -type f | while read -r f; do chmod u+w $f; echo evil >> $f; done`))
+		assert.Equal(w.t, "good\n", w.user(`cat cached; git -C backup fsck --strict`))
 	})
 }
 

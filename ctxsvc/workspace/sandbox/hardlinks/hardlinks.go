@@ -12,6 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
@@ -19,60 +21,73 @@ import (
 	"github.com/dsh-go/dsh/internal/draft"
 )
 
-// shared is the files of one directory that have another name too.
-type shared struct {
-	dir   string
-	names []string
-	size  int64
+// name is one of the several that a file has.
+type name struct {
+	dir, base string
+	file      inode
+	links     uint64
+	size      int64
 }
 
-// Break replaces each file beneath root that has several names by a copy.
-func Break(root string) error {
-	found := find(root)
-	var size int64
-	for _, files := range found {
-		size += files.size
+type inode struct{ device, number uint64 }
+
+// Break replaces by a copy each file beneath root that has a name outside the projects. Links within
+// them stay, since pnpm keeps a local package in step with its source by them.
+func Break(root string, projects []string) error {
+	var found []name
+	if walk(root, func(n name) { found = append(found, n) }); len(found) == 0 {
+		return nil
+	}
+	inside := map[inode]uint64{}
+	for _, project := range projects {
+		holdsIt := func(other string) bool { return strings.HasPrefix(project, other+"/") }
+		if !slices.ContainsFunc(projects, holdsIt) {
+			walk(project, func(n name) { inside[n.file]++ })
+		}
+	}
+	var size uint64
+	byDir := map[string][]string{}
+	for _, n := range found {
+		if inside[n.file] < n.links {
+			byDir[n.dir], size = append(byDir[n.dir], n.base), size+uint64(n.size)
+		}
 	}
 	var disk unix.Statfs_t
-	if unix.Statfs(root, &disk) == nil && uint64(size) > disk.Bavail*uint64(disk.Bsize)/2 {
+	if unix.Statfs(root, &disk) == nil && size > disk.Bavail*uint64(disk.Bsize)/2 {
 		return fmt.Errorf("copies of its files would take %d MiB, over half of the free space", size>>20)
 	}
 	var group errgroup.Group
 	group.SetLimit(2 * runtime.GOMAXPROCS(0))
-	for _, files := range found {
-		group.Go(files.replaceAll)
+	for dir, names := range byDir {
+		group.Go(func() error { return replaceAll(dir, names) })
 	}
 	return group.Wait()
 }
 
-// find follows no symbolic link.
-func find(dir string) (found []shared) {
+// walk visits the names of the files that have several. It follows no symbolic link.
+func walk(dir string, visit func(name)) {
 	entries, _ := os.ReadDir(dir)
-	own := shared{dir: dir}
 	for _, entry := range entries {
 		var stat unix.Stat_t
 		if path := filepath.Join(dir, entry.Name()); entry.IsDir() {
-			found = append(found, find(path)...)
+			walk(path, visit)
 		} else if entry.Type().IsRegular() && unix.Lstat(path, &stat) == nil && stat.Nlink > 1 {
-			own.names, own.size = append(own.names, entry.Name()), own.size+stat.Size
+			//nolint:unconvert // They are narrower on some systems.
+			visit(name{dir, entry.Name(), inode{uint64(stat.Dev), stat.Ino}, uint64(stat.Nlink), stat.Size})
 		}
 	}
-	if len(own.names) > 0 {
-		found = append(found, own)
-	}
-	return found
 }
 
 // replaceAll works through one open directory, so a command that swaps a link in meanwhile
 // cannot have a hidden file copied to where it can read it.
-func (s shared) replaceAll() error {
-	dir, err := unix.Open(s.dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+func replaceAll(path string, names []string) error {
+	dir, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return unlessGone(s.dir, err)
+		return unlessGone(path, err)
 	}
 	defer unix.Close(dir)
-	for _, name := range s.names {
-		if err := unlessGone(filepath.Join(s.dir, name), replace(dir, name)); err != nil {
+	for _, base := range names {
+		if err := unlessGone(filepath.Join(path, base), replace(dir, base)); err != nil {
 			return err
 		}
 	}

@@ -96,7 +96,7 @@ func (s *service) Confine(argv []string, policy sandbox.Policy) (sandbox.Confine
 	if frozen(policy.Workspace) {
 		if _, said := s.warned.LoadOrStore(policy.Workspace, true); !said {
 			s.c.Logger().Warn("commands cannot add or remove names at the top of the workspace, "+
-				"because it holds a patch file, "+
+				"because it holds something guarded, such as a patch file, "+
 				"a plugin, credentials or data of dsh's own: move that out of it, or start in a project",
 				"workspace", policy.Workspace)
 		}

@@ -1,20 +1,12 @@
 package sandboxpolicy
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
-	"sync"
-
-	"github.com/google/renameio/v2"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
-	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
 )
 
 // credentialStores are where other programs keep keys, tokens and cookies. See
@@ -37,43 +29,15 @@ const credentialStores = `
 	.codex/auth.json $CODEX_HOME/auth.json .claude/.credentials.json $CLAUDE_CONFIG_DIR/.credentials.json .claude.json
 	.codex-child .claude-child
 	.gemini/oauth_creds.json .gemini/.env .qwen/oauth_creds.json config:github-copilot data:opencode/auth.json
-	.dsh/.credentials.yaml .dsh/.env .dsh/secrets
+	.dsh/.credentials.yaml .dsh/.env .dsh/secrets .npm/_logs
+	.bash_history .zsh_history .zhistory $HISTFILE .zsh_sessions .bash_sessions data:fish/fish_history data:atuin
+	.python_history .node_repl_history .psql_history .mysql_history .rediscli_history
+	config:vivaldi config:opera .librewolf .thunderbird
 	.mozilla snap/chromium snap/firefox .var/app/org.mozilla.firefox .var/app/org.chromium.Chromium
 	.var/app/com.google.Chrome config:chromium config:google-chrome config:microsoft-edge config:BraveSoftware
 	config:mozilla Library/Safari Library/Cookies Library/Containers/com.apple.Safari
 	Library/Application+Support/Chromium Library/Application+Support/Google/Chrome Library/Application+Support/Firefox
 	Library/Application+Support/Microsoft+Edge Library/Application+Support/BraveSoftware`
-
-// mixedFile names a registry, which builds need, and may hold a password too. If it does,
-// it is hidden, and commands get a copy without the password.
-type mixedFile struct {
-	path string
-	// variable leads a tool to the copy, if that cannot be put in the file's place.
-	variable, prefix string
-}
-
-func (s *service) mixedFiles() (files []mixedFile) {
-	add := func(list, variable, prefix string) {
-		for _, path := range s.expand(list) {
-			files = append(files, mixedFile{path, variable, prefix})
-		}
-	}
-	add(".npmrc", "NPM_CONFIG_USERCONFIG", "")
-	add("$NPM_CONFIG_USERCONFIG", "NPM_CONFIG_USERCONFIG", "")
-	add(".pip/pip.conf config:pip/pip.conf", "PIP_CONFIG_FILE", "")
-	add("$PIP_CONFIG_FILE", "PIP_CONFIG_FILE", "")
-	add("config:uv/uv.toml", "UV_CONFIG_FILE", "")
-	add(".m2/settings.xml", "MAVEN_ARGS", strings.TrimLeft(s.info.Env.Get("MAVEN_ARGS")+" --settings=", " "))
-	return files
-}
-
-// secrets matches npm's tokens, Maven's passwords and headers, and the user of an address.
-// A reference to a variable is no secret.
-var secrets = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?im)^.*\b(?:_authToken|_auth|_password|key)"?\s*=[ \t]*"?[^$\s"].*$` +
-		`|<(?:password|passphrase)>\s*[^$\s](?s:.*?)</(?:password|passphrase)>|<httpHeaders>(?s:.*?)</httpHeaders>` +
-		`|(://)[^/\s$<>"']+@`)
-})
 
 // hideCredentials hides the stores that exist now, but for what the user has opened.
 func (s *service) hideCredentials(v *survey, policy *sandbox.Policy, readable []string) {
@@ -103,17 +67,19 @@ func (s *service) hideCredentials(v *survey, policy *sandbox.Policy, readable []
 		if !v.paths.Exists(file.path) {
 			continue
 		}
-		content, err := gitdir.ReadFile(file.path, gitdir.MaxFileBytes)
-		if err != nil || !secrets().Match(content) {
+		// A dotfiles repository would seem to have changed.
+		target, _ := v.follow(file.path)
+		if file.isOwnWork && target != file.path && sandbox.Within(target, policy.Projects...) {
 			continue
 		}
-		if target, ok := hide(file.path); ok {
-			// Without a copy the file is still hidden.
-			if copied, err := s.publish(file.path, secrets().ReplaceAll(content, []byte("$1"))); err == nil {
-				policy.Substitutes = append(policy.Substitutes, sandbox.Substitute{
-					Path: target, Copy: copied, Variable: file.variable, Value: file.prefix + copied,
-				})
-			}
+		copied, hasSecrets := s.redacted(file)
+		if !hasSecrets {
+			continue
+		}
+		if target, ok := hide(file.path); ok && copied != "" { // Without a copy the file is still hidden.
+			policy.Substitutes = append(policy.Substitutes, sandbox.Substitute{
+				Path: target, Copy: copied, Variable: file.variable, Value: file.prefix + copied,
+			})
 		}
 	}
 	for _, path := range readable {
@@ -136,19 +102,6 @@ func linkedSecrets(dir string) (links []string) {
 		}
 	}
 	return links
-}
-
-// publish saves a file where commands can read it and cannot change it.
-func (s *service) publish(original string, content []byte) (string, error) {
-	sum := sha256.Sum256(content)
-	path := s.info.HomePath("cache", "redacted", fmt.Sprintf("%x-%s", sum[:8], filepath.Base(original)))
-	if exists(path) {
-		return path, nil
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return "", err
-	}
-	return path, renameio.WriteFile(path, content, 0o600)
 }
 
 func exists(path string) bool {

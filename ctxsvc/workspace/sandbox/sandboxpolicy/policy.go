@@ -28,7 +28,8 @@ type config struct {
 }
 
 type service struct {
-	c *cordis.Context
+	redactions sync.Map // It maps a path to its redaction.
+	c          *cordis.Context
 	config
 	settings func(*agent.Agent) (Access, error)
 	info     *launch.Info

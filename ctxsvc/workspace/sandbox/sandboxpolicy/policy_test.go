@@ -73,6 +73,46 @@ func TestBrowserProfilesAreHidden(t *testing.T) {
 	assert.NotContains(t, p.Hidden, home+"/.config/BraveSoftware", "it does not exist")
 }
 
+func TestSecretsAreTakenOutOfTheUsersOwnSettings(t *testing.T) {
+	home, err := filepath.EvalSymlinks(t.TempDir())
+	require.NoError(t, err)
+	secret := map[string]string{
+		".bashrc":                   "alias l=ls\nexport OPENAI_API_KEY=SEKRET-123 A=b\nexport X_URL='postgres://me:SEKRET@db/app'\n",
+		".config/fish/config.fish":  "set -gx GH_TOKEN SEKRET-123\r\n",
+		".yarnrc.yml":               "npmRegistryServer: https://registry.example\nnpmAuthToken: SEKRET-123\n",
+		".bunfig.toml":              `registry = {url = "https://registry.example", token = "SEKRET-123"}`,
+		".gradle/gradle.properties": "org.gradle.jvmargs=-Xmx2g\nmavenPassword=SEKRET-123\n",
+		".gitconfig":                "[url \"https://me:SEKRET@git.example/\"]\n[http]\nextraheader = Authorization: Bearer SEKRET-123\n",
+		".config/pnpm/rc":           "//registry.example/:_authToken=SEKRET\n",
+	}
+	harmless := map[string]string{
+		".zshrc":             "export GH_TOKEN=$(gh auth token)\nexport SSH_KEY_PATH=keys/deploy-key\nKEYTIMEOUT=10000000\n",
+		".config/git/config": "[url \"ssh://git@git.example/\"]\n[user]\nsigningkey = 0123456789ABCDEF\n",
+	}
+	for _, files := range []map[string]string{secret, harmless} {
+		for name, content := range files {
+			dshtest.WriteFile(t, filepath.Join(home, name), content)
+		}
+	}
+	_, policies := boot(t, dshtest.Options{Env: []string{"HOME=" + home}})
+	p, copies := policies.Resolve(nil), ""
+	for name := range secret {
+		assert.False(t, p.CanRead(filepath.Join(home, name)), name)
+	}
+	for name := range harmless {
+		assert.True(t, p.CanRead(filepath.Join(home, name)), name)
+	}
+	for _, substitute := range p.Substitutes {
+		content, err := os.ReadFile(substitute.Copy)
+		require.NoError(t, err)
+		copies += string(content)
+	}
+	assert.NotContains(t, copies, "SEKRET")
+	for _, kept := range []string{"alias l=ls", " A=b", "@db/app", `url = "https://registry.example"`, "-Xmx2g"} {
+		assert.Contains(t, copies, kept)
+	}
+}
+
 func BenchmarkResolve(b *testing.B) {
 	_, policies := boot(b, dshtest.Options{})
 	for b.Loop() {

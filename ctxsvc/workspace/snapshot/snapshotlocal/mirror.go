@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -106,7 +107,9 @@ func (s *Store) scan(ctx context.Context, policy sandbox.Policy) (fs.Tree, error
 		name := filepath.Base(path)
 		return path == home || name == "node_modules" || name == ".venv" || name == "__pycache__"
 	}
-	tree, err := s.Files.Scan(ctx, policy, fs.Scan{Root: policy.Workspace, MaxItems: s.MaxFiles, Skips: skips})
+	tree, err := s.Files.Scan(ctx, policy, fs.Scan{
+		Root: policy.Workspace, MaxItems: s.MaxFiles, Skips: skips, Includes: isLocalSetting,
+	})
 	if errors.Is(err, fs.TooLarge) {
 		return tree, snapshot.TooLarge.Errorf("the workspace has more than %d files", s.MaxFiles)
 	} else if err != nil {
@@ -122,6 +125,12 @@ func (s *Store) scan(ctx context.Context, policy sandbox.Policy) (fs.Tree, error
 		return tree, snapshot.TooLarge.Errorf("the workspace holds more than %d MiB", s.MaxWorkspaceMb)
 	}
 	return tree, nil
+}
+
+// isLocalSetting matches the ignored files that a person wrote, and that no build can make again.
+func isLocalSetting(name string) bool {
+	return strings.HasPrefix(name, ".env") || strings.HasSuffix(name, ".env") || name == ".dev.vars" ||
+		strings.HasPrefix(name, "local.") || strings.Contains(name+".", ".local.") || strings.HasSuffix(name, ".tfvars")
 }
 
 // pack appends the content of files to a mirror's pack, and returns its size.

@@ -23,6 +23,11 @@ func authorOf(item fs.Item, activity snapshot.Activity) snapshot.Author {
 	return activity.AuthorOf(item.Path, time.Unix(0, item.Changed).UnixMilli())
 }
 
+// isOld reports whether a file is as it was before the recording, though its directory may have been moved.
+func isOld(item fs.Item, activity snapshot.Activity) bool {
+	return item.Kind == fs.File && time.Unix(0, item.Changed).UnixMilli() < activity.From-snapshot.LagMs
+}
+
 func (s *Store) sightings(id snapshot.ID) sightings {
 	seen := sightings{}
 	_ = load(s.path(id, openDir, othersFile), &seen) // Most recordings have none.
@@ -40,6 +45,9 @@ func (s *Store) KeepOthers(
 	seen, isNew := s.sightings(id), false
 	for _, item := range items {
 		author, earlier := authorOf(item, activity), seen[item.Path]
+		if path != "" && isOld(item, activity) { // It counts only if the workspace had something else there.
+			author = snapshot.Either
+		}
 		if author == snapshot.Agent || len(earlier) > 0 && earlier[len(earlier)-1].Changed == item.Changed {
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
@@ -127,12 +128,20 @@ type ending struct {
 	id       snapshot.ID
 	activity snapshot.Activity
 	changes  map[string]snapshot.Change
-	indexed  map[string]*entry // This is the workspace as it was, if it was covered.
+	indexed  map[string]*entry     // This is the workspace as it was, if it was covered.
+	inodes   func() map[int64]bool // These are those of indexed.
 }
 
 // End implements [snapshot.Store].
 func (s *Store) End(ctx context.Context, policy sandbox.Policy, id snapshot.ID, activity snapshot.Activity) error {
 	e := &ending{Store: s, policy: policy, id: id, activity: activity, changes: map[string]snapshot.Change{}}
+	e.inodes = sync.OnceValue(func() map[int64]bool {
+		inodes := make(map[int64]bool, len(e.indexed))
+		for _, known := range e.indexed {
+			inodes[known.Inode] = true
+		}
+		return inodes
+	})
 	if exists(s.path(id, openDir, indexFile)) {
 		if err := e.compareWorkspace(ctx); err != nil {
 			return err
@@ -250,6 +259,9 @@ func (e *ending) compareFiles() error {
 func (e *ending) add(before snapshot.State, now version) error {
 	after, err := e.keep(e.id, now)
 	author := authorOf(now.Item, e.activity)
+	if isOld(now.Item, e.activity) && !e.inodes()[now.Inode] { // Undoing would delete what may be its only copy.
+		author = snapshot.Either
+	}
 	e.changes[now.Path] = snapshot.Change{
 		Path: now.Path, Before: before, After: after,
 		Doubtful: author == snapshot.Person, Unsure: author == snapshot.Either,

@@ -26,7 +26,7 @@ type diary struct {
 
 	sureUntil  int64     // What is written until then is taken for the last call's work.
 	unreviewed bool      // Somebody else may have written to the workspace since it was last looked at.
-	nextReview time.Time // Looking takes no more than a fifth of the time, however many agents work.
+	nextReview time.Time // While several agents work, looking takes no more than a fifth of the time.
 }
 
 // restart forgets all but the calls that are running.
@@ -71,7 +71,7 @@ func (d *diary) noteGap() { d.unreviewed = d.unreviewed || time.Now().UnixMilli(
 // review calls look if the workspace may hold another's changes that a command would hide.
 func (d *diary) review(look func() error) error {
 	began := time.Now()
-	if !d.unreviewed || began.Before(d.nextReview) {
+	if !d.unreviewed || len(d.running) > 0 && began.Before(d.nextReview) {
 		return nil
 	}
 	err := look()
@@ -93,7 +93,7 @@ func (d *diary) activity(log []session.Event) snapshot.Activity {
 	return a
 }
 
-// waits are the times at which an agent only waited for its model.
+// waits are the times at which an agent only waited for its model, or for an approval.
 type waits struct {
 	spans []snapshot.Span
 	asked int64
@@ -103,9 +103,15 @@ func (w *waits) add(events []session.Event) {
 	for _, e := range events {
 		if session.StepStart.Is(e) {
 			w.asked = e.Time
-		} else if session.AssistantMessage.Is(e) && e.Time-snapshot.LagMs > w.asked {
-			w.spans = append(w.spans, snapshot.Span{From: w.asked, To: e.Time - snapshot.LagMs})
+		} else if session.AssistantMessage.Is(e) {
+			w.until(w.asked, e.Time)
 		}
+	}
+}
+
+func (w *waits) until(from, to int64) {
+	if to -= snapshot.LagMs; to > from {
+		w.spans = append(w.spans, snapshot.Span{From: from, To: to})
 	}
 }
 

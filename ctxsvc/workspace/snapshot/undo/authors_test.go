@@ -1,13 +1,17 @@
 package undo_test
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/ctxsvc/person/approval"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/dshtest/modeltest"
 )
@@ -95,4 +99,41 @@ func TestWhatChangesDuringALongCommandIsLeftUntilAskedFor(t *testing.T) {
 	assert.Contains(t, d.run("/undo rest"), "No /undo has left")
 	d.run("/redo")
 	assert.Equal(t, done, d.files(d.Cwd))
+}
+
+func TestAFolderThatWasMovedInIsNotDeleted(t *testing.T) {
+	t.Parallel()
+	d, outside := newDesk(t, "", map[string]string{"dir/a": "a"}), t.TempDir()
+	dshtest.WriteFile(t, outside+"/photos/1", "mine")
+	dshtest.WriteFile(t, outside+"/photos/2", "mine")
+	time.Sleep(100 * time.Millisecond)
+	d.do("bash mv "+outside+"/photos .; mv dir moved", "write photos/2 edited")
+	assert.Contains(t, d.run("/undo"), "Left as they are:\n  photos/1 (may be your own edit)\n  photos/2 (may")
+	assert.Equal(t, []string{"mine", "a", ""}, []string{d.read("photos/1"), d.read("dir/a"), d.read("moved/a")})
+}
+
+func TestTheWaitForAnApprovalIsThePersonsTime(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, "", map[string]string{"a": "a", "b": "b"})
+	require.NoError(t, sandbox.ModeSet.Append(d.agent.Session(), sandbox.ModeChange{Mode: sandbox.WorkspaceWrite}))
+	require.NoError(t, approval.Answer(d.agent.Context(), func(context.Context, approval.Request) (approval.Outcome, error) {
+		time.Sleep(900 * time.Millisecond)
+		d.write("b", "mine")
+		time.Sleep(200 * time.Millisecond)
+		return approval.AllowedOnce, nil
+	}))
+	d.do("approved sed -i s/^/agent/ ?")
+	assert.Contains(t, d.run("/undo"), "2. Left as they are:\n  b (taken back only to your own edit)")
+	assert.Equal(t, []string{"a", "mine"}, []string{d.read("a"), d.read("b")})
+}
+
+func TestWhatAFormatterHookChangesIsTakenBack(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, "", map[string]string{"a": "a"})
+	dshtest.WriteFile(t, filepath.Join(d.Home, "hooks.json"),
+		`{"hooks": {"PostToolUse": [{"hooks": [{"type": "command", "command": "sleep 0.3; echo formatted >> a"}]}]}}`)
+	d.do("write a 1")
+	require.Equal(t, "1\nformatted\n", d.read("a"))
+	d.run("/undo")
+	assert.Equal(t, "a", d.read("a"))
 }

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -65,7 +63,7 @@ func (s *service) idleCommand(
 ) func(context.Context, *agent.Agent, string) (string, error) {
 	return func(ctx context.Context, a *agent.Agent, input string) (output string, err error) {
 		if input != "" {
-			return "", noArguments.Errorf("this command takes no arguments: repeat it to go further")
+			return "", noArguments.Errorf("repeat the command to go further: the only argument is rest, for /undo")
 		}
 		err = s.whileIdle(ctx, a, func(r *restoration) error {
 			said, err := run(r)
@@ -100,19 +98,6 @@ func (r *restoration) undo() (fault.Message, error) {
 	return r.undid(last, missed(last, gone)), err
 }
 
-func (r *restoration) undid(t turn, unknown string) fault.Message {
-	const format, leftFormat = "Undid “%s”. Files restored: %d.", " Left as they are:%s"
-	left := r.leftList() + unknown
-	switch {
-	case slices.Contains(slices.Collect(maps.Values(r.left)), snapshot.Unsure):
-		const advice = "\nIf the agent's commands made those edits, /undo rest takes them back too."
-		return fault.Code("UNDONE_UNSURE").Messagef(format+leftFormat+advice, t.prompt, len(r.restored), left)
-	case left != "":
-		return fault.Code("UNDONE_IN_PART").Messagef(format+leftFormat, t.prompt, len(r.restored), left)
-	}
-	return fault.Code("UNDONE").Messagef(format+" /redo brings it back.", t.prompt, len(r.restored))
-}
-
 // undoRest takes back what the last undo left because it may have been the person's own.
 func (r *restoration) undoRest() (fault.Message, error) {
 	if len(r.undone) == 0 {
@@ -145,7 +130,7 @@ func (r *restoration) undoRest() (fault.Message, error) {
 	if err := r.apply(reverse(parts)); err != nil {
 		return fault.Message{}, err
 	}
-	return r.undid(last, ""), stillSpared.Append(r.agent.Session(), r.untouched)
+	return r.undid(last, nil), stillSpared.Append(r.agent.Session(), r.untouched)
 }
 
 func nothingLeft() fault.Message {
@@ -178,23 +163,7 @@ func (r *restoration) redo() (fault.Message, error) {
 		return fault.Message{}, err
 	}
 	err := session.Rewound.Append(r.agent.Session(), session.Rewind{To: next.undoneAt})
-	const format = "Redid “%s”. Files restored: %d."
-	if left := r.leftList() + missed(turn{}, gone); left != "" {
-		const inPart fault.Code = "REDONE_IN_PART"
-		return inPart.Messagef(format+" Left as they are:%s", next.prompt, len(r.restored), left), err
-	}
-	return fault.Code("REDONE").Messagef(format, next.prompt, len(r.restored)), err
-}
-
-// missed has a line for each reason why some changes of a turn are not known.
-func missed(t turn, gone bool) (lines string) {
-	if gone {
-		lines += "\n  changes whose copies are no longer kept"
-	}
-	if t.gap != "" {
-		lines += "\n  changes that were not recorded, because " + t.gap
-	}
-	return lines
+	return r.redid(next, missed(turn{}, gone)), err
 }
 
 func (s *service) diff(ctx context.Context, a *agent.Agent, input string) (string, error) {
@@ -223,8 +192,8 @@ func (s *service) diff(ctx context.Context, a *agent.Agent, input string) (strin
 	for _, each := range turns {
 		gaps.gap = cmp.Or(each.gap, gaps.gap)
 	}
-	if unknown := missed(gaps, gone); unknown != "" {
-		return strings.TrimSpace(output + "\nNot shown:" + unknown), nil
+	if unknown := missed(gaps, gone); len(unknown) > 0 {
+		return strings.TrimSpace(output + "\nNot shown:\n" + commands.Lines(unknown...).Text), nil
 	}
 	if output == "" {
 		return commands.Say(ctx, fault.Code("NO_CHANGES").Messagef("No files have been changed.")), nil

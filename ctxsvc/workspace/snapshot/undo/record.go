@@ -5,10 +5,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
-	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
+	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
@@ -16,18 +17,6 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
-
-// recorder follows the work of a top-level agent and all its descendants.
-type recorder struct {
-	root    *agent.Agent
-	world   world.World
-	writers map[*agent.Agent]bool // These may have changed something in the turn that they are in.
-
-	open      snapshot.ID // It is empty between recordings.
-	turnStart int         // This is the seq of the latest turn when the recording began.
-	whole     bool        // The recording has tried to cover the workspace.
-	diary
-}
 
 // mayWrite reports whether a call can change files.
 func (s *service) mayWrite(call *tools.Call) bool {
@@ -118,30 +107,51 @@ func (s *service) Record(ctx context.Context, a *agent.Agent, change func()) {
 	}
 }
 
+// Attribute implements [snapshot.History]. It begins no recording, so a turn that only reads has none.
+func (s *service) Attribute(ctx context.Context, a *agent.Agent, input string, run func()) {
+	s.ifRecording(a, func(r *recorder) { r.resume(ctx, a, input) })
+	run()
+	s.ifRecording(a, func(r *recorder) { r.endCall(a) })
+}
+
+// aroundApproval leaves out of a call the time in which it waits for the person, who may save files then.
+func (s *service) aroundApproval(
+	ctx context.Context, request approval.Request, next cordis.Next[approval.Outcome],
+) (approval.Outcome, error) {
+	a := request.Agent
+	var call snapshot.Call
+	var interrupted bool
+	s.ifRecording(a, func(r *recorder) {
+		call, interrupted = r.running[a]
+		r.endCall(a)
+	})
+	asked := time.Now().UnixMilli()
+	outcome, err := next(ctx)
+	s.ifRecording(a, func(r *recorder) {
+		if r.waits.until(asked, time.Now().UnixMilli()); interrupted {
+			r.resume(ctx, a, call.Input)
+		}
+	})
+	return outcome, err
+}
+
+func (s *service) ifRecording(a *agent.Agent, use func(*recorder)) {
+	if a == nil {
+		return
+	}
+	r, unlock := s.recorders.Lock(rootOf(a))
+	defer unlock()
+	if r.open != "" {
+		use(r)
+	}
+}
+
 func (s *service) recorderOf(root *agent.Agent) (*recorder, func()) {
 	r, unlock := s.recorders.Lock(root)
 	if r.root == nil {
 		*r = recorder{root: root, writers: map[*agent.Agent]bool{}}
 	}
 	return r, unlock
-}
-
-// extend calls cover with a recording of the latest turn open.
-func (r *recorder) extend(ctx context.Context, here world.World, cover func(*recorder) error) {
-	if turnStart, _ := lastTurn(r.root); r.open != "" && r.turnStart != turnStart {
-		r.report(ctx, r.cut(ctx))
-	}
-	var err error
-	if r.open == "" {
-		r.world = here
-		err = r.begin()
-	}
-	r.crowded = r.crowded || hasBackgroundWork(r.root)
-	r.noteGap()
-	if err == nil {
-		err = cover(r)
-	}
-	r.report(ctx, err)
 }
 
 func (s *service) afterTurn(ctx context.Context, turn *agent.Turn) error {
@@ -185,77 +195,9 @@ func (s *service) catchUp(ctx context.Context, a *agent.Agent, here world.World)
 	return nil
 }
 
-func (r *recorder) policy() sandbox.Policy { return sandbox.Deferred(r.world.Policies).Resolve(r.root) }
-
-func (r *recorder) begin() error {
-	id := snapshot.NewID(r.root.ID())
-	if err := r.world.Snapshots.Begin(id); err != nil {
-		return err
-	}
-	r.turnStart, _ = lastTurn(r.root)
-	r.restart(r.turnStart)
-	r.open, r.whole, r.crowded = id, false, hasBackgroundWork(r.root)
-	return began.Append(r.root.Session(), recording{id})
-}
-
-// prepareWorkspace comes before something that may write anywhere in it.
-func (r *recorder) prepareWorkspace(ctx context.Context) error {
-	var err error
-	if !r.whole {
-		err = r.coverWorkspace(ctx)
-	}
-	return errors.Join(err, r.review(func() error {
-		return r.world.Snapshots.KeepOthers(ctx, r.policy(), r.open, "", r.activity(r.root.Session().Events()))
-	}))
-}
-
-func (r *recorder) coverWorkspace(ctx context.Context) error {
-	err := r.world.Snapshots.CoverWorkspace(ctx, r.policy(), r.open)
-	r.whole = ctx.Err() == nil
-	return err
-}
-
-// cut ends the recording. If somebody may be in the middle of a command, the next begins at once.
-func (r *recorder) cut(ctx context.Context) error {
-	ctx = context.WithoutCancel(ctx)
-	ended := r.world.Snapshots.End(ctx, r.policy(), r.open, r.activity(r.root.Session().Events()))
-	r.open = ""
-	if len(r.writers) == 0 || !r.whole {
-		return ended
-	}
-	if err := r.begin(); err != nil {
-		return errors.Join(ended, err)
-	}
-	return errors.Join(ended, r.coverWorkspace(ctx))
-}
-
-// report logs a gap in the record. It shows unless the last gap had the same reason.
-func (r *recorder) report(ctx context.Context, err error) {
-	if err == nil || ctx.Err() != nil {
-		return
-	}
-	missed := gap{Reason: err.Error()}
-	if last, _ := gapped.Last(r.root.Session()); last.Reason != missed.Reason {
-		lead := "/undo will miss some changes: "
-		if errors.Is(err, snapshot.TooLarge) {
-			lead = "/undo will miss what commands change: "
-		}
-		missed.Display = wire.Display{Kind: wire.ShowNote, Subject: lead + missed.Reason}
-	}
-	_ = gapped.Append(r.root.Session(), missed) // It fails only once the session is closed.
-}
-
 func rootOf(a *agent.Agent) *agent.Agent {
 	for a.Owner() != nil {
 		a = a.Owner()
 	}
 	return a
-}
-
-func lastTurn(a *agent.Agent) (start int, open bool) {
-	a.Session().View(func(tx *session.Tx) {
-		start = tx.LastSeq(string(session.TurnStart))
-		_, open = tx.OpenTurn()
-	})
-	return start, open
 }

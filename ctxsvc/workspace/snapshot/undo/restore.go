@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
@@ -159,20 +157,6 @@ func isUnsure(change snapshot.Change) bool { return change.Unsure && !change.Dou
 func isDirectory(change snapshot.Change) bool {
 	isOther := func(state snapshot.State) bool { return state.Kind != fs.Absent && state.Kind != fs.Directory }
 	return !isOther(change.Before) && !isOther(change.After)
-}
-
-// leftList has a line for each file that was left.
-func (r *restoration) leftList() string {
-	const most = 20
-	var lines strings.Builder
-	for i, path := range slices.Sorted(maps.Keys(r.left)) {
-		if i == most {
-			fmt.Fprintf(&lines, "\n  and %d more", len(r.left)-most)
-			break
-		}
-		fmt.Fprintf(&lines, "\n  %s (%s)", nameOf(r.policy.Workspace, path), r.left[path])
-	}
-	return lines.String()
 }
 
 // Revert implements [snapshot.History].

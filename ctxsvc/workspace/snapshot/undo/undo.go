@@ -10,6 +10,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
+	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/snapshot"
@@ -41,6 +42,7 @@ func Plugin() plugin.Definition {
 			tools.Execute.On(c, s.beforeTool, cordis.Prepend),
 			fs.WriteIntent.On(c, s.beforeWrite, cordis.Prepend),
 			fs.EditIntent.On(c, s.beforeWrite, cordis.Prepend),
+			approval.Requested.On(c, s.aroundApproval, cordis.Prepend),
 			agent.TurnEnded.On(c, s.afterTurn),
 			snapshot.HistoryKey.Provide(c, s),
 		)

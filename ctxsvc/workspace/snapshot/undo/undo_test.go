@@ -18,10 +18,13 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/meter"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent/subagenttool"
+	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fslocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fstool"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/hooks"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs/jobslocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/jobs/jobstool"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/project"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/sandboxlocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/sandboxpolicy"
@@ -70,6 +73,10 @@ func obey(r *modeltest.Request) modeltest.Reply {
 		return modeltest.Use(tool, map[string]any{"file_path": path, "content": content + "\n"})
 	case "subagent":
 		return modeltest.Use(tool, map[string]any{"description": "help", "prompt": "do\n" + input})
+	case "approved":
+		return modeltest.Use("bash", map[string]any{
+			"description": "run", "command": input, "sandbox_permissions": sandbox.FullAccess, "justification": "needed",
+		})
 	case "job":
 		return modeltest.Use("bash", map[string]any{"description": "run", "command": input, "run_in_background": true})
 	default:
@@ -90,7 +97,7 @@ func newDesk(t testing.TB, limits string, files map[string]string) *desk {
 			undo.Plugin(), fslocal.Plugin(), fstool.Plugin(), sandboxpolicy.Plugin(), sandboxlocal.Plugin(),
 			subprocesslocal.Plugin(), shell.EnvPlugin(), bash.SandboxPlugin(), shelltool.Plugin(), jobslocal.Plugin(),
 			jobstool.Plugin(), subagenttool.DelegatePlugin(), meter.Plugin(),
-			compaction.Plugin(), compaction.CommandPlugin(),
+			compaction.Plugin(), compaction.CommandPlugin(), approval.Plugin(), project.Plugin(), hooks.Plugin(),
 		},
 		Patch: "- {id: sandbox-policy, config: {mode: danger-full-access}}\n" +
 			"- {id: tool-subagent, config: {provider: spawn}}\n" +
@@ -241,10 +248,11 @@ func TestWhatThePersonChangedIsLeft(t *testing.T) {
 
 func TestIgnoredFiles(t *testing.T) {
 	d := newDesk(t, "", map[string]string{
-		".git/HEAD": "ref: refs/heads/main", ".gitignore": "out\nlocal.cfg", "out/old": "old", "local.cfg": "old",
+		".git/HEAD": "ref: refs/heads/main", ".gitignore": "out\nown.cfg\n.env", "out/old": "old", "own.cfg": "old",
+		".env": "A=1",
 	})
 	before := d.files(d.Cwd)
-	d.do("bash rm .gitignore", "write local.cfg new")
+	d.do("bash rm .gitignore .env", "write own.cfg new")
 	assert.NotContains(t, d.run("/diff"), "out/old")
 	d.run("/undo")
 	assert.Equal(t, before, d.files(d.Cwd))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/web"
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
@@ -32,6 +33,24 @@ type reply struct {
 			CitedText string `json:"cited_text"`
 		} `json:"citations"`
 	} `json:"content"`
+	Usage struct {
+		Input      int `json:"input_tokens"`
+		Output     int `json:"output_tokens"`
+		CacheRead  int `json:"cache_read_input_tokens"`
+		CacheWrite int `json:"cache_creation_input_tokens"`
+	} `json:"usage"`
+}
+
+// usage has a cost unless price is nil.
+func (r reply) usage(price *llm.Price) llm.Usage {
+	usage := llm.Usage{
+		InputTokens: r.Usage.Input, OutputTokens: r.Usage.Output,
+		CacheReadTokens: r.Usage.CacheRead, CacheWriteTokens: r.Usage.CacheWrite,
+	}
+	if price != nil {
+		usage.Cost = new(price.Of(usage))
+	}
+	return usage
 }
 
 type hit struct {

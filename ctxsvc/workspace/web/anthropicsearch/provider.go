@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/cost"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/web"
@@ -59,7 +60,10 @@ func Plugin() plugin.Definition {
 	}, web.Key, llm.Key, launch.Key)
 }
 
-type endpoint struct{ url, key, model string }
+type endpoint struct {
+	url, key, model string
+	price           *llm.Price
+}
 
 // endpoint is on the server that the model's own requests go to, so that neither a query
 // nor a key reaches anybody new.
@@ -84,13 +88,13 @@ func (p provider) endpoint(a *agent.Agent) (endpoint, error) {
 		return endpoint{}, err
 	}
 	if chosen.Provider == anthropic {
-		return endpoint{base.JoinPath("v1/messages").String(), key, chosen.Model}, nil
+		return endpoint{base.JoinPath("v1/messages").String(), key, chosen.Model, route.Price}, nil
 	}
 	if own := p.env.Get("DEEPSEEK_SEARCH_BASE_URL"); own != "" {
-		return endpoint{strings.TrimRight(own, "/") + "/messages", key, chosen.Model}, nil
+		return endpoint{strings.TrimRight(own, "/") + "/messages", key, chosen.Model, route.Price}, nil
 	}
 	base.Path, base.RawPath = "/anthropic/v1/messages", ""
-	return endpoint{base.String(), key, chosen.Model}, nil
+	return endpoint{base.String(), key, chosen.Model, route.Price}, nil
 }
 
 func (p provider) serves(a *agent.Agent) bool {
@@ -127,6 +131,9 @@ func (p provider) search(ctx context.Context, a *agent.Agent, query string) ([]w
 	answer, err := jsonx.Decode[reply](body)
 	if err != nil {
 		return nil, errors.New(request.URL.Host + " did not answer with a message")
+	}
+	if usage := answer.usage(to.price); a != nil && usage.Total() > 0 {
+		cost.SpentAside.Notify(a.Context(), cost.Spending{Agent: a, Usage: usage})
 	}
 	return answer.results()
 }

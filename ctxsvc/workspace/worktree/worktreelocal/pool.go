@@ -129,10 +129,20 @@ func (p *pool) removeAbandoned() {
 	pools, _ := os.ReadDir(base)
 	for _, other := range pools {
 		dir := filepath.Join(base, other.Name())
-		if info, err := other.Info(); err == nil && dir != p.dir && time.Since(info.ModTime()) > keepAbandoned {
+		info, err := other.Info()
+		if err == nil && dir != p.dir && time.Since(info.ModTime()) > keepAbandoned && !p.hasWork(other.Name()) {
 			_ = removeAll(dir) // The next process tries again.
 		}
 	}
+}
+
+// hasWork reports whether another pool holds a child's unfinished work.
+func (p *pool) hasWork(name string) bool {
+	leases, _ := os.ReadDir(filepath.Join(filepath.Dir(p.state), name, "leases"))
+	return slices.ContainsFunc(leases, func(lease os.DirEntry) bool {
+		info, err := lease.Info()
+		return err != nil || info.Size() > 0
+	})
 }
 
 // poolLock is the right to look at or change a parent's files, and to add or remove worktrees.

@@ -355,11 +355,13 @@ func TestPoolsThatNobodyCameBackToAreRemoved(t *testing.T) {
 		require.NoError(t, os.Chtimes(dir, time.Time{}, time.Now().AddDate(0, 0, -days)))
 		return dir
 	}
-	old, recent := poolOfAge(31), poolOfAge(29)
+	old, recent, unfinished := poolOfAge(31), poolOfAge(29), poolOfAge(31)
+	dshtest.WriteFile(t, filepath.Join(r.Home, "worktrees", filepath.Base(unfinished), "leases", "0"), "{}")
 	r.policy.Workspace += "/other"
 	r.close(r.open())
 	assert.NoDirExists(t, old)
 	assert.DirExists(t, recent)
+	assert.DirExists(t, unfinished)
 }
 
 // One worktree is reused, and each child finds the parent's files whatever the last one did.

@@ -1115,7 +1115,7 @@ pub mod events {
         type Data = super::SessionTurn;
     }
 
-    /// Logs a request of a descendant, so that a session's own log has its whole cost.
+    /// Logs a request of a descendant, or a search, so that a session's own log has its whole cost.
     pub struct UsageDelegated;
     impl super::kind::Event for UsageDelegated {
         const NAME: &'static str = "usage/delegated";

@@ -1,0 +1,150 @@
+package sandboxpolicy
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/dsh-go/dsh/ctxsvc/host/launch"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
+	"github.com/dsh-go/dsh/runtime/compose"
+)
+
+// mixedFile has settings that builds need, and may hold a password too. If it does,
+// it is hidden, and commands get a copy without the password.
+type mixedFile struct {
+	path   string
+	redact func([]byte) []byte
+	// variable leads a tool to the copy, if that cannot be put in the file's place.
+	variable, prefix string
+	// isOwnWork marks a file that people keep in a repository.
+	isOwnWork bool
+}
+
+func (s *service) mixedFiles() (files []mixedFile) {
+	add := func(list string, file mixedFile) {
+		for _, file.path = range s.expand(list) {
+			files = append(files, file)
+		}
+	}
+	registry := func(list, variable, prefix string) {
+		add(list, mixedFile{redact: withoutLogins, variable: variable, prefix: prefix})
+	}
+	registry(".npmrc", "NPM_CONFIG_USERCONFIG", "")
+	registry("$NPM_CONFIG_USERCONFIG", "NPM_CONFIG_USERCONFIG", "")
+	registry(".pip/pip.conf config:pip/pip.conf", "PIP_CONFIG_FILE", "")
+	registry("$PIP_CONFIG_FILE", "PIP_CONFIG_FILE", "")
+	registry("config:uv/uv.toml", "UV_CONFIG_FILE", "")
+	registry(".m2/settings.xml", "MAVEN_ARGS", strings.TrimLeft(s.info.Env.Get("MAVEN_ARGS")+" --settings=", " "))
+	registry("config:pnpm/rc config:pnpm/auth.ini Library/Preferences/pnpm/rc", "", "")
+	add(".yarnrc.yml .bunfig.toml config:.bunfig.toml .gradle/gradle.properties", mixedFile{redact: withoutSecretValues})
+	add("config:git/config .gitconfig",
+		mixedFile{redact: withoutSecretValues, variable: "GIT_CONFIG_GLOBAL", isOwnWork: true})
+	add(`.bashrc .bash_profile .profile .zshrc .zshenv .zprofile config:fish/config.fish config:fish/fish_variables`,
+		mixedFile{redact: withoutSecretValues, isOwnWork: true})
+	own, shared := compose.Profile{Name: s.info.Profile, Home: s.info.Home}.UserFiles()
+	for _, path := range []string{own, shared, s.info.HomePath("plugins.lock")} {
+		files = append(files, mixedFile{path: path, redact: withoutSecretValues, isOwnWork: true})
+	}
+	return files
+}
+
+// logins matches npm's tokens, Maven's passwords and headers, and the user of an address.
+// A reference to a variable is no secret.
+var logins = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?im)^.*\b(?:_authToken|_auth|_password|key)"?\s*=[ \t]*"?[^$\s"].*$` +
+		`|<(?:password|passphrase)>\s*[^$\s](?s:.*?)</(?:password|passphrase)>|<httpHeaders>(?s:.*?)</httpHeaders>` +
+		`|(://)[^/\s$<>"']+@`)
+})
+
+func withoutLogins(content []byte) []byte { return logins().ReplaceAll(content, []byte("$1")) }
+
+// assignment matches a name and its literal value in a shell, YAML, TOML or properties file, or the login in an address.
+var assignment = sync.OnceValue(func() *regexp.Regexp {
+	const value = `([^\s"'$~/(\x60{!,][^\s"'$,;&]{7,})`
+	return regexp.MustCompile(`([A-Za-z_][\w.-]*)(?:"?[ \t]*[=:][ \t]*["']?(?i:(?:basic|bearer|token) )?)` + value +
+		`|set +-[gUx]+ +(\w+) +["']?` + value + `|https?://([^/\s$<>"'@]{8,})@|://[^/\s:@]*:([^/\s$<>"'@]+)@`)
+})
+
+// withoutSecretValues blanks the values whose names would keep them out of a command's environment.
+func withoutSecretValues(content []byte) []byte {
+	redacted := bytes.Clone(content)
+	for at := 0; at < len(content); {
+		match := assignment().FindSubmatchIndex(content[at:])
+		if match == nil {
+			break
+		}
+		group := func(i int) (from, to int) { return at + match[2*i], at + match[2*i+1] }
+		last := 6
+		for match[2*last] < 0 {
+			last--
+		}
+		from, to := group(last)
+		if nameFrom, nameTo := group(last - 1); last <= 4 && !isSecretName(string(content[nameFrom:nameTo])) {
+			at = nameTo // Its value may hold an address, or another assignment.
+			continue
+		}
+		copy(redacted[from:to], bytes.Repeat([]byte("x"), to-from))
+		at = to
+	}
+	return redacted
+}
+
+// isSecretName passes over the names of what only says where a secret is, or which to use.
+func isSecretName(name string) bool {
+	lower := strings.ToLower(name)
+	for _, ending := range []string{"env", "file", "path", "dir", "id", "helper", "store", "name", "command"} {
+		if strings.HasSuffix(lower, ending) {
+			return false
+		}
+	}
+	return lower == "npmauthident" || name != "signingkey" && launch.IsSecretName(name) // git's is a public one.
+}
+
+// redaction is what came of one version of a file.
+type redaction struct {
+	content    []byte
+	copy       string
+	hasSecrets bool
+}
+
+// redacted returns the path of a copy without the secrets, which is empty if none can be made.
+func (s *service) redacted(file mixedFile) (copied string, hasSecrets bool) {
+	content, err := gitdir.ReadFile(file.path, gitdir.MaxFileBytes)
+	if err != nil {
+		return "", false
+	}
+	if known, ok := s.redactions.Load(file.path); ok {
+		if r := known.(redaction); bytes.Equal(r.content, content) && (!r.hasSecrets || exists(r.copy)) {
+			return r.copy, r.hasSecrets
+		}
+	}
+	r, clean := redaction{content: content}, file.redact(content)
+	if r.hasSecrets = !bytes.Equal(clean, content); r.hasSecrets {
+		if r.copy, err = s.publish(file.path, clean); err != nil {
+			r.copy = ""
+		}
+	}
+	s.redactions.Store(file.path, r)
+	return r.copy, r.hasSecrets
+}
+
+// publish saves a file where commands can read it and cannot change it.
+func (s *service) publish(original string, content []byte) (string, error) {
+	sum := sha256.Sum256(content)
+	path := s.info.HomePath("cache", "redacted", fmt.Sprintf("%x-%s", sum[:8], filepath.Base(original)))
+	if exists(path) {
+		return path, nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
+	}
+	return path, renameio.WriteFile(path, content, 0o600)
+}
