@@ -356,7 +356,7 @@ func TestPoolsThatNobodyCameBackToAreRemoved(t *testing.T) {
 		return dir
 	}
 	old, recent, unfinished := poolOfAge(31), poolOfAge(29), poolOfAge(31)
-	dshtest.WriteFile(t, filepath.Join(r.Home, "worktrees", filepath.Base(unfinished), "leases", "0"), "{}")
+	dshtest.WriteFile(t, filepath.Join(r.tree.Home, "worktrees", filepath.Base(unfinished), "leases", "0"), "{}")
 	r.policy.Workspace += "/other"
 	r.close(r.open())
 	assert.NoDirExists(t, old)
