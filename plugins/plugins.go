@@ -23,6 +23,7 @@ type Entry struct {
 	SourceHash string                     `json:"sourceHash"` // It does not depend on the Go release.
 	GoVersion  string                     `json:"goVersion"`
 	Grants     []string                   `json:"grants"`
+	Startup    []byte                     `json:"startup"`   // from [wasm.Host.Startup]
 	Manifests  map[string]json.RawMessage `json:"manifests"` // by the configs that ship
 }
 
@@ -40,7 +41,7 @@ func Index() []Entry {
 func Shipped() (shipped []loader.Shipped) {
 	for _, entry := range Index() {
 		read := func() ([]byte, error) { return files.ReadFile(entry.Name + ".wasm") }
-		module := wasm.Embedded(entry.Name, entry.Hash, read, entry.Manifests)
+		module := wasm.Embedded(entry.Name, entry.Hash, read, entry.Manifests).WithStartup(entry.Startup)
 		shipped = append(shipped, loader.Shipped{Module: module, Grants: entry.Grants})
 	}
 	return shipped

@@ -71,6 +71,9 @@ func build(host *wasm.Host, entry *plugins.Entry, rows []*compose.Row) error {
 		return err
 	}
 	entry.Hash, entry.GoVersion, entry.Manifests = module.Hash, runtime.Version(), map[string]json.RawMessage{}
+	if entry.Startup, err = host.Startup(module); err != nil {
+		return err
+	}
 	for _, row := range rows {
 		if row.Plugin() != entry.Name {
 			continue

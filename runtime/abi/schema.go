@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -24,7 +25,7 @@ import (
 func SchemaOf[T any]() json.RawMessage { return SchemaOfType(reflect.TypeFor[T]()) }
 
 // SchemaOfType is [SchemaOf] for a type that is a value.
-func SchemaOfType(t reflect.Type) json.RawMessage { return json.RawMessage(schemaOf(t, "", nil)) }
+func SchemaOfType(t reflect.Type) json.RawMessage { return json.RawMessage(schemaOf(t, nil, nil)) }
 
 // ArgumentsOf is [SchemaOf] for a tool's arguments, whose root object is open.
 func ArgumentsOf[T any]() json.RawMessage { return opened(SchemaOf[T]()) }
@@ -45,42 +46,75 @@ func opened(schema json.RawMessage) json.RawMessage {
 	return schema
 }
 
-func schemaOf(t reflect.Type, tag reflect.StructTag, enclosing []reflect.Type) string {
+// tags holds those of a field, still quoted. A guest is slow at searching them, and has a dozen to look for.
+type tags []struct{ key, quoted string }
+
+func tagsOf(tag reflect.StructTag) (all tags) {
+	for rest := string(tag); ; {
+		key, value, _ := strings.Cut(strings.TrimLeft(rest, " "), ":")
+		end := strings.Index(value, `" `) + 1
+		if end == 0 {
+			end = len(value)
+		}
+		quoted := value[:end]
+		if strings.Contains(quoted, `\`) {
+			quoted, _ = strconv.QuotedPrefix(value)
+		}
+		if len(quoted) < len(`""`) {
+			return all
+		}
+		all, rest = append(all, struct{ key, quoted string }{key, quoted}), value[len(quoted):]
+	}
+}
+
+func (all tags) get(key string) string {
+	for _, tag := range all {
+		if tag.key == key && !strings.Contains(tag.quoted, `\`) {
+			return tag.quoted[1 : len(tag.quoted)-1]
+		} else if tag.key == key {
+			value, _ := strconv.Unquote(tag.quoted) // QuotedPrefix has checked it.
+			return value
+		}
+	}
+	return ""
+}
+
+func schemaOf(t reflect.Type, tag tags, enclosing []reflect.Type) string {
 	var keywords []string
-	if doc := tag.Get("doc"); doc != "" {
+	if doc := tag.get("doc"); doc != "" {
 		keywords = append(keywords, `"description":`+encode(doc))
 	}
 	if shape := shapeOf(t, tag, enclosing); shape != "" {
 		keywords = append(keywords, shape)
-	} else if kind := tag.Get("type"); kind != "" {
+	} else if kind := tag.get("type"); kind != "" {
 		keywords = append(keywords, `"type":`+encode(kind))
 	}
-	if values := tag.Get("enum"); values != "" {
-		keywords = append(keywords, `"enum":`+encode(strings.Split(values, ",")))
+	if values := tag.get("enum"); values != "" {
+		keywords = append(keywords, `"enum":`+encodeAll(strings.Split(values, ",")))
 	}
 	for _, name := range []string{"pattern", "format"} {
-		if value := tag.Get(name); value != "" {
+		if value := tag.get(name); value != "" {
 			keywords = append(keywords, encode(name)+":"+encode(value))
 		}
 	}
 	for _, bound := range bounds {
-		if value := tag.Get(bound.tag); value != "" {
+		if value := tag.get(bound.tag); value != "" {
 			keywords = append(keywords, `"`+bound.keyword+`":`+value)
 		}
 	}
 	schema := "{" + strings.Join(keywords, ",") + "}"
-	if tag.Get("nullable") == "true" {
+	if tag.get("nullable") == "true" {
 		return `{"anyOf":[` + schema + `,{"type":"null"}]}`
 	}
 	return schema
 }
 
 // shapeOf returns the keywords that follow from a field's type.
-func shapeOf(t reflect.Type, tag reflect.StructTag, enclosing []reflect.Type) string {
+func shapeOf(t reflect.Type, tag tags, enclosing []reflect.Type) string {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	quoted := slices.Contains(strings.Split(tag.Get("json"), ",")[1:], "string")
+	quoted := strings.Contains(tag.get("json")+",", ",string,")
 	switch kind, pointer := t.Kind(), reflect.PointerTo(t); {
 	case pointer.Implements(reflect.TypeFor[json.Unmarshaler]()) || slices.Contains(enclosing, t):
 		return "" // a type that decodes itself, or contains itself, may hold any JSON
@@ -95,7 +129,7 @@ func shapeOf(t reflect.Type, tag reflect.StructTag, enclosing []reflect.Type) st
 	case kind == reflect.String || kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
 		return `"type":"string"`
 	case kind == reflect.Slice || kind == reflect.Array:
-		return `"type":"array","items":` + schemaOf(t.Elem(), "", append(enclosing, t))
+		return `"type":"array","items":` + schemaOf(t.Elem(), nil, append(enclosing, t))
 	case kind == reflect.Map:
 		return `"type":"object"`
 	case kind == reflect.Struct:
@@ -161,14 +195,14 @@ func objectOf(t reflect.Type, enclosing []reflect.Type) string {
 	var properties, required []string
 	members, open := MembersOf(t)
 	for _, member := range members {
-		properties = append(properties, encode(member.Name)+":"+schemaOf(member.Type, member.Tag, enclosing))
+		properties = append(properties, encode(member.Name)+":"+schemaOf(member.Type, tagsOf(member.Tag), enclosing))
 		if !member.Optional {
 			required = append(required, member.Name)
 		}
 	}
 	object := `"type":"object","properties":{` + strings.Join(properties, ",") + "}"
 	if len(required) > 0 {
-		object += `,"required":` + encode(required)
+		object += `,"required":` + encodeAll(required)
 	}
 	if open {
 		return object
@@ -176,7 +210,19 @@ func objectOf(t reflect.Type, enclosing []reflect.Type) string {
 	return object + closed
 }
 
-func encode(texts any) string {
-	data, _ := json.Marshal(texts) // strings always encode
-	return string(data)
+func encode(text string) string {
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
+			data, _ := json.Marshal(text) // A string always encodes.
+			return string(data)
+		}
+	}
+	return `"` + text + `"`
+}
+
+func encodeAll(texts []string) string {
+	for i, text := range texts {
+		texts[i] = encode(text)
+	}
+	return "[" + strings.Join(texts, ",") + "]"
 }

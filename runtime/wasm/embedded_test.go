@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -60,4 +61,24 @@ func TestHostsThatStartTogetherCompileOnce(t *testing.T) {
 	}
 	hosts.Wait()
 	assert.EqualValues(t, 1, reads.Load())
+}
+
+func TestAGoGuestThatIsLoadedInPiecesWorksWithinItsLimits(t *testing.T) {
+	t.Setenv(childFate, "killed") // It stays on the interpreter.
+	code := probe(t)
+	r := newRig(t, t.TempDir(), wasm.Policy{MemoryMb: 32, Time: 2 * time.Second})
+	module := wasm.Embedded("probe", wasm.Hash(code), func() ([]byte, error) { return code, nil }, nil)
+	r.WithCompilerProcess().mount(module)
+	r.expect("v1你好\n", `{"do": "nap", "n": 1, "text": "你好\n"}`) // It has no start-up list, so it is all in pieces.
+	_, err := r.call(`{"do": "exit"}`)
+	assert.ErrorContains(t, err, "last words")
+
+	startup, err := r.Startup(module)
+	require.NoError(t, err)
+	require.NotEmpty(t, startup)
+	module.WithStartup(startup)
+	_, err = r.call(`{"do": "eat"}`)
+	assert.ErrorIs(t, err, wasm.OutOfMemory)
+	_, err = r.call(`{"do": "loop"}`)
+	assert.ErrorIs(t, err, wasm.TimedOut)
 }

@@ -29,6 +29,7 @@ type Module struct {
 	script    bool
 	sources   []string // A script that is not built yet is made from these files.
 	manifests map[string]json.RawMessage
+	startup   []byte
 	mu        sync.Mutex
 	read      func() ([]byte, error)
 }

@@ -68,7 +68,9 @@ func (v *Version) load(ctx context.Context, hurry bool) (_ *program, err error) 
 func (v *Version) fill(ctx context.Context, sandbox *engine.Sandbox, hurry bool) error {
 	dir := v.host.store.path(v.Module)
 	if !engine.Compiled(dir) {
-		if hurry {
+		if hurry && v.Module.embedded() {
+			return sandbox.InterpretLazily(ctx, v.Module.bytes, v.Module.startup)
+		} else if hurry {
 			if err := sandbox.Interpret(ctx, v.Module.bytes); err != nil || sandbox.Interpreted() {
 				return err
 			}

@@ -43,6 +43,13 @@ func (s *Sandbox) imports() (functions []extism.HostFunction) {
 		s.stopIfOverdue()
 		stack[0] = meter.Tank
 	})
+	if s.pieces != nil {
+		define(meter.Load, "i>", func(_ *extism.CurrentPlugin, stack []uint64) {
+			if err := s.loadFunction(s.callContext, uint32(stack[0])); err != nil {
+				panic(err)
+			}
+		})
+	}
 	define("input_copy", "i>", func(_ *extism.CurrentPlugin, stack []uint64) {
 		s.stopIfOverdue()
 		if !s.guest().Memory().Write(uint32(stack[0]), s.input) {

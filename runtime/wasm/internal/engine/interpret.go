@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"math/big"
 	"runtime"
 
 	"github.com/tetratelabs/wazero"
@@ -16,6 +17,7 @@ const (
 	stackPerValue = 2000 * 16 * 2
 
 	largeModule = 1 << 20
+	heapPerByte = 20 // of a Go guest that is loaded lazily, with the garbage
 )
 
 // Interpret puts a module in the sandbox without the wait for a compiler. It
@@ -35,6 +37,27 @@ func (s *Sandbox) Interpret(ctx context.Context, read func() ([]byte, error)) er
 	if err != nil {
 		return unloadable(err)
 	}
+	return nil
+}
+
+// InterpretLazily is [Sandbox.Interpret] for a module that is known to be sound. It loads
+// each function when that is first called, but for those that an earlier run has [Sandbox.Loaded].
+func (s *Sandbox) InterpretLazily(ctx context.Context, read func() ([]byte, error), startup []byte) error {
+	module, err := read()
+	if len(module) >= largeModule {
+		preferHugePages(heapPerByte * len(module))
+		runtime.GC()
+	}
+	if err == nil {
+		module, s.pieces, err = meter.Split(module, redirected, new(big.Int).SetBytes(startup))
+	}
+	if err == nil {
+		err = s.prepare(ctx, module, wazero.NewRuntimeConfigInterpreter(), "")
+	}
+	if err != nil {
+		return unloadable(err)
+	}
+	s.interpreted = true
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/big"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
+	"github.com/dsh-go/dsh/runtime/wasm/internal/meter"
 )
 
 // The ways in which a module fails.
@@ -52,6 +54,8 @@ type Sandbox struct {
 
 	callContext context.Context // what a host function was last given
 	pinned      *pinned
+	pieces      *meter.Pieces // It is nil unless functions are loaded as they are needed.
+	loaded      big.Int       // It has a bit for each of those that has been.
 	exchange
 	printed  []byte
 	vars     map[string]string
@@ -98,10 +102,9 @@ func (s *Sandbox) Start() error {
 	// A start function runs before there is a plugin, and Extism calls no import without one.
 	ctx := experimental.WithMemoryAllocator(s.ctx, &s.memories)
 	ctx = context.WithValue(ctx, extism.PluginCtxKey("plugin"), new(extism.Plugin))
-	config := wazero.NewModuleConfig().WithSysWalltime().WithSysNanotime().
-		WithRandSource(devices{s}).WithStdout(devices{s}).WithStderr(devices{s})
+	s.loaded.SetInt64(0)
 	err := s.limited(nil, func() (err error) {
-		s.plugin, err = s.compiled.Instance(ctx, extism.PluginInstanceConfig{ModuleConfig: config})
+		s.plugin, err = s.compiled.Instance(ctx, extism.PluginInstanceConfig{ModuleConfig: s.devices()})
 		return err
 	})
 	if err != nil {
@@ -112,6 +115,11 @@ func (s *Sandbox) Start() error {
 	}
 	s.plugin.SetLogger(func(extism.LogLevel, string) {})
 	return nil
+}
+
+func (s *Sandbox) devices() wazero.ModuleConfig {
+	return wazero.NewModuleConfig().WithSysWalltime().WithSysNanotime().
+		WithRandSource(devices{s}).WithStdout(devices{s}).WithStderr(devices{s})
 }
 
 // Exports lists the module's functions, sorted.

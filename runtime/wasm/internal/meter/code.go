@@ -36,8 +36,13 @@ func (r *rewriter) body(function signature) {
 		refuse("it has over %d locals", maxModuleLocals)
 	}
 	r.stepCost = uint32(1 + (size+r.frame.locals)/bytesPerUnit)
-	r.charge(r.stepCost)
+	if r.pieces == nil { // A sound module does not recurse for long without a loop.
+		r.charge(r.stepCost)
+	}
 	for r.at < len(r.in) {
+		if r.pieces != nil && r.shorten() {
+			continue
+		}
 		r.instruction()
 		if r.frame.instructions++; r.size()-r.codeStart > maxCodeBytes {
 			refuse("it has over %d MiB of code", maxCodeBytes>>20)
@@ -96,8 +101,16 @@ func (r *rewriter) instruction() {
 		if r.at = start; callee < r.imports {
 			r.charge(importCost)
 		}
-		r.byte()
-		r.function()
+		if p := r.pieces; p != nil && (p.inPiece || p.bodies[callee] != nil) {
+			r.flush()
+			r.byte()
+			r.number()
+			r.drop()
+			p.callThroughTable(r.renumbered(callee), p.typeOf[callee])
+		} else {
+			r.byte()
+			r.function()
+		}
 	case opCallIndirect:
 		if r.importsEscape {
 			r.before(start, func() { r.charge(importCost) })
@@ -171,6 +184,13 @@ func (r *rewriter) plain(op byte) {
 // readHeldReference replaces the ref.func that has just been read with a global
 // that holds its result. Compiled, each ref.func allocates memory for good.
 func (r *rewriter) readHeldReference(function uint32) {
+	if r.pieces != nil {
+		const opTableGet = 0x25
+		r.drop()
+		r.emitConst(r.renumbered(function))
+		r.emitNumber(opTableGet, r.pieces.table())
+		return
+	}
 	global, held := r.held[function]
 	if !held {
 		r.addEntries(1)
@@ -274,12 +294,12 @@ func (r *rewriter) function() (index uint32) {
 	return index
 }
 
-// renumbered makes room for the import of [Refuel].
+// renumbered makes room for the imports that are added.
 func (r *rewriter) renumbered(function uint32) uint32 {
 	if function < r.imports {
 		return function
 	}
-	return max(function, function+1) // without wrapping round
+	return max(function, function+r.ownImports()) // without wrapping round
 }
 
 // reference is function for one that can then be called indirectly.

@@ -38,6 +38,11 @@ func (r *rewriter) chargeLength() {
 // pay takes the fuel and a cost off the stack, and refuels if nothing is left.
 func (r *rewriter) pay() {
 	fuel, refuel := r.globals, r.imports
-	r.emitNumber(opSubtract, opGlobalSet, fuel, opGlobalGet, fuel, opConst, 0, opLess,
-		opIf, noResult, opCall, refuel, opGlobalSet, fuel, opEnd)
+	r.emitNumber(opSubtract, opGlobalSet, fuel, opGlobalGet, fuel, opConst, 0, opLess, opIf, noResult)
+	if r.pieces != nil && r.pieces.inPiece {
+		r.pieces.callThroughTable(refuel, uint32(len(r.types)))
+	} else {
+		r.emitNumber(opCall, refuel)
+	}
+	r.emitNumber(opGlobalSet, fuel, opEnd)
 }

@@ -46,6 +46,7 @@ type rewriter struct {
 	stream
 	redirect func(module, name string) bool
 	held     map[uint32]uint32 // for each function that a body refers to, the global that holds the reference
+	pieces   *Pieces           // It is nil unless the module is being split.
 
 	// Of the original:
 	types, functions []signature
@@ -64,15 +65,7 @@ type rewriter struct {
 // that redirect picks move to [Namespace]. Anything beyond WebAssembly 2.0 is
 // refused, since it could not be metered.
 func Rewrite(module []byte, redirect func(module, name string) bool) (_ []byte, _ Weight, err error) {
-	defer func() {
-		switch failure := recover().(type) {
-		case nil:
-		case refusal:
-			err = failure
-		default:
-			panic(failure)
-		}
-	}()
+	defer catchRefusal(&err)
 	if !bytes.HasPrefix(module, []byte(Header)) {
 		refuse("it is not a core WebAssembly module")
 	}
@@ -85,8 +78,12 @@ func Rewrite(module []byte, redirect func(module, name string) bool) (_ []byte, 
 }
 
 func (r *rewriter) module(module []byte) {
-	r.out = append(make([]byte, 0, len(module)+len(module)/3), Header...)
 	sections := split(module[len(Header):])
+	size := len(module) + len(module)/3
+	if r.pieces != nil {
+		size = len(module) - len(sections[codeSection])/2
+	}
+	r.out = append(make([]byte, 0, size), Header...)
 	for _, id := range []byte{typeSection, importSection, functionSection, tableSection, memorySection, globalSection,
 		exportSection, startSection, elementSection, dataCountSection, codeSection, dataSection, customSection} {
 		content := sections[id]
@@ -97,6 +94,9 @@ func (r *rewriter) module(module []byte) {
 			r.in, r.at, r.copied = content, 0, 0
 			r.emit(id)
 			r.measured(func() { r.section(id, sections[dataCountSection] != nil) })
+			if id == typeSection && r.pieces != nil {
+				r.pieces.typeSection = r.out[len(Header):]
+			}
 		}
 	}
 }
@@ -140,37 +140,37 @@ func split(module []byte) (sections [sectionKinds][]byte) {
 func (r *rewriter) section(id byte, segmentsAreNamed bool) {
 	switch id {
 	case typeSection:
-		for range r.addEntries(r.extend(1)) {
+		for range r.addEntries(r.extend(r.ownImports())) {
 			r.expect(0x60)
 			r.types = append(r.types, signature{r.valueTypes(maxParams), r.valueTypes(maxResults)})
 		}
-		r.emit(0x60, 0, 1, i32)
+		if r.emit(0x60, 0, 1, i32); r.pieces != nil {
+			r.emit(0x60, 1, i32, 0)
+		}
 	case importSection:
-		r.imports = r.addEntries(r.extend(1))
+		r.imports = r.addEntries(r.extend(r.ownImports()))
 		for range r.imports {
 			r.importEntry()
 		}
-		r.emitName(Namespace)
-		r.emitName(Refuel)
-		r.emitNumber(0, uint32(len(r.types)))
+		for i, name := range []string{Refuel, Load}[:r.ownImports()] {
+			r.emitName(Namespace)
+			r.emitName(name)
+			r.emitNumber(0, uint32(len(r.types)+i))
+		}
 	case functionSection:
 		r.each(r.declare)
 	case tableSection:
-		tables := 0
-		r.each(func() { tables++; r.table(tables) })
+		r.tableEntries()
 	case globalSection:
 		r.globalEntries()
 	case exportSection:
-		r.each(r.export)
+		r.exportEntries()
 	case startSection:
 		r.function()
 	case elementSection:
-		r.each(r.elements)
+		r.elementEntries()
 	case codeSection:
-		r.codeStart = r.size()
-		for i := range r.count() {
-			r.resized(func() { r.body(element(r.functions, r.imports+i)) })
-		}
+		r.bodies()
 	case dataSection:
 		if segmentsAreNamed || !r.mergeData() {
 			r.each(r.data)
@@ -212,14 +212,81 @@ func (r *rewriter) valueTypes(limit int) (count int) {
 }
 
 // declare reads the type of the next function.
-func (r *rewriter) declare() { r.functions = append(r.functions, element(r.types, r.number())) }
+func (r *rewriter) declare() {
+	index := r.number()
+	if r.functions = append(r.functions, element(r.types, index)); r.pieces != nil {
+		r.pieces.typeOf = append(r.pieces.typeOf, index)
+	}
+}
+
+// ownImports counts [Refuel] and [Load].
+func (r *rewriter) ownImports() uint32 {
+	if r.pieces != nil {
+		return 2
+	}
+	return 1
+}
+
+func (r *rewriter) bodies() {
+	p := r.pieces
+	if r.codeStart = r.size(); p != nil {
+		p.findBodies(r.in)
+	}
+	for i := range r.count() {
+		if function := r.imports + i; p != nil && p.bodies[function] != nil {
+			r.resized(func() { p.stub(function) })
+		} else {
+			r.resized(func() { r.body(element(r.functions, function)) })
+		}
+	}
+}
+
+func (r *rewriter) tableEntries() {
+	for i := range r.addEntries(r.extend(r.ownImports() - 1)) {
+		if r.pieces != nil {
+			r.pieces.tables = append(r.pieces.tables, r.peek())
+		}
+		r.table(int(i) + 1)
+	}
+	if r.pieces != nil {
+		r.emitNumber(funcref, 0, uint32(len(r.functions))+r.ownImports())
+	}
+}
+
+func (r *rewriter) elementEntries() {
+	for range r.addEntries(r.extend(r.ownImports() - 1)) {
+		r.elements()
+	}
+	if r.pieces != nil {
+		r.pieces.fillTable(0, uint32(len(r.functions))+r.ownImports())
+	}
+}
+
+func (r *rewriter) exportEntries() {
+	if r.pieces == nil {
+		r.each(r.export)
+		return
+	}
+	for range r.extend(r.pieces.sharedCount()) {
+		r.export()
+	}
+	r.pieces.eachShared(func(name string, kind byte, index uint32, _ ...byte) {
+		r.emitName(name)
+		r.emitNumber(uint32(kind), index)
+	})
+}
 
 func (r *rewriter) globalEntries() {
 	r.globals = r.addEntries(r.extend(ownGlobals + uint32(len(r.held))))
+	var types []byte
 	for range r.globals {
 		r.valueType()
 		r.byte()
+		types = append(types, r.in[r.at-2:r.at]...)
 		r.constant()
+	}
+	if r.pieces != nil {
+		r.pieces.globals = append(types, bytes.Repeat([]byte{i32, 1}, ownGlobals)...)
 	}
 	r.emit(bytes.Repeat([]byte{i32, 1, opConst, 0, opEnd}, ownGlobals)...)
 	byGlobal := func(a, b uint32) int { return int(r.held[a]) - int(r.held[b]) }
@@ -308,5 +375,15 @@ func (r *rewriter) functionNames() {
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
+
+func catchRefusal(err *error) {
+	switch failure := recover().(type) {
+	case nil:
+	case refusal:
+		*err = failure
+	default:
+		panic(failure)
+	}
+}
 
 func refuse(format string, args ...any) { panic(refusal(fmt.Sprintf(format, args...))) }
