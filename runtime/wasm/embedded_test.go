@@ -68,7 +68,8 @@ func TestAGoGuestThatIsLoadedInPiecesWorksWithinItsLimits(t *testing.T) {
 	code := probe(t)
 	r := newRig(t, t.TempDir(), wasm.Policy{MemoryMb: 32, Time: 2 * time.Second})
 	module := wasm.Embedded("probe", wasm.Hash(code), func() ([]byte, error) { return code, nil }, nil)
-	r.WithCompilerProcess().mount(module)
+	r.WithCompilerProcess()
+	r.mount(module)
 	r.expect("v1你好\n", `{"do": "nap", "n": 1, "text": "你好\n"}`) // It has no start-up list, so it is all in pieces.
 	_, err := r.call(`{"do": "exit"}`)
 	assert.ErrorContains(t, err, "last words")
