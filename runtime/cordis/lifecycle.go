@@ -1,6 +1,10 @@
 package cordis
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/dsh-go/dsh/internal/stack"
+)
 
 // An instance has no queue of commands. Whatever may have changed its target marks
 // it as moving, and one goroutine then steps it until it matches:
@@ -31,6 +35,7 @@ func (in *Instance) markMoving() (newly bool) {
 func (in *Instance) schedule() {
 	if in.markMoving() {
 		go func() {
+			stack.Reserve()
 			in.tree.mu.Lock()
 			defer in.tree.mu.Unlock()
 			in.drive()

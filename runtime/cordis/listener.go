@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/dsh-go/dsh/internal/stack"
 )
 
 // topic holds the listeners of one event.
@@ -90,7 +92,10 @@ func (a audience) tellAtOnce(tell func(fn any) error) error {
 	var running sync.WaitGroup
 	for l, rest := a.next(); l != nil; l, rest = rest.next() {
 		fn, err := l.fn, &errs[len(a)-len(rest)-1]
-		running.Go(func() { *err = attempt(func() error { return tell(fn) }) })
+		running.Go(func() {
+			stack.Reserve()
+			*err = attempt(func() error { return tell(fn) })
+		})
 	}
 	running.Wait()
 	return errors.Join(errs...)

@@ -12,6 +12,7 @@ import (
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/parser"
 
+	"github.com/dsh-go/dsh/internal/stack"
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
@@ -35,6 +36,7 @@ func (l *Loader) evaluateInTime(c *cordis.Context, source string, at compose.Pla
 	var value json.RawMessage
 	vm, done := goja.New(), make(chan error, 1)
 	go func() {
+		stack.Reserve()
 		var err error
 		value, err = l.evaluate(vm, c, source, at)
 		done <- err

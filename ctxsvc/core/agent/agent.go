@@ -12,6 +12,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
+	"github.com/dsh-go/dsh/internal/stack"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
@@ -119,7 +120,10 @@ func (a *Agent) Wake(tx *session.Tx) error {
 	a.announce(tx, Running)
 	turn, err := a.beginTurn(tx)
 	if err == nil {
-		go a.run(turn)
+		go func() {
+			stack.Reserve()
+			a.run(turn)
+		}()
 	}
 	return err
 }
