@@ -2,6 +2,8 @@ package chat
 
 import (
 	"context"
+	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -66,7 +68,7 @@ func (m *model) greet(version string) {
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(cwd+"/", home+"/") {
 		cwd = "~" + cwd[len(home):]
 	}
-	m.printed.waiting = []string{draw.Bold.Paint("dsh") + draw.Faint.Paint(" "+draw.Join(version, cwd))}
+	m.printed.recent = []string{draw.Bold.Paint("dsh") + draw.Faint.Paint(" "+draw.Join(version, cwd))}
 }
 
 // begin shows the first session, once the plugins have booted.
@@ -83,8 +85,11 @@ func (m *model) begin(h *host, sessionID string) tea.Cmd {
 	return tea.Batch(cmd, m.complete())
 }
 
-// Init has nothing to start: the first message is the size of the window.
-func (m *model) Init() tea.Cmd { return nil }
+// Init prints the greeting itself. The terminal takes keys by now, and bubbletea's first frame is a tick away.
+func (m *model) Init() tea.Cmd {
+	fmt.Print(m.printed.join(m.printed.recent, math.MaxInt), "\r\n")
+	return nil
+}
 
 // Update takes in a message, and then starts whatever has become due.
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
