@@ -52,7 +52,7 @@ func TestCostIncludesSubagentsAndIsLeftOutIfUnknown(t *testing.T) {
 	const settings = "llm-deepseek: {models: [{id: deepseek-flash, price: {input: 100, output: 0}}]}"
 	dshtest.WriteFile(t, filepath.Join(w.Home, "settings.yaml"), settings)
 	require.Zero(t, w.Headless("--session-id=s", "delegate it").Exit())
-	assert.Regexp(t, `Total: 30000 tokens in.*\$3.00\n.*subagents: 10000 .*\$1.00`,
+	assert.Regexp(t, `Total: 30000 tokens in.*\$3.00\n.*subagents and searches: 10000 .*\$1.00`,
 		w.Headless("--session-id=s", "/cost").Output())
 
 	require.Zero(t, w.Headless("--session-id=s", "--model=unpriced", "more").Exit())

@@ -20,7 +20,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/remote"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/guard"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal"
-	"github.com/dsh-go/dsh/internal/stack"
+	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/plugin"
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
@@ -33,7 +33,7 @@ const Version = "0.3.1"
 func Main(extra ...plugin.Definition) {
 	ServeIfChild()
 	delayFirstCollection()
-	stack.Reserve()
+	cordis.ReserveStack()
 	l, err := New(extra...)
 	if err == nil {
 		err = l.Execute(l.Command())

@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 )
 
 const (
@@ -141,7 +140,7 @@ func (s *shelf) splice(to, light []byte) (_ []byte, ok bool) {
 func (s *shelf) take(leaf reflect.Value) (none reflect.Value) {
 	switch {
 	case leaf.Len() < longBytes:
-	case leaf.Kind() == reflect.String && utf8.ValidString(leaf.String()):
+	case leaf.Kind() == reflect.String && isUTF8([]byte(leaf.String())):
 		return reflect.ValueOf(s.add(text{plain: leaf.String()}))
 	case leaf.Type() == reflect.TypeFor[json.RawMessage]():
 		if light := s.lift(leaf.Bytes()); light != nil {

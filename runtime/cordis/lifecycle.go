@@ -1,10 +1,6 @@
 package cordis
 
-import (
-	"slices"
-
-	"github.com/dsh-go/dsh/internal/stack"
-)
+import "slices"
 
 // An instance has no queue of commands. Whatever may have changed its target marks
 // it as moving, and one goroutine then steps it until it matches:
@@ -35,7 +31,7 @@ func (in *Instance) markMoving() (newly bool) {
 func (in *Instance) schedule() {
 	if in.markMoving() {
 		go func() {
-			stack.Reserve()
+			ReserveStack()
 			in.tree.mu.Lock()
 			defer in.tree.mu.Unlock()
 			in.drive()

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-
-	"github.com/dsh-go/dsh/internal/stack"
 )
 
 // topic holds the listeners of one event.
@@ -93,7 +91,7 @@ func (a audience) tellAtOnce(tell func(fn any) error) error {
 	for l, rest := a.next(); l != nil; l, rest = rest.next() {
 		fn, err := l.fn, &errs[len(a)-len(rest)-1]
 		running.Go(func() {
-			stack.Reserve()
+			ReserveStack()
 			*err = attempt(func() error { return tell(fn) })
 		})
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/parser"
 
-	"github.com/dsh-go/dsh/internal/stack"
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
@@ -36,7 +35,7 @@ func (l *Loader) evaluateInTime(c *cordis.Context, source string, at compose.Pla
 	var value json.RawMessage
 	vm, done := goja.New(), make(chan error, 1)
 	go func() {
-		stack.Reserve()
+		cordis.ReserveStack()
 		var err error
 		value, err = l.evaluate(vm, c, source, at)
 		done <- err

@@ -12,7 +12,6 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
-	"github.com/dsh-go/dsh/internal/stack"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
@@ -121,7 +120,7 @@ func (a *Agent) Wake(tx *session.Tx) error {
 	turn, err := a.beginTurn(tx)
 	if err == nil {
 		go func() {
-			stack.Reserve()
+			cordis.ReserveStack()
 			a.run(turn)
 		}()
 	}
