@@ -18,6 +18,7 @@ import (
 )
 
 func startBrowser(t testing.TB) *rod.Browser {
+	dshtest.Slow(t, "chromium")
 	chromium := launcher.New().Bin(needProgram(t, "chromium")).Leakless(false).NoSandbox(os.Geteuid() == 0).
 		Set("disable-gpu").Set("disable-quic").Set("disable-component-update").Set("lang", "en").
 		Set("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")

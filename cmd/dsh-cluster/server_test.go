@@ -44,6 +44,7 @@ func TestMain(m *testing.M) {
 
 func needTemporal(t testing.TB) {
 	t.Helper()
+	dshtest.Slow(t, "temporalio-cli from conda-forge")
 	if _, err := exec.LookPath("temporal"); err != nil {
 		const advice = "this needs the program temporal in PATH: install temporalio-cli from conda-forge"
 		require.NotEqual(t, "1", os.Getenv("DSH_TEST_TEMPORAL"), advice)

@@ -103,7 +103,11 @@ func (run *doomedRun) answer(r *modeltest.Request) modeltest.Reply {
 // The scripted server fails the test on a request that the API would refuse, and the
 // audit on one that the logs, as the crashes left them, cannot rebuild.
 func TestKilledProcessAlwaysLeavesASessionThatReopens(t *testing.T) {
-	const kills, killsPerSession = 200, 10
+	const killsPerSession = 10
+	kills := 2 * killsPerSession
+	if dshtest.Thorough() {
+		kills = 200
+	}
 	var runs sync.Map
 	w := dshtest.NewWorld(t, func(r *modeltest.Request) modeltest.Reply {
 		if run, ok := runs.Load(r.Header.Get("Authorization")); ok {

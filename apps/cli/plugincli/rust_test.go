@@ -24,6 +24,7 @@ import (
 
 // needRust skips the test unless cargo can build the project, and returns the environment for that.
 func (w world) needRust(project string) []string {
+	dshtest.Slow(w.t, "Rust with its WebAssembly target")
 	cache, err := os.UserCacheDir()
 	require.NoError(w.t, err)
 	// Cargo needs its own settings. The crates are built without optimisation, and kept between runs.

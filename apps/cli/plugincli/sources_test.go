@@ -27,6 +27,7 @@ type object = map[string]any
 
 // startRegistry runs a program whose config is made for a directory and an address, and returns those.
 func startRegistry(t *testing.T, program, verb, config string) (dir, address string) {
+	dshtest.Slow(t, program)
 	if _, err := exec.LookPath(program); err != nil && os.Getenv("DSH_TEST_REGISTRIES") != "1" {
 		t.Skipf("install %s; DSH_TEST_REGISTRIES=1 insists", program)
 	}

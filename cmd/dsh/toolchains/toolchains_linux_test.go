@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/dshtest/modeltest"
 )
 
@@ -21,6 +22,7 @@ type bench struct {
 }
 
 func testToolchain(t *testing.T, tools toolchain) {
+	dshtest.Slow(t, tools.packages)
 	t.Parallel()
 	b := &bench{toolchain: tools, machine: newMachine(t), registry: startRegistry(t, tools.plugins)}
 	b.need(t, b.probe, b.packages)
