@@ -114,7 +114,8 @@ func (l *Loader) checkGrantee(e *entry, version *wasm.Version) error {
 		return nil
 	}
 	return Stranger.Errorf("%s now holds %.80q, so it does not get the grants that were given to %.80q: "+
-		"install it with `dsh plugin add` or in the browser app, or give the file a name of its own", module.Path, now, held)
+		"install it with `dsh plugin add` or in the browser app, or give the file a name of its own",
+		module.Path, now, held)
 }
 
 // noteGrantees remembers the modules that run with grants.

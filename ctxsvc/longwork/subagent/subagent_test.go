@@ -149,13 +149,15 @@ func TestStructuredOutput(t *testing.T) {
 	assert.Len(t, r.Model.Requests(), 5, "a reminder cannot save a child that ran out of tokens")
 }
 
-func TestAForkRegainsNoToolThatItsParentIsDenied(t *testing.T) {
-	r := newRig(t, "", "provider: fork, toolFilter: {deny: [list_agents]}")
-	r.oneShot("spawn", subagent.Request{
-		Prompt:     `call subagent {"description": "d", "prompt": "hi"}`,
-		ToolFilter: &tools.Filter{Allow: []string{"subagent", "list_agents"}},
-	})
-	assert.Equal(t, []string{"subagent"}, r.Model.Requests()[1].ToolNames())
+func TestAChildRegainsNoToolThatItsParentIsDenied(t *testing.T) {
+	for _, provider := range []string{"fork", "spawn"} {
+		r := newRig(t, "", "provider: "+provider+", toolFilter: {deny: [list_agents]}")
+		r.oneShot("spawn", subagent.Request{
+			Prompt:     `call subagent {"description": "d", "prompt": "hi"}`,
+			ToolFilter: &tools.Filter{Allow: []string{"subagent", "list_agents"}},
+		})
+		assert.Equal(t, []string{"subagent"}, r.Model.Requests()[1].ToolNames(), provider)
+	}
 }
 
 func TestDelegationTool(t *testing.T) {

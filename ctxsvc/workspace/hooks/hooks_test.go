@@ -231,6 +231,16 @@ func TestTrustInAGuardCoversWhatItImports(t *testing.T) {
 	}
 }
 
+func TestAHooksRelativeScriptIsTheOneThatWasTrusted(t *testing.T) {
+	p := boot(t)
+	p.put(settings, file("Stop", "", run("sh hook.sh")))
+	p.put("hook.sh", "printf trusted > log")
+	p.put("sub/hook.sh", "printf other > ../log")
+	p.put(".git/HEAD", "")
+	p.Ask(p.Start(agent.Spec{Header: session.Header{Cwd: filepath.Join(p.Cwd, "sub")}}), "go")
+	assert.Equal(t, "trusted", p.get("log"))
+}
+
 func TestASessionStaysInItsProject(t *testing.T) {
 	p := boot(t)
 	p.put(settings, file("Stop", "", run("printf a >> log")))

@@ -15,7 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/apps/serve/clienttest"
+	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/budget"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent/subagentacp"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
@@ -77,6 +79,16 @@ func requireReaped(t *testing.T, tree *dshtest.Tree) {
 	pid, err := strconv.Atoi(strings.TrimSpace(string(data)))
 	require.NoError(t, err)
 	require.ErrorIs(t, syscall.Kill(pid, 0), syscall.ESRCH)
+}
+
+func TestAChildsTokensCountInBudgets(t *testing.T) {
+	const usage = `"usage":{"inputTokens":90,"outputTokens":10,"totalTokens":100}`
+	tree, spent := boot(t, scripted(`open; answer '"result":{"stopReason":"end_turn",`+usage+`}'`)), 0
+	require.NoError(t, budget.Meter(tree.Context, func(*agent.Agent) (func(int), error) {
+		return func(tokens int) { spent += tokens }, budget.Check(spent, 100)
+	}))
+	assert.Equal(t, subagent.Completed, delegate(t, tree, "work").StopReason)
+	assert.Equal(t, budget.Spent, delegate(t, tree, "more").Cause.Code)
 }
 
 func TestHoweverAChildEndsItIsReaped(t *testing.T) {

@@ -61,8 +61,10 @@
       return promise = Reflect.construct(NativePromise, [run], kind)
     },
     // Promise.resolve and the like go on making native promises, and keep that of a call as it is.
-    get: (_, name, from) =>
-      from === globalThis.Promise && typeof NativePromise[name] === 'function' ? NativePromise[name].bind(NativePromise) : NativePromise[name],
+    get(_, name, from) {
+      const member = NativePromise[name]
+      return from === globalThis.Promise && typeof member === 'function' ? member.bind(NativePromise) : member
+    },
   })
 
   function positionOf(promise, branch) {

@@ -123,8 +123,8 @@ func replace(dir int, name string) error {
 	_ = own.Chown(int(stat.Uid), int(stat.Gid)) // Only root can keep another's ownership.
 	// Python's bytecode and build tools go by a file's time.
 	modified := unix.NsecToTimeval(stat.Mtim.Nano())
-	err = errors.Join(own.Chmod(fs.FileMode(stat.Mode).Perm()), unix.Futimes(int(own.Fd()), []unix.Timeval{modified, modified}))
-	if err != nil {
+	err = unix.Futimes(int(own.Fd()), []unix.Timeval{modified, modified})
+	if err := errors.Join(err, own.Chmod(fs.FileMode(stat.Mode).Perm())); err != nil {
 		return err
 	}
 	return own.Replace(name)
