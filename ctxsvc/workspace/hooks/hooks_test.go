@@ -231,6 +231,16 @@ func TestTrustInAGuardCoversWhatItImports(t *testing.T) {
 	}
 }
 
+func TestAGuardMayNameTheFilesThatTheAgentEdits(t *testing.T) {
+	p := boot(t, modeltest.Use("bash", object{"command": "echo >> app.js"}),
+		modeltest.Use("write", object{"file_path": "made", "content": "x"}), modeltest.Say("done"))
+	p.put("app.js", "")
+	p.put("guard.sh", "# Never run node app.js here.\ntest -f app.js\n")
+	p.put(settings, file("PreToolUse", "Write", run("sh guard.sh")))
+	p.Ask(p.Agent(), "go")
+	assert.Equal(t, "x", p.get("made"))
+}
+
 func TestAHooksRelativeScriptIsTheOneThatWasTrusted(t *testing.T) {
 	p := boot(t)
 	p.put(settings, file("Stop", "", run("sh hook.sh")))

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -222,7 +221,7 @@ func (r *runner) execute(ctx context.Context, h hook, o occasion) (shell.Result,
 // dir is the agent's own, unless the hook names a script of the project's by a relative path. That
 // was trusted as a path from the root, and elsewhere it would be missing or be another file.
 func (h hook) dir(a *agent.Agent, root string) string {
-	isRelative := slices.ContainsFunc(h.scripts, filepath.IsLocal) && !strings.Contains(h.Command, "CLAUDE_PROJECT_DIR")
+	isRelative := slices.ContainsFunc(h.scripts, h.file.Runs) && !strings.Contains(h.Command, "CLAUDE_PROJECT_DIR")
 	// In a worktree only a guard must be the trusted one. A formatter has to work on the child's files.
 	if !h.file.UsersOwn && isRelative && (h.Event == preToolUse || sandbox.Within(a.Cwd(), root)) {
 		return root

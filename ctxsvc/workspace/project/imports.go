@@ -8,11 +8,13 @@ import (
 )
 
 var (
-	// scriptPath matches a relative specifier of JavaScript's, or a path with a script's ending in any language.
+	// scriptPath matches what JavaScript or Ruby imports, and a script that a shell reads or has run.
 	scriptPath = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?:from|import|require|require_relative)[ (]*["'](\.{0,2}/?[\w./-]+)["']` +
-			`|([\w./-]+\.(?:[cm]?[jt]s|py|rb|sh|bash))\b`)
+			`|(?m)(?:^|[\s;&|(])(?:\.|source|(?:ba|z)?sh|python[\d.]*|node|bun|tsx|ruby) +(?:-\S+ +)*` +
+			`(?:"?\$(?:\([^)\n]*\)|\{[^}\n]*\}|\w+))?["']*([\w./-]+\.(?:[cm]?[jt]s|py|rb|sh|bash))\b`)
 	})
+	comment      = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^[ \t]*(?:#|//|\* ).*`) })
 	pythonImport = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?m)^[ \t]*(?:from +([\w.]+) +)?import +(\([^)]*\)|[\w., ]+)`)
 	})
@@ -22,7 +24,7 @@ var (
 // that comes to exist later changes the script's hash, as a module that shadows another must.
 func importsOf(script, source string) (files []string) {
 	dir := path.Dir(script)
-	for _, match := range scriptPath().FindAllStringSubmatch(source, -1) {
+	for _, match := range scriptPath().FindAllStringSubmatch(comment().ReplaceAllString(source, ""), -1) {
 		name := match[1] + match[2]
 		files = append(files, path.Join(dir, name), path.Join(".", name))
 		if match[1] != "" {

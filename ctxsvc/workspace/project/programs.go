@@ -22,6 +22,16 @@ const (
 // hashes maps each of a file's programs to the hash of its content, which is empty unless it is in the project.
 type hashes map[string][]byte
 
+// Runs reports whether a word of the file names a program in the project.
+func (f *File) Runs(word string) bool { return len(f.hashes[word]) > 0 }
+
+func (f *File) orImports(word string) string {
+	if slices.Contains(f.WithImports, word) {
+		return ", or a file that it imports has"
+	}
+	return ""
+}
+
 // CheckPrograms is for the moment before some of a file's programs run, since an agent may have just edited one.
 func (s *Service) CheckPrograms(ctx context.Context, a *agent.Agent, file *File, programs []string) error {
 	if file.UsersOwn || len(programs) == 0 {
@@ -35,7 +45,7 @@ func (s *Service) CheckPrograms(ctx context.Context, a *agent.Agent, file *File,
 	r := reader{here, a, s.InForce(a).Root}
 	for _, word := range programs {
 		if !bytes.Equal(r.hashProgram(ctx, word, slices.Contains(file.WithImports, word)), file.hashes[word]) {
-			return fmt.Errorf("%s has changed since it was trusted", Visible(word))
+			return fmt.Errorf("%s has changed since it was trusted%s", Visible(word), file.orImports(word))
 		}
 	}
 	return nil

@@ -169,7 +169,7 @@ func (f *File) Show() string {
 	}
 	for _, word := range slices.Sorted(maps.Keys(f.hashes)) {
 		if before, ok := f.Held.hashes[word]; ok && !bytes.Equal(before, f.hashes[word]) {
-			shown.WriteString("    (" + Visible(word) + " has changed)\n")
+			shown.WriteString("    (" + Visible(word) + " has changed" + f.orImports(word) + ")\n")
 		}
 	}
 	return shown.String()

@@ -78,6 +78,17 @@ func (w *world) agent(script string) string {
 	return shelltest.Bash(w.t, w.Tree, nil, script)
 }
 
+func TestGitKeepsItsSettingsWithoutTheirToken(t *testing.T) {
+	eachBackend(t, func(w *world) {
+		w.user(`mkdir -p ~/.config/git; cd ~/.config/git; printf '[core]\nabbrev = 9\n' > more
+			printf '[include]\npath = more\n[url "https://me:SEKRET@git.example/"]\ninsteadOf = ours:\n' > config`)
+		w.boot("work", "")
+		settings := w.agent(`git config --list`)
+		assert.Regexp(w.t, `(?s)core.abbrev=9.*git.example.*user.name=t`, settings)
+		assert.NotContains(w.t, settings, "SEKRET")
+	})
+}
+
 func TestCommitsFromAnyWorkingTree(t *testing.T) {
 	for _, workspace := range []string{"work/sub", "tree", "tree/sub", "work/module"} {
 		eachBackend(t, func(w *world) {

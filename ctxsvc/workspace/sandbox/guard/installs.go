@@ -70,11 +70,12 @@ func (g *Guard) unshare(a *area) (stillShared []string) {
 	for _, dir := range a.record.gitDirs {
 		installs = append(installs, objectsOf(dir))
 	}
+	breaker := &hardlinks.Breaker{Projects: a.policy.Projects}
 	for _, i := range installs {
 		if !a.policy.CanWrite(i.root) {
 			continue
 		}
-		if err := g.unshareOnce(i, a.policy.Projects); err != nil {
+		if err := g.unshareOnce(i, breaker); err != nil {
 			g.options.Logger.Warn("commands cannot write a directory that has hard links to files elsewhere, "+
 				"nor under Landlock add names to those above it: install its files as copies",
 				"path", i.root, "error", err)
@@ -85,13 +86,13 @@ func (g *Guard) unshare(a *area) (stillShared []string) {
 }
 
 // unshareOnce looks through an install only if it has changed since any dsh last did.
-func (g *Guard) unshareOnce(i install, projects []string) error {
+func (g *Guard) unshareOnce(i install, breaker *hardlinks.Breaker) error {
 	stamp := i.stamp()
 	file := filepath.Join(g.options.StampDir, fmt.Sprintf("%.12x", sha256.Sum256([]byte(i.root))))
 	if known, _ := os.ReadFile(file); stamp != "" && string(known) == stamp {
 		return nil
 	}
-	if err := hardlinks.Break(i.root, projects); err != nil {
+	if err := breaker.Break(i.root); err != nil {
 		return err
 	}
 	if stamp != "" && os.MkdirAll(g.options.StampDir, 0o700) == nil {

@@ -31,24 +31,43 @@ type name struct {
 
 type inode struct{ device, number uint64 }
 
-// Break replaces by a copy each file beneath root that has a name outside the projects. Links within
-// them stay, since pnpm keeps a local package in step with its source by them.
-func Break(root string, projects []string) error {
-	var found []name
-	if walk(root, func(n name) { found = append(found, n) }); len(found) == 0 {
-		return nil
-	}
-	inside := map[inode]uint64{}
-	for _, project := range projects {
-		holdsIt := func(other string) bool { return strings.HasPrefix(project, other+"/") }
-		if !slices.ContainsFunc(projects, holdsIt) {
-			walk(project, func(n name) { inside[n.file]++ })
+// Breaker breaks the links that leave some projects. Those within them stay, since pnpm keeps a local
+// package in step with its source by them. It looks through the projects once, so it is for one occasion.
+type Breaker struct {
+	Projects []string
+
+	outside map[inode]uint64 // It counts the names that each file has elsewhere.
+}
+
+func (b *Breaker) leaves(file inode) bool {
+	if b.outside == nil {
+		b.outside = map[inode]uint64{}
+		for _, project := range b.Projects {
+			holdsIt := func(other string) bool { return strings.HasPrefix(project, other+"/") }
+			if !slices.ContainsFunc(b.Projects, holdsIt) {
+				walk(project, b.count)
+			}
 		}
 	}
+	elsewhere, counted := b.outside[file]
+	return elsewhere > 0 || !counted
+}
+
+func (b *Breaker) count(n name) {
+	if _, counted := b.outside[n.file]; !counted {
+		b.outside[n.file] = n.links
+	}
+	b.outside[n.file]--
+}
+
+// Break replaces by a copy each file beneath root that has a name outside the projects.
+func (b *Breaker) Break(root string) error {
+	var found []name
+	walk(root, func(n name) { found = append(found, n) })
 	var size uint64
 	byDir := map[string][]string{}
 	for _, n := range found {
-		if inside[n.file] < n.links {
+		if b.leaves(n.file) {
 			byDir[n.dir], size = append(byDir[n.dir], n.base), size+uint64(n.size)
 		}
 	}

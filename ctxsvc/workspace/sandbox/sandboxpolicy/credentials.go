@@ -82,6 +82,7 @@ func (s *service) hideCredentials(v *survey, policy *sandbox.Policy, readable []
 			})
 		}
 	}
+	s.nameGitConfigs(v, policy)
 	for _, path := range readable {
 		if sandbox.Within(path, policy.Credentials...) {
 			v.readable = append(v.readable, path)

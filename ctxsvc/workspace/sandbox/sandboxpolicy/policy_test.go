@@ -78,16 +78,17 @@ func TestSecretsAreTakenOutOfTheUsersOwnSettings(t *testing.T) {
 	require.NoError(t, err)
 	secret := map[string]string{
 		".bashrc":                   "alias l=ls\nexport OPENAI_API_KEY=SEKRET-123 A=b\nexport X_URL='postgres://me:SEKRET@db/app'\n",
+		".profile":                  "(export A_TOKEN=SEKRET-123)|cat\nB_PASSWORD='long,one;SEKRET'\nC_SECRET=\"/two words SEKRET\"\n",
 		".config/fish/config.fish":  "set -gx GH_TOKEN SEKRET-123\r\n",
 		".yarnrc.yml":               "npmRegistryServer: https://registry.example\nnpmAuthToken: SEKRET-123\n",
 		".bunfig.toml":              `registry = {url = "https://registry.example", token = "SEKRET-123"}`,
-		".gradle/gradle.properties": "org.gradle.jvmargs=-Xmx2g\nmavenPassword=SEKRET-123\n",
+		".gradle/gradle.properties": "org.gradle.jvmargs=-Xmx2g -Djavax.net.ssl.trustStorePassword=changeit\nmavenPassword=SEKRET-123\n",
 		".gitconfig":                "[url \"https://me:SEKRET@git.example/\"]\n[http]\nextraheader = Authorization: Bearer SEKRET-123\n",
 		".config/pnpm/rc":           "//registry.example/:_authToken=SEKRET\n",
 	}
 	harmless := map[string]string{
-		".zshrc":             "export GH_TOKEN=$(gh auth token)\nexport SSH_KEY_PATH=keys/deploy-key\nKEYTIMEOUT=10000000\n",
-		".config/git/config": "[url \"ssh://git@git.example/\"]\n[user]\nsigningkey = 0123456789ABCDEF\n",
+		".zshrc":             "export GH_TOKEN=$(gh auth token)\nexport SSH_KEY_PATH=keys/deploy-key\nSSH_KEY_TYPE=ed25519-sk\nKEYTIMEOUT=10000000\n",
+		".config/git/config": "[url \"ssh://git@git.example/\"]\n[user]\nsigningKey = 0123456789ABCDEF\n[alias]\nkeys = \"shortlog -sn\"\n",
 	}
 	for _, files := range []map[string]string{secret, harmless} {
 		for name, content := range files {
@@ -108,7 +109,7 @@ func TestSecretsAreTakenOutOfTheUsersOwnSettings(t *testing.T) {
 		copies += string(content)
 	}
 	assert.NotContains(t, copies, "SEKRET")
-	for _, kept := range []string{"alias l=ls", " A=b", "@db/app", `url = "https://registry.example"`, "-Xmx2g"} {
+	for _, kept := range []string{"alias l=ls", " A=b", "@db/app", `url = "https://registry.example"`, "=changeit", "x)|cat"} {
 		assert.Contains(t, copies, kept)
 	}
 }

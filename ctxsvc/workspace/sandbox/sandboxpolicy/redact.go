@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -45,8 +46,9 @@ func (s *service) mixedFiles() (files []mixedFile) {
 	registry(".m2/settings.xml", "MAVEN_ARGS", strings.TrimLeft(s.info.Env.Get("MAVEN_ARGS")+" --settings=", " "))
 	registry("config:pnpm/rc config:pnpm/auth.ini Library/Preferences/pnpm/rc", "", "")
 	add(".yarnrc.yml .bunfig.toml config:.bunfig.toml .gradle/gradle.properties", mixedFile{redact: withoutSecretValues})
-	add("config:git/config .gitconfig",
-		mixedFile{redact: withoutSecretValues, variable: "GIT_CONFIG_GLOBAL", isOwnWork: true})
+	for _, path := range s.globalGitConfigs() {
+		files = append(files, mixedFile{path: path, redact: gitRedactor(path), isOwnWork: true})
+	}
 	add(`.bashrc .bash_profile .profile .zshrc .zshenv .zprofile config:fish/config.fish config:fish/fish_variables`,
 		mixedFile{redact: withoutSecretValues, isOwnWork: true})
 	own, shared := compose.Profile{Name: s.info.Profile, Home: s.info.Home}.UserFiles()
@@ -66,29 +68,30 @@ var logins = sync.OnceValue(func() *regexp.Regexp {
 
 func withoutLogins(content []byte) []byte { return logins().ReplaceAll(content, []byte("$1")) }
 
-// assignment matches a name and its literal value in a shell, YAML, TOML or properties file, or the login in an address.
+// assignment matches a name and its literal value in a shell, YAML, TOML or properties file, or the
+// login in an address. The first group is the name, if there is one, and the last that matches is the value.
 var assignment = sync.OnceValue(func() *regexp.Regexp {
-	const value = `([^\s"'$~/(\x60{!,][^\s"'$,;&]{7,})`
-	return regexp.MustCompile(`([A-Za-z_][\w.-]*)(?:"?[ \t]*[=:][ \t]*["']?(?i:(?:basic|bearer|token) )?)` + value +
-		`|set +-[gUx]+ +(\w+) +["']?` + value + `|https?://([^/\s$<>"'@]{8,})@|://[^/\s:@]*:([^/\s$<>"'@]+)@`)
+	const named = `(?:set +-[gUx]+ +(\w+) +|([A-Za-z_][\w.-]*)"?[ \t]*[=:][ \t]*)`
+	const value = `(?:'([^'\n]{8,})'|"([^"$\x60\n\\]{8,})"` +
+		`|(?i:(?:basic|bearer|token) )?([^\s"'$~(\x60{!,][^\s"'$,;&)|<>\x60]{7,}))`
+	return regexp.MustCompile(named + value + `|https?://([^/\s$<>"'@]{8,})@|://[^/\s:@]*:([^/\s$<>"'@]+)@`)
 })
 
 // withoutSecretValues blanks the values whose names would keep them out of a command's environment.
-func withoutSecretValues(content []byte) []byte {
+func withoutSecretValues(content []byte) []byte { return blank(content, isSecretName) }
+
+func blank(content []byte, isSecret func(name string) bool) []byte {
 	redacted := bytes.Clone(content)
 	for at := 0; at < len(content); {
 		match := assignment().FindSubmatchIndex(content[at:])
 		if match == nil {
 			break
 		}
-		group := func(i int) (from, to int) { return at + match[2*i], at + match[2*i+1] }
-		last := 6
-		for match[2*last] < 0 {
-			last--
-		}
-		from, to := group(last)
-		if nameFrom, nameTo := group(last - 1); last <= 4 && !isSecretName(string(content[nameFrom:nameTo])) {
-			at = nameTo // Its value may hold an address, or another assignment.
+		groups := slices.DeleteFunc(match[2:], func(offset int) bool { return offset < 0 })
+		name, from, to := content[at+groups[0]:at+groups[1]], at+groups[len(groups)-2], at+groups[len(groups)-1]
+		isPath := content[from] == '/' && exists(string(content[from:to]))
+		if isNamed := len(groups) > 2; isNamed && (isPath || !isSecret(string(name))) {
+			at += groups[1] // Its value may hold an address, or another assignment.
 			continue
 		}
 		copy(redacted[from:to], bytes.Repeat([]byte("x"), to-from))
@@ -99,13 +102,14 @@ func withoutSecretValues(content []byte) []byte {
 
 // isSecretName passes over the names of what only says where a secret is, or which to use.
 func isSecretName(name string) bool {
+	const harmless = "env file path dir id helper store name command type prefix askpass truststorepassword"
+	return !endsInAny(name, harmless) && (endsInAny(name, "npmauthident") || launch.IsSecretName(name))
+}
+
+func endsInAny(name, endings string) bool {
 	lower := strings.ToLower(name)
-	for _, ending := range []string{"env", "file", "path", "dir", "id", "helper", "store", "name", "command"} {
-		if strings.HasSuffix(lower, ending) {
-			return false
-		}
-	}
-	return lower == "npmauthident" || name != "signingkey" && launch.IsSecretName(name) // git's is a public one.
+	isEnding := func(ending string) bool { return strings.HasSuffix(lower, ending) }
+	return slices.ContainsFunc(strings.Fields(endings), isEnding)
 }
 
 // redaction is what came of one version of a file.

@@ -64,6 +64,7 @@ func (s *service) expand(list string) (paths []string) {
 type userFiles struct {
 	home                      string
 	startup, installs, stores []string
+	gitConfigs                []string
 	mixed                     []mixedFile
 	guard                     *guard.Guard
 }
@@ -71,7 +72,7 @@ type userFiles struct {
 func (s *service) findUserFiles() *userFiles {
 	u := &userFiles{
 		startup: s.expand(startupFiles), installs: s.expand(installs), stores: s.expand(credentialStores),
-		mixed: s.mixedFiles(),
+		mixed: s.mixedFiles(), gitConfigs: s.globalGitConfigs(),
 	}
 	if home := s.expand("."); home != nil {
 		u.home = s.root(home[0])
