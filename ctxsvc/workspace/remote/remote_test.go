@@ -115,9 +115,12 @@ func kill(t testing.TB, pidFile string, signal syscall.Signal) {
 
 // killWhileHeld waits for a command to open a named pipe, and then for the signal to end all that hold it.
 func killWhileHeld(t testing.TB, pipe, pidFile string, signal syscall.Signal) {
+	// An open waits for a writer and takes no deadline, so a late one comes from here.
+	late := time.AfterFunc(dshtest.Timeout, func() { _ = os.WriteFile(pipe, nil, 0o600) })
 	held, err := os.Open(pipe)
 	require.NoError(t, err)
 	defer held.Close()
+	require.True(t, late.Stop(), "the command opens the pipe")
 	kill(t, pidFile, signal)
 	require.NoError(t, held.SetDeadline(time.Now().Add(dshtest.Timeout)))
 	_, err = io.ReadAll(held)

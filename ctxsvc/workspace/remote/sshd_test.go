@@ -127,6 +127,12 @@ Host *
 		t.Skip("sshd cannot have a mount namespace here: " + read(t, log.Name()))
 	}
 	require.True(t, listening(), read(t, log.Name()))
+	// An account whose shell is nologin, as on some build machines, runs nothing over ssh.
+	said, err := exec.Command("ssh", "-F", s.Config, "box", "true").CombinedOutput()
+	if err != nil && os.Getenv("DSH_TEST_SANDBOX") == "" {
+		t.Skipf("%s cannot log in over ssh: %s", me.Username, said)
+	}
+	require.NoError(t, err, string(said))
 	return s
 }
 
