@@ -65,17 +65,23 @@ func Meter(c *cordis.Context, account Account) error {
 		}
 		return Metered(stream, request, charge), nil
 	}
-	settle := func(b *bill) error {
-		charge, err := account(b.parent)
-		if charge != nil && b.tokens > 0 {
-			charge(b.tokens)
+	pay := func(a *agent.Agent, tokens int) error {
+		charge, err := account(a)
+		if charge != nil && tokens > 0 {
+			charge(tokens)
 		}
-		if errors.Is(err, Spent) {
+		return err
+	}
+	settle := func(b *bill) error {
+		if err := pay(b.parent, b.tokens); errors.Is(err, Spent) {
 			b.refusal = err
 		}
 		return nil
 	}
-	aside := func(s cost.Spending) error { return settle(&bill{parent: s.Agent, tokens: s.Usage.Total()}) }
+	aside := func(s cost.Spending) error {
+		_ = pay(s.Agent, s.Usage.Total()) // The agent's next request meets the refusal.
+		return nil
+	}
 	c = c.In(nil)
 	return errors.Join(llm.Streaming.On(c, meter), billed.On(c, settle), cost.SpentAside.On(c, aside))
 }

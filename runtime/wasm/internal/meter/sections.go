@@ -155,7 +155,7 @@ func (r *rewriter) globalEntries() {
 		r.constant()
 	}
 	if r.pieces != nil {
-		r.pieces.globals = append(types, bytes.Repeat([]byte{i32, 1}, ownGlobals)...)
+		r.pieces.globals = slices.Concat(types, bytes.Repeat([]byte{i32, 1}, ownGlobals))
 	}
 	r.emit(bytes.Repeat([]byte{i32, 1, opConst, 0, opEnd}, ownGlobals)...)
 	byGlobal := func(a, b uint32) int { return int(r.held[a]) - int(r.held[b]) }
