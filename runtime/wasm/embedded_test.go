@@ -66,10 +66,14 @@ func TestHostsThatStartTogetherCompileOnce(t *testing.T) {
 func TestAGoGuestThatIsLoadedInPiecesWorksWithinItsLimits(t *testing.T) {
 	t.Setenv(childFate, "killed") // It stays on the interpreter.
 	code := probe(t)
-	r := newRig(t, t.TempDir(), wasm.Policy{MemoryMb: 32, Time: 2 * time.Second})
 	module := wasm.Embedded("probe", wasm.Hash(code), func() ([]byte, error) { return code, nil }, nil)
-	r.WithCompilerProcess()
-	r.mount(module)
+	mounted := func(limit time.Duration) *rig {
+		r := newRig(t, t.TempDir(), wasm.Policy{MemoryMb: 32, Time: limit})
+		r.WithCompilerProcess()
+		r.mount(module)
+		return r
+	}
+	r := mounted(time.Minute)                                   // On a busy machine, filling the memory outlasts a short limit.
 	r.expect("v1你好\n", `{"do": "nap", "n": 1, "text": "你好\n"}`) // It has no start-up list, so it is all in pieces.
 	_, err := r.call(`{"do": "exit"}`)
 	assert.ErrorContains(t, err, "last words")
@@ -80,6 +84,6 @@ func TestAGoGuestThatIsLoadedInPiecesWorksWithinItsLimits(t *testing.T) {
 	module.WithStartup(startup)
 	_, err = r.call(`{"do": "eat"}`)
 	assert.ErrorIs(t, err, wasm.OutOfMemory)
-	_, err = r.call(`{"do": "loop"}`)
+	_, err = mounted(2 * time.Second).call(`{"do": "loop"}`)
 	assert.ErrorIs(t, err, wasm.TimedOut)
 }
