@@ -23,6 +23,14 @@ func (e Entry) Key() string {
 	return e.Section + "." + e.Subsection + "." + e.Name
 }
 
+// MaxIncludeDepth is git's own limit.
+const MaxIncludeDepth = 10
+
+// IsInclude reports whether the entry's value names another config file.
+func (e Entry) IsInclude() bool {
+	return e.Name == "path" && (e.Section == "include" || e.Section == "includeif")
+}
+
 // ReadConfig returns the entries of a file, as far as it can be read.
 func ReadConfig(path string) []Entry {
 	content, _ := ReadFile(path, MaxFileBytes)

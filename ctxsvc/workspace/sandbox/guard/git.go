@@ -11,9 +11,6 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
 )
 
-// maxIncludeDepth is git's own limit.
-const maxIncludeDepth = 10
-
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
@@ -177,8 +174,7 @@ func (s *survey) config(path, gitDir string, depth int) []gitdir.Entry {
 	s.check(target, "", func(path string, old, now file) { s.undoEntries(path, gitDir, old, now) })
 	entries := gitdir.ReadConfig(target)
 	for _, entry := range slices.Clone(entries) {
-		isInclude := entry.Name == "path" && (entry.Section == "include" || entry.Section == "includeif")
-		if isInclude && depth < maxIncludeDepth {
+		if entry.IsInclude() && depth < gitdir.MaxIncludeDepth {
 			entries = append(entries, s.config(s.expand(filepath.Dir(path), entry.Value), gitDir, depth+1)...)
 		}
 	}

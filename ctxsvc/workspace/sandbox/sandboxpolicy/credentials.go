@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
 )
 
 // credentialStores are where other programs keep keys, tokens and cookies. See
@@ -39,48 +40,80 @@ const credentialStores = `
 	Library/Application+Support/Chromium Library/Application+Support/Google/Chrome Library/Application+Support/Firefox
 	Library/Application+Support/Microsoft+Edge Library/Application+Support/BraveSoftware`
 
+// hider adds what it hides to a survey and a policy.
+type hider struct {
+	*service
+	v        *survey
+	policy   *sandbox.Policy
+	readable []string
+}
+
+func (h hider) mayHide(path, target string) bool {
+	// A file that a variable names in a project is the project's own, like its .env.
+	isProjects := target == path && sandbox.Within(path, h.policy.Projects...) && !h.user().holdsHome(*h.policy, path)
+	return !isProjects && !holdsAny(target, h.policy.Writable) && !sandbox.Within(target, h.readable...) &&
+		!sandbox.Within(target, h.v.hidden...) && !sandbox.Within(target, "/dev", "/proc") && exists(target)
+}
+
+func (h hider) hide(path string) (target string, ok bool) {
+	if target, _ = h.v.follow(path); !h.mayHide(path, target) {
+		return "", false
+	}
+	h.v.hidden, h.policy.Credentials = append(h.v.hidden, target), append(h.policy.Credentials, target)
+	return target, true
+}
+
+// substitute hides a file if it has secrets, and returns the path of its copy.
+func (h hider) substitute(file mixedFile) (copied string) {
+	if !h.v.paths.Exists(file.path) {
+		return ""
+	}
+	target, _ := h.v.follow(file.path)
+	for _, made := range h.policy.Substitutes {
+		if made.Path == target {
+			return made.Copy
+		}
+	}
+	// A dotfiles repository would seem to have changed.
+	isDotfile := file.isOwnWork && target != file.path && sandbox.Within(target, h.policy.Projects...)
+	if isDotfile || !h.mayHide(file.path, target) {
+		return ""
+	}
+	content, err := gitdir.ReadFile(file.path, gitdir.MaxFileBytes)
+	if err != nil {
+		return ""
+	}
+	includesSecrets := false
+	if file.gitDepth > 0 {
+		content, includesSecrets = h.relocateIncludes(file, content)
+	}
+	copied, hasSecrets := h.redacted(file, content, includesSecrets)
+	if !hasSecrets {
+		return ""
+	}
+	if _, ok := h.hide(file.path); ok && copied != "" { // Without a copy the file is still hidden.
+		h.policy.Substitutes = append(h.policy.Substitutes, sandbox.Substitute{
+			Path: target, Copy: copied, Variable: file.variable, Value: file.prefix + copied,
+		})
+	}
+	return copied
+}
+
 // hideCredentials hides the stores that exist now, but for what the user has opened.
 func (s *service) hideCredentials(v *survey, policy *sandbox.Policy, readable []string) {
-	u := s.user()
-	hide := func(path string) (target string, ok bool) {
-		target, _ = v.follow(path)
-		// A file that a variable names in a project is the project's own, like its .env.
-		isProjects := target == path && sandbox.Within(path, policy.Projects...) && !u.holdsHome(*policy, path)
-		if isProjects || holdsAny(target, policy.Writable) || sandbox.Within(target, readable...) ||
-			sandbox.Within(target, v.hidden...) || sandbox.Within(target, "/dev", "/proc") || !exists(target) {
-			return "", false
-		}
-		v.hidden, policy.Credentials = append(v.hidden, target), append(policy.Credentials, target)
-		return target, true
-	}
+	u, h := s.user(), hider{s, v, policy, readable}
 	for _, path := range u.stores {
 		if !v.paths.Exists(path) {
 			continue
 		}
-		if dir, ok := hide(path); ok {
+		if dir, ok := h.hide(path); ok {
 			for _, link := range linkedSecrets(dir) {
-				hide(link)
+				h.hide(link)
 			}
 		}
 	}
 	for _, file := range u.mixed {
-		if !v.paths.Exists(file.path) {
-			continue
-		}
-		// A dotfiles repository would seem to have changed.
-		target, _ := v.follow(file.path)
-		if file.isOwnWork && target != file.path && sandbox.Within(target, policy.Projects...) {
-			continue
-		}
-		copied, hasSecrets := s.redacted(file)
-		if !hasSecrets {
-			continue
-		}
-		if target, ok := hide(file.path); ok && copied != "" { // Without a copy the file is still hidden.
-			policy.Substitutes = append(policy.Substitutes, sandbox.Substitute{
-				Path: target, Copy: copied, Variable: file.variable, Value: file.prefix + copied,
-			})
-		}
+		h.substitute(file)
 	}
 	s.nameGitConfigs(v, policy)
 	for _, path := range readable {

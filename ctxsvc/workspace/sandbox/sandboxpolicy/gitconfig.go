@@ -3,26 +3,47 @@ package sandboxpolicy
 import (
 	"bytes"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
 )
 
-// gitRedactor also makes the includes of a config absolute, since its copy lies elsewhere.
-func gitRedactor(path string) func([]byte) []byte {
-	return func(content []byte) []byte {
-		isSecret := func(name string) bool { return endsInAny(name, "token password smtppass authorization") }
-		redacted := blank(content, isSecret)
-		if bytes.Equal(redacted, content) {
-			return content
+func gitConfig(path string, depth int) mixedFile {
+	isSecret := func(name string) bool { return endsInAny(name, "token password smtppass authorization") }
+	redact := func(content []byte) []byte { return blank(content, isSecret) }
+	return mixedFile{path: path, redact: redact, isOwnWork: true, gitDepth: depth}
+}
+
+// relocateIncludes makes the includes of a config absolute, since its copy lies elsewhere.
+// Those that have secrets lead to their own copies.
+func (h hider) relocateIncludes(file mixedFile, content []byte) (_ []byte, includesSecrets bool) {
+	dir := filepath.Dir(file.path)
+	entries, _ := gitdir.ParseConfig(string(content)) // Git refuses the file at the same place.
+	for _, entry := range slices.Backward(entries) {
+		if !entry.IsInclude() || entry.Value == "" || strings.HasPrefix(entry.Value, "%(") {
+			continue
 		}
-		dir := strings.ReplaceAll(filepath.Dir(path), "$", "$$")
-		relative := regexp.MustCompile(`(?im)^([ \t]*path[ \t]*=[ \t]*"?)([^\s/~"%])`)
-		redacted = relative.ReplaceAll(redacted, []byte("${1}"+dir+"/${2}"))
-		return regexp.MustCompile(`(gitdir(?:/i)?:)\./`).ReplaceAll(redacted, []byte("${1}"+dir+"/"))
+		included, err := fs.ExpandHome(h.user().home, entry.Value)
+		if err != nil || strings.HasPrefix(included, "~") || file.gitDepth > gitdir.MaxIncludeDepth {
+			continue
+		}
+		included = gitdir.From(dir, included)
+		if copied := h.substitute(gitConfig(included, file.gitDepth+1)); copied != "" {
+			included, includesSecrets = copied, true
+		}
+		content = slices.Concat(content[:entry.Start], []byte(includeLine(included)), content[entry.End:])
 	}
+	for _, condition := range []string{"gitdir:", "gitdir/i:"} {
+		content = bytes.ReplaceAll(content, []byte(condition+"./"), []byte(condition+dir+"/"))
+	}
+	return content, includesSecrets
+}
+
+func includeLine(path string) string {
+	return `path = "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(path) + "\"\n"
 }
 
 // nameGitConfigs points the copies of git's global files at one that includes them all, since
@@ -38,7 +59,7 @@ func (s *service) nameGitConfigs(v *survey, policy *sandbox.Policy) {
 		if at >= 0 {
 			path, last = policy.Substitutes[at].Copy, at
 		}
-		includes += `path = "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(path) + "\"\n"
+		includes += includeLine(path)
 	}
 	if last < 0 {
 		return

@@ -2,6 +2,7 @@ package sandboxpolicy_test
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -111,6 +112,33 @@ func TestSecretsAreTakenOutOfTheUsersOwnSettings(t *testing.T) {
 	assert.NotContains(t, copies, "SEKRET")
 	for _, kept := range []string{"alias l=ls", " A=b", "@db/app", `url = "https://registry.example"`, "=changeit", "x)|cat"} {
 		assert.Contains(t, copies, kept)
+	}
+}
+
+func TestSecretsAreTakenOutOfIncludedGitConfigs(t *testing.T) {
+	home, err := filepath.EvalSymlinks(t.TempDir())
+	require.NoError(t, err)
+	dshtest.WriteFile(t, home+"/.gitconfig", "[include]\r\npath = plain # why\r\npath = missing\r\npath = ~/git/local")
+	dshtest.WriteFile(t, home+"/plain", "[user]\nname = Plain\n")
+	dshtest.WriteFile(t, home+"/git/local", "[include]\npath = \"my tokens\"\n[core]\nabbrev = 9\n")
+	_, policies := boot(t, dshtest.Options{Env: []string{"HOME=" + home}})
+	for _, email := range []string{"first@example.test", "second@example.test"} {
+		dshtest.WriteFile(t, home+"/git/my tokens", "[github]\ntoken = SEKRET-123\n[user]\nemail = "+email+"\n")
+		p, git := policies.Resolve(nil), exec.Command("git", "config", "--global", "--includes", "--list")
+		assert.False(t, p.CanRead(home+"/git/my tokens"))
+		assert.True(t, p.CanRead(home+"/plain"))
+		git.Env = []string{"HOME=" + home}
+		for _, substitute := range p.Substitutes {
+			if substitute.Variable != "" {
+				git.Env = append(git.Env, substitute.Variable+"="+substitute.Value)
+			}
+		}
+		listed, err := git.CombinedOutput()
+		require.NoError(t, err, string(listed))
+		assert.NotContains(t, string(listed), "SEKRET")
+		for _, kept := range []string{"user.name=Plain", "core.abbrev=9", email} {
+			assert.Contains(t, string(listed), kept)
+		}
 	}
 }
 

@@ -14,7 +14,6 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
-	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
 	"github.com/dsh-go/dsh/runtime/compose"
 )
 
@@ -27,6 +26,8 @@ type mixedFile struct {
 	variable, prefix string
 	// isOwnWork marks a file that people keep in a repository.
 	isOwnWork bool
+	// gitDepth is 1 for a global git config, and one more for each include.
+	gitDepth int
 }
 
 func (s *service) mixedFiles() (files []mixedFile) {
@@ -47,7 +48,7 @@ func (s *service) mixedFiles() (files []mixedFile) {
 	registry("config:pnpm/rc config:pnpm/auth.ini Library/Preferences/pnpm/rc", "", "")
 	add(".yarnrc.yml .bunfig.toml config:.bunfig.toml .gradle/gradle.properties", mixedFile{redact: withoutSecretValues})
 	for _, path := range s.globalGitConfigs() {
-		files = append(files, mixedFile{path: path, redact: gitRedactor(path), isOwnWork: true})
+		files = append(files, gitConfig(path, 1))
 	}
 	add(`.bashrc .bash_profile .profile .zshrc .zshenv .zprofile config:fish/config.fish config:fish/fish_variables`,
 		mixedFile{redact: withoutSecretValues, isOwnWork: true})
@@ -120,18 +121,15 @@ type redaction struct {
 }
 
 // redacted returns the path of a copy without the secrets, which is empty if none can be made.
-func (s *service) redacted(file mixedFile) (copied string, hasSecrets bool) {
-	content, err := gitdir.ReadFile(file.path, gitdir.MaxFileBytes)
-	if err != nil {
-		return "", false
-	}
+func (s *service) redacted(file mixedFile, content []byte, includesSecrets bool) (copied string, hasSecrets bool) {
 	if known, ok := s.redactions.Load(file.path); ok {
 		if r := known.(redaction); bytes.Equal(r.content, content) && (!r.hasSecrets || exists(r.copy)) {
 			return r.copy, r.hasSecrets
 		}
 	}
 	r, clean := redaction{content: content}, file.redact(content)
-	if r.hasSecrets = !bytes.Equal(clean, content); r.hasSecrets {
+	if r.hasSecrets = includesSecrets || !bytes.Equal(clean, content); r.hasSecrets {
+		var err error
 		if r.copy, err = s.publish(file.path, clean); err != nil {
 			r.copy = ""
 		}
