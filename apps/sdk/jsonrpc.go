@@ -35,7 +35,7 @@ type unknownMethod string
 func (m unknownMethod) Error() string { return fmt.Sprintf("there is no method %.80q", string(m)) }
 
 // answerRequests handles one at a time, so prompts are queued in the order they were sent.
-func answerRequests(in io.Reader, out io.Writer, call handler) error {
+func answerRequests(in io.Reader, out *output, call handler) error {
 	lines := bufio.NewScanner(in)
 	lines.Buffer(nil, maxFrameBytes)
 	for lines.Scan() {
@@ -44,9 +44,7 @@ func answerRequests(in io.Reader, out io.Writer, call handler) error {
 			continue // The protocol ignores malformed lines.
 		}
 		result, err := call(*r.Method, r.Params)
-		if r.ID != nil && string(r.ID) != "null" {
-			send(out, response(r.ID, result, err))
-		}
+		out.answer(response(r.ID, result, err))
 		if *r.Method == shutdown {
 			return nil
 		}
@@ -58,6 +56,9 @@ func answerRequests(in io.Reader, out io.Writer, call handler) error {
 }
 
 func response(id json.RawMessage, result object, err error) object {
+	if id == nil || string(id) == "null" {
+		return nil
+	}
 	if err == nil {
 		return object{"id": id, "result": result}
 	}
@@ -66,9 +67,4 @@ func response(id json.RawMessage, result object, err error) object {
 		code = codeUnknownMethod
 	}
 	return object{"id": id, "error": object{"code": code, "message": apps.Explain(err).Error()}}
-}
-
-func send(out io.Writer, message object) {
-	message["jsonrpc"] = "2.0"
-	_, _ = out.Write(append(jsonx.Must(message), '\n')) // A failure ends the connection.
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func exchange(input string) (output string, calls int, err error) {
+func exchange(input string) (written string, calls int, err error) {
 	var out bytes.Buffer
-	err = answerRequests(strings.NewReader(input), &out, func(method string, params json.RawMessage) (object, error) {
+	err = answerRequests(strings.NewReader(input), &output{to: &out}, func(method string, params json.RawMessage) (object, error) {
 		if calls++; params == nil {
 			return nil, errors.New(method)
 		}

@@ -104,6 +104,7 @@ func (s *server) prompt(params promptParams) (object, error) {
 		}
 		images = images[1:]
 	}
+	s.out.hold() // A client that waits for the receipt and then for the turn's end would miss a quick turn.
 	id, err := conv.Queue(content...)
 	return object{"messageId": id}, err
 }

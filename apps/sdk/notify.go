@@ -10,10 +10,6 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
 )
 
-func (s *server) notify(method string, params object) {
-	send(s.Out, object{"method": method, "params": params})
-}
-
 // listen tells the client of every session in the process.
 func (s *server) listen() error {
 	// Clients pass over the events of a child that they have not been told of, and
@@ -22,7 +18,7 @@ func (s *server) listen() error {
 	introduce := func(log *session.Session) {
 		if parent := log.Header().ParentSession; parent != "" {
 			if _, known := children.LoadOrStore(log, nil); !known {
-				s.notify("subagent.started", object{"parentSessionId": parent, "childSessionId": log.ID()})
+				s.out.notify("subagent.started", object{"parentSessionId": parent, "childSessionId": log.ID()})
 			}
 		}
 	}
@@ -37,11 +33,11 @@ func (s *server) listen() error {
 		}),
 		session.Appended.On(s.Context, func(appended session.Appending) error {
 			introduce(appended.Session)
-			s.notify("session.event", object{"sessionId": appended.Session.ID(), "event": appended.Event})
+			s.out.notify("session.event", object{"sessionId": appended.Session.ID(), "event": appended.Event})
 			return nil
 		}),
 		agent.StatusChanged.On(s.Context, func(change agent.StatusChange) error {
-			s.notify("session.status", object{"sessionId": change.Agent.ID(), "status": change.Status})
+			s.out.notify("session.status", object{"sessionId": change.Agent.ID(), "status": change.Status})
 			return nil
 		}),
 		subagent.Ended.On(s.Context, s.finished),
@@ -61,6 +57,6 @@ func (s *server) finished(child subagent.Activity) error {
 	if child.Result.Output != "" {
 		params["lastAssistantMessage"] = []llm.Block{{Type: llm.Text, Text: child.Result.Output}}
 	}
-	s.notify("subagent.finished", params)
+	s.out.notify("subagent.finished", params)
 	return nil
 }

@@ -35,6 +35,7 @@ func Plugin() plugin.Definition {
 			s := &server{
 				Link:          link,
 				config:        config,
+				out:           &output{to: link.Out},
 				conversations: conversation.New(link.Context),
 				cwd:           launch.Key.Use(c).Cwd,
 				prompted:      map[string]bool{},
@@ -43,7 +44,7 @@ func Plugin() plugin.Definition {
 				return err
 			}
 			done := make(chan error, 1)
-			go func() { done <- answerRequests(s.In, s.Out, s.call) }() // A read cannot be interrupted.
+			go func() { done <- answerRequests(s.In, s.out, s.call) }() // A read cannot be interrupted.
 			select {
 			case err := <-done:
 				return err
@@ -57,6 +58,7 @@ func Plugin() plugin.Definition {
 type server struct {
 	serve.Link
 	config        config
+	out           *output
 	conversations *conversation.Controller
 
 	// Only requests, which come one at a time, use these.

@@ -184,3 +184,13 @@ func TestTheClientLibraryOfDeepSeekHarness(t *testing.T) {
 	assert.Contains(t, report.JSON("first.notifications"), `"type":"subagent/descriptor"`)
 	assert.Contains(t, report.JSON("third.events"), `"kind":"aborted"`)
 }
+
+func TestAReceiptComesBeforeTheEventsOfItsPrompt(t *testing.T) {
+	c := start(t, dshtest.NewWorld(t, func(*modeltest.Request) modeltest.Reply { return modeltest.Say("done") }))
+	for range 20 {
+		receipt := c.Call("session/prompt", prompt("hi")).Text("result.messageId")
+		require.Empty(t, c.All("params.event.data.inserted.0.id", receipt))
+		c.Until("params.event.data.inserted.0.id", receipt)
+		c.Until("params.status", "idle")
+	}
+}
