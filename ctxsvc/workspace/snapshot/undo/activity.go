@@ -18,7 +18,8 @@ const maxInput = 4096 // bytes of a command
 type diary struct {
 	since   int64
 	ended   []snapshot.Call
-	running map[*agent.Agent]snapshot.Call
+	running map[*agent.Agent]*call
+	writes  map[string]snapshot.Write
 	crowded bool // Background work may have written while the agent waited for its model.
 
 	waits waits
@@ -32,28 +33,46 @@ type diary struct {
 // restart forgets all but the calls that are running.
 func (d *diary) restart(turnStart int) {
 	*d = diary{since: time.Now().UnixMilli(), running: d.running, read: max(turnStart, 0)}
-	d.sureUntil = d.since + snapshot.LagMs
+	d.sureUntil, d.writes = d.since+snapshot.LagMs, map[string]snapshot.Write{}
 }
 
-func (d *diary) beginCall(a *agent.Agent, input string) {
+// call is one that is running.
+type call struct {
+	from     int64
+	input    string
+	file     string    // A file tool writes only this.
+	programs *programs // It is nil unless the call is a command.
+}
+
+func (c *call) until(now int64) snapshot.Call {
+	seen := c.file != "" || c.programs.areSeen()
+	return snapshot.Call{Span: snapshot.Span{From: c.from, To: now}, Input: c.input, Seen: seen}
+}
+
+func (d *diary) beginCall(a *agent.Agent, c call) {
 	if d.running == nil {
-		d.running = map[*agent.Agent]snapshot.Call{}
+		d.running = map[*agent.Agent]*call{}
 	}
 	d.endCall(a)
-	now := time.Now().UnixMilli()
-	d.running[a] = snapshot.Call{Span: snapshot.Span{From: now}, Input: input}
+	c.from = time.Now().UnixMilli()
+	if d.running[a] = &c; c.file != "" && d.writes != nil {
+		write := d.writes[c.file]
+		write.Last = c.from
+		d.writes[c.file] = write
+	}
 }
 
 func (d *diary) endCall(a *agent.Agent) {
-	call, ok := d.running[a]
-	if !ok {
+	running := d.running[a]
+	if running == nil {
 		return
 	}
 	delete(d.running, a)
-	if call.To = time.Now().UnixMilli(); call.IsBrief() {
-		call.Input, d.sureUntil = "", call.To+2*snapshot.LagMs
+	ended := running.until(time.Now().UnixMilli())
+	if ended.IsBrief() {
+		ended.Input, d.sureUntil = "", ended.To+2*snapshot.LagMs
 	}
-	d.ended = append(d.ended, call)
+	d.ended = append(d.ended, ended)
 }
 
 // during runs work of dsh's own, all of whose changes are the agent's however long it takes.
@@ -81,10 +100,9 @@ func (d *diary) review(look func() error) error {
 
 func (d *diary) activity(log []session.Event) snapshot.Activity {
 	now := time.Now().UnixMilli()
-	a := snapshot.Activity{Span: snapshot.Span{From: d.since, To: now}, Calls: slices.Clip(d.ended)}
-	for _, call := range d.running {
-		call.To = now
-		a.Calls = append(a.Calls, call)
+	a := snapshot.Activity{Span: snapshot.Span{From: d.since, To: now}, Calls: slices.Clip(d.ended), Writes: d.writes}
+	for _, running := range d.running {
+		a.Calls = append(a.Calls, running.until(now))
 	}
 	if d.waits.add(log[d.read:]); !d.crowded {
 		a.Idle = d.waits.spans

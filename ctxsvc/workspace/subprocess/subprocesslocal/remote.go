@@ -70,10 +70,12 @@ func (k *remoteKeeper) retire() {
 }
 
 // start has the keeper start a program with some files, and returns the program's line.
-func (k *remoteKeeper) start(ctx context.Context, r request, files []*os.File, s *streams) (*line, error) {
+func (k *remoteKeeper) start(
+	ctx context.Context, r request, files []*os.File, s *streams,
+) (_ *line, logsWrites bool, err error) {
 	near, far, err := linePair()
 	if err != nil {
-		return nil, subprocess.SpawnFailed.Errorf("cannot start %s: %w", r.Path, err)
+		return nil, false, subprocess.SpawnFailed.Errorf("cannot start %s: %w", r.Path, err)
 	}
 	err = k.control.sendFiles(append([]*os.File{far}, files...))
 	far.Close()
@@ -99,10 +101,10 @@ func (k *remoteKeeper) start(ctx context.Context, r request, files []*os.File, s
 	case reply.Error != "":
 		err = subprocess.SpawnFailed.Errorf("cannot start %s: %s", r.Path, reply.Error)
 	default:
-		return near, nil
+		return near, reply.LogsWrites, nil
 	}
 	near.Close()
-	return nil, err
+	return nil, false, err
 }
 
 // lost explains a line that broke.
