@@ -185,7 +185,7 @@ func TestNoEscapeCodeIsObeyed(t *testing.T) {
 func TestTheEditorCompletesPastesAndRecalls(t *testing.T) {
 	w := newWorld(t, modeltest.Say("first"), modeltest.Say("second"))
 	dshtest.WriteFile(t, filepath.Join(w.Cwd, "src", "服务器.go"), "")
-	w.Env = append(w.Env, "EDITOR=sed -i s/看/edited/")
+	w.Env = append(w.Env, "EDITOR=test -t 0 -a -t 1 && sed -i s/看/edited/")
 	pasted := strings.Repeat("\tindented\n", 20)
 	win := open(t, w)
 	win.see(idle)

@@ -10,28 +10,34 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-// restoreScript waits for the first line of a crash report, restores the terminal, and reads the rest.
-const restoreScript = `trap '' INT QUIT; read -r line || exit 0; stty sane <&1; printf %s "$1"; cat >/dev/null`
+// restoreScript restores the terminal at the first line of a crash report, and reads the rest. It also
+// does so if its input ends without the word that the screen has closed.
+const restoreScript = `trap '' HUP INT QUIT; read -r line; [ "$line" = closed ] && exit
+stty sane <&1; printf %s "$1"; cat >/dev/null`
 
 const resetModes = ansi.ResetModeBracketedPaste + ansi.ResetModifyOtherKeys + ansi.DisableKittyKeyboard + ansi.ShowCursor
 
-// restoreOnCrash has a small process restore the terminal if this one crashes, since a panic in
-// another goroutine runs nothing that the screen has deferred. The chat works without that process.
+// restoreOnCrash has a small process restore the terminal if this one is killed or crashes, since a
+// panic in another goroutine runs nothing that the screen has deferred. The chat works without that process.
 func restoreOnCrash() (release func()) {
 	report, reader, err := narrowPipe()
 	if err != nil {
 		return func() {}
 	}
-	defer report.Close() // The runtime and the process each take a copy.
 	defer reader.Close()
 	cmd := exec.Command("sh", "-c", restoreScript, "sh", resetModes)
 	cmd.Stdin, cmd.Stdout, cmd.Env = reader, os.Stdout, []string{"PATH=" + os.Getenv("PATH")}
 	if err := cmd.Start(); err != nil {
+		report.Close()
 		return func() {}
 	}
 	go func() { _ = cmd.Wait() }()
-	_ = debug.SetCrashOutput(report, debug.CrashOptions{}) // If it fails, the process ends at once.
-	return func() { _ = debug.SetCrashOutput(nil, debug.CrashOptions{}) }
+	_ = debug.SetCrashOutput(report, debug.CrashOptions{}) // Without it, the input's end tells of a crash.
+	return func() {
+		_ = debug.SetCrashOutput(nil, debug.CrashOptions{})
+		_, _ = report.WriteString("closed\n") // It fails only if the process has gone.
+		report.Close()
+	}
 }
 
 // narrowPipe holds very little. A crash then waits for its reader, so that the user's shell

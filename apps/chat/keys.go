@@ -163,7 +163,9 @@ func (m *model) editOutside() tea.Cmd {
 	}
 	// As for git, the variable is a command line, such as "code --wait".
 	program := cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), "vi")
-	return tea.ExecProcess(exec.Command("sh", "-c", program+` "$1"`, "sh", file.Name()), func(failure error) tea.Msg {
+	editing := exec.Command("sh", "-c", program+` "$1"`, "sh", file.Name())
+	editing.Stdout = os.Stdout // The sketchpad is no file, and would reach it as a pipe.
+	return tea.ExecProcess(editing, func(failure error) tea.Msg {
 		return step(func(m *model) tea.Cmd {
 			m.asking.wait()
 			if failure != nil {

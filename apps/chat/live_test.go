@@ -29,14 +29,17 @@ func TestARunningCommandShowsItsLatestOutput(t *testing.T) {
 }
 
 func TestTheTerminalIsRestoredAfterACrash(t *testing.T) {
-	win := open(t, newWorld(t))
-	win.see("workspace-write")
-	raw, err := term.GetState(int(win.keyboard.Fd()))
-	require.NoError(t, err)
-	require.NotEqual(t, win.settings, raw)
-	require.NoError(t, win.Process.Process.Signal(syscall.SIGABRT)) // As after a panic, nothing deferred runs.
-	assert.Equal(t, 2, win.Exit())
-	win.await(func() bool { return strings.Contains(win.received(), "\x1b[?2004l") }, "bracketed paste turned off")
-	win.press("echoed")
-	win.see("echoed")
+	// As after a panic, nothing deferred runs.
+	for signal, code := range map[syscall.Signal]int{syscall.SIGABRT: 2, syscall.SIGKILL: -1} {
+		win := open(t, newWorld(t))
+		win.see("workspace-write")
+		raw, err := term.GetState(int(win.keyboard.Fd()))
+		require.NoError(t, err)
+		require.NotEqual(t, win.settings, raw)
+		require.NoError(t, win.Process.Process.Signal(signal))
+		assert.Equal(t, code, win.Exit())
+		win.await(func() bool { return strings.Contains(win.received(), "\x1b[?2004l") }, "bracketed paste turned off")
+		win.press("echoed")
+		win.see("echoed")
+	}
 }

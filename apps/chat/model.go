@@ -12,6 +12,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
+	"github.com/charmbracelet/x/term"
 
 	"github.com/dsh-go/dsh/apps/chat/draw"
 	"github.com/dsh-go/dsh/apps/chat/editor"
@@ -34,6 +35,7 @@ type model struct {
 	paint   draw.Painter
 	height  int
 	printed scrollback
+	pad     sketchpad
 
 	editor     editor.Editor
 	history    editor.History
@@ -57,6 +59,7 @@ type model struct {
 
 func newModel(ctx context.Context, colours colorprofile.Profile, f flags) *model {
 	m := &model{ctx: ctx, flags: f, paint: draw.Painter{Width: 80}, printed: scrollback{colours: colours}}
+	m.pad.File, m.pad.colours = os.Stdout, colours
 	if strings.TrimSpace(f.task) != "" {
 		m.outbox.waiting = []outgoing{{text: f.task}}
 	}
@@ -85,10 +88,14 @@ func (m *model) begin(h *host, sessionID string) tea.Cmd {
 	return tea.Batch(cmd, m.complete())
 }
 
-// Init prints the greeting itself. The terminal takes keys by now, and bubbletea's first frame is a tick away.
-func (m *model) Init() tea.Cmd {
+// Init shows the greeting and the prompt at once, since the terminal takes keys by now.
+func (m *model) Init() (cmd tea.Cmd) {
 	fmt.Print(m.printed.join(m.printed.recent, math.MaxInt), "\r\n")
-	return nil
+	if width, height, err := term.GetSize(m.pad.Fd()); err == nil && width > 0 {
+		cmd = m.resize(width, height)
+		m.pad.sketch(m.View)
+	}
+	return cmd
 }
 
 // Update takes in a message, and then starts whatever has become due.
@@ -108,6 +115,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.ResumeMsg:
 		m.asking.wait()
 	}
+	m.pad.sketch(m.View)
 	if m.quitting && m.printed.idle() {
 		return m, tea.Quit
 	}

@@ -61,7 +61,7 @@ func openScreen(ctx context.Context, version string, console *terminal.Console, 
 	ctx, cancel := untilHangup(ctx)
 	s := &screen{model: newModel(ctx, colours, f), done: make(chan struct{})}
 	s.model.greet(version)
-	s.program = tea.NewProgram(s.model,
+	s.program = tea.NewProgram(s.model, tea.WithOutput(&s.model.pad),
 		tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond), tea.WithColorProfile(colours))
 	release := s.showLogs(console)
 	context.AfterFunc(ctx, func() { s.send((*model).quit) })
