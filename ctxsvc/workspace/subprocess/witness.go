@@ -2,13 +2,14 @@ package subprocess
 
 import (
 	"context"
-	"os"
+
+	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/writelog"
 )
 
 // Witness wants to know what the programs that are spawned under a context write.
 type Witness struct {
-	// Log is the file of a writelog.Log. A provider that can has the writes of isolated programs appended to it.
-	Log *os.File
+	// Log gets the writes of isolated programs, from a provider that can see them.
+	Log *writelog.Log
 	// Started is told of each program whether its writes, and its descendants', will be in the log.
 	Started func(logged bool)
 }

@@ -57,7 +57,7 @@ func (w *witness) watch(ctx context.Context) (context.Context, *programs) {
 		p.own.add(logged)
 		p.session.add(logged)
 	}
-	return subprocess.WithWitness(ctx, subprocess.Witness{Log: w.log.File, Started: started}), p
+	return subprocess.WithWitness(ctx, subprocess.Witness{Log: w.log, Started: started}), p
 }
 
 // addWrites adds to an activity what has been logged since the last time.

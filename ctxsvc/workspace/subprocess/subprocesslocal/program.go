@@ -41,7 +41,7 @@ func startProgram(ctx context.Context, keeper *remoteKeeper, r request, spec sub
 	}
 	witness, witnessed := subprocess.WitnessOf(ctx)
 	if r.LogsWrites = witnessed && r.isolated(); r.LogsWrites {
-		extras = append(extras, witness.Log)
+		extras = append(extras, witness.Log.File)
 	}
 	streams, err := openStreams(spec)
 	if err != nil {
