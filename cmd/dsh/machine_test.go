@@ -37,7 +37,6 @@ var onThisMachine = []string{
 	"ctxsvc/workspace/snapshot/snapshotlocal",
 	"ctxsvc/workspace/worktree/worktreelocal",
 	"ctxsvc/workspace/subprocess/subprocesslocal",
-	"ctxsvc/workspace/subprocess/writelog",
 	"ctxsvc/workspace/sandbox/sandboxlocal",
 	"ctxsvc/workspace/sandbox/sandboxpolicy",
 	"ctxsvc/workspace/sandbox/gitdir",

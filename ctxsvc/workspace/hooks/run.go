@@ -185,8 +185,7 @@ func (r *runner) executeOnRecord(ctx context.Context, h hook, o occasion) (resul
 	if !ok || h.Async {
 		return r.execute(ctx, h, o)
 	}
-	run := func(ctx context.Context) { result, err = r.execute(ctx, h, o) }
-	history.Attribute(ctx, o.agent, h.Command+" "+o.subject, run)
+	history.Attribute(ctx, o.agent, h.Command+" "+o.subject, func() { result, err = r.execute(ctx, h, o) })
 	return result, err
 }
 

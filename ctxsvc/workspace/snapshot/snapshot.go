@@ -122,7 +122,7 @@ type History interface {
 	Record(ctx context.Context, a *agent.Agent, change func())
 	// Attribute calls run, which does something for an agent between its calls, and judges what
 	// changes meanwhile as it does for a command with this input.
-	Attribute(ctx context.Context, a *agent.Agent, input string, run func(context.Context))
+	Attribute(ctx context.Context, a *agent.Agent, input string, run func())
 }
 
 // Turn is a person's message and the work that it led to.

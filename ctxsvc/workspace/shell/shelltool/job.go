@@ -19,7 +19,6 @@ type job struct {
 
 	shell   shell.Service
 	request shell.Request
-	witness *subprocess.Witness
 	process shell.Process
 	latest  subprocess.Tail
 
@@ -30,9 +29,6 @@ type job struct {
 func (j *job) begin(ctx context.Context) (err error) {
 	j.latest.Limit = peekBytes
 	j.request.Echo = &j.latest
-	if j.witness != nil {
-		ctx = subprocess.WithWitness(ctx, *j.witness)
-	}
 	j.process, err = j.shell.Start(ctx, j.request)
 	return err
 }

@@ -20,7 +20,6 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/spill"
-	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/cordis"
@@ -176,7 +175,7 @@ func (b *bash) run(ctx context.Context, call *tools.Call, args arguments) (_ val
 		}
 	}
 	if args.InBackground {
-		job, err := b.startJob(ctx, call, request)
+		job, err := b.startJob(call, request)
 		return value{Kind: "background", JobID: job.ID}, err
 	}
 	if watcher, ok := shell.WatcherKey.Get(b.c); ok && call.Agent != nil {
@@ -222,16 +221,13 @@ func (b *bash) outputLimit(call *tools.Call) int {
 	return max(limit-noteBytes, limit/2)
 }
 
-func (b *bash) startJob(ctx context.Context, call *tools.Call, request shell.Request) (jobs.Job, error) {
+func (b *bash) startJob(call *tools.Call, request shell.Request) (jobs.Job, error) {
 	service, ok := jobs.Key.Get(b.c)
 	if !ok {
 		return jobs.Job{}, jobs.NoController.Errorf("background jobs are not available here: " +
 			"run the command in the foreground")
 	}
 	j := &job{shell: b.shell, request: request}
-	if witness, ok := subprocess.WitnessOf(ctx); ok { // A job has a context of its own.
-		j.witness = &witness
-	}
 	return service.Start(jobs.Spec{
 		Kind:   "bash",
 		Label:  request.Command,

@@ -262,10 +262,6 @@ func (e *ending) add(before snapshot.State, now version) error {
 	if isOld(now.Item, e.activity) && !e.inodes()[now.Inode] { // Undoing would delete what may be its only copy.
 		author = snapshot.Either
 	}
-	isFile := before.Kind != fs.Directory && now.Kind != fs.Directory
-	if author == snapshot.Agent && isFile && !e.activity.MayHaveTouched(now.Path) {
-		author = snapshot.Either
-	}
 	e.changes[now.Path] = snapshot.Change{
 		Path: now.Path, Before: before, After: after,
 		Doubtful: author == snapshot.Person, Unsure: author == snapshot.Either,

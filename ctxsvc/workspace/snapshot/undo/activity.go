@@ -18,8 +18,7 @@ const maxInput = 4096 // bytes of a command
 type diary struct {
 	since   int64
 	ended   []snapshot.Call
-	running map[*agent.Agent]*call
-	writes  map[string]snapshot.Write
+	running map[*agent.Agent]snapshot.Call
 	crowded bool // Background work may have written while the agent waited for its model.
 
 	waits waits
@@ -33,46 +32,28 @@ type diary struct {
 // restart forgets all but the calls that are running.
 func (d *diary) restart(turnStart int) {
 	*d = diary{since: time.Now().UnixMilli(), running: d.running, read: max(turnStart, 0)}
-	d.sureUntil, d.writes = d.since+snapshot.LagMs, map[string]snapshot.Write{}
+	d.sureUntil = d.since + snapshot.LagMs
 }
 
-// call is one that is running.
-type call struct {
-	from     int64
-	input    string
-	file     string    // A file tool writes only this.
-	programs *programs // It is nil unless the call is a command.
-}
-
-func (c *call) until(now int64) snapshot.Call {
-	seen := c.file != "" || c.programs.areSeen()
-	return snapshot.Call{Span: snapshot.Span{From: c.from, To: now}, Input: c.input, Seen: seen}
-}
-
-func (d *diary) beginCall(a *agent.Agent, c call) {
+func (d *diary) beginCall(a *agent.Agent, input string) {
 	if d.running == nil {
-		d.running = map[*agent.Agent]*call{}
+		d.running = map[*agent.Agent]snapshot.Call{}
 	}
 	d.endCall(a)
-	c.from = time.Now().UnixMilli()
-	if d.running[a] = &c; c.file != "" && d.writes != nil {
-		write := d.writes[c.file]
-		write.Last = c.from
-		d.writes[c.file] = write
-	}
+	now := time.Now().UnixMilli()
+	d.running[a] = snapshot.Call{Span: snapshot.Span{From: now}, Input: input}
 }
 
 func (d *diary) endCall(a *agent.Agent) {
-	running := d.running[a]
-	if running == nil {
+	call, ok := d.running[a]
+	if !ok {
 		return
 	}
 	delete(d.running, a)
-	ended := running.until(time.Now().UnixMilli())
-	if ended.IsBrief() {
-		ended.Input, d.sureUntil = "", ended.To+2*snapshot.LagMs
+	if call.To = time.Now().UnixMilli(); call.IsBrief() {
+		call.Input, d.sureUntil = "", call.To+2*snapshot.LagMs
 	}
-	d.ended = append(d.ended, ended)
+	d.ended = append(d.ended, call)
 }
 
 // during runs work of dsh's own, all of whose changes are the agent's however long it takes.
@@ -100,9 +81,10 @@ func (d *diary) review(look func() error) error {
 
 func (d *diary) activity(log []session.Event) snapshot.Activity {
 	now := time.Now().UnixMilli()
-	a := snapshot.Activity{Span: snapshot.Span{From: d.since, To: now}, Calls: slices.Clip(d.ended), Writes: d.writes}
-	for _, running := range d.running {
-		a.Calls = append(a.Calls, running.until(now))
+	a := snapshot.Activity{Span: snapshot.Span{From: d.since, To: now}, Calls: slices.Clip(d.ended)}
+	for _, call := range d.running {
+		call.To = now
+		a.Calls = append(a.Calls, call)
 	}
 	if d.waits.add(log[d.read:]); !d.crowded {
 		a.Idle = d.waits.spans

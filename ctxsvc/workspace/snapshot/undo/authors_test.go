@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/ctxsvc/person/approval"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/dshtest/modeltest"
 )
@@ -114,7 +115,7 @@ func TestAFolderThatWasMovedInIsNotDeleted(t *testing.T) {
 func TestTheWaitForAnApprovalIsThePersonsTime(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t, "", map[string]string{"a": "a", "b": "b"})
-	d.confine()
+	require.NoError(t, sandbox.ModeSet.Append(d.agent.Session(), sandbox.ModeChange{Mode: sandbox.WorkspaceWrite}))
 	require.NoError(t, approval.Answer(d.agent.Context(), func(context.Context, approval.Request) (approval.Outcome, error) {
 		time.Sleep(900 * time.Millisecond)
 		d.write("b", "mine")

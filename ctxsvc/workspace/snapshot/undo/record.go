@@ -39,36 +39,32 @@ func (s *service) mayWrite(call *tools.Call) bool {
 }
 
 func (s *service) beforeTool(
-	ctx context.Context, made *tools.Call, next cordis.Next[tools.Output],
+	ctx context.Context, call *tools.Call, next cordis.Next[tools.Output],
 ) (tools.Output, error) {
-	if !s.mayWrite(made) {
+	if !s.mayWrite(call) {
 		return next(ctx)
 	}
-	if announcesFile := slices.Contains([]string{"write", "edit", "str_replace_editor"}, made.Name); !announcesFile {
-		s.record(ctx, made.Agent, func(r *recorder) error {
-			c := call{input: inputOf(made.Args)}
-			if made.Tool.Display.Kind == wire.CommandTool {
-				ctx, c.programs = r.watch(ctx)
-			}
-			defer r.beginCall(made.Agent, c)
+	if announcesFile := slices.Contains([]string{"write", "edit", "str_replace_editor"}, call.Name); !announcesFile {
+		s.record(ctx, call.Agent, func(r *recorder) error {
+			defer r.beginCall(call.Agent, inputOf(call.Args))
 			return r.prepareWorkspace(ctx)
 		})
 	}
 	output, err := next(ctx)
-	r, unlock := s.recorderOf(rootOf(made.Agent))
+	r, unlock := s.recorderOf(rootOf(call.Agent))
 	defer unlock()
-	r.endCall(made.Agent)
+	r.endCall(call.Agent)
 	r.crowded = r.crowded || hasBackgroundWork(r.root)
 	return output, err
 }
 
 func (s *service) beforeWrite(ctx context.Context, access fs.Access, next cordis.Next[fs.Guard]) (fs.Guard, error) {
 	s.record(ctx, access.Agent, func(r *recorder) error {
-		defer r.beginCall(access.Agent, call{input: access.Key, file: access.Key})
+		defer r.beginCall(access.Agent, access.Key)
 		store, policy := r.world.Snapshots, r.policy()
 		return errors.Join(
 			store.CoverFile(policy, r.open, access.Key),
-			store.KeepOthers(ctx, policy, r.open, access.Key, r.activity(policy)),
+			store.KeepOthers(ctx, policy, r.open, access.Key, r.activity(r.root.Session().Events())),
 		)
 	})
 	return next(ctx)
@@ -112,13 +108,9 @@ func (s *service) Record(ctx context.Context, a *agent.Agent, change func()) {
 }
 
 // Attribute implements [snapshot.History]. It begins no recording, so a turn that only reads has none.
-func (s *service) Attribute(ctx context.Context, a *agent.Agent, input string, run func(context.Context)) {
-	s.ifRecording(a, func(r *recorder) {
-		c := call{input: input}
-		ctx, c.programs = r.watch(ctx)
-		r.resume(ctx, a, c)
-	})
-	run(ctx)
+func (s *service) Attribute(ctx context.Context, a *agent.Agent, input string, run func()) {
+	s.ifRecording(a, func(r *recorder) { r.resume(ctx, a, input) })
+	run()
 	s.ifRecording(a, func(r *recorder) { r.endCall(a) })
 }
 
@@ -127,16 +119,17 @@ func (s *service) aroundApproval(
 	ctx context.Context, request approval.Request, next cordis.Next[approval.Outcome],
 ) (approval.Outcome, error) {
 	a := request.Agent
-	var interrupted *call
+	var call snapshot.Call
+	var interrupted bool
 	s.ifRecording(a, func(r *recorder) {
-		interrupted = r.running[a]
+		call, interrupted = r.running[a]
 		r.endCall(a)
 	})
 	asked := time.Now().UnixMilli()
 	outcome, err := next(ctx)
 	s.ifRecording(a, func(r *recorder) {
-		if r.waits.until(asked, time.Now().UnixMilli()); interrupted != nil {
-			r.resume(ctx, a, *interrupted)
+		if r.waits.until(asked, time.Now().UnixMilli()); interrupted {
+			r.resume(ctx, a, call.Input)
 		}
 	})
 	return outcome, err

@@ -22,21 +22,13 @@ type recorder struct {
 	turnStart int         // This is the seq of the latest turn when the recording began.
 	whole     bool        // The recording has tried to cover the workspace.
 	diary
-	witness
-}
-
-// activity is what the agents have done in the open recording.
-func (r *recorder) activity(policy sandbox.Policy) snapshot.Activity {
-	a := r.diary.activity(r.root.Session().Events())
-	r.addWrites(a, policy.Workspace)
-	return a
 }
 
 // resume begins a call in a recording that covers all that it is going to.
-func (r *recorder) resume(ctx context.Context, a *agent.Agent, c call) {
+func (r *recorder) resume(ctx context.Context, a *agent.Agent, input string) {
 	r.noteGap()
 	r.report(ctx, r.keepOthers(ctx))
-	r.beginCall(a, c)
+	r.beginCall(a, input)
 }
 
 // extend calls cover with a recording of the latest turn open.
@@ -81,8 +73,7 @@ func (r *recorder) prepareWorkspace(ctx context.Context) error {
 
 func (r *recorder) keepOthers(ctx context.Context) error {
 	return r.review(func() error {
-		policy := r.policy()
-		return r.world.Snapshots.KeepOthers(ctx, policy, r.open, "", r.activity(policy))
+		return r.world.Snapshots.KeepOthers(ctx, r.policy(), r.open, "", r.activity(r.root.Session().Events()))
 	})
 }
 
@@ -95,8 +86,7 @@ func (r *recorder) coverWorkspace(ctx context.Context) error {
 // cut ends the recording. If somebody may be in the middle of a command, the next begins at once.
 func (r *recorder) cut(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx)
-	policy := r.policy()
-	ended := r.world.Snapshots.End(ctx, policy, r.open, r.activity(policy))
+	ended := r.world.Snapshots.End(ctx, r.policy(), r.open, r.activity(r.root.Session().Events()))
 	r.open = ""
 	if len(r.writers) == 0 || !r.whole {
 		return ended

@@ -38,7 +38,6 @@ func Plugin() plugin.Definition {
 			return err
 		}
 		return errors.Join(
-			agent.Disposed.On(c, s.closeLog),
 			s.recorders.Attach(c),
 			tools.Execute.On(c, s.beforeTool, cordis.Prepend),
 			fs.WriteIntent.On(c, s.beforeWrite, cordis.Prepend),

@@ -34,7 +34,6 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/snapshot"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/snapshot/undo"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal"
-	"github.com/dsh-go/dsh/ctxsvc/workspace/terminal"
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/dshtest/modeltest"
 	"github.com/dsh-go/dsh/runtime/plugin"
@@ -78,10 +77,6 @@ func obey(r *modeltest.Request) modeltest.Reply {
 		return modeltest.Use("bash", map[string]any{
 			"description": "run", "command": input, "sandbox_permissions": sandbox.FullAccess, "justification": "needed",
 		})
-	case "terminal":
-		return modeltest.Use("terminal_open", map[string]any{"type": "shell"})
-	case "type":
-		return modeltest.Use("terminal_send", map[string]any{"sessionId": "pty-1", "text": input})
 	case "job":
 		return modeltest.Use("bash", map[string]any{"description": "run", "command": input, "run_in_background": true})
 	default:
@@ -103,7 +98,6 @@ func newDesk(t testing.TB, limits string, files map[string]string) *desk {
 			subprocesslocal.Plugin(), shell.EnvPlugin(), bash.SandboxPlugin(), shelltool.Plugin(), jobslocal.Plugin(),
 			jobstool.Plugin(), subagenttool.DelegatePlugin(), meter.Plugin(),
 			compaction.Plugin(), compaction.CommandPlugin(), approval.Plugin(), project.Plugin(), hooks.Plugin(),
-			terminal.Plugin(),
 		},
 		Patch: "- {id: sandbox-policy, config: {mode: danger-full-access}}\n" +
 			"- {id: tool-subagent, config: {provider: spawn}}\n" +
@@ -124,11 +118,6 @@ func (d *desk) restart() {
 	d.Tree = dshtest.Boot(d.t, d.options)
 	d.SkipAudit()
 	d.agent = d.Resume(d.agent.ID())
-}
-
-// confine has commands run in the sandbox, where their writes are seen.
-func (d *desk) confine() {
-	require.NoError(d.t, sandbox.ModeSet.Append(d.agent.Session(), sandbox.ModeChange{Mode: sandbox.WorkspaceWrite}))
 }
 
 func (d *desk) write(name, content string) {
@@ -208,9 +197,6 @@ func TestUndoAndRedoRetraceAnyHistory(t *testing.T) {
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random, d := rand.New(rand.NewPCG(seed, 1)), newDesk(t, "", map[string]string{"a": "1", "d/a": "2"})
-			if seed%3 != 0 {
-				d.confine()
-			}
 			var past, future []moment
 			for range 40 {
 				switch before, choice := d.now(), random.IntN(12); {

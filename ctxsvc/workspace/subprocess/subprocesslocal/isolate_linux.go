@@ -25,7 +25,7 @@ func newLedger() (*os.File, error) { return seccomp.NewLedger() }
 
 // isolate runs fork on a restricted thread. Restrictions pass to children, so no
 // further program is needed to apply them.
-func (r request) isolate(fds []int, fork func()) (logsWrites bool, err error) {
+func (r request) isolate(fds []int, fork func()) error {
 	done := make(chan error)
 	go onSpareThread(func() {
 		err := errors.Join(keepCapabilities(keptCapabilities), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
@@ -36,19 +36,18 @@ func (r request) isolate(fds []int, fork func()) (logsWrites bool, err error) {
 			err = landlock.LandlockRestrictSelf(fds[rulesetFile], 0)
 		}
 		if err == nil && (r.Landlock || seccomp.Supported()) {
-			logsWrites, err = r.filter(fds)
+			err = r.filter()
 		}
 		if err == nil {
 			fork()
 		}
 		done <- err
 	})
-	err = <-done
-	return logsWrites, err
+	return <-done
 }
 
 // filter filters this thread's system calls, and serves the filter from another.
-func (r request) filter(fds []int) (logsWrites bool, err error) {
+func (r request) filter() error {
 	writable, protected, sockets := r.Writable.unpack(), r.Protected.unpack(), r.Sockets.unpack()
 	rules := seccomp.Rules{
 		Landlock:  r.Landlock,
@@ -61,21 +60,15 @@ func (r request) filter(fds []int) (logsWrites bool, err error) {
 			return sandbox.Within(path, writable...) && !sandbox.Within(path, protected...)
 		}
 	}
-	if r.LogsWrites { // The supervisor outlives the files of the request.
-		if fd, err := unix.FcntlInt(uintptr(fds[len(fds)-1]), unix.F_DUPFD_CLOEXEC, 0); err == nil {
-			rules.WriteLog = os.NewFile(uintptr(fd), "writes")
-		}
-	}
 	listener, err := seccomp.Install(rules)
 	if listener == nil {
-		rules.WriteLog.Close() // Closing a nil file does nothing.
-		return false, err
+		return err
 	}
 	asSupervisor(func() {
 		defer listener.Close()
 		listener.Supervise(asSupervisor)
 	})
-	return rules.WriteLog != nil, nil
+	return nil
 }
 
 // asSupervisor starts work on a thread that has a program's rights, and may also read

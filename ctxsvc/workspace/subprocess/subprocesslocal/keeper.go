@@ -110,7 +110,7 @@ func (k *keeper) start(fds []int) {
 	}
 	var r request
 	// Files are dropped in transit if there are too many open here.
-	if l.receive(&r) != nil || len(fds) != r.fileCount() {
+	if len(fds) <= stderrFile || l.receive(&r) != nil || r.Landlock != (len(fds) > rulesetFile) {
 		l.Close()
 		return
 	}
@@ -132,7 +132,7 @@ func (k *keeper) start(fds []int) {
 	defer k.mu.Unlock()
 	pid, reply := r.fork(files)
 	_ = l.send(reply) // If dsh has stopped listening, relay kills the program.
-	if reply.Error != "" || reply.IsolationError != "" {
+	if reply != (started{}) {
 		l.Close()
 		return
 	}
@@ -153,12 +153,10 @@ func (r request) fork(fds []int) (pid int, reply started) {
 			reply.Error = err.Error()
 		}
 	}
-	if !r.isolated() {
+	if !r.Wrapped && !r.Landlock {
 		fork()
-	} else if logs, err := r.isolate(fds, fork); err != nil {
+	} else if err := r.isolate(fds, fork); err != nil {
 		reply.IsolationError = err.Error()
-	} else {
-		reply.LogsWrites = logs
 	}
 	return pid, reply
 }

@@ -18,7 +18,7 @@ func newRuleset([]subprocess.Rule) (*os.File, error) { return nil, errors.ErrUns
 
 func becomeKeeper() error { return nil }
 
-func (request) isolate([]int, func()) (bool, error) { return false, errors.ErrUnsupported }
+func (request) isolate([]int, func()) error { return errors.ErrUnsupported }
 
 // awaitsKeys cannot tell without Linux's /proc.
 func awaitsKeys(int, int) *bool { return nil }

@@ -30,31 +30,24 @@ type program struct {
 var errEnded = errors.New("the program has ended")
 
 func startProgram(ctx context.Context, keeper *remoteKeeper, r request, spec subprocess.Spec) (*program, error) {
-	var extras []*os.File
+	var ruleset []*os.File
 	if r.Landlock {
 		file, err := newRuleset(spec.Isolation.Ruleset)
 		if err != nil {
 			return nil, subprocess.IsolationFailed.Errorf("cannot confine %s: %w", r.Path, err)
 		}
 		defer file.Close()
-		extras = append(extras, file)
-	}
-	witness, witnessed := subprocess.WitnessOf(ctx)
-	if r.LogsWrites = witnessed && r.isolated(); r.LogsWrites {
-		extras = append(extras, witness.Log.File)
+		ruleset = append(ruleset, file)
 	}
 	streams, err := openStreams(spec)
 	if err != nil {
 		return nil, err
 	}
-	line, logsWrites, err := keeper.start(ctx, r, slices.Concat(streams.far, extras), streams)
+	line, err := keeper.start(ctx, r, slices.Concat(streams.far, ruleset), streams)
 	streams.closeFar()
 	if err != nil {
 		streams.abandon()
 		return nil, err
-	}
-	if witnessed {
-		witness.Started(logsWrites)
 	}
 	return &program{keeper: keeper, line: line, streams: streams, exited: make(chan struct{})}, nil
 }

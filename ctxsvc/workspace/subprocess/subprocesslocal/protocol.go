@@ -14,8 +14,8 @@ import (
 
 // A keeper finds its control socket at controlFD. Each message on it is one
 // byte. One that carries files starts a program: they are the program's own
-// line, its three streams, perhaps a Landlock ruleset and, last, perhaps a log of writes.
-// One without files retires the keeper, which then exits as soon as it has no descendants.
+// line, its three streams and perhaps a Landlock ruleset. One without files
+// retires the keeper, which then exits as soon as it has no descendants.
 //
 // On a program's line dsh sends a request and then signal numbers, and the keeper
 // sends a started and then the wait status. If the request is for a terminal, the keeper
@@ -35,7 +35,7 @@ const (
 	stdoutFile
 	stderrFile
 	rulesetFile
-	maxFiles = rulesetFile + 2
+	maxFiles
 )
 
 // request holds bytes, since paths and variables need not be UTF-8.
@@ -44,29 +44,14 @@ type request struct {
 	Argv, Env packed
 
 	Wrapped, Landlock, Offline   bool
-	LogsWrites                   bool
 	Writable, Protected, Sockets packed
 
 	Terminal *subprocess.Size
 }
 
-func (r request) isolated() bool { return r.Wrapped || r.Landlock }
-
-// fileCount is how many files come with the request.
-func (r request) fileCount() int {
-	count := stderrFile + 1
-	for _, has := range []bool{r.Landlock, r.LogsWrites} {
-		if has {
-			count++
-		}
-	}
-	return count
-}
-
 type started struct {
 	Error          string
 	IsolationError string
-	LogsWrites     bool
 }
 
 // packed is a list of strings, each followed by a NUL.

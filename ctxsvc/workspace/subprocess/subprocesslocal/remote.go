@@ -70,12 +70,10 @@ func (k *remoteKeeper) retire() {
 }
 
 // start has the keeper start a program with some files, and returns the program's line.
-func (k *remoteKeeper) start(
-	ctx context.Context, r request, files []*os.File, s *streams,
-) (_ *line, logsWrites bool, err error) {
+func (k *remoteKeeper) start(ctx context.Context, r request, files []*os.File, s *streams) (*line, error) {
 	near, far, err := linePair()
 	if err != nil {
-		return nil, false, subprocess.SpawnFailed.Errorf("cannot start %s: %w", r.Path, err)
+		return nil, subprocess.SpawnFailed.Errorf("cannot start %s: %w", r.Path, err)
 	}
 	err = k.control.sendFiles(append([]*os.File{far}, files...))
 	far.Close()
@@ -101,10 +99,10 @@ func (k *remoteKeeper) start(
 	case reply.Error != "":
 		err = subprocess.SpawnFailed.Errorf("cannot start %s: %s", r.Path, reply.Error)
 	default:
-		return near, reply.LogsWrites, nil
+		return near, nil
 	}
 	near.Close()
-	return nil, false, err
+	return nil, err
 }
 
 // lost explains a line that broke.

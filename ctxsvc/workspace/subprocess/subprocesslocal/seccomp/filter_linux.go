@@ -1,6 +1,5 @@
 // Package seccomp governs what mounts and Landlock leave open: which sockets a
-// program connects to, what it does to terminals, and the attributes of files. It can
-// also log the paths that a program writes.
+// program connects to, what it does to terminals, and the attributes of files.
 //
 // A system call filter cannot see a path or an address, so it stops each such call
 // and a supervisor outside the sandbox makes it in the program's place. The
@@ -12,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"runtime"
 	"slices"
 	"unsafe"
@@ -34,8 +32,6 @@ type Rules struct {
 	// Offline leaves of the network only TCP over loopback to the sockets in Ledger.
 	Offline bool
 	Ledger  Ledger
-	// WriteLog, unless it is nil, gets a writelog.Entry before each write. The listener closes it.
-	WriteLog *os.File
 }
 
 // Install filters this thread and its children. The caller must supervise the listener.
@@ -102,7 +98,6 @@ func (f filter) native() code {
 	return slices.Concat(
 		load(callNumber),
 		changes,
-		f.writes(),
 		f.sockets(),
 		f.terminals(),
 		f.common(unix.SYS_IOCTL, unix.SYS_SECCOMP),
@@ -187,20 +182,17 @@ func (f filter) sockets() code {
 	)
 }
 
-// These flags tell the opening of a terminal from nearly all other opens, which must stay fast.
-const (
-	terminalMask  = unix.O_ACCMODE | unix.O_NOCTTY | unix.O_CREAT
-	terminalFlags = unix.O_RDWR | unix.O_NOCTTY
-)
-
-func (f filter) servesTerminals() bool { return f.Landlock && f.oversight == Acting }
-
-// terminals stops the calls that may open the far end of a pseudo-terminal.
+// terminals stops the calls that may open the far end of a pseudo-terminal. The flags
+// tell them from nearly all other opens, which must stay fast.
 func (f filter) terminals() code {
-	if !f.servesTerminals() {
+	if !f.Landlock || f.oversight != Acting {
 		return nil
 	}
-	asTerminal := slices.Concat(keep(terminalMask), when(unix.BPF_JEQ, terminalFlags, notify()), allow())
+	asTerminal := slices.Concat(
+		keep(unix.O_ACCMODE|unix.O_NOCTTY|unix.O_CREAT),
+		when(unix.BPF_JEQ, unix.O_RDWR|unix.O_NOCTTY, notify()),
+		allow(),
+	)
 	return slices.Concat(
 		when(unix.BPF_JEQ, unix.SYS_OPENAT, load(argument(2)), asTerminal),
 		when(unix.BPF_JEQ, unix.SYS_IOCTL, load(argument(1)),

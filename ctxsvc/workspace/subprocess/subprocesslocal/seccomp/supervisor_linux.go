@@ -17,10 +17,7 @@ type Listener struct {
 }
 
 // Close closes the listener.
-func (l *Listener) Close() error {
-	l.WriteLog.Close() // Closing a nil file does nothing.
-	return unix.Close(l.fd)
-}
+func (l *Listener) Close() error { return unix.Close(l.fd) }
 
 // notification is struct seccomp_notif.
 type notification struct {
@@ -56,14 +53,7 @@ func (l *Listener) control(request uintptr, argument unsafe.Pointer) (int64, err
 func (l *Listener) Supervise(aside func(work func())) {
 	// Since Linux 6.6 this wakes the two sides on one core, which is much faster.
 	_ = unix.IoctlSetInt(l.fd, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
-	var changes map[uint32]call
-	if l.Landlock {
-		changes = calls()
-	}
-	writes := scribe{log: l.WriteLog}
-	if l.WriteLog != nil {
-		writes.writings = writings()
-	}
+	changes := calls()
 	var pending sync.WaitGroup
 	defer pending.Wait()
 	for {
@@ -77,7 +67,6 @@ func (l *Listener) Supervise(aside func(work func())) {
 		if _, err := l.control(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&stopped)); err != nil {
 			continue // The caller was interrupted.
 		}
-		writes.note(&stopped)
 		if stopped.number != unix.SYS_CONNECT {
 			l.answer(&stopped, changes)
 			continue
@@ -105,22 +94,7 @@ func (l *Listener) answer(stopped *notification, changes map[uint32]call) {
 	_, _ = l.control(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&reply))
 }
 
-// judges reports whether a call was stopped for more than the log of writes.
-func (l *Listener) judges(stopped *notification, changes map[uint32]call) bool {
-	switch stopped.number {
-	case unix.SYS_BIND, unix.SYS_LISTEN, unix.SYS_CONNECT, unix.SYS_IOCTL:
-		return true
-	case unix.SYS_OPENAT:
-		return l.servesTerminals() && stopped.args[2]&terminalMask == terminalFlags
-	}
-	_, isChange := changes[stopped.number]
-	return isChange
-}
-
 func (l *Listener) serve(from *caller, stopped *notification, changes map[uint32]call) (err error) {
-	if !l.judges(stopped, changes) {
-		return errProceed
-	}
 	dir := "/proc/" + strconv.Itoa(int(stopped.thread))
 	if from.proc, err = from.open(unix.AT_FDCWD, dir, unix.O_PATH, 0); err != nil {
 		return err
