@@ -201,7 +201,7 @@ func (m *model) pressInAsk(key string) (_ tea.Cmd, taken bool) {
 	switch {
 	case key == "esc" && a.Approval == nil:
 		return m.answer(conversation.Answer{}), true
-	case !a.ready:
+	case !a.ready || m.hidesApproval():
 		a.wait()
 		return nil, key == "up" || key == "down"
 	case (key == "up" || key == "down") && len(a.menu.options) > 0:

@@ -136,6 +136,27 @@ func TestKeysTypedAheadApproveNothing(t *testing.T) {
 	assert.FileExists(t, filepath.Join(w.Cwd, "second"))
 }
 
+func TestNothingIsApprovedInAWindowThatHidesTheChoices(t *testing.T) {
+	w := newWorld(t, escalate("touch made"), modeltest.Say("over"))
+	win := open(t, w)
+	win.see(idle)
+	win.press("start" + enter)
+	win.see("❯ 1. Yes")
+	win.resize(80, 6)
+	win.see("Make the window taller")
+	win.press(enter + "y")
+	win.see("› y")
+	win.press(ctrlC)
+	win.resize(80, 10)
+	win.await(func() bool {
+		return strings.Contains(win.visible(), "Allow this bash call?") && strings.Contains(win.visible(), "❯ 1. Yes")
+	}, "the whole approval")
+	assert.NoFileExists(t, filepath.Join(w.Cwd, "made"))
+	win.press("y")
+	win.see("• over")
+	assert.FileExists(t, filepath.Join(w.Cwd, "made"))
+}
+
 func TestAnEditIsApprovedAsAWholeDiff(t *testing.T) {
 	w := newWorld(t, modeltest.Use("write", object{
 		"file_path": "new.txt", "content": "first\n" + strings.Repeat("more\n", 60) + "last\n",

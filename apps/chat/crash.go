@@ -11,11 +11,14 @@ import (
 )
 
 // restoreScript restores the terminal at the first line of a crash report, and reads the rest. It also
-// does so if its input ends without the word that the screen has closed.
-const restoreScript = `trap '' HUP INT QUIT; read -r line; [ "$line" = closed ] && exit
-stty sane <&1; printf %s "$1"; cat >/dev/null`
+// does so if its input ends without the word that the screen has closed. After a kill, a shell may
+// already have put its own line editor's settings in the place of raw mode, and those stay.
+const restoreScript = `trap '' HUP INT QUIT TTOU; read -r line; [ "$line" = closed ] && exit
+exec 3>&1; printf %s "$1"
+case $(stty -a <&3) in *-opost*) stty sane <&3; printf %s "$2" ;; esac
+cat >/dev/null`
 
-const resetModes = ansi.ResetModeBracketedPaste + ansi.ResetModifyOtherKeys + ansi.DisableKittyKeyboard + ansi.ShowCursor
+const resetModes = ansi.ResetModifyOtherKeys + ansi.DisableKittyKeyboard + ansi.ShowCursor
 
 // restoreOnCrash has a small process restore the terminal if this one is killed or crashes, since a
 // panic in another goroutine runs nothing that the screen has deferred. The chat works without that process.
@@ -25,7 +28,7 @@ func restoreOnCrash() (release func()) {
 		return func() {}
 	}
 	defer reader.Close()
-	cmd := exec.Command("sh", "-c", restoreScript, "sh", resetModes)
+	cmd := exec.Command("sh", "-c", restoreScript, "sh", resetModes, ansi.ResetModeBracketedPaste)
 	cmd.Stdin, cmd.Stdout, cmd.Env = reader, os.Stdout, []string{"PATH=" + os.Getenv("PATH")}
 	if err := cmd.Start(); err != nil {
 		report.Close()

@@ -38,6 +38,12 @@ func (m *model) View() tea.View {
 		below = m.picker.foot(m.paint.Width)
 	case m.asking != nil:
 		above, placeholder = m.asking.draw(&m.paint, m.editor.Empty()), m.asking.placeholder()
+		if len(above)+len(below) > m.roomAbove() {
+			above, below = slices.DeleteFunc(above, isBlank), nil
+		}
+		if m.hidesApproval() {
+			above, placeholder = nil, "Make the window taller to see what needs approval · esc refuses and stops"
+		}
 	case m.busy():
 		placeholder = "enter steers this turn, tab queues for the next"
 	}
@@ -47,6 +53,20 @@ func (m *model) View() tea.View {
 	view := tea.NewView(m.printed.theme.Apply(strings.Join(slices.Concat(above, input, below), "\n")))
 	view.Cursor = tea.NewCursor(x+2, len(above)+y)
 	return view
+}
+
+func isBlank(line string) bool { return strings.TrimSpace(line) == "" }
+
+// roomAbove is how many lines fit above the editor, without a footer.
+func (m *model) roomAbove() int {
+	input, _, _ := m.drawField(&m.editor, "")
+	return m.height - len(input) - 2
+}
+
+// hidesApproval reports whether the window is too short for all the choices. None can be made then.
+func (m *model) hidesApproval() bool {
+	a := m.asking
+	return a.Approval != nil && len(slices.DeleteFunc(a.draw(&m.paint, m.editor.Empty()), isBlank)) > m.roomAbove()
 }
 
 func (m *model) drawField(field *editor.Editor, placeholder string) (lines []string, x, y int) {

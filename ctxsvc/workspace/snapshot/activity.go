@@ -33,6 +33,7 @@ func (s Span) holds(time, margin int64) bool { return s.From-margin < time && ti
 type Call struct {
 	Span
 	Input string // It is the command or the path, and matters only if the call was not brief.
+	File  string // If it is set, the call wrote no other.
 }
 
 // IsBrief reports whether a person would hardly have saved a file during the call.
@@ -48,6 +49,9 @@ type Activity struct {
 // AuthorOf judges a file by the time of its last change. One that is older than the recording has only been moved.
 func (a Activity) AuthorOf(file string, written int64) Author {
 	wrote := func(c Call) bool {
+		if c.File != "" && c.File != file {
+			return false
+		}
 		if c.IsBrief() {
 			return c.holds(written, 2*LagMs)
 		}
@@ -84,7 +88,8 @@ func names(input, name string) bool {
 func (a Activity) Shifted(by int64) Activity {
 	shifted := Activity{Span: Span{a.From + by, a.To + by}}
 	for _, c := range a.Calls {
-		shifted.Calls = append(shifted.Calls, Call{Span{c.From + by, c.To + by}, c.Input})
+		c.Span = Span{c.From + by, c.To + by}
+		shifted.Calls = append(shifted.Calls, c)
 	}
 	return shifted
 }

@@ -35,13 +35,13 @@ func (d *diary) restart(turnStart int) {
 	d.sureUntil = d.since + snapshot.LagMs
 }
 
-func (d *diary) beginCall(a *agent.Agent, input string) {
+func (d *diary) beginCall(a *agent.Agent, call snapshot.Call) {
 	if d.running == nil {
 		d.running = map[*agent.Agent]snapshot.Call{}
 	}
 	d.endCall(a)
-	now := time.Now().UnixMilli()
-	d.running[a] = snapshot.Call{Span: snapshot.Span{From: now}, Input: input}
+	call.Span = snapshot.Span{From: time.Now().UnixMilli()}
+	d.running[a] = call
 }
 
 func (d *diary) endCall(a *agent.Agent) {
@@ -50,7 +50,7 @@ func (d *diary) endCall(a *agent.Agent) {
 		return
 	}
 	delete(d.running, a)
-	if call.To = time.Now().UnixMilli(); call.IsBrief() {
+	if call.To = time.Now().UnixMilli(); call.IsBrief() && call.File == "" {
 		call.Input, d.sureUntil = "", call.To+2*snapshot.LagMs
 	}
 	d.ended = append(d.ended, call)
@@ -115,12 +115,19 @@ func (w *waits) until(from, to int64) {
 	}
 }
 
-// inputOf returns what, in the arguments of a call, names the files that it writes.
+// arguments are those of a call that name the files which it writes.
+type arguments struct {
+	Command  string `json:"command"`
+	FilePath string `json:"file_path"`
+}
+
+func argumentsOf(args []byte) arguments {
+	known, _ := jsonx.Decode[arguments](args) // Other tools have neither.
+	return known
+}
+
 func inputOf(args []byte) string {
-	call, _ := jsonx.Decode[struct { // Other tools have neither.
-		Command  string `json:"command"`
-		FilePath string `json:"file_path"`
-	}](args)
+	call := argumentsOf(args)
 	return text.Clip(call.Command+" "+call.FilePath, maxInput)
 }
 

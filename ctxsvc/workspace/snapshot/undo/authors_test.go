@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
 
@@ -99,6 +100,21 @@ func TestWhatChangesDuringALongCommandIsLeftUntilAskedFor(t *testing.T) {
 	assert.Contains(t, d.run("/undo rest"), "No /undo has left")
 	d.run("/redo")
 	assert.Equal(t, done, d.files(d.Cwd))
+}
+
+func TestWhatIsSavedDuringAReadingCommandSurvives(t *testing.T) {
+	t.Parallel()
+	d, pipe := newDesk(t, "", map[string]string{"a": "a", "b": "b"}), filepath.Join(t.TempDir(), "pipe")
+	require.NoError(t, syscall.Mkfifo(pipe, 0o600))
+	go func() {
+		if held, err := os.OpenFile(pipe, os.O_WRONLY, 0); assert.NoError(t, err) {
+			d.write("b", "mine")
+			held.Close()
+		}
+	}()
+	d.do("bash sleep 1.2", "write a 1", "bash cat "+pipe, "write a 2")
+	assert.Contains(t, d.run("/undo"), "Files restored: 1. Left as they are:\n  b (")
+	assert.Equal(t, []string{"a", "mine"}, []string{d.read("a"), d.read("b")})
 }
 
 func TestAFolderThatWasMovedInIsNotDeleted(t *testing.T) {

@@ -31,6 +31,9 @@ func (s *service) mayWrite(call *tools.Call) bool {
 	case wire.ReadTool, wire.SearchTool, wire.FetchTool:
 		return false
 	case wire.CommandTool:
+		if call.Name == "bash" && onlyReads(argumentsOf(call.Args).Command) {
+			return false
+		}
 		policies := world.Of(s.c, call.Agent).Policies
 		escalates := bytes.Contains(call.Args, []byte(`"sandbox_permissions"`))
 		return escalates || policies == nil || policies.Mode(call.Agent) != sandbox.ReadOnly
@@ -46,7 +49,7 @@ func (s *service) beforeTool(
 	}
 	if announcesFile := slices.Contains([]string{"write", "edit", "str_replace_editor"}, call.Name); !announcesFile {
 		s.record(ctx, call.Agent, func(r *recorder) error {
-			defer r.beginCall(call.Agent, inputOf(call.Args))
+			defer r.beginCall(call.Agent, snapshot.Call{Input: inputOf(call.Args)})
 			return r.prepareWorkspace(ctx)
 		})
 	}
@@ -60,7 +63,7 @@ func (s *service) beforeTool(
 
 func (s *service) beforeWrite(ctx context.Context, access fs.Access, next cordis.Next[fs.Guard]) (fs.Guard, error) {
 	s.record(ctx, access.Agent, func(r *recorder) error {
-		defer r.beginCall(access.Agent, access.Key)
+		defer r.beginCall(access.Agent, snapshot.Call{Input: access.Key, File: access.Key})
 		store, policy := r.world.Snapshots, r.policy()
 		return errors.Join(
 			store.CoverFile(policy, r.open, access.Key),
@@ -109,7 +112,7 @@ func (s *service) Record(ctx context.Context, a *agent.Agent, change func()) {
 
 // Attribute implements [snapshot.History]. It begins no recording, so a turn that only reads has none.
 func (s *service) Attribute(ctx context.Context, a *agent.Agent, input string, run func()) {
-	s.ifRecording(a, func(r *recorder) { r.resume(ctx, a, input) })
+	s.ifRecording(a, func(r *recorder) { r.resume(ctx, a, snapshot.Call{Input: input}) })
 	run()
 	s.ifRecording(a, func(r *recorder) { r.endCall(a) })
 }
@@ -129,7 +132,7 @@ func (s *service) aroundApproval(
 	outcome, err := next(ctx)
 	s.ifRecording(a, func(r *recorder) {
 		if r.waits.until(asked, time.Now().UnixMilli()); interrupted {
-			r.resume(ctx, a, call.Input)
+			r.resume(ctx, a, call)
 		}
 	})
 	return outcome, err

@@ -25,10 +25,10 @@ type recorder struct {
 }
 
 // resume begins a call in a recording that covers all that it is going to.
-func (r *recorder) resume(ctx context.Context, a *agent.Agent, input string) {
+func (r *recorder) resume(ctx context.Context, a *agent.Agent, call snapshot.Call) {
 	r.noteGap()
 	r.report(ctx, r.keepOthers(ctx))
-	r.beginCall(a, input)
+	r.beginCall(a, call)
 }
 
 // extend calls cover with a recording of the latest turn open.
