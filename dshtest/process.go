@@ -66,7 +66,7 @@ func Binary(t testing.TB) string { return Program(t, "github.com/dsh-go/dsh/cmd/
 func Program(t testing.TB, pkg string) string {
 	name := filepath.Join(Root(t), pkg)
 	return build(t, filepath.Base(name), pkg, func(output string) error {
-		cmd := exec.Command("go", "build", "-o", output, pkg)
+		cmd := exec.Command("go", "build", "-buildvcs=false", "-o", output, pkg) // A commit need not link it anew.
 		cmd.Dir = Root(t)
 		if printed, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("cannot build %s: %w\n%s", pkg, err, printed)
