@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"regexp"
 	"slices"
@@ -91,6 +92,13 @@ func (s server) describe(name string) []string {
 	return lines
 }
 
+// serverName makes a name that a tool's can hold. Other scripts become a checksum, which keeps them apart.
+func serverName(name string) string {
+	checksum := func(run string) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(run))) }
+	name = regexp.MustCompile(`[^[:ascii:]]+`).ReplaceAllStringFunc(name, checksum)
+	return fmt.Sprintf("%.32s", regexp.MustCompile(`[^\w-]`).ReplaceAllString(name, "_"))
+}
+
 // config expands the variables. A project's .env gives none, since nobody has trusted it.
 func (s server) config(name, root string, env *launch.Env) (mcp.Config, error) {
 	var unset []string
@@ -115,7 +123,7 @@ func (s server) config(name, root string, env *launch.Env) (mcp.Config, error) {
 		return expanded
 	}
 	config := mcp.Defaults()
-	config.ServerName = fmt.Sprintf("%.32s", regexp.MustCompile(`[^\w-]`).ReplaceAllString(name, "_"))
+	config.ServerName = serverName(name)
 	config.Command, config.URL = expand(s.Command), expand(s.URL)
 	config.Env, config.Headers = expandAll(s.Env), expandAll(s.Headers)
 	for _, arg := range s.Args {

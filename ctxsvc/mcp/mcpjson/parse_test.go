@@ -32,3 +32,9 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestNamesInOtherScriptsStayApart(t *testing.T) {
+	assert.Equal(t, "my_db-1", serverName("my.db-1"))
+	assert.Regexp(t, `^\w{8}_2$`, serverName("文档 2"))
+	assert.NotEqual(t, serverName("文档"), serverName("搜索"))
+}

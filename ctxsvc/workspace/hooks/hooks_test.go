@@ -215,6 +215,8 @@ func TestTrustInAGuardCoversWhatItImports(t *testing.T) {
 	for edited, files := range map[string]map[string]string{
 		"hooks/lib.sh":         {"hooks/guard.sh": `. "$(dirname "$0")/lib.sh"`},
 		"hooks/rules/deep.py":  {"hooks/guard.py": "from rules import (\n a)", "hooks/rules/a.py": "from . import deep"},
+		"hooks/工具.py":          {"hooks/guard.py": "import 工具"},
+		"hooks/公共.sh":          {"hooks/guard.sh": ". ./公共.sh"},
 		"hooks/json.py":        {"hooks/guard.py": "import sys, json"},
 		"shared/util/index.ts": {"hooks/guard.js": `const {x} = require('../shared/util')`},
 	} {
@@ -345,8 +347,10 @@ func TestABrokenFileIsNamedWithItsLine(t *testing.T) {
 	p := boot(t)
 	p.put(settings, "{\n\"hooks\": {},\n}")
 	p.put(".claude/settings.local.json", "{\n\n\"hooks\": []}")
+	p.put(".dsh/settings.yaml", "sandbox:\n  netwrok: false")
 	a := p.Agent()
 	assert.Equal(t, session.Completed, p.Ask(a, "go").Kind)
+	assert.Regexp(t, `until this is mended: .dsh/settings.yaml:2.*netwrok`, p.notes(a))
 	assert.Contains(t, p.notes(a), "settings.json:2: this is not valid JSON")
 	assert.Contains(t, p.notes(a), "settings.local.json:3: /hooks has the wrong type")
 }

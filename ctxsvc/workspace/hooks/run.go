@@ -125,7 +125,8 @@ func (r *runner) run(ctx context.Context, h hook, o occasion, v *verdict) {
 	for _, undone := range result.Sandbox.Undone {
 		tell("was corrected by the sandbox: " + undone)
 	}
-	stdout, stderr := strings.TrimSpace(result.Stdout.Text), strings.TrimSpace(result.Stderr.Text)
+	stdout := strings.TrimSpace(strings.TrimPrefix(result.Stdout.Text, "\uFEFF"))
+	stderr := strings.TrimSpace(result.Stderr.Text)
 	said, jsonErr := jsonx.Decode[output]([]byte(stdout))
 	isJSON := strings.HasPrefix(stdout, "{")
 	switch {

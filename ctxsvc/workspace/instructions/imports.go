@@ -23,9 +23,14 @@ func mentions(content string) (paths []string) {
 		return nil
 	}
 	notProse := regexp.MustCompile("(?s:<!--.*?-->)|``.+?``|`[^`\n]+`")
-	mention := regexp.MustCompile(`(?:^|[\s(\[*\p{Han}，。：；、（])@((?:\\ |[^\s#，。：；、）])+)`)
+	mention := regexp.MustCompile(`(?:^|[\s(\[*"\p{Han}\p{Hiragana}，。：；、（])@((?:\\ |[^\s#，。：；、）])+)`)
+	nameThenProse := regexp.MustCompile(`^(.+\.\w+)[\p{Han}\p{Hiragana}][^./]*$`)
 	for _, match := range mention.FindAllStringSubmatch(notProse.ReplaceAllString(unfenced(content), " "), -1) {
 		path := strings.TrimRight(match[1], `.,:;!?)]*"'`)
+		// Chinese and Japanese go on after a name without a space.
+		if name := nameThenProse.FindStringSubmatch(path); name != nil {
+			path = name[1]
+		}
 		paths = append(paths, strings.ReplaceAll(path, `\ `, " "))
 	}
 	return paths

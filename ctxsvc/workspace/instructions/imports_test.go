@@ -15,7 +15,8 @@ func TestImportsArriveOnceAndFollowChanges(t *testing.T) {
 	w := boot(t, "")
 	w.Put("AGENTS.md", "SHARED")
 	w.Put("CLAUDE.md", "\uFEFF@AGENTS.md\r\nSee @docs/a.md, (@docs/my\\ notes.md#top) and 见@.claude/规则.md。\r\n@big.md @d1.md")
-	w.Put("docs/a.md", "FIRST @b.md")
+	w.Put("docs/a.md", `FIRST "@b.md" 次は@j.mdを参照`)
+	w.Put("docs/j.md", "JAPANESE")
 	w.Put("docs/b.md", "SECOND @a.md @../CLAUDE.md")
 	w.Put("docs/my notes.md", "SPACED")
 	w.Put(".claude/规则.md", "CHINESE")
@@ -25,7 +26,7 @@ func TestImportsArriveOnceAndFollowChanges(t *testing.T) {
 	}
 	a := w.Agent()
 	text := sent(w, a)
-	for _, once := range []string{"SHARED", "FIRST", "SECOND", "SPACED", "CHINESE", "See", "DEPTH5", "big.md is too"} {
+	for _, once := range []string{"SHARED", "FIRST", "SECOND", "SPACED", "CHINESE", "JAPANESE", "See", "DEPTH5", "big.md is too"} {
 		assert.Equal(t, 1, strings.Count(text, once), once)
 	}
 	assert.NotContains(t, text, "DEPTH6")

@@ -10,13 +10,13 @@ import (
 var (
 	// scriptPath matches what JavaScript or Ruby imports, and a script that a shell reads or has run.
 	scriptPath = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?:from|import|require|require_relative)[ (]*["'](\.{0,2}/?[\w./-]+)["']` +
+		return regexp.MustCompile(`(?:from|import|require|require_relative)[ (]*["'](\.{0,2}/?[\pL\pN_./-]+)["']` +
 			`|(?m)(?:^|[\s;&|(])(?:\.|source|(?:ba|z)?sh|python[\d.]*|node|bun|tsx|ruby) +(?:-\S+ +)*` +
-			`(?:"?\$(?:\([^)\n]*\)|\{[^}\n]*\}|\w+))?["']*([\w./-]+\.(?:[cm]?[jt]s|py|rb|sh|bash))\b`)
+			`(?:"?\$(?:\([^)\n]*\)|\{[^}\n]*\}|\w+))?["']*([\pL\pN_./-]+\.(?:[cm]?[jt]s|py|rb|sh|bash))\b`)
 	})
 	comment      = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^[ \t]*(?:#|//|\* ).*`) })
 	pythonImport = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?m)^[ \t]*(?:from +([\w.]+) +)?import +(\([^)]*\)|[\w., ]+)`)
+		return regexp.MustCompile(`(?m)^[ \t]*(?:from +([\pL\pN_.]+) +)?import +(\([^)]*\)|[\pL\pN_., ]+)`)
 	})
 )
 

@@ -62,7 +62,8 @@ func Plugin() plugin.Definition {
 			return nil
 		}
 		return errors.Join(
-			s.Register(c, Kind{Path: settingsPath, Parse: parseSettings}),
+			s.Register(c, Kind{Path: settingsPath, Parse: s.parseSettings}),
+			check[agent.Options](c, modelSection),
 			agent.TurnStarting.On(c, s.load),
 			agent.Disposed.On(c, forget),
 			Loaded.On(c, s.chooseModel),

@@ -27,7 +27,16 @@ type settings struct {
 	document *yamlfile.Document
 }
 
-func parseSettings(path, content string) (reading Reading, _ error) {
+// checking has the plugin that a section belongs to say what is wrong with it.
+const checking cordis.Parallel[section] = "project/checking"
+
+type section struct {
+	name  string
+	value json.RawMessage
+}
+
+// parseSettings keeps a section that is wrong, since to skip it would lift what it forbids.
+func (s *Service) parseSettings(path, content string) (reading Reading, _ error) {
 	document, err := yamlfile.Parse(path, []byte(content))
 	if err != nil {
 		return reading, err
@@ -44,19 +53,33 @@ func parseSettings(path, content string) (reading Reading, _ error) {
 		if document.Values[name] == nil {
 			continue
 		}
-		section, err := jsonx.Marshal(document.Values[name])
+		value, err := jsonx.Marshal(document.Values[name])
 		if err != nil {
 			return reading, document.Locate(err, name)
 		}
-		parsed.Sections[name] = section
-		reading.Lines = append(reading.Lines, name+": "+string(section))
+		if err := checking.Run(context.Background(), s.c, section{name, value}); err != nil {
+			reading.Problems = append(reading.Problems, "work fails until this is mended: "+document.Locate(err, name).Error())
+		}
+		parsed.Sections[name] = value
+		reading.Lines = append(reading.Lines, name+": "+string(value))
 	}
 	reading.Value = parsed
 	return reading, nil
 }
 
+// check reports a section that cannot be a C, as an effect of c.
+func check[C any](c *cordis.Context, name string) error {
+	return checking.On(c, func(_ context.Context, s section) (err error) {
+		if s.name == name {
+			_, err = plugin.Overlay(*new(C), s.value)
+		}
+		return err
+	})
+}
+
 // Bind lays a section of a project's trusted settings over the user's. The agent may be nil.
 func Bind[C any](c *cordis.Context, name string, users func() (C, error)) func(*agent.Agent) (C, error) {
+	_ = check[C](c, name) // It fails only once c has ended.
 	return func(a *agent.Agent) (C, error) {
 		config, err := users()
 		service, ok := Key.Get(c)

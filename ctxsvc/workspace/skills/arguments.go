@@ -36,7 +36,8 @@ func (s *Skill) Fill(arguments string) string {
 
 // splitWords keeps quoted words together. People type prose here, so a lone apostrophe is no error.
 func splitWords(arguments string) (words []string) {
-	for _, match := range regexp.MustCompile(`"([^"]*)"|'([^']*)'|(\S+)`).FindAllStringSubmatch(arguments, -1) {
+	word := regexp.MustCompile(`["“]([^"”]*)["”]|'([^']*)'|([^\s\p{Zs}]+)`)
+	for _, match := range word.FindAllStringSubmatch(arguments, -1) {
 		words = append(words, match[1]+match[2]+match[3])
 	}
 	return words

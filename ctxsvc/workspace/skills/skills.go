@@ -80,9 +80,9 @@ func NameFrom(title string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToLower(title), separates), "-")
 }
 
-// Spelling returns a name as it is listed, if it was given with capitals, spaces, underscores or colons.
+// Spelling returns a name as it is listed, if it was given with capitals, spaces, underscores, dots or colons.
 func Spelling(name string) string {
-	return strings.NewReplacer("_", "-", " ", "-", ":", "-").Replace(strings.ToLower(name))
+	return strings.NewReplacer("_", "-", " ", "-", ".", "-", ":", "-").Replace(strings.ToLower(name))
 }
 
 // CheckName refuses a name that is not in kebab-case.

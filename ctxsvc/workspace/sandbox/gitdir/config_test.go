@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"os/user"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -52,4 +53,14 @@ func FuzzConfig(f *testing.F) {
 			end = e.End
 		}
 	})
+}
+
+func TestPathsAreExpandedAsGitDoes(t *testing.T) {
+	me, err := user.Current()
+	require.NoError(t, err)
+	for path, want := range map[string]string{
+		"~/a": "/home/a", "~" + me.Username + "/a": me.HomeDir + "/a", "%(prefix)//a": "/a", "a": "/dir/a", "/a": "/a",
+	} {
+		require.Equal(t, want, gitdir.Expand("/home", "/dir", path))
+	}
 }

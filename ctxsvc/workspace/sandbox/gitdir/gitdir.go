@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -81,6 +82,20 @@ func From(dir, path string) string {
 		return path
 	}
 	return dir + "/" + path
+}
+
+// Expand returns a path of a config as git reads it: from a user's home, or else from dir.
+func Expand(home, dir, path string) string {
+	if first, rest, _ := strings.Cut(path, "/"); first == "~" && filepath.IsAbs(home) {
+		return home + "/" + rest
+	} else if name, ok := strings.CutPrefix(first, "~"); ok {
+		if owner, err := user.Lookup(name); err == nil {
+			return owner.HomeDir + "/" + rest
+		}
+	} else if first == "%(prefix)" && filepath.IsAbs(rest) {
+		return rest
+	}
+	return From(dir, path)
 }
 
 // ReadFile reads a regular file of at most limit bytes. It never waits for a pipe.

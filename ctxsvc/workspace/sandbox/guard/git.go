@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
 )
@@ -101,10 +100,7 @@ func (s *survey) pointer(path string) string {
 }
 
 func (s *survey) expand(dir, path string) string {
-	if expanded, err := fs.ExpandHome(s.options.UserHome, path); err == nil {
-		path = expanded
-	}
-	return gitdir.From(dir, path)
+	return gitdir.Expand(s.options.UserHome, dir, path)
 }
 
 // gitDir surveys a git directory with its worktrees' and submodules', and returns its config.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/gitdir"
 )
@@ -23,14 +22,11 @@ func (h hider) relocateIncludes(file mixedFile, content []byte) (_ []byte, inclu
 	dir := filepath.Dir(file.path)
 	entries, _ := gitdir.ParseConfig(string(content)) // Git refuses the file at the same place.
 	for _, entry := range slices.Backward(entries) {
-		if !entry.IsInclude() || entry.Value == "" || strings.HasPrefix(entry.Value, "%(") {
+		isGitsOwn := strings.HasPrefix(entry.Value, "%(") && !strings.HasPrefix(entry.Value, "%(prefix)//")
+		if !entry.IsInclude() || entry.Value == "" || isGitsOwn || file.gitDepth > gitdir.MaxIncludeDepth {
 			continue
 		}
-		included, err := fs.ExpandHome(h.user().home, entry.Value)
-		if err != nil || strings.HasPrefix(included, "~") || file.gitDepth > gitdir.MaxIncludeDepth {
-			continue
-		}
-		included = gitdir.From(dir, included)
+		included := gitdir.Expand(h.user().home, dir, entry.Value)
 		if copied := h.substitute(gitConfig(included, file.gitDepth+1)); copied != "" {
 			included, includesSecrets = copied, true
 		}

@@ -23,10 +23,11 @@ func TestCommandFilesTakeArguments(t *testing.T) {
 	w.Put(".claude/commands/changelog.md", "Write it.")
 	a := w.Agent()
 	for typed, want := range map[string]string{
-		`/fix 12 "Ann $1"`:  `Fix 12 for Ann $1, $3: 12 "Ann $1"`,
-		"/git:tag_it a b's": "Tag a as b's for $1.50",
-		"/git-tag-it a b":   "Tag a as b for",
-		"/changelog":        "Write it.",
+		`/fix 12 "Ann $1"`:    `Fix 12 for Ann $1, $3: 12 "Ann $1"`,
+		"/git:tag_it a b's":   "Tag a as b's for $1.50",
+		"/git-tag-it a b":     "Tag a as b for",
+		"/git.tag_it　甲　“乙 丙”": "Tag 甲 as 乙 丙 for",
+		"/changelog":          "Write it.",
 	} {
 		assert.Contains(t, strings.Join(w.Turn(a, typed, "skill-invocation"), ""), want)
 	}

@@ -145,11 +145,11 @@ func TestTheWaitForAnApprovalIsThePersonsTime(t *testing.T) {
 
 func TestWhatAFormatterHookChangesIsTakenBack(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t, "", map[string]string{"a": "a"})
+	d := newDesk(t, "", map[string]string{"a": "a", "b": "b"})
 	dshtest.WriteFile(t, filepath.Join(d.Home, "hooks.json"),
-		`{"hooks": {"PostToolUse": [{"hooks": [{"type": "command", "command": "sleep 0.3; echo formatted >> a"}]}]}}`)
+		`{"hooks": {"PostToolUse": [{"hooks": [{"type": "command", "command": "echo formatted | tee -a a b"}]}]}}`)
 	d.do("write a 1")
 	require.Equal(t, "1\nformatted\n", d.read("a"))
 	d.run("/undo")
-	assert.Equal(t, "a", d.read("a"))
+	assert.Equal(t, []string{"a", "b"}, []string{d.read("a"), d.read("b")})
 }

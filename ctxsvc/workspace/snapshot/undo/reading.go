@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -8,11 +9,11 @@ import (
 )
 
 // readers write no file, whatever their arguments.
-var readers = strings.Fields(`[ basename cat cd cmp cut df diff dirname du echo grep head jq ls nl printf pwd
-	readlink realpath stat tail test tr true wc which`)
+var readers = strings.Fields(`[ basename cat cd cmp cut date df diff dirname du echo false grep head jq ls nl od
+	printf pwd readlink realpath sha256sum stat tail test tr true type uname wc which`)
 
 // readingGit lists the commands of git that leave the working tree alone.
-var readingGit = strings.Fields(`blame diff grep log ls-files rev-parse show status`)
+var readingGit = strings.Fields(`blame branch diff grep log ls-files remote rev-parse show status`)
 
 // onlyReads reports whether a script surely changes no file. Most of an agent's commands are such,
 // and they need no snapshot. It is no guard: the sandbox holds a command whatever this says.
@@ -31,7 +32,7 @@ func onlyReads(script string) bool {
 			reads = reads && len(node.Assigns) == 0 && callReads(node.Args)
 		case *syntax.Redirect:
 			reads = reads && redirectReads(node)
-		case *syntax.BinaryCmd, *syntax.Subshell, *syntax.Block:
+		case *syntax.BinaryCmd, *syntax.Subshell, *syntax.Block, *syntax.IfClause, *syntax.ForClause, *syntax.TestClause:
 		case syntax.Command:
 			reads = false
 		}
@@ -64,14 +65,32 @@ func callReads(words []*syntax.Word) bool {
 		return !anyBegins(args, "--pre", "--hostname-bin")
 	case "find":
 		return !anyBegins(args, "-delete", "-exec", "-ok", "-fprint", "-fls")
-	case "sort":
+	case "uniq": // A second operand is its output.
+		return !slices.ContainsFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
+	case "sort", "tree":
 		return !slices.ContainsFunc(args, func(arg string) bool { return arg != "" && arg[0] == '-' && strings.Contains(arg, "o") })
 	case "sed": // Only as a pager, such as sed -n 10,20p.
-		return len(args) > 1 && args[0] == "-n" && strings.Trim(args[1], "0123456789,$;p") == "" && !anyBegins(args[2:], "-")
+		return len(args) > 1 && args[0] == "-n" && printsLines(args[1]) && !anyBegins(args[2:], "-")
 	case "git":
-		return len(args) > 0 && slices.Contains(readingGit, args[0]) && !anyBegins(args, "--ou", "--op", "-O")
+		return gitReads(args)
 	}
 	return false
+}
+
+func printsLines(sedScript string) bool {
+	return regexp.MustCompile(`^([\d,$; p]|/[^/\\]*/)*$`).MatchString(sedScript)
+}
+
+func gitReads(args []string) bool {
+	switch {
+	case len(args) == 0:
+		return false
+	case args[0] == "--no-pager":
+		return gitReads(args[1:])
+	case args[0] == "-C" && len(args) > 1:
+		return gitReads(args[2:])
+	}
+	return slices.Contains(readingGit, args[0]) && !anyBegins(args, "--ou", "--op", "-O")
 }
 
 // spelling returns a word without its quotes and backslashes, unless it takes a value from elsewhere.

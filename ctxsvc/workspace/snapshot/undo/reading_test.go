@@ -13,6 +13,9 @@ rg -n "func (\w+)" --glob '*.go' . 2>/dev/null | sort -rn | wc -l
 sed -n '10,$p' 文件.go
 find . -name "*.go" \( -newer a -o -empty \)
 (cat "$(git rev-parse --show-toplevel)/go.mod" || echo none) >&2
+git --no-pager -C api diff | sort | uniq -c
+sed -n '/^func/,/^}/p; 1p' a
+for f in *.go; do if [[ -f $f ]]; then wc -l "$f"; fi; done
 diff <(tr a b < one) two`
 
 const writing = `echo 1 > a
@@ -30,7 +33,10 @@ X=1
 ./ls
 $EDITOR a
 ls() { rm a; }; ls
-for f in *; do cat $f; done
+for f in *; do rm $f; done
+uniq a b
+tree -o out
+sed -n '/a/w out/p' a
 export X=1
 sed -i s/a/b/ a
 sed -n 1p -i a

@@ -112,7 +112,12 @@ func (s *service) Record(ctx context.Context, a *agent.Agent, change func()) {
 
 // Attribute implements [snapshot.History]. It begins no recording, so a turn that only reads has none.
 func (s *service) Attribute(ctx context.Context, a *agent.Agent, input string, run func()) {
-	s.ifRecording(a, func(r *recorder) { r.resume(ctx, a, snapshot.Call{Input: input}) })
+	s.ifRecording(a, func(r *recorder) {
+		if !r.whole { // So far only file tools have written, and a formatter may change any file.
+			r.report(ctx, r.coverWorkspace(ctx))
+		}
+		r.resume(ctx, a, snapshot.Call{Input: input})
+	})
 	run()
 	s.ifRecording(a, func(r *recorder) { r.endCall(a) })
 }
