@@ -25,6 +25,7 @@ var onThisMachine = []string{
 	"ctxsvc/bridge/jsplugin/testrun.go",
 	"ctxsvc/bridge/state.go",
 	"ctxsvc/mcp/oauth/store.go",
+	"ctxsvc/workspace/project/own.go",
 	"ctxsvc/workspace/project/trust.go",
 	// This is run by go generate, and is no part of dsh.
 	"ctxsvc/core/llm/catalogue/generate",

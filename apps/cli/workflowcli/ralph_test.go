@@ -1,6 +1,7 @@
 package workflowcli_test
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -57,4 +58,15 @@ func TestALoopKeepsTheCheckThatItBeganWith(t *testing.T) {
 		assert.Contains(t, p.Errors(), "checked by: test -f done")
 	}
 	assert.Zero(t, w.Run("workflow", "resume", "--last", "--verify", "test -d .").Exit())
+}
+
+func TestAResumeChecksACompleteLoopAgain(t *testing.T) {
+	w := reporting(t, "complete", []string{"it works"}, []string{})
+	done := filepath.Join(w.Cwd, "done")
+	dshtest.WriteFile(t, done, "")
+	assert.Zero(t, w.Run("ralph", "work", "--verify", "test -f done").Exit())
+	assert.Zero(t, w.Run("workflow", "resume", "--last").Exit())
+	assert.Len(t, w.Model.Requests(), 1)
+	assert.NoError(t, os.Remove(done))
+	assert.Equal(t, 1, w.Run("workflow", "resume", "--last").Exit())
 }

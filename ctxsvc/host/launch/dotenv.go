@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"regexp"
 	"strings"
-	"syscall"
 
 	"github.com/dsh-go/dsh/internal/text"
 )
@@ -19,10 +19,12 @@ const assignment = `^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*` +
 // readDotEnv returns what it could read even beside an error, which never quotes
 // the file, since that holds secrets.
 func readDotEnv(path string) (map[string]string, error) {
-	data, err := text.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EISDIR) { // A directory is a Python environment.
+	// A directory is a Python environment, and a pipe is a secret manager's, which may never write.
+	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
 		return nil, nil
-	} else if err != nil {
+	}
+	data, err := text.ReadFile(path)
+	if err != nil {
 		return nil, err
 	}
 	values, pattern := map[string]string{}, regexp.MustCompile(assignment)

@@ -15,16 +15,19 @@ const (
 		`|[A-Z]*(API|ACCESS|SECRET|PRIVATE|AUTH|APP|LICENSE|MASTER|SIGNING|ENCRYPTION|SSH)KEYS?|KEYS?)\d*(_|$)`
 	// secretEnding is a word that means a secret only when it comes last, unlike in SSH_AUTH_SOCK.
 	secretEnding = `(^|_)(AUTH|AUTHORIZATION|COOKIE|JWT|PW|(API|ACCESS|AUTH)_TOKENS|WEBHOOK(_URL)?)$` +
-		`|^(BW|OP)_SESSION`
-	harmlessName = `^(PWD|GIT_CONFIG_KEY_\d+)$`
+		`|^(BW|OP)_SESSION|^DOCKER_AUTH_CONFIG$`
+	harmlessName = `^(PWD|GIT_CONFIG_KEY_\d+|TIKTOKEN_CACHE_DIR)$`
 )
 
 // secretInValue matches a secret within a value. Its groups hold the text around the secret.
 const secretInValue = `(?i)(https?://)[^\s/?#]+@` + // A token often stands in the place of the user.
-	`|(://[^\s/:@]*):[^\s/]+(@)` +
+	`|(://[^\s/:@\[]*):(?:[^\s/]+|\d*[^\s/\d@][^\s@,;]*)(@)` + // Digits before a slash are a port.
 	`|((?:password|passwd|[;\s]pwd|secret|token|(?:api|access|account)[_-]?key)=)(?:"[^"]*"|'[^']*'|[^\s;&"']+)` +
 	`|(authorization[:=] ?)(?:(?:basic|bearer|token) )?[^\s,'"]+` +
 	`|^([^\s:@/]+):\S+(@(?:tcp|unix)\()` + // This is how Go names a MySQL server.
+	`|^([^\s:@/]+):[^\s/]+(@[\w.-]+:\d+/?$)` + // A proxy may be given without a scheme.
+	`|("(?:password|secret|token|api_?key|private_key)"\s*:\s*")(?:[^"\\]|\\.)*` +
+	`|(--password +)[^\s-]\S*` +
 	`|(?s:-----BEGIN [A-Z ]*PRIVATE KEY.*)`
 
 // MarkSecret keeps a variable from programs, whatever its name looks like.
@@ -71,7 +74,7 @@ func (e *Env) removeSecrets() map[string]string {
 			continue
 		}
 		// The rest of the value stays: without its index's address, a tool would turn to the public one.
-		env[name] = secretPart.ReplaceAllString(value, "${1}${2}${3}${4}${5}${6}${7}")
+		env[name] = secretPart.ReplaceAllString(value, "${1}${2}${3}${4}${5}${6}${7}${8}${9}${10}${11}")
 	}
 	return env
 }

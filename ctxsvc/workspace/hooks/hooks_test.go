@@ -354,3 +354,32 @@ func TestABrokenFileIsNamedWithItsLine(t *testing.T) {
 	assert.Contains(t, p.notes(a), "settings.json:2: this is not valid JSON")
 	assert.Contains(t, p.notes(a), "settings.local.json:3: /hooks has the wrong type")
 }
+
+func TestTheUsersOwnGuardFailsClosed(t *testing.T) {
+	p := boot(t)
+	a, path := p.Agent(), p.HomePath("hooks.json")
+	isRefused := func() bool {
+		require.Equal(t, session.Completed, p.Ask(a, "go").Kind)
+		return p.Call(a, "bash", `{"command": "true"}`).Err != nil
+	}
+	require.NoError(t, os.Symlink("gone", path))
+	assert.Contains(t, p.Ask(a, "go").Error.Message, "is a link to gone")
+	require.NoError(t, os.Remove(path))
+	dshtest.WriteFile(t, path, "{")
+	assert.Equal(t, project.BrokenSetup, p.Ask(a, "go").Error.Code)
+
+	for _, content := range []string{file("PreToolUse", "Bash", run("exit 2")), "", `{"hoo`} {
+		dshtest.WriteFile(t, path, content)
+		assert.True(t, isRefused(), content)
+	}
+	require.NoError(t, os.Remove(path))
+	assert.True(t, isRefused())
+	assert.Contains(t, p.notes(a), "the last good version stays in force")
+	dshtest.WriteFile(t, path, "{}")
+	assert.False(t, isRefused())
+
+	for _, guard := range []string{`echo "Error: Cannot find module 'g.js'" >&2; exit 1`, `printf '\357\273\277{"decision": "block"}'`} {
+		dshtest.WriteFile(t, path, file("PreToolUse", "Bash", run(guard)))
+		assert.True(t, isRefused(), guard)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -145,6 +146,8 @@ func (r *runner) run(ctx context.Context, h hook, o occasion, v *verdict) {
 		if message := v.add(said); message != "" {
 			tell("says: " + message)
 		}
+	case *result.ExitCode != 0 && regexp.MustCompile(notLoaded).MatchString(stderr):
+		fail("could not run: " + stderr)
 	case *result.ExitCode != 0:
 		tell(fmt.Sprintf("failed with exit code %d: %s", *result.ExitCode, cmp.Or(stderr, stdout)))
 	case stdout != "" && (h.Event == sessionStart || h.Event == userPromptSubmit):
@@ -153,6 +156,9 @@ func (r *runner) run(ctx context.Context, h hook, o occasion, v *verdict) {
 		tell("printed JSON that cannot be used: " + jsonErr.Error())
 	}
 }
+
+// notLoaded is what interpreters that exit with 1 say of a script or a module that is missing.
+const notLoaded = `Cannot find (module|package)|Module not found|No module named|\(LoadError\)`
 
 const noReason = "it gave no reason"
 

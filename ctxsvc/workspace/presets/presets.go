@@ -155,7 +155,10 @@ func (s *Service) Select(a *agent.Agent, name string) error {
 	} else if a.Owner() != nil {
 		return errors.New("a subagent's permissions are fixed when it starts")
 	}
-	return a.Session().Update(func(tx *session.Tx) error { return record(tx, name, preset) })
+	if err := a.Session().Update(func(tx *session.Tx) error { return record(tx, name, preset) }); err != nil {
+		return err
+	}
+	return a.Session().Flush() // A fork or a resume must not find the rights that were just taken away.
 }
 
 // record logs a selection and the settings that it changes.

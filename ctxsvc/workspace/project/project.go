@@ -20,11 +20,15 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/plugin"
 )
 
 // Key is the service.
 const Key cordis.Key[*Service] = "project"
+
+// BrokenSetup is the code of a turn that cannot start, since a file of the user's own cannot be read.
+const BrokenSetup fault.Code = "BROKEN_SETUP"
 
 // Loaded runs in a top-level agent's scope once its set-up has been read for a turn,
 // and before that turn's tools are listed.
@@ -44,6 +48,7 @@ type Service struct {
 	home     string
 	kinds    cordis.Registry[Kind]
 	sessions sync.Map // It maps a top-level agent to its *state.
+	lastOwn  sync.Map // It maps the path of a file of the user's own to its last good *File.
 }
 
 type state struct {
@@ -115,6 +120,9 @@ func (s *Service) load(ctx context.Context, turn *agent.Turn) error {
 	setup := s.Read(ctx, a)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
+	}
+	if err := setup.checkOwn(); err != nil {
+		return err
 	}
 	if err := s.seekTrust(ctx, a, own, setup); err != nil {
 		return err

@@ -62,7 +62,7 @@ type File struct {
 
 	content string
 	hashes  hashes
-	broken  bool
+	broken  error
 }
 
 // Setup is the files of one project, in order of path.
@@ -102,7 +102,7 @@ func (s *Service) Read(ctx context.Context, a *agent.Agent) Setup {
 	for _, kind := range s.kinds.View(nil) {
 		var file *File
 		if kind.UsersOwn {
-			file = reader{world.Of(s.c, nil), nil, s.home}.read(ctx, kind)
+			file = s.readOwn(ctx, kind)
 		} else {
 			file = reader{here, a, setup.Root}.compare(ctx, kind, stored)
 		}
@@ -157,7 +157,7 @@ func (r reader) compare(ctx context.Context, kind Kind, stored record) *File {
 		file = &File{Kind: kind}
 	}
 	// To remove a guard needs trust, as to add a command does. A broken file has nothing to trust.
-	file.Held, file.Trusted = held, file.broken
+	file.Held, file.Trusted = held, file.broken != nil
 	return file
 }
 
@@ -203,7 +203,7 @@ func parse(kind Kind, content string, hashProgram func(word string, withImports 
 
 func brokenFile(kind Kind, err error) *File {
 	reading := Reading{Problems: []string{"a file is skipped: " + err.Error()}}
-	return &File{Kind: kind, Reading: reading, Trusted: true, broken: true}
+	return &File{Kind: kind, Reading: reading, Trusted: true, broken: err}
 }
 
 // DecodeJSON is for a [Kind.Parse]. Its errors have the line.

@@ -157,7 +157,7 @@ func question(root string, files []*File) questions.Question {
 
 // Show returns what the file would do, as indented lines.
 func (f *File) Show() string {
-	if f.Held != nil && len(f.Lines) == 0 && !f.broken {
+	if f.Held != nil && len(f.Lines) == 0 && f.broken == nil {
 		return "    (nothing: the file is gone, or sets nothing now)\n"
 	}
 	var shown strings.Builder

@@ -30,6 +30,8 @@ const (
 	finalWording = `insufficient|balance|credit|funds|per ?(day|month)|daily|monthly`
 	// Gemini answers 400 to a bad key.
 	badKeyWording = `api key (not valid|expired)`
+	// A gateway may send such an error with the status 200.
+	overloadWording = `server error|overloaded|unavailable`
 	// OpenAI answers 429 to a single request that is larger than a whole minute's limit.
 	oversizeWording = `request too large`
 	overflowWording = `context (length|window|size) ((is|was|has|been|limit) )*(exceeded|overflow)` +
@@ -81,7 +83,8 @@ func (e apiError) code(status int) fault.Code {
 	case status == http.StatusRequestEntityTooLarge,
 		status == http.StatusTooManyRequests && e.says(oversizeWording):
 		return llm.InvalidRequest
-	case e.says(quotaWording):
+	// A gateway that is unavailable may blame the quota of one of its upstreams.
+	case e.says(quotaWording) && (status <= http.StatusInternalServerError || e.says(finalWording)):
 		return llm.Quota
 	case status == http.StatusTooManyRequests:
 		return llm.RateLimit

@@ -110,7 +110,13 @@ func (r *Reply) ending() (kind string, err error) {
 
 // isAnswer is false for reasoning, and for the blank lines that often follow it.
 func (b *Block) isAnswer() bool {
-	return b.kind == llm.ToolCall || b.kind == llm.Text && strings.TrimSpace(b.content.String()) != ""
+	content := strings.TrimSpace(b.content.String())
+	if strings.HasPrefix(content, "<think>") { // A server that has no parser for reasoning leaves it in the text.
+		if _, after, closed := strings.Cut(content, "</think>"); closed {
+			content = after
+		}
+	}
+	return b.kind == llm.ToolCall || b.kind == llm.Text && content != ""
 }
 
 // Open starts a block of text or reasoning, or a tool call.

@@ -60,7 +60,11 @@ func (r *Reply) Events(handle Handler) error {
 		}
 	}
 	if e := parseError(stray); e.message != "" { // The body is no stream, but an error sent as a success.
-		return &llm.Failure{Code: e.code(cmp.Or(e.status, http.StatusBadRequest)), Message: e.message}
+		status := http.StatusBadRequest
+		if e.says(overloadWording) {
+			status = http.StatusServiceUnavailable
+		}
+		return &llm.Failure{Code: e.code(cmp.Or(e.status, status)), Message: e.message}
 	}
 	return cutShort(lines, "last event")
 }

@@ -76,13 +76,14 @@
 
   // Replaces each of items with what the stages make of it.
   const fanOut = (group, items, stages) => new Promise((resolve, reject) => {
-    let begun = 0, finished = 0
+    let begun = 0, finished = 0, thrown = 0
     async function pass(item, index) {
       try {
         for (let i = 0; i < stages.length; i++) items[index] = await (0, stages[i])(items[index], item, index)
       } catch (error) {
         if (fatal?.has(error)) return reject(error)
         items[index] = null
+        if (thrown++ === 0) logThrow(index, error)
       }
       if (++finished === items.length) resolve(items)
     }
@@ -93,6 +94,13 @@
     if (items.length === 0) resolve(items)
     begin()
   })
+
+  // Otherwise a typo in a stage would look like children that had nothing to say.
+  function logThrow(index, error) {
+    let said = 'a value that cannot be shown'
+    try { said = String(error) } catch {}
+    host.log(`Item ${index} gives null, as does any other that throws: ${said}`)
+  }
 
   function direct(call, request) {
     try {

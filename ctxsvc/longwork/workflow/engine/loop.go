@@ -15,13 +15,13 @@ import (
 // check is loop.check(): the outcome of the user's check command, or null without one.
 func (r *run) check(arg json.RawMessage, reply script.Reply) {
 	// An old failure stands, since the next round was told of it. An old pass says
-	// nothing about another command.
-	passedAnother := func(stored json.RawMessage) bool {
+	// nothing about the workspace as it is now.
+	passed := func(stored json.RawMessage) bool {
 		check, _ := jsonx.Decode[wire.Check](stored)
-		return check.Passed && check.Command != r.verify
+		return check.Passed
 	}
 	s := newStep(arg)
-	s.outdated = passedAnother
+	s.outdated = passed
 	r.observe("check", s, reply, func() (any, error) {
 		if r.verify == "" {
 			return nil, nil

@@ -131,6 +131,7 @@ func TestFailedStreams(t *testing.T) {
 		"too deep":         {`data: {"a":` + strings.Repeat("[", 15<<20) + "\n\n" + done, llm.MalformedResponse},
 		"wrong type":       {delta(`{"content":5}`) + done, llm.MalformedResponse},
 		"broken lookalike": {say("a") + say(`b"c`) + done, llm.MalformedResponse},
+		"only a thought":   {say("<think>hm</think> ") + finish("stop") + done, llm.EmptyResponse},
 		"nothing":          {say("") + finish("stop") + done, llm.EmptyResponse},
 		"filtered":         {say("a") + finish("content_filter") + done, "CONTENT_FILTER"},
 		"error event":      {say("a") + `data: {"error":{"message":"boom"}}` + "\n\n" + done, llm.Server},
