@@ -151,7 +151,8 @@ func (w *work) follow(parent *agent.Agent, unit string) error {
 	if console, ok := launch.Key.Use(w.c).Stderr.(*terminal.Console); ok && terminal.Is(console) {
 		err = errors.Join(err, console.Show(c.In(nil), parent))
 	} else if ok {
-		err = errors.Join(err, console.ShowWaits(c, parent))
+		logged := func(e workflow.Event) error { w.note("%s", text.Line(e.Message, 1000)); return nil }
+		err = errors.Join(err, console.ShowWaits(c, parent), workflow.Progress(wire.WorkflowLog).On(c, logged))
 	}
 	return err
 }

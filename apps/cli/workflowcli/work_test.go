@@ -3,6 +3,7 @@ package workflowcli_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -77,4 +78,12 @@ func TestChangeFilesFailsIfAFileOrTheProjectDoes(t *testing.T) {
 		assert.Contains(t, p.Errors(), says)
 		assert.Contains(t, p.Errors(), `"project"`)
 	}
+}
+
+func TestAThrowInAFanOutIsShown(t *testing.T) {
+	w := dshtest.NewWorld(t, nil)
+	dshtest.WriteFile(t, filepath.Join(w.Cwd, "typo.js"), "return await parallel([() => 1, () => agnet('x'), () => agnet('y')])")
+	p := w.Run("workflow", "run", "typo.js")
+	assert.JSONEq(t, "[1, null, null]", p.Output())
+	assert.Equal(t, 1, strings.Count(p.Errors(), "agnet is not defined"), p.Errors())
 }

@@ -347,10 +347,10 @@ func TestABrokenFileIsNamedWithItsLine(t *testing.T) {
 	p := boot(t)
 	p.put(settings, "{\n\"hooks\": {},\n}")
 	p.put(".claude/settings.local.json", "{\n\n\"hooks\": []}")
-	p.put(".dsh/settings.yaml", "sandbox:\n  netwrok: false")
+	p.put(".dsh/settings.yaml", "sandbox:\n  offline: false")
 	a := p.Agent()
 	assert.Equal(t, session.Completed, p.Ask(a, "go").Kind)
-	assert.Regexp(t, `until this is mended: .dsh/settings.yaml:2.*netwrok`, p.notes(a))
+	assert.Regexp(t, `until this is mended: .dsh/settings.yaml:2.*offline`, p.notes(a))
 	assert.Contains(t, p.notes(a), "settings.json:2: this is not valid JSON")
 	assert.Contains(t, p.notes(a), "settings.local.json:3: /hooks has the wrong type")
 }

@@ -78,3 +78,12 @@ func TestRefusals(t *testing.T) {
 	_, err := dshtest.TryBoot(t, dshtest.Options{Plugins: []plugin.Definition{subprocesslocal.Plugin(), bash.LocalPlugin(), sandboxpolicy.Plugin(), approval.Plugin(), presets.Plugin()}})
 	assert.ErrorContains(t, err, "need a shell that confines")
 }
+
+func TestASelectionIsStoredBeforeItIsAcknowledged(t *testing.T) {
+	tree, service := boot(t, "", "- {id: session-persistence-sqlite, config: {writeBatchMaxDelayMs: 60000}}")
+	a := tree.Agent()
+	require.NoError(t, service.Select(a, "read-only"))
+	_, stored, err := dshtest.Service(tree, session.StoreKey).Read(a.ID())
+	require.NoError(t, err)
+	assert.Len(t, stored, len(a.Session().Events()))
+}
