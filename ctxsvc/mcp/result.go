@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -46,9 +47,32 @@ func render(result *sdk.CallToolResult) tools.Output {
 	}
 	isCopy := func(part string) bool { return repeats(part, result.StructuredContent) }
 	if result.StructuredContent != nil && !slices.ContainsFunc(r.parts, isCopy) {
-		r.note("%s", jsonx.Must(result.StructuredContent))
+		r.note("%s", jsonx.Must(markRounded(result.StructuredContent)))
 	}
 	return r.output()
+}
+
+// markRounded keeps a model from using a 64-bit id that the SDK has rounded, as it decodes each number to a float.
+func markRounded(structured any) any {
+	switch value := structured.(type) {
+	case float64:
+		if math.Abs(value) > 1<<53 && math.Abs(value) <= 1<<64 {
+			return fmt.Sprintf("[about %g: its last digits were lost]", value)
+		}
+	case []any:
+		marked := make([]any, len(value))
+		for i, item := range value {
+			marked[i] = markRounded(item)
+		}
+		return marked
+	case object:
+		marked := make(object, len(value))
+		for key, item := range value {
+			marked[key] = markRounded(item)
+		}
+		return marked
+	}
+	return structured
 }
 
 // repeats reports whether a text holds all of the structured content, as the protocol advises.

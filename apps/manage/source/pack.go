@@ -26,7 +26,6 @@ func (p *Package) PackModule(module []byte) ([]byte, error) {
 // Pack returns the package's archive, and the names of the files in it. Those are the ones
 // that package.json lists, or else all that .npmignore does not; never a hidden file or a link.
 func (p *Package) Pack() (archive []byte, names []string, err error) {
-	rules := p.packRules()
 	files, project := map[string][]byte{}, os.DirFS(p.Dir)
 	err = fs.WalkDir(project, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == "." {
@@ -36,7 +35,7 @@ func (p *Package) Pack() (archive []byte, names []string, err error) {
 		if skipped && entry.IsDir() {
 			return fs.SkipDir
 		}
-		if !skipped && entry.Type().IsRegular() && isPacked(name, rules) {
+		if !skipped && entry.Type().IsRegular() && p.packs(name) {
 			files[name], err = fs.ReadFile(project, name)
 		}
 		return err
@@ -48,30 +47,44 @@ func (p *Package) Pack() (archive []byte, names []string, err error) {
 	return archive, slices.Sorted(maps.Keys(files)), err
 }
 
-// packRules returns patterns, of which the last to match decides. One that starts with ! leaves files out.
-func (p *Package) packRules() []string {
-	rules := slices.Clone(p.Files)
-	if rules == nil {
-		rules = []string{"**", "!*.tgz"}
-		ignored, err := text.ReadFile(path.Join(p.Dir, ".npmignore"))
-		if err != nil {
-			ignored, _ = text.ReadFile(path.Join(p.Dir, ".gitignore")) // There may be neither.
-		}
-		for line := range strings.Lines(string(ignored)) {
-			pattern, isKept := strings.CutPrefix(strings.TrimSpace(line), "!")
-			if pattern == "" || pattern[0] == '#' {
-				continue
-			}
-			if !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
-				pattern = "**/" + pattern
-			}
-			if !isKept {
-				pattern = "!" + pattern
-			}
-			rules = append(rules, pattern)
+// packs reports whether a file goes into the archive. Rules are patterns, of which the last to match
+// decides. One that starts with ! leaves files out.
+func (p *Package) packs(name string) bool {
+	if isPacked(name, slices.Concat([]string{packageFile, "README*", "LICEN[CS]E*", p.Main}, p.Dsh.Bundle.Patch)) {
+		return true
+	}
+	// As for npm, the ignore file of a folder holds even against the list in package.json.
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if !isPacked(name[len(dir)+1:], withIgnored(path.Join(p.Dir, dir), "**")) {
+			return false
 		}
 	}
-	return slices.Concat(rules, []string{packageFile, "README*", "LICEN[CS]E*", p.Main}, p.Dsh.Bundle.Patch)
+	if p.Files != nil {
+		return isPacked(name, p.Files)
+	}
+	return isPacked(name, withIgnored(p.Dir, "**", "!*.tgz"))
+}
+
+// withIgnored adds to rules those of a folder's ignore file.
+func withIgnored(dir string, rules ...string) []string {
+	ignored, err := text.ReadFile(path.Join(dir, ".npmignore"))
+	if err != nil {
+		ignored, _ = text.ReadFile(path.Join(dir, ".gitignore")) // There may be neither.
+	}
+	for line := range strings.Lines(string(ignored)) {
+		pattern, isKept := strings.CutPrefix(strings.TrimSpace(line), "!")
+		if pattern == "" || pattern[0] == '#' {
+			continue
+		}
+		if !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
+			pattern = "**/" + pattern
+		}
+		if !isKept {
+			pattern = "!" + pattern
+		}
+		rules = append(rules, pattern)
+	}
+	return rules
 }
 
 func isPacked(name string, rules []string) (packed bool) {

@@ -8,14 +8,10 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/base"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/commonmark"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/strikethrough"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
-	"golang.org/x/net/html"
 	"golang.org/x/net/html/charset"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/web"
@@ -46,58 +42,32 @@ func textOf(from *url.URL, got response) (string, error) {
 		return "", nil
 	}
 	contentType := cmp.Or(got.contentType, http.DetectContentType(got.body))
-	mediaType, parameters, _ := mime.ParseMediaType(contentType) // A bad parameter still leaves the type.
-	if mediaType == "text/html" || mediaType == "application/xhtml+xml" {
-		decoded, err := charset.NewReader(bytes.NewReader(got.body), contentType)
-		if err != nil {
-			return "", err
-		}
-		return markdownOf(from, decoded)
-	}
+	mediaType, _, _ := mime.ParseMediaType(contentType) // A bad parameter still leaves the type.
+	isHTML := mediaType == "text/html" || mediaType == "application/xhtml+xml"
 	// Servers label source files with all sorts of types, so the bytes say what is text.
-	if !strings.HasPrefix(mediaType, "text/") && !strings.HasPrefix(http.DetectContentType(got.body), "text/") {
+	if !isHTML && !strings.HasPrefix(mediaType, "text/") && !strings.HasPrefix(http.DetectContentType(got.body), "text/") {
 		return "", fmt.Errorf("it is %.100s, not text: download it with a command instead", mediaType)
 	}
-	decoded, err := charset.NewReaderLabel(cmp.Or(parameters["charset"], "utf-8"), bytes.NewReader(got.body))
+	decoded, err := charset.NewReaderLabel(charsetOf(got, isHTML), bytes.NewReader(got.body))
 	if err != nil {
 		return "", err
+	}
+	if isHTML {
+		return markdownOf(from, decoded)
 	}
 	content, err := io.ReadAll(decoded)
 	return strings.TrimPrefix(string(content), "\uFEFF"), err
 }
 
-func markdownOf(from *url.URL, source io.Reader) (string, error) {
-	document, err := html.Parse(source)
-	if err != nil {
-		return "", err
+// charsetOf names a body's encoding. Where none is declared, HTML's own rule would take most UTF-8 for Windows-1252.
+func charsetOf(got response, isHTML bool) string {
+	_, name, isCertain := charset.DetermineEncoding(got.body, got.contentType)
+	isUTF8 := utf8.Valid(got.body) || got.truncated && utf8.Valid(got.body[:bytes.LastIndexByte(got.body, '<')+1])
+	if isCertain || isHTML && (name != "windows-1252" || !isUTF8) {
+		return name
 	}
-	for node := range document.Descendants() {
-		for i, attribute := range node.Attr {
-			if attribute.Key == "href" || attribute.Key == "src" {
-				node.Attr[i].Val = absolute(from, attribute.Val)
-			}
-		}
+	if declared := regexp.MustCompile(`^<\?xml[^>]* encoding=["']([\w-]+)`).FindSubmatch(got.body); declared != nil && !isUTF8 {
+		return string(declared[1])
 	}
-	convert := converter.NewConverter(converter.WithPlugins(
-		base.NewBasePlugin(),
-		commonmark.NewCommonmarkPlugin(),
-		strikethrough.NewStrikethroughPlugin(),
-		table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal)),
-	))
-	for _, tag := range []string{"svg", "template", "title"} {
-		convert.Register.TagType(tag, converter.TagTypeRemove, converter.PriorityEarly)
-	}
-	markdown, err := convert.ConvertNode(document)
-	return strings.TrimSpace(strings.TrimPrefix(string(markdown), "\uFEFF")), err
-}
-
-// absolute makes a link one that can be fetched. Inline data would only fill the model's context.
-func absolute(from *url.URL, link string) string {
-	origin := *from
-	origin.User = nil
-	resolved, err := origin.Parse(strings.TrimSpace(link))
-	if err != nil || resolved.Scheme == "data" {
-		return ""
-	}
-	return resolved.String()
+	return "utf-8"
 }
