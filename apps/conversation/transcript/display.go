@@ -9,6 +9,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/internal/jsonx"
 	"github.com/dsh-go/dsh/internal/text"
@@ -58,8 +59,22 @@ func contextItem(message *llm.Message) Item {
 		item.Code, item.Params = jobFailure(status)
 		item.Failed = item.Code != ""
 	}
+	if _, reason, ok := strings.Cut(display.Subject, " "); ok && source.Kind == "subagent-settled" {
+		item.Code = childFailure(reason)
+		item.Failed = item.Code != ""
+	}
 	item.Display = oneLine(display)
 	return item
+}
+
+func childFailure(stopReason string) fault.Code {
+	switch stopReason {
+	case "completed":
+		return ""
+	case "aborted":
+		return tools.Aborted
+	}
+	return fault.Unknown
 }
 
 func oneLine(display wire.Display) wire.Display {

@@ -62,7 +62,7 @@ func (r *Run) finalState() string {
 		return last.Round.Status
 	case r.Loop && last.Outcome != "" && last.Outcome != Reused && last.Outcome != wire.Completed:
 		return last.Outcome
-	case r.Tally.Failed+r.Tally.Stopped+len(r.conflicts) == 0:
+	case r.Tally.Failed+r.Tally.Stopped+len(r.conflicts) == 0 && r.Tally.Done >= r.Tally.Total:
 		return wire.Completed
 	case r.Tally.Done > 0:
 		return Partial

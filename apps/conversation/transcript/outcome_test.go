@@ -72,3 +72,21 @@ func TestMarkdownKeepsRepliesAsProse(t *testing.T) {
 		assert.Equal(t, want, got)
 	}
 }
+
+func TestBackgroundSubagentThatFailed(t *testing.T) {
+	for _, reason := range []string{"completed", "error", "aborted", "max-tokens"} {
+		source := llm.Source{Kind: "subagent-settled", Display: &wire.Display{Kind: wire.ShowChild, Subject: "id " + reason}}
+		log := new(sessiontest.Log)
+		log.Add("user/message", llm.NewText(source, "It has settled."))
+		assert.Equal(t, reason != "completed", transcript.Of(log.Events).Items[0].Failed, reason)
+	}
+}
+
+func TestRunWhoseChildNeverStartedFellShort(t *testing.T) {
+	log := new(sessiontest.Log)
+	log.Add("tool-workflow/run-start", wire.WorkflowProgress{RunID: "r"})
+	log.Add("tool-workflow/run-end", wire.WorkflowProgress{RunID: "r", StopReason: wire.Completed, AgentsStarted: 1})
+	var a transcript.Activity
+	a.CatchUp(log.Events)
+	assert.True(t, a.Runs[0].FellShort())
+}

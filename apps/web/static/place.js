@@ -19,12 +19,15 @@ export function addressedPlace() {
 const anyOf = words => new RegExp(words.match(/[\p{L}\p{N}\p{M}]+/gu)?.join('|') ?? '(?!)', 'giu')
 
 /**
- * One event may make several items, of which the first with a match is meant.
+ * One event may make several items, of which the first with a match is meant. A title makes none, and
+ * quotes the message that follows it.
  * @param {Session} session @param {Place} place
  */
 export function itemAt(session, { seq, words = '' }) {
-  const made = session.items.filter(item => item.seq === seq && item.kind !== 'reasoning')
-  return made.find(item => anyOf(words).test(`${item.text ?? ''} ${item.input ?? ''}`)) ?? made[0]
+  const later = session.items.filter(item => item.seq >= seq && item.kind !== 'reasoning')
+  const made = later.filter(item => item.seq === seq)
+  const matches = (/** @type {Item} */ item) => anyOf(words).test(`${item.text ?? ''} ${item.input ?? ''}`)
+  return made.find(matches) ?? made[0] ?? later.slice(0, 5).find(matches)
 }
 
 /**
