@@ -38,10 +38,15 @@ func renderOpened(_ openArgs, o opened) string {
 }
 
 func renderSent(_ sendArgs, s sent) string {
-	if s.reply == nil {
-		return "started background job " + s.JobID
+	var note string
+	if s.MayBeCut {
+		note = fmt.Sprintf("[a line was longer than %d bytes: unless the program has a line editor, "+
+			"the terminal dropped the rest of it; put long text in a file]\n", maxLineBytes)
 	}
-	return s.String()
+	if s.reply == nil {
+		return note + "started background job " + s.JobID
+	}
+	return note + s.String()
 }
 
 func renderPage(_ readArgs, p page) string {

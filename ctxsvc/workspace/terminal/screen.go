@@ -22,6 +22,7 @@ type screen struct {
 
 	mu       sync.Mutex
 	emulator *vt.Emulator
+	feed     io.Writer
 	// history is plain text, since the emulator's cells take a hundred times the memory.
 	history      []string
 	historyBytes int
@@ -44,6 +45,7 @@ func newScreen(config config, keyboard io.Writer) *screen {
 
 func (s *screen) reset() {
 	s.emulator = vt.NewEmulator(s.Columns, s.Rows)
+	s.feed = newFeed(s.emulator)
 	s.emulator.SetCallbacks(vt.Callbacks{
 		EnableMode:  func(mode ansi.Mode) { s.isEditing = s.isEditing || mode == ansi.ModeBracketedPaste },
 		DisableMode: func(mode ansi.Mode) { s.isEditing = s.isEditing && mode != ansi.ModeBracketedPaste },
@@ -107,7 +109,7 @@ func (s *screen) write(output []byte) {
 			s.reset()
 		}
 	}()
-	_, _ = s.emulator.Write(output) // It fails only once it is closed.
+	_, _ = s.feed.Write(output) // It takes any bytes.
 	scrolled := s.emulator.Scrollback()
 	for at := range scrolled.Len() {
 		line := plain(scrolled.Line(at))
@@ -196,6 +198,13 @@ func (s *screen) settled() (lines []string, lost bool) {
 	all := slices.Concat(s.history, now.rows)
 	end := min(now.cursor-s.dropped, len(all))
 	return all[min(max(before.cursor-s.dropped, 0), end):end], before.cursor < s.dropped
+}
+
+// hasEditor reports whether a line editor is known to read the keyboard.
+func (s *screen) hasEditor() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.isEditing
 }
 
 // showsPrompt guesses from the screen alone whether a program waits for a line.

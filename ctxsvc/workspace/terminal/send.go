@@ -24,6 +24,9 @@ const (
 	lastLook  = 250 * time.Millisecond
 )
 
+// maxLineBytes is what Linux keeps of a line that a terminal in canonical mode collects.
+const maxLineBytes = 4095
+
 // reply is what came of a send.
 type reply struct {
 	Viewport      string `json:"viewport"`
@@ -75,6 +78,16 @@ func (t *Session) unfinishedLine() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.line
+}
+
+// mayCut reports whether keys make a line too long for a program without a line editor.
+// An editor vouches only for the first line, which may start another program.
+func (t *Session) mayCut(keys string) bool {
+	lines := strings.Split(t.unfinishedLine()+keys, "\r")
+	if t.screen.hasEditor() {
+		lines = lines[1:]
+	}
+	return slices.ContainsFunc(lines, func(line string) bool { return len(line) > maxLineBytes })
 }
 
 // wait returns why it ended. A limit of zero is none. If ctx ends, the job in the foreground is interrupted.

@@ -154,18 +154,21 @@ func (args sendArgs) keys() string {
 type sent struct {
 	Kind  string `json:"kind"`
 	JobID string `json:"jobId,omitzero"`
+	// MayBeCut says that the text had a line longer than [maxLineBytes], and no line editor was known to read it.
+	MayBeCut bool `json:"mayBeCut,omitzero"`
 	*reply
 }
 
 // sentSchema is spelt out because tags cannot say that a value has one of two forms.
 const sentSchema = `{"oneOf":[
-{"type":"object","properties":{"kind":{"type":"string","const":"background"},"jobId":{"type":"string"}},
-"required":["kind","jobId"]},
+{"type":"object","properties":{"kind":{"type":"string","const":"background"},"jobId":{"type":"string"},
+"mayBeCut":{"type":"boolean"}},"required":["kind","jobId"]},
 {"type":"object","properties":{"kind":{"type":"string","const":"foreground"},"viewport":{"type":"string"},
 "waitReason":{"type":"string","enum":["stdin_read","inferred_idle","timeout","session_exit"]},
 "sessionStatus":{"type":"object","properties":{"kind":{"type":"string","enum":["running","exited"]},
 "exitCode":{"type":"integer"},"signal":{"type":"string"},"reason":{"type":"string"}},"required":["kind"]},
-"truncated":{"type":"boolean"},"deniedUnder":{"type":"string"},"undone":{"type":"array","items":{"type":"string"}}},
+"truncated":{"type":"boolean"},"mayBeCut":{"type":"boolean"},
+"deniedUnder":{"type":"string"},"undone":{"type":"array","items":{"type":"string"}}},
 "required":["kind","viewport","waitReason","sessionStatus","truncated"]}]}`
 
 // sendAsCommand includes the start of the line, so that a command typed in pieces is judged whole.
@@ -183,12 +186,13 @@ func (s *Service) sendTool(ctx context.Context, call *tools.Call, args sendArgs)
 	if err != nil {
 		return sent{}, err
 	}
+	mayBeCut := t.mayCut(args.keys())
 	if args.InBackground {
 		job, err := s.startJob(t, args.Text, args.keys())
-		return sent{Kind: "background", JobID: job.ID}, err
+		return sent{Kind: "background", JobID: job.ID, MayBeCut: mayBeCut}, err
 	}
 	r, err := t.exchange(ctx, args.keys())
-	return sent{Kind: "foreground", reply: &r}, err
+	return sent{Kind: "foreground", MayBeCut: mayBeCut, reply: &r}, err
 }
 
 type readArgs struct {
