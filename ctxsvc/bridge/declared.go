@@ -79,6 +79,9 @@ func declared(name string) declaration {
 	case "files.remove":
 		return declaration{"RemoveFile", "", "", "write:DIR",
 			"Removes the file or the empty directory at a path."}
+	case "files.rename":
+		return declaration{"RenameFile", "", "", "write:DIR",
+			"Moves a file, a link or a directory atomically, and makes directories as needed. Both names need the grant. It fails with FS_NOT_LOCAL in a workspace on another machine."}
 	case "files.stat":
 		return declaration{"StatFile", "", "", "read:DIR",
 			"Describes what a path leads to."}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"path/filepath"
 
 	"github.com/dsh-go/dsh/ctxsvc/wire"
@@ -26,6 +27,8 @@ func fileAPI() family {
 			bindLimited(gate, wire.StatFile, statFile),
 			bindLimited(gate, wire.WriteFile, writeFile),
 			bindLimited(gate, wire.RemoveFile, removeFile),
+			// One rename must not change what another has checked.
+			bindLimited(&limiter{width: 1}, wire.RenameFile, renameFile),
 		},
 		grants: []GrantKind{{
 			Syntax: "read:DIR", Code: "MAY_READ",
@@ -125,6 +128,11 @@ func writeFile(ctx context.Context, guest wasm.Caller, file wire.File) (none abi
 	at, err := locate(ctx, guest, file.Path, writing)
 	if err != nil {
 		return none, err
+	}
+	if file.Mode != 0 {
+		if err := at.create(ctx, file); !errors.Is(err, os.ErrExist) {
+			return none, fileError(file.Path, err)
+		}
 	}
 	replace := func(io.Reader, int64) (string, error) { return string(file.Data), nil }
 	_, err = at.files.Update(ctx, at.policy, at.target, fs.Guard{}, replace)

@@ -26,6 +26,10 @@ type place struct {
 	files  fs.FS
 	target fs.Target
 	policy sandbox.Policy // It allows no more than the call needs.
+
+	agents   sandbox.Policy // It is the policy of the agent that the guest acts for.
+	resolver resolver
+	isRemote bool
 }
 
 func errOffLimits(path string) error {
@@ -53,19 +57,30 @@ func locate(ctx context.Context, guest wasm.Caller, path string, why purpose) (p
 	if why == reading {
 		kind, dirs = "read", append(dirs, grantsOf(guest, "read")...)
 	}
-	switch {
-	case !r.isGranted(ctx, target.Key, dirs):
+	if !r.isGranted(ctx, target.Key, dirs) {
 		// The advice is made of the guest's own words, lest it tell of files that the guest cannot see.
 		return place{}, needsGrant("reaching "+path+", or wherever a link in it leads,", kind+":"+filepath.Dir(path))
-	case sandbox.Within(target.Key, policy.Guarded()...), why != reading && runsCode(policy, target.Key):
-		return place{}, errOffLimits(path)
-	case why == reading:
-		// With the hidden paths, the provider also refuses a hard link to a secret.
-		return place{here.Files, target, sandbox.Policy{Mode: sandbox.ReadOnly, Hidden: policy.Hidden}}, nil
-	case policy.Mode == sandbox.ReadOnly && sandbox.Within(target.Key, policy.Workspace):
-		return place{}, wasm.Denied.Errorf("%s is in the workspace, and the sandbox mode is read-only", path)
 	}
-	return place{here.Files, target, sandbox.Policy{Mode: sandbox.WorkspaceWrite, Writable: []string{target.Key}}}, nil
+	if err := checkLimits(policy, target.Key, path, why); err != nil {
+		return place{}, err
+	}
+	needed := sandbox.Policy{Mode: sandbox.WorkspaceWrite, Writable: []string{target.Key}}
+	if why == reading {
+		// With the hidden paths, the provider also refuses a hard link to a secret.
+		needed = sandbox.Policy{Mode: sandbox.ReadOnly, Hidden: policy.Hidden}
+	}
+	return place{here.Files, target, needed, policy, r, here.Host != ""}, nil
+}
+
+// checkLimits refuses what no grant allows. The key is where the guest's path leads.
+func checkLimits(policy sandbox.Policy, key, path string, why purpose) error {
+	switch {
+	case sandbox.Within(key, policy.Guarded()...), why != reading && runsCode(policy, key):
+		return errOffLimits(path)
+	case why != reading && policy.Mode == sandbox.ReadOnly && sandbox.Within(key, policy.Workspace):
+		return wasm.Denied.Errorf("%s is in the workspace, and the sandbox mode is read-only", path)
+	}
+	return nil
 }
 
 // runsCode reports whether a confined agent is kept from a path because git or a shell would run it.

@@ -11,6 +11,7 @@ import (
 const (
 	OverLimit  fault.Code = "PLUGIN_OVER_LIMIT"
 	NoSuchFile fault.Code = "FS_NOT_FOUND"
+	NotLocal   fault.Code = "FS_NOT_LOCAL"
 )
 
 // A plugin's state, which outlives swaps and restarts and is shared by every dsh with the same home.
@@ -70,12 +71,24 @@ const (
 	//
 	// Service: none. Grant: write:DIR.
 	RemoveFile abi.Method[string, abi.None] = "files.remove"
+	// RenameFile moves a file, a link or a directory atomically, and makes directories as needed. Both names need the
+	// grant. It fails with FS_NOT_LOCAL in a workspace on another machine.
+	//
+	// Service: none. Grant: write:DIR.
+	RenameFile abi.Method[FileMove, abi.None] = "files.rename"
 )
 
 // File is a file to write.
 type File struct {
 	Path string `json:"path"`
 	Data []byte `json:"data" doc:"base64"`
+	Mode int    `json:"mode,omitzero" doc:"the permissions, less the umask, of a file that files.write creates"`
+}
+
+// FileMove gives a file another name.
+type FileMove struct {
+	From string `json:"from"`
+	To   string `json:"to" doc:"a file, a link or an empty directory there is replaced"`
 }
 
 // FileInfo describes a file or a directory.

@@ -63,6 +63,13 @@ function fakeFiles(family, files) {
     [`${family}.read`]: path => native.decode(bytesOf(files[path] ?? absent(path)), 'base64'),
     [`${family}.write`]: ({ path, data }) => void (files[path] = native.decode(bytesOf(data, 'base64'), 'utf8')),
     [`${family}.remove`]: path => void (Object.hasOwn(files, path) ? delete files[path] : absent(path)),
+    [`${family}.rename`]({ from, to }) {
+      for (const path of Object.hasOwn(files, from) ? [from] : inside(from).map(name => `${from}/${name}`)) {
+        const text = files[path]
+        delete files[path]
+        files[to + path.slice(from.length)] = text
+      }
+    },
     [`${family}.list`]: dir =>
       [...new Map(inside(dir).sort().map(path => [path.split('/')[0], path.includes('/')]))].map(([name, dir]) => ({ name, dir })),
     [`${family}.stat`]: path => ({

@@ -150,6 +150,14 @@ pub mod methods {
         type Reply = super::Empty;
     }
 
+    /// Moves a file, a link or a directory atomically, and makes directories as needed. Both names need the grant. It fails with FS_NOT_LOCAL in a workspace on another machine. Grant: write:DIR.
+    pub struct FilesRename;
+    impl super::kind::Method for FilesRename {
+        const NAME: &'static str = "files.rename";
+        type Request = super::FileMove;
+        type Reply = super::Empty;
+    }
+
     /// Describes what a path leads to. Grant: read:DIR.
     pub struct FilesStat;
     impl super::kind::Method for FilesStat {
@@ -1692,6 +1700,9 @@ pub struct FaultMessage {
 pub struct File {
     pub path: String,
     pub data: Bytes,
+    /// the permissions, less the umask, of a file that files.write creates
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -1704,6 +1715,13 @@ pub struct FileInfo {
     /// when it was last written, since 1970
     #[serde(rename = "modifiedMs", default, skip_serializing_if = "Option::is_none")]
     pub modified_ms: Option<i64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct FileMove {
+    pub from: String,
+    /// a file, a link or an empty directory there is replaced
+    pub to: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

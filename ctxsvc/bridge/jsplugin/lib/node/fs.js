@@ -28,18 +28,23 @@ function spelt(file) {
   return below(name, HOME) === undefined ? name : `~/${below(name, HOME)}`
 }
 
-// ask calls a method of the host's about a file, with the data if it is a write.
-function ask(method, syscall, file, data) {
+// ask calls a method of the host's about a file, with the data and the mode if it is a write.
+function ask(method, syscall, file, content) {
   const own = below(nameOf(file), OWN)
   const kept = below(nameOf(file), DSH_HOME)
   try {
     if (own !== undefined) return askOwn(method, own)
-    if (kept !== undefined) return askData(method, kept, data)
-    return host.callNow(method, data === undefined ? spelt(file) : { path: spelt(file), data })
+    if (kept !== undefined) return askData(method, kept, content?.data)
+    return host.callNow(method, content ? { path: spelt(file), ...content } : spelt(file))
   } catch (error) {
-    if (error.code === 'FS_NOT_FOUND') throw failure('ENOENT', syscall, file)
-    throw failure(error.code === 'PLUGIN_DENIED' ? 'EACCES' : 'EIO', syscall, file, error.message)
+    throw translated(error, syscall, file)
   }
+}
+
+function translated(error, syscall, file) {
+  if (error.code === 'FS_NOT_FOUND') return failure('ENOENT', syscall, file)
+  const code = { PLUGIN_DENIED: 'EACCES', FS_NOT_LOCAL: 'ENOTSUP' }[error.code] ?? /\((E[A-Z]+)\)$/.exec(error.message)?.[1]
+  return failure(code ?? 'EIO', syscall, file, error.message)
 }
 
 // askData puts what a plugin would keep in the harness's home in its own private directory.
@@ -88,17 +93,26 @@ function readFile(file, options) {
 }
 
 // While the plugin describes itself, a change is only noted. It is made when the plugin starts.
-function change(method, syscall, file, data) {
-  if (host.isConnected()) ask(method, syscall, file, data)
+function change(method, syscall, file, content) {
+  if (host.isConnected()) ask(method, syscall, file, content)
   else host.trial.touched = true
+}
+
+function permissionsOf(mode) {
+  if (mode === undefined || mode === null) return undefined
+  const permissions = (typeof mode === 'string' ? parseInt(mode, 8) : mode) & 0o777
+  if (permissions === 0) throw missing(`mode ${mode} in node:fs`) // The host would take it for the default.
+  return permissions
 }
 
 function writeFile(file, data, options) {
   const flag = options?.flag ?? 'w'
+  if (!/^(wx?\+?|a[xs]?\+?|rs?\+)$/.test(flag)) throw missing(`flag ${flag} for a write in node:fs`)
   let bytes = bytesOf(data, encodingOf(options))
   if (flag.includes('x') && exists(file)) throw failure('EEXIST', 'open', file)
   if (flag.includes('a') && exists(file)) bytes = concat([readFile(file), bytes])
-  change('files.write', 'open', file, native.decode(bytes, 'base64'))
+  if (flag.includes('r')) bytes = concat([bytes, readFile(file).subarray(bytes.length)])
+  change('files.write', 'open', file, { data: native.decode(bytes, 'base64'), mode: permissionsOf(options?.mode) })
 }
 
 function list(dir) {
@@ -178,17 +192,41 @@ function cp(from, to, options) {
   for (const { name } of list(from)) cp(path.join(nameOf(from), name), path.join(nameOf(to), name), options)
 }
 
+const realpath = file => ask('files.stat', 'realpath', file).path ?? nameOf(file)
+
+// moveByCopy serves where the host cannot rename: in the private directory, and on another machine.
+function moveByCopy(from, to) {
+  if (nameOf(from) === nameOf(to)) return
+  if (stat(from).isDirectory()) throw failure('EXDEV', 'rename', from, 'only a file can be moved here')
+  if (exists(to) && realpath(from) === realpath(to)) return // Removing one name could remove the only copy.
+  copyFile(from, to)
+  unlink(from)
+}
+
+function rename(from, to) {
+  if (!host.isConnected()) return void (host.trial.touched = true)
+  if ([from, to].some(file => isPrivate(file) || below(nameOf(file), OWN) !== undefined)) return moveByCopy(from, to)
+  try {
+    host.callNow('files.rename', { from: spelt(from), to: spelt(to) })
+  } catch (error) {
+    if (error.code === 'FS_NOT_LOCAL') return moveByCopy(from, to)
+    if (error.code !== 'FS_NOT_FOUND' || !promised.has(spelt(from))) throw translated(error, 'rename', from)
+  }
+  const moved = [...promised].filter(dir => below(dir, spelt(from)) !== undefined)
+  for (const dir of moved) promised.delete(dir)
+  for (const dir of moved) promised.add(path.join(spelt(to), below(dir, spelt(from))))
+}
+
 // Only the private directory is the user's alone already, so only there is it true that nothing needs doing.
 function chmod(file) {
   if (!isPrivate(file)) throw failure('ENOTSUP', 'chmod', file, 'a plugin cannot change modes')
 }
 
 const operations = {
-  readFile, writeFile, readdir, stat, unlink, rm, rmdir, mkdir, copyFile, cp, chmod,
+  readFile, writeFile, readdir, stat, unlink, rm, rmdir, mkdir, copyFile, cp, chmod, realpath, rename,
   lstat: stat,
   access: file => void stat(file),
-  appendFile: (file, data, options) => writeFile(file, data, { encoding: encodingOf(options), flag: 'a' }),
-  realpath: file => ask('files.stat', 'realpath', file).path ?? nameOf(file),
+  appendFile: (file, data, options) => writeFile(file, data, { encoding: encodingOf(options), flag: options?.flag ?? 'a', mode: options?.mode }),
   mkdtemp(prefix) {
     const dir = prefix + native.uuid().slice(0, 6)
     try {
@@ -198,12 +236,6 @@ const operations = {
     }
     mkdir(dir)
     return dir
-  },
-  rename(from, to) {
-    if (!host.isConnected()) return void (host.trial.touched = true)
-    if (path.resolve(nameOf(from)) === path.resolve(nameOf(to))) return
-    copyFile(from, to)
-    unlink(from)
   },
 }
 
@@ -217,7 +249,7 @@ for (const [name, operation] of Object.entries(operations)) {
 for (const name of 'closeSync createReadStream createWriteStream fstatSync fsyncSync openSync readSync writeSync'.split(' ')) {
   exports[name] = (...args) => require('node/handles')[name](...args)
 }
-exports.promises.open = async (file, flag) => require('node/handles').open(file, flag)
+exports.promises.open = async (...args) => require('node/handles').open(...args)
 exports.existsSync = file => {
   try {
     return exists(file)

@@ -6,9 +6,9 @@ const { bytesOf } = require('text')
 const opened = new Map() // by descriptor
 let lastDescriptor = 2
 
-function openSync(file, flag = 'r') {
+function openSync(file, flag = 'r', mode) {
   if (typeof flag !== 'string') throw missing('numeric flags in node:fs')
-  if (flag[0] !== 'r') fs.writeFileSync(file, '', { flag })
+  if (flag[0] !== 'r') fs.writeFileSync(file, '', { flag, mode })
   const bytes = flag[0] === 'w' ? Buffer.alloc(0) : fs.readFileSync(file)
   opened.set(++lastDescriptor, { file, flag, bytes, position: 0 })
   return lastDescriptor
@@ -54,8 +54,8 @@ const fstatSync = descriptor => fs.statSync(stateOf(descriptor).file)
 const fsyncSync = descriptor => void stateOf(descriptor)
 const closeSync = descriptor => void opened.delete(descriptor)
 
-function open(file, flag) {
-  const fd = openSync(file, flag)
+function open(file, flag, mode) {
+  const fd = openSync(file, flag, mode)
   const close = async () => closeSync(fd)
   const writeFile = async (data, options) => void writeSync(fd, bytesOf(data, options?.encoding ?? (typeof options === 'string' ? options : undefined)))
   return {
@@ -85,8 +85,10 @@ function createReadStream(file, options) {
 function createWriteStream(file, options) {
   const { Writable } = require('node/stream')
   const { callbackify } = require('node/util')
+  const { flags: flag, mode } = optionsOf(options)
+  if (flag?.[0] === 'r') throw missing(`flag ${flag} in fs.createWriteStream`)
   return new Writable({
-    construct: callbackify(() => fs.promises.writeFile(file, '', { flag: optionsOf(options).flags })),
+    construct: callbackify(() => fs.promises.writeFile(file, '', { flag, mode })),
     writev: callbackify(pieces => fs.promises.appendFile(file, Buffer.concat(pieces.map(piece => piece.chunk)))),
   })
 }
