@@ -117,7 +117,7 @@ func (p page) texts(selector string) []string {
 func (p page) click(selector, text string) {
 	p.t.Helper()
 	p.until(func() bool {
-		return p.eval(`(s, t) => { const e = (`+findScript+`)(s, t); if (!e || e.disabled) return false; e.click(); return true }`, selector, text) == "true"
+		return p.eval(`(s, t) => { const e = (`+findScript+`)(s, t); if (!e || e.disabled || e.closest('[aria-busy]')) return false; e.click(); return true }`, selector, text) == "true"
 	}, selector+" with "+text)
 }
 

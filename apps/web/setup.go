@@ -51,7 +51,8 @@ func (s *server) setup(ctx context.Context, in setup) (none, error) {
 	}
 	if agents, ok := agent.Key.Get(s.c()); ok {
 		for _, a := range agents.All() {
-			_ = s.rescue(a, chosen, llm.MissingCredential)
+			// One whose server was only away stays with it, since the person may not want it sent elsewhere.
+			_ = s.rescue(a, chosen, llm.MissingCredential, llm.InvalidCredential, llm.Auth)
 		}
 	}
 	return none{}, nil

@@ -58,7 +58,7 @@ function lineChart(points) {
 
 /**
  * What the person changes goes into typed, where neither a new drawing nor a refusal disturbs it.
- * @param {FormField[]} fields @param {Map<string, string>} typed
+ * @param {FormField[]} fields @param {{get(name: string): string | undefined, set(name: string, text: string): unknown}} typed
  */
 export const fieldList = (fields, typed) => fields.map(spec => {
   const { name, kind, label, hint, required } = spec

@@ -1,22 +1,23 @@
 // The form that changes a row's config and grants.
 import { h } from './vendor/preact.js'
 import { call, messageOf } from './api.js'
+import { formDraft, setFormDraft } from './drafts.js'
 import { t } from './i18n.js'
 import { chosenGrants, grantList } from './install.js'
-import { redraw, toast } from './state.js'
+import { configMayBeSecret } from './secrets.js'
+import { toast } from './state.js'
 import { field, form } from './ui.js'
-
-/**
- * By row, what has been typed and not saved, the text that it began as, and why it was refused.
- * @type {Map<string, {shown: string, typed: string, problem?: string}>}
- */
-const drafts = new Map()
 
 /** @param {{row: PluginRow}} props */
 export function configureForm({ row }) {
   const { id, kind, config, rights, grants = [] } = row
-  const draft = drafts.get(id), problem = draft?.problem
-  const { shown, typed } = draft && draft.typed !== draft.shown ? draft : { shown: config, typed: config }
+  const name = `config:${id}`
+  // A draft has what has been typed and not saved, the text that it began as, and why it was refused.
+  const draft = formDraft(name), { problem } = draft
+  const { shown = config, typed = config } = draft.typed === draft.shown ? {} : draft
+
+  /** @param {import('./drafts.js').FormDraft} next */
+  const setDraft = next => setFormDraft(name, next, () => configMayBeSecret(row, `${next.shown}\n${next.typed}`))
 
   /** @param {(name: string) => string} value @param {FormData} data */
   async function save(value, data) {
@@ -25,19 +26,15 @@ export function configureForm({ row }) {
     try {
       const edit = { id, ...typed !== shown && { config: typed, shown }, ...regranted && { grants: chosen } }
       const { disabled } = await call('patch', edit)
-      drafts.delete(id)
+      setDraft({})
       toast(disabled ? t('Revoked. {0} cannot run without that, so it is now disabled.', id) : t('Saved'))
     } catch (error) {
-      drafts.set(id, { shown, typed, ...drafts.get(id), problem: messageOf(error) })
-      redraw()
+      setDraft({ shown, typed, ...formDraft(name), problem: messageOf(error) })
     }
   }
 
   /** @param {{currentTarget: HTMLTextAreaElement}} event */
-  function oninput(event) {
-    drafts.set(id, { shown, typed: event.currentTarget.value, problem })
-    redraw()
-  }
+  const oninput = event => setDraft({ shown, typed: event.currentTarget.value, problem })
 
   const rows = Math.min(14, typed.split('\n').length + 1)
   return form({ class: 'fields configure', onsubmit: save },

@@ -2,6 +2,7 @@
 import { report } from './api.js'
 import { t } from './i18n.js'
 import { keep, kept } from './kept.js'
+import { looksSecret } from './secrets.js'
 import { changes, redraw, state, toast } from './state.js'
 
 /** What is in a session's message box. @param {string} session empty for a new one @returns {string} */
@@ -47,8 +48,26 @@ export async function submitCard({ session, id, request }) {
   }
 }
 
+/** What has been typed into a form, by field. @typedef {Record<string, string | undefined>} FormDraft */
+
+/** The fields that may hold a secret. They last only as long as the page. @type {Map<string, FormDraft>} */
+const unstored = new Map()
+
+/** @param {string} form @returns {FormDraft} */
+export const formDraft = form => ({ ...kept(`form:${form}`, {}), ...unstored.get(form) })
+
+/** @param {string} form @param {FormDraft} draft @param {(field: string) => boolean} [isSecret] */
+export function setFormDraft(form, draft, isSecret) {
+  const { secret = [], plain = [] } = Object.groupBy(Object.entries(draft),
+    ([field, text = '']) => (isSecret?.(field) || looksSecret(text) ? 'secret' : 'plain'))
+  unstored.set(form, Object.fromEntries(secret))
+  keep(`form:${form}`, Object.fromEntries(plain))
+  redraw()
+}
+
 /** @param {string} session */
 export function forgetDrafts(session) {
+  setFormDraft(`goal:${session}`, {})
   keep(`draft:${session}`, '')
   keep(`cards:${session}`, '')
   keep(`images:${session}`, '')

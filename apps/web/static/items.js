@@ -2,6 +2,7 @@
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
 import { cardView } from './blocks.js'
+import { failureView } from './failures.js'
 import { clock, joined, parseObject, seconds, tokens } from './format.js'
 import { failureName, said, t, word } from './i18n.js'
 import { thumbnails } from './images.js'
@@ -165,20 +166,11 @@ function turnEnd(session, { name = '', text, code, failed, usage, time, seq }, c
     if (made) go(sessionPath(made.session))
   }
   return h('div', { class: 'turn-end' },
-    name === 'error' && turnFailure(code, text),
+    name === 'error' && failureView({ code, message: text ?? '' }),
     h('div', { class: 'line' },
       failed && name !== 'error' && badge({ text: word(name), tone: 'warn' }),
       h('span', null, joined(clock(time), usage && tokens(usage))),
       !child && iconButton({ icon: 'fork', label: t('Fork from here'), onclick: fork })))
-}
-
-/** The server's remedy for a missing key is for a terminal, and this page has its own. */
-function turnFailure(code = '', text = '') {
-  const aboutKey = ['MISSING_CREDENTIAL', 'INVALID_CREDENTIAL', 'AUTH'].includes(code)
-  return h('div', { class: 'problem' },
-    h('p', { class: 'line' }, h('strong', { class: 'grow' }, failureName(code)), h('code', null, code)),
-    code !== 'MISSING_CREDENTIAL' && h('p', null, text),
-    aboutKey && h('a', { href: '/settings' }, t('Connect a model in Settings')))
 }
 
 /** @param {string} session @param {Item} item */

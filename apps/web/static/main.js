@@ -1,7 +1,6 @@
 // The frame of the page, and what works on all of it: links and dropped files.
 import { h, render } from './vendor/preact.js'
 import { newChatPage, sessionPage } from './chat.js'
-import './clicks.js'
 import { skipLink, toastList } from './frame.js'
 import { framedPage } from './framed.js'
 import { afterDraw } from './history.js'

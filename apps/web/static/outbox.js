@@ -1,6 +1,7 @@
 // Messages on their way to the server. Each has an id, so sending one again can never deliver it twice.
 import { h } from './vendor/preact.js'
 import { call, Refused, report } from './api.js'
+import { forgetRecalled, hasArrived, recall, reusedID } from './arrival.js'
 import { draftOf, giveBack, setDraft } from './drafts.js'
 import { t } from './i18n.js'
 import { addAttached, attachedTo, setAttached } from './images.js'
@@ -56,6 +57,12 @@ function takeBack(entry) {
 }
 
 /** @param {Outgoing} entry */
+function edit(entry) {
+  if (!entry.create) recall(entry)
+  takeBack(entry)
+}
+
+/** @param {Outgoing} entry */
 const pageOf = entry => (entry.create ? '' : entry.session)
 /** @param {Outgoing} entry */
 const isHeld = entry => Date.now() - entry.time > patienceMs && !sending.has(entry.input.id)
@@ -74,7 +81,9 @@ export function post(session, input) {
   const target = session
     ? { session }
     : { session: beginning?.session ?? `session-${newID()}`, create: beginning?.create ?? fresh }
-  keep('outbox', [...outbox(), { ...target, input: { ...input, id: newID() }, time: Date.now() }])
+  const id = reusedID(session, input) ?? newID()
+  forgetRecalled(session)
+  keep('outbox', [...outbox(), { ...target, input: { ...input, id }, time: Date.now() }])
   redraw()
 }
 
@@ -118,14 +127,19 @@ changes.addEventListener('draw', () => {
   if (state.connection !== 'open') return
   const busy = new Set()
   for (const entry of outbox()) {
-    if (isHeld(entry) || busy.has(entry.session)) continue
+    const arrived = hasArrived(entry)
+    if (arrived && !sending.has(entry.input.id)) remove(entry) // A command that is under way may yet be refused.
+    if (arrived || isHeld(entry) || busy.has(entry.session)) continue
     if (!sending.has(entry.input.id)) deliver(entry)
     if (entry.stalled || !mayTakeLong(entry)) busy.add(entry.session)
   }
 })
 
 /** @param {string} session */
-export const forgetOutgoing = session => keep('outbox', outbox().filter(entry => entry.session !== session))
+export function forgetOutgoing(session) {
+  keep('outbox', outbox().filter(entry => entry.session !== session))
+  forgetRecalled(session)
+}
 
 /** Whether text was refused as a command, and might be meant as a message. @param {string} text */
 export const wasRefusedAsCommand = text => text !== '' && text === notACommand
@@ -135,11 +149,11 @@ export function outboxRows({ session }) {
   /** @param {Outgoing} entry */
   const isLate = entry => entry.stalled || isHeld(entry) || state.connection !== 'open' ||
     !mayTakeLong(entry) && Date.now() - entry.time > retryMs
-  return outbox().filter(entry => pageOf(entry) === session && isLate(entry)).map(entry =>
+  return outbox().filter(entry => pageOf(entry) === session && isLate(entry) && !hasArrived(entry)).map(entry =>
     h('div', { key: entry.input.id, class: 'strip line outgoing', role: 'status' },
       badge({ text: isHeld(entry) ? t('Not sent') : t('Sending…'), tone: 'warn' }),
       h('span', { class: 'clip grow' }, entry.input.text.slice(0, 300)),
       isHeld(entry) &&
         button({ label: t('Send now'), kind: 'plain', onclick: () => update(same(entry), { time: Date.now() }) }),
-      iconButton({ icon: 'pencil', label: t('Edit'), onclick: () => takeBack(entry) })))
+      iconButton({ icon: 'pencil', label: t('Edit'), onclick: () => edit(entry) })))
 }

@@ -2,6 +2,7 @@
 import { h } from './vendor/preact.js'
 import { act } from './api.js'
 import { branchList } from './branches.js'
+import { detailOf, failureView, haltName, keyFailureIn } from './failures.js'
 import { clock, count, duration, joined, spending } from './format.js'
 import { failureName, said, t, word } from './i18n.js'
 import { code } from './markdown.js'
@@ -41,7 +42,7 @@ export function runCard(session, run) {
     const rounds = () => children.map((child, i) => round(child, i, i === children.length - 1, now))
     return h('section', { class: asRounds ? 'run loop' : 'run workflow' },
       runHeader(session, run, children, now),
-      run.error && !selfEvident.has(run.state) && h('p', { class: 'problem' }, run.error),
+      runError(run),
       isHeldUp && notice.notice && h('p', { class: 'problem', role: 'status' }, said(notice.notice)),
       !run.resumed && (asRounds ? rounds() : timeline(run, now)),
       !run.resumed && branchList(run.entries),
@@ -52,6 +53,16 @@ export function runCard(session, run) {
       }))
   } })
 }
+
+/** @param {Run} run */
+function runError({ error, state }) {
+  const cause = keyFailureIn(error)
+  if (cause) return failureView(cause)
+  return error && !selfEvident.has(state) && h('p', { class: 'problem' }, error)
+}
+
+/** @param {Run} run */
+const stateName = ({ state, error }) => (state ? haltName(state, keyFailureIn(error)) : t('Running'))
 
 /** @param {Run} run @param {Entry[]} children */
 function progress(run, children) {
@@ -72,7 +83,7 @@ function runHeader(session, run, children, now) {
   const resume = () => tokens >= tokenBudget ? askBudget({ session, run, resume: true }) : carryOn(session, run)
   return h('header', { class: 'line' },
     icon(run.loop ? 'loop' : 'flow'), h('strong', { class: 'clip' }, run.name),
-    badge({ text: verified ? t('Verified') : outcomeName(state), tone: toneOf(state) }),
+    badge({ text: verified ? t('Verified') : stateName(run), tone: toneOf(state) }),
     h('span', { class: 'muted grow facts' }, joined(progress(run, children), spending(run), duration(now - run.start))),
     run.resumed ? h('span', { class: 'muted' }, t('Resumed below')) : [
       (!run.outcome || canResume) && button({ label: t('Budget'), onclick: budget, kind: 'plain' }),
@@ -83,10 +94,13 @@ function runHeader(session, run, children, now) {
 /** Resumes a run with the budget that it has. @param {string} session @param {Run} run */
 const carryOn = (session, { id }) => act('resume', { session, id, budget: 0 })
 
+/** The server takes whole numbers, and the browser cannot write a larger one exactly. */
+export const maxCount = Number.MAX_SAFE_INTEGER
+
 /** @param {number} budget */
 export const budgetField = budget => field({
   label: t('Token budget'),
-  control: h('input', { name: 'budget', type: 'number', min: 0, autofocus: true, defaultValue: budget || '' }),
+  control: h('input', { name: 'budget', type: 'number', min: 0, max: maxCount, autofocus: true, defaultValue: budget || '' }),
   hint: `${t('For all of the work, children included.')} ${t('Leave it empty for no limit.')}`,
 })
 
@@ -142,7 +156,7 @@ function childLine({ text, worker, session, start, end, outcome, cause }, began,
   const took = (end ?? now) - start
   const tone = toneOf(outcome)
   const ending = !outcome || outcome === 'completed' ? duration(took) : word(outcome)
-  return h('a', { class: 'child', href: session && sessionPath(session), title: cause?.message },
+  return h('a', { class: 'child', href: session && sessionPath(session), title: cause && detailOf(cause) },
     dot({ tone, label: outcomeName(outcome) }), h('span', { class: 'clip' }, text, worker && h('span', { class: 'muted' }, ` · ${worker}`)),
     h('span', { class: 'track' }, h('i', { class: tone, style: `left:${share(start - began)};width:${share(took)}` })),
     h('span', { class: cause ? 'clip bad' : 'clip muted' }, cause ? failureName(cause.code) : ending))
@@ -169,11 +183,11 @@ function round({ session, worker, start, end, outcome, cause, round, ending }, i
   return fold({
     class: 'row round', open: latest,
     summary: [
-      h('strong', null, t('Round {0}', index + 1)), h('span', { class: 'clip grow' }, summary ?? cause?.message),
+      h('strong', null, t('Round {0}', index + 1)), h('span', { class: 'clip grow' }, summary ?? (cause && detailOf(cause))),
       round?.check ? checkBadge(round.check) : badge({ text: outcomeName(status ?? outcome), tone: toneOf(status ?? outcome) }),
     ],
     body: () => h('div', { class: 'inside' },
-      cause && h('p', { class: 'problem' }, `${failureName(cause.code)}: ${cause.message}`),
+      cause && failureView(cause),
       h('dl', { class: 'handoff' }, summary && [h('dt', null, t('Summary')), h('dd', null, summary)],
         list(t('Evidence'), evidence), list(t('Next steps'), nextSteps), blocker && [h('dt', null, t('Blocker')), h('dd', null, blocker)]),
       round?.check && checkResult({ check: round.check, ending }),

@@ -1,7 +1,9 @@
 // The card that connects a model.
 import { h } from './vendor/preact.js'
 import { call, messageOf } from './api.js'
+import { formDraft, setFormDraft } from './drafts.js'
 import { t } from './i18n.js'
+import { keep, kept } from './kept.js'
 import { forgetModel } from './pickers.js'
 import { changes, redraw, route, state, toast } from './state.js'
 import { field, form, select } from './ui.js'
@@ -17,7 +19,8 @@ const card = {
 }
 
 // The conversation that the person came from may be stuck for want of the model that they now connect.
-changes.addEventListener('route', () => route().session && sessionStorage.setItem('lastSession', route().session))
+// They may have opened Settings in another tab.
+changes.addEventListener('route', () => route().session && keep('lastSession', route().session))
 
 /** @param {Partial<typeof card>} change */
 function update(change) {
@@ -29,14 +32,27 @@ function update(change) {
 async function connect(provider, value) {
   update({ trying: true, problem: '' })
   try {
-    const session = sessionStorage.getItem('lastSession') ?? ''
+    const session = kept('lastSession', '')
     await call('setup', { provider, session, key: value('key'), baseURL: value('baseURL'), model: value('model') })
     forgetModel()
+    setFormDraft('setup', {})
     update({ trying: false, saves: card.saves + 1 })
     toast(t('Saved'))
   } catch (error) {
     update({ trying: false, problem: messageOf(error) })
   }
+}
+
+/** @param {string} provider */
+function draftFor(provider) {
+  const draft = formDraft('setup')
+  return draft.provider === provider ? draft : {}
+}
+
+/** The key is no part of a draft. @param {string} provider @param {Event} event */
+function remember(provider, { target }) {
+  if (!(target instanceof HTMLInputElement) || target.type === 'password') return
+  setFormDraft('setup', { ...draftFor(provider), provider, [target.name]: target.value })
 }
 
 /** @param {{provider: Provider}} props */
@@ -68,8 +84,9 @@ export function setupCard() {
   if (!state.overview) return null
   const { providers, defaults, needsKey, models } = state.overview
   const names = [...new Set(['deepseek-official', local, ...providers.map(({ name }) => name).sort()])]
-  const name = [card.provider, defaults.provider].find(wanted => names.includes(wanted)) ?? names[0]
-  const provider = providers.find(other => other.name === name) ?? { name, model: '' }
+  const name = [card.provider, formDraft('setup').provider ?? '', defaults.provider].find(wanted => names.includes(wanted)) ?? names[0]
+  const provider = { name, model: '', ...providers.find(other => other.name === name), ...draftFor(name) }
+  const oninput = (/** @type {Event} */ event) => remember(name, event)
   const model = h('input', { name: 'model', list: 'setup-models', required: true, defaultValue: provider.model })
   return h('section', { class: 'card setup' },
     h('header', { class: 'line' },
@@ -81,7 +98,7 @@ export function setupCard() {
         onchoose: provider => update({ provider, problem: '' }),
       })),
     !needsKey && h('p', { class: 'muted' }, t('New sessions use {0}.', `${defaults.provider}/${defaults.model}`)),
-    form({ class: 'fields', key: `${name} ${card.saves}`, onsubmit: value => connect(name, value) },
+    form({ class: 'fields', key: `${name} ${card.saves}`, oninput, onsubmit: value => connect(name, value) },
       name === local && addressField({ provider }),
       keyField({ provider }),
       field({ label: t('Model'), control: model }),

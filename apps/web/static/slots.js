@@ -100,8 +100,9 @@ function blockView(block, pressOf) {
   }
   if (!block.buttons) return plainBlock(block)
   const presses = block.buttons.map(pressOf)
+  // A press is not awaited, since by its end another panel's button may be in this place.
   return h('div', { class: 'fields' },
-    h('div', { class: 'buttons' }, block.buttons.map(({ label }, i) => button({ label, onclick: () => send(presses[i], presses) }))),
+    h('div', { class: 'buttons' }, block.buttons.map(({ label }, i) => button({ label, onclick: () => void send(presses[i], presses) }))),
     presses.map(outcomeView))
 }
 

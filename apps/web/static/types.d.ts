@@ -33,7 +33,7 @@ interface Display { kind: string; subject?: string }
 interface Item {
   kind: 'user' | 'context' | 'notice' | 'reasoning' | 'assistant' | 'tool' | 'command' | 'retry' | 'compaction' | 'turn-end'
   at: number; seq: number; time: number; turn?: number; step?: number
-  parent?: string; name?: string; input?: string; text?: string; code?: string; params?: string[]; delayMs?: number
+  id?: string; parent?: string; name?: string; input?: string; text?: string; code?: string; params?: string[]; delayMs?: number
   pending?: boolean; failed?: boolean; clipped?: boolean; undoneAt?: number
   call?: Call; display?: Display
   meta?: { diff?: unknown }

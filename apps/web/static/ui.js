@@ -1,6 +1,7 @@
 // The parts that every view is made of.
 import { Component, h } from './vendor/preact.js'
 import { report } from './api.js'
+import { unlessBusy } from './clicks.js'
 import { language, t } from './i18n.js'
 import { set, state, toast } from './state.js'
 
@@ -41,12 +42,17 @@ const icons = {
 /** @param {Icon} name */
 export const icon = name => h('svg', { class: `icon ${name}-icon`, viewBox: '0 0 24 24', 'aria-hidden': true }, h('path', { d: icons[name] }))
 
+/** @param {(event: MouseEvent) => unknown} onclick @returns {(event: MouseEvent & {currentTarget: Element}) => unknown} */
+const oneAtATime = onclick => event => unlessBusy(event.currentTarget, () => onclick(event))
+
 /** @param {{icon: Icon, label: string, onclick: (event: MouseEvent) => unknown, kind?: string, disabled?: boolean}} props */
-export const iconButton = ({ icon: name, label, kind = '', ...rest }) =>
-  h('button', { type: 'button', class: `plain square ${kind}`, title: label, 'aria-label': label, ...rest }, icon(name))
+export const iconButton = ({ icon: name, label, onclick, kind = '', ...rest }) => h('button', {
+  type: 'button', class: `plain square ${kind}`, title: label, 'aria-label': label, onclick: oneAtATime(onclick), ...rest,
+}, icon(name))
 
 /** @param {{label: string, onclick: (event: MouseEvent) => unknown, kind?: string, disabled?: boolean}} props */
-export const button = ({ label, kind = '', ...rest }) => h('button', { type: 'button', class: kind, ...rest }, label)
+export const button = ({ label, onclick, kind = '', ...rest }) =>
+  h('button', { type: 'button', class: kind, onclick: oneAtATime(onclick), ...rest }, label)
 
 /** @param {string} text */
 export const copyButton = text => iconButton({ icon: 'copy', label: t('Copy'), onclick: async () => {
@@ -95,7 +101,7 @@ export const form = ({ onsubmit, ...attributes }, ...children) => h('form', {
   onsubmit(event) {
     event.preventDefault()
     const data = new FormData(event.currentTarget, event.submitter)
-    onsubmit(name => String(data.get(name) ?? ''), data)
+    unlessBusy(event.currentTarget, () => onsubmit(name => String(data.get(name) ?? ''), data))
   },
 }, children)
 

@@ -317,6 +317,7 @@ export const chinese = {
   'Step': '步骤',
   'Steps': '步骤',
   'Steps: {0}': '{0} 个步骤',
+  'The message that you took back had already arrived.': '你撤回的消息此前已经送达。',
   'The budget must be more than the {0} tokens already spent.': '预算必须高于已用的 {0} token。',
   'Time': '耗时',
   'Tokens in': '输入',
