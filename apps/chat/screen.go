@@ -65,14 +65,18 @@ func openScreen(ctx context.Context, version string, console *terminal.Console, 
 		tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond), tea.WithColorProfile(colours))
 	release := s.showLogs(console)
 	context.AfterFunc(ctx, func() { s.send((*model).quit) })
+	watched := make(chan func(), 1)
 	go func() {
 		defer close(s.done)
 		defer cancel()
 		defer release()
-		defer restoreOnCrash()()
 		_, err := s.program.Run()
 		s.err = cmp.Or(context.Cause(ctx), err)
+		(<-watched)()
 	}()
+	// This returns once the prompt shows. Booting beside the screen's start would hold that up for milliseconds.
+	s.send(func(*model) tea.Cmd { return nil })
+	watched <- restoreOnCrash()
 	return s
 }
 

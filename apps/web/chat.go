@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/dsh-go/dsh/apps/conversation"
-	"github.com/dsh-go/dsh/apps/conversation/transcript"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -72,28 +71,6 @@ func (s *server) send(ctx context.Context, in sending) (none, error) {
 		_, err := conv.Submit(ctx, in.Input) // A command's output is in the log.
 		return err
 	})
-}
-
-// identifyMessages gives a person's messages the ids that they were sent with, by which a page knows
-// that they have arrived. A session that is only in the store is not read again for that.
-func (s *server) identifyMessages(id string, items []item) {
-	sessions, ok := session.Key.Get(s.c())
-	if !ok {
-		return
-	}
-	live := sessions.Get(id)
-	if live == nil {
-		return
-	}
-	events := live.Events()
-	for i, shown := range items {
-		if shown.Kind != transcript.User || shown.Seq >= len(events) {
-			continue
-		}
-		if message, _ := session.UserMessage.Read(events[shown.Seq]); message != nil {
-			items[i].ID = message.ID
-		}
-	}
 }
 
 // stop keeps what is queued, which the person typed and may still want.

@@ -157,7 +157,5 @@ func (s *server) nextUpdate(t *tab, wanted *watch) *update {
 		t.follower = newFollower(s.conversations.View(wanted.Session), wanted.Visit)
 		t.woken.Send() // for what the first frame leaves out
 	}
-	u := t.follower.next(*wanted)
-	s.identifyMessages(wanted.Session, u.Items)
-	return u
+	return t.follower.next(*wanted)
 }

@@ -217,7 +217,7 @@ func (t *Transcript) addInput(e session.Event) {
 		return
 	}
 	if message.Source.Kind == llm.FromUser {
-		t.push(e, Item{Kind: User, Text: message.Text(), Images: wire.ImagesIn(message.Content)})
+		t.push(e, Item{Kind: User, ID: message.ID, Text: message.Text(), Images: wire.ImagesIn(message.Content)})
 	} else {
 		t.push(e, contextItem(message))
 	}
