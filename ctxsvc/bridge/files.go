@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
+	iofs "io/fs"
 	"path/filepath"
 
 	"github.com/dsh-go/dsh/ctxsvc/wire"
@@ -130,7 +130,7 @@ func writeFile(ctx context.Context, guest wasm.Caller, file wire.File) (none abi
 		return none, err
 	}
 	if file.Mode != 0 {
-		if err := at.create(ctx, file); !errors.Is(err, os.ErrExist) {
+		if err := at.create(ctx, file); !errors.Is(err, iofs.ErrExist) {
 			return none, fileError(file.Path, err)
 		}
 	}
@@ -145,4 +145,20 @@ func removeFile(ctx context.Context, guest wasm.Caller, path string) (none abi.N
 		return none, err
 	}
 	return none, fileError(path, at.files.Remove(ctx, at.policy, at.target))
+}
+
+// create writes a new file that has its mode from the start. [iofs.ErrExist] leaves the file to an ordinary write.
+func (at place) create(ctx context.Context, file wire.File) error {
+	if _, err := at.files.Stat(ctx, at.target.Key); err == nil {
+		return iofs.ErrExist
+	}
+	mode := uint32(file.Mode) & uint32(iofs.ModePerm)
+	if mover, ok := at.files.(fs.Mover); ok {
+		return mover.Create(at.policy, at.target, file.Data, mode)
+	}
+	const usualUmask = 0o022
+	if mode|usualUmask == 0o666 {
+		return iofs.ErrExist // That is the mode of an ordinary write.
+	}
+	return wire.NotLocal.Errorf("%s is on another machine, where a plugin cannot choose a file's mode", file.Path)
 }

@@ -29,7 +29,6 @@ type place struct {
 
 	agents   sandbox.Policy // It is the policy of the agent that the guest acts for.
 	resolver resolver
-	isRemote bool
 }
 
 func errOffLimits(path string) error {
@@ -69,7 +68,7 @@ func locate(ctx context.Context, guest wasm.Caller, path string, why purpose) (p
 		// With the hidden paths, the provider also refuses a hard link to a secret.
 		needed = sandbox.Policy{Mode: sandbox.ReadOnly, Hidden: policy.Hidden}
 	}
-	return place{here.Files, target, needed, policy, r, here.Host != ""}, nil
+	return place{here.Files, target, needed, policy, r}, nil
 }
 
 // checkLimits refuses what no grant allows. The key is where the guest's path leads.
