@@ -71,6 +71,7 @@ func (x *index) save(dir string) error {
 		if err := save(filepath.Join(dir, indexFile), whole); err != nil {
 			return err
 		}
+		x.version = stored.Version
 		clear(x.recent)
 	}
 	for path := range x.recent {

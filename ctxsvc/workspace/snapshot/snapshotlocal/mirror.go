@@ -54,7 +54,7 @@ func lockOf(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_
 
 func (s *Store) refresh(ctx context.Context, policy sandbox.Policy, dir string) error {
 	loaded := make(chan *index, 1)
-	go func() { loaded <- loadMirror(dir) }()
+	go func() { loaded <- s.takeIndex(dir) }()
 	scanned := time.Now()
 	tree, err := s.scan(ctx, policy)
 	x := <-loaded
@@ -77,14 +77,17 @@ func (s *Store) refresh(ctx context.Context, policy sandbox.Policy, dir string) 
 		same = false
 		x.keepOnly(tree.Items)
 	}
-	if same {
-		return nil
+	if !same {
+		x.leftOut = tree.LeftOut
+		if x.packSize, err = s.pack(ctx, policy, dir, unread); err != nil {
+			return err
+		}
+		if err := x.save(dir); err != nil {
+			return err
+		}
 	}
-	x.leftOut = tree.LeftOut
-	if x.packSize, err = s.pack(ctx, policy, dir, unread); err != nil {
-		return err
-	}
-	return x.save(dir)
+	s.keepIndex(dir, x)
+	return nil
 }
 
 // loadMirror empties a mirror that is damaged or wasteful.

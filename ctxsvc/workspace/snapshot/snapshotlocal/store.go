@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
@@ -51,6 +52,8 @@ type Store struct {
 	Root     string
 	Home     string // It is dsh's own, and is never part of a snapshot.
 	UserHome string
+
+	kept atomic.Pointer[keptIndex]
 }
 
 // Begin implements [snapshot.Store].

@@ -2,6 +2,7 @@ package undo_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -152,4 +153,20 @@ func TestWhatAFormatterHookChangesIsTakenBack(t *testing.T) {
 	require.Equal(t, "1\nformatted\n", d.read("a"))
 	d.run("/undo")
 	assert.Equal(t, []string{"a", "b"}, []string{d.read("a"), d.read("b")})
+}
+
+func TestTwoProcessesShareTheCopyOfAWorkspace(t *testing.T) {
+	t.Parallel()
+	one := newDesk(t, "", map[string]string{"a": "0\n", "b": "0\n"})
+	two := &desk{t: t, options: one.options, Tree: dshtest.Boot(t, one.options)}
+	two.agent = two.Agent()
+	one.SkipAudit()
+	two.SkipAudit()
+	for i, d := range []*desk{one, one, two, one, two, two, one} {
+		d.do(fmt.Sprintf("bash echo %d > a", i))
+		before := d.files(d.Cwd)
+		d.do("bash rm a; echo changed > b")
+		d.run("/undo")
+		require.Equal(t, before, d.files(d.Cwd))
+	}
 }

@@ -338,7 +338,6 @@ func TestForkKeepsTheRewind(t *testing.T) {
 	assert.Equal(t, done, d.now())
 }
 
-// BenchmarkSnapshot reads the stat cache from disk each time, as a new process would.
 func BenchmarkSnapshot(b *testing.B) {
 	d := newDesk(b, "", map[string]string{".git/HEAD": "ref: refs/heads/main", ".gitignore": "*.o\n/out\n"})
 	for i := range 30_000 {
@@ -354,6 +353,18 @@ func BenchmarkSnapshot(b *testing.B) {
 	b.Run("cold", func(b *testing.B) {
 		for b.Loop() {
 			require.NoError(b, os.RemoveAll(filepath.Join(d.Home, "session-store", "snapshots")))
+			take()
+		}
+	})
+	b.Run("in a new process", func(b *testing.B) {
+		d.do("read .gitignore") // A restart needs a session to resume.
+		take()
+		for b.Loop() {
+			b.StopTimer()
+			d.restart()
+			store = dshtest.Service(d.Tree, snapshot.Key)
+			d.write("edited", fmt.Sprint(rand.Int()))
+			b.StartTimer()
 			take()
 		}
 	})
