@@ -13,7 +13,7 @@ import (
 // restoreScript restores the terminal at the first line of a crash report, and reads the rest. It also
 // does so if its input ends without the word that the screen has closed. After a kill, a shell may
 // already have put its own line editor's settings in the place of raw mode, and those stay.
-const restoreScript = `trap '' HUP INT QUIT TTOU; read -r line; [ "$line" = closed ] && exit
+const restoreScript = `read -r line; [ "$line" = closed ] && exit
 exec 3>&1; printf %s "$1"
 case $(stty -a <&3) in *-opost*) stty sane <&3; printf %s "$2" ;; esac
 cat >/dev/null`
@@ -30,6 +30,7 @@ func restoreOnCrash() (release func()) {
 	defer reader.Close()
 	cmd := exec.Command("sh", "-c", restoreScript, "sh", resetModes, ansi.ResetModeBracketedPaste)
 	cmd.Stdin, cmd.Stdout, cmd.Env = reader, os.Stdout, []string{"PATH=" + os.Getenv("PATH")}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // The terminal's signals and job control must not reach it.
 	if err := cmd.Start(); err != nil {
 		report.Close()
 		return func() {}

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// keptIndex is the index of the mirror that was last refreshed. Reading it again takes a fifth of a snapshot's time.
+// keptIndex is the index of the mirror that was last refreshed. It spares the next snapshot reading it again.
 type keptIndex struct {
 	*index
 	files []os.FileInfo // These are the mirror's, as they were. One that was missing is nil.
