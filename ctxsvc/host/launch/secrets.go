@@ -27,6 +27,7 @@ const secretInValue = `(?i)(https?://)[^\s/?#]+@` + // A token often stands in t
 	`|^([^\s:@/]+):\S+(@(?:tcp|unix)\()` + // This is how Go names a MySQL server.
 	`|^([^\s:@/]+):[^\s/]+(@[\w.-]+:\d+/?$)` + // A proxy may be given without a scheme.
 	`|("(?:password|secret|token|api_?key|private_key)"\s*:\s*")(?:[^"\\]|\\.)*` +
+	`|(jdbc:oracle:\w+:[^\s/@]+)/[^\s@]+(@)` +
 	`|(--password +)[^\s-]\S*` +
 	`|(?s:-----BEGIN [A-Z ]*PRIVATE KEY.*)`
 
@@ -74,7 +75,7 @@ func (e *Env) removeSecrets() map[string]string {
 			continue
 		}
 		// The rest of the value stays: without its index's address, a tool would turn to the public one.
-		env[name] = secretPart.ReplaceAllString(value, "${1}${2}${3}${4}${5}${6}${7}${8}${9}${10}${11}")
+		env[name] = secretPart.ReplaceAllString(value, "${1}${2}${3}${4}${5}${6}${7}${8}${9}${10}${11}${12}${13}")
 	}
 	return env
 }

@@ -39,6 +39,7 @@ func TestSecretsAreCutOutOfValues(t *testing.T) {
 		`{"user": "a", "password": "hun\"ter2"}`:     `{"user": "a", "password": ""}`,
 		"-v --password hunter2 -x":                   "-v --password  -x",
 		"http://[::1]:80/a@b":                        "http://[::1]:80/a@b",
+		"jdbc:oracle:thin:app/hunter2@db:1521/live":  "jdbc:oracle:thin:app@db:1521/live",
 		"redis://:hunter2@cache:6379":                "redis://@cache:6379",
 		"https://t0ken@a.test,https://u:p@b.test/x":  "https://a.test,https://b.test/x",
 		"Server=db;Password=hunter2;User=app":        "Server=db;Password=;User=app",
