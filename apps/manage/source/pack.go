@@ -27,6 +27,10 @@ func (p *Package) PackModule(module []byte) ([]byte, error) {
 // that package.json lists, or else all that .npmignore does not; never a hidden file or a link.
 func (p *Package) Pack() (archive []byte, names []string, err error) {
 	files, project := map[string][]byte{}, os.DirFS(p.Dir)
+	rules := map[string][]string{".": p.Files} // by folder
+	if p.Files == nil {
+		rules["."] = withIgnored(p.Dir, "**", "!*.tgz")
+	}
 	err = fs.WalkDir(project, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == "." {
 			return err
@@ -35,7 +39,10 @@ func (p *Package) Pack() (archive []byte, names []string, err error) {
 		if skipped && entry.IsDir() {
 			return fs.SkipDir
 		}
-		if !skipped && entry.Type().IsRegular() && p.packs(name) {
+		if entry.IsDir() { // As for npm, a folder's ignore file holds even against the list in package.json.
+			rules[name] = withIgnored(path.Join(p.Dir, name), "**")
+		}
+		if !skipped && entry.Type().IsRegular() && p.packs(name, rules) {
 			files[name], err = fs.ReadFile(project, name)
 		}
 		return err
@@ -49,20 +56,16 @@ func (p *Package) Pack() (archive []byte, names []string, err error) {
 
 // packs reports whether a file goes into the archive. Rules are patterns, of which the last to match
 // decides. One that starts with ! leaves files out.
-func (p *Package) packs(name string) bool {
+func (p *Package) packs(name string, rules map[string][]string) bool {
 	if isPacked(name, slices.Concat([]string{packageFile, "README*", "LICEN[CS]E*", p.Main}, p.Dsh.Bundle.Patch)) {
 		return true
 	}
-	// As for npm, the ignore file of a folder holds even against the list in package.json.
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if !isPacked(name[len(dir)+1:], withIgnored(path.Join(p.Dir, dir), "**")) {
+		if !isPacked(name[len(dir)+1:], rules[dir]) {
 			return false
 		}
 	}
-	if p.Files != nil {
-		return isPacked(name, p.Files)
-	}
-	return isPacked(name, withIgnored(p.Dir, "**", "!*.tgz"))
+	return isPacked(name, rules["."])
 }
 
 // withIgnored adds to rules those of a folder's ignore file.

@@ -63,8 +63,7 @@ func (s server) programs() []string {
 		}
 	}
 	if at := slices.Index(s.Args, "-m"); at >= 0 && at+1 < len(s.Args) {
-		module := strings.ReplaceAll(s.Args[at+1], ".", "/")
-		words = append(words, module+".py", module+"/__main__.py", module+"/__init__.py")
+		words = append(words, project.ModuleFiles(s.Args[at+1])...)
 	}
 	if slices.Contains([]string{"npm", "pnpm", "yarn", "bun"}, s.Command) {
 		words = append(words, "package.json")

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/dsh-go/dsh/ctxsvc/workspace/project"
 )
 
 // These map the programs that run another, and those that run a script, to their options that take a value.
@@ -75,8 +77,7 @@ func runBy(words []string) []string {
 		case interpreter == "sh" && endsInOption(word, "-c") && hasNext:
 			return scripts(words[i+1])
 		case interpreter == "python" && word == "-m" && hasNext:
-			module := strings.ReplaceAll(words[i+1], ".", "/")
-			return []string{module + ".py", module + "/__main__.py", module + "/__init__.py"}
+			return project.ModuleFiles(words[i+1])
 		case slices.ContainsFunc(valued, func(option string) bool { return endsInOption(word, option) }):
 			i++
 		case i > 0 && (strings.HasPrefix(word, "-") || setting.MatchString(word)):

@@ -51,6 +51,12 @@ func importsOf(script, source string) (files []string) {
 	return files
 }
 
+// ModuleFiles lists the files that python -m may run for a module.
+func ModuleFiles(module string) []string {
+	module = strings.ReplaceAll(module, ".", "/")
+	return []string{module + ".py", module + "/__main__.py", module + "/__init__.py"}
+}
+
 func firstLine(source string) string {
 	line, _, _ := strings.Cut(source, "\n")
 	return line
