@@ -3,12 +3,14 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"log"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 
 	"github.com/dsh-go/dsh"
 	"github.com/dsh-go/dsh/ctxsvc/bridge"
@@ -71,7 +73,12 @@ func build(host *wasm.Host, entry *plugins.Entry, rows []*compose.Row) error {
 		return err
 	}
 	entry.Hash, entry.GoVersion, entry.Manifests = module.Hash, runtime.Version(), map[string]json.RawMessage{}
-	if entry.Startup, err = host.Startup(module); err != nil {
+	// These are the frames of a typical first call. If they are out of date, only speed is lost.
+	rehearsal, err := os.ReadFile(filepath.Join("generate", entry.Name+".frames"))
+	if err != nil {
+		return err
+	}
+	if entry.Startup, err = host.Startup(module, slices.Collect(bytes.Lines(rehearsal))...); err != nil {
 		return err
 	}
 	for _, row := range rows {

@@ -69,7 +69,7 @@ func (v *Version) fill(ctx context.Context, sandbox *engine.Sandbox, hurry bool)
 	dir := v.host.store.path(v.Module)
 	if !engine.Compiled(dir) {
 		if hurry && v.Module.embedded() {
-			return sandbox.InterpretLazily(ctx, v.Module.bytes, v.Module.startup)
+			return sandbox.InterpretLazily(ctx, v.Module.bytes, v.Module.expectedFunctions())
 		} else if hurry {
 			if err := sandbox.Interpret(ctx, v.Module.bytes); err != nil || sandbox.Interpreted() {
 				return err

@@ -43,7 +43,7 @@ func (s *Sandbox) imports() (functions []extism.HostFunction) {
 		s.stopIfOverdue()
 		stack[0] = meter.Tank
 	})
-	if s.pieces != nil {
+	if s.lazy != nil {
 		define(meter.Load, "i>", func(_ *extism.CurrentPlugin, stack []uint64) {
 			if err := s.loadFunction(s.callContext, uint32(stack[0])); err != nil {
 				panic(err)

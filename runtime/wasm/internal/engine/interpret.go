@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"math/big"
 	"runtime"
 
 	"github.com/tetratelabs/wazero"
@@ -41,21 +40,29 @@ func (s *Sandbox) Interpret(ctx context.Context, read func() ([]byte, error)) er
 }
 
 // InterpretLazily is [Sandbox.Interpret] for a module that is known to be sound. It loads
-// each function when that is first called, but for those that an earlier run has [Sandbox.Loaded].
-func (s *Sandbox) InterpretLazily(ctx context.Context, read func() ([]byte, error), startup []byte) error {
+// each function when that is first called. The expected ones are those that an earlier run
+// found [Sandbox.Unexpected].
+func (s *Sandbox) InterpretLazily(ctx context.Context, read func() ([]byte, error), expected []uint32) error {
 	module, err := read()
+	if err != nil {
+		return unloadable(err)
+	}
 	if len(module) >= largeModule {
 		preferHugePages(heapPerByte * len(module))
 		runtime.GC()
 	}
-	if err == nil {
-		module, s.pieces, err = meter.Split(module, redirected, new(big.Int).SetBytes(startup))
-	}
-	if err == nil {
-		err = s.prepare(ctx, module, wazero.NewRuntimeConfigInterpreter(), "")
-	}
+	module, pieces, err := meter.Split(module, redirected)
 	if err != nil {
 		return unloadable(err)
+	}
+	if pieces != nil {
+		s.lazy = &lazyCode{pieces: pieces}
+	}
+	if err := s.prepare(ctx, module, wazero.NewRuntimeConfigInterpreter(), ""); err != nil {
+		return unloadable(err)
+	}
+	if pieces != nil {
+		s.prepareAhead(expected)
 	}
 	s.interpreted = true
 	return nil

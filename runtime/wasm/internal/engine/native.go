@@ -91,8 +91,10 @@ func (c *Compiler) compile(ctx context.Context, s *Sandbox, moduleDir string, mo
 }
 
 func withWorkers(ctx context.Context) context.Context {
-	return experimental.WithCompilationWorkers(ctx, min(runtime.GOMAXPROCS(0), maxWorkers))
+	return experimental.WithCompilationWorkers(ctx, workers())
 }
+
+func workers() int { return min(runtime.GOMAXPROCS(0), maxWorkers) }
 
 func (s *Sandbox) loadNative(ctx context.Context, dir string) (loaded bool) {
 	sizes := entrySizes(dir)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/big"
 	"slices"
 	"strings"
 	"time"
@@ -20,7 +19,6 @@ import (
 	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/fault"
-	"github.com/dsh-go/dsh/runtime/wasm/internal/meter"
 )
 
 // The ways in which a module fails.
@@ -54,8 +52,7 @@ type Sandbox struct {
 
 	callContext context.Context // what a host function was last given
 	pinned      *pinned
-	pieces      *meter.Pieces // It is nil unless functions are loaded as they are needed.
-	loaded      big.Int       // It has a bit for each of those that has been.
+	lazy        *lazyCode // It is nil unless functions are loaded as they are needed.
 	exchange
 	printed  []byte
 	vars     map[string]string
@@ -102,7 +99,6 @@ func (s *Sandbox) Start() error {
 	// A start function runs before there is a plugin, and Extism calls no import without one.
 	ctx := experimental.WithMemoryAllocator(s.ctx, &s.memories)
 	ctx = context.WithValue(ctx, extism.PluginCtxKey("plugin"), new(extism.Plugin))
-	s.loaded.SetInt64(0)
 	err := s.limited(nil, func() (err error) {
 		s.plugin, err = s.compiled.Instance(ctx, extism.PluginInstanceConfig{ModuleConfig: s.devices()})
 		return err
@@ -223,6 +219,9 @@ func (s *Sandbox) TakePrinted() string {
 
 // Close frees the module, if there is one.
 func (s *Sandbox) Close() {
+	if s.lazy != nil {
+		s.lazy.workers.Wait()
+	}
 	if s.compiled != nil {
 		_ = s.compiled.Close(context.Background())
 	}

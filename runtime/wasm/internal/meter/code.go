@@ -101,12 +101,12 @@ func (r *rewriter) instruction() {
 		if r.at = start; callee < r.imports {
 			r.charge(importCost)
 		}
-		if p := r.pieces; p != nil && (p.inPiece || p.bodies[callee] != nil) {
+		if p := r.pieces; p != nil && (r.inPiece || p.bodies[callee] != nil) {
 			r.flush()
 			r.byte()
 			r.number()
 			r.drop()
-			p.callThroughTable(r.renumbered(callee), p.typeOf[callee])
+			r.callThroughTable(r.renumbered(callee), p.typeOf[callee])
 		} else {
 			r.byte()
 			r.function()

@@ -39,8 +39,8 @@ func (r *rewriter) chargeLength() {
 func (r *rewriter) pay() {
 	fuel, refuel := r.globals, r.imports
 	r.emitNumber(opSubtract, opGlobalSet, fuel, opGlobalGet, fuel, opConst, 0, opLess, opIf, noResult)
-	if r.pieces != nil && r.pieces.inPiece {
-		r.pieces.callThroughTable(refuel, uint32(len(r.types)))
+	if r.inPiece {
+		r.callThroughTable(refuel, uint32(len(r.types)))
 	} else {
 		r.emitNumber(opCall, refuel)
 	}

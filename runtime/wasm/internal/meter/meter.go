@@ -45,6 +45,7 @@ type rewriter struct {
 	redirect func(module, name string) bool
 	held     map[uint32]uint32 // for each function that a body refers to, the global that holds the reference
 	pieces   *Pieces           // It is nil unless the module is being split.
+	inPiece  bool
 
 	// Of the original:
 	types, functions []signature

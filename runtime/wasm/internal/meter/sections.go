@@ -127,7 +127,7 @@ func (r *rewriter) elementEntries() {
 		r.elements()
 	}
 	if r.pieces != nil {
-		r.pieces.fillTable(0, uint32(len(r.functions))+r.ownImports())
+		r.fillTable(0, 0, uint32(len(r.functions))+r.ownImports())
 	}
 }
 

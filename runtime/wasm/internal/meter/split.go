@@ -2,12 +2,11 @@ package meter
 
 import (
 	"fmt"
-	"math/big"
 	"slices"
 )
 
 // Load is the import of a split module, of type (i32) -> (), that asks for a function. The host
-// must instantiate that function's [Pieces.Module] beside it, unless it has already.
+// must instantiate a [Pieces.Module] with that function beside it, unless it has already.
 const Load = "load"
 
 // smallBody is the size up to which a module of its own would cost more than the function.
@@ -25,14 +24,11 @@ type Pieces struct {
 	bodies      [][]byte // likewise; nil for one that has not been left out
 	tables      []byte   // the type of each of the original's
 	globals     []byte   // the type and mutability of each
-	kept        *big.Int
-	inPiece     bool
 }
 
 // Split is [Rewrite] for a module that is known to be sound, since the rest is checked only
-// when it is needed. It keeps the functions whose bits are set.
-// The pieces are nil if the module's functions cannot do without its segments.
-func Split(module []byte, redirect func(module, name string) bool, kept *big.Int) (_ []byte, _ *Pieces, err error) {
+// when it is needed. The pieces are nil if the module's functions cannot do without its segments.
+func Split(module []byte, redirect func(module, name string) bool) (_ []byte, _ *Pieces, err error) {
 	defer catchRefusal(&err)
 	sections := split(module[len(Header):])
 	has := func(id byte) bool { return sections[id] != nil }
@@ -41,17 +37,19 @@ func Split(module []byte, redirect func(module, name string) bool, kept *big.Int
 		metered, _, err := Rewrite(module, redirect)
 		return metered, nil, err
 	}
-	p := &Pieces{kept: kept}
+	p := new(Pieces)
 	p.r = &rewriter{redirect: redirect, pieces: p}
 	p.r.module(module)
 	return p.r.out, p, nil
 }
 
-// Module returns the module that holds one function, and imports all else from the instance of this name.
-func (p *Pieces) Module(function uint32, instance string) (_ []byte, err error) {
+// Module returns the module that holds these functions, and imports all else from the split module.
+// Several goroutines may call it at once.
+func (p *Pieces) Module(functions []uint32) (_ []byte, err error) {
 	defer catchRefusal(&err)
-	r := p.r
-	r.stream, r.codeStart, p.inPiece = stream{out: slices.Concat([]byte(Header), p.typeSection)}, 0, true
+	r := *p.r
+	r.stream = stream{out: slices.Concat([]byte(Header), p.typeSection)}
+	r.codeStart, r.frame, r.inPiece = 0, frame{}, true
 	section := func(id byte, write func()) {
 		r.emit(id)
 		r.measured(write)
@@ -59,19 +57,23 @@ func (p *Pieces) Module(function uint32, instance string) (_ []byte, err error) 
 	section(importSection, func() {
 		r.emitNumber(p.sharedCount())
 		p.eachShared(func(name string, kind byte, _ uint32, description ...byte) {
-			r.emitName(instance)
+			r.emitName("base")
 			r.emitName(name)
 			r.emit(append([]byte{kind}, description...)...)
 		})
 	})
-	section(functionSection, func() { r.emitNumber(1, p.typeOf[function]) })
-	section(elementSection, func() {
-		r.emitNumber(1)
-		p.fillTable(r.renumbered(function), 1)
-	})
-	section(codeSection, func() {
-		r.emitNumber(1)
-		r.in = p.bodies[function]
+	forEach := func(id byte, write func(i, function uint32)) {
+		section(id, func() {
+			r.emitNumber(uint32(len(functions)))
+			for i, function := range functions {
+				write(uint32(i), function)
+			}
+		})
+	}
+	forEach(functionSection, func(_, function uint32) { r.emitNumber(p.typeOf[function]) })
+	forEach(elementSection, func(i, function uint32) { r.fillTable(r.renumbered(function), i, 1) })
+	forEach(codeSection, func(_, function uint32) {
+		r.in, r.at, r.copied = p.bodies[function], 0, 0
 		r.measured(func() { r.body(r.functions[function]) })
 	})
 	return r.out, nil
@@ -94,14 +96,14 @@ func (p *Pieces) eachShared(visit func(name string, kind byte, index uint32, des
 
 func (p *Pieces) sharedCount() uint32 { return uint32(len(p.tables) + 2 + len(p.globals)/2) }
 
-// fillTable writes a segment that puts a module's first functions in the table, from a slot on.
-func (p *Pieces) fillTable(slot, functions uint32) {
+// fillTable writes a segment that puts a run of the module's functions in the table, from a slot on.
+func (r *rewriter) fillTable(slot, first, count uint32) {
 	const explicitTable = 2
-	p.r.emitNumber(explicitTable, p.table())
-	p.r.emitConst(slot)
-	p.r.emitNumber(opEnd, 0, functions)
-	for function := range functions {
-		p.r.emitNumber(function)
+	r.emitNumber(explicitTable, r.pieces.table())
+	r.emitConst(slot)
+	r.emitNumber(opEnd, 0, count)
+	for i := range count {
+		r.emitNumber(first + i)
 	}
 }
 
@@ -110,7 +112,7 @@ func (p *Pieces) findBodies(code []byte) {
 	s := stream{in: code}
 	p.bodies = make([][]byte, p.r.imports)
 	for range s.count() {
-		if body := s.bytes(); len(body) > smallBody && p.kept.Bit(len(p.bodies)) == 0 {
+		if body := s.bytes(); len(body) > smallBody {
 			p.bodies = append(p.bodies, body)
 		} else {
 			p.bodies = append(p.bodies, nil)
@@ -131,11 +133,11 @@ func (p *Pieces) stub(function uint32) {
 	for param := range uint32(r.functions[function].params) {
 		r.emitNumber(opLocalGet, param)
 	}
-	p.callThroughTable(r.renumbered(function), p.typeOf[function])
+	r.callThroughTable(r.renumbered(function), p.typeOf[function])
 	r.emit(opEnd)
 }
 
-func (p *Pieces) callThroughTable(slot, typeIndex uint32) {
-	p.r.emitConst(slot)
-	p.r.emitNumber(opCallIndirect, typeIndex, p.table())
+func (r *rewriter) callThroughTable(slot, typeIndex uint32) {
+	r.emitConst(slot)
+	r.emitNumber(opCallIndirect, typeIndex, r.pieces.table())
 }
