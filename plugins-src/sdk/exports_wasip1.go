@@ -10,11 +10,17 @@ import (
 
 // Exports cannot be closures, so the module's one plugin is package state.
 var (
-	describePlugin func(config []byte) (*Registry, abi.Manifest)
-	instance       *guest
-	spare          chan func() // to the goroutine that waits for the next call, if one does
-	runnable       = []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
+	plugin   servable
+	instance *guest
+	spare    chan func() // to the goroutine that waits for the next call, if one does
+	runnable = []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
 )
+
+// servable is a [Plugin] with any type of config.
+type servable interface {
+	setUp(r *Registry, config []byte) error
+	describe(config []byte) (*Registry, abi.Manifest)
+}
 
 // outbox holds what the plugin has sent since the last dispatch.
 var outbox struct {
@@ -36,7 +42,7 @@ func takeOutbox() (batch []byte) {
 }
 
 // Serve makes p the plugin that this module exports. Call it from init.
-func Serve[C any](p Plugin[C]) { describePlugin = p.describe }
+func Serve[C any](p Plugin[C]) { plugin = p }
 
 // spawn runs work in a goroutine. It reuses one, because growing a new one's
 // stack takes longer than serving a small call.
@@ -61,12 +67,21 @@ func spawn(work func()) {
 
 //go:wasmexport dsh_describe
 func describe() int32 {
-	if describePlugin == nil {
+	if plugin == nil {
 		panic("call sdk.Serve from init: main never runs in a plugin")
 	}
-	registry, manifest := describePlugin(readInput())
+	registry, manifest := plugin.describe(readInput())
 	instance = newGuest(registry, post)
 	writeOutput(JSON(manifest))
+	return 0
+}
+
+//go:wasmexport dsh_setup
+func setUp() int32 {
+	instance = newGuest(new(Registry), post)
+	if err := plugin.setUp(instance.registry, readInput()); err != nil {
+		panic(err) // It took this config when it described itself.
+	}
 	return 0
 }
 

@@ -35,15 +35,13 @@ type Registry struct {
 	registrations []abi.Registration
 	handlers      []handler
 	provides      bool
+	describing    bool // The host wants the manifest, and not only handlers.
 }
 
 type handler func(ctx context.Context, request []byte) (reply []byte, _ error)
 
-// describe sets the plugin up for a config.
-func (p Plugin[C]) describe(config []byte) (*Registry, abi.Manifest) {
-	r := new(Registry)
-	manifest := abi.Manifest{ABI: abi.Version, Name: p.Name, Inject: p.Inject, Config: withDefaults(abi.SchemaOf[C](), p.Defaults)}
-	manifest.Version, manifest.Description, manifest.MinDsh = p.Version, p.Description, p.MinDsh
+// setUp fills r for a config.
+func (p Plugin[C]) setUp(r *Registry, config []byte) error {
 	err := json.Unmarshal(config, &p.Defaults)
 	if err == nil {
 		err = p.Setup(r, p.Defaults)
@@ -51,10 +49,18 @@ func (p Plugin[C]) describe(config []byte) (*Registry, abi.Manifest) {
 	if r.provides {
 		Register(r, wire.ProvideService, abi.None{}, nil)
 	}
-	manifest.Registrations = r.registrations
-	if err != nil {
+	return err
+}
+
+// describe sets the plugin up for a config, and says what it has registered.
+func (p Plugin[C]) describe(config []byte) (*Registry, abi.Manifest) {
+	r := &Registry{describing: true}
+	manifest := abi.Manifest{ABI: abi.Version, Name: p.Name, Inject: p.Inject, Config: withDefaults(abi.SchemaOf[C](), p.Defaults)}
+	manifest.Version, manifest.Description, manifest.MinDsh = p.Version, p.Description, p.MinDsh
+	if err := p.setUp(r, config); err != nil {
 		manifest.Error = err.Error()
 	}
+	manifest.Registrations = r.registrations
 	return r, manifest
 }
 
@@ -88,7 +94,9 @@ func Register[Spec, Request, Reply any](
 }
 
 func (r *Registry) add(hook string, spec any, handle handler) {
-	r.registrations = append(r.registrations, abi.Registration{Method: hook, Payload: JSON(spec)})
+	if r.describing {
+		r.registrations = append(r.registrations, abi.Registration{Method: hook, Payload: JSON(spec)})
+	}
 	r.handlers = append(r.handlers, handle)
 }
 

@@ -12,10 +12,10 @@ import (
 // Tool adds a tool whose schemas come from A and V, unless it has them. A V with
 // a String method words itself for the model. It needs the service tools.
 func Tool[A, V any](r *Registry, tool wire.Tool, run func(context.Context, A) (V, error)) {
-	if tool.Parameters == nil {
+	if tool.Parameters == nil && r.describing {
 		tool.Parameters = abi.ArgumentsOf[A]()
 	}
-	if tool.Output == nil {
+	if tool.Output == nil && r.describing {
 		tool.Output = abi.SchemaOf[V]()
 	}
 	r.add(string(wire.RegisterTool), tool, func(ctx context.Context, request []byte) ([]byte, error) {

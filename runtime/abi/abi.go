@@ -16,6 +16,7 @@ const Version = 1
 // The two functions that a guest exports.
 const (
 	Describe = "dsh_describe" // config in, Manifest out; called first on every instance
+	Setup    = "dsh_setup"    // config in; optional, and called instead of Describe once the manifest is known
 	Dispatch = "dsh_dispatch" // frames in, frames out; never blocks
 )
 

@@ -55,7 +55,7 @@ func (v *Version) load(ctx context.Context, hurry bool) (_ *program, err error) 
 	}
 	p := &sandboxed{Sandbox: engine.New(v.host.ctx, v.policy.MemoryMb, startTime)}
 	if err = v.fill(ctx, p.Sandbox, hurry); err == nil {
-		err = p.describe(v.config, v.host.adapter)
+		err = p.describe(v.config, v.host.adapter, v.Manifest != nil)
 	}
 	if err != nil {
 		p.Close()
@@ -80,7 +80,8 @@ func (v *Version) fill(ctx context.Context, sandbox *engine.Sandbox, hurry bool)
 	return v.host.compiler.Load(ctx, sandbox, dir, v.Module.bytes)
 }
 
-func (p *sandboxed) describe(config json.RawMessage, adapter Adapter) (err error) {
+// describe starts the module and gives it its config. It may leave the manifest out if that is known.
+func (p *sandboxed) describe(config json.RawMessage, adapter Adapter, known bool) (err error) {
 	if err := p.Start(); err != nil {
 		return err
 	}
@@ -94,12 +95,16 @@ func (p *sandboxed) describe(config json.RawMessage, adapter Adapter) (err error
 	case !describes || !dispatches:
 		return Unloadable.Errorf("it does not export %s and %s", abi.Describe, abi.Dispatch)
 	}
-	p.manifest, err = p.Call(abi.Describe, config)
+	export := abi.Describe
+	if known && slices.Contains(exports, abi.Setup) {
+		export = abi.Setup
+	}
+	p.manifest, err = p.Call(export, config)
 	if errors.Is(err, Trapped) && slices.Contains(exports, "_start") {
 		return Unloadable.Errorf(
 			"it is a program, not a library (a Go plugin is built with -buildmode=c-shared): %w", err)
 	}
-	if len(p.manifest) > 0 {
+	if err == nil {
 		p.Pin(abi.Dispatch)
 	}
 	return err

@@ -3,6 +3,7 @@ package wasm
 import (
 	"encoding/binary"
 
+	"github.com/dsh-go/dsh/runtime/abi"
 	"github.com/dsh-go/dsh/runtime/wasm/internal/engine"
 )
 
@@ -14,13 +15,17 @@ func (h *Host) Startup(module *Module, batches ...[]byte) (functions []byte, _ e
 	if err := p.InterpretLazily(h.ctx, module.bytes, nil); err != nil {
 		return nil, err
 	}
-	if err := p.describe([]byte("{}"), nil); err != nil {
+	if err := p.describe([]byte("{}"), nil, true); err != nil {
 		return nil, err
 	}
 	for _, batch := range batches {
 		if _, err := p.Dispatch(batch); err != nil {
 			return nil, err
 		}
+	}
+	// This comes last, since only a config that does not ship needs it.
+	if _, err := p.Call(abi.Describe, []byte("{}")); err != nil {
+		return nil, err
 	}
 	for _, function := range p.Unexpected() {
 		functions = binary.LittleEndian.AppendUint32(functions, function)

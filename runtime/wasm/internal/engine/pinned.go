@@ -17,7 +17,7 @@ type pinned struct {
 	reset, function api.Function
 }
 
-// Pin makes calls of one export cheap. It takes effect only after a call that gave output.
+// Pin makes calls of one export cheap. It takes effect only after a call that used an import.
 func (s *Sandbox) Pin(export string) {
 	if s.callContext == nil {
 		return
