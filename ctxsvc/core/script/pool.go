@@ -37,6 +37,13 @@ func (p *Pool) Close() {
 	}
 }
 
+// Warm starts a worker for a script that is about to come, unless one is ready.
+func (p *Pool) Warm() {
+	if worker, _, err := p.take(); err == nil { // The script will meet any error itself.
+		p.put(worker)
+	}
+}
+
 func (p *Pool) take() (worker *process, warm bool, err error) {
 	p.mu.Lock()
 	if last := len(p.warm) - 1; last >= 0 {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dsh-go/dsh/ctxsvc/core/script"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/subagent"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/workflow"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
@@ -64,7 +65,7 @@ func Plugin() plugin.Definition {
 		if err := c.Defer("script workers", e.unload); err != nil {
 			return err
 		}
-		return errors.Join(workflow.Key.Provide(c, e), workflow.RunsKey.Provide(c, e))
+		return errors.Join(tools.Execute.On(c, e.warmUp), workflow.Key.Provide(c, e), workflow.RunsKey.Provide(c, e))
 	}, subagent.Key, session.StoreKey)
 }
 
@@ -72,6 +73,14 @@ func (e *engine) unload() error {
 	e.unloaded.Store(true)
 	e.pool.Close()
 	return nil
+}
+
+// warmUp has a worker start while the plugin of a workflow's tool loads.
+func (e *engine) warmUp(ctx context.Context, call *tools.Call, next cordis.Next[tools.Output]) (tools.Output, error) {
+	if call.Tool != nil && call.Tool.Display.Kind == wire.WorkflowTool {
+		e.pool.Warm()
+	}
+	return next(ctx)
 }
 
 func (e *engine) Run(ctx context.Context, request workflow.Request) (none wire.WorkflowResult, _ error) {
