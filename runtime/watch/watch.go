@@ -5,18 +5,12 @@ package watch
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
-
-	"github.com/dsh-go/dsh/runtime/internal/links"
 )
 
 const (
@@ -45,22 +39,16 @@ type Removed func(path string) bool
 // When removed says no, changed should keep what it has: it is called again once
 // the file is back, or has stayed away for three seconds in which nothing changed.
 func RunWithGrace(ctx context.Context, paths func() []string, changed func(removed Removed)) {
-	// A run that ends at once need not pay for watches.
+	// A run that ends at once need not look again.
 	if !sleep(ctx, 5*quiet) {
 		return
 	}
-	watcher, err := fsnotify.NewWatcher()
-	if err == nil {
-		// Closing inotify waits for the kernel, which nobody else needs to.
-		defer func() { go watcher.Close() }()
-	}
+	var w watcher
+	defer w.close()
 	var gone map[string]bool // the files that were asked about, and whether each has stayed away
 	for ctx.Err() == nil {
-		var watched places
-		if err == nil {
-			watched = locate(paths())
-			err = watched.arm(watcher)
-		}
+		watched := locate(paths())
+		w.arm(watched)
 		before := gone
 		gone = map[string]bool{}
 		changed(func(path string) bool {
@@ -70,12 +58,17 @@ func RunWithGrace(ctx context.Context, paths func() []string, changed func(remov
 		inDoubt := slices.Contains(slices.Collect(maps.Values(gone)), false)
 		var expired bool
 		switch {
-		case err != nil && inDoubt:
+		case w.err != nil && inDoubt:
 			expired = sleep(ctx, grace)
-		case err != nil:
+		case w.err != nil:
 			sleep(ctx, pollEvery)
-		case watched.equal(locate(paths())):
-			expired = awaitBurst(ctx, watcher, watched, inDoubt)
+		case !watched.equal(locate(paths())):
+		case w.system != nil:
+			expired = awaitBurst(ctx, w.system, watched, nil, inDoubt)
+		default:
+			if touched := w.growUp(ctx, paths); touched != nil && w.err == nil {
+				awaitBurst(ctx, w.system, locate(paths()), touched, false)
+			}
 		}
 		for path := range gone {
 			gone[path] = gone[path] || expired
@@ -92,63 +85,20 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// places are where some paths lead, and the links that decide that.
-type places struct{ targets, links []string }
-
-func locate(paths []string) (p places) {
-	for _, path := range paths {
-		target, onTheWay := links.Trace(path)
-		p.targets = append(p.targets, target)
-		p.links = append(p.links, onTheWay...)
-	}
-	return p
-}
-
-func (p places) equal(other places) bool {
-	return slices.Equal(p.targets, other.targets) && slices.Equal(p.links, other.links)
-}
-
-// arm watches each target that is a directory, and the nearest existing
-// directory above each target and link.
-func (p places) arm(watcher *fsnotify.Watcher) error {
-	for _, path := range slices.Concat(p.targets, p.links) {
-		for dir := filepath.Dir(path); ; dir = filepath.Dir(dir) {
-			err := watcher.Add(dir)
-			if err == nil {
-				break
-			}
-			if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) || dir == filepath.Dir(dir) {
-				return err
-			}
-		}
-	}
-	for _, target := range p.targets {
-		if info, err := os.Stat(target); err == nil && info.IsDir() {
-			if err := watcher.Add(target); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// concern reports whether path is a target or link, on the way to one, or an entry of a target.
-func (p places) concern(path string) bool {
-	leadsTo := func(place string) bool {
-		below, err := filepath.Rel(path, place)
-		return err == nil && filepath.IsLocal(below)
-	}
-	return slices.Contains(p.targets, filepath.Dir(path)) ||
-		slices.ContainsFunc(p.targets, leadsTo) || slices.ContainsFunc(p.links, leadsTo)
-}
-
 // awaitBurst returns after a burst of changes or, if limited, after the grace has expired without one.
-func awaitBurst(ctx context.Context, watcher *fsnotify.Watcher, watched places, limited bool) (expired bool) {
+// Unless touched is nil, the burst has begun with those files.
+func awaitBurst(
+	ctx context.Context, watcher *fsnotify.Watcher, watched places, touched map[string]bool, limited bool,
+) (expired bool) {
 	var settled, overdue, limit <-chan time.Time
 	if limited {
 		limit = time.After(grace)
 	}
-	touched := map[string]bool{}
+	if touched == nil {
+		touched = map[string]bool{}
+	} else {
+		settled = time.After(quiet)
+	}
 	for {
 		select {
 		case <-ctx.Done():

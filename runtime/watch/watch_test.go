@@ -81,3 +81,24 @@ func TestAFileThatIsEmptyForAMomentIsNotReported(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEarlyChangeThatKeepsSizeAndTimeIsSeen(t *testing.T) {
+	file, seen := filepath.Join(t.TempDir(), "file"), make(chan string, 100)
+	save := func(content string) {
+		require.NoError(t, os.WriteFile(file+".tmp", []byte(content), 0o600))
+		require.NoError(t, os.Chtimes(file+".tmp", time.Time{}, time.Unix(1, 0)))
+		require.NoError(t, os.Rename(file+".tmp", file))
+	}
+	save("a")
+	var watching sync.WaitGroup
+	t.Cleanup(watching.Wait)
+	watching.Go(func() {
+		watch.Run(t.Context(), func() []string { return []string{file} }, func() {
+			data, _ := os.ReadFile(file)
+			seen <- string(data)
+		})
+	})
+	require.Equal(t, "a", <-seen)
+	save("b")
+	require.Equal(t, "b", <-seen)
+}
