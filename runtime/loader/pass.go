@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/dsh-go/dsh/runtime/compose"
 	"github.com/dsh-go/dsh/runtime/wasm"
@@ -27,6 +28,8 @@ type pass struct {
 	paths    []string          // the plugin files that rows were resolved to
 	retried  []string          // the rows that have fallen back to another module
 	warnings []string
+
+	configuring sync.WaitGroup // the native rows that are being resolved
 }
 
 func (l *Loader) newPass(occasion occasion) *pass {

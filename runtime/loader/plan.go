@@ -16,6 +16,7 @@ import (
 // plan resolves rows without disturbing the tree. An entry that can go on as it
 // is comes back with its instance. Initial holds the entries from before the pass.
 func (p *pass) plan(rows []*compose.Row, outer inherited, initial, current map[string]*entry) (entries []*entry) {
+	defer p.configuring.Wait()
 	for _, row := range rows {
 		e := &entry{row: row, isPolicy: p.options.polices(row)}
 		e.inherited, e.err = outer.enter(row, p.evaluator(nil))
@@ -24,7 +25,7 @@ func (p *pass) plan(rows []*compose.Row, outer inherited, initial, current map[s
 			continue
 		}
 		if e.err == nil && !e.disabled {
-			e.err = p.resolve(e, initial[row.ID], current[row.ID])
+			p.resolve(e, initial[row.ID], current[row.ID])
 		}
 		if e.isPolicy && row.OptionalByDefault() {
 			e.optional = false
@@ -34,15 +35,20 @@ func (p *pass) plan(rows []*compose.Row, outer inherited, initial, current map[s
 	return entries
 }
 
-func (p *pass) resolve(e, initial, current *entry) error {
+func (p *pass) resolve(e, initial, current *entry) {
 	definition, native := p.options.FindNative(e.row.Plugin())
 	switch {
 	case !native || e.row.Orphan:
-		return p.chooseModule(e, initial, current)
+		e.err = p.chooseModule(e, initial, current)
 	case e.carryOn(current):
-		return nil
+	case e.row.Config == nil:
+		e.err = e.resolveNative(p.Loader, definition)
+	default: // Checking a config is the slow part, and has no side effects.
+		p.configuring.Go(func() {
+			cordis.ReserveStack()
+			e.err = e.resolveNative(p.Loader, definition)
+		})
 	}
-	return e.resolveNative(p.Loader, definition)
 }
 
 // carryOn takes over what is mounted for the row, if nothing about it has changed.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -74,6 +75,8 @@ type Store struct {
 	inUse   *disk.Lock // shared with every other process that has the file open
 	closed  bool
 
+	anticipated sync.Once
+
 	queuing sync.Mutex
 	queue   []*batch // the appends that wait for committing
 }
@@ -118,7 +121,19 @@ func (s *Store) Acquire(id string) (session.Writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.anticipated.Do(func() { go s.openAhead() })
 	return &writer{Lock: lease, store: s, id: id}, nil
+}
+
+// openAhead opens a database that exists while the first writer works out what to store.
+func (s *Store) openAhead() {
+	if _, err := os.Lstat(s.config.Path); err != nil {
+		return
+	}
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	defer s.launch.Suspension.Hold()()
+	_, _ = s.database() // The write will meet any error itself.
 }
 
 func (s *Store) database() (*database, error) {
