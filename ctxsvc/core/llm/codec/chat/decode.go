@@ -74,6 +74,7 @@ type decoder struct {
 	calls           map[int]*transport.Block // The key is the server's index.
 	callsByID       map[string]*transport.Block
 	event           event // Its memory serves every event.
+	envelope        envelope
 
 	echo        echo // It goes with the reasoning.
 	details     details
@@ -112,6 +113,10 @@ func (e *event) parse(data []byte) bool {
 }
 
 func (d *decoder) handle(data []byte) (last bool, err error) {
+	if token, ok := d.envelope.open(data); ok {
+		d.reply.Grow(d.envelope.block, string(token))
+		return false, nil
+	}
 	e := &d.event
 	if !e.parse(data) {
 		return false, malformed(data)
@@ -144,7 +149,31 @@ func (d *decoder) handle(data []byte) (last bool, err error) {
 		return false, llm.MalformedResponse.Errorf("the model's reasoning is over the limit of %d MiB",
 			maxDetailBytes>>20)
 	}
+	d.envelope.block = nil
+	if block, token := d.soleToken(); token != "" {
+		d.envelope.learn(data, block, token)
+	}
 	return false, nil
+}
+
+// soleToken returns what the last event added to a block, if repeating the rest of it would change nothing.
+func (d *decoder) soleToken() (_ *transport.Block, token string) {
+	if len(d.event.Choices) != 1 {
+		return nil, ""
+	}
+	delta := &d.event.Choices[0].Delta
+	text, isText := delta.Content.(string)
+	thought, calls := delta.ReasoningContent+delta.Reasoning, delta.ToolCalls
+	switch {
+	case delta.Content != nil && !isText || delta.Refusal != "" || len(delta.Details) > 0:
+	case thought == "" && len(calls) == 0:
+		return d.text, text
+	case text == "" && len(calls) == 0 && (delta.ReasoningContent == "" || delta.Reasoning == ""):
+		return d.reasoning, thought
+	case text == "" && thought == "" && len(calls) == 1 && calls[0].Function.Name == "":
+		return d.calls[calls[0].Index], string(calls[0].Function.Arguments)
+	}
+	return nil, ""
 }
 
 func malformed(data []byte) error {
