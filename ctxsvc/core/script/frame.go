@@ -13,7 +13,7 @@ import (
 // The kinds of frame. A worker answers compile with ready or end, and run with
 // any number of logs and calls and then end.
 const (
-	kindCompile   byte = iota // data is an order
+	kindCompile   byte = iota // data is an order, and name its prelude, which is long and slow to quote
 	kindRun                   // starts what was compiled last
 	kindInterrupt             // may come at any time
 	kindReturn                // the outcome of a synchronous call

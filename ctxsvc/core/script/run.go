@@ -49,12 +49,12 @@ func (r *run) stopped() error {
 	return nil
 }
 
-func (r *run) compile(data []byte) error {
+func (r *run) compile(f frame) error {
 	var order order
-	if err := jsonx.Unmarshal(data, &order); err != nil {
+	if err := jsonx.Unmarshal(f.data, &order); err != nil {
 		return err
 	}
-	r.limits = order.Limits
+	r.limits, order.Program.Prelude = order.Limits, f.name
 	return r.watch(Limits{StretchMs: compileMs}, func() error { return r.vm.Compile(order.Program) })
 }
 

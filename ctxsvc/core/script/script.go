@@ -84,7 +84,7 @@ type Script struct {
 // Compile checks a job's syntax in a worker, and runs none of it.
 func (p *Pool) Compile(job Job) (*Script, error) {
 	data, err := jsonx.Marshal(order{Limits: job.Limits, Program: js.Program{
-		Name: job.Name, Source: job.Source, TypeScript: job.TypeScript, Globals: job.Globals, Prelude: job.Prelude,
+		Name: job.Name, Source: job.Source, TypeScript: job.TypeScript, Globals: job.Globals,
 		Sync:        slices.Collect(maps.Keys(job.Sync)),
 		Async:       slices.Collect(maps.Keys(job.Async)),
 		MaxArgBytes: job.ValueBytes,
@@ -98,7 +98,7 @@ func (p *Pool) Compile(job Job) (*Script, error) {
 			return nil, NoWorker.Errorf("cannot start a process for the script: %w", err)
 		}
 		s := &Script{job: job, pool: p, worker: worker}
-		s.send(frame{kind: kindCompile, data: data})
+		s.send(frame{kind: kindCompile, name: job.Prelude, data: data})
 		switch answer, err := worker.read(); {
 		case err != nil:
 			death := s.lost()

@@ -55,8 +55,7 @@ func becomeWorker(args []string) (*worker, error) {
 		memoryMB: memoryMB,
 		preludes: js.Cache{},
 		inbox:    inbox{arrived: wake.New()},
-		returns: make(chan frame,
-			1),
+		returns:  make(chan frame, 1),
 	}
 	if err := confine(w.sizeHeap()); err != nil {
 		return nil, err
@@ -95,7 +94,7 @@ func (w *worker) work() {
 			if spare == nil { // the last script was compiled and never run
 				spare = newRun(w)
 			}
-			w.begin(spare, f.data)
+			w.begin(spare, f)
 			spare = nil
 		case r != nil: // or else it was meant for a run that has ended
 			if value, done, err := r.advance(f); done {
@@ -105,7 +104,7 @@ func (w *worker) work() {
 	}
 }
 
-func (w *worker) begin(r *run, order []byte) {
+func (w *worker) begin(r *run, order frame) {
 	w.current.Store(r)
 	if err := r.compile(order); err != nil {
 		w.end(nil, err)
