@@ -16,7 +16,11 @@ func dataAPI() family {
 		bindings: []wasm.Binding{
 			bindData(oneAtATime, wire.ReadData, readData),
 			bindData(oneAtATime, wire.ListData, listData),
+			bindData(oneAtATime, wire.StatData, statData),
 			bindData(oneAtATime, wire.WriteData, writeData),
+			bindData(oneAtATime, wire.WriteDataAt, writeDataAt),
+			bindData(oneAtATime, wire.MakeDataDir, makeDataDir),
+			bindData(oneAtATime, wire.ChmodData, chmodData),
 			bindData(oneAtATime, wire.AppendData, appendData),
 			bindData(oneAtATime, wire.RemoveData, removeData),
 		},
@@ -37,7 +41,8 @@ func bindData[Request, Reply any](
 		if quotas == nil {
 			return none, needsGrant(string(method), "data:10")
 		}
-		return serve(ctx, plugindata.DirOf(guest.Context, guest.Module, int64(slices.Min(quotas))<<20), request)
+		reply, err := serve(ctx, plugindata.DirOf(guest.Context, guest.Module, int64(slices.Min(quotas))<<20), request)
+		return reply, withErrnoName(err)
 	})
 }
 
@@ -54,12 +59,31 @@ func listData(_ context.Context, dir plugindata.Dir, path string) ([]wire.DirEnt
 	return dir.List(path)
 }
 
+func statData(_ context.Context, dir plugindata.Dir, path string) (wire.FileInfo, error) {
+	return dir.Stat(path)
+}
+
 func writeData(ctx context.Context, dir plugindata.Dir, file wire.File) (abi.None, error) {
-	return abi.None{}, dir.Write(ctx, file.Path, file.Data)
+	return abi.None{}, dir.Write(ctx, file)
 }
 
 func appendData(ctx context.Context, dir plugindata.Dir, file wire.File) (abi.None, error) {
-	return abi.None{}, dir.Append(ctx, file.Path, file.Data)
+	return abi.None{}, dir.Append(ctx, file)
+}
+
+func writeDataAt(ctx context.Context, dir plugindata.Dir, part wire.FilePart) (none abi.None, _ error) {
+	if err := checkOffset(part.Offset); err != nil {
+		return none, err
+	}
+	return none, dir.WriteAt(ctx, part)
+}
+
+func makeDataDir(ctx context.Context, dir plugindata.Dir, made wire.FileMode) (int, error) {
+	return dir.MakeDir(ctx, made.Path, made.Mode)
+}
+
+func chmodData(ctx context.Context, dir plugindata.Dir, file wire.FileMode) (abi.None, error) {
+	return abi.None{}, dir.Chmod(ctx, file.Path, file.Mode)
 }
 
 func removeData(ctx context.Context, dir plugindata.Dir, path string) (abi.None, error) {

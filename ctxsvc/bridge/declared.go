@@ -49,18 +49,30 @@ func declared(name string) declaration {
 	case "data.append":
 		return declaration{"AppendData", "", "", "data:MIB",
 			"Adds to a file of the plugin's private directory, making it if there is none."}
+	case "data.chmod":
+		return declaration{"ChmodData", "", "", "data:MIB",
+			"Sets permissions in the plugin's private directory. The owner always keeps the right to read and write."}
 	case "data.list":
 		return declaration{"ListData", "", "", "data:MIB",
 			"Lists a directory of the plugin's private directory; \"\" is the top."}
+	case "data.mkdir":
+		return declaration{"MakeDataDir", "", "", "data:MIB",
+			"Does what `files.mkdir` does, in the plugin's private directory."}
 	case "data.read":
 		return declaration{"ReadData", "", "", "data:MIB",
 			"Reads a file of the plugin's private directory."}
 	case "data.remove":
 		return declaration{"RemoveData", "", "", "data:MIB",
 			"Removes a file of the plugin's private directory, or a directory with all that it holds."}
+	case "data.stat":
+		return declaration{"StatData", "", "", "data:MIB",
+			"Describes a file or a directory of the plugin's private directory."}
 	case "data.write":
 		return declaration{"WriteData", "", "", "data:MIB",
 			"Atomically writes a file of the plugin's private directory, making directories as needed."}
+	case "data.writeAt":
+		return declaration{"WriteDataAt", "", "", "data:MIB",
+			"Writes a part of a file that exists in the plugin's private directory."}
 	case "events.dispatch":
 		return declaration{"Dispatch", "", "", "",
 			"Sends one of the plugin's own events to its listeners, and answers with their answer or the default."}
@@ -70,9 +82,21 @@ func declared(name string) declaration {
 	case "events.next":
 		return declaration{"Next", "", "", "",
 			"Runs the rest of the waterfall whose listener is being served, once, and answers as that listener would."}
+	case "files.append":
+		return declaration{"AppendFile", "", "", "write:DIR",
+			"Adds to the end of a file, and makes it and its directories as needed."}
+	case "files.chmod":
+		return declaration{"ChmodFile", "", "", "write:DIR",
+			"Sets the permissions of a file or a directory."}
 	case "files.list":
 		return declaration{"ListFiles", "", "", "read:DIR",
 			"Lists the directory at a path."}
+	case "files.lstat":
+		return declaration{"LstatFile", "", "", "read:DIR",
+			"Describes a link itself, and anything else as `files.stat` does."}
+	case "files.mkdir":
+		return declaration{"MakeDir", "", "", "write:DIR",
+			"Makes a directory and those that are missing above it, with a mode less the umask, and answers with how many it made. It fails if the name is taken."}
 	case "files.read":
 		return declaration{"ReadFile", "", "", "read:DIR",
 			"Answers with the content of the file at a path."}
@@ -81,13 +105,16 @@ func declared(name string) declaration {
 			"Removes the file or the empty directory at a path."}
 	case "files.rename":
 		return declaration{"RenameFile", "", "", "write:DIR",
-			"Moves a file, a link or a directory atomically, and makes directories as needed. Both names need the grant. It fails with FS_NOT_LOCAL in a workspace on another machine."}
+			"Moves a file, a link or a directory atomically, and makes directories as needed. Both names need the grant."}
 	case "files.stat":
 		return declaration{"StatFile", "", "", "read:DIR",
 			"Describes what a path leads to."}
 	case "files.write":
 		return declaration{"WriteFile", "", "", "write:DIR",
 			"Replaces a file atomically, and makes directories as needed."}
+	case "files.writeAt":
+		return declaration{"WriteFileAt", "", "", "write:DIR",
+			"Writes a part of a file that exists."}
 	case "goals.drive":
 		return declaration{"DriveGoals", "goals", "goals", "",
 			"Makes the plugin the policy that continues goals. It is asked whenever an agent with an armed goal is idle. If anything changes before it answers, the call is cancelled, the answer is void and it is asked again."}

@@ -3,6 +3,7 @@ package bridge
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	iofs "io/fs"
 	"path/filepath"
@@ -25,7 +26,12 @@ func fileAPI() family {
 			bindLimited(gate, wire.ReadFile, readFile),
 			bindLimited(gate, wire.ListFiles, listFiles),
 			bindLimited(gate, wire.StatFile, statFile),
+			bindLimited(gate, wire.LstatFile, lstatFile),
 			bindLimited(gate, wire.WriteFile, writeFile),
+			bindLimited(gate, wire.AppendFile, appendFile),
+			bindLimited(gate, wire.WriteFileAt, writeFileAt),
+			bindLimited(gate, wire.MakeDir, makeDir),
+			bindLimited(gate, wire.ChmodFile, changeMode),
 			bindLimited(gate, wire.RemoveFile, removeFile),
 			// One rename must not change what another has checked.
 			bindLimited(&limiter{width: 1}, wire.RenameFile, renameFile),
@@ -69,7 +75,19 @@ func fileError(path string, err error) error {
 	case errors.Is(err, fs.SandboxDenied):
 		return errOffLimits(path)
 	}
+	return withErrnoName(err)
+}
+
+// withErrnoName ends an error with the system's name for it, by which programs tell what to try next.
+func withErrnoName(err error) error {
+	if name := fs.ErrnoName(err); name != "" {
+		return fmt.Errorf("%w (%s)", err, name)
+	}
 	return err
+}
+
+func errTooMuchToWrite() error {
+	return wire.OverLimit.Errorf("a plugin may write at most %d MiB to a file", maxBodyBytes>>20)
 }
 
 func readBody(r io.Reader, what string) ([]byte, error) {
@@ -98,9 +116,53 @@ func statFile(ctx context.Context, guest wasm.Caller, path string) (wire.FileInf
 	if err != nil {
 		return wire.FileInfo{}, err
 	}
+	info, err := at.stat(ctx)
+	return info, fileError(path, err)
+}
+
+func (at place) stat(ctx context.Context) (wire.FileInfo, error) {
 	info, err := at.files.Stat(ctx, at.target.Key)
-	described := wire.FileInfo{Path: at.target.Key, Dir: info.IsDir, Size: info.Size, ModifiedMs: info.ModifiedMs}
-	return described, fileError(path, err)
+	return wire.FileInfo{
+		Path: at.target.Key, Dir: info.IsDir, Size: info.Size, ModifiedMs: info.ModifiedMs, Mode: int(info.Mode),
+	}, err
+}
+
+func lstatFile(ctx context.Context, guest wasm.Caller, path string) (wire.FileInfo, error) {
+	at, err := locate(ctx, guest, path, inspecting)
+	if err != nil {
+		// A granted directory may itself be a link, which lies outside the grant that it leads into.
+		followed, followErr := locate(ctx, guest, path, reading)
+		if followErr != nil {
+			return wire.FileInfo{}, err
+		}
+		entry, err := followed.resolver.absolute(path)
+		return linkInfo(fs.Item{Path: entry, Target: followed.target.Key}), err
+	}
+	item, err := at.describe(ctx)
+	if err != nil || item.Kind == fs.Link {
+		return linkInfo(item), fileError(path, err)
+	}
+	info, err := at.stat(ctx)
+	return info, fileError(path, err)
+}
+
+// describe tells at least whether the target is a link.
+func (at place) describe(ctx context.Context) (fs.Item, error) {
+	if mover, ok := at.files.(fs.Mover); ok {
+		return mover.Describe(at.policy, at.target.Key)
+	}
+	followed, err := at.files.Resolve(ctx, "", at.target.Key)
+	if err != nil || followed.Key == at.target.Key {
+		return fs.Item{}, err
+	}
+	return fs.Item{Path: at.target.Key, Kind: fs.Link, Target: followed.Key}, nil
+}
+
+func linkInfo(link fs.Item) wire.FileInfo {
+	const linkMode = 0o120777
+	return wire.FileInfo{
+		Path: link.Path, Link: link.Target, Size: int64(len(link.Target)), ModifiedMs: link.Changed / 1e6, Mode: linkMode,
+	}
 }
 
 func listFiles(ctx context.Context, guest wasm.Caller, path string) (listed []wire.DirEntry, _ error) {
@@ -116,14 +178,14 @@ func listFiles(ctx context.Context, guest wasm.Caller, path string) (listed []wi
 		return nil, wire.OverLimit.Errorf("%s has over %d entries", path, maxDirEntries)
 	}
 	for _, entry := range entries {
-		listed = append(listed, wire.DirEntry{Name: entry.Name, Dir: entry.IsDir})
+		listed = append(listed, wire.DirEntry{Name: entry.Name, Dir: entry.IsDir, Link: entry.IsLink})
 	}
 	return listed, nil
 }
 
 func writeFile(ctx context.Context, guest wasm.Caller, file wire.File) (none abi.None, _ error) {
 	if len(file.Data) > maxBodyBytes {
-		return none, wire.OverLimit.Errorf("a plugin may write at most %d MiB to a file", maxBodyBytes>>20)
+		return none, errTooMuchToWrite()
 	}
 	at, err := locate(ctx, guest, file.Path, writing)
 	if err != nil {
@@ -140,25 +202,9 @@ func writeFile(ctx context.Context, guest wasm.Caller, file wire.File) (none abi
 }
 
 func removeFile(ctx context.Context, guest wasm.Caller, path string) (none abi.None, _ error) {
-	at, err := locate(ctx, guest, path, removing)
+	at, err := locate(ctx, guest, path, naming)
 	if err != nil {
 		return none, err
 	}
 	return none, fileError(path, at.files.Remove(ctx, at.policy, at.target))
-}
-
-// create writes a new file that has its mode from the start. [iofs.ErrExist] leaves the file to an ordinary write.
-func (at place) create(ctx context.Context, file wire.File) error {
-	if _, err := at.files.Stat(ctx, at.target.Key); err == nil {
-		return iofs.ErrExist
-	}
-	mode := uint32(file.Mode) & uint32(iofs.ModePerm)
-	if mover, ok := at.files.(fs.Mover); ok {
-		return mover.Create(at.policy, at.target, file.Data, mode)
-	}
-	const usualUmask = 0o022
-	if mode|usualUmask == 0o666 {
-		return iofs.ErrExist // That is the mode of an ordinary write.
-	}
-	return wire.NotLocal.Errorf("%s is on another machine, where a plugin cannot choose a file's mode", file.Path)
 }

@@ -39,7 +39,7 @@ func TestFilesStayWithinTheirGrants(t *testing.T) {
 	for _, path := range []string{"docs/a.txt", "docs/near", at("docs/a.txt")} {
 		assert.Equal(t, base64Of("\xff\x00text"), p.ok("files.read", path))
 	}
-	assert.Equal(t, `[{"name":"a.txt"},{"name":"away"},{"name":"big"},{"name":"near"},{"name":"pipe"}]`, p.ok("files.list", "docs"))
+	assert.Equal(t, `[{"name":"a.txt"},{"name":"away","link":true},{"name":"big"},{"name":"near","link":true},{"name":"pipe"}]`, p.ok("files.list", "docs"))
 	for _, path := range []string{"docs/../docs-private/a.txt", "docs/away/a.txt", "linked/a.txt", "docs-private/missing"} {
 		p.refused("files.read", path, "needs a grant")
 	}
@@ -48,6 +48,11 @@ func TestFilesStayWithinTheirGrants(t *testing.T) {
 	p.refused("files.read", "docs/big", "8 MiB")
 	p.refused("files.write", object{"path": "docs/a.txt"}, "write:docs")
 	p.refused("files.remove", "docs/a.txt", "write:docs")
+	for _, method := range []string{"files.append", "files.writeAt", "files.chmod", "files.mkdir"} {
+		p.refused(method, object{"path": "docs/a.txt"}, "write:docs")
+	}
+	assert.Contains(t, p.ok("files.lstat", "docs/near"), `"link":"a.txt"`)
+	p.refused("files.lstat", "docs/away/a.txt", "needs a grant")
 
 	p.ok("files.write", object{"path": "out/deep/b.txt", "data": []byte("one")})
 	p.ok("files.write", object{"path": "out/deep/b.txt", "data": []byte("two")})
@@ -85,6 +90,15 @@ func TestABroadGrantLeavesOutTheHome(t *testing.T) {
 	p.refused("files.list", "home", "no grant opens it")
 	p.refused("files.remove", "home/plugins/probe.wasm", "no grant opens it")
 	p.refused("files.write", object{"path": "soft/plugins/new.wasm"}, "no grant opens it")
+
+	for _, method := range []string{"files.append", "files.writeAt", "files.chmod", "files.mkdir"} {
+		p.refused(method, object{"path": "soft/.env"}, "no grant opens it")
+	}
+	for _, method := range []string{"files.append", "files.writeAt", "files.chmod"} {
+		p.refused(method, object{"path": "hard"}, "no grant opens it")
+	}
+	p.refused("files.chmod", object{"path": "."}, "no grant opens it")
+	p.refused("files.lstat", "soft/.env", "no grant opens it")
 
 	p.ok("files.write", object{"path": "hard", "data": []byte("replaced")})
 	assert.Equal(t, "KEY=secret", string(readTestFile(t, secret)))

@@ -18,8 +18,12 @@ type purpose int
 const (
 	reading purpose = iota
 	writing
-	removing
+	// These two are for a name itself, so a link there is not followed.
+	inspecting
+	naming
 )
+
+func (p purpose) changes() bool { return p == writing || p == naming }
 
 // place is a path that a guest may use.
 type place struct {
@@ -53,7 +57,7 @@ func locate(ctx context.Context, guest wasm.Caller, path string, why purpose) (p
 		return place{}, err
 	}
 	kind, dirs := "write", grantsOf(guest, "write")
-	if why == reading {
+	if !why.changes() {
 		kind, dirs = "read", append(dirs, grantsOf(guest, "read")...)
 	}
 	if !r.isGranted(ctx, target.Key, dirs) {
@@ -64,7 +68,7 @@ func locate(ctx context.Context, guest wasm.Caller, path string, why purpose) (p
 		return place{}, err
 	}
 	needed := sandbox.Policy{Mode: sandbox.WorkspaceWrite, Writable: []string{target.Key}}
-	if why == reading {
+	if !why.changes() {
 		// With the hidden paths, the provider also refuses a hard link to a secret.
 		needed = sandbox.Policy{Mode: sandbox.ReadOnly, Hidden: policy.Hidden}
 	}
@@ -74,9 +78,9 @@ func locate(ctx context.Context, guest wasm.Caller, path string, why purpose) (p
 // checkLimits refuses what no grant allows. The key is where the guest's path leads.
 func checkLimits(policy sandbox.Policy, key, path string, why purpose) error {
 	switch {
-	case sandbox.Within(key, policy.Guarded()...), why != reading && runsCode(policy, key):
+	case sandbox.Within(key, policy.Guarded()...), why.changes() && runsCode(policy, key):
 		return errOffLimits(path)
-	case why != reading && policy.Mode == sandbox.ReadOnly && sandbox.Within(key, policy.Workspace):
+	case why.changes() && policy.Mode == sandbox.ReadOnly && sandbox.Within(key, policy.Workspace):
 		return wasm.Denied.Errorf("%s is in the workspace, and the sandbox mode is read-only", path)
 	}
 	return nil
@@ -106,7 +110,7 @@ func (r resolver) resolve(ctx context.Context, path string, why purpose) (fs.Tar
 	if err != nil {
 		return fs.Target{}, err
 	}
-	if why == removing {
+	if why == inspecting || why == naming {
 		return fs.ResolveEntry(ctx, r.files, path)
 	}
 	return r.files.Resolve(ctx, "", path)

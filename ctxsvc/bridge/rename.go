@@ -17,17 +17,17 @@ import (
 )
 
 func renameFile(ctx context.Context, guest wasm.Caller, move wire.FileMove) (none abi.None, _ error) {
-	from, err := locate(ctx, guest, move.From, removing)
+	from, err := locate(ctx, guest, move.From, naming)
 	if err != nil {
 		return none, err
 	}
-	to, err := locate(ctx, guest, move.To, removing) // A link there is replaced, and not followed.
+	to, err := locate(ctx, guest, move.To, naming) // A link there is replaced, and not followed.
 	if err != nil {
 		return none, err
 	}
 	mover, ok := from.files.(fs.Mover)
 	if !ok {
-		return none, wire.NotLocal.Errorf("%s is on another machine, where a plugin cannot rename", move.From)
+		return none, wire.NotLocal.Errorf("%s is in a workspace whose files cannot be renamed", move.From)
 	}
 	if err := cmp.Or(from.checkHeld(move.From), to.checkHeld(move.To)); err != nil {
 		return none, err
@@ -39,7 +39,7 @@ func renameFile(ctx context.Context, guest wasm.Caller, move wire.FileMove) (non
 	watch := from.agents.Watch()
 	both := from.policy
 	both.Writable = []string{from.target.Key, to.target.Key}
-	err = mover.Rename(both, from.target, to.target)
+	err = mover.Rename(ctx, both, from.target, to.target)
 	if undone := watch.End(); err == nil && len(undone) > 0 {
 		return none, wasm.Denied.Errorf("%s", sandbox.UndoneMarker(strings.Join(undone, "; ")))
 	}
@@ -57,18 +57,23 @@ func (at place) checkHeld(path string) error {
 
 // checkMoved judges all that moves, as a removal of its old name and a write of its new one.
 func checkMoved(ctx context.Context, guest wasm.Caller, mover fs.Mover, move wire.FileMove, from, to place) error {
-	for i, below := 0, []string{""}; i < len(below); i++ {
-		rest := below[i]
+	item, err := mover.Describe(from.policy, from.target.Key)
+	if err != nil {
+		return err
+	}
+	// Each name here is the rest of a path, after that of what moves.
+	below := []fs.Entry{{IsDir: item.Kind == fs.Directory, IsLink: item.Kind == fs.Link}}
+	for i := 0; i < len(below); i++ {
+		moved, rest := below[i], below[i].Name
 		old, newKey := fs.Target{Key: from.target.Key + rest, Path: move.From + rest}, to.target.Key+rest
-		item, err := mover.Describe(from.policy, old.Key)
-		if err := cmp.Or(err, ctx.Err(), checkLimits(from.agents, old.Key, old.Path, removing),
+		if err := cmp.Or(ctx.Err(), checkLimits(from.agents, old.Key, old.Path, naming),
 			checkLimits(to.agents, newKey, move.To+rest, writing)); err != nil {
 			return err
 		}
-		if item.Kind == fs.Link && to.resolver.leadsToGrant(guest, mover, newKey) {
+		if moved.IsLink && to.resolver.leadsToGrant(guest, mover, newKey) {
 			return wasm.Denied.Errorf("a link at %s would change which directory is granted", move.To+rest)
 		}
-		if item.Kind != fs.Directory {
+		if !moved.IsDir {
 			continue
 		}
 		entries, err := from.files.List(ctx, from.policy, old)
@@ -76,7 +81,8 @@ func checkMoved(ctx context.Context, guest wasm.Caller, mover fs.Mover, move wir
 			return err
 		}
 		for _, entry := range entries {
-			below = append(below, rest+"/"+entry.Name)
+			entry.Name = rest + "/" + entry.Name
+			below = append(below, entry)
 		}
 		if len(below) > maxDirEntries {
 			return wire.OverLimit.Errorf("%s has over %d entries", move.From, maxDirEntries)
@@ -86,7 +92,7 @@ func checkMoved(ctx context.Context, guest wasm.Caller, mover fs.Mover, move wir
 }
 
 // leadsToGrant reports whether a name is on the way to a directory that the guest is granted.
-func (r resolver) leadsToGrant(guest wasm.Caller, files fs.Trees, key string) (isPassed bool) {
+func (r resolver) leadsToGrant(guest wasm.Caller, files fs.Mover, key string) (isPassed bool) {
 	for _, spelt := range slices.Concat(grantsOf(guest, "read"), grantsOf(guest, "write")) {
 		dir, _ := r.absolute(spelt) // A grant that names nothing has no way to it.
 		sandbox.Follow(dir, func(step string) string {
@@ -98,11 +104,6 @@ func (r resolver) leadsToGrant(guest wasm.Caller, files fs.Trees, key string) (i
 	return isPassed
 }
 
-var errnoNames = map[syscall.Errno]string{
-	syscall.EACCES: "EACCES", syscall.EPERM: "EPERM", syscall.EXDEV: "EXDEV", syscall.EISDIR: "EISDIR",
-	syscall.ENOTDIR: "ENOTDIR", syscall.ENOTEMPTY: "ENOTEMPTY", syscall.EEXIST: "EEXIST", syscall.EINVAL: "EINVAL",
-}
-
 // renameError ends with the system's name for a fault, by which programs tell what to try next.
 func renameError(move wire.FileMove, err error) error {
 	errno, ok := errors.AsType[syscall.Errno](err)
@@ -112,5 +113,5 @@ func renameError(move wire.FileMove, err error) error {
 	case errno == syscall.ENOENT:
 		return wire.NoSuchFile.Errorf("%s does not exist", move.From)
 	}
-	return fmt.Errorf("cannot rename %s to %s: %w (%s)", move.From, move.To, errno, cmp.Or(errnoNames[errno], "EIO"))
+	return fmt.Errorf("cannot rename %s to %s: %w (%s)", move.From, move.To, errno, cmp.Or(fs.ErrnoName(errno), "EIO"))
 }

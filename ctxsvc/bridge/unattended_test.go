@@ -78,7 +78,8 @@ func TestUnattendedWorkNeedsItsGrants(t *testing.T) {
 		{"llm.ask", object{"prompt": "hi"}, "ask-model"}, {"approvals.answer", object{"id": "a", "allow": true}, "approvals"},
 		{"tasks.stopping", object{}, "background"},
 		{"data.read", "a", "data:"}, {"data.list", "", "data:"}, {"data.remove", "a", "data:"},
-		{"data.write", file, "data:"}, {"data.append", file, "data:"},
+		{"data.write", file, "data:"}, {"data.append", file, "data:"}, {"data.writeAt", object{"path": "a"}, "data:"},
+		{"data.stat", "a", "data:"}, {"data.mkdir", object{"path": "a"}, "data:"}, {"data.chmod", object{"path": "a"}, "data:"},
 	} {
 		_, err := p.via("host", c.method, c.request)
 		assert.ErrorIs(t, err, wasm.Denied, c.method)

@@ -139,6 +139,10 @@ const (
 	//
 	// Service: none. Grant: data:MIB.
 	ListData abi.Method[string, []DirEntry] = "data.list"
+	// StatData describes a file or a directory of the plugin's private directory.
+	//
+	// Service: none. Grant: data:MIB.
+	StatData abi.Method[string, FileInfo] = "data.stat"
 	// WriteData atomically writes a file of the plugin's private directory, making directories as needed.
 	//
 	// Service: none. Grant: data:MIB.
@@ -147,6 +151,18 @@ const (
 	//
 	// Service: none. Grant: data:MIB.
 	AppendData abi.Method[File, abi.None] = "data.append"
+	// WriteDataAt writes a part of a file that exists in the plugin's private directory.
+	//
+	// Service: none. Grant: data:MIB.
+	WriteDataAt abi.Method[FilePart, abi.None] = "data.writeAt"
+	// MakeDataDir does what [MakeDir] does, in the plugin's private directory.
+	//
+	// Service: none. Grant: data:MIB.
+	MakeDataDir abi.Method[FileMode, int] = "data.mkdir"
+	// ChmodData sets permissions in the plugin's private directory. The owner always keeps the right to read and write.
+	//
+	// Service: none. Grant: data:MIB.
+	ChmodData abi.Method[FileMode, abi.None] = "data.chmod"
 	// RemoveData removes a file of the plugin's private directory, or a directory with all that it holds.
 	//
 	// Service: none. Grant: data:MIB.

@@ -63,16 +63,37 @@ const (
 	//
 	// Service: none. Grant: read:DIR.
 	StatFile abi.Method[string, FileInfo] = "files.stat"
+	// LstatFile describes a link itself, and anything else as [StatFile] does.
+	//
+	// Service: none. Grant: read:DIR.
+	LstatFile abi.Method[string, FileInfo] = "files.lstat"
 	// WriteFile replaces a file atomically, and makes directories as needed.
 	//
 	// Service: none. Grant: write:DIR.
 	WriteFile abi.Method[File, abi.None] = "files.write"
+	// AppendFile adds to the end of a file, and makes it and its directories as needed.
+	//
+	// Service: none. Grant: write:DIR.
+	AppendFile abi.Method[File, abi.None] = "files.append"
+	// WriteFileAt writes a part of a file that exists.
+	//
+	// Service: none. Grant: write:DIR.
+	WriteFileAt abi.Method[FilePart, abi.None] = "files.writeAt"
+	// MakeDir makes a directory and those that are missing above it, with a mode less the umask, and answers with how
+	// many it made. It fails if the name is taken.
+	//
+	// Service: none. Grant: write:DIR.
+	MakeDir abi.Method[FileMode, int] = "files.mkdir"
+	// ChmodFile sets the permissions of a file or a directory.
+	//
+	// Service: none. Grant: write:DIR.
+	ChmodFile abi.Method[FileMode, abi.None] = "files.chmod"
 	// RemoveFile removes the file or the empty directory at a path.
 	//
 	// Service: none. Grant: write:DIR.
 	RemoveFile abi.Method[string, abi.None] = "files.remove"
 	// RenameFile moves a file, a link or a directory atomically, and makes directories as needed. Both names need the
-	// grant. It fails with FS_NOT_LOCAL in a workspace on another machine.
+	// grant.
 	//
 	// Service: none. Grant: write:DIR.
 	RenameFile abi.Method[FileMove, abi.None] = "files.rename"
@@ -82,7 +103,20 @@ const (
 type File struct {
 	Path string `json:"path"`
 	Data []byte `json:"data" doc:"base64"`
-	Mode int    `json:"mode,omitzero" doc:"the permissions, less the umask, of a file that files.write creates"`
+	Mode int    `json:"mode,omitzero" doc:"the permissions, less the umask, of a file that this creates"`
+}
+
+// FilePart is bytes to write into a file.
+type FilePart struct {
+	Path   string `json:"path"`
+	Offset int64  `json:"offset" min:"0"`
+	Data   []byte `json:"data" doc:"base64"`
+}
+
+// FileMode gives permissions to a path.
+type FileMode struct {
+	Path string `json:"path"`
+	Mode int    `json:"mode" doc:"only the nine bits of 0o777 count"`
 }
 
 // FileMove gives a file another name.
@@ -91,19 +125,22 @@ type FileMove struct {
 	To   string `json:"to" doc:"a file, a link or an empty directory there is replaced"`
 }
 
-// FileInfo describes a file or a directory.
+// FileInfo describes a file, a directory or a link.
 type FileInfo struct {
-	Path string `json:"path" doc:"absolute, with its links followed"`
+	Path string `json:"path" doc:"absolute, with its links followed; in the private directory, relative to that"`
 	Dir  bool   `json:"dir,omitzero"`
 	Size int64  `json:"size"`
 
-	ModifiedMs int64 `json:"modifiedMs,omitzero" doc:"when it was last written, since 1970"`
+	ModifiedMs int64  `json:"modifiedMs,omitzero" doc:"when it was last written, since 1970"`
+	Mode       int    `json:"mode,omitzero" doc:"the kind and the permissions, as stat(2) gives them, if they are known"`
+	Link       string `json:"link,omitzero" doc:"where it points, if it is a link"`
 }
 
 // DirEntry is a name in a directory.
 type DirEntry struct {
 	Name string `json:"name"`
 	Dir  bool   `json:"dir,omitzero"`
+	Link bool   `json:"link,omitzero" doc:"a link to a directory is not a directory"`
 }
 
 // Fetch makes an HTTP request. The URL and each redirect need the grant.

@@ -8,17 +8,18 @@ import (
 	"os"
 	"path"
 	"strings"
+	"syscall"
 
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
 const (
-	// blockBytes is the least that an entry takes of the quota, so that empty files are not free.
-	blockBytes   = 4096
 	maxPathBytes = 1024
 	// draftName is where a file is written before it takes its place. The lock makes one name enough.
 	draftName = ".dsh-draft"
+
+	ownFile, ownDir = 0o600, 0o700
 )
 
 // Dir is a plugin's private directory.
@@ -90,29 +91,101 @@ func (d Dir) List(name string) (listed []wire.DirEntry, err error) {
 	return listed, err
 }
 
-// Write replaces a file atomically.
-func (d Dir) Write(ctx context.Context, name string, data []byte) error {
-	return d.change(ctx, name, func(root *os.Root, name string) error {
-		if err := d.makeRoom(root, name, func(int64) int64 { return int64(len(data)) }); err != nil {
+// Stat describes a file or a directory.
+func (d Dir) Stat(name string) (described wire.FileInfo, err error) {
+	err = d.use(name, func(root *os.Root, name string) error {
+		info, err := root.Stat(name)
+		if err != nil {
 			return err
 		}
-		defer root.Remove(draftName) //nolint:errcheck // It is there only after a failure.
-		if err := writeSynced(root, draftName, os.O_TRUNC, data); err != nil {
+		kind := syscall.S_IFREG
+		if info.IsDir() {
+			kind = syscall.S_IFDIR
+		}
+		described = wire.FileInfo{
+			Path: name, Dir: info.IsDir(), Size: info.Size(),
+			ModifiedMs: info.ModTime().UnixMilli(), Mode: kind | int(info.Mode().Perm()),
+		}
+		return nil
+	})
+	return described, err
+}
+
+// Write replaces a file atomically. One that was there keeps its permissions.
+func (d Dir) Write(ctx context.Context, file wire.File) error {
+	return d.change(ctx, file.Path, func(root *os.Root, name string) error {
+		if err := d.makeRoom(root, name, func(int64) int64 { return int64(len(file.Data)) }); err != nil {
 			return err
+		}
+		_ = root.Remove(draftName)   // One that a crash left would pass its permissions on.
+		defer root.Remove(draftName) //nolint:errcheck // It is there only after a failure.
+		if err := appendSynced(root, draftName, file); err != nil {
+			return err
+		}
+		if old, err := root.Stat(name); err == nil {
+			if err := root.Chmod(draftName, old.Mode().Perm()); err != nil {
+				return err
+			}
 		}
 		return root.Rename(draftName, name)
 	})
 }
 
 // Append adds to the end of a file, and leaves it as it was if that fails.
-func (d Dir) Append(ctx context.Context, name string, data []byte) error {
-	return d.change(ctx, name, func(root *os.Root, name string) error {
-		if err := d.makeRoom(root, name, func(old int64) int64 { return old + int64(len(data)) }); err != nil {
+func (d Dir) Append(ctx context.Context, file wire.File) error {
+	return d.change(ctx, file.Path, func(root *os.Root, name string) error {
+		if err := d.makeRoom(root, name, func(old int64) int64 { return old + int64(len(file.Data)) }); err != nil {
 			return err
 		}
-		return writeSynced(root, name, os.O_APPEND, data)
+		return appendSynced(root, name, file)
 	})
 }
+
+// WriteAt writes a part of a file that exists.
+func (d Dir) WriteAt(ctx context.Context, part wire.FilePart) error {
+	return d.change(ctx, part.Path, func(root *os.Root, name string) error {
+		file, err := root.OpenFile(name, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		end := part.Offset + int64(len(part.Data))
+		if err := d.makeRoom(root, name, func(old int64) int64 { return max(old, end) }); err != nil {
+			return err
+		}
+		if _, err := file.WriteAt(part.Data, part.Offset); err != nil {
+			return err
+		}
+		return file.Sync()
+	})
+}
+
+// MakeDir makes a directory and those that are missing above it, and says how many it made.
+func (d Dir) MakeDir(ctx context.Context, name string, mode int) (made int, err error) {
+	err = d.change(ctx, name, func(root *os.Root, name string) error {
+		if made = countMissing(root, name); made == 0 {
+			return fmt.Errorf("%s: %w", name, syscall.EEXIST)
+		}
+		if err := d.reserve(root, int64(made)*blockBytes); err != nil {
+			return err
+		}
+		return root.MkdirAll(name, permissions(mode, ownDir))
+	})
+	return made, err
+}
+
+// Chmod sets the permissions of a file or a directory.
+func (d Dir) Chmod(ctx context.Context, name string, mode int) error {
+	return d.change(ctx, name, func(root *os.Root, name string) error {
+		if info, err := root.Stat(name); err == nil && info.IsDir() {
+			return root.Chmod(name, permissions(mode, ownDir))
+		}
+		return root.Chmod(name, permissions(mode, ownFile))
+	})
+}
+
+// permissions keeps those of the owner, without which the directory could not be counted or removed.
+func permissions(mode int, owner fs.FileMode) fs.FileMode { return fs.FileMode(mode).Perm() | owner }
 
 // Remove removes a file, or a directory with all that it holds.
 func (d Dir) Remove(ctx context.Context, name string) error {
@@ -124,8 +197,8 @@ func (d Dir) Remove(ctx context.Context, name string) error {
 	})
 }
 
-func writeSynced(root *os.Root, name string, flag int, data []byte) error {
-	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|flag, 0o600)
+func appendSynced(root *os.Root, name string, content wire.File) error {
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, permissions(content.Mode, ownFile))
 	if err != nil {
 		return err
 	}
@@ -134,64 +207,8 @@ func writeSynced(root *os.Root, name string, flag int, data []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, err := file.Write(data); err != nil {
+	if _, err := file.Write(content.Data); err != nil {
 		return errors.Join(err, file.Truncate(before.Size()))
 	}
 	return file.Sync()
-}
-
-func footprint(size int64) int64 { return max((size+blockBytes-1)/blockBytes, 1) * blockBytes }
-
-// makeRoom counts a file's new size against the quota, and makes the directories above it.
-func (d Dir) makeRoom(root *os.Root, name string, resize func(old int64) int64) error {
-	growth := footprint(resize(0))
-	if old, err := root.Stat(name); err == nil && old.IsDir() {
-		return fmt.Errorf("%s is a directory", name)
-	} else if err == nil {
-		growth = footprint(resize(old.Size())) - footprint(old.Size())
-	}
-	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if _, err := root.Stat(dir); err == nil {
-			break
-		}
-		growth += blockBytes
-	}
-	if err := d.reserve(root, growth); err != nil {
-		return err
-	}
-	return root.MkdirAll(path.Dir(name), 0o700)
-}
-
-// reserve raises the bound before the write, and nothing lowers it but a new count, so a crash cannot hide bytes.
-func (d Dir) reserve(root *os.Root, growth int64) error {
-	if growth <= 0 {
-		return nil
-	}
-	used, err := Read[int64](d.usage)
-	if err != nil || used <= 0 || used+growth > d.quota {
-		if used, err = count(root); err != nil {
-			return err
-		}
-	}
-	if used+growth > d.quota {
-		return wire.OverLimit.Errorf("the plugin's data would pass its quota of %d MiB (the grant data:%[1]d), "+
-			"and is left as it was", d.quota>>20)
-	}
-	return d.usage.write(used + growth)
-}
-
-func count(root *os.Root) (used int64, _ error) {
-	err := fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || name == "." || name == draftName {
-			return err
-		}
-		info, err := entry.Info()
-		if err == nil && entry.IsDir() {
-			used += blockBytes
-		} else if err == nil {
-			used += footprint(info.Size())
-		}
-		return err
-	})
-	return used, err
 }

@@ -86,13 +86,15 @@ type Info struct {
 	Size    int64
 	Version Version
 
-	ModifiedMs int64 // It counts from 1970, and is zero if the world does not know it.
+	ModifiedMs int64  // It counts from 1970, and is zero if the world does not know it.
+	Mode       uint32 // It has the kind and the permissions as stat(2) gives them, or is zero likewise.
 }
 
 // Entry is a name in a directory.
 type Entry struct {
-	Name  string
-	IsDir bool // A link to a directory is not one.
+	Name   string
+	IsDir  bool // A link to a directory is not one.
+	IsLink bool
 }
 
 // Guard is the condition of an update. The zero value is none.

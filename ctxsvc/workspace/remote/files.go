@@ -115,6 +115,7 @@ func (f *files) Digest(ctx context.Context, root, except string) (string, error)
 }
 
 func serveFiles(s *server) {
+	serveMover(s)
 	probePaths.serve(s, func(r *request, paths []string) (survey, error) { return r.survey(paths), nil })
 	serveUnder(s, listDir, func(r *request, policy sandbox.Policy, dir fs.Target) ([]fs.Entry, error) {
 		return r.Files.List(r, policy, dir)

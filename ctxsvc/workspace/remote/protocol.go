@@ -2,6 +2,7 @@ package remote
 
 import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/world"
 	"github.com/dsh-go/dsh/runtime/fault"
@@ -71,13 +72,14 @@ type frame struct {
 type failure struct {
 	Message string
 	Codes   []fault.Code
+	Errno   string // It is from [fs.ErrnoName].
 }
 
 func failureOf(err error) *failure {
 	if err == nil {
 		return nil
 	}
-	f := &failure{Message: err.Error()}
+	f := &failure{Message: err.Error(), Errno: fs.ErrnoName(err)}
 	f.addCodes(err)
 	return f
 }
@@ -107,6 +109,9 @@ func (f *failure) Error() string { return f.Message }
 func (f *failure) Unwrap() (codes []error) {
 	for _, code := range f.Codes {
 		codes = append(codes, code)
+	}
+	if errno, ok := fs.Errno(f.Errno); ok {
+		codes = append(codes, errno)
 	}
 	return codes
 }

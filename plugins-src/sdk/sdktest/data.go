@@ -20,7 +20,7 @@ type Data struct {
 	files fstest.MapFS
 }
 
-// FakeData serves the methods of the private directory.
+// FakeData serves reading, listing, writing, appending and removing in the private directory.
 func FakeData(h *Host) *Data {
 	d := &Data{files: fstest.MapFS{}}
 	Fake(h, wire.ReadData, func(_ context.Context, name string) ([]byte, error) { return d.Read(name) })

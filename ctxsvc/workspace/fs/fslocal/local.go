@@ -87,6 +87,7 @@ func infoOf(stat *unix.Stat_t) fs.Info {
 	return fs.Info{
 		IsDir: stat.Mode&unix.S_IFMT == unix.S_IFDIR, Size: stat.Size, Version: fs.Version(version),
 		ModifiedMs: stat.Mtim.Nano() / 1e6,
+		Mode:       uint32(stat.Mode), //nolint:unconvert // It is narrower on macOS.
 	}
 }
 
@@ -99,7 +100,7 @@ func (*files) List(_ context.Context, policy sandbox.Policy, target fs.Target) (
 	listed, err := dir.ReadDir(-1)
 	entries := make([]fs.Entry, len(listed))
 	for i, item := range listed {
-		entries[i] = fs.Entry{Name: item.Name(), IsDir: item.IsDir()}
+		entries[i] = fs.Entry{Name: item.Name(), IsDir: item.IsDir(), IsLink: item.Type() == os.ModeSymlink}
 	}
 	slices.SortFunc(entries, func(a, b fs.Entry) int { return strings.Compare(a.Name, b.Name) })
 	return entries, failure(target.Path, err)

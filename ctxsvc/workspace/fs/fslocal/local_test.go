@@ -186,7 +186,7 @@ func TestWritesKeepModesAndLinks(t *testing.T) {
 	assert.Equal(t, "new", w.content("script"))
 	entries, err := w.List(t.Context(), w.policy, w.target("."))
 	require.NoError(t, err)
-	assert.Equal(t, []fs.Entry{{Name: "alias"}, {Name: "home", IsDir: true}, {Name: "new", IsDir: true}, {Name: "script"}}, entries)
+	assert.Equal(t, []fs.Entry{{Name: "alias", IsLink: true}, {Name: "home", IsDir: true}, {Name: "new", IsDir: true}, {Name: "script"}}, entries)
 }
 
 func TestOfRacingUpdatesExactlyOneWins(t *testing.T) {

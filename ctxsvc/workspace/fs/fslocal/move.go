@@ -2,7 +2,9 @@ package fslocal
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -13,7 +15,7 @@ import (
 
 var _ fs.Mover = (*files)(nil)
 
-func (f *files) Rename(policy sandbox.Policy, from, to fs.Target) error {
+func (f *files) Rename(_ context.Context, policy sandbox.Policy, from, to fs.Target) error {
 	if err := cmp.Or(fs.CheckEdit(policy, from), fs.CheckEdit(policy, to)); err != nil {
 		return err
 	}
@@ -30,7 +32,7 @@ func (f *files) Rename(policy sandbox.Policy, from, to fs.Target) error {
 	return unix.Renameat(int(fromDir), fromName, int(toDir), toName)
 }
 
-func (f *files) Create(policy sandbox.Policy, file fs.Target, content []byte, mode uint32) error {
+func (f *files) Create(_ context.Context, policy sandbox.Policy, file fs.Target, content []byte, mode uint32) error {
 	if err := fs.CheckEdit(policy, file); err != nil {
 		return err
 	}
@@ -49,4 +51,30 @@ func (f *files) Create(policy sandbox.Policy, file fs.Target, content []byte, mo
 		return err
 	}
 	return next.PublishNew(name)
+}
+
+func (f *files) MakeDir(_ context.Context, policy sandbox.Policy, dir fs.Target, mode uint32) (made int, err error) {
+	err = f.edit(policy, dir, func() (err error) {
+		made, err = makeDirs(dir.Key, mode)
+		return err
+	})
+	return made, err
+}
+
+func makeDirs(path string, mode uint32) (made int, _ error) {
+	parent, name, err := descend(path, false)
+	if errors.Is(err, unix.ENOENT) {
+		// The owner must be able to make the next one, and another program may be making the same.
+		if made, err = makeDirs(filepath.Dir(path), mode|0o700); err == nil || errors.Is(err, unix.EEXIST) {
+			parent, name, err = descend(path, false)
+		}
+	}
+	if err != nil {
+		return made, err
+	}
+	defer parent.Close()
+	if err := unix.Mkdirat(int(parent), name, mode); err != nil {
+		return made, err
+	}
+	return made + 1, nil
 }

@@ -31,9 +31,11 @@ func (h handle) Read(p []byte) (n int, err error) {
 }
 
 // open opens an entry of a directory, unless it is a link.
-func (h handle) open(name string, flags int) (handle, error) {
+func (h handle) open(name string, flags int) (handle, error) { return h.openWithMode(name, flags, 0) }
+
+func (h handle) openWithMode(name string, flags int, mode uint32) (handle, error) {
 	for {
-		fd, err := unix.Openat(int(h), name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC|unix.O_NOCTTY, 0)
+		fd, err := unix.Openat(int(h), name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC|unix.O_NOCTTY, mode)
 		if !errors.Is(err, unix.EINTR) {
 			return handle(fd), err
 		}

@@ -114,7 +114,7 @@ func (c contract) checkReading() {
 	assert.Equal(c.t, "四\r\n\x00", c.content("d/a"))
 	info, err := c.Files.Stat(c.ctx, c.Cwd+"/d/a")
 	require.NoError(c.t, err)
-	assert.Equal(c.t, fs.Info{Size: 6, Version: version, ModifiedMs: info.ModifiedMs}, info)
+	assert.Equal(c.t, fs.Info{Size: 6, Version: version, ModifiedMs: info.ModifiedMs, Mode: info.Mode}, info)
 	entries, err := c.Files.List(c.ctx, c.policy, c.target("d"))
 	require.NoError(c.t, err)
 	assert.Equal(c.t, []fs.Entry{{Name: "a"}, {Name: "b", IsDir: true}}, entries)

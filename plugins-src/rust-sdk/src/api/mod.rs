@@ -78,12 +78,28 @@ pub mod methods {
         type Reply = super::Empty;
     }
 
+    /// Sets permissions in the plugin's private directory. The owner always keeps the right to read and write. Grant: data:MIB.
+    pub struct DataChmod;
+    impl super::kind::Method for DataChmod {
+        const NAME: &'static str = "data.chmod";
+        type Request = super::FileMode;
+        type Reply = super::Empty;
+    }
+
     /// Lists a directory of the plugin's private directory; "" is the top. Grant: data:MIB.
     pub struct DataList;
     impl super::kind::Method for DataList {
         const NAME: &'static str = "data.list";
         type Request = String;
         type Reply = Vec<super::DirEntry>;
+    }
+
+    /// Does what `files.mkdir` does, in the plugin's private directory. Grant: data:MIB.
+    pub struct DataMkdir;
+    impl super::kind::Method for DataMkdir {
+        const NAME: &'static str = "data.mkdir";
+        type Request = super::FileMode;
+        type Reply = i64;
     }
 
     /// Reads a file of the plugin's private directory. Grant: data:MIB.
@@ -102,11 +118,27 @@ pub mod methods {
         type Reply = super::Empty;
     }
 
+    /// Describes a file or a directory of the plugin's private directory. Grant: data:MIB.
+    pub struct DataStat;
+    impl super::kind::Method for DataStat {
+        const NAME: &'static str = "data.stat";
+        type Request = String;
+        type Reply = super::FileInfo;
+    }
+
     /// Atomically writes a file of the plugin's private directory, making directories as needed. Grant: data:MIB.
     pub struct DataWrite;
     impl super::kind::Method for DataWrite {
         const NAME: &'static str = "data.write";
         type Request = super::File;
+        type Reply = super::Empty;
+    }
+
+    /// Writes a part of a file that exists in the plugin's private directory. Grant: data:MIB.
+    pub struct DataWriteAt;
+    impl super::kind::Method for DataWriteAt {
+        const NAME: &'static str = "data.writeAt";
+        type Request = super::FilePart;
         type Reply = super::Empty;
     }
 
@@ -126,12 +158,44 @@ pub mod methods {
         type Reply = serde_json::Value;
     }
 
+    /// Adds to the end of a file, and makes it and its directories as needed. Grant: write:DIR.
+    pub struct FilesAppend;
+    impl super::kind::Method for FilesAppend {
+        const NAME: &'static str = "files.append";
+        type Request = super::File;
+        type Reply = super::Empty;
+    }
+
+    /// Sets the permissions of a file or a directory. Grant: write:DIR.
+    pub struct FilesChmod;
+    impl super::kind::Method for FilesChmod {
+        const NAME: &'static str = "files.chmod";
+        type Request = super::FileMode;
+        type Reply = super::Empty;
+    }
+
     /// Lists the directory at a path. Grant: read:DIR.
     pub struct FilesList;
     impl super::kind::Method for FilesList {
         const NAME: &'static str = "files.list";
         type Request = String;
         type Reply = Vec<super::DirEntry>;
+    }
+
+    /// Describes a link itself, and anything else as `files.stat` does. Grant: read:DIR.
+    pub struct FilesLstat;
+    impl super::kind::Method for FilesLstat {
+        const NAME: &'static str = "files.lstat";
+        type Request = String;
+        type Reply = super::FileInfo;
+    }
+
+    /// Makes a directory and those that are missing above it, with a mode less the umask, and answers with how many it made. It fails if the name is taken. Grant: write:DIR.
+    pub struct FilesMkdir;
+    impl super::kind::Method for FilesMkdir {
+        const NAME: &'static str = "files.mkdir";
+        type Request = super::FileMode;
+        type Reply = i64;
     }
 
     /// Answers with the content of the file at a path. Grant: read:DIR.
@@ -150,7 +214,7 @@ pub mod methods {
         type Reply = super::Empty;
     }
 
-    /// Moves a file, a link or a directory atomically, and makes directories as needed. Both names need the grant. It fails with FS_NOT_LOCAL in a workspace on another machine. Grant: write:DIR.
+    /// Moves a file, a link or a directory atomically, and makes directories as needed. Both names need the grant. Grant: write:DIR.
     pub struct FilesRename;
     impl super::kind::Method for FilesRename {
         const NAME: &'static str = "files.rename";
@@ -171,6 +235,14 @@ pub mod methods {
     impl super::kind::Method for FilesWrite {
         const NAME: &'static str = "files.write";
         type Request = super::File;
+        type Reply = super::Empty;
+    }
+
+    /// Writes a part of a file that exists. Grant: write:DIR.
+    pub struct FilesWriteAt;
+    impl super::kind::Method for FilesWriteAt {
+        const NAME: &'static str = "files.writeAt";
+        type Request = super::FilePart;
         type Reply = super::Empty;
     }
 
@@ -1616,6 +1688,9 @@ pub struct DirEntry {
     pub name: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dir: Option<bool>,
+    /// a link to a directory is not a directory
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -1700,14 +1775,14 @@ pub struct FaultMessage {
 pub struct File {
     pub path: String,
     pub data: Bytes,
-    /// the permissions, less the umask, of a file that files.write creates
+    /// the permissions, less the umask, of a file that this creates
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FileInfo {
-    /// absolute, with its links followed
+    /// absolute, with its links followed; in the private directory, relative to that
     pub path: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dir: Option<bool>,
@@ -1715,6 +1790,19 @@ pub struct FileInfo {
     /// when it was last written, since 1970
     #[serde(rename = "modifiedMs", default, skip_serializing_if = "Option::is_none")]
     pub modified_ms: Option<i64>,
+    /// the kind and the permissions, as stat(2) gives them, if they are known
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<i64>,
+    /// where it points, if it is a link
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct FileMode {
+    pub path: String,
+    /// only the nine bits of 0o777 count
+    pub mode: i64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -1722,6 +1810,13 @@ pub struct FileMove {
     pub from: String,
     /// a file, a link or an empty directory there is replaced
     pub to: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct FilePart {
+    pub path: String,
+    pub offset: i64,
+    pub data: Bytes,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
