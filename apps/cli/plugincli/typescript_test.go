@@ -73,7 +73,7 @@ func TestAFailingTestHasItsLineAndStopsNoOther(t *testing.T) {
 	w := newWorld(t)
 	w.refused("has no file named *.test.ts", "plugin", "test")
 	dshtest.WriteFile(t, filepath.Join(w.Cwd, "a.test.ts"), `import assert from 'node:assert'
-		import {readFileSync} from 'node:fs'; import {start, test} from 'dsh:test'
+		import fs, {readFileSync} from 'node:fs'; import {start, test} from 'dsh:test'
 		test('is wrong', () => assert.equal(1, 2))
 		test('crashes', () => process.exit(1))
 		test('has its fakes', async () => {
@@ -81,6 +81,13 @@ func TestAFailingTestHasItsLineAndStopsNoOther(t *testing.T) {
 			const plugin = {apply: ctx => ctx.tools.register({name: 't', execute})}
 			const dsh = await start(plugin, {files: {a: 'file, '}, fetch: request => new Response(request.url)})
 			assert.equal((await dsh.call('t')).text, 'file, https://a.example/')
+			for (const top of ['top', '/~/.dsh/top']) {
+				fs.mkdirSync(top + '/empty', {recursive: true}); fs.appendFileSync(top + '/log', 'a', {mode: 0o600})
+				fs.appendFileSync(top + '/log', 'b'); fs.writeSync(fs.openSync(top + '/log', 'r+'), 'X'); fs.cpSync(top, top + '2', {recursive: true})
+				fs.rmSync(top, {recursive: true}); fs.renameSync(top + '2/log', top + '2/moved')
+				const seen = [fs.existsSync(top), fs.readdirSync(top + '2'), fs.lstatSync(top + '2/moved').mode, readFileSync(top + '2/moved', 'utf8')]
+				assert.deepEqual(seen, [false, ['empty', 'moved'], 0o100600, 'Xb'])
+			}
 		})`)
 	run := w.Run("plugin", "test")
 	assert.Equal(t, 1, run.Exit())

@@ -19,7 +19,7 @@ import (
 const (
 	// starterName is the module that imports the entry and hands it over.
 	starterName = "<start>"
-	// ownDir is where a script finds its package's files. lib/node/fs.js serves it.
+	// ownDir is where a script finds its package's files. lib/node/places.js serves it.
 	ownDir = "/~plugin"
 
 	emptySourceMap = "\n//# sourceMappingURL=data:application/json;base64,e30="

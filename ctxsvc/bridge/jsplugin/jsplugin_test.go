@@ -21,6 +21,8 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/commands"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fslocal"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/remote"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/guard"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox/sandboxpolicy"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/subprocess/subprocesslocal"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/web"
@@ -35,6 +37,8 @@ import (
 func TestMain(m *testing.M) {
 	jsplugin.ServeIfWorker()
 	subprocesslocal.ServeIfHelper()
+	guard.ServeIfHelper()
+	remote.ServeIfFarEnd("test", onEveryMachine)
 	os.Exit(m.Run())
 }
 
@@ -324,7 +328,7 @@ func TestFilesAreReachedUnderTheirGrants(t *testing.T) {
 		`fs.mkdirSync('out/lock'); const second = await fs.promises.mkdir('out/lock').catch(e => e.code)
 		 fs.rmdirSync('out/lock'); fs.mkdirSync('out/lock'); return second`: `EEXIST`,
 		`const file = process.env.DSH_HOME + '/key'; fs.writeFileSync(file, ''); fs.chmodSync(file, 0o600)
-		 return fs.promises.chmod('out/a.txt', 0o600).catch(e => e.code)`: `ENOTSUP`,
+		 fs.chmodSync('out/a.txt', 0o600); return fs.statSync('out/a.txt').mode.toString(8)`: `100600`,
 		`return [fs.readFileSync(process.cwd() + '/out/a.txt', 'utf8'), fs.statSync('out/a.txt').size]`: `["é",2]`,
 		`return fs.promises.readFile('out/none').catch(e => e.code)`:                                    `ENOENT`,
 		`fs.mkdirSync('out/d/e', {recursive: true}); fs.writeFileSync('out/d/e/f', 'a'); fs.appendFileSync('out/d/e/f', 'b')

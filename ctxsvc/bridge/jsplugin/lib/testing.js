@@ -4,7 +4,7 @@ const host = require('host')
 const registry = require('registry')
 const { root, mount, pluginOf } = require('context')
 const { validateJsonSchemaValue, ToolArgsError } = require('harness/tools')
-const { bytesOf } = require('text')
+const { fakeFiles } = require('fakefiles')
 
 const real = { add: registry.add, find: registry.find, call: host.call, callNow: host.callNow }
 let suite = { title: '', before: [], after: [] }
@@ -51,38 +51,11 @@ function fakeState(state) {
   }
 }
 
-// fakeFiles serves one family of methods from an object of texts, by path.
-function fakeFiles(family, files) {
-  const absent = path => { throw fault('FS_NOT_FOUND', `${path} does not exist`) }
-  const inside = dir => {
-    const prefix = dir === '.' || dir === '' ? '' : `${dir}/`
-    const names = Object.keys(files).filter(path => path.startsWith(prefix)).map(path => path.slice(prefix.length))
-    return names.length > 0 || prefix === '' ? names : absent(dir)
-  }
-  return {
-    [`${family}.read`]: path => native.decode(bytesOf(files[path] ?? absent(path)), 'base64'),
-    [`${family}.write`]: ({ path, data }) => void (files[path] = native.decode(bytesOf(data, 'base64'), 'utf8')),
-    [`${family}.remove`]: path => void (Object.hasOwn(files, path) ? delete files[path] : absent(path)),
-    [`${family}.rename`]({ from, to }) {
-      for (const path of Object.hasOwn(files, from) ? [from] : inside(from).map(name => `${from}/${name}`)) {
-        const text = files[path]
-        delete files[path]
-        files[to + path.slice(from.length)] = text
-      }
-    },
-    [`${family}.list`]: dir =>
-      [...new Map(inside(dir).sort().map(path => [path.split('/')[0], path.includes('/')]))].map(([name, dir]) => ({ name, dir })),
-    [`${family}.stat`]: path => ({
-      path: require('node/path').resolve(require('node/system').WORKSPACE, path),
-      ...(Object.hasOwn(files, path) ? { size: bytesOf(files[path]).length } : { dir: Boolean(inside(path)), size: 0 }),
-    }),
-  }
-}
-
 async function start(module, { config = {}, files = {}, fetch, fakes } = {}) {
   await started?.stop()
   const entries = new Set()
-  const methods = { sleep() {}, ...fakeState(new Map()), ...fakeFiles('files', files), ...fakeFiles('data', {}), ...fakes }
+  const call = (name, request) => methods[name](request)
+  const methods = { sleep() {}, ...fakeState(new Map()), ...fakeFiles('files', files, call), ...fakeFiles('data', {}, call), ...fakes }
   const specOf = entry => (typeof entry.spec === 'function' ? entry.spec() : entry.spec)
   const specs = method => [...entries].filter(entry => entry.method === method).map(specOf).filter(Boolean)
   const find = (method, name) =>

@@ -1,159 +1,108 @@
-// node:fs, on the host's methods for files, which check the grants. Each operation is written once, as a synchronous one.
+// node:fs. Each operation is written once, as a synchronous one.
 const host = require('host')
 const path = require('node/path')
 const { missing } = require('errors')
-const { bytesOf, concat } = require('text')
-const { DSH_HOME, HOME, OWN, WORKSPACE } = require('node/system')
+const { bytesOf } = require('text')
+const { DSH_HOME } = require('node/system')
+const { ask, change, failure, isOwn, isPrivate, nameOf, peek, spelt, translated, withModeIfAny } = require('node/places')
 
-// The host makes a directory when a file is written in it. Until then it is only here.
-const promised = new Set()
-let ownFiles // by path, in base64
-
-const MEANINGS = {
-  ENOENT: 'no such file or directory', EEXIST: 'file already exists', EISDIR: 'illegal operation on a directory',
-  ENOTDIR: 'not a directory', ENOTEMPTY: 'directory not empty',
-}
-
-function failure(code, syscall, file, meaning = MEANINGS[code]) {
-  return Object.assign(new Error(`${code}: ${meaning}, ${syscall} '${file}'`), { code, syscall, path: String(file) })
-}
-
-const nameOf = file => path.normalize(file?.href ? require('node/url').fileURLToPath(file) : String(file)).replace(/(?<=.)\/$/, '')
-const below = (name, dir) => (name === dir || name.startsWith(`${dir}/`) ? name.slice(dir.length + 1) : undefined)
-
-// spelt turns the stand-ins for directories that the plugin is not told into what the host and its grants call them.
-function spelt(file) {
-  const name = nameOf(file)
-  if (below(name, WORKSPACE) !== undefined) return below(name, WORKSPACE) || '.'
-  return below(name, HOME) === undefined ? name : `~/${below(name, HOME)}`
-}
-
-// ask calls a method of the host's about a file, with the data and the mode if it is a write.
-function ask(method, syscall, file, content) {
-  const own = below(nameOf(file), OWN)
-  const kept = below(nameOf(file), DSH_HOME)
-  try {
-    if (own !== undefined) return askOwn(method, own)
-    if (kept !== undefined) return askData(method, kept, content?.data)
-    return host.callNow(method, content ? { path: spelt(file), ...content } : spelt(file))
-  } catch (error) {
-    throw translated(error, syscall, file)
-  }
-}
-
-function translated(error, syscall, file) {
-  if (error.code === 'FS_NOT_FOUND') return failure('ENOENT', syscall, file)
-  const code = { PLUGIN_DENIED: 'EACCES', FS_NOT_LOCAL: 'ENOTSUP' }[error.code] ?? /\((E[A-Z]+)\)$/.exec(error.message)?.[1]
-  return failure(code ?? 'EIO', syscall, file, error.message)
-}
-
-// askData puts what a plugin would keep in the harness's home in its own private directory.
-function askData(method, name, data) {
-  const request = data === undefined ? name : { path: name, data }
-  if (method !== 'files.stat') return host.callNow(method.replace('files', 'data'), request)
-  if (name === '') return { dir: true, size: 0 }
-  const entry = host.callNow('data.list', path.dirname(name).replace(/^\.$/, ''))?.find(entry => entry.name === path.basename(name))
-  if (!entry) throw Object.assign(new Error(), { code: 'FS_NOT_FOUND' })
-  return { dir: entry.dir, get size() { return entry.dir ? 0 : bytesOf(host.callNow('data.read', name) ?? '', 'base64').length } }
-}
-
-// askOwn answers for the files that were bundled with the plugin.
-function askOwn(method, name) {
-  const files = (ownFiles ??= JSON.parse(native.ownFiles()) ?? {})
-  const inside = Object.keys(files).map(file => (name ? below(file, name) : file)).filter(Boolean)
-  const refuse = (code, message) => { throw Object.assign(new Error(message), { code }) }
-  if (method === 'files.write' || method === 'files.remove') refuse('PLUGIN_DENIED', "the plugin's own files cannot be changed")
-  if (!Object.hasOwn(files, name) && (inside.length === 0 || method === 'files.read')) refuse('FS_NOT_FOUND')
-  if (method === 'files.read') return files[name]
-  if (method === 'files.stat') return inside.length > 0 ? { dir: true, size: 0 } : { size: bytesOf(files[name], 'base64').length }
-  return [...new Map(inside.map(file => [file.split('/')[0], file.includes('/')]))].map(([name, dir]) => ({ name, dir }))
+const KIND_BITS = 0o170000
+const KINDS = {
+  isFile: 0o100000, isDirectory: 0o40000, isSymbolicLink: 0o120000,
+  isFIFO: 0o10000, isSocket: 0o140000, isCharacterDevice: 0o20000, isBlockDevice: 0o60000,
 }
 
 const encodingOf = options => (typeof options === 'string' ? options : options?.encoding) ?? undefined
+const descriptorOf = file => (typeof file === 'number' ? file : file?.fd)
 
-const kind = (dir = false) => ({ isDirectory: () => dir, isFile: () => !dir, isSymbolicLink: () => false })
+const modeOf = ({ mode, dir, link }) => mode ?? (link ? 0o120777 : dir ? 0o40755 : 0o100644)
 
-function stat(file, { throwIfNoEntry = true } = {}) {
+// There is one set of predicates for each kind, since a directory may have very many entries.
+const predicates = new Map(Object.values(KINDS).map(kind => [
+  kind, Object.fromEntries(Object.entries(KINDS).map(([name, bits]) => [name, () => bits === kind])),
+]))
+const kindOf = info => predicates.get(modeOf(info) & KIND_BITS)
+
+function describe(method, file, { throwIfNoEntry = true } = {}) {
   try {
-    const info = promised.has(spelt(file)) ? { dir: true, size: 0 } : ask('files.stat', 'stat', file)
+    const info = ask(method, method, file)
     const mtimeMs = info.modifiedMs ?? Date.now() // What has no time of its own must never look unchanged.
-    return { ...kind(info.dir), mode: info.dir ? 0o40755 : 0o100644, mtimeMs, mtime: new Date(mtimeMs), get size() { return info.size } }
+    return { ...kindOf(info), mode: modeOf(info), size: info.size, mtimeMs, mtime: new Date(mtimeMs) }
   } catch (error) {
-    if (throwIfNoEntry || error.code !== 'ENOENT') throw error
+    if (throwIfNoEntry || (error.code !== 'ENOENT' && error.code !== 'ENOTDIR')) throw error
   }
 }
 
-const exists = file => stat(file, { throwIfNoEntry: false }) !== undefined
+const stat = (file, options) => describe('stat', file, options)
+const lstat = (file, options) => describe(/\/\.?$/.test(file) ? 'stat' : 'lstat', file, options) // A last slash follows a link.
+const realpath = file => ask('stat', 'realpath', file).path ?? nameOf(file)
+
+function readlink(file) {
+  const { link } = ask('lstat', 'readlink', file)
+  if (!link) throw failure('EINVAL', 'readlink', file)
+  return link
+}
 
 function readFile(file, options) {
-  const bytes = native.encode(ask('files.read', 'open', file) ?? '', 'base64')
+  const descriptor = descriptorOf(file)
+  const bytes = descriptor === undefined ? native.encode(ask('read', 'open', file) ?? '', 'base64') : require('node/handles').readRest(descriptor)
   const encoding = encodingOf(options)
   if (/^utf-?8$/i.test(encoding)) return native.decode(bytesOf(bytes), 'utf8')
   return encoding ? Buffer.from(bytes).toString(encoding) : Buffer.from(bytes)
 }
 
-// While the plugin describes itself, a change is only noted. It is made when the plugin starts.
-function change(method, syscall, file, content) {
-  if (host.isConnected()) ask(method, syscall, file, content)
-  else host.trial.touched = true
-}
-
 function permissionsOf(mode) {
   if (mode === undefined || mode === null) return undefined
-  const permissions = (typeof mode === 'string' ? parseInt(mode, 8) : mode) & 0o777
-  if (permissions === 0) throw missing(`mode ${mode} in node:fs`) // The host would take it for the default.
-  return permissions
+  const bits = typeof mode === 'string' ? parseInt(mode, 8) : mode
+  if (!Number.isInteger(bits)) throw new TypeError(`${mode} is not a mode`)
+  return bits & 0o777
 }
 
 function writeFile(file, data, options) {
   const flag = options?.flag ?? 'w'
   if (!/^(wx?\+?|a[xs]?\+?|rs?\+)$/.test(flag)) throw missing(`flag ${flag} for a write in node:fs`)
-  let bytes = bytesOf(data, encodingOf(options))
-  if (flag.includes('x') && exists(file)) throw failure('EEXIST', 'open', file)
-  if (flag.includes('a') && exists(file)) bytes = concat([readFile(file), bytes])
-  if (flag.includes('r')) bytes = concat([bytes, readFile(file).subarray(bytes.length)])
-  change('files.write', 'open', file, { data: native.decode(bytes, 'base64'), mode: permissionsOf(options?.mode) })
+  const bytes = bytesOf(data, encodingOf(options))
+  if (descriptorOf(file) !== undefined) return void require('node/handles').writeSync(descriptorOf(file), bytes)
+  const content = { data: native.decode(bytes, 'base64'), mode: permissionsOf(options?.mode) }
+  if (content.mode === 0) throw missing(`mode ${options.mode} in node:fs`) // The host would take it for the default.
+  if (flag.includes('x') && peek('lstat', file)) throw failure('EEXIST', 'open', file)
+  if (flag[0] === 'r') change('writeAt', 'open', file, { data: content.data, offset: 0 })
+  else change(flag[0] === 'a' ? 'append' : 'write', 'open', file, content)
 }
 
-function list(dir) {
-  try {
-    return ask('files.list', 'scandir', dir) ?? []
-  } catch (error) {
-    if (error.code === 'ENOENT' && promised.has(spelt(dir))) return []
-    throw error
-  }
-}
+const appendFile = (file, data, options) =>
+  writeFile(file, data, { encoding: encodingOf(options), flag: options?.flag ?? 'a', mode: options?.mode })
+
+const list = dir => ask('list', 'scandir', dir) ?? []
 
 function readdir(dir, options) {
-  const walk = within => list(path.join(nameOf(dir), within)).flatMap(({ name, dir: isDir }) => [
-    options?.withFileTypes ? { ...kind(isDir), name, parentPath: path.join(nameOf(dir), within) } : path.join(within, name),
-    ...(isDir && options?.recursive ? walk(path.join(within, name)) : []),
-  ])
+  function walk(within) {
+    const parentPath = path.join(nameOf(dir), within)
+    return list(parentPath).flatMap(entry => [
+      options?.withFileTypes ? { ...kindOf(entry), name: entry.name, parentPath } : path.join(within, entry.name),
+      ...(entry.dir && options?.recursive ? walk(path.join(within, entry.name)) : []),
+    ])
+  }
   return walk('')
 }
 
-const isPrivate = file => below(nameOf(file), DSH_HOME) !== undefined
-
 // remove takes a directory of the private one with all that it holds, and any other only if it is empty.
-function remove(file) {
-  const wasPromised = promised.delete(spelt(file))
-  if (!wasPromised || exists(file)) change('files.remove', 'unlink', file)
-}
+const remove = file => void change('remove', 'unlink', file)
 
 function unlink(file) {
-  if (isPrivate(file) && stat(file).isDirectory()) throw failure('EISDIR', 'unlink', file)
+  if (peek('lstat', file)?.dir) throw failure('EISDIR', 'unlink', file)
   remove(file)
 }
 
 function rmdir(dir, options) {
   if (options?.recursive) return rm(dir, options)
-  if (!stat(dir).isDirectory()) throw failure('ENOTDIR', 'rmdir', dir)
+  if (!describe('lstat', dir).isDirectory()) throw failure('ENOTDIR', 'rmdir', dir)
   if (list(dir).length > 0) throw failure('ENOTEMPTY', 'rmdir', dir)
   remove(dir)
 }
 
 function rm(file, { recursive, force } = {}) {
-  const found = stat(file, { throwIfNoEntry: !force })
+  const found = describe('lstat', file, { throwIfNoEntry: !force })
   if (found?.isDirectory() && !recursive) throw failure('EISDIR', 'rm', file)
   // A link to a directory is listed as no directory, so what it leads to is left alone.
   const empty = dir => list(dir).forEach(entry => {
@@ -163,80 +112,57 @@ function rm(file, { recursive, force } = {}) {
   try {
     if (found) remove(file) // That is all for a file, a link or an empty directory.
   } catch (error) {
-    if (!found.isDirectory() || error.code !== 'EIO') throw error
+    if (!found.isDirectory() || !['ENOTEMPTY', 'EIO'].includes(error.code)) throw error
     empty(nameOf(file))
     remove(file)
   }
-  for (const dir of promised) if (below(dir, spelt(file))) promised.delete(dir)
 }
+
+// isKnownDirectory spares a plugin the grant to write a directory that it only makes sure of.
+const isKnownDirectory = dir => ['.', '~/'].includes(spelt(dir)) || peek('stat', dir)?.dir
 
 function mkdir(dir, options) {
-  if (!options?.recursive && exists(dir)) throw failure('EEXIST', 'mkdir', dir) // Programs use this as a lock.
-  promised.add(spelt(dir))
+  const { recursive, mode } = typeof options === 'object' ? options ?? {} : { mode: options }
+  let made = 0
+  try {
+    if (isKnownDirectory(dir)) throw failure('EEXIST', 'mkdir', dir)
+    made = change('mkdir', 'mkdir', dir, { mode: permissionsOf(mode) ?? (isPrivate(dir) ? 0o700 : 0o777) })
+  } catch (error) {
+    if (!recursive || error.code !== 'EEXIST' || !isKnownDirectory(dir)) throw error
+  }
+  if (recursive && made > 0) return path.join(nameOf(dir), ...Array(made - 1).fill('..')) // That is the first that it made.
 }
 
-const copyFile = (from, to, mode) => writeFile(to, readFile(from), { flag: mode & exports.constants.COPYFILE_EXCL ? 'wx' : 'w' })
-
-function writeCopy(from, to, { force = true, errorOnExist } = {}) {
-  if (force || !exists(to)) copyFile(from, to)
-  else if (errorOnExist) throw failure('EEXIST', 'cp', to)
-}
-
-function cp(from, to, options) {
-  const wanted = options?.filter?.(nameOf(from), nameOf(to)) ?? true
-  if (wanted.then) throw missing('asynchronous filter in fs.cp')
-  if (!wanted) return
-  if (!stat(from).isDirectory()) return writeCopy(from, to, options)
-  if (!options?.recursive) throw failure('EISDIR', 'cp', from)
-  mkdir(to, options)
-  for (const { name } of list(from)) cp(path.join(nameOf(from), name), path.join(nameOf(to), name), options)
-}
-
-const realpath = file => ask('files.stat', 'realpath', file).path ?? nameOf(file)
-
-// moveByCopy serves where the host cannot rename: in the private directory, and on another machine.
-function moveByCopy(from, to) {
-  if (nameOf(from) === nameOf(to)) return
-  if (stat(from).isDirectory()) throw failure('EXDEV', 'rename', from, 'only a file can be moved here')
-  if (exists(to) && realpath(from) === realpath(to)) return // Removing one name could remove the only copy.
-  copyFile(from, to)
-  unlink(from)
+function mkdtemp(prefix) {
+  const dir = prefix + native.uuid().slice(0, 6)
+  withModeIfAny(0o700, mode => mkdir(dir, mode))
+  return dir
 }
 
 function rename(from, to) {
   if (!host.isConnected()) return void (host.trial.touched = true)
-  if ([from, to].some(file => isPrivate(file) || below(nameOf(file), OWN) !== undefined)) return moveByCopy(from, to)
+  const moveByCopy = () => require('node/copies').moveByCopy(from, to)
+  if ([from, to].some(file => isPrivate(file) || isOwn(file))) return moveByCopy()
   try {
     host.callNow('files.rename', { from: spelt(from), to: spelt(to) })
   } catch (error) {
-    if (error.code === 'FS_NOT_LOCAL') return moveByCopy(from, to)
-    if (error.code !== 'FS_NOT_FOUND' || !promised.has(spelt(from))) throw translated(error, 'rename', from)
+    if (error.code !== 'FS_NOT_LOCAL') throw translated(error, 'rename', from)
+    moveByCopy()
   }
-  const moved = [...promised].filter(dir => below(dir, spelt(from)) !== undefined)
-  for (const dir of moved) promised.delete(dir)
-  for (const dir of moved) promised.add(path.join(spelt(to), below(dir, spelt(from))))
 }
 
-// Only the private directory is the user's alone already, so only there is it true that nothing needs doing.
-function chmod(file) {
-  if (!isPrivate(file)) throw failure('ENOTSUP', 'chmod', file, 'a plugin cannot change modes')
+function chmod(file, mode) {
+  const permissions = permissionsOf(mode)
+  if (permissions === undefined) throw new TypeError('chmod needs a mode')
+  // The private directory itself always stays the user's alone.
+  if (nameOf(file) !== DSH_HOME) change('chmod', 'chmod', file, { mode: permissions })
 }
 
 const operations = {
-  readFile, writeFile, readdir, stat, unlink, rm, rmdir, mkdir, copyFile, cp, chmod, realpath, rename,
-  lstat: stat,
+  appendFile, chmod, lstat, mkdir, mkdtemp, readFile, readdir, readlink, realpath, rename, rm, rmdir, stat, unlink, writeFile,
   access: file => void stat(file),
-  appendFile: (file, data, options) => writeFile(file, data, { encoding: encodingOf(options), flag: options?.flag ?? 'a', mode: options?.mode }),
-  mkdtemp(prefix) {
-    const dir = prefix + native.uuid().slice(0, 6)
-    try {
-      change('files.remove', 'mkdtemp', dir) // A refusal of this names the parent, which a grant can name too.
-    } catch (error) {
-      if (error.code !== 'ENOENT') throw error
-    }
-    mkdir(dir)
-    return dir
-  },
+  copyFile: (...args) => require('node/copies').copyFile(...args),
+  cp: (...args) => require('node/copies').cp(...args),
 }
 
 exports.constants = { F_OK: 0, X_OK: 1, W_OK: 2, R_OK: 4, COPYFILE_EXCL: 1 }
@@ -252,7 +178,7 @@ for (const name of 'closeSync createReadStream createWriteStream fstatSync fsync
 exports.promises.open = async (...args) => require('node/handles').open(...args)
 exports.existsSync = file => {
   try {
-    return exists(file)
+    return stat(file, { throwIfNoEntry: false }) !== undefined
   } catch {
     return false
   }

@@ -1,5 +1,6 @@
-// The open files and streams of node:fs. The host reads and writes only whole files, so each write replaces one.
+// The open files and streams of node:fs. The host keeps nothing open, so a descriptor stands for a name.
 const fs = require('node/fs')
+const { change } = require('node/places')
 const { missing } = require('errors')
 const { bytesOf } = require('text')
 
@@ -9,7 +10,7 @@ let lastDescriptor = 2
 function openSync(file, flag = 'r', mode) {
   if (typeof flag !== 'string') throw missing('numeric flags in node:fs')
   if (flag[0] !== 'r') fs.writeFileSync(file, '', { flag, mode })
-  const bytes = flag[0] === 'w' ? Buffer.alloc(0) : fs.readFileSync(file)
+  const bytes = flag[0] === 'r' ? fs.readFileSync(file) : undefined
   opened.set(++lastDescriptor, { file, flag, bytes, position: 0 })
   return lastDescriptor
 }
@@ -20,13 +21,23 @@ function stateOf(descriptor, { writing } = {}) {
   return state
 }
 
+// The host reads only whole files, so the content is kept until the next write.
+const contentOf = state => (state.bytes ??= fs.readFileSync(state.file))
+
+function readRest(descriptor) {
+  const state = stateOf(descriptor)
+  const rest = contentOf(state).subarray(state.position)
+  state.position += rest.length
+  return rest
+}
+
 function readSync(descriptor, into, ...rest) {
   const given = typeof rest[0] === 'object' && rest[0] ? rest[0] : { offset: rest[0], length: rest[1], position: rest[2] }
   const state = stateOf(descriptor)
   const offset = given.offset ?? 0
   const follows = !(given.position >= 0) || given.position === null
   const from = follows ? state.position : Number(given.position)
-  const piece = state.bytes.subarray(from, from + (given.length ?? into.byteLength - offset))
+  const piece = contentOf(state).subarray(from, from + (given.length ?? into.byteLength - offset))
   bytesOf(into).set(piece, offset)
   if (follows) state.position += piece.length
   return piece.length
@@ -37,16 +48,15 @@ function writeSync(descriptor, data, ...rest) {
   const isText = typeof data === 'string'
   const offset = rest[0] ?? 0
   const piece = isText ? bytesOf(data, rest[1]) : bytesOf(data).subarray(offset, offset + (rest[1] ?? data.byteLength))
+  state.bytes = undefined
   if (state.flag[0] === 'a') {
     fs.appendFileSync(state.file, piece)
     return piece.length
   }
   const position = isText ? rest[0] : rest[2]
-  const from = position ?? state.position
-  state.bytes = Buffer.concat([state.bytes], Math.max(state.bytes.length, from + piece.length))
-  state.bytes.set(piece, from)
-  fs.writeFileSync(state.file, state.bytes)
-  if (position === undefined || position === null) state.position += piece.length
+  const follows = !(position >= 0) || position === null
+  change('writeAt', 'write', state.file, { offset: follows ? state.position : Number(position), data: native.decode(piece, 'base64') })
+  if (follows) state.position += piece.length
   return piece.length
 }
 
@@ -68,7 +78,10 @@ function open(file, flag, mode) {
   }
 }
 
-const optionsOf = options => (typeof options === 'string' ? { encoding: options } : options ?? {})
+function optionsOf(options) {
+  if (options?.fd !== undefined && options.fd !== null) throw missing('option fd for a stream of node:fs')
+  return typeof options === 'string' ? { encoding: options } : options ?? {}
+}
 
 function createReadStream(file, options) {
   const { encoding, start = 0, end = Infinity } = optionsOf(options)
@@ -85,7 +98,8 @@ function createReadStream(file, options) {
 function createWriteStream(file, options) {
   const { Writable } = require('node/stream')
   const { callbackify } = require('node/util')
-  const { flags: flag, mode } = optionsOf(options)
+  const { flags: flag, mode, start } = optionsOf(options)
+  if (start > 0) throw missing('option start in fs.createWriteStream')
   if (flag?.[0] === 'r') throw missing(`flag ${flag} in fs.createWriteStream`)
   return new Writable({
     construct: callbackify(() => fs.promises.writeFile(file, '', { flag, mode })),
@@ -93,4 +107,4 @@ function createWriteStream(file, options) {
   })
 }
 
-module.exports = { closeSync, createReadStream, createWriteStream, fstatSync, fsyncSync, open, openSync, readSync, writeSync }
+module.exports = { closeSync, createReadStream, createWriteStream, fstatSync, fsyncSync, open, openSync, readRest, readSync, writeSync }
