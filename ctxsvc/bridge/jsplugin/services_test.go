@@ -45,14 +45,20 @@ func TestCommandsGoThroughTheToolBash(t *testing.T) {
 	for source, want := range map[string]string{
 		`const r = await ctx.shell.run(ctx.shell.resolve({command: 'cat; echo $W >&2; exit 3', stdin: "it's", env: {W: 'a b'}}))
 		 return [r.exitCode, r.stdout.text, r.stderr.text]`: `[3,"it's","a b\n"]`,
-		`return (await promisify(cp.execFile)('printf', ['%s|', '$(id)', "a'b", '', '*', 'x=y'])).stdout`: `$(id)|a'b||*|x=y|`,
-		`return String(cp.execFileSync('cat', ['a'], {cwd: process.cwd() + '/sub'}))`:                     `in sub`,
-		`return cp.execFileSync('cat', [process.cwd() + '/sub/a'], {encoding: 'utf8'})`:                   `in sub`,
-		`return String(cp.execSync('wc -c', {input: Buffer.of(0, 255)})).trim()`:                          `2`,
-		`return promisify(cp.exec)('echo no >&2; exit 4').catch(e => [e.code, e.stderr])`:                 `[4,"no\n"]`,
-		`return cp.spawnSync('no-such-program').error.code`:                                               `ENOENT`,
-		`return cp.spawnSync('sleep', ['60'], {timeout: 20}).error.code`:                                  `ETIMEDOUT`,
-		`return cp.spawnSync('seq', ['300000']).error.code`:                                               `ERR_CHILD_PROCESS_STDIO_MAXBUFFER`,
+		`return (await promisify(cp.execFile)('printf', ['%s|', '$(id)', "a'b", '', '*', 'x=y'])).stdout`:         `$(id)|a'b||*|x=y|`,
+		`return String(cp.execFileSync('cat', ['a'], {cwd: process.cwd() + '/sub'}))`:                             `in sub`,
+		`return cp.execFileSync('cat', [process.cwd() + '/sub/a'], {encoding: 'utf8'})`:                           `in sub`,
+		`return String(cp.execSync('wc -c', {input: Buffer.of(0, 255)})).trim()`:                                  `2`,
+		`return promisify(cp.exec)('echo no >&2; exit 4').catch(e => [e.code, e.stderr])`:                         `[4,"no\n"]`,
+		`return cp.execSync('cat', {input: Buffer.of(0, 255, 254, 10)}).toString('hex')`:                          `00fffe0a`,
+		`return cp.spawnSync('cat >&2', {shell: true, input: Buffer.of(233), encoding: 'latin1'}).stderr`:         `é`,
+		`return (await promisify(cp.execFile)('printf', ['\\377'], {encoding: 'buffer'})).stdout.toString('hex')`: `ff`,
+		`return Buffer.concat(await cp.spawn('printf', ['\\377a']).stdout.toArray()).toString('hex')`:             `ff61`,
+		`return cp.spawnSync('seq', ['300000'], {stdio: ['ignore', 'ignore', 2]}).error ?? 'none'`:                `none`,
+		`try { cp.spawn('ls', {stdio: ['ignore', 3]}) } catch (e) { return e.message }`:                           `dsh has no file descriptor or stream at stdio[1] in node:child_process for plugins`,
+		`return cp.spawnSync('no-such-program').error.code`:                                                       `ENOENT`,
+		`return cp.spawnSync('sleep', ['60'], {timeout: 20}).error.code`:                                          `ETIMEDOUT`,
+		`return cp.spawnSync('seq', ['300000']).error.code`:                                                       `ERR_CHILD_PROCESS_STDIO_MAXBUFFER`,
 		`const c = cp.spawn('cat'); let s = ''; c.stdout.on('data', d => s += d); c.stdin.end('é')
 		 return new Promise(done => c.on('close', status => done([status, s])))`: `[0,"é"]`,
 		`const c = cp.spawn('sleep', ['60']); setTimeout(() => c.kill(), 20)

@@ -2,6 +2,7 @@ package subprocess
 
 import (
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"slices"
@@ -19,6 +20,8 @@ type Output struct {
 	Truncated bool `json:"truncated"`
 	// SpillPath then names the file that holds all of both streams.
 	SpillPath string `json:"spillPath,omitzero"`
+	// Base64 has the exact bytes if they are not UTF-8, and none are missing.
+	Base64 string `json:"base64,omitzero"`
 }
 
 // TempFiles is a [Service] that can keep output in the temporary directory of its machine.
@@ -170,6 +173,8 @@ func (c *Capture) take(s *captured, limit int) (output Output) {
 		if c.file != nil {
 			output.SpillPath = c.file.Name()
 		}
+	} else if !utf8.Valid(data) {
+		output.Base64 = base64.StdEncoding.EncodeToString(data)
 	}
 	output.Text = strings.ToValidUTF8(string(data), "\uFFFD")
 	return output

@@ -38,6 +38,7 @@ function requestOf({ command, workdir, env = {}, stdin, timeoutMs }) {
 }
 
 // A result has exitCode, signal and timedOut, and stdout and stderr, each with its text and whether that is truncated.
+// A stream that is not UTF-8 also has its bytes, in base64.
 const run = async spec => (await host.call('tools.call', requestOf(spec), { signal: spec.signal })).value
 const runNow = spec => host.callNow('tools.call', requestOf(spec)).value
 

@@ -66,7 +66,7 @@ type value struct {
 
 const (
 	streamSchema = `{"type":"object","properties":{"text":{"type":"string"},"truncated":{"type":"boolean"},` +
-		`"spillPath":{"type":"string"}},"required":["text","truncated"]}`
+		`"spillPath":{"type":"string"},"base64":{"type":"string"}},"required":["text","truncated"]}`
 	valueSchema = `{"oneOf":[
 {"type":"object","properties":{"kind":{"type":"string","const":"background"},"jobId":{"type":"string"}},` +
 		`"required":["kind","jobId"]},
