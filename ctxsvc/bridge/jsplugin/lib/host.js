@@ -44,7 +44,7 @@ class Call {
     this.#asked = undefined
   }
 
-  // send streams an item, once the host has room for it.
+  // send streams an item, once the host has room for it. The last must have gone before the next is sent.
   async send(item) {
     while (this.#credit === 0 && !this.signal.aborted) await (this.#asked ??= Promise.withResolvers()).promise
     this.signal.throwIfAborted()

@@ -157,7 +157,8 @@ function hostApi(ctx) {
     register: (hook, spec, handler) => adding(ctx)(hook, spec, (request, call) => {
       // A task is not cancelled but told, so that it can still use the host on its way out.
       if (hook === 'tasks.run') host.call('tasks.stopping').then(() => call.cancel(), () => {})
-      return handler(request, { get signal() { return call.signal }, send: item => call.send(item) })
+      const serve = send => handler(request, { get signal() { return call.signal }, send })
+      return hook === 'llm.provide' ? require('chunks').sending(call, serve) : serve(item => call.send(item))
     }),
   }
 }

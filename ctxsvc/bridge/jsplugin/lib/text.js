@@ -77,9 +77,30 @@ class TextDecoderStream {
   }
 }
 
+// PairJoiner passes on a text that comes in pieces, and holds back the first half of a surrogate pair for its second.
+class PairJoiner {
+  #held = ''
+
+  take(piece) {
+    const text = this.#held + piece
+    const end = /[\ud800-\udbff]/.test(text.slice(-1)) ? text.length - 1 : text.length
+    this.#held = text.slice(end)
+    return text.slice(0, end)
+  }
+
+  rest() {
+    return this.#held
+  }
+}
+
 class TextEncoderStream {
   constructor() {
-    return new TransformStream({ transform: (text, out) => out.enqueue(bytesOf(String(text))) })
+    const joiner = new PairJoiner()
+    const pass = (text, out) => text && out.enqueue(bytesOf(text))
+    return new TransformStream({
+      transform: (text, out) => pass(joiner.take(String(text)), out),
+      flush: out => pass(joiner.rest(), out),
+    })
   }
 }
 
@@ -94,4 +115,4 @@ function atob(text) {
   return native.decode(bytesOf(digits, 'base64'), 'binary')
 }
 
-module.exports = { bytesOf, concat, atob, btoa, TextDecoder, TextDecoderStream, TextEncoder, TextEncoderStream }
+module.exports = { bytesOf, concat, atob, btoa, PairJoiner, TextDecoder, TextDecoderStream, TextEncoder, TextEncoderStream }
