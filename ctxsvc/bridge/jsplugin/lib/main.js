@@ -92,6 +92,7 @@ function manifestOf(error, hasWorkLeft) {
     version: text('version') ?? (version || undefined),
     description: text('description') ?? (description || undefined),
     minDsh: text('minDsh'),
+    config: plugin?.Config ? require('configschema').configSchemaOf(plugin.Config) : undefined,
     inject: [...registry.services].sort(),
     registrations: error ? [] : registrations,
     error,
