@@ -121,6 +121,28 @@ test('the small modules', async () => {
   deepEqual(await once(emitter, 'e'), [1])
 })
 
+test('deep equality sees what is not a member', () => {
+  const cycle = end => { const a = { end }; a.self = a; return a }
+  const key = Symbol('key')
+  const makers = [
+    n => new URL(`https://a.example/${n}`), n => new Headers({ a: n }), n => new Map([[{}, n]]), n => new Date(n), cycle,
+    n => new Set([{ a: 1 }, { a: n }]), n => Object.assign(new Set(), { n }), n => Object.assign(new Date(0), { n }),
+    n => new RegExp(n), n => Object.assign(/a/g, { lastIndex: n }), n => new Error('a', { cause: n }), n => new AggregateError([n]),
+    n => Float64Array.of(n), n => Uint8Array.of(n).buffer, n => new DataView(Uint8Array.of(n).buffer), n => Object(n),
+    n => ({ [key]: n }), n => new URLSearchParams({ n }),
+  ]
+  for (const make of makers) {
+    deepEqual(make(1), make(1), String(make))
+    assert.notDeepEqual(make(1), make(2), String(make))
+  }
+  throws(() => throws(() => { throw new Error('a') }, new Error('b')), { name: 'AssertionError' })
+})
+
+test('a pair of surrogates may be encoded in two pieces', async () => {
+  const pieces = new ReadableStream({ start: out => ['\ud83d', '\ude00'].forEach(half => out.enqueue(half)) ?? out.close() })
+  equal(await new Response(pieces.pipeThrough(new TextEncoderStream())).text(), '😀')
+})
+
 test('Intl', () => {
   const moment = new Date('2024-03-09T16:05:06Z')
   const digits = { year: 'numeric', month: '2-digit', day: '2-digit', hour: '2-digit', minute: '2-digit', second: '2-digit' }

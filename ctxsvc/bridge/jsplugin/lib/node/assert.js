@@ -17,8 +17,9 @@ function fits(error, expected) {
   if (expected instanceof RegExp) return expected.test(String(error))
   if (expected === Error || expected?.prototype instanceof Error) return error instanceof expected
   if (typeof expected === 'function') return expected(error) === true
-  const has = ([key, value]) => (value instanceof RegExp ? value.test(error[key]) : isDeepStrictEqual(error[key], value))
-  return typeof expected !== 'object' || Object.entries(expected).every(has)
+  if (typeof expected !== 'object') return true
+  const has = key => (expected[key] instanceof RegExp ? expected[key].test(error[key]) : isDeepStrictEqual(error[key], expected[key]))
+  return [...Object.keys(expected), ...(expected instanceof Error ? ['name', 'message'] : [])].every(has)
 }
 
 const checkError = (error, expected, message) =>

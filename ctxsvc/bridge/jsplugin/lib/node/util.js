@@ -1,7 +1,6 @@
 // node:util.
 const { explain } = require('errors')
-
-const tagOf = value => Object.prototype.toString.call(value).slice(8, -1)
+const { isDeepStrictEqual, tagOf } = require('node/equality')
 
 function inspect(value, options, within = []) {
   if (typeof value === 'string') return `'${value}'`
@@ -10,6 +9,7 @@ function inspect(value, options, within = []) {
   if (typeof value !== 'object' || value === null || value instanceof RegExp) return String(value)
   if (value instanceof Error) return explain(value)
   if (value instanceof Date) return value.toJSON() ?? 'Invalid Date'
+  if (['URL', 'URLSearchParams'].includes(tagOf(value))) return `${tagOf(value)} { ${value} }`
   if (within.includes(value)) return '[Circular]'
   if (within.length > (options?.depth === undefined ? 4 : (options.depth ?? Infinity))) return `[${tagOf(value)}]`
   const show = member => inspect(member, options, [...within, value])
@@ -27,19 +27,6 @@ function format(...args) {
   const fill = (verb, letter) => (letter === '%' ? '%' : args.length > 0 ? verbs[letter](args.shift()) : verb)
   const first = typeof args[0] === 'string' && args.length > 1 ? [args.shift().replace(/%([sdifjoOc%])/g, fill)] : []
   return [...first, ...args.map(plain)].join(' ')
-}
-
-function isDeepStrictEqual(a, b) {
-  if (Object.is(a, b)) return true
-  if (typeof a !== 'object' || typeof b !== 'object' || !a || !b || Object.getPrototypeOf(a) !== Object.getPrototypeOf(b)) return false
-  if (a instanceof Date) return a.getTime() === b.getTime()
-  if ((a instanceof RegExp || a instanceof Error) && String(a) !== String(b)) return false
-  if (a instanceof Set || a instanceof Map) {
-    return a.size === b.size && [...a].every(item => [...b].some(other => isDeepStrictEqual(item, other)))
-  }
-  const keys = Object.keys(a)
-  if (keys.length !== Object.keys(b).length || (Array.isArray(a) && a.length !== b.length)) return false
-  return keys.every(key => Object.hasOwn(b, key) && isDeepStrictEqual(a[key], b[key]))
 }
 
 function promisify(original) {
