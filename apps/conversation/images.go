@@ -70,7 +70,12 @@ func CheckImageCount(count int) error {
 
 // Attach stores an image in the session, and returns its block for [Conversation.Queue].
 func (conv *Conversation) Attach(image Image) (llm.Block, error) {
-	return conv.agent.Session().AddImage(wire.ImageData(image))
+	// Nearly every photo is scaled a little, which is not worth a warning.
+	if max(image.Original.X, image.Original.Y) > 3*max(image.Width, image.Height) {
+		const warning = "an image is sent at %dx%d pixels. %s"
+		conv.agent.Context().Logger().Warn(fmt.Sprintf(warning, image.Width, image.Height, image.Scaling()))
+	}
+	return conv.agent.Session().AddImage(wire.ImageData{Data: image.Data, Width: image.Width, Height: image.Height})
 }
 
 // SeesImages reports whether the chosen model does. One that does not is sent a note in their place.

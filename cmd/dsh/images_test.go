@@ -39,8 +39,8 @@ func TestImagesAreScaledAndOutliveTheirFiles(t *testing.T) {
 		modeltest.Say("seen"),
 	))
 	given, shot := filepath.Join(w.Cwd, "given, 图.png"), filepath.Join(w.Cwd, "shot.png")
-	dshtest.WriteFile(t, given, modeltest.PNG(4000, 20))
-	dshtest.WriteFile(t, shot, modeltest.PNG(3, 2))
+	dshtest.WriteFile(t, given, modeltest.PNG(8000, 40))
+	dshtest.WriteFile(t, shot, modeltest.PNG(3, 3000))
 	dshtest.WriteFile(t, filepath.Join(w.Home, "secrets", "s.png"), modeltest.PNG(9, 9))
 	require.NoError(t, os.Symlink(filepath.Join(w.Home, "secrets", "s.png"), filepath.Join(w.Cwd, "secret.png")))
 	last := func() *modeltest.Request { return w.Model.Requests()[len(w.Model.Requests())-1] }
@@ -49,10 +49,13 @@ func TestImagesAreScaledAndOutliveTheirFiles(t *testing.T) {
 	assert.Contains(t, w.Headless("--image", shot, "/goal look").Errors(), "/goal takes no images")
 	require.Empty(t, w.Model.Requests())
 
-	require.Equal(t, "seen\n", w.Headless("--session-id", "s", "--image", given, "look").Output())
+	run := w.Headless("--session-id", "s", "--image", given, "look")
+	require.Equal(t, "seen\n", run.Output())
+	assert.Contains(t, run.Errors(), "sent at 2000x10 pixels. It was scaled down from 8000x40")
+	assert.Contains(t, last().LastResult(), "at 2x2000 pixels. It was scaled down from 3x3000")
 	assert.Contains(t, w.Model.Requests()[1].LastResult(), "look at it with read_image")
 	assert.Contains(t, w.Model.Requests()[2].LastResult(), "denied")
-	both := []image.Point{{2000, 10}, {3, 2}}
+	both := []image.Point{{2000, 10}, {2, 2000}}
 	assert.Equal(t, both, sizesSent(t, last()))
 
 	require.NoError(t, os.Remove(given))

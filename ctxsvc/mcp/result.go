@@ -102,8 +102,11 @@ func (r *rendering) addImage(data []byte) {
 		r.note("[image not shown: %v]", err)
 		return
 	}
-	r.images = append(r.images, wire.ImageData(image))
+	r.images = append(r.images, wire.ImageData{Data: image.Data, Width: image.Width, Height: image.Height})
 	r.note("[image %d, %dx%d pixels]", len(r.images), image.Width, image.Height)
+	if scaling := image.Scaling(); scaling != "" {
+		r.note("[%s]", scaling)
+	}
 }
 
 func (r *rendering) addResource(resource *sdk.ResourceContents) {

@@ -11,18 +11,12 @@ type orientation uint16
 
 const upright orientation = 1
 
-// orientationOf looks through the segments that precede a JPEG's pixels.
-func orientationOf(jpeg []byte) orientation {
-	const app1, startOfScan = 0xe1, 0xda
-	for rest := jpeg[2:]; len(rest) >= 4 && rest[0] == 0xff && rest[1] != startOfScan; {
-		end := 2 + int(binary.BigEndian.Uint16(rest[2:]))
-		if end < 4 || end > len(rest) {
-			break
-		}
-		if tiff, isExif := bytes.CutPrefix(rest[4:end], []byte("Exif\x00\x00")); isExif && rest[1] == app1 {
+func orientationOf(data []byte, format string) orientation {
+	for p := range partsOf(data, format) {
+		tiff, isLabelled := bytes.CutPrefix(p.content, []byte("Exif\x00\x00"))
+		if p.name == "eXIf" || p.name == "EXIF" || p.name == app1 && isLabelled {
 			return orientationIn(tiff)
 		}
-		rest = rest[end:]
 	}
 	return upright
 }
@@ -51,18 +45,24 @@ func orientationIn(tiff []byte) orientation {
 	return upright
 }
 
+func (o orientation) transposes() bool { return o >= 5 }
+
+// turn returns the size that an image is meant to be seen at.
+func (o orientation) turn(stored image.Point) image.Point {
+	if o.transposes() {
+		return image.Pt(stored.Y, stored.X)
+	}
+	return stored
+}
+
 // undo returns the image as it is meant to be seen.
 func (o orientation) undo(stored *image.RGBA) *image.RGBA {
 	if o == upright {
 		return stored
 	}
-	flipsX, flipsY, transposes := o == 2 || o == 3 || o >= 7, o == 3 || o == 4 || o == 6 || o == 7, o >= 5
+	flipsX, flipsY := o == 2 || o == 3 || o >= 7, o == 3 || o == 4 || o == 6 || o == 7
 	width, height := stored.Rect.Dx(), stored.Rect.Dy()
-	bounds := stored.Rect
-	if transposes {
-		bounds = image.Rect(0, 0, height, width)
-	}
-	seen := image.NewRGBA(bounds)
+	seen := image.NewRGBA(image.Rectangle{Max: o.turn(stored.Rect.Size())})
 	for y := range height {
 		for x := range width {
 			to := image.Pt(x, y)
@@ -72,7 +72,7 @@ func (o orientation) undo(stored *image.RGBA) *image.RGBA {
 			if flipsY {
 				to.Y = height - 1 - y
 			}
-			if transposes {
+			if o.transposes() {
 				to.X, to.Y = to.Y, to.X
 			}
 			seen.SetRGBA(to.X, to.Y, stored.RGBAAt(x, y))

@@ -31,6 +31,17 @@ const (
 type Picture struct {
 	Data          []byte
 	Width, Height int
+	Original      image.Point // Original is the upright size before any scaling.
+}
+
+// Scaling tells the reader of a picture what it has lost, if anything.
+func (p Picture) Scaling() string {
+	if p.Original == image.Pt(p.Width, p.Height) {
+		return ""
+	}
+	const note = "It was scaled down from %dx%d pixels. If text or detail is too small to read, " +
+		"cut the original into parts of at most %d pixels on a side."
+	return fmt.Sprintf(note, p.Original.X, p.Original.Y, maxSide)
 }
 
 // Read is [Fit] for a file.
@@ -42,48 +53,55 @@ func Read(file io.Reader) (Picture, error) {
 	return Fit(data)
 }
 
-// Fit returns an image upright and within the limits. One that is so already keeps its
-// bytes, unless they may say where it was taken. GIF and WebP are converted, since some providers refuse them.
+// Fit returns an image upright, within the limits and without metadata. One that fits already is
+// not encoded again. GIF and WebP are converted, since some providers refuse them.
 func Fit(data []byte) (Picture, error) {
-	if len(data) > MaxFileBytes {
-		return Picture{}, fmt.Errorf("the image is over the limit of %d MiB", MaxFileBytes>>20)
+	header, format, err := check(data)
+	if err != nil {
+		return Picture{}, err
 	}
-	header, format, err := image.DecodeConfig(bytes.NewReader(data))
-	if errors.Is(err, image.ErrFormat) {
-		return Picture{}, errors.New("it is not a PNG, JPEG, GIF or WebP image")
-	} else if err != nil {
-		return Picture{}, fmt.Errorf("the image cannot be decoded: %w", err)
-	}
-	if header.Width < 1 || header.Height < 1 || header.Width > maxPixels/header.Height {
-		const problem = "the image has %dx%d pixels, and the limit is %d megapixels"
-		return Picture{}, fmt.Errorf(problem, header.Width, header.Height, maxPixels>>20)
-	}
+	facing := orientationOf(data, format)
+	data = bare(data, format)
 	// A damaged image would make the provider refuse every later request, so all are decoded.
 	source, _, err := image.Decode(bytes.NewReader(data))
 	if err != nil {
 		return Picture{}, fmt.Errorf("the image cannot be decoded: %w", err)
 	}
-	facing := upright
-	if format == "jpeg" {
-		facing = orientationOf(data)
+	if format == "webp" {
+		widenRange(source)
 	}
+	original := facing.turn(image.Pt(header.Width, header.Height))
 	side := max(header.Width, header.Height)
-	fits := (format == "png" || format == "jpeg") && facing == upright && side <= maxSide && len(data) <= maxBytes
-	if fits && !hasCameraData(data, format) {
-		return Picture{data, header.Width, header.Height}, nil
+	if (format == "png" || format == "jpeg") && facing == upright && side <= maxSide && len(data) <= maxBytes {
+		return Picture{data, header.Width, header.Height, original}, nil
 	}
 	for side = min(side, maxSide); ; side = side * 3 / 4 {
-		fitted, err := encode(facing.undo(shrink(source, side)), format == "jpeg")
-		if err != nil || len(fitted.Data) <= maxBytes {
-			return fitted, err
+		small := facing.undo(shrink(source, side))
+		encoded, err := encode(small, format == "jpeg")
+		if err != nil || len(encoded) <= maxBytes {
+			return Picture{encoded, small.Rect.Dx(), small.Rect.Dy(), original}, err
 		}
 	}
 }
 
-// hasCameraData looks for the names that EXIF and XMP data begin with. A false match costs only an encoding.
-func hasCameraData(data []byte, format string) bool {
-	exif := map[string]string{"jpeg": "Exif\x00\x00", "png": "eXIf"}[format]
-	return bytes.Contains(data, []byte(exif)) || bytes.Contains(data, []byte("<x:xmpmeta"))
+// check refuses what it can before the pixels are decoded.
+func check(data []byte) (header image.Config, format string, err error) {
+	if len(data) > MaxFileBytes {
+		return header, "", fmt.Errorf("the image is over the limit of %d MiB", MaxFileBytes>>20)
+	}
+	header, format, err = image.DecodeConfig(bytes.NewReader(data))
+	switch {
+	case errors.Is(err, image.ErrFormat):
+		err = errors.New("it is not a PNG, JPEG, GIF or WebP image")
+	case err != nil:
+		err = fmt.Errorf("the image cannot be decoded: %w", err)
+	case header.Width < 1 || header.Height < 1 || header.Width > maxPixels/header.Height:
+		const problem = "the image has %dx%d pixels, and the limit is %d megapixels"
+		err = fmt.Errorf(problem, header.Width, header.Height, maxPixels>>20)
+	case isAnimated(data, format):
+		err = errors.New("it is an animated WebP image: save one frame of it as PNG")
+	}
+	return header, format, err
 }
 
 // shrink returns a copy whose longer side is at most side.
@@ -97,12 +115,12 @@ func shrink(source image.Image, side int) *image.RGBA {
 }
 
 // encode prefers PNG, which keeps the text of a screenshot sharp.
-func encode(source *image.RGBA, isPhoto bool) (Picture, error) {
+func encode(source *image.RGBA, isPhoto bool) ([]byte, error) {
 	var out bytes.Buffer
 	bounds := source.Bounds()
 	if !isPhoto {
 		if err := png.Encode(&out, source); err != nil || out.Len() <= maxBytes {
-			return Picture{out.Bytes(), bounds.Dx(), bounds.Dy()}, err
+			return out.Bytes(), err
 		}
 		out.Reset()
 	}
@@ -110,5 +128,5 @@ func encode(source *image.RGBA, isPhoto bool) (Picture, error) {
 	draw.Draw(opaque, bounds, image.White, image.Point{}, draw.Src)
 	draw.Draw(opaque, bounds, source, image.Point{}, draw.Over)
 	err := jpeg.Encode(&out, opaque, &jpeg.Options{Quality: 85})
-	return Picture{out.Bytes(), bounds.Dx(), bounds.Dy()}, err
+	return out.Bytes(), err
 }

@@ -34,6 +34,7 @@ type seen struct {
 	Path   string `json:"path"`
 	Width  int    `json:"width" doc:"after any scaling"`
 	Height int    `json:"height"`
+	Note   string `json:"note,omitzero" doc:"the original size, if it was scaled"`
 }
 
 type reader struct {
@@ -83,8 +84,8 @@ func (r reader) read(ctx context.Context, call *tools.Call, args args) (seen, er
 	if err != nil {
 		return seen{}, session.InvalidImage.Errorf("%s: %w", target.Path, err)
 	}
-	call.Images = []wire.ImageData{wire.ImageData(image)}
-	return seen{target.Path, image.Width, image.Height}, nil
+	call.Images = []wire.ImageData{{Data: image.Data, Width: image.Width, Height: image.Height}}
+	return seen{target.Path, image.Width, image.Height, image.Scaling()}, nil
 }
 
 func open(ctx context.Context, here world.World, a *agent.Agent, path string) (io.ReadCloser, fs.Target, error) {
@@ -109,7 +110,7 @@ func open(ctx context.Context, here world.World, a *agent.Agent, path string) (i
 }
 
 func render(_ args, s seen) string {
-	return fmt.Sprintf("The image %s follows, at %dx%d pixels.", s.Path, s.Width, s.Height)
+	return strings.TrimSpace(fmt.Sprintf("The image %s follows, at %dx%d pixels. %s", s.Path, s.Width, s.Height, s.Note))
 }
 
 // redirect says what to do with an image that a tool took for text.
