@@ -27,8 +27,9 @@ type client struct {
 	capabilities object      // capabilities is nil until the server is initialised.
 	documents    []*document // The least recently used comes first.
 	lastVersion  int
-	stamps       map[string]stamp
-	scannedAt    int64 // scannedAt is the service's activity at the last scan.
+	surveyed     *survey
+	tooLarge     map[string]bool // tooLarge has the ignored directories that are not scanned again.
+	scannedAt    int64           // scannedAt is the service's activity at the last scan.
 
 	state        sync.Mutex
 	settings     object
@@ -44,7 +45,7 @@ func (c *client) initialize(ctx context.Context) error {
 	if c.capabilities != nil {
 		return nil
 	}
-	c.scan(ctx) // It comes first, so that no change falls between it and the server's own reading.
+	c.surveyed = c.survey(ctx) // It comes first, so that no change falls between it and the server's own reading.
 	settings := c.findSettings(ctx)
 	c.update(func() { c.settings, c.isListing = settings, c.server.id == "pyright" })
 	root := c.server.policy.Workspace

@@ -15,7 +15,6 @@ const (
 	maxDocumentBytes = 4_000_000
 	// maxDocuments bounds the files that stay open, each of which some servers must be asked about.
 	maxDocuments = 8
-	maxScanItems = 200_000
 )
 
 // source is the text of a file at one moment.
@@ -121,8 +120,10 @@ func (c *client) refresh(ctx context.Context, except string) error {
 			c.change(d, file)
 		}
 	}
-	changes := c.scan(ctx)
-	if len(changes) == 0 {
+	changes, err := c.findChanges(ctx)
+	if err != nil {
+		return err
+	} else if len(changes) == 0 {
 		return context.Cause(ctx)
 	}
 	c.markStale()
@@ -134,62 +135,4 @@ func (c *client) refresh(ctx context.Context, except string) error {
 		}
 	}
 	return c.introduce(ctx, made)
-}
-
-// stamp differs after any change to a file.
-type stamp struct{ size, inode, modified, changed int64 }
-
-type fileChange struct {
-	URI  string `json:"uri"`
-	Type int    `json:"type"`
-}
-
-// The kinds of change to a file.
-const (
-	created = 1 + iota
-	modified
-	deleted
-)
-
-// scanner is the part of [fs.Trees] that is needed here.
-type scanner interface {
-	Scan(context.Context, sandbox.Policy, fs.Scan) (fs.Tree, error)
-}
-
-// scan returns the changes to the workspace since the last one. A world has no watcher, and
-// servers such as gopls watch nothing themselves. Where it cannot scan, only open files are followed.
-func (c *client) scan(ctx context.Context) (changes []fileChange) {
-	files, ok := c.server.world.Files.(scanner)
-	if !ok {
-		return nil
-	}
-	tree, err := files.Scan(ctx, c.server.policy, fs.Scan{
-		Root: c.server.policy.Workspace, MaxItems: maxScanItems,
-		Skips: func(path string) bool { return strings.HasSuffix(path, "/node_modules") },
-	})
-	if err != nil {
-		return nil
-	}
-	before := c.stamps
-	c.stamps = make(map[string]stamp, len(tree.Items))
-	for _, item := range tree.Items {
-		if item.Kind == fs.File {
-			c.stamps[item.Path] = stamp{item.Size, item.Inode, item.Modified, item.Changed}
-		}
-	}
-	if before == nil {
-		return nil
-	}
-	for path, now := range c.stamps {
-		if was, existed := before[path]; !existed {
-			changes = append(changes, fileChange{uriOf(path), created})
-		} else if was != now {
-			changes = append(changes, fileChange{uriOf(path), modified})
-		}
-		delete(before, path)
-	}
-	for path := range before {
-		changes = append(changes, fileChange{uriOf(path), deleted})
-	}
-	return changes
 }

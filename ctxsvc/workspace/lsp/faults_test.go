@@ -90,7 +90,7 @@ func standIn(t *testing.T, settings string, options dshtest.Options) project {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	options.Patch = fmt.Sprintf("- {id: lsp, config: {%s, servers: {x: "+
-		"{command: %q, args: [--stand-in], extensionToLanguage: {.x: x}}}}}", settings, self)
+		"{command: %q, args: [--stand-in], extensionToLanguage: {.x: x, .js: x}}}}}", settings, self)
 	return boot(t, options, map[string]string{"a.x": "one\nbad two\nthree\n"})
 }
 
@@ -141,6 +141,15 @@ func TestACrashedServerStartsAgain(t *testing.T) {
 	second := p.query("hover", "a.x", 1, 1)
 	require.NoError(t, second.Err)
 	assert.NotEqual(t, first, second.Text)
+}
+
+func TestOnlyPackagesForItsLanguageRestartAServer(t *testing.T) {
+	p := standIn(t, "diagnostics: true", dshtest.Options{})
+	first := p.query("hover", "a.x", 1, 1).Text
+	p.run("mkdir -p node_modules/.cache site-packages/new")
+	assert.Equal(t, first, p.query("hover", "a.x", 1, 1).Text)
+	p.run("mkdir node_modules/new")
+	assert.NotEqual(t, first, p.query("hover", "a.x", 1, 1).Text)
 }
 
 func TestAServerFollowsTheModeAndCannotWriteTheWorkspace(t *testing.T) {

@@ -181,7 +181,10 @@ func (s *server) attempt(ctx context.Context, asked bool, work func(context.Cont
 		if err == nil {
 			err = work(ctx, s.client)
 		}
-		if !errors.Is(err, errGone) {
+		if errors.Is(err, errOutdated) {
+			s.discard()
+			return s.attempt(ctx, true, work)
+		} else if !errors.Is(err, errGone) {
 			return err
 		}
 		said = s.discard()

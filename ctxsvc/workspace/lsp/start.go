@@ -16,7 +16,7 @@ const grace = 50 * time.Millisecond
 
 // start runs the server's program.
 func (s *server) start() (_ *client, err error) {
-	c := &client{server: s, heard: wake.New(), published: map[string]publication{}}
+	c := &client{server: s, heard: wake.New(), published: map[string]publication{}, tooLarge: map[string]bool{}}
 	c.stderr.Limit = 1000
 	spec := subprocess.Spec{
 		Argv: append([]string{s.Command}, s.Args...), Dir: s.policy.Workspace,
