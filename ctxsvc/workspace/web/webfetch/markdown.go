@@ -1,7 +1,6 @@
 package webfetch
 
 import (
-	"io"
 	"net/url"
 	"regexp"
 	"strings"
@@ -11,74 +10,81 @@ import (
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/base"
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/commonmark"
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/strikethrough"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 )
 
-func markdownOf(from *url.URL, source io.Reader) (string, error) {
-	document, err := html.Parse(source)
+func markdownOf(from *url.URL, source string) (string, error) {
+	document, err := html.Parse(strings.NewReader(source))
 	if err != nil {
 		return "", err
 	}
 	movedTo := resolveLinks(from, document)
-	convert := converter.NewConverter(converter.WithPlugins(
-		base.NewBasePlugin(),
-		commonmark.NewCommonmarkPlugin(),
-		strikethrough.NewStrikethroughPlugin(),
-		table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal),
-			table.WithNewlineBehavior(table.NewlineBehaviorPreserve)),
-	))
+	hasScripts := dom.ContainsNode(document, func(node *html.Node) bool { return node.DataAtom == atom.Script })
+	spellOut(document, false)
+	markdown, err := newConverter().ConvertNode(document)
+	content := strings.TrimSpace(string(markdown))
+	switch {
+	case movedTo != "":
+		content = strings.TrimSpace("This page redirects to " + movedTo + "\n\n" + content)
+	case content == "" && hasScripts:
+		content = "This page has no text until its scripts run, and web_fetch runs none. " +
+			"Look for the same content elsewhere, such as in an API or a source repository."
+	}
+	return content, err
+}
+
+func newConverter() *converter.Converter {
+	convert := converter.NewConverter(
+		converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), strikethrough.NewStrikethroughPlugin()),
+		// A model would copy the backslashes, and escaping takes quadratic time on a line of brackets.
+		converter.WithEscapeMode(converter.EscapeModeDisabled),
+	)
 	for _, tag := range []string{"svg", "template", "title"} {
 		convert.Register.TagType(tag, converter.TagTypeRemove, converter.PriorityEarly)
 	}
-	convert.Register.Renderer(keepApart, converter.PriorityEarly)
-	markdown, err := convert.ConvertNode(document)
-	content := strings.TrimPrefix(string(markdown), "\uFEFF")
-	if movedTo != "" {
-		content = "This page redirects to " + movedTo + "\n\n" + content
-	}
-	return strings.TrimSpace(content), err
+	convert.Register.PreRenderer(prune, converter.PriorityEarly-1)
+	convert.Register.Renderer(new(tables).render, converter.PriorityEarly)
+	return convert
 }
 
-// keepApart marks what would run into its neighbour and make a false number: a superscript, or a
-// cell of a table that Markdown cannot hold.
-func keepApart(ctx converter.Context, w converter.Writer, node *html.Node) converter.RenderStatus {
-	write := func(text string) { _, _ = w.WriteString(text) } // It writes to memory.
-	if node.DataAtom == atom.Sup {
-		write("^")
-	}
-	if node.DataAtom != atom.Tr { // Only the rows of such a table come here.
-		return converter.RenderTryNext
-	}
-	write("\n\n")
-	for i, cell := range dom.AllChildElements(node) {
-		if i > 0 {
-			write(" | ")
+// prune removes what is not shown and joins the text around it, which takes the converter quadratic time.
+func prune(ctx converter.Context, parent *html.Node) {
+	var joined strings.Builder
+	for _, node := range dom.AllChildNodes(parent) {
+		switch kind, _ := ctx.GetTagType(dom.NodeName(node)); {
+		case kind == converter.TagTypeRemove:
+			parent.RemoveChild(node)
+		case node.Type == html.TextNode:
+			if joined.Len() > 0 {
+				parent.RemoveChild(node.PrevSibling)
+			}
+			joined.WriteString(node.Data)
+			node.Data = joined.String()
+		default:
+			joined.Reset()
+			prune(ctx, node)
 		}
-		ctx.RenderNodes(ctx, w, cell)
 	}
-	write("\n\n")
-	return converter.RenderSuccess
 }
 
 // resolveLinks makes a document's links absolute. It returns where a refresh would send a browser, if anywhere.
 func resolveLinks(from *url.URL, document *html.Node) (movedTo string) {
 	refresh := regexp.MustCompile(`(?i)^\s*[\d.]+\s*[;,]\s*url\s*=\s*["']?([^"']+)`)
 	for node := range document.Descendants() {
-		if node.DataAtom == atom.Meta && strings.EqualFold(dom.GetAttributeOr(node, "http-equiv", ""), "refresh") {
-			if target := refresh.FindStringSubmatch(dom.GetAttributeOr(node, "content", "")); target != nil {
+		if node.DataAtom == atom.Meta && strings.EqualFold(attribute(node, "http-equiv"), "refresh") {
+			if target := refresh.FindStringSubmatch(attribute(node, "content")); target != nil {
 				movedTo = absolute(from, target[1])
 			}
 		}
 		if node.DataAtom == atom.Base {
-			if declared, err := from.Parse(dom.GetAttributeOr(node, "href", "")); err == nil {
+			if declared, err := from.Parse(attribute(node, "href")); err == nil {
 				from = declared
 			}
 		}
-		for i, attribute := range node.Attr {
-			if attribute.Key == "href" || attribute.Key == "src" {
-				node.Attr[i].Val = absolute(from, attribute.Val)
+		for i, attr := range node.Attr {
+			if attr.Key == "href" || attr.Key == "src" {
+				node.Attr[i].Val = absolute(from, attr.Val)
 			}
 		}
 	}

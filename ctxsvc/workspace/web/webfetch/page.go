@@ -1,18 +1,12 @@
 package webfetch
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
-	"io"
 	"mime"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/net/html/charset"
 
 	"github.com/dsh-go/dsh/ctxsvc/workspace/web"
 	"github.com/dsh-go/dsh/internal/text"
@@ -48,26 +42,9 @@ func textOf(from *url.URL, got response) (string, error) {
 	if !isHTML && !strings.HasPrefix(mediaType, "text/") && !strings.HasPrefix(http.DetectContentType(got.body), "text/") {
 		return "", fmt.Errorf("it is %.100s, not text: download it with a command instead", mediaType)
 	}
-	decoded, err := charset.NewReaderLabel(charsetOf(got, isHTML), bytes.NewReader(got.body))
-	if err != nil {
-		return "", err
+	content, err := decode(got, isHTML)
+	if err != nil || !isHTML {
+		return content, err
 	}
-	if isHTML {
-		return markdownOf(from, decoded)
-	}
-	content, err := io.ReadAll(decoded)
-	return strings.TrimPrefix(string(content), "\uFEFF"), err
-}
-
-// charsetOf names a body's encoding. Where none is declared, HTML's own rule would take most UTF-8 for Windows-1252.
-func charsetOf(got response, isHTML bool) string {
-	_, name, isCertain := charset.DetermineEncoding(got.body, got.contentType)
-	isUTF8 := utf8.Valid(got.body) || got.truncated && utf8.Valid(got.body[:bytes.LastIndexByte(got.body, '<')+1])
-	if isCertain || isHTML && (name != "windows-1252" || !isUTF8) {
-		return name
-	}
-	if declared := regexp.MustCompile(`^<\?xml[^>]* encoding=["']([\w-]+)`).FindSubmatch(got.body); declared != nil && !isUTF8 {
-		return string(declared[1])
-	}
-	return "utf-8"
+	return markdownOf(from, content)
 }
