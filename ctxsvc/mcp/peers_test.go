@@ -31,8 +31,8 @@ func TestServerEverything(t *testing.T) {
 	check := func(t *testing.T, r rig) {
 		assert.Equal(t, "Echo: 你好", r.Call(nil, "mcp__s__echo", `{"message": "你好"}`).Text)
 		assert.Contains(t, r.Call(nil, "mcp__s__get-sum", `{"a": 2, "b": 3}`).Text, "is 5")
-		// This server's PNG is damaged, and a provider would refuse every request that held it.
-		assert.Regexp(t, `\[image not shown: .*invalid checksum`, r.Call(nil, "mcp__s__get-tiny-image", "").Text)
+		// This server's PNG is damaged only in its metadata, which is left out.
+		assert.Contains(t, r.Call(nil, "mcp__s__get-tiny-image", "").Text, "[image 1, 20x20 pixels]")
 		assert.Contains(t, r.Call(nil, "mcp__s__get-resource-links", `{"count": 2}`).Text, "[resource link: ")
 		assert.ErrorIs(t, r.Call(nil, "mcp__s__get-resource-links", `{"count": 1000}`).Err, tools.InvalidArgs, "its schema has a maximum")
 		weather := r.Call(nil, "mcp__s__get-structured-content", `{"location": "Chicago"}`)
