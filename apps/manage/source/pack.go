@@ -15,7 +15,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/dsh-go/dsh/internal/text"
+	"github.com/dsh-go/dsh/ctxsvc/workspace/fs/fslocal/gitignore"
 )
 
 // PackModule returns a package that holds one built module, as its Main.
@@ -23,26 +23,26 @@ func (p *Package) PackModule(module []byte) ([]byte, error) {
 	return pack(map[string][]byte{packageFile: p.encode(), p.Main: module})
 }
 
-// Pack returns the package's archive, and the names of the files in it. Those are the ones
-// that package.json lists, or else all that .npmignore does not; never a hidden file or a link.
+// Pack returns the package's archive, and the names of the files in it. Those are the ones that
+// package.json lists, or else all that no ignore file names; never a hidden file or a link.
+// The package's Dir must be absolute.
 func (p *Package) Pack() (archive []byte, names []string, err error) {
 	files, project := map[string][]byte{}, os.DirFS(p.Dir)
-	rules := map[string][]string{".": p.Files} // by folder
-	if p.Files == nil {
-		rules["."] = withIgnored(p.Dir, "**", "!*.tgz")
-	}
+	ignores := map[string]*gitignore.Scope{".": p.ignores()} // by folder
 	err = fs.WalkDir(project, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == "." {
 			return err
 		}
-		skipped := entry.Name()[0] == '.' || entry.Name() == modulesDir
-		if skipped && entry.IsDir() {
+		scope := ignores[path.Dir(name)]
+		isHidden := entry.Name()[0] == '.' || entry.Name() == modulesDir
+		isIgnored := scope.Ignores(entry.Name(), entry.IsDir())
+		switch {
+		case entry.IsDir() && (isHidden || isIgnored && !p.needs(name)):
 			return fs.SkipDir
-		}
-		if entry.IsDir() { // As for npm, a folder's ignore file holds even against the list in package.json.
-			rules[name] = withIgnored(path.Join(p.Dir, name), "**")
-		}
-		if !skipped && entry.Type().IsRegular() && p.packs(name, rules) {
+		case entry.IsDir():
+			ignores[name] = enter(scope, entry.Name())
+		case isHidden || !entry.Type().IsRegular():
+		case p.needs(name) || isNotice(name) || !isIgnored && p.lists(name):
 			files[name], err = fs.ReadFile(project, name)
 		}
 		return err
@@ -54,50 +54,38 @@ func (p *Package) Pack() (archive []byte, names []string, err error) {
 	return archive, slices.Sorted(maps.Keys(files)), err
 }
 
-// packs reports whether a file goes into the archive. Rules are patterns, of which the last to match
-// decides. One that starts with ! leaves files out.
-func (p *Package) packs(name string, rules map[string][]string) bool {
-	if isPacked(name, slices.Concat([]string{packageFile, "README*", "LICEN[CS]E*", p.Main}, p.Dsh.Bundle.Patch)) {
-		return true
-	}
-	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if !isPacked(name[len(dir)+1:], rules[dir]) {
-			return false
-		}
-	}
-	return isPacked(name, rules["."])
+// needs reports whether a path is a file that the package cannot work without, or a folder above one.
+func (p *Package) needs(name string) bool {
+	return slices.ContainsFunc(append([]string{packageFile, p.Main}, p.Dsh.Bundle.Patch...), func(needed string) bool {
+		return strings.HasPrefix(path.Clean(needed)+"/", name+"/")
+	})
 }
 
-// withIgnored adds to rules those of a folder's ignore file.
-func withIgnored(dir string, rules ...string) []string {
-	ignored, err := text.ReadFile(path.Join(dir, ".npmignore"))
-	if err != nil {
-		ignored, _ = text.ReadFile(path.Join(dir, ".gitignore")) // There may be neither.
+// isNotice reports whether a file is the readme or the licence, which npm always packs.
+func isNotice(name string) bool {
+	return doublestar.MatchUnvalidated("{README,LICENSE,LICENCE}{,.*}", name)
+}
+
+// lists reports whether package.json asks for a file. The last pattern to match it or a folder above
+// it decides. One that starts with ! leaves files out, at any depth unless it has a slash.
+func (p *Package) lists(name string) (listed bool) {
+	patterns := p.Files
+	if patterns == nil {
+		patterns = []string{"**", "!/*.tgz"}
 	}
-	for line := range strings.Lines(string(ignored)) {
-		pattern, isKept := strings.CutPrefix(strings.TrimSpace(line), "!")
-		if pattern == "" || pattern[0] == '#' {
+	for _, pattern := range patterns {
+		pattern, leavesOut := strings.CutPrefix(pattern, "!")
+		if pattern == "" {
 			continue
 		}
-		if !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
+		if leavesOut && !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
 			pattern = "**/" + pattern
 		}
-		if !isKept {
-			pattern = "!" + pattern
-		}
-		rules = append(rules, pattern)
-	}
-	return rules
-}
-
-func isPacked(name string, rules []string) (packed bool) {
-	for _, rule := range rules {
-		pattern, leavesOut := strings.CutPrefix(rule, "!")
-		if matched, _ := doublestar.Match(path.Clean("/" + pattern)[1:]+"{,/**}", name); matched && pattern != "" {
-			packed = !leavesOut
+		if matched, _ := doublestar.Match(path.Clean("/" + pattern)[1:]+"{,/**}", name); matched {
+			listed = !leavesOut
 		}
 	}
-	return packed
+	return listed
 }
 
 // pack lays files out as npm does. The same files give the same bytes.

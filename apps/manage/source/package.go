@@ -26,6 +26,8 @@ type Package struct {
 	Main  string   `json:"main,omitzero"`
 	Files []string `json:"files,omitzero"`
 
+	Workspaces json.RawMessage `json:"workspaces,omitzero"`
+
 	Dependencies map[string]string `json:"dependencies,omitzero"`
 	Optional     map[string]string `json:"optionalDependencies,omitzero"`
 	Peers        map[string]string `json:"peerDependencies,omitzero"`
