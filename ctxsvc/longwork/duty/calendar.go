@@ -57,6 +57,18 @@ func (c Calendar) Next(after time.Time) time.Time {
 	return time.Time{}
 }
 
+// nextFrom is [Calendar.Next] that passes over the times before earliest.
+func (c Calendar) nextFrom(after, earliest time.Time) time.Time {
+	next := c.Next(after)
+	if !next.Before(earliest) {
+		return next
+	}
+	if every, ok := c.times.(cron.ConstantDelaySchedule); ok { // Its times count from the last one.
+		return next.Add(earliest.Sub(next).Truncate(every.Delay) + every.Delay)
+	}
+	return c.Next(earliest)
+}
+
 // sameClock returns the time at which the clocks of a zone show what those of t's do.
 func sameClock(t time.Time, zone *time.Location) time.Time {
 	return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), 0, zone)

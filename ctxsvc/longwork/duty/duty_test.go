@@ -61,14 +61,20 @@ func TestCalendarsRunOnceWhenClocksChange(t *testing.T) {
 }
 
 func TestSchedulesNeitherRepeatNorOverlap(t *testing.T) {
-	for catchUp, want := range map[bool]string{
-		false: "01:00 02:00 03:00 07:00 10:00",
-		true:  "01:00 02:00 03:00 04:00 07:00 10:00",
+	for _, c := range []struct {
+		cron    string
+		catchUp bool
+		want    string
+	}{
+		{"0 * * * *", false, "01:00 02:00 03:00 07:00 10:00 12:00"},
+		{"0 * * * *", true, "01:00 02:00 03:00 04:00 07:00 10:00 11:00"},
+		{"@every 355m", false, "12:00"},
 	} {
+		cron, catchUp, want := c.cron, c.catchUp, c.want
 		synctest.Test(t, func(t *testing.T) {
 			home, began := t.TempDir(), time.Now()
 			var ran []string
-			calendar, err := duty.ParseCalendar("0 * * * *", "UTC")
+			calendar, err := duty.ParseCalendar(cron, "UTC")
 			require.NoError(t, err)
 			run := func(_ context.Context, due time.Time) error {
 				if ran = append(ran, due.Format("15:04")); due.Hour() == 7 {
@@ -89,7 +95,8 @@ func TestSchedulesNeitherRepeatNorOverlap(t *testing.T) {
 			upBetween("2h2s", "2h59m58s")
 			upBetween("3h5s", "3h30m")
 			upBetween("6h30m", "10h30m")
-			assert.Equal(t, want, strings.Join(ran, " "), "catchUp: %v", catchUp)
+			upBetween("12h8s", "12h30m")
+			assert.Equal(t, want, strings.Join(ran, " "), "%s, catchUp: %v", cron, catchUp)
 		})
 	}
 }

@@ -76,11 +76,10 @@ func (s scheduled) setMark(ctx context.Context, done time.Time) error {
 
 // nextDue returns the time to run for, which has passed if the run is late.
 func (s scheduled) nextDue(done, now time.Time) time.Time {
-	due := s.Calendar.Next(done)
-	if !s.CatchUp && now.Sub(due) > lateLimit {
-		return s.Calendar.Next(now)
+	if s.CatchUp {
+		return s.Calendar.Next(done)
 	}
-	return due
+	return s.Calendar.nextFrom(done, now.Add(-lateLimit))
 }
 
 func (s scheduled) keepTime(ctx context.Context) {
@@ -95,9 +94,6 @@ func (s scheduled) keepTime(ctx context.Context) {
 		case due.IsZero():
 			return
 		case due.After(now):
-			if now.Sub(s.Calendar.Next(done)) > 0 {
-				done = now // What was missed is passed over for good.
-			}
 			sleep(ctx, min(due.Sub(now), clockCheck))
 		default:
 			err := s.setMark(ctx, now)
