@@ -64,7 +64,7 @@ func (n *Node) forLibrary() any {
 		keywords["type"] = n.Types
 	}
 	// The library divides floats, and so would refuse 19.99 as a multiple of 0.01.
-	if factor, ok := keywords["multipleOf"].(float64); ok && factor != math.Trunc(factor) {
+	if factor, ok := rounded(keywords["multipleOf"]).(float64); ok && factor != math.Trunc(factor) {
 		delete(keywords, "multipleOf")
 	}
 	for keyword, linked := range n.linked {

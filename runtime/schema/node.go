@@ -83,7 +83,7 @@ type document struct {
 
 func read(raw json.RawMessage) *document {
 	d := &document{seen: map[uintptr]*Node{}}
-	root, err := jsonx.Decode[any](raw)
+	root, err := jsonx.DecodeExact(raw)
 	if err != nil {
 		d.problems.add(Path{"schema"}, "is not JSON: %v", err)
 		root = true

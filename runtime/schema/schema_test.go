@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -172,4 +173,21 @@ func FuzzCompileAndValidate(f *testing.F) {
 			require.True(t, json.Valid([]byte(value)))
 		}
 	})
+}
+
+func TestLongIntegers(t *testing.T) {
+	for _, more := range []string{"", `, "maximum": 18446744073709551615`} {
+		s, err := schema.Compile([]byte(`{"type": "integer", "minimum": 9007199254740993, "enum": [1, 1234567890123456789]` + more + `}`))
+		require.NoError(t, err)
+		assert.NoError(t, s.Validate([]byte(`1234567890123456789`)))
+		assert.ErrorContains(t, s.Validate([]byte(`2`)), "must be one of [1,1234567890123456789]")
+		assert.ErrorContains(t, s.Validate([]byte(`1`)), "must be at least 9007199254740993")
+	}
+	var decoded struct {
+		ID int64 `json:"id"`
+	}
+	s := schema.ForType(reflect.TypeOf(decoded))
+	require.NoError(t, s.Decode([]byte(`{"id": 1234567890123456789}`), &decoded))
+	assert.EqualValues(t, 1234567890123456789, decoded.ID)
+	assert.EqualError(t, s.Decode([]byte(`{"id": 12345678901234567890}`), &decoded), "id is out of range")
 }

@@ -65,6 +65,9 @@ func explain(mismatch *jsonv2.SemanticError, raw json.RawMessage, at Path) (foun
 	}
 	s := ForType(mismatch.GoType)
 	s.check(s.root, value, at, &found)
+	if found == nil && errors.Is(mismatch, strconv.ErrRange) {
+		found.add(at, "is out of range")
+	}
 	return found
 }
 
@@ -99,7 +102,7 @@ func (s *Schema) checkBasics(n *Node, value any, at Path, found *Violations) {
 		found.add(at, "%s", wrongType(n.Types, value))
 		return
 	}
-	equal := func(allowed any) bool { return reflect.DeepEqual(allowed, value) }
+	equal := func(allowed any) bool { return reflect.DeepEqual(rounded(allowed), value) }
 	if allowed, ok := n.Keywords["enum"].([]any); ok && !slices.ContainsFunc(allowed, equal) {
 		found.add(at, "must be one of %s", text.Clip(string(jsonx.Must(allowed)), 2000))
 	} else if only, ok := n.Keywords["const"]; ok && !equal(only) {
@@ -107,8 +110,8 @@ func (s *Schema) checkBasics(n *Node, value any, at Path, found *Violations) {
 	}
 	switch value := value.(type) {
 	case float64:
-		if minimum, ok := n.Keywords["minimum"].(float64); ok && value < minimum {
-			found.add(at, "must be at least %v", minimum)
+		if minimum, ok := rounded(n.Keywords["minimum"]).(float64); ok && value < minimum {
+			found.add(at, "must be at least %s", jsonx.Must(n.Keywords["minimum"]))
 		}
 	case []any:
 		if items, ok := n.linked["items"].(*Node); ok {
@@ -124,6 +127,15 @@ func (s *Schema) checkBasics(n *Node, value any, at Path, found *Violations) {
 	}
 	s.checkBranches(n, "anyOf", value, at, found)
 	s.checkBranches(n, "oneOf", value, at, found)
+}
+
+// rounded returns a part of a schema with floats for its long numbers, as a value has when it is checked.
+func rounded(written any) any {
+	switch written.(type) {
+	case jsonx.LongNumber, []any, map[string]any:
+		written, _ = jsonx.Decode[any](jsonx.Must(written))
+	}
+	return written
 }
 
 func wrongType(types []string, value any) string {
@@ -202,6 +214,8 @@ func (n *Node) allowsTypeOf(value any) bool {
 
 func isType(value any, name string) bool {
 	switch value := value.(type) {
+	case jsonx.LongNumber:
+		return isType(rounded(value), name)
 	case map[string]any:
 		return name == "object"
 	case []any:
@@ -211,7 +225,7 @@ func isType(value any, name string) bool {
 	case bool:
 		return name == "boolean"
 	case float64:
-		return name == "number" || name == "integer" && value == math.Trunc(value) && math.Abs(value) < 1<<53
+		return name == "number" || name == "integer" && value == math.Trunc(value)
 	}
 	return name == "null"
 }

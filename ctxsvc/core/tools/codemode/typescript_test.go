@@ -16,6 +16,7 @@ func TestAnySchemaHasAType(t *testing.T) {
 		{`{"$ref": "#/$defs/t", "$defs": {"t": {"type": "array", "items": {"$ref": "#/$defs/t"}}}}`, `Array<unknown>`},
 		{`{"allOf": [{"type": ["string", "null"]}, {"const": "a"}]}`, `(string | null) & ("a")`},
 		{`{"type": "str", "properties": 1, "items": 2, "$ref": "other.json"}`, `Record<string, unknown>`},
+		{`{"enum": [1234567890123456789]}`, `1234567890123456789`},
 		{``, `unknown`},
 	} {
 		assert.Equal(t, c[1], typeOf([]byte(c[0])), c[0])

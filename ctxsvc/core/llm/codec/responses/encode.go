@@ -145,7 +145,7 @@ func parameters(schema json.RawMessage) json.RawMessage {
 	if !bytes.Contains(schema, []byte(`"array"`)) {
 		return schema
 	}
-	root, _ := jsonx.Decode[any](schema) // ObjectSchema returns JSON.
+	root, _ := jsonx.DecodeExact(schema) // ObjectSchema returns JSON.
 	if !addItems(root) {
 		return schema
 	}

@@ -13,7 +13,8 @@ import (
 // vendors take there. Alternatives give up their properties, and go into the description.
 // A schema that is fine keeps its bytes, and so the order of its properties.
 func ObjectSchema(schema json.RawMessage) json.RawMessage {
-	root, _ := jsonx.Decode[map[string]any](schema) // Anything else allows any object.
+	decoded, _ := jsonx.DecodeExact(schema)
+	root, _ := decoded.(map[string]any) // Anything else allows any object.
 	rules := map[string]any{}
 	for _, keyword := range []string{"allOf", "anyOf", "oneOf", "enum", "not"} {
 		if rule, ok := root[keyword]; ok {
