@@ -122,7 +122,6 @@ func TestFailures(t *testing.T) {
 		{"return Object.assign([], { x: 1 })", script.NotJSON, `extra property "x"`},
 		{"return { n: NaN }", script.NotJSON, "result.n is NaN"},
 		{"return -1 / 0", script.NotJSON, "is -Infinity"},
-		{"return 1n", script.NotJSON, "BigInt"},
 		{"return [Symbol()]", script.NotJSON, "is a symbol"},
 		{"return { [Symbol()]: 1 }", script.NotJSON, "symbol as a key"},
 		{"return new Date()", script.NotJSON, "instance of Date"},

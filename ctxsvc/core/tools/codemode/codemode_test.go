@@ -297,3 +297,12 @@ func TestUnfinishedCallsAreCancelledAndAwaited(t *testing.T) {
 	require.Len(t, logged, 2, "add never started")
 	assert.True(t, logged[1].IsError)
 }
+
+func TestLongIntegersKeepTheirDigits(t *testing.T) {
+	r := boot(t, "mode: code", "", nil)
+	result := r.run(nil, `
+		const id = await tools.add({ a: 1234567890123456788n, b: 1 }), safe = await tools.add({ a: 2 ** 53 - 1 })
+		console.log(id, typeof safe.sum)
+		return [id, await tools.add({ a: id.sum, b: 2 })]`)
+	assert.Equal(t, `{"sum":"1234567890123456789"} number`+"\n"+`[{"sum":1234567890123456789},{"sum":1234567890123456791}]`, result.Text)
+}

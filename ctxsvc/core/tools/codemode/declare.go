@@ -14,7 +14,7 @@ const guidance = `# Writing programs for run_code
 
 The code is the body of an async function, in JavaScript or TypeScript. Types are stripped and not checked.
 
-- Call a tool as ` + "`await tools.name(args)`" + `. It gives a value of the type declared below, not text.
+- Call a tool as ` + "`await tools.name(args)`" + `. It gives a value of the type declared below, not text. An integer of 2^53 or more is a BigInt, which you can pass on or return.
 - A call that fails or is denied throws a ToolCallError. Catch it to go on. What earlier calls did is never undone.
 - Calls start in the order that you make them. Under Promise.all, those that only read overlap. Await every call: any still running when the program ends is cancelled.
 - You see only what the program prints with console.log and what it returns, which must be plain JSON. Filter and summarise in the program.

@@ -198,7 +198,7 @@ func (p *program) end(call *tools.Call, result tools.Result) {
 	if result.Err != nil {
 		reply(nil, failure(result))
 	} else {
-		reply(jsonx.Marshal(result.Value))
+		reply(encodeAnswer(result.Value))
 	}
 }
 

@@ -66,9 +66,6 @@ func (e *encoder) value(value goja.Value) (problem string) {
 	case *goja.Symbol:
 		return "is a symbol"
 	default:
-		if goja.IsBigInt(value) {
-			return "is a BigInt"
-		}
 		if goja.IsUndefined(value) || goja.IsNaN(value) || goja.IsInfinity(value) {
 			return "is " + value.String()
 		}
