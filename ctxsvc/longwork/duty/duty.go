@@ -78,6 +78,17 @@ func add(c *cordis.Context, job *Job) error {
 	return err
 }
 
+// WhenServing calls run once the roster has begun, as an effect of c. No person is shown it as a job.
+func WhenServing(c *cordis.Context, plugin, name string, run func(context.Context)) error {
+	job := &Job{Plugin: plugin, Name: name, run: run}
+	start := func(c *cordis.Context) error {
+		roster := Key.Use(c)
+		return c.Go(name, func(ctx context.Context) { roster.work(ctx, job) })
+	}
+	_, err := c.Mount(cordis.Plugin{Name: plugin, Inject: cordis.Names(Key), Apply: start})
+	return err
+}
+
 func (r *Roster) enlist(c *cordis.Context, job *Job) error {
 	r.change(func() { r.jobs = append(r.jobs, job) })
 	err := c.Defer(job.Name, func() error {

@@ -13,6 +13,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/agent/authority"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/budget"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/duty"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/cordis"
 	"github.com/dsh-go/dsh/runtime/wasm"
@@ -48,7 +49,12 @@ func New(c *cordis.Context, owner Owner) (*Sessions, error) {
 		s.open.Delete(a)
 		return nil
 	}
-	return s, errors.Join(budget.Meter(c, s.account), agent.Disposed.On(c, forget), c.Go("idle sessions", s.tidy))
+	return s, errors.Join(
+		budget.Meter(c, s.account),
+		agent.Disposed.On(c, forget),
+		c.Go("idle sessions", s.tidy),
+		duty.WhenServing(c, s.Plugin, "waiting prompts", s.takeUpAll),
+	)
 }
 
 // account charges the owner for the requests of its sessions and their subagents, unless a person is behind the turn.
@@ -70,22 +76,27 @@ func (s *Sessions) tidy(ctx context.Context) {
 		case <-tick:
 		}
 		s.opening.Lock()
-		s.closeIdle(idleLimit)
+		s.closeIdle(ctx, idleLimit)
 		s.opening.Unlock()
 	}
 }
 
 // closeIdle closes the sessions that have had no work for longer than limit.
-func (s *Sessions) closeIdle(limit time.Duration) {
+func (s *Sessions) closeIdle(ctx context.Context, limit time.Duration) {
 	for key, used := range s.open.Range {
 		a := key.(*agent.Agent)
 		if hasWork(a) {
 			s.open.CompareAndSwap(a, used, time.Now())
 		} else if time.Since(used.(time.Time)) >= limit {
-			a.Dispose()
-			s.open.Delete(a)
+			s.closeSession(ctx, a)
 		}
 	}
+}
+
+func (s *Sessions) closeSession(ctx context.Context, a *agent.Agent) {
+	a.Dispose()
+	s.open.Delete(a)
+	_ = s.setBusy(ctx, a.ID(), false) // An id that stays costs only another look.
 }
 
 func hasWork(a *agent.Agent) (busy bool) {
@@ -104,14 +115,14 @@ func (s *Sessions) live(id string) *agent.Agent {
 }
 
 // start opens a session. The caller holds the opening lock.
-func (s *Sessions) start(spec agent.Spec) (*agent.Agent, error) {
+func (s *Sessions) start(ctx context.Context, spec agent.Spec) (*agent.Agent, error) {
 	agents, ok := agent.Key.Get(s.c)
 	if !ok {
 		return nil, agent.NoLoop.Errorf("this profile runs no agents")
 	}
 	isFull := func() bool { return len(maps.Collect(s.open.Range)) >= maxOpen }
 	if isFull() {
-		s.closeIdle(0)
+		s.closeIdle(ctx, 0)
 	}
 	if isFull() {
 		return nil, wire.OverLimit.Errorf("a plugin may have at most %d sessions at work at once", maxOpen)
@@ -141,6 +152,7 @@ func (s *Sessions) Stop(ctx context.Context, id string) error {
 	if _, err := s.stat(id); err != nil {
 		return err
 	}
+	_ = s.setBusy(ctx, id, false) // Its work must end even if the record cannot be written.
 	a := s.live(id)
 	if a == nil {
 		return nil
@@ -169,6 +181,7 @@ func (s *Sessions) Wait(ctx context.Context, id string, from int) (outcome wire.
 	if _, err := s.stat(id); err != nil {
 		return outcome, err
 	}
+	s.takeUp(ctx, id)
 	events, err := s.settledLog(ctx, id)
 	for _, e := range slices.Backward(events[min(max(from, 0), len(events)):]) {
 		if session.TurnEnd.Is(e) && outcome.Ending == "" {

@@ -91,7 +91,7 @@ func (s *Sessions) Create(ctx context.Context, wanted wire.NewSession) (none ses
 			return errors.Join(s.confine(tx, mode), nameOnce(tx, wanted.Title))
 		})
 	}
-	a, err := s.start(agent.Spec{Header: header, Options: model, Setup: setup})
+	a, err := s.start(ctx, agent.Spec{Header: header, Options: model, Setup: setup})
 	if err == nil {
 		err = a.Session().Flush()
 	}
@@ -115,16 +115,11 @@ func nameOnce(tx *session.Tx, words string) (err error) {
 func (s *Sessions) Prompt(ctx context.Context, prompt wire.Prompt, message *llm.Message) (from int, _ error) {
 	s.opening.Lock()
 	defer s.opening.Unlock()
-	stored, err := s.stat(prompt.Session)
+	a, widest, err := s.reopen(ctx, prompt.Session)
 	if err != nil {
 		return 0, err
 	}
-	_, widest, err := s.place(ctx, stored.Header.Cwd)
-	if err != nil {
-		return 0, err
-	}
-	a, err := s.resume(ctx, prompt.Session, widest)
-	if err != nil {
+	if err := s.setBusy(ctx, prompt.Session, true); err != nil {
 		return 0, err
 	}
 	spent := s.Ledger.Check()
@@ -147,6 +142,20 @@ func (s *Sessions) Prompt(ctx context.Context, prompt wire.Prompt, message *llm.
 	return from, a.Session().Sync()
 }
 
+// reopen returns the agent of one of the owner's sessions, and the widest mode that the rights now give it.
+func (s *Sessions) reopen(ctx context.Context, id string) (*agent.Agent, sandbox.Mode, error) {
+	stored, err := s.stat(id)
+	if err != nil {
+		return nil, "", err
+	}
+	_, widest, err := s.place(ctx, stored.Header.Cwd)
+	if err != nil {
+		return nil, "", err
+	}
+	a, err := s.resume(ctx, id, widest)
+	return a, widest, err
+}
+
 func (s *Sessions) resume(ctx context.Context, id string, widest sandbox.Mode) (*agent.Agent, error) {
 	if a := s.live(id); a != nil {
 		var closing bool
@@ -162,7 +171,7 @@ func (s *Sessions) resume(ctx context.Context, id string, widest sandbox.Mode) (
 	setup := func(a *agent.Agent) error {
 		return a.Session().Update(func(tx *session.Tx) error { return s.confine(tx, widest) })
 	}
-	return s.start(agent.Spec{Header: session.Header{ID: id}, Resume: true, Setup: setup})
+	return s.start(ctx, agent.Spec{Header: session.Header{ID: id}, Resume: true, Setup: setup})
 }
 
 // findReceipt returns the seq of a prompt's receipt, or -1.
@@ -176,14 +185,6 @@ func findReceipt(tx *session.Tx, id string) int {
 		}
 	}
 	return -1
-}
-
-// wakeIfWaiting takes up a prompt that an earlier process stored and did not get to.
-func wakeIfWaiting(tx *session.Tx, a *agent.Agent) error {
-	if a.Quiet(tx) && len(a.Inbox(tx).NextTurn) > 0 {
-		return a.Wake(tx)
-	}
-	return nil
 }
 
 func send(tx *session.Tx, a *agent.Agent, prompt wire.Prompt, message *llm.Message) error {
