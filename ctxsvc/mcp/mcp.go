@@ -25,11 +25,21 @@ const (
 // ConfigKey holds the config of the row with a serverName.
 func ConfigKey(serverName string) cordis.Key[Config] { return cordis.Key[Config]("mcp:" + serverName) }
 
+type configOnlyKey struct{}
+
+// ConfigOnly marks the context of a launch whose rows provide their [ConfigKey] and connect to nothing.
+func ConfigOnly(ctx context.Context) context.Context {
+	return context.WithValue(ctx, configOnlyKey{}, true)
+}
+
 // Plugin connects to one server.
 func Plugin() plugin.Definition {
 	return plugin.Define("mcp-client", Defaults(), func(c *cordis.Context, config Config) error {
 		if err := ConfigKey(config.ServerName).Provide(c, config); err != nil {
 			return fmt.Errorf("serverName %q is in use: give each server its own (%w)", config.ServerName, err)
+		}
+		if launch.Key.Use(c).Context().Value(configOnlyKey{}) != nil {
+			return nil
 		}
 		return mount(context.Background(), c, config, config.ServerName)
 	}, launch.Key, tools.Key, prompt.Key, subprocess.Key)

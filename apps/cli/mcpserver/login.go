@@ -70,7 +70,7 @@ func findAccount(cmd *cobra.Command, launcher apps.Launcher, server string) (oau
 		return oauth.AccountAt(info.Home, server), oauth.Config{}, nil
 	}
 	var config mcp.Config
-	err = launcher.Inspect(cmd.Context(), func(c *cordis.Context, bootErr error) error {
+	err = launcher.Inspect(mcp.ConfigOnly(cmd.Context()), func(c *cordis.Context, bootErr error) error {
 		if config, _ = mcp.ConfigKey(server).Get(c); config.URL != "" {
 			return nil
 		}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -121,4 +123,20 @@ func TestOfficialTypeScriptClient(t *testing.T) {
 	client := w.Launch(cmd)
 	require.Equal(t, 0, client.Exit())
 	assert.JSONEq(t, `{"listed": true, "before": {"text": "Hello, Ada"}, "after": {"text": "Welcome, Ada"}, "refused": true, "errors": []}`, client.Output())
+}
+
+func TestLoginConnectsNoRow(t *testing.T) {
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	defer site.Close()
+	w := dshtest.NewWorld(t, nil)
+	const row = "- insert: [{id: m, name: mcp-client, config: {serverName: s, transport: streamable-http, url: %q, failOnStartupError: %v}}]"
+	for _, strict := range []bool{false, true} {
+		dshtest.WriteFile(t, filepath.Join(w.Home, "cordis.patch.yml"), fmt.Sprintf(row, site.URL, strict))
+		login := w.Start("mcp", "login", "s")
+		assert.NotZero(t, login.Exit())
+		assert.Contains(t, login.Errors(), "cannot sign in")
+		assert.NotContains(t, login.Errors(), "dsh mcp login")
+	}
 }
