@@ -111,10 +111,10 @@ func (g *guarded) issue(w http.ResponseWriter, r *http.Request) {
 	defer g.mu.Unlock()
 	w.Header().Set("Content-Type", "application/json")
 	proof := sha256.Sum256([]byte(r.FormValue("code_verifier")))
-	renews := g.refresh != "" && r.FormValue("refresh_token") == g.refresh
+	renews := g.refresh != "" && r.FormValue("refresh_token") == g.refresh && r.FormValue("resource") == g.URL+"/mcp"
 	if !renews && base64.RawURLEncoding.EncodeToString(proof[:]) != g.challenge {
 		w.WriteHeader(http.StatusBadRequest)
-		fmt.Fprint(w, `{"error": "invalid_grant"}`)
+		fmt.Fprint(w, `{"error": "invalid_grant", "error_description": "it was revoked"}`)
 		return
 	}
 	g.issued++
@@ -151,5 +151,5 @@ func TestOAuth(t *testing.T) {
 		assert.Equal(t, renewed, r.call("header", "Authorization").Text)
 	}
 	g.revoke(&g.access, &g.refresh)
-	assert.ErrorContains(t, r.call("echo", "x").Err, "dsh mcp login s")
+	assert.Regexp(t, "invalid_grant.*it was revoked.*dsh mcp login s", r.call("echo", "x").Text)
 }

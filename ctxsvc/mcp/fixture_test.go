@@ -35,6 +35,8 @@ func serve(quirk string) error {
 	case "mute":
 		_, err := io.Copy(io.Discard, os.Stdin)
 		return err
+	case "scripted":
+		return serveScripted()
 	case "late":
 		if _, err := os.ReadFile("gate"); err != nil {
 			return err

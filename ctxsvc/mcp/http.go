@@ -3,7 +3,6 @@ package mcp
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -18,13 +17,12 @@ func (s *server) endpoint() *url.URL {
 }
 
 func (s *server) overHTTP(l *link) sdk.Transport {
+	const unlimited = -1 // The courier applies the limit, before a message grows by being kept verbatim.
 	client := &http.Client{Transport: courier{s, l}}
 	if s.Transport == SSE {
-		return &sdk.SSEClientTransport{Endpoint: s.URL, MaxEventSize: maxMessageBytes, HTTPClient: client}
+		return &sdk.SSEClientTransport{Endpoint: s.URL, MaxEventSize: unlimited, HTTPClient: client}
 	}
-	return &sdk.StreamableClientTransport{
-		Endpoint: s.URL, MaxEventSize: maxMessageBytes, MaxRetries: 2, HTTPClient: client,
-	}
+	return &sdk.StreamableClientTransport{Endpoint: s.URL, MaxEventSize: unlimited, MaxRetries: 2, HTTPClient: client}
 }
 
 // courier carries the requests of one connection.
@@ -56,22 +54,17 @@ func (c courier) RoundTrip(request *http.Request) (*http.Response, error) {
 		send = c.sendSignedIn
 	}
 	response, err := send(request)
-	if err == nil && !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
-		response.Body = &boundedBody{ReadCloser: response.Body}
+	if err != nil {
+		return nil, err
 	}
-	return response, err
-}
-
-// boundedBody limits a plain response. The SDK limits only the events of a stream.
-type boundedBody struct {
-	io.ReadCloser
-	read int
-}
-
-func (b *boundedBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if b.read += n; b.read > maxMessageBytes {
-		err = errTooLarge()
+	opensSSE := c.server.Transport == SSE && request.Method == http.MethodGet
+	switch {
+	case response.StatusCode >= http.StatusBadRequest && (request.Method == http.MethodPost || opensSSE):
+		return nil, c.server.readRefusal(response)
+	case opensSSE || strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "text/event-stream"):
+		response.Body = eventBody(c.link, response.Body)
+	default:
+		response.Body = plainBody(c.link, response.Body)
 	}
-	return n, err
+	return response, nil
 }

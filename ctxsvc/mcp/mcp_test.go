@@ -258,7 +258,7 @@ func TestStreamableHTTP(t *testing.T) {
 
 			result := r.call("huge", "")
 			assert.ErrorIs(t, result.Err, mcp.Unavailable)
-			assert.Regexp(t, "16 MiB|exceeded 16777216 bytes", result.Text)
+			assert.Regexp(t, "16 MiB", result.Text)
 			r.await("echo")
 
 			require.NoError(t, first.Process.Kill())
@@ -273,13 +273,16 @@ func TestHTTPFailuresLeakNoSecrets(t *testing.T) {
 	defer elsewhere.Close()
 	hangUp := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	refuse := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
+	quote := http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		http.Error(w, "Cannot POST "+request.RequestURI, http.StatusNotFound)
+	})
 	hang := http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
 		_, _ = io.Copy(io.Discard, request.Body)
 		<-request.Context().Done()
 	})
 	for cause, handler := range map[string]http.Handler{
 		"another origin": http.RedirectHandler(elsewhere.URL+"?key=sesame", http.StatusTemporaryRedirect),
-		"EOF":            hangUp, "Unauthorized": refuse, "no answer within": hang,
+		"EOF":            hangUp, "Unauthorized": refuse, "no answer within": hang, "404 Not Found: Cannot POST": quote,
 	} {
 		server, wait := httptest.NewServer(handler), patient
 		if cause == "no answer within" {

@@ -11,7 +11,7 @@ import (
 	"github.com/dsh-go/dsh/internal/text"
 )
 
-// probeTimeout keeps a server that is slow to list its resources from holding up its tools.
+// probeTimeout bounds a wait for what dsh can do without, such as whether a server has resources.
 const probeTimeout = 2 * time.Second
 
 type listArgs struct {
@@ -99,16 +99,20 @@ func listResources(ctx context.Context, l *link, cursor string) (resourcePage, e
 }
 
 func (s *server) readResource(ctx context.Context, call *tools.Call, args readArgs) (resourceText, error) {
-	read := func(ctx context.Context, l *link) (*sdk.ReadResourceResult, error) {
-		return l.ReadResource(ctx, &sdk.ReadResourceParams{URI: args.URI})
+	read := func(ctx context.Context, l *link) (readResult, error) {
+		result, err := l.ReadResource(ctx, &sdk.ReadResourceParams{URI: args.URI})
+		if err != nil {
+			return readResult{}, err
+		}
+		return decodeVerbatim[readResult](result)
 	}
 	result, err := request(ctx, s, "resources/read", read)
 	if err != nil {
 		return resourceText{}, err
 	}
 	var r rendering
-	for _, contents := range result.Contents {
-		r.addResource(contents)
+	for _, part := range result.Contents {
+		r.addResource(part)
 	}
 	call.Images = r.images
 	return resourceText{r.output().Text}, nil

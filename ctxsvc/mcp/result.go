@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"reflect"
 	"slices"
 	"strings"
-
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
@@ -25,54 +22,29 @@ type rendering struct {
 	images []wire.ImageData
 }
 
-func render(result *sdk.CallToolResult) tools.Output {
+// render returns what a model is shown of a result, with what programs get as its value.
+func render(result callResult) tools.Output {
 	var r rendering
-	for _, block := range result.Content {
-		switch block := block.(type) {
-		case *sdk.TextContent:
-			r.parts = append(r.parts, block.Text)
-		case *sdk.ImageContent:
-			if !result.IsError { // A failed call has only text.
-				r.addImage(block.Data)
-			}
-		case *sdk.AudioContent:
-			r.note("[audio not shown: %s, %d bytes]", block.MIMEType, len(block.Data))
-		case *sdk.ResourceLink:
-			r.note("[resource link: %s at %s]", block.Name, block.URI)
-		case *sdk.EmbeddedResource:
-			r.addResource(block.Resource)
-		default:
-			r.note("[content of another kind not shown]")
+	var given value
+	for _, written := range result.Content {
+		b, err := jsonx.Decode[block](written)
+		if err != nil || b.Type == "" {
+			r.note("[malformed content not shown]")
+			continue
+		}
+		given.Content = append(given.Content, written)
+		if b.Type != "image" || !result.IsError { // A failed call has only text.
+			r.addBlock(b)
 		}
 	}
-	isCopy := func(part string) bool { return repeats(part, result.StructuredContent) }
-	if result.StructuredContent != nil && !slices.ContainsFunc(r.parts, isCopy) {
-		r.note("%s", jsonx.Must(markRounded(result.StructuredContent)))
+	given.Structured, _ = jsonx.DecodeExact(result.Structured) // There may be none.
+	isCopy := func(part string) bool { return repeats(part, given.Structured) }
+	if given.Structured != nil && !slices.ContainsFunc(r.parts, isCopy) {
+		r.note("%s", jsonx.Must(given.Structured))
 	}
-	return r.output()
-}
-
-// markRounded keeps a model from using a 64-bit id that the SDK has rounded, as it decodes each number to a float.
-func markRounded(structured any) any {
-	switch value := structured.(type) {
-	case float64:
-		if math.Abs(value) > 1<<53 && math.Abs(value) <= 1<<64 {
-			return fmt.Sprintf("[about %g: its last digits were lost]", value)
-		}
-	case []any:
-		marked := make([]any, len(value))
-		for i, item := range value {
-			marked[i] = markRounded(item)
-		}
-		return marked
-	case object:
-		marked := make(object, len(value))
-		for key, item := range value {
-			marked[key] = markRounded(item)
-		}
-		return marked
-	}
-	return structured
+	output := r.output()
+	output.Value = given
+	return output
 }
 
 // repeats reports whether a text holds all of the structured content, as the protocol advises.
@@ -82,7 +54,7 @@ func repeats(text string, structured any) bool {
 	if wrapper, ok := structured.(object); ok && len(wrapper) == 1 {
 		forms = slices.AppendSeq(forms, maps.Values(wrapper))
 	}
-	decoded, err := jsonx.Decode[any]([]byte(text))
+	decoded, err := jsonx.DecodeExact([]byte(text))
 	return slices.ContainsFunc(forms, func(form any) bool {
 		return reflect.DeepEqual(form, text) || err == nil && reflect.DeepEqual(form, decoded)
 	})
@@ -92,9 +64,32 @@ func (r *rendering) note(format string, args ...any) {
 	r.parts = append(r.parts, fmt.Sprintf(format, args...))
 }
 
-func (r *rendering) addImage(data []byte) {
+func (r *rendering) addBlock(b block) {
+	switch b.Type {
+	case "text":
+		r.parts = append(r.parts, b.Text)
+	case "image":
+		r.addImage(b.Data)
+	case "audio":
+		data, _ := decodeBytes(b.Data) // It is not shown either way.
+		r.note("[audio not shown: %s, %d bytes]", b.MIMEType, len(data))
+	case "resource_link":
+		r.note("[resource link: %s at %s]", b.Name, b.URI)
+	case "resource":
+		r.addResource(b.Resource)
+	default:
+		r.note("[content of the kind %.40q not shown]", b.Type)
+	}
+}
+
+func (r *rendering) addImage(encoded string) {
 	if len(r.images) == maxImages {
 		r.note("[image not shown: a result may have %d]", maxImages)
+		return
+	}
+	data, err := decodeBytes(encoded)
+	if err != nil {
+		r.note("[image not shown: %v]", err)
 		return
 	}
 	image, err := picture.Fit(data)
@@ -109,18 +104,27 @@ func (r *rendering) addImage(data []byte) {
 	}
 }
 
-func (r *rendering) addResource(resource *sdk.ResourceContents) {
+func (r *rendering) addResource(resource *contents) {
 	switch {
 	case resource == nil:
-	case len(resource.Blob) == 0:
+	case resource.Blob == "":
 		r.note("[resource %s]\n%s", resource.URI, resource.Text)
-	case strings.HasPrefix(resource.MIMEType, "text/"):
-		r.note("[resource %s]\n%s", resource.URI, strings.ToValidUTF8(string(resource.Blob), "\uFFFD"))
 	case strings.HasPrefix(resource.MIMEType, "image/"):
 		r.note("[resource %s]", resource.URI)
 		r.addImage(resource.Blob)
 	default:
-		r.note("[resource not shown: %s, %d bytes]", resource.URI, len(resource.Blob))
+		r.addBlob(resource)
+	}
+}
+
+func (r *rendering) addBlob(resource *contents) {
+	switch data, err := decodeBytes(resource.Blob); {
+	case err != nil:
+		r.note("[resource not shown: %s, %v]", resource.URI, err)
+	case strings.HasPrefix(resource.MIMEType, "text/"):
+		r.note("[resource %s]\n%s", resource.URI, strings.ToValidUTF8(string(data), "\uFFFD"))
+	default:
+		r.note("[resource not shown: %s, %d bytes]", resource.URI, len(data))
 	}
 }
 

@@ -32,14 +32,14 @@ func outputSchema(remote *sdk.Tool) json.RawMessage {
 		structured["$id"] = "urn:dsh:structured-content"
 		maps.Copy(structured, declared)
 	}
-	block := object{
+	item := object{
 		"type":       "object",
 		"properties": object{"type": object{"type": "string"}, "text": object{"type": "string"}},
 		"required":   []string{"type"},
 	}
 	return jsonx.Must(object{
 		"type":       "object",
-		"properties": object{"content": object{"type": "array", "items": block}, "structuredContent": structured},
+		"properties": object{"content": object{"type": "array", "items": item}, "structuredContent": structured},
 		"required":   []string{"content"}, // Many a tool with an output schema answers in text at times.
 	})
 }

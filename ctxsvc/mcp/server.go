@@ -137,6 +137,12 @@ func (s *server) open(ctx context.Context, version string) (_ *link, err error) 
 	return l, nil
 }
 
+// lose ends the connection, and returns why.
+func (l *link) lose(why error) error {
+	l.end(why)
+	return why
+}
+
 func (l *link) close(why error) {
 	l.end(why) // first, because Close waits for the calls in flight
 	_ = l.Close()
@@ -206,7 +212,7 @@ func (s *server) list(l *link) (listed []tools.Tool, err error) {
 		if pages > maxTools || len(listed)+len(page.Tools) > maxTools {
 			return nil, fmt.Errorf("the list has more than %d tools or pages", maxTools)
 		}
-		for _, tool := range page.Tools {
+		for _, tool := range exactTools(page) {
 			if names[tool.Name] {
 				return nil, fmt.Errorf("the name %q appears twice", tool.Name)
 			}
@@ -223,6 +229,9 @@ func (s *server) list(l *link) (listed []tools.Tool, err error) {
 // be a key, it shows only the host.
 func (s *server) explain(err error) string {
 	message := err.Error()
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		message = refused.Error() // The SDK adds nothing that helps.
+	}
 	if s.Transport != Stdio {
 		request := regexp.MustCompile(`(Get|Post|Delete) "(?:[^"\\]|\\.)*"`)
 		message = request.ReplaceAllLiteralString(message, s.endpoint().Host)
@@ -237,7 +246,9 @@ func (s *server) warn(what string, err error) {
 // isAnswer tells a server's own refusal from a failure to reach it, which the SDK
 // reports in the same form.
 func isAnswer(err error) bool {
-	const rejectedByTransport = -32005
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		return refused.isFinal()
+	}
 	answer, ok := errors.AsType[*jsonrpc.Error](err)
 	return ok && answer.Code != rejectedByTransport
 }

@@ -10,17 +10,20 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/mcp/oauth"
 )
 
-var errUnauthorized = errors.New("it answered 401 Unauthorized")
+var errUnauthorized = errors.New("it refuses access")
 
 func (s *server) account() oauth.Account { return oauth.AccountAt(s.info.Home, s.URL) }
 
 // sendSignedIn adds the user's token, if there is one. A request that is refused has had no
 // effect, so it is made once more with a new token.
 func (c courier) sendSignedIn(request *http.Request) (*http.Response, error) {
-	refused := ""
+	var refused string
+	var cause error // A refused renewal says more than the 401 that follows it.
 	for attempt := range 2 {
 		token, err := c.server.account().Token(request.Context(), refused)
-		if err != nil {
+		if errors.Is(err, oauth.ErrNotRenewed) {
+			cause = err // The server may still take a request with no token.
+		} else if err != nil {
 			return nil, err
 		}
 		if attempt > 0 && token == "" {
@@ -39,12 +42,13 @@ func (c courier) sendSignedIn(request *http.Request) (*http.Response, error) {
 		if err != nil || response.StatusCode != http.StatusUnauthorized {
 			return response, err
 		}
-		_ = response.Body.Close() // Nothing of it is needed.
+		if answer := c.server.readRefusal(response); !errors.Is(cause, oauth.ErrNotRenewed) {
+			cause = answer
+		}
 		refused = token
 	}
-	err := fmt.Errorf("%w: check its headers, or sign in with `dsh mcp login %s`", errUnauthorized, c.server.loginName)
-	c.link.end(err)
-	return nil, err
+	const advice = "%w (%s): check its headers, or sign in with `dsh mcp login %s`"
+	return nil, c.link.lose(fmt.Errorf(advice, errUnauthorized, cause.Error(), c.server.loginName))
 }
 
 func (s *server) storedToken() string {

@@ -25,6 +25,8 @@ const (
 	maxMessageBytes = 16 << 20
 	// farewell is how long a server gets to end its session.
 	farewell = time.Second
+	// echoGrace is how long a garbled answer waits for a sound one, since it may be only a log of that.
+	echoGrace = 500 * time.Millisecond
 	// lineageVariable names the servers that a process runs within. Without it, a
 	// patch whose server is dsh mcp, which reads the same patch, would never stop.
 	lineageVariable = "MCP_SERVER_LINEAGE"
@@ -41,10 +43,11 @@ type program struct {
 	server *server
 	link   *link
 
-	conn    *subprocess.Conn
-	lines   *bufio.Scanner
-	chatter subprocess.Tail // what it printed besides messages
-	writing sync.Mutex
+	conn     *subprocess.Conn
+	incoming chan jsonrpc.Message
+	ended    chan struct{}   // It is closed when the last message has been read.
+	chatter  subprocess.Tail // what it printed besides messages
+	writing  sync.Mutex
 }
 
 func (p *program) Connect(ctx context.Context) (_ sdk.Connection, err error) {
@@ -69,23 +72,48 @@ func (p *program) Connect(ctx context.Context) (_ sdk.Connection, err error) {
 	if err != nil {
 		return nil, err
 	}
-	p.lines = bufio.NewScanner(p.conn)
-	p.lines.Buffer(nil, maxMessageBytes)
+	p.incoming, p.ended = make(chan jsonrpc.Message), make(chan struct{})
+	go p.listen()
 	return p, nil
 }
 
-func (p *program) Read(context.Context) (jsonrpc.Message, error) {
-	for p.lines.Scan() {
-		line := bytes.TrimPrefix(p.lines.Bytes(), []byte("\uFEFF")) // as .NET writes before its first
-		if message, err := jsonrpc.DecodeMessage(bytes.Clone(line)); err == nil {
-			return message, nil
+func (p *program) listen() {
+	defer close(p.ended)
+	lines := bufio.NewScanner(p.conn)
+	lines.Buffer(nil, maxMessageBytes)
+	for lines.Scan() {
+		line := bytes.Clone(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF"))) // as .NET writes before its first
+		if message, err := jsonrpc.DecodeMessage(keepVerbatim(line)); err == nil {
+			p.incoming <- message
+			continue
 		}
 		fmt.Fprintf(&p.chatter, "%s\n", line)
+		if failure := garbledAnswer(line); failure != nil {
+			time.AfterFunc(echoGrace, func() { p.deliver(failure) })
+		}
 	}
-	if errors.Is(p.lines.Err(), bufio.ErrTooLong) {
-		return nil, p.lose(errTooLarge())
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		p.link.end(errTooLarge())
+	} else {
+		p.link.end(p.postmortem())
 	}
-	return nil, p.lose(p.postmortem())
+}
+
+// deliver passes on an answer, which the SDK drops if the call has had one.
+func (p *program) deliver(answer *jsonrpc.Response) {
+	select {
+	case p.incoming <- answer:
+	case <-p.ended:
+	}
+}
+
+func (p *program) Read(context.Context) (jsonrpc.Message, error) {
+	select {
+	case message := <-p.incoming:
+		return message, nil
+	case <-p.ended:
+		return nil, context.Cause(p.link.life)
+	}
 }
 
 func (p *program) Write(ctx context.Context, message jsonrpc.Message) error {
@@ -100,7 +128,7 @@ func (p *program) Write(ctx context.Context, message jsonrpc.Message) error {
 		err := ctx.Err() // a call that was given up while it queued must not run later
 		if err == nil {
 			if _, err = p.conn.Write(append(data, '\n')); err != nil {
-				err = p.lose(p.postmortem())
+				err = p.link.lose(p.postmortem())
 			}
 		}
 		written <- err
@@ -111,11 +139,6 @@ func (p *program) Write(ctx context.Context, message jsonrpc.Message) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-func (p *program) lose(why error) error {
-	p.link.end(why)
-	return why
 }
 
 // postmortem stops a program that has closed a pipe, and says how it ended.

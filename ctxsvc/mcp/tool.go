@@ -37,8 +37,8 @@ func publicName(server, raw string) string {
 
 // value is what programs get from a call.
 type value struct {
-	Content    []sdk.Content `json:"content"`
-	Structured any           `json:"structuredContent,omitzero"`
+	Content    []json.RawMessage `json:"content"`
+	Structured any               `json:"structuredContent,omitzero"`
 }
 
 func (s *server) bridge(remote *sdk.Tool) tools.Tool {
@@ -51,8 +51,12 @@ func (s *server) bridge(remote *sdk.Tool) tools.Tool {
 		Output:         outputSchema(remote),
 		LenientSchemas: true,
 		Execute: func(ctx context.Context, call *tools.Call) (tools.Output, error) {
-			result, err := request(ctx, s, name, func(ctx context.Context, l *link) (*sdk.CallToolResult, error) {
-				return l.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: call.Args})
+			result, err := request(ctx, s, name, func(ctx context.Context, l *link) (callResult, error) {
+				result, err := l.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: call.Args})
+				if err != nil {
+					return callResult{}, err
+				}
+				return decodeVerbatim[callResult](result)
 			})
 			if err != nil {
 				return tools.Output{}, err
@@ -61,7 +65,6 @@ func (s *server) bridge(remote *sdk.Tool) tools.Tool {
 			if result.IsError {
 				return tools.Output{}, ToolFailed.Errorf("%s", output.Text)
 			}
-			output.Value = value{result.Content, result.StructuredContent}
 			if remote.OutputSchema != nil { // The pipeline checks only raw JSON.
 				output.Value = json.RawMessage(jsonx.Must(output.Value))
 			}
@@ -84,6 +87,9 @@ func request[R any](
 	defer cancel()
 	defer context.AfterFunc(l.life, cancel)()
 	result, err := send(ctx, l)
+	if s.endsSession(ctx, l, err) {
+		l.end(err)
+	}
 	switch {
 	case err == nil:
 		return result, nil

@@ -40,15 +40,21 @@ func (a Account) SignIn(ctx context.Context, config Config, show func(address st
 	defer listener.Close()
 	client := &http.Client{Timeout: requestTimeout}
 	var granted grant
+	var resource string
 	flow := config.flow("http://" + listener.Addr().String() + "/callback")
 	flow.Client = client
 	flow.AuthorizationCodeFetcher = func(
 		ctx context.Context, args *auth.AuthorizationArgs,
 	) (*auth.AuthorizationResult, error) {
-		return awaitCode(ctx, listener, args.URL, show)
+		address, err := url.Parse(args.URL)
+		if err != nil {
+			return nil, err
+		}
+		resource = address.Query().Get("resource") // The SDK tells it nowhere else.
+		return awaitCode(ctx, listener, address, show)
 	}
 	flow.NewTokenSource = func(_ context.Context, c *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
-		granted = grant{c.ClientID, c.ClientSecret, c.Endpoint.TokenURL, c.Endpoint.AuthStyle, token}
+		granted = grant{c.ClientID, c.ClientSecret, c.Endpoint.TokenURL, c.Endpoint.AuthStyle, resource, token}
 		return oauth2.StaticTokenSource(token), nil
 	}
 	handler, err := auth.NewAuthorizationCodeHandler(flow)
@@ -107,15 +113,11 @@ func (c Config) flow(redirect string) *auth.AuthorizationCodeHandlerConfig {
 
 // awaitCode serves the redirect. Only a request that knows this sign-in's state can end it.
 func awaitCode(
-	ctx context.Context, listener net.Listener, address string, show func(string),
+	ctx context.Context, listener net.Listener, address *url.URL, show func(string),
 ) (*auth.AuthorizationResult, error) {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return nil, err
-	}
 	answers := make(chan url.Values, 1)
 	callback := func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Query().Get("state") != parsed.Query().Get("state") {
+		if r.URL.Query().Get("state") != address.Query().Get("state") {
 			http.NotFound(w, r)
 			return
 		}
@@ -127,7 +129,7 @@ func awaitCode(
 	}
 	server := &http.Server{Handler: http.HandlerFunc(callback), ReadHeaderTimeout: requestTimeout}
 	go func() { _ = server.Serve(listener) }() // It ends with the listener.
-	show(address)
+	show(address.String())
 	select {
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)

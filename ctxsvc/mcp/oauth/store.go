@@ -8,25 +8,31 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/dsh-go/dsh/internal/jsonx"
 )
+
+// ErrNotRenewed means that the server has refused a renewal, so the user has to sign in again.
+var ErrNotRenewed = errors.New("the sign-in was not renewed")
 
 // Account is the sign-in to one server. It belongs to the server's address and not to
 // its name, so that editing a row cannot send a token elsewhere.
 type Account struct{ url, path string }
 
 // AccountAt returns the account for an address. It lies in the home's secrets, which the sandbox hides.
-func AccountAt(home, url string) Account {
-	name := fmt.Sprintf("%x.json", sha256.Sum256([]byte(url)))
-	return Account{url, filepath.Join(home, "secrets", "mcp", name)}
+func AccountAt(home, address string) Account {
+	name := fmt.Sprintf("%x.json", sha256.Sum256([]byte(address)))
+	return Account{address, filepath.Join(home, "secrets", "mcp", name)}
 }
 
 // grant is what is stored.
@@ -35,6 +41,7 @@ type grant struct {
 	ClientSecret string           `json:"clientSecret,omitzero"`
 	TokenURL     string           `json:"tokenUrl"`
 	AuthStyle    oauth2.AuthStyle `json:"authStyle"`
+	Resource     string           `json:"resource,omitzero"` // It is what the tokens were asked for.
 	Token        *oauth2.Token    `json:"token"`
 }
 
@@ -77,7 +84,7 @@ func (a Account) Stored() string {
 	return ""
 }
 
-// Token returns an access token, or "" if the user has to sign in. It renews one that has
+// Token returns an access token, or "" if there is none. It renews one that has
 // expired, or that the server has refused.
 func (a Account) Token(ctx context.Context, refused string) (string, error) {
 	stored, err := a.load()
@@ -111,16 +118,25 @@ func (a Account) renew(ctx context.Context, g grant) (string, error) {
 	// To stop halfway would spend the refresh token and lose its successor.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
-	config := oauth2.Config{
-		ClientID:     g.ClientID,
-		ClientSecret: g.ClientSecret,
-		Endpoint:     oauth2.Endpoint{TokenURL: g.TokenURL, AuthStyle: g.AuthStyle},
+	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.Token.RefreshToken}}
+	if g.Resource != "" {
+		form.Set("resource", g.Resource)
 	}
-	token, err := config.TokenSource(ctx, &oauth2.Token{RefreshToken: g.Token.RefreshToken}).Token()
+	// The protocol wants the resource in each token request, and only this config of the library can add it.
+	config := clientcredentials.Config{
+		ClientID:       g.ClientID,
+		ClientSecret:   g.ClientSecret,
+		TokenURL:       g.TokenURL,
+		AuthStyle:      g.AuthStyle,
+		EndpointParams: form,
+	}
+	token, err := config.Token(ctx)
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		words := strings.ReplaceAll(refusal.Error(), g.Token.RefreshToken, "…")
 		if status := refusal.Response.StatusCode; status == http.StatusBadRequest || status == http.StatusUnauthorized {
-			return "", nil
+			return "", fmt.Errorf("%w: %.300s", ErrNotRenewed, words)
 		}
+		err = errors.New(words)
 	}
 	if err != nil {
 		return "", fmt.Errorf("cannot renew the sign-in: %w", err)
