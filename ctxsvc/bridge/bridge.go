@@ -40,18 +40,19 @@ type family struct {
 
 func families() []family {
 	all := &guests{held: map[*cordis.Instance]*shared{}}
+	spenders := &owners{held: map[*cordis.Context]*owner{}}
 	return []family{
 		agentAPI(all),
 		approvalAPI(),
 		dataAPI(),
-		dutyAPI(),
+		dutyAPI(spenders),
 		compactionAPI(),
 		fileAPI(),
 		grantAPI(),
 		historyAPI(),
 		httpAPI(),
 		modelAPI(),
-		ownedAPI(),
+		ownedAPI(spenders),
 		peerAPI(all),
 		policyAPI(all),
 		promptAPI(),

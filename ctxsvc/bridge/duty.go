@@ -11,13 +11,13 @@ import (
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-func dutyAPI() family {
+func dutyAPI(all *owners) family {
 	return family{
 		bindings: []wasm.Binding{
-			bindHook(wire.AddSchedule, addSchedule),
-			bindHook(wire.RunTask, addTask),
+			bindDuty(all, wire.AddSchedule, addSchedule),
+			bindDuty(all, wire.RunTask, addTask),
 			bind(wire.TaskStopping, awaitStopping),
-			bindHook(wire.AddRoute, addRoute),
+			bindDuty(all, wire.AddRoute, addRoute),
 		},
 		grants: []GrantKind{{
 			Syntax: "schedule", Code: "MAY_RUN_ON_SCHEDULE",

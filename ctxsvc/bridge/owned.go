@@ -17,8 +17,7 @@ import (
 	"github.com/dsh-go/dsh/runtime/wasm"
 )
 
-func ownedAPI() family {
-	all := &owners{held: map[*cordis.Context]*owner{}}
+func ownedAPI(all *owners) family {
 	return family{
 		bindings: []wasm.Binding{
 			bindOwned(all, wire.CreateSession, createSession),
@@ -152,6 +151,20 @@ func rightsOf(guest wasm.Caller) (rights []owned.Right) {
 		}
 	}
 	return rights
+}
+
+// bindDuty exposes a hook for work under dsh serve. A guest that has one takes up the prompts that its sessions
+// left waiting, without first being called.
+func bindDuty[Spec, Request, Reply any](
+	all *owners, hook abi.Hook[Spec, Request, Reply],
+	register func(wasm.Caller, Spec, func(context.Context, Request) (Reply, error)) error,
+) wasm.Binding {
+	return bindHook(hook, func(guest wasm.Caller, spec Spec, call func(context.Context, Request) (Reply, error)) error {
+		if rightsOf(guest) != nil {
+			_, _ = all.of(guest) // Its first call for a session reports a grant that is missing.
+		}
+		return register(guest, spec, call)
+	})
 }
 
 // bindOwned exposes a method of the guest's own sessions.

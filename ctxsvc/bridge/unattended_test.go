@@ -17,6 +17,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/core/tools"
 	"github.com/dsh-go/dsh/ctxsvc/longwork/budget"
+	"github.com/dsh-go/dsh/ctxsvc/longwork/duty"
 	"github.com/dsh-go/dsh/ctxsvc/person/approval"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
@@ -228,6 +229,32 @@ func TestAPluginsTokensAreCountedAcrossRestarts(t *testing.T) {
 	use(p, wire.AskModel, question)
 	require.NoError(t, p.Repatch(probeRow(grants+`, "tokens:5000"`, "")))
 	p.refused("llm.ask", question, "has spent its 5000 tokens")
+}
+
+func TestAServerRunsWaitingPromptsBeforeThePluginIsCalled(t *testing.T) {
+	t.Parallel()
+	options := dshtest.Options{
+		Home: t.TempDir(), Cwd: t.TempDir(), Patch: probeRow(ownGrants+", route", "config: {add: [{on: http.route}]}"),
+		Model: func(r *modeltest.Request) modeltest.Reply {
+			return modeltest.Reply{Text: "done", Hang: !r.Mentions("second")}
+		},
+	}
+	serve := func() *probed {
+		p, roster := bootOwner(t, options), duty.NewRoster()
+		require.NoError(t, duty.Key.Provide(p.Context, roster))
+		require.NoError(t, p.Go("roster", roster.Run))
+		return p
+	}
+	p := serve()
+	id := use(p, wire.CreateSession, wire.NewSession{}).ID
+	use(p, wire.PromptSession, wire.Prompt{Session: id, Text: "first"})
+	dshtest.Eventually(t, func() bool { return len(p.Model.Requests()) == 1 }, "the request that hangs")
+	use(p, wire.PromptSession, wire.Prompt{Session: id, Text: "second"})
+	p.Close()
+
+	p = serve()
+	dshtest.Eventually(t, func() bool { return len(p.Model.Requests()) == 1 }, "a request")
+	assert.True(t, p.Model.Requests()[0].Mentions("second"))
 }
 
 func TestAPluginAnswersApprovals(t *testing.T) {

@@ -120,6 +120,7 @@ func (g *Guest) attach(v *Version) error {
 		a, err := register(caller, target{v, i, v.Manifest.Registrations[i]}, outgoing)
 		if err != nil {
 			dispose(added)
+			caller.tenure.giveWayTo(g.tenure)
 			v.Discard()
 			return err
 		}
