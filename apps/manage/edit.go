@@ -22,6 +22,8 @@ type Edit struct {
 	Config   *string   `json:"config"` // YAML; empty goes back to that of the layers below
 	Shown    *string   `json:"shown"`  // the text that Config was edited from; by default, the config as it is now
 	Grants   *[]string `json:"grants"` // all that the row is to have
+
+	comments []compose.Change // those of a form's fields, which Config has lost
 }
 
 // edit is an [Edit] that has been worked out against the row as it stands.
@@ -165,6 +167,7 @@ func (m Manager) workOut(wanted Edit, row loader.RowStatus) (e edit, err error) 
 			e.keys = append(e.keys, changedKey{d.Path, d.Value == nil})
 		}
 		e.changes = append(e.changes, compose.Changes(m.patchFile(), row.Row, differences)...)
+		e.changes = slices.Concat(e.changes, compose.Comments(nil, *e.Config), e.comments)
 	}
 	if e.Grants == nil {
 		return e, nil

@@ -206,6 +206,7 @@ func (m Manager) Save(rows []loader.RowStatus, id string, typed map[string]strin
 	f := m.formOf(row)
 	edited := f.config
 	var secrets []string
+	var comments []compose.Change
 	for _, name := range slices.Sorted(maps.Keys(typed)) {
 		at := slices.IndexFunc(f.settings, func(s setting) bool { return s.Name == name })
 		if at < 0 {
@@ -224,11 +225,12 @@ func (m Manager) Save(rows []loader.RowStatus, id string, typed map[string]strin
 		if edited, err = edited.Set(s.path, yaml); err != nil {
 			return fmt.Errorf("%s: %w", s.Label, err)
 		}
+		comments = append(comments, compose.Comments(s.path, yaml)...)
 	}
-	if edited.Equal(f.config) {
+	if edited.Equal(f.config) && len(comments) == 0 {
 		return nil
 	}
-	_, err := m.Apply(Edit{ID: id, Shown: new(f.config.YAML()), Config: new(edited.YAML())})
+	_, err := m.Apply(Edit{ID: id, Shown: new(f.config.YAML()), Config: new(cmp.Or(edited.YAML(), "{}")), comments: comments})
 	if refused, ok := errors.AsType[*compose.ConfigError](err); ok && refused.Row == id {
 		err = refused.Cause // The line that it would name was never written.
 	}

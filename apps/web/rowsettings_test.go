@@ -52,7 +52,7 @@ func TestSettingsChangeOnlyWhatWasTypedAndShowNoSecret(t *testing.T) {
 		assert.Equal(t, patch, readFile(t, patchFile))
 	}
 
-	typed := object{"pin": "", "retry.times": "", "retry.wait": "2", "env": "{GITHUB_TOKEN: (hidden), MODE: b}"}
+	typed := object{"pin": "", "retry.times": "", "retry.wait": "2", "env": "{GITHUB_TOKEN: (hidden), MODE: b} # in a field"}
 	c.call("configure", object{"id": "mine", "typed": typed})
 	saved := readFile(t, patchFile)
 	for _, kept := range []string{"north # kept", "!!js 1 + 2", "s3cret-1", "s3cret-2", "s3cret-3", "MODE: b", "wait: 2"} {
@@ -60,6 +60,10 @@ func TestSettingsChangeOnlyWhatWasTypedAndShowNoSecret(t *testing.T) {
 	}
 	assert.NotContains(t, saved, "hidden")
 	assert.NotContains(t, saved, "times")
+
+	assert.Contains(t, saved, "# in a field")
+	c.call("patch", object{"id": "mine", "shown": "zone: north", "config": "# in the editor\nzone: west"})
+	assert.Regexp(t, `# in the editor\n +zone: west`, readFile(t, patchFile))
 
 	c.call("patch", object{"id": "mine", "disabled": true})
 	assert.NotContains(t, shown(), "s3cret")

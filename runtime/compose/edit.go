@@ -25,6 +25,8 @@ type Change struct {
 	Path []string
 	// Value is YAML, which JSON also is, and may use !!js. It is empty to remove.
 	Value string
+	// Comment, with its #, is added at the path in place of a change to the value.
+	Comment string
 }
 
 // EditPatch changes what a patch file says about one row, and keeps its comments

@@ -16,7 +16,7 @@ import (
 )
 
 func change(path, value string) Change {
-	return Change{strings.FieldsFunc(path, func(r rune) bool { return r == '.' }), value}
+	return Change{Path: strings.FieldsFunc(path, func(r rune) bool { return r == '.' }), Value: value}
 }
 
 func write(t *testing.T, file, content string) string {
@@ -96,6 +96,24 @@ func TestEditPatchLosesNoComment(t *testing.T) {
 					require.Contains(t, string(after), comment)
 				}
 			}
+		}
+	}
+}
+
+func TestTypedCommentsAreSavedOnce(t *testing.T) {
+	const stated = "- id: a\n  merge:\n    x: 1\n"
+	for _, test := range []struct{ before, typed, after string }{
+		{stated, "# above\nx: 1 # beside\n", "- id: a\n  merge:\n    # above\n    # beside\n    x: 1\n"},
+		{stated, "x: 1\np:\n  q: [1] # from below\n", "# p.q: from below\n" + stated},
+		{stated, "x: '# text'\n", stated},
+		{"- id: a\n  config:\n    x: 1\n", "x: 1 # why", "- id: a\n  config:\n    # why\n    x: 1\n"},
+		{"- {id: a, merge: {x: 1}}\n", "x: 1 # why", "- id: a\n  merge:\n    # why\n    x: 1\n"},
+		{"", "# x: 1\n", "# x: 1\n- id: a\n"},
+	} {
+		file := write(t, filepath.Join(t.TempDir(), PatchFile), test.before)
+		for range 2 {
+			require.NoError(t, EditPatch(file, "a", nil, Comments(nil, test.typed)...))
+			assert.Equal(t, test.after, read(t, file), test.typed)
 		}
 	}
 }

@@ -29,7 +29,9 @@ func rewrite(source []byte, id string, changes []Change) ([]byte, error) {
 	}
 	d := draft{list: document.Content[0]}
 	for _, change := range changes {
-		if change.Value == "" {
+		if change.Comment != "" {
+			d.comment(id, change)
+		} else if change.Value == "" {
 			d.unset(id, change.Path)
 		} else if err := d.set(id, change); err != nil {
 			return nil, err
@@ -71,13 +73,7 @@ func listDocument(source string) (document *yaml.Node, preamble string, err erro
 			return document, "", nil
 		}
 	}
-	var kept strings.Builder
-	for _, line := range lines {
-		if _, remark, ok := strings.Cut(line, "#"); ok {
-			kept.WriteString("#" + remark + "\n")
-		}
-	}
-	return &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.SequenceNode}}}, kept.String(), nil
+	return &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.SequenceNode}}}, remarks(source), nil
 }
 
 // keepBlankLines puts back the line between two entries, which the parser drops.

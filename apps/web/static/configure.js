@@ -41,7 +41,7 @@ export function configureForm({ row }) {
     field({
       label: t('Config'),
       control: h('textarea', { name: 'config', class: 'mono', spellcheck: false, rows, value: typed, oninput }),
-      hint: t('YAML or JSON. Only the keys that you change are saved to your patch file.'),
+      hint: t('YAML or JSON. The keys that you change are saved to your patch file. So are comments, which show only there.'),
     }),
     kind === 'wasm' && h('div', { class: 'fields', key: grants.join() },
       grantList({ grants: rights }),

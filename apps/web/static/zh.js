@@ -77,7 +77,8 @@ export const chinese = {
   'The whole session': '整个会话',
   'These changes are taken back for good. The conversation stays, and the agent is told.': '这些更改将被永久撤回。对话保持不变，智能体会收到通知。',
   'Turn {0}: {1}': '第 {0} 回合：{1}',
-  'YAML or JSON. Only the keys that you change are saved to your patch file.': 'YAML 或 JSON。只有改动的键会写入你的补丁文件。',
+  'YAML or JSON. The keys that you change are saved to your patch file. So are comments, which show only there.':
+    'YAML 或 JSON。改动的键会写入你的补丁文件。注释也会写入，但只在该文件中显示。',
   'Connect a model': '连接模型',
   'Connect a model in Settings': '前往设置连接模型',
   'Context': '上下文',
