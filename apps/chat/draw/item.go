@@ -63,10 +63,14 @@ func (p *Painter) Item(item transcript.Item) []string {
 	case transcript.TurnEnd:
 		return p.ending(item)
 	}
-	if headline := item.Headline(); headline != "" {
+	switch headline := item.Headline(); {
+	case headline == "":
+		return nil
+	case item.Failed && item.Code != tools.Aborted:
+		return p.Failure(headline)
+	default:
 		return p.Note(headline)
 	}
-	return nil
 }
 
 // Said draws what the user sent.

@@ -3,6 +3,7 @@ package transcript
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -59,17 +60,21 @@ func contextItem(message *llm.Message) Item {
 		item.Code, item.Params = jobFailure(status)
 		item.Failed = item.Code != ""
 	}
-	if _, reason, ok := strings.Cut(display.Subject, " "); ok && source.Kind == "subagent-settled" {
-		item.Code = childFailure(reason)
+	if source.Kind == "subagent-settled" {
+		item.Code = childFailure(source.Extra["stopReason"], display.Subject)
 		item.Failed = item.Code != ""
 	}
 	item.Display = oneLine(display)
 	return item
 }
 
-func childFailure(stopReason string) fault.Code {
+func childFailure(declared json.RawMessage, subject string) fault.Code {
+	stopReason, err := jsonx.Decode[string](declared)
+	if err != nil { // An older log has it after the child's id.
+		_, stopReason, _ = strings.Cut(subject, " ")
+	}
 	switch stopReason {
-	case "completed":
+	case "completed", "":
 		return ""
 	case "aborted":
 		return tools.Aborted

@@ -1,6 +1,7 @@
 package transcript_test
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/core/session/sessiontest"
 	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/ctxsvc/workspace/sandbox"
+	"github.com/dsh-go/dsh/internal/jsonx"
 )
 
 func TestCommandsThatDidNotSucceed(t *testing.T) {
@@ -78,7 +80,12 @@ func TestBackgroundSubagentThatFailed(t *testing.T) {
 		source := llm.Source{Kind: "subagent-settled", Display: &wire.Display{Kind: wire.ShowChild, Subject: "id " + reason}}
 		log := new(sessiontest.Log)
 		log.Add("user/message", llm.NewText(source, "It has settled."))
-		assert.Equal(t, reason != "completed", transcript.Of(log.Events).Items[0].Failed, reason)
+		source.Extra = map[string]json.RawMessage{"stopReason": jsonx.Must(reason)}
+		source.Display = &wire.Display{Kind: wire.ShowChild, Subject: "Its label: ended"}
+		log.Add("user/message", llm.NewText(source, "It has settled."))
+		for _, item := range transcript.Of(log.Events).Items {
+			assert.Equal(t, reason != "completed", item.Failed, reason)
+		}
 	}
 }
 

@@ -3,14 +3,12 @@ package subagent
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/google/uuid"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
-	"github.com/dsh-go/dsh/ctxsvc/wire"
 	"github.com/dsh-go/dsh/runtime/cordis"
 )
 
@@ -182,9 +180,7 @@ func (s *Service) settle(act *activation, activity Activity, from int) {
 	child.Dispose()
 	activity.Result = Outcome(child.Session().Events()[from:])
 	Ended.Notify(parent.Context(), activity)
-	notice := relay("subagent-settled", "notice", act.id, settlement(act.id, activity.Result))
-	subject := act.id + " " + string(activity.Result.StopReason)
-	notice.Source.Display = &wire.Display{Kind: wire.ShowChild, Subject: subject}
+	notice := settlement(child, activity.Result)
 	err := parent.Session().Update(func(tx *session.Tx) error {
 		defer parent.AddOutstanding(tx, agent.ChildWork, -1)
 		defer s.release(act)
@@ -196,21 +192,4 @@ func (s *Service) settle(act *activation, activity Activity, from int) {
 	if err != nil {
 		s.c.Logger().Warn("a parent could not be told that its subagent has settled", "error", err)
 	}
-}
-
-func settlement(id string, result Result) string {
-	phrases := map[StopReason]string{
-		Completed: "finished",
-		Aborted:   "was stopped",
-		MaxTokens: "ran out of tokens",
-		Refusal:   "declined its task",
-	}
-	how, known := phrases[result.StopReason]
-	if !known {
-		how = fmt.Sprintf("failed (%s: %s)", result.Cause.Code, result.Cause.Message)
-	}
-	if result.Output == "" {
-		return fmt.Sprintf("Background subagent %s %s. It left no closing message.", id, how)
-	}
-	return fmt.Sprintf("Background subagent %s %s. Its closing message:\n%s", id, how, result.Output)
 }

@@ -1,6 +1,7 @@
 package subagent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -106,10 +107,38 @@ func (s *Service) Report(child *agent.Agent, content string, quiet bool) (messag
 	}
 	report := fmt.Sprintf("Background subagent %s reports:\n%s", child.ID(), content)
 	m := relay("subagent-report", "relay", child.ID(), report)
-	m.Source.Display = &wire.Display{Kind: wire.ShowChild, Subject: child.ID() + ": " + text.Line(content, 200)}
+	m.Source.Display = &wire.Display{Kind: wire.ShowChild, Subject: labelOf(child) + ": " + text.Line(content, 200)}
 	send := func(tx *session.Tx) error { return parent.Send(tx, agent.NextStep, m, !quiet) }
 	if err := parent.Session().Update(send); err != nil {
 		return "", ParentUnavailable.Errorf("the report was not delivered: %s", err)
 	}
 	return m.ID, nil
+}
+
+// settlement tells a parent how its child ended. The model needs the child's id, and a person its label.
+func settlement(child *agent.Agent, result Result) *llm.Message {
+	phrases := map[StopReason]string{
+		Completed: "finished",
+		Aborted:   "was stopped",
+		MaxTokens: "ran out of tokens",
+		Refusal:   "declined its task",
+	}
+	how, known := phrases[result.StopReason]
+	if !known {
+		how = fmt.Sprintf("failed (%s: %s)", result.Cause.Code, result.Cause.Message)
+	}
+	closing := "It left no closing message."
+	if result.Output != "" {
+		closing = "Its closing message:\n" + result.Output
+	}
+	notice := fmt.Sprintf("Background subagent %s %s. %s", child.ID(), how, closing)
+	m := relay("subagent-settled", "notice", child.ID(), notice)
+	m.Source.Extra["stopReason"] = jsonx.Must(result.StopReason)
+	m.Source.Display = &wire.Display{Kind: wire.ShowChild, Subject: labelOf(child) + ": " + text.Line(how, 200)}
+	return m
+}
+
+func labelOf(child *agent.Agent) string {
+	descriptor, _ := Described.Last(child.Session())
+	return text.Line(cmp.Or(descriptor.Label, child.ID()), 80)
 }

@@ -209,6 +209,15 @@ func TestReportThenNoticeThenColdResume(t *testing.T) {
 	assert.Contains(t, revived.ToolNames(), "report")
 }
 
+func TestAPersonIsShownTheLabelAndTheCause(t *testing.T) {
+	r := newRig(t, "", continuable)
+	r.background(r.parent, "fail")
+	r.Wait(r.parent)
+	notice := dshtest.Logged(t, r.parent.Session(), session.UserMessage)[0].Source
+	assert.Equal(t, "helper: failed (QUOTA: Insufficient Balance)", notice.Display.Subject)
+	assert.JSONEq(t, `"error"`, string(notice.Extra["stopReason"]))
+}
+
 func TestTheResultEndsWithTheIDAndThePromptCanBeTheLabel(t *testing.T) {
 	r := newRig(t, "", continuable)
 	words := strings.Fields(r.Call(r.parent, "subagent", `{"description": " ", "prompt": "count them"}`).Text)
