@@ -19,6 +19,7 @@ import (
 	"github.com/dsh-go/dsh/ctxsvc/workspace/shell"
 	"github.com/dsh-go/dsh/internal/text"
 	"github.com/dsh-go/dsh/runtime/cordis"
+	"github.com/dsh-go/dsh/runtime/fault"
 	"github.com/dsh-go/dsh/runtime/loader"
 )
 
@@ -156,7 +157,20 @@ func checkModel(ctx context.Context, c *cordis.Context) (string, error) {
 		reply.Add(chunk)
 	}
 	if failure := reply.Failure(); failure != nil {
-		return "", fmt.Errorf("%s: %w", string(failure.Code), failure)
+		return "", fmt.Errorf("%s: %w%s", string(failure.Code), failure, remedy(failure.Code, options))
 	}
 	return fmt.Sprintf("%s/%s answers, so the key and the endpoint work", options.Provider, options.Model), nil
+}
+
+// remedy says what to do about a failure in a provider's own words, which seldom say so.
+func remedy(code fault.Code, tried agent.Options) string {
+	switch code {
+	case llm.Quota:
+		return "\nAdd credit to your account at " + tried.Provider + ", or choose another provider."
+	case llm.Server, llm.RateLimit:
+		return "\nThe server of " + tried.Provider + " cannot answer now: try again later."
+	case llm.InvalidRequest, "HTTP_404":
+		return fmt.Sprintf("\nCheck the address, and that dsh models %s lists %s.", tried.Provider, tried.Model)
+	}
+	return ""
 }

@@ -175,6 +175,7 @@ func (c *Client) attempt(caller context.Context, x exchange) *llm.Reason {
 	}
 	failure := *llm.FailureOf(err)
 	failure.Message = text.Inert(text.Clip(endpoint.Key.redact(failure.Message), maxMessageLength))
+	failure.Message += endpoint.Key.remedy(failure.Code)
 	failure.RequestID = text.Line(requestID, 200)
 	if failure.Code == llm.Transport || failure.Code == llm.StreamClosed {
 		failure.MaxRetries = c.retryLimit(endpoint, response, reply, err)

@@ -29,7 +29,7 @@ func (c *Client) ListModels(ctx context.Context, baseURL string, key Key) ([]str
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		failure := llm.FailureOf(Refusal(response, response.Body))
-		failure.Message = text.Line(key.redact(failure.Message), maxMessageLength)
+		failure.Message = text.Line(key.redact(failure.Message), maxMessageLength) + key.remedy(failure.Code)
 		return nil, failure
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxContentBytes))
