@@ -362,6 +362,19 @@ func TestAFirstRunAsksForAKeyUntilOneWorks(t *testing.T) {
 	assert.Equal(t, 0, w.Run("-p", "again").Exit())
 }
 
+func TestLoginAsksAgainForAModelThatTheServerLacks(t *testing.T) {
+	w := newWorld(t, modeltest.Reply{Status: 400, Text: "no such model"}, modeltest.Say("OK"))
+	w.SkipAudit()
+	win := open(t, w)
+	win.see("workspace-write")
+	win.press("/login" + enter)
+	win.see("Choose a provider", "A server of your own")
+	win.press("deepseek" + enter + "mistyped" + enter + enter)
+	win.see("nothing was saved", "Which model of")
+	win.press("deepseek-v4-pro" + enter + enter)
+	win.see("New sessions use deepseek-official/deepseek-v4-pro")
+}
+
 func TestLoginConnectsAServerOfTheUsersOwn(t *testing.T) {
 	w := newWorld(t)
 	own := modeltest.Start(t, func(*modeltest.Request) modeltest.Reply { return modeltest.Say("from my own") })

@@ -10,6 +10,7 @@ import (
 	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/manage"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
+	"github.com/dsh-go/dsh/runtime/fault"
 )
 
 // askForMissingKey asks for the key of the session's model, if that has none.
@@ -41,10 +42,10 @@ func (m *model) prompt(title, placeholder string, secret bool, use func(string) 
 }
 
 func (m *model) pickProvider() tea.Cmd {
-	var options []option
+	options := []option{{label: "A server of your own", detail: "Ollama, LM Studio, vLLM, a proxy"}}
 	providers := map[string]manage.Provider{}
 	for _, p := range manage.Providers(m.host.c()) {
-		if p.BaseURL != "" { // That is the user's own server, which has an option below.
+		if p.BaseURL != "" { // That is the user's own server, which has the first option.
 			continue
 		}
 		o := option{p.Name, p.KeyName, p.Name}
@@ -53,21 +54,23 @@ func (m *model) pickProvider() tea.Cmd {
 		}
 		options, providers[p.Name] = append(options, o), p
 	}
-	options = append(options, option{label: "A server of your own", detail: "Ollama, LM Studio, vLLM, a proxy"})
 	return m.pick("Choose a provider", "", options, func(name string) tea.Cmd {
 		if name == "" {
 			return m.askForServer()
 		}
-		p := providers[name]
-		return m.prompt("Which model of "+name+"?", p.Model, false, func(model string) tea.Cmd {
-			p.Model = cmp.Or(model, p.Model)
-			return m.askForKey(p)
-		})
+		return m.askForModel(providers[name])
+	})
+}
+
+func (m *model) askForModel(p manage.Provider) tea.Cmd {
+	return m.prompt("Which model of "+p.Name+"?", p.Model, false, func(model string) tea.Cmd {
+		p.Model = cmp.Or(model, p.Model)
+		return m.askForKey(p)
 	})
 }
 
 func (m *model) askForKey(p manage.Provider) tea.Cmd {
-	placeholder := "or press enter to choose another provider"
+	placeholder := "or press enter for another provider or a server of your own"
 	if p.KeySource != "" {
 		placeholder = "or press enter to keep the one that is set"
 	}
@@ -75,7 +78,12 @@ func (m *model) askForKey(p manage.Provider) tea.Cmd {
 		if key == "" && p.KeySource == "" {
 			return m.pickProvider()
 		}
-		again := func(m *model) tea.Cmd { return m.askForKey(p) }
+		again := func(m *model, err error) tea.Cmd {
+			if errors.Is(err, llm.InvalidRequest) || errors.Is(err, fault.Code("HTTP_404")) {
+				return m.askForModel(p) // No other key would mend a mistyped name.
+			}
+			return m.askForKey(p)
+		}
 		return m.connect(manage.Connection{Provider: p.Name, Model: p.Model, Key: key}, again)
 	})
 }
@@ -87,14 +95,15 @@ func (m *model) askForServer() tea.Cmd {
 		}
 		return m.prompt("Which of its models?", "", false, func(name string) tea.Cmd {
 			return m.prompt("Paste its API key", "or press enter if it needs none", true, func(key string) tea.Cmd {
-				return m.connect(manage.Connection{BaseURL: address, Model: name, Key: key}, (*model).askForServer)
+				again := func(m *model, _ error) tea.Cmd { return m.askForServer() }
+				return m.connect(manage.Connection{BaseURL: address, Model: name, Key: key}, again)
 			})
 		})
 	})
 }
 
 // connect saves a connection once its model has answered, and moves the session to that model.
-func (m *model) connect(to manage.Connection, again step) tea.Cmd {
+func (m *model) connect(to manage.Connection, again func(*model, error) tea.Cmd) tea.Cmd {
 	h, target := m.host, conversation.Target{Mode: conversation.ResumeOrCreate, ID: m.session.view.ID()}
 	m.outbox.doing = "Trying the model"
 	return m.hold(func(ctx context.Context) (step, error) {
@@ -104,7 +113,7 @@ func (m *model) connect(to manage.Connection, again step) tea.Cmd {
 		}
 		chosen, err := manager.Connect(ctx, to)
 		if err != nil {
-			return func(m *model) tea.Cmd { return tea.Batch(m.fail(err), again(m)) }, nil
+			return func(m *model) tea.Cmd { return tea.Batch(m.fail(err), again(m, err)) }, nil
 		}
 		saved := func(m *model) tea.Cmd {
 			m.flags.model, m.flags.effort = "", "" // This choice is the later one.
