@@ -110,12 +110,30 @@ func separate(root *cobra.Command, args []string) []string {
 		case !chosen && slices.Contains([]string{"-h", "--help", "-V", "--version"}, name):
 			return args
 		default:
-			permission, rest := takeFlag("--permission", args[i:])
-			place, rest := takeFlag("--remote", rest)
-			return slices.Concat(args[:i], permission, place, []string{"--"}, rest)
+			own, rest := takeFlags(args[i:], "--permission", "--remote", "--add-dir")
+			return slices.Concat(args[:i], own, []string{"--"}, rest)
 		}
 	}
 	return args
+}
+
+// takeFlags finds some of the launcher's flags among a profile's flags, where people put them as they do --model.
+func takeFlags(args []string, names ...string) (taken, rest []string) {
+	if !strings.HasPrefix(args[0], "-") {
+		return nil, args
+	}
+	for len(args) > 0 && args[0] != "--" {
+		name, _, hasValue := strings.Cut(args[0], "=")
+		switch isOwn := slices.Contains(names, name); {
+		case isOwn && hasValue:
+			taken, args = append(taken, args[0]), args[1:]
+		case isOwn && len(args) > 1:
+			taken, args = append(taken, args[:2]...), args[2:]
+		default:
+			rest, args = append(rest, args[0]), args[1:]
+		}
+	}
+	return taken, append(rest, args...)
 }
 
 // ownFlag returns the launcher's flag that an argument names, or nil. After a profile has been

@@ -39,11 +39,13 @@ func TestTheFlagsOfAProgramAreNotTheProfiles(t *testing.T) {
 	root := l.Command()
 	root.PersistentFlags().String("server", "", "")
 	for given, want := range map[string]string{
-		"--profile p --server s --model m":  "--profile p --server s -- --model m",
-		"--server=s web --dump-config word": "--server=s web --dump-config -- word",
-		"--profile p --version":             "--profile p -- --version",
-		"--profile p tool list":             "--profile p tool list",
-		"--help":                            "--help",
+		"--profile p --server s --model m":     "--profile p --server s -- --model m",
+		"--server=s web --dump-config word":    "--server=s web --dump-config -- word",
+		"--profile p --version":                "--profile p -- --version",
+		"--profile p tool list":                "--profile p tool list",
+		"-p --model m --add-dir a --add-dir=b": "-p --add-dir a --add-dir=b -- --model m",
+		"-p --json -- --add-dir a":             "-p -- --json -- --add-dir a",
+		"--help":                               "--help",
 	} {
 		assert.Equal(t, want, strings.Join(separate(root, strings.Fields(given)), " "))
 	}

@@ -27,23 +27,3 @@ func (l *Launcher) checkPermission(c *cordis.Context) error {
 	}
 	return nil
 }
-
-// takeFlag finds one of the launcher's flags among a profile's flags, where people put it as they do --model.
-func takeFlag(name string, args []string) (flag, rest []string) {
-	if len(args) == 0 || !strings.HasPrefix(args[0], "-") {
-		return nil, args
-	}
-	for i, argument := range args {
-		end := i + 1
-		switch {
-		case argument == "--":
-			return nil, args
-		case argument == name && end < len(args):
-			end++
-		case !strings.HasPrefix(argument, name+"="):
-			continue
-		}
-		return args[i:end], slices.Concat(args[:i], args[end:])
-	}
-	return nil, args
-}
