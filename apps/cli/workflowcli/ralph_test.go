@@ -3,9 +3,11 @@ package workflowcli_test
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/dshtest/modeltest"
@@ -20,6 +22,17 @@ func TestCompletionInTheLastRoundIsSuccess(t *testing.T) {
 	p := reporting(t, "complete", []string{"it works"}, []string{}).Run("ralph", "work", "--max-rounds", "1")
 	assert.Zero(t, p.Exit(), p.Errors())
 	assert.Contains(t, p.Output(), "completion after 1 round")
+}
+
+func TestALoopSaysHowToUndoIt(t *testing.T) {
+	w := dshtest.NewWorld(t, modeltest.Steps(
+		modeltest.Use("write", `{"file_path": "made", "content": "x"}`),
+		modeltest.Use("structured_output", `{"status": "complete", "summary": "s", "evidence": ["e"], "nextSteps": [], "blocker": ""}`)))
+	said := regexp.MustCompile(`--session-id (\S+) /diff`).FindStringSubmatch(w.Run("ralph", "work").Errors())
+	require.NotNil(t, said)
+	assert.FileExists(t, filepath.Join(w.Cwd, "made"))
+	assert.Zero(t, w.Run("-p", "--session-id", said[1], "/undo").Exit())
+	assert.NoFileExists(t, filepath.Join(w.Cwd, "made"))
 }
 
 func TestRalphRunsInCodeMode(t *testing.T) {

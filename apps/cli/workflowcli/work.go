@@ -13,6 +13,7 @@ import (
 	"github.com/dsh-go/dsh/apps/conversation"
 	"github.com/dsh-go/dsh/apps/terminal"
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
+	"github.com/dsh-go/dsh/ctxsvc/core/commands"
 	"github.com/dsh-go/dsh/ctxsvc/core/llm"
 	"github.com/dsh-go/dsh/ctxsvc/core/session"
 	"github.com/dsh-go/dsh/ctxsvc/host/launch"
@@ -135,7 +136,17 @@ func (w *work) under(unit string, do func(parent *agent.Agent) error) error {
 	if err := w.follow(parent, unit); err != nil {
 		return err
 	}
+	defer w.noteUndo(parent)
 	return do(parent)
+}
+
+// noteUndo names the session that has the run's changes, since --continue would find an earlier conversation.
+func (w *work) noteUndo(parent *agent.Agent) {
+	registry, ok := commands.Key.Get(w.c)
+	isUndo := func(command commands.Command) bool { return command.Name == "undo" }
+	if ok && w.end.AgentsStarted > w.end.AgentsReused && slices.ContainsFunc(registry.List(parent), isUndo) {
+		w.note("see any changes with: dsh -p --session-id %s /diff (or /undo)", parent.ID())
+	}
 }
 
 // follow shows the run on standard error. A unit is what one child is called.
