@@ -110,7 +110,7 @@ func Need[T any](c *cordis.Context, key cordis.Key[T]) (T, error) {
 
 // Explain makes an error's message start with its code, if it has one. It passes nil on.
 func Explain(err error) error {
-	if code := fault.CodeOf(err); code != fault.Unknown {
+	if code := fault.CodeOf(err); code != fault.Unknown && !strings.HasPrefix(err.Error(), string(code)+": ") {
 		return fmt.Errorf("%w: %w", code, err)
 	}
 	return err

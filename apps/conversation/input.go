@@ -55,7 +55,7 @@ func (conv *Conversation) Submit(ctx context.Context, in Input) (output string, 
 		case isSkill(ctx, conv.agent, name):
 			queue = agent.NextTurn
 		case !exists(ctx, conv.agent, strings.Fields(in.Text)[0]):
-			return output, err
+			return "", unknownCommand(conv.agent, name)
 		}
 	}
 	content, err := conv.content(in.Text, in.Images)
@@ -144,6 +144,15 @@ func isSkill(ctx context.Context, a *agent.Agent, name string) bool {
 	}
 	_, err := service.Load(ctx, a, name)
 	return err == nil
+}
+
+// unknownCommand lists skills too, which the service of commands does not know of.
+func unknownCommand(a *agent.Agent, name string) error {
+	var known []string
+	for _, completion := range Completions(a.Context(), a) {
+		known = append(known, completion.Name)
+	}
+	return commands.NoSuch(name, known)
 }
 
 // Completion is something that [Conversation.Send] takes after a slash.

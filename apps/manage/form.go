@@ -166,7 +166,9 @@ func newSetting(path []string, node *schema.Node, value *compose.Value, initial 
 	case len(options) > 0:
 		s.Kind, s.isYAML = wire.ChoiceField, kind != "string"
 		for _, option := range options {
-			s.Options = append(s.Options, textOf(option))
+			if option != nil { // Choosing nothing stands for it.
+				s.Options = append(s.Options, textOf(option))
+			}
 		}
 	case kind != "string":
 		s.Kind = wire.NumberField

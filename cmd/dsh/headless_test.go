@@ -54,6 +54,8 @@ func TestHeadlessTaskSources(t *testing.T) {
 		assert.Equal(t, 1, p.Exit())
 		assert.Contains(t, p.Errors(), want)
 	}
+	dshtest.WriteFile(t, w.Cwd+"/.claude/commands/deploy.md", "Deploy it.")
+	assert.Contains(t, w.Headless("/delpoy").Errors(), "/deploy")
 	assert.Contains(t, w.Headless("--help").Output(), "--continue")
 }
 

@@ -56,6 +56,7 @@ func TestKilledWorktreesAreMergedOnceEach(t *testing.T) {
 		args = []string{"workflow", "resume", "--last"}
 	}
 	requireExit(t, w.Run(args...), 0)
+	assert.Equal(t, children, strings.Count(w.Run(args...).Errors(), "(before this resume, and not done again)"))
 
 	lines := strings.Split(inWorkspace(t, w, "cat lines"), "\n")
 	require.Len(t, lines, 100)

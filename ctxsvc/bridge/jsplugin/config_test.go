@@ -39,6 +39,7 @@ func TestASchemasteryConfigGivesAForm(t *testing.T) {
 		"kind": wire.MultilineField, "size": wire.MultilineField,
 	}, kinds)
 	assert.Equal(t, wire.FormField{Name: "city", Label: "city", Kind: wire.TextField, Hint: "Where.", Placeholder: "Oslo"}, fields[0])
+	assert.Equal(t, []string{"C", "F"}, fields[2].Options)
 	assert.NotContains(t, manager.ShownConfig(status).YAML(), "hush")
 	assert.NotContains(t, string(status.ConfigSchema), "0000")
 }

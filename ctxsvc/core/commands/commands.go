@@ -99,6 +99,11 @@ func (s *Service) Run(ctx context.Context, a *agent.Agent, line string) (output 
 	return s.RunOnce(ctx, a, uuid.NewString(), line)
 }
 
+// NoSuch is the error for a name that is not among the known ones.
+func NoSuch(name string, known []string) error {
+	return Unknown.Errorf("there is no command /%s (available: /%s)", name, strings.Join(known, ", /"))
+}
+
 // RunOnce is [Service.Run], but does nothing if the log has a use with this id already.
 func (s *Service) RunOnce(ctx context.Context, a *agent.Agent, id, line string) (output string, err error) {
 	name, input, _ := Parse(line)
@@ -106,9 +111,9 @@ func (s *Service) RunOnce(ctx context.Context, a *agent.Agent, id, line string) 
 	if !ok {
 		var known []string
 		for _, command := range s.List(a) {
-			known = append(known, "/"+command.Name)
+			known = append(known, command.Name)
 		}
-		return "", Unknown.Errorf("there is no command /%s (available: %s)", name, strings.Join(known, ", "))
+		return "", NoSuch(name, known)
 	}
 	if repeated, err := begin(a.Session(), Use{ID: id, Name: name, Input: input}); repeated || err != nil {
 		return "", err

@@ -161,7 +161,11 @@ func (s *Service) noteOnce(a *agent.Agent, own *state, line string) {
 func skipped(setup Setup, files []*File) string {
 	var paths []string
 	for _, file := range files {
-		paths = append(paths, file.Path)
+		if file.isEmptied() {
+			paths = append(paths, "the removal of what "+file.Path+" set")
+		} else {
+			paths = append(paths, file.Path)
+		}
 	}
 	command := "dsh trust in " + setup.Root
 	if setup.Host != "" {

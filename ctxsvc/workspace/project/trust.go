@@ -155,9 +155,12 @@ func question(root string, files []*File) questions.Question {
 	}
 }
 
+// isEmptied reports whether a file that was trusted is gone, or sets nothing now.
+func (f *File) isEmptied() bool { return f.Held != nil && len(f.Lines) == 0 && f.broken == nil }
+
 // Show returns what the file would do, as indented lines.
 func (f *File) Show() string {
-	if f.Held != nil && len(f.Lines) == 0 && f.broken == nil {
+	if f.isEmptied() {
 		return "    (nothing: the file is gone, or sets nothing now)\n"
 	}
 	var shown strings.Builder

@@ -53,7 +53,7 @@ func (r *run) agent(arg json.RawMessage, reply script.Reply) {
 			r.reused++
 			reused := wire.WorkflowProgress{Seq: call.seq, Label: call.label, Phase: call.phase, ChildID: stored.ID}
 			r.announce(wire.WorkflowReused, reused)
-			r.noteChanges(call.seq, call.label, stored)
+			r.recallChanges(call.seq, call.label, stored)
 			return
 		}
 		r.slots.enqueue(call)

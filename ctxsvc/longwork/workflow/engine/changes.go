@@ -85,12 +85,22 @@ func conflictOf(changes *wire.Changes) *fault.Error {
 
 // noteChanges keeps and reports what has become of a child's changes.
 func (r *run) noteChanges(seq int, label string, result journal.Result) {
+	r.noteChangesAs("%s: %s", seq, label, result)
+}
+
+// recallChanges is noteChanges for a stored result, which says nothing of the workspace as it is now.
+func (r *run) recallChanges(seq int, label string, stored journal.Result) {
+	r.noteChangesAs("%s: %s (before this resume, and not done again)", seq, label, stored)
+}
+
+func (r *run) noteChangesAs(format string, seq int, label string, result journal.Result) {
 	if result.Changes == nil || result.Changes.Branch == "" {
 		return
 	}
 	r.branches.put(branch{seq, label, result.Work, *result.Changes})
 	r.events.report(wire.WorkflowLog, wire.WorkflowProgress{
-		Seq: seq, Label: label, Changes: result.Changes, Message: label + ": " + subagent.Summary(*result.Changes),
+		Seq: seq, Label: label, Changes: result.Changes,
+		Message: fmt.Sprintf(format, label, subagent.Summary(*result.Changes)),
 	})
 }
 
@@ -189,7 +199,7 @@ func (r *run) decide(hook string, arg json.RawMessage, reply script.Reply, act f
 	}
 	s := newStep(arg)
 	if stored, ok := r.replay.begin(s, reply, hook, request.Branch); ok {
-		r.noteChanges(b.seq, b.label, stored)
+		r.recallChanges(b.seq, b.label, stored)
 		return
 	}
 	r.busy.Go(func() {

@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -135,7 +136,7 @@ func timelineOf(log []session.Event) *timeline {
 // work returns the turn that new work belongs to. After it, nothing can be redone.
 func (t *timeline) work(seq int, command string) *turn {
 	if command != "" || len(t.turns) == 0 || len(t.undone) > 0 {
-		t.ask(seq, command)
+		t.ask(seq, cmp.Or(command, "(no prompt)"))
 	}
 	t.undone = nil
 	return &t.turns[len(t.turns)-1]
