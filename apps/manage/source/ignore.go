@@ -51,7 +51,7 @@ func ignoresFrom(top string, readsTop bool) *gitignore.Scope {
 		if err != nil {
 			rules, err = text.ReadFile(filepath.Join(top, name))
 		}
-		return string(rules), err == nil
+		return inGitsWords(string(rules)), err == nil
 	}
 	return gitignore.Top(gitignore.System{Read: read}, func(string) (exists, regular bool) { return true, readsTop })
 }
