@@ -11,8 +11,7 @@ import (
 // spellMath replaces a formula with its TeX.
 func spellMath(math *html.Node) {
 	// KaTeX and MediaWiki follow the wrapper of a formula with a drawing of the same.
-	isWrapped := dom.PrevSiblingElement(math) == nil && dom.NextSiblingElement(math) == nil
-	if drawing := dom.NextSiblingElement(math.Parent); isWrapped && drawing != nil && isHidden(drawing) {
+	if drawing := dom.NextSiblingElement(math.Parent); drawing != nil && isHidden(drawing) && isAlone(math) {
 		replace(drawing, "")
 	}
 	tex := attribute(math, "alttext")
@@ -25,6 +24,14 @@ func spellMath(math *html.Node) {
 		tex = texOf(math)
 	}
 	replace(math, "$"+strings.TrimSpace(tex)+"$")
+}
+
+// isAlone reports whether an element's parent holds nothing else.
+func isAlone(element *html.Node) bool {
+	if dom.PrevSiblingElement(element) != nil || dom.NextSiblingElement(element) != nil {
+		return false
+	}
+	return strings.TrimSpace(dom.CollectText(element.Parent)) == strings.TrimSpace(dom.CollectText(element))
 }
 
 // texOf translates the layout of MathML, without which a fraction or a power would read as one number.

@@ -32,6 +32,8 @@ func TestPagesKeepTheirMeaning(t *testing.T) {
 		{"<math><mtable><mtr><mtd>1</mtd><mtd>2</mtd></mtr><mtr><mtd>3</mtd><mtd>4</mtd></mtr></mtable></math>",
 			`$\begin{matrix} 1 & 2 \\ 3 & 4 \end{matrix}$`},
 		{`<span>` + tex + `</span><span aria-hidden="true">x1</span>`, `$\bar x_1$`},
+		{"<p>Find <math><mi>x</mi></math>.<div hidden>It is 4.</div>", "Find $x$.\n\nIt is 4."},
+		{"a<table><tr></table>", "a"},
 		{`<p>so <script type="math/tex">a^2</script>`, "so $a^2$"},
 
 		{"<ul><li><input type=checkbox checked> done<li><input type=checkbox>open</ul>", "- [x] done\n- [ ] open"},
@@ -100,4 +102,9 @@ func TestOddPagesAreQuick(t *testing.T) {
 		read(t, "text/html", body)
 		assert.Less(t, time.Since(began), 20*time.Second, name)
 	}
+}
+
+func TestASpanCannotMakeASmallPageHuge(t *testing.T) {
+	page := "<table><tr><td colspan=1000 rowspan=0>" + strings.Repeat("x", 100) + strings.Repeat("<tr>", 499)
+	assert.Less(t, len(read(t, "text/html", page)), 4<<20)
 }

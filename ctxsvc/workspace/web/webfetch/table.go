@@ -12,14 +12,16 @@ import (
 )
 
 const (
-	// maxCells bounds the spans of a page, since a few bytes can claim any number of cells.
-	maxCells         = 500_000
+	// These two bound the spans of a page, since a few bytes can claim any number of cells.
+	maxCells     = 500_000
+	maxSpanBytes = 2 << 20
+
 	maxRepeatedBytes = 100
 )
 
 // tables renders those of one page. The converter's own plugin puts cells in the wrong
 // column after a span, and lets a pipe in code end a cell.
-type tables struct{ cells int }
+type tables struct{ cells, spanBytes int }
 
 type cell struct {
 	text    string
@@ -40,7 +42,7 @@ func (t *tables) render(ctx converter.Context, w converter.Writer, table *html.N
 	}
 	if holdsBlocks(table) {
 		writeParagraphs(&out, rows)
-	} else if len(rows) > 0 {
+	} else if slices.ContainsFunc(rows, func(row []cell) bool { return len(row) > 0 }) {
 		writeGrid(&out, rows, hasHeader(table))
 	}
 	_, _ = w.WriteString("\n\n" + out.String() + "\n\n") // It writes to memory.
@@ -69,6 +71,9 @@ func (t *tables) layOut(ctx converter.Context, rows []*html.Node) [][]cell {
 }
 
 func (t *tables) fill(rows [][]cell, left, width int, text string) {
+	if t.spanBytes += (len(rows)*width - 1) * len(text); t.spanBytes > maxSpanBytes {
+		text = ""
+	}
 	for i := 0; i < len(rows)*width && t.cells < maxCells; i++ {
 		t.put(&rows[i/width], left+i%width, text)
 	}
