@@ -90,7 +90,7 @@ func standIn(t *testing.T, settings string, options dshtest.Options) project {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	options.Patch = fmt.Sprintf("- {id: lsp, config: {%s, servers: {x: "+
-		"{command: %q, args: [--stand-in], extensionToLanguage: {.x: x, .js: x}}}}}", settings, self)
+		"{command: %q, args: [--stand-in], extensionToLanguage: {.x: x, .py: x}}}}}", settings, self)
 	return boot(t, options, map[string]string{"a.x": "one\nbad two\nthree\n"})
 }
 
@@ -145,10 +145,11 @@ func TestACrashedServerStartsAgain(t *testing.T) {
 
 func TestOnlyPackagesForItsLanguageRestartAServer(t *testing.T) {
 	p := standIn(t, "diagnostics: true", dshtest.Options{})
+	p.run("mkdir -p site-packages/old")
 	first := p.query("hover", "a.x", 1, 1).Text
-	p.run("mkdir -p node_modules/.cache site-packages/new")
+	p.run("mkdir -p node_modules/new site-packages/{.cache,__pycache__,old/__pycache__}")
 	assert.Equal(t, first, p.query("hover", "a.x", 1, 1).Text)
-	p.run("mkdir node_modules/new")
+	p.run("mkdir site-packages/new")
 	assert.NotEqual(t, first, p.query("hover", "a.x", 1, 1).Text)
 }
 

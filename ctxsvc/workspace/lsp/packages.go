@@ -41,7 +41,8 @@ func (c *client) listPackages(ctx context.Context, dirs []string) map[string]fs.
 			}
 			path := filepath.Join(dir, entry.Name)
 			var info fs.Info
-			if entry.IsDir { // A link may lead into the workspace, which changes all the time.
+			// A link may lead into the workspace, which changes all the time.
+			if entry.IsDir && !holdsBytecode(path) {
 				info, _ = files.Stat(ctx, path)
 			}
 			packages[path] = info.Version
@@ -53,4 +54,10 @@ func (c *client) listPackages(ctx context.Context, dirs []string) map[string]fs.
 // isCache recognises what tools keep among the packages. pnpm keeps the packages themselves in a hidden directory.
 func isCache(name string) bool {
 	return name == "__pycache__" || strings.HasPrefix(name, ".") && name != ".pnpm"
+}
+
+// holdsBytecode recognises the code of a Python package, whose directory changes when it is first imported.
+// Its .dist-info directory tells of an installation instead.
+func holdsBytecode(path string) bool {
+	return filepath.Base(filepath.Dir(path)) == "site-packages" && filepath.Ext(path) != ".dist-info"
 }
