@@ -35,12 +35,12 @@ func (f *files) Patch(_ context.Context, policy sandbox.Policy, target fs.Target
 
 func (f *files) Chmod(_ context.Context, policy sandbox.Policy, target fs.Target, mode uint32) error {
 	return f.edit(policy, target, func() error {
-		file, err := openInPlace(target.Key, unix.O_RDONLY, 0)
+		file, err := openInPlace(target.Key, traverse, 0) // The owner may have no right to read it.
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		return file.Chmod(os.FileMode(mode).Perm())
+		return chmodTraversed(file, os.FileMode(mode).Perm())
 	})
 }
 
