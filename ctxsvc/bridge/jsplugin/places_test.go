@@ -69,6 +69,7 @@ func TestALinkIsNotTakenForWhatItLeadsTo(t *testing.T) {
 			{`return fs.readdirSync('junk', {withFileTypes: true}).map(e => e.isSymbolicLink() && !e.isFile())`, `[false,true,true,true]`},
 			{`return [fs.readlinkSync('junk/in'), fs.lstatSync('dir/').isDirectory(), codeOf(() => fs.rmdirSync('dir'))]`, `["../kept",true,"ENOTDIR"]`},
 			{`return codeOf(() => fs.cpSync('junk', 'junk2', {recursive: true}))`, `ENOTSUP`},
+			{`fs.cpSync('kept', 'some', {recursive: true, filter: name => name.match(/kept$/)}); return fs.readdirSync('some')`, `[]`},
 			{`const remove = path => { if (!fs.lstatSync(path).isDirectory()) return fs.unlinkSync(path)
 			  fs.readdirSync(path).forEach(name => remove(path + '/' + name)); fs.rmdirSync(path) }
 			  remove('junk'); fs.rmSync('dangling'); fs.rmSync('dir'); return fs.existsSync('junk')`, `false`},
@@ -126,6 +127,7 @@ func TestAWriteTouchesOnlyItsPart(t *testing.T) {
 				fs.writeSync(fd, 'abc'); fs.writeSync(fd, 'X', 1); fs.writeFileSync(fd, 'd'); fs.writeSync(fd, 'e', 5); fs.appendFileSync(file, '!')
 				return [read(file), read(fs.openSync(file))]`), file)
 		}
+		assert.Equal(t, "bc", run(`fs.writeSync(fs.openSync('range', 'w'), Buffer.from('abcd'), {offset: 1, length: 2}); return read('range')`))
 		assert.Contains(t, run(`fs.writeSync(fs.openSync('/~/.dsh/sparse', 'w'), 'a', 2 ** 30)`), "quota")
 
 		const lines = 50

@@ -33,8 +33,8 @@ function replace(from, to, flags) {
 
 function cp(from, to, options = {}) {
   const { dereference, errorOnExist, filter, force = true, recursive } = options
-  const wanted = filter?.(nameOf(from), nameOf(to)) ?? true
-  if (wanted.then) throw missing('asynchronous filter in fs.cp')
+  const wanted = filter ? filter(nameOf(from), nameOf(to)) : true
+  if (wanted?.then) throw missing('asynchronous filter in fs.cp')
   if (!wanted) return
   const found = dereference ? fs.statSync(from) : fs.lstatSync(from)
   if (found.isSymbolicLink()) throw failure('ENOTSUP', 'cp', from, 'a plugin cannot make a link, so pass dereference: true')

@@ -31,8 +31,11 @@ function readRest(descriptor) {
   return rest
 }
 
+// A read or a write takes its range as one object, or as three arguments.
+const rangeOf = ([offset, length, position]) => (typeof offset === 'object' && offset ? offset : { offset, length, position })
+
 function readSync(descriptor, into, ...rest) {
-  const given = typeof rest[0] === 'object' && rest[0] ? rest[0] : { offset: rest[0], length: rest[1], position: rest[2] }
+  const given = rangeOf(rest)
   const state = stateOf(descriptor)
   const offset = given.offset ?? 0
   const follows = !(given.position >= 0) || given.position === null
@@ -46,14 +49,13 @@ function readSync(descriptor, into, ...rest) {
 function writeSync(descriptor, data, ...rest) {
   const state = stateOf(descriptor, { writing: true })
   const isText = typeof data === 'string'
-  const offset = rest[0] ?? 0
-  const piece = isText ? bytesOf(data, rest[1]) : bytesOf(data).subarray(offset, offset + (rest[1] ?? data.byteLength))
+  const { offset, length, position } = isText ? { position: rest[0] } : rangeOf(rest)
+  const piece = isText ? bytesOf(data, rest[1]) : bytesOf(data).subarray(offset ?? 0).subarray(0, length ?? data.byteLength)
   state.bytes = undefined
   if (state.flag[0] === 'a') {
     fs.appendFileSync(state.file, piece)
     return piece.length
   }
-  const position = isText ? rest[0] : rest[2]
   const follows = !(position >= 0) || position === null
   change('writeAt', 'write', state.file, { offset: follows ? state.position : Number(position), data: native.decode(piece, 'base64') })
   if (follows) state.position += piece.length
