@@ -13,7 +13,7 @@ import (
 // Version is the ABI that this package describes.
 const Version = 1
 
-// The two functions that a guest exports.
+// The functions that a guest exports.
 const (
 	Describe = "dsh_describe" // config in, Manifest out; called first on every instance
 	Setup    = "dsh_setup"    // config in; optional, and called instead of Describe once the manifest is known

@@ -25,8 +25,8 @@ const (
 )
 
 // Run calls changed once when watching has begun, and again after each burst of
-// changes to a path or, for a directory, to its entries. It returns when ctx
-// ends. The paths are asked for anew after each call.
+// changes to a path or, for a directory, to its entries. It may also call when nothing
+// has changed. It returns when ctx ends. The paths are asked for anew after each call.
 func Run(ctx context.Context, paths func() []string, changed func()) {
 	RunWithGrace(ctx, paths, func(Removed) { changed() })
 }
