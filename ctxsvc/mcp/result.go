@@ -37,7 +37,11 @@ func render(result callResult) tools.Output {
 			r.addBlock(b)
 		}
 	}
-	given.Structured, _ = jsonx.DecodeExact(result.Structured) // There may be none.
+	if structured, err := jsonx.DecodeExact(result.Structured); err == nil {
+		given.Structured = structured
+	} else if len(result.Structured) > 0 { // It has a number that no float can hold.
+		given.Structured = result.Structured
+	}
 	isCopy := func(part string) bool { return repeats(part, given.Structured) }
 	if given.Structured != nil && !slices.ContainsFunc(r.parts, isCopy) {
 		r.note("%s", jsonx.Must(given.Structured))

@@ -151,6 +151,7 @@ func TestNumbersKeepTheirDigits(t *testing.T) {
 
 		const nearly = `{"content": [{"type": "text", "text": "9007199254740992"}], "structuredContent": {"n": 9007199254740993}}`
 		assert.Equal(t, "9007199254740992\n"+`{"n":9007199254740993}`, r.call("say", answering(nearly)).Text)
+		assert.Contains(t, r.call("say", answering(`{"structuredContent": {"n": 1e999}}`)).Text, "1e999")
 		assert.Equal(t, `{"n":2}`, r.call("say", answering(`{"structuredContent": {"n": 1, "n": 2}}`)).Text)
 	})
 }
