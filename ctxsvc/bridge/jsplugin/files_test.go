@@ -24,12 +24,13 @@ func TestARenameLosesNothing(t *testing.T) {
 	require.NoError(t, errors.Join(os.Symlink("v2", at("current")), os.Symlink("v2", at("link")), os.Symlink("old", at("alias")),
 		os.Chmod(at("run"), 0o700)))
 	for source, want := range map[string]string{
-		`fs.renameSync('v2/f', 'current/f'); return fs.readFileSync('v2/f', 'utf8')`:                                  `only`,
-		`fs.renameSync('old', 'alias'); return fs.readFileSync('alias', 'utf8')`:                                      `old`,
-		`fs.renameSync('run', 'ran'); fs.renameSync('link', 'moved'); return fs.existsSync('run')`:                    `false`,
-		`fs.mkdirSync('dir/new'); fs.renameSync('dir', 'sub/dir'); return fs.existsSync('sub/dir/new')`:               `true`,
-		`fs.mkdirSync('empty'); fs.renameSync('empty', 'void'); return ['empty', 'void'].map(fs.existsSync)`:          `[false,true]`,
-		`return Promise.all(['none', 'v2', 'v2/f'].map(from => fs.promises.rename(from, 'full').catch(e => e.code)))`: `["ENOENT","ENOTEMPTY","EISDIR"]`,
+		`fs.renameSync('v2/f', 'current/f'); return fs.readFileSync('v2/f', 'utf8')`:                                           `only`,
+		`fs.renameSync('old', 'alias'); return fs.readFileSync('alias', 'utf8')`:                                               `old`,
+		`fs.renameSync('run', 'ran'); fs.renameSync('link', 'moved'); return fs.existsSync('run')`:                             `false`,
+		`fs.mkdirSync('dir/new'); fs.renameSync('dir', 'sub/dir'); return fs.existsSync('sub/dir/new')`:                        `true`,
+		`fs.mkdirSync('empty'); fs.renameSync('empty', 'void'); return ['empty', 'void'].map(fs.existsSync)`:                   `[false,true]`,
+		`return Promise.all([fs.promises.readFile('full'), fs.promises.writeFile('full', '')].map(p => p.catch(e => e.code)))`: `["EISDIR","EISDIR"]`,
+		`return Promise.all(['none', 'v2', 'v2/f'].map(from => fs.promises.rename(from, 'full').catch(e => e.code)))`:          `["ENOENT","ENOTEMPTY","EISDIR"]`,
 		`const a = '/~/.dsh/a', b = '/~/.dsh/b'; fs.writeFileSync(a, 'kept'); fs.renameSync(a, b); fs.renameSync(b, b)
 		 return [fs.existsSync(a), fs.readFileSync(b, 'utf8')]`: `[false,"kept"]`,
 	} {

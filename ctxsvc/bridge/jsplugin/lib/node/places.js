@@ -18,6 +18,7 @@ function failure(code, syscall, file, meaning = MEANINGS[code]) {
 
 function translated(error, syscall, file) {
   if (error.code === 'FS_NOT_FOUND') return failure('ENOENT', syscall, file)
+  if (error.code === 'FS_NOT_REGULAR_FILE' && error.message.endsWith('a directory')) return failure('EISDIR', syscall, file)
   const code = CODES[error.code] ?? /\((E[A-Z]+)\)$/.exec(error.message)?.[1]
   return failure(code ?? 'EIO', syscall, file, error.message)
 }
