@@ -28,6 +28,13 @@ func isOld(item fs.Item, activity snapshot.Activity) bool {
 	return item.Kind == fs.File && time.Unix(0, item.Changed).UnixMilli() < activity.From-snapshot.LagMs
 }
 
+// predates reports whether a file with no other name was made before the recording. Unlike
+// [isOld], it also holds for one that has itself been moved, which changes its time.
+func predates(item fs.Item, activity snapshot.Activity) bool {
+	born, names, known := birth(item.Path)
+	return item.Kind == fs.File && known && names == 1 && born.UnixMilli() < activity.From-snapshot.LagMs
+}
+
 func (s *Store) sightings(id snapshot.ID) sightings {
 	seen := sightings{}
 	_ = load(s.path(id, openDir, othersFile), &seen) // Most recordings have none.

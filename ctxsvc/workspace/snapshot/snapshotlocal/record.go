@@ -259,7 +259,8 @@ func (e *ending) compareFiles() error {
 func (e *ending) add(before snapshot.State, now version) error {
 	after, err := e.keep(e.id, now)
 	author := authorOf(now.Item, e.activity)
-	if isOld(now.Item, e.activity) && !e.inodes()[now.Inode] { // Undoing would delete what may be its only copy.
+	existed := isOld(now.Item, e.activity) || e.indexed != nil && predates(now.Item, e.activity)
+	if existed && !e.inodes()[now.Inode] { // Undoing would delete what may be its only copy.
 		author = snapshot.Either
 	}
 	e.changes[now.Path] = snapshot.Change{

@@ -129,6 +129,18 @@ func TestAFolderThatWasMovedInIsNotDeleted(t *testing.T) {
 	assert.Equal(t, []string{"mine", "a", ""}, []string{d.read("photos/1"), d.read("dir/a"), d.read("moved/a")})
 }
 
+func TestAnIgnoredFileThatWasMovedIntoViewIsNotDeleted(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, "", map[string]string{
+		".git/HEAD": "ref: refs/heads/main", ".gitignore": "*.db", "data.db": "mine", "shared.db": "shared", "a": "a",
+	})
+	time.Sleep(100 * time.Millisecond)
+	d.do("bash mv data.db data; mv a moved; cp -p shared.db copied; ln shared.db linked")
+	assert.Contains(t, d.run("/undo"), "Left as they are:\n  data (may be your own edit)\nIf")
+	assert.Equal(t, []string{"mine", "a"}, []string{d.read("data"), d.read("a")})
+	assert.Empty(t, d.read("moved")+d.read("copied")+d.read("linked"))
+}
+
 func TestTheWaitForAnApprovalIsThePersonsTime(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t, "", map[string]string{"a": "a", "b": "b"})
