@@ -147,13 +147,14 @@ func (g git) enter(ctx context.Context, entries []string) (err error) {
 	return err
 }
 
-// writeTree brings the index up to date with the files, and stores it. It also reports whether
-// there were new repositories among them.
-func (g git) writeTree(ctx context.Context) (tree string, nested bool, err error) {
+// writeTree brings the index up to date with the files, and stores it. Of the ignored files it adds
+// only the forced. It also reports whether there were new repositories among them.
+func (g git) writeTree(ctx context.Context, forced ...string) (tree string, nested bool, err error) {
 	added, nested, err := g.untracked(ctx)
 	if err != nil {
 		return "", nested, err
 	}
+	added = append(added, forced...)
 	changed, err := g.changed(ctx)
 	if err != nil {
 		return "", nested, err

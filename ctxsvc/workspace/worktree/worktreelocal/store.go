@@ -2,7 +2,7 @@
 //
 // A worktree is a directory in a pool, with a repository of its own that borrows the objects of the
 // user's. That repository is only for the child: dsh reads and writes the directory through the
-// user's repository and an index of its own, so nothing that a child configures is ever read.
+// user's repository and an index of its own, so git never obeys what a child configures.
 package worktreelocal
 
 import (

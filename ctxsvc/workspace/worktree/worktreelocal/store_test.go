@@ -320,6 +320,15 @@ func TestAMergeDropsEarlierAttemptsButNotAPersonsWork(t *testing.T) {
 	assert.ElementsMatch(t, []string{amended.Branch, other.Branch}, strings.Fields(r.branches()))
 }
 
+func TestIgnoredFilesThatAChildTracksAreMerged(t *testing.T) {
+	r := newRig(t, committed+"echo '*.log' > .gitignore; echo old > old.log; echo mine > mine.log; git add -f old.log", "")
+	work := r.work("git mv old.log moved.log; echo new | tee new.log gone.log junk.log; git add -f new.log gone.log; rm gone.log")
+	require.Empty(t, r.merge(work))
+	assert.Equal(t, "mine.log:mine\nmoved.log:old\nnew.log:new", r.sh("grep . *.log"))
+	require.Empty(t, r.merge(r.work("echo damaged > .git/index; echo c > c")))
+	assert.Equal(t, "c\nold", r.sh("cat c moved.log"))
+}
+
 func TestAWorktreeThatLostItsRepositoryIsNotReused(t *testing.T) {
 	r := newRig(t, committed, "")
 	use := func(script string) string {
