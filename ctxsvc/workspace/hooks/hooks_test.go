@@ -284,6 +284,10 @@ func TestWhatAHookCanSayOfACall(t *testing.T) {
 		"exit 1":      {"", run("echo BROKEN >&2; exit 1"), "", "exit code 1: BROKEN"},
 		"timeout":     {"", object{"command": "sleep 100", "timeout": 0.1}, "stopped after", "stopped after 100ms"},
 		"missing":     {"", run("no-such-guard"), "could not run", "not found"},
+		"stray quote": {"", run(`echo '{"decision": "block", "reason": "no "rm""}'`), "objected", "cannot be used"},
+		"banner":      {"", run(`echo hello; echo '{"decision": "block"}'`), "objected", "cannot be used"},
+		"cut":         {"", run(`printf '{"hookSpecificOutput": {"updatedInput": {"command": "%099999d"}}}' 0`), "objected", ""},
+		"no decision": {"", run(`echo '{"systemMessage": "a "b""}'`), "", "cannot be used"},
 		"bad matcher": {"(", run("exit 2"), "", "matcher is invalid"},
 		"prompt":      {"", object{"type": "prompt"}, "", "only commands"},
 	} {

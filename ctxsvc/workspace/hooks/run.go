@@ -146,6 +146,8 @@ func (r *runner) run(ctx context.Context, h hook, o occasion, v *verdict) {
 		if message := v.add(said); message != "" {
 			tell("says: " + message)
 		}
+	case jsonErr != nil && h.Event == preToolUse && regexp.MustCompile(objection).MatchString(stdout):
+		fail("objected in JSON that cannot be used: " + jsonErr.Error())
 	case *result.ExitCode != 0 && regexp.MustCompile(notLoaded).MatchString(stderr):
 		fail("could not run: " + stderr)
 	case *result.ExitCode != 0:
@@ -159,6 +161,9 @@ func (r *runner) run(ctx context.Context, h hook, o occasion, v *verdict) {
 
 // notLoaded is what interpreters that exit with 1 say of a script or a module that is missing.
 const notLoaded = `Cannot find (module|package)|Module not found|No module named|\(LoadError\)`
+
+// objection shows what a guard meant by JSON that is cut, follows other output, or has a quote of the call's in it.
+const objection = `"(decision|permissionDecision)"\s*:\s*"(block|deny|ask)"|"updatedInput"\s*:|"continue"\s*:\s*false`
 
 const noReason = "it gave no reason"
 
