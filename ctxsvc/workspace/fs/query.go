@@ -55,7 +55,15 @@ func (q *Query) Wants(below string, isDir bool) bool {
 	return q.Glob == "" || isDir || q.matches(q.Glob, below)
 }
 
+// matches also takes brackets literally, since web frameworks put them in names, as in app/[id]/page.tsx.
 func (q *Query) matches(glob, below string) bool {
+	if q.matchesAsWritten(glob, below) {
+		return true
+	}
+	return strings.Contains(glob, "[") && q.matchesAsWritten(strings.ReplaceAll(glob, "[", `\[`), below)
+}
+
+func (q *Query) matchesAsWritten(glob, below string) bool {
 	if !strings.Contains(glob, "/") {
 		return doublestar.MatchUnvalidated(glob, path.Base(below))
 	}

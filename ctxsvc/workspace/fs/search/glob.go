@@ -51,6 +51,9 @@ func (t *toolset) glob(ctx context.Context, call *tools.Call, args globArgs) (gl
 		if fs.StartsAtHome(dir) || dir != "/" && t.exists(ctx, call, dir) {
 			args.Path, args.Pattern = dir, "/"+rest
 		} // Otherwise the slash only anchors it, as in a .gitignore.
+	} else if strings.HasPrefix(args.Pattern, "../") && args.Path == "" {
+		dir, rest := doublestar.SplitPattern(args.Pattern)
+		args.Path, args.Pattern = dir, "/"+rest
 	}
 	query := fs.Query{Glob: args.Pattern, IncludeIgnored: args.IncludeIgnored}
 	glob := func(ctx context.Context, files fs.FS, policy sandbox.Policy, query fs.Query) (fs.Found[string], error) {

@@ -43,6 +43,21 @@ func TestResultsAndRefusals(t *testing.T) {
 	}
 }
 
+func TestAGlobThatSpellsOutAPathFindsIt(t *testing.T) {
+	w := filetest.Boot(t, dshtest.Options{})
+	a := w.Agent()
+	for _, path := range []string{"app/[id]/page.tsx", "app/[[...slug]]/page.tsx", "app/x/page.tsx", "../beside/b.go"} {
+		w.Put(path, "needle")
+	}
+	for pattern, found := range map[string]string{
+		"app/[id]/*.tsx": "app/[id]/page.tsx", "**/[[...slug]]/*": "app/[[...slug]]/page.tsx",
+		`app/\\[id\\]/*`: "app/[id]/page.tsx", "app/[xy]/*": "app/x/page.tsx", "../beside/*.go": "../beside/b.go",
+	} {
+		assert.Equal(t, found, w.Call(a, "glob", `{"pattern":"`+pattern+`"}`).Text)
+	}
+	assert.Contains(t, w.Call(a, "grep", `{"pattern":"needle","include":"app/[id]/**"}`).Text, "Found 1 match")
+}
+
 func TestAMinifiedLineIsCutAroundItsMatch(t *testing.T) {
 	w := filetest.Boot(t, dshtest.Options{Patch: "- {id: tool-fs-search, config: {sampleOverCapGlobResults: false, rawOutputMaxBytes: 50000}}"})
 	filler := strings.Repeat("变x", 100_000)
