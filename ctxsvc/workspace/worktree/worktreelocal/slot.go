@@ -90,6 +90,10 @@ func (s *slot) makeRepository(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if strings.Contains(refs+"\n", " refs/heads/dsh\n") { // Git cannot have a branch beneath another.
+		const advice = "the branch dsh is in the way of the children's dsh/… branches: rename it with git branch -m dsh NAME"
+		return worktree.Unavailable.Errorf(advice)
+	}
 	if before, _, found := strings.Cut(refs, " refs/heads/"+interruptedBranch(s.ID)); found {
 		commit := before[strings.LastIndexByte(before, '\n')+1:]
 		if err := r.deleteBranch(ctx, interruptedBranch(s.ID), commit); err != nil {

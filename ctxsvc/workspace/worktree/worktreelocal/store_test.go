@@ -240,7 +240,8 @@ func TestLayouts(t *testing.T) {
 
 func TestWorkspacesWithoutWorktrees(t *testing.T) {
 	for setup, message := range map[string]string{
-		"mkdir sub": "run git init there",
+		"mkdir sub":                             "run git init there",
+		committed + "mkdir sub; git branch dsh": "git branch -m dsh",
 		committed + "echo sub > .gitignore; mkdir sub; echo x > sub/x": "git ignores",
 	} {
 		t.Run(message, func(t *testing.T) {
