@@ -26,6 +26,7 @@ func (r *run) serve(c *call) {
 	if result.Cause != nil && (r.ctx.Err() != nil || r.haltFor(result.Cause)) {
 		return
 	}
+	r.served.Add(1)
 	r.conclude(&c.step, result, result.Value, fatal)
 }
 

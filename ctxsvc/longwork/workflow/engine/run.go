@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dsh-go/dsh/ctxsvc/core/agent"
@@ -38,6 +39,7 @@ type run struct {
 	slots    *slots
 	branches branches
 	busy     sync.WaitGroup // the goroutines that work for the script
+	served   atomic.Int64   // the calls whose children have ended
 
 	// scriptCtx ends when the run is cancelled, halts or runs away.
 	scriptCtx context.Context
@@ -140,6 +142,11 @@ func (r *run) execute(compiled *script.Script) wire.WorkflowResult {
 	r.events.notice(r.placement.Notice)
 	result := r.result(compiled.Run(r.scriptCtx))
 
+	// A script that forgets an await would otherwise look as if it had done its work.
+	if left := r.accepted - r.reused - int(r.served.Load()); left > 0 && result.StopReason == wire.Completed {
+		const stopped = "The script returned without awaiting %d of its agents, so they were stopped."
+		r.events.report(wire.WorkflowLog, wire.WorkflowProgress{Message: fmt.Sprintf(stopped, left)})
+	}
 	r.stopChildren()
 	defer startGrace().Stop()
 	go func() {

@@ -35,6 +35,14 @@ func TestCancelStopsChildrenHoweverTheScriptResists(t *testing.T) {
 	assert.Len(t, r.requests, 6)
 }
 
+func TestChildrenThatWereNotAwaitedAreCounted(t *testing.T) {
+	r := newRig(t, "maxConcurrentAgents: 1")
+	_, lines := r.run(`await agent('say'); [1, 2].forEach(async () => await agent('gated'))`)
+	assert.Contains(t, lines, "log The script returned without awaiting 2 of its agents, so they were stopped.")
+	_, lines = r.run(`await parallel(['say', 'fail X', 'refuse'].map(p => () => agent(p).catch(() => {})))`)
+	assert.NotContains(t, strings.Join(lines, "\n"), "without awaiting")
+}
+
 func TestCancelledBeforeTheStart(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
