@@ -45,15 +45,22 @@ func (s *Service) afterFailure(
 	if s.countOverflow(failed.Step) > allowed {
 		return next(ctx)
 	}
-	shrunk, err := s.shrink(ctx, failed.Step)
+	shrunk, err := s.shrink(ctx, failed.Step, failed.Route)
 	if shrunk {
 		return true, nil
 	}
 	// Long work must halt for the provider's trouble, and not take it for this agent's fault.
-	if cause, ok := errors.AsType[*llm.Failure](err); ok && (llm.IsOutage(cause.Code) || cause.Code == llm.Quota) {
+	if cause := providersTrouble(err); cause != nil {
 		return false, cause
 	}
 	return next(ctx)
+}
+
+func providersTrouble(err error) *llm.Failure {
+	if cause, ok := errors.AsType[*llm.Failure](err); ok && (llm.IsOutage(cause.Code) || cause.Code == llm.Quota) {
+		return cause
+	}
+	return nil
 }
 
 func (s *Service) countOverflow(step agent.Step) int {
@@ -103,7 +110,7 @@ func (s *Service) relieve(ctx context.Context, step agent.Step) error {
 }
 
 // shrink makes all the room that it can, and reports whether it made any.
-func (s *Service) shrink(ctx context.Context, step agent.Step) (shrunk bool, err error) {
+func (s *Service) shrink(ctx context.Context, step agent.Step, route *llm.Route) (shrunk bool, err error) {
 	a := step.Agent
 	before := a.Session().Surface().Generation
 	err = s.prune(a)
@@ -113,7 +120,26 @@ func (s *Service) shrink(ctx context.Context, step agent.Step) (shrunk bool, err
 	if err != nil && ctx.Err() == nil {
 		s.warn(a, err)
 	}
-	return a.Session().Surface().Generation > before, err
+	madeRoom := func() bool { return a.Session().Surface().Generation > before }
+	if ctx.Err() == nil && providersTrouble(err) == nil {
+		threshold, _ := s.config.policyFor(route.Config).budget(route)
+		// The estimates alone decide, since only they fall with each cut.
+		s.squeeze(a, func() bool {
+			return madeRoom() && (route.ContextWindow == 0 || sum(s.meter.Measure(a.Session()).Nodes) < threshold/2)
+		})
+	}
+	return madeRoom(), err
+}
+
+// squeeze prunes ever harder until there is enough room. The results of one reply's calls
+// cannot be summarised apart, and together they may fill the window.
+func (s *Service) squeeze(a *agent.Agent, enough func() bool) {
+	pruner, ok := PrunerKey.Get(s.c)
+	for ok && !enough() {
+		if pruner, ok = pruner.halved(); ok {
+			ok = pruner.Prune(a.Session()) == nil // The step fails for itself if the log takes nothing.
+		}
+	}
 }
 
 func (s *Service) prune(a *agent.Agent) error {

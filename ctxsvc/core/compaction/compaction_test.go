@@ -270,3 +270,25 @@ func offerBig(t *testing.T, tree *dshtest.Tree, output string) {
 	big := tools.Define(tools.Tool{Name: "big", Description: "Says a lot."}, run, func(_ struct{}, text string) string { return text })
 	require.NoError(t, dshtest.Service(tree, tools.Key).Register(tree.Context, big))
 }
+
+func TestManyResultsOfOneReplyAreCutToFit(t *testing.T) {
+	const window = 32_000
+	tree := dshtest.Boot(t, dshtest.Options{
+		Plugins: []plugin.Definition{meter.Plugin(), compaction.Plugin(), compaction.PrunerPlugin()},
+		Patch:   "- {id: llm-deepseek, config: {maxTokens: 4000, models: [{id: deepseek-flash, contextWindow: 32000}]}}",
+		Model: func(r *modeltest.Request) reply {
+			switch {
+			case len(r.Body)/4 > window:
+				return overflow()
+			case dshtest.IsSummary(r):
+				return modeltest.Say("gist")
+			case len(r.Texts("tool")) == 0:
+				return reply{Calls: slices.Repeat(bigResult(0).Calls, 40)}
+			}
+			return modeltest.Say("done")
+		}})
+	offerBig(t, tree, "start "+prose(1500)+"end")
+	assert.Equal(t, session.Completed, tree.Ask(tree.Agent(), "go").Kind)
+	assert.Len(t, last(tree).Texts("tool"), 40)
+	assert.Regexp(t, `^start (word ){50}[^\[]*\[... the middle was pruned ...\][^\[]*end$`, last(tree).LastResult())
+}

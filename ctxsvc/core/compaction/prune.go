@@ -39,6 +39,13 @@ func (p Pruner) Validate() error {
 	return nil
 }
 
+// halved returns a pruner that keeps half as much, unless that would leave nothing of use.
+func (p Pruner) halved() (_ Pruner, ok bool) {
+	const leastChars = 250
+	head, tail := p.HeadChars/2, p.TailChars/2
+	return Pruner{head + len(marker) + tail, head, tail}, head+tail >= leastChars
+}
+
 // Prune takes the middle out of each long tool result that the model can see.
 func (p Pruner) Prune(s *session.Session) error {
 	return s.Update(func(tx *session.Tx) error {
