@@ -96,6 +96,24 @@ func fitsIn(path string, room int64) bool {
 	return room >= 0
 }
 
+func looksLike(source, copied fs.FileInfo) bool {
+	return source.Mode() == copied.Mode() && source.Size() == copied.Size() && source.ModTime().Equal(copied.ModTime())
+}
+
+func isUntouchedCopy(source, copied string) bool {
+	original, err := os.Lstat(source)
+	if err != nil {
+		return false
+	}
+	own, err := os.Lstat(copied)
+	if err != nil || !own.Mode().IsRegular() || !looksLike(original, own) {
+		return false
+	}
+	theirs, theirsErr := os.ReadFile(source)
+	ours, oursErr := os.ReadFile(copied)
+	return theirsErr == nil && oursErr == nil && bytes.Equal(theirs, ours)
+}
+
 // mirror makes a name in one directory what it is in another, and leaves alone what already is.
 // It passes over what cannot be read, and what goes away meanwhile.
 func (s *slot) mirror(ctx context.Context, from, to *os.Root, name string) error {
@@ -105,8 +123,7 @@ func (s *slot) mirror(ctx context.Context, from, to *os.Root, name string) error
 		return removeAll(filepath.Join(to.Name(), name))
 	}
 	if copied, err := to.Lstat(name); err == nil && (!source.IsDir() || !copied.IsDir()) {
-		isSame := source.Mode() == copied.Mode() && source.Size() == copied.Size() && source.ModTime().Equal(copied.ModTime())
-		if isSame && source.Mode().IsRegular() {
+		if looksLike(source, copied) && source.Mode().IsRegular() {
 			return nil
 		}
 		if err := removeAll(filepath.Join(to.Name(), name)); err != nil {

@@ -163,6 +163,10 @@ func (g git) writeTree(ctx context.Context, forced ...string) (tree string, nest
 	changed, added = slices.DeleteFunc(changed, withheld), slices.DeleteFunc(added, withheld)
 	if !sandbox.Within(g.dir, g.repo.pool.dir) { // A child's work must not be left out in silence.
 		added = slices.DeleteFunc(added, func(path string) bool { return isUnreadable(filepath.Join(g.dir, path)) })
+	} else { // A child that drops an ignore rule has not made the user's .env its work.
+		added = slices.DeleteFunc(added, func(path string) bool {
+			return isUntouchedCopy(filepath.Join(g.repo.top, path), filepath.Join(g.dir, path))
+		})
 	}
 	// Git refuses to look for a file behind a link, or where a repository is now.
 	var gone []string

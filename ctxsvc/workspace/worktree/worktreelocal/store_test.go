@@ -330,6 +330,14 @@ func TestIgnoredFilesThatAChildTracksAreMerged(t *testing.T) {
 	assert.Equal(t, "c\nold", r.sh("cat c moved.log"))
 }
 
+func TestCopiesOfIgnoredFilesAreNotWorkOnceTheirRuleIsGone(t *testing.T) {
+	r := newRig(t, committed+"echo .env > .gitignore; echo secret > .env", "")
+	work := r.work("rm .gitignore; echo c > c")
+	assert.Equal(t, []string{".gitignore", "c"}, work.Files)
+	require.Empty(t, r.merge(work))
+	assert.Equal(t, "secret\nc", r.sh("cat .env c"))
+}
+
 func TestAWorktreeThatLostItsRepositoryIsNotReused(t *testing.T) {
 	r := newRig(t, committed, "")
 	use := func(script string) string {
