@@ -26,7 +26,7 @@ import (
 )
 
 // Version is the release of dsh.
-const Version = "0.3.1"
+const Version = "0.3.2"
 
 // Main runs dsh with extra native plugins, as [New] describes, and exits. Call it first in
 // main: dsh starts its own file again for its child processes.
