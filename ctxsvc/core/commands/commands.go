@@ -101,7 +101,7 @@ func (s *Service) Run(ctx context.Context, a *agent.Agent, line string) (output 
 
 // NoSuch is the error for a name that is not among the known ones.
 func NoSuch(name string, known []string) error {
-	return Unknown.Errorf("there is no command /%s (available: /%s)", name, strings.Join(known, ", /"))
+	return Unknown.Errorf("there is no command /%s (available: %s)", name, "/"+strings.Join(known, ", /"))
 }
 
 // RunOnce is [Service.Run], but does nothing if the log has a use with this id already.
