@@ -47,8 +47,12 @@ type level struct {
 	heapKiB, privateKiB               int // the second also counts SQLite and guests
 }
 
+// rest outlasts what is kept for reuse: sandboxes, idle guests and, longest, connections to the model.
+// Their number depends on the last few tasks, and would hide a slow leak.
+const rest = 100 * time.Second
+
 func measure(t *testing.T) (l level) {
-	time.Sleep(2 * time.Second) // for what is already ending
+	time.Sleep(rest)
 	runtime.GC()
 	debug.FreeOSMemory()
 	var memory runtime.MemStats
@@ -99,7 +103,7 @@ func soakModel(r *modeltest.Request) modeltest.Reply {
 // TestSoak runs the whole headless tree under reloads, cancels and provider errors, with
 // worktrees, undo, terminals, a script plugin and a guest's model in use:
 //
-//	go test ./cmd/dsh -run Soak -v -soak 10m -timeout 15m
+//	go test ./cmd/dsh -run Soak -v -soak 10m -timeout 20m
 func TestSoak(t *testing.T) {
 	if *soakFor == 0 || runtime.GOOS != "linux" {
 		t.Skip("it needs -soak, and Linux")
@@ -152,11 +156,12 @@ func TestSoak(t *testing.T) {
 	for _, sign := range signsOfSuccess() {
 		assert.Positive(t, successes.counts[sign], "nothing ever gave %q", sign)
 	}
-	assert.LessOrEqual(t, after.goroutines, before.goroutines+30)
-	assert.LessOrEqual(t, after.descriptors, before.descriptors+30)
-	assert.LessOrEqual(t, after.children, before.children+4)
+	// The last plugins written may or may not load. A script has a process, and a Go guest 15 MiB of code.
+	assert.LessOrEqual(t, after.goroutines, before.goroutines+5)
+	assert.LessOrEqual(t, after.descriptors, before.descriptors+10)
+	assert.LessOrEqual(t, after.children, before.children+1)
 	assert.LessOrEqual(t, after.heapKiB, before.heapKiB+8<<10)
-	assert.LessOrEqual(t, after.privateKiB, before.privateKiB+32<<10)
+	assert.LessOrEqual(t, after.privateKiB, before.privateKiB+48<<10)
 	assert.LessOrEqual(t, len(worktreesLeft(w)), 16, "no more children than that run at once")
 	root.Instance().Dispose()
 	assert.Empty(t, worktreesLeft(w))
