@@ -101,7 +101,9 @@ func Rebuilt(t testing.TB, dir string) []byte {
 		compiled, _ := filepath.Glob(filepath.Join(cache, wasm.Hash(module), "native-*"))
 		for _, native := range compiled {
 			// A host checks what it finds there, and compiles the module if that is incomplete.
-			_ = os.CopyFS(filepath.Join(cache, wasm.Hash(rebuilt), filepath.Base(native)), os.DirFS(native))
+			copied := filepath.Join(cache, wasm.Hash(rebuilt), filepath.Base(native))
+			_ = os.MkdirAll(filepath.Dir(copied), 0o700)
+			_ = os.Link(native, copied)
 		}
 	}
 	return rebuilt

@@ -41,6 +41,22 @@ func TestAShortRunLeavesNativeCodeForTheNext(t *testing.T) {
 	assert.Zero(t, reads.Load())
 }
 
+// A file that appears while a home is being removed makes the removal fail.
+func TestACompilerThatOutlivesItsRunAddsNoFile(t *testing.T) {
+	cache, code := t.TempDir(), probe(t)
+	list := func() (paths []string) {
+		require.NoError(t, filepath.WalkDir(cache, func(path string, _ os.DirEntry, err error) error {
+			paths = append(paths, path)
+			return err
+		}))
+		return paths
+	}
+	(&engine.Compiler{Isolated: true}).Start(cache, func() ([]byte, error) { return code, nil })
+	before := list()
+	dshtest.Eventually(t, func() bool { return engine.Compiled(cache) }, "the compiler finishes alone")
+	assert.Equal(t, before, list())
+}
+
 func TestAFirstCallDoesNotNeedTheCompiler(t *testing.T) {
 	t.Setenv(childFate, "killed")
 	for _, cache := range []string{t.TempDir(), os.DevNull} {

@@ -184,7 +184,7 @@ func TestADamagedOrUnwritableCacheCostsOnlyTime(t *testing.T) {
 		}
 		return err
 	}))
-	require.GreaterOrEqual(t, len(files), 7)
+	require.GreaterOrEqual(t, len(files), 4)
 	for _, file := range files {
 		whole, err := os.ReadFile(file)
 		require.NoError(t, err)
@@ -192,7 +192,11 @@ func TestADamagedOrUnwritableCacheCostsOnlyTime(t *testing.T) {
 		for at := min(16, len(whole)/2); at < min(64, len(whole)); at++ {
 			scrambled[at] = 0xff
 		}
-		for _, damaged := range [][]byte{whole[:len(whole)/2], scrambled} {
+		flipped := append([]byte(nil), whole...)
+		if len(whole) > 0 {
+			flipped[len(whole)/2] ^= 1
+		}
+		for _, damaged := range [][]byte{whole[:len(whole)/2], scrambled, flipped} {
 			dshtest.WriteFile(t, file, damaged)
 			start(cache)
 		}

@@ -1,8 +1,8 @@
 package wasm
 
 import (
+	"bytes"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -250,17 +250,18 @@ func (s *store) manifestPath(m *Module, config []byte) string {
 	if m.script { // Much of what a script registers is worked out by this program.
 		config = []byte(byThisProgram(string(config)))
 	}
-	return s.path(m, fmt.Sprintf("manifest-%d-%.32s.json", abi.Version, Hash(config)))
+	return s.path(m, fmt.Sprintf("manifest-%d-%.32s", abi.Version, Hash(config)))
 }
 
 func (s *store) manifest(m *Module, config []byte) ([]byte, bool) {
 	if manifest, ok := m.manifests[string(config)]; ok {
 		return manifest, true
 	}
-	manifest, err := os.ReadFile(s.manifestPath(m, config))
-	return manifest, err == nil && json.Valid(manifest)
+	stored, _ := os.ReadFile(s.manifestPath(m, config))
+	hash, manifest, _ := bytes.Cut(stored, []byte("\n"))
+	return manifest, string(hash) == Hash(manifest)
 }
 
 func (s *store) remember(m *Module, config, manifest []byte) {
-	_ = writeFile(s.manifestPath(m, config), manifest)
+	_ = writeFile(s.manifestPath(m, config), fmt.Appendf(nil, "%s\n%s", Hash(manifest), manifest))
 }

@@ -3,7 +3,6 @@ package wasm_test
 import (
 	"context"
 	"encoding/json"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/dsh-go/dsh/dshtest"
 	"github.com/dsh-go/dsh/runtime/wasm"
+	"github.com/dsh-go/dsh/runtime/wasm/internal/engine"
 	"github.com/dsh-go/dsh/runtime/wasm/wasmtest"
 )
 
@@ -158,15 +158,14 @@ func TestEarlierBuildsOfAnEmbeddedModuleLeaveTheCache(t *testing.T) {
 }
 
 func TestAFreshDropMovesToCompiledCode(t *testing.T) {
-	cache := t.TempDir()
+	cache, module := t.TempDir(), tiny("same").Bytes()
 	r := newRig(t, cache, wasm.Policy{})
-	require.NoError(t, r.load(tiny("same").Bytes(), true))
+	require.NoError(t, r.load(module, true))
 	dshtest.Eventually(t, func() bool {
 		answer, err := r.call("{}")
 		assert.NoError(t, err)
 		assert.Equal(t, "same", answer)
-		sealed, _ := fs.Glob(os.DirFS(cache), "*/native*/checksum")
-		return len(sealed) > 0
+		return engine.Compiled(filepath.Join(cache, wasm.Hash(module)))
 	}, "it compiles in the background")
 	r.expect("same", "{}")
 }

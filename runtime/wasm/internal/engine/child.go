@@ -24,9 +24,9 @@ import (
 // or 4 s under the race detector. Times are the processor's.
 const (
 	compilerName   = "dsh-wasm-compiler"
-	dirVariable    = "DSH_COMPILER_DIR"
+	archiveFD      = 3 // the first of the extra files
 	parentVariable = "DSH_COMPILER_PARENT"
-	noParent       = "none"              // the child files its work itself
+	noParent       = "none"              // the child outlives its parent
 	verdictMark    = "dsh-wasm-verdict:" // the child prints this, and then what is wrong with the module
 
 	baseMemory, memoryPerMb    = 512 << 20, 40 << 20
@@ -37,7 +37,7 @@ const (
 // ErrNoVerdict says nothing about the module: the child could not start, or was killed.
 var ErrNoVerdict = errors.New("the compiler's process failed")
 
-func childCommand(ctx context.Context, dir, parent string) *exec.Cmd {
+func childCommand(ctx context.Context, output *os.File, parent string) *exec.Cmd {
 	program := "/proc/self/exe" // this very build, even after an upgrade
 	if runtime.GOOS != "linux" {
 		program, _ = os.Executable()
@@ -45,14 +45,15 @@ func childCommand(ctx context.Context, dir, parent string) *exec.Cmd {
 	child := exec.CommandContext(ctx, program)
 	// With this process's arguments and environment, it gets as far as this one has.
 	child.Args = append([]string{compilerName}, os.Args[1:]...)
-	child.Env = append(os.Environ(), dirVariable+"="+dir, parentVariable+"="+parent)
+	child.Env = append(os.Environ(), parentVariable+"="+parent)
+	child.ExtraFiles = []*os.File{output}
 	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for the parent to act on
 	return child
 }
 
 // buildInChild is [build] in a process of its own.
-func buildInChild(ctx context.Context, dir string, module []byte) error {
-	child := childCommand(ctx, dir, strconv.Itoa(os.Getpid()))
+func buildInChild(ctx context.Context, output *os.File, module []byte) error {
+	child := childCommand(ctx, output, strconv.Itoa(os.Getpid()))
 	child.Stdin = bytes.NewReader(module)
 	printed, err := child.Output()
 	if _, verdict, served := strings.Cut(string(printed), verdictMark); served && verdict == "" {
@@ -76,19 +77,15 @@ func ServeIfCompiler() {
 		return
 	}
 	debug.SetGCPercent(30) // most of its heap is output, which it keeps
-	dir, outcome := os.Getenv(dirVariable), make(chan error)
+	output, outcome := os.NewFile(archiveFD, archiveFile), make(chan error)
 	module, err := io.ReadAll(os.Stdin)
 	if err == nil {
-		go func() { outcome <- watchBudget(dir, min(len(module)>>20, maxBudgetedMb)) }()
-		go func() { outcome <- build(context.Background(), dir, module) }()
+		go func() { outcome <- watchBudget(output, min(len(module)>>20, maxBudgetedMb)) }()
+		go func() { outcome <- build(context.Background(), output, module) }()
 		err = <-outcome
 	}
 	switch {
-	case os.Getenv(parentVariable) == noParent:
-		publish(dir)
-		_ = os.RemoveAll(dir)
-	case unwanted(dir):
-		_ = os.RemoveAll(dir)
+	case unwanted(output): // Being stopped says nothing about the module.
 	case err != nil:
 		fmt.Print(verdictMark, err)
 	default:
@@ -97,20 +94,20 @@ func ServeIfCompiler() {
 	syscall.Exit(0) // under the race detector, os.Exit waits for a second
 }
 
-// unwanted reports whether the parent has gone, or for a child that has none, its directory.
-func unwanted(dir string) bool {
+// unwanted reports whether the parent has gone, or for a child that has none, its file.
+func unwanted(output *os.File) bool {
 	if parent := os.Getenv(parentVariable); parent != noParent {
 		return strconv.Itoa(os.Getppid()) != parent
 	}
-	_, err := os.Stat(dir)
-	return err != nil
+	var stat syscall.Stat_t
+	return syscall.Fstat(int(output.Fd()), &stat) != nil || stat.Nlink == 0
 }
 
 // watchBudget returns when this process has overspent, or its work is no longer wanted.
-func watchBudget(dir string, moduleMb int) error {
+func watchBudget(output *os.File, moduleMb int) error {
 	memory, processor := uint64(baseMemory+moduleMb*memoryPerMb), baseTime+time.Duration(moduleMb)*compileTimePerMb
 	mapped := []metrics.Sample{{Name: "/memory/classes/total:bytes"}}
-	for ; !unwanted(dir); time.Sleep(10 * time.Millisecond) {
+	for ; !unwanted(output); time.Sleep(10 * time.Millisecond) {
 		var usage syscall.Rusage
 		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
 		metrics.Read(mapped)

@@ -30,7 +30,7 @@ func (s *Sandbox) Interpret(ctx context.Context, read func() ([]byte, error)) er
 	metered, weight, err := meter.Rewrite(module, redirected)
 	if err == nil && weight.Steps <= maxInterpretedSteps && uint64(weight.Frame)*stackPerValue <= s.memories.limit {
 		makeRoom(metered) // The interpreter can reuse what rewriting took.
-		err = s.prepare(ctx, metered, wazero.NewRuntimeConfigInterpreter(), "")
+		err = s.prepare(ctx, metered, wazero.NewRuntimeConfigInterpreter(), nil)
 		s.interpreted = err == nil
 	}
 	if err != nil {
@@ -58,7 +58,7 @@ func (s *Sandbox) InterpretLazily(ctx context.Context, read func() ([]byte, erro
 	if pieces != nil {
 		s.lazy = &lazyCode{pieces: pieces}
 	}
-	if err := s.prepare(ctx, module, wazero.NewRuntimeConfigInterpreter(), ""); err != nil {
+	if err := s.prepare(ctx, module, wazero.NewRuntimeConfigInterpreter(), nil); err != nil {
 		return unloadable(err)
 	}
 	if pieces != nil {

@@ -74,12 +74,8 @@ func unloadable(err error) error {
 }
 
 // prepare hands wazero a metered module.
-func (s *Sandbox) prepare(
-	ctx context.Context, metered []byte, config wazero.RuntimeConfig, cacheDir string,
-) (err error) {
-	if s.cache, err = newCache(cacheDir); err != nil {
-		return err
-	}
+func (s *Sandbox) prepare(ctx context.Context, metered []byte, config wazero.RuntimeConfig, store codeStore) (err error) {
+	s.cache = newCache(store)
 	defer func() {
 		if err != nil {
 			s.Close()

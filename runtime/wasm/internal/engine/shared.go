@@ -49,25 +49,23 @@ func (c *Compiler) Start(moduleDir string, read func() ([]byte, error)) {
 		return
 	}
 	defer turn.Close()
-	if Compiled(moduleDir) {
-		return
-	}
-	draft, err := os.MkdirTemp(moduleDir, draftPrefix)
-	if err == nil && startDetached(draft, turn, read) != nil {
-		_ = os.RemoveAll(draft)
+	if !Compiled(moduleDir) {
+		_ = startDetached(moduleDir, turn, read)
 	}
 }
 
-func startDetached(draft string, turn *os.File, read func() ([]byte, error)) error {
+func startDetached(moduleDir string, turn *os.File, read func() ([]byte, error)) error {
 	module, err := read()
 	if err != nil {
 		return err
 	}
-	// All that the child needs is made now, so that it does not race with someone who removes the cache.
-	if _, err := newCache(draft); err != nil {
+	// The child's files are made now, so that it does not race with someone who removes the cache.
+	output, err := createArchive(moduleDir)
+	if err != nil {
 		return err
 	}
-	input, err := os.CreateTemp(draft, "") // Unlike a pipe, it does not need this process to stay.
+	defer output.Close()
+	input, err := os.CreateTemp(moduleDir, "") // Unlike a pipe, it does not need this process to stay.
 	if err != nil {
 		return err
 	}
@@ -76,20 +74,12 @@ func startDetached(draft string, turn *os.File, read func() ([]byte, error)) err
 	if _, err := input.WriteAt(module, 0); err != nil {
 		return err
 	}
-	child := childCommand(context.Background(), draft, noParent)
-	child.Stdin, child.ExtraFiles = input, []*os.File{turn}
+	child := childCommand(context.Background(), output, noParent)
+	child.Stdin, child.ExtraFiles = input, append(child.ExtraFiles, turn)
 	if err := child.Start(); err != nil {
 		return err
 	}
 	_ = syscall.Setpriority(syscall.PRIO_PGRP, child.Process.Pid, background)
 	go func() { _ = child.Wait() }()
 	return nil
-}
-
-// publish makes a draft the module's native code, unless another process was quicker and may be reading its own.
-func publish(draft string) {
-	if dir := filepath.Join(filepath.Dir(draft), nativeDir); sealed(draft) && !sealed(dir) {
-		_ = os.RemoveAll(dir)
-		_ = os.Rename(draft, dir)
-	}
 }
