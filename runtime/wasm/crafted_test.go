@@ -1,7 +1,9 @@
 package wasm_test
 
 import (
+	"bytes"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -102,4 +104,30 @@ func TestAFailedCompilerProcessIsNotHeldAgainstTheModule(t *testing.T) {
 	t.Setenv(childFate, "")
 	_, err := r.prepare(false)
 	require.NoError(t, err)
+}
+
+func TestAnUnfinishedArchiveIsNotTakenForOneInTheModulesData(t *testing.T) {
+	cache := t.TempDir()
+	run := func(module []byte, answer string) (path string, archive []byte) {
+		r := newRig(t, cache, wasm.Policy{}).with(module)
+		r.expect(answer, "{}")
+		r.stop()
+		found, _ := filepath.Glob(filepath.Join(cache, wasm.Hash(module), "native-*"))
+		require.Len(t, found, 1)
+		archive, err := os.ReadFile(found[0])
+		require.NoError(t, err)
+		return found[0], archive
+	}
+	_, inner := run(tiny("inner").Bytes(), "inner")
+	carrier := tiny("outer")
+	carrier.Data = string(inner)
+	path, outer := run(carrier.Bytes(), "outer")
+
+	at := bytes.Index(outer, inner)
+	require.Positive(t, at)
+	end := at + len(inner)
+	for _, unfinished := range [][]byte{outer[:end], append(outer[:end:end], make([]byte, len(outer)-end)...)} {
+		dshtest.WriteFile(t, path, unfinished)
+		run(carrier.Bytes(), "outer")
+	}
 }

@@ -32,6 +32,7 @@ type Guest struct {
 	Dispatch string // and that run before each dispatch
 	Locals   int    // that the function which Recurse and Overflow call has besides its parameter
 	Import   string // the name of its one import from WASI, of type () -> i32
+	Data     string // a segment that it never reads
 }
 
 // Bytes assembles the module.
@@ -67,6 +68,10 @@ func (g Guest) Bytes() []byte {
 	if g.Import == "" {
 		g.Import = "sched_yield"
 	}
+	var data string
+	if g.Data != "" {
+		data = section(11, "\x01"+sized(g.Data))
+	}
 	return []byte("\x00asm\x01\x00\x00\x00" +
 		section(1, "\x60\x00\x01\x7e", "\x60\x01\x7e\x01\x7f", "\x60\x01\x7e\x01\x7e",
 			"\x60\x02\x7e\x7f\x00", "\x60\x02\x7e\x7e\x00",
@@ -86,7 +91,8 @@ func (g Guest) Bytes() []byte {
 				"\x20\x00\x04\x40\x20\x00\x41\x01\x6b\x22\x00\x10\x07\x20\x00\x10\x07\x0b\x0b"), // recurse
 			sized(noLocals+begin(len(g.Manifest))+write(g.Manifest)+finish+"\x0b"),
 			sized(cursor+g.Dispatch+dispatch+finish+"\x0b"),
-			sized(noLocals+g.Start+"\x0b")))
+			sized(noLocals+g.Start+"\x0b")) +
+		data)
 }
 
 // number encodes n so that it reads the same signed or unsigned.

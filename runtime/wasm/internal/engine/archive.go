@@ -2,8 +2,10 @@ package engine
 
 import (
 	"archive/zip"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
@@ -11,36 +13,92 @@ import (
 	"slices"
 )
 
-// A module's native code is one uncompressed zip file, which does not open until its last
-// byte is written. It holds the module's outline, and wazero's entries under their keys.
+// A module's native code is one file: a [seal], and then an uncompressed zip with the
+// module's outline, and wazero's entries under their keys.
 const (
-	archiveFile  = "native-6.zip" // the number changes when metering does
+	archiveFile  = "native-6" // the number changes when metering does
 	outlineEntry = "outline.wasm"
+	sealSize     = 12
 )
+
+// seal is written last. That a zip opens would prove nothing: an unfinished one
+// ends in the module's data, which may be a zip of any code.
+type seal struct {
+	Size     int64  // of the whole file
+	Checksum uint32 // wazero's own leaves out the table of function addresses
+}
+
+var errUnsealed = errors.New("the native code is unfinished or damaged")
+
+func (s seal) body(file *os.File) *io.SectionReader {
+	return io.NewSectionReader(file, sealSize, s.Size-sealSize)
+}
+
+func readSeal(file *os.File) (s seal, found bool) {
+	info, err := file.Stat()
+	if err == nil {
+		err = binary.Read(io.NewSectionReader(file, 0, sealSize), binary.LittleEndian, &s)
+	}
+	return s, err == nil && s.Size == info.Size()
+}
+
+func checksum(body io.Reader) uint32 {
+	sum := crc32.NewIEEE()
+	_, _ = io.Copy(sum, body) // An error spoils the sum.
+	return sum.Sum32()
+}
 
 func entryName(key codeKey) string { return hex.EncodeToString(key[:]) }
 
 // Compiled reports whether a module's directory holds its native code.
 func Compiled(moduleDir string) bool {
-	reader, err := zip.OpenReader(filepath.Join(moduleDir, archiveFile))
-	if err == nil {
-		_ = reader.Close()
+	file, err := os.Open(filepath.Join(moduleDir, archiveFile))
+	if err != nil {
+		return false
 	}
-	return err == nil
+	defer file.Close()
+	_, found := readSeal(file)
+	return found
 }
 
-// createArchive makes a new file, since another process may be reading the old one.
+// createArchive replaces the native code of any release by a new file, since another process may be reading the old.
 func createArchive(moduleDir string) (*os.File, error) {
-	path := filepath.Join(moduleDir, archiveFile)
-	_ = os.Remove(path)
-	return os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_RDWR, 0o600)
+	if !canRecord() {
+		return nil, errors.ErrUnsupported
+	}
+	older, _ := fs.Glob(os.DirFS(moduleDir), "native-*")
+	for _, name := range older {
+		_ = os.RemoveAll(filepath.Join(moduleDir, name))
+	}
+	return os.OpenFile(filepath.Join(moduleDir, archiveFile), os.O_CREATE|os.O_EXCL|os.O_RDWR, 0o600)
 }
 
-// addEntry leaves a failure to the writer's Close, which repeats it.
-func addEntry(w *zip.Writer, name string, content io.Reader) {
-	if entry, err := w.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store}); err == nil {
+type archiveWriter struct {
+	file    *os.File
+	body    *io.OffsetWriter
+	entries *zip.Writer
+}
+
+func newArchiveWriter(file *os.File) archiveWriter {
+	body := io.NewOffsetWriter(file, sealSize)
+	return archiveWriter{file, body, zip.NewWriter(body)}
+}
+
+// add leaves a failure for finish to report.
+func (w archiveWriter) add(name string, content io.Reader) {
+	if entry, err := w.entries.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store}); err == nil {
 		_, _ = io.Copy(entry, content)
 	}
+}
+
+func (w archiveWriter) finish() error {
+	if err := w.entries.Close(); err != nil {
+		return err
+	}
+	written, _ := w.body.Seek(0, io.SeekCurrent)
+	s := seal{Size: sealSize + written}
+	s.Checksum = checksum(s.body(w.file))
+	return binary.Write(io.NewOffsetWriter(w.file, 0), binary.LittleEndian, s)
 }
 
 // archive is a [codeStore] that refuses what it lacks, or wazero would compile the outline itself.
@@ -51,26 +109,14 @@ type archive struct {
 
 var errOtherCode = errors.New("the native code is for another wazero or processor")
 
-// readArchive checks every entry. wazero's own checksum leaves out the table of
-// function addresses, and damage there would crash the process.
 func readArchive(file *os.File) (_ *archive, outline []byte, _ error) {
-	info, err := file.Stat()
+	s, found := readSeal(file)
+	if !found || checksum(s.body(file)) != s.Checksum {
+		return nil, nil, errUnsealed
+	}
+	reader, err := zip.NewReader(s.body(file), s.Size-sealSize)
 	if err != nil {
 		return nil, nil, err
-	}
-	reader, err := zip.NewReader(file, info.Size())
-	if err != nil {
-		return nil, nil, err
-	}
-	buffer := make([]byte, 64<<10)
-	for _, entry := range reader.File {
-		content, err := entry.Open()
-		for err == nil {
-			_, err = content.Read(buffer)
-		}
-		if !errors.Is(err, io.EOF) {
-			return nil, nil, err
-		}
 	}
 	outline, err = fs.ReadFile(reader, outlineEntry)
 	return &archive{Reader: reader}, outline, err

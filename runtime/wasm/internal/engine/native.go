@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"archive/zip"
 	"bytes"
 	"context"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/experimental"
@@ -66,7 +66,7 @@ func (c *Compiler) compile(ctx context.Context, s *Sandbox, moduleDir string, mo
 	if err != nil || s.loadNative(ctx, file) {
 		return err
 	}
-	// The disk is full or read-only. A child has shown what compiling here will take.
+	// The code could not be stored. A child has shown what compiling here will take.
 	metered, _, err := meter.Rewrite(module, redirected)
 	if err != nil {
 		return err
@@ -110,26 +110,32 @@ func build(ctx context.Context, file *os.File, module []byte) error {
 	if err != nil {
 		return err
 	}
-	outline, w := meter.Outline(metered), zip.NewWriter(file)
+	outline, w := meter.Outline(metered), newArchiveWriter(file)
 	var place codeKey
 	placeErr := record(ctx, outline, func(key codeKey, _ io.Reader) { place = key })
-	if err := record(ctx, metered, func(_ codeKey, code io.Reader) { addEntry(w, entryName(place), code) }); err != nil {
+	if err := record(ctx, metered, func(_ codeKey, code io.Reader) { w.add(entryName(place), code) }); err != nil {
 		return err
 	}
-	addEntry(w, outlineEntry, bytes.NewReader(outline))
-	if placeErr != nil || addKernel(ctx, w) != nil || w.Close() != nil {
+	w.add(outlineEntry, bytes.NewReader(outline))
+	if placeErr != nil || addKernel(ctx, w) != nil || w.finish() != nil {
 		_ = file.Truncate(0) // The disk may be full.
 	}
 	return nil
 }
 
 // addKernel adds the module that Extism loads beside any other.
-func addKernel(ctx context.Context, w *zip.Writer) error {
+func addKernel(ctx context.Context, w archiveWriter) error {
 	var s Sandbox
 	defer s.Close()
-	add := recorder(func(key codeKey, code io.Reader) { addEntry(w, entryName(key), code) })
+	add := recorder(func(key codeKey, code io.Reader) { w.add(entryName(key), code) })
 	return s.prepare(ctx, []byte(meter.Header), wazero.NewRuntimeConfig(), add)
 }
+
+// canRecord is false where wazero can only interpret, as when the system denies it executable memory.
+var canRecord = sync.OnceValue(func() (recorded bool) {
+	_ = record(context.Background(), []byte(meter.Header), func(codeKey, io.Reader) { recorded = true })
+	return recorded
+})
 
 // record compiles a module for its code alone.
 func record(ctx context.Context, module []byte, keep recorder) (err error) {
