@@ -43,7 +43,7 @@ func TestAShortRunLeavesNativeCodeForTheNext(t *testing.T) {
 
 // A file that appears while a home is being removed makes the removal fail.
 func TestACompilerThatOutlivesItsRunAddsNoFile(t *testing.T) {
-	cache, code := t.TempDir(), probe(t)
+	cache, code := t.TempDir(), tiny("shipped").Bytes()
 	list := func() (paths []string) {
 		require.NoError(t, filepath.WalkDir(cache, func(path string, _ os.DirEntry, err error) error {
 			paths = append(paths, path)
