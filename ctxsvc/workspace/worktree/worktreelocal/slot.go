@@ -160,7 +160,7 @@ func (s *slot) config() string {
 // commit puts what has changed on a branch, and says what state that leaves the slot in.
 func (s *slot) commit(ctx context.Context, branch func(commit string) string) (worktree.Work, slotState, error) {
 	work, g := worktree.Work{ID: s.ID, Base: s.Base}, s.git()
-	tree, nested, err := g.writeTree(ctx, s.forced(ctx)...)
+	tree, nested, err := s.writeWork(ctx)
 	if err == nil {
 		work.Files, err = g.list(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", s.Base, tree)
 	}
@@ -184,14 +184,6 @@ func (s *slot) commit(ctx context.Context, branch func(commit string) string) (w
 		return work, spoiled, nil
 	}
 	return work, reusable, nil
-}
-
-// forced lists the files that the child tracks though git ignores them, as after git mv or git add -f.
-// Only names are taken from its index, and one that is damaged gives none.
-func (s *slot) forced(ctx context.Context) []string {
-	childs := s.repo.git(s.root, s.root+"/.git/index")
-	paths, _ := childs.list(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-	return slices.DeleteFunc(paths, func(path string) bool { return !isFileAt(filepath.Join(s.root, path)) })
 }
 
 // hasRepository reports whether the child has left the repository that it was given.

@@ -330,6 +330,15 @@ func TestIgnoredFilesThatAChildTracksAreMerged(t *testing.T) {
 	assert.Equal(t, "c\nold", r.sh("cat c moved.log"))
 }
 
+func TestFilesThatAChildMovesToIgnoredNamesAreMerged(t *testing.T) {
+	r := newRig(t, committed+`printf '*.log\nout/\n' > .gitignore; echo old > old.log; git add -f old.log
+		echo unsaved > notes; echo logo | tee logo logo.log`, "")
+	work := r.work("mv old.log moved.log; mkdir out; mv notes out/; sleep 0.05; cp logo out/built; rm logo; echo junk > junk.log")
+	assert.Equal(t, []string{"logo", "moved.log", "notes", "old.log", "out/notes"}, work.Files)
+	require.Empty(t, r.merge(work))
+	assert.Equal(t, "logo.log:logo\nmoved.log:old\nout/notes:unsaved", r.sh("grep . *.log out/*"))
+}
+
 func TestCopiesOfIgnoredFilesAreNotWorkOnceTheirRuleIsGone(t *testing.T) {
 	r := newRig(t, committed+"echo .env > .gitignore; echo secret > .env", "")
 	work := r.work("rm .gitignore; echo c > c")
