@@ -160,10 +160,11 @@ func (s *slot) config() string {
 // commit puts what has changed on a branch, and says what state that leaves the slot in.
 func (s *slot) commit(ctx context.Context, branch func(commit string) string) (worktree.Work, slotState, error) {
 	work, g := worktree.Work{ID: s.ID, Base: s.Base}, s.git()
-	tree, nested, err := s.writeWork(ctx)
-	if err == nil {
-		work.Files, err = g.list(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", s.Base, tree)
+	tree, changes, nested, err := s.writeWork(ctx)
+	for _, c := range changes {
+		work.Files = append(work.Files, c.name)
 	}
+	slices.Sort(work.Files)
 	if err == nil && len(work.Files) > 0 {
 		// The id keeps two children that made the same change from sharing a branch.
 		message := cmp.Or(text.Line(s.Label, 72), "A subagent's work") + "\n\n" + taskTrailer + ": " + s.ID

@@ -339,6 +339,14 @@ func TestFilesThatAChildMovesToIgnoredNamesAreMerged(t *testing.T) {
 	assert.Equal(t, "logo.log:logo\nmoved.log:old\nout/notes:unsaved", r.sh("grep . *.log out/*"))
 }
 
+func TestFilesThatAChildMovesToIgnoredNamesAndEditsAreMerged(t *testing.T) {
+	r := newRig(t, committed+`printf '*.log\nout/\n' > .gitignore; mkdir src; seq 100 > src/x; seq 200 300 > y; ln -s a link`, "")
+	work := r.work("mkdir out; mv src/x link out/; mv y y.log; echo edited | tee -a out/x y.log junk.log out/junk")
+	assert.Equal(t, []string{"link", "out/link", "out/x", "src/x", "y", "y.log"}, work.Files)
+	require.Empty(t, r.merge(work))
+	assert.Equal(t, "out/x:edited\ny.log:edited", r.sh("grep edited out/x *.log"))
+}
+
 func TestCopiesOfIgnoredFilesAreNotWorkOnceTheirRuleIsGone(t *testing.T) {
 	r := newRig(t, committed+"echo .env > .gitignore; echo secret > .env", "")
 	work := r.work("rm .gitignore; echo c > c")

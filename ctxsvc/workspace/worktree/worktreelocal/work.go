@@ -5,26 +5,31 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 )
 
-const pathsPerCommand = 100
-
-// writeWork stores the child's files as a tree, and reports whether there were new repositories among them.
-func (s *slot) writeWork(ctx context.Context) (tree string, nested bool, err error) {
+// writeWork stores the child's files as a tree. It also reports what differs from the base,
+// and whether there were new repositories among the files.
+func (s *slot) writeWork(ctx context.Context) (tree string, changes []change, nested bool, err error) {
 	var filled time.Time
 	if index, err := os.Stat(s.index); err == nil {
 		filled = index.ModTime()
 	}
-	if tree, nested, err = s.git().writeTree(ctx, s.forced(ctx)...); err != nil {
-		return "", nested, err
+	g := s.git()
+	if tree, nested, err = g.writeTree(ctx, s.forced(ctx)...); err != nil {
+		return "", nil, nested, err
 	}
-	moved, err := s.movedOutOfSight(ctx, tree, filled)
-	if len(moved) > 0 {
-		tree, _, err = s.git().writeTree(ctx, moved...)
+	if changes, err = g.compare(ctx, s.Base, tree); err != nil {
+		return "", nil, nested, err
 	}
-	return tree, nested, err
+	destinations, err := s.likelyDestinations(ctx, changes, filled)
+	if len(destinations) == 0 {
+		return tree, changes, nested, err
+	}
+	if tree, err = s.addMoved(ctx, destinations); err == nil {
+		changes, err = g.compare(ctx, s.Base, tree)
+	}
+	return tree, changes, nested, err
 }
 
 // forced lists the files that the child tracks though git ignores them, as after git mv or git add -f.
@@ -35,46 +40,56 @@ func (s *slot) forced(ctx context.Context) []string {
 	return slices.DeleteFunc(paths, func(path string) bool { return !isFileAt(filepath.Join(s.root, path)) })
 }
 
-// movedOutOfSight lists the ignored files that hold what a tree has lost. Without them, a move would merge as a deletion.
-func (s *slot) movedOutOfSight(ctx context.Context, tree string, filled time.Time) (moved []string, _ error) {
-	g := s.git()
-	lost, err := g.deletedBlobs(ctx, s.Base, tree)
-	if len(lost) == 0 {
-		return nil, err
+// likelyDestinations lists the new ignored files to which the removed ones may have been moved: those with
+// the name or directory of one, or its size and an old time. Trying all would store a whole build.
+func (s *slot) likelyDestinations(ctx context.Context, changes []change, filled time.Time) ([]string, error) {
+	names, dirs, sizes := map[string]bool{}, map[string]bool{}, map[int64]bool{}
+	var largest int64
+	for _, c := range changes {
+		if c.newMode != absentMode {
+			continue
+		}
+		// If the parent has changed the file since, its removal is a conflict, and nothing is lost.
+		if info, err := os.Lstat(filepath.Join(s.repo.top, c.name)); err == nil {
+			names[filepath.Base(c.name)], dirs[filepath.Dir(c.name)], sizes[info.Size()] = true, true, true
+			largest = max(largest, info.Size())
+		}
 	}
-	ignored, err := g.list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard")
+	if len(names) == 0 {
+		return nil, nil
+	}
+	ignored, err := s.git().list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard")
 	if err != nil {
 		return nil, err
 	}
-	// A move keeps a file's time. What a build has copied is newer, and the parent's own files are not work.
-	ignored = slices.DeleteFunc(ignored, func(path string) bool {
+	return slices.DeleteFunc(ignored, func(path string) bool {
 		full := filepath.Join(s.root, path)
 		info, err := os.Lstat(full)
-		return err != nil || !info.Mode().IsRegular() || info.ModTime().After(filled) ||
-			exists(filepath.Join(s.repo.top, path)) || isUnreadable(full)
-	})
-	for paths := range slices.Chunk(ignored, pathsPerCommand) {
-		blobs, err := g.run(ctx, append([]string{"hash-object", "--"}, paths...)...)
-		if err != nil {
-			return nil, err
+		if err != nil || info.IsDir() || info.Size() > 2*largest { // Git sees no rename in so much growth.
+			return true
 		}
-		for i, blob := range strings.Fields(blobs) {
-			if lost[blob] {
-				moved = append(moved, paths[i])
-			}
-		}
-	}
-	return moved, nil
+		untouched := sizes[info.Size()] && !info.ModTime().After(filled)
+		likely := untouched || names[filepath.Base(path)] || dirs[filepath.Dir(path)]
+		return !likely || exists(filepath.Join(s.repo.top, path)) || isUnreadable(full)
+	}), nil
 }
 
-// deletedBlobs returns the contents of the files that are gone from one tree to the next, and not just renamed.
-func (g git) deletedBlobs(ctx context.Context, from, to string) (map[string]bool, error) {
-	deletions, err := g.run(ctx, "diff-tree", "-r", "-M100%", "--diff-filter=D", from, to)
-	blobs := map[string]bool{}
-	for line := range strings.Lines(deletions) {
-		if fields := strings.Fields(line); len(fields) > 2 { // Two modes come before the old blob.
-			blobs[fields[2]] = true
-		}
+// addMoved adds the ignored files that git takes for renames. Without them, a move would merge as a deletion.
+func (s *slot) addMoved(ctx context.Context, destinations []string) (tree string, err error) {
+	g := s.git()
+	if tree, _, err = g.writeTree(ctx, destinations...); err != nil {
+		return "", err
 	}
-	return blobs, err
+	moved, err := g.list(ctx, "diff-tree", "-r", "-z", "--name-only", "-M", "-l0", "--diff-filter=R", s.Base, tree)
+	if err != nil {
+		return "", err
+	}
+	others := slices.DeleteFunc(destinations, func(path string) bool { return slices.Contains(moved, path) })
+	if len(others) == 0 {
+		return tree, nil
+	}
+	if _, err := g.feed(ctx, others, "update-index", "-z", "--force-remove", "--stdin"); err != nil {
+		return "", err
+	}
+	return g.run(ctx, "write-tree")
 }
